@@ -1,0 +1,48 @@
+#include "base/error.h"
+
+#include <errno.h>
+
+G_DEFINE_QUARK(opsis_error, opsis_error)
+
+bool fail(GError **error, enum opsis_error code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_propagate_error(error, g_error_new_valist(OPSIS_ERROR, (int)code, format, arguments));
+    va_end(arguments);
+    return false;
+}
+
+static enum opsis_error code_of_errno(int number)
+{
+    switch (number) {
+    case ENOENT:
+        return ERROR_NOT_FOUND;
+    case ESRCH:
+        return ERROR_NO_PROCESS;
+    case EACCES:
+    case EPERM:
+        return ERROR_DENIED;
+    default:
+        return ERROR_SYSTEM;
+    }
+}
+
+bool fail_errno(GError **error, const char *format, ...)
+{
+    int number = errno;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *what = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return fail(error, code_of_errno(number), "%s: %s", what, g_strerror(number));
+}
+
+bool fail_with_remedy(GError **error, const char *remedy)
+{
+    if (error != NULL && *error != NULL) {
+        g_autofree char *cause = (*error)->message;
+        (*error)->message = g_strconcat(cause, "; ", remedy, NULL);
+    }
+    return false;
+}

@@ -1,0 +1,72 @@
+#include "base/file.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+void file_close(int *fd)
+{
+    int saved_errno = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved_errno;
+}
+
+int file_open_regular(const char *path, struct stat *status, GError **error)
+{
+    auto_fd handle = open(path, O_PATH | O_CLOEXEC);
+    if (handle < 0 || fstat(handle, status) != 0) {
+        fail_errno(error, "cannot open %s", path);
+        return -1;
+    }
+    if (!S_ISREG(status->st_mode)) {
+        fail(error, ERROR_MALFORMED, "%s is not a regular file", path);
+        return -1;
+    }
+
+    /* Going through the handle opens the very file that was checked. O_NONBLOCK keeps its owner
+     * from stalling us with a lease. */
+    g_autofree char *checked = g_strdup_printf("/proc/self/fd/%d", handle);
+    int fd = open(checked, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        fail_errno(error, "cannot read %s%s", path, errno == ENOENT ? " (is /proc mounted?)" : "");
+    return fd;
+}
+
+bool file_read_at(int fd, void *buffer, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = TEMP_FAILURE_RETRY(
+            pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
+        if (got <= 0)
+            return false;
+        done += (size_t)got;
+    }
+    return true;
+}
+
+bool file_write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, size - done));
+        if (put < 0)
+            return false;
+        done += (size_t)put;
+    }
+    return true;
+}
+
+char *file_read_text(const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    g_autofree char *path = g_strdup_vprintf(path_format, arguments);
+    va_end(arguments);
+
+    char *text = NULL;
+    g_file_get_contents(path, &text, NULL, NULL);
+    return text;
+}

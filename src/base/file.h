@@ -1,0 +1,27 @@
+/* File descriptors, for code that may run as root among other users' files. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+/* Closes `*fd` unless it is negative, and sets it to -1. Leaves errno alone. */
+void file_close(int *fd);
+
+/* Declares a descriptor that is closed at the end of its scope. */
+#define auto_fd __attribute__((cleanup(file_close))) int
+
+/* Opens `path` for reading only if it is a regular file, so that a FIFO cannot block the caller and
+ * a device never sees an open. Fills in `status`. Returns the descriptor, or -1 with `error`. */
+int file_open_regular(const char *path, struct stat *status, GError **error);
+
+/* Reads exactly `size` bytes at `offset`. False if the file is shorter or cannot be read. */
+bool file_read_at(int fd, void *buffer, size_t size, uint64_t offset);
+
+/* Writes all of `data`. False, with errno, if it could not. */
+bool file_write_all(int fd, const void *data, size_t size);
+
+/* Returns the contents of the file at a formatted path, or NULL. It is for /proc and /sys, where a
+ * missing file is routine and its size is the kernel's concern. */
+char *file_read_text(const char *path_format, ...) G_GNUC_PRINTF(1, 2);

@@ -1,0 +1,29 @@
+/* A hash table from a pair of integers to a non-zero 32-bit number.
+ *
+ * Frames and stacks are interned with it, some eighty lookups to a sample. Its entries lie in one
+ * flat array, where GHashTable would need an allocation for every key. Entries are never removed.
+ * A zeroed idmap is empty and ready. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef struct {
+    struct idmap_entry *entries;
+    size_t capacity; /* zero or a power of two */
+    size_t used;
+} idmap;
+
+/* Returns where the key's value is kept: it is 0 if the key is new, and the caller then stores
+ * one. The pointer is valid until the next call on this map. */
+uint32_t *idmap_slot(idmap *map, uint64_t wide_key, uint32_t narrow_key);
+
+/* Frees the entries, leaving an empty map. */
+void idmap_clear(idmap *map);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(idmap, idmap_clear)
+
+/* Joins two 32-bit numbers into a wide key. */
+static inline uint64_t idmap_pair(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << 32 | low;
+}

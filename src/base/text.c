@@ -1,0 +1,69 @@
+#include "base/text.h"
+
+#include <string.h>
+
+char *text_printable(const char *name)
+{
+    GString *out = g_string_sized_new(strlen(name));
+
+    while (*name != '\0') {
+        gunichar character = g_utf8_get_char_validated(name, -1);
+        if (g_unichar_validate(character) && !g_unichar_iscntrl(character)) {
+            g_string_append_unichar(out, character);
+            name = g_utf8_next_char(name);
+        } else {
+            g_string_append_printf(out, "\\x%02x", (unsigned char)*name++);
+        }
+    }
+    return g_string_free(out, FALSE);
+}
+
+char *text_shell_word(const char *word)
+{
+    static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+=.,:/@%";
+    bool is_plain = *word != '\0' && word[strspn(word, plain)] == '\0';
+    return is_plain ? g_strdup(word) : g_shell_quote(word);
+}
+
+char *text_shell_command(char *const *argv)
+{
+    GString *line = g_string_new(NULL);
+
+    for (size_t i = 0; argv[i] != NULL; i++) {
+        g_autofree char *word = text_shell_word(argv[i]);
+        g_string_append_printf(line, "%s%s", i > 0 ? " " : "", word);
+    }
+    return g_string_free(line, FALSE);
+}
+
+const char *text_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash != NULL ? slash + 1 : path;
+}
+
+GStrv text_split_list(const char *list)
+{
+    g_autoptr(GStrvBuilder) items = g_strv_builder_new();
+    g_autoptr(GString) item = g_string_new(NULL);
+
+    for (const char *at = list;; at++) {
+        if (at[0] == '\\' && at[1] == ',') {
+            g_string_append_c(item, *++at);
+        } else if (*at != ',' && *at != '\0') {
+            g_string_append_c(item, *at);
+        } else if (item->len > 0) {
+            g_strv_builder_add(items, item->str);
+            g_string_truncate(item, 0);
+        }
+        if (*at == '\0')
+            return g_strv_builder_end(items);
+    }
+}
+
+bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *number)
+{
+    bool is_hex = g_ascii_strncasecmp(text, "0x", 2) == 0;
+    return g_ascii_string_to_unsigned(text + (is_hex ? 2 : 0), is_hex ? 16 : 10, min, max, number,
+                                      NULL);
+}

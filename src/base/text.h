@@ -1,0 +1,25 @@
+/* Text on its way in from a command line, or out to a person. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Returns a copy of `name` that is safe on a terminal and takes one line: control characters and
+ * bytes that are not UTF-8 become \xNN. */
+char *text_printable(const char *name);
+
+/* Returns `word` as it must be typed to a shell, quoted only if it needs to be. */
+char *text_shell_word(const char *word);
+
+/* Returns the command line that would run `argv`. */
+char *text_shell_command(char *const *argv);
+
+/* Returns the part of `path` after its last slash, in place. */
+const char *text_base_name(const char *path);
+
+/* Splits a list at its commas; "\," is a literal comma. Empty items are dropped. */
+GStrv text_split_list(const char *list);
+
+/* Parses a whole number, in decimal or with 0x, that lies between `min` and `max`. */
+bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);
