@@ -1,0 +1,130 @@
+#include "image/binary.h"
+
+#include "image/debug_file.h"
+#include "image/elf_symbols.h"
+#include "image/plt.h"
+
+struct binary {
+    elf_file *file;
+    char *path;
+
+    /* Each of these may turn out to be missing, so a flag tells whether it was sought. */
+    bool sought_debug_file, sought_eh_frame, sought_debug_frame;
+    elf_file *debug_file;
+    cfi_index *eh_frame, *debug_frame;
+
+    symtab *functions, *stubs;
+    GStringChunk *stub_names;
+};
+
+binary *binary_new(elf_file *file, const char *path)
+{
+    binary *self = g_new0(binary, 1);
+    self->file = file;
+    self->path = g_strdup(path);
+    self->stub_names = g_string_chunk_new(256);
+    return self;
+}
+
+void binary_free(binary *self)
+{
+    if (self == NULL)
+        return;
+    g_string_chunk_free(self->stub_names);
+    symtab_free(self->stubs);
+    symtab_free(self->functions);
+    cfi_index_free(self->debug_frame);
+    cfi_index_free(self->eh_frame);
+    elf_file_free(self->debug_file);
+    elf_file_free(self->file);
+    g_free(self->path);
+    g_free(self);
+}
+
+const elf_file *binary_file(const binary *self)
+{
+    return self->file;
+}
+
+static elf_file *debug_file(binary *self)
+{
+    if (!self->sought_debug_file)
+        self->debug_file = debug_file_find(self->file, self->path);
+    self->sought_debug_file = true;
+    return self->debug_file;
+}
+
+static const cfi_index *eh_frame(binary *self)
+{
+    if (!self->sought_eh_frame)
+        self->eh_frame = cfi_index_from_file(self->file, CFI_EH_FRAME);
+    self->sought_eh_frame = true;
+    return self->eh_frame;
+}
+
+static const cfi_index *debug_frame(binary *self)
+{
+    if (!self->sought_debug_frame) {
+        self->debug_frame = cfi_index_from_file(self->file, CFI_DEBUG_FRAME);
+        if (self->debug_frame == NULL && debug_file(self) != NULL)
+            self->debug_frame = cfi_index_from_file(debug_file(self), CFI_DEBUG_FRAME);
+    }
+    self->sought_debug_frame = true;
+    return self->debug_frame;
+}
+
+bool binary_cfi_at(binary *self, uint64_t elf_address, struct cfi_function *function)
+{
+    return cfi_index_lookup(eh_frame(self), elf_address, function) ||
+           cfi_index_lookup(debug_frame(self), elf_address, function);
+}
+
+bool binary_has_full_symbols(binary *self)
+{
+    return debug_file(self) != NULL || elf_file_find(self->file, ".symtab") != NULL;
+}
+
+static bool find_stub(binary *self, uint64_t elf_address, struct symbol *function)
+{
+    const struct symbol *stub = symtab_lookup(self->stubs, elf_address);
+    if (stub == NULL)
+        return false;
+
+    g_autofree char *name =
+        g_strdup_printf("%.*s" PLT_SUFFIX, SYMBOL_NAME_MAX - (int)strlen(PLT_SUFFIX), stub->name);
+    *function = *stub;
+    function->name = g_string_chunk_insert_const(self->stub_names, name);
+    return true;
+}
+
+bool binary_function_at(binary *self, uint64_t elf_address, struct symbol *function)
+{
+    if (self->functions == NULL) {
+        self->functions = elf_symbols_read(self->file, debug_file(self), eh_frame(self));
+        self->stubs = plt_read(self->file, self->functions);
+    }
+
+    /* Stubs come first, because some linkers put a symbol of their own on them. */
+    if (find_stub(self, elf_address, function))
+        return true;
+
+    const struct symbol *named = symtab_lookup(self->functions, elf_address);
+    struct cfi_function described;
+    if (named != NULL)
+        *function = *named;
+    else if (binary_cfi_at(self, elf_address, &described))
+        *function = (struct symbol){described.start, described.size, ""};
+    else
+        return false;
+    return true;
+}
+
+bool binary_function_at_offset(binary *self, uint64_t file_offset, struct symbol *function)
+{
+    uint64_t elf_address;
+    if (!layout_to_address(elf_file_facts(self->file)->layout, file_offset, &elf_address) ||
+        !binary_function_at(self, elf_address, function))
+        return false;
+    function->start += file_offset - elf_address;
+    return true;
+}

@@ -1,0 +1,28 @@
+/* A program or library, with its debug file: answers which function is at an ELF address, and how
+ * to unwind it. Each table is read when first needed. A binary belongs to one thread at a time. */
+#pragma once
+
+#include "image/cfi.h"
+#include "image/symtab.h"
+
+typedef struct binary binary;
+
+/* Takes over `file`. `path` is where it is installed, which is where its debug file is sought. */
+binary *binary_new(elf_file *file, const char *path);
+void binary_free(binary *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(binary, binary_free)
+
+const elf_file *binary_file(const binary *self);
+
+/* Whether the file or its debug file has a .symtab, and so names private functions too. */
+bool binary_has_full_symbols(binary *self);
+
+/* Finds the function that holds `elf_address`: by its symbol, as a PLT stub, or else, without a
+ * name, from the unwind tables. The name lives as long as the binary. */
+bool binary_function_at(binary *self, uint64_t elf_address, struct symbol *function);
+
+/* Likewise by file offset, which the function's start then also is. */
+bool binary_function_at_offset(binary *self, uint64_t file_offset, struct symbol *function);
+
+/* Finds the call frame information for `elf_address`, in .eh_frame or else .debug_frame. */
+bool binary_cfi_at(binary *self, uint64_t elf_address, struct cfi_function *function);

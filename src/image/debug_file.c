@@ -1,0 +1,63 @@
+#include "image/debug_file.h"
+
+#define DEBUG_ROOT "/usr/lib/debug"
+
+static bool has_build_id(const elf_file *file, const char *build_id)
+{
+    return g_str_equal(elf_file_facts(file)->build_id, build_id);
+}
+
+elf_file *debug_file_by_build_id(const char *build_id)
+{
+    size_t length = strlen(build_id);
+    if (length < 4 || strspn(build_id, "0123456789abcdef") != length)
+        return NULL;
+
+    g_autofree char *path =
+        g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+    g_autoptr(elf_file) file = elf_file_open(path, NULL);
+    return file != NULL && has_build_id(file, build_id) ? g_steal_pointer(&file) : NULL;
+}
+
+/* A build ID settles it without reading all of what may be a very large file. */
+static bool is_debug_file_of(elf_file *candidate, const char *build_id, uint32_t linked_checksum)
+{
+    uint32_t checksum;
+    if (elf_file_find(candidate, ".symtab") == NULL)
+        return false;
+    if (*build_id != '\0')
+        return has_build_id(candidate, build_id);
+    return elf_file_checksum(candidate, &checksum) && checksum == linked_checksum;
+}
+
+static elf_file *follow_debug_link(elf_file *file, const char *path)
+{
+    static const struct {
+        const char *root, *subdirectory;
+    } places[] = {{"", ".debug"}, {DEBUG_ROOT, ""}, {"", ""}};
+
+    struct elf_section link;
+    if (!elf_file_section(file, ".gnu_debuglink", &link))
+        return NULL;
+    const char *name = cursor_string(&link.bytes);
+    cursor_bytes(&link.bytes, -cursor_offset(&link.bytes) % 4);
+    uint32_t checksum = cursor_u32(&link.bytes);
+    if (link.bytes.failed || strchr(name, '/') != NULL)
+        return NULL;
+
+    g_autofree char *directory = g_path_get_dirname(path);
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        g_autofree char *place =
+            g_build_filename(places[i].root, directory, places[i].subdirectory, name, NULL);
+        g_autoptr(elf_file) candidate = elf_file_open(place, NULL);
+        if (candidate != NULL &&
+            is_debug_file_of(candidate, elf_file_facts(file)->build_id, checksum))
+            return g_steal_pointer(&candidate);
+    }
+    return NULL;
+}
+
+elf_file *debug_file_find(elf_file *file, const char *path)
+{
+    return debug_file_by_build_id(elf_file_facts(file)->build_id) ?: follow_debug_link(file, path);
+}

@@ -1,0 +1,302 @@
+#include "image/elf_file.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/timespan.h"
+#include "image/build_id.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+#include <zlib.h>
+
+enum { NOTES_MAX = 1 << 16, PROGRAM_HEADERS_MAX = 1024 };
+#define CHECKSUMMED_SIZE_MAX (INT64_C(1) << 32)
+
+struct elf_file {
+    struct elf_facts facts;
+    struct build_id build_id;
+    GArray *layout;
+    GArray *program_headers;
+    Elf *elf;
+    int fd;         /* -1 for a file in memory */
+    GBytes *memory; /* NULL for a file on disk */
+};
+
+void elf_file_free(elf_file *file)
+{
+    if (file == NULL)
+        return;
+    elf_end(file->elf);
+    file_close(&file->fd);
+    g_bytes_unref(file->memory);
+    g_array_unref(file->layout);
+    g_array_unref(file->program_headers);
+    g_free(file);
+}
+
+static elf_file *file_new(void)
+{
+    elf_file *file = g_new0(elf_file, 1);
+    file->fd = -1;
+    file->layout = ARRAY_NEW(struct code_segment);
+    file->program_headers = ARRAY_NEW(GElf_Phdr);
+    file->facts.layout = file->layout;
+    file->facts.build_id = file->build_id.hex;
+    elf_version(EV_CURRENT);
+    return file;
+}
+
+static struct cursor file_cursor(const elf_file *file, const Elf_Data *data)
+{
+    struct cursor cursor = cursor_over(data->d_buf, data->d_buf != NULL ? data->d_size : 0);
+    cursor.big_endian = file->facts.header.e_ident[EI_DATA] == ELFDATA2MSB;
+    return cursor;
+}
+
+static struct elf_section make_section(const elf_file *file, const Elf_Data *data, uint64_t address)
+{
+    unsigned word_size = file->facts.header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+    return (struct elf_section){file_cursor(file, data), address, word_size};
+}
+
+static Elf_Data *read_chunk(elf_file *file, uint64_t offset, uint64_t size, uint64_t limit,
+                            Elf_Type type)
+{
+    if (size > limit || offset > INT64_MAX)
+        return NULL;
+    return elf_getdata_rawchunk(file->elf, (int64_t)offset, size, type);
+}
+
+static void look_for_build_id(elf_file *file, uint64_t offset, uint64_t size, uint64_t alignment)
+{
+    if (file->build_id.hex[0] != '\0')
+        return;
+    Elf_Data *notes = read_chunk(file, offset, size, NOTES_MAX, ELF_T_BYTE);
+    if (notes != NULL)
+        file->build_id = build_id_from_notes(file_cursor(file, notes), alignment == 8 ? 8 : 4);
+}
+
+static bool needs_libraries(elf_file *file)
+{
+    GElf_Phdr header;
+    if (!elf_file_program_header(file, PT_DYNAMIC, &header))
+        return false;
+
+    Elf_Data *tags = read_chunk(file, header.p_offset, header.p_filesz, NOTES_MAX, ELF_T_DYN);
+    GElf_Dyn tag;
+    for (int i = 0; tags != NULL && gelf_getdyn(tags, i, &tag) != NULL; i++) {
+        if (tag.d_tag == DT_NEEDED)
+            return true;
+    }
+    return false;
+}
+
+static bool read_facts(elf_file *file)
+{
+    size_t count;
+    if (file->elf == NULL || gelf_getehdr(file->elf, &file->facts.header) == NULL ||
+        elf_getphdrnum(file->elf, &count) != 0 || count > PROGRAM_HEADERS_MAX)
+        return false;
+
+    for (size_t i = 0; i < count; i++) {
+        GElf_Phdr header;
+        if (gelf_getphdr(file->elf, (int)i, &header) == NULL)
+            return false;
+        g_array_append_val(file->program_headers, header);
+
+        struct code_segment segment = {header.p_offset, header.p_vaddr, header.p_filesz};
+        if (header.p_type == PT_LOAD && (header.p_flags & PF_X) != 0)
+            g_array_append_val(file->layout, segment);
+        if (header.p_type == PT_NOTE)
+            look_for_build_id(file, header.p_offset, header.p_filesz, header.p_align);
+    }
+
+    /* Modules have no program headers, and those of a debug file may point nowhere. */
+    GElf_Shdr notes;
+    if (file->build_id.hex[0] == '\0' &&
+        gelf_getshdr(elf_file_find(file, ".note.gnu.build-id"), &notes) != NULL)
+        look_for_build_id(file, notes.sh_offset, notes.sh_size, notes.sh_addralign);
+
+    GElf_Phdr interpreter;
+    file->facts.is_program =
+        file->facts.header.e_entry != 0 &&
+        (elf_file_program_header(file, PT_INTERP, &interpreter) || !needs_libraries(file));
+    return file->layout->len <= LAYOUT_SEGMENTS_MAX;
+}
+
+/* A count of zero defers to a 32-bit count elsewhere, which libelf would allocate for at once. Only
+ * object files have a use for that. Zero reads the same in either byte order. */
+static bool has_extended_section_count(const void *header)
+{
+    const Elf32_Ehdr *narrow = header;
+    const Elf64_Ehdr *wide = header;
+    if (wide->e_ident[EI_CLASS] == ELFCLASS64)
+        return wide->e_shnum == 0 && wide->e_shoff != 0;
+    return narrow->e_shnum == 0 && narrow->e_shoff != 0;
+}
+
+elf_file *elf_file_open(const char *path, GError **error)
+{
+    g_autoptr(elf_file) file = file_new();
+    file->fd = file_open_regular(path, &file->facts.status, error);
+    if (file->fd < 0)
+        return NULL;
+
+    union {
+        Elf32_Ehdr narrow;
+        Elf64_Ehdr wide;
+    } header;
+    if (!file_read_at(file->fd, &header, sizeof header, 0) ||
+        memcmp(&header, ELFMAG, SELFMAG) != 0) {
+        fail(error, ERROR_UNSUPPORTED, "%s is not an ELF file", path);
+        return NULL;
+    }
+
+    if (!has_extended_section_count(&header))
+        file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+    if (!read_facts(file)) {
+        fail(error, ERROR_MALFORMED, "%s has damaged ELF headers", path);
+        return NULL;
+    }
+    return g_steal_pointer(&file);
+}
+
+elf_file *elf_file_open_own_vdso(void)
+{
+    const void *image = GSIZE_TO_POINTER(getauxval(AT_SYSINFO_EHDR));
+    if (image == NULL)
+        return NULL;
+
+    /* Nothing states the vDSO's size, but its section headers come last. */
+    const ElfW(Ehdr) *header = image;
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+
+    g_autoptr(elf_file) file = file_new();
+    file->memory = g_bytes_new(image, size);
+    file->elf = elf_memory((char *)g_bytes_get_data(file->memory, NULL), size);
+    return read_facts(file) ? g_steal_pointer(&file) : NULL;
+}
+
+const struct elf_facts *elf_file_facts(const elf_file *file)
+{
+    return &file->facts;
+}
+
+Elf *elf_file_handle(elf_file *file)
+{
+    return file->elf;
+}
+
+bool elf_file_changed(const elf_file *file)
+{
+    const struct stat *then = &file->facts.status;
+    struct stat now;
+    return file->fd >= 0 && (fstat(file->fd, &now) != 0 || now.st_size != then->st_size ||
+                             timespec_to_ns(now.st_mtim) != timespec_to_ns(then->st_mtim));
+}
+
+bool elf_file_checksum(const elf_file *file, uint32_t *checksum)
+{
+    enum { CHUNK = 1 << 16 };
+    off_t size = file->facts.status.st_size;
+    if (size > CHECKSUMMED_SIZE_MAX)
+        return false;
+
+    g_autofree uint8_t *chunk = g_malloc(CHUNK);
+    *checksum = 0;
+    for (off_t done = 0; done < size; done += CHUNK) {
+        size_t length = (size_t)MIN(size - done, CHUNK);
+        if (!file_read_at(file->fd, chunk, length, (uint64_t)done))
+            return false;
+        *checksum = (uint32_t)crc32_z(*checksum, chunk, length);
+    }
+    return !elf_file_changed(file);
+}
+
+bool elf_file_read_code(const elf_file *file, uint64_t elf_address, void *buffer, size_t size)
+{
+    uint64_t offset;
+    if (!layout_to_offset(file->layout, elf_address, &offset))
+        return false;
+    if (file->memory == NULL)
+        return file_read_at(file->fd, buffer, size, offset) && !elf_file_changed(file);
+
+    const void *code = g_bytes_get_region(file->memory, 1, offset, size);
+    if (code != NULL)
+        memcpy(buffer, code, size);
+    return code != NULL;
+}
+
+Elf_Data *elf_file_data(elf_file *file, Elf_Scn *section)
+{
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == NULL || header.sh_type == SHT_NOBITS ||
+        header.sh_size > ELF_SECTION_MAX)
+        return NULL;
+
+    GElf_Chdr compression;
+    if ((header.sh_flags & SHF_COMPRESSED) != 0 &&
+        (gelf_getchdr(section, &compression) == NULL || compression.ch_size > ELF_SECTION_MAX ||
+         elf_compress(section, 0, 0) < 0))
+        return NULL;
+
+    /* Checking afterwards also catches a change in the middle of the read. */
+    Elf_Data *data = elf_getdata(section, NULL);
+    return data != NULL && data->d_buf != NULL && !elf_file_changed(file) ? data : NULL;
+}
+
+Elf_Scn *elf_file_find(elf_file *file, const char *name)
+{
+    size_t index;
+    if (elf_getshdrstrndx(file->elf, &index) != 0)
+        return NULL;
+    Elf_Data *names = elf_file_data(file, elf_getscn(file->elf, index));
+    size_t size = strlen(name) + 1;
+
+    for (Elf_Scn *at = NULL; names != NULL && (at = elf_nextscn(file->elf, at)) != NULL;) {
+        GElf_Shdr header;
+        if (gelf_getshdr(at, &header) != NULL && header.sh_type != SHT_NOBITS &&
+            (uint64_t)header.sh_name + size <= names->d_size &&
+            memcmp((char *)names->d_buf + header.sh_name, name, size) == 0)
+            return at;
+    }
+    return NULL;
+}
+
+bool elf_file_section(elf_file *file, const char *name, struct elf_section *section)
+{
+    Elf_Scn *found = elf_file_find(file, name);
+    Elf_Data *data = elf_file_data(file, found);
+    GElf_Shdr header;
+    if (data == NULL || gelf_getshdr(found, &header) == NULL)
+        return false;
+    *section = make_section(file, data, header.sh_addr);
+    return true;
+}
+
+bool elf_file_loaded_bytes(elf_file *file, uint64_t elf_address, struct elf_section *section)
+{
+    ARRAY_FOR_EACH (GElf_Phdr, header, file->program_headers) {
+        uint64_t skipped = elf_address - header->p_vaddr;
+        if (header->p_type != PT_LOAD || skipped >= header->p_filesz)
+            continue;
+        Elf_Data *data = read_chunk(file, header->p_offset + skipped, header->p_filesz - skipped,
+                                    ELF_SECTION_MAX, ELF_T_BYTE);
+        if (data == NULL || elf_file_changed(file))
+            return false;
+        *section = make_section(file, data, elf_address);
+        return true;
+    }
+    return false;
+}
+
+bool elf_file_program_header(elf_file *file, uint32_t type, GElf_Phdr *header)
+{
+    ARRAY_FOR_EACH (GElf_Phdr, candidate, file->program_headers) {
+        if (candidate->p_type == type) {
+            *header = *candidate;
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,73 @@
+/* One ELF file: its identity, its layout and the bytes of its sections.
+ *
+ * The file is untrusted, and its owner may rewrite it at any moment. So it is read and never
+ * mapped, since truncation would raise SIGBUS, and nothing is read from it once it has changed.
+ * What was read before stays valid. A file belongs to one thread at a time, except that the
+ * functions taking it as const may be called from any. */
+#pragma once
+
+#include "base/cursor.h"
+#include "image/layout.h"
+
+#include <gelf.h>
+#include <sys/stat.h>
+
+/* A section is ignored if it is larger than this, on disk or once decompressed. */
+#define ELF_SECTION_MAX (UINT64_C(1) << 30)
+
+typedef struct elf_file elf_file;
+
+/* Facts that are read when the file is opened. */
+struct elf_facts {
+    GElf_Ehdr header;
+    const char *build_id; /* "" if it has none */
+    const GArray *layout;
+    struct stat status; /* zero for a file in memory */
+    bool is_program;    /* an executable or a dynamic loader, whose entry point starts a process */
+};
+
+/* Bytes of the file, which live as long as it does. */
+struct elf_section {
+    struct cursor bytes;
+    uint64_t elf_address;
+    unsigned word_size;
+};
+
+/* Opens the regular file at `path`. Fails with ERROR_UNSUPPORTED if it is not ELF at all. */
+elf_file *elf_file_open(const char *path, GError **error);
+
+/* The vDSO that the kernel gave to this process, and so to every other of its kind; or NULL. */
+elf_file *elf_file_open_own_vdso(void);
+
+void elf_file_free(elf_file *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(elf_file, elf_file_free)
+
+const struct elf_facts *elf_file_facts(const elf_file *file);
+
+/* Whether the file has been written to since it was opened. */
+bool elf_file_changed(const elf_file *file);
+
+/* Computes the CRC-32 of the whole file. False if it has changed, or is over 4 GiB. */
+bool elf_file_checksum(const elf_file *file, uint32_t *checksum);
+
+/* Copies `size` bytes of code at `elf_address`. */
+bool elf_file_read_code(const elf_file *file, uint64_t elf_address, void *buffer, size_t size);
+
+/* Returns the first section of that name that has contents in this file, or NULL. */
+Elf_Scn *elf_file_find(elf_file *file, const char *name);
+
+/* Returns a section's contents, decompressed and in libelf's memory format; or NULL if `section` is
+ * NULL, too large or unreadable. */
+Elf_Data *elf_file_data(elf_file *file, Elf_Scn *section);
+
+/* Reads a section of plain bytes by name. */
+bool elf_file_section(elf_file *file, const char *name, struct elf_section *section);
+
+/* Reads from `elf_address` to the end of the loaded segment that holds it. */
+bool elf_file_loaded_bytes(elf_file *file, uint64_t elf_address, struct elf_section *section);
+
+/* Finds the first program header of a type. */
+bool elf_file_program_header(elf_file *file, uint32_t type, GElf_Phdr *header);
+
+/* For walking sections with libelf. Read their contents with elf_file_data(). */
+Elf *elf_file_handle(elf_file *file);
