@@ -1,0 +1,93 @@
+#include "unwind/frame_pointer.h"
+
+/* A frame larger than this is not searched for return addresses, and so is not crossed. */
+enum { SEARCHED_FRAME_MAX = 2048 };
+
+static bool read_code(const struct unwind_code *code, uint64_t elf_address, void *buffer,
+                      size_t size)
+{
+    const elf_file *file = binary_file(unwind_table_binary(code->table));
+    return elf_file_read_code(file, elf_address, buffer, size);
+}
+
+static bool could_be_return_address(const struct unwind_request *request, uint64_t runtime_address)
+{
+    struct unwind_code code = request->locate(request->context, runtime_address - 1);
+    if (code.table == NULL)
+        return code.region != NULL;
+
+    /* A signal handler returns to a trampoline that never called it. */
+    const struct rule *rule = unwind_table_lookup(code.table, code.elf_address);
+    uint8_t before[UNWIND_CALL_BYTES];
+    return (rule != NULL && rule->is_signal_frame) ||
+           (read_code(&code, code.elf_address + 1 - sizeof before, before, sizeof before) &&
+            request->arch->ends_with_call(before));
+}
+
+static bool holds_return_address(const struct unwind_request *request, struct unwind_memory *memory,
+                                 uint64_t from, uint64_t to)
+{
+    for (uint64_t at = from; at < to; at += memory->word_size) {
+        uint64_t word;
+        if (!memory_read(memory, at, memory->word_size, &word) ||
+            could_be_return_address(request, word))
+            return true;
+    }
+    return false;
+}
+
+static bool prologue_made_frame(const struct unwind_arch *arch, const struct unwind_code *code,
+                                uint64_t function_start, bool is_return)
+{
+    uint8_t prologue[UNWIND_PROLOGUE_BYTES], next = 0;
+    size_t size = MIN(code->elf_address - function_start, sizeof prologue);
+    return read_code(code, function_start, prologue, size) &&
+           (is_return || read_code(code, code->elf_address, &next, 1)) &&
+           arch->has_frame(prologue, size, next);
+}
+
+static bool frame_is_own(const struct unwind_request *request, const struct unwind_frame *frame,
+                         const struct unwind_code *code, struct unwind_memory *memory, uint64_t sp,
+                         uint64_t fp)
+{
+    /* Generated code cannot be read. Its compilers keep frames except in leaves and prologues,
+     * where the return address is at the top of the stack, or under the saved frame pointer. */
+    if (code->is_generated) {
+        uint64_t top = 0;
+        memory_read(memory, sp, memory->word_size, &top);
+        uint64_t slot = top == fp ? sp + memory->word_size : sp;
+        return frame->is_return || !holds_return_address(request, memory, slot, MIN(slot + 1, fp));
+    }
+    if (code->table == NULL)
+        return false;
+
+    struct symbol function;
+    if (binary_function_at(unwind_table_binary(code->table), code->elf_address, &function))
+        return prologue_made_frame(request->arch, code, function.start, frame->is_return);
+
+    /* If the frame were a caller's, this function's return address would lie below it. */
+    return fp - sp <= SEARCHED_FRAME_MAX && !holds_return_address(request, memory, sp, fp);
+}
+
+bool frame_pointer_step(const struct unwind_request *request, const struct unwind_frame *frame,
+                        const struct unwind_code *code, struct unwind_memory *memory,
+                        struct unwind_registers *registers)
+{
+    const struct unwind_arch *arch = request->arch;
+    uint64_t word = arch->word_size, sp, fp, caller_fp, return_address;
+
+    if (!registers_get(registers, arch->sp_column, &sp) ||
+        !registers_get(registers, arch->fp_column, &fp) || fp < sp || fp % word != 0 ||
+        !memory_read(memory, fp, arch->word_size, &caller_fp) ||
+        !memory_read(memory, fp + word, arch->word_size, &return_address) ||
+        !could_be_return_address(request, return_address) ||
+        !frame_is_own(request, frame, code, memory, sp, fp))
+        return false;
+
+    /* Nothing says where the function saved the other registers. */
+    registers->known = 0;
+    registers_set(registers, arch->pc_column, return_address);
+    registers_set(registers, arch->sp_column, fp + 2 * word);
+    registers_set(registers, arch->fp_column, caller_fp);
+    return true;
+}

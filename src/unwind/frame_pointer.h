@@ -1,0 +1,13 @@
+/* Crossing code that has no rules, by its frame pointer.
+ *
+ * The danger is a function that keeps no frame. The register then still holds the frame of some
+ * caller, and following it would yield a real return address, with callers silently left out. So
+ * there must be evidence that the frame is this function's own. */
+#pragma once
+
+#include "unwind/walk.h"
+
+/* Moves `registers` from `frame`, which lies in `code`, to its caller. False if that is unsafe. */
+bool frame_pointer_step(const struct unwind_request *request, const struct unwind_frame *frame,
+                        const struct unwind_code *code, struct unwind_memory *memory,
+                        struct unwind_registers *registers);

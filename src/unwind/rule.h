@@ -1,0 +1,62 @@
+/* A rule says how to get from one frame's registers to its caller's. The compiler makes rules from
+ * call frame information, in one pass over a function's instructions. */
+#pragma once
+
+#include "image/cfi.h"
+#include "unwind/arch.h"
+
+/* CFA is the canonical frame address: the stack pointer before the call. */
+enum recipe_kind {
+    RECIPE_SAME,          /* unchanged; never listed in a rule */
+    RECIPE_UNDEFINED,     /* lost; for the return address, the frame is the outermost */
+    RECIPE_AT_CFA,        /* saved at CFA + offset */
+    RECIPE_CFA,           /* equal to CFA + offset */
+    RECIPE_REGISTER,      /* equal to register `base` + offset */
+    RECIPE_AT_EXPRESSION, /* saved at the address that `expression` yields */
+    RECIPE_EXPRESSION,    /* equal to what `expression` yields */
+};
+
+/* How to recover one value. It has no padding, so that rules can be compared as bytes. */
+struct recipe {
+    const uint8_t *expression; /* in the section that the rule came from */
+    int32_t offset;            /* or the size of `expression` */
+    uint8_t kind, column, base, unused;
+};
+
+struct rule {
+    struct recipe cfa; /* RECIPE_REGISTER or RECIPE_EXPRESSION; anything else is invalid */
+    uint8_t return_column;
+    bool is_signal_frame; /* the caller was interrupted, and made no call */
+    uint16_t count;
+    uint32_t unused;
+    struct recipe recipes[UNWIND_COLUMNS_MAX]; /* stored rules have room for only `count` */
+};
+
+static inline size_t rule_size(const struct rule *rule)
+{
+    return offsetof(struct rule, recipes) + rule->count * sizeof(struct recipe);
+}
+
+/* Returns the recipe for `column`, or NULL if that register is unchanged. */
+static inline const struct recipe *rule_recipe(const struct rule *rule, unsigned column)
+{
+    for (unsigned i = 0; i < rule->count; i++) {
+        if (rule->recipes[i].column == column)
+            return &rule->recipes[i];
+    }
+    return NULL;
+}
+
+static inline bool rule_is_outermost(const struct rule *rule)
+{
+    const struct recipe *recipe = rule_recipe(rule, rule->return_column);
+    return recipe != NULL && recipe->kind == RECIPE_UNDEFINED;
+}
+
+/* Receives the rule that holds from `offset` bytes into the function until the next call. The rule
+ * is NULL from where the instructions stop making sense. */
+typedef void (*rule_sink)(void *context, uint32_t offset, const struct rule *rule);
+
+/* Passes each rule of `function` to `sink`, in order of offset, starting at 0. Never allocates. */
+void rule_compile(const struct unwind_arch *arch, const struct cfi_function *function,
+                  rule_sink sink, void *context);

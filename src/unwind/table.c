@@ -1,0 +1,172 @@
+/* A large program has a million rows of call frame information but only a few thousand different
+ * rules. So each rule is stored once, and a row is eight bytes: an offset into its function in the
+ * high half, and a rule's number in the low half. Addresses recur, so answers are kept too. */
+#include "unwind/table.h"
+
+#include "base/idmap.h"
+
+enum { NO_RULE = 1 };
+
+/* Past these, the rest of a binary has no rules. They bound what a hostile one can cost. */
+enum { RULES_MAX = 1 << 18, ROWS_MAX = 1 << 24 };
+
+/* How far the code at a program's entry point may reach when no symbol says. */
+enum { ENTRY_CODE_MAX = 64 };
+
+struct row_range {
+    uint32_t first, count;
+};
+
+struct unwind_table {
+    const struct unwind_arch *arch;
+    binary *code;
+    GPtrArray *rules;         /* by number */
+    GHashTable *rule_numbers; /* the reverse */
+    GArray *rows;
+    GArray *functions;      /* of row_range */
+    idmap function_numbers; /* start and size -> 1 + index into `functions` */
+    idmap answers;          /* address -> rule number */
+};
+
+static guint hash_rule(const void *key)
+{
+    const struct rule *rule = key;
+    guint hash = (guint)rule->cfa.offset + GPOINTER_TO_UINT(rule->cfa.expression) + rule->cfa.base;
+    for (unsigned i = 0; i < rule->count; i++) {
+        const struct recipe *recipe = &rule->recipes[i];
+        hash =
+            hash * 0x01000193 + (guint)recipe->offset + GPOINTER_TO_UINT(recipe->expression) +
+            ((guint)recipe->column << 24 | (guint)recipe->base << 18 | (guint)recipe->kind << 15);
+    }
+    return hash;
+}
+
+static gboolean rules_equal(const void *a, const void *b)
+{
+    return rule_size(a) == rule_size(b) && memcmp(a, b, rule_size(a)) == 0;
+}
+
+unwind_table *unwind_table_new(const struct unwind_arch *arch, binary *code)
+{
+    const GElf_Ehdr *header = &elf_file_facts(binary_file(code))->header;
+    if (header->e_machine != arch->elf_machine ||
+        header->e_ident[EI_CLASS] != (arch->word_size == 8 ? ELFCLASS64 : ELFCLASS32))
+        return NULL;
+
+    unwind_table *table = g_new0(unwind_table, 1);
+    table->arch = arch;
+    table->code = code;
+    table->rules = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_set_size(table->rules, NO_RULE + 1);
+    table->rule_numbers = g_hash_table_new(hash_rule, rules_equal);
+    table->rows = ARRAY_NEW(uint64_t);
+    table->functions = ARRAY_NEW(struct row_range);
+    return table;
+}
+
+void unwind_table_free(unwind_table *table)
+{
+    if (table == NULL)
+        return;
+    g_hash_table_unref(table->rule_numbers);
+    g_ptr_array_unref(table->rules);
+    g_array_unref(table->rows);
+    g_array_unref(table->functions);
+    idmap_clear(&table->function_numbers);
+    idmap_clear(&table->answers);
+    g_free(table);
+}
+
+binary *unwind_table_binary(const unwind_table *table)
+{
+    return table->code;
+}
+
+static uint32_t intern_rule(unwind_table *table, const struct rule *rule)
+{
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(table->rule_numbers, rule));
+    if (number != 0)
+        return number;
+    if (table->rules->len >= RULES_MAX)
+        return NO_RULE;
+
+    struct rule *copy = g_memdup2(rule, rule_size(rule));
+    g_hash_table_insert(table->rule_numbers, copy, GUINT_TO_POINTER(table->rules->len));
+    g_ptr_array_add(table->rules, copy);
+    return table->rules->len - 1;
+}
+
+static void add_row(void *context, uint32_t offset, const struct rule *rule)
+{
+    unwind_table *table = context;
+    if (table->rows->len > ROWS_MAX)
+        return;
+
+    bool is_last = table->rows->len == ROWS_MAX;
+    uint64_t row =
+        idmap_pair(offset, rule != NULL && !is_last ? intern_rule(table, rule) : NO_RULE);
+    g_array_append_val(table->rows, row);
+}
+
+static struct row_range rows_of(unwind_table *table, const struct cfi_function *function)
+{
+    uint32_t *number =
+        idmap_slot(&table->function_numbers, function->start, (uint32_t)function->size);
+    if (*number == 0) {
+        struct row_range rows = {.first = table->rows->len};
+        rule_compile(table->arch, function, add_row, table);
+        rows.count = table->rows->len - rows.first;
+        g_array_append_val(table->functions, rows);
+        *number = table->functions->len;
+    }
+    return g_array_index(table->functions, struct row_range, *number - 1);
+}
+
+/* Nothing calls a program's entry point, but dynamic loaders and musl do not say so. */
+static bool is_entry_code(unwind_table *table, uint64_t elf_address)
+{
+    const struct elf_facts *facts = elf_file_facts(binary_file(table->code));
+    uint64_t entry = facts->header.e_entry;
+    struct cfi_function described;
+    if (!facts->is_program || elf_address - entry >= ENTRY_CODE_MAX ||
+        binary_cfi_at(table->code, entry, &described))
+        return false;
+
+    struct symbol named;
+    return !binary_function_at(table->code, elf_address, &named) || named.start <= entry ||
+           g_str_equal(named.name, "_dl_start_user");
+}
+
+static uint32_t outermost_rule(unwind_table *table)
+{
+    const struct unwind_arch *arch = table->arch;
+    struct rule rule = {
+        .cfa = {.kind = RECIPE_REGISTER, .base = arch->sp_column},
+        .return_column = arch->pc_column,
+        .count = 1,
+        .recipes = {{.kind = RECIPE_UNDEFINED, .column = arch->pc_column}},
+    };
+    return intern_rule(table, &rule);
+}
+
+static uint32_t find_rule(unwind_table *table, uint64_t elf_address)
+{
+    struct cfi_function function;
+    if (!binary_cfi_at(table->code, elf_address, &function))
+        return is_entry_code(table, elf_address) ? outermost_rule(table) : NO_RULE;
+
+    struct row_range range = rows_of(table, &function);
+    if (range.count == 0)
+        return NO_RULE;
+    const uint64_t *rows = &g_array_index(table->rows, uint64_t, range.first);
+    uint64_t key = idmap_pair((uint32_t)(elf_address - function.start), UINT32_MAX);
+    return (uint32_t)rows[count_at_most(rows, range.count, sizeof *rows, key) - 1];
+}
+
+const struct rule *unwind_table_lookup(unwind_table *table, uint64_t elf_address)
+{
+    uint32_t *number = idmap_slot(&table->answers, elf_address, 0);
+    if (*number == 0)
+        *number = find_rule(table, elf_address);
+    return g_ptr_array_index(table->rules, *number);
+}

@@ -1,0 +1,206 @@
+#include "unwind/walk.h"
+
+#include "unwind/expression.h"
+#include "unwind/frame_pointer.h"
+
+/* How far below the stack pointer a function may keep data without moving it. */
+enum { RED_ZONE = 128 };
+
+struct walk {
+    const struct unwind_request *request;
+    const struct unwind_arch *arch;
+    struct unwind_memory memory;
+    struct unwind_frame *frames;
+    size_t count, capacity;
+    enum unwind_end end;
+
+    /* Of the newest frame: */
+    struct unwind_registers registers;
+    struct unwind_code code;
+    const struct rule *rule;
+};
+
+static bool stop(struct walk *walk, enum unwind_end end)
+{
+    walk->end = end;
+    return false;
+}
+
+/* Adds a frame and finds its rule. Like every step, returns false if the walk is over. */
+static bool enter_frame(struct walk *walk, uint64_t runtime_address, bool is_return)
+{
+    if (walk->count == walk->capacity)
+        return stop(walk, UNWIND_TOO_DEEP);
+
+    /* A call can be a function's last instruction, so look up the call and not what follows it. */
+    struct unwind_code code =
+        walk->request->locate(walk->request->context, runtime_address - is_return);
+    walk->code = code;
+    walk->rule = code.table != NULL ? unwind_table_lookup(code.table, code.elf_address) : NULL;
+
+    /* The kernel makes a signal handler return to the very start of the trampoline. */
+    if (walk->rule != NULL && walk->rule->is_signal_frame)
+        is_return = false;
+    if (code.region != NULL || walk->count == 0)
+        walk->frames[walk->count++] =
+            (struct unwind_frame){runtime_address, code.region, is_return};
+
+    if (code.region == NULL)
+        return stop(walk, UNWIND_UNKNOWN_CODE);
+    return walk->rule == NULL || !rule_is_outermost(walk->rule) || stop(walk, UNWIND_WHOLE);
+}
+
+static bool read_saved(struct walk *walk, const struct recipe *recipe, uint64_t runtime_address,
+                       uint64_t *value)
+{
+    /* In an epilogue, compilers go on naming the slot of a register that is already popped. */
+    if (walk->memory.runtime_address - runtime_address - 1 < RED_ZONE &&
+        recipe->column != walk->rule->return_column)
+        return registers_get(&walk->registers, recipe->column, value);
+    return memory_read(&walk->memory, runtime_address, walk->arch->word_size, value);
+}
+
+/* `cfa` is NULL while the CFA itself is being recovered. */
+static bool recover(struct walk *walk, const struct recipe *recipe, const uint64_t *cfa,
+                    uint64_t *value)
+{
+    uint64_t offset = (uint64_t)(int64_t)recipe->offset;
+
+    switch (recipe->kind) {
+    case RECIPE_AT_CFA:
+        return cfa != NULL && read_saved(walk, recipe, *cfa + offset, value);
+    case RECIPE_CFA:
+        *value = cfa != NULL ? *cfa + offset : 0;
+        return cfa != NULL;
+    case RECIPE_REGISTER:
+        if (!registers_get(&walk->registers, recipe->base, value))
+            return false;
+        *value += offset;
+        return true;
+    case RECIPE_AT_EXPRESSION:
+    case RECIPE_EXPRESSION:
+        return expression_evaluate(recipe->expression, offset, &walk->registers, &walk->memory, cfa,
+                                   value) &&
+               (recipe->kind == RECIPE_EXPRESSION || read_saved(walk, recipe, *value, value));
+    default:
+        return false;
+    }
+}
+
+/* Registers that the rule does not mention keep their value, which is how a frame can find its
+ * return address in a register that its callees never touched. */
+static bool recover_caller(struct walk *walk, struct unwind_registers *caller)
+{
+    const struct rule *rule = walk->rule;
+    uint64_t cfa, value;
+    if (!recover(walk, &rule->cfa, NULL, &cfa))
+        return false;
+
+    *caller = walk->registers;
+    registers_forget(caller, walk->arch->pc_column);
+    registers_set(caller, walk->arch->sp_column, cfa);
+    for (unsigned i = 0; i < rule->count; i++) {
+        const struct recipe *recipe = &rule->recipes[i];
+        if (recover(walk, recipe, &cfa, &value))
+            registers_set(caller, recipe->column, value);
+        else
+            registers_forget(caller, recipe->column);
+    }
+
+    if (!registers_get(caller, rule->return_column, &value))
+        return false;
+    registers_set(caller, walk->arch->pc_column, value);
+    return true;
+}
+
+static bool step_by_rule(struct walk *walk)
+{
+    const struct unwind_arch *arch = walk->arch;
+    bool was_interrupted = walk->rule->is_signal_frame;
+    struct unwind_registers caller;
+
+    walk->memory.missed = false;
+    if (!recover_caller(walk, &caller))
+        return stop(walk, walk->memory.missed ? UNWIND_OUT_OF_STACK : UNWIND_BAD_RULE);
+
+    /* Only a frame that was stopped at an arbitrary instruction can be without stack of its own. */
+    uint64_t sp = walk->registers.values[arch->sp_column],
+             caller_sp = caller.values[arch->sp_column];
+    bool is_rising =
+        caller_sp > sp || (caller_sp == sp && !walk->frames[walk->count - 1].is_return);
+    if (!is_rising && !was_interrupted)
+        return stop(walk, UNWIND_BAD_RULE);
+
+    walk->registers = caller;
+    if (!enter_frame(walk, caller.values[arch->pc_column], !was_interrupted))
+        return false;
+    if (was_interrupted && caller_sp - walk->memory.runtime_address >= walk->memory.size)
+        return stop(walk, UNWIND_OTHER_STACK);
+    return true;
+}
+
+static bool step_by_frame_pointer(struct walk *walk)
+{
+    if (!frame_pointer_step(walk->request, &walk->frames[walk->count - 1], &walk->code,
+                            &walk->memory, &walk->registers))
+        return stop(walk, UNWIND_NO_RULE);
+    return enter_frame(walk, walk->registers.values[walk->arch->pc_column], true);
+}
+
+/* Code without rules is taken on trust here, since the user asked for frame pointers. */
+static bool keeps_frame_pointer(const struct walk *walk)
+{
+    const struct rule *rule = walk->rule;
+    return rule == NULL ||
+           (rule->cfa.kind == RECIPE_REGISTER && rule->cfa.base == walk->arch->fp_column &&
+            rule->cfa.offset == 2 * (int32_t)walk->arch->word_size);
+}
+
+/* The kernel's chain starts at the sampled frame pointer. It misses the callers of any leaves that
+ * keep no frame, so those are crossed by rule, and the chain is joined at that frame's owner. */
+static bool is_at_start_of_chain(const struct walk *walk)
+{
+    const struct unwind_request *request = walk->request;
+    uint64_t fp;
+    return request->chain != NULL && keeps_frame_pointer(walk) &&
+           registers_get(&walk->registers, walk->arch->fp_column, &fp) &&
+           fp == request->registers.values[walk->arch->fp_column];
+}
+
+static bool follow_chain(struct walk *walk)
+{
+    const struct unwind_request *request = walk->request;
+    for (size_t i = 0; i < request->chain_length && keeps_frame_pointer(walk); i++) {
+        if (!enter_frame(walk, request->chain[i], true))
+            return false;
+    }
+    return stop(walk, UNWIND_NO_FRAME_POINTER);
+}
+
+static bool step(struct walk *walk)
+{
+    if (is_at_start_of_chain(walk))
+        return follow_chain(walk);
+    return walk->rule != NULL ? step_by_rule(walk) : step_by_frame_pointer(walk);
+}
+
+size_t unwind_walk(const struct unwind_request *request, struct unwind_frame *frames,
+                   size_t capacity, enum unwind_end *end)
+{
+    const struct unwind_arch *arch = request->arch;
+    struct walk walk = {
+        .request = request,
+        .arch = arch,
+        .memory = {request->registers.values[arch->sp_column], request->stack, request->stack_size,
+                   arch->word_size, false},
+        .frames = frames,
+        .capacity = capacity,
+        .registers = request->registers,
+    };
+
+    bool more = enter_frame(&walk, walk.registers.values[arch->pc_column], false);
+    while (more)
+        more = step(&walk);
+    *end = walk.end;
+    return walk.count;
+}

@@ -1,0 +1,53 @@
+/* Walks a user stack: registers and stack bytes in, frames out.
+ *
+ * A frame is reported only if call frame information or a checked frame pointer leads to it, and
+ * it lies in known code. Otherwise the walk ends, and says why. */
+#pragma once
+
+#include "unwind/state.h"
+#include "unwind/table.h"
+
+enum unwind_end {
+    UNWIND_WHOLE,            /* reached the outermost frame */
+    UNWIND_OUT_OF_STACK,     /* needed bytes that are not in the copy */
+    UNWIND_OTHER_STACK,      /* a signal handler ran on a stack of its own */
+    UNWIND_NO_RULE,          /* code with neither a rule nor a frame pointer that can be trusted */
+    UNWIND_BAD_RULE,         /* a rule that cannot be followed */
+    UNWIND_UNKNOWN_CODE,     /* an address in no known mapping */
+    UNWIND_NO_FRAME_POINTER, /* the kernel's chain passes through code that keeps none */
+    UNWIND_TOO_DEEP,         /* the caller's array is full */
+};
+
+/* What is mapped at an address. */
+struct unwind_code {
+    const void *region;  /* the caller's own handle, passed through; NULL if nothing is */
+    unwind_table *table; /* NULL if there are no rules to be had */
+    uint64_t elf_address;
+    bool is_generated; /* anonymous memory */
+};
+
+struct unwind_frame {
+    uint64_t runtime_address;
+    const void *region;
+    bool is_return; /* the address is that after a call, which may lie in the next function */
+};
+
+struct unwind_request {
+    const struct unwind_arch *arch;
+    struct unwind_registers registers;
+    const uint8_t *stack; /* copied from the stack pointer upwards */
+    size_t stack_size;
+
+    /* Return addresses that the kernel found by frame pointer, or NULL. They are used from the
+     * first frame that keeps a frame pointer, for as long as the frames do. */
+    const uint64_t *chain;
+    size_t chain_length;
+
+    struct unwind_code (*locate)(void *context, uint64_t runtime_address);
+    void *context;
+};
+
+/* Fills `frames`, innermost first, and returns how many: at least one, the sampled address, whose
+ * region alone may be NULL. */
+size_t unwind_walk(const struct unwind_request *request, struct unwind_frame *frames,
+                   size_t capacity, enum unwind_end *end);

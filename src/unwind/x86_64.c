@@ -1,0 +1,66 @@
+#include "unwind/arch.h"
+
+#include <elf.h>
+#include <string.h>
+
+enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP, COLUMNS };
+
+/* All general registers, because hand-written code finds its frame through any of them. The gap in
+ * perf's numbering is the flags and the segment registers. */
+enum { PERF_AX_TO_IP = 0x0001ff, PERF_R8_TO_R15 = 0xff0000 };
+static const uint8_t perf_columns[] = {
+    RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, RIP, [16] = R8, R9, R10, R11, R12, R13, R14, R15,
+};
+
+/* The length of `call *operand` from its opcode on, given its ModRM and SIB bytes. */
+static unsigned indirect_call_length(uint8_t modrm, uint8_t sib)
+{
+    unsigned mode = modrm >> 6, base = modrm & 7;
+    if (mode == 3)
+        return 2;
+
+    bool has_sib = base == 4;
+    bool has_no_base = mode == 0 && (has_sib ? sib & 7 : base) == 5;
+    unsigned displacement = mode == 1 ? 1 : (mode == 2 || has_no_base ? 4 : 0);
+    return 2 + has_sib + displacement;
+}
+
+static bool ends_with_call(const uint8_t code[UNWIND_CALL_BYTES])
+{
+    enum { CALL_DIRECT = 0xe8, CALL_DIRECT_LENGTH = 5, GROUP_5 = 0xff, GROUP_5_CALL = 2 };
+    const uint8_t *end = code + UNWIND_CALL_BYTES;
+
+    for (unsigned length = 2; length <= 7; length++) {
+        const uint8_t *call = end - length;
+        if (call[0] == GROUP_5 && (call[1] >> 3 & 7) == GROUP_5_CALL &&
+            indirect_call_length(call[1], length > 2 ? call[2] : 0) == length)
+            return true;
+    }
+    return end[-CALL_DIRECT_LENGTH] == CALL_DIRECT;
+}
+
+static bool has_frame(const uint8_t *prologue, size_t size, uint8_t next)
+{
+    enum { PUSH_RBP = 0x55, RET = 0xc3 };
+    static const char mov_rsp_to_rbp[][3] = {{'\x48', '\x89', '\xe5'}, {'\x48', '\x8b', '\xec'}};
+
+    /* Compilers schedule other instructions before and between the two that matter. */
+    const uint8_t *push = memchr(prologue, PUSH_RBP, size);
+    if (push == NULL || next == RET)
+        return false;
+    size_t rest = size - (size_t)(push - prologue);
+    return memmem(push, rest, mov_rsp_to_rbp[0], 3) || memmem(push, rest, mov_rsp_to_rbp[1], 3);
+}
+
+const struct unwind_arch unwind_arch_x86_64 = {
+    .elf_machine = EM_X86_64,
+    .word_size = 8,
+    .column_count = COLUMNS,
+    .pc_column = RIP,
+    .sp_column = RSP,
+    .fp_column = RBP,
+    .perf_register_mask = PERF_AX_TO_IP | PERF_R8_TO_R15,
+    .perf_register_columns = perf_columns,
+    .ends_with_call = ends_with_call,
+    .has_frame = has_frame,
+};
