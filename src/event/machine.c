@@ -1,0 +1,76 @@
+#include "event/machine.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <stdio.h>
+#include <sys/utsname.h>
+
+enum { CPU_NUMBER_MAX = 65535 };
+
+struct cpu_model machine_cpu_model(void)
+{
+    struct cpu_model model = {0};
+    struct utsname system;
+    uname(&system);
+    g_strlcpy(model.name, system.machine, sizeof model.name);
+
+    /* Only the first CPU's paragraph is read: on a large machine the whole file is slow. */
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    for (char line[4096]; file != NULL && fgets(line, sizeof line, file) && line[0] != '\n';) {
+        char *value = strchr(line, ':');
+        if (value == NULL)
+            continue;
+        *value++ = '\0';
+        const char *key = g_strstrip(line);
+        if (g_str_equal(key, "model name") || g_str_equal(key, "cpu"))
+            g_strlcpy(model.name, g_strstrip(value), sizeof model.name);
+        if (g_str_equal(key, "cpu MHz") || g_str_equal(key, "clock"))
+            model.hz = (uint64_t)(g_ascii_strtod(value, NULL) * 1e6);
+    }
+    if (file != NULL)
+        fclose(file);
+
+    /* Where the speed varies, cpuinfo has that of the moment, which may be an idle one. */
+    g_autofree char *khz = file_read_text("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
+    if (khz != NULL)
+        model.hz = g_ascii_strtoull(khz, NULL, 10) * 1000;
+    return model;
+}
+
+GArray *machine_parse_cpus(const char *list, GError **error)
+{
+    g_autoptr(GArray) cpus = ARRAY_NEW(int);
+    g_auto(GStrv) ranges = text_split_list(list);
+
+    for (char **range = ranges; *range != NULL; range++) {
+        g_auto(GStrv) ends = g_strsplit(*range, "-", 2);
+        uint64_t first, last;
+        if (!text_to_number(ends[0], 0, CPU_NUMBER_MAX, &first) ||
+            !text_to_number(ends[1] ?: ends[0], first, CPU_NUMBER_MAX, &last)) {
+            fail(error, ERROR_USAGE, "'%s' is not a list of CPUs like 0,2-5", list);
+            return NULL;
+        }
+        for (int cpu = (int)first; cpu <= (int)last; cpu++)
+            g_array_append_val(cpus, cpu);
+    }
+    return g_steal_pointer(&cpus);
+}
+
+GArray *machine_online_cpus(GError **error)
+{
+    g_autofree char *list = file_read_text("/sys/devices/system/cpu/online");
+    if (list == NULL) {
+        fail(error, ERROR_NOT_FOUND, "cannot read /sys/devices/system/cpu/online; mount /sys");
+        return NULL;
+    }
+    return machine_parse_cpus(g_strstrip(list), error);
+}
+
+int64_t machine_sysctl(const char *name, int64_t absent)
+{
+    g_autofree char *text = file_read_text("/proc/sys/kernel/%s", name);
+    return text != NULL ? g_ascii_strtoll(text, NULL, 10) : absent;
+}

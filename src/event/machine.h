@@ -1,0 +1,22 @@
+/* What this machine says about its CPUs and its perf settings. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct cpu_model {
+    char name[128];
+    uint64_t hz; /* 0 if unknown */
+};
+
+struct cpu_model machine_cpu_model(void);
+
+/* Parses a list such as "0,2-5" into a GArray of int. */
+GArray *machine_parse_cpus(const char *list, GError **error);
+
+/* The CPUs that are online, whatever this process's affinity. */
+GArray *machine_online_cpus(GError **error);
+
+/* Reads the number in /proc/sys/kernel/`name`, or returns `absent`. */
+int64_t machine_sysctl(const char *name, int64_t absent);

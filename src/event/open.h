@@ -1,0 +1,30 @@
+/* perf_event_open(2), and what to tell the user when it says no. */
+#pragma once
+
+#include "event/spec.h"
+
+#include <linux/perf_event.h>
+
+/* Whose events are wanted. */
+struct event_scope {
+    enum { SCOPE_THREAD, SCOPE_SYSTEM, SCOPE_CGROUP } kind;
+    int id; /* a thread, with 0 for the caller; or a descriptor of the cgroup's directory */
+};
+
+#define EVENT_SCOPE_SELF ((struct event_scope){SCOPE_THREAD, 0})
+
+/* A disabled event that counts nothing, with the least privilege that any event needs. */
+struct perf_event_attr event_attr_dummy(void);
+
+/* A disabled event that samples as `spec` says. */
+struct perf_event_attr event_attr_for(const struct event_spec *spec);
+
+/* Returns a descriptor, or -1 with errno. `cpu` may be -1 for a thread on any CPU. */
+int event_open(struct perf_event_attr *attr, struct event_scope scope, int cpu);
+
+/* Whether the event can be opened on the calling thread. If not, errno says why. */
+bool event_opens(struct perf_event_attr attr);
+
+/* Sets `error` from errno, just after opening the event `name` failed, with the remedy that fits
+ * this machine and user. Returns false. */
+bool event_fail_to_open(const char *name, struct event_scope scope, GError **error);
