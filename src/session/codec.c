@@ -1,0 +1,210 @@
+#include "session/codec.h"
+
+#include "base/array.h"
+#include "base/error.h"
+
+enum field_kind { FIELD_END, FIELD_NUMBER, FIELD_TEXT, FIELD_FRAMES };
+
+/* Values that move little from one timed record to the next are stored as differences. */
+enum delta_base { ABSOLUTE, FROM_SAMPLE_TIME, FROM_SAMPLE_STACK };
+
+struct field {
+    enum field_kind kind;
+    size_t offset;
+    enum session_type refers_to; /* or 0 */
+    bool is_optional;
+    enum delta_base delta;
+};
+
+#define AT(member) offsetof(struct session_record, member)
+/* clang-format off */
+#define NUMBER(member)         {FIELD_NUMBER, AT(member), .delta = ABSOLUTE}
+#define TEXT(member)           {FIELD_TEXT, AT(member), .delta = ABSOLUTE}
+#define REFERS(member, type)   {FIELD_NUMBER, AT(member), .refers_to = (type)}
+#define MAY_REFER(member, type) {FIELD_NUMBER, AT(member), .refers_to = (type), .is_optional = true}
+
+static const struct field schema[SESSION_TYPES][13] = {
+    [SESSION_RUN] = {TEXT(run.id), TEXT(run.writer), TEXT(run.host), TEXT(run.kernel),
+                     TEXT(run.architecture), TEXT(run.cpu_model), NUMBER(run.cpu_hz),
+                     NUMBER(run.cpu_count), NUMBER(run.target), TEXT(run.target_name),
+                     NUMBER(run.flags), TEXT(run.unwinder)},
+    [SESSION_EVENT] = {TEXT(event.name), TEXT(event.description), NUMBER(event.unit_mask),
+                       TEXT(event.unit_mask_description), NUMBER(event.period),
+                       NUMBER(event.frequency_hz), NUMBER(event.flags)},
+    [SESSION_IMAGE] = {NUMBER(image.kind), TEXT(image.path), TEXT(image.build_id),
+                       NUMBER(image.size), NUMBER(image.mtime_ns), NUMBER(image.checksum)},
+    [SESSION_LAYOUT] = {REFERS(layout.image, SESSION_IMAGE), NUMBER(layout.file_offset),
+                        NUMBER(layout.elf_address), NUMBER(layout.size)},
+    [SESSION_SYMBOL] = {REFERS(symbol.image, SESSION_IMAGE), NUMBER(symbol.file_offset),
+                        NUMBER(symbol.size), TEXT(symbol.name)},
+    [SESSION_PROCESS] = {NUMBER(process.pid), NUMBER(process.parent_pid), NUMBER(process.start_ns)},
+    [SESSION_PROGRAM] = {REFERS(program.process, SESSION_PROCESS),
+                         MAY_REFER(program.application, SESSION_IMAGE), TEXT(program.command_line)},
+    [SESSION_THREAD] = {REFERS(thread.process, SESSION_PROCESS), NUMBER(thread.tid),
+                        TEXT(thread.comm), TEXT(thread.cgroup)},
+    [SESSION_FRAME] = {REFERS(frame.image, SESSION_IMAGE), NUMBER(frame.is_return),
+                       NUMBER(frame.file_offset)},
+    [SESSION_STACK] = {MAY_REFER(stack.parent, SESSION_STACK), {.kind = FIELD_FRAMES}},
+    [SESSION_SAMPLE] = {REFERS(sample.event, SESSION_EVENT), NUMBER(sample.count),
+                        NUMBER(sample.weight), NUMBER(sample.state), NUMBER(sample.duration_ns),
+                        MAY_REFER(sample.thread, SESSION_THREAD), NUMBER(sample.cpu_plus_one),
+                        {FIELD_NUMBER, AT(sample.stack), SESSION_STACK, .delta = FROM_SAMPLE_STACK},
+                        {FIELD_NUMBER, AT(sample.time_ns), .delta = FROM_SAMPLE_TIME}},
+    [SESSION_ARC] = {REFERS(arc.event, SESSION_EVENT), REFERS(arc.caller, SESSION_FRAME),
+                     REFERS(arc.callee, SESSION_FRAME), NUMBER(arc.count),
+                     MAY_REFER(arc.thread, SESSION_THREAD), NUMBER(arc.cpu_plus_one)},
+    [SESSION_LOSS] = {NUMBER(loss.kind), NUMBER(loss.count), NUMBER(loss.time_ns)},
+    [SESSION_NOTE] = {MAY_REFER(note.image, SESSION_IMAGE), TEXT(note.text)},
+    [SESSION_TOTALS] = {NUMBER(totals.wall_ns), NUMBER(totals.cpu_ns)},
+};
+/* clang-format on */
+
+void session_codec_clear(session_codec *codec)
+{
+    g_clear_pointer(&codec->frames, g_array_unref);
+    g_clear_pointer(&codec->depths, g_array_unref);
+}
+
+void session_codec_restart(session_codec *codec)
+{
+    memset(codec->previous, 0, sizeof codec->previous);
+}
+
+static void insert_varint(GString *out, size_t position, uint64_t value)
+{
+    char bytes[10];
+    gssize size = 0;
+    for (; value >= 0x80; value >>= 7)
+        bytes[size++] = (char)(value | 0x80);
+    bytes[size++] = (char)value;
+    g_string_insert_len(out, (gssize)position, bytes, size);
+}
+
+static void put_varint(GString *out, uint64_t value)
+{
+    insert_varint(out, out->len, value);
+}
+
+/* Folds a difference so that small ones of either sign are small numbers. */
+static uint64_t zigzag(uint64_t difference)
+{
+    return difference << 1 ^ -(difference >> 63);
+}
+
+static uint64_t unzigzag(uint64_t folded)
+{
+    return folded >> 1 ^ -(folded & 1);
+}
+
+static void encode_field(session_codec *codec, const struct field *field,
+                         const struct session_record *record, GString *out)
+{
+    const void *member = (const char *)record + field->offset;
+
+    if (field->kind == FIELD_TEXT) {
+        const char *text = *(const char *const *)member ?: "";
+        g_string_append_len(out, text, (gssize)strnlen(text, SESSION_TEXT_MAX));
+        g_string_append_c(out, '\0');
+    } else if (field->kind == FIELD_FRAMES) {
+        put_varint(out, record->stack.count);
+        for (size_t i = 0; i < record->stack.count; i++)
+            put_varint(out, record->stack.frames[i]);
+    } else {
+        uint64_t value = *(const uint64_t *)member, *base = &codec->previous[field->delta];
+        put_varint(out, field->delta == ABSOLUTE ? value : zigzag(value - *base));
+        *base = value;
+    }
+}
+
+void session_encode(session_codec *codec, const struct session_record *record, GString *out)
+{
+    put_varint(out, record->type);
+    size_t body = out->len;
+    for (const struct field *field = schema[record->type]; field->kind != FIELD_END; field++)
+        encode_field(codec, field, record, out);
+    insert_varint(out, body, out->len - body);
+}
+
+static bool is_defined(const session_codec *codec, const struct field *field, uint64_t number)
+{
+    if (field->refers_to == 0)
+        return true;
+    if (field->refers_to != SESSION_STACK)
+        return number <= codec->counts[field->refers_to] && (number > 0 || field->is_optional);
+    if (number < SESSION_STACK_ROOTS)
+        return field->is_optional; /* a root can be a parent, but has no frame to be a sample's */
+    return number - SESSION_STACK_ROOTS < codec->counts[SESSION_STACK];
+}
+
+static bool decode_frames(session_codec *codec, struct cursor *body, struct session_stack *stack)
+{
+    if (codec->frames == NULL) {
+        codec->frames = ARRAY_NEW(uint32_t);
+        codec->depths = g_array_set_size(ARRAY_NEW(uint16_t), SESSION_STACK_ROOTS);
+    }
+
+    uint16_t depth = g_array_index(codec->depths, uint16_t, stack->parent);
+    uint64_t count = cursor_uleb(body);
+    if (count > (uint64_t)(SESSION_DEPTH_MAX - depth))
+        return false;
+
+    unsigned first = codec->depths->len;
+    g_array_set_size(codec->frames, (unsigned)count);
+    g_array_set_size(codec->depths, first + (unsigned)count);
+    for (unsigned i = 0; i < count; i++) {
+        uint64_t frame = cursor_uleb(body);
+        if (frame == 0 || frame > codec->counts[SESSION_FRAME])
+            return false;
+        g_array_index(codec->frames, uint32_t, i) = (uint32_t)frame;
+        g_array_index(codec->depths, uint16_t, first + i) = ++depth;
+    }
+    stack->frames = (void *)codec->frames->data;
+    stack->count = count;
+    return true;
+}
+
+/* A record may end before its last fields, which are then 0 or "": it is from an older writer. */
+static bool decode_field(session_codec *codec, const struct field *field, struct cursor *body,
+                         struct session_record *record)
+{
+    void *member = (char *)record + field->offset;
+    bool is_present = cursor_left(body) > 0;
+
+    if (field->kind == FIELD_FRAMES)
+        return decode_frames(codec, body, &record->stack);
+    if (field->kind == FIELD_TEXT) {
+        const char *text = is_present ? cursor_string(body) : "";
+        *(const char **)member = text;
+        return strlen(text) <= SESSION_TEXT_MAX;
+    }
+
+    uint64_t value = is_present ? cursor_uleb(body) : 0;
+    if (field->delta != ABSOLUTE) {
+        value = codec->previous[field->delta] + unzigzag(value);
+        codec->previous[field->delta] = value;
+    }
+    *(uint64_t *)member = value;
+    return is_defined(codec, field, value);
+}
+
+bool session_decode(session_codec *codec, struct cursor *bytes, struct session_record *record,
+                    GError **error)
+{
+    uint64_t type = cursor_uleb(bytes);
+    struct cursor body = cursor_take(bytes, cursor_uleb(bytes));
+    record->type = type < SESSION_TYPES ? (enum session_type)type : 0;
+
+    bool is_valid = true;
+    for (const struct field *field = schema[record->type]; is_valid && field->kind; field++)
+        is_valid = decode_field(codec, field, &body, record);
+    if (!is_valid || body.failed)
+        return fail(error, ERROR_MALFORMED, "a record of type %" G_GUINT64_FORMAT " is malformed",
+                    type);
+
+    if (record->type == 0 || session_type_is_timed(record->type))
+        return true;
+    codec->counts[type] += type == SESSION_STACK ? (uint32_t)record->stack.count : 1;
+    return codec->counts[type] <= SESSION_RECORDS_MAX ||
+           fail(error, ERROR_MALFORMED, "there are over %u records of type %u", SESSION_RECORDS_MAX,
+                record->type);
+}

@@ -1,0 +1,172 @@
+#include "session/reader.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "session/block.h"
+#include "session/codec.h"
+
+#include <errno.h>
+#include <sys/file.h>
+#include <zstd.h>
+
+/* The most that the definitions of one segment may come to, decompressed. */
+#define DEFINITIONS_SIZE_MAX (UINT64_C(1) << 29)
+
+struct reader {
+    int fd;
+    uint64_t offset;
+    struct session_window window;
+    struct session_sink sink;
+    struct segment_outcome *outcome;
+    session_codec codec;
+    ZSTD_DCtx *decompressor;
+    uint8_t *stored, *plain;
+    uint64_t definitions_size;
+    bool has_ended;
+};
+
+static void clear_reader(struct reader *reader)
+{
+    file_close(&reader->fd);
+    session_codec_clear(&reader->codec);
+    ZSTD_freeDCtx(reader->decompressor);
+    g_free(reader->stored);
+    g_free(reader->plain);
+}
+
+/* Brings the record's time, if it has one, to Unix time, and says whether it is wanted. */
+static bool place_in_time(const struct reader *reader, struct session_record *record,
+                          uint64_t anchor_ns)
+{
+    if (!session_type_is_timed(record->type))
+        return true;
+
+    uint64_t *time_ns =
+        record->type == SESSION_SAMPLE ? &record->sample.time_ns : &record->loss.time_ns;
+    if (*time_ns == 0)
+        return session_window_is_all(reader->window);
+    *time_ns += anchor_ns;
+    return *time_ns >= reader->window.since_ns && *time_ns < reader->window.until_ns;
+}
+
+static bool read_records(struct reader *reader, const struct block_header *header, GError **error)
+{
+    struct cursor bytes = cursor_over(reader->plain, header->plain_size);
+    session_codec_restart(&reader->codec);
+
+    while (cursor_left(&bytes) > 0) {
+        struct session_record record;
+        if (!session_decode(&reader->codec, &bytes, &record, error))
+            return false;
+        if (record.type == 0)
+            continue;
+        if (reader->codec.counts[SESSION_RUN] != 1 || reader->has_ended ||
+            session_type_is_timed(record.type) != (header->kind == BLOCK_TIMED))
+            return fail(error, ERROR_MALFORMED, "a record is out of place");
+
+        reader->has_ended = record.type == SESSION_END;
+        if (place_in_time(reader, &record, header->anchor_ns))
+            reader->sink.put(reader->sink.context, &record);
+    }
+    return true;
+}
+
+static bool is_wanted(struct reader *reader, const struct block_header *header)
+{
+    if (header->kind != BLOCK_TIMED)
+        return header->kind == BLOCK_DEFINITIONS;
+    if (header->first_ns == 0)
+        return session_window_is_all(reader->window);
+
+    uint64_t first_ns = header->first_ns + header->anchor_ns;
+    uint64_t last_ns = header->last_ns + header->anchor_ns;
+    struct session_window *span = &reader->outcome->span;
+    span->since_ns = span->since_ns == 0 ? first_ns : MIN(span->since_ns, first_ns);
+    span->until_ns = MAX(span->until_ns, last_ns);
+    return last_ns >= reader->window.since_ns && first_ns < reader->window.until_ns;
+}
+
+static bool decompress(struct reader *reader, const struct block_header *header, GError **error)
+{
+    if (header->kind == BLOCK_DEFINITIONS)
+        reader->definitions_size += header->plain_size;
+    if (reader->definitions_size > DEFINITIONS_SIZE_MAX)
+        return fail(error, ERROR_MALFORMED, "its definitions are over the limit of 512 MiB");
+
+    size_t size = ZSTD_decompressDCtx(reader->decompressor, reader->plain, header->plain_size,
+                                      reader->stored, header->stored_size);
+    if (size != header->plain_size)
+        return fail(error, ERROR_MALFORMED, "a block is damaged (%s)",
+                    ZSTD_isError(size) ? ZSTD_getErrorName(size) : "wrong size");
+    return true;
+}
+
+/* Returns false without setting `error` where the file simply stops. */
+static bool read_block(struct reader *reader, GError **error)
+{
+    uint8_t bytes[BLOCK_HEADER_SIZE];
+    struct block_header header;
+    if (!file_read_at(reader->fd, bytes, sizeof bytes, reader->offset) ||
+        !block_header_decode(bytes, &header, error))
+        return false;
+
+    uint64_t body = reader->offset + sizeof bytes;
+    if (is_wanted(reader, &header) &&
+        (!file_read_at(reader->fd, reader->stored, header.stored_size, body) ||
+         !decompress(reader, &header, error) || !read_records(reader, &header, error)))
+        return false;
+
+    reader->offset = body + header.stored_size;
+    return true;
+}
+
+static bool has_writer(int fd)
+{
+    if (flock(fd, LOCK_SH | LOCK_NB) != 0)
+        return errno == EWOULDBLOCK;
+    flock(fd, LOCK_UN);
+    return false;
+}
+
+bool session_read_segment(const char *path, struct session_window window, struct session_sink sink,
+                          struct segment_outcome *outcome, GError **error)
+{
+    struct stat status;
+    __attribute__((cleanup(clear_reader))) struct reader reader = {
+        .fd = file_open_regular(path, &status, error),
+        .window = window,
+        .sink = sink,
+        .outcome = outcome,
+    };
+    if (reader.fd < 0)
+        return false;
+
+    /* Ask first: a writer that finishes while we read must not be taken for dead. */
+    *outcome = (struct segment_outcome){
+        .state = has_writer(reader.fd) ? SEGMENT_GROWING : SEGMENT_CUT,
+        .size = (uint64_t)status.st_size,
+    };
+
+    g_autoptr(GError) damage = NULL;
+    uint8_t header[SEGMENT_HEADER_SIZE];
+    if (file_read_at(reader.fd, header, sizeof header, 0) &&
+        segment_header_check(header, &damage)) {
+        reader.offset = sizeof header;
+        reader.decompressor = ZSTD_createDCtx();
+        reader.stored = g_malloc(BLOCK_SIZE_MAX);
+        reader.plain = g_malloc(BLOCK_SIZE_MAX);
+        while (!reader.has_ended && read_block(&reader, &damage))
+            continue;
+    }
+
+    if (error_is(damage, ERROR_UNSUPPORTED))
+        return fail(error, ERROR_UNSUPPORTED, "cannot read %s: %s", path, damage->message);
+    if (damage != NULL) {
+        outcome->state = SEGMENT_DAMAGED;
+        outcome->damage =
+            g_strdup_printf("%s, at byte %" G_GUINT64_FORMAT, damage->message, reader.offset);
+    } else if (reader.has_ended) {
+        outcome->state = SEGMENT_COMPLETE;
+    }
+    return true;
+}

@@ -1,0 +1,38 @@
+/* Reads one segment, which is untrusted and may be cut, damaged or still growing. */
+#pragma once
+
+#include "session/record.h"
+
+/* A span of Unix time, from `since_ns` up to but excluding `until_ns`. */
+struct session_window {
+    uint64_t since_ns, until_ns;
+};
+
+#define SESSION_ALL_TIME ((struct session_window){0, UINT64_MAX})
+
+static inline bool session_window_is_all(struct session_window window)
+{
+    return window.since_ns == 0 && window.until_ns == UINT64_MAX;
+}
+
+enum segment_state {
+    SEGMENT_COMPLETE,
+    SEGMENT_GROWING, /* its writer is still at work */
+    SEGMENT_CUT,     /* its writer died */
+    SEGMENT_DAMAGED,
+};
+
+struct segment_outcome {
+    enum segment_state state;
+    char *damage;               /* what and where, if SEGMENT_DAMAGED; the caller frees it */
+    struct session_window span; /* of all its timed records; 0 and 0 if there are none */
+    uint64_t size;              /* in bytes */
+};
+
+/* Passes the records in `path` to `sink`, up to any damage. They come checked: references resolve
+ * and limits hold. Timed records outside `window` are left out, and those without a time are
+ * outside every window but SESSION_ALL_TIME. Unlike in the file, times are Unix times.
+ *
+ * Fails only if the file cannot be opened, or is of a later version. */
+bool session_read_segment(const char *path, struct session_window window, struct session_sink sink,
+                          struct segment_outcome *outcome, GError **error);

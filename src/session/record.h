@@ -1,0 +1,231 @@
+/* The record stream: what a recorder or an importer produces, and what a report consumes.
+ * docs/session-format.md describes its form on disk. Every number in this file is part of that
+ * format: add to the end of an enumeration or a structure, and never change what is there.
+ *
+ * Events, images, processes, threads, frames and stacks are each numbered in order of definition,
+ * and a record refers only to what was defined before it in the same segment. Numbers start at 1,
+ * and 0 means none; stacks start at SESSION_STACK_ROOTS. Text is bytes without NUL, never NULL when
+ * read, and may be left NULL for "" when written. Times are nanoseconds on the recording's
+ * monotonic clock, or 0 if unknown. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SESSION_TEXT_MAX 65535         /* bytes in one text */
+#define SESSION_DEPTH_MAX 16384        /* frames in one stack */
+#define SESSION_RECORDS_MAX (1U << 24) /* stacks, and records of each other type but samples */
+
+enum session_type {
+    SESSION_RUN = 1,
+    SESSION_EVENT,
+    SESSION_IMAGE,
+    SESSION_LAYOUT,
+    SESSION_SYMBOL,
+    SESSION_PROCESS,
+    SESSION_PROGRAM,
+    SESSION_THREAD,
+    SESSION_FRAME,
+    SESSION_STACK,
+    SESSION_SAMPLE,
+    SESSION_ARC,
+    SESSION_LOSS,
+    SESSION_NOTE,
+    SESSION_TOTALS,
+    SESSION_END,
+    SESSION_TYPES
+};
+
+enum session_target {
+    TARGET_UNKNOWN,
+    TARGET_COMMAND,
+    TARGET_PROCESS,
+    TARGET_SYSTEM,
+    TARGET_CGROUP
+};
+
+enum session_run_flags {
+    RUN_STACKS = 1 << 0,
+    RUN_SEPARATE_THREADS = 1 << 1, /* reports show a column for each, unless told to merge */
+    RUN_SEPARATE_CPUS = 1 << 2,
+};
+
+/* The first record of a segment: the recording that it is part of. */
+struct session_run {
+    const char *id; /* the same in every segment of one recording */
+    const char *writer;
+    const char *host, *kernel, *architecture;
+    const char *cpu_model;
+    uint64_t cpu_hz, cpu_count;
+    uint64_t target;         /* enum session_target */
+    const char *target_name; /* the command line, pid or cgroup */
+    uint64_t flags;
+    const char *unwinder; /* how stacks were taken, for people */
+};
+
+enum session_event_flags {
+    EVENT_KERNEL = 1 << 0, /* which modes were sampled */
+    EVENT_USER = 1 << 1,
+    EVENT_NANOSECONDS = 1 << 2, /* weights are time, not occurrences */
+};
+
+struct session_event {
+    const char *name, *description;
+    uint64_t unit_mask;
+    const char *unit_mask_description;
+    uint64_t period;       /* weight per sample, or 0 if the kernel varied it... */
+    uint64_t frequency_hz; /* ...to aim at this rate */
+    uint64_t flags;
+};
+
+enum session_image_kind {
+    IMAGE_UNKNOWN, /* stands for addresses in no known code */
+    IMAGE_FILE,
+    IMAGE_VDSO,
+    IMAGE_KERNEL,
+    IMAGE_MODULE,
+    IMAGE_ANONYMOUS, /* offsets are runtime addresses */
+    IMAGE_JIT,       /* one load of generated code */
+};
+
+struct session_image {
+    uint64_t kind;
+    const char *path;
+    const char *build_id;              /* lower-case hexadecimal */
+    uint64_t size, mtime_ns, checksum; /* a file's identity if it has no build ID; CRC-32 */
+};
+
+/* One executable segment of an image. */
+struct session_layout {
+    uint64_t image, file_offset, elf_address, size;
+};
+
+/* A function that some frame lies in. It may come before or after that frame. */
+struct session_symbol {
+    uint64_t image, file_offset, size;
+    const char *name; /* mangled; "" if only its extent is known */
+};
+
+/* A process from its fork or exec to its next exec or its end. */
+struct session_process {
+    uint64_t pid, parent_pid, start_ns;
+};
+
+/* What a process runs, which is learnt only after it starts. Fields that are set replace those of
+ * an earlier record. */
+struct session_program {
+    uint64_t process, application;
+    const char *command_line;
+};
+
+/* A thread for as long as it keeps its name and cgroup. */
+struct session_thread {
+    uint64_t process, tid;
+    const char *comm, *cgroup;
+};
+
+struct session_frame {
+    uint64_t image, file_offset;
+    uint64_t is_return; /* if so, the code to blame is at file_offset - 1 */
+};
+
+/* Stacks form a tree, in which each is its parent and one more frame inside it. The roots have no
+ * frame, and stand for why the stacks under them have no more callers. */
+enum session_stack_root {
+    STACK_FLAT,  /* callers were not asked for */
+    STACK_WHOLE, /* every later root marks a truncated stack */
+    STACK_CUT_COPY_FULL,
+    STACK_CUT_NOT_RESIDENT,
+    STACK_CUT_OTHER_STACK,
+    STACK_CUT_NO_RULE,
+    STACK_CUT_BAD_RULE,
+    STACK_CUT_UNKNOWN_CODE,
+    STACK_CUT_NO_FRAME_POINTER,
+    STACK_CUT_TOO_DEEP,
+    STACK_CUT_IN_KERNEL,
+    STACK_CUT_ARCHITECTURE,
+    STACK_CUT_NO_USER_STACK,
+    SESSION_STACK_ROOTS = 32
+};
+
+/* Defines `count` stacks, each the parent of the next. */
+struct session_stack {
+    uint64_t parent;
+    const uint32_t *frames;
+    size_t count;
+};
+
+enum session_state { STATE_RUNNING, STATE_RUNNABLE, STATE_BLOCKED, SESSION_STATES };
+
+/* `count` samples of total `weight`, spread over `duration_ns` from `time_ns`. */
+struct session_sample {
+    uint64_t event, stack, count, weight, state;
+    uint64_t time_ns, duration_ns;
+    uint64_t thread;
+    uint64_t cpu_plus_one;
+};
+
+/* How often two frames were adjacent, from a source that kept no whole stacks. */
+struct session_arc {
+    uint64_t event, caller, callee, count;
+    uint64_t thread, cpu_plus_one;
+};
+
+enum session_loss_kind {
+    LOSS_SAMPLES,   /* dropped for want of room */
+    LOSS_MAPPINGS,  /* times that news of processes was dropped */
+    LOSS_THROTTLED, /* times that the kernel paused an event for firing too often */
+    SESSION_LOSS_KINDS
+};
+
+struct session_loss {
+    uint64_t kind, count, time_ns;
+};
+
+/* Something that limits the profile or the names of one image, with its remedy; for people. */
+struct session_note {
+    uint64_t image;
+    const char *text;
+};
+
+/* Written once, when the recording is over. */
+struct session_totals {
+    uint64_t wall_ns, cpu_ns;
+};
+
+struct session_record {
+    enum session_type type;
+    union {
+        struct session_run run;
+        struct session_event event;
+        struct session_image image;
+        struct session_layout layout;
+        struct session_symbol symbol;
+        struct session_process process;
+        struct session_program program;
+        struct session_thread thread;
+        struct session_frame frame;
+        struct session_stack stack;
+        struct session_sample sample;
+        struct session_arc arc;
+        struct session_loss loss;
+        struct session_note note;
+        struct session_totals totals;
+    };
+};
+
+/* Where a stream goes: to a file, or straight into a report. It keeps no pointer into a record. */
+struct session_sink {
+    void (*put)(void *context, const struct session_record *record);
+    void *context;
+};
+
+/* SESSION_PUT(sink, SESSION_NOTE, .note = {.text = "..."}) */
+#define SESSION_PUT(sink, ...) (sink).put((sink).context, &(struct session_record){__VA_ARGS__})
+
+static inline bool session_stack_is_cut(uint32_t root)
+{
+    return root > STACK_WHOLE;
+}

@@ -1,0 +1,29 @@
+/* The session directory: DIR/samples/current, DIR/samples/previous and saved sessions, each a
+ * directory of numbered segments.
+ *
+ * A new session is written beside the others, and takes its place only when committed, so a run
+ * that fails to start leaves no trace. Below DIR, no symbolic link is followed when writing. */
+#pragma once
+
+#include "session/writer.h"
+
+#define SESSION_DEFAULT_DIRECTORY "oprofile_data"
+
+typedef struct session_store session_store;
+
+/* Claims `directory` for one recorder, creating it if need be. With `append`, segments are added to
+ * the current session; otherwise that becomes the previous one on commit. */
+session_store *session_store_open(const char *directory, bool append, GError **error);
+
+/* Deletes the session that a commit displaced; or, without a commit, all that was written. */
+void session_store_close(session_store *store);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(session_store, session_store_close)
+
+/* Starts the session's next segment. */
+session_writer *session_store_add_segment(session_store *store, GError **error);
+
+/* Makes what was written, and what will be, the current session. It only renames, so is quick. */
+bool session_store_commit(session_store *store, GError **error);
+
+/* Returns the paths of the segments in the session at `path`, oldest first; perhaps none. */
+GStrv session_list_segments(const char *path, GError **error);

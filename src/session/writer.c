@@ -1,0 +1,155 @@
+#include "session/writer.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "session/block.h"
+#include "session/codec.h"
+
+#include <errno.h>
+#include <sys/file.h>
+#include <zstd.h>
+
+/* A block is written early at this size, which leaves room for the largest record after it. */
+enum { BLOCK_TARGET_SIZE = BLOCK_SIZE_MAX / 4 };
+
+struct session_writer {
+    int fd;
+    char *path;
+    GError *failure;
+    session_codec codec;
+    GString *definitions, *timed; /* the two blocks that are being filled */
+    uint64_t first_ns, last_ns;   /* the span of `timed` */
+    uint64_t anchor_ns;
+    ZSTD_CCtx *compressor;
+    GString *stored;
+};
+
+static void write_bytes(session_writer *writer, const void *bytes, size_t size)
+{
+    if (writer->failure != NULL || file_write_all(writer->fd, bytes, size))
+        return;
+
+    bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+    fail_errno(&writer->failure, "cannot write %s", writer->path);
+    if (is_full)
+        fail_with_remedy(&writer->failure, "make room, or choose another --session-dir");
+}
+
+static bool report_failure(const session_writer *writer, GError **error)
+{
+    if (writer->failure != NULL)
+        g_propagate_error(error, g_error_copy(writer->failure));
+    return writer->failure == NULL;
+}
+
+session_writer *session_writer_new(int fd, const char *path, GError **error)
+{
+    g_autoptr(session_writer) writer = g_new0(session_writer, 1);
+    writer->fd = fd;
+    writer->path = g_strdup(path);
+    writer->definitions = g_string_new(NULL);
+    writer->timed = g_string_new(NULL);
+    writer->stored = g_string_new(NULL);
+    writer->compressor = ZSTD_createCCtx();
+    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
+
+    /* Without locks, readers take a live segment for a cut one, and lose nothing by it. */
+    flock(fd, LOCK_EX);
+
+    uint8_t header[SEGMENT_HEADER_SIZE];
+    segment_header_encode(header);
+    write_bytes(writer, header, sizeof header);
+    return report_failure(writer, error) ? g_steal_pointer(&writer) : NULL;
+}
+
+void session_writer_free(session_writer *writer)
+{
+    if (writer == NULL)
+        return;
+    file_close(&writer->fd);
+    g_free(writer->path);
+    g_clear_error(&writer->failure);
+    session_codec_clear(&writer->codec);
+    g_string_free(writer->definitions, TRUE);
+    g_string_free(writer->timed, TRUE);
+    g_string_free(writer->stored, TRUE);
+    ZSTD_freeCCtx(writer->compressor);
+    g_free(writer);
+}
+
+static void write_block(session_writer *writer, struct block_header header, GString *plain)
+{
+    if (plain->len == 0)
+        return;
+
+    size_t room = ZSTD_compressBound(plain->len);
+    uint8_t *stored = (uint8_t *)g_string_set_size(writer->stored, BLOCK_HEADER_SIZE + room)->str;
+    size_t size = ZSTD_compress2(writer->compressor, stored + BLOCK_HEADER_SIZE, room, plain->str,
+                                 plain->len);
+    if (ZSTD_isError(size) && writer->failure == NULL)
+        fail(&writer->failure, ERROR_SYSTEM, "cannot compress samples: %s",
+             ZSTD_getErrorName(size));
+
+    header.stored_size = (uint32_t)size;
+    header.plain_size = (uint32_t)plain->len;
+    header.anchor_ns = writer->anchor_ns;
+    block_header_encode(&header, stored);
+    write_bytes(writer, stored, BLOCK_HEADER_SIZE + size);
+    g_string_truncate(plain, 0);
+}
+
+static void write_blocks(session_writer *writer)
+{
+    struct block_header timed = {BLOCK_TIMED, .first_ns = writer->first_ns,
+                                 .last_ns = writer->last_ns};
+    write_block(writer, (struct block_header){.kind = BLOCK_DEFINITIONS}, writer->definitions);
+    write_block(writer, timed, writer->timed);
+    writer->first_ns = writer->last_ns = 0;
+    session_codec_restart(&writer->codec);
+}
+
+static void widen_span(session_writer *writer, const struct session_record *record)
+{
+    bool is_sample = record->type == SESSION_SAMPLE;
+    uint64_t time_ns = is_sample ? record->sample.time_ns : record->loss.time_ns;
+    if (time_ns == 0)
+        return;
+    writer->first_ns = writer->first_ns == 0 ? time_ns : MIN(writer->first_ns, time_ns);
+    writer->last_ns = MAX(writer->last_ns, time_ns + (is_sample ? record->sample.duration_ns : 0));
+}
+
+static void put(void *context, const struct session_record *record)
+{
+    session_writer *writer = context;
+    bool is_timed = session_type_is_timed(record->type);
+    GString *block = is_timed ? writer->timed : writer->definitions;
+
+    session_encode(&writer->codec, record, block);
+    if (is_timed)
+        widen_span(writer, record);
+    if (block->len >= BLOCK_TARGET_SIZE)
+        write_blocks(writer);
+}
+
+struct session_sink session_writer_sink(session_writer *writer)
+{
+    return (struct session_sink){put, writer};
+}
+
+void session_writer_set_anchor(session_writer *writer, uint64_t anchor_ns)
+{
+    writer->anchor_ns = anchor_ns;
+}
+
+bool session_writer_flush(session_writer *writer, GError **error)
+{
+    write_blocks(writer);
+    return report_failure(writer, error);
+}
+
+bool session_writer_finish(session_writer *writer, GError **error)
+{
+    write_blocks(writer);
+    put(writer, &(struct session_record){.type = SESSION_END});
+    return session_writer_flush(writer, error);
+}

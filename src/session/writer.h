@@ -1,0 +1,27 @@
+/* Writes one segment. A writer belongs to one thread at a time.
+ *
+ * Records are buffered, so a failure shows at the next flush. After one, nothing more is written,
+ * and the file reads as a segment that was cut. */
+#pragma once
+
+#include "session/record.h"
+
+typedef struct session_writer session_writer;
+
+/* Takes over `fd`, a new empty file, locks it and writes the header. `path` is for messages. */
+session_writer *session_writer_new(int fd, const char *path, GError **error);
+
+/* Releases the lock. Unless the segment was finished, it is left cut. */
+void session_writer_free(session_writer *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(session_writer, session_writer_free)
+
+struct session_sink session_writer_sink(session_writer *writer);
+
+/* Sets what must be added to the times of the blocks written from now on to get Unix time. */
+void session_writer_set_anchor(session_writer *writer, uint64_t anchor_ns);
+
+/* Hands all records so far to the kernel, so that they survive this process. */
+bool session_writer_flush(session_writer *writer, GError **error);
+
+/* Flushes, and marks the segment as complete. */
+bool session_writer_finish(session_writer *writer, GError **error);
