@@ -1,0 +1,155 @@
+#include "track/kernel_map.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/timespan.h"
+#include "image/kallsyms.h"
+
+#define MODULE_CHECK_INTERVAL_NS (20 * NS_PER_MS)
+
+struct placed_image {
+    uint64_t runtime_address, size;
+    struct code_image *image;
+};
+
+struct kernel_map {
+    char *vmlinux;
+    uint64_t vmlinux_text; /* the ELF address of its code */
+    GPtrArray *images;     /* all that there have been */
+    GArray *placed;        /* those of now, by address; NULL until first needed */
+    struct code_image *unplaced;
+    uint64_t checked_ns;
+};
+
+static bool use_vmlinux(kernel_map *map, const char *path, GError **error)
+{
+    g_autoptr(elf_file) file = elf_file_open(path, error);
+    if (file == NULL)
+        return fail_with_remedy(error, "--vmlinux takes the uncompressed kernel, not vmlinuz");
+
+    const struct elf_facts *facts = elf_file_facts(file);
+    struct build_id running = build_id_from_sysfs("/sys/kernel/notes");
+    if (facts->layout->len == 0 || !g_str_equal(facts->build_id, running.hex))
+        return fail(error, ERROR_USAGE,
+                    "%s is not the running kernel, whose build ID is %s; give the vmlinux of that "
+                    "build, or leave out --vmlinux, which names do not need",
+                    path, running.hex);
+
+    map->vmlinux = g_canonicalize_filename(path, NULL);
+    map->vmlinux_text = g_array_index(facts->layout, struct code_segment, 0).elf_address;
+    return true;
+}
+
+kernel_map *kernel_map_new(const char *vmlinux, GError **error)
+{
+    g_autoptr(kernel_map) map = g_new0(kernel_map, 1);
+    map->images = g_ptr_array_new_with_free_func(code_image_free);
+    return vmlinux == NULL || use_vmlinux(map, vmlinux, error) ? g_steal_pointer(&map) : NULL;
+}
+
+void kernel_map_free(kernel_map *map)
+{
+    if (map == NULL)
+        return;
+    g_free(map->vmlinux);
+    g_ptr_array_unref(map->images);
+    g_clear_pointer(&map->placed, g_array_unref);
+    code_image_free(map->unplaced);
+    g_free(map);
+}
+
+static struct code_image *new_image(const kernel_map *map, struct kernel_part *part)
+{
+    struct code_image *image;
+    if (part->module != NULL) {
+        g_autofree char *notes =
+            g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", part->module);
+        image = code_image_new(IMAGE_MODULE, part->module);
+        image->build_id = build_id_from_sysfs(notes);
+    } else {
+        struct code_segment text = {0, map->vmlinux_text, part->size};
+        image = code_image_new(IMAGE_KERNEL, map->vmlinux ?: "/proc/kallsyms");
+        image->build_id = build_id_from_sysfs("/sys/kernel/notes");
+        image->layout = g_array_append_val(ARRAY_NEW(struct code_segment), text);
+    }
+    image->symbols = g_steal_pointer(&part->symbols);
+    return image;
+}
+
+static const struct placed_image *find_placed(const GArray *placed, uint64_t runtime_address)
+{
+    size_t count = ARRAY_COUNT_AT_MOST(placed, struct placed_image, runtime_address);
+    const struct placed_image *found =
+        count > 0 ? &g_array_index(placed, struct placed_image, count - 1) : NULL;
+    return found != NULL && runtime_address - found->runtime_address < found->size ? found : NULL;
+}
+
+/* Returns the image that `part` already has, or NULL. */
+static struct code_image *known_image(const kernel_map *map, const struct kernel_part *part)
+{
+    const struct placed_image *old = find_placed(map->placed, part->runtime_address);
+    bool is_same = old != NULL && old->runtime_address == part->runtime_address &&
+                   (part->module == NULL || g_str_equal(part->module, old->image->path));
+    return is_same ? old->image : NULL;
+}
+
+static void read_symbols(kernel_map *map, GArray *parts)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *text = file_read_text("/proc/kallsyms");
+    bool is_known = kallsyms_parse(text ?: "", parts, &error);
+
+    GArray *placed = ARRAY_NEW(struct placed_image);
+    for (unsigned i = 0; is_known && i < parts->len; i++) {
+        struct kernel_part *part = &g_array_index(parts, struct kernel_part, i);
+        struct placed_image entry = {part->runtime_address, part->size, known_image(map, part)};
+        if (entry.image == NULL)
+            g_ptr_array_add(map->images, entry.image = new_image(map, part));
+        g_array_append_val(placed, entry);
+    }
+    g_array_unref(map->placed);
+    map->placed = placed;
+
+    if (map->unplaced == NULL) {
+        map->unplaced = code_image_new(IMAGE_KERNEL, is_known ? "[kernel]" : "no-vmlinux");
+        map->unplaced->problem = g_strdup(
+            is_known ? "this is code outside the kernel's text and modules, such as BPF programs"
+                     : error->message);
+    }
+}
+
+static void refresh(kernel_map *map, uint64_t time_ns)
+{
+    g_autofree char *text = file_read_text("/proc/modules");
+    g_autoptr(GArray) parts = kallsyms_parse_modules(text ?: "");
+    map->checked_ns = time_ns;
+
+    bool is_stale = map->placed == NULL;
+    if (map->placed == NULL)
+        map->placed = ARRAY_NEW(struct placed_image);
+    else if (map->placed->len == 0)
+        return; /* the addresses are hidden */
+    is_stale |= map->placed->len != parts->len + 1;
+    ARRAY_FOR_EACH (struct kernel_part, part, parts)
+        is_stale |= known_image(map, part) == NULL;
+    if (is_stale)
+        read_symbols(map, parts);
+}
+
+struct code_image *kernel_map_locate(kernel_map *map, uint64_t runtime_address, uint64_t time_ns,
+                                     uint64_t *offset)
+{
+    if (map->placed == NULL)
+        refresh(map, time_ns);
+
+    /* No record tells of modules, so look again now and then while outside the kernel proper. */
+    const struct placed_image *found = find_placed(map->placed, runtime_address);
+    if ((found == NULL || found->image->kind == IMAGE_MODULE) &&
+        time_ns >= map->checked_ns + MODULE_CHECK_INTERVAL_NS) {
+        refresh(map, time_ns);
+        found = find_placed(map->placed, runtime_address);
+    }
+
+    *offset = found != NULL ? runtime_address - found->runtime_address : 0;
+    return found != NULL ? found->image : map->unplaced;
+}

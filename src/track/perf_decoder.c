@@ -1,0 +1,297 @@
+#include "track/perf_decoder.h"
+
+#include "base/array.h"
+
+#include <sys/mman.h>
+
+/* The fields, each of 8 bytes, that follow every record but a sample. */
+#define TRAILER_FIELDS                                                             \
+    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
+struct source {
+    struct perf_event_attr attr;
+    uint32_t session_event;
+};
+
+struct perf_decoder {
+    GArray *sources;
+    GHashTable *handles; /* id -> 1 + index into `sources` */
+};
+
+perf_decoder *perf_decoder_new(void)
+{
+    perf_decoder *decoder = g_new(perf_decoder, 1);
+    decoder->sources = ARRAY_NEW(struct source);
+    decoder->handles = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    return decoder;
+}
+
+void perf_decoder_free(perf_decoder *decoder)
+{
+    if (decoder == NULL)
+        return;
+    g_array_unref(decoder->sources);
+    g_hash_table_unref(decoder->handles);
+    g_free(decoder);
+}
+
+unsigned perf_decoder_add_event(perf_decoder *decoder, const struct perf_event_attr *attr,
+                                uint32_t session_event)
+{
+    struct source source = {*attr, session_event};
+    g_array_append_val(decoder->sources, source);
+    return decoder->sources->len;
+}
+
+void perf_decoder_add_id(perf_decoder *decoder, unsigned handle, uint64_t id)
+{
+    g_hash_table_insert(decoder->handles, g_memdup2(&id, sizeof id), GUINT_TO_POINTER(handle));
+}
+
+static uint64_t words_in(uint64_t fields, uint64_t among)
+{
+    return (uint64_t)__builtin_popcountll(fields & among);
+}
+
+/* Reads a word if `fields` has `field`, and otherwise yields `absent`. */
+static uint64_t optional_word(struct cursor *body, uint64_t fields, uint64_t field, uint64_t absent)
+{
+    return (fields & field) != 0 ? cursor_u64(body) : absent;
+}
+
+static const uint64_t *words(struct cursor *body, uint64_t count)
+{
+    return (const void *)cursor_bytes(body, MIN(count, UINT32_MAX) * sizeof(uint64_t));
+}
+
+static const struct source *find_source(const perf_decoder *decoder, bool is_sample,
+                                        struct cursor body)
+{
+    const struct source *first = (void *)decoder->sources->data;
+    if (decoder->sources->len <= 1 || (!is_sample && !first->attr.sample_id_all))
+        return first;
+
+    uint64_t fields = first->attr.sample_type;
+    bool is_outermost = (fields & PERF_SAMPLE_IDENTIFIER) != 0;
+    uint64_t before =
+        words_in(fields, PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR);
+    uint64_t after = words_in(fields, PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
+    if (is_sample)
+        words(&body, is_outermost ? 0 : before);
+    else
+        cursor_bytes(&body, cursor_left(&body) - 8 * (is_outermost ? 1 : 1 + after));
+
+    /* perf gives no ID to the records that it makes up from /proc. */
+    uint64_t id = cursor_u64(&body);
+    unsigned handle = GPOINTER_TO_UINT(g_hash_table_lookup(decoder->handles, &id));
+    return handle != 0 ? &first[handle - 1] : (id == 0 && !is_sample ? first : NULL);
+}
+
+static void skip_counts(struct cursor *body, uint64_t format)
+{
+    enum { FORMAT_LOST = 1 << 4 };
+    uint64_t count = optional_word(body, format, PERF_FORMAT_GROUP, 1);
+    words(body, words_in(format, PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+    words(body, MIN(count, UINT32_MAX) * (1 + words_in(format, PERF_FORMAT_ID | FORMAT_LOST)));
+}
+
+static void skip_branches(struct cursor *body, uint64_t branch_type)
+{
+    enum { BRANCH_COUNTERS = 1 << 19 };
+    uint64_t count = cursor_u64(body);
+    optional_word(body, branch_type, PERF_SAMPLE_BRANCH_HW_INDEX, 0);
+    words(body, MIN(count, UINT32_MAX) * (3 + words_in(branch_type, BRANCH_COUNTERS)));
+}
+
+static void read_user_state(struct cursor *body, const struct perf_event_attr *attr,
+                            struct task_sample *sample)
+{
+    uint64_t fields = attr->sample_type;
+    uint64_t abi = optional_word(body, fields, PERF_SAMPLE_REGS_USER, PERF_SAMPLE_REGS_ABI_NONE);
+    if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
+        sample->register_mask = attr->sample_regs_user;
+        sample->registers = words(body, words_in(attr->sample_regs_user, UINT64_MAX));
+        sample->word_size = abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8;
+    }
+
+    uint64_t room = optional_word(body, fields, PERF_SAMPLE_STACK_USER, 0);
+    if (room > 0) {
+        sample->stack = cursor_bytes(body, room);
+        uint64_t copied = cursor_u64(body);
+        sample->stack_size = MIN(copied, room);
+        sample->stack_limit = room;
+    }
+}
+
+static enum sample_mode mode_of(uint16_t misc)
+{
+    switch (misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+    case PERF_RECORD_MISC_USER:
+        return MODE_USER;
+    case PERF_RECORD_MISC_KERNEL:
+        return MODE_KERNEL;
+    default:
+        return MODE_ELSEWHERE;
+    }
+}
+
+static void read_ids(struct cursor *body, struct task_event *event)
+{
+    event->pid = cursor_u32(body);
+    event->tid = cursor_u32(body);
+}
+
+/* The fields come in the order of perf_event_open(2), which is not that of their bits. */
+static void read_sample(struct cursor *body, const struct perf_event_attr *attr,
+                        struct task_event *event)
+{
+    struct task_sample *sample = &event->sample;
+    uint64_t fields = attr->sample_type;
+
+    sample->source_id = optional_word(body, fields, PERF_SAMPLE_IDENTIFIER, 0);
+    sample->runtime_address = optional_word(body, fields, PERF_SAMPLE_IP, 0);
+    if ((fields & PERF_SAMPLE_TID) != 0)
+        read_ids(body, event);
+    event->time_ns = optional_word(body, fields, PERF_SAMPLE_TIME, 0);
+    words(body, words_in(fields, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
+    if ((fields & PERF_SAMPLE_CPU) != 0) {
+        sample->cpu_plus_one = cursor_u32(body) + 1;
+        cursor_u32(body);
+    }
+    sample->weight =
+        optional_word(body, fields, PERF_SAMPLE_PERIOD, attr->freq ? 1 : attr->sample_period);
+    if ((fields & PERF_SAMPLE_READ) != 0)
+        skip_counts(body, attr->read_format);
+    if ((fields & PERF_SAMPLE_CALLCHAIN) != 0) {
+        sample->chain_length = cursor_u64(body);
+        sample->chain = words(body, sample->chain_length);
+        sample->chain_limit = attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH;
+    }
+    if ((fields & PERF_SAMPLE_RAW) != 0)
+        cursor_bytes(body, ((uint64_t)cursor_u32(body) + 4 + 7) / 8 * 8 - 4);
+    if ((fields & PERF_SAMPLE_BRANCH_STACK) != 0)
+        skip_branches(body, attr->branch_sample_type);
+    read_user_state(body, attr, sample);
+
+    if ((fields & PERF_SAMPLE_CGROUP) == 0)
+        return;
+    words(body, words_in(fields,
+                         PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION));
+    if (optional_word(body, fields, PERF_SAMPLE_REGS_INTR, 0) != PERF_SAMPLE_REGS_ABI_NONE)
+        words(body, words_in(attr->sample_regs_intr, UINT64_MAX));
+    optional_word(body, fields, PERF_SAMPLE_PHYS_ADDR, 0);
+    sample->cgroup_id = cursor_u64(body);
+}
+
+/* Reads the time from a record's trailer, and takes the trailer off `body`. */
+static void read_trailer(struct cursor *body, const struct perf_event_attr *attr,
+                         struct task_event *event)
+{
+    uint64_t fields = attr->sample_id_all ? attr->sample_type : 0;
+    struct cursor trailer = *body;
+    *body = cursor_take(&trailer, cursor_left(body) - 8 * words_in(fields, TRAILER_FIELDS));
+    optional_word(&trailer, fields, PERF_SAMPLE_TID, 0);
+    event->time_ns = optional_word(&trailer, fields, PERF_SAMPLE_TIME, 0);
+}
+
+/* Returns whether the mapping holds code. */
+static bool read_mapping(struct cursor *body, const struct perf_event_header *header,
+                         struct task_event *event)
+{
+    struct task_mapping *mapping = &event->mapping;
+    bool is_code = (header->misc & PERF_RECORD_MISC_MMAP_DATA) == 0;
+
+    read_ids(body, event);
+    mapping->runtime_address = cursor_u64(body);
+    mapping->size = cursor_u64(body);
+    mapping->file_offset = cursor_u64(body);
+
+    if (header->type == PERF_RECORD_MMAP2) {
+        struct cursor identity = cursor_take(body, 24);
+        if ((header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0 && !identity.failed) {
+            mapping->build_id_size = MIN(identity.at[0], sizeof mapping->build_id);
+            memcpy(mapping->build_id, identity.at + 4, mapping->build_id_size);
+        } else {
+            cursor_u64(
+                &identity); /* the device, which stat disagrees with on overlayfs and btrfs */
+            mapping->inode = cursor_u64(&identity);
+        }
+        is_code = (cursor_u32(body) & PROT_EXEC) != 0;
+        cursor_u32(body);
+    }
+    event->text = cursor_string(body);
+    return is_code;
+}
+
+/* Returns whether the record is of interest. */
+static bool read_news(struct cursor *body, const struct perf_event_header *header,
+                      const struct source *source, struct task_event *event)
+{
+    switch (header->type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        event->type = TASK_MAP;
+        return read_mapping(body, header, event);
+    case PERF_RECORD_COMM:
+        event->type = (header->misc & PERF_RECORD_MISC_COMM_EXEC) != 0 ? TASK_EXEC : TASK_RENAME;
+        read_ids(body, event);
+        event->text = cursor_string(body);
+        return true;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        event->type = header->type == PERF_RECORD_FORK ? TASK_FORK : TASK_EXIT;
+        event->pid = cursor_u32(body);
+        event->parent.pid = cursor_u32(body);
+        event->tid = cursor_u32(body);
+        event->parent.tid = cursor_u32(body);
+        return true;
+    case PERF_RECORD_CGROUP:
+        event->type = TASK_CGROUP;
+        event->cgroup_id = cursor_u64(body);
+        event->text = cursor_string(body);
+        return true;
+    case PERF_RECORD_LOST:
+        cursor_u64(body);
+        /* fall through */
+    case PERF_RECORD_LOST_SAMPLES:
+        event->type = TASK_LOST;
+        event->lost_count = cursor_u64(body);
+        return source->session_event != 0;
+    case PERF_RECORD_THROTTLE:
+        event->type = TASK_THROTTLED;
+        return true;
+    default:
+        return false;
+    }
+}
+
+enum perf_decoded perf_decode(const perf_decoder *decoder, const void *record, size_t size,
+                              struct task_event *event)
+{
+    struct cursor body = cursor_over_native(record, size);
+    const struct perf_event_header *header = (const void *)cursor_bytes(&body, sizeof *header);
+    if (header == NULL)
+        return PERF_MALFORMED;
+
+    bool is_wanted, is_sample = header->type == PERF_RECORD_SAMPLE;
+    const struct source *source = find_source(decoder, is_sample, body);
+    if (source == NULL)
+        return PERF_MALFORMED;
+
+    memset(event, 0, sizeof *event);
+    if (is_sample) {
+        event->type = TASK_SAMPLE;
+        event->sample.event = source->session_event;
+        event->sample.mode = mode_of(header->misc);
+        read_sample(&body, &source->attr, event);
+        is_wanted = source->session_event != 0;
+    } else {
+        read_trailer(&body, &source->attr, event);
+        is_wanted = read_news(&body, header, source, event);
+    }
+
+    if (!is_wanted)
+        return PERF_IGNORED;
+    return body.failed ? PERF_MALFORMED : PERF_DECODED;
+}

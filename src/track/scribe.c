@@ -1,0 +1,197 @@
+#include "track/scribe.h"
+
+#include "base/idmap.h"
+#include "base/timespan.h"
+
+/* About 60 MB of tables, and well below what a reader accepts. */
+enum { SEGMENT_DEFINITIONS = SESSION_RECORDS_MAX / 8, SEGMENT_TEXT_BYTES = 64 << 20 };
+
+/* What is known within one segment. */
+struct segment {
+    struct session_sink sink;
+    idmap images;   /* serial -> number */
+    idmap problems; /* serial -> 1 once noted */
+    idmap symbols;  /* start and serial -> 1 once written */
+    idmap frames;   /* offset, serial and is_return -> number */
+    idmap stacks;   /* parent and frame -> number */
+    uint32_t processes, threads;
+    size_t text_bytes;
+};
+
+struct scribe {
+    struct segment segment;
+    uint32_t segment_count, serials;
+    uint32_t new_frames[SESSION_DEPTH_MAX];
+};
+
+scribe *scribe_new(void)
+{
+    return g_new0(scribe, 1);
+}
+
+static void clear_segment(struct segment *segment)
+{
+    idmap_clear(&segment->images);
+    idmap_clear(&segment->problems);
+    idmap_clear(&segment->symbols);
+    idmap_clear(&segment->frames);
+    idmap_clear(&segment->stacks);
+}
+
+void scribe_free(scribe *self)
+{
+    if (self != NULL)
+        clear_segment(&self->segment);
+    g_free(self);
+}
+
+void scribe_begin_segment(scribe *self, struct session_sink sink)
+{
+    clear_segment(&self->segment);
+    self->segment = (struct segment){.sink = sink};
+    self->segment_count++;
+}
+
+bool scribe_is_full(const scribe *self)
+{
+    const struct segment *segment = &self->segment;
+    return segment->stacks.used + segment->threads > SEGMENT_DEFINITIONS ||
+           segment->text_bytes > SEGMENT_TEXT_BYTES;
+}
+
+static uint32_t serial_of(scribe *self, struct code_image *image)
+{
+    if (image->serial == 0)
+        image->serial = ++self->serials;
+    return image->serial;
+}
+
+/* Returns true the first time that it is asked about a key. */
+static bool is_first(idmap *seen, uint64_t wide_key, uint32_t narrow_key)
+{
+    uint32_t *slot = idmap_slot(seen, wide_key, narrow_key);
+    bool is_new = *slot == 0;
+    *slot = 1;
+    return is_new;
+}
+
+static void define_image(struct segment *segment, const struct code_image *image, uint32_t number)
+{
+    struct session_image record = {image->kind, image->path, image->build_id.hex, 0, 0, 0};
+    uint32_t checksum;
+    if (image->binary != NULL && image->build_id.hex[0] == '\0' &&
+        elf_file_checksum(binary_file(image->binary), &checksum)) {
+        const struct stat *status = &elf_file_facts(binary_file(image->binary))->status;
+        record.size = (uint64_t)status->st_size;
+        record.mtime_ns = timespec_to_ns(status->st_mtim);
+        record.checksum = checksum;
+    }
+    SESSION_PUT(segment->sink, SESSION_IMAGE, .image = record);
+    segment->text_bytes += strlen(image->path);
+
+    if (image->layout == NULL)
+        return;
+    ARRAY_FOR_EACH (struct code_segment, part, image->layout)
+        SESSION_PUT(segment->sink, SESSION_LAYOUT,
+                    .layout = {number, part->file_offset, part->elf_address, part->size});
+}
+
+static uint32_t image_number(scribe *self, struct code_image *image)
+{
+    struct segment *segment = &self->segment;
+    uint32_t *number = idmap_slot(&segment->images, serial_of(self, image), 0);
+    if (*number == 0) {
+        *number = (uint32_t)segment->images.used;
+        define_image(segment, image, *number);
+    }
+    return *number;
+}
+
+void scribe_update_process(scribe *self, const struct process *process)
+{
+    if (process->mark.segment != self->segment_count)
+        return;
+    uint32_t application = process->application ? image_number(self, process->application) : 0;
+    SESSION_PUT(self->segment.sink, SESSION_PROGRAM,
+                .program = {process->mark.number, application, process->command_line});
+    self->segment.text_bytes += strlen(process->command_line ?: "");
+}
+
+uint32_t scribe_thread(scribe *self, struct thread *thread, const char *cgroup)
+{
+    struct segment *segment = &self->segment;
+    struct process *process = thread->process;
+
+    if (process->mark.segment != self->segment_count) {
+        process->mark = (struct scribe_mark){self->segment_count, ++segment->processes};
+        SESSION_PUT(segment->sink, SESSION_PROCESS,
+                    .process = {process->pid, process->parent_pid, process->start_ns});
+        scribe_update_process(self, process);
+    }
+    if (thread->mark.segment != self->segment_count) {
+        thread->mark = (struct scribe_mark){self->segment_count, ++segment->threads};
+        SESSION_PUT(segment->sink, SESSION_THREAD,
+                    .thread = {process->mark.number, thread->tid, thread->comm, cgroup});
+        segment->text_bytes += strlen(cgroup);
+    }
+    return thread->mark.number;
+}
+
+static void name_frame(struct segment *segment, const struct code_frame *frame, uint32_t number)
+{
+    struct code_image *image = frame->image;
+    struct symbol function;
+
+    if (code_image_function_at(image, frame->file_offset - frame->is_return, &function)) {
+        if (is_first(&segment->symbols, function.start, image->serial)) {
+            SESSION_PUT(segment->sink, SESSION_SYMBOL,
+                        .symbol = {number, function.start, function.size, function.name});
+            segment->text_bytes += strlen(function.name);
+        }
+        return;
+    }
+
+    const char *problem = code_image_problem(image);
+    if (problem != NULL && is_first(&segment->problems, image->serial, 0))
+        SESSION_PUT(segment->sink, SESSION_NOTE, .note = {number, problem});
+}
+
+static uint32_t frame_number(scribe *self, const struct code_frame *frame)
+{
+    struct segment *segment = &self->segment;
+    uint32_t *number = idmap_slot(&segment->frames, frame->file_offset,
+                                  serial_of(self, frame->image) << 1 | frame->is_return);
+    if (*number == 0) {
+        *number = (uint32_t)segment->frames.used;
+        uint32_t image = image_number(self, frame->image);
+        SESSION_PUT(segment->sink, SESSION_FRAME,
+                    .frame = {image, frame->file_offset, frame->is_return});
+        name_frame(segment, frame, image);
+    }
+    return *number;
+}
+
+uint32_t scribe_stack(scribe *self, enum session_stack_root root, const struct code_frame *frames,
+                      size_t count)
+{
+    struct segment *segment = &self->segment;
+    struct session_stack addition = {.frames = self->new_frames};
+    uint32_t stack = root;
+
+    /* Once one stack is new, so are all within it, and one record defines them together. */
+    while (count-- > 0) {
+        uint32_t frame = frame_number(self, &frames[count]);
+        uint32_t *inner = idmap_slot(&segment->stacks, stack, frame);
+        if (*inner == 0) {
+            *inner = SESSION_STACK_ROOTS + (uint32_t)segment->stacks.used - 1;
+            if (addition.count == 0)
+                addition.parent = stack;
+            self->new_frames[addition.count++] = frame;
+        }
+        stack = *inner;
+    }
+
+    if (addition.count > 0)
+        SESSION_PUT(segment->sink, SESSION_STACK, .stack = addition);
+    return stack;
+}

@@ -1,0 +1,33 @@
+/* Gives numbers to threads, images, frames and stacks, and defines each in the record stream the
+ * first time that a sample needs it, along with the name of every function that a frame is in. */
+#pragma once
+
+#include "track/code_image.h"
+#include "track/task_table.h"
+
+struct code_frame {
+    struct code_image *image;
+    uint64_t file_offset;
+    bool is_return;
+};
+
+typedef struct scribe scribe;
+
+scribe *scribe_new(void);
+void scribe_free(scribe *self);
+
+/* Starts a segment that has no images or threads yet. It must be called before anything else. */
+void scribe_begin_segment(scribe *self, struct session_sink sink);
+
+/* Whether the segment has so many definitions that it is time for another. Going on to a new one
+ * bounds the memory of a recording, however long it is. */
+bool scribe_is_full(const scribe *self);
+
+uint32_t scribe_thread(scribe *self, struct thread *thread, const char *cgroup);
+
+/* Reports that the application or command line of `process` was just learnt. */
+void scribe_update_process(scribe *self, const struct process *process);
+
+/* Returns the number of the stack of `count` frames, innermost first, under `root`. */
+uint32_t scribe_stack(scribe *self, enum session_stack_root root, const struct code_frame *frames,
+                      size_t count);

@@ -1,0 +1,72 @@
+/* What a source tells the tracker: perf's records, decoded, and the same facts found in /proc.
+ * Events arrive in time order. Whatever an event points to is borrowed from its source. */
+#pragma once
+
+#include "image/build_id.h"
+
+enum task_event_type {
+    TASK_SAMPLE,
+    TASK_MAP,    /* `mapping` of the file `text` replaces whatever it overlaps */
+    TASK_FOUND,  /* the process runs `mapping`; its other mappings follow, and replace all */
+    TASK_FORK,   /* `parent` made this thread or process */
+    TASK_EXEC,   /* the process starts afresh, named `text` */
+    TASK_RENAME, /* the thread is named `text` */
+    TASK_EXIT,
+    TASK_COMMAND_LINE, /* the process was started as `text` */
+    TASK_CGROUP,       /* `cgroup_id` has the path `text` */
+    TASK_LOST,         /* `lost_count` samples */
+    TASK_THROTTLED,
+    TASK_NEWS_LOST, /* some of the above were missed, so no mapping can be trusted */
+};
+
+enum sample_mode { MODE_USER, MODE_KERNEL, MODE_ELSEWHERE /* a guest or a hypervisor */ };
+
+struct task_sample {
+    uint32_t event; /* its number in the session */
+    enum sample_mode mode;
+    uint64_t source_id; /* of the perf event that was opened */
+    uint32_t cpu_plus_one;
+    uint64_t runtime_address, weight, cgroup_id;
+
+    /* The kernel's call chain, with its PERF_CONTEXT_* markers. */
+    const uint64_t *chain;
+    size_t chain_length;
+    size_t chain_limit; /* the most frames that the kernel would give */
+
+    /* User registers, one for each bit of the mask; NULL if the task has none. */
+    const uint64_t *registers;
+    uint64_t register_mask;
+    unsigned word_size;
+
+    const uint8_t *stack;
+    size_t stack_size;
+    size_t stack_limit; /* how much was asked for */
+};
+
+struct task_mapping {
+    uint64_t runtime_address, size, file_offset;
+    uint64_t inode; /* 0 if the source gave a build ID instead */
+    uint8_t build_id[20];
+    uint8_t build_id_size;
+    struct code_image
+        *image; /* from image_pool_find(), which the source calls; NULL if anonymous */
+};
+
+struct task_event {
+    enum task_event_type type;
+    uint32_t pid, tid;
+    uint64_t time_ns;
+    const char *text;
+    union {
+        struct task_sample sample;
+        struct task_mapping mapping;
+        struct {
+            uint32_t pid, tid;
+        } parent;
+        uint64_t cgroup_id;
+        uint64_t lost_count;
+    };
+};
+
+/* A consumer of events. It may fill in what the event leaves open, and keeps no pointer into it. */
+typedef void (*task_event_handler)(void *context, struct task_event *event);

@@ -1,0 +1,29 @@
+/* Task events in, the record stream out. It follows processes and their mappings, so that each
+ * sample is resolved as of its own time. A tracker belongs to one thread at a time. */
+#pragma once
+
+#include "track/kernel_map.h"
+#include "track/task_event.h"
+
+struct tracker_counts {
+    uint64_t samples, truncated;
+    uint64_t losses[SESSION_LOSS_KINDS];
+};
+
+typedef struct tracker tracker;
+
+/* `arch` is NULL if user stacks cannot be unwound. `kernel`, and the images that events name, must
+ * outlive the tracker. */
+tracker *tracker_new(const struct unwind_arch *arch, kernel_map *kernel);
+void tracker_free(tracker *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(tracker, tracker_free)
+
+/* Sends all that follows to `sink`, a segment that has its run and its events and nothing else. */
+void tracker_begin_segment(tracker *self, struct session_sink sink);
+
+/* Whether another segment should be begun before the next event. */
+bool tracker_segment_is_full(const tracker *self);
+
+void tracker_apply(tracker *self, const struct task_event *event);
+
+const struct tracker_counts *tracker_counts(const tracker *self);
