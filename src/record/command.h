@@ -1,0 +1,37 @@
+/* A command that runs as if nothing wrapped it: with our streams, environment, limits, signal mask
+ * and process group. It is forked at once and held before its exec, so that events can be opened.
+ */
+#pragma once
+
+#include "record/signals.h"
+
+#include <stdint.h>
+
+/* Exit statuses, as shells have them. */
+enum { COMMAND_NOT_RUNNABLE = 126, COMMAND_NOT_FOUND = 127, COMMAND_SIGNAL_BASE = 128 };
+
+struct command_end {
+    bool has_run;       /* false if its exec failed */
+    int status;         /* COMMAND_SIGNAL_BASE + N if `signal` N ended it */
+    int signal;         /* or 0 */
+    uint64_t system_ns; /* spent in the kernel, by it and the children that it waited for */
+};
+
+typedef struct command command;
+
+/* Call it before changing any limit or starting any thread. `argv` and `signals` are borrowed. */
+command *command_new(char *const *argv, const struct signals *signals, GError **error);
+
+/* If the command is still held, it exits without having run. */
+void command_free(command *self);
+
+int command_pid(const command *self);
+
+/* Lets it exec. If that fails, command_end() has the status to exit with. */
+bool command_release(command *self, GError **error);
+
+/* Passes on a signal that we got, unless the command got it too, as it does Ctrl-C. */
+void command_relay(command *self, int signal);
+
+/* Returns how the command ended, or NULL if it has not. Never waits. */
+const struct command_end *command_end(command *self);

@@ -1,0 +1,323 @@
+#include "record/recorder.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "event/plan.h"
+#include "record/backlog.h"
+#include "record/output.h"
+#include "record/procfs.h"
+#include "record/target.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Samples reach the file this often, so that a crash loses less than a second of them. */
+#define CHECKPOINT_INTERVAL_NS (750 * NS_PER_MS)
+
+struct recorder {
+    const struct recorder_options *options;
+    struct record_clock clock;
+    struct signals signals;
+    command *command; /* or NULL */
+    uint32_t pid;     /* of a TARGET_PROCESS... */
+    int pid_fd;       /* ...and readable once that has ended; or -1 */
+
+    GArray *events;
+    GPtrArray *notices;
+    char *target_name, *unwinder;
+    struct output_preface preface;
+
+    /* In the order that events pass through them: */
+    sampler *sampler;
+    scout *scout;
+    backlog *backlog;
+    output *output;
+
+    image_pool *images;
+    kernel_map *kernel;
+    session_store *store;
+
+    uint64_t start_ns;
+    uint64_t reported_lost; /* samples that the rings have owned up to */
+    bool was_told_to_stop;
+};
+
+void recorder_free(recorder *self)
+{
+    if (self == NULL)
+        return;
+    command_free(self->command);
+    sampler_free(self->sampler);
+    scout_free(self->scout);
+    backlog_finish(self->backlog);
+    output_free(self->output);
+    image_pool_free(self->images);
+    kernel_map_free(self->kernel);
+    session_store_close(self->store);
+    g_clear_pointer(&self->events, g_array_unref);
+    g_ptr_array_unref(self->notices);
+    g_free(self->target_name);
+    g_free(self->unwinder);
+    file_close(&self->pid_fd);
+    file_close(&self->signals.fd);
+    g_free(self);
+}
+
+static void raise_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(resource, &limit);
+    }
+}
+
+static bool plan(recorder *self, GError **error)
+{
+    const struct recorder_options *options = self->options;
+    struct event_scope scope = EVENT_SCOPE_SELF;
+    if (options->target == TARGET_SYSTEM || options->target == TARGET_CGROUP)
+        scope.kind = options->target == TARGET_SYSTEM ? SCOPE_SYSTEM : SCOPE_CGROUP;
+
+    self->events = event_plan(options->events, options->frequency_hz, scope, self->notices, error);
+    if (self->events == NULL)
+        return false;
+    self->sampler = sampler_new(self->events, options->stacks, self->notices, error);
+    return self->sampler != NULL;
+}
+
+static char *name_target(const recorder *self)
+{
+    switch (self->options->target) {
+    case TARGET_COMMAND:
+        return text_shell_command(self->options->command);
+    case TARGET_PROCESS:
+        return g_strdup_printf("%u", self->options->pid);
+    default:
+        return g_strdup(self->options->cgroup);
+    }
+}
+
+static bool open_session(recorder *self, GError **error)
+{
+    const struct recorder_options *options = self->options;
+    self->target_name = name_target(self);
+    if (options->stacks == STACKS_COPY)
+        self->unwinder =
+            g_strdup_printf("call frame information, on a copy of %zu KiB of the stack",
+                            sampler_stack_copy_size(self->sampler) >> 10);
+    else if (options->stacks == STACKS_FRAME_POINTERS)
+        self->unwinder = g_strdup("frame pointers");
+
+    self->preface = (struct output_preface){
+        .run.target = options->target,
+        .run.target_name = self->target_name,
+        .run.unwinder = self->unwinder,
+        .run.flags = (options->stacks != STACKS_NONE ? RUN_STACKS : 0) |
+                     (options->separate_threads ? RUN_SEPARATE_THREADS : 0) |
+                     (options->separate_cpus ? RUN_SEPARATE_CPUS : 0),
+        .events = self->events,
+        .notices = self->notices,
+    };
+
+    self->store = session_store_open(options->session_directory, options->append, error);
+    if (self->store == NULL)
+        return false;
+    self->output = output_new(self->store, self->kernel, self->clock, &self->preface, error);
+    return self->output != NULL;
+}
+
+static bool attach(recorder *self, GError **error)
+{
+    const struct recorder_options *options = self->options;
+    self->images = image_pool_new(unwind_arch_native(), true);
+    self->backlog =
+        backlog_new((struct backlog_consumer){output_handle, output_checkpoint, self->output});
+    self->scout =
+        scout_new(self->images, self->clock, self->command != NULL, backlog_add, self->backlog);
+
+    uint64_t tgid = options->pid;
+    switch (options->target) {
+    case TARGET_COMMAND:
+        return sampler_attach(self->sampler,
+                              (struct event_scope){SCOPE_THREAD, command_pid(self->command)}, true,
+                              error);
+    case TARGET_PROCESS:
+        procfs_status(options->pid, "Tgid", 10, &tgid); /* a thread stands for its process */
+        self->pid = (uint32_t)tgid;
+        self->pid_fd = (int)syscall(SYS_pidfd_open, self->pid, 0);
+        return target_attach_process(self->sampler, self->scout, self->pid, error);
+    case TARGET_CGROUP:
+        return target_attach_cgroup(self->sampler, self->scout, options->cgroup, error);
+    default:
+        return target_attach_system(self->sampler, self->scout, error);
+    }
+}
+
+recorder *recorder_new(const struct recorder_options *options, GError **error)
+{
+    g_autoptr(recorder) self = g_new0(recorder, 1);
+    self->options = options;
+    self->clock = record_clock_open();
+    self->notices = g_ptr_array_new_with_free_func(g_free);
+    self->pid_fd = -1;
+
+    bool has_command = options->target == TARGET_COMMAND;
+    if (!signals_capture(&self->signals, has_command, error))
+        return NULL;
+    if (has_command &&
+        (self->command = command_new(options->command, &self->signals, error)) == NULL)
+        return NULL;
+
+    raise_limit(RLIMIT_NOFILE);
+    raise_limit(RLIMIT_MEMLOCK);
+    self->kernel = kernel_map_new(options->vmlinux, error);
+    if (self->kernel == NULL || !plan(self, error) || !open_session(self, error) ||
+        !attach(self, error))
+        return NULL;
+    return g_steal_pointer(&self);
+}
+
+const GArray *recorder_events(const recorder *self)
+{
+    return self->events;
+}
+
+const GPtrArray *recorder_notices(const recorder *self)
+{
+    return self->notices;
+}
+
+const struct command_end *recorder_command_end(recorder *self)
+{
+    return self->command != NULL ? command_end(self->command) : NULL;
+}
+
+static void take_signals(recorder *self)
+{
+    for (int signal; (signal = signals_next(&self->signals)) != 0;) {
+        if (signal == SIGCHLD)
+            continue;
+        if (self->command != NULL)
+            command_relay(self->command, signal);
+        else
+            self->was_told_to_stop = true;
+    }
+}
+
+static void wait_for_command(recorder *self)
+{
+    while (self->command != NULL && command_end(self->command) == NULL) {
+        poll(&(struct pollfd){.fd = self->signals.fd, .events = POLLIN}, 1, -1);
+        take_signals(self);
+    }
+}
+
+bool recorder_start(recorder *self, GError **error)
+{
+    if (self->command == NULL)
+        sampler_start(self->sampler);
+    self->start_ns = record_clock_now(self->clock);
+    if (self->command != NULL && !command_release(self->command, error))
+        return false;
+    if (session_store_commit(self->store, error))
+        return true;
+
+    /* The command is running by now, and is not to suffer for our failure. */
+    sampler_stop(self->sampler);
+    wait_for_command(self);
+    return false;
+}
+
+static void take_event(void *context, struct task_event *event)
+{
+    recorder *self = context;
+    if (event->type == TASK_LOST)
+        self->reported_lost += event->lost_count;
+    scout_examine(self->scout, event);
+}
+
+static bool target_has_ended(recorder *self, const struct pollfd *pid_poll)
+{
+    if (self->command != NULL)
+        return command_end(self->command) != NULL;
+    if (self->pid == 0)
+        return false;
+
+    uint64_t threads;
+    return self->pid_fd >= 0 ? pid_poll->revents != 0
+                             : !procfs_status(self->pid, "Threads", 10, &threads);
+}
+
+/* Returns whether it was the duration that ended it. */
+static bool collect(recorder *self)
+{
+    enum { SIGNAL_POLL, PID_POLL };
+    const struct pollfd own[] = {{self->signals.fd, POLLIN, 0}, {self->pid_fd, POLLIN, 0}};
+    g_autoptr(GArray) fds = g_array_append_vals(ARRAY_NEW(struct pollfd), own, G_N_ELEMENTS(own));
+    sampler_add_poll_fds(self->sampler, fds);
+    struct pollfd *polls = (void *)fds->data;
+
+    uint64_t duration_ns = self->options->duration_ns;
+    uint64_t deadline_ns = duration_ns != 0 ? self->start_ns + duration_ns : UINT64_MAX;
+    uint64_t checkpoint_ns = self->start_ns + CHECKPOINT_INTERVAL_NS;
+
+    for (uint64_t now_ns; (now_ns = record_clock_now(self->clock)) < deadline_ns;) {
+        sampler_drain(self->sampler, now_ns, take_event, self);
+        if (now_ns >= checkpoint_ns) {
+            backlog_checkpoint(self->backlog);
+            checkpoint_ns = now_ns + CHECKPOINT_INTERVAL_NS;
+        } else {
+            backlog_offer(self->backlog);
+        }
+
+        poll(polls, fds->len, (int)((MIN(checkpoint_ns, deadline_ns) - now_ns) / NS_PER_MS + 1));
+        if (polls[SIGNAL_POLL].revents != 0)
+            take_signals(self);
+        if (self->was_told_to_stop || output_has_failed(self->output) ||
+            target_has_ended(self, &polls[PID_POLL]))
+            return false;
+    }
+    return true;
+}
+
+static uint64_t unsampled_cpu_ns(recorder *self, const struct recorder_summary *summary)
+{
+    const struct command_end *end = recorder_command_end(self);
+    uint64_t sampled_ns;
+    if (output_sampled_time(self->output, &sampled_ns))
+        return summary->cpu_ns - MIN(sampled_ns, summary->cpu_ns);
+    return end != NULL && !summary->sampled_kernel ? MIN(end->system_ns, summary->cpu_ns) : 0;
+}
+
+bool recorder_run(recorder *self, struct recorder_summary *summary, GError **error)
+{
+    *summary = (struct recorder_summary){.reached_duration = collect(self)};
+    uint64_t end_ns = record_clock_now(self->clock);
+    struct sampler_totals totals = sampler_stop(self->sampler);
+    sampler_drain(self->sampler, UINT64_MAX, take_event, self);
+
+    /* A ring that stayed full to the end never had room to report its loss. */
+    if (totals.lost > self->reported_lost)
+        take_event(self, &(struct task_event){TASK_LOST, .time_ns = end_ns,
+                                              .lost_count = totals.lost - self->reported_lost});
+    if (summary->reached_duration && self->command != NULL && command_end(self->command) == NULL)
+        kill(command_pid(self->command), SIGTERM);
+
+    g_clear_pointer(&self->backlog, backlog_finish);
+    summary->counts = *output_counts(self->output);
+    summary->wall_ns = end_ns - self->start_ns;
+    summary->cpu_ns = totals.cpu_ns;
+    bool is_written = output_finish(
+        self->output, (struct session_totals){summary->wall_ns, totals.cpu_ns}, error);
+
+    wait_for_command(self);
+    ARRAY_FOR_EACH (struct event_spec, spec, self->events)
+        summary->sampled_kernel |= spec->kernel;
+    summary->unsampled_cpu_ns = unsampled_cpu_ns(self, summary);
+    return is_written;
+}

@@ -1,0 +1,59 @@
+/* One recording, from attaching to the finished session.
+ *
+ * The calling thread only empties the kernel's rings and opens files; a second one unwinds, names
+ * and writes. A recorder takes over the process's signals and raises its limits, so there can be
+ * only one, made before any other thread. */
+#pragma once
+
+#include "record/command.h"
+#include "record/sampler.h"
+#include "track/tracker.h"
+
+struct recorder_options {
+    enum session_target target;
+    char *const *command; /* for TARGET_COMMAND */
+    uint32_t pid;         /* for TARGET_PROCESS */
+    const char *cgroup;   /* for TARGET_CGROUP */
+
+    const GArray *events; /* of event_spec; empty for the default */
+    uint64_t frequency_hz;
+    enum stack_method stacks;
+    const char *vmlinux;  /* or NULL */
+    uint64_t duration_ns; /* or 0. A command that outlasts it is sent SIGTERM. */
+
+    const char *session_directory;
+    bool append, separate_threads, separate_cpus;
+};
+
+struct recorder_summary {
+    struct tracker_counts counts;
+    uint64_t wall_ns, cpu_ns;
+    uint64_t unsampled_cpu_ns; /* the part of cpu_ns that no sample stands for */
+    bool sampled_kernel;
+    bool reached_duration;
+};
+
+typedef struct recorder recorder;
+
+/* Prepares everything, but runs no command and disturbs no earlier session. `options` is borrowed.
+ */
+recorder *recorder_new(const struct recorder_options *options, GError **error);
+void recorder_free(recorder *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(recorder, recorder_free)
+
+/* The events as they will be sampled: a GArray of event_spec. */
+const GArray *recorder_events(const recorder *self);
+
+/* What was fallen back to and how to get more, as clauses. */
+const GPtrArray *recorder_notices(const recorder *self);
+
+/* Starts sampling, and the command. */
+bool recorder_start(recorder *self, GError **error);
+
+/* Records until the target ends, the duration is up or, without a command, a signal says to stop.
+ * Always waits for a command to end. If the session could not be written, fails, though `summary`
+ * is filled in and what was written is kept. */
+bool recorder_run(recorder *self, struct recorder_summary *summary, GError **error);
+
+/* How the command ended or failed to start; NULL if there is none or it never got that far. */
+const struct command_end *recorder_command_end(recorder *self);

@@ -1,0 +1,76 @@
+#include "record/ring.h"
+
+#include "base/file.h"
+#include "event/open.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+bool ring_open(struct ring *ring, int cpu, size_t size, size_t watermark)
+{
+    struct perf_event_attr attr = event_attr_dummy();
+    attr.watermark = 1;
+    attr.wakeup_watermark = (uint32_t)watermark;
+    attr.use_clockid = 1; /* all that share a ring must share a clock */
+    attr.clockid = CLOCK_MONOTONIC;
+
+    *ring = (struct ring){.fd = event_open(&attr, EVENT_SCOPE_SELF, cpu), .size = size};
+    if (ring->fd < 0)
+        return false;
+
+    size_t page = (size_t)getpagesize();
+    void *memory = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+    if (memory == MAP_FAILED)
+        return false;
+    ring->control = memory;
+    ring->data = (uint8_t *)memory + page;
+    return true;
+}
+
+void ring_close(struct ring *ring)
+{
+    if (ring->control != NULL)
+        munmap(ring->control, (size_t)getpagesize() + ring->size);
+    file_close(&ring->fd);
+    g_free(ring->unwrapped);
+    *ring = (struct ring){.fd = -1};
+}
+
+static uint64_t read_head(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+void ring_refresh(struct ring *ring)
+{
+    ring->head = read_head(ring);
+}
+
+const struct perf_event_header *ring_peek(struct ring *ring)
+{
+    if (ring->tail == ring->head)
+        return NULL;
+
+    /* Records are multiples of 8 bytes, so a header never straddles the end. */
+    size_t offset = ring->tail & (ring->size - 1), room = ring->size - offset;
+    const struct perf_event_header *record = (void *)(ring->data + offset);
+    if (record->size <= room)
+        return record;
+
+    if (ring->unwrapped == NULL)
+        ring->unwrapped = g_malloc(UINT16_MAX);
+    memcpy(mempcpy(ring->unwrapped, record, room), ring->data, record->size - room);
+    return ring->unwrapped;
+}
+
+void ring_advance(struct ring *ring, const struct perf_event_header *record)
+{
+    ring->tail += record->size;
+    __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+uint64_t ring_full_at(const struct ring *ring, size_t needed)
+{
+    uint64_t head = read_head(ring);
+    return ring->size - (head - ring->tail) < needed ? head : 0;
+}

@@ -1,0 +1,36 @@
+/* The rings of all CPUs, read as one stream in time order.
+ *
+ * Each CPU has a large ring for samples, which wakes the reader only when a good part is full, and
+ * a small one for news of tasks and mappings, which wakes it at once so that a short-lived file can
+ * be opened while it exists. */
+#pragma once
+
+#include "track/perf_decoder.h"
+
+#include <poll.h>
+
+enum ring_kind { RING_SAMPLES, RING_NEWS, RING_KINDS };
+
+typedef struct ring_set ring_set;
+
+/* Opens rings for `cpus`, a GArray of int. Those for samples get `wanted_size` bytes each, a power
+ * of two, or as much of that as the locked-memory limit allows. */
+ring_set *ring_set_new(const GArray *cpus, size_t wanted_size, GError **error);
+void ring_set_free(ring_set *set);
+
+/* The size that each ring for samples got. */
+size_t ring_set_sample_size(const ring_set *set);
+
+/* The descriptor to redirect events to, for the CPU at `cpu_index` in `cpus`. */
+int ring_set_fd(const ring_set *set, unsigned cpu_index, enum ring_kind kind);
+
+/* Appends a struct pollfd for each ring to `fds`. */
+void ring_set_add_poll_fds(const ring_set *set, GArray *fds);
+
+/* Passes on every record up to `until_ns`, which must have been read from the clock beforehand.
+ *
+ * No allowance for late records is needed. If one record caused another, as a mapping causes the
+ * samples in it, then the first was complete before the second was timed. So whatever must precede
+ * a record older than `until_ns` is already in its ring. */
+void ring_set_drain(ring_set *set, const perf_decoder *decoder, uint64_t until_ns,
+                    task_event_handler handle, void *context);

@@ -1,0 +1,42 @@
+/* The kernel's side of a recording: the perf events on the target, and the rings they fill. */
+#pragma once
+
+#include "event/open.h"
+#include "track/task_event.h"
+
+enum stack_method {
+    STACKS_NONE,
+    STACKS_COPY,           /* the kernel copies the stack, and we unwind it */
+    STACKS_FRAME_POINTERS, /* the kernel follows frame pointers */
+};
+
+struct sampler_totals {
+    uint64_t cpu_ns; /* that the target ran for while it was watched */
+    uint64_t lost;   /* samples; 0 if the kernel is too old to say */
+};
+
+typedef struct sampler sampler;
+
+/* Makes the rings for `events`, a GArray of event_spec from event_plan(), which are numbered from 1
+ * in the samples. If the rings are much smaller than they should be, says so in `notices`. */
+sampler *sampler_new(const GArray *events, enum stack_method stacks, GPtrArray *notices,
+                     GError **error);
+void sampler_free(sampler *self);
+
+/* How many bytes of stack the kernel copies for a sample. */
+size_t sampler_stack_copy_size(const sampler *self);
+
+/* How many descriptors each sampler_attach() uses. */
+unsigned sampler_descriptors_per_scope(const sampler *self);
+
+/* Opens the events on `scope`, and on all that a thread goes on to start. With `on_exec`, they all
+ * start at the thread's next exec. Otherwise news starts now, and samples at sampler_start().
+ * Fails with ERROR_NO_PROCESS, and does no harm, if the thread is gone. */
+bool sampler_attach(sampler *self, struct event_scope scope, bool on_exec, GError **error);
+
+void sampler_start(sampler *self);
+struct sampler_totals sampler_stop(sampler *self);
+
+/* See ring_set.h. */
+void sampler_add_poll_fds(const sampler *self, GArray *fds);
+void sampler_drain(sampler *self, uint64_t until_ns, task_event_handler handle, void *context);
