@@ -1,0 +1,323 @@
+#include "profile/builder.h"
+
+#include "base/idmap.h"
+
+#include <inttypes.h>
+
+struct profile_builder {
+    struct profile *profile;
+    GHashTable
+        *identities; /* a text that identifies a run, event, image, process or thread -> it */
+    idmap frames, stacks, contexts, tallies; /* -> 1 + index */
+    struct profile_thread *no_thread;
+
+    /* The segment's numbers, translated: */
+    const char *run_id;
+    GPtrArray *events, *images, *processes, *threads;
+    GArray *frame_indexes, *stack_indexes;
+};
+
+/* Returns the object with this identity. A new one has `size` zeroed bytes, of which the first
+ * four, by the convention of profile.h, get its index in `all`. */
+G_GNUC_PRINTF(5, 6)
+static void *find_or_add(profile_builder *builder, GPtrArray *all, size_t size, bool *is_new,
+                         const char *identity_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, identity_format);
+    g_autofree char *identity = g_strdup_vprintf(identity_format, arguments);
+    va_end(arguments);
+
+    uint32_t *object = g_hash_table_lookup(builder->identities, identity);
+    *is_new = object == NULL;
+    if (*is_new) {
+        object = g_malloc0(size);
+        *object = all->len;
+        g_ptr_array_add(all, object);
+        g_hash_table_insert(builder->identities, g_steal_pointer(&identity), object);
+    }
+    return object;
+}
+
+static void begin_segment(profile_builder *builder, const struct session_run *run)
+{
+    struct profile *profile = builder->profile;
+    builder->run_id = profile_keep(profile, run->id);
+    profile->run_count += g_hash_table_insert(builder->identities,
+                                              g_strconcat("run ", builder->run_id, NULL), profile);
+    profile->run.flags |= run->flags;
+
+    if (profile->segment_count++ == 0) {
+        struct session_run *kept = &profile->run;
+        const char **texts[] = {&kept->id,          &kept->writer,       &kept->host,
+                                &kept->kernel,      &kept->architecture, &kept->cpu_model,
+                                &kept->target_name, &kept->unwinder};
+        *kept = *run;
+        for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+            *texts[i] = profile_keep(profile, *texts[i]);
+    }
+
+    /* Number 0 stands for none. */
+    g_ptr_array_set_size(builder->events, 1);
+    g_ptr_array_set_size(builder->images, 1);
+    g_ptr_array_set_size(builder->processes, 1);
+    g_ptr_array_set_size(builder->threads, 1);
+    builder->threads->pdata[0] = builder->no_thread;
+    g_array_set_size(builder->frame_indexes, 1);
+    g_array_set_size(builder->stack_indexes, 0);
+    for (uint32_t root = 0; root < SESSION_STACK_ROOTS; root++)
+        g_array_append_val(builder->stack_indexes, root);
+}
+
+static void add_event(profile_builder *builder, struct session_event record)
+{
+    struct profile *profile = builder->profile;
+    record.name = profile_keep(profile, record.name);
+    record.description = profile_keep(profile, record.description);
+    record.unit_mask_description = profile_keep(profile, record.unit_mask_description);
+
+    bool is_new;
+    struct profile_event *event =
+        find_or_add(builder, profile->events, sizeof *event, &is_new,
+                    "event %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %s", record.period,
+                    record.frequency_hz, record.unit_mask, record.flags, record.name);
+    event->recorded = record;
+    g_ptr_array_add(builder->events, event);
+}
+
+static void add_image(profile_builder *builder, struct session_image record)
+{
+    struct profile *profile = builder->profile;
+    record.path = profile_keep(profile, record.path);
+    record.build_id = profile_keep(profile, record.build_id);
+
+    bool is_new;
+    struct profile_image *image =
+        find_or_add(builder, profile->images, sizeof *image, &is_new,
+                    "image %" PRIu64 " %" PRIu64 " %" PRIu64 " %p %p", record.kind, record.size,
+                    record.checksum, record.build_id, record.path);
+    if (is_new) {
+        image->recorded = record;
+        image->layout = ARRAY_NEW(struct code_segment);
+        image->symbols = symtab_new();
+    }
+    g_ptr_array_add(builder->images, image);
+}
+
+static void add_layout(profile_builder *builder, const struct session_layout *record)
+{
+    struct profile_image *image = builder->images->pdata[record->image];
+    struct code_segment segment = {record->file_offset, record->elf_address, record->size};
+    if (image->layout->len < LAYOUT_SEGMENTS_MAX &&
+        !layout_find(image->layout, segment.file_offset))
+        g_array_append_val(image->layout, segment);
+}
+
+static void add_symbol(profile_builder *builder, const struct session_symbol *record)
+{
+    struct profile_image *image = builder->images->pdata[record->image];
+    const char *name = profile_keep(builder->profile, record->name);
+    symtab_add(image->symbols, (struct symbol){record->file_offset, record->size, name},
+               name[0] == '\0');
+}
+
+static void add_process(profile_builder *builder, const struct session_process *record)
+{
+    bool is_new;
+    struct profile_process *process = find_or_add(
+        builder, builder->profile->processes, sizeof *process, &is_new,
+        "process %" PRIu64 " %" PRIu64 " %p", record->pid, record->start_ns, builder->run_id);
+    if (is_new) {
+        process->pid = (uint32_t)record->pid;
+        process->command_line = "";
+    }
+    g_ptr_array_add(builder->processes, process);
+}
+
+static void add_program(profile_builder *builder, const struct session_program *record)
+{
+    struct profile_process *process = builder->processes->pdata[record->process];
+    if (record->application != 0)
+        process->application = builder->images->pdata[record->application];
+    if (record->command_line != NULL && record->command_line[0] != '\0')
+        process->command_line = profile_keep(builder->profile, record->command_line);
+}
+
+static void add_thread(profile_builder *builder, const struct session_thread *record)
+{
+    struct profile *profile = builder->profile;
+    const struct profile_process *process = builder->processes->pdata[record->process];
+    const char *comm = profile_keep(profile, record->comm);
+    const char *cgroup = profile_keep(profile, record->cgroup);
+
+    bool is_new;
+    struct profile_thread *thread =
+        find_or_add(builder, profile->threads, sizeof *thread, &is_new,
+                    "thread %u %" PRIu64 " %p %p", process->index, record->tid, comm, cgroup);
+    *thread = (struct profile_thread){thread->index, process, (uint32_t)record->tid, comm, cgroup};
+    g_ptr_array_add(builder->threads, thread);
+}
+
+/* Returns the index of the key's element in `all`, appending `element` if the key is new. */
+static uint32_t intern(idmap *map, uint64_t wide_key, uint32_t narrow_key, GArray *all,
+                       const void *element)
+{
+    uint32_t *number = idmap_slot(map, wide_key, narrow_key);
+    if (*number == 0)
+        *number = g_array_append_vals(all, element, 1)->len;
+    return *number - 1;
+}
+
+static void add_frame(profile_builder *builder, const struct session_frame *record)
+{
+    struct profile_frame frame = {builder->images->pdata[record->image], record->file_offset,
+                                  record->is_return != 0, NULL};
+    uint32_t index =
+        intern(&builder->frames, frame.file_offset, frame.image->index << 1 | frame.is_return,
+               builder->profile->frames, &frame);
+    g_array_append_val(builder->frame_indexes, index);
+}
+
+static void add_stacks(profile_builder *builder, const struct session_stack *record)
+{
+    uint32_t index = g_array_index(builder->stack_indexes, uint32_t, record->parent);
+    for (size_t i = 0; i < record->count; i++) {
+        struct profile_stack stack = {
+            index, g_array_index(builder->frame_indexes, uint32_t, record->frames[i])};
+        index =
+            intern(&builder->stacks, stack.parent, stack.frame, builder->profile->stacks, &stack);
+        g_array_append_val(builder->stack_indexes, index);
+    }
+}
+
+static uint32_t context_index(profile_builder *builder, uint64_t event, uint64_t thread,
+                              uint64_t cpu_plus_one, enum session_state state)
+{
+    struct profile_context context = {builder->events->pdata[event],
+                                      builder->threads->pdata[thread], (uint32_t)cpu_plus_one - 1,
+                                      state};
+    return intern(&builder->contexts, idmap_pair(context.thread->index, context.cpu),
+                  context.event->index * SESSION_STATES + state, builder->profile->contexts,
+                  &context);
+}
+
+static void add_sample(profile_builder *builder, const struct session_sample *record)
+{
+    struct profile *profile = builder->profile;
+    if (record->state >= SESSION_STATES) {
+        profile_warn(profile, "samples of a kind that this Opsis does not know were left out; "
+                              "report with a newer one");
+        return;
+    }
+
+    struct profile_tally tally = {
+        .context = context_index(builder, record->event, record->thread, record->cpu_plus_one,
+                                 (enum session_state)record->state),
+        .stack = g_array_index(builder->stack_indexes, uint32_t, record->stack),
+    };
+    uint32_t index =
+        intern(&builder->tallies, tally.stack, tally.context, profile->tallies, &tally);
+    profile_amount_add(&g_array_index(profile->tallies, struct profile_tally, index).amount,
+                       (struct profile_amount){record->count, record->weight});
+    profile->loaded_samples += record->count;
+}
+
+static void add_note(profile_builder *builder, const struct session_note *record)
+{
+    struct profile *profile = builder->profile;
+    struct profile_image *image = builder->images->pdata[record->image];
+    const char *text = profile_keep(profile, record->text);
+
+    if (image != NULL)
+        image->problem = text;
+    else if (g_hash_table_insert(builder->identities, g_strconcat("note ", text, NULL), profile))
+        g_ptr_array_add(profile->notes, (char *)text);
+}
+
+static void put(void *context, const struct session_record *record)
+{
+    profile_builder *builder = context;
+    struct profile *profile = builder->profile;
+
+    /* clang-format off */
+    switch (record->type) {
+    case SESSION_RUN:     begin_segment(builder, &record->run); break;
+    case SESSION_EVENT:   add_event(builder, record->event); break;
+    case SESSION_IMAGE:   add_image(builder, record->image); break;
+    case SESSION_LAYOUT:  add_layout(builder, &record->layout); break;
+    case SESSION_SYMBOL:  add_symbol(builder, &record->symbol); break;
+    case SESSION_PROCESS: add_process(builder, &record->process); break;
+    case SESSION_PROGRAM: add_program(builder, &record->program); break;
+    case SESSION_THREAD:  add_thread(builder, &record->thread); break;
+    case SESSION_FRAME:   add_frame(builder, &record->frame); break;
+    case SESSION_STACK:   add_stacks(builder, &record->stack); break;
+    case SESSION_SAMPLE:  add_sample(builder, &record->sample); break;
+    case SESSION_NOTE:    add_note(builder, &record->note); break;
+    /* clang-format on */
+    case SESSION_LOSS:
+        if (record->loss.kind < SESSION_LOSS_KINDS)
+            profile->losses[record->loss.kind] += record->loss.count;
+        break;
+    case SESSION_TOTALS:
+        profile->totals.wall_ns += record->totals.wall_ns;
+        profile->totals.cpu_ns += record->totals.cpu_ns;
+        break;
+    default:
+        break;
+    }
+}
+
+struct session_sink profile_builder_sink(profile_builder *builder)
+{
+    return (struct session_sink){put, builder};
+}
+
+profile_builder *profile_builder_new(struct profile *profile)
+{
+    profile_builder *builder = g_new0(profile_builder, 1);
+    builder->profile = profile;
+    builder->identities = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    builder->events = g_ptr_array_new();
+    builder->images = g_ptr_array_new();
+    builder->processes = g_ptr_array_new();
+    builder->threads = g_ptr_array_new();
+    builder->frame_indexes = ARRAY_NEW(uint32_t);
+    builder->stack_indexes = ARRAY_NEW(uint32_t);
+
+    struct profile_process no_process = {0, PROFILE_NO_ID, NULL, ""};
+    g_ptr_array_add(profile->processes, g_memdup2(&no_process, sizeof no_process));
+    struct profile_thread no_thread = {0, profile->processes->pdata[0], PROFILE_NO_ID, "", ""};
+    builder->no_thread = g_memdup2(&no_thread, sizeof no_thread);
+    g_ptr_array_add(profile->threads, builder->no_thread);
+    return builder;
+}
+
+static void settle_periods(struct profile *profile)
+{
+    g_autofree struct profile_amount *sums = profile_sum_by_event(profile);
+    for (unsigned i = 0; i < profile->events->len; i++) {
+        struct profile_event *event = profile->events->pdata[i];
+        event->period = event->recorded.period ?: sums[i].weight / MAX(sums[i].samples, 1);
+    }
+}
+
+void profile_builder_finish(profile_builder *builder)
+{
+    struct profile *profile = builder->profile;
+    for (unsigned i = 0; i < profile->images->len; i++)
+        symtab_seal(((struct profile_image *)profile->images->pdata[i])->symbols);
+    settle_periods(profile);
+
+    g_hash_table_unref(builder->identities);
+    idmap_clear(&builder->frames);
+    idmap_clear(&builder->stacks);
+    idmap_clear(&builder->contexts);
+    idmap_clear(&builder->tallies);
+    g_ptr_array_unref(builder->events);
+    g_ptr_array_unref(builder->images);
+    g_ptr_array_unref(builder->processes);
+    g_ptr_array_unref(builder->threads);
+    g_array_unref(builder->frame_indexes);
+    g_array_unref(builder->stack_indexes);
+    g_free(builder);
+}

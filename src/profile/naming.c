@@ -1,0 +1,120 @@
+#include "profile/naming.h"
+
+#include "base/idmap.h"
+#include "image/binary.h"
+#include "image/debug_file.h"
+#include "image/elf_symbols.h"
+
+static bool is_recorded_build(const elf_file *file, const struct session_image *recorded)
+{
+    const struct elf_facts *facts = elf_file_facts(file);
+    uint32_t checksum;
+    if (recorded->build_id[0] != '\0')
+        return g_str_equal(facts->build_id, recorded->build_id);
+    return (uint64_t)facts->status.st_size == recorded->size &&
+           elf_file_checksum(file, &checksum) && checksum == recorded->checksum;
+}
+
+static void learn(struct profile *profile, struct profile_image *image, struct symbol symbol)
+{
+    symbol.name = profile_keep(profile, symbol.name);
+    symtab_add(image->symbols, symbol, symbol.name[0] == '\0');
+}
+
+static void learn_from_binary(struct profile *profile, struct profile_image *image, elf_file *file,
+                              const GArray *offsets)
+{
+    g_autoptr(binary) code = binary_new(file, image->recorded.path);
+    const GArray *layout = elf_file_facts(file)->layout;
+
+    /* Unless the recorder could not read the file, it has told us all that a stripped one has. */
+    if (image->layout->len == 0)
+        g_array_append_vals(image->layout, layout->data, layout->len);
+    else if (image->problem == NULL && !binary_has_full_symbols(code))
+        return;
+
+    ARRAY_FOR_EACH (uint64_t, offset, offsets) {
+        struct symbol function;
+        if (binary_function_at_offset(code, *offset, &function))
+            learn(profile, image, function);
+    }
+}
+
+static void learn_from_debug_file(struct profile *profile, struct profile_image *image,
+                                  const GArray *offsets)
+{
+    g_autoptr(elf_file) file = debug_file_by_build_id(image->recorded.build_id);
+    g_autoptr(symtab) symbols = elf_symbols_read(NULL, file, NULL);
+
+    ARRAY_FOR_EACH (uint64_t, offset, offsets) {
+        uint64_t elf_address;
+        const struct symbol *found = layout_to_address(image->layout, *offset, &elf_address)
+                                         ? symtab_lookup(symbols, elf_address)
+                                         : NULL;
+        if (found != NULL)
+            learn(profile, image,
+                  (struct symbol){found->start - elf_address + *offset, found->size, found->name});
+    }
+}
+
+static void improve_image(struct profile *profile, struct profile_image *image,
+                          const GArray *offsets)
+{
+    g_autoptr(elf_file) file = elf_file_open(image->recorded.path, NULL);
+    if (file != NULL && is_recorded_build(file, &image->recorded))
+        learn_from_binary(profile, image, g_steal_pointer(&file), offsets);
+    else
+        learn_from_debug_file(profile, image, offsets);
+    symtab_seal(image->symbols);
+}
+
+static void improve_names(struct profile *profile)
+{
+    g_autofree GArray **nameless = g_new0(GArray *, profile->images->len);
+
+    ARRAY_FOR_EACH (struct profile_frame, frame, profile->frames) {
+        uint64_t offset = frame->file_offset - frame->is_return;
+        const struct symbol *symbol = symtab_lookup(frame->image->symbols, offset);
+        if (frame->image->recorded.kind != IMAGE_FILE ||
+            (symbol != NULL && symbol->name[0] != '\0'))
+            continue;
+        GArray **offsets = &nameless[frame->image->index];
+        *offsets = g_array_append_val(*offsets ?: ARRAY_NEW(uint64_t), offset);
+    }
+
+    for (unsigned i = 0; i < profile->images->len; i++) {
+        g_autoptr(GArray) offsets = nameless[i];
+        if (offsets != NULL)
+            improve_image(profile, profile->images->pdata[i], offsets);
+    }
+}
+
+static void add_function(struct profile *profile, const struct profile_image *image,
+                         const struct symbol *symbol)
+{
+    struct profile_function function = {profile->functions->len, image, .mangled = ""};
+    if (symbol != NULL) {
+        function.file_offset = function.elf_address = symbol->start;
+        function.size = symbol->size;
+        function.mangled = symbol->name;
+        layout_to_address(image->layout, symbol->start, &function.elf_address);
+    }
+    g_ptr_array_add(profile->functions, g_memdup2(&function, sizeof function));
+}
+
+void profile_name_frames(struct profile *profile)
+{
+    improve_names(profile);
+
+    g_auto(idmap) numbers = {0};
+    ARRAY_FOR_EACH (struct profile_frame, frame, profile->frames) {
+        const struct symbol *symbol =
+            symtab_lookup(frame->image->symbols, frame->file_offset - frame->is_return);
+        uint32_t *number = idmap_slot(&numbers, GPOINTER_TO_SIZE(symbol), frame->image->index);
+        if (*number == 0) {
+            add_function(profile, frame->image, symbol);
+            *number = profile->functions->len;
+        }
+        frame->function = profile->functions->pdata[*number - 1];
+    }
+}

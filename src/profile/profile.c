@@ -1,0 +1,110 @@
+#include "profile/profile.h"
+
+#include "base/text.h"
+#include "image/demangle.h"
+
+#include <inttypes.h>
+
+static void free_image(void *data)
+{
+    struct profile_image *image = data;
+    g_array_unref(image->layout);
+    symtab_free(image->symbols);
+    g_free(image);
+}
+
+struct profile *profile_new(void)
+{
+    struct profile *profile = g_new0(struct profile, 1);
+    profile->notes = g_ptr_array_new();
+    profile->warnings = g_ptr_array_new();
+    profile->events = g_ptr_array_new_with_free_func(g_free);
+    profile->images = g_ptr_array_new_with_free_func(free_image);
+    profile->processes = g_ptr_array_new_with_free_func(g_free);
+    profile->threads = g_ptr_array_new_with_free_func(g_free);
+    profile->functions = g_ptr_array_new_with_free_func(g_free);
+    profile->frames = ARRAY_NEW(struct profile_frame);
+    profile->stacks = g_array_set_size(ARRAY_NEW(struct profile_stack), SESSION_STACK_ROOTS);
+    profile->contexts = ARRAY_NEW(struct profile_context);
+    profile->tallies = ARRAY_NEW(struct profile_tally);
+    profile->texts = g_string_chunk_new(1 << 16);
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (profile == NULL)
+        return;
+    g_ptr_array_unref(profile->notes);
+    g_ptr_array_unref(profile->warnings);
+    g_ptr_array_unref(profile->events);
+    g_ptr_array_unref(profile->images);
+    g_ptr_array_unref(profile->processes);
+    g_ptr_array_unref(profile->threads);
+    g_ptr_array_unref(profile->functions);
+    g_array_unref(profile->frames);
+    g_array_unref(profile->stacks);
+    g_array_unref(profile->contexts);
+    g_array_unref(profile->tallies);
+    g_string_chunk_free(profile->texts);
+    g_free(profile);
+}
+
+const char *profile_keep(struct profile *profile, const char *text)
+{
+    return g_string_chunk_insert_const(profile->texts, text ?: "");
+}
+
+void profile_warn(struct profile *profile, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    const char *warning = profile_keep(profile, text);
+    if (!g_ptr_array_find(profile->warnings, warning, NULL))
+        g_ptr_array_add(profile->warnings, (char *)warning);
+}
+
+static char *make_name(const struct profile *profile, const struct profile_function *function)
+{
+    if (function->size == 0)
+        return g_strdup("[unknown]");
+    if (function->mangled[0] == '\0')
+        return g_strdup_printf("%s+0x%" PRIx64, text_base_name(function->image->recorded.path),
+                               function->elf_address);
+    return profile->demangling == DEMANGLE_NONE ? g_strdup(function->mangled)
+                                                : demangle(function->mangled);
+}
+
+const char *profile_function_name(struct profile *profile, struct profile_function *function)
+{
+    if (function->name == NULL) {
+        g_autofree char *name = make_name(profile, function);
+        function->name = g_string_chunk_insert(profile->texts, name);
+    }
+    return function->name;
+}
+
+const struct profile_image *profile_application(const struct profile *profile,
+                                                const struct profile_tally *tally)
+{
+    return profile_context(profile, tally)->thread->process->application
+               ?: profile_stack_frame(profile, tally->stack)->image;
+}
+
+uint32_t profile_stack_root(const struct profile *profile, uint32_t stack)
+{
+    while (stack >= SESSION_STACK_ROOTS)
+        stack = profile_stack_parent(profile, stack);
+    return stack;
+}
+
+struct profile_amount *profile_sum_by_event(const struct profile *profile)
+{
+    struct profile_amount *sums = g_new0(struct profile_amount, profile->events->len);
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies)
+        profile_amount_add(&sums[profile_context(profile, tally)->event->index], tally->amount);
+    return sums;
+}

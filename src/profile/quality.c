@@ -1,0 +1,194 @@
+#include "profile/quality.h"
+
+#include "base/timespan.h"
+
+#include <inttypes.h>
+
+stack_census profile_count_stacks(const struct profile *profile)
+{
+    /* A stack comes after its parent, so one pass finds every root. */
+    g_autofree uint8_t *roots = g_new(uint8_t, profile->stacks->len);
+    for (uint32_t i = 0; i < profile->stacks->len; i++)
+        roots[i] = i < SESSION_STACK_ROOTS ? (uint8_t)i : roots[profile_stack_parent(profile, i)];
+
+    stack_census census = {0};
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        uint32_t root = roots[tally->stack];
+        uint64_t samples = tally->amount.samples;
+        census.samples += samples;
+        census.by_root[root] += samples;
+        census.with_stacks += root != STACK_FLAT ? samples : 0;
+        census.truncated += session_stack_is_cut(root) ? samples : 0;
+    }
+    return census;
+}
+
+struct advice profile_advice_on_cut(uint32_t root)
+{
+    static const struct advice advice[SESSION_STACK_ROOTS] = {
+        [STACK_CUT_COPY_FULL] =
+            {"copy-full", "deeper than the copy of the stack",
+             "the kernel copies at most 62 KiB, and less with a low 'ulimit -l' "
+             "or a high rate; beyond that, build with -fno-omit-frame-pointer "
+             "and use --unwind fp"},
+        [STACK_CUT_NOT_RESIDENT] =
+            {"not-resident", "part of the stack was not in memory",
+             "the kernel's copy stops at a page that is untouched or swapped "
+             "out, as in a large array; --unwind fp does not need the copy"},
+        [STACK_CUT_OTHER_STACK] = {"other-stack", "a signal handler on a stack of its own",
+                                   "the interrupted stack is not copied; avoid SA_ONSTACK while "
+                                   "profiling"},
+        [STACK_CUT_NO_RULE] = {"no-rule", "code with no unwind tables and no frame pointer",
+                               "build it with -fasynchronous-unwind-tables, give assembly .cfi "
+                               "directives, or have the JIT keep frame pointers"},
+        [STACK_CUT_BAD_RULE] = {"bad-rule", "unwind tables that do not fit the code",
+                                "check the .cfi directives of the outermost function shown"},
+        [STACK_CUT_UNKNOWN_CODE] = {"unknown-code", "an address in no known code",
+                                    "usual for coroutines and for assembly with wrong .cfi "
+                                    "directives; otherwise see whether mappings were lost"},
+        [STACK_CUT_NO_FRAME_POINTER] =
+            {"no-frame-pointer", "the chain of frame pointers ended",
+             "most system libraries keep none; record with --unwind copy"},
+        [STACK_CUT_TOO_DEEP] = {"too-deep", "more than " G_STRINGIFY(SESSION_DEPTH_MAX) " frames",
+                                "none: this is the limit of the session format"},
+        [STACK_CUT_IN_KERNEL] = {"kernel-chain", "the kernel's own call chain was cut",
+                                 "raise the sysctl kernel.perf_event_max_stack"},
+        [STACK_CUT_ARCHITECTURE] = {"architecture", "code that is not x86-64",
+                                    "build with -fno-omit-frame-pointer and use --unwind fp"},
+        [STACK_CUT_NO_USER_STACK] = {"no-user-stack",
+                                     "in exec or exit, when there is no user stack",
+                                     "none needed: the kernel's part is whole"},
+    };
+    if (advice[root].key != NULL)
+        return advice[root];
+    return (struct advice){"other", "a reason that this Opsis does not know", "use a newer Opsis"};
+}
+
+struct advice profile_advice_on_loss(enum session_loss_kind kind)
+{
+    static const struct advice advice[] = {
+        [LOSS_SAMPLES] = {"lost", "samples lost because a buffer was full",
+                          "lower the rate (-F), or raise 'ulimit -l' for larger buffers"},
+        [LOSS_MAPPINGS] = {"mappings-lost", "gaps in the news of processes and mappings",
+                           "processes that ended before they could be read again show as "
+                           "[unknown]; raise 'ulimit -l' for larger buffers"},
+        [LOSS_THROTTLED] = {"throttled", "times that the kernel throttled sampling",
+                            "lower the rate (-F), or raise the sysctl "
+                            "kernel.perf_event_max_sample_rate"},
+    };
+    return advice[kind];
+}
+
+static const char *remedy_for_names(struct profile *profile, const struct profile_image *image)
+{
+    if (image->problem != NULL)
+        return image->problem;
+
+    switch (image->recorded.kind) {
+    case IMAGE_FILE: {
+        const char *id = image->recorded.build_id;
+        g_autofree char *remedy = g_strdup_printf(
+            "it is stripped; install its debug symbols (a -dbgsym or -dbg package%s%s) and report "
+            "again, or record an unstripped build",
+            *id != '\0' ? ", for build ID " : "", id);
+        return profile_keep(profile, remedy);
+    }
+    case IMAGE_VDSO:
+        return "none needed: the kernel strips its vDSO, which serves clock_gettime and the like";
+    case IMAGE_ANONYMOUS:
+        return "this is generated code, which Opsis cannot name";
+    default:
+        return "these addresses are in no known code; see whether mappings were lost";
+    }
+}
+
+static int compare_nameless(const void *left, const void *right)
+{
+    const struct nameless_image *a = left, *b = right;
+    return COMPARE(b->samples, a->samples) ?: COMPARE(b->in_stacks, a->in_stacks);
+}
+
+GArray *profile_find_nameless(struct profile *profile)
+{
+    GArray *all = g_array_set_size(ARRAY_NEW(struct nameless_image), profile->images->len);
+    g_autofree const void **last_tally = g_new0(const void *, profile->images->len);
+
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        STACK_FOR_EACH (stack, profile, tally->stack) {
+            const struct profile_frame *frame = profile_stack_frame(profile, stack);
+            uint32_t index = frame->image->index;
+            if (frame->function->mangled[0] != '\0' || last_tally[index] == tally)
+                continue;
+            struct nameless_image *entry = &g_array_index(all, struct nameless_image, index);
+            entry->image = frame->image;
+            entry->samples += stack == tally->stack ? tally->amount.samples : 0;
+            entry->in_stacks += tally->amount.samples;
+            last_tally[index] = tally;
+        }
+    }
+
+    g_array_sort(all, compare_nameless);
+    unsigned count = 0;
+    ARRAY_FOR_EACH (struct nameless_image, entry, all) {
+        if (entry->in_stacks > 0) {
+            entry->remedy = remedy_for_names(profile, entry->image);
+            count++;
+        }
+    }
+    return g_array_set_size(all, count);
+}
+
+char *profile_format_time(uint64_t unix_ns)
+{
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_local((int64_t)(unix_ns / NS_PER_SECOND));
+    return g_date_time_format(time, "%FT%T%:z");
+}
+
+static void describe_rates(const struct profile *profile, GString *text)
+{
+    for (unsigned i = 0; i < profile->events->len; i++) {
+        const struct profile_event *event = profile->events->pdata[i];
+        const struct session_event *recorded = &event->recorded;
+
+        g_string_append_printf(text, "%s %s was sampled ", i == 0 ? "" : " and", recorded->name);
+        if (recorded->period == 0)
+            g_string_append_printf(text, "at %" PRIu64 " Hz", recorded->frequency_hz);
+        else if ((recorded->flags & EVENT_NANOSECONDS) != 0)
+            g_string_append_printf(text, "every %.3g ms (count %" PRIu64 ")",
+                                   ns_to_seconds(recorded->period) * 1e3, recorded->period);
+        else
+            g_string_append_printf(text, "every %" PRIu64 " events", recorded->period);
+        if ((recorded->flags & EVENT_KERNEL) == 0)
+            g_string_append(text, " in user code only");
+    }
+}
+
+char *profile_explain_emptiness(const struct profile *profile, struct session_window window)
+{
+    if (!session_window_is_all(window) && profile->span.since_ns != 0) {
+        g_autofree char *first = profile_format_time(profile->span.since_ns);
+        g_autofree char *last = profile_format_time(profile->span.until_ns);
+        return g_strdup_printf("No sample found in that time: the session's samples run from %s to "
+                               "%s. Change --since or --until.",
+                               first, last);
+    }
+    if (profile->totals.wall_ns == 0)
+        return g_strdup(
+            "No sample found: the recording has not finished, and none was written yet.");
+
+    const struct session_totals *totals = &profile->totals;
+    GString *text = g_string_new("No sample found: the session is empty.");
+    g_string_append_printf(text, " The target ran for %.3f s and used %.3f s of CPU time, while",
+                           ns_to_seconds(totals->wall_ns), ns_to_seconds(totals->cpu_ns));
+    describe_rates(profile, text);
+
+    if (profile->losses[LOSS_SAMPLES] > 0)
+        g_string_append(text, ". All its samples were lost; see opreport --stats.");
+    else if (totals->wall_ns > NS_PER_SECOND / 20 && totals->cpu_ns < totals->wall_ns / 10)
+        g_string_append(text, ". It was mostly waiting, which is not sampled; profile it while it "
+                              "is busy.");
+    else
+        g_string_append(text, ". That is too short for a sample; run it for longer, or sample more "
+                              "often (operf -F, or a lower count).");
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,36 @@
+/* How far a profile can be trusted, and what would make it better. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct advice {
+    const char *key; /* for programs */
+    const char *cause, *remedy;
+};
+
+struct nameless_image {
+    const struct profile_image *image;
+    uint64_t samples;   /* in its functions that have no name */
+    uint64_t in_stacks; /* whose stack passes through one */
+    const char *remedy;
+};
+
+typedef struct {
+    uint64_t samples, with_stacks, truncated;
+    uint64_t by_root[SESSION_STACK_ROOTS];
+} stack_census;
+
+stack_census profile_count_stacks(const struct profile *profile);
+
+/* For a root of truncated stacks, and for an enum session_loss_kind. */
+struct advice profile_advice_on_cut(uint32_t root);
+struct advice profile_advice_on_loss(enum session_loss_kind kind);
+
+/* Returns a GArray of nameless_image, the worst first. */
+GArray *profile_find_nameless(struct profile *profile);
+
+/* Returns why a profile of `window` has no samples, and what to do about it. */
+char *profile_explain_emptiness(const struct profile *profile, struct session_window window);
+
+/* Returns a Unix time as local ISO 8601 text, to the second. */
+char *profile_format_time(uint64_t unix_ns);

@@ -1,0 +1,128 @@
+#include "profile/query.h"
+
+#include "base/error.h"
+#include "profile/builder.h"
+#include "profile/naming.h"
+#include "session/store.h"
+
+#define SYSTEM_DIRECTORY "/var/lib/oprofile"
+
+char *profile_query_directory(const struct profile_query *query)
+{
+    const GPtrArray *archive = query->selection->values[TAG_ARCHIVE];
+    if (archive != NULL)
+        return g_build_filename(archive->pdata[0], SYSTEM_DIRECTORY, NULL);
+    if (query->session_directory != NULL)
+        return g_strdup(query->session_directory);
+    if (g_file_test(SESSION_DEFAULT_DIRECTORY, G_FILE_TEST_IS_DIR))
+        return g_canonicalize_filename(SESSION_DEFAULT_DIRECTORY, NULL);
+    return g_strdup(SYSTEM_DIRECTORY);
+}
+
+static GPtrArray *session_paths(const struct profile_query *query)
+{
+    const GPtrArray *names = query->selection->values[TAG_SESSION];
+    GPtrArray *excluded = query->selection->values[TAG_SESSION_EXCLUDE];
+    g_autofree char *directory = profile_query_directory(query);
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+
+    for (unsigned i = 0; i < (names != NULL ? names->len : 1); i++) {
+        const char *name = names != NULL ? names->pdata[i] : "current";
+        g_autofree char *path = name[0] == '.' || name[0] == '/'
+                                    ? g_strdup(name)
+                                    : g_build_filename(directory, "samples", name, NULL);
+        if ((excluded == NULL ||
+             !g_ptr_array_find_with_equal_func(excluded, name, g_str_equal, NULL)) &&
+            !g_ptr_array_find_with_equal_func(paths, path, g_str_equal, NULL))
+            g_ptr_array_add(paths, g_steal_pointer(&path));
+    }
+    return paths;
+}
+
+static void note_outcome(struct profile *profile, const char *path,
+                         const struct segment_outcome *outcome)
+{
+    struct session_window *span = &profile->span;
+    profile->stored_size += outcome->size;
+    if (outcome->span.since_ns != 0) {
+        span->since_ns = MIN(span->since_ns ?: UINT64_MAX, outcome->span.since_ns);
+        span->until_ns = MAX(span->until_ns, outcome->span.until_ns);
+    }
+
+    if (outcome->state == SEGMENT_GROWING)
+        profile_warn(profile, "%s is still being recorded; this is the profile so far", path);
+    else if (outcome->state == SEGMENT_CUT)
+        profile_warn(
+            profile,
+            "%s is cut short (its recorder was killed, or the file is incomplete); this is "
+            "the profile up to the cut",
+            path);
+    else if (outcome->state == SEGMENT_DAMAGED)
+        profile_warn(profile, "%s is damaged: %s; this is the profile up to that point", path,
+                     outcome->damage);
+}
+
+static bool fail_for_no_session(const char *path, const char *reason, GError **error)
+{
+    return fail(error, ERROR_NOT_FOUND,
+                "No sample found: %s %s. Please specify a session containing sample data "
+                "(--session-dir), or record one with operf.",
+                path, reason);
+}
+
+static bool read_session(struct profile *profile, const char *path, struct session_window window,
+                         struct session_sink sink, GError **error)
+{
+    if (!g_file_test(path, G_FILE_TEST_EXISTS))
+        return fail_for_no_session(path, "does not exist", error);
+    g_auto(GStrv) segments = session_list_segments(path, error);
+    if (segments == NULL)
+        return false;
+    if (segments[0] == NULL)
+        return fail_for_no_session(path, "holds no recording", error);
+
+    for (char **segment = segments; *segment != NULL; segment++) {
+        struct segment_outcome outcome;
+        if (!session_read_segment(*segment, window, sink, &outcome, error))
+            return false;
+        note_outcome(profile, *segment, &outcome);
+        g_free(outcome.damage);
+    }
+    return true;
+}
+
+static bool read_sessions(struct profile *profile, const struct profile_query *query,
+                          GError **error)
+{
+    g_autoptr(GPtrArray) paths = session_paths(query);
+    g_autoptr(profile_builder) builder = profile_builder_new(profile);
+
+    for (unsigned i = 0; i < paths->len; i++) {
+        if (!read_session(profile, paths->pdata[i], query->window, profile_builder_sink(builder),
+                          error))
+            return false;
+    }
+    if (profile->segment_count > 0)
+        return true;
+    if (profile->warnings->len == 0)
+        return fail(error, ERROR_USAGE, "session-exclude: leaves no session to report");
+    return fail(error, ERROR_MALFORMED, "nothing can be read from the session, so record again: %s",
+                (char *)profile->warnings->pdata[0]);
+}
+
+struct profile *profile_open(const struct profile_query *query, GError **error)
+{
+    g_autoptr(profile_t) profile = profile_new();
+    profile->demangling = query->demangling;
+    if (!read_sessions(profile, query, error))
+        return NULL;
+
+    profile_selection_apply(query->selection, query->own_images_only, profile);
+    if (profile->tallies->len == 0 && profile->loaded_samples > 0) {
+        fail(error, ERROR_NOT_FOUND, "no sample files found: profile specification too strict ?");
+        return NULL;
+    }
+
+    profile_name_frames(profile);
+    return g_steal_pointer(&profile);
+}

@@ -1,0 +1,179 @@
+#include "profile/selection.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+static const char *const prefixes[] = {
+    [TAG_ARCHIVE] = "archive:",
+    [TAG_SESSION] = "session:",
+    [TAG_SESSION_EXCLUDE] = "session-exclude:",
+    [TAG_IMAGE] = "image:",
+    [TAG_LIB_IMAGE] = "lib-image:",
+    [TAG_IMAGE_EXCLUDE] = "image-exclude:",
+    [TAG_COMM] = "comm:",
+    [TAG_CGROUP] = "cgroup:",
+    [TAG_EVENT] = "event:",
+    [TAG_COUNT] = "count:",
+    [TAG_UNIT_MASK] = "unit-mask:",
+    [TAG_CPU] = "cpu:",
+    [TAG_TGID] = "tgid:",
+    [TAG_TID] = "tid:",
+    [TAG_NONE] = "",
+};
+
+void profile_selection_clear(profile_selection *selection)
+{
+    for (size_t tag = 0; tag < SELECTION_TAGS; tag++)
+        g_clear_pointer(&selection->values[tag], g_ptr_array_unref);
+}
+
+static bool names_images(enum selection_tag tag)
+{
+    return tag == TAG_NONE || (tag >= TAG_IMAGE && tag <= TAG_IMAGE_EXCLUDE);
+}
+
+/* Sessions hold real, absolute paths, so a file that is here is also sought under that name. */
+static void add_value(GPtrArray *values, enum selection_tag tag, const char *value)
+{
+    char resolved[PATH_MAX];
+    g_ptr_array_add(values, g_strdup(value));
+    if (names_images(tag) && realpath(value, resolved) != NULL)
+        g_ptr_array_add(values, g_strdup(resolved));
+}
+
+static bool parse_word(profile_selection *selection, const char *word, GError **error)
+{
+    enum selection_tag tag = 0;
+    while (!g_str_has_prefix(word, prefixes[tag]))
+        tag++;
+
+    GPtrArray **values = &selection->values[tag];
+    if (tag != TAG_NONE)
+        g_clear_pointer(values, g_ptr_array_unref);
+    if (*values == NULL)
+        *values = g_ptr_array_new_with_free_func(g_free);
+
+    const char *text = word + strlen(prefixes[tag]);
+    if (tag == TAG_NONE || tag == TAG_ARCHIVE) {
+        add_value(*values, tag, text);
+        return true;
+    }
+
+    g_auto(GStrv) items = text_split_list(text);
+    if (items[0] == NULL)
+        return fail(error, ERROR_USAGE, "invalid profile specification: %s needs a value", word);
+    if (tag >= TAG_EVENT && g_strv_contains((const char *const *)items, "all")) {
+        g_clear_pointer(values, g_ptr_array_unref);
+        return true;
+    }
+    for (char **item = items; *item != NULL; item++) {
+        if (tag >= TAG_COUNT && !text_to_number(*item, 0, UINT64_MAX, NULL))
+            return fail(error, ERROR_USAGE,
+                        "invalid profile specification: %s takes numbers or 'all', not '%s'",
+                        prefixes[tag], *item);
+        add_value(*values, tag, *item);
+    }
+    return true;
+}
+
+bool profile_selection_parse(profile_selection *selection, char *const *words, GError **error)
+{
+    for (char *const *word = words; *word != NULL; word++) {
+        if (g_strv_contains((const char *const *)word + 1, *word))
+            return fail(error, ERROR_USAGE, "tag specified more than once: %s", *word);
+        if (!parse_word(selection, *word, error))
+            return false;
+    }
+    return true;
+}
+
+static bool lists_text(const GPtrArray *patterns, const char *text, int flags)
+{
+    for (unsigned i = 0; patterns != NULL && i < patterns->len; i++) {
+        if (g_str_equal(patterns->pdata[i], text) || fnmatch(patterns->pdata[i], text, flags) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool allows_text(const GPtrArray *patterns, const char *text, int flags)
+{
+    return patterns == NULL || lists_text(patterns, text, flags);
+}
+
+static bool allows_number(const GPtrArray *numbers, uint64_t number)
+{
+    for (unsigned i = 0; numbers != NULL && i < numbers->len; i++) {
+        uint64_t listed;
+        if (text_to_number(numbers->pdata[i], 0, UINT64_MAX, &listed) && listed == number)
+            return true;
+    }
+    return numbers == NULL;
+}
+
+static bool allows_context(const profile_selection *selection,
+                           const struct profile_context *context)
+{
+    GPtrArray *const *values = selection->values;
+    const struct profile_event *event = context->event;
+    const struct profile_thread *thread = context->thread;
+
+    /* A cgroup includes those below it. */
+    bool is_any_cgroup = lists_text(values[TAG_CGROUP], "/", 0);
+    return allows_text(values[TAG_EVENT], event->recorded.name, 0) &&
+           allows_number(values[TAG_COUNT], event->period) &&
+           allows_number(values[TAG_UNIT_MASK], event->recorded.unit_mask) &&
+           allows_number(values[TAG_CPU], context->cpu) &&
+           allows_number(values[TAG_TGID], thread->process->pid) &&
+           allows_number(values[TAG_TID], thread->tid) &&
+           allows_text(values[TAG_COMM], thread->comm, 0) &&
+           (is_any_cgroup || allows_text(values[TAG_CGROUP], thread->cgroup, FNM_LEADING_DIR));
+}
+
+/* Returns a bit for each tag that lists the image. */
+static uint32_t tags_listing(const profile_selection *selection, const struct profile_image *image)
+{
+    uint32_t tags = 0;
+    for (enum selection_tag tag = 0; tag < SELECTION_TAGS; tag++) {
+        if (names_images(tag) && lists_text(selection->values[tag], image->recorded.path, 0))
+            tags |= 1U << tag;
+    }
+    return tags;
+}
+
+static bool allows_images(const profile_selection *selection, uint32_t application, uint32_t image)
+{
+    GPtrArray *const *values = selection->values;
+    uint32_t either = application | image;
+    return (values[TAG_IMAGE] == NULL || (application & 1U << TAG_IMAGE) != 0) &&
+           (values[TAG_LIB_IMAGE] == NULL || (image & 1U << TAG_LIB_IMAGE) != 0) &&
+           (values[TAG_NONE] == NULL || (either & 1U << TAG_NONE) != 0) &&
+           (either & 1U << TAG_IMAGE_EXCLUDE) == 0;
+}
+
+void profile_selection_apply(const profile_selection *selection, bool own_images_only,
+                             struct profile *profile)
+{
+    g_autofree bool *is_allowed = g_new(bool, profile->contexts->len);
+    for (unsigned i = 0; i < profile->contexts->len; i++)
+        is_allowed[i] =
+            allows_context(selection, &g_array_index(profile->contexts, struct profile_context, i));
+
+    g_autofree uint32_t *tags = g_new(uint32_t, profile->images->len);
+    for (unsigned i = 0; i < profile->images->len; i++)
+        tags[i] = tags_listing(selection, profile->images->pdata[i]);
+
+    unsigned kept = 0;
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        uint32_t application = profile_application(profile, tally)->index;
+        uint32_t image = profile_stack_frame(profile, tally->stack)->image->index;
+        if (is_allowed[tally->context] &&
+            allows_images(selection, tags[application], tags[image]) &&
+            (!own_images_only || application == image))
+            g_array_index(profile->tallies, struct profile_tally, kept++) = *tally;
+    }
+    g_array_set_size(profile->tallies, kept);
+}

@@ -1,0 +1,40 @@
+/* A profile specification: the words of a command line that say which samples are wanted.
+ * Different tags must all match; the values of one tag are alternatives. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum selection_tag {
+    TAG_ARCHIVE,
+    TAG_SESSION,
+    TAG_SESSION_EXCLUDE,
+    TAG_IMAGE,
+    TAG_LIB_IMAGE,
+    TAG_IMAGE_EXCLUDE,
+    TAG_COMM,
+    TAG_CGROUP,
+    TAG_EVENT, /* from here on, "all" lifts the restriction */
+    TAG_COUNT, /* from here on, values are numbers */
+    TAG_UNIT_MASK,
+    TAG_CPU,
+    TAG_TGID,
+    TAG_TID,
+    TAG_NONE, /* words without a tag, which match the application or the sampled image */
+    SELECTION_TAGS
+};
+
+typedef struct {
+    GPtrArray *values[SELECTION_TAGS]; /* of text; NULL for no restriction */
+} profile_selection;
+
+/* Parses the NULL-terminated `words` into a zeroed `selection`, which must be cleared either way.
+ */
+bool profile_selection_parse(profile_selection *selection, char *const *words, GError **error);
+
+void profile_selection_clear(profile_selection *selection);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(profile_selection, profile_selection_clear)
+
+/* Removes the tallies that do not match. With `own_images_only`, also those outside their
+ * application's own image. */
+void profile_selection_apply(const profile_selection *selection, bool own_images_only,
+                             struct profile *profile);

@@ -1,0 +1,56 @@
+#include "profile/summary.h"
+
+static void clear_summary(void *data)
+{
+    struct application_summary *summary = data;
+    g_free(summary->total);
+    g_ptr_array_unref(summary->images);
+}
+
+static int compare_rows(const struct row *a, const struct row *b)
+{
+    return COMPARE(b->cells[0].self.weight, a->cells[0].self.weight)
+               ?: COMPARE(a->image != a->application, b->image != b->application)
+               ?: strcmp(a->image->recorded.path, b->image->recorded.path);
+}
+
+static int compare_images(const void *a, const void *b)
+{
+    return compare_rows(*(struct row *const *)a, *(struct row *const *)b);
+}
+
+static int compare_summaries(const void *left, const void *right)
+{
+    const struct application_summary *a = left, *b = right;
+    return compare_rows(a->total, b->total);
+}
+
+GArray *profile_summarise(const profile_table *table)
+{
+    GArray *summaries = ARRAY_NEW(struct application_summary);
+    g_array_set_clear_func(summaries, clear_summary);
+    g_autofree uint32_t *numbers = g_new0(uint32_t, table->profile->images->len);
+
+    for (unsigned i = 0; i < table->rows->len; i++) {
+        struct row *row = table->rows->pdata[i];
+        uint32_t *number = &numbers[row->application->index];
+        if (*number == 0) {
+            struct application_summary summary = {profile_table_new_row(table), g_ptr_array_new(),
+                                                  false};
+            summary.total->application = summary.total->image = row->application;
+            *number = g_array_append_val(summaries, summary)->len;
+        }
+
+        struct application_summary *summary =
+            &g_array_index(summaries, struct application_summary, *number - 1);
+        g_ptr_array_add(summary->images, row);
+        summary->has_dependents |= row->image != row->application;
+        for (unsigned column = 0; column < table->columns.all->len; column++)
+            profile_amount_add(&summary->total->cells[column].self, row->cells[column].self);
+    }
+
+    ARRAY_FOR_EACH (struct application_summary, summary, summaries)
+        g_ptr_array_sort(summary->images, compare_images);
+    g_array_sort(summaries, compare_summaries);
+    return summaries;
+}

@@ -1,0 +1,13 @@
+/* A table of images, grouped by application, largest first. */
+#pragma once
+
+#include "profile/table.h"
+
+struct application_summary {
+    struct row *total;
+    GPtrArray *images;   /* rows borrowed from the table */
+    bool has_dependents; /* some sample is outside the application's own image */
+};
+
+/* Returns a GArray of application_summary for a table at LEVEL_IMAGE. */
+GArray *profile_summarise(const profile_table *table);

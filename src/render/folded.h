@@ -1,0 +1,9 @@
+/* Folded stacks, as flame graph tools read them: "comm;outermost;...;innermost SAMPLES". */
+#pragma once
+
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+/* Writes the samples of `event`, sorted, with each stack on one line. */
+void render_folded(FILE *out, struct profile *profile, const struct profile_event *event);

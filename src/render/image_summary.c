@@ -1,0 +1,85 @@
+#include "render/image_summary.h"
+
+#include "base/text.h"
+#include "profile/summary.h"
+
+#include <inttypes.h>
+
+enum { LABEL_WIDTH = 17 };
+
+static char *column_label(const column_set *columns, const struct column *column)
+{
+    GString *label = g_string_new(NULL);
+    if (columns->tids_vary)
+        g_string_append_printf(label, " tid:%d", (int)column->tid);
+    else if (columns->tgids_vary)
+        g_string_append_printf(label, " tgid:%d", (int)column->tgid);
+    if (columns->cpus_vary)
+        g_string_append_printf(label, " cpu:%d", (int)column->cpu);
+    if (columns->events_vary || label->len == 0)
+        g_string_append_printf(label, " %s:%" PRIu64, column->event->recorded.name,
+                               column->event->period);
+
+    g_string_erase(label, 0, 1);
+    if (label->len > LABEL_WIDTH)
+        g_string_append(g_string_truncate(label, LABEL_WIDTH - strlen("...")), "...");
+    g_autofree char *text = g_string_free(label, FALSE);
+    return text_printable(text);
+}
+
+static void write_labels(FILE *out, const char *indent, const column_set *columns)
+{
+    fputs(indent, out);
+    ARRAY_FOR_EACH (struct column, column, columns->all) {
+        g_autofree char *label = column_label(columns, column);
+        fprintf(out, "%*s|", LABEL_WIDTH, label);
+    }
+
+    static const char *const lines[] = {"  samples|      %|", "------------------"};
+    for (size_t line = 0; line < G_N_ELEMENTS(lines); line++) {
+        fprintf(out, "\n%s", indent);
+        for (unsigned i = 0; i < columns->all->len; i++)
+            fputs(lines[line], out);
+    }
+    fputc('\n', out);
+}
+
+/* Percentages are of `whole`, or of the columns if that is NULL. */
+static void write_row(FILE *out, const profile_table *table, const struct classic_style *style,
+                      const struct row *row, const struct row *whole)
+{
+    for (unsigned i = 0; i < table->columns.all->len; i++) {
+        struct profile_amount amount = row->cells[i].self;
+        struct profile_amount total =
+            whole ? whole->cells[i].self : column_at(&table->columns, i)->total;
+        fprintf(out, "%9" PRIu64 " %s ", amount.samples,
+                classic_percent(profile_percent(amount.weight, total.weight)).text);
+    }
+    classic_field(out, classic_path(style, row->image->recorded.path), 0);
+}
+
+void render_image_summary(FILE *out, const profile_table *table, const struct classic_style *style)
+{
+    g_autoptr(GArray) summaries = profile_summarise(table);
+    if (!style->no_header) {
+        classic_heading(out, "", table->profile, &table->columns);
+        write_labels(out, "", &table->columns);
+    }
+
+    ARRAY_FOR_EACH (struct application_summary, summary, summaries) {
+        if (profile_percent(summary->total->cells[0].self.weight,
+                            column_at(&table->columns, 0)->total.weight) < style->threshold)
+            continue;
+        write_row(out, table, style, summary->total, NULL);
+        if (!summary->has_dependents)
+            continue;
+
+        if (!style->no_header)
+            write_labels(out, "\t", &table->columns);
+        for (unsigned i = 0; i < summary->images->len; i++) {
+            fputc('\t', out);
+            write_row(out, table, style, summary->images->pdata[i],
+                      style->global_percent ? NULL : summary->total);
+        }
+    }
+}

@@ -1,0 +1,122 @@
+#include "render/stats.h"
+
+#include "base/text.h"
+#include "base/timespan.h"
+#include "profile/quality.h"
+
+#include <inttypes.h>
+
+/* Writes one labelled line. Any of it may come from the session, so all of it is made printable. */
+G_GNUC_PRINTF(3, 4) static void line(FILE *out, const char *label, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    g_autofree char *printable = text_printable(text);
+    fprintf(out, "%-11s%s\n", label, printable);
+}
+
+static void write_recording(FILE *out, const struct profile *profile)
+{
+    static const char *const targets[] = {"", "", "process ", "the whole system", "cgroup "};
+    const struct session_run *run = &profile->run;
+
+    line(out, "Target:", "%s%s", run->target < G_N_ELEMENTS(targets) ? targets[run->target] : "",
+         run->target_name);
+    if (profile->run_count > 1)
+        line(out, "", "and %u more recordings", profile->run_count - 1);
+    line(out, "Machine:", "%s, Linux %s on %s, %" PRIu64 " CPUs, %s", run->host, run->kernel,
+         run->architecture, run->cpu_count, run->cpu_model);
+
+    if (profile->span.since_ns != 0) {
+        g_autofree char *first = profile_format_time(profile->span.since_ns);
+        g_autofree char *last = profile_format_time(profile->span.until_ns);
+        line(out, "Sampled:", "%s to %s", first, last);
+    }
+    if (profile->totals.wall_ns != 0)
+        line(out, "Time:", "%.3f s wall, %.3f s CPU", ns_to_seconds(profile->totals.wall_ns),
+             ns_to_seconds(profile->totals.cpu_ns));
+
+    line(out, "Session:", "%" PRIu64 " bytes in %u segment%s, written by %s", profile->stored_size,
+         profile->segment_count, profile->segment_count == 1 ? "" : "s", run->writer);
+    for (unsigned i = 0; i < profile->notes->len; i++)
+        line(out, "Note:", "%s", (char *)profile->notes->pdata[i]);
+}
+
+static void write_samples(FILE *out, const struct profile *profile)
+{
+    g_autofree struct profile_amount *sums = profile_sum_by_event(profile);
+    for (unsigned i = 0; i < profile->events->len; i++) {
+        const struct profile_event *event = profile->events->pdata[i];
+        uint64_t flags = event->recorded.flags;
+        const char *modes = (flags & EVENT_USER) == 0     ? "kernel"
+                            : (flags & EVENT_KERNEL) == 0 ? "user"
+                                                          : "user and kernel";
+        line(out, i == 0 ? "Samples:" : "", "%" PRIu64 " of %s:%" PRIu64 ", in %s code",
+             sums[i].samples, event->recorded.name, event->period, modes);
+    }
+}
+
+static void write_losses(FILE *out, const struct profile *profile)
+{
+    uint64_t lost = profile->losses[LOSS_SAMPLES];
+    line(out, "Lost:", "%" PRIu64 " samples (%.2f%%)", lost,
+         profile_percent(lost, lost + profile->loaded_samples));
+
+    for (enum session_loss_kind kind = 0; kind < SESSION_LOSS_KINDS; kind++) {
+        struct advice advice = profile_advice_on_loss(kind);
+        if (profile->losses[kind] == 0)
+            continue;
+        line(out, "", "%" PRIu64 " %s", profile->losses[kind], advice.cause);
+        line(out, "", "  remedy: %s", advice.remedy);
+    }
+}
+
+static void write_stacks(FILE *out, const struct profile *profile)
+{
+    if ((profile->run.flags & RUN_STACKS) == 0) {
+        line(out, "Stacks:", "not recorded; use operf -g");
+        return;
+    }
+
+    stack_census census = profile_count_stacks(profile);
+    line(out, "Stacks:", "%" PRIu64 " whole, %" PRIu64 " truncated (%.2f%%); from %s",
+         census.by_root[STACK_WHOLE], census.truncated,
+         profile_percent(census.truncated, census.with_stacks), profile->run.unwinder);
+
+    for (uint32_t root = 0; root < SESSION_STACK_ROOTS; root++) {
+        if (!session_stack_is_cut(root) || census.by_root[root] == 0)
+            continue;
+        struct advice advice = profile_advice_on_cut(root);
+        line(out, "", "%" PRIu64 " (%.2f%%) cut: %s", census.by_root[root],
+             profile_percent(census.by_root[root], census.with_stacks), advice.cause);
+        line(out, "", "  remedy: %s", advice.remedy);
+    }
+}
+
+static void write_names(FILE *out, struct profile *profile)
+{
+    g_autoptr(GArray) nameless = profile_find_nameless(profile);
+    if (nameless->len == 0)
+        line(out, "Symbols:", "every frame has a name");
+    else
+        line(out, "Symbols:", "missing in %u image%s", nameless->len,
+             nameless->len == 1 ? "" : "s");
+
+    ARRAY_FOR_EACH (struct nameless_image, entry, nameless) {
+        line(out, "", "%s: %" PRIu64 " samples without a name, and in %" PRIu64 " stacks",
+             entry->image->recorded.path, entry->samples, entry->in_stacks);
+        line(out, "", "  remedy: %s", entry->remedy);
+    }
+}
+
+void render_stats(FILE *out, struct profile *profile)
+{
+    write_recording(out, profile);
+    write_samples(out, profile);
+    write_losses(out, profile);
+    write_stacks(out, profile);
+    write_names(out, profile);
+}
