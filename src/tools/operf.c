@@ -1,0 +1,247 @@
+/* operf: records a command, a process, a cgroup or the whole system. */
+#include "base/array.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/timespan.h"
+#include "event/plan.h"
+#include "record/recorder.h"
+#include "session/store.h"
+#include "tools/tool.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* With a command, the usual statuses are the command's, so all of ours are one unusual one.
+ * Without, they are OProfile's. */
+enum { EXIT_SETUP = 1, EXIT_RECORDING = 2, EXIT_OWN_FAILURE = 125 };
+
+struct settings {
+    struct recorder_options recorder;
+    GPtrArray *events;
+    const char *pid, *frequency, *duration, *unwind, *verbose;
+    bool system_wide, callgraph, lazy;
+};
+
+static char **parse_options(struct settings *s, int argc, char **argv)
+{
+    struct recorder_options *r = &s->recorder;
+    const struct option_spec table[] = {
+        {"callgraph", 'g', NULL, "record whole stacks", .flag = &s->callgraph},
+        {"events", 'e', "LIST", "sample these, each name[:count[:0[:kernel[:user]]]]",
+         .texts = s->events},
+        {"frequency", 'F', "HZ", "rate for events without a count (default: 997)",
+         .text = &s->frequency},
+        {"pid", 'p', "PID", "record a running process", .text = &s->pid},
+        {"system-wide", 's', NULL, "record everything", .flag = &s->system_wide},
+        {"cgroup", 0, "PATH", "record a cgroup, and those below it", .text = &r->cgroup},
+        {"duration", 0, "TIME", "stop after so long: 90s, 10m, 2h", .text = &s->duration},
+        {"session-dir", 'd', "DIR", "write to DIR/samples (default: ./oprofile_data)",
+         .text = &r->session_directory},
+        {"append", 'a', NULL, "add to the current session", .flag = &r->append},
+        {"unwind", 0, "METHOD", "auto (default), copy or fp; implies -g", .text = &s->unwind},
+        {"separate-thread", 't', NULL, "give each thread a column in reports",
+         .flag = &r->separate_threads},
+        {"separate-cpu", 'c', NULL, "give each CPU a column in reports", .flag = &r->separate_cpus},
+        {"vmlinux", 'k', "FILE", "the running kernel, uncompressed", .text = &r->vmlinux},
+        {"verbose", 'V', "LIST", "say which events are opened; LIST is 'all'", .text = &s->verbose},
+        {"lazy-conversion", 'l', NULL, "accepted for old scripts", .flag = &s->lazy},
+        {0},
+    };
+    struct option_syntax syntax = {
+        .usage = "[OPTION]... (COMMAND [ARGUMENT]... | --pid PID | --system-wide | --cgroup PATH)",
+        .summary = "Samples running code, the kernel included, into a session for opreport.",
+        .tables = (const struct option_spec *[]){table, NULL},
+        .runs_command = true,
+    };
+    return tool_start("operf", syntax, EXIT_OWN_FAILURE, argc, argv);
+}
+
+static bool choose_target(struct settings *s, char **command, GError **error)
+{
+    struct recorder_options *r = &s->recorder;
+    if ((command[0] != NULL) + (s->pid != NULL) + s->system_wide + (r->cgroup != NULL) != 1)
+        return fail(error, ERROR_USAGE,
+                    "usage: operf [OPTION]... TARGET, with exactly one of a command, --pid PID, "
+                    "--system-wide and --cgroup PATH; see operf --help");
+
+    uint64_t pid = 0;
+    if (s->pid != NULL && !text_to_number(s->pid, 1, INT_MAX, &pid))
+        return fail(error, ERROR_USAGE, "--pid takes one process ID, not '%s'", s->pid);
+    r->pid = (uint32_t)pid;
+    r->command = command;
+    r->target = pid != 0            ? TARGET_PROCESS
+                : s->system_wide    ? TARGET_SYSTEM
+                : r->cgroup != NULL ? TARGET_CGROUP
+                                    : TARGET_COMMAND;
+    return true;
+}
+
+static bool choose_stacks(struct settings *s, GError **error)
+{
+    enum { AUTO, COPY, FP, DRIVER };
+    static const char *const methods[] = {"auto", "copy", "fp", "driver", NULL};
+    int method = options_choose("unwinding method", s->unwind ?: "auto", methods, error);
+    if (method == DRIVER)
+        return fail(error, ERROR_UNSUPPORTED,
+                    "this Opsis has no in-kernel driver; use --unwind copy");
+    if (method == COPY && unwind_arch_native() == NULL)
+        return fail(error, ERROR_UNSUPPORTED, "--unwind copy needs x86-64; use --unwind fp");
+
+    if (s->callgraph || s->unwind != NULL)
+        s->recorder.stacks =
+            method == FP || !unwind_arch_native() ? STACKS_FRAME_POINTERS : STACKS_COPY;
+    return method >= 0;
+}
+
+static bool choose_rate(struct settings *s, GError **error)
+{
+    struct recorder_options *r = &s->recorder;
+    if (s->frequency != NULL && !text_to_number(s->frequency, 1, NS_PER_SECOND, &r->frequency_hz))
+        return fail(error, ERROR_USAGE,
+                    "--frequency takes a whole number of samples a second, such as 997, not '%s'",
+                    s->frequency);
+    return s->duration == NULL || timespan_parse(s->duration, &r->duration_ns, error);
+}
+
+static void announce(const struct settings *s, const recorder *recording)
+{
+    const GPtrArray *notices = recorder_notices(recording);
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (unsigned i = 0; i < notices->len; i++)
+        g_string_append_printf(line, "%s%s", i > 0 ? "; " : "", (char *)notices->pdata[i]);
+    if (line->len > 0)
+        tool_say("operf: %s", line->str);
+
+    ARRAY_FOR_EACH (struct event_spec, spec, recorder_events(recording)) {
+        if (s->verbose != NULL)
+            tool_say("operf: event %s:%" PRIu64 ":0:%d:%d, type %u, config 0x%" PRIx64,
+                     spec->kind->name, spec->period, spec->kernel, spec->user, spec->kind->type,
+                     spec->kind->config);
+    }
+}
+
+static double share(uint64_t part, uint64_t whole)
+{
+    return whole != 0 ? 100 * (double)part / (double)whole : 0;
+}
+
+static void say_time(const struct settings *s, const struct recorder_summary *summary)
+{
+    uint64_t waiting_ns = summary->wall_ns - MIN(summary->cpu_ns, summary->wall_ns);
+    uint64_t unsampled_ns = waiting_ns + summary->unsampled_cpu_ns;
+    const char *reason = "";
+    if (unsampled_ns > summary->wall_ns / 10 && waiting_ns > summary->unsampled_cpu_ns)
+        reason = " (mostly waiting)";
+    else if (unsampled_ns > summary->wall_ns / 10 && !summary->sampled_kernel)
+        reason = " (the kernel was not sampled)";
+
+    tool_say("Profiling done. %" PRIu64 " samples; %.2f s wall, %.2f s CPU%s, %.2f s unsampled%s.",
+             summary->counts.samples, ns_to_seconds(summary->wall_ns),
+             ns_to_seconds(summary->cpu_ns), s->system_wide ? " (idle included)" : "",
+             ns_to_seconds(unsampled_ns), reason);
+}
+
+static void say_flaws(const struct tracker_counts *counts)
+{
+    uint64_t lost = counts->losses[LOSS_SAMPLES];
+    g_autoptr(GString) line = g_string_new(NULL);
+
+    if (lost > 0)
+        g_string_append_printf(line, "WARNING: Lost samples detected! %" PRIu64 " lost (%.2f%%); ",
+                               lost, share(lost, lost + counts->samples));
+    if (counts->losses[LOSS_THROTTLED] > 0)
+        g_string_append(line, "the kernel throttled sampling; ");
+    if (counts->losses[LOSS_MAPPINGS] > 0)
+        g_string_append(line, "some mappings were lost; ");
+    if (counts->truncated > 0)
+        g_string_append_printf(line, "%.2f%% of stacks truncated; ",
+                               share(counts->truncated, counts->samples));
+    line->str[0] = g_ascii_toupper(line->str[0]);
+    if (line->len > 0)
+        tool_say("%sopreport --stats says why.", line->str);
+}
+
+static void say_next_step(const struct settings *s, const struct tracker_counts *counts)
+{
+    const char *directory = s->recorder.session_directory;
+    bool is_default = g_str_equal(directory, SESSION_DEFAULT_DIRECTORY);
+    g_autofree char *word = text_shell_word(directory);
+
+    tool_say("%s opreport -l%s%s%s",
+             counts->samples > 0 ? "Next:"
+                                 : "No samples: profile for longer, or raise -F. For details:",
+             s->recorder.stacks != STACKS_NONE ? " --inclusive" : "",
+             is_default ? "" : " --session-dir ", is_default ? "" : word);
+}
+
+static int status_of_command(const struct command_end *end, bool reached_duration)
+{
+    if (end == NULL || (reached_duration && end->signal == SIGTERM))
+        return EXIT_SUCCESS;
+    if (end->signal != 0)
+        tool_say("profiled app killed by signal %d", end->signal);
+    else if (end->status != 0)
+        tool_say("profiled app exited with the following status: %d", end->status);
+    return end->status;
+}
+
+static int record(const struct settings *s)
+{
+    bool has_command = s->recorder.target == TARGET_COMMAND;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(recorder) recording = recorder_new(&s->recorder, &error);
+    if (recording == NULL) {
+        bool is_gone = error_is(error, ERROR_NO_PROCESS);
+        return tool_fail(error,
+                         has_command ? EXIT_OWN_FAILURE : (is_gone ? EXIT_RECORDING : EXIT_SETUP));
+    }
+
+    announce(s, recording);
+    int failure = has_command ? EXIT_OWN_FAILURE : EXIT_RECORDING;
+    if (!recorder_start(recording, &error)) {
+        const struct command_end *end = recorder_command_end(recording);
+        return tool_fail(error, end != NULL && !end->has_run ? end->status : failure);
+    }
+
+    if (!has_command) {
+        printf("operf: Press Ctl-c or 'kill -SIGINT %d' to stop profiling\n", getpid());
+        fflush(stdout);
+    }
+    tool_say("operf: Profiler started");
+
+    struct recorder_summary summary;
+    bool is_written = recorder_run(recording, &summary, &error);
+    int status = status_of_command(recorder_command_end(recording), summary.reached_duration);
+    if (!is_written)
+        return tool_fail(error, failure);
+
+    fputc('\n', stderr);
+    say_time(s, &summary);
+    say_flaws(&summary.counts);
+    say_next_step(s, &summary.counts);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    g_autoptr(GPtrArray) event_lists = g_ptr_array_new();
+    struct settings settings = {
+        .recorder.frequency_hz = EVENT_DEFAULT_HZ,
+        .recorder.session_directory = SESSION_DEFAULT_DIRECTORY,
+        .events = event_lists,
+    };
+    char **command = parse_options(&settings, argc, argv);
+
+    g_autoptr(GError) error = NULL;
+    if (!choose_target(&settings, command, &error))
+        return tool_fail(error, EXIT_SETUP);
+
+    g_autoptr(GArray) events =
+        event_spec_parse_lists((const char *const *)event_lists->pdata, event_lists->len, &error);
+    if (events == NULL || !choose_stacks(&settings, &error) || !choose_rate(&settings, &error))
+        return tool_fail(error, command[0] != NULL ? EXIT_OWN_FAILURE : EXIT_SETUP);
+
+    settings.recorder.events = events;
+    return record(&settings);
+}

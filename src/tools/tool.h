@@ -1,0 +1,21 @@
+/* What every command does alike: options, messages and output files. */
+#pragma once
+
+#include "base/options.h"
+
+/* Adds --help and --version to `syntax`, and parses. Exits after either, or with `usage_status`
+ * after a bad option. Returns the remaining words. */
+char **tool_start(const char *name, struct option_syntax syntax, int usage_status, int argc,
+                  char **argv);
+
+/* Writes a line to stderr. Any of it may be untrusted, so all of it is made printable. */
+void tool_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Reports `error`, and returns `status` for main to return. */
+int tool_fail(const GError *error, int status);
+
+/* Returns the file at `path`, or stdout if that is NULL. */
+FILE *tool_open_output(const char *path, GError **error);
+
+/* Closes it, and fails if anything could not be written. */
+bool tool_close_output(FILE *out, const char *path, GError **error);
