@@ -57,10 +57,10 @@ static char **parse_options(struct settings *s, int argc, char **argv)
     return tool_start("operf", syntax, EXIT_OWN_FAILURE, argc, argv);
 }
 
-static bool choose_target(struct settings *s, char **command, GError **error)
+static bool choose_target(struct settings *s, char **words, GError **error)
 {
     struct recorder_options *r = &s->recorder;
-    if ((command[0] != NULL) + (s->pid != NULL) + s->system_wide + (r->cgroup != NULL) != 1)
+    if ((words[0] != NULL) + (s->pid != NULL) + s->system_wide + (r->cgroup != NULL) != 1)
         return fail(error, ERROR_USAGE,
                     "usage: operf [OPTION]... TARGET, with exactly one of a command, --pid PID, "
                     "--system-wide and --cgroup PATH; see operf --help");
@@ -69,7 +69,7 @@ static bool choose_target(struct settings *s, char **command, GError **error)
     if (s->pid != NULL && !text_to_number(s->pid, 1, INT_MAX, &pid))
         return fail(error, ERROR_USAGE, "--pid takes one process ID, not '%s'", s->pid);
     r->pid = (uint32_t)pid;
-    r->command = command;
+    r->command = words;
     r->target = pid != 0            ? TARGET_PROCESS
                 : s->system_wide    ? TARGET_SYSTEM
                 : r->cgroup != NULL ? TARGET_CGROUP
@@ -231,16 +231,16 @@ int main(int argc, char **argv)
         .recorder.session_directory = SESSION_DEFAULT_DIRECTORY,
         .events = event_lists,
     };
-    char **command = parse_options(&settings, argc, argv);
+    char **words = parse_options(&settings, argc, argv);
 
     g_autoptr(GError) error = NULL;
-    if (!choose_target(&settings, command, &error))
+    if (!choose_target(&settings, words, &error))
         return tool_fail(error, EXIT_SETUP);
 
     g_autoptr(GArray) events =
         event_spec_parse_lists((const char *const *)event_lists->pdata, event_lists->len, &error);
     if (events == NULL || !choose_stacks(&settings, &error) || !choose_rate(&settings, &error))
-        return tool_fail(error, command[0] != NULL ? EXIT_OWN_FAILURE : EXIT_SETUP);
+        return tool_fail(error, words[0] != NULL ? EXIT_OWN_FAILURE : EXIT_SETUP);
 
     settings.recorder.events = events;
     return record(&settings);
