@@ -12,7 +12,7 @@ layer_table = {
   'base': {
     'uses': [],
     'needs': [glib],
-    'files': ['error', 'file', 'idmap', 'options', 'text', 'timespan'],
+    'files': ['array', 'error', 'file', 'idmap', 'options', 'prefix_tree', 'text', 'timespan'],
   },
   'image': {
     'uses': ['base'],

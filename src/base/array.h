@@ -33,6 +33,9 @@ static inline size_t count_at_most(const void *elements, size_t count, size_t el
     return low;
 }
 
+/* Sorts such elements, stably. They often come sorted already. */
+void array_sort_by_first_word(GArray *array);
+
 /* count_at_most() on a GArray of `type`. */
 #define ARRAY_COUNT_AT_MOST(array, type, key) \
     count_at_most((array)->data, (array)->len, sizeof(type), key)

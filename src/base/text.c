@@ -4,7 +4,11 @@
 
 char *text_printable(const char *name)
 {
-    GString *out = g_string_sized_new(strlen(name));
+    size_t plain = 0;
+    while (g_ascii_isprint(name[plain]))
+        plain++;
+    GString *out = g_string_new_len(name, (gssize)plain);
+    name += plain;
 
     while (*name != '\0') {
         gunichar character = g_utf8_get_char_validated(name, -1);

@@ -150,12 +150,6 @@ static bool read_function(const cfi_index *index, struct entry *entry, struct ci
            function->size <= MIN(UINT32_MAX, UINT64_MAX - function->start);
 }
 
-static int compare_functions(const void *left, const void *right)
-{
-    const struct indexed_function *a = left, *b = right;
-    return COMPARE(a->start, b->start);
-}
-
 cfi_index *cfi_index_new(const struct elf_section *section, enum cfi_dialect dialect)
 {
     cfi_index *index = g_new(cfi_index, 1);
@@ -172,7 +166,7 @@ cfi_index *cfi_index_new(const struct elf_section *section, enum cfi_dialect dia
         g_array_append_val(index->functions, found);
     }
 
-    g_array_sort(index->functions, compare_functions);
+    array_sort_by_first_word(index->functions);
     return index;
 }
 

@@ -11,6 +11,10 @@
 /* Back-references let a name of 200 bytes stand for gigabytes. Past this it stays mangled. */
 enum { DEMANGLED_MAX = 4 * SYMBOL_NAME_MAX };
 
+/* libiberty refuses names past 1 KiB, which templates often make, to spare the stack. It needs
+ * about 200 bytes of that for each byte of a name. */
+enum { UNLIMITED_NAME_MAX = 8 << 10 };
+
 struct output {
     GString *text;
     jmp_buf too_long;
@@ -31,7 +35,10 @@ static bool run(demangler language, const char *name, GString *text)
     struct output output = {.text = g_string_truncate(text, 0)};
     if (setjmp(output.too_long) != 0)
         return false;
-    return language(name, DMGL_PARAMS | DMGL_ANSI, append, &output) != 0;
+    bool is_unlimited =
+        language == cplus_demangle_v3_callback && strlen(name) <= UNLIMITED_NAME_MAX;
+    int options = DMGL_PARAMS | DMGL_ANSI | (is_unlimited ? DMGL_NO_RECURSE_LIMIT : 0);
+    return language(name, options, append, &output) != 0;
 }
 
 char *demangle(const char *name)

@@ -108,12 +108,6 @@ static void add_section(symtab *table, GArray *labels, elf_file *file, bool is_d
     }
 }
 
-static int compare_labels(const void *left, const void *right)
-{
-    const struct label *a = left, *b = right;
-    return COMPARE(a->start, b->start);
-}
-
 /* A label reaches as far as the unwind tables say. If they are silent, it reaches to the next thing
  * known to be something else, provided that private functions would be among those things. */
 static uint64_t label_end(const struct label *label, const GArray *labels, const symtab *sized,
@@ -146,7 +140,7 @@ symtab *elf_symbols_read(elf_file *file, elf_file *debug_file, const cfi_index *
         return table;
 
     /* Measure every label before adding any: adding unseals the table. */
-    g_array_sort(labels, compare_labels);
+    array_sort_by_first_word(labels);
     ARRAY_FOR_EACH (struct label, label, labels)
         label->end = label_end(label, labels, table, cfi);
     ARRAY_FOR_EACH (struct label, label, labels) {

@@ -20,12 +20,6 @@ static void clear_part(void *data)
     symtab_free(part->symbols);
 }
 
-/* Orders lines and parts alike, since both begin with their address. */
-static int compare_addresses(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 GArray *kallsyms_parse_modules(const char *text)
 {
     enum { NAME, SIZE, USERS, DEPENDANTS, STATE, ADDRESS, FIELDS };
@@ -47,7 +41,7 @@ GArray *kallsyms_parse_modules(const char *text)
         part.symbols = symtab_new();
         g_array_append_val(parts, part);
     }
-    g_array_sort(parts, compare_addresses);
+    array_sort_by_first_word(parts);
     return parts;
 }
 
@@ -76,7 +70,7 @@ static GArray *split_lines(const char *text, GError **error)
         text = strchrnul(line.name + line.name_length, '\n');
         text += *text == '\n';
     }
-    g_array_sort(lines, compare_addresses);
+    array_sort_by_first_word(lines);
     return g_steal_pointer(&lines);
 }
 
@@ -148,7 +142,7 @@ bool kallsyms_parse(const char *text, GArray *parts, GError **error)
 
     proper.symbols = symtab_new();
     g_array_append_val(parts, proper);
-    g_array_sort(parts, compare_addresses);
+    array_sort_by_first_word(parts);
     ARRAY_FOR_EACH (struct kernel_part, part, parts)
         add_symbols(part, lines);
     return true;

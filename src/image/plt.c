@@ -11,12 +11,6 @@ struct slot {
     const char *name;
 };
 
-static int compare_slots(const void *left, const void *right)
-{
-    const struct slot *a = left, *b = right;
-    return COMPARE(a->elf_address, b->elf_address);
-}
-
 static void add_slots(GArray *slots, elf_file *file, const char *section, const symtab *functions)
 {
     struct elf_symbols imports;
@@ -89,7 +83,7 @@ symtab *plt_read(elf_file *file, const symtab *functions)
     g_autoptr(GArray) slots = ARRAY_NEW(struct slot);
     add_slots(slots, file, ".rela.plt", functions);
     add_slots(slots, file, ".rela.dyn", functions);
-    g_array_sort(slots, compare_slots);
+    array_sort_by_first_word(slots);
 
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
         struct elf_section section;

@@ -44,12 +44,6 @@ const char *symtab_keep_name(symtab *table, const char *name, size_t length)
     return g_string_chunk_insert_len(table->names, name, (gssize)MIN(length, SYMBOL_NAME_MAX));
 }
 
-static int compare_entries(const void *left, const void *right)
-{
-    const struct entry *a = left, *b = right;
-    return COMPARE(a->symbol.start, b->symbol.start) ?: COMPARE(a->rank, b->rank);
-}
-
 /* Starting from entry number `number` (counted from 1), moves outwards to one holding `address`. */
 static size_t innermost_holder(const struct entry *entries, size_t number, uint64_t address)
 {
@@ -61,14 +55,17 @@ static size_t innermost_holder(const struct entry *entries, size_t number, uint6
 
 void symtab_seal(symtab *table)
 {
-    g_array_sort(table->entries, compare_entries); /* stable */
+    array_sort_by_first_word(table->entries);
 
     struct entry *entries = (void *)table->entries->data;
     unsigned kept = 0;
     for (unsigned i = 0; i < table->entries->len; i++) {
         struct entry entry = entries[i];
-        if (kept > 0 && entries[kept - 1].symbol.start == entry.symbol.start)
-            continue;
+        if (kept > 0 && entries[kept - 1].symbol.start == entry.symbol.start) {
+            if (entry.rank >= entries[kept - 1].rank)
+                continue;
+            kept--;
+        }
         entry.enclosing = (uint32_t)innermost_holder(entries, kept, entry.symbol.start);
         entries[kept++] = entry;
     }

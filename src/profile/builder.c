@@ -8,7 +8,7 @@ struct profile_builder {
     struct profile *profile;
     GHashTable
         *identities; /* a text that identifies a run, event, image, process or thread -> it */
-    idmap frames, stacks, contexts, tallies; /* -> 1 + index */
+    idmap frames, contexts, tallies; /* -> 1 + index */
     struct profile_thread *no_thread;
 
     /* The segment's numbers, translated: */
@@ -182,10 +182,8 @@ static void add_stacks(profile_builder *builder, const struct session_stack *rec
 {
     uint32_t index = g_array_index(builder->stack_indexes, uint32_t, record->parent);
     for (size_t i = 0; i < record->count; i++) {
-        struct profile_stack stack = {
-            index, g_array_index(builder->frame_indexes, uint32_t, record->frames[i])};
-        index =
-            intern(&builder->stacks, stack.parent, stack.frame, builder->profile->stacks, &stack);
+        uint32_t frame = g_array_index(builder->frame_indexes, uint32_t, record->frames[i]);
+        index = prefix_tree_child(&builder->profile->stacks, index, frame);
         g_array_append_val(builder->stack_indexes, index);
     }
 }
@@ -310,7 +308,6 @@ void profile_builder_finish(profile_builder *builder)
 
     g_hash_table_unref(builder->identities);
     idmap_clear(&builder->frames);
-    idmap_clear(&builder->stacks);
     idmap_clear(&builder->contexts);
     idmap_clear(&builder->tallies);
     g_ptr_array_unref(builder->events);

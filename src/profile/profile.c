@@ -24,7 +24,7 @@ struct profile *profile_new(void)
     profile->threads = g_ptr_array_new_with_free_func(g_free);
     profile->functions = g_ptr_array_new_with_free_func(g_free);
     profile->frames = ARRAY_NEW(struct profile_frame);
-    profile->stacks = g_array_set_size(ARRAY_NEW(struct profile_stack), SESSION_STACK_ROOTS);
+    profile->stacks = prefix_tree_make(SESSION_STACK_ROOTS);
     profile->contexts = ARRAY_NEW(struct profile_context);
     profile->tallies = ARRAY_NEW(struct profile_tally);
     profile->texts = g_string_chunk_new(1 << 16);
@@ -43,7 +43,7 @@ void profile_free(struct profile *profile)
     g_ptr_array_unref(profile->threads);
     g_ptr_array_unref(profile->functions);
     g_array_unref(profile->frames);
-    g_array_unref(profile->stacks);
+    prefix_tree_clear(&profile->stacks);
     g_array_unref(profile->contexts);
     g_array_unref(profile->tallies);
     g_string_chunk_free(profile->texts);

@@ -2,6 +2,7 @@
  * Every report is computed from this one model. It owns all that it points to. Not thread safe. */
 #pragma once
 
+#include "base/prefix_tree.h"
 #include "image/layout.h"
 #include "image/symtab.h"
 #include "session/reader.h"
@@ -52,11 +53,6 @@ struct profile_frame {
     struct profile_function *function;
 };
 
-/* The first SESSION_STACK_ROOTS stacks are the roots, which have no frame. */
-struct profile_stack {
-    uint32_t parent, frame;
-};
-
 /* All that tells samples apart, other than their stack. */
 struct profile_context {
     const struct profile_event *event;
@@ -88,7 +84,8 @@ struct profile {
     GPtrArray *warnings;     /* from reading */
 
     GPtrArray *events, *images, *processes, *threads, *functions;
-    GArray *frames, *stacks, *contexts, *tallies;
+    GArray *frames, *contexts, *tallies;
+    prefix_tree stacks; /* of indexes into `frames`, under SESSION_STACK_ROOTS roots */
 
     enum demangling demangling;
     GStringChunk *texts;
@@ -126,14 +123,14 @@ static inline const struct profile_context *profile_context(const struct profile
 
 static inline uint32_t profile_stack_parent(const struct profile *profile, uint32_t stack)
 {
-    return g_array_index(profile->stacks, struct profile_stack, stack).parent;
+    return prefix_tree_node(&profile->stacks, stack).parent;
 }
 
 /* The innermost frame of a stack that is not a root. */
 static inline struct profile_frame *profile_stack_frame(const struct profile *profile,
                                                         uint32_t stack)
 {
-    uint32_t frame = g_array_index(profile->stacks, struct profile_stack, stack).frame;
+    uint32_t frame = prefix_tree_node(&profile->stacks, stack).label;
     return &g_array_index(profile->frames, struct profile_frame, frame);
 }
 

@@ -7,8 +7,8 @@
 stack_census profile_count_stacks(const struct profile *profile)
 {
     /* A stack comes after its parent, so one pass finds every root. */
-    g_autofree uint8_t *roots = g_new(uint8_t, profile->stacks->len);
-    for (uint32_t i = 0; i < profile->stacks->len; i++)
+    g_autofree uint8_t *roots = g_new(uint8_t, profile->stacks.nodes->len);
+    for (uint32_t i = 0; i < profile->stacks.nodes->len; i++)
         roots[i] = i < SESSION_STACK_ROOTS ? (uint8_t)i : roots[profile_stack_parent(profile, i)];
 
     stack_census census = {0};

@@ -1,6 +1,6 @@
 #include "track/scribe.h"
 
-#include "base/idmap.h"
+#include "base/prefix_tree.h"
 #include "base/timespan.h"
 
 /* About 60 MB of tables, and well below what a reader accepts. */
@@ -13,7 +13,8 @@ struct segment {
     idmap problems; /* serial -> 1 once noted */
     idmap symbols;  /* start and serial -> 1 once written */
     idmap frames;   /* offset, serial and is_return -> number */
-    idmap stacks;   /* parent and frame -> number */
+    prefix_tree stacks;
+    size_t last_depth; /* of the stack in `last` */
     uint32_t processes, threads;
     size_t text_bytes;
 };
@@ -21,7 +22,11 @@ struct segment {
 struct scribe {
     struct segment segment;
     uint32_t segment_count, serials;
-    uint32_t new_frames[SESSION_DEPTH_MAX];
+
+    /* The previous stack, outermost first. The next one usually starts alike. */
+    enum session_stack_root last_root;
+    struct code_frame last[SESSION_DEPTH_MAX];
+    uint32_t last_frames[SESSION_DEPTH_MAX], last_stacks[SESSION_DEPTH_MAX];
 };
 
 scribe *scribe_new(void)
@@ -35,7 +40,7 @@ static void clear_segment(struct segment *segment)
     idmap_clear(&segment->problems);
     idmap_clear(&segment->symbols);
     idmap_clear(&segment->frames);
-    idmap_clear(&segment->stacks);
+    prefix_tree_clear(&segment->stacks);
 }
 
 void scribe_free(scribe *self)
@@ -48,14 +53,14 @@ void scribe_free(scribe *self)
 void scribe_begin_segment(scribe *self, struct session_sink sink)
 {
     clear_segment(&self->segment);
-    self->segment = (struct segment){.sink = sink};
+    self->segment = (struct segment){sink, .stacks = prefix_tree_make(SESSION_STACK_ROOTS)};
     self->segment_count++;
 }
 
 bool scribe_is_full(const scribe *self)
 {
     const struct segment *segment = &self->segment;
-    return segment->stacks.used + segment->threads > SEGMENT_DEFINITIONS ||
+    return segment->stacks.nodes->len + segment->threads > SEGMENT_DEFINITIONS ||
            segment->text_bytes > SEGMENT_TEXT_BYTES;
 }
 
@@ -171,27 +176,36 @@ static uint32_t frame_number(scribe *self, const struct code_frame *frame)
     return *number;
 }
 
+static bool frames_equal(const struct code_frame *a, const struct code_frame *b)
+{
+    return a->file_offset == b->file_offset && a->image == b->image && a->is_return == b->is_return;
+}
+
 uint32_t scribe_stack(scribe *self, enum session_stack_root root, const struct code_frame *frames,
                       size_t count)
 {
     struct segment *segment = &self->segment;
-    struct session_stack addition = {.frames = self->new_frames};
-    uint32_t stack = root;
+    const struct code_frame *outermost = &frames[count - 1];
+    size_t depth = 0, comparable = root == self->last_root ? MIN(count, segment->last_depth) : 0;
+    while (depth < comparable && frames_equal(outermost - depth, &self->last[depth]))
+        depth++;
+
+    uint32_t first_new = segment->stacks.nodes->len;
+    uint32_t stack = depth > 0 ? self->last_stacks[depth - 1] : root;
+    for (; depth < count; depth++) {
+        self->last[depth] = *(outermost - depth);
+        self->last_frames[depth] = frame_number(self, &self->last[depth]);
+        stack = prefix_tree_child(&segment->stacks, stack, self->last_frames[depth]);
+        self->last_stacks[depth] = stack;
+    }
+    self->last_root = root;
+    segment->last_depth = count;
 
     /* Once one stack is new, so are all within it, and one record defines them together. */
-    while (count-- > 0) {
-        uint32_t frame = frame_number(self, &frames[count]);
-        uint32_t *inner = idmap_slot(&segment->stacks, stack, frame);
-        if (*inner == 0) {
-            *inner = SESSION_STACK_ROOTS + (uint32_t)segment->stacks.used - 1;
-            if (addition.count == 0)
-                addition.parent = stack;
-            self->new_frames[addition.count++] = frame;
-        }
-        stack = *inner;
-    }
-
-    if (addition.count > 0)
-        SESSION_PUT(segment->sink, SESSION_STACK, .stack = addition);
+    size_t added = segment->stacks.nodes->len - first_new;
+    if (added > 0)
+        SESSION_PUT(segment->sink, SESSION_STACK,
+                    .stack = {prefix_tree_node(&segment->stacks, first_new).parent,
+                              &self->last_frames[count - added], added});
     return stack;
 }
