@@ -22,6 +22,4 @@ add_project_arguments(
 
 subdir('src')
 subdir('man')
-if get_option('tests')
-  subdir('tests/unit')
-endif
+subdir('tests/unit')

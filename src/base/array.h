@@ -8,9 +8,11 @@
 #define ARRAY_NEW(type) g_array_new(FALSE, TRUE, sizeof(type))
 
 /* Declares `item`, a pointer to `type`, and points it at each element in turn. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declarator takes none */
 #define ARRAY_FOR_EACH(type, item, array)            \
     for (typeof(type) *item = (void *)(array)->data; \
          (size_t)(item - (typeof(type) *)(void *)(array)->data) < (array)->len; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Negative, zero or positive as `a` is below, at or above `b`. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -58,7 +58,7 @@ static GDateTime *parse_time_of_day(const char *text, GDateTime *now, int days_a
 
 bool timespan_parse_moment(const char *text, GDateTime *now, uint64_t *unix_ns, GError **error)
 {
-    uint64_t now_ns = unix_ns_of(now), ago_ns;
+    uint64_t now_ns = unix_ns_of(now), ago_ns = 0;
 
     /* A bare number is refused: it could as well be a year or a Unix time. */
     if (text[strspn(text, G_CSET_DIGITS ".")] != '\0' && timespan_parse(text, &ago_ns, NULL)) {

@@ -72,7 +72,7 @@ GArray *event_spec_parse_lists(const char *const *lists, size_t count, GError **
             return NULL;
         }
         for (char **text = texts; *text != NULL; text++) {
-            struct event_spec spec;
+            struct event_spec spec = {0};
             if (!event_spec_parse(*text, &spec, error))
                 return NULL;
             event_spec_add(specs, &spec);

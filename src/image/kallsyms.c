@@ -3,8 +3,6 @@
 #include "base/array.h"
 #include "base/error.h"
 
-#include <stdlib.h>
-
 /* One line, "ADDRESS TYPE NAME" or "ADDRESS TYPE NAME\t[MODULE]", pointing into the text. */
 struct line {
     uint64_t runtime_address;
@@ -55,8 +53,10 @@ static GArray *split_lines(const char *text, GError **error)
     g_autoptr(GArray) lines = ARRAY_NEW(struct line);
 
     while (*text != '\0') {
-        char *rest;
-        struct line line = {.runtime_address = strtoull(text, &rest, 16)};
+        struct line line = {0};
+        const char *rest = text;
+        for (; g_ascii_isxdigit(*rest); rest++) /* strtoull would take a third of the time here */
+            line.runtime_address = line.runtime_address << 4 | ((*rest & 0xf) + (*rest >> 6) * 9U);
         if (rest == text || rest[0] != ' ' || !g_ascii_isgraph(rest[1]) || rest[2] != ' ') {
             fail(error, ERROR_MALFORMED, "/proc/kallsyms:%u: expected 'ADDRESS TYPE NAME'",
                  lines->len + 1);

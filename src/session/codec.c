@@ -61,6 +61,8 @@ static const struct field schema[SESSION_TYPES][13] = {
 
 void session_codec_clear(session_codec *codec)
 {
+    if (codec->body != NULL)
+        g_string_free(g_steal_pointer(&codec->body), TRUE);
     g_clear_pointer(&codec->frames, g_array_unref);
     g_clear_pointer(&codec->depths, g_array_unref);
 }
@@ -70,19 +72,11 @@ void session_codec_restart(session_codec *codec)
     memset(codec->previous, 0, sizeof codec->previous);
 }
 
-static void insert_varint(GString *out, size_t position, uint64_t value)
-{
-    char bytes[10];
-    gssize size = 0;
-    for (; value >= 0x80; value >>= 7)
-        bytes[size++] = (char)(value | 0x80);
-    bytes[size++] = (char)value;
-    g_string_insert_len(out, (gssize)position, bytes, size);
-}
-
 static void put_varint(GString *out, uint64_t value)
 {
-    insert_varint(out, out->len, value);
+    for (; value >= 0x80; value >>= 7)
+        g_string_append_c(out, (char)(value | 0x80));
+    g_string_append_c(out, (char)value);
 }
 
 /* Folds a difference so that small ones of either sign are small numbers. */
@@ -118,11 +112,13 @@ static void encode_field(session_codec *codec, const struct field *field,
 
 void session_encode(session_codec *codec, const struct session_record *record, GString *out)
 {
-    put_varint(out, record->type);
-    size_t body = out->len;
+    GString *body = codec->body = g_string_truncate(codec->body ?: g_string_new(NULL), 0);
     for (const struct field *field = schema[record->type]; field->kind != FIELD_END; field++)
-        encode_field(codec, field, record, out);
-    insert_varint(out, body, out->len - body);
+        encode_field(codec, field, record, body);
+
+    put_varint(out, record->type);
+    put_varint(out, body->len);
+    g_string_append_len(out, body->str, (gssize)body->len);
 }
 
 static bool is_defined(const session_codec *codec, const struct field *field, uint64_t number)

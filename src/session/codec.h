@@ -8,6 +8,7 @@
 typedef struct {
     uint32_t counts[SESSION_TYPES]; /* of records; but of stacks for SESSION_STACK */
     uint64_t previous[3];           /* bases of the fields that are stored as differences */
+    GString *body;                  /* of the record last encoded */
     GArray *frames;                 /* of the stack last decoded */
     GArray *depths;                 /* of every stack decoded */
 } session_codec;

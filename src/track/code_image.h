@@ -27,7 +27,7 @@ struct code_image *code_image_new_elf(enum session_image_kind kind, const char *
                                       elf_file *file, const struct unwind_arch *arch);
 
 /* Takes a struct code_image, or NULL. */
-void code_image_free(void *image);
+void code_image_free(void *data);
 
 /* Finds the function at `file_offset`. Its start is a file offset too. */
 bool code_image_function_at(struct code_image *image, uint64_t file_offset,

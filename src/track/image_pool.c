@@ -117,6 +117,7 @@ static struct code_image *unreadable_image(const struct claim *claim, const GErr
 {
     struct code_image *image = code_image_new(IMAGE_FILE, claim->path);
     const char *remedy = "";
+    g_assert(error != NULL);
     if (error_is(error, ERROR_DENIED))
         remedy = "; record as a user who may read it";
     else if (error_is(error, ERROR_NOT_FOUND))

@@ -54,7 +54,7 @@ void stack_builder_free(stack_builder *builder)
 static struct chain chain_in(const struct task_sample *sample, uint64_t context)
 {
     struct chain chain = {0};
-    for (size_t i = 0; i < sample->chain_length; i++) {
+    for (size_t i = 0; sample->chain != NULL && i < sample->chain_length; i++) {
         bool is_marker = sample->chain[i] >= (uint64_t)PERF_CONTEXT_MAX;
         if (is_marker && chain.addresses != NULL)
             break;

@@ -42,9 +42,12 @@ static inline void registers_forget(struct unwind_registers *registers, unsigned
 static inline bool memory_read(struct unwind_memory *memory, uint64_t runtime_address,
                                unsigned size, uint64_t *value)
 {
-    struct cursor cursor = cursor_over_native(memory->bytes, memory->size);
-    cursor_seek(&cursor, runtime_address - memory->runtime_address);
+    uint64_t offset = runtime_address - memory->runtime_address;
+    if (offset > memory->size || size > memory->size - offset) {
+        memory->missed = true;
+        return false;
+    }
+    struct cursor cursor = cursor_over_native(memory->bytes + offset, size);
     *value = size == 8 ? cursor_u64(&cursor) : cursor_uint(&cursor, size);
-    memory->missed |= cursor.failed;
-    return !cursor.failed;
+    return true;
 }

@@ -50,8 +50,8 @@ static bool enter_frame(struct walk *walk, uint64_t runtime_address, bool is_ret
     return walk->rule == NULL || !rule_is_outermost(walk->rule) || stop(walk, UNWIND_WHOLE);
 }
 
-static bool read_saved(struct walk *walk, const struct recipe *recipe, uint64_t runtime_address,
-                       uint64_t *value)
+static inline bool read_saved(struct walk *walk, const struct recipe *recipe,
+                              uint64_t runtime_address, uint64_t *value)
 {
     /* In an epilogue, compilers go on naming the slot of a register that is already popped. */
     if (walk->memory.runtime_address - runtime_address - 1 < RED_ZONE &&
@@ -60,15 +60,13 @@ static bool read_saved(struct walk *walk, const struct recipe *recipe, uint64_t 
     return memory_read(&walk->memory, runtime_address, walk->arch->word_size, value);
 }
 
-/* `cfa` is NULL while the CFA itself is being recovered. */
+/* For all but RECIPE_AT_CFA. `cfa` is NULL while the CFA itself is being recovered. */
 static bool recover(struct walk *walk, const struct recipe *recipe, const uint64_t *cfa,
                     uint64_t *value)
 {
     uint64_t offset = (uint64_t)(int64_t)recipe->offset;
 
     switch (recipe->kind) {
-    case RECIPE_AT_CFA:
-        return cfa != NULL && read_saved(walk, recipe, *cfa + offset, value);
     case RECIPE_CFA:
         *value = cfa != NULL ? *cfa + offset : 0;
         return cfa != NULL;
@@ -89,27 +87,35 @@ static bool recover(struct walk *walk, const struct recipe *recipe, const uint64
 
 /* Registers that the rule does not mention keep their value, which is how a frame can find its
  * return address in a register that its callees never touched. */
-static bool recover_caller(struct walk *walk, struct unwind_registers *caller)
+static bool recover_caller(struct walk *walk)
 {
     const struct rule *rule = walk->rule;
-    uint64_t cfa, value;
+    struct unwind_registers *registers = &walk->registers;
+    uint64_t cfa, values[UNWIND_COLUMNS_MAX], recovered = 0, pc;
     if (!recover(walk, &rule->cfa, NULL, &cfa))
         return false;
 
-    *caller = walk->registers;
-    registers_forget(caller, walk->arch->pc_column);
-    registers_set(caller, walk->arch->sp_column, cfa);
+    /* Every recipe speaks of the callee's registers, so none is changed until all are read. */
     for (unsigned i = 0; i < rule->count; i++) {
         const struct recipe *recipe = &rule->recipes[i];
-        if (recover(walk, recipe, &cfa, &value))
-            registers_set(caller, recipe->column, value);
-        else
-            registers_forget(caller, recipe->column);
+        bool is_known = recipe->kind == RECIPE_AT_CFA
+                            ? read_saved(walk, recipe, cfa + (uint64_t)recipe->offset, &values[i])
+                            : recover(walk, recipe, &cfa, &values[i]);
+        recovered |= (uint64_t)is_known << i;
     }
 
-    if (!registers_get(caller, rule->return_column, &value))
+    registers_forget(registers, walk->arch->pc_column);
+    registers_set(registers, walk->arch->sp_column, cfa);
+    for (unsigned i = 0; i < rule->count; i++) {
+        if ((recovered >> i & 1) != 0)
+            registers_set(registers, rule->recipes[i].column, values[i]);
+        else
+            registers_forget(registers, rule->recipes[i].column);
+    }
+
+    if (!registers_get(registers, rule->return_column, &pc))
         return false;
-    registers_set(caller, walk->arch->pc_column, value);
+    registers_set(registers, walk->arch->pc_column, pc);
     return true;
 }
 
@@ -117,22 +123,20 @@ static bool step_by_rule(struct walk *walk)
 {
     const struct unwind_arch *arch = walk->arch;
     bool was_interrupted = walk->rule->is_signal_frame;
-    struct unwind_registers caller;
+    uint64_t sp = walk->registers.values[arch->sp_column];
 
     walk->memory.missed = false;
-    if (!recover_caller(walk, &caller))
+    if (!recover_caller(walk))
         return stop(walk, walk->memory.missed ? UNWIND_OUT_OF_STACK : UNWIND_BAD_RULE);
 
     /* Only a frame that was stopped at an arbitrary instruction can be without stack of its own. */
-    uint64_t sp = walk->registers.values[arch->sp_column],
-             caller_sp = caller.values[arch->sp_column];
+    uint64_t caller_sp = walk->registers.values[arch->sp_column];
     bool is_rising =
         caller_sp > sp || (caller_sp == sp && !walk->frames[walk->count - 1].is_return);
     if (!is_rising && !was_interrupted)
         return stop(walk, UNWIND_BAD_RULE);
 
-    walk->registers = caller;
-    if (!enter_frame(walk, caller.values[arch->pc_column], !was_interrupted))
+    if (!enter_frame(walk, walk->registers.values[arch->pc_column], !was_interrupted))
         return false;
     if (was_interrupted && caller_sp - walk->memory.runtime_address >= walk->memory.size)
         return stop(walk, UNWIND_OTHER_STACK);

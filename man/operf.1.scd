@@ -1,0 +1,141 @@
+operf(1) "Opsis"
+
+# NAME
+
+operf - sample running code into a session
+
+# SYNOPSIS
+
+*operf* [_option_]... _command_ [_argument_]...++
+*operf* [_option_]... *--pid* _pid_ | *--system-wide* | *--cgroup* _path_
+
+# DESCRIPTION
+
+*operf* samples a command and its children, a running process, a cgroup or the
+whole system, and writes a session for *opreport*(1). It covers applications,
+libraries, the vDSO, the kernel, modules and interrupt handlers.
+
+Without a cycle counter it samples the timer, and without privileges it samples
+user code only. It says so in one line, with how to get more. It ends with the
+number of samples; wall, CPU and unsampled time; the share that was lost or
+truncated; and the command to run next.
+
+A command keeps its streams, environment, limits, signal mask and process group.
+Ctrl-C, and signals sent to *operf*, reach it once, and recording goes on until
+it has ended. If it inherited SIGINT as ignored, as a script's background job
+does, a SIGINT to *operf* is passed on as SIGTERM. Without a command, SIGINT,
+SIGTERM or SIGHUP ends the recording.
+
+# OPTIONS
+
+Options end at the first word that is not one.
+
+*-g*, *--callgraph*
+	Record whole stacks. Frame pointers are not needed.
+
+*--unwind* auto|copy|fp
+	How to take stacks; implies *-g*. With *copy*, the default on x86-64, the
+	kernel copies up to 62 KiB of the stack, and *operf* unwinds that from call
+	frame information. With *fp*, the kernel follows frame pointers: frames may
+	be of any size, but the stack ends at code that keeps none.
+
+*-e*, *--events* _list_
+	Sample these events; see *EVENTS*. May be repeated, for 24 events at most.
+
+*-F*, *--frequency* _hz_
+	Samples a second, for events without a count. The default is 997.
+
+*-p*, *--pid* _pid_
+	Record all threads of a process, and the threads and children that it starts.
+
+*-s*, *--system-wide*
+	Record every CPU. Idle time appears under the name _swapper_.
+
+*--cgroup* _path_
+	Record a cgroup and those below it. The path is a directory, or is as in
+	/proc/_pid_/cgroup.
+
+*--duration* _time_
+	Stop after so long: 500ms, 90s, 10m, 2h or 1d. A command that is still
+	running gets SIGTERM.
+
+*-d*, *--session-dir* _dir_
+	Write to _dir_/samples/current, creating it if need be. The default is
+	./oprofile_data. The session that was there becomes _previous_.
+
+*-a*, *--append*
+	Add to the current session.
+
+*-t*, *--separate-thread*; *-c*, *--separate-cpu*
+	Give each thread, or each CPU, a column in reports. Every sample has its
+	thread and CPU either way.
+
+*-k*, *--vmlinux* _file_
+	The running kernel, uncompressed, which gives the kernel's image its name and
+	addresses. Function names do not need it.
+
+*-V*, *--verbose* _list_
+	Say which events are opened.
+
+*-l*, *--lazy-conversion*
+	Accepted for old scripts. There is nothing to convert.
+
+*-h*, *--help*; *-u*, *--usage*; *-v*, *--version*
+	Print the options, or the version.
+
+# EVENTS
+
+An event is _name_[:_count_[:_unitmask_[:_kernel_[:_user_]]]]. The count is events
+per sample, and nanoseconds for a clock. The unit mask is 0. The last two fields
+are 1, the default, to sample that mode and 0 not to. An empty field keeps its
+default. The default event is cycles if they really sample, else cpu-clock.
+
+Software
+	cpu-clock, task-clock, page-faults (faults), minor-faults, major-faults,
+	alignment-faults, emulation-faults, context-switches (cs), cpu-migrations
+	(migrations)
+
+Hardware
+	cycles (cpu-cycles), ref-cycles, bus-cycles, instructions, branches
+	(branch-instructions), branch-misses, cache-references, cache-misses,
+	stalled-cycles-frontend, stalled-cycles-backend
+
+Caches
+	L1-dcache, L1-icache, LLC, dTLB, iTLB, branch or node, followed by -loads,
+	\-load-misses, -stores, -store-misses, -prefetches or -prefetch-misses
+
+OProfile's names
+	CPU_CLK_UNHALTED, cpu_clk_unhalted, CPU_CYCLES and CYCLES are cycles.
+	INST_RETIRED, inst_retired, RETIRED_INSTRUCTIONS and INSTRUCTIONS are
+	instructions.
+
+Without a cycle counter, cycles become cpu-clock at the equivalent rate. Any
+other event that the machine lacks is an error.
+
+# PRIVILEGES
+
+Root may do everything. For other users the sysctl kernel.perf_event_paranoid
+decides: 2 allows user code in their own processes, 1 adds the kernel, and 0
+adds *--system-wide* and *--cgroup*. Debian's kernels start at 3, which allows
+nothing.
+
+# EXIT STATUS
+
+With a command: the command's status; 128+_n_ if signal _n_ ended it; 126 if it
+cannot be run; 127 if it is not found; 125 if *operf* itself failed; 0 if
+*--duration* ended it.
+
+Without: 0; 1 for a bad request or a refusal; 2 if there is no such process or
+the session could not be written. An unknown option gives 125.
+
+# EXAMPLES
+
+```
+operf -g g++ -O2 -c big.cpp && opreport -l
+operf -g --pid 1234 --duration 30s
+operf -e page-faults:1,cpu-clock:250000 ./server --once
+```
+
+# SEE ALSO
+
+*opreport*(1), *opexport*(1)

@@ -1,0 +1,69 @@
+"""Every test runs against each build, in a directory of its own."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, Opsis
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", action="append", help="a folder of build/; may be repeated")
+
+
+def pytest_generate_tests(metafunc):
+    if "commands" in metafunc.fixturenames:
+        builds = metafunc.config.getoption("build") or ["release", "sanitize"]
+        metafunc.parametrize("commands", builds, indirect=True, scope="session")
+
+
+@pytest.fixture(scope="session")
+def scratch():
+    """Unlike pytest's own, this directory is open to the ordinary user of some tests."""
+    with tempfile.TemporaryDirectory(prefix="opsis-tests-") as directory:
+        os.chmod(directory, 0o755)
+        yield Path(directory).resolve()
+
+
+@pytest.fixture(scope="session")
+def commands(request, scratch):
+    directory = scratch / request.param
+    directory.mkdir(exist_ok=True)
+    for path in (ROOT / "build" / request.param / "src").glob("op*"):
+        if path.is_file():
+            shutil.copy(path, directory)
+    return directory
+
+
+@pytest.fixture(scope="session")
+def build(scratch):
+    """build("split.c", "-static") returns the path of that program, compiled once."""
+    built = {}
+
+    def compile_once(source, *flags, compiler="gcc"):
+        key = (source, flags, compiler)
+        if key not in built:
+            output = Path(tempfile.mkdtemp(dir=scratch)) / Path(source).stem
+            output.parent.chmod(0o755)
+            if source.endswith(".cpp"):
+                compiler = {"gcc": "g++", "clang": "clang++"}[compiler]
+            usual = ["-O2", "-g", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE"]
+            path = ROOT / "tests/programs" / source
+            subprocess.run([compiler, *usual, path, *flags, "-o", output], check=True)
+            built[key] = output
+        return built[key]
+
+    return compile_once
+
+
+@pytest.fixture
+def opsis(commands, scratch):
+    directory = Path(tempfile.mkdtemp(dir=scratch))
+    directory.chmod(0o777)
+    with Opsis(commands, directory) as tools:
+        yield tools
+    shutil.rmtree(directory)

@@ -1,0 +1,122 @@
+"""Runs the commands as a user would, and reads what they print."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+IS_ROOT = os.geteuid() == 0
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if IS_ROOT else {}
+SANITIZER_STATUS = 86
+
+needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs root")
+needs_user_events = pytest.mark.skipif(
+    PARANOIA > 2, reason="kernel.perf_event_paranoid refuses ordinary users"
+)
+
+
+class Opsis:
+    def __init__(self, commands, directory):
+        self.directory = directory
+        self.session = directory / "oprofile_data/samples/current"
+        self.children = []
+        self.environment = {
+            "PATH": f"{commands}:/usr/bin:/bin",
+            "HOME": str(directory),
+            "LC_ALL": "C",
+            "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
+            "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1",
+        }
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for child in self.children:
+            if child.poll() is None:
+                os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+
+    def start(self, *words, **options):
+        if words[0] == "operf" and PARANOIA > 2 and not IS_ROOT:
+            pytest.skip("kernel.perf_event_paranoid refuses ordinary users")
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        options = {"cwd": self.directory, "start_new_session": True, **pipes, **options}
+        options["env"] = {**self.environment, **options.get("env", {})}
+        words = [word if isinstance(word, bytes) else str(word) for word in words]
+        self.children.append(subprocess.Popen(words, errors="surrogateescape", **options))
+        return self.children[-1]
+
+    def run(self, *words, status=0, input="", **options):
+        """Insists on the exit status, or on one of a tuple."""
+        child = self.start(*words, **options)
+        stdout, stderr = child.communicate(input, timeout=120)
+        assert child.returncode in (status if isinstance(status, tuple) else (status,)), stderr
+        return subprocess.CompletedProcess(words, child.returncode, stdout, stderr)
+
+    def record(self, *words, **options):
+        return self.run("operf", *words, **options)
+
+    def start_recording(self, *words, **options):
+        recorder = self.start("operf", *words, **options)
+        assert any("Profiler started" in line for line in recorder.stderr)
+        return recorder
+
+    def report(self, *words, **options):
+        return json.loads(self.run("opreport", "--json", *words, **options).stdout)
+
+    def count_by(self, field, *words):
+        counts = Counter()
+        for row in self.report(*words)["rows"]:
+            counts[row[field]] += row["samples"]
+        return counts
+
+    def symbols(self, *words):
+        return self.count_by("symbol", "-l", *words)
+
+    def stacks(self, *words):
+        """Counts samples by the tuple of their folded line: comm, outermost, ..., innermost."""
+        counts = Counter()
+        for line in self.run("opexport", "--format", "folded", *words).stdout.splitlines():
+            frames, samples = line.rsplit(" ", 1)
+            counts[tuple(frames.split(";"))] += int(samples)
+        return counts
+
+
+def share(counts, wanted):
+    """The part of all samples that the key `wanted` has, or the keys that pass it if a test."""
+    passes = wanted if callable(wanted) else lambda key: key == wanted
+    return sum(count for key, count in counts.items() if passes(key)) / sum(counts.values())
+
+
+def has_run(stack, *frames):
+    return any(stack[i : i + len(frames)] == frames for i in range(len(stack)))
+
+
+def is_whole(stack):
+    return stack[1] != "[truncated]"
+
+
+def assert_split(symbols):
+    """For split.c. The margins allow for a timer that misses ticks on a busy host."""
+    assert share(symbols, "sixty") == pytest.approx(0.6, abs=0.07)
+    assert share(symbols, "thirty") == pytest.approx(0.3, abs=0.06)
+    assert share(symbols, "ten") == pytest.approx(0.1, abs=0.04)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def cpu_seconds_of(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9

@@ -1,0 +1,34 @@
+/* For programs whose profile is known. They are built with -O2 and without frame pointers. */
+#pragma once
+
+#include <stdlib.h>
+#include <time.h>
+
+/* A function that keeps its own frame, name and body. */
+#if defined(__clang__)
+#define DISTINCT __attribute__((noinline, disable_tail_calls))
+#else
+#define DISTINCT __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+#endif
+
+static inline __attribute__((always_inline)) void spin(long turns)
+{
+    for (unsigned long value = 1; turns > 0; turns--) {
+        value *= value;
+        __asm__ volatile("" : "+r"(value));
+    }
+}
+
+static inline double thread_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* Uses that much CPU time in the calling function, however busy the machine is. */
+static inline __attribute__((always_inline)) void burn(double seconds)
+{
+    for (double end = thread_seconds() + seconds; thread_seconds() < end;)
+        spin(200000);
+}

@@ -1,0 +1,159 @@
+"""A session lasts: through crashes, damage, rebuilds and later releases."""
+
+import json
+import random
+import re
+import resource
+import shutil
+import struct
+import subprocess
+import time
+import zlib
+
+import pytest
+
+from harness import ROOT, assert_split, cpu_seconds_of, share, wait_until
+
+
+def test_previous_and_append(opsis, build):
+    opsis.record(build("stacks.c"), "recursive")
+    opsis.record(build("split.c"))
+    assert "hot" in opsis.symbols("session:previous") and "hot" not in opsis.symbols()
+
+    before = opsis.symbols()
+    opsis.record("--append", build("split.c"))
+    assert opsis.symbols()["sixty"] / before["sixty"] == pytest.approx(2, abs=0.5)
+    both = opsis.symbols("session:current,previous")
+    assert both == opsis.symbols() + opsis.symbols("session:previous")
+
+
+def test_killed_recorder_loses_at_most_a_second(opsis, build):
+    target = opsis.start(build("split.c"), 100)
+    recorder = opsis.start_recording("-g", "--pid", target.pid)
+    start = cpu_seconds_of(target.pid)
+    wait_until(lambda: cpu_seconds_of(target.pid) > start + 2.2)
+    assert "still being recorded" in opsis.report()["warnings"][0]
+    recorder.kill()
+    recorder.wait()
+
+    assert "cut short" in opsis.report()["warnings"][0]
+    assert opsis.symbols()["sixty"] > 997 * 1.2 * 0.8
+    opsis.record("true")
+
+
+def test_second_recorder_is_refused(opsis):
+    first = opsis.start_recording("cat")
+    assert "another recorder" in opsis.record("true", status=125).stderr
+    first.communicate()
+    assert first.returncode == 0
+
+
+def test_command_finishes_when_there_is_no_room(opsis, build):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    script = f"{build('split.c')} 1; echo finished"
+    run = opsis.record("-g", "sh", "-c", script, status=125, preexec_fn=limit_files)
+    assert run.stdout == "finished\n"
+    assert "make room" in run.stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["-Wl,--build-id=none"]])
+def test_names_outlast_the_binary(opsis, build, flags):
+    program = opsis.directory / "my program"
+    shutil.copy(build("split.c", *flags), program)
+    opsis.record("-g", program, 0.5)
+    before = opsis.stacks()
+    assert_split(opsis.symbols())
+
+    shutil.copy(build("stacks.c", *flags), program)
+    assert opsis.stacks() == before
+    program.unlink()
+    assert opsis.stacks() == before
+
+
+def test_binary_deleted_before_attaching(opsis, build):
+    program = shutil.copy(build("tasks.c"), opsis.directory)
+    target = opsis.start(program, "threads")
+    target.stdout.readline()
+    shutil.move(shutil.copy(build("split.c"), opsis.directory), program)
+    recorder = opsis.start_recording("--pid", target.pid)
+    target.communicate()
+    recorder.wait(60)
+    assert share(opsis.symbols(), "early") > 0.5
+
+
+def test_stripped_function_never_takes_its_neighbours_name(opsis, build):
+    full = build("split.c", "-rdynamic")
+    listing = subprocess.check_output(["nm", full], text=True)
+    start = int(re.search(r"(\w+) t ten$", listing, re.M)[1], 16)
+    opsis.run("strip", full, "-o", "split")
+    opsis.record("./split", 0.5)
+
+    symbols = opsis.symbols()
+    assert "ten" not in symbols
+    symbols["ten"] = symbols.pop(f"split+{start:#x}")
+    assert_split(symbols)
+    assert "stripped" in opsis.report("--stats")["stats"]["unnamed"][0]["remedy"]
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_separate_debug_file(opsis, build, is_late):
+    opsis.run("objcopy", "--only-keep-debug", build("split.c"), "split.debug")
+    opsis.run("objcopy", "-S", "--add-gnu-debuglink=split.debug", build("split.c"), "split")
+    debug_file = opsis.directory / "split.debug"
+    hidden = debug_file.rename(debug_file.with_name("hidden")) if is_late else debug_file
+    opsis.record("./split", 0.5)
+    assert ("sixty" in opsis.symbols()) != is_late
+    hidden.rename(debug_file)
+    assert_split(opsis.symbols())
+
+
+def test_damage_gives_a_warning_or_an_error_and_never_other_numbers(opsis, build):
+    opsis.record("-g", build("split.c"), 1)
+    (segment,) = opsis.session.iterdir()
+    intact, symbols = segment.read_bytes(), opsis.symbols()
+    chance = random.Random(1)
+
+    for _ in range(30):
+        at = chance.randrange(len(intact))
+        flipped = intact[:at] + bytes([intact[at] ^ 1 << chance.randrange(8)]) + intact[at + 1 :]
+        segment.write_bytes(chance.choice([intact[:at], flipped]))
+        run = opsis.run("opreport", "-l", "--json", status=(0, 1))
+        if run.returncode == 1:
+            assert "record again" in run.stderr
+            continue
+        report = json.loads(run.stdout)
+        assert report["warnings"] or opsis.symbols() == symbols
+        assert all(row["samples"] <= symbols[row["symbol"]] for row in report["rows"])
+
+
+def test_newer_format_is_refused_by_name(opsis):
+    opsis.record("true")
+    (segment,) = opsis.session.iterdir()
+    data = segment.read_bytes()
+    header = data[:8] + struct.pack("<I", 99)
+    segment.write_bytes(header + struct.pack("<I", zlib.crc32(header)) + data[16:])
+    assert "format version 99" in opsis.run("opreport", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "fixture", (ROOT / "tests/fixtures").glob("format-*"), ids=lambda p: p.name
+)
+def test_every_format_version_opens_whole(opsis, fixture):
+    run = opsis.run("opexport", f"session:{fixture}")
+    assert run.stdout == (fixture / "expected.folded").read_text()
+    assert "warning" not in run.stderr
+
+
+def test_time_window(opsis, build):
+    opsis.record(build("stacks.c"), "recursive")
+    time.sleep(0.01)
+    now = time.time()
+    between = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now)) + f"{now % 1:.6f}Z"[1:]
+    opsis.record("--append", build("split.c"))
+
+    early, late = opsis.symbols("--until", between), opsis.symbols("--since", between)
+    assert "hot" in early and "hot" not in late and "sixty" not in early
+    assert early + late == opsis.symbols() == opsis.symbols("--since", "10m")
+    assert "samples run from" in opsis.run("opreport", "--until", "1h", status=1).stderr

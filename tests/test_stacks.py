@@ -1,0 +1,111 @@
+"""Stacks are whole, or marked."""
+
+import pytest
+
+from harness import has_run, is_whole, needs_root, share
+
+
+def stacks_in_hot(opsis, program, shape, *options):
+    opsis.record("-g", *options, program, shape)
+    stacks = [stack for stack in opsis.stacks().elements() if stack[-1] == "hot"]
+    assert len(stacks) > 100
+    return set(stacks)
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["-no-pie"], ["-static"], ["-fno-asynchronous-unwind-tables"]]
+)
+def test_exact_stack(opsis, build, flags):
+    (stack,) = stacks_in_hot(opsis, build("stacks.c", *flags), "recursive")
+    assert stack[1] == "_start"
+    assert stack[-103:] == ("main", "recursive", *["descend"] * 100, "hot")
+
+
+@pytest.mark.parametrize(
+    "shape, inner",
+    [
+        ("signalled", ("handler", "hot")),
+        ("realigned", ("realigned", "hot")),
+        ("last_call", ("last_call", "never_returns", "hot")),
+        ("callback", ("compare", "hot")),
+    ],
+)
+def test_awkward_frames(opsis, build, shape, inner):
+    (stack,) = stacks_in_hot(opsis, build("stacks.c"), shape)
+    assert stack[1] == "_start"
+    assert has_run(stack, "main", shape)
+    assert stack[-len(inner) :] == inner
+
+
+@pytest.mark.parametrize(
+    "shape, reason", [("too_deep", "copy-full"), ("other_stack", "other-stack")]
+)
+def test_cut_stacks_are_marked_with_their_reason(opsis, build, shape, reason):
+    for stack in stacks_in_hot(opsis, build("stacks.c"), shape):
+        assert not is_whole(stack) and "main" not in stack
+    report = opsis.report("--stats")
+    cuts = {cut["reason"]: cut for cut in report["stats"]["truncations"]}
+    assert cuts[reason]["count"] > 0.9 * report["samples"]
+    assert cuts[reason]["remedy"] in opsis.run("opreport", "--stats").stdout
+    assert "truncated" in opsis.run("opreport", "--inclusive").stderr
+
+
+def test_no_caller_is_guessed_for_frameless_generated_code(opsis, build):
+    opsis.record("-g", build("stacks.c", "-fno-omit-frame-pointer"), "generated")
+    stacks = opsis.stacks("lib-image:anon*")
+    assert sum(stacks.values()) > 100
+    for stack in stacks:
+        assert stack[1:] == ("[truncated]", "[unknown]")
+
+
+def test_vdso(opsis, build):
+    opsis.record("-g", build("stacks.c"), "clocks")
+    stacks = opsis.stacks("lib-image:[vdso]")
+    assert sum(stacks.values()) > 30
+    assert all(has_run(stack, "main", "clocks") and is_whole(stack) for stack in stacks)
+
+
+@needs_root
+def test_kernel_part_is_joined_to_the_user_part(opsis, build):
+    opsis.record("-g", build("stacks.c"), "reads")
+
+    def is_joined(stack):
+        kernel = [frame for frame in stack if frame.endswith("_[k]")]
+        ends_in_kernel = kernel and stack[-len(kernel) :] == tuple(kernel)
+        return ends_in_kernel and has_run(stack, "main", "reads") and "do_syscall_64_[k]" in kernel
+
+    assert share(opsis.stacks(), is_joined) > 0.9
+    assert share(opsis.count_by("image"), "/proc/kallsyms") > 0.9
+
+
+def test_frame_pointers_pass_frames_of_any_size_and_miss_no_caller(opsis, build):
+    program = build("stacks.c", "-fno-omit-frame-pointer", "-momit-leaf-frame-pointer")
+    (stack,) = stacks_in_hot(opsis, program, "recursive", "--unwind", "fp")
+    assert stack[-103:] == ("main", "recursive", *["descend"] * 100, "hot")
+
+
+def test_inclusive_counts_a_recursive_function_once(opsis, build):
+    opsis.record("-g", build("stacks.c"), "recursive")
+    report = opsis.report("--inclusive")
+    rows = {row["symbol"]: row for row in report["rows"]}
+    assert rows["hot"]["samples"] <= rows["descend"]["inclusive_samples"] <= report["samples"]
+    assert rows["descend"]["samples"] <= 2
+
+
+def test_compiler(opsis):
+    (opsis.directory / "big.cpp").write_text(
+        "#include <map>\n#include <string>\n#include <sstream>\n#include <algorithm>\n"
+        "auto f(std::map<std::string, std::stringstream> &m) { return m[{}].str(); }\n"
+    )
+    opsis.record("-g", "g++", "-O2", "-c", "big.cpp")
+    stacks = opsis.stacks("comm:cc1plus")
+    assert share(stacks, is_whole) >= 0.97
+    assert share(stacks, lambda stack: "main" in stack) >= 0.95
+
+
+def test_python(opsis):
+    script = "import json, time\nwhile time.process_time() < 1.5: json.loads(json.dumps([{}] * 99))"
+    opsis.record("-g", "/usr/bin/python3", "-c", script)
+    stacks = opsis.stacks()
+    assert share(stacks, is_whole) >= 0.99
+    assert share(stacks, lambda stack: "Py_BytesMain" in stack) >= 0.97

@@ -1,0 +1,138 @@
+#include "base/cursor.h"
+#include "base/prefix_tree.h"
+#include "base/text.h"
+#include "base/timespan.h"
+#include "unit.h"
+
+static void test_cursor_reads_both_byte_orders(void)
+{
+    struct cursor cursor = cursor_over("\x01\x02\xff\xfe\xe5\x8e\x26\x7f", 8);
+    g_assert_cmphex(cursor_u16(&cursor), ==, 0x0201);
+    cursor.big_endian = true;
+    g_assert_cmpint(cursor_int(&cursor, 2), ==, -2);
+    g_assert_cmpuint(cursor_uleb(&cursor), ==, 624485);
+    g_assert_cmpint(cursor_sleb(&cursor), ==, -1);
+    g_assert_false(cursor.failed);
+    g_assert_cmpuint(cursor_u8(&cursor), ==, 0);
+    g_assert_true(cursor.failed);
+}
+
+static void test_cursor_stays_in_bounds(void)
+{
+    g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
+    for (int round = 0; round < 5000; round++) {
+        size_t size = 1 + below(chance, 24);
+        g_autofree uint8_t *bytes = g_malloc0(size);
+        mutate(chance, bytes, size, 30);
+
+        struct cursor cursor = cursor_over(bytes, size);
+        while (!cursor.failed) {
+            cursor_uleb(&cursor);
+            cursor_string(&cursor);
+            struct cursor part = cursor_take(&cursor, any_number(chance) >> 3);
+            cursor_u64(&part);
+            g_assert_true(part.at <= part.end && part.end <= bytes + size);
+        }
+        cursor_seek(&cursor, 0);
+        g_assert_null(cursor_bytes(&cursor, 1));
+    }
+}
+
+static void test_idmap_agrees_with_an_array(void)
+{
+    enum { SIDE = 200 };
+    static uint32_t model[SIDE][SIDE];
+    g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
+    g_auto(idmap) map = {0};
+
+    for (uint32_t value = 1; value < 100000; value++) {
+        unsigned wide = below(chance, SIDE), narrow = below(chance, SIDE);
+        uint32_t *slot = idmap_slot(&map, (uint64_t)wide << 40, narrow);
+        g_assert_cmpuint(*slot, ==, model[wide][narrow]);
+        *slot = model[wide][narrow] = value;
+    }
+}
+
+static void test_prefix_tree_numbers_each_child_once(void)
+{
+    enum { ROOTS = 3, NODES = 3000, LABELS = 3 };
+    static uint32_t model[NODES][LABELS];
+    g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
+    g_auto(prefix_tree) tree = prefix_tree_make(ROOTS);
+
+    for (uint32_t node = 0; tree.nodes->len < NODES;) {
+        uint32_t parent = below(chance, 8) == 0 ? below(chance, ROOTS) : node;
+        uint32_t label = below(chance, LABELS), *expected = &model[parent][label];
+        *expected = *expected ?: tree.nodes->len;
+        node = prefix_tree_child(&tree, parent, label);
+        g_assert_cmpuint(node, ==, *expected);
+        g_assert_cmpuint(prefix_tree_node(&tree, node).parent, ==, parent);
+    }
+}
+
+static void test_printable_text(void)
+{
+    g_autofree char *text = text_printable("\xc3\xa9\xe9\n\x1b\xc2\x9b");
+    g_assert_cmpstr(text, ==, "\xc3\xa9\\xe9\\x0a\\x1b\\xc2\\x9b");
+}
+
+static void test_shell_words_survive_a_shell(void)
+{
+    g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
+    for (int round = 0; round < 2000; round++) {
+        char word[6] = "";
+        for (size_t i = below(chance, sizeof word); i-- > 0;)
+            word[i] = "a '\"\\$#\n*"[below(chance, 9)];
+        char *argv[] = {"run", word, NULL};
+        g_autofree char *line = text_shell_command(argv);
+        g_auto(GStrv) parsed = NULL;
+        g_assert_true(g_shell_parse_argv(line, NULL, &parsed, NULL));
+        g_assert_cmpstrv(parsed, argv);
+    }
+}
+
+static void test_lists(void)
+{
+    g_auto(GStrv) items = text_split_list("f(a\\,b),,c,");
+    g_assert_cmpstrv(items, ((const char *[]){"f(a,b)", "c", NULL}));
+}
+
+static const struct moment {
+    const char *path, *text;
+    int64_t seconds_ago; /* -1 if it is refused */
+} moments[] = {
+    {"/moment/ago", "1.5h", 5400},
+    {"/moment/earlier-today", "3:10", 50 * 60},
+    {"/moment/yesterday", "04:01", 86400 - 60},
+    {"/moment/local-date", "2030-01-31", 4 * 3600},
+    {"/moment/other-zone", "2030-01-31T01:00Z", 3600},
+    {"/moment/bare-number", "2030", -1},
+    {"/moment/negative", "-5m", -1},
+    {"/moment/no-such-hour", "25:00", -1},
+};
+
+static void test_moment(const void *data)
+{
+    const struct moment *row = data;
+    g_autoptr(GDateTime) now = g_date_time_new_from_iso8601("2030-01-31T04:00:00+02:00", NULL);
+    uint64_t unix_ns;
+    g_assert_cmpint(timespan_parse_moment(row->text, now, &unix_ns, NULL), ==,
+                    row->seconds_ago >= 0);
+    if (row->seconds_ago >= 0)
+        g_assert_cmpint(g_date_time_to_unix(now) - unix_ns / NS_PER_SECOND, ==, row->seconds_ago);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/cursor/byte-orders", test_cursor_reads_both_byte_orders);
+    g_test_add_func("/cursor/bounds", test_cursor_stays_in_bounds);
+    g_test_add_func("/idmap/model", test_idmap_agrees_with_an_array);
+    g_test_add_func("/prefix-tree/model", test_prefix_tree_numbers_each_child_once);
+    g_test_add_func("/text/printable", test_printable_text);
+    g_test_add_func("/text/shell", test_shell_words_survive_a_shell);
+    g_test_add_func("/text/lists", test_lists);
+    for (size_t i = 0; i < G_N_ELEMENTS(moments); i++)
+        g_test_add_data_func(moments[i].path, &moments[i], test_moment);
+    return g_test_run();
+}

@@ -1,0 +1,161 @@
+#include "profile/builder.h"
+#include "session/codec.h"
+#include "session/writer.h"
+#include "unit.h"
+
+#include <fcntl.h>
+
+enum { FRAMES = 4, STACKS = 3 };
+
+static void put_definitions(struct session_sink sink)
+{
+    SESSION_PUT(sink, SESSION_RUN, .run = {.id = "run"});
+    SESSION_PUT(sink, SESSION_EVENT, .event = {.name = "ticks"});
+    SESSION_PUT(sink, SESSION_IMAGE, .image = {IMAGE_ANONYMOUS, .path = "code"});
+    SESSION_PUT(sink, SESSION_LAYOUT, .layout = {1, 0, 0x1000, 100});
+    SESSION_PUT(sink, SESSION_SYMBOL, .symbol = {1, 0, 2, "f"});
+    SESSION_PUT(sink, SESSION_PROCESS, .process = {.pid = 7});
+    SESSION_PUT(sink, SESSION_PROGRAM, .program = {1, 1, "run it"});
+    SESSION_PUT(sink, SESSION_THREAD, .thread = {1, 7, "main", "/"});
+    for (uint64_t i = 0; i < FRAMES; i++)
+        SESSION_PUT(sink, SESSION_FRAME, .frame = {1, i, i % 2});
+    SESSION_PUT(sink, SESSION_STACK, .stack = {STACK_WHOLE, (uint32_t[]){4, 2, 1}, STACKS});
+}
+
+static struct session_sample any_sample(GRand *chance)
+{
+    return (struct session_sample){
+        .event = 1,
+        .stack = SESSION_STACK_ROOTS + below(chance, STACKS),
+        .count = any_number(chance),
+        .weight = any_number(chance),
+        .state = below(chance, SESSION_STATES),
+        .time_ns = any_number(chance) / 4 + 1,
+        .duration_ns = any_number(chance) / 4,
+        .thread = below(chance, 2),
+        .cpu_plus_one = below(chance, 5),
+    };
+}
+
+static GArray *write_segment(const char *path, unsigned count, unsigned per_block)
+{
+    g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
+    g_autoptr(session_writer) writer = session_writer_new(open(path, O_WRONLY), path, NULL);
+    struct session_sink sink = session_writer_sink(writer);
+    GArray *samples = ARRAY_NEW(struct session_sample);
+
+    put_definitions(sink);
+    while (samples->len < count) {
+        struct session_sample sample = any_sample(chance);
+        SESSION_PUT(sink, SESSION_SAMPLE, .sample = sample);
+        if (g_array_append_val(samples, sample)->len % per_block == 0)
+            g_assert_true(session_writer_flush(writer, NULL));
+    }
+    g_assert_true(session_writer_finish(writer, NULL));
+    return samples;
+}
+
+static void collect(void *samples, const struct session_record *record)
+{
+    if (record->type == SESSION_SAMPLE)
+        g_array_append_vals(samples, &record->sample, 1);
+}
+
+/* Whatever is read must be the start of what was written, and all of it if it is called whole. */
+static enum segment_state read_back(const char *path, const GArray *written)
+{
+    g_autoptr(GArray) read = ARRAY_NEW(struct session_sample);
+    struct segment_outcome outcome;
+    g_assert_true(session_read_segment(path, SESSION_ALL_TIME, (struct session_sink){collect, read},
+                                       &outcome, NULL));
+    g_free(outcome.damage);
+
+    size_t count = outcome.state == SEGMENT_COMPLETE ? written->len : MIN(read->len, written->len);
+    g_assert_cmpmem(read->data, read->len * sizeof(struct session_sample), written->data,
+                    count * sizeof(struct session_sample));
+    return outcome.state;
+}
+
+static void test_round_trip(void)
+{
+    g_autofree char *path = scratch_file();
+    g_autoptr(GArray) written = write_segment(path, 100000, 70000);
+    g_assert_cmpint(read_back(path, written), ==, SEGMENT_COMPLETE);
+    g_unlink(path);
+}
+
+static void test_damage_at_every_byte(void)
+{
+    g_autofree char *path = scratch_file(), *bytes = NULL;
+    g_autoptr(GArray) written = write_segment(path, 12, 4);
+    size_t size;
+    g_assert_true(g_file_get_contents(path, &bytes, &size, NULL));
+
+    for (size_t at = 0; at < size; at++) {
+        write_file(path, bytes, at);
+        g_assert_cmpint(read_back(path, written), ==, SEGMENT_CUT);
+        bytes[at] ^= 0x21;
+        write_file(path, bytes, size);
+        g_assert_cmpint(read_back(path, written), !=, SEGMENT_CUT);
+        bytes[at] ^= 0x21;
+    }
+    g_unlink(path);
+}
+
+static void encode(void *bytes, const struct session_record *record)
+{
+    g_auto(session_codec) codec = {0};
+    session_encode(&codec, record, bytes);
+}
+
+/* Checksums stop accidents. This is for a file that was made to mislead. */
+static void test_mutated_records_never_dangle(void)
+{
+    g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
+    for (int round = 0; round < 5000; round++) {
+        g_autoptr(GString) bytes = g_string_new(NULL);
+        struct session_sink encoder = {encode, bytes};
+        put_definitions(encoder);
+        SESSION_PUT(encoder, SESSION_SAMPLE, .sample = any_sample(chance));
+        mutate(chance, bytes->str + 1, bytes->len - 1, 2);
+
+        g_autoptr(profile_t) profile = profile_new();
+        g_autoptr(profile_builder) builder = profile_builder_new(profile);
+        g_auto(session_codec) codec = {0};
+        struct cursor cursor = cursor_over(bytes->str, bytes->len);
+        struct session_record record;
+        while (cursor_left(&cursor) > 0 && session_decode(&codec, &cursor, &record, NULL) &&
+               codec.counts[SESSION_RUN] == 1)
+            profile_builder_sink(builder).put(builder, &record);
+
+        ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+            g_assert_nonnull(profile_context(profile, tally)->event);
+            STACK_FOR_EACH (stack, profile, tally->stack)
+                g_assert_nonnull(profile_stack_frame(profile, stack)->image);
+        }
+    }
+}
+
+static void test_later_additions_are_skipped(void)
+{
+    static const uint8_t bytes[] = {99, 2, 0xff, 0xff, SESSION_TOTALS, 3, 5, 6, 7, SESSION_TOTALS,
+                                    1,  8};
+    g_auto(session_codec) codec = {0};
+    struct cursor cursor = cursor_over(bytes, sizeof bytes);
+    struct session_record record;
+
+    g_assert_true(session_decode(&codec, &cursor, &record, NULL) && record.type == 0);
+    g_assert_true(session_decode(&codec, &cursor, &record, NULL) && record.totals.cpu_ns == 6);
+    g_assert_true(session_decode(&codec, &cursor, &record, NULL));
+    g_assert_true(record.totals.wall_ns == 8 && record.totals.cpu_ns == 0);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/session/round-trip", test_round_trip);
+    g_test_add_func("/session/damage", test_damage_at_every_byte);
+    g_test_add_func("/session/mutated", test_mutated_records_never_dangle);
+    g_test_add_func("/session/additions", test_later_additions_are_skipped);
+    return g_test_run();
+}
