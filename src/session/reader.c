@@ -159,7 +159,7 @@ bool session_read_segment(const char *path, struct session_window window, struct
             continue;
     }
 
-    if (error_is(damage, ERROR_UNSUPPORTED))
+    if (damage != NULL && error_is(damage, ERROR_UNSUPPORTED))
         return fail(error, ERROR_UNSUPPORTED, "cannot read %s: %s", path, damage->message);
     if (damage != NULL) {
         outcome->state = SEGMENT_DAMAGED;
