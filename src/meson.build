@@ -1,8 +1,10 @@
 glib = dependency('glib-2.0', version: '>= 2.72')
 libelf = dependency('libelf')
+libdw = dependency('libdw')
 zlib = dependency('zlib')
 zstd = dependency('libzstd')
 jansson = dependency('jansson')
+math = cc.find_library('m')
 threads = dependency('threads')
 iberty = cc.find_library('iberty', has_headers: ['libiberty/demangle.h'])
 
@@ -12,13 +14,14 @@ layer_table = {
   'base': {
     'uses': [],
     'needs': [glib],
-    'files': ['array', 'error', 'file', 'idmap', 'options', 'prefix_tree', 'text', 'timespan'],
+    'files': ['array', 'error', 'file', 'idmap', 'options', 'prefix_tree', 'terminal', 'text',
+              'timespan'],
   },
   'image': {
     'uses': ['base'],
-    'needs': [libelf, zlib, iberty],
+    'needs': [libelf, libdw, zlib, iberty],
     'files': ['binary', 'build_id', 'cfi', 'debug_file', 'demangle', 'elf_file', 'elf_symbols',
-              'kallsyms', 'plt', 'symtab'],
+              'finder', 'java_name', 'kallsyms', 'line_table', 'plt', 'simplifier', 'symtab'],
   },
   'unwind': {
     'uses': ['image'],
@@ -38,25 +41,35 @@ layer_table = {
   'track': {
     'uses': ['unwind', 'session'],
     'needs': [],
-    'files': ['address_space', 'code_image', 'image_pool', 'kernel_map', 'perf_decoder', 'scribe',
-              'stack_builder', 'task_table', 'tracker'],
+    'files': ['address_space', 'code_image', 'image_pool', 'journal', 'kernel_map', 'perf_decoder',
+              'scribe', 'stack_builder', 'task_table', 'tracker'],
   },
   'record': {
     'uses': ['event', 'track'],
     'needs': [threads],
-    'files': ['backlog', 'cgroup', 'clock', 'command', 'output', 'procfs', 'recorder', 'ring',
+    'files': ['backlog', 'cgroup', 'clock', 'command', 'preface', 'procfs', 'recorder', 'ring',
               'ring_set', 'sampler', 'scout', 'signals', 'target'],
   },
-  'profile': {
-    'uses': ['image', 'session'],
+  'import': {
+    'uses': ['event', 'track'],
     'needs': [],
-    'files': ['builder', 'columns', 'naming', 'order', 'profile', 'quality', 'query', 'selection',
-              'summary', 'table'],
+    'files': ['oprofile_abi', 'oprofile_file', 'oprofile_image', 'oprofile_labels', 'oprofile_path',
+              'oprofile_session', 'oprofile_symbols', 'perf_events', 'perf_facts', 'perf_file',
+              'perf_import', 'perf_order'],
+  },
+  'profile': {
+    'uses': ['import'],
+    'needs': [math],
+    'files': ['annotation', 'binaries', 'builder', 'call_graph', 'columns', 'difference',
+              'disassembly', 'groups', 'hot_spots', 'naming', 'order', 'places', 'profile',
+              'quality', 'query', 'selection', 'source_text', 'summary', 'summing', 'table'],
   },
   'render': {
     'uses': ['profile'],
     'needs': [jansson],
-    'files': ['classic', 'folded', 'image_summary', 'json', 'stats', 'symbol_list'],
+    'files': ['annotated', 'archive_plan', 'archive_write', 'breakdown', 'classic', 'comparison',
+              'folded', 'gmon', 'grid', 'image_summary', 'json', 'snippets', 'stack_list', 'stats',
+              'symbol_list', 'view', 'xml', 'xml_preamble', 'xml_writer'],
   },
 }
 
@@ -82,12 +95,20 @@ foreach name, layer : layer_table
   endif
 endforeach
 
-reader = ['tools/tool.c', 'tools/reader.c']
+tool = static_library('tool', 'tools/tool.c', 'tools/progress.c', dependencies: layers['base'])
+reader = static_library('reader', 'tools/reader.c', link_with: tool, dependencies: layers['profile'])
+
+# Each command's top layer, its library above, and any files besides its main.
 tools = {
-  'operf': [['tools/tool.c'], 'record'],
-  'opreport': [reader, 'render'],
-  'opexport': [reader, 'render'],
+  'opannotate': ['render', reader, []],
+  'oparchive': ['render', reader, []],
+  'operf': ['record', tool, []],
+  'opexport': ['render', reader, []],
+  'opgprof': ['render', reader, []],
+  'opimport': ['import', tool, []],
+  'opreport': ['render', reader, ['tools/report_options.c']],
 }
 foreach name, parts : tools
-  executable(name, 'tools' / name + '.c', parts[0], dependencies: layers[parts[1]], install: true)
+  executable(name, 'tools' / name + '.c', parts[2], link_with: parts[1],
+             dependencies: layers[parts[0]], install: true)
 endforeach

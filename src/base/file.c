@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
+#include <string.h>
 #include <unistd.h>
 
 void file_close(int *fd)
@@ -69,4 +71,67 @@ char *file_read_text(const char *path_format, ...)
     char *text = NULL;
     g_file_get_contents(path, &text, NULL, NULL);
     return text;
+}
+
+GBytes *file_read_whole(const char *path, size_t size_max, struct stat *status, GError **error)
+{
+    struct stat own_status;
+    status = status ?: &own_status;
+    auto_fd fd = file_open_regular(path, status, error);
+    if (fd < 0)
+        return NULL;
+    if ((uint64_t)status->st_size > size_max) {
+        fail(error, ERROR_MALFORMED, "%s is over the limit of %zu bytes", path, size_max);
+        return NULL;
+    }
+
+    size_t size = (size_t)status->st_size;
+    g_autofree char *data = g_malloc0(size + 1);
+    if (!file_read_at(fd, data, size, 0)) {
+        fail(error, ERROR_SYSTEM, "cannot read all of %s", path);
+        return NULL;
+    }
+    return g_bytes_new_take(g_steal_pointer(&data), size);
+}
+
+static int compare_names(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+GStrv file_list_tree(const char *directory)
+{
+    g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
+    g_autofree char *root = g_build_filename(directory, ".", NULL);
+    FTS *tree = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, compare_names);
+
+    for (FTSENT *entry; tree != NULL && (entry = fts_read(tree)) != NULL;) {
+        if (entry->fts_level > 0 && entry->fts_info != FTS_D && entry->fts_info != FTS_DP)
+            g_strv_builder_add(paths, entry->fts_path + strlen(root) + 1);
+    }
+    if (tree != NULL)
+        fts_close(tree);
+    return g_strv_builder_end(paths);
+}
+
+int file_create_below(const char *directory, const char *path, mode_t mode, GError **error)
+{
+    g_autofree char *confined = g_canonicalize_filename(path, "/");
+    g_auto(GStrv) names = g_strsplit(g_path_skip_root(confined), "/", -1);
+    g_mkdir_with_parents(directory, 0777);
+    int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    for (char **name = names; fd >= 0 && *name != NULL; name++) {
+        auto_fd parent = fd;
+        if (name[1] != NULL) {
+            mkdirat(parent, *name, 0777);
+            fd = openat(parent, *name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        } else {
+            unlinkat(parent, *name, 0);
+            fd = openat(parent, *name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        }
+    }
+    if (fd < 0)
+        fail_errno(error, "cannot write %s%s", directory, confined);
+    return fd;
 }

@@ -25,3 +25,15 @@ bool file_write_all(int fd, const void *data, size_t size);
 /* Returns the contents of the file at a formatted path, or NULL. It is for /proc and /sys, where a
  * missing file is routine and its size is the kernel's concern. */
 char *file_read_text(const char *path_format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Reads the whole of a regular file, unless it has more than `size_max` bytes. A NUL follows the
+ * data. `status` may be NULL. */
+GBytes *file_read_whole(const char *path, size_t size_max, struct stat *status, GError **error);
+
+/* Returns the paths, relative to `directory`, of all but the directories below it, sorted. Links to
+ * directories are not followed. */
+GStrv file_list_tree(const char *directory);
+
+/* Creates or replaces the file at `path` below `directory`, and any directories that it needs.
+ * Neither ".." nor a symbolic link can lead out of `directory`. Returns a descriptor, or -1. */
+int file_create_below(const char *directory, const char *path, mode_t mode, GError **error);

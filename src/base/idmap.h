@@ -6,6 +6,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -17,6 +18,15 @@ typedef struct {
 /* Returns where the key's value is kept: it is 0 if the key is new, and the caller then stores
  * one. The pointer is valid until the next call on this map. */
 uint32_t *idmap_slot(idmap *map, uint64_t wide_key, uint32_t narrow_key);
+
+/* For a map that serves as a set: adds the key, and returns whether it was new. */
+static inline bool idmap_add(idmap *map, uint64_t wide_key, uint32_t narrow_key)
+{
+    uint32_t *slot = idmap_slot(map, wide_key, narrow_key);
+    bool is_new = *slot == 0;
+    *slot = 1;
+    return is_new;
+}
 
 /* Frees the entries, leaving an empty map. */
 void idmap_clear(idmap *map);

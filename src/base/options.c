@@ -56,7 +56,7 @@ static bool store(const struct option_syntax *syntax, const GArray *specs, int c
     if (spec->flag != NULL)
         *spec->flag = true;
     else if (spec->text != NULL)
-        *spec->text = optarg;
+        *spec->text = optarg ?: spec->implied;
     else
         g_ptr_array_add(spec->texts, optarg);
     return true;
@@ -71,7 +71,9 @@ char **options_parse(const struct option_syntax *syntax, int argc, char **argv, 
     for (unsigned i = 0; i < specs->len; i++) {
         const struct option_spec *spec = &g_array_index(specs, struct option_spec, i);
         bool has_value = spec->argument != NULL;
-        names[i] = (struct option){spec->name, has_value, NULL, FIRST_LONG_CODE + (int)i};
+        names[i] =
+            (struct option){spec->name, spec->implied != NULL ? optional_argument : has_value, NULL,
+                            FIRST_LONG_CODE + (int)i};
         if (spec->letter != 0 && spec->letter != '?')
             g_string_append_printf(letters, "%c%s", spec->letter, has_value ? ":" : "");
     }
@@ -91,7 +93,9 @@ void options_print_help(const struct option_syntax *syntax, const char *program,
     fprintf(out, "Usage: %s %s\n\n%s\n\nOptions:\n", program, syntax->usage, syntax->summary);
     ARRAY_FOR_EACH (struct option_spec, spec, specs) {
         char letter[] = {'-', spec->letter, ',', '\0'};
-        g_autofree char *name = g_strjoin(" ", spec->name, spec->argument, NULL);
+        g_autofree char *name = spec->implied != NULL
+                                    ? g_strdup_printf("%s[=%s]", spec->name, spec->argument)
+                                    : g_strjoin(" ", spec->name, spec->argument, NULL);
         fprintf(out, "  %3s --%-23s %s\n", spec->letter != 0 ? letter : "", name, spec->help);
     }
     fprintf(out, "\nSee %s(1) for more.\n", program);

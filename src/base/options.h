@@ -12,8 +12,9 @@ struct option_spec {
     const char *argument; /* its name in --help; NULL for a flag */
     const char *help;
     bool *flag;
-    const char **text; /* the last occurrence wins */
-    GPtrArray *texts;  /* every occurrence is appended */
+    const char **text;   /* the last occurrence wins */
+    const char *implied; /* if set, the value is optional, and is this when left out */
+    GPtrArray *texts;    /* every occurrence is appended */
 };
 
 struct option_syntax {

@@ -2,7 +2,14 @@
 
 #include <string.h>
 
-char *text_printable(const char *name)
+/* U+FFFE and U+FFFF are valid UTF-8, but not XML. */
+static bool is_printable(gunichar character)
+{
+    return g_unichar_validate(character) && !g_unichar_iscntrl(character) &&
+           (character | 1) != 0xffff;
+}
+
+static char *escape(const char *name, const char *allowed)
 {
     size_t plain = 0;
     while (g_ascii_isprint(name[plain]))
@@ -12,7 +19,7 @@ char *text_printable(const char *name)
 
     while (*name != '\0') {
         gunichar character = g_utf8_get_char_validated(name, -1);
-        if (g_unichar_validate(character) && !g_unichar_iscntrl(character)) {
+        if (is_printable(character) || strchr(allowed, *name) != NULL) {
             g_string_append_unichar(out, character);
             name = g_utf8_next_char(name);
         } else {
@@ -20,6 +27,16 @@ char *text_printable(const char *name)
         }
     }
     return g_string_free(out, FALSE);
+}
+
+char *text_printable(const char *name)
+{
+    return escape(name, "");
+}
+
+char *text_printable_line(const char *line)
+{
+    return escape(line, "\t\f");
 }
 
 char *text_shell_word(const char *word)
@@ -44,6 +61,12 @@ const char *text_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash != NULL ? slash + 1 : path;
+}
+
+const char *text_skip_mark(const char *text)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    return g_str_has_prefix(text, mark) ? text + strlen(mark) : text;
 }
 
 GStrv text_split_list(const char *list)

@@ -9,6 +9,9 @@
  * bytes that are not UTF-8 become \xNN. */
 char *text_printable(const char *name);
 
+/* Likewise for a line of source code, which keeps its tabs and form feeds. */
+char *text_printable_line(const char *line);
+
 /* Returns `word` as it must be typed to a shell, quoted only if it needs to be. */
 char *text_shell_word(const char *word);
 
@@ -17,6 +20,9 @@ char *text_shell_command(char *const *argv);
 
 /* Returns the part of `path` after its last slash, in place. */
 const char *text_base_name(const char *path);
+
+/* Returns `text` after the byte order mark that some editors put first, in place. */
+const char *text_skip_mark(const char *text);
 
 /* Splits a list at its commas; "\," is a literal comma. Empty items are dropped. */
 GStrv text_split_list(const char *list);

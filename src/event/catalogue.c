@@ -74,6 +74,15 @@ const struct event_kind *event_catalogue_find(const char *name)
     return NULL;
 }
 
+const struct event_kind *event_catalogue_find_code(uint32_t type, uint64_t config)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (kinds[i].type == type && kinds[i].config == config)
+            return &kinds[i];
+    }
+    return NULL;
+}
+
 const char *event_catalogue_examples(void)
 {
     return "cpu-clock, page-faults, context-switches, cycles, instructions, cache-misses";

@@ -20,5 +20,8 @@ struct event_kind {
 /* Returns the event of that name, or NULL. */
 const struct event_kind *event_catalogue_find(const char *name);
 
+/* Returns the event that has these numbers, under its usual name; or NULL. */
+const struct event_kind *event_catalogue_find_code(uint32_t type, uint64_t config);
+
 /* Returns a short list of names for an error message. */
 const char *event_catalogue_examples(void);

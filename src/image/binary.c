@@ -9,7 +9,8 @@ struct binary {
     char *path;
 
     /* Each of these may turn out to be missing, so a flag tells whether it was sought. */
-    bool sought_debug_file, sought_eh_frame, sought_debug_frame;
+    bool sought_debug_file, sought_eh_frame, sought_debug_frame, sought_lines;
+    line_table *lines;
     elf_file *debug_file;
     cfi_index *eh_frame, *debug_frame;
 
@@ -30,6 +31,7 @@ void binary_free(binary *self)
 {
     if (self == NULL)
         return;
+    line_table_free(self->lines);
     g_string_chunk_free(self->stub_names);
     symtab_free(self->stubs);
     symtab_free(self->functions);
@@ -41,12 +43,12 @@ void binary_free(binary *self)
     g_free(self);
 }
 
-const elf_file *binary_file(const binary *self)
+elf_file *binary_file(const binary *self)
 {
     return self->file;
 }
 
-static elf_file *debug_file(binary *self)
+elf_file *binary_debug_file(binary *self)
 {
     if (!self->sought_debug_file)
         self->debug_file = debug_file_find(self->file, self->path);
@@ -66,11 +68,19 @@ static const cfi_index *debug_frame(binary *self)
 {
     if (!self->sought_debug_frame) {
         self->debug_frame = cfi_index_from_file(self->file, CFI_DEBUG_FRAME);
-        if (self->debug_frame == NULL && debug_file(self) != NULL)
-            self->debug_frame = cfi_index_from_file(debug_file(self), CFI_DEBUG_FRAME);
+        if (self->debug_frame == NULL && binary_debug_file(self) != NULL)
+            self->debug_frame = cfi_index_from_file(binary_debug_file(self), CFI_DEBUG_FRAME);
     }
     self->sought_debug_frame = true;
     return self->debug_frame;
+}
+
+line_table *binary_lines(binary *self)
+{
+    if (!self->sought_lines)
+        self->lines = line_table_new(self->file) ?: line_table_new(binary_debug_file(self));
+    self->sought_lines = true;
+    return self->lines;
 }
 
 bool binary_cfi_at(binary *self, uint64_t elf_address, struct cfi_function *function)
@@ -81,7 +91,7 @@ bool binary_cfi_at(binary *self, uint64_t elf_address, struct cfi_function *func
 
 bool binary_has_full_symbols(binary *self)
 {
-    return debug_file(self) != NULL || elf_file_find(self->file, ".symtab") != NULL;
+    return binary_debug_file(self) != NULL || elf_file_find(self->file, ".symtab") != NULL;
 }
 
 static bool find_stub(binary *self, uint64_t elf_address, struct symbol *function)
@@ -100,7 +110,7 @@ static bool find_stub(binary *self, uint64_t elf_address, struct symbol *functio
 bool binary_function_at(binary *self, uint64_t elf_address, struct symbol *function)
 {
     if (self->functions == NULL) {
-        self->functions = elf_symbols_read(self->file, debug_file(self), eh_frame(self));
+        self->functions = elf_symbols_read(self->file, binary_debug_file(self), eh_frame(self));
         self->stubs = plt_read(self->file, self->functions);
     }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "image/cfi.h"
+#include "image/line_table.h"
 #include "image/symtab.h"
 
 typedef struct binary binary;
@@ -12,7 +13,13 @@ binary *binary_new(elf_file *file, const char *path);
 void binary_free(binary *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(binary, binary_free)
 
-const elf_file *binary_file(const binary *self);
+elf_file *binary_file(const binary *self);
+
+/* The separate debug file, or NULL. */
+elf_file *binary_debug_file(binary *self);
+
+/* The lines in the file itself, or else in its debug file; or NULL. */
+line_table *binary_lines(binary *self);
 
 /* Whether the file or its debug file has a .symtab, and so names private functions too. */
 bool binary_has_full_symbols(binary *self);

@@ -30,19 +30,34 @@ static bool is_debug_file_of(elf_file *candidate, const char *build_id, uint32_t
     return elf_file_checksum(candidate, &checksum) && checksum == linked_checksum;
 }
 
+/* A file without a link is taken to name its build ID, which is how an archive keeps it. */
+static char *read_debug_link(elf_file *file, uint32_t *checksum)
+{
+    const char *build_id = elf_file_facts(file)->build_id;
+    struct elf_section link;
+    if (!elf_file_section(file, ".gnu_debuglink", &link))
+        return *build_id != '\0' ? g_strconcat(build_id, ".debug", NULL) : NULL;
+
+    const char *name = cursor_string(&link.bytes);
+    cursor_bytes(&link.bytes, -cursor_offset(&link.bytes) % 4);
+    *checksum = cursor_u32(&link.bytes);
+    return link.bytes.failed || strchr(name, '/') != NULL ? NULL : g_strdup(name);
+}
+
+char *debug_file_name(elf_file *file)
+{
+    return read_debug_link(file, &(uint32_t){0});
+}
+
 static elf_file *follow_debug_link(elf_file *file, const char *path)
 {
     static const struct {
         const char *root, *subdirectory;
     } places[] = {{"", ".debug"}, {DEBUG_ROOT, ""}, {"", ""}};
 
-    struct elf_section link;
-    if (!elf_file_section(file, ".gnu_debuglink", &link))
-        return NULL;
-    const char *name = cursor_string(&link.bytes);
-    cursor_bytes(&link.bytes, -cursor_offset(&link.bytes) % 4);
-    uint32_t checksum = cursor_u32(&link.bytes);
-    if (link.bytes.failed || strchr(name, '/') != NULL)
+    uint32_t checksum = 0;
+    g_autofree char *name = read_debug_link(file, &checksum);
+    if (name == NULL)
         return NULL;
 
     g_autofree char *directory = g_path_get_dirname(path);

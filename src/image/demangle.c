@@ -1,5 +1,6 @@
 #include "image/demangle.h"
 
+#include "image/java_name.h"
 #include "image/symtab.h"
 
 #include <libiberty/demangle.h>
@@ -44,7 +45,7 @@ static bool run(demangler language, const char *name, GString *text)
 char *demangle(const char *name)
 {
     if (name[0] != '_')
-        return g_strdup(name);
+        return (name[0] == 'L' ? java_name_demangle(name) : NULL) ?: g_strdup(name);
 
     const char *suffix = strchrnul(name, '@');
     g_autofree char *bare = g_strndup(name, (size_t)(suffix - name));

@@ -1,4 +1,4 @@
-/* Readable names for C++, Rust and D symbols. */
+/* Readable names for C++, Rust, D and Java symbols. */
 #pragma once
 
 /* Returns `name` as its source language writes it, parameter types included, or a copy if it is

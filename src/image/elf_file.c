@@ -9,7 +9,7 @@
 #include <sys/auxv.h>
 #include <zlib.h>
 
-enum { NOTES_MAX = 1 << 16, PROGRAM_HEADERS_MAX = 1024 };
+enum { NOTES_MAX = 1 << 16, PROGRAM_HEADERS_MAX = 1024, SECTION_NAME_MAX = 256 };
 #define CHECKSUMMED_SIZE_MAX (INT64_C(1) << 32)
 
 struct elf_file {
@@ -18,8 +18,9 @@ struct elf_file {
     GArray *layout;
     GArray *program_headers;
     Elf *elf;
-    int fd;         /* -1 for a file in memory */
-    GBytes *memory; /* NULL for a file on disk */
+    Elf_Data *section_names; /* NULL until needed */
+    int fd;                  /* -1 for a file in memory */
+    GBytes *memory;          /* NULL for a file on disk */
 };
 
 void elf_file_free(elf_file *file)
@@ -27,6 +28,7 @@ void elf_file_free(elf_file *file)
     if (file == NULL)
         return;
     elf_end(file->elf);
+    g_free((char *)file->facts.path);
     file_close(&file->fd);
     g_bytes_unref(file->memory);
     g_array_unref(file->layout);
@@ -138,6 +140,7 @@ static bool has_extended_section_count(const void *header)
 elf_file *elf_file_open(const char *path, GError **error)
 {
     g_autoptr(elf_file) file = file_new();
+    file->facts.path = g_strdup(path);
     file->fd = file_open_regular(path, &file->facts.status, error);
     if (file->fd < 0)
         return NULL;
@@ -216,7 +219,10 @@ bool elf_file_checksum(const elf_file *file, uint32_t *checksum)
 bool elf_file_read_code(const elf_file *file, uint64_t elf_address, void *buffer, size_t size)
 {
     uint64_t offset;
-    if (!layout_to_offset(file->layout, elf_address, &offset))
+    GElf_Shdr section;
+    if (file->facts.header.e_type == ET_REL && elf_file_code_section(file, elf_address, &section))
+        offset = elf_address - section.sh_addr + section.sh_offset;
+    else if (!layout_to_offset(file->layout, elf_address, &offset))
         return false;
     if (file->memory == NULL)
         return file_read_at(file->fd, buffer, size, offset) && !elf_file_changed(file);
@@ -245,22 +251,58 @@ Elf_Data *elf_file_data(elf_file *file, Elf_Scn *section)
     return data != NULL && data->d_buf != NULL && !elf_file_changed(file) ? data : NULL;
 }
 
-Elf_Scn *elf_file_find(elf_file *file, const char *name)
+/* Returns "" for a section that has no contents in this file. */
+static const char *section_name(elf_file *file, Elf_Scn *section)
+{
+    GElf_Shdr header;
+    if (file->section_names == NULL || gelf_getshdr(section, &header) == NULL ||
+        header.sh_type == SHT_NOBITS)
+        return "";
+    struct cursor names = file_cursor(file, file->section_names);
+    cursor_seek(&names, header.sh_name);
+    names = cursor_take(&names, MIN(cursor_left(&names), SECTION_NAME_MAX));
+    return cursor_string(&names);
+}
+
+static Elf_Scn *first_section(elf_file *file)
 {
     size_t index;
-    if (elf_getshdrstrndx(file->elf, &index) != 0)
-        return NULL;
-    Elf_Data *names = elf_file_data(file, elf_getscn(file->elf, index));
-    size_t size = strlen(name) + 1;
+    if (file->section_names == NULL && elf_getshdrstrndx(file->elf, &index) == 0)
+        file->section_names = elf_file_data(file, elf_getscn(file->elf, index));
+    return elf_nextscn(file->elf, NULL);
+}
 
-    for (Elf_Scn *at = NULL; names != NULL && (at = elf_nextscn(file->elf, at)) != NULL;) {
+Elf_Scn *elf_file_find(elf_file *file, const char *name)
+{
+    Elf_Scn *at = first_section(file);
+    while (at != NULL && !g_str_equal(section_name(file, at), name))
+        at = elf_nextscn(file->elf, at);
+    return at;
+}
+
+void elf_file_keep_debug_sections(elf_file *file, const char *const *needed)
+{
+    for (Elf_Scn *at = first_section(file); at != NULL; at = elf_nextscn(file->elf, at)) {
+        const char *name = section_name(file, at), *kind = strstr(name, "debug_");
         GElf_Shdr header;
-        if (gelf_getshdr(at, &header) != NULL && header.sh_type != SHT_NOBITS &&
-            (uint64_t)header.sh_name + size <= names->d_size &&
-            memcmp((char *)names->d_buf + header.sh_name, name, size) == 0)
-            return at;
+        if (kind == NULL || g_str_equal(name, ".debug_frame") || gelf_getshdr(at, &header) == NULL)
+            continue;
+        if (kind != name + 1 || !g_strv_contains(needed, kind + strlen("debug_")) ||
+            elf_file_data(file, at) == NULL) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(at, &header);
+        }
     }
-    return NULL;
+}
+
+bool elf_file_code_section(const elf_file *file, uint64_t elf_address, GElf_Shdr *header)
+{
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) != NULL;) {
+        if (gelf_getshdr(at, header) != NULL && (header->sh_flags & SHF_EXECINSTR) != 0 &&
+            elf_address - header->sh_addr < header->sh_size)
+            return true;
+    }
+    return false;
 }
 
 bool elf_file_section(elf_file *file, const char *name, struct elf_section *section)

@@ -21,6 +21,7 @@ typedef struct elf_file elf_file;
 struct elf_facts {
     GElf_Ehdr header;
     const char *build_id; /* "" if it has none */
+    const char *path;     /* that it was opened by; NULL for a file in memory */
     const GArray *layout;
     struct stat status; /* zero for a file in memory */
     bool is_program;    /* an executable or a dynamic loader, whose entry point starts a process */
@@ -62,6 +63,13 @@ Elf_Data *elf_file_data(elf_file *file, Elf_Scn *section);
 
 /* Reads a section of plain bytes by name. */
 bool elf_file_section(elf_file *file, const char *name, struct elf_section *section);
+
+/* Reads the DWARF sections whose names, after ".debug_", are in the NULL-terminated `needed`, and
+ * hides all others. Left to itself, libdw would decompress every one, whatever its size. */
+void elf_file_keep_debug_sections(elf_file *file, const char *const *needed);
+
+/* Finds the executable section that holds `elf_address`. */
+bool elf_file_code_section(const elf_file *file, uint64_t elf_address, GElf_Shdr *header);
 
 /* Reads from `elf_address` to the end of the loaded segment that holds it. */
 bool elf_file_loaded_bytes(elf_file *file, uint64_t elf_address, struct elf_section *section);

@@ -54,11 +54,11 @@ static bool find_code_section(elf_file *file, const GElf_Sym *symbol, GElf_Shdr 
            symbol->st_value - section->sh_addr < section->sh_size;
 }
 
-static uint32_t rank_of(const GElf_Sym *symbol, const char *name, bool is_obsolete)
+uint32_t elf_symbol_rank(const GElf_Sym *symbol, const char *name)
 {
     int binding = GELF_ST_BIND(symbol->st_info);
-    return (is_obsolete ? RANK_OBSOLETE : 0) | (binding == STB_LOCAL ? RANK_LOCAL : 0) |
-           (name[0] == '_' ? RANK_UNDERSCORE : 0) | (binding == STB_WEAK ? RANK_WEAK : 0);
+    return (binding == STB_LOCAL ? RANK_LOCAL : 0) | (name[0] == '_' ? RANK_UNDERSCORE : 0) |
+           (binding == STB_WEAK ? RANK_WEAK : 0);
 }
 
 static bool is_hidden_version(Elf_Data *versions, size_t index)
@@ -97,7 +97,7 @@ static void add_section(symtab *table, GArray *labels, elf_file *file, bool is_d
             name =
                 symtab_keep_name(table, name, version != NULL ? (size_t)(version - name) : length);
 
-        uint32_t rank = rank_of(&symbol, name, is_obsolete);
+        uint32_t rank = elf_symbol_rank(&symbol, name) | (is_obsolete ? RANK_OBSOLETE : 0);
         uint64_t section_end = section.sh_addr + section.sh_size;
         uint64_t size = MIN(symbol.st_size, section_end - symbol.st_value);
         struct label label = {symbol.st_value, section_end, name, rank, !is_dynamic};

@@ -15,6 +15,9 @@ bool elf_symbols_open(elf_file *file, Elf_Scn *section, struct elf_symbols *tabl
 /* Reads symbol number `index` and returns its name, borrowed from the file; NULL past the end. */
 const char *elf_symbols_get(const struct elf_symbols *table, size_t index, GElf_Sym *symbol);
 
+/* Of several names for one address, the one for which this is lowest is the best. */
+uint32_t elf_symbol_rank(const GElf_Sym *symbol, const char *name);
+
 /* Returns a sealed table, by ELF address, of the code symbols in `file` and `debug_file`. Either
  * may be NULL, and both must outlive it. `cfi` (or NULL) bounds the symbols that state no size. */
 symtab *elf_symbols_read(elf_file *file, elf_file *debug_file, const cfi_index *cfi);

@@ -5,6 +5,9 @@
 
 #include <stdbool.h>
 
+/* Also the name of the kernel's image, unless a vmlinux was given. */
+#define KALLSYMS_PATH "/proc/kallsyms"
+
 /* The kernel proper, or one module. */
 struct kernel_part {
     uint64_t runtime_address, size;

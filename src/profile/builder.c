@@ -8,7 +8,7 @@ struct profile_builder {
     struct profile *profile;
     GHashTable
         *identities; /* a text that identifies a run, event, image, process or thread -> it */
-    idmap frames, contexts, tallies; /* -> 1 + index */
+    idmap frames, contexts, tallies, arcs; /* -> 1 + index */
     struct profile_thread *no_thread;
 
     /* The segment's numbers, translated: */
@@ -51,7 +51,7 @@ static void begin_segment(profile_builder *builder, const struct session_run *ru
         struct session_run *kept = &profile->run;
         const char **texts[] = {&kept->id,          &kept->writer,       &kept->host,
                                 &kept->kernel,      &kept->architecture, &kept->cpu_model,
-                                &kept->target_name, &kept->unwinder};
+                                &kept->target_name, &kept->unwinder,     &kept->cpu_id};
         *kept = *run;
         for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
             *texts[i] = profile_keep(profile, *texts[i]);
@@ -91,13 +91,16 @@ static void add_image(profile_builder *builder, struct session_image record)
     record.path = profile_keep(profile, record.path);
     record.build_id = profile_keep(profile, record.build_id);
 
+    /* Opsis knows an image by its contents, and OProfile by its time. */
+    uint64_t mtime_ns = (record.flags & IMAGE_FROM_OPROFILE) != 0 ? record.mtime_ns + 1 : 0;
     bool is_new;
     struct profile_image *image =
         find_or_add(builder, profile->images, sizeof *image, &is_new,
-                    "image %" PRIu64 " %" PRIu64 " %" PRIu64 " %p %p", record.kind, record.size,
-                    record.checksum, record.build_id, record.path);
+                    "image %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %p %p", record.kind,
+                    record.size, record.checksum, mtime_ns, record.build_id, record.path);
     if (is_new) {
         image->recorded = record;
+        image->profile = profile;
         image->layout = ARRAY_NEW(struct code_segment);
         image->symbols = symtab_new();
     }
@@ -171,7 +174,7 @@ static uint32_t intern(idmap *map, uint64_t wide_key, uint32_t narrow_key, GArra
 static void add_frame(profile_builder *builder, const struct session_frame *record)
 {
     struct profile_frame frame = {builder->images->pdata[record->image], record->file_offset,
-                                  record->is_return != 0, NULL};
+                                  .is_return = record->is_return != 0};
     uint32_t index =
         intern(&builder->frames, frame.file_offset, frame.image->index << 1 | frame.is_return,
                builder->profile->frames, &frame);
@@ -199,25 +202,94 @@ static uint32_t context_index(profile_builder *builder, uint64_t event, uint64_t
                   &context);
 }
 
+static void note_origin(struct profile *profile, uint32_t serial)
+{
+    GArray *origins = profile->origins;
+    if (origins != NULL)
+        g_array_append_val(g_array_index(origins, struct profile_origin, origins->len - 1).serials,
+                           serial);
+    profile->serial_count += serial == profile->serial_count;
+}
+
 static void add_sample(profile_builder *builder, const struct session_sample *record)
 {
     struct profile *profile = builder->profile;
     if (record->state >= SESSION_STATES) {
         profile_warn(profile, "samples of a kind that this Opsis does not know were left out; "
                               "report with a newer one");
+        note_origin(profile, PROFILE_NO_ID);
         return;
     }
 
-    struct profile_tally tally = {
+    struct profile_tally blank = {
         .context = context_index(builder, record->event, record->thread, record->cpu_plus_one,
                                  (enum session_state)record->state),
         .stack = g_array_index(builder->stack_indexes, uint32_t, record->stack),
+        .serial = profile->serial_count,
     };
     uint32_t index =
-        intern(&builder->tallies, tally.stack, tally.context, profile->tallies, &tally);
-    profile_amount_add(&g_array_index(profile->tallies, struct profile_tally, index).amount,
-                       (struct profile_amount){record->count, record->weight});
+        intern(&builder->tallies, blank.stack, blank.context, profile->tallies, &blank);
+    struct profile_tally *tally = &g_array_index(profile->tallies, struct profile_tally, index);
+    profile_amount_add(&tally->amount, (struct profile_amount){record->count, record->weight});
     profile->loaded_samples += record->count;
+    note_origin(profile, tally->serial);
+}
+
+static uint32_t count_arc(profile_builder *builder, struct profile_arc more)
+{
+    GArray *arcs = builder->profile->arcs;
+    struct profile_arc blank = {more.context, more.caller, more.callee, .serial = more.serial};
+    uint32_t index =
+        intern(&builder->arcs, idmap_pair(more.caller, more.callee), more.context, arcs, &blank);
+    struct profile_arc *arc = &g_array_index(arcs, struct profile_arc, index);
+    profile_amount_add(&arc->amount, more.amount);
+    return arc->serial;
+}
+
+static void add_arc(profile_builder *builder, const struct session_arc *record)
+{
+    const struct profile_event *event = builder->events->pdata[record->event];
+    struct profile_arc arc = {
+        context_index(builder, record->event, record->thread, record->cpu_plus_one, STATE_RUNNING),
+        g_array_index(builder->frame_indexes, uint32_t, record->caller),
+        g_array_index(builder->frame_indexes, uint32_t, record->callee),
+        builder->profile->serial_count,
+        {record->count, record->count * MAX(event->recorded.period, 1)},
+    };
+    note_origin(builder->profile, count_arc(builder, arc));
+}
+
+void profile_builder_derive_arcs(profile_builder *builder)
+{
+    const struct profile *profile = builder->profile;
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        struct profile_arc arc = {tally->context, PROFILE_NO_ID, .serial = tally->serial,
+                                  tally->amount};
+        STACK_FOR_EACH (stack, profile, tally->stack) {
+            arc.callee = arc.caller;
+            arc.caller = prefix_tree_node(&profile->stacks, stack).label;
+            if (arc.callee != PROFILE_NO_ID)
+                count_arc(builder, arc);
+        }
+    }
+}
+
+static void clear_origin(void *data)
+{
+    g_array_unref(((struct profile_origin *)data)->serials);
+}
+
+void profile_builder_begin_origin(profile_builder *builder, const char *session, const char *file,
+                                  bool is_segment)
+{
+    struct profile *profile = builder->profile;
+    struct profile_origin origin = {profile_keep(profile, session), profile_keep(profile, file),
+                                    is_segment, ARRAY_NEW(uint32_t)};
+    if (profile->origins == NULL) {
+        profile->origins = ARRAY_NEW(struct profile_origin);
+        g_array_set_clear_func(profile->origins, clear_origin);
+    }
+    g_array_append_val(profile->origins, origin);
 }
 
 static void add_note(profile_builder *builder, const struct session_note *record)
@@ -250,6 +322,7 @@ static void put(void *context, const struct session_record *record)
     case SESSION_FRAME:   add_frame(builder, &record->frame); break;
     case SESSION_STACK:   add_stacks(builder, &record->stack); break;
     case SESSION_SAMPLE:  add_sample(builder, &record->sample); break;
+    case SESSION_ARC:     add_arc(builder, &record->arc); break;
     case SESSION_NOTE:    add_note(builder, &record->note); break;
     /* clang-format on */
     case SESSION_LOSS:
@@ -295,7 +368,8 @@ static void settle_periods(struct profile *profile)
     g_autofree struct profile_amount *sums = profile_sum_by_event(profile);
     for (unsigned i = 0; i < profile->events->len; i++) {
         struct profile_event *event = profile->events->pdata[i];
-        event->period = event->recorded.period ?: sums[i].weight / MAX(sums[i].samples, 1);
+        if ((event->recorded.flags & EVENT_TIMER_MODE) == 0)
+            event->period = event->recorded.period ?: sums[i].weight / MAX(sums[i].samples, 1);
     }
 }
 
@@ -310,6 +384,7 @@ void profile_builder_finish(profile_builder *builder)
     idmap_clear(&builder->frames);
     idmap_clear(&builder->contexts);
     idmap_clear(&builder->tallies);
+    idmap_clear(&builder->arcs);
     g_ptr_array_unref(builder->events);
     g_ptr_array_unref(builder->images);
     g_ptr_array_unref(builder->processes);

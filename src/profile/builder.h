@@ -14,3 +14,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_builder, profile_builder_finish)
 
 /* Takes well-formed segments, one after another. Each SESSION_RUN record starts one. */
 struct session_sink profile_builder_sink(profile_builder *builder);
+
+/* Has the profile remember that the samples from now on come from this file. */
+void profile_builder_begin_origin(profile_builder *builder, const char *session, const char *file,
+                                  bool is_segment);
+
+/* Adds an arc for each pair of neighbours in the stacks so far. */
+void profile_builder_derive_arcs(profile_builder *builder);

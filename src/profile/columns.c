@@ -9,7 +9,7 @@
 struct keyed_context {
     struct column column;
     uint32_t context;
-    bool merges_masks;
+    bool merges_masks, is_by_thread;
 };
 
 bool merging_parse(const char *list, unsigned *merging, GError **error)
@@ -54,7 +54,9 @@ static int compare_keys(const void *left, const void *right)
 {
     const struct keyed_context *key = left;
     const struct column *a = left, *b = right;
-    return COMPARE(a->cpu, b->cpu) ?: COMPARE(a->tgid, b->tgid) ?: COMPARE(a->tid, b->tid)
+    int by_cpu = COMPARE(a->cpu, b->cpu),
+        by_thread = COMPARE(a->tgid, b->tgid) ?: COMPARE(a->tid, b->tid);
+    return (key->is_by_thread ? by_thread ?: by_cpu : by_cpu ?: by_thread)
                ?: compare_events(a->event, b->event, key->merges_masks);
 }
 
@@ -72,6 +74,7 @@ static GArray *key_contexts(const struct profile *profile, unsigned merging)
             .column.tid = merging & MERGE_TID ? PROFILE_NO_ID : context->thread->tid,
             .context = tally->context,
             .merges_masks = (merging & MERGE_UNIT_MASK) != 0,
+            .is_by_thread = (merging & THREADS_FIRST) != 0,
         };
         if (!is_keyed[tally->context])
             g_array_append_val(keys, key);
@@ -79,6 +82,22 @@ static GArray *key_contexts(const struct profile *profile, unsigned merging)
     }
     g_array_sort(keys, compare_keys);
     return keys;
+}
+
+static bool applications_vary(const struct profile *profile, const column_set *columns,
+                              unsigned merging)
+{
+    g_autofree const char **paths = g_new0(const char *, columns->all->len);
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        const struct profile_image *application =
+            merging & MERGE_APPLICATIONS ? profile_stack_frame(profile, tally->stack)->image
+                                         : profile_application(profile, tally);
+        const char **path = &paths[columns->of_context[tally->context]];
+        if (*path != NULL && *path != application->recorded.path)
+            return true;
+        *path = application->recorded.path;
+    }
+    return false;
 }
 
 column_set column_set_make(const struct profile *profile, unsigned merging)
@@ -91,7 +110,9 @@ column_set column_set_make(const struct profile *profile, unsigned merging)
     g_autoptr(GArray) keys = key_contexts(profile, merging);
     const struct keyed_context *first = (void *)keys->data;
     column_set columns = {ARRAY_NEW(struct column),
-                          .of_context = g_new0(uint32_t, profile->contexts->len)};
+                          .of_context = g_new(uint32_t, profile->contexts->len)};
+    for (unsigned i = 0; i < profile->contexts->len; i++)
+        columns.of_context[i] = PROFILE_NO_ID;
 
     ARRAY_FOR_EACH (struct keyed_context, key, keys) {
         if (key == first || compare_keys(key, key - 1) != 0)
@@ -104,6 +125,7 @@ column_set column_set_make(const struct profile *profile, unsigned merging)
         columns.tgids_vary |= key->column.tgid != first->column.tgid;
         columns.tids_vary |= key->column.tid != first->column.tid;
     }
+    columns.applications_vary = applications_vary(profile, &columns, merging);
     return columns;
 }
 

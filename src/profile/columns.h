@@ -11,6 +11,8 @@ enum merging {
     MERGE_UNIT_MASK = 1 << 3,
     MERGE_APPLICATIONS = 1 << 4, /* every image is then its own application */
     MERGE_ALL = (1 << 5) - 1,
+    MERGE_ALL_BUT_EVENTS = MERGE_ALL & ~MERGE_UNIT_MASK,
+    THREADS_FIRST = 1 << 5, /* merges nothing, but orders the columns by thread before CPU */
 };
 
 /* Parses a list such as "cpu,tid". */
@@ -20,12 +22,14 @@ struct column {
     const struct profile_event *event;
     uint32_t cpu, tgid, tid; /* PROFILE_NO_ID where summed over */
     struct profile_amount total;
+    struct profile_amount base_total; /* of the profile that it is compared with */
 };
 
 typedef struct {
     GArray *all;          /* of struct column, in OProfile's order */
-    uint32_t *of_context; /* for each of the profile's contexts that has a tally, its column */
+    uint32_t *of_context; /* for each of the profile's contexts; PROFILE_NO_ID if it has no tally */
     bool events_vary, cpus_vary, tgids_vary, tids_vary;
+    bool applications_vary; /* within some column */
 } column_set;
 
 /* Makes the columns for the profile's tallies, with totals of zero. Threads and CPUs are kept apart

@@ -1,19 +1,9 @@
 #include "profile/naming.h"
 
 #include "base/idmap.h"
-#include "image/binary.h"
 #include "image/debug_file.h"
 #include "image/elf_symbols.h"
-
-static bool is_recorded_build(const elf_file *file, const struct session_image *recorded)
-{
-    const struct elf_facts *facts = elf_file_facts(file);
-    uint32_t checksum;
-    if (recorded->build_id[0] != '\0')
-        return g_str_equal(facts->build_id, recorded->build_id);
-    return (uint64_t)facts->status.st_size == recorded->size &&
-           elf_file_checksum(file, &checksum) && checksum == recorded->checksum;
-}
+#include "profile/binaries.h"
 
 static void learn(struct profile *profile, struct profile_image *image, struct symbol symbol)
 {
@@ -21,11 +11,10 @@ static void learn(struct profile *profile, struct profile_image *image, struct s
     symtab_add(image->symbols, symbol, symbol.name[0] == '\0');
 }
 
-static void learn_from_binary(struct profile *profile, struct profile_image *image, elf_file *file,
+static void learn_from_binary(struct profile *profile, struct profile_image *image, binary *code,
                               const GArray *offsets)
 {
-    g_autoptr(binary) code = binary_new(file, image->recorded.path);
-    const GArray *layout = elf_file_facts(file)->layout;
+    const GArray *layout = elf_file_facts(binary_file(code))->layout;
 
     /* Unless the recorder could not read the file, it has told us all that a stripped one has. */
     if (image->layout->len == 0)
@@ -60,9 +49,9 @@ static void learn_from_debug_file(struct profile *profile, struct profile_image 
 static void improve_image(struct profile *profile, struct profile_image *image,
                           const GArray *offsets)
 {
-    g_autoptr(elf_file) file = elf_file_open(image->recorded.path, NULL);
-    if (file != NULL && is_recorded_build(file, &image->recorded))
-        learn_from_binary(profile, image, g_steal_pointer(&file), offsets);
+    binary *code = profile_image_binary(image);
+    if (code != NULL)
+        learn_from_binary(profile, image, code, offsets);
     else
         learn_from_debug_file(profile, image, offsets);
     symtab_seal(image->symbols);
@@ -76,6 +65,7 @@ static void improve_names(struct profile *profile)
         uint64_t offset = frame->file_offset - frame->is_return;
         const struct symbol *symbol = symtab_lookup(frame->image->symbols, offset);
         if (frame->image->recorded.kind != IMAGE_FILE ||
+            profile_image_is_from_oprofile(frame->image) ||
             (symbol != NULL && symbol->name[0] != '\0'))
             continue;
         GArray **offsets = &nameless[frame->image->index];

@@ -2,6 +2,7 @@
 
 #include "base/options.h"
 #include "base/text.h"
+#include "profile/difference.h"
 
 struct sorting {
     const struct row_order *order;
@@ -35,28 +36,60 @@ static int compare_paths(const struct row_order *order, const char *a, const cha
     return order->uses_full_paths ? strcmp(a, b) : strcmp(text_base_name(a), text_base_name(b));
 }
 
+static int compare_images(const struct row_order *order, const struct profile_image *a,
+                          const struct profile_image *b)
+{
+    return compare_paths(order, a->recorded.path, b->recorded.path)
+               ?: (order->is_tree ? COMPARE(a->index, b->index) : 0);
+}
+
+static double rank_of(const struct sorting *sorting, const struct row *row, unsigned column)
+{
+    const profile_table *table = sorting->table;
+    struct profile_amount amount = profile_table_amount(table, row, column);
+    if (table->has_base && !sorting->order->is_classic)
+        return ABS(change_between(row->cells[column].base, amount).weight);
+    return (double)(row_is_gone(table, row) ? row->cells[column].base : amount).weight;
+}
+
+static int compare_samples(const struct sorting *sorting, const struct row *a, const struct row *b)
+{
+    unsigned count = sorting->order->is_classic ? 1 : profile_table_width(sorting->table);
+    int result = 0;
+    for (unsigned i = 0; i < count && result == 0; i++)
+        result = COMPARE(rank_of(sorting, b, i), rank_of(sorting, a, i));
+    if (result == 0 && sorting->table->request.inclusive)
+        return COMPARE(b->cells[0].self.weight, a->cells[0].self.weight);
+    return result;
+}
+
+static int compare_places(const struct row_order *order, const struct profile_place *a,
+                          const struct profile_place *b)
+{
+    return compare_paths(order, a->file ? a->file->path : "", b->file ? b->file->path : "")
+               ?: COMPARE(a->line, b->line);
+}
+
 static int compare_by(const struct sorting *sorting, enum sort_key key, const struct row *a,
                       const struct row *b)
 {
-    const profile_table *table = sorting->table;
+    const struct row_order *order = sorting->order;
+    if (key >= SORT_SYMBOL && a->function == NULL)
+        return 0;
 
     switch (key) {
     case SORT_SAMPLE:
-        return COMPARE(profile_table_amount(table, b, 0).weight,
-                       profile_table_amount(table, a, 0).weight)
-                   ?: COMPARE(b->cells[0].self.weight, a->cells[0].self.weight);
+        return compare_samples(sorting, a, b);
     case SORT_IMAGE:
-        return compare_paths(sorting->order, a->image->recorded.path, b->image->recorded.path);
+        return compare_images(order, a->image, b->image);
     case SORT_APPLICATION:
-        return compare_paths(sorting->order, a->application->recorded.path,
-                             b->application->recorded.path);
+        return compare_images(order, a->application, b->application);
     case SORT_SYMBOL:
-        return strcmp(profile_function_name(table->profile, a->function),
-                      profile_function_name(table->profile, b->function));
-    case SORT_VMA:
-        return COMPARE(a->function->elf_address, b->function->elf_address);
+        return strcmp(row_name(a), row_name(b));
+    case SORT_DEBUG:
+        return order->has_lines ? compare_places(order, row_place(a), row_place(b)) : 0;
     default:
-        return 0;
+        return COMPARE(a->function->elf_address, b->function->elf_address);
     }
 }
 
@@ -66,6 +99,9 @@ static int compare_rows(const void *left, const void *right, void *data)
     const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
 
     int result = 0;
+    if (a->group != b->group && a->function != NULL)
+        result = COMPARE(b->group->samples, a->group->samples)
+                     ?: COMPARE(a->group->index, b->group->index);
     for (size_t i = 0; i < SORT_KEYS && result == 0; i++)
         result = compare_by(sorting, sorting->order->keys[i], a, b);
     return sorting->order->is_reversed ? -result : result;

@@ -10,7 +10,14 @@ static void free_image(void *data)
     struct profile_image *image = data;
     g_array_unref(image->layout);
     symtab_free(image->symbols);
+    binary_free(image->code);
     g_free(image);
+}
+
+static void ignore_progress(const char *activity, const char *subject)
+{
+    (void)activity;
+    (void)subject;
 }
 
 struct profile *profile_new(void)
@@ -27,6 +34,10 @@ struct profile *profile_new(void)
     profile->stacks = prefix_tree_make(SESSION_STACK_ROOTS);
     profile->contexts = ARRAY_NEW(struct profile_context);
     profile->tallies = ARRAY_NEW(struct profile_tally);
+    profile->arcs = ARRAY_NEW(struct profile_arc);
+    profile->source_files = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    profile->places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    profile->progress = ignore_progress;
     profile->texts = g_string_chunk_new(1 << 16);
     return profile;
 }
@@ -46,6 +57,12 @@ void profile_free(struct profile *profile)
     prefix_tree_clear(&profile->stacks);
     g_array_unref(profile->contexts);
     g_array_unref(profile->tallies);
+    g_array_unref(profile->arcs);
+    g_clear_pointer(&profile->origins, g_array_unref);
+    image_finder_free(profile->finder);
+    g_hash_table_unref(profile->source_files);
+    g_hash_table_unref(profile->places);
+    simplifier_free(profile->simplifier);
     g_string_chunk_free(profile->texts);
     g_free(profile);
 }
@@ -67,23 +84,36 @@ void profile_warn(struct profile *profile, const char *format, ...)
         g_ptr_array_add(profile->warnings, (char *)warning);
 }
 
-static char *make_name(const struct profile *profile, const struct profile_function *function)
+const char *profile_demangle(struct profile *profile, const char *mangled)
 {
-    if (function->size == 0)
-        return g_strdup("[unknown]");
-    if (function->mangled[0] == '\0')
-        return g_strdup_printf("%s+0x%" PRIx64, text_base_name(function->image->recorded.path),
-                               function->elf_address);
-    return profile->demangling == DEMANGLE_NONE ? g_strdup(function->mangled)
-                                                : demangle(function->mangled);
+    if (profile->demangling == DEMANGLE_NONE)
+        return profile_keep(profile, mangled);
+    g_autofree char *name = demangle(mangled);
+    if (profile->demangling == DEMANGLE_NORMAL)
+        return profile_keep(profile, name);
+
+    profile->simplifier = profile->simplifier ?: simplifier_new();
+    g_autofree char *simple = simplifier_apply(profile->simplifier, name);
+    return profile_keep(profile, simple);
 }
 
-const char *profile_function_name(struct profile *profile, struct profile_function *function)
+static const char *make_name(const struct profile_function *function)
 {
-    if (function->name == NULL) {
-        g_autofree char *name = make_name(profile, function);
-        function->name = g_string_chunk_insert(profile->texts, name);
-    }
+    const struct profile_image *image = function->image;
+    if (function->size == 0)
+        return "[unknown]";
+    if (function->mangled[0] != '\0')
+        return profile_demangle(image->profile, function->mangled);
+
+    g_autofree char *name = g_strdup_printf("%s+0x%" PRIx64, text_base_name(image->recorded.path),
+                                            function->elf_address);
+    return profile_keep(image->profile, name);
+}
+
+const char *profile_function_name(struct profile_function *function)
+{
+    if (function->name == NULL)
+        function->name = make_name(function);
     return function->name;
 }
 
@@ -92,6 +122,13 @@ const struct profile_image *profile_application(const struct profile *profile,
 {
     return profile_context(profile, tally)->thread->process->application
                ?: profile_stack_frame(profile, tally->stack)->image;
+}
+
+const struct profile_image *profile_arc_application(const struct profile *profile,
+                                                    const struct profile_arc *arc)
+{
+    return profile_context_at(profile, arc->context)->thread->process->application
+               ?: profile_frame_at(profile, arc->caller)->image;
 }
 
 uint32_t profile_stack_root(const struct profile *profile, uint32_t stack)
@@ -107,4 +144,14 @@ struct profile_amount *profile_sum_by_event(const struct profile *profile)
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies)
         profile_amount_add(&sums[profile_context(profile, tally)->event->index], tally->amount);
     return sums;
+}
+
+bool *profile_selected_serials(const struct profile *profile)
+{
+    bool *is_selected = g_new0(bool, profile->serial_count);
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies)
+        is_selected[tally->serial] = true;
+    ARRAY_FOR_EACH (struct profile_arc, arc, profile->arcs)
+        is_selected[arc->serial] = true;
+    return is_selected;
 }

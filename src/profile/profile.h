@@ -3,8 +3,9 @@
 #pragma once
 
 #include "base/prefix_tree.h"
-#include "image/layout.h"
-#include "image/symtab.h"
+#include "image/binary.h"
+#include "image/finder.h"
+#include "image/simplifier.h"
 #include "session/reader.h"
 
 #define PROFILE_NO_ID UINT32_MAX
@@ -21,6 +22,11 @@ struct profile_image {
     GArray *layout;
     symtab *symbols;     /* by file offset */
     const char *problem; /* why it has no names, or NULL */
+    struct profile *profile;
+
+    /* Use profile_image_binary(): */
+    binary *code;
+    const char *absence;
 };
 
 struct profile_process {
@@ -44,6 +50,7 @@ struct profile_function {
     uint64_t file_offset, elf_address, size; /* 0 for the rest of an image */
     const char *mangled;                     /* "" unless it is a symbol */
     const char *name;                        /* use profile_function_name() */
+    const struct profile_place *place;       /* use profile_function_place() */
 };
 
 struct profile_frame {
@@ -51,6 +58,7 @@ struct profile_frame {
     uint64_t file_offset;
     bool is_return;
     struct profile_function *function;
+    const struct profile_place *place; /* use profile_frame_place() */
 };
 
 /* All that tells samples apart, other than their stack. */
@@ -68,7 +76,26 @@ struct profile_amount {
 struct profile_tally {
     uint32_t context, stack;
     struct profile_amount amount;
+    uint32_t serial; /* among tallies and arcs, before any were left out */
 };
+
+/* How often one frame was directly outside another. */
+struct profile_arc {
+    uint32_t context, caller, callee;
+    uint32_t serial;
+    struct profile_amount amount;
+};
+
+/* A file that samples came from. */
+struct profile_origin {
+    const char *session; /* its directory */
+    const char *file;    /* relative to that */
+    bool is_segment;     /* otherwise it is OProfile's */
+    GArray *serials; /* of the tally or arc that each of its samples went to, or PROFILE_NO_ID */
+};
+
+/* Is told what is being done, when that may take long. */
+typedef void (*profile_progress)(const char *activity, const char *subject);
 
 enum demangling { DEMANGLE_NORMAL, DEMANGLE_NONE, DEMANGLE_SMART };
 
@@ -76,18 +103,29 @@ struct profile {
     struct session_run run; /* the first recording, with the flags of all */
     unsigned run_count, segment_count;
     uint64_t stored_size;
+    const char *archive;          /* that it was read from, or NULL */
+    struct session_window window; /* that was asked for */
     struct session_window span;   /* of the samples in the sessions, selected or not */
     struct session_totals totals; /* 0 for recordings that did not finish */
     uint64_t losses[SESSION_LOSS_KINDS];
-    uint64_t loaded_samples; /* in the time window, before any other selection */
-    GPtrArray *notes;        /* from the recorder */
-    GPtrArray *warnings;     /* from reading */
+    uint64_t loaded_samples;  /* in the time window, before any other selection */
+    GPtrArray *notes;         /* from the recorder */
+    GPtrArray *warnings;      /* from reading, and from what is done with the profile */
+    unsigned heeded_warnings; /* for the caller to count those that it has shown */
 
     GPtrArray *events, *images, *processes, *threads, *functions;
-    GArray *frames, *contexts, *tallies;
+    GArray *frames, *contexts, *tallies, *arcs;
     prefix_tree stacks; /* of indexes into `frames`, under SESSION_STACK_ROOTS roots */
 
+    uint32_t serial_count;
+    GArray *origins; /* NULL unless the query asked for them */
+
+    image_finder *finder;
+    GHashTable *source_files, *places; /* see places.h */
+    profile_progress progress;
+
     enum demangling demangling;
+    simplifier *simplifier; /* NULL until needed */
     GStringChunk *texts;
 };
 
@@ -102,23 +140,39 @@ const char *profile_keep(struct profile *profile, const char *text);
 /* Adds to `warnings`, unless the same is there already. */
 void profile_warn(struct profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* The name to show: demangled, or IMAGE+0xSTART, or [unknown]. It is untrusted text. */
-const char *profile_function_name(struct profile *profile, struct profile_function *function);
+/* Returns `mangled` in the profile's style, as long as the profile lives. */
+const char *profile_demangle(struct profile *profile, const char *mangled);
 
-/* The application that a tally belongs to. A kernel thread's is the image that it was in. */
+/* The name to show: demangled, or IMAGE+0xSTART, or [unknown]. It is untrusted text. */
+const char *profile_function_name(struct profile_function *function);
+
+/* The application that a tally or an arc belongs to. A kernel thread's is the image that it was in.
+ */
 const struct profile_image *profile_application(const struct profile *profile,
                                                 const struct profile_tally *tally);
+
+const struct profile_image *profile_arc_application(const struct profile *profile,
+                                                    const struct profile_arc *arc);
 
 /* Returns the enum session_stack_root that `stack` hangs from. */
 uint32_t profile_stack_root(const struct profile *profile, uint32_t stack);
 
+/* Returns, for each serial, whether its tally or arc was selected. Free it with g_free(). */
+bool *profile_selected_serials(const struct profile *profile);
+
 /* Returns the total of each event, by its index. Free it with g_free(). */
 struct profile_amount *profile_sum_by_event(const struct profile *profile);
+
+static inline const struct profile_context *profile_context_at(const struct profile *profile,
+                                                               uint32_t index)
+{
+    return &g_array_index(profile->contexts, struct profile_context, index);
+}
 
 static inline const struct profile_context *profile_context(const struct profile *profile,
                                                             const struct profile_tally *tally)
 {
-    return &g_array_index(profile->contexts, struct profile_context, tally->context);
+    return profile_context_at(profile, tally->context);
 }
 
 static inline uint32_t profile_stack_parent(const struct profile *profile, uint32_t stack)
@@ -126,12 +180,24 @@ static inline uint32_t profile_stack_parent(const struct profile *profile, uint3
     return prefix_tree_node(&profile->stacks, stack).parent;
 }
 
+static inline struct profile_frame *profile_frame_at(const struct profile *profile, uint32_t index)
+{
+    return &g_array_index(profile->frames, struct profile_frame, index);
+}
+
 /* The innermost frame of a stack that is not a root. */
 static inline struct profile_frame *profile_stack_frame(const struct profile *profile,
                                                         uint32_t stack)
 {
-    uint32_t frame = prefix_tree_node(&profile->stacks, stack).label;
-    return &g_array_index(profile->frames, struct profile_frame, frame);
+    return profile_frame_at(profile, prefix_tree_node(&profile->stacks, stack).label);
+}
+
+/* The ELF address of a frame, or its offset if the image's layout is unknown. */
+static inline uint64_t profile_frame_address(const struct profile_frame *frame)
+{
+    uint64_t elf_address = frame->file_offset - frame->is_return;
+    layout_to_address(frame->image->layout, elf_address, &elf_address);
+    return elf_address;
 }
 
 /* Declares `at`, and sets it to `stack` and then to each of its callers. */
@@ -148,6 +214,17 @@ static inline void profile_amount_add(struct profile_amount *sum, struct profile
 static inline double profile_percent(uint64_t part, uint64_t whole)
 {
     return whole != 0 ? (double)part / (double)whole * 100 : 0;
+}
+
+static inline bool profile_image_is_from_oprofile(const struct profile_image *image)
+{
+    return (image->recorded.flags & IMAGE_FROM_OPROFILE) != 0;
+}
+
+/* Whether reports by symbol leave it out, as OProfile's do with code outside every symbol. */
+static inline bool profile_function_is_gap(const struct profile_function *function)
+{
+    return function->size == 0 && profile_image_is_from_oprofile(function->image);
 }
 
 static inline bool profile_image_is_kernel(const struct profile_image *image)

@@ -1,6 +1,8 @@
 #include "profile/quality.h"
 
 #include "base/timespan.h"
+#include "profile/binaries.h"
+#include "profile/places.h"
 
 #include <inttypes.h>
 
@@ -138,6 +140,30 @@ GArray *profile_find_nameless(struct profile *profile)
     return g_array_set_size(all, count);
 }
 
+void profile_warn_of_missing_lines(struct profile *profile)
+{
+    g_autofree uint64_t *lineless = g_new0(uint64_t, profile->images->len);
+    uint64_t total = 0;
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        struct profile_frame *frame = profile_stack_frame(profile, tally->stack);
+        total += tally->amount.samples;
+        if (profile_frame_place(frame)->file == NULL)
+            lineless[frame->image->index] += tally->amount.samples;
+    }
+
+    for (unsigned i = 0; i < profile->images->len; i++) {
+        struct profile_image *image = profile->images->pdata[i];
+        double percent = profile_percent(lineless[i], total);
+        if (percent < 5 || !profile_image_is_file(image))
+            continue;
+        profile_warn(profile, "%.0f%% of the samples have no source line, in %s: %s", percent,
+                     image->recorded.path,
+                     profile_image_binary(image) != NULL
+                         ? "build it with -g, or install its debug symbols"
+                         : image->absence);
+    }
+}
+
 char *profile_format_time(uint64_t unix_ns)
 {
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_local((int64_t)(unix_ns / NS_PER_SECOND));
@@ -163,9 +189,9 @@ static void describe_rates(const struct profile *profile, GString *text)
     }
 }
 
-char *profile_explain_emptiness(const struct profile *profile, struct session_window window)
+char *profile_explain_emptiness(const struct profile *profile)
 {
-    if (!session_window_is_all(window) && profile->span.since_ns != 0) {
+    if (!session_window_is_all(profile->window) && profile->span.since_ns != 0) {
         g_autofree char *first = profile_format_time(profile->span.since_ns);
         g_autofree char *last = profile_format_time(profile->span.until_ns);
         return g_strdup_printf("No sample found in that time: the session's samples run from %s to "

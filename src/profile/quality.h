@@ -29,8 +29,11 @@ struct advice profile_advice_on_loss(enum session_loss_kind kind);
 /* Returns a GArray of nameless_image, the worst first. */
 GArray *profile_find_nameless(struct profile *profile);
 
-/* Returns why a profile of `window` has no samples, and what to do about it. */
-char *profile_explain_emptiness(const struct profile *profile, struct session_window window);
+/* Adds a warning for each image that has a fair share of the samples and no lines for them. */
+void profile_warn_of_missing_lines(struct profile *profile);
+
+/* Returns why a profile has no samples, and what to do about it. */
+char *profile_explain_emptiness(const struct profile *profile);
 
 /* Returns a Unix time as local ISO 8601 text, to the second. */
 char *profile_format_time(uint64_t unix_ns);

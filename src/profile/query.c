@@ -1,22 +1,22 @@
 #include "profile/query.h"
 
 #include "base/error.h"
+#include "base/text.h"
+#include "import/oprofile_session.h"
 #include "profile/builder.h"
 #include "profile/naming.h"
 #include "session/store.h"
 
-#define SYSTEM_DIRECTORY "/var/lib/oprofile"
-
 char *profile_query_directory(const struct profile_query *query)
 {
-    const GPtrArray *archive = query->selection->values[TAG_ARCHIVE];
+    const char *archive = profile_selection_archive(query->selection);
     if (archive != NULL)
-        return g_build_filename(archive->pdata[0], SYSTEM_DIRECTORY, NULL);
+        return g_build_filename(archive, PROFILE_SYSTEM_DIRECTORY, NULL);
     if (query->session_directory != NULL)
         return g_strdup(query->session_directory);
     if (g_file_test(SESSION_DEFAULT_DIRECTORY, G_FILE_TEST_IS_DIR))
         return g_canonicalize_filename(SESSION_DEFAULT_DIRECTORY, NULL);
-    return g_strdup(SYSTEM_DIRECTORY);
+    return g_strdup(PROFILE_SYSTEM_DIRECTORY);
 }
 
 static GPtrArray *session_paths(const struct profile_query *query)
@@ -70,22 +70,68 @@ static bool fail_for_no_session(const char *path, const char *reason, GError **e
                 path, reason);
 }
 
-static bool read_session(struct profile *profile, const char *path, struct session_window window,
-                         struct session_sink sink, GError **error)
+struct loader {
+    const struct profile_query *query;
+    struct profile *profile;
+    profile_builder *builder;
+    const char *session;
+};
+
+static void begin_file(const struct loader *loader, const char *file, bool is_segment)
 {
+    if (loader->query->wants_origins)
+        profile_builder_begin_origin(loader->builder, loader->session, file, is_segment);
+}
+
+static void begin_oprofile_file(void *loader, const char *file)
+{
+    begin_file(loader, file, false);
+}
+
+static bool read_oprofile_session(struct loader *loader, GError **error)
+{
+    if (!session_window_is_all(loader->query->window))
+        return fail(error, ERROR_USAGE,
+                    "OProfile recorded %s, and kept no times; leave out --since and --until",
+                    loader->session);
+
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    struct oprofile_request request = {loader->profile->finder,
+                                       loader->query->exact_symbols,
+                                       profile_builder_sink(loader->builder),
+                                       warnings,
+                                       begin_oprofile_file,
+                                       loader};
+    bool is_read = oprofile_session_read(loader->session, &request);
+    for (unsigned i = 0; i < warnings->len; i++)
+        profile_warn(loader->profile, "%s", (char *)warnings->pdata[i]);
+    return is_read || warnings->len > 0 ||
+           fail_for_no_session(loader->session, "holds no sample files", error);
+}
+
+static bool read_session(struct loader *loader, GError **error)
+{
+    const char *path = loader->session;
+    loader->profile->progress("reading", path);
     if (!g_file_test(path, G_FILE_TEST_EXISTS))
         return fail_for_no_session(path, "does not exist", error);
     g_auto(GStrv) segments = session_list_segments(path, error);
     if (segments == NULL)
         return false;
-    if (segments[0] == NULL)
+
+    bool is_oprofiles = oprofile_session_exists(path);
+    if (segments[0] == NULL && !is_oprofiles)
         return fail_for_no_session(path, "holds no recording", error);
+    if (is_oprofiles && !read_oprofile_session(loader, error))
+        return false;
 
     for (char **segment = segments; *segment != NULL; segment++) {
         struct segment_outcome outcome;
-        if (!session_read_segment(*segment, window, sink, &outcome, error))
+        begin_file(loader, text_base_name(*segment), true);
+        if (!session_read_segment(*segment, loader->query->window,
+                                  profile_builder_sink(loader->builder), &outcome, error))
             return false;
-        note_outcome(profile, *segment, &outcome);
+        note_outcome(loader->profile, *segment, &outcome);
         g_free(outcome.damage);
     }
     return true;
@@ -98,10 +144,12 @@ static bool read_sessions(struct profile *profile, const struct profile_query *q
     g_autoptr(profile_builder) builder = profile_builder_new(profile);
 
     for (unsigned i = 0; i < paths->len; i++) {
-        if (!read_session(profile, paths->pdata[i], query->window, profile_builder_sink(builder),
-                          error))
+        if (!read_session(&(struct loader){query, profile, builder, paths->pdata[i]}, error))
             return false;
     }
+    if (query->wants_arcs)
+        profile_builder_derive_arcs(builder);
+
     if (profile->segment_count > 0)
         return true;
     if (profile->warnings->len == 0)
@@ -110,11 +158,30 @@ static bool read_sessions(struct profile *profile, const struct profile_query *q
                 (char *)profile->warnings->pdata[0]);
 }
 
+/* Their names depend on files that may be missing or changed, which no report should pass over. */
+static void warn_of_oprofile_images(struct profile *profile)
+{
+    g_autofree bool *is_sampled = g_new0(bool, profile->images->len);
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies)
+        is_sampled[profile_stack_frame(profile, tally->stack)->image->index] = true;
+
+    for (unsigned i = 0; i < profile->images->len; i++) {
+        const struct profile_image *image = profile->images->pdata[i];
+        if (is_sampled[i] && profile_image_is_from_oprofile(image) && image->problem != NULL)
+            profile_warn(profile, "%s", image->problem);
+    }
+}
+
 struct profile *profile_open(const struct profile_query *query, GError **error)
 {
     g_autoptr(profile_t) profile = profile_new();
     profile->demangling = query->demangling;
-    if (!read_sessions(profile, query, error))
+    profile->progress = query->progress ?: profile->progress;
+    profile->window = query->window;
+    const char *archive = profile_selection_archive(query->selection);
+    profile->archive = archive != NULL ? profile_keep(profile, archive) : NULL;
+    profile->finder = image_finder_new(archive, query->root, query->image_path, error);
+    if (profile->finder == NULL || !read_sessions(profile, query, error))
         return NULL;
 
     profile_selection_apply(query->selection, query->own_images_only, profile);
@@ -124,5 +191,6 @@ struct profile *profile_open(const struct profile_query *query, GError **error)
     }
 
     profile_name_frames(profile);
+    warn_of_oprofile_images(profile);
     return g_steal_pointer(&profile);
 }

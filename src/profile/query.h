@@ -1,8 +1,10 @@
-/* From a command line's idea of a profile to the profile: the one way in for every reporting tool.
- */
+/* From a command line's idea of a profile to the profile: the one way in for every reader. */
 #pragma once
 
 #include "profile/selection.h"
+
+/* Where an archive keeps its sessions, and a system its own. */
+#define PROFILE_SYSTEM_DIRECTORY "/var/lib/oprofile"
 
 struct profile_query {
     const char *session_directory; /* NULL for the default */
@@ -10,6 +12,11 @@ struct profile_query {
     struct session_window window;
     bool own_images_only;
     enum demangling demangling;
+    const char *root, *image_path; /* see image_finder_new(); or NULL */
+    bool exact_symbols;            /* name OProfile's samples as Opsis would */
+    bool wants_arcs;               /* from stacks too */
+    bool wants_origins;
+    profile_progress progress; /* or NULL */
 };
 
 /* Returns the session directory that the query reads. */

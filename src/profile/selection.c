@@ -90,6 +90,47 @@ bool profile_selection_parse(profile_selection *selection, char *const *words, G
     return true;
 }
 
+bool profile_selection_split(char *const *words, GStrv *first, GStrv *second, GError **error)
+{
+    enum { COMMON, FIRST, SECOND, PARTS };
+    g_autoptr(GStrvBuilder) common = g_strv_builder_new(), old = g_strv_builder_new(),
+                            new = g_strv_builder_new();
+    GStrvBuilder *parts[PARTS] = {common, old, new};
+    unsigned part = COMMON, opened = 0, first_count = 0;
+    bool is_valid = true;
+
+    for (char *const *word = words; is_valid && *word != NULL; word++) {
+        bool opens = g_str_equal(*word, "{") || g_str_equal(*word, "{}");
+        bool closes = g_str_equal(*word, "}") || g_str_equal(*word, "{}");
+        if (opens) {
+            is_valid = part == COMMON && ++opened < PARTS;
+            part = opened;
+        }
+        if (closes) {
+            is_valid &= part != COMMON;
+            part = COMMON;
+        }
+        if (!opens && !closes) {
+            g_strv_builder_add(parts[part], *word);
+            first_count += part == FIRST;
+        }
+    }
+    if (!is_valid || part != COMMON || (opened > 0 && (opened != SECOND || first_count == 0)))
+        return fail(error, ERROR_USAGE,
+                    "invalid profile specification: write it as COMMON { FIRST } { SECOND }, with "
+                    "spaces around the braces; only SECOND and COMMON may be empty");
+
+    /* A later word replaces an earlier one with the same tag. */
+    g_auto(GStrv) shared = g_strv_builder_end(common);
+    for (part = opened > 0 ? FIRST : SECOND; part < PARTS; part++) {
+        g_auto(GStrv) own = g_strv_builder_end(parts[part]);
+        g_strv_builder_addv(parts[part], (const char **)shared);
+        g_strv_builder_addv(parts[part], (const char **)own);
+        *(part == FIRST ? first : second) = g_strv_builder_end(parts[part]);
+    }
+    return true;
+}
+
 static bool lists_text(const GPtrArray *patterns, const char *text, int flags)
 {
     for (unsigned i = 0; patterns != NULL && i < patterns->len; i++) {
@@ -136,9 +177,15 @@ static bool allows_context(const profile_selection *selection,
 /* Returns a bit for each tag that lists the image. */
 static uint32_t tags_listing(const profile_selection *selection, const struct profile_image *image)
 {
+    /* A file that --image-path finds can be named without its directory. */
+    const char *path = image->recorded.path, *name = text_base_name(path);
+    g_auto(GStrv) namesakes = image_finder_candidates(image->profile->finder, name);
+
     uint32_t tags = 0;
     for (enum selection_tag tag = 0; tag < SELECTION_TAGS; tag++) {
-        if (names_images(tag) && lists_text(selection->values[tag], image->recorded.path, 0))
+        const GPtrArray *patterns = names_images(tag) ? selection->values[tag] : NULL;
+        if (lists_text(patterns, path, 0) ||
+            (namesakes[0] != NULL && lists_text(patterns, name, 0)))
             tags |= 1U << tag;
     }
     return tags;
@@ -159,8 +206,7 @@ void profile_selection_apply(const profile_selection *selection, bool own_images
 {
     g_autofree bool *is_allowed = g_new(bool, profile->contexts->len);
     for (unsigned i = 0; i < profile->contexts->len; i++)
-        is_allowed[i] =
-            allows_context(selection, &g_array_index(profile->contexts, struct profile_context, i));
+        is_allowed[i] = allows_context(selection, profile_context_at(profile, i));
 
     g_autofree uint32_t *tags = g_new(uint32_t, profile->images->len);
     for (unsigned i = 0; i < profile->images->len; i++)
@@ -176,4 +222,15 @@ void profile_selection_apply(const profile_selection *selection, bool own_images
             g_array_index(profile->tallies, struct profile_tally, kept++) = *tally;
     }
     g_array_set_size(profile->tallies, kept);
+
+    kept = 0;
+    ARRAY_FOR_EACH (struct profile_arc, arc, profile->arcs) {
+        uint32_t application = profile_arc_application(profile, arc)->index;
+        uint32_t caller = profile_frame_at(profile, arc->caller)->image->index;
+        uint32_t callee = profile_frame_at(profile, arc->callee)->image->index;
+        if (is_allowed[arc->context] && allows_images(selection, tags[application], tags[caller]) &&
+            (!own_images_only || (application == caller && application == callee)))
+            g_array_index(profile->arcs, struct profile_arc, kept++) = *arc;
+    }
+    g_array_set_size(profile->arcs, kept);
 }

@@ -31,10 +31,20 @@ typedef struct {
  */
 bool profile_selection_parse(profile_selection *selection, char *const *words, GError **error);
 
+/* Splits the words of a differential report, `common { first } { second }`, into those of each
+ * profile. If there are no braces, `second` gets them all and `first` is left NULL. */
+bool profile_selection_split(char *const *words, GStrv *first, GStrv *second, GError **error);
+
 void profile_selection_clear(profile_selection *selection);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(profile_selection, profile_selection_clear)
 
-/* Removes the tallies that do not match. With `own_images_only`, also those outside their
+static inline const char *profile_selection_archive(const profile_selection *selection)
+{
+    const GPtrArray *archive = selection->values[TAG_ARCHIVE];
+    return archive != NULL ? archive->pdata[0] : NULL;
+}
+
+/* Removes the tallies and arcs that do not match. With `own_images_only`, also those outside their
  * application's own image. */
 void profile_selection_apply(const profile_selection *selection, bool own_images_only,
                              struct profile *profile);

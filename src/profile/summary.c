@@ -7,25 +7,26 @@ static void clear_summary(void *data)
     g_ptr_array_unref(summary->images);
 }
 
-static int compare_rows(const struct row *a, const struct row *b)
+static int compare_rows(const struct row *a, const struct row *b, const bool *is_reversed)
 {
-    return COMPARE(b->cells[0].self.weight, a->cells[0].self.weight)
+    int by_size = COMPARE(b->cells[0].self.weight, a->cells[0].self.weight);
+    return (*is_reversed ? -by_size : by_size)
                ?: COMPARE(a->image != a->application, b->image != b->application)
                ?: strcmp(a->image->recorded.path, b->image->recorded.path);
 }
 
-static int compare_images(const void *a, const void *b)
+static int compare_images(const void *a, const void *b, void *is_reversed)
 {
-    return compare_rows(*(struct row *const *)a, *(struct row *const *)b);
+    return compare_rows(*(struct row *const *)a, *(struct row *const *)b, is_reversed);
 }
 
-static int compare_summaries(const void *left, const void *right)
+static int compare_summaries(const void *left, const void *right, void *is_reversed)
 {
     const struct application_summary *a = left, *b = right;
-    return compare_rows(a->total, b->total);
+    return compare_rows(a->total, b->total, is_reversed);
 }
 
-GArray *profile_summarise(const profile_table *table)
+GArray *profile_summarise(const profile_table *table, bool is_reversed)
 {
     GArray *summaries = ARRAY_NEW(struct application_summary);
     g_array_set_clear_func(summaries, clear_summary);
@@ -45,12 +46,11 @@ GArray *profile_summarise(const profile_table *table)
             &g_array_index(summaries, struct application_summary, *number - 1);
         g_ptr_array_add(summary->images, row);
         summary->has_dependents |= row->image != row->application;
-        for (unsigned column = 0; column < table->columns.all->len; column++)
-            profile_amount_add(&summary->total->cells[column].self, row->cells[column].self);
+        profile_table_add_row(table, summary->total, row);
     }
 
     ARRAY_FOR_EACH (struct application_summary, summary, summaries)
-        g_ptr_array_sort(summary->images, compare_images);
-    g_array_sort(summaries, compare_summaries);
+        g_ptr_array_sort_with_data(summary->images, compare_images, &is_reversed);
+    g_array_sort_with_data(summaries, compare_summaries, &is_reversed);
     return summaries;
 }

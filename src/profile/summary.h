@@ -1,4 +1,4 @@
-/* A table of images, grouped by application, largest first. */
+/* A table of images, grouped by application, largest first unless reversed. */
 #pragma once
 
 #include "profile/table.h"
@@ -10,4 +10,4 @@ struct application_summary {
 };
 
 /* Returns a GArray of application_summary for a table at LEVEL_IMAGE. */
-GArray *profile_summarise(const profile_table *table);
+GArray *profile_summarise(const profile_table *table, bool is_reversed);

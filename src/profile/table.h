@@ -1,48 +1,129 @@
-/* A profile summed into rows and columns. A table borrows from its profile. */
+/* A profile summed into rows and columns. Every view is one of these. It borrows from its profile.
+ */
 #pragma once
 
 #include "profile/columns.h"
+#include "profile/groups.h"
+#include "profile/places.h"
 
-enum table_level { LEVEL_IMAGE, LEVEL_FUNCTION };
+/* What a row stands for, within an application or a group. */
+enum table_level {
+    LEVEL_IMAGE,
+    LEVEL_GROUP, /* all of it; its image is its busiest application */
+    LEVEL_FUNCTION,
+    LEVEL_LINE,
+    LEVEL_STACK, /* a function, and the lines of all its callers */
+};
 
 struct table_request {
     enum table_level level;
     unsigned merging;
+    enum grouping by;
     bool inclusive; /* also count each sample, once, for every row that its stack passes through */
+    bool details;   /* break functions down by address, and lines and stacks by place */
+    bool innermost; /* leave code from system headers there, and not on the user's line */
     GStrv include_symbols, exclude_symbols; /* or NULL; totals cover only the symbols kept */
 };
 
 struct cell {
     struct profile_amount self, inclusive;
+    struct profile_amount base; /* see difference.h */
 };
 
 struct row {
     const struct profile_image *application, *image;
-    struct profile_function *function; /* NULL at LEVEL_IMAGE */
+    const struct group *group;         /* or NULL */
+    struct profile_function *function; /* from LEVEL_FUNCTION on */
+    const struct profile_place *place; /* from LEVEL_LINE on */
+    struct profile_frame *frame;       /* of a detail */
+    uint32_t stack;                    /* at LEVEL_STACK, one of those that it stands for */
+    const char *name;                  /* if not that of the function */
     uint32_t last_tally;               /* 1 + the index of the last that counted inclusively */
-    struct cell cells[];               /* one for each column */
+
+    /* Rows that this one owns, or NULL. Those of a function are by address, others largest first.
+     */
+    GPtrArray *details;
+    GPtrArray *callers, *callees; /* see call_graph.h */
+
+    struct cell cells[]; /* one for each column */
 };
 
 typedef struct {
     struct profile *profile;
-    bool is_inclusive;
+    struct table_request request;
     column_set columns;
+    group_set groups;
     GPtrArray *rows; /* in no particular order */
+    bool has_base;
+
+    bool *is_dropped; /* for each function */
+    idmap row_numbers;
 } profile_table;
 
+/* The lists in `request` are needed only during the call. */
 profile_table *profile_table_new(struct profile *profile, const struct table_request *request);
 void profile_table_free(profile_table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_table, profile_table_free)
 
-/* Returns an empty row that would fit the table. Free it with g_free(). */
+/* In a table of functions that has not been sorted, finds or adds the row for a frame. Returns NULL
+ * if its function is left out. */
+struct row *profile_table_function_row(profile_table *table,
+                                       const struct profile_image *application,
+                                       struct profile_frame *frame);
+
+/* Returns an empty row that would fit the table. */
 struct row *profile_table_new_row(const profile_table *table);
+
+/* Takes a struct row, or NULL. */
+void row_free(void *data);
+typedef struct row row_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(row_t, row_free)
+
+/* Adds the cells of `row` to those of `sum`. */
+void profile_table_add_row(const profile_table *table, struct row *sum, const struct row *row);
+
+/* Returns a new row that is the sum of `rows`. */
+struct row *profile_table_sum(const profile_table *table, const GPtrArray *rows);
+
+/* The name to show for a row that has a function. */
+static inline const char *row_name(const struct row *row)
+{
+    return row->name ?: profile_function_name(row->function);
+}
+
+/* The line of a row that has a function: its own, its address's or its function's first. */
+const struct profile_place *row_place(const struct row *row);
+
+static inline unsigned profile_table_width(const profile_table *table)
+{
+    return table->columns.all->len;
+}
 
 /* What a row is ranked by: its inclusive amount in an inclusive table, else its own. */
 static inline struct profile_amount profile_table_amount(const profile_table *table,
                                                          const struct row *row, unsigned column)
 {
-    return table->is_inclusive ? row->cells[column].inclusive : row->cells[column].self;
+    return table->request.inclusive ? row->cells[column].inclusive : row->cells[column].self;
 }
 
-/* Whether that amount comes to `percent` of the total in any column. */
-bool profile_table_row_reaches(const profile_table *table, const struct row *row, double percent);
+/* That amount as a percentage of `whole`, or of the column if that is NULL. */
+double profile_table_percent(const profile_table *table, const struct row *row, unsigned column,
+                             const struct row *whole);
+
+/* Whether it comes to `percent` in any column. */
+bool profile_table_row_reaches(const profile_table *table, const struct row *row,
+                               const struct row *whole, double percent);
+
+/* Whether a cell has samples, and comes to `percent` of its column, now or in the base. */
+bool profile_table_cell_reaches(const profile_table *table, const struct row *row, unsigned column,
+                                double percent);
+
+/* The place that the table shows for the innermost frame of a stack. */
+const struct profile_place *profile_table_place(const profile_table *table, uint32_t stack);
+
+/* Returns the places of a row at LEVEL_STACK, innermost first, as a GPtrArray of profile_place. */
+GPtrArray *profile_table_stack(const profile_table *table, const struct row *row);
+
+/* Returns those of `rows` that reach `percent`, in their order. The array does not own them. */
+GPtrArray *profile_table_filter(const profile_table *table, const GPtrArray *rows,
+                                const struct row *whole, double percent);

@@ -3,10 +3,9 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "event/plan.h"
 #include "record/backlog.h"
-#include "record/output.h"
+#include "record/preface.h"
 #include "record/procfs.h"
 #include "record/target.h"
 
@@ -28,14 +27,13 @@ struct recorder {
 
     GArray *events;
     GPtrArray *notices;
-    char *target_name, *unwinder;
-    struct output_preface preface;
+    struct journal_preface *preface;
 
     /* In the order that events pass through them: */
     sampler *sampler;
     scout *scout;
     backlog *backlog;
-    output *output;
+    journal *journal;
 
     image_pool *images;
     kernel_map *kernel;
@@ -54,14 +52,13 @@ void recorder_free(recorder *self)
     sampler_free(self->sampler);
     scout_free(self->scout);
     backlog_finish(self->backlog);
-    output_free(self->output);
+    journal_free(self->journal);
     image_pool_free(self->images);
     kernel_map_free(self->kernel);
     session_store_close(self->store);
     g_clear_pointer(&self->events, g_array_unref);
     g_ptr_array_unref(self->notices);
-    g_free(self->target_name);
-    g_free(self->unwinder);
+    preface_free(self->preface);
     file_close(&self->pid_fd);
     file_close(&self->signals.fd);
     g_free(self);
@@ -90,53 +87,36 @@ static bool plan(recorder *self, GError **error)
     return self->sampler != NULL;
 }
 
-static char *name_target(const recorder *self)
-{
-    switch (self->options->target) {
-    case TARGET_COMMAND:
-        return text_shell_command(self->options->command);
-    case TARGET_PROCESS:
-        return g_strdup_printf("%u", self->options->pid);
-    default:
-        return g_strdup(self->options->cgroup);
-    }
-}
-
 static bool open_session(recorder *self, GError **error)
 {
     const struct recorder_options *options = self->options;
-    self->target_name = name_target(self);
-    if (options->stacks == STACKS_COPY)
-        self->unwinder =
-            g_strdup_printf("call frame information, on a copy of %zu KiB of the stack",
-                            sampler_stack_copy_size(self->sampler) >> 10);
-    else if (options->stacks == STACKS_FRAME_POINTERS)
-        self->unwinder = g_strdup("frame pointers");
-
-    self->preface = (struct output_preface){
-        .run.target = options->target,
-        .run.target_name = self->target_name,
-        .run.unwinder = self->unwinder,
-        .run.flags = (options->stacks != STACKS_NONE ? RUN_STACKS : 0) |
-                     (options->separate_threads ? RUN_SEPARATE_THREADS : 0) |
-                     (options->separate_cpus ? RUN_SEPARATE_CPUS : 0),
-        .events = self->events,
-        .notices = self->notices,
-    };
-
+    self->preface =
+        preface_new(options, self->events, self->notices, sampler_stack_copy_size(self->sampler));
     self->store = session_store_open(options->session_directory, options->append, error);
     if (self->store == NULL)
         return false;
-    self->output = output_new(self->store, self->kernel, self->clock, &self->preface, error);
-    return self->output != NULL;
+    self->journal = journal_new(self->store, unwind_arch_native(), self->kernel, self->preface,
+                                record_clock_anchor(self->clock), error);
+    return self->journal != NULL;
+}
+
+/* These two run on the backlog's thread. */
+static void write_event(void *context, struct task_event *event)
+{
+    journal_apply(((recorder *)context)->journal, event);
+}
+
+static void checkpoint(void *context)
+{
+    recorder *self = context;
+    journal_flush(self->journal, record_clock_anchor(self->clock));
 }
 
 static bool attach(recorder *self, GError **error)
 {
     const struct recorder_options *options = self->options;
     self->images = image_pool_new(unwind_arch_native(), true);
-    self->backlog =
-        backlog_new((struct backlog_consumer){output_handle, output_checkpoint, self->output});
+    self->backlog = backlog_new((struct backlog_consumer){write_event, checkpoint, self});
     self->scout =
         scout_new(self->images, self->clock, self->command != NULL, backlog_add, self->backlog);
 
@@ -278,7 +258,7 @@ static bool collect(recorder *self)
         poll(polls, fds->len, (int)((MIN(checkpoint_ns, deadline_ns) - now_ns) / NS_PER_MS + 1));
         if (polls[SIGNAL_POLL].revents != 0)
             take_signals(self);
-        if (self->was_told_to_stop || output_has_failed(self->output) ||
+        if (self->was_told_to_stop || journal_has_failed(self->journal) ||
             target_has_ended(self, &polls[PID_POLL]))
             return false;
     }
@@ -289,7 +269,7 @@ static uint64_t unsampled_cpu_ns(recorder *self, const struct recorder_summary *
 {
     const struct command_end *end = recorder_command_end(self);
     uint64_t sampled_ns;
-    if (output_sampled_time(self->output, &sampled_ns))
+    if (journal_sampled_time(self->journal, &sampled_ns))
         return summary->cpu_ns - MIN(sampled_ns, summary->cpu_ns);
     return end != NULL && !summary->sampled_kernel ? MIN(end->system_ns, summary->cpu_ns) : 0;
 }
@@ -309,11 +289,11 @@ bool recorder_run(recorder *self, struct recorder_summary *summary, GError **err
         kill(command_pid(self->command), SIGTERM);
 
     g_clear_pointer(&self->backlog, backlog_finish);
-    summary->counts = *output_counts(self->output);
+    summary->counts = *journal_counts(self->journal);
     summary->wall_ns = end_ns - self->start_ns;
     summary->cpu_ns = totals.cpu_ns;
-    bool is_written = output_finish(
-        self->output, (struct session_totals){summary->wall_ns, totals.cpu_ns}, error);
+    bool is_written = journal_finish(
+        self->journal, (struct session_totals){summary->wall_ns, totals.cpu_ns}, error);
 
     wait_for_command(self);
     ARRAY_FOR_EACH (struct event_spec, spec, self->events)

@@ -17,6 +17,14 @@ struct percent_text classic_percent(double percent)
     return out;
 }
 
+struct percent_text classic_signed_percent(double percent)
+{
+    struct percent_text out = classic_percent(0);
+    if (percent != 0)
+        g_snprintf(out.text, sizeof out.text, ABS(percent) > 0.001 ? "%+7.4f" : "%+7.1e", percent);
+    return out;
+}
+
 static void write_event(FILE *out, const char *prefix, const struct profile_event *event)
 {
     const struct session_event *recorded = &event->recorded;
@@ -25,7 +33,8 @@ static void write_event(FILE *out, const char *prefix, const struct profile_even
         recorded->name, recorded->description, recorded->unit_mask, recorded->unit_mask_description,
         event->period);
     fputs(prefix, out);
-    classic_field(out, line, 0);
+    classic_line(out,
+                 recorded->flags & EVENT_TIMER_MODE ? "Profiling through timer interrupt" : line);
 }
 
 void classic_heading(FILE *out, const char *prefix, const struct profile *profile,
@@ -56,11 +65,17 @@ const char *classic_path(const struct classic_style *style, const char *path)
     return style->full_paths ? path : text_base_name(path);
 }
 
-void classic_field(FILE *out, const char *text, int width)
+int classic_address_digits(const GPtrArray *rows)
+{
+    for (unsigned i = 0; i < rows->len; i++) {
+        if (((const struct row *)rows->pdata[i])->function->elf_address > UINT32_MAX)
+            return 16;
+    }
+    return 8;
+}
+
+void classic_line(FILE *out, const char *text)
 {
     g_autofree char *printable = text_printable(text);
-    if (width == 0)
-        fprintf(out, "%s\n", printable);
-    else
-        fprintf(out, "%-*s ", width - 1, printable);
+    fprintf(out, "%s\n", printable);
 }

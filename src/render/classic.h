@@ -1,5 +1,4 @@
-/* What OProfile's text layouts have in common. Scripts parse these, so they are kept to the byte.
- */
+/* What OProfile's text layouts have in common. Scripts parse these, so they stay to the byte. */
 #pragma once
 
 #include "profile/table.h"
@@ -12,6 +11,9 @@ struct classic_style {
     bool global_percent; /* rows inside a block are shares of the column, not of the block */
     bool addresses;
     bool accumulated;
+    bool lines;
+    bool call_graph;
+    bool is_reversed;
     double threshold; /* percent */
 };
 
@@ -22,6 +24,9 @@ struct percent_text {
 /* A percentage in seven characters. */
 struct percent_text classic_percent(double percent);
 
+/* Likewise with its sign, which may make it wider. */
+struct percent_text classic_signed_percent(double percent);
+
 /* The lines that name the CPU, the events and the columns, each after `prefix`. */
 void classic_heading(FILE *out, const char *prefix, const struct profile *profile,
                      const column_set *columns);
@@ -29,6 +34,8 @@ void classic_heading(FILE *out, const char *prefix, const struct profile *profil
 /* A path as it is shown: its base name unless the style says otherwise. Still untrusted text. */
 const char *classic_path(const struct classic_style *style, const char *path);
 
-/* Writes untrusted `text`, padded to `width` and followed by at least one space; or, if `width` is
- * 0, followed by a newline. */
-void classic_field(FILE *out, const char *text, int width);
+/* How many hexadecimal digits the addresses of these rows, which have functions, are given. */
+int classic_address_digits(const GPtrArray *rows);
+
+/* Writes untrusted `text`, and a newline. */
+void classic_line(FILE *out, const char *text);

@@ -2,6 +2,7 @@
 
 #include "base/idmap.h"
 #include "base/text.h"
+#include "profile/places.h"
 
 #include <inttypes.h>
 
@@ -16,9 +17,11 @@ struct node {
 
 struct folder {
     struct profile *profile;
-    GArray *nodes;       /* the first is the root */
-    idmap children;      /* label and parent -> node */
-    const char **labels; /* for each function */
+    bool has_inlined_frames;
+    GArray *nodes;              /* the first is the root */
+    idmap children;             /* label and parent -> node */
+    const char **labels;        /* for each function */
+    GHashTable *inlined_labels; /* by mangled name */
 };
 
 /* The format has no escapes, so its separator cannot appear in a name. */
@@ -34,9 +37,22 @@ static const char *label_of(struct folder *folder, struct profile_function *func
     const char **label = &folder->labels[function->index];
     const char *suffix = function->image->recorded.kind == IMAGE_JIT ? "_[j]" : "";
     if (*label == NULL)
-        *label = make_label(folder->profile, profile_function_name(folder->profile, function),
+        *label = make_label(folder->profile, profile_function_name(function),
                             profile_image_is_kernel(function->image) ? "_[k]" : suffix);
     return *label;
+}
+
+static void add_labels(struct folder *folder, struct profile_frame *frame, GPtrArray *path)
+{
+    const struct profile_place *place =
+        folder->has_inlined_frames ? profile_frame_place(frame) : NULL;
+    for (; place != NULL && place->inlined != NULL; place = place->caller) {
+        const char *label = g_hash_table_lookup(folder->inlined_labels, place->inlined)
+                                ?: make_label(folder->profile, profile_place_name(place), "_[i]");
+        g_hash_table_insert(folder->inlined_labels, (char *)place->inlined, (char *)label);
+        g_ptr_array_add(path, (char *)label);
+    }
+    g_ptr_array_add(path, (char *)label_of(folder, frame->function));
 }
 
 static struct node *node_at(const struct folder *folder, uint32_t index)
@@ -59,8 +75,7 @@ static void add_tally(struct folder *folder, const struct profile_tally *tally, 
     struct profile *profile = folder->profile;
     g_ptr_array_set_size(path, 0);
     STACK_FOR_EACH (stack, profile, tally->stack)
-        g_ptr_array_add(path,
-                        (char *)label_of(folder, profile_stack_frame(profile, stack)->function));
+        add_labels(folder, profile_stack_frame(profile, stack), path);
     if (session_stack_is_cut(profile_stack_root(profile, tally->stack)))
         g_ptr_array_add(path, "[truncated]");
 
@@ -109,12 +124,14 @@ static void write_lines(FILE *out, const struct folder *folder)
     }
 }
 
-void render_folded(FILE *out, struct profile *profile, const struct profile_event *event)
+void render_folded(FILE *out, struct profile *profile, const struct profile_event *event,
+                   bool has_inlined_frames)
 {
     g_autoptr(GArray) nodes = g_array_set_size(ARRAY_NEW(struct node), 1);
     g_autofree const char **labels = g_new0(const char *, profile->functions->len);
     g_autoptr(GPtrArray) path = g_ptr_array_new();
-    struct folder folder = {profile, nodes, .labels = labels};
+    g_autoptr(GHashTable) inlined_labels = g_hash_table_new(NULL, NULL);
+    struct folder folder = {profile, has_inlined_frames, nodes, .labels = labels, inlined_labels};
 
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
         if (profile_context(profile, tally)->event == event)

@@ -49,26 +49,22 @@ static void write_row(FILE *out, const profile_table *table, const struct classi
                       const struct row *row, const struct row *whole)
 {
     for (unsigned i = 0; i < table->columns.all->len; i++) {
-        struct profile_amount amount = row->cells[i].self;
-        struct profile_amount total =
-            whole ? whole->cells[i].self : column_at(&table->columns, i)->total;
-        fprintf(out, "%9" PRIu64 " %s ", amount.samples,
-                classic_percent(profile_percent(amount.weight, total.weight)).text);
+        fprintf(out, "%9" PRIu64 " %s ", row->cells[i].self.samples,
+                classic_percent(profile_table_percent(table, row, i, whole)).text);
     }
-    classic_field(out, classic_path(style, row->image->recorded.path), 0);
+    classic_line(out, classic_path(style, row->image->recorded.path));
 }
 
 void render_image_summary(FILE *out, const profile_table *table, const struct classic_style *style)
 {
-    g_autoptr(GArray) summaries = profile_summarise(table);
+    g_autoptr(GArray) summaries = profile_summarise(table, style->is_reversed);
     if (!style->no_header) {
         classic_heading(out, "", table->profile, &table->columns);
         write_labels(out, "", &table->columns);
     }
 
     ARRAY_FOR_EACH (struct application_summary, summary, summaries) {
-        if (profile_percent(summary->total->cells[0].self.weight,
-                            column_at(&table->columns, 0)->total.weight) < style->threshold)
+        if (profile_table_percent(table, summary->total, 0, NULL) < style->threshold)
             continue;
         write_row(out, table, style, summary->total, NULL);
         if (!summary->has_dependents)

@@ -1,14 +1,20 @@
 #include "render/json.h"
 
+#include "profile/call_graph.h"
+#include "profile/difference.h"
+#include "profile/hot_spots.h"
 #include "profile/quality.h"
 
+#include <inttypes.h>
 #include <jansson.h>
 
 enum { JSON_VERSION = 1 };
 
 struct entry {
     const struct row *row;
-    unsigned column;
+    const struct hot_spot *spot; /* or NULL */
+    unsigned index;
+    const struct column *column;
     struct profile_amount rank;
 };
 
@@ -22,6 +28,11 @@ static json_t *text(const char *bytes)
 static json_t *number(uint64_t value)
 {
     return json_integer((json_int_t)MIN(value, (uint64_t)INT64_MAX));
+}
+
+static json_t *id(uint32_t value)
+{
+    return value != PROFILE_NO_ID ? number(value) : json_null();
 }
 
 static void set(json_t *object, const char *key, json_t *value)
@@ -64,25 +75,142 @@ static json_t *events(const struct profile *profile)
     return array;
 }
 
-static void add_row(json_t *array, const profile_table *table, const struct entry *entry)
+static void set_place(json_t *object, const struct profile_place *place)
+{
+    set(object, "file", text(place->file != NULL ? place->file->tidy->path : ""));
+    set(object, "line", number(place->line));
+}
+
+static json_t *places(const GPtrArray *list)
+{
+    json_t *array = json_array();
+    for (unsigned i = 0; i < list->len; i++) {
+        const struct profile_place *place = list->pdata[i];
+        json_t *object = append_object(array);
+        set(object, "image", text(place->function->image->recorded.path));
+        set(object, "symbol", text(profile_place_name(place)));
+        set_place(object, place);
+        set(object, "inlined", json_boolean(place->inlined != NULL));
+    }
+    return array;
+}
+
+static void set_group(json_t *object, enum grouping by, const struct group *group)
+{
+    const char *key = grouping_names[by - BY_PROCESS];
+    if (by == BY_CPU || by == BY_CGROUP) {
+        set(object, key, by == BY_CPU ? id(group->id) : text(group->name));
+        return;
+    }
+
+    g_autofree char *label = g_strdup_printf("%d %s", (int)group->id, group->name);
+    set(object, key, text(label));
+    set(object, "pid", id(group->thread->process->pid));
+    if (by == BY_THREAD)
+        set(object, "tid", id(group->id));
+    set(object, by == BY_THREAD ? "comm" : "command", text(group->name));
+}
+
+static void set_identity(json_t *object, const struct json_style *style, const struct row *row)
+{
+    set(object, "image", text(row->image->recorded.path));
+    if (row->function == NULL)
+        return;
+
+    set(object, "symbol", text(row_name(row)));
+    if (row->place != NULL) {
+        set(object, "function", text(profile_place_name(row->place)));
+    } else {
+        g_autofree char *address =
+            g_strdup_printf("0x%" PRIx64, row->frame ? profile_frame_address(row->frame)
+                                                     : row->function->elf_address);
+        set(object, "address", text(address));
+    }
+    if (row->place != NULL || style->has_lines)
+        set_place(object, row_place(row));
+}
+
+static void set_amount(json_t *object, const char *prefix, struct profile_amount amount,
+                       struct profile_amount total)
+{
+    json_object_update_new(object, json_pack("{s+:o, s+:o, s+:f}", prefix, "samples",
+                                             number(amount.samples), prefix, "weight",
+                                             number(amount.weight), prefix, "percent",
+                                             profile_percent(amount.weight, total.weight)));
+}
+
+static void set_change(json_t *object, struct profile_amount before, struct profile_amount after)
+{
+    struct change change = change_between(before, after);
+    set(object, "margin", number((uint64_t)MIN(change.margin, (double)(INT64_MAX / 2))));
+    set(object, "within_error", json_boolean(change_is_within_error(change)));
+}
+
+static void set_parts(json_t *object, const char *key, const GPtrArray *parts,
+                      const struct entry *entry, const struct json_style *style)
+{
+    if (parts == NULL)
+        return;
+    json_t *array = json_array();
+    for (unsigned i = 0; i < parts->len; i++) {
+        const struct row *row = parts->pdata[i];
+        if (row->cells[entry->index].self.samples > 0 && !row_is_self(row)) {
+            json_t *part = append_object(array);
+            set_identity(part, style, row);
+            set_amount(part, "", row->cells[entry->index].self, entry->column->total);
+        }
+    }
+    set(object, key, array);
+}
+
+static void set_hot_spot(json_t *object, const profile_table *table, const struct entry *entry)
+{
+    const struct hot_spot *spot = entry->spot;
+    json_t *source = json_array();
+    for (uint32_t line = spot->first_line; spot->text != NULL && line <= spot->last_line; line++) {
+        const struct row *row = g_hash_table_lookup(spot->lines, GUINT_TO_POINTER(line));
+        json_t *item = append_object(source);
+        set(item, "line", number(line));
+        set(item, "samples", number(row != NULL ? row->cells[entry->index].self.samples : 0));
+        set(item, "text", text(spot->text->lines->pdata[line - 1]));
+    }
+    set(object, "source", source);
+
+    g_autoptr(GPtrArray) chain = profile_line_chain(table, spot->hottest);
+    set(object, "chain", places(chain));
+}
+
+static void add_row(json_t *array, const profile_table *table, const struct entry *entry,
+                    const struct json_style *style)
 {
     const struct row *row = entry->row;
-    const struct cell *cell = &row->cells[entry->column];
-    const struct column *column = column_at(&table->columns, entry->column);
+    const struct cell *cell = &row->cells[entry->index];
+    const struct column *column = entry->column;
     json_t *object = append_object(array);
 
     set(object, "event", text(column->event->recorded.name));
-    set(object, "image", text(row->image->recorded.path));
-    if (row->function != NULL)
-        set(object, "symbol", text(profile_function_name(table->profile, row->function)));
-    set(object, "samples", number(cell->self.samples));
-    set(object, "weight", number(cell->self.weight));
-    set(object, "percent", json_real(profile_percent(cell->self.weight, column->total.weight)));
-    if (table->is_inclusive) {
-        set(object, "inclusive_samples", number(cell->inclusive.samples));
-        set(object, "inclusive_weight", number(cell->inclusive.weight));
-        set(object, "inclusive_percent",
-            json_real(profile_percent(cell->inclusive.weight, column->total.weight)));
+    if (row->group != NULL)
+        set_group(object, table->request.by, row->group);
+    set_identity(object, style, row);
+    set_amount(object, "", cell->self, column->total);
+    if (table->request.inclusive)
+        set_amount(object, "inclusive_", cell->inclusive, column->total);
+    if (table->has_base) {
+        set_amount(object, "base_", cell->base, column->base_total);
+        set_change(object, cell->base, entry->rank);
+    }
+
+    if (table->request.level == LEVEL_FUNCTION) {
+        set_parts(object, "details", row->details, entry, style);
+        set_parts(object, "callers", row->callers, entry, style);
+        set_parts(object, "callees", row->callees, entry, style);
+    } else if (table->request.level == LEVEL_STACK) {
+        g_autoptr(GPtrArray) stack = profile_table_stack(table, row);
+        set(object, "truncated",
+            json_boolean(session_stack_is_cut(profile_stack_root(table->profile, row->stack))));
+        set(object, "stack", places(stack));
+    } else if (entry->spot != NULL) {
+        set_hot_spot(object, table, entry);
     }
 }
 
@@ -92,15 +220,18 @@ static int compare_entries(const void *left, const void *right)
     return COMPARE(b->rank.samples, a->rank.samples) ?: COMPARE(b->rank.weight, a->rank.weight);
 }
 
-static json_t *rows(const profile_table *table, double threshold)
+static json_t *rows(const profile_table *table, const struct json_style *style)
 {
+    const GArray *spots = style->hot_spots;
     g_autoptr(GArray) entries = ARRAY_NEW(struct entry);
-    for (unsigned i = 0; i < table->rows->len; i++) {
-        for (unsigned column = 0; column < table->columns.all->len; column++) {
-            const struct row *row = table->rows->pdata[i];
-            struct entry entry = {row, column, profile_table_amount(table, row, column)};
-            uint64_t total = column_at(&table->columns, column)->total.weight;
-            if (entry.rank.samples > 0 && profile_percent(entry.rank.weight, total) >= threshold)
+    for (unsigned i = 0; i < (spots != NULL ? spots->len : table->rows->len); i++) {
+        const struct hot_spot *spot =
+            spots != NULL ? &g_array_index(spots, struct hot_spot, i) : NULL;
+        const struct row *row = spot != NULL ? spot->hottest : table->rows->pdata[i];
+        for (unsigned index = 0; index < profile_table_width(table); index++) {
+            struct entry entry = {row, spot, index, column_at(&table->columns, index),
+                                  profile_table_amount(table, row, index)};
+            if (profile_table_cell_reaches(table, row, index, style->threshold))
                 g_array_append_val(entries, entry);
         }
     }
@@ -108,8 +239,21 @@ static json_t *rows(const profile_table *table, double threshold)
 
     json_t *array = json_array();
     ARRAY_FOR_EACH (struct entry, entry, entries)
-        add_row(array, table, entry);
+        add_row(array, table, entry, style);
     return array;
+}
+
+static void set_base_totals(json_t *report, const profile_table *table)
+{
+    uint64_t samples = 0;
+    ARRAY_FOR_EACH (struct column, column, table->columns.all) {
+        json_t *event = json_array_get(json_object_get(report, "events"), column->event->index);
+        set(event, "base_samples", number(column->base_total.samples));
+        set(event, "base_weight", number(column->base_total.weight));
+        set_change(event, column->base_total, column->total);
+        samples += column->base_total.samples;
+    }
+    set(report, "base_samples", number(samples));
 }
 
 static void add_advice(json_t *array, struct advice advice, uint64_t count)
@@ -152,7 +296,7 @@ static json_t *stats(struct profile *profile, const stack_census *census)
     return object;
 }
 
-void render_json(FILE *out, const profile_table *table, double threshold, bool has_stats)
+void render_json(FILE *out, const profile_table *table, const struct json_style *style)
 {
     struct profile *profile = table->profile;
     stack_census census = profile_count_stacks(profile);
@@ -164,9 +308,11 @@ void render_json(FILE *out, const profile_table *table, double threshold, bool h
     set(report, "truncated", number(census.truncated));
     set(report, "warnings", texts(profile->warnings));
     set(report, "events", events(profile));
-    if (has_stats)
+    if (table->has_base)
+        set_base_totals(report, table);
+    if (style->has_stats)
         set(report, "stats", stats(profile, &census));
-    set(report, "rows", rows(table, threshold));
+    set(report, "rows", rows(table, style));
 
     /* Escaping all but ASCII keeps control characters from a terminal, too. */
     json_dumpf(report, out, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(8));

@@ -1,6 +1,6 @@
 #include "render/stats.h"
 
-#include "base/text.h"
+#include "base/terminal.h"
 #include "base/timespan.h"
 #include "profile/quality.h"
 
@@ -14,8 +14,9 @@ G_GNUC_PRINTF(3, 4) static void line(FILE *out, const char *label, const char *f
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
 
-    g_autofree char *printable = text_printable(text);
-    fprintf(out, "%-11s%s\n", label, printable);
+    enum { LABEL_WIDTH = 11 };
+    fprintf(out, "%-*s", LABEL_WIDTH, label);
+    terminal_write_wrapped(out, terminal_of(out), LABEL_WIDTH, text);
 }
 
 static void write_recording(FILE *out, const struct profile *profile)
@@ -23,12 +24,16 @@ static void write_recording(FILE *out, const struct profile *profile)
     static const char *const targets[] = {"", "", "process ", "the whole system", "cgroup "};
     const struct session_run *run = &profile->run;
 
-    line(out, "Target:", "%s%s", run->target < G_N_ELEMENTS(targets) ? targets[run->target] : "",
-         run->target_name);
+    if (run->target != TARGET_UNKNOWN)
+        line(out, "Target:", "%s%s",
+             run->target < G_N_ELEMENTS(targets) ? targets[run->target] : "", run->target_name);
     if (profile->run_count > 1)
         line(out, "", "and %u more recordings", profile->run_count - 1);
-    line(out, "Machine:", "%s, Linux %s on %s, %" PRIu64 " CPUs, %s", run->host, run->kernel,
-         run->architecture, run->cpu_count, run->cpu_model);
+    if (run->kernel[0] == '\0')
+        line(out, "Machine:", "%s", run->cpu_model);
+    else
+        line(out, "Machine:", "%s, Linux %s on %s, %" PRIu64 " CPUs, %s", run->host, run->kernel,
+             run->architecture, run->cpu_count, run->cpu_model);
 
     if (profile->span.since_ns != 0) {
         g_autofree char *first = profile_format_time(profile->span.since_ns);

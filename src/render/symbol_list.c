@@ -1,6 +1,15 @@
 #include "render/symbol_list.h"
 
+#include "base/text.h"
+#include "profile/binaries.h"
+#include "profile/difference.h"
+
 #include <inttypes.h>
+#include <math.h>
+
+#define RULE "-------------------------------------------------------------------------------\n"
+#define GONE "---"
+#define NEW "+++"
 
 enum {
     VMA_WIDTH = 9,
@@ -8,6 +17,8 @@ enum {
     WIDE_SAMPLES_WIDTH = 14,
     PERCENT_WIDTH = 9,
     WIDE_PERCENT_WIDTH = 11,
+    DIFF_WIDTH = 10,
+    LINE_WIDTH = 28,
     NAME_WIDTH = 25,
 };
 
@@ -17,116 +28,193 @@ struct listing {
     const struct classic_style *style;
     bool shows_images, shows_applications;
     int address_digits;
-    struct profile_amount *running; /* for each column */
+    int owed; /* spaces, before the next field of the line */
 };
 
-static bool some_column_has_two_applications(const profile_table *table)
+/* Writes untrusted text. A field is padded only if another follows. */
+G_GNUC_PRINTF(3, 4) static void field(struct listing *listing, int width, const char *format, ...)
 {
-    for (unsigned column = 0; column < table->columns.all->len; column++) {
-        const struct profile_image *first = NULL;
-        for (unsigned i = 0; i < table->rows->len; i++) {
-            const struct row *row = table->rows->pdata[i];
-            if (profile_table_amount(table, row, column).samples == 0)
-                continue;
-            if (first != NULL && first != row->application)
-                return true;
-            first = row->application;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    g_autofree char *printable = text_printable(text);
+    fprintf(listing->out, "%*s%s", listing->owed, "", printable);
+    listing->owed = MAX(width - (int)strlen(printable), 1);
+}
+
+static void end_line(struct listing *listing)
+{
+    fputc('\n', listing->out);
+    listing->owed = 0;
+}
+
+static void write_headings(struct listing *listing)
+{
+    const profile_table *table = listing->table;
+    const struct classic_style *style = listing->style;
+    classic_heading(listing->out, "", table->profile, &table->columns);
+
+    if (style->addresses)
+        field(listing, VMA_WIDTH, "vma");
+    for (unsigned i = 0; i < profile_table_width(table); i++) {
+        field(listing, SAMPLES_WIDTH, "samples");
+        if (style->accumulated)
+            field(listing, WIDE_SAMPLES_WIDTH, "cum. samples");
+        field(listing, PERCENT_WIDTH, "%%");
+        if (style->accumulated)
+            field(listing, WIDE_PERCENT_WIDTH, "cum. %%");
+        if (table->request.inclusive) {
+            field(listing, WIDE_SAMPLES_WIDTH, "incl. samples");
+            field(listing, PERCENT_WIDTH, "incl. %%");
         }
+        if (table->has_base)
+            field(listing, DIFF_WIDTH, "diff %%");
     }
-    return false;
-}
-
-static void write_headings(const struct listing *listing)
-{
-    FILE *out = listing->out;
-    classic_heading(out, "", listing->table->profile, &listing->table->columns);
-
-    if (listing->style->addresses)
-        classic_field(out, "vma", VMA_WIDTH);
-    for (unsigned i = 0; i < listing->table->columns.all->len; i++) {
-        classic_field(out, "samples", SAMPLES_WIDTH);
-        if (listing->style->accumulated)
-            classic_field(out, "cum. samples", WIDE_SAMPLES_WIDTH);
-        classic_field(out, "%", PERCENT_WIDTH);
-        if (listing->style->accumulated)
-            classic_field(out, "cum. %", WIDE_PERCENT_WIDTH);
-        if (listing->table->is_inclusive) {
-            classic_field(out, "incl. samples", WIDE_SAMPLES_WIDTH);
-            classic_field(out, "incl. %", PERCENT_WIDTH);
-        }
-    }
+    if (style->lines)
+        field(listing, LINE_WIDTH, "linenr info");
     if (listing->shows_images)
-        classic_field(out, "image name", NAME_WIDTH);
+        field(listing, NAME_WIDTH, "image name");
     if (listing->shows_applications)
-        classic_field(out, "app name", NAME_WIDTH);
-    classic_field(out, "symbol name", 0);
+        field(listing, NAME_WIDTH, "app name");
+    field(listing, 0, "symbol name");
+    end_line(listing);
 }
 
-static void write_count(FILE *out, struct profile_amount amount, int width)
+static void write_share(struct listing *listing, int width, struct profile_amount amount,
+                        struct profile_amount total)
 {
-    fprintf(out, "%-*" PRIu64 " ", width - 1, amount.samples);
+    field(listing, width, "%s", classic_percent(profile_percent(amount.weight, total.weight)).text);
 }
 
-static void write_share(FILE *out, struct profile_amount amount, struct profile_amount total,
-                        int width)
+static void write_gone_cell(struct listing *listing, const struct cell *cell)
 {
-    fprintf(out, "%-*s ", width - 1,
-            classic_percent(profile_percent(amount.weight, total.weight)).text);
+    bool is_accumulated = listing->style->accumulated;
+    field(listing, SAMPLES_WIDTH, "%" PRIu64, cell->base.samples);
+    if (is_accumulated)
+        field(listing, WIDE_SAMPLES_WIDTH, GONE);
+    field(listing, PERCENT_WIDTH, GONE);
+    if (is_accumulated)
+        field(listing, WIDE_PERCENT_WIDTH, GONE);
+    field(listing, DIFF_WIDTH, GONE);
 }
 
-static void write_cell(const struct listing *listing, const struct cell *cell, unsigned column)
+static void write_cell(struct listing *listing, const struct row *row, unsigned column,
+                       struct profile_amount running, struct profile_amount total)
 {
-    FILE *out = listing->out;
-    struct profile_amount total = column_at(&listing->table->columns, column)->total;
-    profile_amount_add(&listing->running[column], cell->self);
-
-    write_count(out, cell->self, SAMPLES_WIDTH);
+    const struct cell *cell = &row->cells[column];
+    field(listing, SAMPLES_WIDTH, "%" PRIu64, cell->self.samples);
     if (listing->style->accumulated)
-        write_count(out, listing->running[column], WIDE_SAMPLES_WIDTH);
-    write_share(out, cell->self, total, PERCENT_WIDTH);
+        field(listing, WIDE_SAMPLES_WIDTH, "%" PRIu64, running.samples);
+    write_share(listing, PERCENT_WIDTH, cell->self, total);
     if (listing->style->accumulated)
-        write_share(out, listing->running[column], total, WIDE_PERCENT_WIDTH);
-    if (listing->table->is_inclusive) {
-        write_count(out, cell->inclusive, WIDE_SAMPLES_WIDTH);
-        write_share(out, cell->inclusive, total, PERCENT_WIDTH);
+        write_share(listing, WIDE_PERCENT_WIDTH, running, total);
+    if (listing->table->request.inclusive) {
+        field(listing, WIDE_SAMPLES_WIDTH, "%" PRIu64, cell->inclusive.samples);
+        write_share(listing, PERCENT_WIDTH, cell->inclusive, total);
+    }
+    if (listing->table->has_base) {
+        double change = row_change_of_share(listing->table, row, column);
+        bool is_new = row_is_new(listing->table, row) || isinf(change);
+        field(listing, DIFF_WIDTH, "%s", is_new ? NEW : classic_signed_percent(change).text);
     }
 }
 
-static void write_row(const struct listing *listing, const struct row *row)
+static void write_image(struct listing *listing, const struct profile_image *image)
 {
-    FILE *out = listing->out;
+    bool is_full = listing->style->full_paths;
+    field(listing, NAME_WIDTH, "%s",
+          is_full ? profile_image_location(image)
+                  : classic_path(listing->style, image->recorded.path));
+}
+
+/* Percentages are of `whole`, or of the columns if that is NULL. */
+static void write_row(struct listing *listing, const struct row *row, struct row *running,
+                      const struct row *whole)
+{
+    const profile_table *table = listing->table;
     if (listing->style->addresses)
-        fprintf(out, "%0*" PRIx64 " ", listing->address_digits, row->function->elf_address);
-    for (unsigned i = 0; i < listing->table->columns.all->len; i++)
-        write_cell(listing, &row->cells[i], i);
-    if (listing->shows_images)
-        classic_field(out, classic_path(listing->style, row->image->recorded.path), NAME_WIDTH);
-    if (listing->shows_applications)
-        classic_field(out, classic_path(listing->style, row->application->recorded.path),
-                      NAME_WIDTH);
-    classic_field(out, profile_function_name(listing->table->profile, row->function), 0);
+        field(listing, VMA_WIDTH, "%0*" PRIx64, listing->address_digits,
+              row->frame != NULL ? profile_frame_address(row->frame) : row->function->elf_address);
+
+    profile_table_add_row(table, running, row);
+    for (unsigned i = 0; i < profile_table_width(table); i++) {
+        if (row_is_gone(table, row))
+            write_gone_cell(listing, &row->cells[i]);
+        else
+            write_cell(listing, row, i, running->cells[i].self,
+                       whole != NULL ? whole->cells[i].self : column_at(&table->columns, i)->total);
+    }
+
+    const struct profile_place *place = listing->style->lines ? row_place(row) : NULL;
+    if (place != NULL && place->file != NULL)
+        field(listing, LINE_WIDTH, "%s:%u", classic_path(listing->style, place->file->path),
+              place->line);
+    else if (place != NULL)
+        field(listing, LINE_WIDTH, "(no location information)");
+
+    if (row->frame == NULL) {
+        if (listing->shows_images)
+            write_image(listing, row->image);
+        if (listing->shows_applications)
+            write_image(listing, row->application);
+        field(listing, 0, "%s", row_name(row));
+    }
+    end_line(listing);
+}
+
+static void write_parts(struct listing *listing, const GPtrArray *parts, double threshold)
+{
+    const profile_table *table = listing->table;
+    if (parts == NULL)
+        return;
+    g_autoptr(row_t) sum = profile_table_sum(table, parts), running = profile_table_new_row(table);
+    g_autoptr(GPtrArray) shown = profile_table_filter(table, parts, sum, threshold);
+    for (unsigned i = 0; i < shown->len; i++) {
+        listing->owed = 2;
+        write_row(listing, shown->pdata[i], running, listing->style->global_percent ? NULL : sum);
+    }
+}
+
+static GPtrArray *changed_rows(const profile_table *table, double threshold)
+{
+    GPtrArray *shown = g_ptr_array_new();
+    for (unsigned i = 0; i < table->rows->len; i++) {
+        struct row *row = table->rows->pdata[i];
+        bool is_shown = row_is_gone(table, row);
+        for (unsigned column = 0; column < profile_table_width(table); column++)
+            is_shown |= fabs(row_change_of_share(table, row, column)) >= threshold;
+        if (is_shown)
+            g_ptr_array_add(shown, row);
+    }
+    return shown;
 }
 
 void render_symbol_list(FILE *out, const profile_table *table, const struct classic_style *style)
 {
-    g_autofree struct profile_amount *running =
-        g_new0(struct profile_amount, table->columns.all->len);
-    struct listing listing = {out, table, style, .address_digits = 8, .running = running};
-    listing.shows_applications = some_column_has_two_applications(table);
-
-    g_autoptr(GPtrArray) shown = g_ptr_array_new();
-    for (unsigned i = 0; i < table->rows->len; i++) {
-        struct row *row = table->rows->pdata[i];
-        if (!profile_table_row_reaches(table, row, style->threshold))
-            continue;
-        g_ptr_array_add(shown, row);
-        listing.shows_images |= row->image != row->application;
-        if (row->function->elf_address > UINT32_MAX)
-            listing.address_digits = 16;
+    g_autoptr(GPtrArray) shown =
+        table->has_base ? changed_rows(table, style->threshold)
+                        : profile_table_filter(table, table->rows, NULL, style->threshold);
+    struct listing listing = {out, table, style,
+                              .shows_applications = table->columns.applications_vary,
+                              .address_digits = classic_address_digits(shown)};
+    for (unsigned i = 0; i < shown->len; i++) {
+        const struct row *row = shown->pdata[i];
+        listing.shows_images |= row->image->recorded.path != row->application->recorded.path;
     }
 
     if (!style->no_header)
         write_headings(&listing);
-    for (unsigned i = 0; i < shown->len; i++)
-        write_row(&listing, shown->pdata[i]);
+    fputs(style->call_graph ? RULE : "", out);
+
+    g_autoptr(row_t) running = profile_table_new_row(table);
+    for (unsigned i = 0; i < shown->len; i++) {
+        const struct row *row = shown->pdata[i];
+        write_parts(&listing, row->callers, style->threshold);
+        write_row(&listing, row, running, NULL);
+        write_parts(&listing, row->callees, style->threshold);
+        write_parts(&listing, row->details, 0);
+        fputs(style->call_graph ? RULE : "", out);
+    }
 }

@@ -23,16 +23,17 @@ struct field {
 #define REFERS(member, type)   {FIELD_NUMBER, AT(member), .refers_to = (type)}
 #define MAY_REFER(member, type) {FIELD_NUMBER, AT(member), .refers_to = (type), .is_optional = true}
 
-static const struct field schema[SESSION_TYPES][13] = {
+static const struct field schema[SESSION_TYPES][14] = {
     [SESSION_RUN] = {TEXT(run.id), TEXT(run.writer), TEXT(run.host), TEXT(run.kernel),
                      TEXT(run.architecture), TEXT(run.cpu_model), NUMBER(run.cpu_hz),
                      NUMBER(run.cpu_count), NUMBER(run.target), TEXT(run.target_name),
-                     NUMBER(run.flags), TEXT(run.unwinder)},
+                     NUMBER(run.flags), TEXT(run.unwinder), TEXT(run.cpu_id)},
     [SESSION_EVENT] = {TEXT(event.name), TEXT(event.description), NUMBER(event.unit_mask),
                        TEXT(event.unit_mask_description), NUMBER(event.period),
                        NUMBER(event.frequency_hz), NUMBER(event.flags)},
     [SESSION_IMAGE] = {NUMBER(image.kind), TEXT(image.path), TEXT(image.build_id),
-                       NUMBER(image.size), NUMBER(image.mtime_ns), NUMBER(image.checksum)},
+                       NUMBER(image.size), NUMBER(image.mtime_ns), NUMBER(image.checksum),
+                       NUMBER(image.flags)},
     [SESSION_LAYOUT] = {REFERS(layout.image, SESSION_IMAGE), NUMBER(layout.file_offset),
                         NUMBER(layout.elf_address), NUMBER(layout.size)},
     [SESSION_SYMBOL] = {REFERS(symbol.image, SESSION_IMAGE), NUMBER(symbol.file_offset),

@@ -63,12 +63,14 @@ struct session_run {
     const char *target_name; /* the command line, pid or cgroup */
     uint64_t flags;
     const char *unwinder; /* how stacks were taken, for people */
+    const char *cpu_id;   /* OProfile's name for the model, if OProfile recorded it */
 };
 
 enum session_event_flags {
     EVENT_KERNEL = 1 << 0, /* which modes were sampled */
     EVENT_USER = 1 << 1,
     EVENT_NANOSECONDS = 1 << 2, /* weights are time, not occurrences */
+    EVENT_TIMER_MODE = 1 << 3,  /* OProfile's timer interrupt, which has no period */
 };
 
 struct session_event {
@@ -90,11 +92,18 @@ enum session_image_kind {
     IMAGE_JIT,       /* one load of generated code */
 };
 
+enum session_image_flags {
+    /* OProfile recorded it. It is known by its path and time alone, and code outside the symbols
+     * given for it is left out of reports by symbol. */
+    IMAGE_FROM_OPROFILE = 1 << 0,
+};
+
 struct session_image {
     uint64_t kind;
     const char *path;
     const char *build_id;              /* lower-case hexadecimal */
     uint64_t size, mtime_ns, checksum; /* a file's identity if it has no build ID; CRC-32 */
+    uint64_t flags;
 };
 
 /* One executable segment of an image. */

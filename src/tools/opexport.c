@@ -1,4 +1,5 @@
 /* opexport: writes a profile in a format that other tools read. */
+#include "profile/quality.h"
 #include "render/folded.h"
 #include "tools/reader.h"
 #include "tools/tool.h"
@@ -9,20 +10,23 @@
 struct settings {
     struct reader_options reader;
     const char *format, *output;
+    bool inlined;
 };
 
 static char **parse_options(struct settings *s, int argc, char **argv)
 {
     const struct option_spec table[] = {
         {"format", 0, "FORMAT", "folded (the default), for flame graph tools", .text = &s->format},
+        {"inline", 0, NULL, "show inlined functions as frames", .flag = &s->inlined},
         {"output-file", 'o', "FILE", "write there instead of to stdout", .text = &s->output},
         {0},
     };
-    reader_options_init(&s->reader);
+    reader_options_init(&s->reader, "samples directory.");
     struct option_syntax syntax = {
         .usage = "[OPTION]... [PROFILE SPECIFICATION]...",
         .summary = "Writes a session's stacks in a format that other tools read.",
-        .tables = (const struct option_spec *[]){table, s->reader.table, NULL},
+        .tables =
+            (const struct option_spec *[]){table, s->reader.naming_table, s->reader.table, NULL},
     };
     return tool_start("opexport", syntax, EXIT_FAILURE, argc, argv);
 }
@@ -51,16 +55,22 @@ static bool export(const struct settings *s, char **words, GError **error)
     if (options_choose("format", s->format, formats, error) < 0)
         return false;
 
-    g_autoptr(profile_t) profile = reader_open(&s->reader, words, false, error);
+    g_autoptr(profile_t) profile = reader_open(&s->reader, words, error);
     if (profile == NULL)
         return false;
     if ((profile->run.flags & RUN_STACKS) == 0)
         tool_say("warning: this session has no stacks, so no callers appear; record with operf -g");
 
+    if (s->inlined) {
+        profile_locate_stacks(profile);
+        profile_warn_of_missing_lines(profile);
+        reader_print_warnings(profile);
+    }
+
     FILE *out = tool_open_output(s->output, error);
     if (out == NULL)
         return false;
-    render_folded(out, profile, choose_event(profile));
+    render_folded(out, profile, choose_event(profile), s->inlined);
     return tool_close_output(out, s->output, error);
 }
 

@@ -1,147 +1,161 @@
-/* opreport: prints a profile by image or by symbol. */
+/* opreport: prints a profile by image, symbol, line or stack, or compares two. */
 #include "base/error.h"
-#include "base/text.h"
-#include "profile/order.h"
+#include "profile/call_graph.h"
+#include "profile/difference.h"
+#include "profile/quality.h"
+#include "render/breakdown.h"
+#include "render/comparison.h"
 #include "render/image_summary.h"
 #include "render/json.h"
+#include "render/stack_list.h"
 #include "render/stats.h"
 #include "render/symbol_list.h"
-#include "tools/reader.h"
+#include "render/xml.h"
+#include "tools/report_options.h"
 #include "tools/tool.h"
 
 #include <stdlib.h>
 
-struct settings {
-    struct reader_options reader;
-    struct classic_style style;
-    bool symbols, inclusive, stats, json, reverse;
-    const char *threshold, *sort, *merge, *include_symbols, *exclude_symbols, *output;
-};
-
-static char **parse_options(struct settings *s, int argc, char **argv)
+static void settle_layout(struct report_options *s)
 {
-    const struct option_spec table[] = {
-        {"symbols", 'l', NULL, "list symbols instead of images", .flag = &s->symbols},
-        {"inclusive", 0, NULL, "list symbols with the time of all they call",
-         .flag = &s->inclusive},
-        {"stats", 0, NULL, "show losses, cut stacks and missing symbols", .flag = &s->stats},
-        {"json", 0, NULL, "write JSON", .flag = &s->json},
-        {"output-file", 'o', "FILE", "write there instead of to stdout", .text = &s->output},
-        {"threshold", 't', "PERCENT", "hide smaller rows", .text = &s->threshold},
-        {"sort", 's', "LIST", "by sample, image, app-name, symbol, debug, vma", .text = &s->sort},
-        {"reverse-sort", 'r', NULL, "reverse the order", .flag = &s->reverse},
-        {"merge", 'm', "LIST", "sum over cpu, tid, tgid, unitmask, lib or all", .text = &s->merge},
-        {"include-symbols", 'i', "LIST", "only these symbols", .text = &s->include_symbols},
-        {"exclude-symbols", 'e', "LIST", "not these symbols", .text = &s->exclude_symbols},
-        {"show-address", 'w', NULL, "show each symbol's address", .flag = &s->style.addresses},
-        {"accumulated", 'a', NULL, "show running totals", .flag = &s->style.accumulated},
-        {"long-filenames", 'f', NULL, "show full paths", .flag = &s->style.full_paths},
-        {"no-header", 'n', NULL, "leave out the headings", .flag = &s->style.no_header},
-        {"global-percent", '%', NULL, "give every share of the whole profile",
-         .flag = &s->style.global_percent},
-        {0},
-    };
-    reader_options_init(&s->reader);
-    struct option_syntax syntax = {
-        .usage = "[OPTION]... [PROFILE SPECIFICATION]...",
-        .summary = "Prints where a session's samples fell: by image, or with -l by symbol.\n"
-                   "Words such as tid:1234, comm:cc1plus or session:previous select samples.",
-        .tables = (const struct option_spec *[]){table, s->reader.table, NULL},
-    };
-    return tool_start("opreport", syntax, EXIT_FAILURE, argc, argv);
+    /* --inclusive is laid out like --symbols for scripts, and made to fit for people. */
+    if (s->view == VIEW_SYMBOLS && s->rows.request.inclusive && s->output == NULL &&
+        terminal_of(stdout).width != 0 && !s->style.lines && !s->style.addresses &&
+        !s->style.accumulated)
+        s->view = VIEW_BREAKDOWN;
+
+    bool is_classic = s->view <= VIEW_XML && !s->json;
+    if (!is_classic)
+        s->rows.request.merging = MERGE_ALL_BUT_EVENTS;
+    s->order.is_classic = is_classic;
+    s->order.is_reversed = s->style.is_reversed;
+    s->order.uses_full_paths = s->style.full_paths;
+    s->order.has_lines = s->style.lines || s->lines != NULL;
+    if (s->view != VIEW_XML)
+        return;
+
+    if (s->sort != NULL)
+        tool_say("warning: --sort is ignored with --xml");
+    s->order = (struct row_order){.is_classic = true, .is_tree = true};
+    row_order_parse(&s->order, "app-name,image", NULL);
+    s->rows.request.merging |= THREADS_FIRST;
 }
 
-static bool parse_threshold(const char *text, double *percent, GError **error)
+static profile_table *make_table(const struct report_options *s, struct profile *profile,
+                                 GError **error)
 {
-    char *end;
-    *percent = g_ascii_strtod(text, &end);
-    return (end != text && (*end == '\0' || g_str_equal(end, "%")) && *percent >= 0 &&
-            *percent <= 100) ||
-           fail(error, ERROR_USAGE, "illegal threshold value: %s allowed range: [0-100]", text);
+    const struct table_request *request = &s->rows.request;
+    if ((request->inclusive || s->stacks != NULL) && profile->tallies->len > 0 &&
+        !reader_require_stacks(profile, request->inclusive ? "--inclusive" : "--stacks", error))
+        return NULL;
+
+    profile_table *table = profile_table_new(profile, request);
+    if (s->style.call_graph)
+        profile_table_link_calls(table);
+    for (unsigned i = 0; s->style.lines && i < table->rows->len; i++)
+        row_place(table->rows->pdata[i]);
+    if (s->style.lines || request->level >= LEVEL_LINE)
+        profile_warn_of_missing_lines(profile);
+    reader_print_warnings(profile);
+    return table;
 }
 
-static bool check_combination(const struct settings *s, unsigned merging, GError **error)
+/* Returns the earlier profile, which the table then borrows from. */
+static struct profile *compare(const struct report_options *s, profile_table *table, GError **error)
 {
-    const struct {
-        bool is_given;
-        const char *name;
-    } for_symbols[] = {
-        {s->style.addresses, "--show-address"},
-        {s->style.accumulated, "--accumulated"},
-        {s->include_symbols != NULL, "--include-symbols"},
-        {s->exclude_symbols != NULL, "--exclude-symbols"},
-        {strstr(s->sort, "vma") != NULL, "--sort=vma"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(for_symbols); i++) {
-        if (for_symbols[i].is_given && !s->symbols)
-            return fail(error, ERROR_USAGE, "%s is meaningless without --symbols",
-                        for_symbols[i].name);
+    struct reader_options reader = s->reader;
+    reader.may_be_empty = false;
+    reader.notice = NULL;
+    if (s->diff != NULL)
+        reader.since = reader.until = NULL;
+
+    g_autoptr(profile_t) profile = reader_open(&reader, s->earlier_words, error);
+    g_autoptr(profile_table) earlier = profile != NULL ? make_table(s, profile, error) : NULL;
+    if (earlier == NULL ||
+        !profile_table_compare(table, earlier, s->diff ? PAIR_ACROSS_BUILDS : PAIR_EXACTLY, error))
+        return NULL;
+
+    /* The heading of OProfile's differential report is the first profile's. */
+    table->profile->run.cpu_model = profile->run.cpu_model;
+    table->profile->run.cpu_hz = profile->run.cpu_hz;
+    reader_print_warnings(table->profile);
+    return g_steal_pointer(&profile);
+}
+
+static void write_xml(FILE *out, const struct report_options *s, const profile_table *table,
+                      const char *title)
+{
+    g_autofree char *specification = g_strjoinv(",", s->words);
+    const struct row_options *rows = &s->rows;
+    render_xml(out, table, &s->style,
+               &(struct xml_request){title, specification, s->reader.query.image_path, rows->merge,
+                                     rows->exclude_symbols, rows->include_symbols,
+                                     s->reader.query.own_images_only});
+}
+
+static void write_text(FILE *out, const struct report_options *s, const profile_table *table,
+                       const char *title)
+{
+    struct view view = {out, terminal_of(out), s->style.no_header, s->style.full_paths,
+                        s->style.threshold};
+
+    /* clang-format off */
+    switch (s->view) {
+    case VIEW_SUMMARY:    render_image_summary(out, table, &s->style); break;
+    case VIEW_SYMBOLS:    render_symbol_list(out, table, &s->style); break;
+    case VIEW_XML:        write_xml(out, s, table, title); break;
+    case VIEW_BREAKDOWN:  render_breakdown(&view, table); break;
+    case VIEW_COMPARISON: render_comparison(&view, table); break;
+    case VIEW_STACKS:     render_stack_list(&view, table); break;
     }
-
-    if (s->style.global_percent && s->symbols)
-        return fail(error, ERROR_USAGE, "--global-percent is meaningless with --symbols");
-    if (s->reader.exclude_dependent && merging != MERGE_ALL && (merging & MERGE_APPLICATIONS) != 0)
-        return fail(error, ERROR_USAGE, "--merge=lib is meaningless with --exclude-dependent");
-    return true;
+    /* clang-format on */
 }
 
-static void render(FILE *out, const struct settings *s, const profile_table *table)
+static bool write_report(const struct report_options *s, const profile_table *table,
+                         const char *title, GError **error)
 {
-    if (s->json)
-        render_json(out, table, s->style.threshold, s->stats);
-    else if (s->symbols && table->profile->tallies->len > 0)
-        render_symbol_list(out, table, &s->style);
-    else if (!s->stats)
-        render_image_summary(out, table, &s->style);
-
-    if (s->stats && !s->json) {
-        fputs(s->symbols ? "\n" : "", out);
-        render_stats(out, table->profile);
-    }
-}
-
-static bool report(struct settings *s, char **words, GError **error)
-{
-    g_auto(GStrv) included = s->include_symbols ? text_split_list(s->include_symbols) : NULL;
-    g_auto(GStrv) excluded = s->exclude_symbols ? text_split_list(s->exclude_symbols) : NULL;
-    s->symbols |= s->inclusive;
-
-    struct table_request request = {s->symbols ? LEVEL_FUNCTION : LEVEL_IMAGE, 0, s->inclusive,
-                                    included, excluded};
-    struct row_order order = {.is_reversed = s->reverse, .uses_full_paths = s->style.full_paths};
-    if (!parse_threshold(s->threshold, &s->style.threshold, error) ||
-        !row_order_parse(&order, s->sort, error) ||
-        !merging_parse(s->merge, &request.merging, error) ||
-        !check_combination(s, request.merging, error))
-        return false;
-    if (s->json)
-        request.merging = MERGE_ALL & ~MERGE_UNIT_MASK;
-
-    g_autoptr(profile_t) profile = reader_open(&s->reader, words, s->json || s->stats, error);
-    if (profile == NULL)
-        return false;
-    if (s->inclusive && (profile->run.flags & RUN_STACKS) == 0)
-        return fail(error, ERROR_USAGE,
-                    "--inclusive needs stacks, and this session has none; record with operf -g");
-    if (s->inclusive)
-        reader_warn_of_cut_stacks(profile);
-
-    g_autoptr(profile_table) table = profile_table_new(profile, &request);
-    if (s->symbols)
-        row_order_apply(&order, table);
-
     FILE *out = tool_open_output(s->output, error);
     if (out == NULL)
         return false;
-    render(out, s, table);
+
+    bool has_text =
+        !s->json && table->profile->tallies->len > 0 && !(s->stats && s->view == VIEW_SUMMARY);
+    if (has_text)
+        write_text(out, s, table, title);
+    if (s->json) {
+        render_json(out, table,
+                    &(struct json_style){s->style.threshold, s->stats, s->style.lines, NULL});
+    } else if (s->stats) {
+        fputs(has_text ? "\n" : "", out);
+        render_stats(out, table->profile);
+    }
     return tool_close_output(out, s->output, error);
+}
+
+static bool report(struct report_options *s, const char *title, GError **error)
+{
+    settle_layout(s);
+    g_autoptr(profile_t) earlier = NULL;
+    g_autoptr(profile_t) profile = reader_open(&s->reader, s->later_words, error);
+    g_autoptr(profile_table) table = profile != NULL ? make_table(s, profile, error) : NULL;
+    if (table == NULL || (s->earlier_words != NULL && (earlier = compare(s, table, error)) == NULL))
+        return false;
+
+    if (s->view != VIEW_SUMMARY && profile_table_width(table) > 0)
+        row_order_apply(&s->order, table);
+    if (s->view == VIEW_STACKS)
+        g_ptr_array_set_size(table->rows, (int)MIN(table->rows->len, s->stack_count));
+    return write_report(s, table, title, error);
 }
 
 int main(int argc, char **argv)
 {
-    struct settings settings = {.threshold = "0", .sort = "", .merge = ""};
-    char **words = parse_options(&settings, argc, argv);
-
+    g_autofree char *title = tool_command_line("opreport", argv);
     g_autoptr(GError) error = NULL;
-    return report(&settings, words, &error) ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
+    struct report_options options = {0};
+
+    bool is_done =
+        report_options_parse(&options, argc, argv, &error) && report(&options, title, &error);
+    report_options_clear(&options);
+    return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
 }

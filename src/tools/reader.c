@@ -1,29 +1,43 @@
 #include "tools/reader.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/timespan.h"
 #include "profile/quality.h"
+#include "tools/progress.h"
 #include "tools/tool.h"
 
 #include <inttypes.h>
 #include <signal.h>
 
-void reader_options_init(struct reader_options *options)
+void reader_options_init(struct reader_options *options, const char *notice)
 {
+    struct profile_query *query = &options->query;
     *options = (struct reader_options){
+        .query.progress = progress_report,
         .demangle = "normal",
+        .notice = notice,
         .table =
             {
                 {"session-dir", 0, "DIR", "read DIR/samples (default: ./oprofile_data)",
-                 .text = &options->session_directory},
+                 .text = &query->session_directory},
                 {"since", 0, "TIME", "only samples from then: 10m (ago), 03:10, ISO 8601",
                  .text = &options->since},
                 {"until", 0, "TIME", "only samples before then", .text = &options->until},
+                {"image-path", 'p', "LIST", "also seek binaries below these directories",
+                 .text = &query->image_path},
+                {"root", 'R', "DIR", "put DIR before the path of every binary",
+                 .text = &query->root},
+                {"exact-symbols", 0, NULL, "name an OProfile session's code as Opsis would",
+                 .flag = &query->exact_symbols},
+                {"verbose", 'V', "LIST", "accepted for old scripts", .text = &options->verbose},
+            },
+        .naming_table =
+            {
                 {"exclude-dependent", 'x', NULL, "leave out libraries and the kernel",
-                 .flag = &options->exclude_dependent},
+                 .flag = &query->own_images_only},
                 {"demangle", 'D', "STYLE", "none, normal (default) or smart",
                  .text = &options->demangle},
-                {"verbose", 'V', "LIST", "accepted for old scripts", .text = &options->verbose},
             },
     };
 }
@@ -43,11 +57,15 @@ static bool parse_window(const struct reader_options *options, struct session_wi
            fail(error, ERROR_USAGE, "--since must be earlier than --until");
 }
 
-static void print_warnings(const struct profile *profile)
+void reader_print_warnings(struct profile *profile)
 {
-    for (unsigned i = 0; i < profile->warnings->len; i++)
-        tool_say("warning: %s", (char *)profile->warnings->pdata[i]);
+    progress_hide();
+    while (profile->heeded_warnings < profile->warnings->len)
+        tool_say("warning: %s", (char *)profile->warnings->pdata[profile->heeded_warnings++]);
+}
 
+static void print_losses(const struct profile *profile)
+{
     uint64_t lost = profile->losses[LOSS_SAMPLES];
     if (lost > 0)
         tool_say("WARNING: Lost samples detected! %" PRIu64 " (%.2f%%) are missing; see opreport "
@@ -58,33 +76,35 @@ static void print_warnings(const struct profile *profile)
 }
 
 struct profile *reader_open(const struct reader_options *options, char *const *words,
-                            bool may_be_empty, GError **error)
+                            GError **error)
 {
     static const char *const styles[] = {"normal", "none", "smart", NULL};
     signal(SIGPIPE, SIG_DFL); /* a reader that has seen enough ends us quietly */
+    progress_start();
 
     g_auto(profile_selection) selection = {0};
-    struct profile_query query = {options->session_directory, &selection,
-                                  .own_images_only = options->exclude_dependent};
+    struct profile_query query = options->query;
     int style = options_choose("demangling style", options->demangle, styles, error);
     if (style < 0 || !parse_window(options, &query.window, error) ||
         !profile_selection_parse(&selection, words, error))
         return NULL;
     query.demangling = (enum demangling)style;
+    query.selection = &selection;
 
     g_autofree char *directory = profile_query_directory(&query);
-    if (options->session_directory == NULL)
-        tool_say("Using %s/samples/ for samples directory.", directory);
+    if (query.session_directory == NULL && options->notice != NULL)
+        tool_say("Using %s/samples/ for %s", directory, options->notice);
 
     g_autoptr(profile_t) profile = profile_open(&query, error);
     if (profile == NULL)
         return NULL;
-    print_warnings(profile);
+    reader_print_warnings(profile);
+    print_losses(profile);
     if (profile->tallies->len > 0)
         return g_steal_pointer(&profile);
 
-    g_autofree char *explanation = profile_explain_emptiness(profile, query.window);
-    if (!may_be_empty) {
+    g_autofree char *explanation = profile_explain_emptiness(profile);
+    if (!options->may_be_empty) {
         fail(error, ERROR_NOT_FOUND, "%s", explanation);
         return NULL;
     }
@@ -92,12 +112,60 @@ struct profile *reader_open(const struct reader_options *options, char *const *w
     return g_steal_pointer(&profile);
 }
 
-void reader_warn_of_cut_stacks(const struct profile *profile)
+bool reader_require_stacks(const struct profile *profile, const char *option, GError **error)
 {
+    if ((profile->run.flags & RUN_STACKS) == 0)
+        return fail(error, ERROR_USAGE,
+                    "%s needs whole stacks, and this session has none; record with operf -g%s",
+                    option, profile->arcs->len > 0 ? ", or see its arcs with --callgraph" : "");
+
     stack_census census = profile_count_stacks(profile);
     uint64_t partial = census.samples - census.by_root[STACK_WHOLE];
     if (partial > 0)
         tool_say("warning: %.2f%% of the samples have truncated stacks, so outer functions are "
                  "undercounted; see opreport --stats.",
                  profile_percent(partial, census.samples));
+    return true;
+}
+
+bool reader_parse_threshold(const char *text, double *percent, GError **error)
+{
+    char *end;
+    *percent = g_ascii_strtod(text, &end);
+    return (end != text && (*end == '\0' || g_str_equal(end, "%")) && *percent >= 0 &&
+            *percent <= 100) ||
+           fail(error, ERROR_USAGE, "illegal threshold value: %s allowed range: [0-100]", text);
+}
+
+void row_options_init(struct row_options *options)
+{
+    *options = (struct row_options){
+        .table =
+            {
+                {"threshold", 't', "PERCENT", "hide what is smaller", .text = &options->threshold},
+                {"merge", 'm', "LIST", "sum over cpu, tid, tgid, unitmask, lib or all",
+                 .text = &options->merge},
+                {"include-symbols", 'i', "LIST", "only these symbols",
+                 .text = &options->include_symbols},
+                {"exclude-symbols", 'e', "LIST", "not these symbols",
+                 .text = &options->exclude_symbols},
+            },
+    };
+}
+
+bool row_options_parse(struct row_options *options, GError **error)
+{
+    struct table_request *request = &options->request;
+    if (options->include_symbols != NULL)
+        request->include_symbols = text_split_list(options->include_symbols);
+    if (options->exclude_symbols != NULL)
+        request->exclude_symbols = text_split_list(options->exclude_symbols);
+    return reader_parse_threshold(options->threshold ?: "0", &options->percent, error) &&
+           merging_parse(options->merge ?: "", &request->merging, error);
+}
+
+void row_options_clear(struct row_options *options)
+{
+    g_strfreev(options->request.include_symbols);
+    g_strfreev(options->request.exclude_symbols);
 }

@@ -3,20 +3,44 @@
 
 #include "base/options.h"
 #include "profile/query.h"
+#include "profile/table.h"
 
 struct reader_options {
-    const char *session_directory, *since, *until, *demangle, *verbose;
-    bool exclude_dependent;
-    struct option_spec table[8]; /* for the tool's option_syntax */
+    struct profile_query query; /* a tool may set what it wants */
+    const char *since, *until, *demangle, *verbose;
+    const char *notice; /* what the session directory is called when it is announced; or NULL */
+    bool may_be_empty;  /* an empty profile is then only a warning */
+
+    /* For the tool's option_syntax: */
+    struct option_spec table[8];
+    struct option_spec naming_table[3]; /* --demangle, --exclude-dependent */
 };
 
-/* Fills in `table`, which points into `options`. */
-void reader_options_init(struct reader_options *options);
+/* Fills in the tables, which point into `options`. */
+void reader_options_init(struct reader_options *options, const char *notice);
 
 /* Opens the profile that the options and the profile specification `words` ask for, and prints its
- * warnings. An empty profile is an error that says why; with `may_be_empty`, only a warning. */
+ * warnings. An empty profile is an error that says why. */
 struct profile *reader_open(const struct reader_options *options, char *const *words,
-                            bool may_be_empty, GError **error);
+                            GError **error);
 
-/* Says how many stacks are truncated, for a view that depends on them. */
-void reader_warn_of_cut_stacks(const struct profile *profile);
+/* Prints the profile's warnings that have not been printed yet. */
+void reader_print_warnings(struct profile *profile);
+
+/* Says how many stacks are truncated, for a view that depends on them. Fails if there are none. */
+bool reader_require_stacks(const struct profile *profile, const char *option, GError **error);
+
+/* Parses the argument of --threshold. */
+bool reader_parse_threshold(const char *text, double *percent, GError **error);
+
+/* The options that choose and merge the rows of a table. */
+struct row_options {
+    const char *threshold, *merge, *include_symbols, *exclude_symbols;
+    double percent;               /* set by row_options_parse()... */
+    struct table_request request; /* ...as are the merging and the lists in this */
+    struct option_spec table[5];
+};
+
+void row_options_init(struct row_options *options);
+bool row_options_parse(struct row_options *options, GError **error);
+void row_options_clear(struct row_options *options);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "tools/progress.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -55,6 +56,14 @@ char **tool_start(const char *name, struct option_syntax syntax, int usage_statu
     return words;
 }
 
+char *tool_command_line(const char *name, char *const *argv)
+{
+    GString *line = g_string_new(name);
+    while (*++argv != NULL)
+        g_string_append_printf(line, " %s", *argv);
+    return g_string_free(g_string_append_c(line, ' '), FALSE);
+}
+
 void tool_say(const char *format, ...)
 {
     va_list arguments;
@@ -63,6 +72,7 @@ void tool_say(const char *format, ...)
     va_end(arguments);
 
     g_autofree char *printable = text_printable(text);
+    progress_hide();
     fprintf(stderr, "%s\n", printable);
 }
 
@@ -74,6 +84,7 @@ int tool_fail(const GError *error, int status)
 
 FILE *tool_open_output(const char *path, GError **error)
 {
+    progress_hide();
     FILE *out = path != NULL ? fopen(path, "we") : stdout;
     if (out == NULL)
         fail_errno(error, "cannot write %s", path);

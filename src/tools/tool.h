@@ -8,6 +8,9 @@
 char **tool_start(const char *name, struct option_syntax syntax, int usage_status, int argc,
                   char **argv);
 
+/* Returns the command line as OProfile's reports quote it. Call it before options are parsed. */
+char *tool_command_line(const char *name, char *const *argv);
+
 /* Writes a line to stderr. Any of it may be untrusted, so all of it is made printable. */
 void tool_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 

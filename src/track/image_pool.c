@@ -55,11 +55,13 @@ static struct code_image *find_vdso(image_pool *pool, const struct task_mapping 
     if (*vdso != NULL)
         return *vdso;
 
-    elf_file *file = is_foreign ? NULL : elf_file_open_own_vdso();
-    if (file != NULL)
-        return *vdso = keep(pool, code_image_new_elf(IMAGE_VDSO, "[vdso]", file, pool->arch));
+    g_autoptr(elf_file) file = is_foreign ? NULL : elf_file_open_own_vdso();
+    struct build_id claimed = build_id_from_bytes(mapping->build_id, mapping->build_id_size);
+    if (file != NULL && g_str_has_prefix(elf_file_facts(file)->build_id, claimed.hex))
+        return *vdso = keep(pool, code_image_new_elf(IMAGE_VDSO, "[vdso]", g_steal_pointer(&file),
+                                                     pool->arch));
     *vdso = keep(pool, code_image_new(IMAGE_VDSO, is_foreign ? "[vdso32]" : "[vdso]"));
-    (*vdso)->problem = g_strdup("only the vDSO of programs like Opsis itself can be read");
+    (*vdso)->problem = g_strdup("only the vDSO that this kernel gives to Opsis itself can be read");
     return *vdso;
 }
 
@@ -79,9 +81,11 @@ static bool fits(const elf_file *file, const struct claim *claim)
            !changed_since(&facts->status, claim->mapped_unix_ns);
 }
 
-static GStrv ways_to_file(const image_pool *pool, const struct task_event *event, const char *path)
+static GStrv ways_to_file(const image_pool *pool, const struct task_event *event,
+                          const struct claim *claim)
 {
     const struct task_mapping *mapping = &event->mapping;
+    const char *path = claim->path, *id = claim->build_id.hex;
     GPtrArray *ways = g_ptr_array_new();
 
     if (pool->is_live) {
@@ -90,6 +94,9 @@ static GStrv ways_to_file(const image_pool *pool, const struct task_event *event
                                               mapping->runtime_address + mapping->size));
         g_ptr_array_add(ways, g_strdup_printf("/proc/%u/root%s", event->tid, path));
         g_ptr_array_add(ways, g_strdup_printf("/proc/%u/exe", event->tid));
+    } else if (strlen(id) > 2) { /* perf keeps a copy of each file that it had samples in */
+        g_ptr_array_add(
+            ways, g_strdup_printf("%s/.debug/.build-id/%.2s/%s/elf", g_get_home_dir(), id, id + 2));
     }
     g_ptr_array_add(ways, g_strdup(path));
     g_ptr_array_add(ways, NULL);
@@ -100,7 +107,7 @@ static GStrv ways_to_file(const image_pool *pool, const struct task_event *event
 static elf_file *open_mapped_file(const image_pool *pool, const struct task_event *event,
                                   const struct claim *claim, GError **error)
 {
-    g_auto(GStrv) ways = ways_to_file(pool, event, claim->path);
+    g_auto(GStrv) ways = ways_to_file(pool, event, claim);
 
     for (char **way = ways; *way != NULL; way++) {
         g_clear_error(error);

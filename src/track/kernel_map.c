@@ -19,6 +19,7 @@ struct kernel_map {
     GArray *placed;        /* those of now, by address; NULL until first needed */
     struct code_image *unplaced;
     uint64_t checked_ns;
+    bool is_replay;
 };
 
 static bool use_vmlinux(kernel_map *map, const char *path, GError **error)
@@ -68,7 +69,7 @@ static struct code_image *new_image(const kernel_map *map, struct kernel_part *p
         image->build_id = build_id_from_sysfs(notes);
     } else {
         struct code_segment text = {0, map->vmlinux_text, part->size};
-        image = code_image_new(IMAGE_KERNEL, map->vmlinux ?: "/proc/kallsyms");
+        image = code_image_new(IMAGE_KERNEL, map->vmlinux ?: KALLSYMS_PATH);
         image->build_id = build_id_from_sysfs("/sys/kernel/notes");
         image->layout = g_array_append_val(ARRAY_NEW(struct code_segment), text);
     }
@@ -93,14 +94,11 @@ static struct code_image *known_image(const kernel_map *map, const struct kernel
     return is_same ? old->image : NULL;
 }
 
-static void read_symbols(kernel_map *map, GArray *parts)
+/* `failure`, if not NULL, says why nothing can be placed. */
+static void place_parts(kernel_map *map, GArray *parts, const GError *failure)
 {
-    g_autoptr(GError) error = NULL;
-    g_autofree char *text = file_read_text("/proc/kallsyms");
-    bool is_known = kallsyms_parse(text ?: "", parts, &error);
-
     GArray *placed = ARRAY_NEW(struct placed_image);
-    for (unsigned i = 0; is_known && i < parts->len; i++) {
+    for (unsigned i = 0; failure == NULL && i < parts->len; i++) {
         struct kernel_part *part = &g_array_index(parts, struct kernel_part, i);
         struct placed_image entry = {part->runtime_address, part->size, known_image(map, part)};
         if (entry.image == NULL)
@@ -111,11 +109,60 @@ static void read_symbols(kernel_map *map, GArray *parts)
     map->placed = placed;
 
     if (map->unplaced == NULL) {
-        map->unplaced = code_image_new(IMAGE_KERNEL, is_known ? "[kernel]" : "no-vmlinux");
+        map->unplaced = code_image_new(IMAGE_KERNEL, failure == NULL ? "[kernel]" : "no-vmlinux");
         map->unplaced->problem = g_strdup(
-            is_known ? "this is code outside the kernel's text and modules, such as BPF programs"
-                     : error->message);
+            failure == NULL
+                ? "this is code outside the kernel's text and modules, such as BPF programs"
+                : failure->message);
     }
+}
+
+static void read_symbols(kernel_map *map, GArray *parts)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *text = file_read_text(KALLSYMS_PATH);
+    kallsyms_parse(text ?: "", parts, &error);
+    place_parts(map, parts, error);
+}
+
+/* The kernel moves as a whole from one boot to the next. Its modules do not, and lose their names.
+ */
+static bool read_recorded_symbols(const struct recorded_kernel *recorded, GError **error)
+{
+    static const char other_kernel[] =
+        "it was not the running kernel; import on the machine that recorded it";
+    if (recorded->kallsyms == NULL)
+        return fail(error, ERROR_NOT_FOUND, other_kernel);
+    g_autofree char *text = file_read_text("%s", recorded->kallsyms);
+    if (!kallsyms_parse(text ?: "", recorded->modules, error))
+        return false;
+
+    bool has_moved = false;
+    ARRAY_FOR_EACH (struct kernel_part, part, recorded->modules) {
+        if (part->module == NULL && recorded->text_address != 0) {
+            has_moved = part->runtime_address != recorded->text_address;
+            part->runtime_address = recorded->text_address;
+        }
+    }
+    ARRAY_FOR_EACH (struct kernel_part, part, recorded->modules) {
+        if (has_moved && part->module != NULL)
+            g_clear_pointer(&part->symbols, symtab_free);
+    }
+    array_sort_by_first_word(recorded->modules);
+    return !has_moved || recorded->build_id.hex[0] != '\0' ||
+           fail(error, ERROR_NOT_FOUND, other_kernel);
+}
+
+void kernel_map_replay(kernel_map *map, const struct recorded_kernel *recorded)
+{
+    g_autoptr(GError) error = NULL;
+    read_recorded_symbols(recorded, &error);
+    map->placed = ARRAY_NEW(struct placed_image);
+    map->is_replay = true;
+    place_parts(map, recorded->modules, error);
+    ARRAY_FOR_EACH (struct placed_image, entry, map->placed)
+        entry->image->build_id =
+            entry->image->kind == IMAGE_KERNEL ? recorded->build_id : (struct build_id){0};
 }
 
 static void refresh(kernel_map *map, uint64_t time_ns)
@@ -144,7 +191,7 @@ struct code_image *kernel_map_locate(kernel_map *map, uint64_t runtime_address, 
 
     /* No record tells of modules, so look again now and then while outside the kernel proper. */
     const struct placed_image *found = find_placed(map->placed, runtime_address);
-    if ((found == NULL || found->image->kind == IMAGE_MODULE) &&
+    if (!map->is_replay && (found == NULL || found->image->kind == IMAGE_MODULE) &&
         time_ns >= map->checked_ns + MODULE_CHECK_INTERVAL_NS) {
         refresh(map, time_ns);
         found = find_placed(map->placed, runtime_address);

@@ -1,4 +1,4 @@
-/* Turns addresses in the running kernel into offsets in the kernel's image or a module's.
+/* Turns addresses in the kernel into offsets in the kernel's image or a module's.
  * Symbols are read when first needed, and again when modules come or go. */
 #pragma once
 
@@ -11,6 +11,17 @@ typedef struct kernel_map kernel_map;
 kernel_map *kernel_map_new(const char *vmlinux, GError **error);
 void kernel_map_free(kernel_map *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kernel_map, kernel_map_free)
+
+/* A kernel as another recorder described it. */
+struct recorded_kernel {
+    struct build_id build_id; /* if it is unknown, `kallsyms` is used only if nothing has moved */
+    uint64_t text_address;    /* of _text, or 0 */
+    GArray *modules;          /* as from kallsyms_parse_modules() */
+    const char *kallsyms;     /* the path of its symbols, perhaps from another boot; or NULL */
+};
+
+/* Makes a new map one of that kernel, and not of the running one. */
+void kernel_map_replay(kernel_map *map, const struct recorded_kernel *recorded);
 
 /* Returns the image, which lives as long as the map, and sets `offset`. An address that cannot be
  * placed gets offset 0 in an image without symbols, so that no real address is ever revealed. */

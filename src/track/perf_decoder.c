@@ -213,11 +213,11 @@ static bool read_mapping(struct cursor *body, const struct perf_event_header *he
             mapping->build_id_size = MIN(identity.at[0], sizeof mapping->build_id);
             memcpy(mapping->build_id, identity.at + 4, mapping->build_id_size);
         } else {
-            cursor_u64(
-                &identity); /* the device, which stat disagrees with on overlayfs and btrfs */
+            /* The device comes first, but stat disagrees with it on overlayfs and btrfs. */
+            cursor_u64(&identity);
             mapping->inode = cursor_u64(&identity);
         }
-        is_code = (cursor_u32(body) & PROT_EXEC) != 0;
+        is_code = (cursor_u32(body) & PROT_EXEC) != 0 || mode_of(header->misc) == MODE_KERNEL;
         cursor_u32(body);
     }
     event->text = cursor_string(body);
@@ -245,7 +245,9 @@ static bool read_news(struct cursor *body, const struct perf_event_header *heade
         event->parent.pid = cursor_u32(body);
         event->tid = cursor_u32(body);
         event->parent.tid = cursor_u32(body);
-        return true;
+
+        /* perf makes up a fork for a process that it finds running, which shares nothing by it. */
+        return (header->misc & PERF_RECORD_MISC_FORK_EXEC) == 0 || event->pid == event->parent.pid;
     case PERF_RECORD_CGROUP:
         event->type = TASK_CGROUP;
         event->cgroup_id = cursor_u64(body);

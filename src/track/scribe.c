@@ -71,18 +71,9 @@ static uint32_t serial_of(scribe *self, struct code_image *image)
     return image->serial;
 }
 
-/* Returns true the first time that it is asked about a key. */
-static bool is_first(idmap *seen, uint64_t wide_key, uint32_t narrow_key)
-{
-    uint32_t *slot = idmap_slot(seen, wide_key, narrow_key);
-    bool is_new = *slot == 0;
-    *slot = 1;
-    return is_new;
-}
-
 static void define_image(struct segment *segment, const struct code_image *image, uint32_t number)
 {
-    struct session_image record = {image->kind, image->path, image->build_id.hex, 0, 0, 0};
+    struct session_image record = {image->kind, image->path, .build_id = image->build_id.hex};
     uint32_t checksum;
     if (image->binary != NULL && image->build_id.hex[0] == '\0' &&
         elf_file_checksum(binary_file(image->binary), &checksum)) {
@@ -148,7 +139,7 @@ static void name_frame(struct segment *segment, const struct code_frame *frame, 
     struct symbol function;
 
     if (code_image_function_at(image, frame->file_offset - frame->is_return, &function)) {
-        if (is_first(&segment->symbols, function.start, image->serial)) {
+        if (idmap_add(&segment->symbols, function.start, image->serial)) {
             SESSION_PUT(segment->sink, SESSION_SYMBOL,
                         .symbol = {number, function.start, function.size, function.name});
             segment->text_bytes += strlen(function.name);
@@ -157,7 +148,7 @@ static void name_frame(struct segment *segment, const struct code_frame *frame, 
     }
 
     const char *problem = code_image_problem(image);
-    if (problem != NULL && is_first(&segment->problems, image->serial, 0))
+    if (problem != NULL && idmap_add(&segment->problems, image->serial, 0))
         SESSION_PUT(segment->sink, SESSION_NOTE, .note = {number, problem});
 }
 

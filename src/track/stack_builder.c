@@ -199,6 +199,11 @@ static enum session_stack_root unwind(stack_builder *builder, const struct task_
     enum unwind_end end;
     size_t count = unwind_walk(&request, builder->walked, SESSION_DEPTH_MAX - builder->count, &end);
 
+    /* A precise event reports the instruction that caused it, which the registers are past. */
+    if (sample->mode == MODE_USER && sample->runtime_address != 0 && count > 0)
+        builder->walked[0] = (struct unwind_frame){
+            sample->runtime_address, find_mapping(builder, sample->runtime_address), false};
+
     for (const struct unwind_frame *frame = builder->walked; count-- > 0; frame++)
         push_user(builder, frame->region, frame->runtime_address, frame->is_return);
     return root_for(end, sample, chain.length > 0);

@@ -1,6 +1,5 @@
-libdw = dependency('libdw')
 foreach name : ['base', 'event', 'image', 'rules', 'session', 'track', 'unwind']
   program = executable('test_' + name, 'test_' + name + '.c',
-                       dependencies: [layers['record'], layers['render'], libdw], build_by_default: false)
+                       dependencies: [layers['record'], layers['render']], build_by_default: false)
   test(name, program, protocol: 'tap', timeout: 300)
 endforeach

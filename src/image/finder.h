@@ -1,0 +1,22 @@
+/* Where to look for an image at report time, given the path that it had when it was recorded. */
+#pragma once
+
+#include "image/elf_file.h"
+
+typedef struct image_finder image_finder;
+
+/* `archive` and `root` are put before recorded paths, and either may be NULL. With an archive and
+ * no root, nothing outside it is used. `directories`, a list that may be NULL, are searched by
+ * base name, inside the archive if there is one. */
+image_finder *image_finder_new(const char *archive, const char *root, const char *directories,
+                               GError **error);
+void image_finder_free(image_finder *finder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(image_finder, image_finder_free)
+
+/* Returns the files that may be the image, in order of preference. A `path` without a slash may be
+ * the name of a kernel module. */
+GStrv image_finder_candidates(const image_finder *finder, const char *path);
+
+/* For an image of which only the path is known: opens the file that is at that path, or else the
+ * only one of its name. The messages are OProfile's. */
+elf_file *image_finder_open(const image_finder *finder, const char *path, GError **error);

@@ -1,0 +1,314 @@
+#include "image/line_table.h"
+
+#include "image/symtab.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+/* Scopes that are nested deeper are not looked into. */
+enum { NESTING_MAX = 256 };
+
+/* Stands for an address range of one thing in a list. */
+struct extent {
+    uint64_t start, end;
+    uint32_t index;
+};
+
+struct inlined_call {
+    Dwarf_Die die;
+    uint32_t caller; /* 1 + the index of the call that this one lies in, or 0 */
+};
+
+struct function {
+    Dwarf_Die die;
+    GArray *calls, *extents; /* of inlined_call, outer before inner; NULL until needed */
+};
+
+struct unit {
+    Dwarf_Die die;    /* zeroed if it has only lines */
+    Dwarf_Die scopes; /* the same, or its other half under -gsplit-dwarf */
+    Dwarf_Lines *lines;
+    size_t line_count;
+    GArray *functions, *extents; /* NULL until needed */
+};
+
+struct line_table {
+    Dwarf *dwarf;
+    struct cursor programs; /* .debug_line */
+    GArray *units, *extents;
+    GStringChunk *paths;
+};
+
+static void clear_function(void *data)
+{
+    struct function *function = data;
+    g_clear_pointer(&function->calls, g_array_unref);
+    g_clear_pointer(&function->extents, g_array_unref);
+}
+
+static void clear_unit(void *data)
+{
+    struct unit *unit = data;
+    g_clear_pointer(&unit->functions, g_array_unref);
+    g_clear_pointer(&unit->extents, g_array_unref);
+}
+
+void line_table_free(line_table *table)
+{
+    if (table == NULL)
+        return;
+    g_array_unref(table->units);
+    g_array_unref(table->extents);
+    g_string_chunk_free(table->paths);
+    dwarf_end(table->dwarf);
+    g_free(table);
+}
+
+/* Returns whether there were any. Linkers move the ranges of discarded code to address 0. */
+static bool add_extents(GArray *extents, Dwarf_Die *die, uint32_t index)
+{
+    unsigned before = extents->len;
+    struct extent extent = {.index = index};
+    Dwarf_Addr base;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &extent.start, &extent.end)) > 0;) {
+        if (extent.start != 0 && extent.start < extent.end)
+            g_array_append_val(extents, extent);
+    }
+    return extents->len > before;
+}
+
+static const struct extent *find_extent(const GArray *extents, uint64_t address)
+{
+    size_t count = ARRAY_COUNT_AT_MOST(extents, struct extent, address);
+    const struct extent *last =
+        count > 0 ? &g_array_index(extents, struct extent, count - 1) : NULL;
+    return last != NULL && address < last->end ? last : NULL;
+}
+
+/* clang writes no .debug_aranges, so ask each unit. */
+static void index_units(line_table *table)
+{
+    struct unit unit = {0};
+    Dwarf_CU *at = NULL;
+    while (dwarf_get_units(table->dwarf, at, &at, NULL, NULL, &unit.die, NULL) == 0) {
+        if (add_extents(table->extents, &unit.die, table->units->len))
+            g_array_append_val(table->units, unit);
+    }
+}
+
+static uint64_t address_of_line(const struct unit *unit, size_t index)
+{
+    Dwarf_Addr address = 0;
+    dwarf_lineaddr(dwarf_onesrcline(unit->lines, index), &address);
+    return address;
+}
+
+/* OProfile's files of JIT code have lines, and no units that say where they lie. */
+static void index_bare_lines(line_table *table)
+{
+    struct unit unit = {0};
+    Dwarf_CU *hint = NULL;
+    for (Dwarf_Off at = 0; dwarf_next_lines(table->dwarf, at, &at, &hint, NULL, NULL, &unit.lines,
+                                            &unit.line_count) == 0;) {
+        if (unit.line_count == 0)
+            continue;
+        struct extent extent = {address_of_line(&unit, 0),
+                                address_of_line(&unit, unit.line_count - 1) + 1, table->units->len};
+        g_array_append_val(table->extents, extent);
+        g_array_append_val(table->units, unit);
+    }
+}
+
+line_table *line_table_new(elf_file *file)
+{
+    static const char *const needed[] = {"line", "line_str", "info",     "abbrev",      "str",
+                                         "addr", "ranges",   "rnglists", "str_offsets", NULL};
+    struct elf_section programs;
+    if (file == NULL || !elf_file_section(file, ".debug_line", &programs))
+        return NULL;
+    elf_file_keep_debug_sections(file, needed);
+    Dwarf *dwarf = dwarf_begin_elf(elf_file_handle(file), DWARF_C_READ, NULL);
+    if (dwarf == NULL)
+        return NULL;
+
+    line_table *table = g_new(line_table, 1);
+    *table = (line_table){dwarf, programs.bytes, ARRAY_NEW(struct unit), ARRAY_NEW(struct extent),
+                          g_string_chunk_new(4096)};
+    g_array_set_clear_func(table->units, clear_unit);
+    index_units(table);
+    if (table->units->len == 0)
+        index_bare_lines(table);
+    array_sort_by_first_word(table->extents);
+    return table;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by NESTING_MAX */
+static void find_functions(struct unit *unit, Dwarf_Die *scope, unsigned depth)
+{
+    struct function function = {0};
+    Dwarf_Die *die = &function.die;
+    if (depth > NESTING_MAX || dwarf_child(scope, die) != 0)
+        return;
+
+    /* A lambda lies in a class in a function, and Rust's methods lie in their types. */
+    do {
+        if (dwarf_tag(die) == DW_TAG_subprogram &&
+            add_extents(unit->extents, die, unit->functions->len))
+            g_array_append_val(unit->functions, function);
+        if (dwarf_tag(die) != DW_TAG_inlined_subroutine)
+            find_functions(unit, die, depth + 1);
+    } while (dwarf_siblingof(die, die) == 0);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by NESTING_MAX */
+static void find_calls(struct function *function, Dwarf_Die *scope, uint32_t caller, unsigned depth)
+{
+    struct inlined_call call = {.caller = caller};
+    if (depth > NESTING_MAX || dwarf_child(scope, &call.die) != 0)
+        return;
+
+    do {
+        int tag = dwarf_tag(&call.die);
+        if (tag == DW_TAG_inlined_subroutine) {
+            add_extents(function->extents, &call.die, function->calls->len);
+            g_array_append_val(function->calls, call);
+            find_calls(function, &call.die, function->calls->len, depth + 1);
+        } else if (tag != DW_TAG_subprogram) {
+            find_calls(function, &call.die, caller, depth + 1);
+        }
+    } while (dwarf_siblingof(&call.die, &call.die) == 0);
+}
+
+static void load_unit(struct unit *unit)
+{
+    unit->functions = ARRAY_NEW(struct function);
+    unit->extents = ARRAY_NEW(struct extent);
+    g_array_set_clear_func(unit->functions, clear_function);
+    if (unit->die.cu == NULL)
+        return;
+
+    if (dwarf_getsrclines(&unit->die, &unit->lines, &unit->line_count) != 0)
+        unit->line_count = 0;
+    dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &unit->scopes, NULL, NULL, NULL);
+    find_functions(unit, unit->scopes.cu != NULL ? &unit->scopes : &unit->die, 0);
+    array_sort_by_first_word(unit->extents);
+}
+
+/* Of several rows for one address, the last describes the instruction. */
+static Dwarf_Line *find_line(const struct unit *unit, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = unit->line_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (address_of_line(unit, middle) <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+
+    Dwarf_Line *line = low > 0 ? dwarf_onesrcline(unit->lines, low - 1) : NULL;
+    bool is_end = true;
+    dwarf_lineendsequence(line, &is_end);
+    return is_end ? NULL : line;
+}
+
+static const char *full_path(line_table *table, struct unit *unit, const char *path)
+{
+    Dwarf_Attribute attribute;
+    if (path[0] == '/' || unit->die.cu == NULL)
+        return path;
+
+    /* libdw has already put the directory before the files that are directly in it. */
+    const char *directory = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+    if (directory == NULL || (g_str_has_prefix(path, directory) && path[strlen(directory)] == '/'))
+        return path;
+    g_autofree char *joined = g_build_filename(directory, path, NULL);
+    return g_string_chunk_insert_const(table->paths, joined);
+}
+
+/* Returns 1 + the index of the innermost call that holds `address`, or 0. */
+static uint32_t find_call(struct function *function, uint64_t address)
+{
+    if (function->calls == NULL) {
+        function->calls = ARRAY_NEW(struct inlined_call);
+        function->extents = ARRAY_NEW(struct extent);
+        find_calls(function, &function->die, 0, 0);
+    }
+
+    for (unsigned i = function->extents->len; i-- > 0;) {
+        const struct extent *extent = &g_array_index(function->extents, struct extent, i);
+        if (address - extent->start < extent->end - extent->start)
+            return extent->index + 1;
+    }
+    return 0;
+}
+
+static const char *name_of(Dwarf_Die *die)
+{
+    static const unsigned kinds[] = {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name};
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        Dwarf_Attribute attribute;
+        const char *name = dwarf_formstring(dwarf_attr_integrate(die, kinds[i], &attribute));
+        if (name != NULL && strnlen(name, SYMBOL_NAME_MAX) < SYMBOL_NAME_MAX)
+            return name;
+    }
+    return "[unknown]";
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned kind)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number = 0;
+    dwarf_formudata(dwarf_attr(die, kind, &attribute), &number);
+    return number;
+}
+
+static struct source_place call_site(line_table *table, struct unit *unit, Dwarf_Die *call)
+{
+    Dwarf_Files *files = NULL;
+    dwarf_getsrcfiles(&unit->die, &files, NULL);
+    const char *file = dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL);
+    return (struct source_place){file != NULL ? full_path(table, unit, file) : "???",
+                                 (uint32_t)number_of(call, DW_AT_call_line), NULL};
+}
+
+void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places)
+{
+    g_array_set_size(places, 0);
+    const struct extent *extent = find_extent(table->extents, elf_address);
+    if (extent == NULL)
+        return;
+    struct unit *unit = &g_array_index(table->units, struct unit, extent->index);
+    if (unit->functions == NULL)
+        load_unit(unit);
+
+    Dwarf_Line *row = find_line(unit, elf_address);
+    const char *file = dwarf_linesrc(row, NULL, NULL);
+    int line;
+    if (file == NULL || dwarf_lineno(row, &line) != 0)
+        return;
+    struct source_place place = {full_path(table, unit, file), (uint32_t)line, NULL};
+
+    extent = find_extent(unit->extents, elf_address);
+    struct function *function =
+        extent != NULL ? &g_array_index(unit->functions, struct function, extent->index) : NULL;
+    for (uint32_t number = function ? find_call(function, elf_address) : 0; number != 0;) {
+        struct inlined_call *call =
+            &g_array_index(function->calls, struct inlined_call, number - 1);
+        place.inlined = name_of(&call->die);
+        g_array_append_val(places, place);
+        place = call_site(table, unit, &call->die);
+        number = call->caller;
+    }
+    g_array_append_val(places, place);
+}
+
+/* libdw does not pass on the MD5 sums in the tables of files, but 16 bytes are no coincidence. */
+bool line_table_has_source(const line_table *table, const char *text, size_t size)
+{
+    uint8_t digest[16];
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_MD5);
+    g_checksum_update(checksum, (const uint8_t *)text, (gssize)size);
+    g_checksum_get_digest(checksum, digest, &(gsize){sizeof digest});
+    return memmem(table->programs.at, cursor_left(&table->programs), digest, sizeof digest) != NULL;
+}

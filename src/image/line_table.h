@@ -1,0 +1,28 @@
+/* Source lines and inlined calls, from a file's DWARF.
+ *
+ * Only the address ranges of the compilation units are read at first. A unit's lines, and a
+ * function's inlined calls, are read when an address falls in it. A table belongs to one thread. */
+#pragma once
+
+#include "image/elf_file.h"
+
+/* Strings live as long as the table. */
+struct source_place {
+    const char *file;
+    uint32_t line;       /* 0 for code that belongs to no one line */
+    const char *inlined; /* the function that holds the line, perhaps mangled, if it was inlined */
+};
+
+typedef struct line_table line_table;
+
+/* Returns NULL if `file`, which must outlive the table, has no lines. */
+line_table *line_table_new(elf_file *file);
+void line_table_free(line_table *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(line_table, line_table_free)
+
+/* Replaces the contents of `places`, a GArray of source_place, with the line at `elf_address` and
+ * then each call that it was inlined through, innermost first. They are none if it has no line. */
+void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places);
+
+/* Whether the compiler vouches for this text as one of the sources. Clang does; GCC never. */
+bool line_table_has_source(const line_table *table, const char *text, size_t size);

@@ -1,0 +1,313 @@
+#include "import/perf_file.h"
+
+#include "base/error.h"
+#include "base/timespan.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <zstd.h>
+
+#define MAGIC "PERFILE2"
+#define SWAPPED_MAGIC "2ELIFREP"
+
+/* The records that perf adds to the kernel's. */
+enum {
+    RECORD_ATTR = 64,
+    RECORD_TRACING_DATA = 66,
+    RECORD_BUILD_ID,
+    RECORD_AUXTRACE = 71,
+    RECORD_FEATURE = 80,
+    RECORD_COMPRESSED,
+    RECORD_PADDED_COMPRESSED = 83,
+};
+
+enum { RECORD_ROOM = 1 << 16, SECTION_SIZE_MAX = 64 << 20, SOURCES_MAX = 4096, FEATURES = 64 };
+
+struct section {
+    uint64_t offset, size;
+};
+
+/* A pipe has only the first two fields. */
+struct file_header {
+    char magic[8];
+    uint64_t size, attr_size;
+    struct section attrs, data, unused;
+    uint64_t features;
+};
+
+struct perf_file {
+    FILE *stream;
+    uint64_t written_ns;
+    uint64_t left; /* of the records, or UINT64_MAX to read to the end */
+    const char *flaw;
+    struct perf_facts facts;
+
+    /* One zstd stream runs through all compressed records, and they cut across those inside. */
+    ZSTD_DStream *decompressor;
+    ZSTD_inBuffer packed;
+    bool may_have_more;
+    size_t plain_start, plain_end;
+    uint8_t plain[2 * RECORD_ROOM];
+
+    uint64_t outer[RECORD_ROOM / sizeof(uint64_t)], inner[RECORD_ROOM / sizeof(uint64_t)];
+};
+
+void perf_file_free(perf_file *file)
+{
+    if (file == NULL)
+        return;
+    if (file->stream != NULL)
+        fclose(file->stream);
+    perf_facts_clear(&file->facts);
+    ZSTD_freeDStream(file->decompressor);
+    g_free(file);
+}
+
+const struct perf_facts *perf_file_facts(const perf_file *file)
+{
+    return &file->facts;
+}
+
+uint64_t perf_file_written_ns(const perf_file *file)
+{
+    return file->written_ns;
+}
+
+const char *perf_file_flaw(const perf_file *file)
+{
+    return file->flaw;
+}
+
+static bool seek(perf_file *file, uint64_t offset)
+{
+    return offset <= INT64_MAX && fseeko(file->stream, (off_t)offset, SEEK_SET) == 0;
+}
+
+/* Returns the bytes, to be freed, and sets `cursor` over them; or returns NULL. */
+static void *read_section(perf_file *file, struct section section, struct cursor *cursor)
+{
+    if (section.size > SECTION_SIZE_MAX || !seek(file, section.offset))
+        return NULL;
+    g_autofree void *bytes = g_malloc(section.size + 1);
+    *cursor = cursor_over_native(bytes, section.size);
+    return fread(bytes, 1, section.size, file->stream) == section.size ? g_steal_pointer(&bytes)
+                                                                       : NULL;
+}
+
+static struct section take_section(struct cursor *cursor)
+{
+    uint64_t offset = cursor_u64(cursor);
+    return (struct section){offset, cursor_u64(cursor)};
+}
+
+static bool read_sources(perf_file *file, const struct file_header *header)
+{
+    struct cursor attrs, ids;
+    g_autofree void *bytes = read_section(file, header->attrs, &attrs);
+
+    for (uint64_t budget = SECTION_SIZE_MAX; bytes != NULL && cursor_left(&attrs) > 0;) {
+        struct cursor attr = cursor_take(&attrs, header->attr_size - sizeof(struct section));
+        struct section section = take_section(&attrs);
+        g_autofree void *id_bytes =
+            section.size <= budget ? read_section(file, section, &ids) : NULL;
+        if (attrs.failed || id_bytes == NULL || file->facts.sources->len == SOURCES_MAX)
+            return false;
+        budget -= section.size;
+        perf_facts_add_source(&file->facts, attr, ids);
+    }
+    return file->facts.sources->len > 0;
+}
+
+/* A list of where they are follows the records. */
+static void read_features(perf_file *file, const struct file_header *header)
+{
+    struct section place = {header->data.offset + header->data.size,
+                            (uint64_t)__builtin_popcountll(header->features) * sizeof place};
+    struct cursor list, feature;
+    g_autofree void *list_bytes = read_section(file, place, &list);
+    if (list_bytes == NULL)
+        file->flaw = "it is cut short";
+
+    for (uint64_t number = 0; list_bytes != NULL && number < FEATURES; number++) {
+        if ((header->features >> number & 1) == 0)
+            continue;
+        place = take_section(&list);
+        g_autofree void *bytes =
+            perf_facts_want(number) ? read_section(file, place, &feature) : NULL;
+        if (bytes != NULL)
+            perf_facts_add_feature(&file->facts, number, feature);
+    }
+}
+
+static bool read_header(perf_file *file, const char *path, GError **error)
+{
+    enum { PIPE_HEADER_SIZE = offsetof(struct file_header, attr_size) };
+    struct file_header header = {0};
+    size_t size = fread(&header, 1, PIPE_HEADER_SIZE, file->stream);
+    bool is_little = G_BYTE_ORDER == G_LITTLE_ENDIAN;
+    if (memcmp(header.magic, is_little ? SWAPPED_MAGIC : MAGIC, sizeof header.magic) == 0)
+        return fail(
+            error, ERROR_UNSUPPORTED,
+            "%s is in the other byte order; import it on a machine like the one that recorded it",
+            path);
+    if (size < PIPE_HEADER_SIZE ||
+        memcmp(header.magic, is_little ? MAGIC : SWAPPED_MAGIC, sizeof header.magic) != 0)
+        return fail(error, ERROR_MALFORMED,
+                    "%s is neither a perf.data nor the directory of an OProfile session", path);
+    if (header.size == PIPE_HEADER_SIZE)
+        return true;
+
+    if (!seek(file, 0))
+        return fail(error, ERROR_USAGE,
+                    "this perf.data cannot be read from a pipe; give its name, or record with "
+                    "'perf record -o -'");
+    if (fread(&header, sizeof header, 1, file->stream) != 1 || !read_sources(file, &header))
+        return fail(error, ERROR_MALFORMED,
+                    "%s has a damaged header, so its records cannot be understood; record again",
+                    path);
+
+    if (header.data.size == 0) {
+        file->flaw = "perf did not finish it";
+    } else {
+        file->left = header.data.size;
+        read_features(file, &header);
+    }
+    return seek(file, header.data.offset) ||
+           fail(error, ERROR_MALFORMED, "%s has a damaged header", path);
+}
+
+perf_file *perf_file_open(const char *path, GError **error)
+{
+    g_autoptr(perf_file) file = g_new0(perf_file, 1);
+    file->facts = perf_facts_make();
+    file->left = UINT64_MAX;
+    file->decompressor = ZSTD_createDStream();
+    file->stream = g_str_equal(path, "-") ? stdin : fopen(path, "re");
+
+    struct stat status;
+    if (file->stream == NULL || fstat(fileno(file->stream), &status) != 0) {
+        fail_errno(error, "cannot open %s", path);
+        return NULL;
+    }
+    file->written_ns = S_ISREG(status.st_mode) ? timespec_to_ns(status.st_mtim) : 0;
+    return read_header(file, path, error) ? g_steal_pointer(&file) : NULL;
+}
+
+static void *stop(perf_file *file, const char *flaw)
+{
+    file->flaw = file->flaw ?: flaw;
+    file->left = file->packed.size = file->packed.pos = file->plain_start = file->plain_end = 0;
+    file->may_have_more = false;
+    return NULL;
+}
+
+static bool take(perf_file *file, void *bytes, size_t size)
+{
+    if (size > file->left || fread(bytes, 1, size, file->stream) != size)
+        return false;
+    file->left -= file->left != UINT64_MAX ? size : 0;
+    return true;
+}
+
+static const struct perf_event_header *next_outer(perf_file *file)
+{
+    struct perf_event_header *header = (void *)file->outer;
+    if (file->left == 0 ||
+        (file->left == UINT64_MAX && ungetc(getc(file->stream), file->stream) == EOF))
+        return stop(file, file->plain_start < file->plain_end ? "it is cut short" : NULL);
+    if (!take(file, header, sizeof *header))
+        return stop(file, "it is cut short");
+    if (header->size < sizeof *header)
+        return stop(file, "a record is damaged");
+    return take(file, header + 1, header->size - sizeof *header) ? header
+                                                                 : stop(file, "it is cut short");
+}
+
+static const struct perf_event_header *next_inner(perf_file *file)
+{
+    for (;;) {
+        struct perf_event_header header = {.size = UINT16_MAX};
+        size_t size = file->plain_end - file->plain_start;
+        if (size >= sizeof header)
+            memcpy(&header, file->plain + file->plain_start, sizeof header);
+        if (header.size < sizeof header)
+            return stop(file, "a record is damaged");
+        if (size >= header.size) {
+            file->plain_start += header.size;
+            return memcpy(file->inner, file->plain + file->plain_start - header.size, header.size);
+        }
+        if (!file->may_have_more)
+            return NULL;
+
+        ZSTD_outBuffer out = {memmove(file->plain, file->plain + file->plain_start, size),
+                              sizeof file->plain, size};
+        if (ZSTD_isError(ZSTD_decompressStream(file->decompressor, &out, &file->packed)))
+            return stop(file, "its compressed records are damaged");
+        file->plain_start = 0;
+        file->plain_end = out.pos;
+        file->may_have_more = file->packed.pos < file->packed.size || out.pos == out.size;
+    }
+}
+
+static void skip(perf_file *file, uint64_t size)
+{
+    for (size_t part; size > 0 && file->left > 0; size -= part) {
+        part = MIN(size, sizeof file->inner);
+        if (!take(file, file->inner, part))
+            stop(file, "it is cut short");
+    }
+}
+
+static void add_piped_source(perf_file *file, struct cursor body)
+{
+    struct cursor size = body;
+    cursor_u32(&size);
+    struct cursor attr = cursor_take(&body, cursor_u32(&size));
+    if (!body.failed && file->facts.sources->len < SOURCES_MAX)
+        perf_facts_add_source(&file->facts, attr, body);
+}
+
+static void take_own_record(perf_file *file, const struct perf_event_header *header)
+{
+    struct cursor body = cursor_over_native(header + 1, header->size - sizeof *header);
+    switch (header->type) {
+    case RECORD_ATTR:
+        add_piped_source(file, body);
+        break;
+    case RECORD_BUILD_ID:
+        perf_facts_add_build_ids(&file->facts, cursor_over_native(header, header->size));
+        break;
+    case RECORD_FEATURE: {
+        uint64_t feature = cursor_u64(&body);
+        perf_facts_add_feature(&file->facts, feature, body);
+        break;
+    }
+    case RECORD_TRACING_DATA: /* these two are followed by data that their size leaves out */
+        skip(file, cursor_u32(&body));
+        break;
+    case RECORD_AUXTRACE:
+        skip(file, cursor_u64(&body));
+        break;
+    case RECORD_PADDED_COMPRESSED:
+        body = cursor_take(&body, cursor_u64(&body));
+        /* fall through */
+    case RECORD_COMPRESSED:
+        file->packed = (ZSTD_inBuffer){body.at, cursor_left(&body), 0};
+        file->may_have_more = true;
+        break;
+    default:
+        break;
+    }
+}
+
+const struct perf_event_header *perf_file_next(perf_file *file)
+{
+    for (;;) {
+        const struct perf_event_header *inner = next_inner(file),
+                                       *header = inner ?: next_outer(file);
+        if (header == NULL || header->type < RECORD_ATTR || header->type == PERF_FILE_ROUND)
+            return header;
+        if (inner == NULL)
+            take_own_record(file, header);
+    }
+}

@@ -1,0 +1,17 @@
+/* Turns a perf.data into a session. Stacks that perf copied are unwound, and code is named, from
+ * the files on this machine that have the recorded build IDs. */
+#pragma once
+
+#include "import/perf_file.h"
+#include "session/store.h"
+#include "track/tracker.h"
+
+struct perf_import {
+    void (*progress)(const char *activity, const char *subject);
+    GPtrArray *warnings; /* gets new strings, which the session keeps too */
+    struct tracker_counts counts;
+};
+
+/* Reads all of `file` into `store`, but does not commit that. What precedes damage is kept. */
+bool perf_import_run(struct perf_import *import, perf_file *file, session_store *store,
+                     GError **error);

@@ -1,0 +1,97 @@
+#include "profile/annotation.h"
+
+static void free_file(void *data)
+{
+    struct annotated_file *file = data;
+    row_free(file->total);
+    g_hash_table_unref(file->lines);
+    g_ptr_array_unref(file->functions);
+    g_ptr_array_unref(file->witnesses);
+    g_free(file);
+}
+
+static void add_witness(GPtrArray *witnesses, const struct profile_place *place)
+{
+    for (unsigned i = 0; i < witnesses->len; i++) {
+        const struct profile_place *known = witnesses->pdata[i];
+        if (known->function->image == place->function->image) {
+            witnesses->pdata[i] = (void *)(place->line > known->line ? place : known);
+            return;
+        }
+    }
+    g_ptr_array_add(witnesses, (void *)place);
+}
+
+static void add_detail(const profile_table *table, GPtrArray *files, GHashTable *by_source,
+                       const struct row *detail)
+{
+    const struct profile_place *place = row_place(detail);
+    if (place->file == NULL)
+        return;
+
+    struct annotated_file *file = g_hash_table_lookup(by_source, place->file);
+    if (file == NULL) {
+        file = g_new(struct annotated_file, 1);
+        *file = (struct annotated_file){place->file, profile_table_new_row(table),
+                                        g_hash_table_new_full(NULL, NULL, NULL, row_free),
+                                        g_ptr_array_new(), g_ptr_array_new()};
+        g_hash_table_insert(by_source, (void *)place->file, file);
+        g_ptr_array_add(files, file);
+    }
+
+    struct row *line = g_hash_table_lookup(file->lines, GUINT_TO_POINTER(place->line));
+    if (line == NULL)
+        g_hash_table_insert(file->lines, GUINT_TO_POINTER(place->line),
+                            line = profile_table_new_row(table));
+    profile_table_add_row(table, line, detail);
+    profile_table_add_row(table, file->total, detail);
+    add_witness(file->witnesses, place);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+    const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
+    return COMPARE(row_place(a)->line, row_place(b)->line)
+               ?: COMPARE(a->function->elf_address, b->function->elf_address);
+}
+
+static int compare_files(const void *left, const void *right)
+{
+    const struct annotated_file *a = *(struct annotated_file *const *)left;
+    const struct annotated_file *b = *(struct annotated_file *const *)right;
+    return COMPARE(b->total->cells[0].self.weight, a->total->cells[0].self.weight)
+               ?: strcmp(a->file->path, b->file->path);
+}
+
+GPtrArray *profile_annotate(const profile_table *table)
+{
+    GPtrArray *files = g_ptr_array_new_with_free_func(free_file);
+    g_autoptr(GHashTable) by_source = g_hash_table_new(NULL, NULL);
+    for (unsigned i = 0; i < table->rows->len; i++) {
+        const struct row *row = table->rows->pdata[i];
+        for (unsigned j = 0; j < row->details->len; j++)
+            add_detail(table, files, by_source, row->details->pdata[j]);
+    }
+
+    g_autoptr(GPtrArray) functions = profile_table_filter(table, table->rows, NULL, 0);
+    g_ptr_array_sort(functions, compare_functions);
+    for (unsigned i = 0; i < functions->len; i++) {
+        struct annotated_file *file =
+            g_hash_table_lookup(by_source, row_place(functions->pdata[i])->file);
+        if (file != NULL)
+            g_ptr_array_add(file->functions, functions->pdata[i]);
+    }
+    g_ptr_array_sort(files, compare_files);
+    return files;
+}
+
+source_text *annotated_file_read(const struct annotated_file *file,
+                                 const struct source_search *search, GError **error)
+{
+    source_text *text = NULL;
+    for (unsigned i = 0; i < file->witnesses->len && (i == 0 || text != NULL); i++) {
+        source_text_free(text);
+        text = source_text_read(search, file->witnesses->pdata[i], error);
+    }
+    return text;
+}

@@ -1,0 +1,235 @@
+#include "profile/difference.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+#include <math.h>
+
+/* Three, not the usual two, because a report makes hundreds of comparisons at once. */
+enum { STANDARD_ERRORS = 3 };
+
+struct matcher {
+    enum pairing pairing;
+    const profile_table *table, *other;
+    const struct profile_image *renamed; /* a program that the other profile has by another name */
+};
+
+static bool fit_exactly(const column_set *a, const column_set *b)
+{
+    bool fits = a->all->len == b->all->len && a->events_vary == b->events_vary &&
+                a->cpus_vary == b->cpus_vary;
+    for (unsigned i = 0; fits && i < a->all->len; i++) {
+        const struct session_event *x = &column_at(a, i)->event->recorded;
+        const struct session_event *y = &column_at(b, i)->event->recorded;
+        fits = g_str_equal(x->name, y->name) && x->period == y->period;
+    }
+    return fits;
+}
+
+/* Weights are absolute, so events that were sampled at different rates can be compared. */
+static unsigned column_like(const column_set *columns, const struct profile_event *event)
+{
+    unsigned best = PROFILE_NO_ID;
+    for (unsigned i = 0; i < columns->all->len; i++) {
+        const struct session_event *other = &column_at(columns, i)->event->recorded;
+        if (g_str_equal(other->name, event->recorded.name) &&
+            other->unit_mask == event->recorded.unit_mask &&
+            (best == PROFILE_NO_ID || other->flags == event->recorded.flags))
+            best = i;
+    }
+    return best;
+}
+
+/* Returns the column of `earlier` for each of `table`. */
+static unsigned *pair_columns(const profile_table *table, const profile_table *earlier,
+                              enum pairing pairing, GError **error)
+{
+    if (pairing == PAIR_EXACTLY && !fit_exactly(&table->columns, &earlier->columns)) {
+        fail(error, ERROR_USAGE,
+             "profile classes are incompatible: both profiles need the same events and columns; "
+             "--merge and event: can make them alike");
+        return NULL;
+    }
+
+    g_autofree unsigned *paired = g_new0(unsigned, profile_table_width(table) + 1);
+    for (unsigned i = 0; i < profile_table_width(table); i++) {
+        const struct profile_event *event = column_at(&table->columns, i)->event;
+        paired[i] = pairing == PAIR_EXACTLY ? i : column_like(&earlier->columns, event);
+        if (paired[i] == PROFILE_NO_ID) {
+            fail(error, ERROR_USAGE,
+                 "the earlier profile has no samples of %s; choose an event that both have with "
+                 "event:NAME, or record both with the same --events",
+                 event->recorded.name);
+            return NULL;
+        }
+        if (column_at(&earlier->columns, paired[i])->event->recorded.flags != event->recorded.flags)
+            profile_warn(table->profile, "only one of the two profiles includes the kernel's %s",
+                         event->recorded.name);
+    }
+    return g_steal_pointer(&paired);
+}
+
+static const struct profile_image *find_image(const struct profile *profile, const char *path)
+{
+    for (unsigned i = 0; i < profile->images->len; i++) {
+        const struct profile_image *image = profile->images->pdata[i];
+        if (g_str_equal(text_base_name(image->recorded.path), text_base_name(path)))
+            return image;
+    }
+    return NULL;
+}
+
+/* Returns the busiest application, if `other` has nothing of its name: as with ./old and ./new. */
+static const struct profile_image *find_renamed(const struct profile *profile,
+                                                const struct profile *other)
+{
+    g_autofree uint64_t *samples = g_new0(uint64_t, profile->images->len);
+    const struct profile_image *busiest = NULL;
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        const struct profile_image *application = profile_application(profile, tally);
+        samples[application->index] += tally->amount.samples;
+        if (busiest == NULL || samples[application->index] > samples[busiest->index])
+            busiest = application;
+    }
+    return busiest != NULL && find_image(other, busiest->recorded.path) == NULL ? busiest : NULL;
+}
+
+/* "f.isra.0" and "f(int) [clone .cold]" are both f. A part that was split off is called by the
+ * rest, so an inclusive table would count it twice. */
+static char *name_without_clones(const struct row *row, bool is_inclusive)
+{
+    static const char *const marks[] = {" [clone .",  ".isra.", ".constprop.", ".cold",
+                                        ".lto_priv.", ".llvm.", ".part."};
+    char *name = g_strdup(row->place != NULL ? profile_place_name(row->place) : row_name(row));
+    for (size_t i = 0; i < G_N_ELEMENTS(marks) && !(is_inclusive && strstr(name, ".part.")); i++) {
+        char *mark = strstr(name, marks[i]);
+        if (mark != NULL)
+            *mark = '\0';
+    }
+    return name;
+}
+
+/* An address names the same function only in the same build. */
+static bool can_be_matched(const struct matcher *matcher, const struct row *row)
+{
+    if (row->function->mangled[0] != '\0')
+        return true;
+    const struct session_image *own = &row->image->recorded;
+    const struct profile_image *twin = find_image(matcher->other->profile, own->path);
+    return row->image != matcher->renamed &&
+           (twin == NULL || (g_str_equal(twin->recorded.build_id, own->build_id) &&
+                             twin->recorded.checksum == own->checksum));
+}
+
+static char *key_of(const struct matcher *matcher, struct row *row)
+{
+    const char *path = row->image->recorded.path;
+    if (matcher->pairing == PAIR_EXACTLY)
+        return g_strjoin("\n", path, row->application->recorded.path,
+                         row->function->mangled[0] ? row->function->mangled : row_name(row), NULL);
+
+    g_autofree char *name = can_be_matched(matcher, row)
+                                ? name_without_clones(row, matcher->table->request.inclusive)
+                                : g_strdup("[unnamed]");
+    row->name = profile_keep(matcher->table->profile, name);
+
+    const char *image = row->image == matcher->renamed ? "" : text_base_name(path);
+    const char *version = strstr(image, ".so.") ?: strstr(image, " (tgid:") ?: strchr(image, '\0');
+    const struct profile_source_file *file = row->place != NULL ? row->place->file : NULL;
+    return g_strdup_printf("%.*s\n%s\n%s:%u", (int)(version - image), image, name,
+                           file ? text_base_name(file->path) : "", file ? row->place->line : 0);
+}
+
+/* Returns the rows by key. Under PAIR_EXACTLY, namesakes are numbered, and so pair off in order. */
+static GHashTable *index_rows(const struct matcher *matcher, profile_table *table, GPtrArray *keys)
+{
+    GHashTable *rows = g_hash_table_new(g_str_hash, g_str_equal);
+    unsigned kept = 0;
+    for (unsigned i = 0; i < table->rows->len; i++) {
+        g_autoptr(row_t) row = g_steal_pointer(&table->rows->pdata[i]);
+        g_autofree char *name = key_of(matcher, row);
+        g_autoptr(GString) key = g_string_new(name);
+        while (matcher->pairing == PAIR_EXACTLY && g_hash_table_contains(rows, key->str))
+            g_string_append_c(key, '\n');
+
+        struct row *alike = g_hash_table_lookup(rows, key->str);
+        if (alike != NULL) {
+            profile_table_add_row(table, alike, row);
+            continue;
+        }
+        g_ptr_array_add(keys, g_strdup(key->str));
+        g_hash_table_insert(rows, keys->pdata[kept], row);
+        table->rows->pdata[kept++] = g_steal_pointer(&row);
+    }
+    g_ptr_array_set_size(table->rows, (int)kept);
+    return rows;
+}
+
+bool profile_table_compare(profile_table *table, profile_table *earlier, enum pairing pairing,
+                           GError **error)
+{
+    g_autofree unsigned *paired = pair_columns(table, earlier, pairing, error);
+    if (paired == NULL)
+        return false;
+    table->has_base = true;
+    table->columns.applications_vary |= earlier->columns.applications_vary;
+    for (unsigned i = 0; i < profile_table_width(table); i++)
+        column_at(&table->columns, i)->base_total = column_at(&earlier->columns, paired[i])->total;
+
+    struct matcher now = {pairing, table, earlier, find_renamed(table->profile, earlier->profile)};
+    struct matcher then = {pairing, earlier, table, find_renamed(earlier->profile, table->profile)};
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) old_keys = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) rows = index_rows(&now, table, keys);
+    g_hash_table_unref(index_rows(&then, earlier, old_keys));
+
+    for (unsigned i = 0; i < earlier->rows->len; i++) {
+        const struct row *old = earlier->rows->pdata[i];
+        struct row *row = g_hash_table_lookup(rows, old_keys->pdata[i]);
+        if (row == NULL) {
+            row = profile_table_new_row(table);
+            *row = (struct row){old->application, old->image, .function = old->function, old->place,
+                                .name = old->name};
+            g_ptr_array_add(table->rows, row);
+        }
+        for (unsigned column = 0; column < profile_table_width(table); column++)
+            row->cells[column].base = profile_table_amount(earlier, old, paired[column]);
+    }
+    return true;
+}
+
+bool row_is_new(const profile_table *table, const struct row *row)
+{
+    for (unsigned i = 0; i < profile_table_width(table); i++) {
+        if (row->cells[i].base.samples > 0)
+            return false;
+    }
+    return table->has_base;
+}
+
+bool row_is_gone(const profile_table *table, const struct row *row)
+{
+    return row->image->profile != table->profile;
+}
+
+double row_change_of_share(const profile_table *table, const struct row *row, unsigned column)
+{
+    double after = profile_table_percent(table, row, column, NULL);
+    double before = profile_percent(row->cells[column].base.weight,
+                                    column_at(&table->columns, column)->base_total.weight);
+    if (before == 0)
+        return after == 0 ? 0 : INFINITY;
+    return (after - before) / before * 100;
+}
+
+/* A count of samples is taken to be Poisson: its variance is the count, times a weight squared. */
+static double variance_of(struct profile_amount amount)
+{
+    return (double)amount.weight * (double)amount.weight / (double)MAX(amount.samples, 1);
+}
+
+struct change change_between(struct profile_amount before, struct profile_amount after)
+{
+    return (struct change){(double)after.weight - (double)before.weight,
+                           STANDARD_ERRORS * sqrt(variance_of(before) + variance_of(after))};
+}

@@ -1,0 +1,36 @@
+/* Comparing two profiles, row by row. */
+#pragma once
+
+#include "profile/table.h"
+
+enum pairing {
+    /* As OProfile does: by the paths of image and application, and the mangled name. */
+    PAIR_EXACTLY,
+    /* By name, whatever directory a file is in, whichever version a library is, and however the
+     * compiler cloned a function. Rows that are then alike are summed. */
+    PAIR_ACROSS_BUILDS,
+};
+
+/* Sets each `base` in `table` to the amount in `earlier`, which was made by the same request, and
+ * adds rows for what only that has. They borrow from its profile. Fails if the columns differ. */
+bool profile_table_compare(profile_table *table, profile_table *earlier, enum pairing pairing,
+                           GError **error);
+
+/* Whether a row of such a table is only in the later profile, or only in the earlier. */
+bool row_is_new(const profile_table *table, const struct row *row);
+bool row_is_gone(const profile_table *table, const struct row *row);
+
+/* By how many percent the row's share of its profile has changed. It is infinite from nothing. */
+double row_change_of_share(const profile_table *table, const struct row *row, unsigned column);
+
+struct change {
+    double weight;
+    double margin; /* chance alone would seldom make a larger one */
+};
+
+struct change change_between(struct profile_amount before, struct profile_amount after);
+
+static inline bool change_is_within_error(struct change change)
+{
+    return ABS(change.weight) <= change.margin;
+}

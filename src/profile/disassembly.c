@@ -1,0 +1,179 @@
+#include "profile/disassembly.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "profile/binaries.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+enum { SEPARATE_RUNS_MAX = 50 };
+
+/* One run of objdump. A line is kept if the next instruction is in a function that is wanted. */
+struct listing {
+    const profile_table *table;
+    GArray *lines;
+    unsigned settled; /* the lines before this are kept for sure */
+    bool is_past_banner;
+
+    struct row *const *function, *const *end; /* the next that is wanted, by address */
+    bool is_named;                            /* it has been given its line */
+    unsigned detail;                          /* its next one to be placed */
+    unsigned instruction;                     /* 1 + the index of its latest line, or 0 */
+};
+
+static void clear_line(void *data)
+{
+    struct listing_line *line = data;
+    g_free(line->text);
+    row_free(line->samples);
+}
+
+static void add_line(struct listing *listing, const char *text, const struct row *function)
+{
+    struct listing_line line = {text_printable_line(text), function, NULL};
+    g_array_append_val(listing->lines, line);
+}
+
+/* A sample can point into an instruction, so each goes to the last one that starts no later. */
+static void place_samples_below(struct listing *listing, uint64_t elf_address)
+{
+    const GPtrArray *details = (*listing->function)->details;
+    for (; listing->instruction != 0 && listing->detail < details->len; listing->detail++) {
+        const struct row *detail = details->pdata[listing->detail];
+        if (profile_frame_address(detail->frame) >= elf_address)
+            return;
+        struct listing_line *line =
+            &g_array_index(listing->lines, struct listing_line, listing->instruction - 1);
+        line->samples = line->samples ?: profile_table_new_row(listing->table);
+        profile_table_add_row(listing->table, line->samples, detail);
+    }
+}
+
+/* Returns whether `elf_address` is in a function that is wanted. */
+static bool move_to(struct listing *listing, uint64_t elf_address)
+{
+    for (; listing->function < listing->end; listing->function++) {
+        const struct profile_function *function = (*listing->function)->function;
+        if (elf_address < function->elf_address + function->size)
+            return elf_address >= function->elf_address;
+        place_samples_below(listing, UINT64_MAX);
+        listing->is_named = false;
+        listing->detail = listing->instruction = 0;
+    }
+    return false;
+}
+
+static void add_instruction(struct listing *listing, const char *text, uint64_t elf_address)
+{
+    if (!move_to(listing, elf_address)) {
+        g_array_set_size(listing->lines, listing->settled);
+        listing->is_named = false;
+        return;
+    }
+
+    const struct row *row = *listing->function;
+    if (!listing->is_named) { /* objdump knows no symbol for it */
+        g_autofree char *name = g_strdup_printf("%016" PRIx64 " <%s>:", elf_address, row_name(row));
+        add_line(listing, name, row);
+    }
+    place_samples_below(listing, elf_address);
+    add_line(listing, text, NULL);
+    listing->is_named = true;
+    listing->settled = listing->instruction = listing->lines->len;
+}
+
+static void take_line(struct listing *listing, const char *text)
+{
+    const char *digits = text + strspn(text, " "),
+               *rest = digits + strspn(digits, "0123456789abcdef");
+    uint64_t elf_address = g_ascii_strtoull(digits, NULL, 16);
+
+    /* A label in the source, such as "bad:", can look like an instruction, but not like a near one.
+     */
+    const struct profile_function *last = listing->end[-1]->function;
+    bool is_placed = rest > digits && elf_address < last->elf_address + last->size;
+    bool is_name =
+        is_placed && digits == text && g_str_has_prefix(rest, " <") && g_str_has_suffix(rest, ">:");
+    if (is_name && !listing->is_past_banner)
+        listing->settled = listing->lines->len;
+    listing->is_past_banner |= is_name;
+
+    if (is_placed && listing->is_past_banner && g_str_has_prefix(rest, ":\t")) {
+        add_instruction(listing, text, elf_address);
+    } else if (is_name && move_to(listing, elf_address) && !listing->is_named) {
+        add_line(listing, text, *listing->function);
+        listing->is_named = true;
+    } else {
+        add_line(listing, text, NULL);
+    }
+}
+
+static GStrv command_for(const struct listing *listing, const GPtrArray *arguments)
+{
+    const struct profile_function *first = listing->function[0]->function,
+                                  *last = listing->end[-1]->function;
+    g_autofree char *start = g_strdup_printf("--start-address=%" PRIu64, first->elf_address);
+    g_autofree char *stop =
+        g_strdup_printf("--stop-address=%" PRIu64, last->elf_address + last->size);
+
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add_many(words, "objdump", "-d", "--no-show-raw-insn", start, stop, NULL);
+    for (unsigned i = 0; i < arguments->len; i++)
+        g_strv_builder_add(words, arguments->pdata[i]);
+    g_strv_builder_add_many(words, "--", profile_image_location(first->image), NULL);
+    return g_strv_builder_end(words);
+}
+
+static bool run(struct listing listing, const GPtrArray *arguments, GError **error)
+{
+    g_auto(GStrv) command = command_for(&listing, arguments);
+    GPid pid;
+    int fd, status;
+    if (!g_spawn_async_with_pipes(NULL, command, NULL,
+                                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &pid,
+                                  NULL, &fd, NULL, error))
+        return fail_with_remedy(error, "install binutils");
+
+    FILE *output = fdopen(fd, "r");
+    char *text = NULL;
+    listing.settled = listing.lines->len;
+    for (size_t room = 0; getline(&text, &room, output) > 0;) {
+        text[strcspn(text, "\r\n")] = '\0';
+        take_line(&listing, text_skip_mark(text));
+    }
+    move_to(&listing, UINT64_MAX);
+    free(text);
+    fclose(output);
+
+    g_autofree char *line = text_shell_command(command);
+    return (waitpid(pid, &status, 0) == pid && status == 0) ||
+           fail(error, ERROR_SYSTEM, "this command failed: %s", line);
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
+    return COMPARE(a->function->elf_address, b->function->elf_address);
+}
+
+GArray *profile_disassemble(const profile_table *table, const GPtrArray *functions,
+                            const GPtrArray *arguments, GError **error)
+{
+    g_autoptr(GArray) lines = ARRAY_NEW(struct listing_line);
+    g_array_set_clear_func(lines, clear_line);
+    g_autoptr(GPtrArray) rows = profile_table_filter(table, functions, NULL, 0);
+    unsigned per_run = rows->len > SEPARATE_RUNS_MAX ? rows->len : 1;
+    if (per_run > 1)
+        g_ptr_array_sort(rows, compare_addresses);
+
+    for (unsigned i = 0; i < rows->len; i += per_run) {
+        struct row *const *first = (struct row *const *)&rows->pdata[i];
+        table->profile->progress("disassembling", (*first)->image->recorded.path);
+        if (!run((struct listing){table, lines, .function = first, first + per_run}, arguments,
+                 error))
+            return NULL;
+    }
+    return g_steal_pointer(&lines);
+}

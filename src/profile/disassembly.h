@@ -1,0 +1,16 @@
+/* The output of objdump(1) for some functions, with the samples of each instruction. */
+#pragma once
+
+#include "profile/table.h"
+
+struct listing_line {
+    char *text;                 /* printable */
+    const struct row *function; /* if this is the line that names one */
+    struct row *samples;        /* if this is an instruction that has some */
+};
+
+/* Disassembles `functions`, rows with details, all of one image whose binary is at hand. They are
+ * listed in their order; but over 50 are listed by address, so that objdump can run just once.
+ * `arguments` are passed on to it. Returns a GArray of listing_line. */
+GArray *profile_disassemble(const profile_table *table, const GPtrArray *functions,
+                            const GPtrArray *arguments, GError **error);

@@ -1,0 +1,60 @@
+#include "profile/groups.h"
+
+#include "base/idmap.h"
+
+const char *const grouping_names[] = {"process", "thread", "cpu", "cgroup", NULL};
+
+static const char *name_of_process(const struct profile_thread *thread)
+{
+    const struct profile_process *process = thread->process;
+    if (process->command_line[0] != '\0')
+        return process->command_line;
+    return process->application != NULL ? process->application->recorded.path : thread->comm;
+}
+
+static struct group describe(const struct profile_context *context, enum grouping by)
+{
+    const struct profile_thread *thread = context->thread;
+    switch (by) {
+    case BY_PROCESS:
+        return (struct group){.id = thread->process->pid, name_of_process(thread), thread};
+    case BY_THREAD:
+        return (struct group){.id = thread->tid, thread->comm, thread};
+    case BY_CPU:
+        return (struct group){.id = context->cpu, "", thread};
+    default:
+        return (struct group){.id = PROFILE_NO_ID, thread->cgroup, thread};
+    }
+}
+
+group_set group_set_make(const struct profile *profile, enum grouping by)
+{
+    group_set groups = {g_ptr_array_new_with_free_func(g_free),
+                        g_new0(struct group *, profile->contexts->len)};
+    g_auto(idmap) labels = {0}, numbers = {0};
+
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        struct group group = describe(profile_context(profile, tally), by);
+        uint32_t *label =
+            idmap_slot(&labels, group.name[0] ? GPOINTER_TO_SIZE(group.name) : 0, group.id);
+        *label = *label ?: (uint32_t)labels.used;
+
+        /* An id may have been reused. */
+        bool is_task = by == BY_PROCESS || by == BY_THREAD;
+        uint32_t *number = idmap_slot(&numbers, is_task ? group.thread->process->index : 0, *label);
+        if (*number == 0) {
+            group.index = groups.all->len;
+            g_ptr_array_add(groups.all, g_memdup2(&group, sizeof group));
+            *number = groups.all->len;
+        }
+        groups.of_context[tally->context] = groups.all->pdata[*number - 1];
+        groups.of_context[tally->context]->samples += tally->amount.samples;
+    }
+    return groups;
+}
+
+void group_set_clear(group_set *groups)
+{
+    g_clear_pointer(&groups->all, g_ptr_array_unref);
+    g_clear_pointer(&groups->of_context, g_free);
+}

@@ -1,0 +1,107 @@
+#include "profile/hot_spots.h"
+
+enum { SPOTS_MAX = 5, CONTEXT_LINES = 3, SPOT_LINES_MAX = 30 };
+
+static void clear_spot(void *data)
+{
+    struct hot_spot *spot = data;
+    row_free(spot->total);
+    g_hash_table_unref(spot->lines);
+    source_text_free(spot->text);
+}
+
+static bool is_in_file(const struct row *row, const struct hot_spot *spot)
+{
+    return row->place->file != NULL && row->image == spot->hottest->image &&
+           row->place->file->tidy == spot->hottest->place->file->tidy;
+}
+
+/* Returns whether a spot shows the row now, having grown if it had to. */
+static bool join(GArray *spots, const struct row *row, uint32_t first, uint32_t last)
+{
+    ARRAY_FOR_EACH (struct hot_spot, spot, spots) {
+        if (!is_in_file(row, spot) || first > spot->last_line || last < spot->first_line)
+            continue;
+        if (MAX(last, spot->last_line) - MIN(first, spot->first_line) < SPOT_LINES_MAX) {
+            spot->first_line = MIN(first, spot->first_line);
+            spot->last_line = MAX(last, spot->last_line);
+        }
+        if (row->place->line >= spot->first_line && row->place->line <= spot->last_line)
+            return true;
+    }
+    return false;
+}
+
+static void fill(struct hot_spot *spot, const profile_table *table,
+                 const struct source_search *search)
+{
+    for (unsigned i = 0; i < table->rows->len; i++) {
+        struct row *row = table->rows->pdata[i];
+        uint32_t line = row->place->line;
+        if (is_in_file(row, spot) && line >= spot->first_line && line <= spot->last_line) {
+            g_hash_table_insert(spot->lines, GUINT_TO_POINTER(line), row);
+            profile_table_add_row(table, spot->total, row);
+        }
+    }
+
+    g_autoptr(GError) error = NULL;
+    spot->text = source_text_read(search, spot->hottest->place, &error);
+    if (spot->text != NULL)
+        spot->last_line = MIN(spot->last_line, spot->text->lines->len);
+    else
+        profile_warn(table->profile, "%s", error->message);
+}
+
+static int compare_spots(const void *left, const void *right)
+{
+    const struct hot_spot *a = left, *b = right;
+    return COMPARE(b->total->cells[0].self.weight, a->total->cells[0].self.weight);
+}
+
+GArray *profile_find_hot_spots(const profile_table *table, const struct source_search *search,
+                               double percent)
+{
+    GArray *spots = ARRAY_NEW(struct hot_spot);
+    g_array_set_clear_func(spots, clear_spot);
+    g_autoptr(GPtrArray) hot = profile_table_filter(table, table->rows, NULL, percent);
+
+    for (unsigned i = 0; i < hot->len; i++) {
+        const struct row *row = hot->pdata[i];
+        uint32_t line = row->place->line, first = MAX(line, CONTEXT_LINES + 1) - CONTEXT_LINES;
+        if (line == 0 || join(spots, row, first, line + CONTEXT_LINES) || spots->len == SPOTS_MAX)
+            continue;
+        struct hot_spot spot = {row,
+                                first,
+                                line + CONTEXT_LINES,
+                                profile_table_new_row(table),
+                                g_hash_table_new(NULL, NULL),
+                                NULL};
+        g_array_append_val(spots, spot);
+    }
+
+    ARRAY_FOR_EACH (struct hot_spot, spot, spots)
+        fill(spot, table, search);
+    g_array_sort(spots, compare_spots);
+    return spots;
+}
+
+GPtrArray *profile_line_chain(const profile_table *table, const struct row *line)
+{
+    GPtrArray *chain = g_ptr_array_new();
+    const struct row *largest = line->details->pdata[0];
+
+    STACK_FOR_EACH (stack, table->profile, largest->stack) {
+        const struct profile_place *at =
+            profile_frame_place(profile_stack_frame(table->profile, stack));
+        bool has_line = false;
+        for (; at != NULL; at = at->caller) {
+            g_ptr_array_insert(chain, 0, (void *)at);
+            has_line |=
+                at->file == NULL || (line->place->file != NULL && at->line == line->place->line &&
+                                     at->file->tidy == line->place->file->tidy);
+        }
+        if (has_line)
+            break;
+    }
+    return chain;
+}

@@ -1,0 +1,24 @@
+/* The few places in the source where most of the time goes. */
+#pragma once
+
+#include "profile/source_text.h"
+#include "profile/table.h"
+
+/* Hot lines that lie close together, with their context. */
+struct hot_spot {
+    const struct row *hottest;
+    uint32_t first_line, last_line;
+    struct row *total;
+    GHashTable *lines; /* number -> row of the table, for those that have samples */
+    source_text *text; /* NULL if it cannot be shown; the profile's warnings say why */
+};
+
+/* Returns a GArray of hot_spot for a sorted table of lines that has details, the hottest first. A
+ * line needs `percent` of the samples to be one. */
+GArray *profile_find_hot_spots(const profile_table *table, const struct source_search *search,
+                               double percent);
+
+/* Returns the chain of calls that most of the samples of a line took, as a GPtrArray of
+ * profile_place, outermost first: from the function that the line was inlined into, through the
+ * line, to where the CPU was. */
+GPtrArray *profile_line_chain(const profile_table *table, const struct row *line);

@@ -1,0 +1,115 @@
+#include "profile/places.h"
+
+#include "profile/binaries.h"
+
+/* Clang reaches GCC's headers by way of its own directory, so only parts of a path can be relied
+ * on. */
+static bool is_system_path(const char *path)
+{
+    static const char *const prefixes[] = {"/usr/include/", "/rustc/", "/usr/src/rustc-"};
+    static const char *const parts[] = {
+        "/include/c++/", "/lib/gcc/",     "/lib/gcc-cross/", "/lib/clang/",
+        "/lib64/gcc/",   "/lib64/clang/", "/lib/rustlib/",   "/sysroot/usr/include/"};
+    bool is_system = false;
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+        is_system |= g_str_has_prefix(path, prefixes[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        is_system |= strstr(path, parts[i]) != NULL;
+    return is_system;
+}
+
+static struct profile_source_file *intern_file(struct profile *profile, const char *path)
+{
+    path = profile_keep(profile, path);
+    struct profile_source_file *file = g_hash_table_lookup(profile->source_files, path);
+    if (file == NULL) {
+        file = g_new(struct profile_source_file, 1);
+        *file = (struct profile_source_file){g_hash_table_size(profile->source_files), path,
+                                             is_system_path(path), NULL};
+        g_hash_table_insert(profile->source_files, (char *)path, file);
+    }
+    return file;
+}
+
+static const struct profile_source_file *source_file(struct profile *profile, const char *path)
+{
+    struct profile_source_file *file = intern_file(profile, path);
+    if (file->tidy == NULL) {
+        g_autofree char *tidy_path = path[0] == '/' ? g_canonicalize_filename(path, "/") : NULL;
+        struct profile_source_file *tidy = intern_file(profile, tidy_path ?: path);
+        file->tidy = tidy->tidy = tidy;
+        file->is_system |= tidy->is_system;
+    }
+    return file;
+}
+
+static const struct profile_place *intern_place(struct profile *profile, struct profile_place place)
+{
+    g_autofree char *key = g_strdup_printf("%p %u %p %p %p", place.file, place.line, place.function,
+                                           place.inlined, place.caller);
+    struct profile_place *known = g_hash_table_lookup(profile->places, key);
+    if (known == NULL) {
+        place.index = g_hash_table_size(profile->places);
+        known = g_memdup2(&place, sizeof place);
+        g_hash_table_insert(profile->places, g_steal_pointer(&key), known);
+    }
+    return known;
+}
+
+static const struct profile_place *place_at(struct profile_function *function, uint64_t elf_address)
+{
+    const struct profile_image *image = function->image;
+    struct profile *profile = image->profile;
+    g_autoptr(GArray) chain = ARRAY_NEW(struct source_place);
+
+    profile->progress("reading the lines of", image->recorded.path);
+    binary *code = image->layout->len > 0 ? profile_image_binary(image) : NULL;
+    if (code != NULL && binary_lines(code) != NULL)
+        line_table_lookup(binary_lines(code), elf_address, chain);
+
+    const struct profile_place *place = NULL;
+    for (unsigned i = chain->len; i-- > 0;) {
+        const struct source_place *found = &g_array_index(chain, struct source_place, i);
+        const char *inlined = found->inlined != NULL ? profile_keep(profile, found->inlined) : NULL;
+        place =
+            intern_place(profile, (struct profile_place){0, source_file(profile, found->file),
+                                                         found->line, function, inlined, place});
+    }
+    return place ?: intern_place(profile, (struct profile_place){.function = function});
+}
+
+const struct profile_place *profile_frame_place(struct profile_frame *frame)
+{
+    if (frame->place == NULL)
+        frame->place = place_at(frame->function, profile_frame_address(frame));
+    return frame->place;
+}
+
+void profile_locate_stacks(const struct profile *profile)
+{
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        STACK_FOR_EACH (stack, profile, tally->stack)
+            profile_frame_place(profile_stack_frame(profile, stack));
+    }
+}
+
+const struct profile_place *profile_function_place(struct profile_function *function)
+{
+    if (function->place == NULL)
+        function->place = place_at(function, function->elf_address);
+    return function->place;
+}
+
+const struct profile_place *profile_place_own(const struct profile_place *place)
+{
+    while (place->caller != NULL && !profile_place_is_own(place))
+        place = place->caller;
+    return place;
+}
+
+const char *profile_place_name(const struct profile_place *place)
+{
+    return place->inlined != NULL
+               ? profile_demangle(place->function->image->profile, place->inlined)
+               : profile_function_name(place->function);
+}

@@ -1,0 +1,43 @@
+/* Where in the source a frame is. Each is worked out once, when first asked for, from the build
+ * that was recorded. All that is returned lives as long as the profile. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct profile_source_file {
+    uint32_t index;
+    const char *path; /* as the compiler wrote it */
+    bool is_system;   /* a header of the system or the compiler, or Rust's standard library */
+    const struct profile_source_file *tidy; /* the same without "." and ".."; perhaps itself */
+};
+
+/* A line, together with the inlined calls that led to it. Equal places are the same object. */
+struct profile_place {
+    uint32_t index;
+    const struct profile_source_file *file; /* NULL if there is no line */
+    uint32_t line;
+    struct profile_function *function; /* whose machine code it is */
+    const char *inlined;               /* the mangled name of the function that holds the line... */
+    const struct profile_place *caller; /* ...and where that was inlined; or both NULL */
+};
+
+/* The innermost place of a frame. Never NULL. */
+const struct profile_place *profile_frame_place(struct profile_frame *frame);
+
+/* Works out those of all the selected stacks now, so that the wait comes before any output. */
+void profile_locate_stacks(const struct profile *profile);
+
+/* That of a function's first byte. */
+const struct profile_place *profile_function_place(struct profile_function *function);
+
+/* Whether a place is a line that the user could change. */
+static inline bool profile_place_is_own(const struct profile_place *place)
+{
+    return place->file != NULL && !place->file->is_system && place->line != 0;
+}
+
+/* Returns the user's line that `place` is, or was inlined into; failing that, the outermost. */
+const struct profile_place *profile_place_own(const struct profile_place *place);
+
+/* The name to show for the function, inlined or not, that holds the line. */
+const char *profile_place_name(const struct profile_place *place);

@@ -1,0 +1,34 @@
+/* Finds and reads a source file, if it is still the one that was compiled.
+ *
+ * A session knows its binaries, but not their sources. So a file at the recorded path is taken to
+ * have changed if it was written after the binary or touched after the recording, unless the
+ * compiler's checksum says otherwise. A copy has a time of its own, so one that the user pointed to
+ * only draws a warning, and an archive's was checked when it was made. */
+#pragma once
+
+#include "profile/places.h"
+#include "profile/query.h"
+
+/* Where an archive keeps sources, each under its full path. */
+#define SOURCE_ARCHIVE_DIRECTORY PROFILE_SYSTEM_DIRECTORY "/sources"
+
+struct source_search {
+    GStrv directories; /* each is tried before the recorded path; or NULL */
+    GStrv bases;       /* prefixes to take off the recorded path first; or NULL */
+};
+
+typedef struct {
+    char *location;
+    GPtrArray *lines; /* without their ends, and printable */
+} source_text;
+
+/* Reads the file of `place`, and checks it against the image of `place`. Fails with ERROR_NOT_FOUND
+ * if there is none, and otherwise if it has changed. */
+source_text *source_text_read(const struct source_search *search, const struct profile_place *place,
+                              GError **error);
+
+/* Returns where `archive` has, or would have, its copy of `file`. */
+char *source_path_in_archive(const char *archive, const struct profile_source_file *file);
+
+void source_text_free(source_text *text);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(source_text, source_text_free)

@@ -1,0 +1,283 @@
+/* Fills a table: decides which rows each tally counts for. */
+#include "profile/table.h"
+
+struct summer {
+    profile_table *table;
+    struct profile *profile;
+    idmap lines;   /* image, file and line -> item */
+    idmap details; /* row and address or place -> 1 + index in the row's details */
+
+    /* Stacks whose callers are on the same lines have one path. */
+    prefix_tree paths;
+    uint32_t *path_of_stack; /* as a caller; 0 until known */
+    GArray *pending;
+
+    /* Of the tally at hand: */
+    const struct profile_tally *tally;
+    uint32_t tally_number, column;
+    const struct profile_image *application;
+    const struct group *group;
+};
+
+/* OProfile wants mangled names. The name as shown is accepted too. */
+static bool lists_function(GStrv names, struct profile_function *function)
+{
+    const char *const *list = (const char *const *)names;
+    return g_strv_contains(list, function->mangled) ||
+           g_strv_contains(list, profile_function_name(function));
+}
+
+static bool *choose_functions(const struct profile *profile, const struct table_request *request)
+{
+    GStrv included = request->include_symbols, excluded = request->exclude_symbols;
+    bool *is_dropped = g_new(bool, profile->functions->len);
+
+    for (unsigned i = 0; i < profile->functions->len; i++) {
+        struct profile_function *function = profile->functions->pdata[i];
+        is_dropped[i] = (request->level >= LEVEL_FUNCTION && profile_function_is_gap(function)) ||
+                        (included != NULL && !lists_function(included, function)) ||
+                        (excluded != NULL && lists_function(excluded, function));
+    }
+    return is_dropped;
+}
+
+/* Finds the row for `item`, or adds one like `pattern`. */
+static struct row *find_row(profile_table *table, const struct row *pattern, uint32_t item)
+{
+    const struct table_request *request = &table->request;
+    if (table->is_dropped[pattern->function->index])
+        return NULL;
+
+    /* A group stands in for the application. */
+    bool is_merged = (request->merging & MERGE_APPLICATIONS) != 0;
+    uint32_t owner = is_merged ? 0 : pattern->application->index;
+    uint32_t *number =
+        idmap_slot(&table->row_numbers, pattern->group ? pattern->group->index : owner, item);
+    if (*number == 0) {
+        struct row *row = memcpy(profile_table_new_row(table), pattern, sizeof *row);
+        row->image = request->level == LEVEL_GROUP ? row->application : row->function->image;
+        row->application = is_merged ? row->image : row->application;
+        row->function = request->level >= LEVEL_FUNCTION ? row->function : NULL;
+        g_ptr_array_add(table->rows, row);
+        *number = table->rows->len;
+    }
+    return table->rows->pdata[*number - 1];
+}
+
+struct row *profile_table_function_row(profile_table *table,
+                                       const struct profile_image *application,
+                                       struct profile_frame *frame)
+{
+    return find_row(table, &(struct row){application, .function = frame->function},
+                    frame->function->index);
+}
+
+static struct row *row_for(struct summer *summer, struct profile_function *function,
+                           const struct profile_place *place, uint32_t item)
+{
+    struct row pattern = {summer->application, .group = summer->group, function, place,
+                          .stack = summer->tally->stack};
+    return find_row(summer->table, &pattern, item);
+}
+
+/* Code without a line is summed by function. */
+static struct row *line_row(struct summer *summer, const struct profile_place *place)
+{
+    struct profile_function *function = place->function;
+    uint32_t file = place->file != NULL ? place->file->tidy->index + 1 : 0;
+    uint32_t *item = idmap_slot(&summer->lines, idmap_pair(function->image->index, file),
+                                file != 0 ? place->line : function->index);
+    *item = *item ?: (uint32_t)summer->lines.used;
+    return row_for(summer, function, place, *item);
+}
+
+/* A template from a system header is the user's doing whether or not it was inlined. If it was not,
+ * the stack leads to the user's line. */
+static const struct profile_place *charged_place(const struct summer *summer)
+{
+    const struct profile_place *leaf = profile_table_place(summer->table, summer->tally->stack);
+    STACK_FOR_EACH (stack, summer->profile, summer->tally->stack) {
+        const struct profile_place *place = profile_table_place(summer->table, stack);
+        if (summer->table->request.innermost || place->file == NULL)
+            break;
+        if (!place->file->is_system)
+            return place;
+    }
+    return leaf;
+}
+
+static uint32_t path_of_callers(struct summer *summer, uint32_t stack)
+{
+    g_array_set_size(summer->pending, 0);
+    for (; stack >= SESSION_STACK_ROOTS && summer->path_of_stack[stack] == 0;
+         stack = profile_stack_parent(summer->profile, stack))
+        g_array_append_val(summer->pending, stack);
+
+    uint32_t path = stack < SESSION_STACK_ROOTS ? stack : summer->path_of_stack[stack];
+    for (unsigned i = summer->pending->len; i-- > 0;) {
+        stack = g_array_index(summer->pending, uint32_t, i);
+        path = prefix_tree_child(&summer->paths, path,
+                                 profile_table_place(summer->table, stack)->index * 2);
+        summer->path_of_stack[stack] = path;
+    }
+    return path;
+}
+
+static struct row *own_row(struct summer *summer)
+{
+    uint32_t stack = summer->tally->stack;
+    struct profile_function *function = profile_stack_frame(summer->profile, stack)->function;
+
+    switch (summer->table->request.level) {
+    case LEVEL_IMAGE:
+        return row_for(summer, function, NULL, function->image->index);
+    case LEVEL_GROUP:
+        return row_for(summer, function, NULL, 0);
+    case LEVEL_FUNCTION:
+        return row_for(summer, function, NULL, function->index);
+    case LEVEL_LINE:
+        return line_row(summer, charged_place(summer));
+    default: {
+        uint32_t callers = path_of_callers(summer, profile_stack_parent(summer->profile, stack));
+        return row_for(summer, function, profile_table_place(summer->table, stack),
+                       prefix_tree_child(&summer->paths, callers, function->index * 2 + 1));
+    }
+    }
+}
+
+static void add_detail(struct summer *summer, struct row *row)
+{
+    struct profile_frame *frame = profile_stack_frame(summer->profile, summer->tally->stack);
+    struct row pattern = {summer->application, frame->image, .function = frame->function,
+                          .frame = frame, .stack = summer->tally->stack};
+    uint32_t key;
+    switch (summer->table->request.level) {
+    case LEVEL_GROUP:
+        key = summer->application->index;
+        break;
+    case LEVEL_FUNCTION:
+        key = prefix_tree_node(&summer->profile->stacks, summer->tally->stack).label;
+        break;
+    case LEVEL_LINE:
+        key = profile_frame_place(frame)->index;
+        break;
+    default:
+        pattern.place = profile_table_place(summer->table, summer->tally->stack);
+        key = pattern.place->index;
+    }
+
+    row->details = row->details ?: g_ptr_array_new_with_free_func(row_free);
+    uint32_t *number = idmap_slot(&summer->details, GPOINTER_TO_SIZE(row), key);
+    if (*number == 0) {
+        g_ptr_array_add(row->details,
+                        memcpy(profile_table_new_row(summer->table), &pattern, sizeof pattern));
+        *number = row->details->len;
+    }
+    struct cell *cell = &((struct row *)row->details->pdata[*number - 1])->cells[summer->column];
+    profile_amount_add(&cell->self, summer->tally->amount);
+    cell->inclusive = cell->self;
+}
+
+static void count_inclusively(const struct summer *summer, struct row *row)
+{
+    if (row != NULL && row->last_tally != summer->tally_number) {
+        row->last_tally = summer->tally_number;
+        profile_amount_add(&row->cells[summer->column].inclusive, summer->tally->amount);
+    }
+}
+
+/* An inlined call is a call site too. Those in system headers are passed over. */
+static void count_call_sites(struct summer *summer, uint32_t stack)
+{
+    for (const struct profile_place *at = profile_table_place(summer->table, stack); at;
+         at = at->caller) {
+        if (summer->table->request.innermost || at->file == NULL || !at->file->is_system)
+            count_inclusively(summer, line_row(summer, at));
+    }
+}
+
+static void add_tally(struct summer *summer)
+{
+    profile_table *table = summer->table;
+    const struct table_request *request = &table->request;
+    struct profile_amount amount = summer->tally->amount;
+
+    struct row *row = own_row(summer);
+    if (row != NULL) {
+        profile_amount_add(&row->cells[summer->column].self, amount);
+        if (request->details)
+            add_detail(summer, row);
+    }
+
+    /* An inclusive share is of all samples, whichever symbols are listed. */
+    if (row != NULL || request->inclusive)
+        profile_amount_add(&column_at(&table->columns, summer->column)->total, amount);
+    if (!request->inclusive)
+        return;
+
+    count_inclusively(summer, row);
+    STACK_FOR_EACH (stack, summer->profile, summer->tally->stack) {
+        struct profile_function *function = profile_stack_frame(summer->profile, stack)->function;
+        if (request->level == LEVEL_LINE)
+            count_call_sites(summer, stack);
+        else
+            count_inclusively(summer, row_for(summer, function, NULL, function->index));
+    }
+}
+
+static int compare_details(const void *left, const void *right, void *data)
+{
+    const profile_table *table = data;
+    const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
+    if (table->request.level == LEVEL_FUNCTION)
+        return COMPARE(a->frame->file_offset, b->frame->file_offset);
+
+    int result = 0;
+    for (unsigned i = 0; i < profile_table_width(table) && result == 0; i++)
+        result = COMPARE(b->cells[i].self.weight, a->cells[i].self.weight);
+    return result;
+}
+
+/* A group and a stack are each shown with the largest of their parts. */
+static void settle_details(profile_table *table, struct row *row)
+{
+    g_ptr_array_sort_with_data(row->details, compare_details, table);
+    const struct row *largest = row->details->pdata[0];
+    if (table->request.level == LEVEL_GROUP)
+        row->application = row->image = largest->application;
+    else if (table->request.level == LEVEL_STACK)
+        row->place = largest->place;
+}
+
+profile_table *profile_table_new(struct profile *profile, const struct table_request *request)
+{
+    profile_table *table = g_new(profile_table, 1);
+    *table = (profile_table){profile, *request, column_set_make(profile, request->merging),
+                             .rows = g_ptr_array_new_with_free_func(row_free),
+                             .is_dropped = choose_functions(profile, request)};
+    table->request.details |= request->level == LEVEL_GROUP || request->level == LEVEL_STACK;
+    if (request->by != BY_NOTHING)
+        table->groups = group_set_make(profile, request->by);
+
+    g_autoptr(GArray) pending = ARRAY_NEW(uint32_t);
+    g_autofree uint32_t *path_of_stack = g_new0(uint32_t, profile->stacks.nodes->len);
+    struct summer summer = {table, profile, .paths = prefix_tree_make(SESSION_STACK_ROOTS),
+                            path_of_stack, pending};
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        summer.tally = tally;
+        summer.tally_number++;
+        summer.column = table->columns.of_context[tally->context];
+        summer.application = profile_application(profile, tally);
+        summer.group = request->by != BY_NOTHING ? table->groups.of_context[tally->context] : NULL;
+        add_tally(&summer);
+    }
+    idmap_clear(&summer.lines);
+    idmap_clear(&summer.details);
+    prefix_tree_clear(&summer.paths);
+
+    for (unsigned i = 0; i < table->rows->len; i++) {
+        if (((struct row *)table->rows->pdata[i])->details != NULL)
+            settle_details(table, table->rows->pdata[i]);
+    }
+    return table;
+}

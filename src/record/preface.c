@@ -1,0 +1,90 @@
+#include "record/preface.h"
+
+#include "base/text.h"
+#include "event/machine.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* With what it points to. */
+struct preface {
+    struct journal_preface public;
+    struct utsname system;
+    struct cpu_model cpu;
+    char *target_name, *unwinder;
+    GArray *events;
+};
+
+static char *name_target(const struct recorder_options *options)
+{
+    switch (options->target) {
+    case TARGET_COMMAND:
+        return text_shell_command(options->command);
+    case TARGET_PROCESS:
+        return g_strdup_printf("%u", options->pid);
+    default:
+        return g_strdup(options->cgroup);
+    }
+}
+
+static struct session_event describe_event(const struct event_spec *spec)
+{
+    return (struct session_event){
+        .name = spec->kind->name,
+        .description = spec->kind->description,
+        .unit_mask_description = "No unit mask",
+        .period = spec->period,
+        .frequency_hz = spec->frequency_hz,
+        .flags = (spec->kernel ? EVENT_KERNEL : 0) | (spec->user ? EVENT_USER : 0) |
+                 ((spec->kind->traits & TRAIT_CLOCK) != 0 ? EVENT_NANOSECONDS : 0),
+    };
+}
+
+struct journal_preface *preface_new(const struct recorder_options *options, const GArray *events,
+                                    const GPtrArray *notices, size_t copy_size)
+{
+    struct preface *self = g_new0(struct preface, 1);
+    uname(&self->system);
+    self->cpu = machine_cpu_model();
+    self->target_name = name_target(options);
+    if (options->stacks == STACKS_COPY)
+        self->unwinder = g_strdup_printf(
+            "call frame information, on a copy of %zu KiB of the stack", copy_size >> 10);
+    else if (options->stacks == STACKS_FRAME_POINTERS)
+        self->unwinder = g_strdup("frame pointers");
+
+    self->events = ARRAY_NEW(struct session_event);
+    ARRAY_FOR_EACH (struct event_spec, spec, events) {
+        struct session_event event = describe_event(spec);
+        g_array_append_val(self->events, event);
+    }
+
+    struct session_run run = {
+        .writer = "Opsis " OPSIS_VERSION,
+        .host = self->system.nodename,
+        .kernel = self->system.release,
+        .architecture = self->system.machine,
+        .cpu_model = self->cpu.name,
+        .cpu_hz = self->cpu.hz,
+        .cpu_count = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
+        .target = options->target,
+        .target_name = self->target_name,
+        .flags = (options->stacks != STACKS_NONE ? RUN_STACKS : 0) |
+                 (options->separate_threads ? RUN_SEPARATE_THREADS : 0) |
+                 (options->separate_cpus ? RUN_SEPARATE_CPUS : 0),
+        .unwinder = self->unwinder,
+    };
+    self->public = (struct journal_preface){run, self->events, notices};
+    return &self->public;
+}
+
+void preface_free(struct journal_preface *preface)
+{
+    struct preface *self = (struct preface *)preface;
+    if (self == NULL)
+        return;
+    g_free(self->target_name);
+    g_free(self->unwinder);
+    g_array_unref(self->events);
+    g_free(self);
+}

@@ -1,0 +1,24 @@
+/* An archive: a tree that holds a profile's samples, binaries, debug files and sources, so that
+ * `archive:DIR` needs nothing else on another machine. */
+#pragma once
+
+#include "profile/source_text.h"
+
+struct archive_item {
+    enum {
+        ITEM_FILE,    /* copied, with its time */
+        ITEM_SEGMENT, /* copied without the samples that are not selected */
+        ITEM_KALLSYMS,
+    } kind;
+    char *source;
+    char *destination; /* inside the archive */
+    const struct profile_origin *origin;
+};
+
+/* Returns a GArray of archive_item for a profile that knows its origins. What is missing or has
+ * changed is left out, with a warning. */
+GArray *archive_plan(struct profile *profile, const struct source_search *search);
+
+/* Adds the items to `directory`, replacing files of the same name. */
+bool archive_write(const char *directory, const struct profile *profile, const GArray *items,
+                   GError **error);

@@ -1,0 +1,168 @@
+#include "render/archive.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "image/debug_file.h"
+#include "image/kallsyms.h"
+#include "profile/binaries.h"
+
+struct planner {
+    struct profile *profile;
+    const struct source_search *search;
+    GArray *items;
+    GHashTable *destinations;
+    idmap seen_images, seen_sources;
+    unsigned missing_sources;
+};
+
+static void clear_item(void *data)
+{
+    struct archive_item *item = data;
+    g_free(item->source);
+    g_free(item->destination);
+}
+
+/* Takes over `item.destination`, and copies `source`. */
+static void add(struct planner *planner, const char *source, struct archive_item item)
+{
+    if (g_hash_table_contains(planner->destinations, item.destination)) {
+        g_free(item.destination);
+        return;
+    }
+    item.source = g_strdup(source);
+    g_hash_table_add(planner->destinations, item.destination);
+    g_array_append_val(planner->items, item);
+}
+
+static void add_file(struct planner *planner, const char *source, char *destination)
+{
+    add(planner, source, (struct archive_item){ITEM_FILE, .destination = destination});
+}
+
+static char *place_in_session(const char *session, const char *file)
+{
+    g_autofree char *full = g_canonicalize_filename(session, NULL);
+    return g_build_filename(PROFILE_SYSTEM_DIRECTORY, "samples", text_base_name(full), file, NULL);
+}
+
+static void add_if_present(struct planner *planner, const char *session, const char *file)
+{
+    g_autofree char *source = g_build_filename(session, file, NULL);
+    if (g_file_test(source, G_FILE_TEST_IS_REGULAR))
+        add_file(planner, source, place_in_session(session, file));
+}
+
+static void add_origin(struct planner *planner, const struct profile_origin *origin)
+{
+    static const char *const companions[] = {"../../abi", "../operf.log", "../oprofiled.log"};
+    g_autofree char *source = g_build_filename(origin->session, origin->file, NULL);
+    add(planner, source,
+        (struct archive_item){origin->is_segment ? ITEM_SEGMENT : ITEM_FILE,
+                              .destination = place_in_session(origin->session, origin->file),
+                              origin});
+    for (size_t i = 0; i < G_N_ELEMENTS(companions) && !origin->is_segment; i++)
+        add_if_present(planner, origin->session, companions[i]);
+}
+
+static void add_origins(struct planner *planner)
+{
+    g_autofree bool *is_selected = profile_selected_serials(planner->profile);
+    ARRAY_FOR_EACH (struct profile_origin, origin, planner->profile->origins) {
+        bool has_selected = false;
+        ARRAY_FOR_EACH (uint32_t, serial, origin->serials)
+            has_selected |= *serial != PROFILE_NO_ID && is_selected[*serial];
+        if (has_selected)
+            add_origin(planner, origin);
+    }
+}
+
+/* OProfile's file of JIT code belongs beside the samples. */
+static char *place_of_image(const struct planner *planner, const struct profile_image *image,
+                            binary *code)
+{
+    const char *path = image->recorded.path;
+    ARRAY_FOR_EACH (struct profile_origin, origin, planner->profile->origins) {
+        g_autofree char *session = g_canonicalize_filename(origin->session, NULL);
+        if (image->recorded.kind == IMAGE_JIT && !origin->is_segment &&
+            g_str_has_prefix(path, session) && path[strlen(session)] == '/')
+            return place_in_session(session, path + strlen(session));
+    }
+    return g_strdup(path[0] == '/' ? path : elf_file_facts(binary_file(code))->path);
+}
+
+static void add_image(struct planner *planner, const struct profile_image *image)
+{
+    const char *path = image->recorded.path;
+    if (!idmap_add(&planner->seen_images, image->index, 0))
+        return;
+    if (profile_image_is_from_oprofile(image) && g_str_equal(path, KALLSYMS_PATH)) {
+        g_auto(GStrv) places = image_finder_candidates(planner->profile->finder, path);
+        if (places[0] != NULL && g_file_test(places[0], G_FILE_TEST_IS_REGULAR))
+            add(planner, places[0],
+                (struct archive_item){ITEM_KALLSYMS, .destination = g_strdup(path)});
+    }
+    if (!profile_image_is_file(image))
+        return;
+
+    binary *code = profile_image_binary(image);
+    if (code == NULL) {
+        profile_warn(planner->profile, "%s is not archived: %s", path, image->absence);
+        return;
+    }
+    g_autofree char *destination = place_of_image(planner, image, code);
+    g_autofree char *directory = g_path_get_dirname(destination);
+    g_autofree char *debug_name = debug_file_name(binary_file(code));
+    add_file(planner, profile_image_location(image), g_steal_pointer(&destination));
+    if (binary_debug_file(code) != NULL && debug_name != NULL)
+        add_file(planner, elf_file_facts(binary_debug_file(code))->path,
+                 g_build_filename(directory, ".debug", debug_name, NULL));
+}
+
+static void add_sources(struct planner *planner, const struct profile_place *place)
+{
+    for (; place != NULL && place->file != NULL; place = place->caller) {
+        if (!idmap_add(&planner->seen_sources, place->file->index, 0))
+            continue;
+        g_autoptr(GError) error = NULL;
+        g_autoptr(source_text) text = source_text_read(planner->search, place, &error);
+        if (text != NULL)
+            add_file(planner, text->location, source_path_in_archive("/", place->file));
+        else if (error_is(error, ERROR_NOT_FOUND))
+            planner->missing_sources++;
+        else
+            profile_warn(planner->profile, "%s", error->message);
+    }
+}
+
+static void add_frame(struct planner *planner, struct profile_frame *frame)
+{
+    add_image(planner, frame->image);
+    add_sources(planner, profile_frame_place(frame));
+}
+
+GArray *archive_plan(struct profile *profile, const struct source_search *search)
+{
+    g_autoptr(GHashTable) destinations = g_hash_table_new(g_str_hash, g_str_equal);
+    struct planner planner = {profile, search, ARRAY_NEW(struct archive_item),
+                              .destinations = destinations};
+    g_array_set_clear_func(planner.items, clear_item);
+
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        STACK_FOR_EACH (stack, profile, tally->stack)
+            add_frame(&planner, profile_stack_frame(profile, stack));
+    }
+    ARRAY_FOR_EACH (struct profile_arc, arc, profile->arcs) {
+        add_frame(&planner, profile_frame_at(profile, arc->caller));
+        add_frame(&planner, profile_frame_at(profile, arc->callee));
+    }
+    add_origins(&planner);
+
+    if (planner.missing_sources > 0)
+        profile_warn(profile,
+                     "%u source files were not found, and are not archived; --search-dirs says "
+                     "where to look",
+                     planner.missing_sources);
+    idmap_clear(&planner.seen_images);
+    idmap_clear(&planner.seen_sources);
+    return planner.items;
+}

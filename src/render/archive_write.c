@@ -1,0 +1,98 @@
+#include "render/archive.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "session/writer.h"
+
+#include <sys/sendfile.h>
+
+struct filter {
+    struct session_sink out;
+    const GArray *serials;
+    const bool *is_selected;
+    unsigned next;
+};
+
+static void put_selected(void *context, const struct session_record *record)
+{
+    struct filter *filter = context;
+    bool is_kept = record->type != SESSION_END;
+
+    /* A segment that is still growing may have more samples than it had. */
+    if (record->type == SESSION_SAMPLE || record->type == SESSION_ARC) {
+        uint32_t serial = filter->next < filter->serials->len
+                              ? g_array_index(filter->serials, uint32_t, filter->next++)
+                              : PROFILE_NO_ID;
+        is_kept = serial != PROFILE_NO_ID && filter->is_selected[serial];
+    }
+    if (is_kept)
+        filter->out.put(filter->out.context, record);
+}
+
+/* The reader gives Unix times, so the copy needs no anchor. One that was cut stays so. */
+static bool copy_segment(int fd, const struct archive_item *item, const struct profile *profile,
+                         GError **error)
+{
+    g_autoptr(session_writer) writer = session_writer_new(fd, item->destination, error);
+    if (writer == NULL)
+        return false;
+
+    g_autofree bool *is_selected = profile_selected_serials(profile);
+    struct filter filter = {session_writer_sink(writer), item->origin->serials, is_selected, 0};
+    struct segment_outcome outcome;
+    if (!session_read_segment(item->source, profile->window,
+                              (struct session_sink){put_selected, &filter}, &outcome, error))
+        return false;
+    g_free(outcome.damage);
+    return outcome.state == SEGMENT_COMPLETE ? session_writer_finish(writer, error)
+                                             : session_writer_flush(writer, error);
+}
+
+static bool copy_bytes(int from, int to, const struct archive_item *item, const struct stat *status)
+{
+    if (item->kind == ITEM_KALLSYMS) {
+        g_autofree char *text = file_read_text("%s", item->source);
+        return text != NULL && file_write_all(to, text, strlen(text));
+    }
+
+    ssize_t copied;
+    while ((copied = sendfile(to, from, NULL, 1 << 30)) > 0)
+        continue;
+    return copied == 0 && futimens(to, (struct timespec[]){status->st_atim, status->st_mtim}) == 0;
+}
+
+static bool write_item(const char *directory, const struct profile *profile,
+                       const struct archive_item *item, GError **error)
+{
+    struct stat status, present;
+    auto_fd from = file_open_regular(item->source, &status, error);
+    if (from < 0)
+        return false;
+    g_autofree char *path = g_build_filename(directory, item->destination, NULL);
+    if (lstat(path, &present) == 0 && present.st_dev == status.st_dev &&
+        present.st_ino == status.st_ino)
+        return fail(error, ERROR_USAGE, "%s would be copied onto itself; choose another directory",
+                    path);
+
+    /* A copy is no more readable than the file was, and the kernel's addresses are a secret. */
+    auto_fd to = file_create_below(
+        directory, item->destination,
+        item->kind == ITEM_KALLSYMS ? 0600 : (status.st_mode & 0777) | 0600, error);
+    if (to < 0)
+        return false;
+    if (item->kind == ITEM_SEGMENT)
+        return copy_segment(g_steal_fd(&to), item, profile, error);
+    return copy_bytes(from, to, item, &status) ||
+           fail_errno(error, "cannot copy %s to %s", item->source, path);
+}
+
+bool archive_write(const char *directory, const struct profile *profile, const GArray *items,
+                   GError **error)
+{
+    ARRAY_FOR_EACH (struct archive_item, item, items) {
+        profile->progress("copying", item->source);
+        if (!write_item(directory, profile, item, error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,89 @@
+#include "render/breakdown.h"
+
+#include <inttypes.h>
+
+static void add_title(grid *cells, GPtrArray *titles, enum text_kind kind, const char *title)
+{
+    grid_add_column(cells, kind);
+    g_ptr_array_add(titles, (char *)title);
+}
+
+static GPtrArray *add_columns(grid *cells, const profile_table *table)
+{
+    static const char *const ids[] = {[BY_PROCESS] = "pid", [BY_THREAD] = "tid", [BY_CPU] = "cpu"};
+    const struct table_request *request = &table->request;
+    GPtrArray *titles = g_ptr_array_new();
+
+    ARRAY_FOR_EACH (struct column, column, table->columns.all) {
+        const struct session_event *event = &column->event->recorded;
+        const char *unit = (event->flags & EVENT_NANOSECONDS) != 0 ? "time" : "events";
+        add_title(cells, titles, TEXT_FIXED, request->inclusive ? "total" : "share");
+        if (request->inclusive)
+            add_title(cells, titles, TEXT_FIXED, "self");
+        add_title(cells, titles, TEXT_FIXED, "samples");
+        add_title(cells, titles, TEXT_FIXED, table->columns.events_vary ? event->name : unit);
+    }
+
+    if (request->by != BY_NOTHING && request->by != BY_CGROUP)
+        add_title(cells, titles, TEXT_FIXED, ids[request->by]);
+    if (request->by != BY_NOTHING && request->by != BY_CPU)
+        add_title(cells, titles, TEXT_MIDDLE, grouping_names[request->by - BY_PROCESS]);
+    if (request->level != LEVEL_GROUP) {
+        add_title(cells, titles, TEXT_PATH, request->level == LEVEL_LINE ? "line" : "image");
+        add_title(cells, titles, TEXT_NAME, "function");
+    }
+    return titles;
+}
+
+static void add_amounts(grid *cells, const profile_table *table, const struct row *row)
+{
+    for (unsigned i = 0; i < profile_table_width(table); i++) {
+        const struct column *column = column_at(&table->columns, i);
+        struct profile_amount amount = profile_table_amount(table, row, i);
+        double percent = profile_table_percent(table, row, i, NULL);
+
+        grid_add(cells, colour_of_share(percent), "%.2f%%", percent);
+        if (table->request.inclusive)
+            grid_add(cells, COLOUR_NONE, "%.2f%%",
+                     profile_percent(row->cells[i].self.weight, column->total.weight));
+        grid_add(cells, COLOUR_NONE, "%" PRIu64, amount.samples);
+        grid_add(cells, COLOUR_NONE, "%s", view_weight(column->event, (double)amount.weight).text);
+    }
+}
+
+static void add_group(grid *cells, enum grouping by, const struct group *group)
+{
+    if (by != BY_CGROUP && group->id != PROFILE_NO_ID)
+        grid_add(cells, COLOUR_NONE, "%u", group->id);
+    else if (by != BY_CGROUP)
+        grid_add(cells, COLOUR_DIM, "?");
+    if (by != BY_CPU)
+        grid_add(cells, COLOUR_NONE, "%s", group->name[0] != '\0' ? group->name : "[unknown]");
+}
+
+void render_breakdown(const struct view *view, const profile_table *table)
+{
+    g_autoptr(grid) cells = grid_new(view->terminal);
+    g_autoptr(GPtrArray) titles = add_columns(cells, table);
+    for (unsigned i = 0; i < titles->len && !view->no_header; i++)
+        grid_add(cells, COLOUR_BOLD, "%s", (char *)titles->pdata[i]);
+
+    g_autoptr(GPtrArray) rows = profile_table_filter(table, table->rows, NULL, view->threshold);
+    for (unsigned i = 0; i < rows->len; i++) {
+        const struct row *row = rows->pdata[i];
+        add_amounts(cells, table, row);
+        if (row->group != NULL)
+            add_group(cells, table->request.by, row->group);
+
+        if (row->place != NULL)
+            view_add_place(view, cells, COLOUR_BOLD, row->place);
+        else if (row->function != NULL)
+            grid_add(cells, COLOUR_NONE, "%s", view_path(view, row->image->recorded.path));
+        if (row->function != NULL)
+            grid_add(cells, COLOUR_NONE, "%s",
+                     row->place ? profile_place_name(row->place) : row_name(row));
+    }
+
+    view_write_heading(view, table);
+    grid_write(cells, view->out);
+}

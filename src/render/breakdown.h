@@ -1,0 +1,8 @@
+/* opreport --lines and --by, and on a terminal --inclusive: a row for each line, group or function.
+ */
+#pragma once
+
+#include "render/view.h"
+
+/* `table` is sorted, and has a column for each event. */
+void render_breakdown(const struct view *view, const profile_table *table);

@@ -1,0 +1,60 @@
+#include "render/snippets.h"
+
+static void write_title(const struct view *view, const profile_table *table,
+                        const struct hot_spot *spot)
+{
+    const struct profile_place *place = spot->hottest->place;
+    g_autoptr(grid) cells = grid_new(view->terminal);
+    grid_add_column(cells, TEXT_FIXED);
+    grid_add_column(cells, TEXT_PATH);
+    grid_add_column(cells, TEXT_NAME);
+
+    grid_add(cells, COLOUR_BOLD, "%.1f%%", profile_table_percent(table, spot->total, 0, NULL));
+    view_add_place(view, cells, COLOUR_BOLD, place);
+    grid_add(cells, COLOUR_BOLD, "in %s", profile_place_name(place));
+    grid_write(cells, view->out);
+}
+
+static void write_lines(const struct view *view, const profile_table *table,
+                        const struct hot_spot *spot)
+{
+    g_autoptr(grid) cells = grid_new(view->terminal);
+    for (unsigned i = 0; i <= profile_table_width(table); i++)
+        grid_add_column(cells, TEXT_FIXED);
+    grid_add_column(cells, TEXT_CODE);
+
+    for (uint32_t line = spot->first_line; line <= spot->last_line; line++) {
+        const struct row *row = g_hash_table_lookup(spot->lines, GUINT_TO_POINTER(line));
+        for (unsigned i = 0; i < profile_table_width(table); i++) {
+            double percent = row != NULL ? profile_table_percent(table, row, i, NULL) : 0;
+            if (percent > 0)
+                grid_add(cells, colour_of_share(percent), "%8.1f%%", percent);
+            else
+                grid_add(cells, COLOUR_NONE, "%s", "");
+        }
+        grid_add(cells, COLOUR_DIM, "%u |", line);
+        grid_add(cells, row == spot->hottest ? COLOUR_BOLD : COLOUR_NONE, "%s",
+                 (char *)spot->text->lines->pdata[line - 1]);
+    }
+    grid_write(cells, view->out);
+}
+
+void render_snippets(const struct view *view, const profile_table *table, const GArray *spots)
+{
+    view_write_heading(view, table);
+    ARRAY_FOR_EACH (struct hot_spot, spot, spots) {
+        fputc('\n', view->out);
+        write_title(view, table, spot);
+        if (spot->text != NULL)
+            write_lines(view, table, spot);
+        else
+            fputs("  (the source is missing or has changed)\n", view->out);
+
+        g_autoptr(GPtrArray) chain = profile_line_chain(table, spot->hottest);
+        if (chain->len > 1) {
+            fprintf(view->out, "  Calls through line %u, outermost first:\n",
+                    spot->hottest->place->line);
+            view_write_places(view, chain);
+        }
+    }
+}

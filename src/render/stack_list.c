@@ -1,0 +1,46 @@
+#include "render/stack_list.h"
+
+#include "profile/quality.h"
+
+#include <inttypes.h>
+
+static void write_title(const struct view *view, const profile_table *table, const struct row *row,
+                        unsigned rank)
+{
+    g_autoptr(GString) title = g_string_new(NULL);
+    g_string_printf(title, "#%u", rank);
+    for (unsigned i = 0; i < profile_table_width(table); i++) {
+        const struct profile_event *event = column_at(&table->columns, i)->event;
+        struct profile_amount amount = row->cells[i].self;
+        g_string_append_printf(title, "  %.2f%%, %" PRIu64 " samples, %s of %s",
+                               profile_table_percent(table, row, i, NULL), amount.samples,
+                               view_weight(event, (double)amount.weight).text,
+                               event->recorded.name);
+    }
+
+    g_autofree char *text = terminal_fit(title->str, TEXT_CODE, view->terminal.width);
+    fputc('\n', view->out);
+    terminal_write(view->out, view->terminal, COLOUR_BOLD, text);
+    fputc('\n', view->out);
+}
+
+void render_stack_list(const struct view *view, const profile_table *table)
+{
+    view_write_heading(view, table);
+    g_autoptr(GPtrArray) rows = profile_table_filter(table, table->rows, NULL, view->threshold);
+
+    for (unsigned i = 0; i < rows->len; i++) {
+        const struct row *row = rows->pdata[i];
+        g_autoptr(GPtrArray) places = profile_table_stack(table, row);
+        write_title(view, table, row, i + 1);
+        view_write_places(view, places);
+
+        uint32_t root = profile_stack_root(table->profile, row->stack);
+        if (session_stack_is_cut(root)) {
+            g_autofree char *cut =
+                g_strconcat("[truncated] ", profile_advice_on_cut(root).cause, NULL);
+            fprintf(view->out, "%11s", "");
+            terminal_write_wrapped(view->out, view->terminal, 11, cut);
+        }
+    }
+}

@@ -1,0 +1,67 @@
+#include "render/view.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+struct amount_text view_weight(const struct profile_event *event, double weight)
+{
+    struct amount_text out;
+    if ((event->recorded.flags & EVENT_NANOSECONDS) == 0)
+        g_snprintf(out.text, sizeof out.text, "%.0f", weight);
+    else
+        g_snprintf(out.text, sizeof out.text, "%.3f s", weight / 1e9);
+    return out;
+}
+
+void view_write_heading(const struct view *view, const profile_table *table)
+{
+    if (view->no_header)
+        return;
+    ARRAY_FOR_EACH (struct column, column, table->columns.all) {
+        const struct profile_event *event = column->event;
+        g_autofree char *line = g_strdup_printf(
+            "%s: %" PRIu64 " samples, standing for %s%s", event->recorded.name,
+            column->total.samples, view_weight(event, (double)column->total.weight).text,
+            (event->recorded.flags & EVENT_NANOSECONDS) != 0 ? "" : " events");
+        terminal_write_wrapped(view->out, view->terminal, 0, line);
+    }
+}
+
+const char *view_path(const struct view *view, const char *path)
+{
+    return view->full_paths || view->terminal.width == 0 ? path : text_base_name(path);
+}
+
+void view_add_place(const struct view *view, grid *cells, enum colour colour,
+                    const struct profile_place *place)
+{
+    if (place->file != NULL)
+        grid_add(cells, colour, "%s:%u", view_path(view, place->file->tidy->path), place->line);
+    else
+        grid_add(cells, COLOUR_DIM, "(%s)", view_path(view, place->function->image->recorded.path));
+}
+
+void view_write_places(const struct view *view, const GPtrArray *places)
+{
+    g_autoptr(grid) cells = grid_new(view->terminal);
+    grid_add_column(cells, TEXT_FIXED);
+    grid_add_column(cells, TEXT_PATH);
+    grid_add_column(cells, TEXT_NAME);
+
+    for (unsigned i = 0, repeats; i < places->len; i += repeats) {
+        const struct profile_place *place = places->pdata[i];
+        for (repeats = 1; view->terminal.width != 0 && i + repeats < places->len &&
+                          places->pdata[i + repeats] == place;)
+            repeats++;
+
+        enum colour colour = profile_place_is_own(place) ? COLOUR_NONE : COLOUR_DIM;
+        if (repeats > 1)
+            grid_add(cells, COLOUR_DIM, "%8ux", repeats);
+        else
+            grid_add(cells, COLOUR_DIM, "%9s", place->inlined != NULL ? "inlined" : "");
+        view_add_place(view, cells, colour, place);
+        grid_add(cells, colour, "%s", profile_place_name(place));
+    }
+    grid_write(cells, view->out);
+}

@@ -1,0 +1,302 @@
+/* opannotate: shows source or assembly with the samples of each line. */
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "profile/binaries.h"
+#include "profile/order.h"
+#include "profile/quality.h"
+#include "render/annotated.h"
+#include "render/json.h"
+#include "render/snippets.h"
+#include "tools/reader.h"
+#include "tools/tool.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#define HOT_PERCENT 2.0
+
+struct settings {
+    struct reader_options reader;
+    struct row_options rows;
+    bool source, assembly, hot, json;
+    const char *output_directory, *search_dirs, *base_dirs, *include_file, *exclude_file,
+        *objdump_params;
+    struct source_search search;
+    struct annotated_run run;
+};
+
+static char **parse_options(struct settings *s, int argc, char **argv)
+{
+    const struct option_spec table[] = {
+        {"hot", 0, NULL, "show only the hottest few pieces of source", .flag = &s->hot},
+        {"json", 0, NULL, "write those as JSON", .flag = &s->json},
+        {"source", 's', NULL, "annotate whole source files", .flag = &s->source},
+        {"assembly", 'a', NULL, "annotate assembly; with -s, mixed with source",
+         .flag = &s->assembly},
+        {"output-dir", 'o', "DIR", "write each source file below DIR",
+         .text = &s->output_directory},
+        {"search-dirs", 'd', "LIST", "seek sources below these directories first",
+         .text = &s->search_dirs},
+        {"base-dirs", 'b', "LIST", "take these off the sources' paths for that",
+         .text = &s->base_dirs},
+        {"include-file", 0, "LIST", "only files that match these patterns",
+         .text = &s->include_file},
+        {"exclude-file", 0, "LIST", "not files that match these", .text = &s->exclude_file},
+        {"objdump-params", 0, "WORDS", "pass these to objdump", .text = &s->objdump_params},
+        {0},
+    };
+    reader_options_init(&s->reader, "session-dir");
+    row_options_init(&s->rows);
+    struct option_syntax syntax = {
+        .usage = "(--hot | --source | --assembly) [OPTION]... [PROFILE SPECIFICATION]...",
+        .summary = "Shows source or assembly with the samples of each line.",
+        .tables = (const struct option_spec *[]){table, s->rows.table, s->reader.naming_table,
+                                                 s->reader.table, NULL},
+    };
+    return tool_start("opannotate", syntax, EXIT_FAILURE, argc, argv);
+}
+
+static bool check_options(const struct settings *s, GError **error)
+{
+    bool has_file_options = s->output_directory || s->include_file || s->exclude_file;
+    g_autofree char *directory = s->output_directory ? realpath(s->output_directory, NULL) : NULL;
+    const struct {
+        bool is_wrong;
+        const char *message;
+    } checks[] = {
+        {!s->source && !s->assembly && !s->hot,
+         "you must specify at least --source, --assembly or --hot"},
+        {s->hot && (s->assembly || has_file_options),
+         "--hot goes with none of --assembly, --output-dir, --include-file and --exclude-file"},
+        {s->json && !s->hot, "--json needs --hot; for every line or address, use opreport --json "
+                             "with --lines or --details"},
+        {s->assembly && has_file_options,
+         "--assembly goes with none of --output-dir, --include-file and --exclude-file"},
+        {s->objdump_params && !s->assembly, "--objdump-params is meaningless without --assembly"},
+        {s->base_dirs && !s->search_dirs, "--base-dirs is useless unless you specify an "
+                                          "alternative source location with --search-dirs"},
+        {g_strcmp0(directory, "/") == 0, "an output path of / would overwrite the source files"},
+        {(s->rows.request.merging & MERGE_APPLICATIONS) != 0 &&
+             s->rows.request.merging != MERGE_ALL,
+         "--merge=lib is meaningless here: images are always merged"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
+        if (checks[i].is_wrong)
+            return fail(error, ERROR_USAGE, "%s", checks[i].message);
+    }
+    return true;
+}
+
+static bool matches_a_part(const char *patterns, const char *path)
+{
+    g_auto(GStrv) globs = text_split_list(patterns), parts = g_strsplit(path, "/", -1);
+    for (char **glob = globs; *glob != NULL; glob++) {
+        for (char **part = parts; *part != NULL; part++) {
+            if (**part != '\0' && fnmatch(*glob, *part, 0) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool write_to_directory(const struct settings *s, const profile_table *table,
+                               const struct annotated_file *file, const source_text *text,
+                               GError **error)
+{
+    int fd = file_create_below(s->output_directory, text->location, 0666, error);
+    if (fd < 0)
+        return false;
+
+    /* The blocks come last, so that lines keep their numbers. */
+    FILE *out = fdopen(fd, "w");
+    render_source(out, table, file, text);
+    render_file_block(out, table, file);
+    render_run_block(out, table, &s->run);
+    return tool_close_output(out, s->output_directory, error);
+}
+
+static bool annotate_file(const struct settings *s, const profile_table *table,
+                          const struct annotated_file *file, GError **error)
+{
+    g_autoptr(GError) refusal = NULL;
+    g_autoptr(source_text) text = annotated_file_read(file, &s->search, &refusal);
+    const char *path = text != NULL ? text->location : file->file->path;
+    if ((s->include_file != NULL && !matches_a_part(s->include_file, path)) ||
+        matches_a_part(s->exclude_file ?: "", path))
+        return true;
+
+    if (text == NULL)
+        tool_say("opannotate (warning): %s", refusal->message);
+    if (s->output_directory != NULL)
+        return text == NULL || write_to_directory(s, table, file, text, error);
+    render_file_block(stdout, table, file);
+    render_source(stdout, table, file, text);
+    return true;
+}
+
+static bool annotate_sources(const struct settings *s, const profile_table *table, GError **error)
+{
+    g_autoptr(GPtrArray) files = profile_annotate(table);
+    profile_warn_of_missing_lines(table->profile);
+    reader_print_warnings(table->profile);
+    if (files->len == 0)
+        tool_say("opannotate (warning): no debug information available for any binary selected, "
+                 "and --assembly not requested.");
+    if (s->output_directory == NULL)
+        render_run_block(stdout, table, &s->run);
+
+    for (unsigned i = 0; i < files->len; i++) {
+        const struct annotated_file *file = files->pdata[i];
+        if (profile_table_row_reaches(table, file->total, NULL, s->run.threshold) &&
+            !annotate_file(s, table, file, error))
+            return false;
+    }
+    return true;
+}
+
+/* objdump reads the sources for itself, so it must not be asked to if one has changed. */
+static bool sources_match(const profile_table *table, const GPtrArray *files,
+                          const struct profile_image *image)
+{
+    for (unsigned i = 0; i < files->len; i++) {
+        const GPtrArray *witnesses = ((struct annotated_file *)files->pdata[i])->witnesses;
+        for (unsigned j = 0; j < witnesses->len; j++) {
+            const struct profile_place *place = witnesses->pdata[j];
+            g_autoptr(GError) error = NULL;
+            if (place->function->image == image)
+                source_text_free(source_text_read(&(struct source_search){0}, place, &error));
+            if (error != NULL && !error_is(error, ERROR_NOT_FOUND)) {
+                profile_warn(table->profile, "%s", error->message);
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+static GPtrArray *objdump_arguments(const struct settings *s, const profile_table *table,
+                                    const GPtrArray *files, const struct profile_image *image)
+{
+    GPtrArray *arguments = g_ptr_array_new_with_free_func(g_free);
+    bool has_own_sources =
+        strstr(s->objdump_params ?: "", "--prefix=") != NULL || g_strcmp0(s->search_dirs, "/") == 0;
+    if (s->source && (has_own_sources || sources_match(table, files, image)))
+        g_ptr_array_add(arguments, g_strdup("-S"));
+
+    const char *archive = table->profile->archive;
+    g_autofree char *archived =
+        archive ? g_build_filename(archive, SOURCE_ARCHIVE_DIRECTORY, NULL) : NULL;
+    if (archived != NULL && g_file_test(archived, G_FILE_TEST_IS_DIR))
+        g_ptr_array_add(arguments, g_strconcat("--prefix=", archived, NULL));
+    for (char **word = s->run.objdump_words; *word != NULL; word++)
+        g_ptr_array_add(arguments, g_strdup(*word));
+    return arguments;
+}
+
+static bool annotate_image(const struct settings *s, const profile_table *table,
+                           const GPtrArray *files, const GPtrArray *functions, GError **error)
+{
+    const struct profile_image *image = ((struct row *)functions->pdata[0])->image;
+    if (profile_image_binary(image) == NULL) {
+        tool_say("opannotate (warning): cannot disassemble %s: %s", image->recorded.path,
+                 image->absence);
+        return true;
+    }
+
+    g_autoptr(GPtrArray) arguments = objdump_arguments(s, table, files, image);
+    g_autoptr(GArray) lines = profile_disassemble(table, functions, arguments, error);
+    reader_print_warnings(table->profile);
+    if (lines == NULL)
+        return false;
+    render_run_block(stdout, table, &s->run);
+    render_assembly(stdout, table, lines);
+    return true;
+}
+
+static bool annotate_assembly(const struct settings *s, profile_table *table, GError **error)
+{
+    struct row_order order = {.uses_full_paths = true, .is_classic = true, .is_tree = true};
+    row_order_parse(&order, "image", NULL);
+    row_order_apply(&order, table);
+    g_autoptr(GPtrArray) files = s->source ? profile_annotate(table) : NULL;
+    g_autoptr(GPtrArray) rows = profile_table_filter(table, table->rows, NULL, s->run.threshold);
+
+    for (unsigned i = 0; i < rows->len;) {
+        const struct profile_image *image = ((struct row *)rows->pdata[i])->image;
+        g_autoptr(GPtrArray) functions = g_ptr_array_new();
+        for (struct row *row; i < rows->len && (row = rows->pdata[i])->image == image; i++) {
+            if (row->function->size != 0 && row->function->size != UINT64_MAX)
+                g_ptr_array_add(functions, row);
+        }
+        if (functions->len == 0)
+            tool_say("opannotate (warning): cannot disassemble %s: no function is known in it",
+                     image->recorded.path);
+        else if (!annotate_image(s, table, files, functions, error))
+            return false;
+    }
+    return true;
+}
+
+static bool show_hot_spots(const struct settings *s, profile_table *table, GError **error)
+{
+    struct row_order order = {.has_lines = true};
+    row_order_parse(&order, "", NULL);
+    row_order_apply(&order, table);
+
+    double percent = s->rows.threshold != NULL ? s->rows.percent : HOT_PERCENT;
+    g_autoptr(GArray) spots = profile_find_hot_spots(table, &s->search, percent);
+    if (spots->len == 0 && s->rows.threshold == NULL) { /* a flat profile still has its hottest */
+        g_array_unref(spots);
+        spots = profile_find_hot_spots(table, &s->search, 0);
+    }
+    profile_warn_of_missing_lines(table->profile);
+    reader_print_warnings(table->profile);
+
+    if (s->json)
+        render_json(stdout, table, &(struct json_style){.hot_spots = spots});
+    else if (spots->len > 0)
+        render_snippets(&(struct view){stdout, .terminal = terminal_of(stdout)}, table, spots);
+    return s->json || spots->len > 0 ||
+           fail(error, ERROR_NOT_FOUND,
+                "no source line has enough samples to show; see opreport --lines");
+}
+
+static bool annotate(struct settings *s, char **words, GError **error)
+{
+    struct table_request *request = &s->rows.request;
+    if (!row_options_parse(&s->rows, error) || !check_options(s, error))
+        return false;
+    s->run.is_assembly = s->assembly;
+    s->run.threshold = s->rows.percent;
+    request->level = s->hot ? LEVEL_LINE : LEVEL_FUNCTION;
+    request->merging |= s->hot ? MERGE_ALL_BUT_EVENTS : MERGE_APPLICATIONS;
+    request->details = true;
+
+    g_autoptr(profile_t) profile = reader_open(&s->reader, words, error);
+    if (profile == NULL)
+        return false;
+    g_autoptr(profile_table) table = profile_table_new(profile, request);
+    bool is_done = s->hot ? show_hot_spots(s, table, error)
+                          : (s->assembly ? annotate_assembly(s, table, error)
+                                         : annotate_sources(s, table, error));
+    reader_print_warnings(profile);
+    return is_done && tool_close_output(stdout, NULL, error);
+}
+
+int main(int argc, char **argv)
+{
+    g_autofree char *command_line = tool_command_line("opannotate", argv);
+    struct settings s = {.run.command_line = command_line};
+    char **words = parse_options(&s, argc, argv);
+
+    g_autofree char *params = g_strdelimit(g_strdup(s.objdump_params ?: ""), " ", ',');
+    g_auto(GStrv) objdump_words = s.run.objdump_words = text_split_list(params);
+    g_auto(GStrv) directories = s.search.directories = text_split_list(s.search_dirs ?: "");
+    g_auto(GStrv) bases = s.search.bases = text_split_list(s.base_dirs ?: "");
+
+    g_autoptr(GError) error = NULL;
+    bool is_done = annotate(&s, words, &error);
+    row_options_clear(&s.rows);
+    return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
+}

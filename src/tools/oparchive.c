@@ -1,0 +1,89 @@
+/* oparchive: gathers a profile and all that it needs, for another machine or a later day. */
+#include "base/error.h"
+#include "base/text.h"
+#include "render/archive.h"
+#include "render/classic.h"
+#include "tools/reader.h"
+#include "tools/tool.h"
+
+#include <stdlib.h>
+
+struct settings {
+    struct reader_options reader;
+    const char *directory, *search_dirs, *base_dirs;
+    bool list;
+};
+
+static char **parse_options(struct settings *s, int argc, char **argv)
+{
+    const struct option_spec table[] = {
+        {"output-directory", 'o', "DIR", "the archive, which is made or added to",
+         .text = &s->directory},
+        {"list-files", 'l', NULL, "only list the files that would be copied", .flag = &s->list},
+        {"exclude-dependent", 'x', NULL, "leave out libraries and the kernel",
+         .flag = &s->reader.query.own_images_only},
+        {"search-dirs", 0, "LIST", "seek sources below these directories first",
+         .text = &s->search_dirs},
+        {"base-dirs", 0, "LIST", "take these off the sources' paths for that",
+         .text = &s->base_dirs},
+        {0},
+    };
+    reader_options_init(&s->reader, "session-dir");
+    struct option_syntax syntax = {
+        .usage = "-o DIR [OPTION]... [PROFILE SPECIFICATION]...",
+        .summary =
+            "Copies samples, binaries, debug files and sources into DIR, which any reader then\n"
+            "opens as archive:DIR, on any machine.",
+        .tables = (const struct option_spec *[]){table, s->reader.table, NULL},
+    };
+    return tool_start("oparchive", syntax, EXIT_FAILURE, argc, argv);
+}
+
+static void say_where_samples_go(const struct profile *profile)
+{
+    g_autofree char *above = g_build_filename(
+        g_array_index(profile->origins, struct profile_origin, 0).session, "../..", NULL);
+    g_autofree char *directory = g_canonicalize_filename(above, NULL);
+    if (g_str_has_suffix(directory, PROFILE_SYSTEM_DIRECTORY))
+        return;
+    tool_say("NOTE: The sample data in this archive is located at %s", directory);
+    tool_say("and is being moved to the standard location of " PROFILE_SYSTEM_DIRECTORY "/.");
+}
+
+static bool archive(struct settings *s, char **words, GError **error)
+{
+    g_autofree char *resolved = s->directory != NULL ? realpath(s->directory, NULL) : NULL;
+    if (!s->list && (s->directory == NULL || s->directory[0] == '\0'))
+        return fail(error, ERROR_USAGE, "Requires --output-directory option.");
+    if (g_strcmp0(resolved, "/") == 0)
+        return fail(error, ERROR_USAGE, "Invalid --output-directory: /");
+
+    s->reader.query.wants_origins = true;
+    g_autoptr(profile_t) profile = reader_open(&s->reader, words, error);
+    if (profile == NULL)
+        return false;
+
+    g_auto(GStrv) directories = text_split_list(s->search_dirs ?: ""),
+                  bases = text_split_list(s->base_dirs ?: "");
+    g_autoptr(GArray) items = archive_plan(profile, &(struct source_search){directories, bases});
+    reader_print_warnings(profile);
+    if (s->list) {
+        ARRAY_FOR_EACH (struct archive_item, item, items)
+            classic_line(stdout, item->source);
+        return tool_close_output(stdout, NULL, error);
+    }
+
+    say_where_samples_go(profile);
+    bool is_written = archive_write(s->directory, profile, items, error);
+    reader_print_warnings(profile);
+    return is_written;
+}
+
+int main(int argc, char **argv)
+{
+    struct settings settings = {0};
+    char **words = parse_options(&settings, argc, argv);
+
+    g_autoptr(GError) error = NULL;
+    return archive(&settings, words, &error) ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
+}

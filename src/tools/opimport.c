@@ -1,0 +1,174 @@
+/* opimport: makes a session of a perf.data or of OProfile's files, or converts one of those files.
+ */
+#include "base/error.h"
+#include "base/text.h"
+#include "import/oprofile_abi.h"
+#include "import/oprofile_session.h"
+#include "import/perf_import.h"
+#include "tools/progress.h"
+#include "tools/tool.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct settings {
+    const char *session_directory, *root, *image_path, *abi, *output;
+    bool append, exact_symbols, force, verbose;
+};
+
+static char **parse_options(struct settings *s, int argc, char **argv)
+{
+    const struct option_spec table[] = {
+        {"session-dir", 0, "DIR", "write to DIR/samples (default: ./oprofile_data)",
+         .text = &s->session_directory},
+        {"append", 0, NULL, "add to the current session", .flag = &s->append},
+        {"image-path", 'p', "LIST", "also seek OProfile's binaries below these",
+         .text = &s->image_path},
+        {"root", 'R', "DIR", "put DIR before their paths", .text = &s->root},
+        {"exact-symbols", 0, NULL, "name their code as Opsis would", .flag = &s->exact_symbols},
+        {"abi", 'a', "FILE", "convert one sample file, from the machine that FILE describes...",
+         .text = &s->abi},
+        {"output", 'o', "FILE", "...into this one", .text = &s->output},
+        {"force", 'f', NULL, "even if that machine is like this", .flag = &s->force},
+        {"verbose", 'V', NULL, "accepted for old scripts", .flag = &s->verbose},
+        {0},
+    };
+    struct option_syntax syntax = {
+        .usage =
+            "[--session-dir DIR] (perf.data | - | OPROFILE-SESSION) | -a ABI -o OUTPUT SAMPLE-FILE",
+        .summary = "Makes a session of what perf or OProfile recorded.",
+        .tables = (const struct option_spec *[]){table, NULL},
+    };
+    return tool_start("opimport", syntax, EXIT_FAILURE, argc, argv);
+}
+
+static bool convert_sample_file(const struct settings *s, const char *input, GError **error)
+{
+    if (s->abi == NULL || s->output == NULL || s->session_directory != NULL)
+        return fail(error, ERROR_USAGE,
+                    "--abi and --output go together, and without --session-dir");
+    if (g_str_has_suffix(input, ".jo"))
+        return true;
+
+    struct oprofile_layout layout;
+    bool is_local;
+    if (!oprofile_abi_read(s->abi, &layout, &is_local, error))
+        return false;
+    if (is_local && !s->force)
+        return fail(error, ERROR_USAGE,
+                    "input abi is identical to native. no conversion necessary.");
+
+    g_auto(oprofile_file) file = {0};
+    if (!oprofile_file_read(&file, input, &layout, error))
+        return false;
+    file.header[FIELD_CPU_SPEED] = 0; /* as OProfile does, which shows in the headings of reports */
+
+    g_autoptr(GBytes) bytes = oprofile_file_encode(&file);
+    return g_file_set_contents(s->output, g_bytes_get_data(bytes, NULL),
+                               (gssize)g_bytes_get_size(bytes), error);
+}
+
+/* `input` is a session, a session directory, or an archive, whose binaries are then inside it. */
+static char *find_oprofile_session(const char *input, const char **archive)
+{
+    static const char *const places[] = {"var/lib/oprofile/samples/current", "", "current",
+                                         "samples/current"};
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        g_autofree char *session = g_build_filename(input, places[i], NULL);
+        *archive = i == 0 ? input : NULL;
+        if (oprofile_session_exists(session))
+            return g_steal_pointer(&session);
+    }
+    return NULL;
+}
+
+struct tee {
+    struct session_sink out;
+    GPtrArray *warnings;
+    uint64_t samples;
+};
+
+static void watch(void *context, const struct session_record *record)
+{
+    struct tee *tee = context;
+    tee->samples += record->type == SESSION_SAMPLE ? record->sample.count : 0;
+    if (record->type == SESSION_NOTE)
+        g_ptr_array_add(tee->warnings, g_strdup(record->note.text));
+    tee->out.put(tee->out.context, record);
+}
+
+static bool import_oprofile(const struct settings *s, const char *input, session_store *store,
+                            GPtrArray *warnings, uint64_t *samples, GError **error)
+{
+    const char *archive;
+    g_autofree char *session = find_oprofile_session(input, &archive);
+    if (session == NULL)
+        return fail(error, ERROR_NOT_FOUND,
+                    "%s holds no session of OProfile's; if perf record --threads made it, record "
+                    "without that",
+                    input);
+
+    g_autoptr(image_finder) finder = image_finder_new(archive, s->root, s->image_path, error);
+    g_autoptr(session_writer) writer =
+        finder != NULL ? session_store_add_segment(store, error) : NULL;
+    if (writer == NULL)
+        return false;
+
+    struct tee tee = {session_writer_sink(writer), warnings, 0};
+    if (!oprofile_session_read(session,
+                               &(struct oprofile_request){
+                                   finder, s->exact_symbols, {watch, &tee}, .warnings = warnings}))
+        return fail(error, ERROR_MALFORMED, "no sample file in %s can be read", session);
+    *samples = tee.samples;
+    return session_writer_finish(writer, error);
+}
+
+static bool import_perf(const char *input, session_store *store, GPtrArray *warnings,
+                        uint64_t *samples, GError **error)
+{
+    g_autoptr(perf_file) file = perf_file_open(input, error);
+    struct perf_import import = {progress_report, .warnings = warnings};
+    bool is_read = file != NULL && perf_import_run(&import, file, store, error);
+    *samples = import.counts.samples;
+    return is_read;
+}
+
+static bool import(const struct settings *s, const char *input, GError **error)
+{
+    const char *directory = s->session_directory ?: SESSION_DEFAULT_DIRECTORY;
+    g_autoptr(session_store) store = session_store_open(directory, s->append, error);
+    if (store == NULL)
+        return false;
+
+    progress_start();
+    progress_report("importing", input);
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    uint64_t samples = 0;
+    bool is_read = g_file_test(input, G_FILE_TEST_IS_DIR)
+                       ? import_oprofile(s, input, store, warnings, &samples, error)
+                       : import_perf(input, store, warnings, &samples, error);
+    for (unsigned i = 0; i < warnings->len; i++)
+        tool_say("warning: %s", (char *)warnings->pdata[i]);
+    if (!is_read || !session_store_commit(store, error))
+        return false;
+
+    g_autofree char *word = text_shell_word(directory);
+    tool_say("Imported %" PRIu64 " samples. Next: opreport -l --session-dir %s", samples, word);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    struct settings settings = {0};
+    char **words = parse_options(&settings, argc, argv);
+
+    g_autoptr(GError) error = NULL;
+    bool is_done;
+    if (g_strv_length(words) != 1)
+        is_done = fail(&error, ERROR_USAGE, "must specify exactly 1 input file");
+    else if (settings.abi != NULL || settings.output != NULL)
+        is_done = convert_sample_file(&settings, words[0], &error);
+    else
+        is_done = import(&settings, words[0], &error);
+    return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
+}

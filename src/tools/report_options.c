@@ -1,0 +1,230 @@
+#include "tools/report_options.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "tools/tool.h"
+
+#include <stdlib.h>
+
+struct named_flag {
+    bool is_set;
+    const char *name;
+};
+
+static char **read_options(struct report_options *s, int argc, char **argv)
+{
+    struct table_request *request = &s->rows.request;
+    const struct option_spec views[] = {
+        {"symbols", 'l', NULL, "list symbols instead of images", .flag = &s->symbols},
+        {"lines", 0, "WHICH", "list source lines: your own (default), or innermost",
+         .text = &s->lines, .implied = "own"},
+        {"inclusive", 0, NULL, "count all that a symbol or line calls",
+         .flag = &request->inclusive},
+        {"stacks", 0, "N", "print the N heaviest stacks", .text = &s->stacks},
+        {"by", 0, "KEY", "break down by process, thread, cpu or cgroup", .text = &s->by},
+        {"diff", 0, "SPEC", "compare with an earlier profile: session:previous", .text = &s->diff},
+        {"details", 'd', NULL, "list addresses under each symbol", .flag = &request->details},
+        {"callgraph", 'c', NULL, "list each symbol's callers and callees",
+         .flag = &s->style.call_graph},
+        {"stats", 0, NULL, "show losses, cut stacks and missing symbols", .flag = &s->stats},
+        {"json", 0, NULL, "write JSON", .flag = &s->json},
+        {"xml", 'X', NULL, "write OProfile's XML", .flag = &s->xml},
+        {"output-file", 'o', "FILE", "write there instead of to stdout", .text = &s->output},
+        {0},
+    };
+    const struct option_spec layout[] = {
+        {"sort", 's', "LIST", "by sample, image, app-name, symbol, debug, vma", .text = &s->sort},
+        {"reverse-sort", 'r', NULL, "reverse the order", .flag = &s->style.is_reversed},
+        {"debug-info", 'g', NULL, "show each symbol's file and line", .flag = &s->style.lines},
+        {"show-address", 'w', NULL, "show each symbol's address", .flag = &s->style.addresses},
+        {"accumulated", 'a', NULL, "show running totals", .flag = &s->style.accumulated},
+        {"long-filenames", 'f', NULL, "show full paths", .flag = &s->style.full_paths},
+        {"no-header", 'n', NULL, "leave out the headings", .flag = &s->style.no_header},
+        {"global-percent", '%', NULL, "give every share of the whole profile",
+         .flag = &s->style.global_percent},
+        {0},
+    };
+    reader_options_init(&s->reader, "samples directory.");
+    row_options_init(&s->rows);
+    struct option_syntax syntax = {
+        .usage = "[OPTION]... [PROFILE SPECIFICATION]...",
+        .summary = "Prints where a session's samples fell: by image, or with -l by symbol.\n"
+                   "Words such as tid:1234, comm:cc1plus or session:previous select samples.",
+        .tables = (const struct option_spec *[]){views, s->rows.table, layout,
+                                                 s->reader.naming_table, s->reader.table, NULL},
+    };
+    return tool_start("opreport", syntax, EXIT_FAILURE, argc, argv);
+}
+
+static const char *first_set(const struct named_flag *flags)
+{
+    while (flags->name != NULL && !flags->is_set)
+        flags++;
+    return flags->name;
+}
+
+/* The name of the first of some named_flag that is set, or NULL. */
+#define ANY(...) first_set((const struct named_flag[]){__VA_ARGS__, {0}})
+
+static bool exclude(const char *one, const char *other, GError **error)
+{
+    return one == NULL || other == NULL ||
+           fail(error, ERROR_USAGE, "%s is incompatible with %s", one, other);
+}
+
+static bool check_combination(const struct report_options *s, GError **error)
+{
+    const struct table_request *request = &s->rows.request;
+    const struct classic_style *style = &s->style;
+    struct named_flag details = {request->details, "--details"},
+                      graph = {style->call_graph, "--callgraph"}, xml = {s->xml, "--xml"},
+                      accumulated = {style->accumulated, "--accumulated"},
+                      global = {style->global_percent, "--global-percent"},
+                      inclusive = {request->inclusive, "--inclusive"},
+                      braces = {s->earlier_words != NULL, "a differential profile"},
+                      diff = {s->diff != NULL, "--diff"}, lines = {s->lines != NULL, "--lines"},
+                      by = {s->by != NULL, "--by"}, stacks = {s->stacks != NULL, "--stacks"};
+
+    const char *for_symbols =
+        ANY({style->addresses, "--show-address"}, {style->lines, "--debug-info"}, accumulated,
+            {s->rows.include_symbols != NULL, "--include-symbols"},
+            {s->rows.exclude_symbols != NULL, "--exclude-symbols"},
+            {strstr(s->sort ?: "", "vma") != NULL, "--sort=vma"}, braces);
+    if (for_symbols != NULL && !s->symbols)
+        return fail(error, ERROR_USAGE, "%s is meaningless without --symbols", for_symbols);
+    if (global.is_set && s->symbols && ANY(details, graph) == NULL)
+        return fail(
+            error, ERROR_USAGE,
+            "--global-percent is meaningless with --symbols and without --details or --callgraph");
+    if (s->reader.query.own_images_only && request->merging != MERGE_ALL &&
+        (request->merging & MERGE_APPLICATIONS) != 0)
+        return fail(error, ERROR_USAGE, "--merge=lib is meaningless with --exclude-dependent");
+
+    return exclude(ANY(graph), ANY(details), error) &&
+           exclude(ANY(braces), ANY(graph, details, xml), error) &&
+           exclude(ANY(xml), ANY(accumulated, global, {s->json, "--json"}, {s->stats, "--stats"}),
+                   error) &&
+           exclude(ANY(inclusive, lines, by, stacks, diff), ANY(details, graph, xml, braces),
+                   error) &&
+           exclude(ANY(lines, by, stacks, diff), ANY(accumulated), error) &&
+           exclude(ANY(stacks), ANY(inclusive, by, diff), error) &&
+           exclude(ANY(diff), ANY(by), error);
+}
+
+static bool parse_values(struct report_options *s, GError **error)
+{
+    static const char *const line_kinds[] = {"own", "innermost", NULL};
+    struct table_request *request = &s->rows.request;
+    int line_kind = options_choose("kind of lines", s->lines ?: "own", line_kinds, error);
+    if (line_kind < 0)
+        return false;
+    request->innermost = line_kind > 0;
+
+    if (s->by != NULL) {
+        int key = options_choose("key for --by", s->by, grouping_names, error);
+        if (key < 0)
+            return false;
+        request->by = (enum grouping)(BY_PROCESS + key);
+    }
+    if (s->stacks != NULL && !text_to_number(s->stacks, 1, INT_MAX, &s->stack_count))
+        return fail(error, ERROR_USAGE, "--stacks takes how many to print, not '%s'", s->stacks);
+    return row_options_parse(&s->rows, error) && row_order_parse(&s->order, s->sort ?: "", error);
+}
+
+static void choose_view(struct report_options *s)
+{
+    struct table_request *request = &s->rows.request;
+    if (s->stacks != NULL)
+        s->view = VIEW_STACKS;
+    else if (s->diff != NULL)
+        s->view = VIEW_COMPARISON;
+    else if (s->lines != NULL || s->by != NULL)
+        s->view = VIEW_BREAKDOWN;
+    else
+        s->view = s->xml ? VIEW_XML : (s->symbols ? VIEW_SYMBOLS : VIEW_SUMMARY);
+
+    if (s->stacks != NULL || s->lines != NULL)
+        request->level = s->stacks != NULL ? LEVEL_STACK : LEVEL_LINE;
+    else if (s->symbols || s->xml)
+        request->level = LEVEL_FUNCTION;
+    else
+        request->level = s->by != NULL ? LEVEL_GROUP : LEVEL_IMAGE;
+}
+
+/* A directory stands for the session or archive in it, and a saved session's name for that. */
+static char *spell_out(const char *word)
+{
+    static const struct {
+        const char *sign, *tag, *rest;
+    } kinds[] = {{PROFILE_SYSTEM_DIRECTORY, "archive:", ""},
+                 {"samples", "session:", "/samples/current"},
+                 {"oprofile_data", "session:", "/oprofile_data/samples/current"},
+                 {"", "session:", ""}};
+
+    g_autofree char *directory = g_canonicalize_filename(word, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        g_autofree char *sign = g_build_filename(directory, kinds[i].sign, NULL);
+        if (g_file_test(sign, G_FILE_TEST_IS_DIR))
+            return g_strconcat(kinds[i].tag, directory, kinds[i].rest, NULL);
+    }
+    return g_strconcat(strpbrk(word, ":/*?[") == NULL ? "session:" : "", word, NULL);
+}
+
+static bool names_session(const char *word)
+{
+    return g_str_has_prefix(word, "session:") || g_str_has_prefix(word, "archive:");
+}
+
+/* The earlier profile is narrowed like the later one, unless its own words say otherwise. */
+static bool parse_diff(struct report_options *s, GError **error)
+{
+    const char *path = strchr(s->diff, ':') != NULL ? strchr(s->diff, ':') + 1 : s->diff;
+    g_auto(GStrv) own =
+        g_file_test(path, G_FILE_TEST_EXISTS) ? g_strdupv((char *[]){(char *)s->diff, NULL}) : NULL;
+    if (own == NULL && !g_shell_parse_argv(s->diff, NULL, &own, NULL))
+        return fail(error, ERROR_USAGE,
+                    "--diff takes a profile specification, such as session:previous");
+
+    bool has_archive = false;
+    for (char **word = own; *word != NULL; word++) {
+        g_autofree char *short_form = *word;
+        *word = own[1] == NULL ? spell_out(short_form) : g_strdup(short_form);
+        has_archive |= g_str_has_prefix(*word, "archive:") || g_str_has_prefix(*word, "session:/");
+    }
+
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    for (char **word = s->words; *word != NULL; word++) {
+        if (!(has_archive && names_session(*word)) &&
+            !g_strv_contains((const char *const *)own, *word))
+            g_strv_builder_add(words, *word);
+    }
+    g_strv_builder_addv(words, (const char **)own);
+    s->earlier_words = g_strv_builder_end(words);
+    return true;
+}
+
+bool report_options_parse(struct report_options *s, int argc, char **argv, GError **error)
+{
+    s->words = read_options(s, argc, argv);
+    struct table_request *request = &s->rows.request;
+    s->symbols |= request->inclusive || request->details || s->style.call_graph || s->lines ||
+                  s->stacks || s->diff;
+    if (!profile_selection_split(s->words, &s->earlier_words, &s->later_words, error) ||
+        !parse_values(s, error) || !check_combination(s, error) ||
+        (s->diff != NULL && !parse_diff(s, error)))
+        return false;
+
+    choose_view(s);
+    s->style.addresses |= request->details;
+    s->style.threshold = s->rows.percent;
+    s->reader.query.wants_arcs = s->style.call_graph;
+    s->reader.may_be_empty = s->json || s->stats;
+    return true;
+}
+
+void report_options_clear(struct report_options *s)
+{
+    row_options_clear(&s->rows);
+    g_strfreev(s->earlier_words);
+    g_strfreev(s->later_words);
+}
