@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,15 @@ Figures = dict[str, float]
 
 HZ = "997"
 COMPILE = ["g++", "-O2", "-c", str(Path(__file__).resolve().with_name("templates.cpp"))]
+PYTHON = [
+    "/usr/bin/python3",
+    "-c",
+    "import ast, json, re, argparse, inspect\n"
+    "source = inspect.getsource(argparse)\n"
+    "for _ in range(80):\n"
+    "    words = re.findall(r'\\w+', ast.unparse(ast.parse(source)))\n"
+    "    json.loads(json.dumps(sorted(words)))",
+]
 
 # Runs the workload, then prints the CPU time of this shell and of its children.
 TIMED = ["bash", "-c", '"$@" && LC_ALL=C times >workload.times', "bash"]
@@ -74,6 +84,22 @@ def compile_with_perf() -> Figures:
     )
 
 
+def lines_figures(recorder: list[str], report: list[str]) -> Figures:
+    cpu_seconds(recorder + PYTHON)
+    start = time.monotonic()
+    cpu_seconds(report)
+    return {"report by line, s": time.monotonic() - start}
+
+
+def lines_with_opsis() -> Figures:
+    return lines_figures(["operf", "-F", HZ], ["opreport", "--lines"])
+
+
+def lines_with_perf() -> Figures:
+    report = ["perf", "report", "--stdio", "--sort", "sym,srcline"]
+    return lines_figures(["perf", "record", "-F", HZ], report)
+
+
 def spread(values: list[float]) -> str:
     return f"{statistics.median(values):.3f} ({min(values):.3f}-{max(values):.3f})"
 
@@ -97,22 +123,18 @@ def print_whole_stacks(name: str, workload: list[str]) -> None:
     print(f"Whole stacks in {name}: {share:.2f}% of {report['samples']}")
 
 
-PYTHON = [
-    "/usr/bin/python3",
-    "-c",
-    "import ast, json, re, argparse, inspect\n"
-    "source = inspect.getsource(argparse)\n"
-    "for _ in range(40):\n"
-    "    words = re.findall(r'\\w+', ast.unparse(ast.parse(source)))\n"
-    "    json.loads(json.dumps(sorted(words)))",
-]
-
 COMPARISONS = [
     Comparison(
         "A compile at 997 Hz, against perf record --call-graph dwarf",
         compile_with_opsis,
         compile_with_perf,
         {"collector CPU, s": 1, "collector CPU + report CPU, s": 0.2, "bytes on disk, MB": 0.01},
+    ),
+    Comparison(
+        "Python with its debug symbols, against perf report --sort sym,srcline",
+        lines_with_opsis,
+        lines_with_perf,
+        {"report by line, s": 0.05},
     ),
 ]
 

@@ -13,14 +13,17 @@ opexport - write a profile in a format that other tools read
 *--format* folded
 	The format, which is also the default.
 
+*--inline*
+	Show inlined functions as frames, which end in \_[i].
+
 *-o*, *--output-file* _file_
 	Write there instead of to stdout.
 
 *-?*, *--help*, *--usage*; *-v*, *--version*
 	Print the options, or the version.
 
-Profile specifications, *--session-dir*, *--since*, *--until*,
-*--exclude-dependent*, *--demangle* and *--verbose* are as in *opreport*(1).
+Profile specifications, *--session-dir*, *--since*, *--until*, *--image-path*,
+*--root*, *--exact-symbols*, *--exclude-dependent*, *--demangle* and *--verbose* are as in *opreport*(1).
 
 # FOLDED STACKS
 

@@ -12,7 +12,8 @@ opreport - print where a session's samples fell
 
 Without options, *opreport* lists each application and the images that it ran.
 The session holds its own names, so the binaries may have been rebuilt or
-deleted since. Debug files that were installed later improve the names.
+deleted since. Debug files that were installed later improve the names. Sessions
+and archives of OProfile 0.9.7 to 1.5 are read as they are.
 
 A function without a symbol is _image_+0x_start_, where _start_ is the address
 that *objdump*(1) shows. A PLT stub is _name_@plt. Code that neither a symbol
@@ -24,9 +25,46 @@ or events.
 *-l*, *--symbols*
 	List symbols.
 
+*--lines*[=own|innermost]
+	List source lines. Code from system headers (/usr/include, the compiler's
+	own, Rust's standard library) is charged to the line of yours that it was
+	inlined into or, in a session with stacks, called from; with *innermost* it
+	is not. Code without lines is listed by function.
+
 *--inclusive*
-	List symbols with the share of stacks that pass through each, once a stack
-	under recursion. Needs a session from *operf -g*.
+	List symbols, or with *--lines* call sites, with the share of stacks that pass
+	through each, once a stack under recursion. Needs a session from *operf -g*.
+
+*--stacks* _n_
+	Print the _n_ heaviest stacks, with files and lines. Stacks are the same if
+	they end in one function and all its callers are on the same lines. The
+	innermost line shown is that function's hottest.
+
+*--by* process|thread|cpu|cgroup
+	List those, a process with its command line. With *-l* or *--lines*, break
+	each down further.
+
+*--diff* _spec_
+	Compare with an earlier profile, by time or events and not by share: the total
+	first, then each symbol by how much it changed. _spec_ is a profile
+	specification, such as session:previous or archive:old, or else the name or
+	directory of a session. The other words narrow both profiles; *--since* and
+	*--until* only the later.
+
+	Symbols are matched by name, whatever the directory, the library's version or
+	the compiler's clones. A change of less than three standard errors is marked
+	_within error_. That covers the chance in sampling, and not the variation
+	between two runs of a program.
+
+*-d*, *--details*
+	List the sampled addresses under each symbol.
+
+*-c*, *--callgraph*
+	List each symbol with its callers above and its callees below. A count is how
+	often the two were neighbours in a stack, and not a number of calls.
+
+_common_ *{* _first_ *} {* _second_ *}*
+	With *-l*, OProfile's comparison of two profiles, by share.
 
 *--stats*
 	Say what was recorded, and list lost samples, cut stacks and images without
@@ -34,6 +72,16 @@ or events.
 
 *--json*
 	Write the view as JSON; see *JSON*.
+
+*-X*, *--xml*
+	Write symbols in OProfile's XML schema, version 3.1.
+
+On a terminal, *--lines*, *--inclusive*, *--stacks*, *--by* and *--diff* fit its
+width and use colour, unless NO_COLOR is set. Elsewhere they are plain and
+complete. Their text may change between releases; scripts should use *--json*.
+
+Lines come from the very build that was recorded, or from its debug file. If that
+is gone, there are none, and a warning says so.
 
 # OPTIONS
 
@@ -50,8 +98,8 @@ or events.
 	Keep, or leave out, these symbols, by mangled or shown name. Write \\, for a
 	comma in a name.
 
-*-w*, *--show-address*; *-a*, *--accumulated*
-	Add each symbol's address, or running totals.
+*-w*, *--show-address*; *-g*, *--debug-info*; *-a*, *--accumulated*
+	Add each symbol's address, its file and line, or running totals.
 
 *-f*, *--long-filenames*; *-n*, *--no-header*
 	Show full paths; leave out the headings.
@@ -75,11 +123,22 @@ or events.
 	Only samples in that window. A time is so long ago (90s, 10m, 2h, 1d), an
 	ISO 8601 time, or 03:10 for the most recent such local time.
 
+*-p*, *--image-path* _list_
+	Also seek binaries and modules below these directories, by name.
+
+*-R*, *--root* _dir_
+	Put _dir_ before the path of every binary.
+
+*--exact-symbols*
+	Name the code in one of OProfile's sessions as Opsis would, with .dynsym, PLT
+	stubs and the sizes of symbols. The numbers then differ from OProfile's.
+
 *-x*, *--exclude-dependent*
 	Leave out libraries and the kernel.
 
 *-D*, *--demangle* none|normal|smart
-	How to show C++, Rust and D names.
+	How to show C++, Rust, D and Java names. *smart* drops std:: and default
+	template arguments.
 
 *-V*, *--verbose* _list_
 	Accepted for old scripts.
@@ -87,6 +146,9 @@ or events.
 The other words are a profile specification. Different tags must all match, and
 the values of one tag are alternatives. Patterns are the shell's, over the whole
 path, and \* matches a slash.
+
+*archive:*_dir_
+	Read sessions, binaries and sources from what *oparchive*(1) made.
 
 *session:*_list_, *session-exclude:*_list_
 	Sessions to sum: current (the default), previous, a saved name, or a path
@@ -113,10 +175,30 @@ Every row
 	*percent*
 
 With *-l*
-	*symbol*
+	*symbol*, *address*; with *-g* also *file* and *line*
+
+With *--lines*
+	*file* and *line* ("" and 0 if unknown), *symbol*, and *function*, which holds
+	the line and may have been inlined into the symbol
 
 With *--inclusive*
 	*inclusive_samples*, *inclusive_weight*, *inclusive_percent*
+
+With *--stacks*
+	*truncated*, and *stack*: innermost first, each with *image*, *symbol*,
+	*file*, *line* and *inlined*
+
+With *--by*
+	*process* ("_pid_ _command_"), *pid*, *command*; or *thread* ("_tid_ _name_"),
+	*pid*, *tid*, *comm*; or *cpu*; or *cgroup*. Without *-l* or *--lines*,
+	*image* is the busiest application.
+
+With *--diff*, or braces
+	*base_samples*, *base_weight*, *base_percent*, *margin*, *within_error*. Each
+	of *events* has the same for its total, without the percentage.
+
+With *-d* or *-c*
+	*details*, or *callers* and *callees*: lists of rows
 
 *--stats* adds an object *stats*, with *wall_ns*, *cpu_ns*, *bytes*, *unwinder*,
 *notes*, and the lists *losses*, *truncations* and *unnamed*.
@@ -128,4 +210,4 @@ that says why it is empty, except with *--json* or *--stats*.
 
 # SEE ALSO
 
-*operf*(1), *opexport*(1)
+*operf*(1), *opannotate*(1), *opexport*(1), *oparchive*(1), *opimport*(1)

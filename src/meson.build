@@ -1,7 +1,7 @@
 glib = dependency('glib-2.0', version: '>= 2.72')
 libelf = dependency('libelf')
 libdw = dependency('libdw')
-zlib = dependency('zlib')
+deflate = cc.find_library('deflate', has_headers: ['libdeflate.h'])
 zstd = dependency('libzstd')
 jansson = dependency('jansson')
 math = cc.find_library('m')
@@ -19,7 +19,7 @@ layer_table = {
   },
   'image': {
     'uses': ['base'],
-    'needs': [libelf, libdw, zlib, iberty],
+    'needs': [libelf, libdw, deflate, iberty],
     'files': ['binary', 'build_id', 'cfi', 'debug_file', 'demangle', 'elf_file', 'elf_symbols',
               'finder', 'java_name', 'kallsyms', 'line_table', 'plt', 'simplifier', 'symtab'],
   },
@@ -35,7 +35,7 @@ layer_table = {
   },
   'session': {
     'uses': ['base'],
-    'needs': [zstd, zlib],
+    'needs': [zstd, deflate],
     'files': ['block', 'codec', 'reader', 'store', 'writer'],
   },
   'track': {

@@ -16,6 +16,9 @@ IS_ROOT = os.geteuid() == 0
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if IS_ROOT else {}
 SANITIZER_STATUS = 86
 
+# Ubuntu's /usr/bin/perf is a script that refuses any kernel but its own.
+UBUNTU_PERF = [path.parent for path in Path("/usr/lib/linux-tools").glob("*/perf")]
+
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs root")
 needs_user_events = pytest.mark.skipif(
     PARANOIA > 2, reason="kernel.perf_event_paranoid refuses ordinary users"
@@ -28,7 +31,7 @@ class Opsis:
         self.session = directory / "oprofile_data/samples/current"
         self.children = []
         self.environment = {
-            "PATH": f"{commands}:/usr/bin:/bin",
+            "PATH": ":".join(map(str, [commands, *UBUNTU_PERF, "/usr/bin", "/bin"])),
             "HOME": str(directory),
             "LC_ALL": "C",
             "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
@@ -45,7 +48,7 @@ class Opsis:
             child.wait()
 
     def start(self, *words, **options):
-        if words[0] == "operf" and PARANOIA > 2 and not IS_ROOT:
+        if words[0] in ("operf", "perf") and PARANOIA > 2 and not IS_ROOT:
             pytest.skip("kernel.perf_event_paranoid refuses ordinary users")
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         options = {"cwd": self.directory, "start_new_session": True, **pipes, **options}
@@ -109,6 +112,12 @@ def assert_split(symbols):
     assert share(symbols, "sixty") == pytest.approx(0.6, abs=0.07)
     assert share(symbols, "thirty") == pytest.approx(0.3, abs=0.06)
     assert share(symbols, "ten") == pytest.approx(0.1, abs=0.04)
+
+
+def line_of(marker, source="search.cpp"):
+    lines = (ROOT / "tests/programs" / source).read_text().splitlines()
+    (number,) = [i for i, line in enumerate(lines, 1) if line.endswith(marker)]
+    return number
 
 
 def wait_until(condition):

@@ -22,6 +22,8 @@ struct terminal terminal_of(FILE *out)
 
 static unsigned columns_of(const char *character)
 {
+    if (g_ascii_isprint(*character))
+        return 1;
     gunichar code = g_utf8_get_char(character);
     return g_unichar_iszerowidth(code) ? 0 : 1U + (unsigned)g_unichar_iswide(code);
 }

@@ -5,9 +5,9 @@
 #include "base/timespan.h"
 #include "image/build_id.h"
 
+#include <libdeflate.h>
 #include <link.h>
 #include <sys/auxv.h>
-#include <zlib.h>
 
 enum { NOTES_MAX = 1 << 16, PROGRAM_HEADERS_MAX = 1024, SECTION_NAME_MAX = 256 };
 #define CHECKSUMMED_SIZE_MAX (INT64_C(1) << 32)
@@ -17,6 +17,7 @@ struct elf_file {
     struct build_id build_id;
     GArray *layout;
     GArray *program_headers;
+    GPtrArray *inflated; /* the contents of sections that were compressed */
     Elf *elf;
     Elf_Data *section_names; /* NULL until needed */
     int fd;                  /* -1 for a file in memory */
@@ -31,6 +32,7 @@ void elf_file_free(elf_file *file)
     g_free((char *)file->facts.path);
     file_close(&file->fd);
     g_bytes_unref(file->memory);
+    g_ptr_array_unref(file->inflated);
     g_array_unref(file->layout);
     g_array_unref(file->program_headers);
     g_free(file);
@@ -40,6 +42,7 @@ static elf_file *file_new(void)
 {
     elf_file *file = g_new0(elf_file, 1);
     file->fd = -1;
+    file->inflated = g_ptr_array_new_with_free_func(g_free);
     file->layout = ARRAY_NEW(struct code_segment);
     file->program_headers = ARRAY_NEW(GElf_Phdr);
     file->facts.layout = file->layout;
@@ -211,7 +214,7 @@ bool elf_file_checksum(const elf_file *file, uint32_t *checksum)
         size_t length = (size_t)MIN(size - done, CHUNK);
         if (!file_read_at(file->fd, chunk, length, (uint64_t)done))
             return false;
-        *checksum = (uint32_t)crc32_z(*checksum, chunk, length);
+        *checksum = libdeflate_crc32(*checksum, chunk, length);
     }
     return !elf_file_changed(file);
 }
@@ -233,17 +236,45 @@ bool elf_file_read_code(const elf_file *file, uint64_t elf_address, void *buffer
     return code != NULL;
 }
 
+/* libelf would use zlib, which takes nearly three times as long: half of a report by line. */
+static bool inflate_section(elf_file *file, Elf_Scn *section, GElf_Shdr header, size_t size)
+{
+    Elf_Data *data = elf_getdata(section, NULL);
+    size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    g_autofree void *plain = g_try_malloc(size);
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool is_whole =
+        plain != NULL && inflater != NULL &&
+        libdeflate_zlib_decompress(inflater, (char *)data->d_buf + skipped, data->d_size - skipped,
+                                   plain, size, NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    if (!is_whole)
+        return false;
+
+    data->d_buf = plain;
+    data->d_size = header.sh_size = size;
+    data->d_type = ELF_T_BYTE;
+    header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    g_ptr_array_add(file->inflated, g_steal_pointer(&plain));
+    return gelf_update_shdr(section, &header) != 0;
+}
+
+static bool decompress(elf_file *file, Elf_Scn *section, const GElf_Shdr *header)
+{
+    GElf_Chdr compression;
+    if (gelf_getchdr(section, &compression) == NULL || compression.ch_size > ELF_SECTION_MAX)
+        return false;
+    if (compression.ch_type == ELFCOMPRESS_ZLIB && header->sh_type == SHT_PROGBITS)
+        return inflate_section(file, section, *header, compression.ch_size);
+    return elf_compress(section, 0, 0) >= 0;
+}
+
 Elf_Data *elf_file_data(elf_file *file, Elf_Scn *section)
 {
     GElf_Shdr header;
     if (gelf_getshdr(section, &header) == NULL || header.sh_type == SHT_NOBITS ||
-        header.sh_size > ELF_SECTION_MAX)
-        return NULL;
-
-    GElf_Chdr compression;
-    if ((header.sh_flags & SHF_COMPRESSED) != 0 &&
-        (gelf_getchdr(section, &compression) == NULL || compression.ch_size > ELF_SECTION_MAX ||
-         elf_compress(section, 0, 0) < 0))
+        header.sh_size > ELF_SECTION_MAX ||
+        ((header.sh_flags & SHF_COMPRESSED) != 0 && !decompress(file, section, &header)))
         return NULL;
 
     /* Checking afterwards also catches a change in the middle of the read. */

@@ -24,5 +24,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(line_table, line_table_free)
  * then each call that it was inlined through, innermost first. They are none if it has no line. */
 void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places);
 
-/* Whether the compiler vouches for this text as one of the sources. Clang does; GCC never. */
+/* Whether the compiler vouches for this text as one of the sources. Clang often does; GCC never. */
 bool line_table_has_source(const line_table *table, const char *text, size_t size);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 /* In a pipe, a longer text pushes its own row along, and does not widen all the others. */
-enum { GAP = 2, SQUEEZED_MIN = 8, PADDED_MAX = 48 };
+enum { GAP = 2, SQUEEZED_MIN = 8, PADDED_MAX = 80 };
 
 struct grid_cell {
     char *text;

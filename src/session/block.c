@@ -3,7 +3,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 /* As in PNG, the odd bytes reveal a transfer that took the file for text. */
 static const uint8_t magic[8] = {0x89, 'O', 'P', 'S', 'I', 'S', '\r', '\n'};
@@ -17,7 +17,7 @@ static uint8_t *put(uint8_t *at, uint64_t value, size_t size)
 /* Both headers end in a CRC-32 of the rest. */
 static uint32_t checksum(const uint8_t *header, size_t size)
 {
-    return (uint32_t)crc32_z(0, header, size - sizeof(uint32_t));
+    return libdeflate_crc32(0, header, size - sizeof(uint32_t));
 }
 
 void segment_header_encode(uint8_t bytes[SEGMENT_HEADER_SIZE])

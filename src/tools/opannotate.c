@@ -155,33 +155,14 @@ static bool annotate_sources(const struct settings *s, const profile_table *tabl
     return true;
 }
 
-/* objdump reads the sources for itself, so it must not be asked to if one has changed. */
-static bool sources_match(const profile_table *table, const GPtrArray *files,
-                          const struct profile_image *image)
-{
-    for (unsigned i = 0; i < files->len; i++) {
-        const GPtrArray *witnesses = ((struct annotated_file *)files->pdata[i])->witnesses;
-        for (unsigned j = 0; j < witnesses->len; j++) {
-            const struct profile_place *place = witnesses->pdata[j];
-            g_autoptr(GError) error = NULL;
-            if (place->function->image == image)
-                source_text_free(source_text_read(&(struct source_search){0}, place, &error));
-            if (error != NULL && !error_is(error, ERROR_NOT_FOUND)) {
-                profile_warn(table->profile, "%s", error->message);
-                return false;
-            }
-        }
-    }
-    return true;
-}
-
 static GPtrArray *objdump_arguments(const struct settings *s, const profile_table *table,
-                                    const GPtrArray *files, const struct profile_image *image)
+                                    const GPtrArray *functions)
 {
+    /* objdump reads the sources for itself, so it must not be asked to if one has changed. */
     GPtrArray *arguments = g_ptr_array_new_with_free_func(g_free);
-    bool has_own_sources =
+    bool is_vouched_for =
         strstr(s->objdump_params ?: "", "--prefix=") != NULL || g_strcmp0(s->search_dirs, "/") == 0;
-    if (s->source && (has_own_sources || sources_match(table, files, image)))
+    if (s->source && (is_vouched_for || profile_sources_are_unchanged(table, functions)))
         g_ptr_array_add(arguments, g_strdup("-S"));
 
     const char *archive = table->profile->archive;
@@ -195,7 +176,7 @@ static GPtrArray *objdump_arguments(const struct settings *s, const profile_tabl
 }
 
 static bool annotate_image(const struct settings *s, const profile_table *table,
-                           const GPtrArray *files, const GPtrArray *functions, GError **error)
+                           const GPtrArray *functions, GError **error)
 {
     const struct profile_image *image = ((struct row *)functions->pdata[0])->image;
     if (profile_image_binary(image) == NULL) {
@@ -204,7 +185,7 @@ static bool annotate_image(const struct settings *s, const profile_table *table,
         return true;
     }
 
-    g_autoptr(GPtrArray) arguments = objdump_arguments(s, table, files, image);
+    g_autoptr(GPtrArray) arguments = objdump_arguments(s, table, functions);
     g_autoptr(GArray) lines = profile_disassemble(table, functions, arguments, error);
     reader_print_warnings(table->profile);
     if (lines == NULL)
@@ -219,7 +200,6 @@ static bool annotate_assembly(const struct settings *s, profile_table *table, GE
     struct row_order order = {.uses_full_paths = true, .is_classic = true, .is_tree = true};
     row_order_parse(&order, "image", NULL);
     row_order_apply(&order, table);
-    g_autoptr(GPtrArray) files = s->source ? profile_annotate(table) : NULL;
     g_autoptr(GPtrArray) rows = profile_table_filter(table, table->rows, NULL, s->run.threshold);
 
     for (unsigned i = 0; i < rows->len;) {
@@ -232,7 +212,7 @@ static bool annotate_assembly(const struct settings *s, profile_table *table, GE
         if (functions->len == 0)
             tool_say("opannotate (warning): cannot disassemble %s: no function is known in it",
                      image->recorded.path);
-        else if (!annotate_image(s, table, files, functions, error))
+        else if (!annotate_image(s, table, functions, error))
             return false;
     }
     return true;

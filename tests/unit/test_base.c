@@ -1,5 +1,6 @@
 #include "base/cursor.h"
 #include "base/prefix_tree.h"
+#include "base/terminal.h"
 #include "base/text.h"
 #include "base/timespan.h"
 #include "unit.h"
@@ -91,6 +92,24 @@ static void test_shell_words_survive_a_shell(void)
     }
 }
 
+static void test_fitted_text_fits(void)
+{
+    static const char *const pieces[] = {
+        "a", "<", ">", "(", ")", "operator<", "\t", "\x1b", "\xe6\xbc\xa2", "\xff"};
+    g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
+    for (int round = 0; round < 20000; round++) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        for (unsigned count = below(chance, 30); count > 0; count--)
+            g_string_append(text, pieces[below(chance, G_N_ELEMENTS(pieces))]);
+
+        unsigned room = 3 + below(chance, 30);
+        g_autofree char *fitted = terminal_fit(text->str, below(chance, TEXT_CODE + 1), room);
+        g_assert_true(g_utf8_validate(fitted, -1, NULL));
+        g_assert_null(strpbrk(fitted, "\t\x1b"));
+        g_assert_cmpuint(terminal_columns(fitted), <=, room);
+    }
+}
+
 static void test_lists(void)
 {
     g_auto(GStrv) items = text_split_list("f(a\\,b),,c,");
@@ -131,6 +150,7 @@ int main(int argc, char **argv)
     g_test_add_func("/prefix-tree/model", test_prefix_tree_numbers_each_child_once);
     g_test_add_func("/text/printable", test_printable_text);
     g_test_add_func("/text/shell", test_shell_words_survive_a_shell);
+    g_test_add_func("/text/fitted", test_fitted_text_fits);
     g_test_add_func("/text/lists", test_lists);
     for (size_t i = 0; i < G_N_ELEMENTS(moments); i++)
         g_test_add_data_func(moments[i].path, &moments[i], test_moment);

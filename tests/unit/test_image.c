@@ -1,6 +1,7 @@
 #include "image/binary.h"
 #include "image/demangle.h"
 #include "image/kallsyms.h"
+#include "image/simplifier.h"
 #include "unit.h"
 #include "unwind/table.h"
 
@@ -83,6 +84,9 @@ static const struct name {
     {"/demangle/rust-legacy", "_ZN3app4work17h0123456789abcdefE", "app::work"},
     {"/demangle/rust-v0", "_RNvCs1234_3app4work", "app::work"},
     {"/demangle/d", "_D3app4workFiZv", "app.work(int)"},
+    {"/demangle/java", "La/B;run([[JLa/C;)[Z~1", "boolean[] a.B.run(long[][], a.C)~1"},
+    {"/demangle/not-java", "La/B;run(Q)V", "La/B;run(Q)V"},
+    {"/demangle/java-cut-short", "La/B;run(I", "La/B;run(I"},
 };
 
 static void test_name(const void *data)
@@ -90,6 +94,32 @@ static void test_name(const void *data)
     const struct name *row = data;
     g_autofree char *readable = demangle(row->mangled);
     g_assert_cmpstr(readable, ==, row->readable);
+}
+
+static const struct name simplifications[] = {
+    {"/simplify/nested",
+     "std::vector<std::vector<int, std::allocator<int> >, std::allocator<std::vector<int, "
+     "std::allocator<int> > > >::size()",
+     "vector<vector<int>>::size()"},
+    {"/simplify/map",
+     "std::map<int, a<b, c>, std::less<int>, std::allocator<std::pair<int const, a<b, c> > > >",
+     "map<int, a<b, c>>"},
+    {"/simplify/own-comparator", "std::set<int, order, std::allocator<int> >", "set<int, order>"},
+    {"/simplify/own-allocator", "std::list<int, pool<int> >", "list<int, pool<int>>"},
+    {"/simplify/stream", "f(std::basic_ostream<char, std::char_traits<char> >&)", "f(ostream&)"},
+    {"/simplify/iterator",
+     "__gnu_cxx::__normal_iterator<int const*, std::vector<int, std::allocator<int> > >",
+     "vector<int>::const_iterator"},
+    {"/simplify/operator", "(anonymous namespace)::nostd::f<&operator> >", "nostd::f<&operator> >"},
+};
+
+static void test_simplification(const void *data)
+{
+    const struct name *row = data;
+    simplifier *rules = simplifier_new();
+    g_autofree char *simple = simplifier_apply(rules, row->mangled);
+    g_assert_cmpstr(simple, ==, row->readable);
+    simplifier_free(rules);
 }
 
 static void test_long_name_is_demangled(void)
@@ -149,6 +179,8 @@ int main(int argc, char **argv)
     g_test_add_func("/kallsyms/mutated", test_mutated_kallsyms_is_read_or_refused);
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         g_test_add_data_func(names[i].path, &names[i], test_name);
+    for (size_t i = 0; i < G_N_ELEMENTS(simplifications); i++)
+        g_test_add_data_func(simplifications[i].path, &simplifications[i], test_simplification);
     g_test_add_func("/demangle/long", test_long_name_is_demangled);
     g_test_add_func("/elf/mutated", test_mutated_elf_costs_only_its_names);
     return g_test_run();

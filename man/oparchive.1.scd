@@ -1,0 +1,50 @@
+oparchive(1) "Opsis"
+
+# NAME
+
+oparchive - gather a profile and all that it needs
+
+# SYNOPSIS
+
+*oparchive* *-o* _dir_ [_option_]... [_specification_]...
+
+# DESCRIPTION
+
+Copies the selected samples, the binaries in their stacks, their debug files and
+their sources into _dir_. Any reader opens that as *archive:*_dir_, on any machine.
+What has changed since the recording is left out, with a warning.
+
+_dir_/_path_
+	each binary, with its debug file in .debug beside it
+
+_dir_/var/lib/oprofile/samples
+	the sessions
+
+_dir_/var/lib/oprofile/sources/_path_
+	each source. Readers search only here without being asked.
+
+An archive holds source code. It also holds the names and command lines of all
+that was recorded, even where a specification left out the samples.
+
+# OPTIONS
+
+*-o*, *--output-directory* _dir_
+	The archive. An existing one is added to, and files of the same name, a
+	session's included, are replaced.
+
+*-l*, *--list-files*
+	Only list the files that would be copied.
+
+*--search-dirs* _list_; *--base-dirs* _list_
+	Where to seek sources, as in *opannotate*(1).
+
+*-?*, *--help*, *--usage*; *-v*, *--version*
+	Print the options, or the version.
+
+Profile specifications, *--session-dir*, *--since*, *--until*, *--image-path*,
+*--root*, *--exact-symbols*, *--exclude-dependent* and *--verbose*
+are as in *opreport*(1).
+
+# SEE ALSO
+
+*opreport*(1), *opannotate*(1)

@@ -1,0 +1,187 @@
+"""The views that answer questions: which line, which call, which process, and did it help."""
+
+import fcntl
+import os
+import pty
+import re
+import signal
+import struct
+import termios
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import has_run, line_of, share
+
+COMPILERS = pytest.mark.parametrize("compiler", ["gcc", "clang"])
+
+
+def by_line(opsis, *words, field="samples"):
+    report = opsis.report(*words)
+    shares = Counter()
+    for row in report["rows"]:
+        shares[Path(row["file"]).name, row["line"]] += row[field] / report["samples"]
+    return shares
+
+
+@COMPILERS
+def test_inlined_system_code_is_charged_to_the_users_line(opsis, build, compiler):
+    opsis.record(build("search.cpp", compiler=compiler))
+    assert by_line(opsis, "--lines")["search.cpp", line_of("GUILTY")] > 0.65
+    assert (
+        f"search.cpp:{line_of('GUILTY')} " in opsis.run("opreport", "--lines").stdout.split("\n")[2]
+    )
+
+    (file, _), _ = by_line(opsis, "--lines=innermost", "-e", "untouched()").most_common(1)[0]
+    assert file in ("stl_algobase.h", "predefined_ops.h")
+
+
+def test_system_code_that_is_called_is_charged_through_the_stack(opsis, build):
+    opsis.record("-g", build("search.cpp", "-O0"))
+    assert by_line(opsis, "--lines")["search.cpp", line_of("GUILTY")] > 0.65
+
+
+@COMPILERS
+def test_call_sites(opsis, build, compiler):
+    opsis.record("-g", build("search.cpp", compiler=compiler))
+    shares = by_line(opsis, "--lines", "--inclusive", field="inclusive_samples")
+    for marker, expected in ("HEAVY_CALL", 0.6), ("LIGHT_CALL", 0.2), ("CALLS_CONTAINS", 0.8):
+        assert shares["search.cpp", line_of(marker)] == pytest.approx(expected, abs=0.1)
+
+    first, second, third = opsis.report("--stacks", 3)["rows"]
+    lines = [frame["line"] for frame in first["stack"] if frame["file"].endswith("search.cpp")]
+    assert lines == [line_of(marker) for marker in ("GUILTY", "CALLS_CONTAINS", "HEAVY_CALL")]
+    assert first["samples"] > 2 * max(second["samples"], third["samples"])
+    assert f"search.cpp:{line_of('HEAVY_CALL')} " in opsis.run("opreport", "--stacks", 1).stdout
+
+
+def test_recursive_call_site_counts_once(opsis, build):
+    opsis.record("-g", build("stacks.c"), "recursive")
+    shares = by_line(opsis, "--lines", "--inclusive", field="inclusive_samples")
+    assert 0.9 < shares["stacks.c", line_of("descend(depth - 1);", "stacks.c")] <= 1
+
+
+@COMPILERS
+def test_inlined_frames_are_exported(opsis, build, compiler):
+    opsis.record("-g", build("split.c", compiler=compiler))
+    stacks = opsis.stacks("--inline")
+    assert share(stacks, lambda stack: has_run(stack, "sixty", "burn_[i]", "spin_[i]")) > 0.45
+    plain = Counter(tuple(f for f in s if not f.endswith("_[i]")) for s in stacks.elements())
+    assert plain == opsis.stacks()
+
+
+def test_diff_compares_time_and_not_shares(opsis, build):
+    opsis.record("-d", "before", build("search.cpp"), 1.3)
+    opsis.record("-F", 2000, build("search.cpp", "-O3", "-no-pie"), 0.1)
+    report = opsis.report("--diff", "before")
+    rows = {row["symbol"].split("(")[0]: row for row in report["rows"]}
+
+    changed, untouched = rows["count_present"], rows["untouched"]
+    assert changed["base_weight"] / changed["weight"] > 6 and not changed["within_error"]
+    assert untouched["percent"] > 4 * untouched["base_percent"] and untouched["within_error"]
+    assert report["base_samples"] == opsis.report("--session-dir", "before")["samples"]
+
+    lines = opsis.run("opreport", "--diff", "before").stdout.splitlines()
+    assert re.search(r"faster +Total", lines[1]) and re.search(r"faster +count_present", lines[2])
+    assert any(re.search(r"within error +untouched", line) for line in lines)
+
+
+def test_diff_shows_what_came_and_went(opsis, build):
+    opsis.record(build("stacks.c"), "recursive")
+    opsis.record(build("split.c"))
+    rows = {row["symbol"]: row for row in opsis.report("--diff", "session:previous")["rows"]}
+    assert rows["hot"]["samples"] == rows["sixty"]["base_samples"] == 0
+    assert rows["hot"]["base_samples"] > 100 < rows["sixty"]["samples"]
+
+
+def test_by_process_names_the_slow_run(opsis, build):
+    split = build("split.c")
+    opsis.record("sh", "-c", f"for t in 0.02 0.03 0.3 0.04; do {split} $t & done; wait")
+    slowest = opsis.report("--by", "process")["rows"][0]
+    assert slowest["process"] == f"{slowest['pid']} {split} 0.3"
+    assert slowest["samples"] == pytest.approx(300, rel=0.25)
+    assert opsis.run("opreport", "--by", "process", "-n").stdout.split("\n")[0].endswith(" 0.3")
+
+
+@pytest.mark.parametrize("key", ["thread", "cpu", "cgroup"])
+def test_groups_add_up(opsis, build, key):
+    opsis.record(build("tasks.c"), "threads")
+    groups = opsis.count_by(key, "--by", key)
+    assert sum(groups.values()) == opsis.report()["samples"]
+    assert groups == opsis.count_by(key, "--by", key, "-l")
+    for name, samples in groups.items():
+        selector = f"{key}:{name}" if key != "thread" else "tid:{} comm:{}".format(*name.split())
+        assert name == "" or opsis.report(*selector.split())["samples"] == samples
+
+
+def test_native_call_graph_and_gprof(opsis, build):
+    program = build("split.c")
+    opsis.record("-g", program)
+    rows = {row["symbol"]: row for row in opsis.report("-c")["rows"]}
+    (caller,) = rows["sixty"]["callers"]
+    assert caller["symbol"] == "outer" and caller["samples"] >= rows["sixty"]["samples"]
+    assert re.search(r"^  \d+ .* outer\n\d+ .* sixty\n", opsis.run("opreport", "-c").stdout, re.M)
+
+    opsis.run("opgprof", program)
+    flat = opsis.run("gprof", "-b", "-p", program).stdout
+    assert (
+        float(re.search(r"^ *\S+ +\S+ +(\S+) .* sixty$", flat, re.M)[1]) == rows["sixty"]["samples"]
+    )
+
+
+def on_terminal(opsis, *words, columns=60, **options):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, columns, 0, 0))
+    stream = options.pop("stream", "stdout")
+    child = opsis.start(*words, **{stream: theirs}, **options)
+    os.close(theirs)
+    output = b""
+    with open(ours, "rb", buffering=0) as terminal, pytest.raises(OSError):
+        while True:
+            output += terminal.read(4096)
+    assert child.wait() == 0
+    return output.decode()
+
+
+def test_views_fit_a_terminal_and_are_whole_in_a_pipe(opsis, build):
+    opsis.record("-g", build("search.cpp"), 0.05)
+    opsis.record("-g", build("search.cpp"), 0.2)
+    for view in (
+        "--lines=innermost",
+        "--inclusive",
+        "--stacks=2",
+        "--by=process",
+        "--diff=previous",
+        "--hot",
+    ):
+        words = ["opannotate" if view == "--hot" else "opreport", view]
+        plain = on_terminal(opsis, *words, columns=72, env={"NO_COLOR": "1"})
+        assert "\x1b" not in plain and max(map(len, plain.splitlines())) <= 72
+        assert "\x1b[1m" in on_terminal(opsis, *words)
+
+        piped = opsis.run(*words).stdout
+        assert "\x1b" not in piped and "..." not in piped
+
+
+def test_progress_is_shown_when_work_passes_a_second(opsis, build):
+    opsis.record(build("split.c"), 0.05)
+    slow = opsis.directory / "objdump"
+    slow.write_text('#!/bin/sh\nsleep 1.5\nexec /usr/bin/objdump "$@"\n')
+    slow.chmod(0o755)
+    path = {"PATH": f"{opsis.directory}:{opsis.environment['PATH']}"}
+    words = ["opannotate", "-a", "-i", "sixty"]
+    assert "disassembling split" in on_terminal(opsis, *words, stream="stderr", env=path)
+    assert "disassembling" not in opsis.run(*words, env=path).stderr
+
+
+def test_closed_pipe_ends_a_report_quietly(opsis, build):
+    opsis.record(build("split.c"), 0.05)
+    unread, pipe = os.pipe()
+    os.close(unread)
+    report = opsis.start(
+        "opreport", "--lines", "-t", 50, "--session-dir=oprofile_data", stdout=pipe
+    )
+    os.close(pipe)
+    assert report.wait() == -signal.SIGPIPE
+    assert "error" not in report.stderr.read()
