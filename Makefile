@@ -37,7 +37,7 @@ test:
 	$(MAKE) compile-release compile-sanitize
 	meson test -C build/release --print-errorlogs
 	meson test -C build/sanitize --print-errorlogs
-	$(PYTHON) -m pytest
+	$(PYTHON) -m pytest -n 2
 
 lint:
 	@scripts/deps build lint

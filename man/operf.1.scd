@@ -86,9 +86,10 @@ Options end at the first word that is not one.
 # EVENTS
 
 An event is _name_[:_count_[:_unitmask_[:_kernel_[:_user_]]]]. The count is events
-per sample, and nanoseconds for a clock. The unit mask is 0. The last two fields
-are 1, the default, to sample that mode and 0 not to. An empty field keeps its
-default. The default event is cycles if they really sample, else cpu-clock.
+per sample, and nanoseconds for a clock. The unit mask is a name or a number. The
+last two fields are 1, the default, to sample that mode and 0 not to; :u or :k at
+the end does the same. An empty field keeps its default. The default event is
+cycles if they really sample, else cpu-clock. *ophelp*(1) lists the names.
 
 Software
 	cpu-clock, task-clock, page-faults (faults), minor-faults, major-faults,
@@ -109,8 +110,17 @@ OProfile's names
 	INST_RETIRED, inst_retired, RETIRED_INSTRUCTIONS and INSTRUCTIONS are
 	instructions.
 
+This CPU's own
+	The names in sysfs and in libpfm4's tables, in either case; r_hex_ for a raw
+	code; _pmu_/_term_=_value_,.../ for the fields in the PMU's sysfs format.
+
+Tracepoints
+	_system_:_name_, as in syscalls:sys_enter_read:10. The default count is 1.
+
 Without a cycle counter, cycles become cpu-clock at the equivalent rate. Any
-other event that the machine lacks is an error.
+other event that the machine lacks is an error. A hybrid CPU gets one event for
+each type of core. Samples are as precise as the hardware allows. Events that
+share counters are scaled up, and reports say so.
 
 # PRIVILEGES
 
@@ -138,4 +148,4 @@ operf -e page-faults:1,cpu-clock:250000 ./server --once
 
 # SEE ALSO
 
-*opreport*(1), *opexport*(1)
+*opreport*(1), *opexport*(1), *ocount*(1), *ophelp*(1)

@@ -33,7 +33,7 @@ def scratch():
 def commands(request, scratch):
     directory = scratch / request.param
     directory.mkdir(exist_ok=True)
-    for path in (ROOT / "build" / request.param / "src").glob("op*"):
+    for path in (ROOT / "build" / request.param / "src").glob("o*"):
         if path.is_file():
             shutil.copy(path, directory)
     return directory

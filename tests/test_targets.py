@@ -69,7 +69,7 @@ def test_counted_event_is_weighted_by_its_period(opsis, build):
 def test_hardware_event(opsis, build):
     run = opsis.record("-e", "instructions", build("split.c"), 1, status=(0, 125))
     if run.returncode != 0:
-        assert "cannot sample instructions" in run.stderr
+        assert "does not support the event instructions" in run.stderr
         pytest.skip("this machine has no hardware counters")
     assert [name for name, _ in opsis.symbols().most_common(3)] == ["sixty", "thirty", "ten"]
 

@@ -140,7 +140,7 @@ static inline int64_t cursor_sleb(struct cursor *cursor)
 /* Reads a NUL-terminated string in place. Yields "" on failure. */
 static inline const char *cursor_string(struct cursor *cursor)
 {
-    size_t length = strnlen((const char *)cursor->at, cursor_left(cursor));
+    size_t length = cursor->failed ? 0 : strnlen((const char *)cursor->at, cursor_left(cursor));
     const uint8_t *bytes = cursor_bytes(cursor, length + 1);
     return bytes != NULL ? (const char *)bytes : "";
 }

@@ -88,6 +88,27 @@ GStrv text_split_list(const char *list)
     }
 }
 
+size_t text_distance(const char *a, const char *b)
+{
+    size_t width = strlen(b) + 1, height = strlen(a) + 1;
+    g_autofree size_t *table = g_new0(size_t, 3 * width);
+
+    for (size_t i = 0; i < height; i++) {
+        size_t *row = &table[i % 3 * width], *above = &table[(i + 2) % 3 * width],
+               *two_above = &table[(i + 1) % 3 * width];
+        for (size_t j = 0; j < width; j++) {
+            row[j] = i + j;
+            if (i > 0 && j > 0)
+                row[j] =
+                    MIN(MIN(above[j], row[j - 1]) + 1,
+                        above[j - 1] + (g_ascii_tolower(a[i - 1]) != g_ascii_tolower(b[j - 1])));
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                row[j] = MIN(row[j], two_above[j - 2] + 1);
+        }
+    }
+    return table[(height - 1) % 3 * width + width - 1];
+}
+
 bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *number)
 {
     bool is_hex = g_ascii_strncasecmp(text, "0x", 2) == 0;

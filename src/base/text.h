@@ -27,5 +27,9 @@ const char *text_skip_mark(const char *text);
 /* Splits a list at its commas; "\," is a literal comma. Empty items are dropped. */
 GStrv text_split_list(const char *list);
 
+/* How many characters must be added, removed, changed or swapped to make one the other, whatever
+ * their case. */
+size_t text_distance(const char *a, const char *b);
+
 /* Parses a whole number, in decimal or with 0x, that lies between `min` and `max`. */
 bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);

@@ -1,89 +1,262 @@
 #include "event/catalogue.h"
 
-#include <glib.h>
+#include "base/array.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "event/generic.h"
+#include "event/tracepoint.h"
+#include "event/vendor.h"
+
 #include <linux/perf_event.h>
 
-/* clang-format off */
-#define SOFTWARE(config, traits) PERF_TYPE_SOFTWARE, (traits), PERF_COUNT_SW_##config
-#define HARDWARE(config, traits) PERF_TYPE_HARDWARE, (traits), PERF_COUNT_HW_##config
-#define CACHE_EVENT(name, description, cache, operation, result)                                  \
-    {name, description, PERF_TYPE_HW_CACHE, 0,                                                    \
-     PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_OP_##operation << 8 |                      \
-         PERF_COUNT_HW_CACHE_RESULT_##result << 16}
-#define CACHE(name, description, cache)                                                           \
-    CACHE_EVENT(name "-loads", description " loads", cache, READ, ACCESS),                        \
-    CACHE_EVENT(name "-load-misses", description " load misses", cache, READ, MISS),              \
-    CACHE_EVENT(name "-stores", description " stores", cache, WRITE, ACCESS),                     \
-    CACHE_EVENT(name "-store-misses", description " store misses", cache, WRITE, MISS),           \
-    CACHE_EVENT(name "-prefetches", description " prefetches", cache, PREFETCH, ACCESS),          \
-    CACHE_EVENT(name "-prefetch-misses", description " prefetch misses", cache, PREFETCH, MISS)
+enum { SUGGESTIONS_MAX = 3, CORE_TYPE_SHIFT = 32 };
 
-static const struct event_kind kinds[] = {
-    {"cpu-clock", "CPU time in nanoseconds", SOFTWARE(CPU_CLOCK, TRAIT_CLOCK)},
-    {"task-clock", "Task CPU time in nanoseconds", SOFTWARE(TASK_CLOCK, TRAIT_CLOCK)},
-    {"page-faults", "Page faults", SOFTWARE(PAGE_FAULTS, 0)},
-    {"faults", "Page faults", SOFTWARE(PAGE_FAULTS, 0)},
-    {"minor-faults", "Page faults served from memory", SOFTWARE(PAGE_FAULTS_MIN, 0)},
-    {"major-faults", "Page faults that needed I/O", SOFTWARE(PAGE_FAULTS_MAJ, 0)},
-    {"alignment-faults", "Unaligned accesses fixed by the kernel", SOFTWARE(ALIGNMENT_FAULTS, 0)},
-    {"emulation-faults", "Instructions emulated by the kernel", SOFTWARE(EMULATION_FAULTS, 0)},
-    {"context-switches", "Context switches", SOFTWARE(CONTEXT_SWITCHES, TRAIT_KERNEL_ONLY)},
-    {"cs", "Context switches", SOFTWARE(CONTEXT_SWITCHES, TRAIT_KERNEL_ONLY)},
-    {"cpu-migrations", "Moves to another CPU", SOFTWARE(CPU_MIGRATIONS, TRAIT_KERNEL_ONLY)},
-    {"migrations", "Moves to another CPU", SOFTWARE(CPU_MIGRATIONS, TRAIT_KERNEL_ONLY)},
-
-    {"cycles", "CPU cycles", HARDWARE(CPU_CYCLES, TRAIT_CYCLES)},
-    {"cpu-cycles", "CPU cycles", HARDWARE(CPU_CYCLES, TRAIT_CYCLES)},
-    {"ref-cycles", "CPU cycles at the reference frequency", HARDWARE(REF_CPU_CYCLES, 0)},
-    {"bus-cycles", "Bus cycles", HARDWARE(BUS_CYCLES, 0)},
-    {"instructions", "Retired instructions", HARDWARE(INSTRUCTIONS, 0)},
-    {"branches", "Retired branches", HARDWARE(BRANCH_INSTRUCTIONS, 0)},
-    {"branch-instructions", "Retired branches", HARDWARE(BRANCH_INSTRUCTIONS, 0)},
-    {"branch-misses", "Mispredicted branches", HARDWARE(BRANCH_MISSES, 0)},
-    {"cache-references", "Last level cache accesses", HARDWARE(CACHE_REFERENCES, 0)},
-    {"cache-misses", "Last level cache misses", HARDWARE(CACHE_MISSES, 0)},
-    {"stalled-cycles-frontend", "Cycles stalled in issue", HARDWARE(STALLED_CYCLES_FRONTEND, 0)},
-    {"stalled-cycles-backend", "Cycles stalled in retirement", HARDWARE(STALLED_CYCLES_BACKEND, 0)},
-
-    CACHE("L1-dcache", "Level 1 data cache", L1D),
-    CACHE("L1-icache", "Level 1 instruction cache", L1I),
-    CACHE("LLC", "Last level cache", LL),
-    CACHE("dTLB", "Data TLB", DTLB),
-    CACHE("iTLB", "Instruction TLB", ITLB),
-    CACHE("branch", "Branch predictor", BPU),
-    CACHE("node", "Local memory", NODE),
-
-    /* What OProfile scripts call these two, on one CPU or another. */
-    {"CPU_CLK_UNHALTED", "CPU cycles", HARDWARE(CPU_CYCLES, TRAIT_CYCLES)},
-    {"cpu_clk_unhalted", "CPU cycles", HARDWARE(CPU_CYCLES, TRAIT_CYCLES)},
-    {"CPU_CYCLES", "CPU cycles", HARDWARE(CPU_CYCLES, TRAIT_CYCLES)},
-    {"CYCLES", "CPU cycles", HARDWARE(CPU_CYCLES, TRAIT_CYCLES)},
-    {"INST_RETIRED", "Retired instructions", HARDWARE(INSTRUCTIONS, 0)},
-    {"inst_retired", "Retired instructions", HARDWARE(INSTRUCTIONS, 0)},
-    {"RETIRED_INSTRUCTIONS", "Retired instructions", HARDWARE(INSTRUCTIONS, 0)},
-    {"INSTRUCTIONS", "Retired instructions", HARDWARE(INSTRUCTIONS, 0)},
+struct event_catalogue {
+    char *directory;
+    GArray *pmus; /* NULL until needed */
+    int tracepoints_fd;
 };
-/* clang-format on */
 
-const struct event_kind *event_catalogue_find(const char *name)
+event_catalogue *event_catalogue_new(const char *pmus)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        if (g_str_equal(kinds[i].name, name))
-            return &kinds[i];
-    }
-    return NULL;
+    event_catalogue *catalogue = g_new(event_catalogue, 1);
+    *catalogue = (event_catalogue){g_strdup(pmus), NULL, -1};
+    return catalogue;
 }
 
-const struct event_kind *event_catalogue_find_code(uint32_t type, uint64_t config)
+void event_catalogue_free(event_catalogue *catalogue)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        if (kinds[i].type == type && kinds[i].config == config)
-            return &kinds[i];
-    }
-    return NULL;
+    g_free(catalogue->directory);
+    g_clear_pointer(&catalogue->pmus, g_array_unref);
+    file_close(&catalogue->tracepoints_fd);
+    g_free(catalogue);
 }
 
-const char *event_catalogue_examples(void)
+static const GArray *pmus_of(event_catalogue *catalogue)
 {
-    return "cpu-clock, page-faults, context-switches, cycles, instructions, cache-misses";
+    return catalogue->pmus = catalogue->pmus ?: sysfs_pmus(catalogue->directory);
+}
+
+static void add_code(struct event_kind *kind, struct event_code code)
+{
+    if (kind->code_count < EVENT_CODES_MAX)
+        kind->codes[kind->code_count++] = code;
+}
+
+/* On a hybrid machine, a code without its PMU would reach only the big cores. */
+static void add_code_for_each_core(event_catalogue *catalogue, struct event_kind *kind,
+                                   uint32_t type, uint64_t config)
+{
+    ARRAY_FOR_EACH (struct pmu, pmu, pmus_of(catalogue)) {
+        if (pmu->is_core && pmu->cpus != NULL && type == PERF_TYPE_RAW)
+            add_code(kind, (struct event_code){pmu->type, {config}, pmu->cpus});
+        else if (pmu->is_core && pmu->cpus != NULL)
+            add_code(kind, (struct event_code){
+                               type, {config | (uint64_t)pmu->type << CORE_TYPE_SHIFT}, pmu->cpus});
+    }
+    if (kind->code_count == 0)
+        add_code(kind, (struct event_code){type, {config}, NULL});
+}
+
+static void use_generic(event_catalogue *catalogue, const char *name,
+                        const struct generic_event *event, struct event_kind *kind)
+{
+    *kind = (struct event_kind){g_intern_string(name), event->description, event->traits,
+                                .generic = event->name};
+    if ((event->traits & TRAIT_HARDWARE) != 0)
+        add_code_for_each_core(catalogue, kind, event->type, event->config);
+    else
+        add_code(kind, (struct event_code){event->type, {event->config}, NULL});
+}
+
+static bool add_terms(const struct pmu *pmu, const char *terms, const char *mask,
+                      struct event_kind *kind, GError **error)
+{
+    struct event_code code = {0};
+    g_autofree char *mask_term = mask != NULL ? g_strconcat("umask=", mask, NULL) : NULL;
+    if (!sysfs_encode(pmu, terms, &code, error))
+        return false;
+    if (mask != NULL && !(sysfs_encode(pmu, mask_term, &code, NULL) &&
+                          text_to_number(mask, 0, UINT64_MAX, &kind->unit_mask)))
+        return fail(error, ERROR_USAGE, "Invalid unit mask %s for event %s; see ophelp", mask,
+                    kind->name);
+
+    kind->mask_description = mask != NULL ? "as given" : NULL;
+    kind->traits = pmu->is_core ? TRAIT_HARDWARE : (pmu->cpus != NULL ? TRAIT_SHARED : 0);
+    add_code(kind, code);
+    return true;
+}
+
+/* Each find_ function here leaves `kind` without codes if the name is not of its sort. */
+static bool find_with_terms(event_catalogue *catalogue, const char *mask, struct event_kind *kind,
+                            GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(kind->name, "/", -1);
+    if (g_strv_length(parts) != 3 || parts[1][0] == '\0' || parts[2][0] != '\0')
+        return fail(error, ERROR_USAGE,
+                    "Cannot find event %s; with a slash, the form is PMU/TERM=VALUE,.../",
+                    kind->name);
+
+    /* "cpu" stands for every type of core. */
+    ARRAY_FOR_EACH (struct pmu, pmu, pmus_of(catalogue)) {
+        bool is_named =
+            g_str_equal(pmu->name, parts[0]) || (pmu->is_core && g_str_equal(parts[0], "cpu"));
+        if (is_named && !add_terms(pmu, parts[1], mask, kind, error))
+            return false;
+    }
+    return kind->code_count > 0 ||
+           fail(error, ERROR_USAGE,
+                "Cannot find event %s: this machine has no PMU %s; they are listed in %s",
+                kind->name, parts[0], catalogue->directory);
+}
+
+static bool find_in_sysfs(event_catalogue *catalogue, const char *mask, struct event_kind *kind,
+                          GError **error)
+{
+    ARRAY_FOR_EACH (struct pmu, pmu, pmus_of(catalogue)) {
+        g_autofree char *terms = sysfs_event_terms(pmu, kind->name);
+        if (terms != NULL && (pmu->is_core || kind->code_count == 0) &&
+            !add_terms(pmu, kind->name, mask, kind, error))
+            return false;
+    }
+    return true;
+}
+
+static bool find_at_vendor(event_catalogue *catalogue, const char *mask, struct event_kind *kind,
+                           GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    struct event_kind found;
+    if (!vendor_find(kind->name, mask, &found, &failure)) {
+        bool is_unknown = error_is(failure, ERROR_NOT_FOUND);
+        g_propagate_error(is_unknown ? NULL : error, g_steal_pointer(&failure));
+        return is_unknown;
+    }
+
+    *kind = found;
+    for (unsigned i = 0; i < kind->code_count; i++) {
+        ARRAY_FOR_EACH (struct pmu, pmu, pmus_of(catalogue))
+            kind->codes[i].cpus =
+                pmu->type == kind->codes[i].type ? pmu->cpus : kind->codes[i].cpus;
+    }
+    return true;
+}
+
+/* The masks that OProfile's scripts give to cycles and instructions, to mean the usual thing. */
+static bool is_plain_mask(const char *name, const struct generic_event *event, const char *mask)
+{
+    static const char *const plain[] = {"any",    "any_p",    "core", "core_p",
+                                        "thread", "thread_p", NULL};
+    return mask == NULL || ((event->traits & TRAIT_STEADY) != 0 && g_strv_contains(plain, mask)) ||
+           (g_str_equal(name, "GLOBAL_POWER_EVENTS") && g_ascii_strtoull(mask, NULL, 0) == 1);
+}
+
+static bool find_raw(const char *name, uint64_t *config)
+{
+    return name[0] == 'r' &&
+           g_ascii_string_to_unsigned(name + (g_str_has_prefix(name, "r0x") ? 3 : 1), 16, 0,
+                                      UINT64_MAX, config, NULL);
+}
+
+bool event_catalogue_find(event_catalogue *catalogue, const char *name, const char *mask,
+                          struct event_kind *kind, GError **error)
+{
+    const struct generic_event *generic = generic_event_find(name);
+    if (generic != NULL && is_plain_mask(name, generic, mask)) {
+        use_generic(catalogue, name, generic, kind);
+        return true;
+    }
+
+    *kind = (struct event_kind){g_intern_string(name), .description = "As the kernel describes it"};
+    if (strchr(name, '/') != NULL)
+        return find_with_terms(catalogue, mask, kind, error);
+
+    /* Only the maker's tables know the masks. */
+    if ((mask == NULL && !find_in_sysfs(catalogue, mask, kind, error)) ||
+        (kind->code_count == 0 && !find_at_vendor(catalogue, mask, kind, error)) ||
+        (kind->code_count == 0 && mask != NULL && !find_in_sysfs(catalogue, mask, kind, error)))
+        return false;
+    if (kind->code_count > 0)
+        return true;
+
+    uint64_t config;
+    generic = generic ?: generic_event_like(name);
+    if (generic == NULL && !find_raw(name, &config))
+        return fail(error, ERROR_NOT_FOUND, "Cannot find event %s", name);
+    if (mask != NULL)
+        return fail(error, ERROR_USAGE,
+                    "Invalid unit mask %s for event %s; it has none here, so use 0", mask, name);
+
+    if (generic != NULL) {
+        use_generic(catalogue, name, generic, kind);
+    } else {
+        *kind = (struct event_kind){kind->name, "Raw event", .traits = TRAIT_HARDWARE};
+        add_code_for_each_core(catalogue, kind, PERF_TYPE_RAW, config);
+    }
+    return true;
+}
+
+static bool open_tracepoints(event_catalogue *catalogue, GError **error)
+{
+    if (catalogue->tracepoints_fd < 0)
+        catalogue->tracepoints_fd = tracepoints_open(error);
+    return catalogue->tracepoints_fd >= 0;
+}
+
+bool event_catalogue_find_tracepoint(event_catalogue *catalogue, const char *name,
+                                     struct event_kind *kind, GError **error)
+{
+    *kind = (struct event_kind){g_intern_string(name), "Tracepoint",
+                                TRAIT_TRACEPOINT | TRAIT_KERNEL_ONLY, .code_count = 1,
+                                .codes[0].type = PERF_TYPE_TRACEPOINT};
+    return open_tracepoints(catalogue, error) &&
+           (tracepoint_find(catalogue->tracepoints_fd, name, &kind->codes[0].config[0]) ||
+            fail(error, ERROR_NOT_FOUND, "Cannot find event %s", name));
+}
+
+GArray *event_catalogue_list(event_catalogue *catalogue, bool with_tracepoints)
+{
+    GArray *entries = event_entries_new();
+    generic_events_list(entries);
+    vendor_events_list(entries);
+    ARRAY_FOR_EACH (struct pmu, pmu, pmus_of(catalogue))
+        sysfs_events_list(pmu, entries);
+    if (with_tracepoints && open_tracepoints(catalogue, NULL))
+        tracepoints_list(catalogue->tracepoints_fd, entries);
+
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (unsigned i = 0; i < entries->len;) {
+        if (g_hash_table_add(seen, (char *)g_array_index(entries, struct event_entry, i).name))
+            i++;
+        else
+            g_array_remove_index(entries, i);
+    }
+    return entries;
+}
+
+struct suggestion {
+    uint64_t distance;
+    const char *name;
+};
+
+char *event_catalogue_suggest(event_catalogue *catalogue, const char *name)
+{
+    g_autoptr(GArray) entries = event_catalogue_list(catalogue, strchr(name, ':') != NULL);
+    g_autoptr(GArray) near = ARRAY_NEW(struct suggestion);
+    size_t limit = MAX(strlen(name) / 3, 2);
+
+    ARRAY_FOR_EACH (struct event_entry, entry, entries) {
+        struct suggestion suggestion = {text_distance(name, entry->name), entry->name};
+        if (suggestion.distance <= limit ||
+            (strlen(name) > 3 && strcasestr(entry->name, name) != NULL))
+            g_array_append_val(near, suggestion);
+    }
+    array_sort_by_first_word(near);
+
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (unsigned i = 0; i < MIN(near->len, SUGGESTIONS_MAX); i++)
+        g_string_append_printf(text, "%s%s", i > 0 ? ", " : "",
+                               g_array_index(near, struct suggestion, i).name);
+    return near->len > 0 ? g_strdup(text->str) : NULL;
 }

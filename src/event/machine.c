@@ -59,11 +59,20 @@ GArray *machine_parse_cpus(const char *list, GError **error)
     return g_steal_pointer(&cpus);
 }
 
-GArray *machine_online_cpus(GError **error)
+bool machine_lists_cpu(const GArray *cpus, int cpu)
 {
-    g_autofree char *list = file_read_text("/sys/devices/system/cpu/online");
+    ARRAY_FOR_EACH (int, listed, cpus) {
+        if (*listed == cpu)
+            return true;
+    }
+    return false;
+}
+
+GArray *machine_cpus(const char *state, GError **error)
+{
+    g_autofree char *list = file_read_text("/sys/devices/system/cpu/%s", state);
     if (list == NULL) {
-        fail(error, ERROR_NOT_FOUND, "cannot read /sys/devices/system/cpu/online; mount /sys");
+        fail(error, ERROR_NOT_FOUND, "cannot read /sys/devices/system/cpu/%s; mount /sys", state);
         return NULL;
     }
     return machine_parse_cpus(g_strstrip(list), error);

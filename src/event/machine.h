@@ -15,8 +15,11 @@ struct cpu_model machine_cpu_model(void);
 /* Parses a list such as "0,2-5" into a GArray of int. */
 GArray *machine_parse_cpus(const char *list, GError **error);
 
-/* The CPUs that are online, whatever this process's affinity. */
-GArray *machine_online_cpus(GError **error);
+bool machine_lists_cpu(const GArray *cpus, int cpu);
+
+/* The CPUs that are "online", whatever this process's affinity; or that are "present", and so could
+ * be brought online. */
+GArray *machine_cpus(const char *state, GError **error);
 
 /* Reads the number in /proc/sys/kernel/`name`, or returns `absent`. */
 int64_t machine_sysctl(const char *name, int64_t absent);

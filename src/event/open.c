@@ -5,6 +5,7 @@
 #include "event/machine.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,12 +20,20 @@ struct perf_event_attr event_attr_dummy(void)
     };
 }
 
-struct perf_event_attr event_attr_for(const struct event_spec *spec)
+void event_attr_set_code(struct perf_event_attr *attr, const struct event_code *code)
+{
+    attr->type = code->type;
+    attr->config = code->config[0];
+    attr->config1 = code->config[1];
+    attr->config2 = code->config[2];
+}
+
+struct perf_event_attr event_attr_for(const struct event_spec *spec, const struct event_code *code)
 {
     struct perf_event_attr attr = event_attr_dummy();
-    attr.type = spec->kind->type;
-    attr.config = spec->kind->config;
-    attr.freq = spec->period == 0;
+    event_attr_set_code(&attr, code);
+    attr.precise_ip = spec->precision;
+    attr.freq = spec->period == 0 && spec->frequency_hz != 0;
     attr.sample_period = attr.freq ? spec->frequency_hz : spec->period;
     attr.exclude_kernel = !spec->kernel;
     attr.exclude_hv = !spec->kernel;
@@ -38,13 +47,54 @@ int event_open(struct perf_event_attr *attr, struct event_scope scope, int cpu)
     if (scope.kind == SCOPE_CGROUP)
         flags |= PERF_FLAG_PID_CGROUP;
     int pid = scope.kind == SCOPE_SYSTEM ? -1 : scope.id;
-    return (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, flags);
+
+    for (;;) {
+        int fd = (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, flags);
+        bool is_generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+        if (fd >= 0 || (errno != EINVAL && errno != EOPNOTSUPP && errno != ENOENT))
+            return fd;
+
+        /* Arm's kernels before 6.6 cannot be told the type of core, and go by the CPU instead. */
+        if (attr->precise_ip > 0)
+            attr->precise_ip--;
+        else if (is_generic && attr->config > UINT32_MAX && cpu >= 0)
+            attr->config &= UINT32_MAX;
+        else
+            return fd;
+    }
+}
+
+void event_raise_limits(void)
+{
+    static const int resources[] = {RLIMIT_NOFILE, RLIMIT_MEMLOCK};
+    for (size_t i = 0; i < G_N_ELEMENTS(resources); i++) {
+        struct rlimit limit;
+        if (getrlimit(resources[i], &limit) == 0)
+            setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    }
 }
 
 bool event_opens(struct perf_event_attr attr)
 {
     auto_fd fd = event_open(&attr, EVENT_SCOPE_SELF, -1);
     return fd >= 0;
+}
+
+bool event_spec_opens(const struct event_spec *spec)
+{
+    const struct event_kind *kind = &spec->kind;
+    struct event_scope scope = {(kind->traits & TRAIT_SHARED) != 0 ? SCOPE_SYSTEM : SCOPE_THREAD,
+                                0};
+
+    for (const struct event_code *code = kind->codes; code < kind->codes + kind->code_count;
+         code++) {
+        struct perf_event_attr attr = event_attr_for(spec, code);
+        auto_fd fd = event_open(
+            &attr, scope, code->cpus != NULL ? (int)g_ascii_strtoll(code->cpus, NULL, 10) : -1);
+        if (fd >= 0)
+            return true;
+    }
+    return false;
 }
 
 static bool fail_for_permission(struct event_scope scope, GError **error)
@@ -85,10 +135,11 @@ bool event_fail_to_open(const char *name, struct event_scope scope, GError **err
     case ENOENT:
     case ENODEV:
     case EOPNOTSUPP:
-        return fail(error, ERROR_UNSUPPORTED,
-                    "this machine cannot sample %s (virtual machines often have no hardware "
-                    "counters); leave out --events, or use cpu-clock",
-                    name);
+        return fail(
+            error, ERROR_UNSUPPORTED,
+            "this machine does not support the event %s (virtual machines often have no hardware "
+            "counters); ophelp lists those that it does",
+            name);
     case ENOSYS:
         return fail(error, ERROR_UNSUPPORTED,
                     "this kernel or sandbox has no perf events; use a kernel built with "
@@ -98,6 +149,14 @@ bool event_fail_to_open(const char *name, struct event_scope scope, GError **err
                     "another program has the counters for %s to itself; stop it, or use "
                     "--events cpu-clock",
                     name);
+    case EINVAL:
+        return fail(error, ERROR_UNSUPPORTED,
+                    "the kernel does not accept the event %s as it is given: this machine may lack "
+                    "it, or be unable to sample it or to tell user from kernel; see ophelp",
+                    name);
+    case EMFILE:
+        return fail_errno(error, "cannot open the event %s, even at the hard limit ('ulimit -Hn')",
+                          name);
     default:
         return fail_errno(error, "the kernel refused the event %s", name);
     }

@@ -16,14 +16,24 @@ struct event_scope {
 /* A disabled event that counts nothing, with the least privilege that any event needs. */
 struct perf_event_attr event_attr_dummy(void);
 
-/* A disabled event that samples as `spec` says. */
-struct perf_event_attr event_attr_for(const struct event_spec *spec);
+/* A disabled event that samples as `spec` says, or only counts if that has no rate. */
+struct perf_event_attr event_attr_for(const struct event_spec *spec, const struct event_code *code);
 
-/* Returns a descriptor, or -1 with errno. `cpu` may be -1 for a thread on any CPU. */
+/* Makes `attr` that of `code`. */
+void event_attr_set_code(struct perf_event_attr *attr, const struct event_code *code);
+
+/* Returns a descriptor, or -1 with errno. `cpu` may be -1 for a thread on any CPU. If the hardware
+ * cannot be as precise as `attr` asks, lowers that until it can. */
 int event_open(struct perf_event_attr *attr, struct event_scope scope, int cpu);
+
+/* Raises this process's limits on descriptors and locked memory as far as it may. */
+void event_raise_limits(void);
 
 /* Whether the event can be opened on the calling thread. If not, errno says why. */
 bool event_opens(struct perf_event_attr attr);
+
+/* Likewise for any of an event's codes, on the CPUs that it is for. */
+bool event_spec_opens(const struct event_spec *spec);
 
 /* Sets `error` from errno, just after opening the event `name` failed, with the remedy that fits
  * this machine and user. Returns false. */

@@ -6,14 +6,20 @@
 #include "base/timespan.h"
 #include "event/machine.h"
 
-#include <errno.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* No skid. The level above it is for few counters, and adds little. */
+enum { PRECISION_WANTED = 2 };
+
 struct planner {
-    uint64_t frequency_hz, frequency_max_hz;
-    bool may_sample_kernel;
+    event_catalogue *catalogue;
+    struct event_scope scope;
+    const char *activity; /* "sampling" or "counting" */
+    uint64_t frequency_hz;
+    bool may_use_kernel;
     GPtrArray *notices;
 };
 
@@ -25,12 +31,12 @@ static void notice(struct planner *planner, char *text)
         g_ptr_array_add(planner->notices, text);
 }
 
-/* Some hypervisors let cycles be opened and counted, but never deliver the interrupt. So try. */
-static bool cycles_really_sample(const struct event_spec *cycles)
+/* Some hypervisors let an event be opened and counted, but never deliver the interrupt. So try. */
+static bool really_samples(const struct event_spec *spec, const struct event_code *code)
 {
     enum { PERIOD = 100000, SAMPLES = 2, PATIENCE_MS = 20 };
-    struct event_spec trial = {cycles->kind, PERIOD, .user = true};
-    struct perf_event_attr attr = event_attr_for(&trial);
+    struct event_spec trial = {spec->kind, PERIOD, .user = true, .precision = spec->precision};
+    struct perf_event_attr attr = event_attr_for(&trial, code);
     auto_fd fd = event_open(&attr, EVENT_SCOPE_SELF, -1);
     if (fd < 0)
         return false;
@@ -52,6 +58,25 @@ static bool cycles_really_sample(const struct event_spec *cycles)
     return sampled;
 }
 
+/* This thread runs on one type of core, and that speaks for all. */
+static bool choose_precision(struct event_spec *spec)
+{
+    const struct event_kind *kind = &spec->kind;
+    spec->precision = (kind->traits & TRAIT_HARDWARE) != 0 ? PRECISION_WANTED : 0;
+    const struct event_code *code = event_kind_code_on(kind, sched_getcpu());
+    if ((kind->traits & TRAIT_STEADY) == 0 || code == NULL)
+        return true;
+
+    bool is_sampled = really_samples(spec, code);
+    if (!is_sampled) {
+        spec->precision = 0;
+        is_sampled = really_samples(spec, code);
+    }
+
+    /* A hybrid machine may have moved the thread during the trial. */
+    return is_sampled || (kind->code_count > 1 && event_spec_opens(spec));
+}
+
 static void fall_back_to_timer(struct planner *planner, struct event_spec *spec)
 {
     /* Where the CPU's speed is unknown, a cycle is taken for a nanosecond. */
@@ -59,20 +84,36 @@ static void fall_back_to_timer(struct planner *planner, struct event_spec *spec)
     double period_ns = (double)spec->period * NS_PER_SECOND / hz;
     if (spec->period != 0)
         spec->period = (uint64_t)CLAMP(period_ns, 1, (double)(INT64_MAX / 2));
-    spec->kind = event_catalogue_find("cpu-clock");
-    notice(planner, g_strdup("sampling the timer (cpu-clock), as there is no cycle counter here "
-                             "(on a virtual machine, enable its PMU)"));
+    spec->kind = event_spec_of(planner->catalogue, "cpu-clock").kind;
+    spec->text = spec->kind.name;
+    spec->mask = spec->obstacle = NULL;
+    notice(planner,
+           g_strdup_printf("%s the timer (cpu-clock), as there is no working cycle counter here "
+                           "(on a virtual machine, enable its PMU)",
+                           planner->activity));
+}
+
+uint64_t event_rate_limit(void)
+{
+    enum { TIMER_MAX_HZ = NS_PER_SECOND / EVENT_CLOCK_PERIOD_MIN_NS };
+    int64_t limit_hz = machine_sysctl("perf_event_max_sample_rate", TIMER_MAX_HZ);
+    return (uint64_t)CLAMP(limit_hz, 1, TIMER_MAX_HZ);
 }
 
 static void choose_rate(struct planner *planner, struct event_spec *spec)
 {
-    bool is_clock = (spec->kind->traits & TRAIT_CLOCK) != 0;
+    /* Each hit of a tracepoint is worth having, and they come in bursts that a rate would miss. */
+    if ((spec->kind.traits & TRAIT_TRACEPOINT) != 0 && spec->period == 0)
+        spec->period = 1;
+
+    bool is_clock = (spec->kind.traits & TRAIT_CLOCK) != 0;
     uint64_t hz = spec->period == 0 ? planner->frequency_hz : 0;
     if (is_clock && spec->period != 0)
         hz = NS_PER_SECOND / spec->period;
 
-    if (hz > planner->frequency_max_hz) {
-        hz = planner->frequency_max_hz;
+    uint64_t limit_hz = event_rate_limit();
+    if (hz > limit_hz) {
+        hz = limit_hz;
         spec->period = 0;
         notice(planner, g_strdup_printf("sampling at %" G_GUINT64_FORMAT " Hz, the kernel's limit "
                                         "(sysctl kernel.perf_event_max_sample_rate)",
@@ -87,57 +128,112 @@ static void choose_rate(struct planner *planner, struct event_spec *spec)
 static bool choose_modes(struct planner *planner, struct event_spec *spec, GError **error)
 {
     static const char remedy[] = "run as root, or 'sudo sysctl kernel.perf_event_paranoid=1'";
-    bool needs_kernel = !spec->user || (spec->kind->traits & TRAIT_KERNEL_ONLY) != 0;
+    const struct event_kind *kind = &spec->kind;
+    bool needs_kernel = !spec->user || (kind->traits & TRAIT_KERNEL_ONLY) != 0;
 
+    if (spec->obstacle != NULL)
+        return fail(error, ERROR_DENIED, "%s", spec->obstacle);
+    if ((kind->traits & TRAIT_SHARED) != 0 && planner->scope.kind != SCOPE_SYSTEM)
+        return fail(error, ERROR_USAGE, "%s is shared by many CPUs; use it with --system-wide",
+                    kind->name);
     if (needs_kernel && !spec->kernel)
-        return fail(error, ERROR_USAGE, "%s happen only in the kernel; leave its kernel field at 1",
-                    spec->kind->name);
-    if (planner->may_sample_kernel || !spec->kernel)
+        return fail(error, ERROR_USAGE,
+                    "%s happens only in the kernel; leave its kernel field at 1", kind->name);
+    if (planner->may_use_kernel || !spec->kernel)
         return true;
     if (needs_kernel)
-        return fail(error, ERROR_DENIED,
-                    "sampling %s in the kernel is not allowed to this user; %s", spec->kind->name,
-                    remedy);
+        return fail(error, ERROR_DENIED, "%s %s in the kernel is not allowed to this user; %s",
+                    planner->activity, kind->name, remedy);
 
     spec->kernel = false;
-    notice(planner, g_strdup_printf("sampling user code only (for the kernel too, %s)", remedy));
+    notice(planner, g_strdup_printf("%s user code only (for the kernel too, %s)", planner->activity,
+                                    remedy));
     return true;
 }
 
-static bool fit(struct planner *planner, struct event_spec *spec, GError **error)
+static bool check_opens(const struct event_spec *spec, GError **error)
+{
+    struct event_scope scope = {
+        (spec->kind.traits & TRAIT_SHARED) != 0 ? SCOPE_SYSTEM : SCOPE_THREAD, 0};
+    return event_spec_opens(spec) || event_fail_to_open(spec->kind.name, scope, error);
+}
+
+static bool fit_sampling(struct planner *planner, struct event_spec *spec, GError **error)
 {
     if (!choose_modes(planner, spec, error))
         return false;
-    if ((spec->kind->traits & TRAIT_CYCLES) != 0 && !cycles_really_sample(spec))
+    bool is_sampled = choose_precision(spec);
+    if (!is_sampled && (spec->kind.traits & TRAIT_CYCLES) != 0)
         fall_back_to_timer(planner, spec);
     choose_rate(planner, spec);
-    return event_opens(event_attr_for(spec)) ||
-           event_fail_to_open(spec->kind->name, EVENT_SCOPE_SELF, error);
+
+    return check_opens(spec, error) &&
+           (is_sampled || (spec->kind.traits & TRAIT_CLOCK) != 0 ||
+            fail(error, ERROR_UNSUPPORTED,
+                 "this machine counts %s but gives no samples of it, as some virtual machines do; "
+                 "use ocount, or sample cpu-clock",
+                 spec->kind.name));
 }
 
-GArray *event_plan(const GArray *wanted, uint64_t frequency_hz, struct event_scope scope,
-                   GPtrArray *notices, GError **error)
+/* Returns the events to start from, or NULL if this user may open none. */
+static GArray *begin(struct planner *planner, const GArray *wanted, GError **error)
 {
-    enum { TIMER_MAX_HZ = 100000 };
     struct perf_event_attr trial = event_attr_dummy();
     if (!event_opens(trial)) {
-        event_fail_to_open("cpu-clock", scope, error);
+        event_fail_to_open("cpu-clock", planner->scope, error);
         return NULL;
     }
-
     trial.exclude_kernel = 0;
-    int64_t limit_hz = machine_sysctl("perf_event_max_sample_rate", TIMER_MAX_HZ);
-    struct planner planner = {frequency_hz, (uint64_t)CLAMP(limit_hz, 1, TIMER_MAX_HZ),
-                              event_opens(trial), notices};
+    planner->may_use_kernel = event_opens(trial);
+
+    GArray *specs = g_array_append_vals(ARRAY_NEW(struct event_spec), wanted->data, wanted->len);
+    if (specs->len == 0) {
+        struct event_spec cycles = event_spec_of(planner->catalogue, "cycles");
+        g_array_append_val(specs, cycles);
+    }
+    return specs;
+}
+
+GArray *event_plan_sampling(event_catalogue *catalogue, const GArray *wanted, uint64_t frequency_hz,
+                            struct event_scope scope, GPtrArray *notices, GError **error)
+{
+    struct planner planner = {catalogue, scope, "sampling", frequency_hz, .notices = notices};
+    g_autoptr(GArray) specs = begin(&planner, wanted, error);
+    if (specs == NULL)
+        return NULL;
 
     g_autoptr(GArray) planned = ARRAY_NEW(struct event_spec);
-    for (unsigned i = 0; i < MAX(wanted->len, 1); i++) {
-        struct event_spec spec = {event_catalogue_find("cycles"), .kernel = true, .user = true};
-        if (wanted->len > 0)
-            spec = g_array_index(wanted, struct event_spec, i);
-        if (!fit(&planner, &spec, error))
+    ARRAY_FOR_EACH (struct event_spec, spec, specs) {
+        if (!fit_sampling(&planner, spec, error))
             return NULL;
-        event_spec_add(planned, &spec);
+        event_spec_add(planned, spec);
     }
     return g_steal_pointer(&planned);
+}
+
+GArray *event_plan_counting(event_catalogue *catalogue, const GArray *wanted,
+                            struct event_scope scope, GPtrArray *notices, GError **error)
+{
+    struct planner planner = {catalogue, scope, "counting", .notices = notices};
+    g_autoptr(GArray) specs = begin(&planner, wanted, error);
+    if (specs == NULL)
+        return NULL;
+
+    GArray *planned = ARRAY_NEW(struct event_spec);
+    ARRAY_FOR_EACH (struct event_spec, spec, specs) {
+        g_autoptr(GError) refusal = NULL;
+        if (!choose_modes(&planner, spec, &refusal) || !check_opens(spec, &refusal))
+            spec->obstacle = g_intern_string(refusal->message);
+
+        /* Time is no count of cycles, so if those were asked for, their row stays to say so. */
+        bool needs_timer =
+            (spec->kind.traits & TRAIT_CYCLES) != 0 && error_is(refusal, ERROR_UNSUPPORTED);
+        if (!needs_timer || wanted->len > 0)
+            event_spec_add(planned, spec);
+        if (needs_timer) {
+            fall_back_to_timer(&planner, spec);
+            event_spec_add(planned, spec);
+        }
+    }
+    return planned;
 }

@@ -4,77 +4,176 @@
 #include "base/error.h"
 #include "base/text.h"
 
-enum { NAME, COUNT, UNIT_MASK, KERNEL, USER, FIELDS };
+enum { COUNT, UNIT_MASK, KERNEL, USER, FIELDS };
 
-/* The kernel silently raises a shorter timer period to this. */
-enum { CLOCK_PERIOD_MIN_NS = 10000 };
-
-/* Leaves `*value` alone if the field is empty or absent. */
-static bool parse_field(char **fields, unsigned index, uint64_t min, uint64_t max, uint64_t *value)
+/* Takes the next field off `*rest`. Returns NULL for one that is empty or absent. */
+static const char *next_field(char **rest)
 {
-    return index >= g_strv_length(fields) || fields[index][0] == '\0' ||
-           text_to_number(fields[index], min, max, value);
+    const char *field = strsep(rest, ":");
+    return field != NULL && *field != '\0' ? field : NULL;
 }
 
-bool event_spec_parse(const char *text, struct event_spec *spec, GError **error)
+/* Takes perf's modifiers off the end of `text`. Precision is always asked for, so p says nothing.
+ */
+static void take_modifiers(char *text, struct event_spec *spec)
 {
-    g_auto(GStrv) fields = g_strsplit(text, ":", FIELDS);
-    const char *name = fields[NAME] ?: "";
-    const struct event_kind *kind = event_catalogue_find(name);
-    if (kind == NULL)
-        return fail(error, ERROR_USAGE,
-                    "Cannot find event %s; operf(1) lists the names, such as %s", name,
-                    event_catalogue_examples());
+    char *start = text + strlen(text);
+    while (start > text && strchr("ukp", start[-1]) != NULL)
+        start--;
+    if (start == text || *start == '\0' || strchr(":/", start[-1]) == NULL)
+        return;
 
-    uint64_t period = 0, unit_mask = 0, kernel = 1, user = 1;
-    if (!parse_field(fields, COUNT, 1, INT64_MAX, &period))
+    spec->has_modes = strpbrk(start, "uk") != NULL;
+    spec->kernel = !spec->has_modes || strchr(start, 'k') != NULL;
+    spec->user = !spec->has_modes || strchr(start, 'u') != NULL;
+    start[start[-1] == ':' ? -1 : 0] = '\0';
+}
+
+static bool fail_for_name(event_catalogue *catalogue, const char *name, GError **error)
+{
+    g_autofree char *near = event_catalogue_suggest(catalogue, name);
+    if (near != NULL)
+        return fail(error, ERROR_NOT_FOUND,
+                    "Cannot find event %s; the nearest are %s (ophelp lists all)", name, near);
+    return fail(error, ERROR_NOT_FOUND,
+                "Cannot find event %s; ophelp lists the events of this machine", name);
+}
+
+/* A:B is a tracepoint unless A is an event, or B a number. */
+static bool is_tracepoint(event_catalogue *catalogue, const char *name, const char *rest)
+{
+    g_autoptr(GError) error = NULL;
+    return rest != NULL && (g_ascii_isalpha(*rest) || *rest == '_') &&
+           !event_catalogue_find(catalogue, name, NULL, &(struct event_kind){0}, &error) &&
+           error_is(error, ERROR_NOT_FOUND);
+}
+
+static bool find_kind(event_catalogue *catalogue, const char *name, bool as_tracepoint,
+                      struct event_spec *spec, GError **error)
+{
+    uint64_t number;
+    bool is_default =
+        spec->mask == NULL || (text_to_number(spec->mask, 0, UINT64_MAX, &number) && number == 0);
+    if (as_tracepoint && !is_default)
+        return fail(error, ERROR_USAGE, "Invalid unit mask %s for event %s; it has none, so use 0",
+                    spec->mask, name);
+
+    g_autoptr(GError) failure = NULL;
+    if (as_tracepoint ? event_catalogue_find_tracepoint(catalogue, name, &spec->kind, &failure)
+                      : event_catalogue_find(catalogue, name, is_default ? NULL : spec->mask,
+                                             &spec->kind, &failure))
+        return true;
+    if (error_is(failure, ERROR_NOT_FOUND))
+        return fail_for_name(catalogue, name, error);
+    if (!as_tracepoint)
+        return fail(error, ERROR_USAGE, "%s", failure->message);
+
+    g_autofree char *obstacle =
+        g_strdup_printf("%s is no event here, unless a tracepoint, and %s", name, failure->message);
+    spec->obstacle = g_intern_string(obstacle);
+    return true;
+}
+
+static bool parse_count(const char *count, struct event_spec *spec, GError **error)
+{
+    const char *name = spec->kind.name;
+    if (count != NULL && !text_to_number(count, 1, INT64_MAX, &spec->period))
         return fail(error, ERROR_USAGE,
                     "Invalid count for event %s: '%s' is not a positive number; the form is "
                     "name:count:unitmask:kernel:user",
-                    name, fields[COUNT]);
-    if ((kind->traits & TRAIT_CLOCK) != 0 && period != 0 && period < CLOCK_PERIOD_MIN_NS)
+                    name, count);
+    if ((spec->kind.traits & TRAIT_CLOCK) != 0 && count != NULL &&
+        spec->period < EVENT_CLOCK_PERIOD_MIN_NS)
         return fail(error, ERROR_USAGE,
-                    "Count %s for event %s is below the minimum %d; it is in nanoseconds",
-                    fields[COUNT], name, CLOCK_PERIOD_MIN_NS);
-    if (!parse_field(fields, UNIT_MASK, 0, 0, &unit_mask))
-        return fail(error, ERROR_USAGE, "Invalid unit mask %s for event %s; it has none, so use 0",
-                    fields[UNIT_MASK], name);
-    if (!parse_field(fields, KERNEL, 0, 1, &kernel) || !parse_field(fields, USER, 0, 1, &user) ||
-        (kernel == 0 && user == 0))
+                    "Count %s for event %s is below the minimum %d; it is in nanoseconds", count,
+                    name, EVENT_CLOCK_PERIOD_MIN_NS);
+    return true;
+}
+
+static bool parse_mode(const char *field, struct event_spec *spec, bool *mode)
+{
+    spec->has_modes |= field != NULL;
+    *mode = field != NULL ? g_str_equal(field, "1") : *mode;
+    return field == NULL || *mode || g_str_equal(field, "0");
+}
+
+bool event_spec_parse(event_catalogue *catalogue, const char *text, enum event_syntax syntax,
+                      struct event_spec *spec, GError **error)
+{
+    *spec = (struct event_spec){.kernel = true, .user = true, .text = g_intern_string(text)};
+    g_autofree char *copy = g_strdup(text);
+    take_modifiers(copy, spec);
+
+    char *rest = copy;
+    const char *first = strsep(&rest, ":");
+    bool as_tracepoint = is_tracepoint(catalogue, first, rest);
+    g_autofree char *name = g_strjoin(":", first, as_tracepoint ? next_field(&rest) : NULL, NULL);
+
+    const char *fields[FIELDS] = {0};
+    for (size_t i = syntax == SYNTAX_SAMPLING ? COUNT : UNIT_MASK; i < FIELDS; i++)
+        fields[i] = next_field(&rest);
+    spec->mask = g_intern_string(fields[UNIT_MASK]);
+    if (!find_kind(catalogue, name, as_tracepoint, spec, error) ||
+        !parse_count(fields[COUNT], spec, error))
+        return false;
+
+    if (!parse_mode(fields[KERNEL], spec, &spec->kernel) ||
+        !parse_mode(fields[USER], spec, &spec->user) || rest != NULL ||
+        !(spec->kernel || spec->user))
         return fail(error, ERROR_USAGE,
                     "Invalid modes for event %s: the last two fields (kernel, user) are each 0 or "
                     "1, and not both 0",
                     name);
-
-    *spec = (struct event_spec){kind, period, .kernel = kernel, .user = user};
     return true;
 }
 
-void event_spec_add(GArray *specs, const struct event_spec *spec)
+struct event_spec event_spec_of(event_catalogue *catalogue, const char *name)
 {
-    ARRAY_FOR_EACH (struct event_spec, other, specs) {
-        if (other->kind == spec->kind && other->period == spec->period &&
-            other->kernel == spec->kernel && other->user == spec->user)
-            return;
-    }
-    g_array_append_vals(specs, spec, 1);
+    struct event_spec spec;
+    event_spec_parse(catalogue, name, SYNTAX_COUNTING, &spec, NULL);
+    return spec;
 }
 
-GArray *event_spec_parse_lists(const char *const *lists, size_t count, GError **error)
+bool event_spec_add(GArray *specs, const struct event_spec *spec)
+{
+    ARRAY_FOR_EACH (struct event_spec, other, specs) {
+        if (other->kind.name == spec->kind.name && other->period == spec->period &&
+            other->kernel == spec->kernel && other->user == spec->user &&
+            other->kind.unit_mask == spec->kind.unit_mask &&
+            memcmp(other->kind.codes[0].config, spec->kind.codes[0].config,
+                   sizeof spec->kind.codes[0].config) == 0)
+            return false;
+    }
+    g_array_append_vals(specs, spec, 1);
+    return true;
+}
+
+/* A comma between the slashes of PMU/TERMS/ is part of the event. */
+static size_t length_of_item(const char *list)
+{
+    size_t length = 0;
+    for (bool is_in_terms = false; list[length] != '\0' && (is_in_terms || list[length] != ',');
+         length++)
+        is_in_terms ^= list[length] == '/';
+    return length;
+}
+
+GArray *event_spec_parse_lists(event_catalogue *catalogue, const GPtrArray *lists,
+                               enum event_syntax syntax, GError **error)
 {
     g_autoptr(GArray) specs = ARRAY_NEW(struct event_spec);
 
-    for (size_t i = 0; i < count; i++) {
-        g_auto(GStrv) texts = text_split_list(lists[i]);
-        if (texts[0] == NULL) {
-            fail(error, ERROR_USAGE, "--events needs a name, such as %s",
-                 event_catalogue_examples());
-            return NULL;
-        }
-        for (char **text = texts; *text != NULL; text++) {
-            struct event_spec spec = {0};
-            if (!event_spec_parse(*text, &spec, error))
+    for (unsigned i = 0; i < lists->len; i++) {
+        for (const char *list = lists->pdata[i]; list != NULL;) {
+            g_autofree char *text = g_strndup(list, length_of_item(list));
+            list = list[strlen(text)] == ',' ? list + strlen(text) + 1 : NULL;
+            struct event_spec spec;
+            if (!event_spec_parse(catalogue, text, syntax, &spec, error)) {
+                g_autofree char *context =
+                    g_strconcat("Error retrieving info for event ", text, NULL);
+                fail_with_remedy(error, context);
                 return NULL;
+            }
             event_spec_add(specs, &spec);
         }
     }

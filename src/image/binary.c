@@ -94,29 +94,31 @@ bool binary_has_full_symbols(binary *self)
     return binary_debug_file(self) != NULL || elf_file_find(self->file, ".symtab") != NULL;
 }
 
-static bool find_stub(binary *self, uint64_t elf_address, struct symbol *function)
+static struct symbol name_stub(binary *self, uint64_t elf_address)
 {
-    const struct symbol *stub = symtab_lookup(self->stubs, elf_address);
-    if (stub == NULL)
-        return false;
-
+    struct symbol stub = *symtab_lookup(self->stubs, elf_address);
     g_autofree char *name =
-        g_strdup_printf("%.*s" PLT_SUFFIX, SYMBOL_NAME_MAX - (int)strlen(PLT_SUFFIX), stub->name);
-    *function = *stub;
-    function->name = g_string_chunk_insert_const(self->stub_names, name);
-    return true;
+        g_strdup_printf("%.*s" PLT_SUFFIX, SYMBOL_NAME_MAX - (int)strlen(PLT_SUFFIX), stub.name);
+    stub.name = g_string_chunk_insert_const(self->stub_names, name);
+    return stub;
 }
 
-bool binary_function_at(binary *self, uint64_t elf_address, struct symbol *function)
+bool binary_is_stub(binary *self, uint64_t elf_address)
 {
     if (self->functions == NULL) {
         self->functions = elf_symbols_read(self->file, binary_debug_file(self), eh_frame(self));
         self->stubs = plt_read(self->file, self->functions);
     }
+    return symtab_lookup(self->stubs, elf_address) != NULL;
+}
 
+bool binary_function_at(binary *self, uint64_t elf_address, struct symbol *function)
+{
     /* Stubs come first, because some linkers put a symbol of their own on them. */
-    if (find_stub(self, elf_address, function))
+    if (binary_is_stub(self, elf_address)) {
+        *function = name_stub(self, elf_address);
         return true;
+    }
 
     const struct symbol *named = symtab_lookup(self->functions, elf_address);
     struct cfi_function described;

@@ -28,7 +28,10 @@ bool binary_has_full_symbols(binary *self);
  * name, from the unwind tables. The name lives as long as the binary. */
 bool binary_function_at(binary *self, uint64_t elf_address, struct symbol *function);
 
-/* Likewise by file offset, which the function's start then also is. */
+/* Whether that is a PLT stub. */
+bool binary_is_stub(binary *self, uint64_t elf_address);
+
+/* Like binary_function_at(), by file offset, which the function's start then also is. */
 bool binary_function_at_offset(binary *self, uint64_t file_offset, struct symbol *function);
 
 /* Finds the call frame information for `elf_address`, in .eh_frame or else .debug_frame. */

@@ -89,6 +89,9 @@ static bool read_augmentation(const char *letters, struct cursor *body, struct c
         case 'S':
             cie->shared.is_signal_frame = true;
             break;
+        case 'B': /* arm64's second signing key, and its tagged stacks */
+        case 'G':
+            break;
         case 'L': /* the encoding of exception tables */
             cursor_u8(&data);
             break;

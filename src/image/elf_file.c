@@ -167,20 +167,22 @@ elf_file *elf_file_open(const char *path, GError **error)
     return g_steal_pointer(&file);
 }
 
+elf_file *elf_file_from_memory(const void *bytes, size_t size)
+{
+    g_autoptr(elf_file) file = file_new();
+    file->memory = g_bytes_new(bytes, size);
+    if (size >= sizeof(Elf64_Ehdr) && !has_extended_section_count(bytes))
+        file->elf = elf_memory((char *)g_bytes_get_data(file->memory, NULL), size);
+    return read_facts(file) ? g_steal_pointer(&file) : NULL;
+}
+
 elf_file *elf_file_open_own_vdso(void)
 {
-    const void *image = GSIZE_TO_POINTER(getauxval(AT_SYSINFO_EHDR));
-    if (image == NULL)
-        return NULL;
-
     /* Nothing states the vDSO's size, but its section headers come last. */
-    const ElfW(Ehdr) *header = image;
-    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-
-    g_autoptr(elf_file) file = file_new();
-    file->memory = g_bytes_new(image, size);
-    file->elf = elf_memory((char *)g_bytes_get_data(file->memory, NULL), size);
-    return read_facts(file) ? g_steal_pointer(&file) : NULL;
+    const ElfW(Ehdr) *header = GSIZE_TO_POINTER(getauxval(AT_SYSINFO_EHDR));
+    return header != NULL ? elf_file_from_memory(header, header->e_shoff + (size_t)header->e_shnum *
+                                                                               header->e_shentsize)
+                          : NULL;
 }
 
 const struct elf_facts *elf_file_facts(const elf_file *file)

@@ -37,6 +37,9 @@ struct elf_section {
 /* Opens the regular file at `path`. Fails with ERROR_UNSUPPORTED if it is not ELF at all. */
 elf_file *elf_file_open(const char *path, GError **error);
 
+/* Makes a file of a copy of `bytes`; or returns NULL. */
+elf_file *elf_file_from_memory(const void *bytes, size_t size);
+
 /* The vDSO that the kernel gave to this process, and so to every other of its kind; or NULL. */
 elf_file *elf_file_open_own_vdso(void);
 

@@ -83,6 +83,8 @@ static void add_section(symtab *table, GArray *labels, elf_file *file, bool is_d
     const char *name;
     for (size_t i = 0; (name = elf_symbols_get(&source, i, &symbol)) != NULL; i++) {
         GElf_Shdr section;
+        if (elf_file_facts(file)->header.e_machine == EM_ARM)
+            symbol.st_value &= ~UINT64_C(1); /* marks Thumb code */
         if (!names_code(&symbol, name) || !find_code_section(file, &symbol, &section))
             continue;
 

@@ -1,5 +1,7 @@
 #include "import/oprofile_labels.h"
 
+#include "base/text.h"
+#include "event/generic.h"
 #include "import/oprofile_file.h"
 
 enum { NEW = UINT8_MAX, CPU_TYPES = 88 };
@@ -151,4 +153,90 @@ const char *oprofile_mask_description(const struct oprofile_cpu *cpu, const char
         mask < G_N_ELEMENTS(cache_misses))
         return cache_misses[mask];
     return (mask & (mask - 1)) != 0 ? "multiple flags" : "one flag";
+}
+
+const struct oprofile_cpu *oprofile_cpu_find(const char *text)
+{
+    uint64_t type;
+    if (text_to_number(text, 0, CPU_TYPES - 1, &type))
+        return &cpus[type];
+    for (size_t i = 0; i < CPU_TYPES; i++) {
+        if (g_str_equal(cpus[i].id, text))
+            return &cpus[i];
+    }
+    return NULL;
+}
+
+const char *oprofile_cpu_vendor_model(const struct oprofile_cpu *cpu)
+{
+    /* clang-format off */
+    static const char *const models[][2] = {
+        {"ppro", "ppro"}, {"pii", "pii"}, {"piii", "p6"}, {"p6_mobile", "pm"}, {"core", "coreduo"},
+        {"p4", "netburst"}, {"p4-ht", "netburst_p"}, {"core_2", "core"}, {"core_i7", "nhm"},
+        {"nehalem", "nhm"}, {"westmere", "wsm"}, {"sandybridge", "snb"}, {"ivybridge", "ivb"},
+        {"haswell", "hsw"}, {"broadwell", "bdw"}, {"skylake", "skl"}, {"silvermont", "slm"},
+        {"goldmont", "glm"}, {"goldmontplus", "glm"}, {"knightslanding", "knl"},
+        {"arch_perfmon", "core"}, {"athlon", "amd64_k7"}, {"hammer", "amd64_k8_revg"},
+        {"family10", "amd64_fam10h_istanbul"}, {"family11h", "amd64_fam11h_turion"},
+        {"family12h", "amd64_fam12h_llano"}, {"family14h", "amd64_fam14h_bobcat"},
+        {"family15h", "amd64_fam15h_interlagos"}, {"generic", "amd64_fam15h_interlagos"},
+        {"armv7-ca7", "arm_ac7"}, {"armv7", "arm_ac8"}, {"armv7-ca9", "arm_ac9"},
+        {"armv7-ca15", "arm_ac15"}, {"armv7-krait", "qcom_krait"}, {"armv8-ca53", "arm_ac53"},
+        {"armv8-ca57", "arm_ac57"}, {"armv8-xgene", "arm_xgene"}, {"970", "ppc970"},
+        {"armv8-thunderx2", "arm_thunderx2"}, {"970MP", "ppc970mp"}, {"power5+", "power5p"},
+    };
+    /* clang-format on */
+    const char *model = text_base_name(cpu->id);
+    for (size_t i = 0; i < G_N_ELEMENTS(models); i++) {
+        if (g_str_equal(models[i][0], model))
+            return models[i][1];
+    }
+    return model;
+}
+
+const char *oprofile_cpu_family(G_GNUC_UNUSED const char *vendor_model)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    return g_str_has_prefix(vendor_model ?: "", "amd") ? "x86-64/" : "i386/";
+#elif defined(__aarch64__) || defined(__arm__)
+    return "arm/";
+#else
+    return "ppc64/";
+#endif
+}
+
+const char *oprofile_default_event(const char *id)
+{
+    static const char *const defaults[][2] = {
+        {"i386/skylake", "cpu_clk_unhalted"},
+        {"i386/goldmont", "cpu_clk_unhalted"},
+        {"i386/p4", "GLOBAL_POWER_EVENTS"},
+        {"i386/", "CPU_CLK_UNHALTED"},
+        {"x86-64/", "CPU_CLK_UNHALTED"},
+        {"arm/", "CPU_CYCLES"},
+        {"s390/", "CPU_CYCLES"},
+        {"ppc/e", "CPU_CLK"},
+        {"tile/", "ONE"},
+        {"", "CYCLES"},
+    };
+    size_t i = 0;
+    while (!g_str_has_prefix(id, defaults[i][0]))
+        i++;
+    return defaults[i][1];
+}
+
+void oprofile_event_code(const char *id, const char *event, uint64_t *code)
+{
+    static const struct {
+        const char *family;
+        uint8_t cycles, instructions;
+    } codes[] = {{"x86-64/", 0x76, 0xc0}, {"i386/", 0x3c, 0xc0}, {"arm/", 0x11, 0x08}};
+
+    const struct generic_event *generic = generic_event_find(event);
+    bool is_classic =
+        generic != NULL && (generic->traits & TRAIT_STEADY) != 0 && strchr(event, '_') != NULL;
+    for (size_t i = 0; is_classic && i < G_N_ELEMENTS(codes); i++) {
+        if (g_str_has_prefix(id, codes[i].family))
+            *code = (generic->traits & TRAIT_CYCLES) != 0 ? codes[i].cycles : codes[i].instructions;
+    }
 }

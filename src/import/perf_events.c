@@ -1,7 +1,7 @@
 #include "import/perf_events.h"
 
 #include "base/array.h"
-#include "event/catalogue.h"
+#include "event/generic.h"
 
 #include <inttypes.h>
 
@@ -11,11 +11,11 @@ static void clear_event(void *data)
 }
 
 /* perf's name has the terms and modifiers that it was given, as in cpu-clock/period=1000/u. */
-static char *name_of(const struct perf_source *source, const struct event_kind *kind)
+static char *name_of(const struct perf_source *source, const struct generic_event *kind)
 {
     const char *given = source->name ?: "";
     g_autofree char *bare = g_strndup(given, strcspn(given, "/:"));
-    if (event_catalogue_find(bare) != NULL)
+    if (generic_event_find(bare) != NULL)
         return g_steal_pointer(&bare);
     if (*given != '\0' || kind != NULL)
         return g_strdup(*given != '\0' ? given : kind->name);
@@ -25,7 +25,7 @@ static char *name_of(const struct perf_source *source, const struct event_kind *
 static struct session_event describe(const struct perf_source *source)
 {
     const struct perf_event_attr *attr = &source->attr;
-    const struct event_kind *kind = event_catalogue_find_code(attr->type, attr->config);
+    const struct generic_event *kind = generic_event_with_code(attr->type, attr->config);
     return (struct session_event){
         .name = name_of(source, kind),
         .description = kind != NULL ? kind->description : "Recorded by perf",

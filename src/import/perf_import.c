@@ -171,9 +171,8 @@ static void read_records(struct importer *self, const perf_decoder *decoder,
 
 static const struct unwind_arch *arch_of(const struct perf_facts *facts)
 {
-    if (facts->architecture == NULL)
-        return unwind_arch_native();
-    return g_str_equal(facts->architecture, "x86_64") ? &unwind_arch_x86_64 : NULL;
+    return facts->architecture != NULL ? unwind_arch_named(facts->architecture)
+                                       : unwind_arch_native();
 }
 
 bool perf_import_run(struct perf_import *import, perf_file *file, session_store *store,
@@ -188,7 +187,7 @@ bool perf_import_run(struct perf_import *import, perf_file *file, session_store 
             error, ERROR_MALFORMED,
             "the perf.data describes no event, so nothing can be read from it; record again");
 
-    g_autoptr(image_pool) images = image_pool_new(arch_of(facts), false);
+    g_autoptr(image_pool) images = image_pool_new(false);
     g_autoptr(kernel_map) kernel = kernel_map_new(NULL, NULL);
     struct importer self = {import, file,   facts,
                             images, kernel, .recorded.modules = kallsyms_parse_modules("")};

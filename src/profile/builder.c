@@ -304,6 +304,13 @@ static void add_note(profile_builder *builder, const struct session_note *record
         g_ptr_array_add(profile->notes, (char *)text);
 }
 
+static void add_coverage(profile_builder *builder, const struct session_coverage *record)
+{
+    struct profile_event *event = builder->events->pdata[record->event];
+    event->missed_ns += record->enabled_ns - MIN(record->running_ns, record->enabled_ns);
+    event->enabled_ns += record->enabled_ns;
+}
+
 static void put(void *context, const struct session_record *record)
 {
     profile_builder *builder = context;
@@ -325,6 +332,9 @@ static void put(void *context, const struct session_record *record)
     case SESSION_ARC:     add_arc(builder, &record->arc); break;
     case SESSION_NOTE:    add_note(builder, &record->note); break;
     /* clang-format on */
+    case SESSION_COVERAGE:
+        add_coverage(builder, &record->coverage);
+        break;
     case SESSION_LOSS:
         if (record->loss.kind < SESSION_LOSS_KINDS)
             profile->losses[record->loss.kind] += record->loss.count;
@@ -373,12 +383,31 @@ static void settle_periods(struct profile *profile)
     }
 }
 
+static void scale_multiplexed(struct profile *profile)
+{
+    for (unsigned i = 0; i < profile->events->len; i++) {
+        const struct profile_event *event = profile->events->pdata[i];
+        if (event->missed_ns > 0)
+            profile_warn(profile,
+                         "%s was multiplexed, and had a counter %.0f%% of the time; its weights "
+                         "are scaled up to all of it",
+                         event->recorded.name, profile_event_coverage(event) * 100);
+    }
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        double coverage = profile_event_coverage(profile_context(profile, tally)->event);
+        if (coverage > 0 && coverage < 1)
+            tally->amount.weight =
+                (uint64_t)MIN((double)tally->amount.weight / coverage, (double)INT64_MAX);
+    }
+}
+
 void profile_builder_finish(profile_builder *builder)
 {
     struct profile *profile = builder->profile;
     for (unsigned i = 0; i < profile->images->len; i++)
         symtab_seal(((struct profile_image *)profile->images->pdata[i])->symbols);
     settle_periods(profile);
+    scale_multiplexed(profile);
 
     g_hash_table_unref(builder->identities);
     idmap_clear(&builder->frames);

@@ -13,8 +13,15 @@
 struct profile_event {
     uint32_t index;
     struct session_event recorded;
-    uint64_t period; /* as recorded, or the mean if it varied */
+    uint64_t period;                /* as recorded, or the mean if it varied */
+    uint64_t missed_ns, enabled_ns; /* if it shared a counter; its weights are scaled up for that */
 };
+
+/* The part of the time that an event had a counter. */
+static inline double profile_event_coverage(const struct profile_event *event)
+{
+    return event->enabled_ns > 0 ? 1 - (double)event->missed_ns / (double)event->enabled_ns : 1;
+}
 
 struct profile_image {
     uint32_t index;

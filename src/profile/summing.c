@@ -268,7 +268,8 @@ profile_table *profile_table_new(struct profile *profile, const struct table_req
         summer.tally_number++;
         summer.column = table->columns.of_context[tally->context];
         summer.application = profile_application(profile, tally);
-        summer.group = request->by != BY_NOTHING ? table->groups.of_context[tally->context] : NULL;
+        summer.group =
+            table->groups.of_context != NULL ? table->groups.of_context[tally->context] : NULL;
         add_tally(&summer);
     }
     idmap_clear(&summer.lines);

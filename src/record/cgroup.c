@@ -32,17 +32,18 @@ struct cgroup_tree cgroup_tree_find(void)
 }
 
 /* The path is tried in the hierarchy first, so that "/" is its root. */
-int cgroup_open(const struct cgroup_tree *tree, const char *path, GError **error)
+int cgroup_open(const char *path, GError **error)
 {
-    if (tree->mount == NULL) {
+    g_autofree char *mount = cgroup_tree_find().mount;
+    if (mount == NULL) {
         fail(error, ERROR_UNSUPPORTED, "no cgroup hierarchy is mounted; mount cgroup2 first");
         return -1;
     }
 
-    g_autofree char *inside = g_build_filename(tree->mount, path, NULL);
+    g_autofree char *inside = g_build_filename(mount, path, NULL);
     const char *places[] = {inside, path};
     struct stat root, status;
-    for (size_t i = 0; i < G_N_ELEMENTS(places) && stat(tree->mount, &root) == 0; i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(places) && stat(mount, &root) == 0; i++) {
         auto_fd fd = open(places[i], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (fd >= 0 && fstat(fd, &status) == 0 && status.st_dev == root.st_dev)
             return g_steal_fd(&fd);
@@ -51,7 +52,7 @@ int cgroup_open(const struct cgroup_tree *tree, const char *path, GError **error
     fail(error, ERROR_NOT_FOUND,
          "%s is not a cgroup that perf events can follow; give a directory under %s, or a path as "
          "in /proc/PID/cgroup",
-         path, tree->mount);
+         path, mount);
     return -1;
 }
 

@@ -14,7 +14,7 @@ struct cgroup_tree cgroup_tree_find(void);
 
 /* Opens the directory of the cgroup at `path`, which is either in the file system or, as
  * /proc/PID/cgroup has it, from the root of the hierarchy. Returns a descriptor, or -1. */
-int cgroup_open(const struct cgroup_tree *tree, const char *path, GError **error);
+int cgroup_open(const char *path, GError **error);
 
 /* Returns the path of the cgroup that a thread is in, and sets its ID; or returns NULL. */
 char *cgroup_of_thread(const struct cgroup_tree *tree, uint32_t tid, uint64_t *id);

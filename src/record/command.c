@@ -10,6 +10,7 @@
 #include "record/procfs.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -148,7 +149,7 @@ static bool group_got(command *self, int signal)
     return was_seen;
 }
 
-void command_relay(command *self, int signal)
+static void relay(command *self, int signal)
 {
     if (self->has_ended || (group_got(self, signal) && getpgid(self->pid) == getpgrp()))
         return;
@@ -162,4 +163,29 @@ const struct command_end *command_end(command *self)
 {
     reap(self, WNOHANG);
     return self->has_ended ? &self->end : NULL;
+}
+
+bool command_take_signals(command *self, const struct signals *signals)
+{
+    bool must_stop = false;
+    for (int signal; (signal = signals_next(signals)) != 0;) {
+        if (signal != SIGCHLD && self != NULL)
+            relay(self, signal);
+        must_stop |= signal != SIGCHLD && self == NULL;
+    }
+    return must_stop;
+}
+
+bool command_stop(command *self)
+{
+    return command_end(self) == NULL && kill(self->pid, SIGTERM) == 0;
+}
+
+const struct command_end *command_wait(command *self)
+{
+    while (self != NULL && command_end(self) == NULL) {
+        poll(&(struct pollfd){.fd = self->signals->fd, .events = POLLIN}, 1, -1);
+        command_take_signals(self, self->signals);
+    }
+    return self != NULL ? &self->end : NULL;
 }

@@ -30,8 +30,15 @@ int command_pid(const command *self);
 /* Lets it exec. If that fails, command_end() has the status to exit with. */
 bool command_release(command *self, GError **error);
 
-/* Passes on a signal that we got, unless the command got it too, as it does Ctrl-C. */
-void command_relay(command *self, int signal);
+/* Passes on each signal that is waiting, unless the command got it too, as it does Ctrl-C. If
+ * `self` is NULL, returns whether one of them asked us to stop. */
+bool command_take_signals(command *self, const struct signals *signals);
+
+/* Sends SIGTERM and returns true, unless it has ended. */
+bool command_stop(command *self);
+
+/* Waits for it to end, passing signals on meanwhile. Returns NULL if `self` is. */
+const struct command_end *command_wait(command *self);
 
 /* Returns how the command ended, or NULL if it has not. Never waits. */
 const struct command_end *command_end(command *self);

@@ -30,13 +30,14 @@ static char *name_target(const struct recorder_options *options)
 static struct session_event describe_event(const struct event_spec *spec)
 {
     return (struct session_event){
-        .name = spec->kind->name,
-        .description = spec->kind->description,
-        .unit_mask_description = "No unit mask",
+        .name = spec->kind.name,
+        .description = spec->kind.description,
+        .unit_mask = spec->kind.unit_mask,
+        .unit_mask_description = spec->kind.mask_description ?: "No unit mask",
         .period = spec->period,
         .frequency_hz = spec->frequency_hz,
         .flags = (spec->kernel ? EVENT_KERNEL : 0) | (spec->user ? EVENT_USER : 0) |
-                 ((spec->kind->traits & TRAIT_CLOCK) != 0 ? EVENT_NANOSECONDS : 0),
+                 ((spec->kind.traits & TRAIT_CLOCK) != 0 ? EVENT_NANOSECONDS : 0),
     };
 }
 

@@ -38,6 +38,13 @@ bool procfs_status(uint32_t tid, const char *field, unsigned base, uint64_t *val
     return line != NULL;
 }
 
+bool procfs_is_running(uint32_t tid, bool is_process)
+{
+    g_autofree char *status = file_read_text("/proc/%u/status", tid);
+    return status != NULL && (strstr(status, "\nState:\tZ") == NULL ||
+                              (is_process && strstr(status, "\nThreads:\t1\n") == NULL));
+}
+
 static char *read_comm(uint32_t pid, uint32_t tid)
 {
     char *comm = file_read_text("/proc/%u/task/%u/comm", pid, tid);

@@ -10,6 +10,9 @@ GArray *procfs_threads(uint32_t pid);
 /* Reads a number from /proc/TID/status, such as "Tgid" in base 10 or "ShdPnd" in base 16. */
 bool procfs_status(uint32_t tid, const char *field, unsigned base, uint64_t *value);
 
+/* Whether a thread, or with `is_process` any thread of its process, has yet to exit. */
+bool procfs_is_running(uint32_t tid, bool is_process);
+
 /* Describes a process as events at `time_ns`: TASK_FOUND and TASK_MAP if it has mappings that we
  * may read, which the result says, and TASK_RENAME for each thread. */
 bool procfs_describe(uint32_t pid, uint64_t time_ns, task_event_handler handle, void *context);

@@ -5,12 +5,13 @@
 #include "base/file.h"
 #include "event/plan.h"
 #include "record/backlog.h"
+#include "record/hotplug.h"
 #include "record/preface.h"
 #include "record/procfs.h"
 #include "record/target.h"
 
+#include <inttypes.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -41,7 +42,9 @@ struct recorder {
 
     uint64_t start_ns;
     uint64_t reported_lost; /* samples that the rings have owned up to */
-    bool was_told_to_stop;
+    uint64_t limit_hz;      /* the kernel's, at the start */
+    int hotplug_fd;
+    bool missed_a_cpu;
 };
 
 void recorder_free(recorder *self)
@@ -60,17 +63,9 @@ void recorder_free(recorder *self)
     g_ptr_array_unref(self->notices);
     preface_free(self->preface);
     file_close(&self->pid_fd);
+    file_close(&self->hotplug_fd);
     file_close(&self->signals.fd);
     g_free(self);
-}
-
-static void raise_limit(int resource)
-{
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(resource, &limit);
-    }
 }
 
 static bool plan(recorder *self, GError **error)
@@ -80,7 +75,8 @@ static bool plan(recorder *self, GError **error)
     if (options->target == TARGET_SYSTEM || options->target == TARGET_CGROUP)
         scope.kind = options->target == TARGET_SYSTEM ? SCOPE_SYSTEM : SCOPE_CGROUP;
 
-    self->events = event_plan(options->events, options->frequency_hz, scope, self->notices, error);
+    self->events = event_plan_sampling(options->catalogue, options->events, options->frequency_hz,
+                                       scope, self->notices, error);
     if (self->events == NULL)
         return false;
     self->sampler = sampler_new(self->events, options->stacks, self->notices, error);
@@ -115,7 +111,7 @@ static void checkpoint(void *context)
 static bool attach(recorder *self, GError **error)
 {
     const struct recorder_options *options = self->options;
-    self->images = image_pool_new(unwind_arch_native(), true);
+    self->images = image_pool_new(true);
     self->backlog = backlog_new((struct backlog_consumer){write_event, checkpoint, self});
     self->scout =
         scout_new(self->images, self->clock, self->command != NULL, backlog_add, self->backlog);
@@ -144,7 +140,7 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     self->options = options;
     self->clock = record_clock_open();
     self->notices = g_ptr_array_new_with_free_func(g_free);
-    self->pid_fd = -1;
+    self->pid_fd = self->hotplug_fd = -1;
 
     bool has_command = options->target == TARGET_COMMAND;
     if (!signals_capture(&self->signals, has_command, error))
@@ -153,8 +149,9 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
         (self->command = command_new(options->command, &self->signals, error)) == NULL)
         return NULL;
 
-    raise_limit(RLIMIT_NOFILE);
-    raise_limit(RLIMIT_MEMLOCK);
+    event_raise_limits();
+    self->hotplug_fd = hotplug_open();
+    self->limit_hz = event_rate_limit();
     self->kernel = kernel_map_new(options->vmlinux, error);
     if (self->kernel == NULL || !plan(self, error) || !open_session(self, error) ||
         !attach(self, error))
@@ -177,26 +174,6 @@ const struct command_end *recorder_command_end(recorder *self)
     return self->command != NULL ? command_end(self->command) : NULL;
 }
 
-static void take_signals(recorder *self)
-{
-    for (int signal; (signal = signals_next(&self->signals)) != 0;) {
-        if (signal == SIGCHLD)
-            continue;
-        if (self->command != NULL)
-            command_relay(self->command, signal);
-        else
-            self->was_told_to_stop = true;
-    }
-}
-
-static void wait_for_command(recorder *self)
-{
-    while (self->command != NULL && command_end(self->command) == NULL) {
-        poll(&(struct pollfd){.fd = self->signals.fd, .events = POLLIN}, 1, -1);
-        take_signals(self);
-    }
-}
-
 bool recorder_start(recorder *self, GError **error)
 {
     if (self->command == NULL)
@@ -209,7 +186,7 @@ bool recorder_start(recorder *self, GError **error)
 
     /* The command is running by now, and is not to suffer for our failure. */
     sampler_stop(self->sampler);
-    wait_for_command(self);
+    command_wait(self->command);
     return false;
 }
 
@@ -228,16 +205,27 @@ static bool target_has_ended(recorder *self, const struct pollfd *pid_poll)
     if (self->pid == 0)
         return false;
 
-    uint64_t threads;
-    return self->pid_fd >= 0 ? pid_poll->revents != 0
-                             : !procfs_status(self->pid, "Threads", 10, &threads);
+    return self->pid_fd >= 0 ? pid_poll->revents != 0 : !procfs_is_running(self->pid, true);
+}
+
+/* What was mapped on a CPU between its return and ours is unknown, so all is read again. */
+static void take_returned_cpus(recorder *self)
+{
+    for (int cpu; (cpu = hotplug_next(self->hotplug_fd)) >= 0;) {
+        enum cpu_return result = sampler_welcome(self->sampler, cpu);
+        self->missed_a_cpu |= result == CPU_MISSED;
+        if (result == CPU_REOPENED)
+            take_event(self, &(struct task_event){TASK_NEWS_LOST,
+                                                  .time_ns = record_clock_now(self->clock)});
+    }
 }
 
 /* Returns whether it was the duration that ended it. */
 static bool collect(recorder *self)
 {
-    enum { SIGNAL_POLL, PID_POLL };
-    const struct pollfd own[] = {{self->signals.fd, POLLIN, 0}, {self->pid_fd, POLLIN, 0}};
+    enum { SIGNAL_POLL, PID_POLL, HOTPLUG_POLL };
+    const struct pollfd own[] = {
+        {self->signals.fd, POLLIN, 0}, {self->pid_fd, POLLIN, 0}, {self->hotplug_fd, POLLIN, 0}};
     g_autoptr(GArray) fds = g_array_append_vals(ARRAY_NEW(struct pollfd), own, G_N_ELEMENTS(own));
     sampler_add_poll_fds(self->sampler, fds);
     struct pollfd *polls = (void *)fds->data;
@@ -256,10 +244,11 @@ static bool collect(recorder *self)
         }
 
         poll(polls, fds->len, (int)((MIN(checkpoint_ns, deadline_ns) - now_ns) / NS_PER_MS + 1));
-        if (polls[SIGNAL_POLL].revents != 0)
-            take_signals(self);
-        if (self->was_told_to_stop || journal_has_failed(self->journal) ||
-            target_has_ended(self, &polls[PID_POLL]))
+        if (polls[HOTPLUG_POLL].revents != 0)
+            take_returned_cpus(self);
+        if ((polls[SIGNAL_POLL].revents != 0 &&
+             command_take_signals(self->command, &self->signals)) ||
+            journal_has_failed(self->journal) || target_has_ended(self, &polls[PID_POLL]))
             return false;
     }
     return true;
@@ -274,6 +263,34 @@ static uint64_t unsampled_cpu_ns(recorder *self, const struct recorder_summary *
     return end != NULL && !summary->sampled_kernel ? MIN(end->system_ns, summary->cpu_ns) : 0;
 }
 
+static void note_shortfalls(recorder *self, const struct sampler_totals *totals,
+                            struct recorder_summary *summary)
+{
+    for (uint32_t number = 1; number <= self->events->len; number++) {
+        struct session_coverage coverage = {number, totals->running_ns[number], totals->cpu_ns};
+        bool is_hardware = (g_array_index(self->events, struct event_spec, number - 1).kind.traits &
+                            TRAIT_HARDWARE) != 0;
+        if (is_hardware && coverage.running_ns < coverage.enabled_ns / 100 * 99) {
+            journal_add(self->journal,
+                        &(struct session_record){SESSION_COVERAGE, .coverage = coverage});
+            summary->is_multiplexed = true;
+        }
+    }
+
+    if (event_rate_limit() < self->limit_hz) {
+        summary->lowered_limit_hz = event_rate_limit();
+        g_autofree char *text = g_strdup_printf(
+            "during the recording, kernel.perf_event_max_sample_rate was lowered to %" PRIu64
+            " Hz, as happens when samples take too long; sample less often",
+            summary->lowered_limit_hz);
+        journal_note(self->journal, text);
+    }
+    if (self->missed_a_cpu)
+        journal_note(
+            self->journal,
+            "a CPU that was added during the recording could not be sampled; record again");
+}
+
 bool recorder_run(recorder *self, struct recorder_summary *summary, GError **error)
 {
     *summary = (struct recorder_summary){.reached_duration = collect(self)};
@@ -285,17 +302,18 @@ bool recorder_run(recorder *self, struct recorder_summary *summary, GError **err
     if (totals.lost > self->reported_lost)
         take_event(self, &(struct task_event){TASK_LOST, .time_ns = end_ns,
                                               .lost_count = totals.lost - self->reported_lost});
-    if (summary->reached_duration && self->command != NULL && command_end(self->command) == NULL)
-        kill(command_pid(self->command), SIGTERM);
+    if (summary->reached_duration && self->command != NULL)
+        command_stop(self->command);
 
     g_clear_pointer(&self->backlog, backlog_finish);
     summary->counts = *journal_counts(self->journal);
     summary->wall_ns = end_ns - self->start_ns;
     summary->cpu_ns = totals.cpu_ns;
+    note_shortfalls(self, &totals, summary);
     bool is_written = journal_finish(
         self->journal, (struct session_totals){summary->wall_ns, totals.cpu_ns}, error);
 
-    wait_for_command(self);
+    command_wait(self->command);
     ARRAY_FOR_EACH (struct event_spec, spec, self->events)
         summary->sampled_kernel |= spec->kernel;
     summary->unsampled_cpu_ns = unsampled_cpu_ns(self, summary);

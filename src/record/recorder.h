@@ -15,6 +15,7 @@ struct recorder_options {
     uint32_t pid;         /* for TARGET_PROCESS */
     const char *cgroup;   /* for TARGET_CGROUP */
 
+    event_catalogue *catalogue;
     const GArray *events; /* of event_spec; empty for the default */
     uint64_t frequency_hz;
     enum stack_method stacks;
@@ -29,7 +30,8 @@ struct recorder_summary {
     struct tracker_counts counts;
     uint64_t wall_ns, cpu_ns;
     uint64_t unsampled_cpu_ns; /* the part of cpu_ns that no sample stands for */
-    bool sampled_kernel;
+    uint64_t lowered_limit_hz; /* if the kernel lowered its limit on the rate meanwhile; or 0 */
+    bool sampled_kernel, is_multiplexed;
     bool reached_duration;
 };
 

@@ -121,7 +121,8 @@ static bool load(struct source *source, const perf_decoder *decoder, uint64_t un
 {
     for (;;) {
         if (source->gap != 0 && source->gap == source->ring.tail) {
-            source->event = (struct task_event){TASK_NEWS_LOST, .time_ns = source->event.time_ns};
+            source->event = (struct task_event){TASK_NEWS_LOST, .time_ns = source->event.time_ns,
+                                                .lost_count = 1};
             source->record = NULL;
             source->gap = 0;
             return true;

@@ -9,6 +9,7 @@
 #include "unwind/arch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -31,16 +32,19 @@ enum { RING_SIZE_MIN = 1 << 20, RING_SIZE_MAX = 64 << 20, RING_SHARE_OF_MEMORY =
 /* The rate assumed for an event whose rate cannot be known in advance. */
 enum { COUNTED_EVENT_HZ = 10000 };
 
+/* The events to sample are numbered from 1. */
+enum { NEWS_NUMBER = 0 };
+
 struct declared_event {
     struct perf_event_attr attr;
-    const char *name;
+    const struct event_kind *kind; /* NULL for news */
     unsigned decoder_handle;
     enum ring_kind ring;
 };
 
 struct open_event {
     int fd;
-    enum ring_kind ring;
+    unsigned number, cpu_index; /* in `declared` and in `cpus` */
     uint64_t running_at_start_ns;
 };
 
@@ -56,6 +60,9 @@ struct sampler {
     GArray *declared; /* the event for news, then those to sample */
     GArray *opened;
     size_t stack_copy_size;
+    struct event_scope wide_scope; /* with a descriptor of our own, unless it is SCOPE_THREAD */
+    bool is_started;
+    struct sampler_totals totals; /* of the events that are closed */
 };
 
 void sampler_free(sampler *self)
@@ -64,6 +71,8 @@ void sampler_free(sampler *self)
         return;
     ARRAY_FOR_EACH (struct open_event, event, self->opened)
         file_close(&event->fd);
+    if (self->wide_scope.kind == SCOPE_CGROUP)
+        file_close(&self->wide_scope.id);
     g_array_unref(self->opened);
     g_array_unref(self->declared);
     g_clear_pointer(&self->cpus, g_array_unref);
@@ -79,7 +88,7 @@ static double expected_hz(const GArray *events)
     ARRAY_FOR_EACH (struct event_spec, spec, events) {
         if (spec->period == 0)
             hz += (double)spec->frequency_hz;
-        else if ((spec->kind->traits & TRAIT_CLOCK) != 0)
+        else if ((spec->kind.traits & TRAIT_CLOCK) != 0)
             hz += NS_PER_SECOND / (double)spec->period;
         else
             hz += COUNTED_EVENT_HZ;
@@ -142,7 +151,7 @@ static struct perf_event_attr sample_attr(const sampler *self, const struct even
                                           enum stack_method stacks,
                                           const struct perf_event_attr *news)
 {
-    struct perf_event_attr attr = event_attr_for(spec);
+    struct perf_event_attr attr = event_attr_for(spec, &spec->kind.codes[0]);
     set_common(&attr);
     attr.read_format = news->read_format;
     attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CPU | (news->cgroup ? PERF_SAMPLE_CGROUP : 0);
@@ -166,11 +175,11 @@ static struct perf_event_attr sample_attr(const sampler *self, const struct even
     return attr;
 }
 
-static void declare(sampler *self, const char *name, struct perf_event_attr attr)
+static void declare(sampler *self, const struct event_kind *kind, struct perf_event_attr attr)
 {
     uint32_t number = self->declared->len;
-    struct declared_event event = {attr, name, perf_decoder_add_event(self->decoder, &attr, number),
-                                   number == 0 ? RING_NEWS : RING_SAMPLES};
+    struct declared_event event = {attr, kind, perf_decoder_add_event(self->decoder, &attr, number),
+                                   number == NEWS_NUMBER ? RING_NEWS : RING_SAMPLES};
     g_array_append_val(self->declared, event);
 }
 
@@ -181,7 +190,7 @@ sampler *sampler_new(const GArray *events, enum stack_method stacks, GPtrArray *
     self->decoder = perf_decoder_new();
     self->declared = ARRAY_NEW(struct declared_event);
     self->opened = ARRAY_NEW(struct open_event);
-    self->cpus = machine_online_cpus(error);
+    self->cpus = machine_cpus("present", error);
     if (self->cpus == NULL)
         return NULL;
 
@@ -201,9 +210,9 @@ sampler *sampler_new(const GArray *events, enum stack_method stacks, GPtrArray *
     self->stack_copy_size = choose_copy_size(stacks, size, hz);
 
     struct perf_event_attr news = news_attr();
-    declare(self, "that follows processes", news);
+    declare(self, NULL, news);
     ARRAY_FOR_EACH (struct event_spec, spec, events)
-        declare(self, spec->kind->name, sample_attr(self, spec, stacks, &news));
+        declare(self, &spec->kind, sample_attr(self, spec, stacks, &news));
     return g_steal_pointer(&self);
 }
 
@@ -217,32 +226,56 @@ unsigned sampler_descriptors_per_scope(const sampler *self)
     return self->cpus->len * self->declared->len;
 }
 
-static bool open_one(sampler *self, const struct declared_event *event, struct event_scope scope,
-                     unsigned cpu_index, bool on_exec)
+static bool open_one(sampler *self, unsigned number, struct event_scope scope, unsigned cpu_index,
+                     bool on_exec)
 {
+    const struct declared_event *event =
+        &g_array_index(self->declared, struct declared_event, number);
+    int cpu = g_array_index(self->cpus, int, cpu_index);
+    const struct event_code *code =
+        event->kind != NULL ? event_kind_code_on(event->kind, cpu) : NULL;
+    if (event->kind != NULL && code == NULL)
+        return true; /* this type of core does not have it */
+
     struct perf_event_attr attr = event->attr;
+    if (code != NULL)
+        event_attr_set_code(&attr, code);
     attr.inherit = scope.kind == SCOPE_THREAD;
     attr.enable_on_exec = on_exec;
-    attr.disabled = on_exec || event->ring != RING_NEWS;
+    attr.disabled = on_exec || (event->ring != RING_NEWS && !self->is_started);
 
     uint64_t id;
-    auto_fd fd = event_open(&attr, scope, g_array_index(self->cpus, int, cpu_index));
+    auto_fd fd = event_open(&attr, scope, cpu);
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0 ||
         ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_set_fd(self->rings, cpu_index, event->ring)) != 0)
         return false;
 
     perf_decoder_add_id(self->decoder, event->decoder_handle, id);
-    struct open_event opened = {g_steal_fd(&fd), event->ring, 0};
+    struct open_event opened = {g_steal_fd(&fd), number, cpu_index, 0};
     g_array_append_val(self->opened, opened);
     return true;
 }
 
+/* A thread's events wait on an offline CPU for its return. A CPU's own cannot be opened until then.
+ */
 bool sampler_attach(sampler *self, struct event_scope scope, bool on_exec, GError **error)
 {
-    ARRAY_FOR_EACH (struct declared_event, event, self->declared) {
+    if (scope.kind != SCOPE_THREAD)
+        self->wide_scope = (struct event_scope){
+            scope.kind, scope.kind == SCOPE_CGROUP ? fcntl(scope.id, F_DUPFD_CLOEXEC, 0) : 0};
+
+    for (unsigned number = 0; number < self->declared->len; number++) {
         for (unsigned i = 0; i < self->cpus->len; i++) {
-            if (!open_one(self, event, scope, i, on_exec))
-                return event_fail_to_open(event->name, scope, error);
+            if (open_one(self, number, scope, i, on_exec))
+                continue;
+            int cause = errno;
+            g_autoptr(GArray) online = machine_cpus("online", NULL);
+            const struct event_kind *kind =
+                g_array_index(self->declared, struct declared_event, number).kind;
+            errno = cause;
+            if (online == NULL || machine_lists_cpu(online, g_array_index(self->cpus, int, i)))
+                return event_fail_to_open(kind != NULL ? kind->name : "that follows processes",
+                                          scope, error);
         }
     }
     return true;
@@ -256,28 +289,53 @@ static struct counter_values read_values(const struct open_event *event)
 
 void sampler_start(sampler *self)
 {
+    self->is_started = true;
     ARRAY_FOR_EACH (struct open_event, event, self->opened) {
-        if (event->ring == RING_SAMPLES)
+        if (event->number != NEWS_NUMBER)
             ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
         else
             event->running_at_start_ns = read_values(event).running_ns;
     }
 }
 
+static void stop_one(sampler *self, const struct open_event *event)
+{
+    ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+    struct counter_values values = read_values(event);
+    self->totals.running_ns[event->number] += values.running_ns - event->running_at_start_ns;
+    self->totals.lost += event->number != NEWS_NUMBER ? values.lost : 0;
+}
+
+enum cpu_return sampler_welcome(sampler *self, int cpu)
+{
+    unsigned cpu_index = 0;
+    while (cpu_index < self->cpus->len && g_array_index(self->cpus, int, cpu_index) != cpu)
+        cpu_index++;
+    if (cpu_index == self->cpus->len || self->wide_scope.kind == SCOPE_THREAD)
+        return cpu_index < self->cpus->len ? CPU_STILL_COVERED : CPU_MISSED;
+
+    for (unsigned i = self->opened->len; i-- > 0;) {
+        struct open_event *event = &g_array_index(self->opened, struct open_event, i);
+        if (event->cpu_index == cpu_index) {
+            stop_one(self, event);
+            file_close(&event->fd);
+            g_array_remove_index(self->opened, i);
+        }
+    }
+
+    bool is_open = true;
+    for (unsigned number = 0; number < self->declared->len && is_open; number++)
+        is_open = open_one(self, number, self->wide_scope, cpu_index, false);
+    return is_open || errno == ENODEV ? CPU_REOPENED : CPU_MISSED; /* it may have gone again */
+}
+
 struct sampler_totals sampler_stop(sampler *self)
 {
-    struct sampler_totals totals = {0};
-
     /* In reverse, so that a thread's samples stop before its news does. */
-    for (unsigned i = self->opened->len; i-- > 0;) {
-        const struct open_event *event = &g_array_index(self->opened, struct open_event, i);
-        ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
-        if (event->ring == RING_NEWS)
-            totals.cpu_ns += read_values(event).running_ns - event->running_at_start_ns;
-        else
-            totals.lost += read_values(event).lost;
-    }
-    return totals;
+    for (unsigned i = self->opened->len; i-- > 0;)
+        stop_one(self, &g_array_index(self->opened, struct open_event, i));
+    self->totals.cpu_ns = self->totals.running_ns[NEWS_NUMBER];
+    return self->totals;
 }
 
 void sampler_add_poll_fds(const sampler *self, GArray *fds)

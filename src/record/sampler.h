@@ -11,14 +11,16 @@ enum stack_method {
 };
 
 struct sampler_totals {
-    uint64_t cpu_ns; /* that the target ran for while it was watched */
-    uint64_t lost;   /* samples; 0 if the kernel is too old to say */
+    uint64_t cpu_ns;                     /* that the target ran for while it was watched */
+    uint64_t lost;                       /* samples; 0 if the kernel is too old to say */
+    uint64_t running_ns[EVENTS_MAX + 1]; /* how long each event, by its number, had a counter */
 };
 
 typedef struct sampler sampler;
 
-/* Makes the rings for `events`, a GArray of event_spec from event_plan(), which are numbered from 1
- * in the samples. If the rings are much smaller than they should be, says so in `notices`. */
+/* Makes the rings for `events`, a GArray of event_spec from event_plan_sampling(), which is
+ * borrowed. They are numbered from 1 in the samples. If the rings are much smaller than they should
+ * be, says so in `notices`. */
 sampler *sampler_new(const GArray *events, enum stack_method stacks, GPtrArray *notices,
                      GError **error);
 void sampler_free(sampler *self);
@@ -36,6 +38,11 @@ bool sampler_attach(sampler *self, struct event_scope scope, bool on_exec, GErro
 
 void sampler_start(sampler *self);
 struct sampler_totals sampler_stop(sampler *self);
+
+enum cpu_return { CPU_STILL_COVERED, CPU_REOPENED, CPU_MISSED };
+
+/* Takes up sampling on a CPU that has just come online. */
+enum cpu_return sampler_welcome(sampler *self, int cpu);
 
 /* See ring_set.h. */
 void sampler_add_poll_fds(const sampler *self, GArray *fds);

@@ -86,10 +86,7 @@ static void visit_all(scout *lookout, GArray *pids)
 
 bool target_attach_cgroup(sampler *events, scout *lookout, const char *path, GError **error)
 {
-    struct cgroup_tree tree = cgroup_tree_find();
-    auto_fd fd = cgroup_open(&tree, path, error);
-    g_free(tree.mount);
-
+    auto_fd fd = cgroup_open(path, error);
     if (fd < 0 || !sampler_attach(events, (struct event_scope){SCOPE_CGROUP, fd}, false, error))
         return false;
     visit_all(lookout, cgroup_processes(fd));

@@ -4,9 +4,9 @@
 #include "profile/difference.h"
 #include "profile/hot_spots.h"
 #include "profile/quality.h"
+#include "render/json_values.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 
 enum { JSON_VERSION = 1 };
 
@@ -18,33 +18,9 @@ struct entry {
     struct profile_amount rank;
 };
 
-/* Paths and names are bytes, and JSON is Unicode. */
-static json_t *text(const char *bytes)
-{
-    g_autofree char *valid = g_utf8_make_valid(bytes, -1);
-    return json_string(valid);
-}
-
-static json_t *number(uint64_t value)
-{
-    return json_integer((json_int_t)MIN(value, (uint64_t)INT64_MAX));
-}
-
 static json_t *id(uint32_t value)
 {
     return value != PROFILE_NO_ID ? number(value) : json_null();
-}
-
-static void set(json_t *object, const char *key, json_t *value)
-{
-    json_object_set_new(object, key, value);
-}
-
-static json_t *append_object(json_t *array)
-{
-    json_t *object = json_object();
-    json_array_append_new(array, object);
-    return object;
 }
 
 static json_t *texts(const GPtrArray *list)
@@ -69,6 +45,7 @@ static json_t *events(const struct profile *profile)
         set(object, "period", number(event->period));
         set(object, "kernel", json_boolean(flags & EVENT_KERNEL));
         set(object, "user", json_boolean(flags & EVENT_USER));
+        set(object, "percent_counted", json_real(profile_event_coverage(event) * 100));
         set(object, "samples", number(sums[i].samples));
         set(object, "weight", number(sums[i].weight));
     }
@@ -314,7 +291,5 @@ void render_json(FILE *out, const profile_table *table, const struct json_style 
         set(report, "stats", stats(profile, &census));
     set(report, "rows", rows(table, style));
 
-    /* Escaping all but ASCII keeps control characters from a terminal, too. */
-    json_dumpf(report, out, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(8));
-    fputc('\n', out);
+    write_json(out, report, 1);
 }

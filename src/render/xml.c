@@ -363,7 +363,8 @@ void render_xml(FILE *out, const profile_table *table, const struct classic_styl
     struct report report = {{out, false}, table,
                             style,        .address_digits = classic_address_digits(shown),
                             symbols,      by_function};
-    g_auto(GStrv) classes = report.classes = xml_write_preamble(&report.xml, table, style, request);
+    g_auto(GStrv) classes = xml_write_preamble(&report.xml, table, style, request);
+    report.classes = classes;
 
     struct row *const *rows = (struct row *const *)shown->pdata;
     if (shown->len > 0)

@@ -57,6 +57,8 @@ static const struct field schema[SESSION_TYPES][14] = {
     [SESSION_LOSS] = {NUMBER(loss.kind), NUMBER(loss.count), NUMBER(loss.time_ns)},
     [SESSION_NOTE] = {MAY_REFER(note.image, SESSION_IMAGE), TEXT(note.text)},
     [SESSION_TOTALS] = {NUMBER(totals.wall_ns), NUMBER(totals.cpu_ns)},
+    [SESSION_COVERAGE] = {REFERS(coverage.event, SESSION_EVENT), NUMBER(coverage.running_ns),
+                          NUMBER(coverage.enabled_ns)},
 };
 /* clang-format on */
 

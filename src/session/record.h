@@ -35,6 +35,7 @@ enum session_type {
     SESSION_NOTE,
     SESSION_TOTALS,
     SESSION_END,
+    SESSION_COVERAGE,
     SESSION_TYPES
 };
 
@@ -204,6 +205,12 @@ struct session_totals {
     uint64_t wall_ns, cpu_ns;
 };
 
+/* For an event that had to share a counter: how long it had one, out of how long it wanted one. The
+ * weights of all its samples in this recording fall short by as much. */
+struct session_coverage {
+    uint64_t event, running_ns, enabled_ns;
+};
+
 struct session_record {
     enum session_type type;
     union {
@@ -222,6 +229,7 @@ struct session_record {
         struct session_loss loss;
         struct session_note note;
         struct session_totals totals;
+        struct session_coverage coverage;
     };
 };
 

@@ -271,9 +271,11 @@ int main(int argc, char **argv)
     char **words = parse_options(&s, argc, argv);
 
     g_autofree char *params = g_strdelimit(g_strdup(s.objdump_params ?: ""), " ", ',');
-    g_auto(GStrv) objdump_words = s.run.objdump_words = text_split_list(params);
-    g_auto(GStrv) directories = s.search.directories = text_split_list(s.search_dirs ?: "");
-    g_auto(GStrv) bases = s.search.bases = text_split_list(s.base_dirs ?: "");
+    g_auto(GStrv) objdump_words = text_split_list(params);
+    g_auto(GStrv) directories = text_split_list(s.search_dirs ?: "");
+    g_auto(GStrv) bases = text_split_list(s.base_dirs ?: "");
+    s.run.objdump_words = objdump_words;
+    s.search = (struct source_search){directories, bases};
 
     g_autoptr(GError) error = NULL;
     bool is_done = annotate(&s, words, &error);

@@ -6,15 +6,11 @@
 #include "event/plan.h"
 #include "record/recorder.h"
 #include "session/store.h"
+#include "tools/runner.h"
 #include "tools/tool.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-/* With a command, the usual statuses are the command's, so all of ours are one unusual one.
- * Without, they are OProfile's. */
-enum { EXIT_SETUP = 1, EXIT_RECORDING = 2, EXIT_OWN_FAILURE = 125 };
 
 struct settings {
     struct recorder_options recorder;
@@ -28,7 +24,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
     struct recorder_options *r = &s->recorder;
     const struct option_spec table[] = {
         {"callgraph", 'g', NULL, "record whole stacks", .flag = &s->callgraph},
-        {"events", 'e', "LIST", "sample these, each name[:count[:0[:kernel[:user]]]]",
+        {"events", 'e', "LIST", "sample these, each name[:count[:mask[:kernel[:user]]]]",
          .texts = s->events},
         {"frequency", 'F', "HZ", "rate for events without a count (default: 997)",
          .text = &s->frequency},
@@ -86,11 +82,15 @@ static bool choose_stacks(struct settings *s, GError **error)
         return fail(error, ERROR_UNSUPPORTED,
                     "this Opsis has no in-kernel driver; use --unwind copy");
     if (method == COPY && unwind_arch_native() == NULL)
-        return fail(error, ERROR_UNSUPPORTED, "--unwind copy needs x86-64; use --unwind fp");
+        return fail(error, ERROR_UNSUPPORTED,
+                    "--unwind copy needs x86-64, arm64 or ppc64le; use --unwind fp");
 
+    /* POWER's chain of frames is always there, and is best followed in the copy. */
+    const struct unwind_arch *arch = unwind_arch_native();
     if (s->callgraph || s->unwind != NULL)
-        s->recorder.stacks =
-            method == FP || !unwind_arch_native() ? STACKS_FRAME_POINTERS : STACKS_COPY;
+        s->recorder.stacks = arch == NULL || (method == FP && arch->frames != FRAMES_BACK_CHAINED)
+                                 ? STACKS_FRAME_POINTERS
+                                 : STACKS_COPY;
     return method >= 0;
 }
 
@@ -106,18 +106,10 @@ static bool choose_rate(struct settings *s, GError **error)
 
 static void announce(const struct settings *s, const recorder *recording)
 {
-    const GPtrArray *notices = recorder_notices(recording);
-    g_autoptr(GString) line = g_string_new(NULL);
-    for (unsigned i = 0; i < notices->len; i++)
-        g_string_append_printf(line, "%s%s", i > 0 ? "; " : "", (char *)notices->pdata[i]);
-    if (line->len > 0)
-        tool_say("operf: %s", line->str);
-
+    runner_say_notices(recorder_notices(recording));
     ARRAY_FOR_EACH (struct event_spec, spec, recorder_events(recording)) {
         if (s->verbose != NULL)
-            tool_say("operf: event %s:%" PRIu64 ":0:%d:%d, type %u, config 0x%" PRIx64,
-                     spec->kind->name, spec->period, spec->kernel, spec->user, spec->kind->type,
-                     spec->kind->config);
+            runner_describe_event(spec);
     }
 }
 
@@ -142,8 +134,9 @@ static void say_time(const struct settings *s, const struct recorder_summary *su
              ns_to_seconds(unsampled_ns), reason);
 }
 
-static void say_flaws(const struct tracker_counts *counts)
+static void say_flaws(const struct recorder_summary *summary)
 {
+    const struct tracker_counts *counts = &summary->counts;
     uint64_t lost = counts->losses[LOSS_SAMPLES];
     g_autoptr(GString) line = g_string_new(NULL);
 
@@ -152,6 +145,11 @@ static void say_flaws(const struct tracker_counts *counts)
                                lost, share(lost, lost + counts->samples));
     if (counts->losses[LOSS_THROTTLED] > 0)
         g_string_append(line, "the kernel throttled sampling; ");
+    if (summary->lowered_limit_hz != 0)
+        g_string_append_printf(line, "the kernel lowered its limit to %" PRIu64 " Hz; ",
+                               summary->lowered_limit_hz);
+    if (summary->is_multiplexed)
+        g_string_append(line, "events were multiplexed, and are scaled; ");
     if (counts->losses[LOSS_MAPPINGS] > 0)
         g_string_append(line, "some mappings were lost; ");
     if (counts->truncated > 0)
@@ -175,50 +173,35 @@ static void say_next_step(const struct settings *s, const struct tracker_counts 
              is_default ? "" : " --session-dir ", is_default ? "" : word);
 }
 
-static int status_of_command(const struct command_end *end, bool reached_duration)
-{
-    if (end == NULL || (reached_duration && end->signal == SIGTERM))
-        return EXIT_SUCCESS;
-    if (end->signal != 0)
-        tool_say("profiled app killed by signal %d", end->signal);
-    else if (end->status != 0)
-        tool_say("profiled app exited with the following status: %d", end->status);
-    return end->status;
-}
-
 static int record(const struct settings *s)
 {
     bool has_command = s->recorder.target == TARGET_COMMAND;
     g_autoptr(GError) error = NULL;
     g_autoptr(recorder) recording = recorder_new(&s->recorder, &error);
-    if (recording == NULL) {
-        bool is_gone = error_is(error, ERROR_NO_PROCESS);
-        return tool_fail(error,
-                         has_command ? EXIT_OWN_FAILURE : (is_gone ? EXIT_RECORDING : EXIT_SETUP));
-    }
+    if (recording == NULL)
+        return runner_fail_to_set_up(error, has_command);
 
     announce(s, recording);
-    int failure = has_command ? EXIT_OWN_FAILURE : EXIT_RECORDING;
+    int failure = has_command ? EXIT_OWN_FAILURE : EXIT_RUNNING;
     if (!recorder_start(recording, &error)) {
         const struct command_end *end = recorder_command_end(recording);
         return tool_fail(error, end != NULL && !end->has_run ? end->status : failure);
     }
 
-    if (!has_command) {
-        printf("operf: Press Ctl-c or 'kill -SIGINT %d' to stop profiling\n", getpid());
-        fflush(stdout);
-    }
+    if (!has_command)
+        runner_say_how_to_stop(stdout, "profiling");
     tool_say("operf: Profiler started");
 
     struct recorder_summary summary;
     bool is_written = recorder_run(recording, &summary, &error);
-    int status = status_of_command(recorder_command_end(recording), summary.reached_duration);
+    int status = runner_pass_on_status(recorder_command_end(recording), summary.reached_duration,
+                                       "profiled app");
     if (!is_written)
         return tool_fail(error, failure);
 
     fputc('\n', stderr);
     say_time(s, &summary);
-    say_flaws(&summary.counts);
+    say_flaws(&summary);
     say_next_step(s, &summary.counts);
     return status;
 }
@@ -226,7 +209,9 @@ static int record(const struct settings *s)
 int main(int argc, char **argv)
 {
     g_autoptr(GPtrArray) event_lists = g_ptr_array_new();
+    g_autoptr(event_catalogue) catalogue = event_catalogue_new(SYSFS_PMUS);
     struct settings settings = {
+        .recorder.catalogue = catalogue,
         .recorder.frequency_hz = EVENT_DEFAULT_HZ,
         .recorder.session_directory = SESSION_DEFAULT_DIRECTORY,
         .events = event_lists,
@@ -238,9 +223,9 @@ int main(int argc, char **argv)
         return tool_fail(error, EXIT_SETUP);
 
     g_autoptr(GArray) events =
-        event_spec_parse_lists((const char *const *)event_lists->pdata, event_lists->len, &error);
+        event_spec_parse_lists(catalogue, event_lists, SYNTAX_SAMPLING, &error);
     if (events == NULL || !choose_stacks(&settings, &error) || !choose_rate(&settings, &error))
-        return tool_fail(error, words[0] != NULL ? EXIT_OWN_FAILURE : EXIT_SETUP);
+        return runner_fail_to_set_up(error, words[0] != NULL);
 
     settings.recorder.events = events;
     return record(&settings);

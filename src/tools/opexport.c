@@ -1,6 +1,6 @@
 /* opexport: writes a profile in a format that other tools read. */
+#include "export/folded.h"
 #include "profile/quality.h"
-#include "render/folded.h"
 #include "tools/reader.h"
 #include "tools/tool.h"
 

@@ -18,7 +18,7 @@ static void *draw(void *unused)
     (void)unused;
     for (unsigned tenths = 1;; tenths++) {
         g_usleep(G_USEC_PER_SEC / 10);
-        g_autoptr(GMutexLocker) held = g_mutex_locker_new(&progress.lock);
+        G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&progress.lock);
         if (tenths < 10 || progress.activity == NULL)
             continue;
 
@@ -44,14 +44,14 @@ void progress_report(const char *activity, const char *subject)
 {
     if (progress.width == 0)
         return;
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&progress.lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&progress.lock);
     progress.activity = activity;
     g_strlcpy(progress.subject, text_base_name(subject), sizeof progress.subject);
 }
 
 void progress_hide(void)
 {
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&progress.lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&progress.lock);
     if (progress.is_shown)
         fputs(CLEAR_LINE, stderr);
     progress.is_shown = false;

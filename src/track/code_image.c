@@ -9,7 +9,7 @@ struct code_image *code_image_new(enum session_image_kind kind, const char *path
 }
 
 struct code_image *code_image_new_elf(enum session_image_kind kind, const char *path,
-                                      elf_file *file, const struct unwind_arch *arch)
+                                      elf_file *file)
 {
     struct code_image *image = code_image_new(kind, path);
     const struct elf_facts *facts = elf_file_facts(file);
@@ -17,8 +17,7 @@ struct code_image *code_image_new_elf(enum session_image_kind kind, const char *
     g_strlcpy(image->build_id.hex, facts->build_id, sizeof image->build_id.hex);
     image->layout = g_array_copy((GArray *)facts->layout);
     image->binary = binary_new(file, path);
-    if (arch != NULL)
-        image->unwind_table = unwind_table_new(arch, image->binary);
+    image->unwind_table = unwind_table_new(image->binary);
     return image;
 }
 

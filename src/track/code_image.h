@@ -22,9 +22,9 @@ struct code_image {
 
 struct code_image *code_image_new(enum session_image_kind kind, const char *path);
 
-/* Makes an image of `file`, and takes it over. `arch` may be NULL. */
+/* Makes an image of `file`, and takes it over. */
 struct code_image *code_image_new_elf(enum session_image_kind kind, const char *path,
-                                      elf_file *file, const struct unwind_arch *arch);
+                                      elf_file *file);
 
 /* Takes a struct code_image, or NULL. */
 void code_image_free(void *data);

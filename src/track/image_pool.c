@@ -1,14 +1,15 @@
 #include "track/image_pool.h"
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/timespan.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
 #define DELETED_SUFFIX " (deleted)"
 
 struct image_pool {
-    const struct unwind_arch *arch;
     bool is_live;
     GPtrArray *images;
     GHashTable *by_identity;    /* "BUILD-ID PATH" or "#INODE PATH" -> the newest such image */
@@ -22,10 +23,9 @@ struct claim {
     uint64_t inode, mapped_unix_ns;
 };
 
-image_pool *image_pool_new(const struct unwind_arch *arch, bool is_live)
+image_pool *image_pool_new(bool is_live)
 {
     image_pool *pool = g_new0(image_pool, 1);
-    pool->arch = arch;
     pool->is_live = is_live;
     pool->images = g_ptr_array_new_with_free_func(code_image_free);
     pool->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -47,21 +47,40 @@ static struct code_image *keep(image_pool *pool, struct code_image *image)
     return image;
 }
 
-/* Every process of one word size has the same vDSO, so ours serves for theirs. */
-static struct code_image *find_vdso(image_pool *pool, const struct task_mapping *mapping)
+static elf_file *read_vdso_of(const struct task_event *event)
 {
+    enum { VDSO_SIZE_MAX = 1 << 20 };
+    size_t size = MIN(event->mapping.size, VDSO_SIZE_MAX);
+    g_autofree char *path = g_strdup_printf("/proc/%u/mem", event->tid);
+    g_autofree void *bytes = g_malloc(size);
+    auto_fd fd = open(path, O_RDONLY | O_CLOEXEC);
+    return file_read_at(fd, bytes, size, event->mapping.runtime_address)
+               ? elf_file_from_memory(bytes, size)
+               : NULL;
+}
+
+/* Every process of one word size has the same vDSO, so ours serves for those like us. For the
+ * others, the first that lives long enough is read. */
+static struct code_image *find_vdso(image_pool *pool, const struct task_event *event)
+{
+    const struct task_mapping *mapping = &event->mapping;
     bool is_foreign = (mapping->runtime_address > UINT32_MAX) != (sizeof(void *) == 8);
     struct code_image **vdso = &pool->vdso[is_foreign];
-    if (*vdso != NULL)
+    if (*vdso != NULL && ((*vdso)->binary != NULL || !pool->is_live))
         return *vdso;
 
-    g_autoptr(elf_file) file = is_foreign ? NULL : elf_file_open_own_vdso();
+    const char *name = is_foreign ? "[vdso32]" : "[vdso]";
+    g_autoptr(elf_file) file =
+        !is_foreign ? elf_file_open_own_vdso() : (pool->is_live ? read_vdso_of(event) : NULL);
     struct build_id claimed = build_id_from_bytes(mapping->build_id, mapping->build_id_size);
     if (file != NULL && g_str_has_prefix(elf_file_facts(file)->build_id, claimed.hex))
-        return *vdso = keep(pool, code_image_new_elf(IMAGE_VDSO, "[vdso]", g_steal_pointer(&file),
-                                                     pool->arch));
-    *vdso = keep(pool, code_image_new(IMAGE_VDSO, is_foreign ? "[vdso32]" : "[vdso]"));
-    (*vdso)->problem = g_strdup("only the vDSO that this kernel gives to Opsis itself can be read");
+        return *vdso = keep(pool, code_image_new_elf(IMAGE_VDSO, name, g_steal_pointer(&file)));
+
+    if (*vdso == NULL) {
+        *vdso = keep(pool, code_image_new(IMAGE_VDSO, name));
+        (*vdso)->problem = g_strdup(
+            "it is not the vDSO that Opsis itself has, and could not be read from a live process");
+    }
     return *vdso;
 }
 
@@ -158,7 +177,7 @@ static struct code_image *adopt(image_pool *pool, elf_file *file, const char *pa
         elf_file_free(file);
         return image;
     }
-    image = keep(pool, code_image_new_elf(IMAGE_FILE, path, file, pool->arch));
+    image = keep(pool, code_image_new_elf(IMAGE_FILE, path, file));
     g_hash_table_insert(pool->by_identity, g_steal_pointer(&identity), image);
     return image;
 }
@@ -177,7 +196,7 @@ struct code_image *image_pool_find(image_pool *pool, const struct task_event *ev
     if (g_str_has_suffix(path, DELETED_SUFFIX))
         path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
     if (g_str_equal(path, "[vdso]"))
-        return find_vdso(pool, mapping);
+        return find_vdso(pool, event);
     if (is_anonymous(path))
         return NULL;
 

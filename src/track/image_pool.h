@@ -11,7 +11,7 @@
 typedef struct image_pool image_pool;
 
 /* With `is_live`, the events are about processes that exist now, which /proc can be asked about. */
-image_pool *image_pool_new(const struct unwind_arch *arch, bool is_live);
+image_pool *image_pool_new(bool is_live);
 void image_pool_free(image_pool *pool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(image_pool, image_pool_free)
 

@@ -73,10 +73,15 @@ void journal_apply(journal *self, const struct task_event *event)
         g_atomic_int_set(&self->has_failed, true);
 }
 
-void journal_note(journal *self, const char *text)
+void journal_add(journal *self, const struct session_record *record)
 {
     if (self->failure == NULL)
-        SESSION_PUT(session_writer_sink(self->writer), SESSION_NOTE, .note = {.text = text});
+        session_writer_sink(self->writer).put(self->writer, record);
+}
+
+void journal_note(journal *self, const char *text)
+{
+    journal_add(self, &(struct session_record){SESSION_NOTE, .note = {.text = text}});
 }
 
 void journal_flush(journal *self, uint64_t anchor_ns)

@@ -22,8 +22,9 @@ journal *journal_new(session_store *store, const struct unwind_arch *arch, kerne
 void journal_free(journal *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(journal, journal_free)
 
-/* After a failure, these three do nothing. */
+/* After a failure, these four do nothing. */
 void journal_apply(journal *self, const struct task_event *event);
+void journal_add(journal *self, const struct session_record *record);
 void journal_note(journal *self, const char *text);
 void journal_flush(journal *self, uint64_t anchor_ns);
 

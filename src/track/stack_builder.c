@@ -15,6 +15,7 @@ struct stack_builder {
 
     /* Of the sample at hand: */
     const struct process *process;
+    const struct unwind_arch *sample_arch; /* or NULL */
     const struct mapping *recent;
     size_t count;
     struct code_frame frames[SESSION_DEPTH_MAX];
@@ -127,6 +128,23 @@ static void push_kernel(stack_builder *builder, uint64_t runtime_address, uint64
     push(builder, image, offset, is_return);
 }
 
+/* POWER's chains have the link register second. It names the caller only in a function that has not
+ * yet saved it or made a call of its own. */
+static bool is_stale_link(const stack_builder *builder, struct chain chain, uint64_t time_ns)
+{
+    if (builder->arch == NULL || builder->arch->frames != FRAMES_BACK_CHAINED)
+        return false;
+
+    const struct code_frame *leaf = &builder->frames[0];
+    struct symbol function;
+    uint64_t offset;
+    return (chain.length > 2 && chain.addresses[1] == chain.addresses[2]) ||
+           (kernel_map_locate(builder->kernel, chain.addresses[1], time_ns, &offset) ==
+                leaf->image &&
+            code_image_function_at(leaf->image, leaf->file_offset, &function) &&
+            offset - function.start < function.size);
+}
+
 static const struct mapping *find_mapping(stack_builder *builder, uint64_t runtime_address)
 {
     const struct mapping *recent = builder->recent;
@@ -137,7 +155,8 @@ static const struct mapping *find_mapping(stack_builder *builder, uint64_t runti
 
 static struct unwind_code locate(void *context, uint64_t runtime_address)
 {
-    const struct mapping *mapping = find_mapping(context, runtime_address);
+    stack_builder *builder = context;
+    const struct mapping *mapping = find_mapping(builder, runtime_address);
     struct unwind_code code = {.region = mapping};
     if (mapping == NULL)
         return code;
@@ -146,6 +165,8 @@ static struct unwind_code locate(void *context, uint64_t runtime_address)
     uint64_t file_offset = runtime_address - mapping->start + mapping->file_offset;
     code.is_generated = image == NULL;
     if (image != NULL && image->unwind_table != NULL &&
+        unwind_table_arch(image->unwind_table) ==
+            (builder->sample_arch ?: unwind_table_arch(image->unwind_table)) &&
         layout_to_address(image->layout, file_offset, &code.elf_address))
         code.table = image->unwind_table;
     return code;
@@ -159,7 +180,10 @@ static struct unwind_registers registers_of(const struct unwind_arch *arch,
     for (uint64_t rest = sample->register_mask; rest != 0; rest &= rest - 1, value++) {
         int bit = __builtin_ctzll(rest);
         if ((arch->perf_register_mask >> bit & 1) != 0)
-            registers_set(&registers, arch->perf_register_columns[bit], *value);
+            registers_set(&registers,
+                          arch->perf_register_columns != NULL ? arch->perf_register_columns[bit]
+                                                              : (unsigned)bit,
+                          arch->word_size == 4 ? (uint32_t)*value : *value);
     }
     return registers;
 }
@@ -187,7 +211,7 @@ static enum session_stack_root unwind(stack_builder *builder, const struct task_
                                       const struct unwind_registers *registers, struct chain chain)
 {
     struct unwind_request request = {
-        .arch = builder->arch,
+        .arch = builder->sample_arch,
         .registers = *registers,
         .stack = sample->stack,
         .stack_size = sample->stack_size,
@@ -222,6 +246,10 @@ static enum session_stack_root follow_chain(stack_builder *builder, struct chain
             code.table != NULL ? unwind_table_lookup(code.table, code.elf_address) : NULL;
         if (rule != NULL && rule_is_outermost(rule))
             return STACK_WHOLE;
+
+        /* What follows a function without a frame is some caller's caller. */
+        if (rule != NULL && !rule_keeps_frame_pointer(unwind_table_arch(code.table), rule))
+            break;
     }
     return STACK_CUT_NO_FRAME_POINTER;
 }
@@ -231,6 +259,9 @@ static enum session_stack_root add_user_part(stack_builder *builder, const struc
 {
     const struct task_sample *sample = &event->sample;
     const struct unwind_arch *arch = builder->arch;
+    if (arch != NULL && sample->word_size != arch->word_size)
+        arch = sample->word_size == 4 ? arch->narrow : NULL;
+    builder->sample_arch = arch;
     struct chain chain = chain_in(sample, (uint64_t)PERF_CONTEXT_USER);
 
     /* In exec and exit, the registers describe a program that is no longer there. */
@@ -241,7 +272,7 @@ static enum session_stack_root add_user_part(stack_builder *builder, const struc
         return has_user_state || thread->process->application != NULL ? STACK_CUT_NO_USER_STACK
                                                                       : STACK_WHOLE;
 
-    if (sample->registers != NULL && arch != NULL && sample->word_size == arch->word_size) {
+    if (sample->registers != NULL && arch != NULL) {
         struct unwind_registers registers = registers_of(arch, sample);
         return unwind(builder, sample, &registers, chain);
     }
@@ -258,7 +289,7 @@ static enum session_stack_root add_frames(stack_builder *builder, const struct t
                                           const struct thread *thread)
 {
     const struct task_sample *sample = &event->sample;
-    bool wants_callers = sample->chain != NULL || sample->registers != NULL;
+    bool wants_callers = sample->chain != NULL || sample->stack_limit > 0;
 
     if (sample->mode == MODE_ELSEWHERE) {
         push(builder, builder->elsewhere, 0, false);
@@ -268,8 +299,11 @@ static enum session_stack_root add_frames(stack_builder *builder, const struct t
     if (sample->mode == MODE_KERNEL) {
         struct chain chain = chain_in(sample, (uint64_t)PERF_CONTEXT_KERNEL);
         push_kernel(builder, sample->runtime_address, event->time_ns);
-        for (size_t i = 1; i < chain.length; i++)
-            push_kernel(builder, chain.addresses[i], event->time_ns);
+        for (size_t i = 1; i < chain.length; i++) {
+            if (chain.addresses[i] != 0 &&
+                !(i == 1 && is_stale_link(builder, chain, event->time_ns)))
+                push_kernel(builder, chain.addresses[i], event->time_ns);
+        }
         if (!wants_callers)
             return STACK_FLAT;
 

@@ -16,7 +16,8 @@ enum task_event_type {
     TASK_CGROUP,       /* `cgroup_id` has the path `text` */
     TASK_LOST,         /* `lost_count` samples */
     TASK_THROTTLED,
-    TASK_NEWS_LOST, /* some of the above were missed, so no mapping can be trusted */
+    TASK_NEWS_LOST, /* some of the above were missed, so no mapping can be trusted; `lost_count` is
+                       0 if that is only a precaution */
 };
 
 enum sample_mode { MODE_USER, MODE_KERNEL, MODE_ELSEWHERE /* a guest or a hypervisor */ };

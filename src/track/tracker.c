@@ -110,7 +110,8 @@ void tracker_apply(tracker *self, const struct task_event *event)
         add_loss(self, LOSS_THROTTLED, 1, event->time_ns);
         return;
     case TASK_NEWS_LOST:
-        add_loss(self, LOSS_MAPPINGS, 1, event->time_ns);
+        if (event->lost_count > 0)
+            add_loss(self, LOSS_MAPPINGS, 1, event->time_ns);
         break;
     default:
         break;

@@ -12,32 +12,53 @@
 #define UNWIND_CALL_BYTES 8
 #define UNWIND_PROLOGUE_BYTES 64
 
+/* How functions link their frames, for code that has no rules. */
+enum frame_style {
+    FRAMES_PUSHED, /* the frame pointer points to its old value, and the call pushed what follows */
+    FRAMES_RECORDED,     /* it points to the same pair, but that may lie anywhere in the frame */
+    FRAMES_BACK_CHAINED, /* the stack pointer points to its old value, in every function that calls
+                          */
+};
+
+/* The code that a signal handler returns to, if it has no rules of its own. */
+struct signal_return {
+    uint8_t code[8];
+    int32_t context_offset; /* from the stack pointer to the saved registers, in column order */
+};
+
 struct unwind_arch {
     uint16_t elf_machine;
     unsigned word_size;
     unsigned column_count;
     uint8_t pc_column, sp_column, fp_column;
+    uint8_t link_column; /* where a call leaves its return address; 0 if on the stack */
+    enum frame_style frames;
+    bool signs_return_addresses;
+    const struct signal_return *signal_return; /* or NULL */
+
+    /* Takes a DWARF register number to its column; NULL if they are the same. */
+    uint64_t (*column_of)(uint64_t dwarf_number);
 
     /* The registers to ask perf for, and the column of each by its bit in that mask. */
     uint64_t perf_register_mask;
-    const uint8_t *perf_register_columns;
+    const uint8_t *perf_register_columns; /* NULL if a column is its bit */
+
+    /* The architecture of the 32-bit programs that this one runs, if they can be unwound. */
+    const struct unwind_arch *narrow;
 
     /* Whether `code`, the bytes before a supposed return address, ends with a call. */
     bool (*ends_with_call)(const uint8_t code[UNWIND_CALL_BYTES]);
 
     /* Whether a function has its own frame in the frame pointer, judging by the `size` bytes from
-     * its start that it has executed, and the first byte of the instruction that it is at. */
-    bool (*has_frame)(const uint8_t *prologue, size_t size, uint8_t next);
+     * its start that it has executed, and the first four of the instruction that it is at. */
+    bool (*has_frame)(const uint8_t *prologue, size_t size, uint32_t next);
 };
 
-extern const struct unwind_arch unwind_arch_x86_64;
+extern const struct unwind_arch unwind_arch_x86_64, unwind_arch_i386, unwind_arch_arm64,
+    unwind_arch_power;
 
-/* The architecture that this build runs on, or NULL if it cannot be unwound. */
-static inline const struct unwind_arch *unwind_arch_native(void)
-{
-#if defined(__x86_64__) && defined(__LP64__)
-    return &unwind_arch_x86_64;
-#else
-    return NULL;
-#endif
-}
+/* Each returns NULL for an architecture that cannot be unwound. */
+const struct unwind_arch *unwind_arch_native(void);
+const struct unwind_arch *unwind_arch_named(const char *uname_machine);
+const struct unwind_arch *unwind_arch_of_elf(uint16_t machine, unsigned word_size,
+                                             bool is_big_endian);

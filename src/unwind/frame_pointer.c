@@ -39,10 +39,11 @@ static bool holds_return_address(const struct unwind_request *request, struct un
 static bool prologue_made_frame(const struct unwind_arch *arch, const struct unwind_code *code,
                                 uint64_t function_start, bool is_return)
 {
-    uint8_t prologue[UNWIND_PROLOGUE_BYTES], next = 0;
+    uint8_t prologue[UNWIND_PROLOGUE_BYTES];
+    uint32_t next = 0;
     size_t size = MIN(code->elf_address - function_start, sizeof prologue);
     return read_code(code, function_start, prologue, size) &&
-           (is_return || read_code(code, code->elf_address, &next, 1)) &&
+           (is_return || read_code(code, code->elf_address, &next, sizeof next)) &&
            arch->has_frame(prologue, size, next);
 }
 
@@ -52,6 +53,13 @@ static bool frame_is_own(const struct unwind_request *request, const struct unwi
 {
     /* Generated code cannot be read. Its compilers keep frames except in leaves and prologues,
      * where the return address is at the top of the stack, or under the saved frame pointer. */
+    if (code->is_generated && request->arch->link_column != 0) {
+        uint64_t link = 0, saved = 1;
+        registers_get(&request->registers, request->arch->link_column, &link);
+        memory_read(memory, fp + memory->word_size, memory->word_size, &saved);
+        return frame->is_return || link == saved ||
+               request->locate(request->context, link).region == code->region;
+    }
     if (code->is_generated) {
         uint64_t top = 0;
         memory_read(memory, sp, memory->word_size, &top);
@@ -65,7 +73,10 @@ static bool frame_is_own(const struct unwind_request *request, const struct unwi
     if (binary_function_at(unwind_table_binary(code->table), code->elf_address, &function))
         return prologue_made_frame(request->arch, code, function.start, frame->is_return);
 
-    /* If the frame were a caller's, this function's return address would lie below it. */
+    /* If the frame were a caller's, this function's return address would lie below it. Not so in a
+     * leaf, if that is left in a register. */
+    if (request->arch->link_column != 0 && !frame->is_return)
+        return false;
     return fp - sp <= SEARCHED_FRAME_MAX && !holds_return_address(request, memory, sp, fp);
 }
 
@@ -74,13 +85,13 @@ bool frame_pointer_step(const struct unwind_request *request, const struct unwin
                         struct unwind_registers *registers)
 {
     const struct unwind_arch *arch = request->arch;
-    uint64_t word = arch->word_size, sp, fp, caller_fp, return_address;
+    uint64_t word = arch->word_size, sp = registers->values[arch->sp_column], fp, caller_fp,
+             return_address;
 
-    if (!registers_get(registers, arch->sp_column, &sp) ||
-        !registers_get(registers, arch->fp_column, &fp) || fp < sp || fp % word != 0 ||
+    if (!registers_get(registers, arch->fp_column, &fp) || fp < sp || fp % word != 0 ||
         !memory_read(memory, fp, arch->word_size, &caller_fp) ||
         !memory_read(memory, fp + word, arch->word_size, &return_address) ||
-        !could_be_return_address(request, return_address) ||
+        !could_be_return_address(request, unwind_strip_signature(request, return_address)) ||
         !frame_is_own(request, frame, code, memory, sp, fp))
         return false;
 
@@ -89,5 +100,9 @@ bool frame_pointer_step(const struct unwind_request *request, const struct unwin
     registers_set(registers, arch->pc_column, return_address);
     registers_set(registers, arch->sp_column, fp + 2 * word);
     registers_set(registers, arch->fp_column, caller_fp);
+
+    /* The value stays as a lower bound. */
+    if (arch->frames == FRAMES_RECORDED)
+        registers_forget(registers, arch->sp_column);
     return true;
 }

@@ -24,12 +24,17 @@ struct compiler {
     unsigned remembered_count;
 };
 
+static uint64_t column_of(const struct compiler *c, uint64_t dwarf_number)
+{
+    return c->arch->column_of != NULL ? c->arch->column_of(dwarf_number) : dwarf_number;
+}
+
 static void emit(const struct compiler *c)
 {
     struct rule rule;
     memset(&rule, 0, offsetof(struct rule, recipes));
     rule.cfa = c->row.cfa;
-    rule.return_column = (uint8_t)c->function->return_column;
+    rule.return_column = (uint8_t)column_of(c, c->function->return_column);
     rule.is_signal_frame = c->function->is_signal_frame;
 
     for (unsigned column = 0; column < c->arch->column_count; column++) {
@@ -79,7 +84,7 @@ static struct recipe from_cfa(struct compiler *c, enum recipe_kind kind, int64_t
 
 static struct recipe from_register(struct compiler *c)
 {
-    uint64_t base = cursor_uleb(&c->code);
+    uint64_t base = column_of(c, cursor_uleb(&c->code));
     if (base >= c->arch->column_count)
         return (struct recipe){.kind = RECIPE_UNDEFINED};
     return (struct recipe){.kind = RECIPE_REGISTER, .base = (uint8_t)base};
@@ -124,8 +129,9 @@ static struct recipe read_recipe(struct compiler *c, uint8_t opcode, uint64_t co
     }
 }
 
-static void set_recipe(struct compiler *c, uint8_t opcode, uint64_t column)
+static void set_recipe(struct compiler *c, uint8_t opcode, uint64_t dwarf_number)
 {
+    uint64_t column = column_of(c, dwarf_number);
     struct recipe recipe = read_recipe(c, opcode, column);
     recipe.column = (uint8_t)column;
     if (column < c->arch->column_count)
@@ -156,6 +162,10 @@ static void execute_extended(struct compiler *c, uint8_t opcode)
 
     switch (opcode) {
     case DW_CFA_nop:
+        break;
+    case DW_CFA_AARCH64_negate_ra_state: /* a signed address is told by its looks */
+        if (!c->arch->signs_return_addresses)
+            cursor_fail(&c->code);
         break;
     case DW_CFA_GNU_args_size:
         cursor_uleb(&c->code);
@@ -230,8 +240,8 @@ void rule_compile(const struct unwind_arch *arch, const struct cfi_function *fun
     struct row remembered[REMEMBERED_MAX];
     struct compiler c = {arch, function, sink, context, .remembered = remembered};
 
-    bool is_sound =
-        function->return_column < arch->column_count && execute(&c, function->initial_instructions);
+    bool is_sound = column_of(&c, function->return_column) < arch->column_count &&
+                    execute(&c, function->initial_instructions);
     c.initial = c.row;
     is_sound = is_sound && execute(&c, function->instructions);
 
@@ -241,4 +251,23 @@ void rule_compile(const struct unwind_arch *arch, const struct cfi_function *fun
         emit(&c);
     else
         sink(context, (uint32_t)c.offset, NULL);
+}
+
+const struct recipe *rule_frame_record(const struct unwind_arch *arch, const struct rule *rule)
+{
+    const struct recipe *fp = rule_recipe(rule, arch->fp_column);
+    const struct recipe *link = rule_recipe(rule, rule->return_column);
+    bool is_pair = fp != NULL && link != NULL && fp->kind == RECIPE_AT_CFA &&
+                   link->kind == RECIPE_AT_CFA &&
+                   (int64_t)link->offset - fp->offset == arch->word_size;
+    return is_pair ? fp : NULL;
+}
+
+bool rule_keeps_frame_pointer(const struct unwind_arch *arch, const struct rule *rule)
+{
+    if (arch->frames == FRAMES_PUSHED)
+        return rule->cfa.kind == RECIPE_REGISTER && rule->cfa.base == arch->fp_column &&
+               rule->cfa.offset == 2 * (int32_t)arch->word_size;
+    return arch->frames == FRAMES_BACK_CHAINED ||
+           (!rule->is_signal_frame && rule_frame_record(arch, rule) != NULL);
 }

@@ -53,6 +53,13 @@ static inline bool rule_is_outermost(const struct rule *rule)
     return recipe != NULL && recipe->kind == RECIPE_UNDEFINED;
 }
 
+/* If `rule` saves the frame pointer and the return address as a pair, returns the former's recipe.
+ */
+const struct recipe *rule_frame_record(const struct unwind_arch *arch, const struct rule *rule);
+
+/* Whether the frame pointer leads to the caller while `rule` holds. */
+bool rule_keeps_frame_pointer(const struct unwind_arch *arch, const struct rule *rule);
+
 /* Receives the rule that holds from `offset` bytes into the function until the next call. The rule
  * is NULL from where the instructions stop making sense. */
 typedef void (*rule_sink)(void *context, uint32_t offset, const struct rule *rule);

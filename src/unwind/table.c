@@ -46,11 +46,13 @@ static gboolean rules_equal(const void *a, const void *b)
     return rule_size(a) == rule_size(b) && memcmp(a, b, rule_size(a)) == 0;
 }
 
-unwind_table *unwind_table_new(const struct unwind_arch *arch, binary *code)
+unwind_table *unwind_table_new(binary *code)
 {
     const GElf_Ehdr *header = &elf_file_facts(binary_file(code))->header;
-    if (header->e_machine != arch->elf_machine ||
-        header->e_ident[EI_CLASS] != (arch->word_size == 8 ? ELFCLASS64 : ELFCLASS32))
+    const struct unwind_arch *arch =
+        unwind_arch_of_elf(header->e_machine, header->e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4,
+                           header->e_ident[EI_DATA] == ELFDATA2MSB);
+    if (arch == NULL)
         return NULL;
 
     unwind_table *table = g_new0(unwind_table, 1);
@@ -75,6 +77,11 @@ void unwind_table_free(unwind_table *table)
     idmap_clear(&table->function_numbers);
     idmap_clear(&table->answers);
     g_free(table);
+}
+
+const struct unwind_arch *unwind_table_arch(const unwind_table *table)
+{
+    return table->arch;
 }
 
 binary *unwind_table_binary(const unwind_table *table)
@@ -137,15 +144,45 @@ static bool is_entry_code(unwind_table *table, uint64_t elf_address)
            g_str_equal(named.name, "_dl_start_user");
 }
 
-static uint32_t outermost_rule(unwind_table *table)
+/* A handler returns to the trampoline's first instruction, and so is looked up one byte before it.
+ */
+static bool is_signal_return(const unwind_table *table, uint64_t elf_address)
+{
+    enum { INSTRUCTION_SIZE = 4 };
+    const struct signal_return *known = table->arch->signal_return;
+    uint8_t code[sizeof known->code];
+    uint64_t start = (elf_address + 1) / INSTRUCTION_SIZE * INSTRUCTION_SIZE;
+
+    for (uint64_t back = 0; known != NULL && back < sizeof code; back += INSTRUCTION_SIZE) {
+        if (elf_file_read_code(binary_file(table->code), start - back, code, sizeof code) &&
+            memcmp(code, known->code, sizeof code) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* For the few kinds of code whose rule is known although nothing states it. */
+static uint32_t implied_rule(unwind_table *table, uint64_t elf_address)
 {
     const struct unwind_arch *arch = table->arch;
-    struct rule rule = {
-        .cfa = {.kind = RECIPE_REGISTER, .base = arch->sp_column},
-        .return_column = arch->pc_column,
-        .count = 1,
-        .recipes = {{.kind = RECIPE_UNDEFINED, .column = arch->pc_column}},
-    };
+    struct rule rule = {.cfa = {.kind = RECIPE_REGISTER, .base = arch->sp_column},
+                        .return_column = arch->pc_column};
+
+    if (is_entry_code(table, elf_address)) {
+        rule.recipes[rule.count++] =
+            (struct recipe){.kind = RECIPE_UNDEFINED, .column = arch->pc_column};
+    } else if (is_signal_return(table, elf_address)) {
+        rule.is_signal_frame = true;
+        for (uint8_t column = 0; column < arch->column_count; column++)
+            rule.recipes[rule.count++] = (struct recipe){
+                .offset = arch->signal_return->context_offset + column * (int)arch->word_size,
+                RECIPE_AT_CFA,
+                column};
+    } else if (arch->link_column != 0 && binary_is_stub(table->code, elf_address)) {
+        rule.return_column = arch->link_column;
+    } else {
+        return NO_RULE;
+    }
     return intern_rule(table, &rule);
 }
 
@@ -153,7 +190,7 @@ static uint32_t find_rule(unwind_table *table, uint64_t elf_address)
 {
     struct cfi_function function;
     if (!binary_cfi_at(table->code, elf_address, &function))
-        return is_entry_code(table, elf_address) ? outermost_rule(table) : NO_RULE;
+        return implied_rule(table, elf_address);
 
     struct row_range range = rows_of(table, &function);
     if (range.count == 0)

@@ -7,11 +7,12 @@
 
 typedef struct unwind_table unwind_table;
 
-/* Returns a table for `code`, which must outlive it; or NULL if `code` is not for `arch`. */
-unwind_table *unwind_table_new(const struct unwind_arch *arch, binary *code);
+/* Returns a table for `code`, which must outlive it; or NULL if its architecture is unknown. */
+unwind_table *unwind_table_new(binary *code);
 void unwind_table_free(unwind_table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(unwind_table, unwind_table_free)
 
+const struct unwind_arch *unwind_table_arch(const unwind_table *table);
 binary *unwind_table_binary(const unwind_table *table);
 
 /* Returns the rule at `elf_address`, which lives as long as the table; or NULL if there is none. */

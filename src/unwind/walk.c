@@ -26,11 +26,26 @@ static bool stop(struct walk *walk, enum unwind_end end)
     return false;
 }
 
+/* Nothing in a sample says how many bits the kernel gives to addresses, so try the usual ones. */
+uint64_t unwind_strip_signature(const struct unwind_request *request, uint64_t return_address)
+{
+    static const unsigned widths[] = {52, 48, 47, 42, 39};
+    for (size_t i = 0; request->arch->signs_return_addresses && i < G_N_ELEMENTS(widths); i++) {
+        uint64_t bare = return_address & ((UINT64_C(1) << widths[i]) - 1);
+        if (request->locate(request->context, bare - 1).region != NULL)
+            return bare;
+    }
+    return return_address;
+}
+
 /* Adds a frame and finds its rule. Like every step, returns false if the walk is over. */
 static bool enter_frame(struct walk *walk, uint64_t runtime_address, bool is_return)
 {
     if (walk->count == walk->capacity)
         return stop(walk, UNWIND_TOO_DEEP);
+
+    if (is_return)
+        runtime_address = unwind_strip_signature(walk->request, runtime_address);
 
     /* A call can be a function's last instruction, so look up the call and not what follows it. */
     struct unwind_code code =
@@ -85,6 +100,20 @@ static bool recover(struct walk *walk, const struct recipe *recipe, const uint64
     }
 }
 
+/* After a step by frame pointer, the stack pointer may be unknown. The next record then stands in.
+ */
+static bool recover_cfa(struct walk *walk, uint64_t *cfa)
+{
+    if (recover(walk, &walk->rule->cfa, NULL, cfa))
+        return true;
+    const struct recipe *record =
+        walk->arch->frames == FRAMES_RECORDED ? rule_frame_record(walk->arch, walk->rule) : NULL;
+    if (record == NULL || !registers_get(&walk->registers, walk->arch->fp_column, cfa))
+        return false;
+    *cfa -= (uint64_t)record->offset;
+    return true;
+}
+
 /* Registers that the rule does not mention keep their value, which is how a frame can find its
  * return address in a register that its callees never touched. */
 static bool recover_caller(struct walk *walk)
@@ -92,7 +121,7 @@ static bool recover_caller(struct walk *walk)
     const struct rule *rule = walk->rule;
     struct unwind_registers *registers = &walk->registers;
     uint64_t cfa, values[UNWIND_COLUMNS_MAX], recovered = 0, pc;
-    if (!recover(walk, &rule->cfa, NULL, &cfa))
+    if (!recover_cfa(walk, &cfa))
         return false;
 
     /* Every recipe speaks of the callee's registers, so none is changed until all are read. */
@@ -136,6 +165,9 @@ static bool step_by_rule(struct walk *walk)
     if (!is_rising && !was_interrupted)
         return stop(walk, UNWIND_BAD_RULE);
 
+    /* POWER's first function is entered by a jump, with nothing to return to. */
+    if (arch->frames == FRAMES_BACK_CHAINED && walk->registers.values[arch->pc_column] == 0)
+        return stop(walk, UNWIND_WHOLE);
     if (!enter_frame(walk, walk->registers.values[arch->pc_column], !was_interrupted))
         return false;
     if (was_interrupted && caller_sp - walk->memory.runtime_address >= walk->memory.size)
@@ -151,24 +183,44 @@ static bool step_by_frame_pointer(struct walk *walk)
     return enter_frame(walk, walk->registers.values[walk->arch->pc_column], true);
 }
 
+/* A function keeps its return address two words into its caller's frame. */
+static bool step_by_back_chain(struct walk *walk)
+{
+    const struct unwind_arch *arch = walk->arch;
+    uint64_t sp = walk->registers.values[arch->sp_column], caller_sp, return_address = 0;
+    if (!memory_read(&walk->memory, sp, arch->word_size, &caller_sp) ||
+        (caller_sp != 0 && !memory_read(&walk->memory, caller_sp + 2 * (uint64_t)arch->word_size,
+                                        arch->word_size, &return_address)))
+        return stop(walk, UNWIND_OUT_OF_STACK);
+    if (return_address == 0 || caller_sp <= sp)
+        return stop(walk, return_address == 0 ? UNWIND_WHOLE : UNWIND_NO_RULE);
+
+    walk->registers.known = 0;
+    registers_set(&walk->registers, arch->sp_column, caller_sp);
+    return enter_frame(walk, return_address, true);
+}
+
 /* Code without rules is taken on trust here, since the user asked for frame pointers. */
 static bool keeps_frame_pointer(const struct walk *walk)
 {
-    const struct rule *rule = walk->rule;
-    return rule == NULL ||
-           (rule->cfa.kind == RECIPE_REGISTER && rule->cfa.base == walk->arch->fp_column &&
-            rule->cfa.offset == 2 * (int32_t)walk->arch->word_size);
+    return walk->rule == NULL || rule_keeps_frame_pointer(walk->arch, walk->rule);
 }
 
 /* The kernel's chain starts at the sampled frame pointer. It misses the callers of any leaves that
  * keep no frame, so those are crossed by rule, and the chain is joined at that frame's owner. */
-static bool is_at_start_of_chain(const struct walk *walk)
+static bool is_at_start_of_chain(struct walk *walk)
 {
     const struct unwind_request *request = walk->request;
-    uint64_t fp;
-    return request->chain != NULL && keeps_frame_pointer(walk) &&
-           registers_get(&walk->registers, walk->arch->fp_column, &fp) &&
-           fp == request->registers.values[walk->arch->fp_column];
+    uint64_t fp, cfa;
+    if (request->chain == NULL || !keeps_frame_pointer(walk) ||
+        !registers_get(&walk->registers, walk->arch->fp_column, &fp) ||
+        fp != request->registers.values[walk->arch->fp_column])
+        return false;
+
+    /* A prologue stores its record a moment before it points to it. */
+    const struct recipe *record =
+        walk->rule != NULL ? rule_frame_record(walk->arch, walk->rule) : NULL;
+    return record == NULL || !recover_cfa(walk, &cfa) || cfa + (uint64_t)record->offset == fp;
 }
 
 static bool follow_chain(struct walk *walk)
@@ -185,6 +237,10 @@ static bool step(struct walk *walk)
 {
     if (is_at_start_of_chain(walk))
         return follow_chain(walk);
+    if (walk->arch->frames == FRAMES_BACK_CHAINED && walk->frames[walk->count - 1].is_return)
+        return step_by_back_chain(walk);
+    if (walk->arch->frames == FRAMES_BACK_CHAINED && walk->rule == NULL)
+        return stop(walk, UNWIND_NO_RULE);
     return walk->rule != NULL ? step_by_rule(walk) : step_by_frame_pointer(walk);
 }
 

@@ -51,3 +51,6 @@ struct unwind_request {
  * region alone may be NULL. */
 size_t unwind_walk(const struct unwind_request *request, struct unwind_frame *frames,
                    size_t capacity, enum unwind_end *end);
+
+/* Returns a return address without the signature that it may have in its high bits. */
+uint64_t unwind_strip_signature(const struct unwind_request *request, uint64_t return_address);

@@ -1,5 +1,5 @@
 foreach name : ['base', 'event', 'image', 'import', 'rules', 'session', 'track', 'unwind']
   program = executable('test_' + name, 'test_' + name + '.c',
-                       dependencies: [layers['record'], layers['render']], build_by_default: false)
+                       dependencies: all_layers, build_by_default: false)
   test(name, program, protocol: 'tap', timeout: 300)
 endforeach

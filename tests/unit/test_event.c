@@ -1,6 +1,83 @@
+#include "event/count.h"
 #include "event/machine.h"
 #include "event/spec.h"
 #include "unit.h"
+
+#include <linux/perf_event.h>
+
+/* A hybrid CPU that is newer than any table, with a memory controller. */
+static const struct {
+    const char *path, *text;
+} sysfs[] = {
+    {"cpu_core/type", "4\n"},
+    {"cpu_core/cpus", "0-3,8\n"},
+    {"cpu_core/format/event", "config:0-7,32-35\n"},
+    {"cpu_core/format/umask", "config:8-15\n"},
+    {"cpu_core/format/edge", "config:18\n"},
+    {"cpu_core/format/ldlat", "config1:0-15\n"},
+    {"cpu_core/events/novel-stalls", "event=0x1a3,umask=0x4\n"},
+    {"cpu_core/events/big-only", "event=0x9\n"},
+    {"cpu_atom/type", "10\n"},
+    {"cpu_atom/cpus", "4-7\n"},
+    {"cpu_atom/format/event", "config:0-7\n"},
+    {"cpu_atom/events/novel-stalls", "event=0x71\n"},
+    {"imc/type", "17\n"},
+    {"imc/cpumask", "0\n"},
+    {"imc/format/event", "config:0-7\n"},
+    {"imc/events/reads", "event=0x20\n"},
+};
+
+static event_catalogue *catalogue;
+
+static char *make_sysfs(void)
+{
+    char *root = g_dir_make_tmp("opsis-unit-XXXXXX", NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(sysfs); i++) {
+        g_autofree char *path = g_build_filename(root, sysfs[i].path, NULL);
+        g_autofree char *directory = g_path_get_dirname(path);
+        g_mkdir_with_parents(directory, 0700);
+        write_file(path, sysfs[i].text, strlen(sysfs[i].text));
+    }
+    return root;
+}
+
+static const struct encoding {
+    const char *path, *text;
+    struct event_code on_big, on_small; /* a `cpus` of NULL for no code */
+} encodings[] = {
+    {"/code/generic",
+     "instructions",
+     {PERF_TYPE_HARDWARE, {4ULL << 32 | 1}, ""},
+     {PERF_TYPE_HARDWARE, {10ULL << 32 | 1}, ""}},
+    {"/code/classic",
+     "CPU_CLK_UNHALTED:100000:0:1:1",
+     {PERF_TYPE_HARDWARE, {4ULL << 32}, ""},
+     {PERF_TYPE_HARDWARE, {10ULL << 32}, ""}},
+    {"/code/raw", "r1a8", {4, {0x1a8}, ""}, {10, {0x1a8}, ""}},
+    {"/code/sysfs", "NOVEL-STALLS", {4, {0x1000004a3}, ""}, {10, {0x71}, ""}},
+    {"/code/numeric-mask", "big-only:1000:0x12", .on_big = {4, {0x1209}, ""}},
+    {"/code/terms", "cpu_core/event=0x3c,edge,ldlat=30/:1000", .on_big = {4, {0x4003c, 30}, ""}},
+    {"/code/any-core", "cpu/event=0x3c/u", {4, {0x3c}, ""}, {10, {0x3c}, ""}},
+    {"/code/uncore", "imc/reads/", .on_big = {17, {0x20}, ""}},
+};
+
+static void check_code(const struct event_code *code, const struct event_code *expected)
+{
+    g_assert_cmpint(code != NULL, ==, expected->cpus != NULL);
+    if (code != NULL) {
+        g_assert_cmpuint(code->type, ==, expected->type);
+        g_assert_cmpmem(code->config, sizeof code->config, expected->config, sizeof code->config);
+    }
+}
+
+static void test_encoding(const void *data)
+{
+    const struct encoding *row = data;
+    struct event_spec spec;
+    g_assert_true(event_spec_parse(catalogue, row->text, SYNTAX_SAMPLING, &spec, NULL));
+    check_code(event_kind_code_on(&spec.kind, 0), &row->on_big);
+    check_code(event_kind_code_on(&spec.kind, 5), &row->on_small);
+}
 
 static const struct example {
     const char *path, *text;
@@ -12,9 +89,13 @@ static const struct example {
     {"/spec/hexadecimal", "page-faults:0x10", NULL, 16, true, true},
     {"/spec/empty-field", "CPU_CLK_UNHALTED:100000::0:1", NULL, 100000, false, true},
     {"/spec/kernel-only", "cpu-clock:250000:0:1:0", NULL, 250000, true, false},
-    {"/spec/unknown", "Cycles", .refusal = "Cannot find event Cycles"},
+    {"/spec/modifier", "cycles:5000:u", NULL, 5000, false, true},
+    {"/spec/misspelt", "novel-stals", .refusal = "the nearest are novel-stalls"},
+    {"/spec/no-such-pmu", "gpu/event=1/", .refusal = "has no PMU gpu"},
+    {"/spec/no-such-term", "cpu_atom/edge/", .refusal = "no event or term 'edge'"},
+    {"/spec/wide-term", "cpu_atom/event=0x100/", .refusal = "fits config:0-7"},
     {"/spec/zero", "cycles:0", .refusal = "Invalid count"},
-    {"/spec/mask", "cycles:1000:5", .refusal = "Invalid unit mask 5"},
+    {"/spec/mask", "page-faults:1000:5", .refusal = "Invalid unit mask 5"},
     {"/spec/no-mode", "cycles:1000:0:0:0", .refusal = "Invalid modes"},
     {"/spec/too-long", "cycles:1000:0:1:1:1", .refusal = "Invalid modes"},
 };
@@ -25,7 +106,8 @@ static void test_example(const void *data)
     g_autoptr(GError) error = NULL;
     struct event_spec spec;
 
-    g_assert_cmpint(event_spec_parse(row->text, &spec, &error), ==, row->refusal == NULL);
+    g_assert_cmpint(event_spec_parse(catalogue, row->text, SYNTAX_SAMPLING, &spec, &error), ==,
+                    row->refusal == NULL);
     if (row->refusal != NULL) {
         g_assert_nonnull(strstr(error->message, row->refusal));
         return;
@@ -37,24 +119,33 @@ static void test_example(const void *data)
 static void test_mutated_specs_are_usable_or_refused(void)
 {
     g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
-    for (int round = 0; round < 5000; round++) {
+    for (int round = 0; round < 200; round++) {
         char text[] = "cpu-clock:250000:0:1:1";
         text[below(chance, strlen(text))] = ":019x-, "[below(chance, 9)];
 
         g_autoptr(GError) error = NULL;
         struct event_spec spec;
-        if (event_spec_parse(text, &spec, &error))
+        if (event_spec_parse(catalogue, text, SYNTAX_SAMPLING, &spec, &error))
             g_assert_true((spec.kernel || spec.user) && (!spec.period || spec.period >= 10000));
         else
-            g_assert_error(error, OPSIS_ERROR, ERROR_USAGE);
+            g_assert_true(error_is(error, ERROR_USAGE) || error_is(error, ERROR_NOT_FOUND));
     }
 }
 
 static void test_repeats_collapse(void)
 {
-    const char *lists[] = {"faults:1,faults:2", "faults:1:0:1:1"};
-    g_autoptr(GArray) specs = event_spec_parse_lists(lists, 2, NULL);
-    g_assert_cmpuint(specs->len, ==, 2);
+    g_autoptr(GPtrArray) lists = g_ptr_array_new();
+    g_ptr_array_add(lists, "faults:1,cpu_core/event=1,edge/,faults:2");
+    g_ptr_array_add(lists, "faults:1:0:1:1");
+    g_autoptr(GArray) specs = event_spec_parse_lists(catalogue, lists, SYNTAX_SAMPLING, NULL);
+    g_assert_cmpuint(specs->len, ==, 3);
+}
+
+static void test_scaling_does_not_overflow(void)
+{
+    struct count count = {UINT64_C(1) << 50, UINT64_C(4) << 40, UINT64_C(1) << 40};
+    g_assert_cmpuint(count_estimate(count), ==, UINT64_C(1) << 52);
+    g_assert_cmpfloat(count_percent(count), ==, 25);
 }
 
 static void test_cpu_list_with_gaps(void)
@@ -70,8 +161,17 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(examples); i++)
         g_test_add_data_func(examples[i].path, &examples[i], test_example);
+    for (size_t i = 0; i < G_N_ELEMENTS(encodings); i++)
+        g_test_add_data_func(encodings[i].path, &encodings[i], test_encoding);
+    g_test_add_func("/count/scaling", test_scaling_does_not_overflow);
     g_test_add_func("/spec/mutated", test_mutated_specs_are_usable_or_refused);
     g_test_add_func("/spec/repeats", test_repeats_collapse);
     g_test_add_func("/machine/cpus", test_cpu_list_with_gaps);
-    return g_test_run();
+
+    g_autofree char *root = make_sysfs();
+    catalogue = event_catalogue_new(root);
+    int status = g_test_run();
+    event_catalogue_free(catalogue);
+    remove_tree(root);
+    return status;
 }

@@ -138,7 +138,7 @@ static unsigned probe_binary(const char *path)
     if (file == NULL)
         return 0;
     g_autoptr(binary) code = binary_new(file, path);
-    g_autoptr(unwind_table) rules = unwind_table_new(&unwind_arch_x86_64, code);
+    g_autoptr(unwind_table) rules = unwind_table_new(code);
 
     unsigned found = 0;
     for (uint64_t address = 0; address < 1 << 16; address += 61) {

@@ -70,7 +70,7 @@ static unsigned check_function(unwind_table *table, Dwarf_CFI *oracle, uint64_t 
 
 static void test_library(const void *name)
 {
-    if (unwind_arch_native() == NULL) {
+    if (unwind_arch_native() != &unwind_arch_x86_64) {
         g_test_skip("needs an x86-64 machine");
         return;
     }
@@ -83,7 +83,7 @@ static void test_library(const void *name)
     Dwarf_CFI *oracle = dwarf_getcfi_elf(elf_file_handle(twin));
     g_autoptr(cfi_index) index = cfi_index_from_file(twin, CFI_EH_FRAME);
     g_autoptr(binary) code = binary_new(elf_file_open(path, NULL), path);
-    g_autoptr(unwind_table) table = unwind_table_new(&unwind_arch_x86_64, code);
+    g_autoptr(unwind_table) table = unwind_table_new(code);
 
     unsigned functions = 0, rows = 0;
     struct cfi_function function = {0};

@@ -41,3 +41,10 @@ static inline void write_file(const char *path, const void *bytes, size_t size)
     g_assert_cmpuint(fwrite(bytes, 1, size, file), ==, size);
     g_assert_cmpint(fclose(file), ==, 0);
 }
+
+static inline void remove_tree(const char *path)
+{
+    char *words[] = {"rm", "-r", (char *)path, NULL};
+    g_assert_true(
+        g_spawn_sync(NULL, words, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, NULL, NULL));
+}

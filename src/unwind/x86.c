@@ -39,17 +39,18 @@ static bool ends_with_call(const uint8_t code[UNWIND_CALL_BYTES])
     return end[-CALL_DIRECT_LENGTH] == CALL_DIRECT;
 }
 
-static bool has_frame(const uint8_t *prologue, size_t size, uint8_t next)
+/* The 64-bit forms of the move are these after a prefix. */
+static bool has_frame(const uint8_t *prologue, size_t size, uint32_t next)
 {
-    enum { PUSH_RBP = 0x55, RET = 0xc3 };
-    static const char mov_rsp_to_rbp[][3] = {{'\x48', '\x89', '\xe5'}, {'\x48', '\x8b', '\xec'}};
+    enum { PUSH_BP = 0x55, RET = 0xc3 };
+    static const char mov_sp_to_bp[][2] = {{'\x89', '\xe5'}, {'\x8b', '\xec'}};
 
     /* Compilers schedule other instructions before and between the two that matter. */
-    const uint8_t *push = memchr(prologue, PUSH_RBP, size);
-    if (push == NULL || next == RET)
+    const uint8_t *push = memchr(prologue, PUSH_BP, size);
+    if (push == NULL || (next & 0xff) == RET)
         return false;
     size_t rest = size - (size_t)(push - prologue);
-    return memmem(push, rest, mov_rsp_to_rbp[0], 3) || memmem(push, rest, mov_rsp_to_rbp[1], 3);
+    return memmem(push, rest, mov_sp_to_bp[0], 2) || memmem(push, rest, mov_sp_to_bp[1], 2);
 }
 
 const struct unwind_arch unwind_arch_x86_64 = {
@@ -61,6 +62,22 @@ const struct unwind_arch unwind_arch_x86_64 = {
     .fp_column = RBP,
     .perf_register_mask = PERF_AX_TO_IP | PERF_R8_TO_R15,
     .perf_register_columns = perf_columns,
+    .narrow = &unwind_arch_i386,
+    .ends_with_call = ends_with_call,
+    .has_frame = has_frame,
+};
+
+enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, EIP, NARROW_COLUMNS };
+
+const struct unwind_arch unwind_arch_i386 = {
+    .elf_machine = EM_386,
+    .word_size = 4,
+    .column_count = NARROW_COLUMNS,
+    .pc_column = EIP,
+    .sp_column = ESP,
+    .fp_column = EBP,
+    .perf_register_mask = PERF_AX_TO_IP,
+    .perf_register_columns = (const uint8_t[]){EAX, EBX, ECX, EDX, ESI, EDI, EBP, ESP, EIP},
     .ends_with_call = ends_with_call,
     .has_frame = has_frame,
 };

@@ -1,4 +1,4 @@
-#include "render/folded.h"
+#include "export/folded.h"
 
 #include "base/idmap.h"
 #include "base/text.h"

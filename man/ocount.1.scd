@@ -1,0 +1,87 @@
+ocount(1) "Opsis"
+
+# NAME
+
+ocount - count events
+
+# SYNOPSIS
+
+*ocount* [_option_]... _command_ [_argument_]...++
+*ocount* [_option_]... *-s* | *-C* _cpus_ | *-p* _pids_ | *-r* _tids_ | *--cgroup* _path_
+
+# DESCRIPTION
+
+*ocount* counts events in one target and prints the totals. It writes no
+session. Without a command it counts until SIGINT, SIGTERM or SIGHUP, or until
+the processes or threads have ended.
+
+Counts are exact, unless there are more events than counters. Then the events
+take turns, each count is scaled up to the whole time, and the last column says
+for how much of it the event was counted. An event that the machine lacks, that
+this user may not count, or that never got a counter is shown as _unavailable_,
+with the reason on stderr.
+
+Where both of two related events were counted, their ratio follows the table:
+instructions per cycle, and the share of branches or cache accesses that missed.
+
+# OPTIONS
+
+*-e*, *--events* _list_
+	Count these events, each _name_[:_unitmask_[:_kernel_[:_user_]]]. The names
+	are those of *operf*(1). May be repeated. The default is cycles, and also
+	cpu-clock if there is no cycle counter.
+
+*-s*, *--system-wide*; *-C*, *--cpu-list* _list_
+	Count on all CPUs, or on those in a list like 0,2-5.
+
+*-p*, *--process-list* _list_
+	Count in all threads of these processes, and in what they go on to start.
+
+*-r*, *--thread-list* _list_
+	Count in just these threads.
+
+*--cgroup* _path_
+	Count in a cgroup and those below it.
+
+*-c*, *--separate-cpu*; *-t*, *--separate-thread*
+	Print a row for each CPU, or for each thread that existed at the start.
+
+*-i*, *--time-interval* _ms_[:_n_]
+	Print the increase every _ms_ milliseconds, rounded to a multiple of 100, and
+	stop after _n_ times.
+
+*--duration* _time_
+	Stop after so long: 500ms, 90s, 10m, 2h or 1d. A command that is still
+	running gets SIGTERM.
+
+*-b*, *--brief-format*
+	Write comma-separated rows, and no ratios.
+
+*--json*
+	Write JSON: one object, on one line, for each interval. It has _version_,
+	_elapsed_ns_, _rows_ and _ratios_. A row has _event_, _count_ (null if
+	unavailable) and _percent_counted_, and with *-c* or *-t* also _cpu_ or _tid_.
+
+*-f*, *--output-file* _file_
+	Write there instead of to stdout.
+
+*-V*, *--verbose*
+	Say which events are opened.
+
+*-h*, *--help*; *-u*, *--usage*; *-v*, *--version*
+	Print the options, or the version.
+
+# EXIT STATUS
+
+As for *operf*(1). It is a failure of *ocount* if no event could be counted.
+
+# EXAMPLES
+
+```
+ocount -e cycles,instructions ./server --once
+ocount -e syscalls:sys_enter_read,page-faults -p 1234 -i 1000
+```
+
+# SEE ALSO
+
+*operf*(1), *ophelp*(1)

@@ -1,0 +1,37 @@
+/* What counters have counted. */
+#pragma once
+
+#include "event/spec.h"
+
+struct count {
+    uint64_t value;
+    uint64_t enabled_ns, running_ns; /* they differ if the event had to share a counter */
+};
+
+/* One event, on one CPU or thread or on all. */
+struct count_row {
+    const struct event_spec *spec;
+    int unit; /* the CPU or thread; or -1 */
+    struct count count;
+};
+
+struct count_ratio {
+    const char *name;
+    int unit;
+    double value;
+    bool is_percent;
+};
+
+/* Whether there is a number to show. There is none if the event never got a counter. */
+bool count_row_is_available(const struct count_row *row);
+
+/* The share of the time that it had one. */
+double count_percent(struct count count);
+
+bool count_is_scaled(struct count count);
+
+/* The value, scaled up to all of the time. */
+uint64_t count_estimate(struct count count);
+
+/* Returns a GArray of count_ratio, for the pairs among `rows` that have one. */
+GArray *count_ratios(const GArray *rows);

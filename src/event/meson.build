@@ -1,0 +1,6 @@
+pfm = cc.find_library('pfm', has_headers: ['perfmon/pfmlib.h'], required: get_option('libpfm'))
+
+uses = ['base']
+needs = [pfm]
+names = ['catalogue', 'count', 'counter_set', 'generic', 'kind', 'machine', 'open', 'plan',
+         'spec', 'sysfs', 'tracepoint', pfm.found() ? 'vendor_pfm' : 'vendor_none']

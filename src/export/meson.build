@@ -1,0 +1,5 @@
+uses = ['render']
+needs = []
+names = ['folded']
+
+commands += {'opexport': ['reader']}

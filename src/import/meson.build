@@ -1,0 +1,7 @@
+uses = ['event', 'track']
+needs = []
+names = ['oprofile_abi', 'oprofile_file', 'oprofile_image', 'oprofile_labels', 'oprofile_path',
+         'oprofile_session', 'oprofile_symbols', 'perf_events', 'perf_facts', 'perf_file',
+         'perf_import', 'perf_order']
+
+commands += {'opimport': []}

@@ -1,0 +1,5 @@
+uses = ['import']
+needs = [math]
+names = ['annotation', 'binaries', 'builder', 'call_graph', 'columns', 'difference',
+         'disassembly', 'groups', 'hot_spots', 'naming', 'order', 'places', 'profile',
+         'quality', 'query', 'selection', 'source_text', 'summary', 'summing', 'table']

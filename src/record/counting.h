@@ -1,0 +1,44 @@
+/* One run of ocount: attaching counters, running the command, and waiting for the next time to
+ * read. Like a recorder, it takes over the process's signals. */
+#pragma once
+
+#include "event/count.h"
+#include "record/command.h"
+
+/* The target is whichever of the first five is set; with none, the whole system. */
+struct counting_options {
+    char *const *command;
+    const GArray *processes, *threads, *cpus; /* of int */
+    const char *cgroup;
+
+    event_catalogue *catalogue;
+    const GArray *events; /* of event_spec; empty for the default */
+    bool is_separate;     /* a row for each CPU or thread */
+    uint64_t duration_ns; /* or 0. A command that outlasts it is sent SIGTERM. */
+};
+
+typedef struct counting counting;
+
+/* Prepares everything, but runs no command. `options` is borrowed. */
+counting *counting_new(const struct counting_options *options, GError **error);
+void counting_free(counting *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(counting, counting_free)
+
+/* The events as they will be counted, some perhaps with an obstacle; and what was fallen back to.
+ */
+const GArray *counting_events(const counting *self);
+const GPtrArray *counting_notices(const counting *self);
+
+bool counting_start(counting *self, GError **error);
+
+/* Waits until `elapsed_ns` after the start. Returns false if the run is over before then. */
+bool counting_wait(counting *self, uint64_t elapsed_ns);
+
+uint64_t counting_elapsed_ns(const counting *self);
+
+/* Returns a GArray of count_row, for the time since the last call. */
+GArray *counting_take(counting *self);
+
+/* Ends a command that is still running, and says how it ended; NULL if there is none or it was
+ * never released. `was_stopped` is set if that was our doing. */
+const struct command_end *counting_finish(counting *self, bool *was_stopped);

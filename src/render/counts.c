@@ -1,0 +1,166 @@
+#include "render/counts.h"
+
+#include "base/array.h"
+#include "base/text.h"
+#include "base/timespan.h"
+#include "render/json_values.h"
+
+#include <inttypes.h>
+
+#define UNAVAILABLE "unavailable"
+enum { LABEL_MARGIN = 8, UNIT_WIDTH = 10, COUNT_WIDTH = 25 };
+
+static char *label_of(const struct event_spec *spec)
+{
+    g_autoptr(GString) label = g_string_new(spec->kind.name);
+    uint64_t number;
+    if (spec->mask != NULL && text_to_number(spec->mask, 0, UINT64_MAX, &number))
+        g_string_append_printf(label, ":0x%" PRIx64, number);
+    else if (spec->mask != NULL)
+        g_string_append_printf(label, ":%s", spec->mask);
+    if (spec->has_modes)
+        g_string_append_printf(label, ":%d:%d", spec->kernel, spec->user);
+    return text_printable(label->str);
+}
+
+static char *with_commas(uint64_t number)
+{
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%" PRIu64, number);
+    for (gssize at = (gssize)text->len - 3; at > 0; at -= 3)
+        g_string_insert_c(text, at, ',');
+    return g_string_free(text, FALSE);
+}
+
+static void write_time(FILE *out, const char *prefix, const struct counts_report *report)
+{
+    fprintf(out, "\n%s%" PRIu64, prefix, report->unix_ns / NS_PER_SECOND);
+    if (report->interval_ns % NS_PER_SECOND != 0)
+        fprintf(out, ".%" PRIu64, report->unix_ns % NS_PER_SECOND / (NS_PER_SECOND / 10));
+    fputc('\n', out);
+}
+
+static void write_duration(FILE *out, uint64_t elapsed_ns)
+{
+    uint64_t seconds = elapsed_ns / NS_PER_SECOND, minutes = seconds / 60;
+    fputs("\nEvents were actively counted for ", out);
+    if (seconds == 0)
+        fprintf(out, "%" PRIu64 " nanoseconds.\n", elapsed_ns);
+    else if (minutes == 0)
+        fprintf(out, "%.1f seconds.\n", ns_to_seconds(elapsed_ns));
+    else
+        fprintf(out, " %" PRIu64 " minute%s and %" PRIu64 " seconds.\n", minutes,
+                minutes > 1 ? "s" : "", seconds % 60);
+}
+
+static void write_start_of_row(FILE *out, const char *label, int width, int unit)
+{
+    fprintf(out, "\t%-*s ", width - 1, label);
+    if (unit >= 0)
+        fprintf(out, "%-*d", UNIT_WIDTH, unit);
+}
+
+static void write_row(FILE *out, const struct count_row *row, int width)
+{
+    g_autofree char *label = label_of(row->spec), *count = with_commas(count_estimate(row->count));
+    write_start_of_row(out, label, width, row->unit);
+    fprintf(out, "%-*s ", COUNT_WIDTH - 1, count_row_is_available(row) ? count : UNAVAILABLE);
+    if (row->count.running_ns > 0)
+        fprintf(out, "%.2f\n", count_percent(row->count));
+    else
+        fputs("Event not counted\n", out);
+}
+
+void render_counts(FILE *out, const struct counts_report *report)
+{
+    bool is_scaled = false;
+    int width = 0;
+    ARRAY_FOR_EACH (struct count_row, row, report->rows) {
+        const struct event_spec *spec = row->spec;
+        is_scaled |= count_is_scaled(row->count);
+        size_t length =
+            strlen(spec->kind.name) + 1 + strlen(spec->mask ?: "") + (spec->has_modes ? 3 : 0);
+        width = MAX(width, LABEL_MARGIN + (int)length);
+    }
+
+    if (report->interval_ns != 0)
+        write_time(out, "Current time (seconds since epoch): ", report);
+    else
+        write_duration(out, report->elapsed_ns);
+    g_autofree char *subject = text_printable(report->subject);
+    fprintf(out, "Event counts (%s) for %s:\n\t%-*s", is_scaled ? "scaled" : "actual", subject,
+            width, "Event");
+    if (report->unit != NULL)
+        fprintf(out, "%-*s", UNIT_WIDTH, g_str_equal(report->unit, "cpu") ? "CPU" : "Task ID");
+    fprintf(out, "%-*s%% time counted\n", COUNT_WIDTH, "Count");
+    ARRAY_FOR_EACH (struct count_row, row, report->rows)
+        write_row(out, row, width);
+
+    g_autoptr(GArray) ratios = count_ratios(report->rows);
+    fputs(ratios->len > 0 ? "\nRatios:\n" : "", out);
+    ARRAY_FOR_EACH (struct count_ratio, ratio, ratios) {
+        write_start_of_row(out, ratio->name, MAX(width, 30), ratio->unit);
+        fprintf(out, "%.2f%s\n", ratio->value, ratio->is_percent ? "%" : "");
+    }
+}
+
+void render_counts_briefly(FILE *out, const struct counts_report *report)
+{
+    if (report->interval_ns != 0)
+        write_time(out, "timestamp,", report);
+    else
+        fputc('\n', out);
+
+    ARRAY_FOR_EACH (struct count_row, row, report->rows) {
+        /* The commas between a PMU's terms would add fields. */
+        g_autofree char *label = g_strdelimit(label_of(row->spec), ",", ';');
+        g_autofree char *count = g_strdup_printf("%" PRIu64, count_estimate(row->count));
+        if (row->unit >= 0)
+            fprintf(out, "%d,", row->unit);
+        fprintf(out, "%s,%s,%.2f\n", label, count_row_is_available(row) ? count : UNAVAILABLE,
+                count_percent(row->count));
+    }
+}
+
+static json_t *append_row(json_t *array, const char *key, const char *name, const char *unit_key,
+                          int unit)
+{
+    json_t *object = append_object(array);
+    set(object, key, text(name));
+    if (unit >= 0)
+        set(object, unit_key, json_integer(unit));
+    return object;
+}
+
+void render_counts_as_json(FILE *out, const struct counts_report *report)
+{
+    json_t *rows = json_array(), *ratios = json_array();
+    ARRAY_FOR_EACH (struct count_row, row, report->rows) {
+        const struct event_spec *spec = row->spec;
+        bool is_available = count_row_is_available(row);
+        json_t *object = append_row(rows, "event", spec->kind.name, report->unit, row->unit);
+        set(object, "count", is_available ? number(count_estimate(row->count)) : json_null());
+        set(object, "raw_count", is_available ? number(row->count.value) : json_null());
+        set(object, "percent_counted", json_real(count_percent(row->count)));
+        set(object, "scaled", json_boolean(count_is_scaled(row->count)));
+        set(object, "kernel", json_boolean(spec->kernel));
+        set(object, "user", json_boolean(spec->user));
+        if (spec->mask != NULL)
+            set(object, "unit_mask", text(spec->mask));
+        if (!is_available)
+            set(object, UNAVAILABLE, text(spec->obstacle ?: "it was never given a counter"));
+    }
+    g_autoptr(GArray) found = count_ratios(report->rows);
+    ARRAY_FOR_EACH (struct count_ratio, ratio, found)
+        set(append_row(ratios, "name", ratio->name, report->unit, ratio->unit), "value",
+            json_real(ratio->value / (ratio->is_percent ? 100 : 1)));
+
+    json_auto_t *all = json_object();
+    set(all, "version", number(1));
+    set(all, "target", text(report->subject));
+    set(all, "elapsed_ns", number(report->elapsed_ns));
+    set(all, "time_ns", number(report->unix_ns));
+    set(all, "rows", rows);
+    set(all, "ratios", ratios);
+    write_json(out, all, 0);
+}

@@ -1,0 +1,3 @@
+uses = ['base']
+needs = [dependency('libzstd'), deflate]
+names = ['block', 'codec', 'reader', 'store', 'writer']

@@ -1,0 +1,238 @@
+/* ocount: counts events in a command, in processes or threads, or on CPUs. */
+#include "base/array.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/timespan.h"
+#include "event/machine.h"
+#include "record/counting.h"
+#include "render/counts.h"
+#include "tools/runner.h"
+#include "tools/tool.h"
+
+#include <stdlib.h>
+
+#define INTERVAL_STEP_MS 100
+
+struct settings {
+    struct counting_options counting;
+    GPtrArray *event_lists;
+    const char *cpus, *processes, *threads, *interval, *duration, *output;
+    bool system_wide, separate_cpus, separate_threads, brief, json, verbose;
+
+    GArray *ids, *events;
+    char *subject;
+    uint64_t interval_ns, interval_count;
+};
+
+static char **parse_options(struct settings *s, int argc, char **argv)
+{
+    const struct option_spec table[] = {
+        {"events", 'e', "LIST", "count these, each name[:unitmask[:kernel[:user]]]",
+         .texts = s->event_lists},
+        {"system-wide", 's', NULL, "count on all CPUs", .flag = &s->system_wide},
+        {"cpu-list", 'C', "LIST", "count on these CPUs: 0,2-5", .text = &s->cpus},
+        {"process-list", 'p', "LIST", "count in these processes, and what they start",
+         .text = &s->processes},
+        {"thread-list", 'r', "LIST", "count in just these threads", .text = &s->threads},
+        {"cgroup", 0, "PATH", "count in a cgroup, and those below it", .text = &s->counting.cgroup},
+        {"separate-cpu", 'c', NULL, "a row for each CPU", .flag = &s->separate_cpus},
+        {"separate-thread", 't', NULL, "a row for each thread", .flag = &s->separate_threads},
+        {"time-interval", 'i', "MS[:N]", "print the increase so often, N times",
+         .text = &s->interval},
+        {"duration", 0, "TIME", "stop after so long: 90s, 10m, 2h", .text = &s->duration},
+        {"brief-format", 'b', NULL, "write comma-separated rows", .flag = &s->brief},
+        {"json", 0, NULL, "write JSON", .flag = &s->json},
+        {"output-file", 'f', "FILE", "write there instead of to stdout", .text = &s->output},
+        {"verbose", 'V', NULL, "say which events are opened", .flag = &s->verbose},
+        {0},
+    };
+    struct option_syntax syntax = {
+        .usage = "[OPTION]... (COMMAND [ARGUMENT]... | -s | -C CPUS | -p PIDS | -r TIDS | --cgroup "
+                 "PATH)",
+        .summary = "Counts events. ophelp lists those that this machine has.",
+        .tables = (const struct option_spec *[]){table, NULL},
+        .runs_command = true,
+    };
+    return tool_start("ocount", syntax, EXIT_OWN_FAILURE, argc, argv);
+}
+
+static GArray *parse_ids(const char *list, GError **error)
+{
+    g_autoptr(GArray) ids = ARRAY_NEW(int);
+    g_auto(GStrv) items = text_split_list(list);
+    uint64_t id;
+    for (char **item = items; *item != NULL && text_to_number(*item, 1, INT_MAX, &id); item++)
+        g_array_append_vals(ids, &(int){(int)id}, 1);
+    if (ids->len == g_strv_length(items))
+        return g_steal_pointer(&ids);
+    fail(error, ERROR_USAGE, "'%s' is not a list of IDs like 12,34", list);
+    return NULL;
+}
+
+static bool check_target(struct settings *s, char **words, GError **error)
+{
+    const struct {
+        bool is_given;
+        const char *mode, *subject;
+    } targets[] = {
+        {words[0] != NULL, "command", words[0]},
+        {s->system_wide, "system-wide", "the whole system"},
+        {s->cpus != NULL, "cpu-list", "the specified CPU(s)"},
+        {s->processes != NULL, "process-list", "the specified process(es)"},
+        {s->threads != NULL, "thread-list", "the specified thread(s)"},
+        {s->counting.cgroup != NULL, "cgroup", "the specified cgroup"},
+    };
+    const char *mode = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(targets); i++) {
+        if (targets[i].is_given && mode != NULL)
+            return fail(error, ERROR_USAGE, "Run mode %s is incompatible with %s", targets[i].mode,
+                        mode);
+        if (targets[i].is_given) {
+            mode = targets[i].mode;
+            s->subject = g_strdup(targets[i].subject);
+        }
+    }
+
+    bool has_tasks = s->processes != NULL || s->threads != NULL;
+    if (mode == NULL)
+        return fail(error, ERROR_USAGE,
+                    "usage: ocount [OPTION]... TARGET, with a command or one of -s, -C, -p, -r and "
+                    "--cgroup; see ocount --help");
+    if (s->separate_threads && !has_tasks)
+        return fail(error, ERROR_USAGE, "--separate-thread needs --process-list or --thread-list");
+    if (s->separate_cpus && (has_tasks || words[0] != NULL))
+        return fail(error, ERROR_USAGE,
+                    "--separate-cpu needs --system-wide, --cpu-list or --cgroup");
+    return !(s->brief && s->json) ||
+           fail(error, ERROR_USAGE, "--brief-format is incompatible with --json");
+}
+
+static bool choose_target(struct settings *s, char **words, GError **error)
+{
+    struct counting_options *c = &s->counting;
+    c->is_separate = s->separate_cpus || s->separate_threads;
+    if (words[0] != NULL) {
+        g_autofree char *found = g_find_program_in_path(words[0]);
+        g_free(s->subject);
+        s->subject = g_canonicalize_filename(found ?: words[0], NULL);
+        c->command = words;
+    }
+
+    const char *list = s->cpus ?: s->processes ?: s->threads;
+    if (list == NULL)
+        return true;
+    s->ids = s->cpus != NULL ? machine_parse_cpus(list, error) : parse_ids(list, error);
+    *(s->cpus != NULL ? &c->cpus : (s->processes != NULL ? &c->processes : &c->threads)) = s->ids;
+    return s->ids != NULL &&
+           (s->ids->len > 0 || fail(error, ERROR_USAGE, "the list of what to count is empty"));
+}
+
+static bool choose_times(struct settings *s, GError **error)
+{
+    g_auto(GStrv) fields = g_strsplit(s->interval ?: "", ":", 2);
+    uint64_t ms = 0;
+    if (s->interval != NULL &&
+        (!text_to_number(fields[0] ?: "", 0, INT_MAX, &ms) ||
+         (fields[1] != NULL && !text_to_number(fields[1], 1, INT_MAX, &s->interval_count))))
+        return fail(error, ERROR_USAGE,
+                    "--time-interval takes milliseconds and perhaps a number of times, as in "
+                    "500:10, not '%s'",
+                    s->interval);
+    if (s->interval != NULL)
+        s->interval_ns =
+            MAX((ms + INTERVAL_STEP_MS / 2) / INTERVAL_STEP_MS, 1) * INTERVAL_STEP_MS * NS_PER_MS;
+    return s->duration == NULL || timespan_parse(s->duration, &s->counting.duration_ns, error);
+}
+
+/* OProfile lists events in the order of their text. */
+static int compare_specs(const void *left, const void *right)
+{
+    return strcmp(((const struct event_spec *)left)->text,
+                  ((const struct event_spec *)right)->text);
+}
+
+/* Returns whether any event can be counted. */
+static bool announce(const struct settings *s, const counting *run)
+{
+    bool has_counter = false;
+    runner_say_notices(counting_notices(run));
+    ARRAY_FOR_EACH (struct event_spec, spec, counting_events(run)) {
+        has_counter |= spec->obstacle == NULL;
+        if (spec->obstacle != NULL)
+            tool_say("ocount: %s is unavailable: %s", spec->kind.name, spec->obstacle);
+        else if (s->verbose)
+            runner_describe_event(spec);
+    }
+    return has_counter;
+}
+
+static void write_counts(const struct settings *s, counting *run, FILE *out)
+{
+    uint64_t elapsed_ns = counting_elapsed_ns(run);
+    g_autoptr(GArray) rows = counting_take(run);
+    struct counts_report report = {
+        rows,       s->subject,     s->separate_cpus ? "cpu" : (s->separate_threads ? "tid" : NULL),
+        elapsed_ns, s->interval_ns, clock_now_ns(CLOCK_REALTIME)};
+    (s->json ? render_counts_as_json : (s->brief ? render_counts_briefly : render_counts))(out,
+                                                                                           &report);
+    fflush(out);
+}
+
+static int count(const struct settings *s)
+{
+    bool has_command = s->counting.command != NULL, was_stopped;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(counting) run = counting_new(&s->counting, &error);
+    FILE *out = run != NULL ? tool_open_output(s->output, &error) : NULL;
+    if (out == NULL)
+        return runner_fail_to_set_up(error, has_command);
+
+    bool has_counter = announce(s, run);
+    if (!counting_start(run, &error))
+        return tool_fail(error, counting_finish(run, &was_stopped)->status);
+    if (!has_command && has_counter)
+        runner_say_how_to_stop(s->json && out == stdout ? stderr : stdout, "counting");
+
+    bool goes_on = true;
+    for (uint64_t n = 1; goes_on; n++) {
+        goes_on = (has_command || has_counter) &&
+                  counting_wait(run, s->interval_ns != 0 ? n * s->interval_ns : UINT64_MAX) &&
+                  n != s->interval_count && !ferror(out);
+        write_counts(s, run, out);
+    }
+
+    const struct command_end *end = counting_finish(run, &was_stopped);
+    int status = runner_pass_on_status(end, was_stopped, "app process");
+    if (tool_close_output(out, s->output, &error) && !has_counter)
+        fail(&error, ERROR_UNSUPPORTED, "none of the events could be counted");
+    return error == NULL ? status : runner_fail_to_set_up(error, has_command);
+}
+
+static int set_up_and_count(struct settings *s, char **words)
+{
+    g_autoptr(GError) error = NULL;
+    if (!check_target(s, words, &error))
+        return tool_fail(error, EXIT_SETUP);
+    if (choose_target(s, words, &error) && choose_times(s, &error))
+        s->events =
+            event_spec_parse_lists(s->counting.catalogue, s->event_lists, SYNTAX_COUNTING, &error);
+    if (s->events == NULL)
+        return runner_fail_to_set_up(error, words[0] != NULL);
+
+    g_array_sort(s->events, compare_specs);
+    s->counting.events = s->events;
+    return count(s);
+}
+
+int main(int argc, char **argv)
+{
+    g_autoptr(event_catalogue) catalogue = event_catalogue_new(SYSFS_PMUS);
+    g_autoptr(GPtrArray) event_lists = g_ptr_array_new();
+    struct settings settings = {.counting.catalogue = catalogue, .event_lists = event_lists};
+
+    int status = set_up_and_count(&settings, parse_options(&settings, argc, argv));
+    g_clear_pointer(&settings.ids, g_array_unref);
+    g_clear_pointer(&settings.events, g_array_unref);
+    g_free(settings.subject);
+    return status;
+}
