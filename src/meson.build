@@ -15,8 +15,11 @@ threads = dependency('threads')
 # besides its main.
 layers = {}
 commands = {}
-foreach name : ['base', 'image', 'unwind', 'event', 'session', 'track', 'record', 'import',
-                'profile', 'render', 'export']
+foreach name : ['base', 'image', 'jit', 'unwind', 'event', 'session', 'track', 'record', 'import',
+                'profile', 'render', 'export', 'daemon', 'top']
+  if not import('fs').exists(name / 'meson.build')
+    continue
+  endif
   generated = []
   subdir(name)
 

@@ -18,6 +18,8 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "commands" in metafunc.fixturenames:
         builds = metafunc.config.getoption("build") or ["release", "sanitize"]
+        if metafunc.definition.get_closest_marker("one_build"):
+            builds = builds[:1]
         metafunc.parametrize("commands", builds, indirect=True, scope="session")
 
 

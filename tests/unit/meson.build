@@ -1,4 +1,8 @@
-foreach name : ['base', 'event', 'image', 'import', 'rules', 'session', 'track', 'unwind']
+foreach name : ['base', 'daemon', 'event', 'export', 'image', 'import', 'jit', 'rules', 'session',
+                'track', 'unwind']
+  if not import('fs').exists('test_' + name + '.c')
+    continue
+  endif
   program = executable('test_' + name, 'test_' + name + '.c',
                        dependencies: all_layers, build_by_default: false)
   test(name, program, protocol: 'tap', timeout: 300)
