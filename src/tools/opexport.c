@@ -1,5 +1,6 @@
 /* opexport: writes a profile in a format that other tools read. */
 #include "export/folded.h"
+#include "export/pprof.h"
 #include "profile/quality.h"
 #include "tools/reader.h"
 #include "tools/tool.h"
@@ -51,7 +52,7 @@ static const struct profile_event *choose_event(const struct profile *profile)
 
 static bool export(const struct settings *s, char **words, GError **error)
 {
-    static const char *const formats[] = {"folded", NULL};
+    static const char *const formats[] = {"folded", "pprof", NULL};
     if (options_choose("format", s->format, formats, error) < 0)
         return false;
 
@@ -70,7 +71,14 @@ static bool export(const struct settings *s, char **words, GError **error)
     FILE *out = tool_open_output(s->output, error);
     if (out == NULL)
         return false;
-    render_folded(out, profile, choose_event(profile), s->inlined);
+    if (g_str_equal(s->format, "pprof")) {
+        g_autoptr(GPtrArray) parts = render_pprof(
+            profile, &(struct pprof_request){.has_lines = true,
+                                             .labels = PPROF_COMM | PPROF_CGROUP | PPROF_IDS});
+        fwrite(g_bytes_get_data(parts->pdata[0], NULL), 1, g_bytes_get_size(parts->pdata[0]), out);
+    } else {
+        render_folded(out, profile, choose_event(profile), s->inlined);
+    }
     return tool_close_output(out, s->output, error);
 }
 

@@ -1,0 +1,287 @@
+#include "export/pprof_message.h"
+
+#include "base/text.h"
+#include "export/pprof.pb-c.h"
+#include "export/terms.h"
+#include "profile/places.h"
+
+#include <inttypes.h>
+
+struct pprof_message {
+    struct profile *profile;
+    const GPtrArray *events;
+    bool has_lines;
+
+    GPtrArray *samples, *mappings, *locations, *functions, *texts;
+    GPtrArray *memory;        /* all that those point to */
+    GHashTable *text_numbers; /* by the text as it was before it was made printable */
+    idmap mapping_ids, location_ids, function_ids;
+};
+
+static void *own(pprof_message *message, void *memory)
+{
+    g_ptr_array_add(message->memory, memory);
+    return memory;
+}
+
+/* Returns a copy of `value` that lives as long as the message. */
+#define KEEP(message, value) own(message, g_memdup2(&(value), sizeof(value)))
+
+static int64_t text(pprof_message *message, const char *bytes)
+{
+    void *number;
+    if (!g_hash_table_lookup_extended(message->text_numbers, bytes, NULL, &number)) {
+        number = GUINT_TO_POINTER(message->texts->len);
+        g_hash_table_insert(message->text_numbers, own(message, g_strdup(bytes)), number);
+        g_ptr_array_add(message->texts, own(message, text_printable(bytes)));
+    }
+    return GPOINTER_TO_UINT(number);
+}
+
+static int64_t signed_value(uint64_t value)
+{
+    return (int64_t)MIN(value, (uint64_t)INT64_MAX);
+}
+
+/* Addresses are those of the ELF file, so each image is as if mapped where it was linked. */
+static Pprof__Mapping *mapping_of(pprof_message *message, const struct profile_image *image)
+{
+    uint32_t *id = idmap_slot(&message->mapping_ids, image->index, 0);
+    if (*id == 0) {
+        Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+        mapping.id = *id = message->mappings->len + 1;
+        mapping.filename = text(message, image->recorded.path);
+        mapping.build_id = text(message, image->recorded.build_id);
+        mapping.has_functions = true;
+        mapping.has_filenames = mapping.has_line_numbers = mapping.has_inline_frames =
+            message->has_lines;
+        ARRAY_FOR_EACH (struct code_segment, segment, image->layout) {
+            if (mapping.memory_limit == 0 || segment->elf_address < mapping.memory_start) {
+                mapping.memory_start = segment->elf_address;
+                mapping.file_offset = segment->file_offset;
+            }
+            mapping.memory_limit = MAX(mapping.memory_limit, segment->elf_address + segment->size);
+        }
+        g_ptr_array_add(message->mappings, KEEP(message, mapping));
+    }
+    return message->mappings->pdata[*id - 1];
+}
+
+static Pprof__Function *function_of(pprof_message *message, const char *name, const char *mangled,
+                                    const char *path)
+{
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    function.name = text(message, name);
+    function.system_name = text(message, *mangled != '\0' ? mangled : name);
+    function.filename = text(message, path);
+
+    uint32_t *id = idmap_slot(&message->function_ids, (uint64_t)function.system_name,
+                              (uint32_t)function.filename);
+    if (*id == 0) {
+        function.id = *id = message->functions->len + 1;
+        g_ptr_array_add(message->functions, KEEP(message, function));
+    }
+    return message->functions->pdata[*id - 1];
+}
+
+static Pprof__Line *line_in(pprof_message *message, const Pprof__Function *function,
+                            uint32_t number)
+{
+    Pprof__Line line = PPROF__LINE__INIT;
+    line.function_id = function->id;
+    line.line = number;
+    return KEEP(message, line);
+}
+
+static Pprof__Line *line_of(pprof_message *message, const struct profile_place *place)
+{
+    Pprof__Function *function =
+        function_of(message, profile_place_name(place), place->inlined ?: place->function->mangled,
+                    place->file != NULL ? place->file->tidy->path : "");
+
+    if (place->file != NULL && place->inlined == NULL) {
+        const struct profile_place *start = profile_function_place(place->function);
+        while (start->caller != NULL)
+            start = start->caller;
+        function->start_line = start->file == place->file ? start->line : 0;
+    }
+    return line_in(message, function, place->line);
+}
+
+static void describe_frame(pprof_message *message, struct profile_frame *frame,
+                           Pprof__Location *location, GPtrArray *lines)
+{
+    Pprof__Mapping *mapping = mapping_of(message, frame->image);
+    location->mapping_id = mapping->id;
+    location->address =
+        message->has_lines ? profile_frame_address(frame) : frame->function->elf_address;
+    mapping->memory_limit = MAX(mapping->memory_limit, location->address + 1);
+
+    const struct profile_place bare = {.function = frame->function};
+    for (const struct profile_place *place = message->has_lines ? profile_frame_place(frame)
+                                                                : &bare;
+         place != NULL; place = place->caller)
+        g_ptr_array_add(lines, line_of(message, place));
+}
+
+static uint64_t location_id(pprof_message *message, uint32_t frame)
+{
+    uint32_t *id = idmap_slot(&message->location_ids, frame, 0);
+    if (*id != 0)
+        return *id;
+
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    GPtrArray *lines = g_ptr_array_new();
+    if (frame != PROFILE_NO_ID)
+        describe_frame(message, profile_frame_at(message->profile, frame), &location, lines);
+    else
+        g_ptr_array_add(lines, line_in(message, function_of(message, TERM_TRUNCATED, "", ""), 0));
+
+    location.id = *id = message->locations->len + 1;
+    location.n_line = lines->len;
+    location.line = own(message, g_ptr_array_free(lines, FALSE));
+    g_ptr_array_add(message->locations, KEEP(message, location));
+    return location.id;
+}
+
+void pprof_message_add(pprof_message *message, const GArray *frames, char *const *labels,
+                       const struct profile_event *event, struct profile_amount amount)
+{
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    sample.location_id = own(message, g_new(uint64_t, frames->len));
+    ARRAY_FOR_EACH (uint32_t, frame, frames)
+        sample.location_id[sample.n_location_id++] = location_id(message, *frame);
+
+    sample.value = own(message, g_new(int64_t, 2 * message->events->len));
+    for (unsigned i = 0; i < message->events->len; i++) {
+        bool is_its_own = message->events->pdata[i] == event;
+        sample.value[sample.n_value++] = is_its_own ? signed_value(amount.samples) : 0;
+        sample.value[sample.n_value++] = is_its_own ? signed_value(amount.weight) : 0;
+    }
+
+    sample.label = own(message, g_new(Pprof__Label *, g_strv_length((char **)labels) / 2));
+    for (; *labels != NULL; labels += 2) {
+        Pprof__Label label = PPROF__LABEL__INIT;
+        label.key = text(message, labels[0]);
+        label.str = text(message, labels[1]);
+        sample.label[sample.n_label++] = KEEP(message, label);
+    }
+    g_ptr_array_add(message->samples, KEEP(message, sample));
+}
+
+static const struct profile_image *busiest_application(const struct profile *profile)
+{
+    g_autofree uint64_t *samples = g_new0(uint64_t, profile->images->len);
+    const struct profile_image *busiest = NULL;
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        const struct profile_image *application = profile_application(profile, tally);
+        samples[application->index] += tally->amount.samples;
+        if (busiest == NULL || samples[application->index] > samples[busiest->index])
+            busiest = application;
+    }
+    return busiest;
+}
+
+pprof_message *pprof_message_new(struct profile *profile, const GPtrArray *events, bool has_lines)
+{
+    pprof_message *message = g_new(pprof_message, 1);
+    *message = (pprof_message){
+        profile,
+        events,
+        has_lines,
+        .samples = g_ptr_array_new(),
+        .mappings = g_ptr_array_new(),
+        .locations = g_ptr_array_new(),
+        .functions = g_ptr_array_new(),
+        .texts = g_ptr_array_new(),
+        .memory = g_ptr_array_new_with_free_func(g_free),
+        .text_numbers = g_hash_table_new(g_str_hash, g_str_equal),
+    };
+
+    /* Readers take the first text to be empty, and the first mapping to be the main program. */
+    text(message, "");
+    const struct profile_image *program = busiest_application(profile);
+    if (program != NULL)
+        mapping_of(message, program);
+    return message;
+}
+
+void pprof_message_free(pprof_message *message)
+{
+    GPtrArray *lists[] = {message->samples,   message->mappings, message->locations,
+                          message->functions, message->texts,    message->memory};
+    g_hash_table_unref(message->text_numbers);
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        g_ptr_array_unref(lists[i]);
+    idmap_clear(&message->mapping_ids);
+    idmap_clear(&message->location_ids);
+    idmap_clear(&message->function_ids);
+    g_free(message);
+}
+
+static Pprof__ValueType *value_type(pprof_message *message, const char *name, const char *unit)
+{
+    Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
+    type.type = text(message, name);
+    type.unit = text(message, unit);
+    return KEEP(message, type);
+}
+
+/* Pyroscope chooses a series by these names, and refuses one with a hyphen. */
+static char *type_name(const struct profile *profile, const struct profile_event *event)
+{
+    if (event_is_time(event))
+        return g_strdup(event_is_wall_time(profile, event) ? "wall" : "cpu");
+    return g_strcanon(g_strdup(event->recorded.name), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
+}
+
+static void set_types(pprof_message *message, Pprof__Profile *whole)
+{
+    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+    whole->sample_type = own(message, g_new(Pprof__ValueType *, 2 * message->events->len));
+
+    for (unsigned i = 0; i < message->events->len; i++) {
+        const struct profile_event *event = message->events->pdata[i];
+        char *name = own(message, type_name(message->profile, event));
+        if (!g_hash_table_add(taken, name))
+            name = own(message, g_strdup_printf("%s_%u", name, i + 1));
+        g_autofree char *count = g_strconcat(name, "_samples", NULL);
+
+        whole->sample_type[whole->n_sample_type++] =
+            value_type(message, i == 0 ? "samples" : count, "count");
+        whole->sample_type[whole->n_sample_type++] =
+            value_type(message, name, event_is_time(event) ? "nanoseconds" : "count");
+        if (i == 0) {
+            whole->period_type = whole->sample_type[1];
+            whole->default_sample_type = whole->period_type->type;
+            whole->period = signed_value(event->period);
+        }
+    }
+}
+
+GBytes *pprof_message_pack(pprof_message *message)
+{
+    Pprof__Profile whole = PPROF__PROFILE__INIT;
+    set_types(message, &whole);
+
+    struct session_window time = profile_covered_time(message->profile);
+    whole.time_nanos = signed_value(time.since_ns);
+    whole.duration_nanos = signed_value(time.until_ns - time.since_ns);
+
+    uint64_t lost = message->profile->losses[LOSS_SAMPLES];
+    g_autofree char *warning = g_strdup_printf("%" PRIu64 " samples were lost", lost);
+    int64_t comment = lost > 0 ? text(message, warning) : 0;
+    whole.comment = &comment;
+    whole.n_comment = lost > 0;
+
+#define SET_LIST(field, list) (whole.field = (void *)(list)->pdata, whole.n_##field = (list)->len)
+    SET_LIST(sample, message->samples);
+    SET_LIST(mapping, message->mappings);
+    SET_LIST(location, message->locations);
+    SET_LIST(function, message->functions);
+    SET_LIST(string_table, message->texts);
+#undef SET_LIST
+
+    uint8_t *bytes = g_malloc(pprof__profile__get_packed_size(&whole));
+    return g_bytes_new_take(bytes, pprof__profile__pack(&whole, bytes));
+}
