@@ -9,6 +9,7 @@ import struct
 import subprocess
 import time
 import zlib
+from datetime import datetime, timezone
 
 import pytest
 
@@ -157,3 +158,17 @@ def test_time_window(opsis, build):
     assert "hot" in early and "hot" not in late and "sixty" not in early
     assert early + late == opsis.symbols() == opsis.symbols("--since", "10m")
     assert "samples run from" in opsis.run("opreport", "--until", "1h", status=1).stderr
+
+
+def test_segments_outside_the_window_are_not_read(opsis, build):
+    opsis.record("-g", build("stacks.c"), "recursive")
+    (old,) = opsis.session.iterdir()
+    between = datetime.now(timezone.utc).isoformat()
+    opsis.record("--append", build("split.c"))
+
+    data = bytearray(old.read_bytes())
+    second_block = 16 + 40 + struct.unpack_from("<I", data, 20)[0]
+    data[second_block] ^= 1
+    old.write_bytes(data)
+    assert "damaged" in opsis.report()["warnings"][0]
+    assert opsis.report("--since", between)["warnings"] == []

@@ -17,6 +17,7 @@ enum block_kind {
     BLOCK_TIMED,           /* needed by nothing, so skipped when outside a report's window */
 };
 
+/* The last block of a segment holds only the end record, and has the span of the whole segment. */
 struct block_header {
     uint32_t kind;
     uint32_t stored_size, plain_size;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/timespan.h"
 #include "session/block.h"
 #include "session/codec.h"
 
@@ -11,6 +12,12 @@
 
 /* The most that the definitions of one segment may come to, decompressed. */
 #define DEFINITIONS_SIZE_MAX (UINT64_C(1) << 29)
+
+/* How long after its last write a recorder may have died. */
+#define UNWRITTEN_NS_MAX (2 * NS_PER_SECOND)
+
+/* Room for the block that holds the end record, with its header. */
+enum { LAST_BLOCK_SIZE_MAX = 128 };
 
 struct reader {
     int fd;
@@ -120,6 +127,48 @@ static bool read_block(struct reader *reader, GError **error)
     return true;
 }
 
+/* Finds the span that a complete segment ends with. */
+static bool read_span(const struct reader *reader, struct session_window *span)
+{
+    uint8_t tail[LAST_BLOCK_SIZE_MAX];
+    if (reader->outcome->size < sizeof tail ||
+        !file_read_at(reader->fd, tail, sizeof tail, reader->outcome->size - sizeof tail))
+        return false;
+
+    for (size_t body = BLOCK_HEADER_SIZE; body < sizeof tail; body++) {
+        struct block_header header;
+        if (block_header_decode(tail + body - BLOCK_HEADER_SIZE, &header, NULL) &&
+            header.kind == BLOCK_DEFINITIONS && header.stored_size == sizeof tail - body) {
+            *span = (struct session_window){header.first_ns + header.anchor_ns,
+                                            header.last_ns + header.anchor_ns};
+            return header.first_ns != 0;
+        }
+    }
+    return false;
+}
+
+static void read_blocks(struct reader *reader, GError **damage)
+{
+    struct session_window span, window = reader->window;
+    if (!session_window_is_all(window) && read_span(reader, &span) &&
+        (span.until_ns < window.since_ns || span.since_ns >= window.until_ns)) {
+        reader->outcome->span = span;
+        reader->has_ended = read_block(reader, damage);
+        return;
+    }
+    while (!reader->has_ended && read_block(reader, damage))
+        continue;
+}
+
+/* Whether what an unfinished segment lacks could have been in the window. */
+static bool may_lack_some(const struct reader *reader, const struct stat *status)
+{
+    const struct segment_outcome *outcome = reader->outcome;
+    return outcome->span.until_ns <= reader->window.until_ns &&
+           (outcome->state == SEGMENT_GROWING ||
+            timespec_to_ns(status->st_mtim) + UNWRITTEN_NS_MAX >= reader->window.since_ns);
+}
+
 static bool has_writer(int fd)
 {
     if (flock(fd, LOCK_SH | LOCK_NB) != 0)
@@ -138,6 +187,11 @@ bool session_read_segment(const char *path, struct session_window window, struct
         .sink = sink,
         .outcome = outcome,
     };
+    if (reader.fd < 0 && lstat(path, &status) != 0 && errno == ENOENT) {
+        g_clear_error(error);
+        *outcome = (struct segment_outcome){.state = SEGMENT_COMPLETE};
+        return true;
+    }
     if (reader.fd < 0)
         return false;
 
@@ -155,8 +209,7 @@ bool session_read_segment(const char *path, struct session_window window, struct
         reader.decompressor = ZSTD_createDCtx();
         reader.stored = g_malloc(BLOCK_SIZE_MAX);
         reader.plain = g_malloc(BLOCK_SIZE_MAX);
-        while (!reader.has_ended && read_block(&reader, &damage))
-            continue;
+        read_blocks(&reader, &damage);
     }
 
     if (damage != NULL && error_is(damage, ERROR_UNSUPPORTED))
@@ -165,7 +218,7 @@ bool session_read_segment(const char *path, struct session_window window, struct
         outcome->state = SEGMENT_DAMAGED;
         outcome->damage =
             g_strdup_printf("%s, at byte %" G_GUINT64_FORMAT, damage->message, reader.offset);
-    } else if (reader.has_ended) {
+    } else if (reader.has_ended || !may_lack_some(&reader, &status)) {
         outcome->state = SEGMENT_COMPLETE;
     }
     return true;

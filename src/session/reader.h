@@ -16,9 +16,9 @@ static inline bool session_window_is_all(struct session_window window)
 }
 
 enum segment_state {
-    SEGMENT_COMPLETE,
-    SEGMENT_GROWING, /* its writer is still at work */
-    SEGMENT_CUT,     /* its writer died */
+    SEGMENT_COMPLETE, /* as far as the window goes */
+    SEGMENT_GROWING,  /* its writer is still at work */
+    SEGMENT_CUT,      /* its writer died */
     SEGMENT_DAMAGED,
 };
 
@@ -33,6 +33,8 @@ struct segment_outcome {
  * and limits hold. Timed records outside `window` are left out, and those without a time are
  * outside every window but SESSION_ALL_TIME. Unlike in the file, times are Unix times.
  *
- * Fails only if the file cannot be opened, or is of a later version. */
+ * Of a complete segment that lies outside `window`, only the first block is read. One that has been
+ * deleted since it was listed is empty. Fails only if the file cannot be opened, or is of a later
+ * version. */
 bool session_read_segment(const char *path, struct session_window window, struct session_sink sink,
                           struct segment_outcome *outcome, GError **error);

@@ -50,7 +50,7 @@ static GStrv list_directory(int parent, const char *name)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by REMOVAL_DEPTH_MAX */
-static void remove_tree(int parent, const char *name, unsigned depth)
+static bool remove_tree(int parent, const char *name, unsigned depth)
 {
     auto_fd fd = open_directory(parent, name);
     if (fd >= 0 && depth < REMOVAL_DEPTH_MAX) {
@@ -58,7 +58,7 @@ static void remove_tree(int parent, const char *name, unsigned depth)
         for (char **child = names; *child != NULL; child++)
             remove_tree(fd, *child, depth + 1);
     }
-    unlinkat(parent, name, fd >= 0 ? AT_REMOVEDIR : 0);
+    return unlinkat(parent, name, fd >= 0 ? AT_REMOVEDIR : 0) == 0;
 }
 
 static char *scratch_name(void)
@@ -124,15 +124,20 @@ static bool prepare_to_append(session_store *store, GError **error)
     return true;
 }
 
-session_store *session_store_open(const char *directory, bool append, GError **error)
+static session_store *store_new(const char *directory, bool append)
 {
-    g_autoptr(session_store) store = g_new0(session_store, 1);
+    session_store *store = g_new0(session_store, 1);
     store->directory = g_strdup(directory);
     store->samples_path = g_build_filename(directory, "samples", NULL);
     store->samples_fd = store->session_fd = -1;
     store->append = append;
     store->staging = scratch_name();
+    return store;
+}
 
+session_store *session_store_open(const char *directory, bool append, GError **error)
+{
+    g_autoptr(session_store) store = store_new(directory, append);
     if (!claim_samples(store, error) || (append && !prepare_to_append(store, error)))
         return NULL;
     if (mkdirat(store->samples_fd, store->staging, 0777) == 0)
@@ -169,10 +174,14 @@ void session_store_close(session_store *store)
     g_free(store);
 }
 
+static char *segment_name(uint64_t number)
+{
+    return g_strdup_printf("%08" G_GUINT64_FORMAT SEGMENT_SUFFIX, number);
+}
+
 session_writer *session_store_add_segment(session_store *store, GError **error)
 {
-    g_autofree char *name =
-        g_strdup_printf("%08" G_GUINT64_FORMAT SEGMENT_SUFFIX, ++store->last_number);
+    g_autofree char *name = segment_name(++store->last_number);
     g_autofree char *path = g_build_filename(store->samples_path, "current", name, NULL);
 
     int fd = openat(store->session_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
@@ -181,6 +190,13 @@ session_writer *session_store_add_segment(session_store *store, GError **error)
         return NULL;
     }
     return session_writer_new(fd, path, error);
+}
+
+void session_store_drop_segment(session_store *store)
+{
+    g_autofree char *name = segment_name(store->last_number);
+    if (unlinkat(store->session_fd, name, 0) == 0 || errno == ENOENT)
+        store->last_number--;
 }
 
 static bool move(const session_store *store, const char *from, const char *to)
@@ -228,6 +244,50 @@ bool session_store_commit(session_store *store, GError **error)
         return fail_to_write("replace the current session in", store->samples_path, error);
     g_clear_pointer(&store->staging, g_free);
     return true;
+}
+
+static bool holds_samples(const char *name)
+{
+    uint64_t number;
+    return segment_number(name, &number) ||
+           g_strv_contains((const char *[]){"{root}", "{kern}", "stats", NULL}, name);
+}
+
+bool session_reset(const char *directory, GError **error)
+{
+    g_autoptr(session_store) store = store_new(directory, true);
+    if (!claim_samples(store, error) || !prepare_to_append(store, error))
+        return false;
+
+    auto_fd current = open_directory(store->samples_fd, "current");
+    g_auto(GStrv) names = list_directory(current, ".");
+    for (char **name = names; *name != NULL; name++) {
+        if (holds_samples(*name) && !remove_tree(current, *name, 0))
+            return fail_errno(error, "cannot delete %s/current/%s", store->samples_path, *name);
+    }
+    return true;
+}
+
+bool session_save(const char *directory, const char *name, GError **error)
+{
+    if (name[0] == '\0' || name[0] == '.' || strchr(name, '/') != NULL)
+        return fail(error, ERROR_USAGE,
+                    "'%s' cannot name a session; choose a name without slashes or a leading dot",
+                    name);
+
+    g_autoptr(session_store) store = store_new(directory, true);
+    struct stat status;
+    if (!claim_samples(store, error))
+        return false;
+    if (fstatat(store->samples_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        return fail(error, ERROR_USAGE, "session %s/%s already exists", store->samples_path, name);
+
+    g_auto(GStrv) names = list_directory(store->samples_fd, "current");
+    if (names[0] == NULL)
+        return fail(error, ERROR_NOT_FOUND, "there are no samples to save in %s/current",
+                    store->samples_path);
+    return move(store, "current", name) ||
+           fail_errno(error, "cannot save the session as %s/%s", store->samples_path, name);
 }
 
 static int compare_segment_paths(const void *left, const void *right)

@@ -22,8 +22,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(session_store, session_store_close)
 /* Starts the session's next segment. */
 session_writer *session_store_add_segment(session_store *store, GError **error);
 
+/* Deletes the segment that was last added, or that failed to be, and frees its number. */
+void session_store_drop_segment(session_store *store);
+
 /* Makes what was written, and what will be, the current session. It only renames, so is quick. */
 bool session_store_commit(session_store *store, GError **error);
+
+/* These two fail while a recorder has `directory`. The first deletes the current session's samples,
+ * OProfile's too. The second renames that session, and fails with ERROR_NOT_FOUND if it is empty.
+ */
+bool session_reset(const char *directory, GError **error);
+bool session_save(const char *directory, const char *name, GError **error);
 
 /* Returns the paths of the segments in the session at `path`, oldest first; perhaps none. */
 GStrv session_list_segments(const char *path, GError **error);

@@ -20,14 +20,21 @@ struct session_writer {
     GString *definitions, *timed; /* the two blocks that are being filled */
     uint64_t first_ns, last_ns;   /* the span of `timed` */
     uint64_t anchor_ns;
+    uint64_t first_unix_ns, last_unix_ns; /* the span of all that has been written */
+    bool has_coverage;
+    uint64_t size;
     ZSTD_CCtx *compressor;
     GString *stored;
 };
 
 static void write_bytes(session_writer *writer, const void *bytes, size_t size)
 {
-    if (writer->failure != NULL || file_write_all(writer->fd, bytes, size))
+    if (writer->failure != NULL)
         return;
+    if (file_write_all(writer->fd, bytes, size)) {
+        writer->size += size;
+        return;
+    }
 
     bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
     fail_errno(&writer->failure, "cannot write %s", writer->path);
@@ -92,7 +99,6 @@ static void write_block(session_writer *writer, struct block_header header, GStr
 
     header.stored_size = (uint32_t)size;
     header.plain_size = (uint32_t)plain->len;
-    header.anchor_ns = writer->anchor_ns;
     block_header_encode(&header, stored);
     write_bytes(writer, stored, BLOCK_HEADER_SIZE + size);
     g_string_truncate(plain, 0);
@@ -101,9 +107,14 @@ static void write_block(session_writer *writer, struct block_header header, GStr
 static void write_blocks(session_writer *writer)
 {
     struct block_header timed = {BLOCK_TIMED, .first_ns = writer->first_ns,
-                                 .last_ns = writer->last_ns};
+                                 .last_ns = writer->last_ns, writer->anchor_ns};
     write_block(writer, (struct block_header){.kind = BLOCK_DEFINITIONS}, writer->definitions);
     write_block(writer, timed, writer->timed);
+    if (timed.first_ns != 0) {
+        writer->first_unix_ns =
+            MIN(writer->first_unix_ns ?: UINT64_MAX, timed.first_ns + timed.anchor_ns);
+        writer->last_unix_ns = MAX(writer->last_unix_ns, timed.last_ns + timed.anchor_ns);
+    }
     writer->first_ns = writer->last_ns = 0;
     session_codec_restart(&writer->codec);
 }
@@ -125,6 +136,7 @@ static void put(void *context, const struct session_record *record)
     GString *block = is_timed ? writer->timed : writer->definitions;
 
     session_encode(&writer->codec, record, block);
+    writer->has_coverage |= record->type == SESSION_COVERAGE;
     if (is_timed)
         widen_span(writer, record);
     if (block->len >= BLOCK_TARGET_SIZE)
@@ -141,6 +153,11 @@ void session_writer_set_anchor(session_writer *writer, uint64_t anchor_ns)
     writer->anchor_ns = anchor_ns;
 }
 
+uint64_t session_writer_size(const session_writer *writer)
+{
+    return writer->size;
+}
+
 bool session_writer_flush(session_writer *writer, GError **error)
 {
     write_blocks(writer);
@@ -151,5 +168,13 @@ bool session_writer_finish(session_writer *writer, GError **error)
 {
     write_blocks(writer);
     put(writer, &(struct session_record){.type = SESSION_END});
-    return session_writer_flush(writer, error);
+
+    /* Coverage bears on the samples of other segments too, so no report may pass over it. */
+    struct block_header last = {.kind = BLOCK_DEFINITIONS};
+    if (!writer->has_coverage) {
+        last.first_ns = writer->first_unix_ns;
+        last.last_ns = writer->last_unix_ns;
+    }
+    write_block(writer, last, writer->definitions);
+    return report_failure(writer, error);
 }

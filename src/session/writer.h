@@ -20,6 +20,9 @@ struct session_sink session_writer_sink(session_writer *writer);
 /* Sets what must be added to the times of the blocks written from now on to get Unix time. */
 void session_writer_set_anchor(session_writer *writer, uint64_t anchor_ns);
 
+/* The bytes in the file so far. */
+uint64_t session_writer_size(const session_writer *writer);
+
 /* Hands all records so far to the kernel, so that they survive this process. */
 bool session_writer_flush(session_writer *writer, GError **error);
 
