@@ -75,7 +75,8 @@ char **options_parse(const struct option_syntax *syntax, int argc, char **argv, 
             (struct option){spec->name, spec->implied != NULL ? optional_argument : has_value, NULL,
                             FIRST_LONG_CODE + (int)i};
         if (spec->letter != 0 && spec->letter != '?')
-            g_string_append_printf(letters, "%c%s", spec->letter, has_value ? ":" : "");
+            g_string_append_printf(letters, "%c%s", spec->letter,
+                                   spec->implied != NULL ? "::" : (has_value ? ":" : ""));
     }
 
     optind = 0;

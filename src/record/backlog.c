@@ -125,3 +125,15 @@ void backlog_checkpoint(backlog *self)
     self->filling->then = THEN_CHECKPOINT;
     hand_over(self);
 }
+
+bool backlog_is_idle(backlog *self)
+{
+    return self->filling->event_count == 0 &&
+           g_async_queue_length(self->emptied) == (int)self->batch_count - 1;
+}
+
+void backlog_wait(backlog *self)
+{
+    for (; self->batch_count > 1; self->batch_count--)
+        g_free(g_async_queue_pop(self->emptied));
+}

@@ -30,3 +30,10 @@ void backlog_offer(backlog *self);
 
 /* Hands them over regardless, to be followed by a call of `checkpoint`. */
 void backlog_checkpoint(backlog *self);
+
+/* Whether every event has been handled. */
+bool backlog_is_idle(backlog *self);
+
+/* Waits until all that was handed over has been handled, and gives back spare memory. The caller
+ * may then use what is the consumer's, until it next hands something over. */
+void backlog_wait(backlog *self);

@@ -48,7 +48,7 @@ struct journal_preface *preface_new(const struct recorder_options *options, cons
     uname(&self->system);
     self->cpu = machine_cpu_model();
     self->target_name = name_target(options);
-    if (options->stacks == STACKS_COPY)
+    if (options->stacks == STACKS_COPY || options->stacks == STACKS_AUTO)
         self->unwinder = g_strdup_printf(
             "call frame information, on a copy of %zu KiB of the stack", copy_size >> 10);
     else if (options->stacks == STACKS_FRAME_POINTERS)

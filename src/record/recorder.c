@@ -11,12 +11,16 @@
 #include "record/target.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 /* Samples reach the file this often, so that a crash loses less than a second of them. */
 #define CHECKPOINT_INTERVAL_NS (750 * NS_PER_MS)
+
+/* What is no longer needed is freed this often, at a moment when the backlog is idle. */
+#define TIDY_INTERVAL_NS (10 * NS_PER_SECOND)
 
 struct recorder {
     const struct recorder_options *options;
@@ -27,6 +31,7 @@ struct recorder {
     int pid_fd;       /* ...and readable once that has ended; or -1 */
 
     GArray *events;
+    enum stack_method stacks;
     GPtrArray *notices;
     struct journal_preface *preface;
 
@@ -40,7 +45,7 @@ struct recorder {
     kernel_map *kernel;
     session_store *store;
 
-    uint64_t start_ns;
+    uint64_t start_ns, tidied_ns;
     uint64_t reported_lost; /* samples that the rings have owned up to */
     uint64_t limit_hz;      /* the kernel's, at the start */
     int hotplug_fd;
@@ -79,7 +84,10 @@ static bool plan(recorder *self, GError **error)
                                        scope, self->notices, error);
     if (self->events == NULL)
         return false;
-    self->sampler = sampler_new(self->events, options->stacks, self->notices, error);
+    self->stacks = options->stacks;
+    if (self->stacks == STACKS_AUTO)
+        self->stacks = unwind_arch_native() != NULL ? STACKS_COPY : STACKS_FRAME_POINTERS;
+    self->sampler = sampler_new(self->events, self->stacks, self->notices, error);
     return self->sampler != NULL;
 }
 
@@ -93,7 +101,11 @@ static bool open_session(recorder *self, GError **error)
         return false;
     self->journal = journal_new(self->store, unwind_arch_native(), self->kernel, self->preface,
                                 record_clock_anchor(self->clock), error);
-    return self->journal != NULL;
+    if (self->journal == NULL)
+        return false;
+    journal_set_policy(self->journal, options->policy);
+    tracker_keep_only(journal_tracker(self->journal), options->images);
+    return true;
 }
 
 /* These two run on the backlog's thread. */
@@ -178,7 +190,7 @@ bool recorder_start(recorder *self, GError **error)
 {
     if (self->command == NULL)
         sampler_start(self->sampler);
-    self->start_ns = record_clock_now(self->clock);
+    self->start_ns = self->tidied_ns = record_clock_now(self->clock);
     if (self->command != NULL && !command_release(self->command, error))
         return false;
     if (session_store_commit(self->store, error))
@@ -220,12 +232,39 @@ static void take_returned_cpus(recorder *self)
     }
 }
 
+bool recorder_sync(recorder *self, struct tracker_counts *counts, GError **error)
+{
+    sampler_drain(self->sampler, record_clock_now(self->clock), take_event, self);
+    backlog_checkpoint(self->backlog);
+    backlog_wait(self->backlog);
+    if (counts != NULL)
+        *counts = *journal_counts(self->journal);
+    return journal_check(self->journal, error);
+}
+
+static void tidy(recorder *self, uint64_t now_ns)
+{
+    if (now_ns < self->tidied_ns + TIDY_INTERVAL_NS || !backlog_is_idle(self->backlog))
+        return;
+    self->tidied_ns = now_ns;
+    backlog_wait(self->backlog);
+    scout_tidy(self->scout);
+    tracker_tidy(journal_tracker(self->journal), now_ns);
+    image_pool_tidy(self->images);
+    malloc_trim(0);
+}
+
 /* Returns whether it was the duration that ended it. */
 static bool collect(recorder *self)
 {
-    enum { SIGNAL_POLL, PID_POLL, HOTPLUG_POLL };
+    enum { SIGNAL_POLL, PID_POLL, HOTPLUG_POLL, COMPANION_POLL };
+    const struct recorder_companion *companion = &self->options->companion;
     const struct pollfd own[] = {
-        {self->signals.fd, POLLIN, 0}, {self->pid_fd, POLLIN, 0}, {self->hotplug_fd, POLLIN, 0}};
+        {self->signals.fd, POLLIN, 0},
+        {self->pid_fd, POLLIN, 0},
+        {self->hotplug_fd, POLLIN, 0},
+        {companion->serve != NULL ? companion->fd : -1, POLLIN, 0},
+    };
     g_autoptr(GArray) fds = g_array_append_vals(ARRAY_NEW(struct pollfd), own, G_N_ELEMENTS(own));
     sampler_add_poll_fds(self->sampler, fds);
     struct pollfd *polls = (void *)fds->data;
@@ -235,8 +274,10 @@ static bool collect(recorder *self)
     uint64_t checkpoint_ns = self->start_ns + CHECKPOINT_INTERVAL_NS;
 
     for (uint64_t now_ns; (now_ns = record_clock_now(self->clock)) < deadline_ns;) {
+        bool is_checkpoint = now_ns >= checkpoint_ns;
+        tidy(self, now_ns);
         sampler_drain(self->sampler, now_ns, take_event, self);
-        if (now_ns >= checkpoint_ns) {
+        if (is_checkpoint) {
             backlog_checkpoint(self->backlog);
             checkpoint_ns = now_ns + CHECKPOINT_INTERVAL_NS;
         } else {
@@ -246,6 +287,10 @@ static bool collect(recorder *self)
         poll(polls, fds->len, (int)((MIN(checkpoint_ns, deadline_ns) - now_ns) / NS_PER_MS + 1));
         if (polls[HOTPLUG_POLL].revents != 0)
             take_returned_cpus(self);
+        bool is_called =
+            is_checkpoint || (polls[COMPANION_POLL].revents | polls[SIGNAL_POLL].revents) != 0;
+        if (companion->serve != NULL && is_called && !companion->serve(companion->context, self))
+            return false;
         if ((polls[SIGNAL_POLL].revents != 0 &&
              command_take_signals(self->command, &self->signals)) ||
             journal_has_failed(self->journal) || target_has_ended(self, &polls[PID_POLL]))

@@ -2,12 +2,22 @@
  *
  * The calling thread only empties the kernel's rings and opens files; a second one unwinds, names
  * and writes. A recorder takes over the process's signals and raises its limits, so there can be
- * only one, made before any other thread. */
+ * only one at a time, and any other thread must have all signals blocked. */
 #pragma once
 
 #include "record/command.h"
 #include "record/sampler.h"
-#include "track/tracker.h"
+#include "track/journal.h"
+
+typedef struct recorder recorder;
+
+/* Other work for the recording thread. `serve` is called whenever `fd` is readable, and at least
+ * once a second, before any signal is read. The recording ends if it returns false. */
+struct recorder_companion {
+    int fd;
+    bool (*serve)(void *context, recorder *recording); /* or NULL */
+    void *context;
+};
 
 struct recorder_options {
     enum session_target target;
@@ -24,6 +34,10 @@ struct recorder_options {
 
     const char *session_directory;
     bool append, separate_threads, separate_cpus;
+
+    const char *const *images; /* see tracker_keep_only(); or NULL */
+    struct journal_policy policy;
+    struct recorder_companion companion;
 };
 
 struct recorder_summary {
@@ -34,8 +48,6 @@ struct recorder_summary {
     bool sampled_kernel, is_multiplexed;
     bool reached_duration;
 };
-
-typedef struct recorder recorder;
 
 /* Prepares everything, but runs no command and disturbs no earlier session. `options` is borrowed.
  */
@@ -56,6 +68,10 @@ bool recorder_start(recorder *self, GError **error);
  * Always waits for a command to end. If the session could not be written, fails, though `summary`
  * is filled in and what was written is kept. */
 bool recorder_run(recorder *self, struct recorder_summary *summary, GError **error);
+
+/* For a companion: returns once all earlier samples can be read, or with the reason that they
+ * cannot. Fills in `counts` either way, unless it is NULL. */
+bool recorder_sync(recorder *self, struct tracker_counts *counts, GError **error);
 
 /* How the command ended or failed to start; NULL if there is none or it never got that far. */
 const struct command_end *recorder_command_end(recorder *self);

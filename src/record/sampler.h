@@ -8,6 +8,7 @@ enum stack_method {
     STACKS_NONE,
     STACKS_COPY,           /* the kernel copies the stack, and we unwind it */
     STACKS_FRAME_POINTERS, /* the kernel follows frame pointers */
+    STACKS_AUTO,           /* the best of those that work here */
 };
 
 struct sampler_totals {

@@ -84,6 +84,19 @@ void scout_expect_duplicates(scout *self)
         self->sources = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 }
 
+/* Such as one that was sampled after its exit. */
+static gboolean lacks_mappings(G_GNUC_UNUSED void *pid, void *process, G_GNUC_UNUSED void *context)
+{
+    return !((struct known_process *)process)->has_mappings;
+}
+
+void scout_tidy(scout *self)
+{
+    g_hash_table_foreach_remove(self->processes, lacks_mappings, NULL);
+    if (g_hash_table_size(self->cgroup_ids) > TASK_CGROUPS_KEPT)
+        g_hash_table_remove_all(self->cgroup_ids);
+}
+
 static struct known_process *find_process(const scout *self, uint32_t pid)
 {
     return g_hash_table_lookup(self->processes, GUINT_TO_POINTER(pid));

@@ -19,6 +19,9 @@ void scout_examine(void *context, struct task_event *event);
 /* Describes a process that is already running. */
 void scout_visit(scout *self, uint32_t pid);
 
+/* Forgets what can be learnt again. */
+void scout_tidy(scout *self);
+
 /* Warns that a thread may have both inherited the events and been given its own. From then on, a
  * thread's samples on each CPU are taken from only one of each event. */
 void scout_expect_duplicates(scout *self);

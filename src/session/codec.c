@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/error.h"
 
-enum field_kind { FIELD_END, FIELD_NUMBER, FIELD_TEXT, FIELD_FRAMES };
+enum field_kind { FIELD_END, FIELD_NUMBER, FIELD_TEXT, FIELD_BYTES, FIELD_FRAMES };
 
 /* Values that move little from one timed record to the next are stored as differences. */
 enum delta_base { ABSOLUTE, FROM_SAMPLE_TIME, FROM_SAMPLE_STACK };
@@ -44,7 +44,7 @@ static const struct field schema[SESSION_TYPES][14] = {
     [SESSION_THREAD] = {REFERS(thread.process, SESSION_PROCESS), NUMBER(thread.tid),
                         TEXT(thread.comm), TEXT(thread.cgroup)},
     [SESSION_FRAME] = {REFERS(frame.image, SESSION_IMAGE), NUMBER(frame.is_return),
-                       NUMBER(frame.file_offset)},
+                       NUMBER(frame.file_offset), NUMBER(frame.is_provisional)},
     [SESSION_STACK] = {MAY_REFER(stack.parent, SESSION_STACK), {.kind = FIELD_FRAMES}},
     [SESSION_SAMPLE] = {REFERS(sample.event, SESSION_EVENT), NUMBER(sample.count),
                         NUMBER(sample.weight), NUMBER(sample.state), NUMBER(sample.duration_ns),
@@ -59,6 +59,13 @@ static const struct field schema[SESSION_TYPES][14] = {
     [SESSION_TOTALS] = {NUMBER(totals.wall_ns), NUMBER(totals.cpu_ns)},
     [SESSION_COVERAGE] = {REFERS(coverage.event, SESSION_EVENT), NUMBER(coverage.running_ns),
                           NUMBER(coverage.enabled_ns)},
+    [SESSION_PLACEMENT] = {REFERS(placement.frame, SESSION_FRAME),
+                           REFERS(placement.image, SESSION_IMAGE), NUMBER(placement.file_offset)},
+    [SESSION_CODE] = {REFERS(code.image, SESSION_IMAGE), NUMBER(code.file_offset),
+                      NUMBER(code.runtime_address),
+                      {FIELD_BYTES, AT(code.bytes), .delta = ABSOLUTE}},
+    [SESSION_LINE] = {REFERS(line.image, SESSION_IMAGE), NUMBER(line.file_offset),
+                      NUMBER(line.depth), NUMBER(line.line), TEXT(line.file), TEXT(line.inlined)},
 };
 /* clang-format on */
 
@@ -102,6 +109,10 @@ static void encode_field(session_codec *codec, const struct field *field,
         const char *text = *(const char *const *)member ?: "";
         g_string_append_len(out, text, (gssize)strnlen(text, SESSION_TEXT_MAX));
         g_string_append_c(out, '\0');
+    } else if (field->kind == FIELD_BYTES) {
+        const struct session_bytes *bytes = member;
+        put_varint(out, bytes->size);
+        g_string_append_len(out, (const char *)bytes->data, (gssize)bytes->size);
     } else if (field->kind == FIELD_FRAMES) {
         put_varint(out, record->stack.count);
         for (size_t i = 0; i < record->stack.count; i++)
@@ -171,6 +182,12 @@ static bool decode_field(session_codec *codec, const struct field *field, struct
 
     if (field->kind == FIELD_FRAMES)
         return decode_frames(codec, body, &record->stack);
+    if (field->kind == FIELD_BYTES) {
+        uint64_t size = cursor_uleb(body);
+        *(struct session_bytes *)member =
+            (struct session_bytes){cursor_bytes(body, size), (size_t)size};
+        return size <= SESSION_TEXT_MAX;
+    }
     if (field->kind == FIELD_TEXT) {
         const char *text = is_present ? cursor_string(body) : "";
         *(const char **)member = text;

@@ -36,6 +36,9 @@ enum session_type {
     SESSION_TOTALS,
     SESSION_END,
     SESSION_COVERAGE,
+    SESSION_PLACEMENT,
+    SESSION_CODE,
+    SESSION_LINE,
     SESSION_TYPES
 };
 
@@ -51,6 +54,7 @@ enum session_run_flags {
     RUN_STACKS = 1 << 0,
     RUN_SEPARATE_THREADS = 1 << 1, /* reports show a column for each, unless told to merge */
     RUN_SEPARATE_CPUS = 1 << 2,
+    RUN_WALL = 1 << 3, /* threads were sampled while they waited too */
 };
 
 /* The first record of a segment: the recording that it is part of. */
@@ -90,7 +94,7 @@ enum session_image_kind {
     IMAGE_KERNEL,
     IMAGE_MODULE,
     IMAGE_ANONYMOUS, /* offsets are runtime addresses */
-    IMAGE_JIT,       /* one load of generated code */
+    IMAGE_JIT,       /* all that one process generated and named; `checksum` tells two apart */
 };
 
 enum session_image_flags {
@@ -139,6 +143,33 @@ struct session_thread {
 struct session_frame {
     uint64_t image, file_offset;
     uint64_t is_return; /* if so, the code to blame is at file_offset - 1 */
+
+    /* It is in generated code whose name may come later, by a placement. Until then it is not the
+     * same as any other frame, even one at the same address. */
+    uint64_t is_provisional;
+};
+
+/* Where a provisional frame really is, in all its samples. The last one for a frame holds. */
+struct session_placement {
+    uint64_t frame, image, file_offset;
+};
+
+/* Bytes of generated code, which ran at `runtime_address`. A long function takes several. */
+struct session_code {
+    uint64_t image, file_offset, runtime_address;
+    struct session_bytes {
+        const uint8_t *data;
+        size_t size; /* at most SESSION_TEXT_MAX */
+    } bytes;
+};
+
+/* The source of generated code, from `file_offset` to the next that has a line, or to the end of
+ * its symbol. `depth` is 0 for the line itself, and counts the calls that it was inlined through.
+ */
+struct session_line {
+    uint64_t image, file_offset, depth, line;
+    const char *file;
+    const char *inlined; /* the function that holds the line, if that was inlined */
 };
 
 /* Stacks form a tree, in which each is its parent and one more frame inside it. The roots have no
@@ -157,6 +188,8 @@ enum session_stack_root {
     STACK_CUT_IN_KERNEL,
     STACK_CUT_ARCHITECTURE,
     STACK_CUT_NO_USER_STACK,
+    STACK_CUT_REMAPPED, /* the driver passed through code that had just been replaced */
+    STACK_CUT_WAITING,  /* the kernel would not give the stack of a waiting thread */
     SESSION_STACK_ROOTS = 32
 };
 
@@ -230,6 +263,9 @@ struct session_record {
         struct session_note note;
         struct session_totals totals;
         struct session_coverage coverage;
+        struct session_placement placement;
+        struct session_code code;
+        struct session_line line;
     };
 };
 

@@ -64,6 +64,12 @@ void address_space_map(address_space **space, struct mapping mapping)
     g_array_insert_vals(mappings, (unsigned)first, pieces, count);
 }
 
+const struct mapping *address_space_list(const address_space *space, size_t *count)
+{
+    *count = space != NULL ? space->mappings->len : 0;
+    return space != NULL ? (void *)space->mappings->data : NULL;
+}
+
 const struct mapping *address_space_find(const address_space *space, uint64_t runtime_address)
 {
     if (space == NULL)

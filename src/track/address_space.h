@@ -9,6 +9,7 @@ struct mapping {
     uint64_t start, end; /* runtime addresses */
     uint64_t file_offset;
     struct code_image *image; /* borrowed; NULL for anonymous memory */
+    uint64_t since_ns;
 };
 
 typedef struct address_space address_space;
@@ -20,6 +21,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(address_space, address_space_release)
 
 /* Adds `mapping`, which replaces whatever it overlaps. Other holders of `*space` see no change. */
 void address_space_map(address_space **space, struct mapping mapping);
+
+/* Returns all the mappings, by address, until the space next changes. */
+const struct mapping *address_space_list(const address_space *space, size_t *count);
 
 /* Returns the mapping that holds `runtime_address`, until the space next changes; or NULL. */
 const struct mapping *address_space_find(const address_space *space, uint64_t runtime_address);

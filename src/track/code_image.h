@@ -18,6 +18,10 @@ struct code_image {
     char *problem;   /* why it has no names, with the remedy; or NULL */
 
     uint32_t serial; /* the scribe's */
+
+    /* Since the pool was last tidied: */
+    bool is_mapped, is_sampled;
+    unsigned unmapped_rounds, unsampled_rounds;
 };
 
 struct code_image *code_image_new(enum session_image_kind kind, const char *path);

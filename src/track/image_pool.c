@@ -9,6 +9,9 @@
 
 #define DELETED_SUFFIX " (deleted)"
 
+/* A compiler should outlast the pause between two runs of it. */
+enum { UNMAPPED_ROUNDS_MAX = 2 };
+
 struct image_pool {
     bool is_live;
     GPtrArray *images;
@@ -219,4 +222,31 @@ struct code_image *image_pool_find(image_pool *pool, const struct task_event *ev
 
     g_hash_table_insert(pool->by_identity, g_steal_pointer(&identity), image);
     return image;
+}
+
+static bool is_abandoned(const struct code_image *image)
+{
+    return image->kind == IMAGE_FILE && image->unmapped_rounds > UNMAPPED_ROUNDS_MAX;
+}
+
+static gboolean leads_to_abandoned(G_GNUC_UNUSED void *identity, void *image,
+                                   G_GNUC_UNUSED void *context)
+{
+    return is_abandoned(image);
+}
+
+void image_pool_tidy(image_pool *pool)
+{
+    for (unsigned i = 0; i < pool->images->len; i++) {
+        struct code_image *image = pool->images->pdata[i];
+        image->unmapped_rounds =
+            image->is_mapped || image->is_sampled ? 0 : image->unmapped_rounds + 1;
+        image->is_mapped = image->is_sampled = false;
+    }
+
+    g_hash_table_foreach_remove(pool->by_identity, leads_to_abandoned, NULL);
+    for (unsigned i = pool->images->len; i-- > 0;) {
+        if (is_abandoned(pool->images->pdata[i]))
+            g_ptr_array_remove_index_fast(pool->images, i);
+    }
 }

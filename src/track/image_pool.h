@@ -20,3 +20,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(image_pool, image_pool_free)
  * made, or at least in place: a file without a build ID that changed after that is not used. */
 struct code_image *image_pool_find(image_pool *pool, const struct task_event *event,
                                    uint64_t mapped_unix_ns);
+
+/* Frees the images that have not been marked `is_mapped` for a few calls, and the tables of those
+ * not marked `is_sampled`. No other thread may be using any. */
+void image_pool_tidy(image_pool *pool);

@@ -13,6 +13,12 @@ struct journal_preface {
     const GPtrArray *notes; /* or NULL */
 };
 
+/* For a recording that goes on for weeks. */
+struct journal_policy {
+    uint64_t segment_ns, segment_bytes; /* a flush past either begins another segment; or 0 */
+    bool outlasts_errors; /* while nothing can be written, count samples as lost and keep trying */
+};
+
 typedef struct journal journal;
 
 /* Writes the start of the first segment. `store` and `kernel` are borrowed. `anchor_ns`, added to
@@ -22,13 +28,20 @@ journal *journal_new(session_store *store, const struct unwind_arch *arch, kerne
 void journal_free(journal *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(journal, journal_free)
 
-/* After a failure, these four do nothing. */
+void journal_set_policy(journal *self, struct journal_policy policy);
+tracker *journal_tracker(journal *self);
+
+/* After a failure, these four write nothing. */
 void journal_apply(journal *self, const struct task_event *event);
 void journal_add(journal *self, const struct session_record *record);
 void journal_note(journal *self, const char *text);
 void journal_flush(journal *self, uint64_t anchor_ns);
 
+/* Whether it has failed for good. */
 bool journal_has_failed(const journal *self);
+
+/* Reports the failure that keeps it from writing now, if any. */
+bool journal_check(const journal *self, GError **error);
 
 const struct tracker_counts *journal_counts(const journal *self);
 

@@ -64,6 +64,11 @@ bool scribe_is_full(const scribe *self)
            segment->text_bytes > SEGMENT_TEXT_BYTES;
 }
 
+void scribe_forget_images(scribe *self)
+{
+    self->segment.last_depth = 0;
+}
+
 static uint32_t serial_of(scribe *self, struct code_image *image)
 {
     if (image->serial == 0)

@@ -23,6 +23,9 @@ void scribe_begin_segment(scribe *self, struct session_sink sink);
  * bounds the memory of a recording, however long it is. */
 bool scribe_is_full(const scribe *self);
 
+/* Says that images may be freed before the next call. */
+void scribe_forget_images(scribe *self);
+
 uint32_t scribe_thread(scribe *self, struct thread *thread, const char *cgroup);
 
 /* Reports that the application or command line of `process` was just learnt. */

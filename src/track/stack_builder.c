@@ -70,6 +70,7 @@ static struct chain chain_in(const struct task_sample *sample, uint64_t context)
 
 static void push(stack_builder *builder, struct code_image *image, uint64_t offset, bool is_return)
 {
+    image->is_sampled = true;
     builder->frames[builder->count++] = (struct code_frame){image, offset, is_return};
 }
 

@@ -4,6 +4,9 @@
 
 #include "image/build_id.h"
 
+/* Past this many, the source and the tracker both forget their cgroups when they are tidied. */
+#define TASK_CGROUPS_KEPT 4096
+
 enum task_event_type {
     TASK_SAMPLE,
     TASK_MAP,    /* `mapping` of the file `text` replaces whatever it overlaps */

@@ -130,13 +130,14 @@ static void rename_thread(struct thread *thread, const char *comm)
 }
 
 /* Exec maps the program before its interpreter, so the first file is the application. */
-static struct process *map(struct process *process, const struct task_mapping *mapping)
+static struct process *map(struct process *process, const struct task_event *event)
 {
+    const struct task_mapping *mapping = &event->mapping;
     uint64_t start = mapping->runtime_address;
     struct code_image *image = mapping->image;
-    address_space_map(&process->space,
-                      (struct mapping){start, start + mapping->size,
-                                       image ? mapping->file_offset : start, image});
+    address_space_map(&process->space, (struct mapping){start, start + mapping->size,
+                                                        image ? mapping->file_offset : start, image,
+                                                        event->time_ns});
 
     if (process->application != NULL || image == NULL || image->kind != IMAGE_FILE)
         return NULL;
@@ -151,24 +152,54 @@ static struct process *rediscover(task_table *table, struct thread *thread,
     if (thread->exit_ns != 0 || (application != NULL && application != event->mapping.image))
         thread = restart_process(table, thread, event->time_ns);
     g_clear_pointer(&thread->process->space, address_space_release);
-    return map(thread->process, &event->mapping);
+    return map(thread->process, event);
 }
 
-static void bury(task_table *table, struct thread *thread, uint64_t time_ns)
+static void clear_graves(task_table *table, uint64_t time_ns)
 {
-    struct grave grave = {thread->tid, MAX(time_ns, 1)};
-    thread->exit_ns = grave.exit_ns;
-    g_queue_push_tail(&table->graves, g_memdup2(&grave, sizeof grave));
-
     const struct grave *oldest;
-    while ((oldest = g_queue_peek_head(&table->graves))->exit_ns + AFTERLIFE_NS < time_ns &&
-           table->graves.length > 1) {
+    while ((oldest = g_queue_peek_head(&table->graves)) != NULL &&
+           oldest->exit_ns + AFTERLIFE_NS < time_ns) {
         struct thread *dead = g_hash_table_lookup(table->threads, key(oldest->tid));
         if (dead != NULL && dead->exit_ns == oldest->exit_ns) {
             g_hash_table_remove(table->threads, key(oldest->tid));
             free_thread(table, dead);
         }
         g_free(g_queue_pop_head(&table->graves));
+    }
+}
+
+static void bury(task_table *table, struct thread *thread, uint64_t time_ns)
+{
+    struct grave grave = {thread->tid, MAX(time_ns, 1)};
+    thread->exit_ns = grave.exit_ns;
+    clear_graves(table, time_ns);
+    g_queue_push_tail(&table->graves, g_memdup2(&grave, sizeof grave));
+}
+
+static void mark_images(const struct process *process)
+{
+    size_t count;
+    const struct mapping *mappings = address_space_list(process->space, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (mappings[i].image != NULL)
+            mappings[i].image->is_mapped = true;
+    }
+    if (process->application != NULL)
+        process->application->is_mapped = true;
+}
+
+void task_table_tidy(task_table *table, uint64_t time_ns)
+{
+    clear_graves(table, time_ns);
+
+    /* By way of the threads, since a process that has been replaced may still have some. */
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    GHashTableIter threads;
+    g_hash_table_iter_init(&threads, table->threads);
+    for (struct thread *thread; g_hash_table_iter_next(&threads, NULL, (void **)&thread);) {
+        if (g_hash_table_add(seen, thread->process))
+            mark_images(thread->process);
     }
 }
 
@@ -196,7 +227,7 @@ struct process *task_table_apply(task_table *table, const struct task_event *eve
     struct thread *thread = task_table_thread(table, event->pid, event->tid, event->time_ns);
     switch (event->type) {
     case TASK_MAP:
-        return map(thread->process, &event->mapping);
+        return map(thread->process, event);
     case TASK_FOUND:
         return rediscover(table, thread, event);
     case TASK_EXEC:

@@ -43,6 +43,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(task_table, task_table_free)
  * is next used. */
 struct thread *task_table_thread(task_table *table, uint32_t pid, uint32_t tid, uint64_t time_ns);
 
+/* Forgets the tasks that are long gone, and marks the images of the others as `is_mapped`. */
+void task_table_tidy(task_table *table, uint64_t time_ns);
+
 /* Applies an event about a task, or TASK_NEWS_LOST. Returns the process whose application or
  * command line it set, if any. */
 struct process *task_table_apply(task_table *table, const struct task_event *event);

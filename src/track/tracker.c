@@ -2,11 +2,14 @@
 
 #include "track/stack_builder.h"
 
+#include <fnmatch.h>
+
 struct tracker {
     task_table *tasks;
     stack_builder *stacks;
     scribe *scribe;
     GHashTable *cgroups; /* id -> path */
+    const char *const *globs;
     struct session_sink sink;
     struct tracker_counts counts;
 };
@@ -48,6 +51,31 @@ const struct tracker_counts *tracker_counts(const tracker *self)
     return &self->counts;
 }
 
+void tracker_settle(tracker *self, bool ends_segment)
+{
+    (void)self, (void)ends_segment;
+}
+
+void tracker_keep_only(tracker *self, const char *const *globs)
+{
+    self->globs = globs;
+}
+
+void tracker_tidy(tracker *self, uint64_t time_ns)
+{
+    scribe_forget_images(self->scribe);
+    task_table_tidy(self->tasks, time_ns);
+    if (g_hash_table_size(self->cgroups) > TASK_CGROUPS_KEPT)
+        g_hash_table_remove_all(self->cgroups);
+}
+
+static bool matches(const char *const *globs, const struct code_image *image)
+{
+    while (*globs != NULL && (image == NULL || fnmatch(*globs, image->path, 0) != 0))
+        globs++;
+    return *globs != NULL;
+}
+
 static struct thread *sampled_thread(tracker *self, const struct task_event *event)
 {
     /* Task 0 is the idle task, unless it has a user side: then it is outside our pid namespace. */
@@ -71,6 +99,10 @@ static void add_sample(tracker *self, const struct task_event *event)
     }
 
     struct built_stack stack = stack_builder_build(self->stacks, event, thread);
+    if (self->globs != NULL && !matches(self->globs, thread->process->application) &&
+        !matches(self->globs, stack.frames[0].image))
+        return;
+
     struct session_sample record = {
         .event = sample->event,
         .count = 1,

@@ -24,6 +24,16 @@ void tracker_begin_segment(tracker *self, struct session_sink sink);
 /* Whether another segment should be begun before the next event. */
 bool tracker_segment_is_full(const tracker *self);
 
+/* Writes what it has been holding back. With `ends_segment`, nothing more may be written there. */
+void tracker_settle(tracker *self, bool ends_segment);
+
+/* Drops each sample unless its application or its innermost image matches one of `globs`, which is
+ * NULL-terminated and borrowed. */
+void tracker_keep_only(tracker *self, const char *const *globs);
+
+/* Forgets what is long gone, and marks the images still needed, for image_pool_tidy(). */
+void tracker_tidy(tracker *self, uint64_t time_ns);
+
 void tracker_apply(tracker *self, const struct task_event *event);
 
 const struct tracker_counts *tracker_counts(const tracker *self);

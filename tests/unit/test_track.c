@@ -26,7 +26,7 @@ static void test_address_space_agrees_with_an_array(void)
         g_autofree uint64_t *childs_model = g_memdup2(model, sizeof model);
 
         uint64_t start = below(chance, SPAN), end = start + below(chance, SPAN - start + 1) / 2;
-        address_space_map(&space, (struct mapping){start, end, round * 1000, NULL});
+        address_space_map(&space, (struct mapping){start, end, round * 1000, NULL, 0});
         for (uint64_t address = start; address < end; address++)
             model[address] = round * 1000 + address - start;
 
