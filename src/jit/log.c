@@ -1,0 +1,153 @@
+#include "jit/log.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/timespan.h"
+#include "jit/dump.h"
+#include "jit/map.h"
+
+/* A JVM tells its agent of a method from another thread, once the method is already in use. */
+#define JVM_LATENESS_NS (2 * NS_PER_SECOND)
+
+struct jit_log {
+    enum jit_log_kind kind;
+    struct ledger ledger;
+    struct dump dump;
+    uint64_t polled_ns, changed_ns;
+    bool is_over;
+
+    struct dump_buffers buffers;
+    struct jit_code fetched;
+};
+
+bool jit_is_dump_path(const char *path)
+{
+    const char *name = text_base_name(path);
+    if (!g_str_has_prefix(name, "jit-"))
+        return false;
+    const char *pid = name + strlen("jit-"), *rest = pid + strspn(pid, "0123456789");
+    return rest > pid && (g_str_equal(rest, ".dump") || g_str_equal(rest, ".dump (deleted)"));
+}
+
+jit_log *jit_log_new(int fd, enum jit_log_kind kind, const char *origin)
+{
+    jit_log *log = g_new0(jit_log, 1);
+    log->kind = kind;
+    ledger_init(&log->ledger, fd, origin);
+    log->dump.is_stored = kind == JIT_STORED_DUMP;
+    log->buffers = (struct dump_buffers){g_byte_array_new(), g_byte_array_new(), g_byte_array_new(),
+                                         ARRAY_NEW(struct jit_line)};
+    return log;
+}
+
+void jit_log_free(jit_log *log)
+{
+    if (log == NULL)
+        return;
+    ledger_clear(&log->ledger);
+    dump_clear(&log->dump);
+    g_byte_array_unref(log->buffers.load);
+    g_byte_array_unref(log->buffers.lines);
+    g_byte_array_unref(log->buffers.unwinding);
+    g_array_unref(log->buffers.rows);
+    g_free(log);
+}
+
+static bool read_news(jit_log *log, bool is_last, GError **error)
+{
+    struct ledger *ledger = &log->ledger;
+    struct stat status;
+    log->polled_ns = clock_now_ns(CLOCK_MONOTONIC);
+    if (fstat(ledger->fd, &status) != 0)
+        return fail(error, ERROR_MALFORMED, "%s can no longer be read", ledger->origin);
+    if ((uint64_t)status.st_size == ledger->file_size &&
+        timespec_to_ns(status.st_ctim) == log->changed_ns && !is_last)
+        return true;
+    ledger->file_size = (uint64_t)status.st_size;
+    log->changed_ns = timespec_to_ns(status.st_ctim);
+
+    if (ledger->file_size < ledger->offset || !ledger_is_intact(ledger)) {
+        if (log->kind != JIT_MAP)
+            return fail(error, ERROR_MALFORMED,
+                        "%s was truncated or overwritten while it was being read", ledger->origin);
+        ledger_restart(ledger);
+    }
+    bool is_sound = log->kind == JIT_MAP ? map_scan(ledger, is_last, error)
+                                         : dump_scan(&log->dump, ledger, error);
+    ledger_pause(ledger);
+    return is_sound;
+}
+
+static bool poll_log(jit_log *log, bool is_last, GError **error)
+{
+    if (log->is_over)
+        return true;
+    bool is_sound = read_news(log, is_last, error);
+    log->is_over = !is_sound || is_last || log->dump.is_closed;
+    return is_sound;
+}
+
+bool jit_log_poll(jit_log *log, GError **error)
+{
+    return poll_log(log, false, error);
+}
+
+bool jit_log_finish(jit_log *log, GError **error)
+{
+    return poll_log(log, true, error);
+}
+
+static uint64_t lateness_ns(const jit_log *log)
+{
+    return log->dump.writer == JITDUMP_BY_JVM_AGENT ? JVM_LATENESS_NS : 0;
+}
+
+uint32_t jit_log_find(const jit_log *log, uint64_t runtime_address, uint64_t time_ns)
+{
+    const timeline *holders = log->ledger.holders;
+    uint32_t number = timeline_holder(holders, runtime_address, time_ns);
+
+    /* Code that runs where there is said to be none is what will be announced there next. */
+    for (int shift = 8; number == 0 && shift >= 0 && lateness_ns(log) > 0; shift--)
+        number = timeline_holder(holders, runtime_address, time_ns + (lateness_ns(log) >> shift));
+    return number;
+}
+
+uint64_t jit_log_complete_ns(const jit_log *log)
+{
+    if (log->is_over)
+        return UINT64_MAX;
+    uint64_t time_ns = log->dump.latest_ns;
+    if (log->kind == JIT_DUMP && dump_is_by_agent(&log->dump))
+        time_ns = MAX(time_ns, log->polled_ns);
+    return time_ns - MIN(time_ns, lateness_ns(log));
+}
+
+uint32_t jit_log_count(const jit_log *log)
+{
+    return log->ledger.entries->len;
+}
+
+struct jit_load jit_log_load(const jit_log *log, uint32_t number)
+{
+    return ledger_entry(&log->ledger, number)->load;
+}
+
+const struct jit_code *jit_log_fetch(jit_log *log, uint32_t number, unsigned parts)
+{
+    const struct ledger_entry *entry = ledger_entry(&log->ledger, number);
+    struct jit_code *code = &log->fetched;
+    *code = (struct jit_code){entry->load.runtime_address, entry->load.size,
+                              .eh_frame.bytes = cursor_over(NULL, 0)};
+    if (log->kind == JIT_MAP) {
+        code->name = map_fetch_name(&log->ledger, entry, log->buffers.load);
+        return code->name != NULL ? code : NULL;
+    }
+    return dump_fetch(&log->dump, &log->ledger, entry, parts, &log->buffers, code) ? code : NULL;
+}
+
+struct jit_target jit_log_target(const jit_log *log)
+{
+    return log->dump.target;
+}

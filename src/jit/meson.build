@@ -1,0 +1,9 @@
+uses = ['image']
+needs = []
+names = ['clock', 'code', 'dump', 'dump_details', 'dwarf_writer', 'elf_writer', 'ledger', 'log',
+         'map', 'timeline']
+
+# In a header, so that a new prefix rebuilds only what names it.
+agent_directory = get_option('prefix') / get_option('libdir') / 'oprofile'
+configure_file(output: 'agent_directory.h',
+               configuration: {'OPSIS_AGENT_DIR': '"@0@"'.format(agent_directory)})
