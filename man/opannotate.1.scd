@@ -11,13 +11,17 @@ opannotate - show source or assembly with the samples of each line
 # VIEWS
 
 *--hot*
-	Show up to five pieces of source around the hottest lines, each with the chain
-	of inlined calls that most of its samples took. Lines are charged as by
-	*opreport --lines*. A line needs 2% of the samples, or *--threshold*.
+	Show up to five pieces of source around the hottest lines. Each is headed by the
+	share of every function in it, and followed by the chain of calls that most
+	samples of its hottest line took. Lines are charged as by *opreport --lines*. A
+	piece starts from a line that has 2% of the samples or, if none has, from the
+	hottest that there are; *--threshold* sets a firm limit instead. Where the
+	source cannot be shown, the lines are still listed.
 
 *--json*
-	Write *--hot* as the JSON of *opreport --lines*. Each row also has *source*
-	and *chain*.
+	Write *--hot* as the JSON of *opreport --lines*, with a row for the hottest line
+	of each piece. Each also has *chain*, and *source*: a list of *line*, *samples*
+	and *text*, which is null if the source cannot be shown.
 
 *-s*, *--source*
 	Show every file that has samples, whole. A sample in inlined code stays on the
@@ -36,11 +40,15 @@ opannotate - show source or assembly with the samples of each line
 	Seek each source below these directories first, having taken one of the bases
 	off its path.
 
+*--show-changed*
+	Show a source that has changed, or whose time has, with a warning.
+
 *--include-file* _patterns_; *--exclude-file* _patterns_
 	Choose files by any one part of their path.
 
 *--objdump-params* _words_
-	Pass these on, split at commas and spaces.
+	Pass these on, split at commas and spaces. With one of objdump's options for
+	source, such as --prefix, it finds the sources itself, and they are not checked.
 
 *-t*, *--threshold* _percent_
 	Hide smaller files, functions or hot lines.
@@ -56,11 +64,25 @@ are as in *opreport*(1).
 # FILES THAT HAVE CHANGED
 
 A binary that is not the recorded build is not annotated. Nor is a source file
-that was written after its binary, or touched after the recording, unless Clang's
-checksum shows it to be the same. A warning names each.
+that fails one of these checks, and a warning names each.
 
-A copy has a time of its own, so a newer file that *--search-dirs* finds is shown,
-with a warning. If only a file's time has changed, add *--search-dirs=/*.
+Checksum
+	If the DWARF has the file's MD5 sum, as Clang's version 5 does, that alone decides.
+
+Shape
+	Otherwise statements must be at the lines and columns, and functions' names on
+	the lines, that the DWARF gives. This finds an unrelated file, and most edits
+	that move lines; fewer in Go, which gives no columns.
+
+Time
+	A file at its recorded path must not have been written after its binary, nor
+	touched after the recording. A copy has a time of its own, so a newer one that
+	*--search-dirs* finds is shown, with a warning.
+
+So without a checksum, an edit passes unnoticed if it moves no code, such as a new
+constant, and was made before the binary was copied into place. And a file whose
+columns the compiler never saw, such as a yacc grammar or the source of a build that
+was preprocessed first, may be taken for changed: use *--show-changed*.
 
 Source is shown as UTF-8, whatever its line ends. Other bytes are replaced, and
 control characters are escaped. Files over 64 MiB are not read.

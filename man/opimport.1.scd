@@ -17,14 +17,21 @@ unfinished yields what it holds, with a warning.
 
 Stacks are unwound, and code is named, during the import. That takes the recorded
 builds: at their paths, or in perf's cache under ~/.debug. Code that cannot be
-found is [unknown], and *opreport --stats* says why. Of several names for one
-function, Opsis may choose another than perf.
+found is [unknown]; a warning says so if that is a tenth of the samples, and
+*opreport --stats* says why. Of several names for one function, Opsis may choose
+another than perf.
+
+A chain of frame pointers (*perf record -g*) skips the caller of any function that
+keeps no frame, as most leaves and system libraries do not. Where the unwind tables
+show such a function, the stack is cut there and marked as truncated, so it is
+shorter than perf's. *perf record --call-graph dwarf* gives whole stacks.
 
 Times of day are exact if perf recorded with *-k*, and otherwise are estimated
 from the file's time.
 
 Not read: the other byte order, the directories of *perf record --threads*,
-hardware traces, and the counts that ride on another event's samples (:S).
+hardware traces, the counts that ride on another event's samples (:S), and the
+files of *perf stat record*, which have no samples.
 
 # OPROFILE'S SESSIONS
 

@@ -27,9 +27,12 @@ or events.
 
 *--lines*[=own|innermost]
 	List source lines. Code from system headers (/usr/include, the compiler's
-	own, Rust's standard library) is charged to the line of yours that it was
-	inlined into or, in a session with stacks, called from; with *innermost* it
-	is not. Code without lines is listed by function.
+	own, the standard libraries of Rust and Go) is charged to the line of yours
+	that it was inlined into. In a session with stacks, so is all that a line calls
+	in such code, in the system's libraries, and in the kernel unless that has
+	lines; a column names the call that takes most of a line's time. With
+	*innermost*, samples stay where they fell. Code without lines is listed by
+	function.
 
 *--inclusive*
 	List symbols, or with *--lines* call sites, with the share of stacks that pass
@@ -55,6 +58,9 @@ or events.
 	the compiler's clones. A change of less than three standard errors is marked
 	_within error_. That covers the chance in sampling, and not the variation
 	between two runs of a program.
+
+	With *--lines*, lines are matched by number. An image that has none in one of the
+	two builds, usually because the old file is gone, is compared by function.
 
 *-d*, *--details*
 	List the sampled addresses under each symbol.
@@ -152,7 +158,8 @@ path, and \* matches a slash.
 
 *session:*_list_, *session-exclude:*_list_
 	Sessions to sum: current (the default), previous, a saved name, or a path
-	that starts with . or /.
+	that starts with . or /. Builds that had one path are summed by the names of
+	their functions, except in listings by address or of source.
 
 *image:*_patterns_, *lib-image:*_patterns_, *image-exclude:*_patterns_
 	By application; by sampled image; leave out by either. A word without a tag
@@ -179,7 +186,8 @@ With *-l*
 
 With *--lines*
 	*file* and *line* ("" and 0 if unknown), *symbol*, and *function*, which holds
-	the line and may have been inlined into the symbol
+	the line and may have been inlined into the symbol; *callee* if most of its
+	samples are in one library call
 
 With *--inclusive*
 	*inclusive_samples*, *inclusive_weight*, *inclusive_percent*

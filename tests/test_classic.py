@@ -181,3 +181,9 @@ def test_import_refuses_the_local_abi(opsis):
     assert "identical to native" in opsis.run(*words, source, status=1).stderr
     opsis.run(*words, "-f", source)
     assert (opsis.directory / "out").read_bytes()[72:] == source.read_bytes()[72:]
+
+
+def test_stats_of_a_classic_session(opsis):
+    stats = opsis.run("opreport", "--stats", f"archive:{unpack(opsis, 'flat')}").stdout
+    assert "written by OProfile" in stats and "--exact-symbols" in stats
+    assert not any(words in stats for words in ("stripped", "0 bytes", "caller", " stacks"))

@@ -81,6 +81,26 @@ def test_stacks(opsis, build, method, flags):
     assert method == "fp" or share(stacks, is_whole) > 0.95
 
 
+def test_frame_pointers_never_skip_a_caller(opsis, build):
+    """The leaf keeps no frame, so the chain leads from it to main, and not to its caller."""
+    (opsis.directory / "leaf.c").write_text(
+        "void leaf(void) { for (volatile long i = 0; i < 1e8; i++); }\n"
+        "void caller(void) { leaf(); }\n"
+        "int main(void) { caller(); }\n"
+    )
+    opsis.run("gcc", "-fno-omit-frame-pointer", "-momit-leaf-frame-pointer", "leaf.c")
+    perf_record(opsis, "-g", "-e", "cpu-clock:u", "./a.out")
+    opsis.run("opimport", "perf.data")
+    assert {s[1:] for s in opsis.stacks() if s[-1] == "leaf"} == {("[truncated]", "leaf")}
+    stats = opsis.run("opreport", "--stats").stdout
+    assert "perf record --call-graph dwarf" in stats and "--unwind" not in stats
+
+
+def test_counts_without_samples_are_refused(opsis):
+    opsis.run("perf", "stat", "record", "-o", "perf.data", "-e", "task-clock", "true")
+    assert "perf stat report" in opsis.run("opimport", "perf.data", status=1).stderr
+
+
 def test_running_process_is_its_own_application(opsis, build):
     target = opsis.start(build("split.c"), 100)
     perf_record(opsis, "-p", target.pid, "sleep", 0.2)
@@ -97,7 +117,7 @@ def test_rebuilt_binary_gives_no_wrong_names(opsis, build):
     assert "sixty" in opsis.symbols()
 
     shutil.rmtree(opsis.directory / ".debug")
-    opsis.run("opimport", "perf.data")
+    assert re.search(r"are \[unknown\].* in \S+/app: ", opsis.run("opimport", "perf.data").stderr)
     assert set(opsis.symbols("lib-image:*/app")) == {"[unknown]"}
 
 

@@ -68,6 +68,9 @@ def test_empty_session_says_why(opsis):
     [
         (["--session-dir", "elsewhere"], "No sample found"),
         (["tid:1"], "profile specification too strict"),
+        (["event:CPU_CLK_HALTED"], "Nothing matches event:CPU_CLK_HALTED; the session has c"),
+        (["comm:other"], "the session has split."),
+        (["--lines", "mine"], "Nothing matches mine, taken as the path of an image"),
         (["--inclusive"], "record with operf -g"),
         (["-t", "101"], "illegal threshold value"),
         (["-w"], "meaningless without --symbols"),

@@ -89,6 +89,98 @@ def test_edited_source_is_never_annotated(opsis, keeps_time):
     assert not list(opsis.directory.glob("archive/**/search.cpp"))
 
 
+EDITS = {
+    "line added": lambda text: text.replace(
+        b"    int count = 0;", b"    int extra;\n    int count = 0;"
+    ),
+    "line removed": lambda text: text.replace(b"#include <vector>\n", b""),
+    "unrelated": lambda _: (ROOT / "tests/programs/stacks.c").read_bytes(),
+}
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_source_that_changed_before_the_binary_was_installed(opsis, compiler):
+    """No time gives these away. The program was built in a folder called '.'."""
+    edits = dict(EDITS, same=lambda text: text)
+    if compiler == "clang++":
+        edits["in place"] = lambda text: text.replace(b"wanted < 50", b"wanted < 60")
+    for name, edit in edits.items():
+        (opsis.directory / name).mkdir()
+        (opsis.directory / name / "search.cpp").write_bytes(edit(SOURCE))
+    same = opsis.directory / "same"
+    shutil.copy(ROOT / "tests/programs/burn.h", same)
+    flags = ["-O2", "-g", f"-fdebug-prefix-map={same}=."]
+    opsis.run(compiler, *flags, "search.cpp", "-o", "../search", cwd=same)
+    opsis.record("-g", "./search", 0.1)
+
+    for name in edits:
+        place = {"cwd": opsis.directory / name}
+        session = f"--session-dir={opsis.directory}/oprofile_data"
+        for words in ["--hot"], ["-s", "-d", "."], ["-s", "-a", "-t", 30]:
+            run = opsis.run("opannotate", session, *words, **place)
+            assert ("search.cpp has changed" in run.stderr) == (name != "same"), name
+            assert ("GUILTY" in run.stdout) == (name == "same"), name
+        listed = opsis.run("oparchive", session, "-l", "--search-dirs=.", **place).stdout
+        assert ("search.cpp" in listed) == (name == "same")
+
+
+def test_only_show_changed_overrides_the_check(opsis):
+    source = record_copy(opsis)
+    source.write_bytes(SOURCE.replace(b"wanted < 50", b"wanted < 60"))
+    assert "GUILTY" not in opsis.run("opannotate", "--hot", "--search-dirs=/").stdout
+    assert str(source) not in opsis.run("oparchive", "-l", "--search-dirs=/").stdout
+    run = opsis.run("opannotate", "--hot", "--show-changed")
+    assert GUILTY.search(run.stdout) and "search.cpp is newer" in run.stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["-fdebug-prefix-map={}=."]], ids=["outside", "relative"])
+def test_mixed_listing_of_an_archive(opsis, flags):
+    for folder in "src", "build":
+        (opsis.directory / folder).mkdir()
+    for name in "split.c", "burn.h":
+        shutil.copy(ROOT / "tests/programs" / name, opsis.directory / "src")
+    flags = [flag.format(opsis.directory) for flag in flags]
+    opsis.run("gcc", "-O2", "-g", *flags, "../src/split.c", cwd=opsis.directory / "build")
+    opsis.record("build/a.out", 0.1)
+    opsis.run("oparchive", "-o", "archive")
+    (opsis.directory / "src/burn.h").write_text("// EDITED\n" * 50)
+
+    listing = opsis.run("opannotate", "-a", "-s", "archive:archive").stdout
+    assert "value *= value" in listing and "EDITED" not in listing
+
+
+def test_source_is_mixed_in_as_objdump_would(opsis, build):
+    opsis.record(build("search.cpp"), 0.1)
+    ours, theirs = (
+        opsis.run("opannotate", "-a", "-s", "-x", *words).stdout.partition(" */\n")[2]
+        for words in ([], ["--objdump-params=-S"])
+    )
+    assert "GUILTY" in ours and ours == theirs
+
+
+def test_hot_gives_each_function_and_line_its_own_share(opsis):
+    source = opsis.directory / "pair.c"
+    source.write_text(
+        "volatile long turns;\n"
+        "void three(void) { for (turns = 0; turns < 3000000; turns++); }\n"
+        "void one(void) { for (turns = 0; turns < 1000000; turns++); }\n"
+        "int main(void) { for (int i = 0; i < 30; i++) three(), one(); }\n"
+    )
+    opsis.run("gcc", "-g", source)
+    opsis.record("-F", 4000, "./a.out")
+    shares = {row["symbol"]: f"{row['percent']:.1f}%" for row in opsis.report("-l")["rows"]}
+
+    for has_source in True, False:
+        output = opsis.run("opannotate", "--hot").stdout
+        for line, name in (2, "three"), (3, "one"):
+            assert re.search(rf"^ *{shares[name]} +\S+pair.c:{line} +{name}$", output, re.M)
+            assert re.search(rf"^ +{shares[name]} +{line} \|", output, re.M)
+        assert ("turns++" in output) == has_source
+        source.unlink(missing_ok=True)
+    lines = json.loads(opsis.run("opannotate", "--hot", "--json").stdout)["rows"][0]["source"]
+    assert {line["line"] for line in lines if line["text"] is None} >= {2, 3}
+
+
 def test_touched_source_is_known_by_clangs_checksum(opsis):
     for name in "split.c", "burn.h":
         shutil.copy(ROOT / "tests/programs" / name, opsis.directory)

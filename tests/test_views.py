@@ -4,6 +4,7 @@ import fcntl
 import os
 import pty
 import re
+import shutil
 import signal
 import struct
 import termios
@@ -40,6 +41,19 @@ def test_inlined_system_code_is_charged_to_the_users_line(opsis, build, compiler
 def test_system_code_that_is_called_is_charged_through_the_stack(opsis, build):
     opsis.record("-g", build("search.cpp", "-O0"))
     assert by_line(opsis, "--lines")["search.cpp", line_of("GUILTY")] > 0.65
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"]], ids=["shared", "static"])
+def test_time_in_libc_is_charged_to_the_call(opsis, build, flags):
+    opsis.record("-g", build("copier.c", *flags))
+    moves, fills = opsis.report("--lines")["rows"][:2]
+    assert moves["line"] == line_of("MOVES", "copier.c") and "mem" in moves["callee"]
+    assert fills["line"] == line_of("FILLS", "copier.c") and "memset" in fills["callee"]
+    assert moves["percent"] == pytest.approx(75, abs=10)
+    assert opsis.report("--lines", "innermost")["rows"][0]["symbol"] == moves["callee"]
+
+    hot = opsis.run("opannotate", "--hot").stdout
+    assert re.search(rf"% +\d+ \|.*MOVES(.|\n)* main\n.* {moves['callee']}\n", hot)
 
 
 @COMPILERS
@@ -93,6 +107,24 @@ def test_diff_shows_what_came_and_went(opsis, build):
     rows = {row["symbol"]: row for row in opsis.report("--diff", "session:previous")["rows"]}
     assert rows["hot"]["samples"] == rows["sixty"]["base_samples"] == 0
     assert rows["hot"]["base_samples"] > 100 < rows["sixty"]["samples"]
+
+
+def test_sessions_across_a_rebuild(opsis, build):
+    for flags in [], ["-no-pie"]:
+        shutil.copy(build("split.c", *flags), opsis.directory)
+        opsis.record("-g", "./split", 0.2)
+
+    both = "session:current,previous"
+    for view in [], ["-l"], ["--inclusive"], ["-c"]:
+        names = [(row["image"], row.get("symbol")) for row in opsis.report(both, *view)["rows"]]
+        assert len(names) == len(set(names))
+    assert opsis.symbols(both) == opsis.symbols() + opsis.symbols("session:previous")
+    assert opsis.run("opreport", both, "-n").stdout.count("100.000 split\n") == 1
+
+    report = opsis.report("--lines", "--diff", "previous")
+    (sixty,) = [row for row in report["rows"] if row["symbol"] == "sixty"]
+    assert sixty["samples"] > 50 < sixty["base_samples"]
+    assert any("compared by function" in warning for warning in report["warnings"])
 
 
 def test_by_process_names_the_slow_run(opsis, build):

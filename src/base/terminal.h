@@ -14,7 +14,7 @@ enum colour { COLOUR_NONE, COLOUR_BOLD, COLOUR_DIM, COLOUR_RED, COLOUR_YELLOW, C
 /* What a text is, which decides what it can best do without. */
 enum text_kind {
     TEXT_FIXED,
-    TEXT_NAME,   /* template arguments, then parameters, then its middle */
+    TEXT_NAME,   /* template arguments, return type, parameters and scopes, then its end */
     TEXT_PATH,   /* its start */
     TEXT_MIDDLE, /* its middle */
     TEXT_CODE,   /* its end */

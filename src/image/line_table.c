@@ -1,5 +1,6 @@
 #include "image/line_table.h"
 
+#include "image/line_header.h"
 #include "image/symtab.h"
 
 #include <dwarf.h>
@@ -272,15 +273,23 @@ static struct source_place call_site(line_table *table, struct unit *unit, Dwarf
                                  (uint32_t)number_of(call, DW_AT_call_line), NULL};
 }
 
-void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places)
+static struct unit *unit_at(line_table *table, uint64_t elf_address)
 {
-    g_array_set_size(places, 0);
     const struct extent *extent = find_extent(table->extents, elf_address);
     if (extent == NULL)
-        return;
+        return NULL;
     struct unit *unit = &g_array_index(table->units, struct unit, extent->index);
     if (unit->functions == NULL)
         load_unit(unit);
+    return unit;
+}
+
+void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places)
+{
+    g_array_set_size(places, 0);
+    struct unit *unit = unit_at(table, elf_address);
+    if (unit == NULL)
+        return;
 
     Dwarf_Line *row = find_line(unit, elf_address);
     const char *file = dwarf_linesrc(row, NULL, NULL);
@@ -289,7 +298,7 @@ void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places)
         return;
     struct source_place place = {full_path(table, unit, file), (uint32_t)line, NULL};
 
-    extent = find_extent(unit->extents, elf_address);
+    const struct extent *extent = find_extent(unit->extents, elf_address);
     struct function *function =
         extent != NULL ? &g_array_index(unit->functions, struct function, extent->index) : NULL;
     for (uint32_t number = function ? find_call(function, elf_address) : 0; number != 0;) {
@@ -303,12 +312,60 @@ void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places)
     g_array_append_val(places, place);
 }
 
-/* libdw does not pass on the MD5 sums in the tables of files, but 16 bytes are no coincidence. */
-bool line_table_has_source(const line_table *table, const char *text, size_t size)
+static bool is_file(line_table *table, struct unit *unit, const char *path, const char *file)
 {
-    uint8_t digest[16];
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_MD5);
-    g_checksum_update(checksum, (const uint8_t *)text, (gssize)size);
-    g_checksum_get_digest(checksum, digest, &(gsize){sizeof digest});
-    return memmem(table->programs.at, cursor_left(&table->programs), digest, sizeof digest) != NULL;
+    return path != NULL && g_str_has_suffix(file, path) &&
+           g_str_equal(full_path(table, unit, path), file);
+}
+
+static void mark_rows(line_table *table, struct unit *unit, const char *file, GArray *marks)
+{
+    const char *last_path = NULL;
+    bool is_wanted = false;
+    for (size_t i = 0; i < unit->line_count; i++) {
+        Dwarf_Line *row = dwarf_onesrcline(unit->lines, i);
+        const char *path = dwarf_linesrc(row, NULL, NULL);
+        if (path != last_path)
+            is_wanted = is_file(table, unit, last_path = path, file);
+
+        int line, column;
+        if (is_wanted && dwarf_lineno(row, &line) == 0 && dwarf_linecol(row, &column) == 0)
+            g_array_append_vals(marks,
+                                &(struct source_mark){(uint32_t)line, (uint32_t)column, NULL}, 1);
+    }
+}
+
+static void mark_functions(line_table *table, struct unit *unit, const char *file, GArray *marks)
+{
+    ARRAY_FOR_EACH (struct function, function, unit->functions) {
+        Dwarf_Die *die = &function->die;
+        Dwarf_Attribute attribute;
+        int line;
+        if (dwarf_hasattr_integrate(die, DW_AT_artificial) || dwarf_decl_line(die, &line) != 0 ||
+            !is_file(table, unit, dwarf_decl_file(die), file))
+            continue;
+        struct source_mark mark = {
+            (uint32_t)line, 0, dwarf_formstring(dwarf_attr_integrate(die, DW_AT_name, &attribute))};
+        g_array_append_val(marks, mark);
+    }
+}
+
+const uint8_t *line_table_describe_source(line_table *table, uint64_t elf_address, const char *file,
+                                          GArray *marks)
+{
+    struct unit *unit = unit_at(table, elf_address);
+    Dwarf_Files *files;
+    size_t count;
+    if (unit == NULL || unit->die.cu == NULL || dwarf_getsrcfiles(&unit->die, &files, &count) != 0)
+        return NULL;
+    mark_rows(table, unit, file, marks);
+    mark_functions(table, unit, file, marks);
+
+    struct cursor program = table->programs;
+    cursor_seek(&program, number_of(&unit->die, DW_AT_stmt_list));
+    for (size_t i = 0; i < count; i++) {
+        if (is_file(table, unit, dwarf_filesrc(files, i, NULL, NULL), file))
+            return line_header_md5(program, i);
+    }
+    return NULL;
 }

@@ -24,5 +24,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(line_table, line_table_free)
  * then each call that it was inlined through, innermost first. They are none if it has no line. */
 void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places);
 
-/* Whether the compiler vouches for this text as one of the sources. Clang often does; GCC never. */
-bool line_table_has_source(const line_table *table, const char *text, size_t size);
+/* A position at which the compiler saw code, or the name of a function. */
+struct source_mark {
+    uint32_t line, column; /* the column counts bytes from 1, and is 0 if unknown */
+    const char *name;      /* or NULL */
+};
+
+/* Tells what the unit that holds `elf_address` knows of the text of `file`, a name that a lookup
+ * gave. Appends to `marks`, and returns the MD5 sum if there is one: Clang's, but never GCC's. */
+const uint8_t *line_table_describe_source(line_table *table, uint64_t elf_address, const char *file,
+                                          GArray *marks);

@@ -175,6 +175,15 @@ static const struct unwind_arch *arch_of(const struct perf_facts *facts)
                                        : unwind_arch_native();
 }
 
+static bool has_sampled_event(const GArray *events)
+{
+    ARRAY_FOR_EACH (struct session_event, event, events) {
+        if (event->period != 0 || event->frequency_hz != 0)
+            return true;
+    }
+    return false;
+}
+
 bool perf_import_run(struct perf_import *import, perf_file *file, session_store *store,
                      GError **error)
 {
@@ -186,6 +195,10 @@ bool perf_import_run(struct perf_import *import, perf_file *file, session_store 
         return fail(
             error, ERROR_MALFORMED,
             "the perf.data describes no event, so nothing can be read from it; record again");
+    if (!has_sampled_event(events))
+        return fail(error, ERROR_UNSUPPORTED,
+                    "the perf.data has counts and no samples, as from 'perf stat record'; read it "
+                    "with 'perf stat report', or sample with 'perf record'");
 
     g_autoptr(image_pool) images = image_pool_new(false);
     g_autoptr(kernel_map) kernel = kernel_map_new(NULL, NULL);

@@ -1,7 +1,5 @@
 #include "profile/annotation.h"
 
-#include "base/error.h"
-
 static void free_file(void *data)
 {
     struct annotated_file *file = data;
@@ -96,31 +94,4 @@ source_text *annotated_file_read(const struct annotated_file *file,
         text = source_text_read(search, file->witnesses->pdata[i], error);
     }
     return text;
-}
-
-static bool is_unchanged(const struct profile_place *place, idmap *seen, struct profile *profile)
-{
-    for (; place != NULL && place->file != NULL; place = place->caller) {
-        g_autoptr(GError) error = NULL;
-        if (idmap_add(seen, place->file->index, 0))
-            source_text_free(source_text_read(&(struct source_search){0}, place, &error));
-        if (error != NULL && !error_is(error, ERROR_NOT_FOUND)) {
-            profile_warn(profile, "%s", error->message);
-            return false;
-        }
-    }
-    return true;
-}
-
-bool profile_sources_are_unchanged(const profile_table *table, const GPtrArray *functions)
-{
-    g_auto(idmap) seen = {0};
-    bool all_are = true;
-    for (unsigned i = 0; i < functions->len; i++) {
-        const struct row *row = functions->pdata[i];
-        all_are &= is_unchanged(row_place(row), &seen, table->profile);
-        for (unsigned j = 0; j < row->details->len; j++)
-            all_are &= is_unchanged(row_place(row->details->pdata[j]), &seen, table->profile);
-    }
-    return all_are;
 }

@@ -18,7 +18,3 @@ GPtrArray *profile_annotate(const profile_table *table);
 /* Reads the file, which must match every image that has samples in it. */
 source_text *annotated_file_read(const struct annotated_file *file,
                                  const struct source_search *search, GError **error);
-
-/* Whether no source of `functions`, rows with details, is known to have changed. If one is, warns.
- */
-bool profile_sources_are_unchanged(const profile_table *table, const GPtrArray *functions);

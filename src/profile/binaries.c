@@ -64,6 +64,13 @@ binary *profile_image_binary(const struct profile_image *image)
     return own->code;
 }
 
+line_table *profile_image_lines(const struct profile_image *image)
+{
+    binary *code =
+        image->layout->len > 0 && !image->hides_lines ? profile_image_binary(image) : NULL;
+    return code != NULL ? binary_lines(code) : NULL;
+}
+
 const char *profile_image_location(const struct profile_image *image)
 {
     binary *code = profile_image_binary(image);

@@ -10,5 +10,8 @@ bool profile_image_is_file(const struct profile_image *image);
  * found, returns NULL, and the image's `absence` says why and what to do. */
 binary *profile_image_binary(const struct profile_image *image);
 
+/* Its lines, or NULL. */
+line_table *profile_image_lines(const struct profile_image *image);
+
 /* Where that is; or else the recorded path. */
 const char *profile_image_location(const struct profile_image *image);

@@ -85,6 +85,16 @@ static void add_event(profile_builder *builder, struct session_event record)
     g_ptr_array_add(builder->events, event);
 }
 
+static bool is_system_library(const struct session_image *image)
+{
+    static const char *const places[] = {"/usr/lib/", "/usr/lib32/", "/usr/lib64/",
+                                         "/lib/",     "/lib32/",     "/lib64/"};
+    bool is_installed = false;
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
+        is_installed |= g_str_has_prefix(image->path, places[i]);
+    return image->kind == IMAGE_VDSO || (is_installed && strstr(image->path, ".so") != NULL);
+}
+
 static void add_image(profile_builder *builder, struct session_image record)
 {
     struct profile *profile = builder->profile;
@@ -101,6 +111,7 @@ static void add_image(profile_builder *builder, struct session_image record)
     if (is_new) {
         image->recorded = record;
         image->profile = profile;
+        image->is_system_library = is_system_library(&record);
         image->layout = ARRAY_NEW(struct code_segment);
         image->symbols = symtab_new();
     }

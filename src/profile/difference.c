@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "profile/binaries.h"
 
 #include <math.h>
 
@@ -91,7 +92,43 @@ static const struct profile_image *find_renamed(const struct profile *profile,
         if (busiest == NULL || samples[application->index] > samples[busiest->index])
             busiest = application;
     }
-    return busiest != NULL && find_image(other, busiest->recorded.path) == NULL ? busiest : NULL;
+    return busiest != NULL && find_image(other, busiest->recorded.path) == NULL ? busiest->namesake
+                                                                                : NULL;
+}
+
+/* Every version of a library has one name here. */
+static int length_without_version(const char *name)
+{
+    return (int)((strstr(name, ".so.") ?: strstr(name, " (tgid:") ?: strchr(name, '\0')) - name);
+}
+
+static bool are_builds_of_one_file(const struct profile_image *a, const struct profile_image *b)
+{
+    const char *left = text_base_name(a->recorded.path), *right = text_base_name(b->recorded.path);
+    int length = length_without_version(left);
+    return length == length_without_version(right) && strncmp(left, right, (size_t)length) == 0;
+}
+
+void profile_align_lines(struct profile *profile, struct profile *earlier)
+{
+    const struct profile_image *new_name = find_renamed(profile, earlier);
+    const struct profile_image *old_name = find_renamed(earlier, profile);
+    for (unsigned i = 0; i < profile->images->len; i++) {
+        for (unsigned j = 0; j < earlier->images->len; j++) {
+            struct profile_image *now = profile->images->pdata[i],
+                                 *then = earlier->images->pdata[j];
+            if (!((now->namesake == new_name && then->namesake == old_name) ||
+                  are_builds_of_one_file(now, then)) ||
+                (profile_image_lines(now) == NULL) == (profile_image_lines(then) == NULL))
+                continue;
+
+            const struct profile_image *bare = profile_image_lines(now) == NULL ? now : then;
+            profile_warn(profile, "%s is compared by function, as the %s build has no lines: %s",
+                         now->recorded.path, bare == now ? "later" : "earlier",
+                         profile_image_binary(bare) != NULL ? "build it with -g" : bare->absence);
+            now->hides_lines = then->hides_lines = true;
+        }
+    }
 }
 
 /* "f.isra.0" and "f(int) [clone .cold]" are both f. A part that was split off is called by the
@@ -114,7 +151,7 @@ static bool can_be_matched(const struct matcher *matcher, const struct row *row)
 {
     if (row->function->mangled[0] != '\0')
         return true;
-    const struct session_image *own = &row->image->recorded;
+    const struct session_image *own = &row->function->image->recorded;
     const struct profile_image *twin = find_image(matcher->other->profile, own->path);
     return row->image != matcher->renamed &&
            (twin == NULL || (g_str_equal(twin->recorded.build_id, own->build_id) &&
@@ -134,9 +171,8 @@ static char *key_of(const struct matcher *matcher, struct row *row)
     row->name = profile_keep(matcher->table->profile, name);
 
     const char *image = row->image == matcher->renamed ? "" : text_base_name(path);
-    const char *version = strstr(image, ".so.") ?: strstr(image, " (tgid:") ?: strchr(image, '\0');
     const struct profile_source_file *file = row->place != NULL ? row->place->file : NULL;
-    return g_strdup_printf("%.*s\n%s\n%s:%u", (int)(version - image), image, name,
+    return g_strdup_printf("%.*s\n%s\n%s:%u", length_without_version(image), image, name,
                            file ? text_base_name(file->path) : "", file ? row->place->line : 0);
 }
 

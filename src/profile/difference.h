@@ -11,6 +11,10 @@ enum pairing {
     PAIR_ACROSS_BUILDS,
 };
 
+/* For a comparison by line, before any table is made. Where only one of two builds has lines, the
+ * other's are hidden, with a warning in `profile`, so that the two are compared by function. */
+void profile_align_lines(struct profile *profile, struct profile *earlier);
+
 /* Sets each `base` in `table` to the amount in `earlier`, which was made by the same request, and
  * adds rows for what only that has. They borrow from its profile. Fails if the columns differ. */
 bool profile_table_compare(profile_table *table, profile_table *earlier, enum pairing pairing,

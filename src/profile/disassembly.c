@@ -8,13 +8,20 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-enum { SEPARATE_RUNS_MAX = 50 };
+enum { SEPARATE_RUNS_MAX = 50, CONTEXT_LINES = 5 };
+
+struct quoted_file {
+    source_text *text;        /* NULL if it is missing or has changed */
+    uint32_t latest, highest; /* of the lines shown in this run */
+};
 
 /* One run of objdump. A line is kept if the next instruction is in a function that is wanted. */
 struct listing {
     const profile_table *table;
     GArray *lines;
-    unsigned settled; /* the lines before this are kept for sure */
+    const struct source_search *search;
+    GHashTable *files; /* profile_source_file -> quoted_file */
+    unsigned settled;  /* the lines before this are kept for sure */
     bool is_past_banner;
 
     struct row *const *function, *const *end; /* the next that is wanted, by address */
@@ -34,6 +41,50 @@ static void add_line(struct listing *listing, const char *text, const struct row
 {
     struct listing_line line = {text_printable_line(text), function, NULL};
     g_array_append_val(listing->lines, line);
+}
+
+static void free_quoted_file(void *data)
+{
+    struct quoted_file *file = data;
+    source_text_free(file->text);
+    g_free(file);
+}
+
+static struct quoted_file *find_file(struct listing *listing, const struct profile_place *place)
+{
+    struct quoted_file *file = g_hash_table_lookup(listing->files, place->file);
+    if (file != NULL)
+        return file;
+
+    g_autoptr(GError) error = NULL;
+    file = g_new0(struct quoted_file, 1);
+    file->text = source_text_read(listing->search, place, &error);
+    if (error != NULL)
+        profile_warn(listing->table->profile, "%s", error->message);
+    g_hash_table_insert(listing->files, (void *)place->file, file);
+    return file;
+}
+
+/* A line is shown each time that its file comes back to it, after some that are new. */
+static void add_source(struct listing *listing, const struct profile_place *place)
+{
+    struct quoted_file *file = place->line != 0 ? find_file(listing, place) : NULL;
+    if (file == NULL || file->text == NULL || file->latest == place->line)
+        return;
+
+    uint32_t line = MAX(place->line - MIN(place->line, CONTEXT_LINES), file->highest + 1);
+    for (line = MIN(line, place->line); line <= MIN(place->line, file->text->lines->len); line++)
+        add_line(listing, file->text->lines->pdata[line - 1], NULL);
+    file->latest = place->line;
+    file->highest = MAX(file->highest, place->line);
+}
+
+static void rewind_file(void *key, void *value, void *unused)
+{
+    (void)key;
+    (void)unused;
+    struct quoted_file *file = value;
+    file->latest = file->highest = 0;
 }
 
 /* A sample can point into an instruction, so each goes to the last one that starts no later. */
@@ -79,6 +130,8 @@ static void add_instruction(struct listing *listing, const char *text, uint64_t 
         add_line(listing, name, row);
     }
     place_samples_below(listing, elf_address);
+    if (listing->search != NULL)
+        add_source(listing, profile_place_at(row->function, elf_address));
     add_line(listing, text, NULL);
     listing->is_named = true;
     listing->settled = listing->instruction = listing->lines->len;
@@ -110,7 +163,7 @@ static void take_line(struct listing *listing, const char *text)
     }
 }
 
-static GStrv command_for(const struct listing *listing, const GPtrArray *arguments)
+static GStrv command_for(const struct listing *listing, GStrv arguments)
 {
     const struct profile_function *first = listing->function[0]->function,
                                   *last = listing->end[-1]->function;
@@ -120,13 +173,12 @@ static GStrv command_for(const struct listing *listing, const GPtrArray *argumen
 
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_strv_builder_add_many(words, "objdump", "-d", "--no-show-raw-insn", start, stop, NULL);
-    for (unsigned i = 0; i < arguments->len; i++)
-        g_strv_builder_add(words, arguments->pdata[i]);
+    g_strv_builder_addv(words, (const char **)arguments);
     g_strv_builder_add_many(words, "--", profile_image_location(first->image), NULL);
     return g_strv_builder_end(words);
 }
 
-static bool run(struct listing listing, const GPtrArray *arguments, GError **error)
+static bool run(struct listing listing, GStrv arguments, GError **error)
 {
     g_auto(GStrv) command = command_for(&listing, arguments);
     GPid pid;
@@ -158,12 +210,13 @@ static int compare_addresses(const void *left, const void *right)
     return COMPARE(a->function->elf_address, b->function->elf_address);
 }
 
-GArray *profile_disassemble(const profile_table *table, const GPtrArray *functions,
-                            const GPtrArray *arguments, GError **error)
+GArray *profile_disassemble(const profile_table *table, const GPtrArray *functions, GStrv arguments,
+                            const struct source_search *search, GError **error)
 {
     g_autoptr(GArray) lines = ARRAY_NEW(struct listing_line);
     g_array_set_clear_func(lines, clear_line);
     g_autoptr(GPtrArray) rows = profile_table_filter(table, functions, NULL, 0);
+    g_autoptr(GHashTable) files = g_hash_table_new_full(NULL, NULL, NULL, free_quoted_file);
     unsigned per_run = rows->len > SEPARATE_RUNS_MAX ? rows->len : 1;
     if (per_run > 1)
         g_ptr_array_sort(rows, compare_addresses);
@@ -171,8 +224,9 @@ GArray *profile_disassemble(const profile_table *table, const GPtrArray *functio
     for (unsigned i = 0; i < rows->len; i += per_run) {
         struct row *const *first = (struct row *const *)&rows->pdata[i];
         table->profile->progress("disassembling", (*first)->image->recorded.path);
-        if (!run((struct listing){table, lines, .function = first, first + per_run}, arguments,
-                 error))
+        g_hash_table_foreach(files, rewind_file, NULL);
+        if (!run((struct listing){table, lines, search, files, .function = first, first + per_run},
+                 arguments, error))
             return NULL;
     }
     return g_steal_pointer(&lines);

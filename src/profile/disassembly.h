@@ -1,6 +1,7 @@
 /* The output of objdump(1) for some functions, with the samples of each instruction. */
 #pragma once
 
+#include "profile/source_text.h"
 #include "profile/table.h"
 
 struct listing_line {
@@ -11,6 +12,7 @@ struct listing_line {
 
 /* Disassembles `functions`, rows with details, all of one image whose binary is at hand. They are
  * listed in their order; but over 50 are listed by address, so that objdump can run just once.
- * `arguments` are passed on to it. Returns a GArray of listing_line. */
-GArray *profile_disassemble(const profile_table *table, const GPtrArray *functions,
-                            const GPtrArray *arguments, GError **error);
+ * `arguments` are passed on to it. Unless `search` is NULL, source is mixed in as by objdump -S,
+ * from the files that have not changed. Returns a GArray of listing_line. */
+GArray *profile_disassemble(const profile_table *table, const GPtrArray *functions, GStrv arguments,
+                            const struct source_search *search, GError **error);

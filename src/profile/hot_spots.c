@@ -6,6 +6,7 @@ static void clear_spot(void *data)
 {
     struct hot_spot *spot = data;
     row_free(spot->total);
+    g_ptr_array_unref(spot->functions);
     g_hash_table_unref(spot->lines);
     source_text_free(spot->text);
 }
@@ -32,6 +33,23 @@ static bool join(GArray *spots, const struct row *row, uint32_t first, uint32_t 
     return false;
 }
 
+/* Rows come largest first, so a function keeps the place of its hottest line. */
+static void add_to_function(struct hot_spot *spot, const profile_table *table,
+                            const struct row *row)
+{
+    struct row *sum = NULL;
+    for (unsigned i = 0; i < spot->functions->len && sum == NULL; i++) {
+        struct row *known = spot->functions->pdata[i];
+        if (g_str_equal(profile_place_name(known->place), profile_place_name(row->place)))
+            sum = known;
+    }
+    if (sum == NULL) {
+        g_ptr_array_add(spot->functions, sum = profile_table_new_row(table));
+        sum->place = row->place;
+    }
+    profile_table_add_row(table, sum, row);
+}
+
 static void fill(struct hot_spot *spot, const profile_table *table,
                  const struct source_search *search)
 {
@@ -41,6 +59,7 @@ static void fill(struct hot_spot *spot, const profile_table *table,
         if (is_in_file(row, spot) && line >= spot->first_line && line <= spot->last_line) {
             g_hash_table_insert(spot->lines, GUINT_TO_POINTER(line), row);
             profile_table_add_row(table, spot->total, row);
+            add_to_function(spot, table, row);
         }
     }
 
@@ -75,7 +94,8 @@ GArray *profile_find_hot_spots(const profile_table *table, const struct source_s
                                 line + CONTEXT_LINES,
                                 profile_table_new_row(table),
                                 g_hash_table_new(NULL, NULL),
-                                NULL};
+                                NULL,
+                                g_ptr_array_new_with_free_func(row_free)};
         g_array_append_val(spots, spot);
     }
 
@@ -97,8 +117,8 @@ GPtrArray *profile_line_chain(const profile_table *table, const struct row *line
         for (; at != NULL; at = at->caller) {
             g_ptr_array_insert(chain, 0, (void *)at);
             has_line |=
-                at->file == NULL || (line->place->file != NULL && at->line == line->place->line &&
-                                     at->file->tidy == line->place->file->tidy);
+                line->place->file == NULL || (at->file != NULL && at->line == line->place->line &&
+                                              at->file->tidy == line->place->file->tidy);
         }
         if (has_line)
             break;

@@ -9,8 +9,9 @@ struct hot_spot {
     const struct row *hottest;
     uint32_t first_line, last_line;
     struct row *total;
-    GHashTable *lines; /* number -> row of the table, for those that have samples */
-    source_text *text; /* NULL if it cannot be shown; the profile's warnings say why */
+    GHashTable *lines;    /* number -> row of the table, for those that have samples */
+    source_text *text;    /* NULL if it cannot be shown; the profile's warnings say why */
+    GPtrArray *functions; /* `total` by the function that holds the lines, as rows with a place */
 };
 
 /* Returns a GArray of hot_spot for a sorted table of lines that has details, the hottest first. A
@@ -20,5 +21,5 @@ GArray *profile_find_hot_spots(const profile_table *table, const struct source_s
 
 /* Returns the chain of calls that most of the samples of a line took, as a GPtrArray of
  * profile_place, outermost first: from the function that the line was inlined into, through the
- * line, to where the CPU was. */
+ * line, to where the CPU was or to the library call that it was in. */
 GPtrArray *profile_line_chain(const profile_table *table, const struct row *line);

@@ -2,4 +2,4 @@ uses = ['import']
 needs = [math]
 names = ['annotation', 'binaries', 'builder', 'call_graph', 'columns', 'difference',
          'disassembly', 'groups', 'hot_spots', 'naming', 'order', 'places', 'profile',
-         'quality', 'query', 'selection', 'source_text', 'summary', 'summing', 'table']
+         'quality', 'query', 'selection', 'source_fit', 'source_text', 'summary', 'summing', 'table']

@@ -92,6 +92,31 @@ static void add_function(struct profile *profile, const struct profile_image *im
     g_ptr_array_add(profile->functions, g_memdup2(&function, sizeof function));
 }
 
+/* A rebuilt file is another image, but to its user it is the same program. Functions that share a
+ * name within one build stay apart. */
+static void link_namesakes(struct profile *profile)
+{
+    g_auto(idmap) images = {0}, functions = {0}, taken = {0};
+    for (unsigned i = 0; i < profile->images->len; i++) {
+        struct profile_image *image = profile->images->pdata[i];
+        uint32_t *first = idmap_slot(&images, GPOINTER_TO_SIZE(image->recorded.path), 0);
+        *first = *first ?: i + 1;
+        image->namesake = profile->images->pdata[*first - 1];
+    }
+
+    for (unsigned i = 0; i < profile->functions->len; i++) {
+        struct profile_function *function = profile->functions->pdata[i];
+        const struct profile_image *image = function->image;
+        bool is_named = function->mangled[0] != '\0';
+        uint32_t *first = idmap_slot(
+            &functions, is_named ? GPOINTER_TO_SIZE(function->mangled) : function->elf_address,
+            image->namesake->index << 1 | is_named);
+        *first = *first ?: i + 1;
+        function->namesake =
+            profile->functions->pdata[idmap_add(&taken, *first, image->index) ? *first - 1 : i];
+    }
+}
+
 void profile_name_frames(struct profile *profile)
 {
     improve_names(profile);
@@ -107,4 +132,5 @@ void profile_name_frames(struct profile *profile)
         }
         frame->function = profile->functions->pdata[*number - 1];
     }
+    link_namesakes(profile);
 }

@@ -6,7 +6,9 @@
  * on. */
 static bool is_system_path(const char *path)
 {
-    static const char *const prefixes[] = {"/usr/include/", "/rustc/", "/usr/src/rustc-"};
+    static const char *const prefixes[] = {
+        "/usr/include/",  "/rustc/",          "/usr/src/rustc-",   "/usr/lib/go-",
+        "/usr/share/go-", "/usr/lib/golang/", "/usr/local/go/src/"};
     static const char *const parts[] = {
         "/include/c++/", "/lib/gcc/",     "/lib/gcc-cross/", "/lib/clang/",
         "/lib64/gcc/",   "/lib64/clang/", "/lib/rustlib/",   "/sysroot/usr/include/"};
@@ -56,24 +58,24 @@ static const struct profile_place *intern_place(struct profile *profile, struct 
     return known;
 }
 
-static const struct profile_place *place_at(struct profile_function *function, uint64_t elf_address)
+const struct profile_place *profile_place_at(struct profile_function *function,
+                                             uint64_t elf_address)
 {
     const struct profile_image *image = function->image;
     struct profile *profile = image->profile;
     g_autoptr(GArray) chain = ARRAY_NEW(struct source_place);
 
     profile->progress("reading the lines of", image->recorded.path);
-    binary *code = image->layout->len > 0 ? profile_image_binary(image) : NULL;
-    if (code != NULL && binary_lines(code) != NULL)
-        line_table_lookup(binary_lines(code), elf_address, chain);
+    if (profile_image_lines(image) != NULL)
+        line_table_lookup(profile_image_lines(image), elf_address, chain);
 
     const struct profile_place *place = NULL;
     for (unsigned i = chain->len; i-- > 0;) {
         const struct source_place *found = &g_array_index(chain, struct source_place, i);
         const char *inlined = found->inlined != NULL ? profile_keep(profile, found->inlined) : NULL;
-        place =
-            intern_place(profile, (struct profile_place){0, source_file(profile, found->file),
-                                                         found->line, function, inlined, place});
+        place = intern_place(profile, (struct profile_place){0, source_file(profile, found->file),
+                                                             found->line, function, inlined, place,
+                                                             elf_address});
     }
     return place ?: intern_place(profile, (struct profile_place){.function = function});
 }
@@ -81,8 +83,17 @@ static const struct profile_place *place_at(struct profile_function *function, u
 const struct profile_place *profile_frame_place(struct profile_frame *frame)
 {
     if (frame->place == NULL)
-        frame->place = place_at(frame->function, profile_frame_address(frame));
+        frame->place = profile_place_at(frame->function, profile_frame_address(frame));
     return frame->place;
+}
+
+bool profile_frame_is_library(struct profile_frame *frame)
+{
+    const struct profile_image *image = frame->image;
+    if (image->is_system_library)
+        return true;
+    return profile_frame_place(frame)->file == NULL &&
+           (profile_image_is_kernel(image) || profile_image_lines(image) != NULL);
 }
 
 void profile_locate_stacks(const struct profile *profile)
@@ -96,7 +107,7 @@ void profile_locate_stacks(const struct profile *profile)
 const struct profile_place *profile_function_place(struct profile_function *function)
 {
     if (function->place == NULL)
-        function->place = place_at(function, function->elf_address);
+        function->place = profile_place_at(function, function->elf_address);
     return function->place;
 }
 

@@ -19,6 +19,7 @@ struct profile_place {
     struct profile_function *function; /* whose machine code it is */
     const char *inlined;               /* the mangled name of the function that holds the line... */
     const struct profile_place *caller; /* ...and where that was inlined; or both NULL */
+    uint64_t elf_address;               /* one of those that it stands for */
 };
 
 /* The innermost place of a frame. Never NULL. */
@@ -29,6 +30,14 @@ void profile_locate_stacks(const struct profile *profile);
 
 /* That of a function's first byte. */
 const struct profile_place *profile_function_place(struct profile_function *function);
+
+/* That of any of its bytes. */
+const struct profile_place *profile_place_at(struct profile_function *function,
+                                             uint64_t elf_address);
+
+/* Whether a frame is in code that came with the system: one of its libraries, a part of the user's
+ * file that has no lines, such as a static libc, or a kernel that has none. */
+bool profile_frame_is_library(struct profile_frame *frame);
 
 /* Whether a place is a line that the user could change. */
 static inline bool profile_place_is_own(const struct profile_place *place)

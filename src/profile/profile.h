@@ -30,6 +30,9 @@ struct profile_image {
     symtab *symbols;     /* by file offset */
     const char *problem; /* why it has no names, or NULL */
     struct profile *profile;
+    const struct profile_image *namesake; /* the first build that has this path; perhaps itself */
+    bool is_system_library;               /* and so no code of the user's */
+    bool hides_lines;                     /* see profile_align_lines() */
 
     /* Use profile_image_binary(): */
     binary *code;
@@ -58,6 +61,7 @@ struct profile_function {
     const char *mangled;                     /* "" unless it is a symbol */
     const char *name;                        /* use profile_function_name() */
     const struct profile_place *place;       /* use profile_function_place() */
+    const struct profile_function *namesake; /* in the first build that has it; perhaps itself */
 };
 
 struct profile_frame {
@@ -226,6 +230,11 @@ static inline double profile_percent(uint64_t part, uint64_t whole)
 static inline bool profile_image_is_from_oprofile(const struct profile_image *image)
 {
     return (image->recorded.flags & IMAGE_FROM_OPROFILE) != 0;
+}
+
+static inline bool profile_is_from_perf(const struct profile *profile)
+{
+    return g_str_has_prefix(profile->run.writer, "perf");
 }
 
 /* Whether reports by symbol leave it out, as OProfile's do with code outside every symbol. */

@@ -1,6 +1,7 @@
 #include "profile/quality.h"
 
 #include "base/timespan.h"
+#include "image/debug_file.h"
 #include "profile/binaries.h"
 #include "profile/places.h"
 
@@ -82,20 +83,60 @@ struct advice profile_advice_on_loss(enum session_loss_kind kind)
     return advice[kind];
 }
 
+struct advice profile_adapt_advice(const struct profile *profile, struct advice advice)
+{
+    static const struct {
+        const char *key, *remedy;
+    } for_perf[] = {
+        {"copy-full", "perf copies 8 KiB unless told more; record with --call-graph dwarf,65528"},
+        {"not-resident", "the kernel's copy stops at a page that is untouched or swapped out, as "
+                         "in a large array; perf record --call-graph fp does not need the copy"},
+        {"no-frame-pointer", "most system libraries keep none; record with perf record "
+                             "--call-graph dwarf, or operf -g"},
+        {"architecture", "build with -fno-omit-frame-pointer and use perf record --call-graph fp"},
+        {"lost", "lower the rate (perf record -F), or give perf larger buffers (-m)"},
+        {"mappings-lost", "their code shows as [unknown]; give perf larger buffers (-m)"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(for_perf) && profile_is_from_perf(profile); i++) {
+        if (g_str_equal(for_perf[i].key, advice.key))
+            advice.remedy = for_perf[i].remedy;
+    }
+    return advice;
+}
+
+static bool has_full_symbols(const struct profile_image *image)
+{
+    binary *code = profile_image_binary(image);
+    g_autoptr(elf_file) installed =
+        code == NULL ? debug_file_by_build_id(image->recorded.build_id) : NULL;
+    return code != NULL ? binary_has_full_symbols(code) : installed != NULL;
+}
+
+static const char *remedy_for_file(struct profile *profile, const struct profile_image *image)
+{
+    if (has_full_symbols(image))
+        return "none: it has its symbols, and this code lies between them, as a linker's stubs do";
+
+    const char *id = image->recorded.build_id;
+    g_autofree char *remedy = g_strdup_printf(
+        "it is stripped; install its debug symbols (a -dbgsym or -dbg package%s%s) and report "
+        "again, or record an unstripped build",
+        *id != '\0' ? ", for build ID " : "", id);
+    return profile_keep(profile, remedy);
+}
+
 static const char *remedy_for_names(struct profile *profile, const struct profile_image *image)
 {
     if (image->problem != NULL)
         return image->problem;
+    if (profile_image_is_from_oprofile(image))
+        return "this code lies outside every symbol, as PLT stubs do, and OProfile leaves it out "
+               "of "
+               "reports by symbol; --exact-symbols names it";
 
     switch (image->recorded.kind) {
-    case IMAGE_FILE: {
-        const char *id = image->recorded.build_id;
-        g_autofree char *remedy = g_strdup_printf(
-            "it is stripped; install its debug symbols (a -dbgsym or -dbg package%s%s) and report "
-            "again, or record an unstripped build",
-            *id != '\0' ? ", for build ID " : "", id);
-        return profile_keep(profile, remedy);
-    }
+    case IMAGE_FILE:
+        return remedy_for_file(profile, image);
     case IMAGE_VDSO:
         return "none needed: the kernel strips its vDSO, which serves clock_gettime and the like";
     case IMAGE_ANONYMOUS:
@@ -125,6 +166,8 @@ GArray *profile_find_nameless(struct profile *profile)
             struct nameless_image *entry = &g_array_index(all, struct nameless_image, index);
             entry->image = frame->image;
             entry->samples += stack == tally->stack ? tally->amount.samples : 0;
+            entry->unknown +=
+                stack == tally->stack && frame->function->size == 0 ? tally->amount.samples : 0;
             entry->in_stacks += tally->amount.samples;
             last_tally[index] = tally;
         }
@@ -155,7 +198,7 @@ void profile_warn_of_missing_lines(struct profile *profile)
     for (unsigned i = 0; i < profile->images->len; i++) {
         struct profile_image *image = profile->images->pdata[i];
         double percent = profile_percent(lineless[i], total);
-        if (percent < 5 || !profile_image_is_file(image))
+        if (percent < 5 || image->hides_lines || !profile_image_is_file(image))
             continue;
         profile_warn(profile, "%.0f%% of the samples have no source line, in %s: %s", percent,
                      image->recorded.path,

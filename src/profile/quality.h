@@ -13,6 +13,7 @@ struct nameless_image {
     uint64_t samples;   /* in its functions that have no name */
     uint64_t in_stacks; /* whose stack passes through one */
     const char *remedy;
+    uint64_t unknown; /* those of `samples` that are in no known function at all */
 };
 
 typedef struct {
@@ -25,6 +26,9 @@ stack_census profile_count_stacks(const struct profile *profile);
 /* For a root of truncated stacks, and for an enum session_loss_kind. */
 struct advice profile_advice_on_cut(uint32_t root);
 struct advice profile_advice_on_loss(enum session_loss_kind kind);
+
+/* Those remedies are for operf. Returns the advice with the one for what recorded the profile. */
+struct advice profile_adapt_advice(const struct profile *profile, struct advice advice);
 
 /* Returns a GArray of nameless_image, the worst first. */
 GArray *profile_find_nameless(struct profile *profile);

@@ -186,7 +186,9 @@ struct profile *profile_open(const struct profile_query *query, GError **error)
 
     profile_selection_apply(query->selection, query->own_images_only, profile);
     if (profile->tallies->len == 0 && profile->loaded_samples > 0) {
-        fail(error, ERROR_NOT_FOUND, "no sample files found: profile specification too strict ?");
+        g_autofree char *reasons = profile_selection_explain(query->selection, profile);
+        fail(error, ERROR_NOT_FOUND, "no sample files found: profile specification too strict ?%s",
+             reasons);
         return NULL;
     }
 

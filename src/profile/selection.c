@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 static const char *const prefixes[] = {
@@ -233,4 +234,66 @@ void profile_selection_apply(const profile_selection *selection, bool own_images
             g_array_index(profile->arcs, struct profile_arc, kept++) = *arc;
     }
     g_array_set_size(profile->arcs, kept);
+}
+
+/* Returns what a tag that selects contexts would compare. */
+static char *value_in(const struct profile_context *context, enum selection_tag tag)
+{
+    const struct profile_thread *thread = context->thread;
+    uint64_t number;
+    /* clang-format off */
+    switch (tag) {
+    case TAG_COMM:      return g_strdup(thread->comm);
+    case TAG_CGROUP:    return g_strdup(thread->cgroup);
+    case TAG_EVENT:     return g_strdup(context->event->recorded.name);
+    case TAG_COUNT:     number = context->event->period; break;
+    case TAG_UNIT_MASK: number = context->event->recorded.unit_mask; break;
+    case TAG_CPU:       number = context->cpu; break;
+    case TAG_TGID:      number = thread->process->pid; break;
+    default:            number = thread->tid;
+    }
+    /* clang-format on */
+    return number != PROFILE_NO_ID ? g_strdup_printf("%" PRIu64, number) : g_strdup("");
+}
+
+/* Returns the values that the profile has for `tag`, or NULL if the selection allows one. */
+static GPtrArray *unmatched_values(const profile_selection *selection, enum selection_tag tag,
+                                   const struct profile *profile)
+{
+    enum { LISTED_MAX = 12 };
+    g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(g_free);
+    profile_selection alone = {0};
+    alone.values[tag] = selection->values[tag];
+
+    for (unsigned i = 0; i < (names_images(tag) ? profile->images->len : profile->contexts->len);
+         i++) {
+        const struct profile_image *image = names_images(tag) ? profile->images->pdata[i] : NULL;
+        if (image != NULL ? tags_listing(&alone, image) != 0
+                          : allows_context(&alone, profile_context_at(profile, i)))
+            return NULL;
+        g_autofree char *value = image != NULL ? g_strdup(image->recorded.path)
+                                               : value_in(profile_context_at(profile, i), tag);
+        if (*value != '\0' && values->len <= LISTED_MAX &&
+            !g_ptr_array_find_with_equal_func(values, value, g_str_equal, NULL))
+            g_ptr_array_add(values, g_strdup(values->len < LISTED_MAX ? value : "and more"));
+    }
+    g_ptr_array_add(values, NULL);
+    return g_steal_pointer(&values);
+}
+
+char *profile_selection_explain(const profile_selection *selection, const struct profile *profile)
+{
+    GString *text = g_string_new(NULL);
+    for (enum selection_tag tag = TAG_IMAGE; tag < SELECTION_TAGS; tag++) {
+        const GPtrArray *wanted = tag != TAG_IMAGE_EXCLUDE ? selection->values[tag] : NULL;
+        g_autoptr(GPtrArray) values = wanted ? unmatched_values(selection, tag, profile) : NULL;
+        if (values == NULL)
+            continue;
+        g_autofree char *list = g_strjoinv(", ", (char **)values->pdata);
+        g_string_append_printf(text, " Nothing matches %s%s%s; the session has %s.", prefixes[tag],
+                               (char *)wanted->pdata[0],
+                               tag == TAG_NONE ? ", taken as the path of an image" : "",
+                               *list != '\0' ? list : "none recorded");
+    }
+    return g_string_free(text, FALSE);
 }

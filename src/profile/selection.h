@@ -48,3 +48,7 @@ static inline const char *profile_selection_archive(const profile_selection *sel
  * application's own image. */
 void profile_selection_apply(const profile_selection *selection, bool own_images_only,
                              struct profile *profile);
+
+/* For a selection that left nothing: returns a sentence for each tag that matches nothing by
+ * itself, with the values that the profile has. Each starts with a space. */
+char *profile_selection_explain(const profile_selection *selection, const struct profile *profile);

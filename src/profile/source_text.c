@@ -5,10 +5,11 @@
 #include "base/text.h"
 #include "base/timespan.h"
 #include "profile/binaries.h"
+#include "profile/source_fit.h"
 
 enum { SOURCE_SIZE_MAX = 64 << 20 };
 
-enum trust { TRUST_POINTED_TO, TRUST_ARCHIVED, TRUST_NONE };
+enum origin { FROM_RECORDED_PATH, FROM_SEARCH, FROM_ARCHIVE };
 
 void source_text_free(source_text *text)
 {
@@ -19,66 +20,78 @@ void source_text_free(source_text *text)
     g_free(text);
 }
 
-/* Compilers end a line at LF, CRLF or CR. */
 static GPtrArray *split_lines(GBytes *bytes)
 {
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *text =
         g_utf8_make_valid(g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes));
 
-    for (char *line = (char *)text_skip_mark(text); *line != '\0';) {
-        char *end = line + strcspn(line, "\r\n");
-        size_t end_length = g_str_has_prefix(end, "\r\n") ? 2 : *end != '\0';
-        *end = '\0';
+    for (const char *line = text_skip_mark(text), *next; *line != '\0'; line = next) {
+        *(char *)source_line_end(line, &next) = '\0';
         g_ptr_array_add(lines, text_printable_line(line));
-        line = end + end_length;
     }
     return lines;
 }
 
-static bool has_changed(GBytes *bytes, const struct stat *status, const struct profile_image *image)
+static bool is_newer(const struct stat *status, enum origin origin,
+                     const struct profile_image *image)
 {
-    binary *code = profile_image_binary(image);
-    const struct stat *built = &elf_file_facts(binary_file(code))->status;
+    const struct stat *built = &elf_file_facts(binary_file(profile_image_binary(image)))->status;
     uint64_t recorded_ns = image->profile->span.since_ns ?: UINT64_MAX;
+    if (origin == FROM_ARCHIVE)
+        return false;
 
-    bool is_newer =
-        timespec_to_ns(status->st_mtim) > MIN(timespec_to_ns(built->st_mtim), recorded_ns) ||
-        timespec_to_ns(status->st_ctim) > MAX(timespec_to_ns(built->st_ctim), recorded_ns);
-    return is_newer && !line_table_has_source(binary_lines(code), g_bytes_get_data(bytes, NULL),
-                                              g_bytes_get_size(bytes));
+    /* Moving a file changes its ctime. */
+    return timespec_to_ns(status->st_mtim) > MIN(timespec_to_ns(built->st_mtim), recorded_ns) ||
+           (origin == FROM_RECORDED_PATH &&
+            timespec_to_ns(status->st_ctim) > MAX(timespec_to_ns(built->st_ctim), recorded_ns));
+}
+
+static bool is_at(const struct stat *status, const char *path)
+{
+    struct stat other;
+    return stat(path, &other) == 0 && other.st_dev == status->st_dev &&
+           other.st_ino == status->st_ino;
 }
 
 /* Sets `error` only for a file that is there and will not do, and only for the first. */
-static source_text *try_file(const char *path, enum trust trust, const struct profile_place *place,
+static source_text *try_file(const char *path, enum origin origin,
+                             const struct source_search *search, const struct profile_place *place,
                              GError **error)
 {
     struct stat status;
     g_autoptr(GBytes) bytes = file_read_whole(path, SOURCE_SIZE_MAX, &status, NULL);
     if (bytes == NULL)
         return NULL;
+    if (origin == FROM_SEARCH && is_at(&status, place->file->path))
+        origin = FROM_RECORDED_PATH;
 
     const struct profile_image *image = place->function->image;
+    const char *program = text_base_name(image->recorded.path);
     g_autoptr(source_text) text = g_new(source_text, 1);
     *text = (source_text){g_canonicalize_filename(path, NULL), split_lines(bytes)};
-    bool is_too_short = place->line > text->lines->len;
-    if (trust == TRUST_POINTED_TO)
-        status.st_ctim = status.st_mtim; /* moving a file changes its ctime */
-    bool is_doubtful = trust != TRUST_ARCHIVED && has_changed(bytes, &status, image);
+    enum source_fit fit = source_fit_of(bytes, binary_lines(profile_image_binary(image)),
+                                        place->elf_address, place->file->path);
+    bool is_doubtful = fit == SOURCE_PLAUSIBLE && is_newer(&status, origin, image);
+    bool has_changed = fit == SOURCE_DIFFERENT || (is_doubtful && origin == FROM_RECORDED_PATH);
 
-    if (is_too_short || (is_doubtful && trust == TRUST_NONE)) {
+    if (place->line > text->lines->len || (has_changed && !search->shows_changed)) {
         if (*error == NULL)
             fail(error, ERROR_MALFORMED,
                  "%s has changed since %s was built, and no longer matches the recording, so it is "
-                 "not shown; rebuild and record again%s",
-                 path, text_base_name(image->recorded.path),
-                 is_too_short ? "" : ", or if only its time changed, add --search-dirs=/");
+                 "left out; rebuild and record again, or %s",
+                 path, program,
+                 is_doubtful ? "if only its time changed, use opannotate --show-changed"
+                             : "find the old text with --search-dirs");
         return NULL;
     }
-    if (is_doubtful)
+    if (fit == SOURCE_DIFFERENT)
+        profile_warn(image->profile, "%s is not what %s was built from, so its lines may be wrong",
+                     path, program);
+    else if (is_doubtful)
         profile_warn(image->profile,
                      "%s is newer than %s; if its text has changed, its lines are wrong", path,
-                     text_base_name(image->recorded.path));
+                     program);
     return g_steal_pointer(&text);
 }
 
@@ -107,14 +120,14 @@ source_text *source_text_read(const struct source_search *search, const struct p
     for (char **directory = search->directories; directory && *directory && !text; directory++) {
         g_autofree char *path =
             g_build_filename(*directory, without_base(recorded, search->bases), NULL);
-        text = try_file(path, TRUST_POINTED_TO, place, &refusal);
+        text = try_file(path, FROM_SEARCH, search, place, &refusal);
     }
     const char *archive = place->function->image->profile->archive;
     if (text == NULL && archive != NULL) {
         g_autofree char *path = source_path_in_archive(archive, place->file);
-        text = try_file(path, TRUST_ARCHIVED, place, &refusal);
+        text = try_file(path, FROM_ARCHIVE, search, place, &refusal);
     }
-    text = text ?: try_file(recorded, TRUST_NONE, place, &refusal);
+    text = text ?: try_file(recorded, FROM_RECORDED_PATH, search, place, &refusal);
 
     if (text == NULL && refusal != NULL)
         g_propagate_error(error, g_steal_pointer(&refusal));

@@ -1,9 +1,10 @@
 /* Finds and reads a source file, if it is still the one that was compiled.
  *
- * A session knows its binaries, but not their sources. So a file at the recorded path is taken to
- * have changed if it was written after the binary or touched after the recording, unless the
- * compiler's checksum says otherwise. A copy has a time of its own, so one that the user pointed to
- * only draws a warning, and an archive's was checked when it was made. */
+ * A session knows its binaries, but not their sources. A file that contradicts the debug
+ * information is refused wherever it is; see source_fit.h. Unless a checksum settles the matter,
+ * one at the recorded path is also refused if it was written after the binary or touched after the
+ * recording. A copy has a time of its own, so one that the user pointed to then only draws a
+ * warning, and an archive's was checked when it was made. */
 #pragma once
 
 #include "profile/places.h"
@@ -13,8 +14,9 @@
 #define SOURCE_ARCHIVE_DIRECTORY PROFILE_SYSTEM_DIRECTORY "/sources"
 
 struct source_search {
-    GStrv directories; /* each is tried before the recorded path; or NULL */
-    GStrv bases;       /* prefixes to take off the recorded path first; or NULL */
+    GStrv directories;  /* each is tried before the recorded path; or NULL */
+    GStrv bases;        /* prefixes to take off the recorded path first; or NULL */
+    bool shows_changed; /* a file that has changed only draws a warning */
 };
 
 typedef struct {

@@ -17,6 +17,7 @@ struct summer {
     uint32_t tally_number, column;
     const struct profile_image *application;
     const struct group *group;
+    uint32_t call; /* if it is charged to a line for a library call, the stack of that; else 0 */
 };
 
 /* OProfile wants mangled names. The name as shown is accepted too. */
@@ -41,6 +42,17 @@ static bool *choose_functions(const struct profile *profile, const struct table_
     return is_dropped;
 }
 
+static const struct profile_image *image_in(const profile_table *table,
+                                            const struct profile_image *image)
+{
+    return table->sums_builds ? image->namesake : image;
+}
+
+static uint32_t item_of(const profile_table *table, const struct profile_function *function)
+{
+    return (table->sums_builds ? function->namesake : function)->index;
+}
+
 /* Finds the row for `item`, or adds one like `pattern`. */
 static struct row *find_row(profile_table *table, const struct row *pattern, uint32_t item)
 {
@@ -50,13 +62,15 @@ static struct row *find_row(profile_table *table, const struct row *pattern, uin
 
     /* A group stands in for the application. */
     bool is_merged = (request->merging & MERGE_APPLICATIONS) != 0;
-    uint32_t owner = is_merged ? 0 : pattern->application->index;
+    const struct profile_image *application = image_in(table, pattern->application);
+    uint32_t owner = is_merged ? 0 : application->index;
     uint32_t *number =
         idmap_slot(&table->row_numbers, pattern->group ? pattern->group->index : owner, item);
     if (*number == 0) {
         struct row *row = memcpy(profile_table_new_row(table), pattern, sizeof *row);
-        row->image = request->level == LEVEL_GROUP ? row->application : row->function->image;
-        row->application = is_merged ? row->image : row->application;
+        row->image =
+            request->level == LEVEL_GROUP ? application : image_in(table, row->function->image);
+        row->application = is_merged ? row->image : application;
         row->function = request->level >= LEVEL_FUNCTION ? row->function : NULL;
         g_ptr_array_add(table->rows, row);
         *number = table->rows->len;
@@ -69,7 +83,7 @@ struct row *profile_table_function_row(profile_table *table,
                                        struct profile_frame *frame)
 {
     return find_row(table, &(struct row){application, .function = frame->function},
-                    frame->function->index);
+                    item_of(table, frame->function));
 }
 
 static struct row *row_for(struct summer *summer, struct profile_function *function,
@@ -85,23 +99,34 @@ static struct row *line_row(struct summer *summer, const struct profile_place *p
 {
     struct profile_function *function = place->function;
     uint32_t file = place->file != NULL ? place->file->tidy->index + 1 : 0;
-    uint32_t *item = idmap_slot(&summer->lines, idmap_pair(function->image->index, file),
-                                file != 0 ? place->line : function->index);
+    uint32_t *item = idmap_slot(&summer->lines,
+                                idmap_pair(image_in(summer->table, function->image)->index, file),
+                                file != 0 ? place->line : item_of(summer->table, function));
     *item = *item ?: (uint32_t)summer->lines.used;
     return row_for(summer, function, place, *item);
 }
 
-/* A template from a system header is the user's doing whether or not it was inlined. If it was not,
- * the stack leads to the user's line. */
-static const struct profile_place *charged_place(const struct summer *summer)
+/* A template from a system header is the user's doing whether or not it was inlined, and so is a
+ * call to a library. The stack leads to the user's line, if there is one. */
+static const struct profile_place *charged_place(struct summer *summer)
 {
     const struct profile_place *leaf = profile_table_place(summer->table, summer->tally->stack);
+    if (summer->table->request.innermost)
+        return leaf;
+
+    uint32_t call = 0;
     STACK_FOR_EACH (stack, summer->profile, summer->tally->stack) {
+        if (profile_frame_is_library(profile_stack_frame(summer->profile, stack))) {
+            call = stack;
+            continue;
+        }
         const struct profile_place *place = profile_table_place(summer->table, stack);
-        if (summer->table->request.innermost || place->file == NULL)
+        if (place->file == NULL)
             break;
-        if (!place->file->is_system)
+        if (!place->file->is_system) {
+            summer->call = call;
             return place;
+        }
     }
     return leaf;
 }
@@ -130,11 +155,11 @@ static struct row *own_row(struct summer *summer)
 
     switch (summer->table->request.level) {
     case LEVEL_IMAGE:
-        return row_for(summer, function, NULL, function->image->index);
+        return row_for(summer, function, NULL, image_in(summer->table, function->image)->index);
     case LEVEL_GROUP:
         return row_for(summer, function, NULL, 0);
     case LEVEL_FUNCTION:
-        return row_for(summer, function, NULL, function->index);
+        return row_for(summer, function, NULL, item_of(summer->table, function));
     case LEVEL_LINE:
         return line_row(summer, charged_place(summer));
     default: {
@@ -147,9 +172,10 @@ static struct row *own_row(struct summer *summer)
 
 static void add_detail(struct summer *summer, struct row *row)
 {
-    struct profile_frame *frame = profile_stack_frame(summer->profile, summer->tally->stack);
+    uint32_t stack = summer->call ?: summer->tally->stack;
+    struct profile_frame *frame = profile_stack_frame(summer->profile, stack);
     struct row pattern = {summer->application, frame->image, .function = frame->function,
-                          .frame = frame, .stack = summer->tally->stack};
+                          .frame = frame, .stack = stack};
     uint32_t key;
     switch (summer->table->request.level) {
     case LEVEL_GROUP:
@@ -159,7 +185,8 @@ static void add_detail(struct summer *summer, struct row *row)
         key = prefix_tree_node(&summer->profile->stacks, summer->tally->stack).label;
         break;
     case LEVEL_LINE:
-        key = profile_frame_place(frame)->index;
+        key = summer->call != 0 ? frame->function->index * 2 + 1
+                                : profile_frame_place(frame)->index * 2;
         break;
     default:
         pattern.place = profile_table_place(summer->table, summer->tally->stack);
@@ -221,7 +248,7 @@ static void add_tally(struct summer *summer)
         if (request->level == LEVEL_LINE)
             count_call_sites(summer, stack);
         else
-            count_inclusively(summer, row_for(summer, function, NULL, function->index));
+            count_inclusively(summer, row_for(summer, function, NULL, item_of(table, function)));
     }
 }
 
@@ -255,7 +282,8 @@ profile_table *profile_table_new(struct profile *profile, const struct table_req
     *table = (profile_table){profile, *request, column_set_make(profile, request->merging),
                              .rows = g_ptr_array_new_with_free_func(row_free),
                              .is_dropped = choose_functions(profile, request)};
-    table->request.details |= request->level == LEVEL_GROUP || request->level == LEVEL_STACK;
+    table->sums_builds = !request->details;
+    table->request.details |= request->level == LEVEL_GROUP || request->level >= LEVEL_LINE;
     if (request->by != BY_NOTHING)
         table->groups = group_set_make(profile, request->by);
 
@@ -266,6 +294,7 @@ profile_table *profile_table_new(struct profile *profile, const struct table_req
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
         summer.tally = tally;
         summer.tally_number++;
+        summer.call = 0;
         summer.column = table->columns.of_context[tally->context];
         summer.application = profile_application(profile, tally);
         summer.group =

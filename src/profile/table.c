@@ -52,6 +52,17 @@ const struct profile_place *row_place(const struct row *row)
                               : profile_function_place(row->function);
 }
 
+struct profile_function *profile_table_callee(const profile_table *table, const struct row *row)
+{
+    if (table->request.level != LEVEL_LINE || row->details == NULL)
+        return NULL;
+    const struct row *largest = row->details->pdata[0];
+    return largest->function != row->function && profile_frame_is_library(largest->frame) &&
+                   largest->cells[0].self.weight > row->cells[0].self.weight / 2
+               ? largest->function
+               : NULL;
+}
+
 double profile_table_percent(const profile_table *table, const struct row *row, unsigned column,
                              const struct row *whole)
 {

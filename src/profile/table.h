@@ -56,6 +56,7 @@ typedef struct {
     GPtrArray *rows; /* in no particular order */
     bool has_base;
 
+    bool sums_builds; /* of one file; an address or a source text belongs to only one */
     bool *is_dropped; /* for each function */
     idmap row_numbers;
 } profile_table;
@@ -93,6 +94,9 @@ static inline const char *row_name(const struct row *row)
 
 /* The line of a row that has a function: its own, its address's or its function's first. */
 const struct profile_place *row_place(const struct row *row);
+
+/* For a row at LEVEL_LINE whose samples are mostly in one library call, its function; or NULL. */
+struct profile_function *profile_table_callee(const profile_table *table, const struct row *row);
 
 static inline unsigned profile_table_width(const profile_table *table)
 {

@@ -144,12 +144,15 @@ static void set_hot_spot(json_t *object, const profile_table *table, const struc
 {
     const struct hot_spot *spot = entry->spot;
     json_t *source = json_array();
-    for (uint32_t line = spot->first_line; spot->text != NULL && line <= spot->last_line; line++) {
+    for (uint32_t line = spot->first_line; line <= spot->last_line; line++) {
         const struct row *row = g_hash_table_lookup(spot->lines, GUINT_TO_POINTER(line));
+        if (row == NULL && spot->text == NULL)
+            continue;
         json_t *item = append_object(source);
         set(item, "line", number(line));
         set(item, "samples", number(row != NULL ? row->cells[entry->index].self.samples : 0));
-        set(item, "text", text(spot->text->lines->pdata[line - 1]));
+        set(item, "text",
+            spot->text != NULL ? text(spot->text->lines->pdata[line - 1]) : json_null());
     }
     set(object, "source", source);
 
@@ -169,6 +172,8 @@ static void add_row(json_t *array, const profile_table *table, const struct entr
     if (row->group != NULL)
         set_group(object, table->request.by, row->group);
     set_identity(object, style, row);
+    if (profile_table_callee(table, row) != NULL)
+        set(object, "callee", text(profile_function_name(profile_table_callee(table, row))));
     set_amount(object, "", cell->self, column->total);
     if (table->request.inclusive)
         set_amount(object, "inclusive_", cell->inclusive, column->total);
@@ -248,9 +253,11 @@ static json_t *stats(struct profile *profile, const stack_census *census)
 {
     json_t *losses = json_array(), *cuts = json_array(), *images = json_array();
     for (enum session_loss_kind kind = 0; kind < SESSION_LOSS_KINDS; kind++)
-        add_advice(losses, profile_advice_on_loss(kind), profile->losses[kind]);
+        add_advice(losses, profile_adapt_advice(profile, profile_advice_on_loss(kind)),
+                   profile->losses[kind]);
     for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++)
-        add_advice(cuts, profile_advice_on_cut(root), census->by_root[root]);
+        add_advice(cuts, profile_adapt_advice(profile, profile_advice_on_cut(root)),
+                   census->by_root[root]);
 
     g_autoptr(GArray) nameless = profile_find_nameless(profile);
     ARRAY_FOR_EACH (struct nameless_image, entry, nameless) {

@@ -1,17 +1,38 @@
 #include "render/snippets.h"
 
+/* Adds a cell of FILE:FIRST-LAST, for the sampled lines of one function. */
+static void add_range(const struct view *view, grid *cells, const struct hot_spot *spot,
+                      const struct profile_place *place)
+{
+    uint32_t first = place->line, last = place->line;
+    for (uint32_t line = spot->first_line; line <= spot->last_line; line++) {
+        const struct row *row = g_hash_table_lookup(spot->lines, GUINT_TO_POINTER(line));
+        if (row != NULL && g_str_equal(profile_place_name(row->place), profile_place_name(place))) {
+            first = MIN(first, line);
+            last = MAX(last, line);
+        }
+    }
+    if (first == last)
+        view_add_place(view, cells, COLOUR_BOLD, place);
+    else
+        grid_add(cells, COLOUR_BOLD, "%s:%u-%u", view_path(view, place->file->tidy->path), first,
+                 last);
+}
+
 static void write_title(const struct view *view, const profile_table *table,
                         const struct hot_spot *spot)
 {
-    const struct profile_place *place = spot->hottest->place;
     g_autoptr(grid) cells = grid_new(view->terminal);
     grid_add_column(cells, TEXT_FIXED);
     grid_add_column(cells, TEXT_PATH);
     grid_add_column(cells, TEXT_NAME);
 
-    grid_add(cells, COLOUR_BOLD, "%.1f%%", profile_table_percent(table, spot->total, 0, NULL));
-    view_add_place(view, cells, COLOUR_BOLD, place);
-    grid_add(cells, COLOUR_BOLD, "in %s", profile_place_name(place));
+    for (unsigned i = 0; i < spot->functions->len; i++) {
+        const struct row *function = spot->functions->pdata[i];
+        grid_add(cells, COLOUR_BOLD, "%.1f%%", profile_table_percent(table, function, 0, NULL));
+        add_range(view, cells, spot, function->place);
+        grid_add(cells, COLOUR_BOLD, "%s", profile_place_name(function->place));
+    }
     grid_write(cells, view->out);
 }
 
@@ -25,6 +46,8 @@ static void write_lines(const struct view *view, const profile_table *table,
 
     for (uint32_t line = spot->first_line; line <= spot->last_line; line++) {
         const struct row *row = g_hash_table_lookup(spot->lines, GUINT_TO_POINTER(line));
+        if (row == NULL && spot->text == NULL)
+            continue;
         for (unsigned i = 0; i < profile_table_width(table); i++) {
             double percent = row != NULL ? profile_table_percent(table, row, i, NULL) : 0;
             if (percent > 0)
@@ -34,7 +57,7 @@ static void write_lines(const struct view *view, const profile_table *table,
         }
         grid_add(cells, COLOUR_DIM, "%u |", line);
         grid_add(cells, row == spot->hottest ? COLOUR_BOLD : COLOUR_NONE, "%s",
-                 (char *)spot->text->lines->pdata[line - 1]);
+                 spot->text != NULL ? (char *)spot->text->lines->pdata[line - 1] : "");
     }
     grid_write(cells, view->out);
 }
@@ -45,9 +68,8 @@ void render_snippets(const struct view *view, const profile_table *table, const 
     ARRAY_FOR_EACH (struct hot_spot, spot, spots) {
         fputc('\n', view->out);
         write_title(view, table, spot);
-        if (spot->text != NULL)
-            write_lines(view, table, spot);
-        else
+        write_lines(view, table, spot);
+        if (spot->text == NULL)
             fputs("  (the source is missing or has changed)\n", view->out);
 
         g_autoptr(GPtrArray) chain = profile_line_chain(table, spot->hottest);

@@ -40,12 +40,18 @@ static void write_recording(FILE *out, const struct profile *profile)
         g_autofree char *last = profile_format_time(profile->span.until_ns);
         line(out, "Sampled:", "%s to %s", first, last);
     }
-    if (profile->totals.wall_ns != 0)
+    if (profile->totals.wall_ns != 0 && profile->totals.cpu_ns == 0)
+        line(out, "Time:", "%.3f s wall", ns_to_seconds(profile->totals.wall_ns));
+    else if (profile->totals.wall_ns != 0)
         line(out, "Time:", "%.3f s wall, %.3f s CPU", ns_to_seconds(profile->totals.wall_ns),
              ns_to_seconds(profile->totals.cpu_ns));
 
-    line(out, "Session:", "%" PRIu64 " bytes in %u segment%s, written by %s", profile->stored_size,
-         profile->segment_count, profile->segment_count == 1 ? "" : "s", run->writer);
+    if (profile->stored_size == 0)
+        line(out, "Session:", "written by %s", run->writer);
+    else
+        line(out, "Session:", "%" PRIu64 " bytes in %u segment%s, written by %s",
+             profile->stored_size, profile->segment_count, profile->segment_count == 1 ? "" : "s",
+             run->writer);
     for (unsigned i = 0; i < profile->notes->len; i++)
         line(out, "Note:", "%s", (char *)profile->notes->pdata[i]);
 }
@@ -71,7 +77,7 @@ static void write_losses(FILE *out, const struct profile *profile)
          profile_percent(lost, lost + profile->loaded_samples));
 
     for (enum session_loss_kind kind = 0; kind < SESSION_LOSS_KINDS; kind++) {
-        struct advice advice = profile_advice_on_loss(kind);
+        struct advice advice = profile_adapt_advice(profile, profile_advice_on_loss(kind));
         if (profile->losses[kind] == 0)
             continue;
         line(out, "", "%" PRIu64 " %s", profile->losses[kind], advice.cause);
@@ -82,7 +88,9 @@ static void write_losses(FILE *out, const struct profile *profile)
 static void write_stacks(FILE *out, const struct profile *profile)
 {
     if ((profile->run.flags & RUN_STACKS) == 0) {
-        line(out, "Stacks:", "not recorded; use operf -g");
+        line(out, "Stacks:", "not recorded; use %s",
+             profile_is_from_perf(profile) ? "perf record --call-graph dwarf, or operf -g"
+                                           : "operf -g");
         return;
     }
 
@@ -94,7 +102,7 @@ static void write_stacks(FILE *out, const struct profile *profile)
     for (uint32_t root = 0; root < SESSION_STACK_ROOTS; root++) {
         if (!session_stack_is_cut(root) || census.by_root[root] == 0)
             continue;
-        struct advice advice = profile_advice_on_cut(root);
+        struct advice advice = profile_adapt_advice(profile, profile_advice_on_cut(root));
         line(out, "", "%" PRIu64 " (%.2f%%) cut: %s", census.by_root[root],
              profile_percent(census.by_root[root], census.with_stacks), advice.cause);
         line(out, "", "  remedy: %s", advice.remedy);
@@ -111,8 +119,10 @@ static void write_names(FILE *out, struct profile *profile)
              nameless->len == 1 ? "" : "s");
 
     ARRAY_FOR_EACH (struct nameless_image, entry, nameless) {
-        line(out, "", "%s: %" PRIu64 " samples without a name, and in %" PRIu64 " stacks",
-             entry->image->recorded.path, entry->samples, entry->in_stacks);
+        g_autofree char *as_callers = g_strdup_printf(", and %" PRIu64 " more with such a caller",
+                                                      entry->in_stacks - entry->samples);
+        line(out, "", "%s: %" PRIu64 " samples without a name%s", entry->image->recorded.path,
+             entry->samples, entry->in_stacks > entry->samples ? as_callers : "");
         line(out, "", "  remedy: %s", entry->remedy);
     }
 }

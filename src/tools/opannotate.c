@@ -40,6 +40,8 @@ static char **parse_options(struct settings *s, int argc, char **argv)
          .text = &s->search_dirs},
         {"base-dirs", 'b', "LIST", "take these off the sources' paths for that",
          .text = &s->base_dirs},
+        {"show-changed", 0, NULL, "show sources that have changed, with a warning",
+         .flag = &s->search.shows_changed},
         {"include-file", 0, "LIST", "only files that match these patterns",
          .text = &s->include_file},
         {"exclude-file", 0, "LIST", "not files that match these", .text = &s->exclude_file},
@@ -155,24 +157,18 @@ static bool annotate_sources(const struct settings *s, const profile_table *tabl
     return true;
 }
 
-static GPtrArray *objdump_arguments(const struct settings *s, const profile_table *table,
-                                    const GPtrArray *functions)
+/* Options that say where objdump finds source, or how it shows it, need it to do so itself. */
+static bool objdump_shows_source(const struct settings *s)
 {
-    /* objdump reads the sources for itself, so it must not be asked to if one has changed. */
-    GPtrArray *arguments = g_ptr_array_new_with_free_func(g_free);
-    bool is_vouched_for =
-        strstr(s->objdump_params ?: "", "--prefix=") != NULL || g_strcmp0(s->search_dirs, "/") == 0;
-    if (s->source && (is_vouched_for || profile_sources_are_unchanged(table, functions)))
-        g_ptr_array_add(arguments, g_strdup("-S"));
-
-    const char *archive = table->profile->archive;
-    g_autofree char *archived =
-        archive ? g_build_filename(archive, SOURCE_ARCHIVE_DIRECTORY, NULL) : NULL;
-    if (archived != NULL && g_file_test(archived, G_FILE_TEST_IS_DIR))
-        g_ptr_array_add(arguments, g_strconcat("--prefix=", archived, NULL));
-    for (char **word = s->run.objdump_words; *word != NULL; word++)
-        g_ptr_array_add(arguments, g_strdup(*word));
-    return arguments;
+    static const char *const options[] = {"--prefix=", "--prefix-strip", "-I", "--include",
+                                          "--source",  "--file-start",   "-S"};
+    for (char **word = s->run.objdump_words; *word != NULL; word++) {
+        for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+            if (g_str_has_prefix(*word, options[i]) || g_str_equal(*word, "--prefix"))
+                return true;
+        }
+    }
+    return false;
 }
 
 static bool annotate_image(const struct settings *s, const profile_table *table,
@@ -185,8 +181,17 @@ static bool annotate_image(const struct settings *s, const profile_table *table,
         return true;
     }
 
-    g_autoptr(GPtrArray) arguments = objdump_arguments(s, table, functions);
-    g_autoptr(GArray) lines = profile_disassemble(table, functions, arguments, error);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    const struct source_search *search = s->source ? &s->search : NULL;
+    if (s->source && objdump_shows_source(s)) {
+        profile_warn(table->profile, "with these --objdump-params, objdump reads the sources for "
+                                     "itself, and does not check that they match the recording");
+        g_strv_builder_add(words, "-S");
+        search = NULL;
+    }
+    g_strv_builder_addv(words, (const char **)s->run.objdump_words);
+    g_auto(GStrv) arguments = g_strv_builder_end(words);
+    g_autoptr(GArray) lines = profile_disassemble(table, functions, arguments, search, error);
     reader_print_warnings(table->profile);
     if (lines == NULL)
         return false;
@@ -275,7 +280,8 @@ int main(int argc, char **argv)
     g_auto(GStrv) directories = text_split_list(s.search_dirs ?: "");
     g_auto(GStrv) bases = text_split_list(s.base_dirs ?: "");
     s.run.objdump_words = objdump_words;
-    s.search = (struct source_search){directories, bases};
+    s.search.directories = directories;
+    s.search.bases = bases;
 
     g_autoptr(GError) error = NULL;
     bool is_done = annotate(&s, words, &error);

@@ -65,7 +65,8 @@ static bool archive(struct settings *s, char **words, GError **error)
 
     g_auto(GStrv) directories = text_split_list(s->search_dirs ?: ""),
                   bases = text_split_list(s->base_dirs ?: "");
-    g_autoptr(GArray) items = archive_plan(profile, &(struct source_search){directories, bases});
+    g_autoptr(GArray) items =
+        archive_plan(profile, &(struct source_search){directories, bases, false});
     reader_print_warnings(profile);
     if (s->list) {
         ARRAY_FOR_EACH (struct archive_item, item, items)

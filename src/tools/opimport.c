@@ -5,6 +5,8 @@
 #include "import/oprofile_abi.h"
 #include "import/oprofile_session.h"
 #include "import/perf_import.h"
+#include "profile/quality.h"
+#include "profile/query.h"
 #include "tools/progress.h"
 #include "tools/tool.h"
 
@@ -133,6 +135,29 @@ static bool import_perf(const char *input, session_store *store, GPtrArray *warn
     return is_read;
 }
 
+/* Asks as a report would, since that may find debug files that the import did not. */
+static void warn_of_unknown_code(const char *directory)
+{
+    enum { NOTABLE_PERCENT = 10 };
+    struct profile_query query = {directory, &(profile_selection){0}, SESSION_ALL_TIME,
+                                  .progress = progress_report};
+    g_autoptr(profile_t) profile = profile_open(&query, NULL);
+    if (profile == NULL)
+        return;
+
+    g_autoptr(GArray) nameless = profile_find_nameless(profile);
+    uint64_t unknown = 0;
+    const struct nameless_image *worst = NULL;
+    ARRAY_FOR_EACH (struct nameless_image, entry, nameless) {
+        unknown += entry->unknown;
+        worst = worst == NULL || entry->unknown > worst->unknown ? entry : worst;
+    }
+    double percent = profile_percent(unknown, profile->loaded_samples);
+    if (worst != NULL && percent >= NOTABLE_PERCENT)
+        tool_say("warning: %.0f%% of the samples are [unknown], most of them in %s: %s", percent,
+                 worst->image->recorded.path, worst->remedy);
+}
+
 static bool import(const struct settings *s, const char *input, GError **error)
 {
     const char *directory = s->session_directory ?: SESSION_DEFAULT_DIRECTORY;
@@ -152,6 +177,7 @@ static bool import(const struct settings *s, const char *input, GError **error)
     if (!is_read || !session_store_commit(store, error))
         return false;
 
+    warn_of_unknown_code(directory);
     g_autofree char *word = text_shell_word(directory);
     tool_say("Imported %" PRIu64 " samples. Next: opreport -l --session-dir %s", samples, word);
     return true;

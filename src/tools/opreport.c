@@ -60,8 +60,8 @@ static profile_table *make_table(const struct report_options *s, struct profile 
     return table;
 }
 
-/* Returns the earlier profile, which the table then borrows from. */
-static struct profile *compare(const struct report_options *s, profile_table *table, GError **error)
+static struct profile *open_earlier(const struct report_options *s, struct profile *later,
+                                    GError **error)
 {
     struct reader_options reader = s->reader;
     reader.may_be_empty = false;
@@ -69,17 +69,26 @@ static struct profile *compare(const struct report_options *s, profile_table *ta
     if (s->diff != NULL)
         reader.since = reader.until = NULL;
 
-    g_autoptr(profile_t) profile = reader_open(&reader, s->earlier_words, error);
-    g_autoptr(profile_table) earlier = profile != NULL ? make_table(s, profile, error) : NULL;
+    struct profile *earlier = reader_open(&reader, s->earlier_words, error);
+    if (earlier != NULL && s->lines != NULL)
+        profile_align_lines(later, earlier);
+    return earlier;
+}
+
+/* The table then borrows from the earlier profile. */
+static bool compare(const struct report_options *s, profile_table *table, struct profile *profile,
+                    GError **error)
+{
+    g_autoptr(profile_table) earlier = make_table(s, profile, error);
     if (earlier == NULL ||
         !profile_table_compare(table, earlier, s->diff ? PAIR_ACROSS_BUILDS : PAIR_EXACTLY, error))
-        return NULL;
+        return false;
 
     /* The heading of OProfile's differential report is the first profile's. */
     table->profile->run.cpu_model = profile->run.cpu_model;
     table->profile->run.cpu_hz = profile->run.cpu_hz;
     reader_print_warnings(table->profile);
-    return g_steal_pointer(&profile);
+    return true;
 }
 
 static void write_xml(FILE *out, const struct report_options *s, const profile_table *table,
@@ -137,8 +146,11 @@ static bool report(struct report_options *s, const char *title, GError **error)
     settle_layout(s);
     g_autoptr(profile_t) earlier = NULL;
     g_autoptr(profile_t) profile = reader_open(&s->reader, s->later_words, error);
-    g_autoptr(profile_table) table = profile != NULL ? make_table(s, profile, error) : NULL;
-    if (table == NULL || (s->earlier_words != NULL && (earlier = compare(s, table, error)) == NULL))
+    if (profile == NULL ||
+        (s->earlier_words != NULL && (earlier = open_earlier(s, profile, error)) == NULL))
+        return false;
+    g_autoptr(profile_table) table = make_table(s, profile, error);
+    if (table == NULL || (earlier != NULL && !compare(s, table, earlier, error)))
         return false;
 
     if (s->view != VIEW_SUMMARY && profile_table_width(table) > 0)

@@ -11,6 +11,20 @@ struct named_flag {
     const char *name;
 };
 
+static const char *const line_kinds[] = {"own", "innermost", NULL};
+
+/* getopt takes an optional value only after "=", and would leave this one as the name of an image.
+ */
+static void join_kind_of_lines(int *argc, char **argv)
+{
+    for (int i = 1; i + 1 < *argc; i++) {
+        if (g_str_equal(argv[i], "--lines") && g_strv_contains(line_kinds, argv[i + 1])) {
+            argv[i] = g_str_equal(argv[i + 1], "own") ? "--lines=own" : "--lines=innermost";
+            memmove(&argv[i + 1], &argv[i + 2], (size_t)(--*argc - i) * sizeof *argv);
+        }
+    }
+}
+
 static char **read_options(struct report_options *s, int argc, char **argv)
 {
     struct table_request *request = &s->rows.request;
@@ -53,6 +67,7 @@ static char **read_options(struct report_options *s, int argc, char **argv)
         .tables = (const struct option_spec *[]){views, s->rows.table, layout,
                                                  s->reader.naming_table, s->reader.table, NULL},
     };
+    join_kind_of_lines(&argc, argv);
     return tool_start("opreport", syntax, EXIT_FAILURE, argc, argv);
 }
 
@@ -113,7 +128,6 @@ static bool check_combination(const struct report_options *s, GError **error)
 
 static bool parse_values(struct report_options *s, GError **error)
 {
-    static const char *const line_kinds[] = {"own", "innermost", NULL};
     struct table_request *request = &s->rows.request;
     int line_kind = options_choose("kind of lines", s->lines ?: "own", line_kinds, error);
     if (line_kind < 0)

@@ -1,3 +1,4 @@
+#include "base/terminal.h"
 #include "image/binary.h"
 #include "image/demangle.h"
 #include "image/kallsyms.h"
@@ -122,6 +123,29 @@ static void test_simplification(const void *data)
     simplifier_free(rules);
 }
 
+/* Each is fitted to the length of its short form. */
+static const struct name shortenings[] = {
+    {"/shorten/return-type", "std::pair<a, b> ns::find<a>(int) [clone .isra.0]",
+     "ns::find<a>(int)"},
+    {"/shorten/scopes", "unsigned long outer::Inner<int>::lookup<char>(long, long) const",
+     "lookup"},
+    {"/shorten/class", "(anonymous namespace)::Parser::next_token(char const*)",
+     "Parser::next_token"},
+    {"/shorten/c-clone", "scan_tokens.constprop.0.cold", "scan_tokens"},
+    {"/shorten/operator", "bool geo::Point::operator< <int>(int) const", "operator< "},
+    {"/shorten/lambda", "app::run(int)::{lambda(int)#1}::operator()(int) const", "run::{lambda#1}"},
+    {"/shorten/rust", "<alloc::vec::Vec<T> as core::ops::Drop>::drop_all", "drop_all"},
+    {"/shorten/go", "example.org/store/index.(*Tree).Insert", "Insert"},
+    {"/shorten/own-name", "ns::a_very_long_name(int)", "a_very..."},
+};
+
+static void test_shortening(const void *data)
+{
+    const struct name *row = data;
+    g_autofree char *fitted = terminal_fit(row->mangled, TEXT_NAME, strlen(row->readable));
+    g_assert_cmpstr(fitted, ==, row->readable);
+}
+
 static void test_long_name_is_demangled(void)
 {
     g_autoptr(GString) name = g_string_new("_Z1f");
@@ -181,6 +205,8 @@ int main(int argc, char **argv)
         g_test_add_data_func(names[i].path, &names[i], test_name);
     for (size_t i = 0; i < G_N_ELEMENTS(simplifications); i++)
         g_test_add_data_func(simplifications[i].path, &simplifications[i], test_simplification);
+    for (size_t i = 0; i < G_N_ELEMENTS(shortenings); i++)
+        g_test_add_data_func(shortenings[i].path, &shortenings[i], test_shortening);
     g_test_add_func("/demangle/long", test_long_name_is_demangled);
     g_test_add_func("/elf/mutated", test_mutated_elf_costs_only_its_names);
     return g_test_run();
