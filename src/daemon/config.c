@@ -1,0 +1,168 @@
+#include "daemon/config.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/timespan.h"
+#include "event/plan.h"
+
+#include <sched.h>
+
+#define WHOLE_SYSTEM ((struct event_scope){.kind = SCOPE_SYSTEM})
+
+/* Retention deletes whole segments, so each is a small part of what is kept. */
+enum { SEGMENTS_KEPT_MIN = 8 };
+
+#define KEPT_BYTES_MIN (UINT64_C(64) << 10)
+#define SEGMENT_BYTES_MAX (UINT64_C(16) << 20)
+
+static bool read_number(const daemon_settings *settings, enum setting which, uint64_t min,
+                        uint64_t max, uint64_t *number, GError **error)
+{
+    const char *text = settings_get(settings, which);
+    if (text_to_number(text, min, max, number))
+        return true;
+    fail(error, ERROR_USAGE,
+         "'%s' is not a whole number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT, text, min,
+         max);
+    return settings_blame(which, error);
+}
+
+static bool read_time(const daemon_settings *settings, enum setting which, uint64_t *length_ns,
+                      GError **error)
+{
+    return (timespan_parse(settings_get(settings, which), length_ns, error) &&
+            (*length_ns >= NS_PER_SECOND || fail(error, ERROR_USAGE, "the least is 1s"))) ||
+           settings_blame(which, error);
+}
+
+static bool read_size(const daemon_settings *settings, enum setting which, uint64_t *bytes,
+                      GError **error)
+{
+    static const char units[] = "KMGT";
+    const char *text = settings_get(settings, which);
+    char *suffix;
+    double size = g_ascii_strtod(text, &suffix);
+    bool is_decimal = suffix == text + strspn(text, G_CSET_DIGITS ".");
+
+    const char *unit = *suffix != '\0' ? strchr(units, g_ascii_toupper(*suffix)) : NULL;
+    if (unit != NULL) {
+        size *= (double)(UINT64_C(1024) << 10 * (unit - units));
+        suffix += suffix[1] == 'i' ? 2 : 1;
+    }
+    if (is_decimal && (*suffix == '\0' || g_str_equal(suffix, "B")) && size >= KEPT_BYTES_MIN &&
+        size < (double)INT64_MAX) {
+        *bytes = (uint64_t)size;
+        return true;
+    }
+    fail(error, ERROR_USAGE, "'%s' is not a size of at least 64K; write it like 500M or 2G", text);
+    return settings_blame(which, error);
+}
+
+static bool read_sampling(const daemon_settings *settings, struct recorder_options *options,
+                          GError **error)
+{
+    static const struct {
+        enum setting which;
+        uint64_t max;
+    } ranges[] = {
+        {SETTING_SEPARATE_LIB, 1},          {SETTING_SEPARATE_KERNEL, 1},
+        {SETTING_SEPARATE_THREAD, 1},       {SETTING_SEPARATE_CPU, 1},
+        {SETTING_BUF_SIZE, UINT32_MAX},     {SETTING_BUF_WATERSHED, UINT32_MAX},
+        {SETTING_CPU_BUF_SIZE, UINT32_MAX}, {SETTING_CALLGRAPH, UINT32_MAX},
+    };
+    uint64_t numbers[SETTINGS] = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(ranges); i++) {
+        enum setting which = ranges[i].which;
+        if (!read_number(settings, which, 0, ranges[i].max, &numbers[which], error))
+            return false;
+    }
+
+    const char *images = settings->values[SETTING_IMAGE_FILTER];
+    options->images = images != NULL ? (const char *const *)text_split_list(images) : NULL;
+    options->separate_threads = numbers[SETTING_SEPARATE_THREAD] != 0;
+    options->separate_cpus = numbers[SETTING_SEPARATE_CPU] != 0;
+    options->stacks = numbers[SETTING_CALLGRAPH] != 0 ? STACKS_AUTO : STACKS_NONE;
+    options->vmlinux = settings->values[SETTING_VMLINUX];
+    options->events =
+        event_spec_parse_lists(options->catalogue, settings->events, SYNTAX_SAMPLING, error);
+    return options->events != NULL && read_number(settings, SETTING_FREQUENCY, 1, NS_PER_SECOND,
+                                                  &options->frequency_hz, error);
+}
+
+static bool read_retention(const daemon_settings *settings, daemon_config *config, GError **error)
+{
+    uint64_t bytes = 0, age_ns = 0, rotate_ns = 0;
+    if (!read_size(settings, SETTING_MAX_SIZE, &bytes, error) ||
+        !read_time(settings, SETTING_MAX_AGE, &age_ns, error) ||
+        !read_time(settings, SETTING_ROTATE, &rotate_ns, error))
+        return false;
+
+    struct journal_policy *policy = &config->recorder.policy;
+    policy->segment_bytes = MIN(bytes / SEGMENTS_KEPT_MIN, SEGMENT_BYTES_MAX);
+    policy->segment_ns = CLAMP(age_ns / SEGMENTS_KEPT_MIN, NS_PER_SECOND, rotate_ns);
+    config->retention = (struct retention_limits){bytes, policy->segment_bytes, age_ns};
+    return true;
+}
+
+static bool read_push(const daemon_settings *settings, struct push_options *push, GError **error)
+{
+    struct pyroscope_options *server = &push->server;
+    *server = (struct pyroscope_options){
+        .url = settings->values[SETTING_PUSH_URL],
+        .credentials_path = settings->values[SETTING_PUSH_CREDENTIALS],
+        .tenant = settings->values[SETTING_PUSH_TENANT],
+        .ca_path = settings->values[SETTING_PUSH_CA],
+    };
+    return read_time(settings, SETTING_PUSH_INTERVAL, &push->interval_ns, error) &&
+           (push_check_interval(push->interval_ns, error) ||
+            settings_blame(SETTING_PUSH_INTERVAL, error)) &&
+           (server->url == NULL || push_check_url(server->url, error) ||
+            settings_blame(SETTING_PUSH_URL, error)) &&
+           (server->tenant == NULL || push_check_tenant(server->tenant, error) ||
+            settings_blame(SETTING_PUSH_TENANT, error));
+}
+
+daemon_config *daemon_config_new(const daemon_settings *settings, GError **error)
+{
+    g_autoptr(daemon_config) config = g_new0(daemon_config, 1);
+    config->recorder = (struct recorder_options){
+        .target = TARGET_SYSTEM,
+        .catalogue = event_catalogue_new(SYSFS_PMUS),
+        .session_directory = settings_get(settings, SETTING_SESSION_DIR),
+        .append = true,
+        .policy.outlasts_errors = true,
+    };
+    if (!read_sampling(settings, &config->recorder, error) ||
+        !read_retention(settings, config, error) || !read_push(settings, &config->push, error))
+        return NULL;
+    return g_steal_pointer(&config);
+}
+
+void daemon_config_free(daemon_config *config)
+{
+    if (config == NULL)
+        return;
+    if (config->recorder.events != NULL)
+        g_array_unref((GArray *)config->recorder.events);
+    g_strfreev((char **)config->recorder.images);
+    event_catalogue_free(config->recorder.catalogue);
+    g_free(config);
+}
+
+bool daemon_may_sample(GError **error)
+{
+    struct perf_event_attr attr = event_attr_dummy();
+    auto_fd fd = event_open(&attr, WHOLE_SYSTEM, sched_getcpu());
+    return fd >= 0 || event_fail_to_open("cpu-clock", WHOLE_SYSTEM, error);
+}
+
+GArray *daemon_config_plan(const daemon_config *config, GError **error)
+{
+    if (!daemon_may_sample(error))
+        return NULL;
+    const struct recorder_options *options = &config->recorder;
+    g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
+    return event_plan_sampling(options->catalogue, options->events, options->frequency_hz,
+                               WHOLE_SYSTEM, notices, error);
+}

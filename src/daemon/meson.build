@@ -1,0 +1,13 @@
+curl = dependency('libcurl', required: get_option('libcurl'))
+
+uses = ['record', 'export']
+needs = [curl]
+names = ['config', 'control', 'lock', 'log', 'pusher',
+         curl.found() ? 'pyroscope_curl' : 'pyroscope_none', 'retention', 'series', 'service',
+         'settings']
+
+commands += {'opcontrol': [], 'oprofiled': []}
+
+configure_file(input: 'oprofiled.service.in', output: 'oprofiled.service',
+               configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+               install_dir: 'lib/systemd/system')

@@ -1,0 +1,356 @@
+#include "daemon/pusher.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/timespan.h"
+#include "daemon/series.h"
+#include "export/pprof.h"
+#include "profile/quality.h"
+#include "profile/query.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define INTERVAL_NS_MAX (600 * NS_PER_SECOND)
+#define BACK_OFF_NS_MIN NS_PER_SECOND
+#define BACK_OFF_NS_MAX (120 * NS_PER_SECOND)
+#define FAREWELL_NS (2 * NS_PER_SECOND)
+
+/* Half the rate that a server allows, so that catching up does not run into its limit. */
+#define NS_PER_BYTE 500
+
+enum { TENANT_LENGTH_MAX = 150, DOUBTFUL_TRIES_MAX = 3 };
+
+/* All before `window` is done with, as are the first `tallies` in it. Between two windows, its end
+ * is its start. */
+struct place {
+    struct session_window window;
+    uint64_t tallies;
+};
+
+struct pusher {
+    const struct push_options *options;
+    const char *directory;
+    const struct daemon_log *log;
+    pyroscope *server;
+    GThread *thread;
+
+    /* The thread's own: */
+    int place_fd;
+    struct place place;
+    unsigned batch_max; /* tallies in one request */
+    unsigned doubtful_tries;
+    uint64_t back_off_ns;
+
+    GMutex mutex; /* for the rest */
+    GCond changed;
+    uint64_t offered_ns;
+    uint64_t deadline_ns; /* monotonic; UINT64_MAX until it is told to end */
+    uint64_t accepted, given_up;
+    char *trouble; /* or NULL if the last request went well */
+};
+
+bool push_check_url(const char *url, GError **error)
+{
+    g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_NONE, NULL);
+    if (uri != NULL && g_uri_get_userinfo(uri) != NULL)
+        return fail(error, ERROR_USAGE,
+                    "every user can read a command line; put the credentials in a file, and name "
+                    "that with --push-credentials");
+
+    bool is_valid = uri != NULL && strpbrk(url, " ?#") == NULL &&
+                    *(g_uri_get_host(uri) ?: "") != '\0' &&
+                    g_strv_contains((const char *[]){"http", "https", NULL}, g_uri_get_scheme(uri));
+    return is_valid ||
+           fail(error, ERROR_USAGE, "write the URL as http[s]://HOST[:PORT][/PATH], with no query");
+}
+
+bool push_check_tenant(const char *tenant, GError **error)
+{
+    size_t length = strspn(tenant, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "!-_.*'()");
+    return (tenant[length] == '\0' && length <= TENANT_LENGTH_MAX && !g_str_equal(tenant, ".") &&
+            !g_str_equal(tenant, "..")) ||
+           fail(error, ERROR_USAGE, "a tenant is up to %d letters, digits and !-_.*'()",
+                TENANT_LENGTH_MAX);
+}
+
+bool push_check_interval(uint64_t interval_ns, GError **error)
+{
+    return interval_ns <= INTERVAL_NS_MAX || fail(error, ERROR_USAGE, "the most is 10m");
+}
+
+/* The file never changes size, so it can be rewritten on a full disk. */
+static void save_place(pusher *self, struct place place)
+{
+    uint64_t words[] = {GUINT64_TO_LE(place.window.since_ns), GUINT64_TO_LE(place.window.until_ns),
+                        GUINT64_TO_LE(place.tallies)};
+    self->place = place;
+    lseek(self->place_fd, 0, SEEK_SET);
+    file_write_all(self->place_fd, words, sizeof words);
+}
+
+static void move_to(pusher *self, uint64_t unix_ns)
+{
+    save_place(self, (struct place){.window = {unix_ns, unix_ns}});
+}
+
+static bool load_place(pusher *self, GError **error)
+{
+    g_autofree char *path = g_build_filename(self->directory, "push_cursor", NULL);
+    self->place_fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    if (self->place_fd < 0)
+        return fail_errno(error, "cannot open %s", path);
+
+    uint64_t words[3] = {0};
+    bool is_read = file_read_at(self->place_fd, words, sizeof words, 0);
+    self->place = (struct place){{GUINT64_FROM_LE(words[0]), GUINT64_FROM_LE(words[1])},
+                                 GUINT64_FROM_LE(words[2])};
+    if (!is_read || self->place.window.until_ns - self->place.window.since_ns > INTERVAL_NS_MAX)
+        move_to(self, clock_now_ns(CLOCK_REALTIME));
+    return true;
+}
+
+static bool is_out_of_time(void *context)
+{
+    pusher *self = context;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->mutex);
+    return clock_now_ns(CLOCK_MONOTONIC) >= self->deadline_ns;
+}
+
+/* Returns false, at once, if the pusher has been told to end. */
+static bool rest(pusher *self, uint64_t length_ns)
+{
+    int64_t end_us = g_get_monotonic_time() + (int64_t)(length_ns / 1000);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->mutex);
+    while (self->deadline_ns == UINT64_MAX &&
+           g_cond_wait_until(&self->changed, &self->mutex, end_us))
+        continue;
+    return self->deadline_ns == UINT64_MAX;
+}
+
+/* An outage is logged when it begins and when it ends. */
+static void set_trouble(pusher *self, const char *consequence, const char *reason)
+{
+    g_mutex_lock(&self->mutex);
+    g_autofree char *before = self->trouble;
+    self->trouble = g_strdup(reason);
+    g_mutex_unlock(&self->mutex);
+
+    if (reason != NULL && (before == NULL || strncmp(before, reason, strlen("HTTP 000")) != 0))
+        daemon_log_event(self->log, "push failed, and %s: %s", consequence, reason);
+    else if (reason == NULL && before != NULL)
+        daemon_log_event(self->log, "push works again");
+}
+
+static void count(pusher *self, uint64_t *total, const struct profile_tally *tallies, unsigned n)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->mutex);
+    for (unsigned i = 0; i < n; i++)
+        *total += tallies[i].amount.samples;
+}
+
+/* Returns one profile of the first `*n` of `tallies`, having lowered `*n` until they fit. */
+static GBytes *render(struct profile *profile, const struct profile_event *event,
+                      const struct profile_tally *tallies, unsigned *n)
+{
+    struct pprof_request request = {event, .depth_max = PYROSCOPE_DEPTH_MAX,
+                                    .size_max = PYROSCOPE_SIZE_MAX};
+    for (;; *n /= 2) {
+        g_array_append_vals(g_array_set_size(profile->tallies, 0), tallies, *n);
+        g_autoptr(GPtrArray) parts = render_pprof(profile, &request);
+        if (parts->len == 1 || *n == 1)
+            return g_bytes_ref(parts->pdata[0]);
+    }
+}
+
+/* A gzip file ends with this. */
+static uint64_t uncompressed_size(GBytes *gzip)
+{
+    size_t size;
+    uint32_t word;
+    const char *bytes = g_bytes_get_data(gzip, &size);
+    memcpy(&word, bytes + size - sizeof word, sizeof word);
+    return GUINT32_FROM_LE(word);
+}
+
+/* Makes one request of the series' tallies from `first` on. Returns false if it is to be made again
+ * after a back-off. */
+static bool send_batch(pusher *self, struct profile *profile, const struct series *series,
+                       unsigned first)
+{
+    const struct profile_tally *tallies =
+        &g_array_index(series->tallies, struct profile_tally, first);
+    unsigned n = MIN(series->tallies->len - first, self->batch_max);
+    g_autoptr(GBytes) body = render(profile, series->event, tallies, &n);
+    struct pyroscope_answer answer =
+        pyroscope_send(self->server, series->name, self->place.window, body);
+
+    if (answer.verdict == PYROSCOPE_TOO_LARGE && n > 1) {
+        self->batch_max = n / 2;
+        return true;
+    }
+    if (answer.verdict == PYROSCOPE_UNAVAILABLE ||
+        (answer.verdict == PYROSCOPE_DOUBTFUL && ++self->doubtful_tries < DOUBTFUL_TRIES_MAX)) {
+        set_trouble(self, "will be retried", answer.reason);
+        self->back_off_ns = CLAMP(self->back_off_ns * 2, BACK_OFF_NS_MIN, BACK_OFF_NS_MAX);
+        self->back_off_ns = MAX(self->back_off_ns, answer.retry_after_ns);
+        return false;
+    }
+
+    bool is_accepted = answer.verdict == PYROSCOPE_ACCEPTED;
+    set_trouble(self, "those samples stay only in the session", is_accepted ? NULL : answer.reason);
+    count(self, is_accepted ? &self->accepted : &self->given_up, tallies, n);
+    save_place(self, (struct place){self->place.window, self->place.tallies + n});
+    self->doubtful_tries = 0;
+    self->back_off_ns = 0;
+    rest(self, uncompressed_size(body) * NS_PER_BYTE);
+    return true;
+}
+
+static bool send_window(pusher *self)
+{
+    struct profile_query query = {
+        .session_directory = self->directory,
+        .selection = &(profile_selection){{0}},
+        .window = self->place.window,
+    };
+    g_autoptr(GError) error = NULL;
+    g_autoptr(profile_t) profile = profile_open(&query, &error);
+    if (profile == NULL && error_is(error, ERROR_SYSTEM)) {
+        set_trouble(self, "will be retried", error->message);
+        self->back_off_ns = BACK_OFF_NS_MAX;
+        return false;
+    }
+    if (profile == NULL) {
+        if (!error_is(error, ERROR_NOT_FOUND)) /* as after a reset */
+            set_trouble(self, "the session cannot be read", error->message);
+        return true;
+    }
+
+    g_autoptr(GPtrArray) all = series_split(profile);
+    self->batch_max = PYROSCOPE_SAMPLES_MAX;
+    for (uint64_t i = 0, start = 0; i < all->len; i++) {
+        const struct series *series = all->pdata[i];
+        while (self->place.tallies < start + series->tallies->len) {
+            if (is_out_of_time(self) ||
+                !send_batch(self, profile, series, (unsigned)(self->place.tallies - start)))
+                return false;
+        }
+        start += series->tallies->len;
+    }
+    return true;
+}
+
+/* Returns how far the session can be read, once that is not where we are; or 0 to end. */
+static uint64_t await_offer(pusher *self)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->mutex);
+    while (self->offered_ns == 0 || self->offered_ns == self->place.window.since_ns) {
+        if (self->deadline_ns != UINT64_MAX)
+            return 0;
+        g_cond_wait(&self->changed, &self->mutex);
+    }
+    return self->offered_ns;
+}
+
+static void choose_window(pusher *self, uint64_t offered_ns)
+{
+    const struct session_window *window = &self->place.window;
+    uint64_t oldest_ns = clock_now_ns(CLOCK_REALTIME) - PYROSCOPE_AGE_MAX_SECONDS * NS_PER_SECOND;
+    if (window->since_ns < MIN(oldest_ns, offered_ns)) {
+        g_autofree char *since = profile_format_time(window->since_ns);
+        g_autofree char *until = profile_format_time(oldest_ns);
+        daemon_log_event(
+            self->log,
+            "push: the server takes nothing over an hour old, so any samples from %s to %s "
+            "stay only in the session",
+            since, until);
+        move_to(self, oldest_ns);
+    }
+    if (window->until_ns > offered_ns) /* the clock was set back */
+        move_to(self, offered_ns);
+
+    /* Offers come a little late, which is not worth a window of its own. */
+    uint64_t interval_ns = self->options->interval_ns, left_ns = offered_ns - window->since_ns;
+    uint64_t length_ns = left_ns < MIN(2 * interval_ns, INTERVAL_NS_MAX) ? left_ns : interval_ns;
+    if (window->since_ns == window->until_ns)
+        save_place(self,
+                   (struct place){.window = {window->since_ns, window->since_ns + length_ns}});
+}
+
+static void *run(void *context)
+{
+    pusher *self = context;
+    for (uint64_t offered_ns; (offered_ns = await_offer(self)) != 0 && !is_out_of_time(self);) {
+        choose_window(self, offered_ns);
+        bool is_sent = send_window(self);
+        malloc_trim(0);
+
+        /* The jitter keeps a fleet from coming back to its server all at once. */
+        if (is_sent)
+            move_to(self, self->place.window.until_ns);
+        else if (!rest(self,
+                       (uint64_t)((double)self->back_off_ns * g_random_double_range(1, 1.25))))
+            break;
+    }
+    return NULL;
+}
+
+pusher *pusher_new(const struct push_options *options, const char *directory,
+                   const struct daemon_log *log, GError **error)
+{
+    pusher *self = g_new(pusher, 1);
+    *self = (pusher){options, directory, log, .place_fd = -1, .deadline_ns = UINT64_MAX};
+    g_mutex_init(&self->mutex);
+    g_cond_init(&self->changed);
+    self->server = pyroscope_new(&options->server, is_out_of_time, self, error);
+    if (self->server == NULL || !load_place(self, error)) {
+        pusher_free(self);
+        return NULL;
+    }
+
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    self->thread = g_thread_new("push", run, self);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return self;
+}
+
+static void announce(pusher *self, uint64_t *field, uint64_t value)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->mutex);
+    *field = value;
+    g_cond_signal(&self->changed);
+}
+
+void pusher_free(pusher *self)
+{
+    if (self == NULL)
+        return;
+    announce(self, &self->deadline_ns, clock_now_ns(CLOCK_MONOTONIC) + FAREWELL_NS);
+    g_clear_pointer(&self->thread, g_thread_join);
+    pyroscope_free(self->server);
+    file_close(&self->place_fd);
+    g_mutex_clear(&self->mutex);
+    g_cond_clear(&self->changed);
+    g_free(self->trouble);
+    g_free(self);
+}
+
+void pusher_offer(pusher *self, uint64_t until_unix_ns)
+{
+    announce(self, &self->offered_ns, until_unix_ns);
+}
+
+char *pusher_describe(pusher *self)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->mutex);
+    g_autofree char *trouble = g_strdelimit(g_strdup(self->trouble ?: ""), "\r\n", ' ');
+    return g_strdup_printf("%" PRIu64 " samples accepted, %" PRIu64 " refused%s%s", self->accepted,
+                           self->given_up, trouble[0] != '\0' ? "; failing: " : "", trouble);
+}

@@ -1,0 +1,312 @@
+#include "daemon/settings.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "event/spec.h"
+
+#include <stdlib.h>
+
+#define EVENT_KEY "CHOSEN_EVENTS_"
+#define EVENT_COUNT_KEY "NR_CHOSEN"
+
+/* A value with one of these was meant for a shell to expand. */
+#define SHELL_SYNTAX "$`;&|<>"
+
+enum { FILE_SIZE_MAX = 1 << 20 };
+
+enum traits {
+    CLASSIC = 1 << 0,  /* written even at its default, as OProfile's tools expect */
+    OBSOLETE = 1 << 1, /* kept, and without effect */
+    PATH = 1 << 2,
+    OPTIONAL = 1 << 3, /* "none" turns it off */
+};
+
+/* Those without help are not among the shared options. */
+static const struct description {
+    const char *key, *fallback;
+    unsigned traits;
+    const char *option, *argument, *help;
+    char letter;
+} descriptions[SETTINGS] = {
+    {"SESSION_DIR", SETTINGS_DEFAULT_DIRECTORY, CLASSIC | PATH, "session-dir", "DIR",
+     "write to DIR/samples (default: " SETTINGS_DEFAULT_DIRECTORY ")", 0},
+    {"SEPARATE_LIB", "0", CLASSIC, .option = "separate-lib"},
+    {"SEPARATE_KERNEL", "0", CLASSIC, .option = "separate-kernel"},
+    {"SEPARATE_THREAD", "0", CLASSIC, .option = "separate-thread"},
+    {"SEPARATE_CPU", "0", CLASSIC, .option = "separate-cpu"},
+    {"VMLINUX", "none", CLASSIC | PATH | OPTIONAL, "vmlinux", "FILE",
+     "the running kernel, uncompressed", 'k'},
+    {"IMAGE_FILTER", "", CLASSIC, "image", "LIST", "record only these binaries, or 'all'", 'i'},
+    {"BUF_SIZE", "0", OBSOLETE, .option = "buffer-size"},
+    {"BUF_WATERSHED", "0", OBSOLETE, .option = "buffer-watershed"},
+    {"CPU_BUF_SIZE", "0", CLASSIC | OBSOLETE, .option = "cpu-buffer-size"},
+    {"NOTE_SIZE", "0", OBSOLETE, .option = "note-table-size"},
+    {"CALLGRAPH", "0", CLASSIC, .option = "callgraph"},
+    {"KERNEL_RANGE", "", OBSOLETE, "kernel-range", "START,END", "accepted for old scripts", 'r'},
+    {"XENIMAGE", "none", CLASSIC | OBSOLETE, .option = "xen"},
+    {"XEN_RANGE", "", OBSOLETE, .option = "xen-range"},
+    {"FREQUENCY", "99", 0, "frequency", "HZ", "rate for events without a count (default: 99)", 'F'},
+    {"MAX_SIZE", "1G", 0, "max-size", "SIZE", "keep at most so much data (default: 1G)", 0},
+    {"MAX_AGE", "7d", 0, "max-age", "TIME", "keep data for so long (default: 7d)", 0},
+    {"ROTATE", "15m", 0, "rotate", "TIME", "start a new segment so often (default: 15m)", 0},
+    {"PUSH_URL", "", OPTIONAL, "push", "URL", "send profiles to this Pyroscope, or 'none'", 0},
+    {"PUSH_INTERVAL", "60s", 0, "push-interval", "TIME", "send so often (default: 60s)", 0},
+    {"PUSH_CREDENTIALS", "", PATH | OPTIONAL, "push-credentials", "FILE",
+     "holds USER:PASSWORD, or Bearer TOKEN", 0},
+    {"PUSH_TENANT", "", OPTIONAL, "push-tenant", "ID", "the server's X-Scope-OrgID", 0},
+    {"PUSH_CA", "", PATH | OPTIONAL, "push-ca", "FILE", "trust these certificates only", 0},
+};
+
+const char *settings_get(const daemon_settings *settings, enum setting which)
+{
+    return settings->values[which] ?: descriptions[which].fallback;
+}
+
+static bool is_default(enum setting which, const char *value)
+{
+    return value[0] == '\0' || g_str_equal(value, descriptions[which].fallback) ||
+           ((descriptions[which].traits & OPTIONAL) != 0 && g_str_equal(value, "none")) ||
+           (which == SETTING_IMAGE_FILTER && g_str_equal(value, "all"));
+}
+
+void settings_set(daemon_settings *settings, enum setting which, const char *value)
+{
+    g_autofree char *old = settings->values[which];
+    settings->values[which] = is_default(which, value) ? NULL : g_strdup(value);
+}
+
+bool settings_blame(enum setting which, GError **error)
+{
+    g_prefix_error(error, "--%s (%s in daemonrc): ", descriptions[which].option,
+                   descriptions[which].key);
+    return false;
+}
+
+void settings_free(daemon_settings *settings)
+{
+    if (settings == NULL)
+        return;
+    for (enum setting which = 0; which < SETTINGS; which++)
+        g_free(settings->values[which]);
+    g_ptr_array_unref(settings->events);
+    g_ptr_array_unref(settings->unknown);
+    g_free(settings);
+}
+
+static bool check_value(enum setting which, const char *value, GError **error)
+{
+    for (const char *at = value; *at != '\0'; at++) {
+        if (g_ascii_iscntrl(*at) || strchr(SHELL_SYNTAX, *at) != NULL) {
+            fail(error, ERROR_USAGE,
+                 "the value may hold no control character and none of " SHELL_SYNTAX
+                 "; write it out, as nothing is expanded");
+            return settings_blame(which, error);
+        }
+    }
+    return true;
+}
+
+struct parser {
+    daemon_settings *settings;
+    char *events[EVENTS_MAX];
+    uint64_t event_count;
+};
+
+static bool assign(struct parser *parser, const char *key, const char *value, GError **error)
+{
+    uint64_t number;
+    if (g_str_equal(key, EVENT_COUNT_KEY))
+        return text_to_number(*value ? value : "0", 0, EVENTS_MAX, &parser->event_count) ||
+               fail(error, ERROR_MALFORMED, EVENT_COUNT_KEY " must be from 0 to %d", EVENTS_MAX);
+    if (g_str_has_prefix(key, EVENT_KEY) &&
+        text_to_number(key + strlen(EVENT_KEY), 0, EVENTS_MAX - 1, &number)) {
+        g_free(parser->events[number]);
+        parser->events[number] = g_strdup(value);
+        return true;
+    }
+
+    for (enum setting which = 0; which < SETTINGS; which++) {
+        if (g_str_equal(key, descriptions[which].key)) {
+            settings_set(parser->settings, which, value);
+            return check_value(which, value, error);
+        }
+    }
+    g_autofree char *word = text_shell_word(value);
+    g_ptr_array_add(parser->settings->unknown, g_strconcat(key, "=", word, NULL));
+    return true;
+}
+
+static bool parse_line(struct parser *parser, char *line, GError **error)
+{
+    g_strstrip(line);
+    if (line[0] == '\0' || line[0] == '#')
+        return true;
+    if (g_str_has_prefix(line, "export "))
+        line = g_strchug(line + strlen("export "));
+
+    size_t key_length = strspn(line, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_");
+    g_auto(GStrv) words = NULL;
+    if (key_length == 0 || line[key_length] != '=' || !g_shell_parse_argv(line, NULL, &words, NULL))
+        return fail(error, ERROR_MALFORMED, "expected KEY=value; correct the line, or delete it");
+
+    /* An unquoted space is taken as part of the value, which is what its writer meant. */
+    g_autofree char *assignment = g_strjoinv(" ", words);
+    assignment[key_length] = '\0';
+    return assign(parser, assignment, g_strstrip(assignment + key_length + 1), error);
+}
+
+daemon_settings *settings_parse(const char *text, const char *origin, GError **error)
+{
+    g_autoptr(daemon_settings) settings = g_new0(daemon_settings, 1);
+    settings->events = g_ptr_array_new_with_free_func(g_free);
+    settings->unknown = g_ptr_array_new_with_free_func(g_free);
+
+    struct parser parser = {settings, .event_count = EVENTS_MAX};
+    g_auto(GStrv) lines = g_strsplit(text_skip_mark(text), "\n", -1);
+    unsigned done = 0;
+    while (lines[done] != NULL && parse_line(&parser, lines[done], error))
+        done++;
+
+    for (unsigned i = 0; i < EVENTS_MAX; i++) {
+        g_autofree char *event = parser.events[i];
+        if (i < parser.event_count && event != NULL && event[0] != '\0')
+            g_ptr_array_add(settings->events, g_steal_pointer(&event));
+    }
+    if (lines[done] == NULL)
+        return g_steal_pointer(&settings);
+    g_prefix_error(error, "%s:%u: ", origin, done + 1);
+    return NULL;
+}
+
+static void append_value(GString *text, const char *value)
+{
+    g_autofree char *word = value[0] != '\0' ? text_shell_word(value) : NULL;
+    g_string_append_printf(text, "=%s\n", word ?: "");
+}
+
+char *settings_format(const daemon_settings *settings)
+{
+    GString *text = g_string_new(NULL);
+    for (enum setting which = 0; which < SETTINGS; which++) {
+        if (settings->values[which] != NULL || (descriptions[which].traits & CLASSIC) != 0)
+            append_value(g_string_append(text, descriptions[which].key),
+                         settings_get(settings, which));
+        if (which != SETTING_SESSION_DIR)
+            continue;
+
+        for (unsigned i = 0; i < settings->events->len; i++) {
+            g_string_append_printf(text, EVENT_KEY "%u", i);
+            append_value(text, settings->events->pdata[i]);
+        }
+        g_string_append_printf(text, EVENT_COUNT_KEY "=%u\n", settings->events->len);
+    }
+    for (unsigned i = 0; i < settings->unknown->len; i++)
+        g_string_append_printf(text, "%s\n", (char *)settings->unknown->pdata[i]);
+    return g_string_free(text, FALSE);
+}
+
+static char *path_of(enum settings_file file)
+{
+    return g_build_filename(g_get_home_dir(), ".oprofile",
+                            file == SETTINGS_PENDING ? "daemonrc_new" : "daemonrc", NULL);
+}
+
+daemon_settings *settings_load(enum settings_file file, GError **error)
+{
+    g_autofree char *wanted = path_of(file), *active = path_of(SETTINGS_ACTIVE);
+    const char *path = g_file_test(wanted, G_FILE_TEST_EXISTS) ? wanted : active;
+    if (!g_file_test(path, G_FILE_TEST_EXISTS))
+        return settings_parse("", path, error);
+
+    g_autoptr(GBytes) bytes = file_read_whole(path, FILE_SIZE_MAX, NULL, error);
+    if (bytes == NULL)
+        return NULL;
+    size_t size;
+    const char *text = g_bytes_get_data(bytes, &size) ?: "";
+    if (strlen(text) == size)
+        return settings_parse(text, path, error);
+    fail(error, ERROR_MALFORMED, "%s holds NUL bytes; save it as UTF-8, or delete it", path);
+    return NULL;
+}
+
+bool settings_save(const daemon_settings *settings, enum settings_file file, GError **error)
+{
+    g_autofree char *path = path_of(file), *directory = g_path_get_dirname(path);
+    g_autofree char *text = settings_format(settings);
+    if (g_mkdir_with_parents(directory, 0700) != 0)
+        return fail_errno(error, "cannot create %s", directory);
+    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
+}
+
+void settings_activate(void)
+{
+    g_autofree char *pending = path_of(SETTINGS_PENDING), *active = path_of(SETTINGS_ACTIVE);
+    rename(pending, active);
+}
+
+void settings_options_init(struct settings_options *options)
+{
+    *options = (struct settings_options){0};
+    struct option_spec *spec = options->table;
+    for (enum setting which = 0; which < SETTINGS; which++) {
+        const struct description *it = &descriptions[which];
+        if (it->help != NULL)
+            *spec++ = (struct option_spec){it->option, it->letter, it->argument, it->help,
+                                           .text = &options->given[which]};
+        if (which == SETTING_VMLINUX)
+            *spec++ = (struct option_spec){"no-vmlinux", .help = "name the kernel from kallsyms",
+                                           .flag = &options->no_vmlinux};
+    }
+}
+
+/* The kernel knows a binary by its real path. */
+static char *resolve_images(const char *list)
+{
+    g_auto(GStrv) images = text_split_list(list);
+    for (char **image = images; *image != NULL; image++) {
+        char resolved[PATH_MAX];
+        if (realpath(*image, resolved) != NULL && strchr(resolved, ',') == NULL) {
+            g_free(*image);
+            *image = g_strdup(resolved);
+        }
+    }
+    return g_strjoinv(",", images);
+}
+
+bool settings_apply(daemon_settings *settings, const struct settings_options *options,
+                    GError **error)
+{
+    if (options->no_vmlinux)
+        settings_set(settings, SETTING_VMLINUX, "none");
+
+    for (enum setting which = 0; which < SETTINGS; which++) {
+        const char *value = options->given[which];
+        if (value == NULL)
+            continue;
+        g_autofree char *absolute = NULL;
+        if (!is_default(which, value) && (descriptions[which].traits & PATH) != 0)
+            absolute = g_canonicalize_filename(value, NULL);
+        else if (!is_default(which, value) && which == SETTING_IMAGE_FILTER)
+            absolute = resolve_images(value);
+
+        if (!check_value(which, absolute ?: value, error))
+            return false;
+        settings_set(settings, which, absolute ?: value);
+    }
+    return true;
+}
+
+char *settings_note_obsolete(const struct settings_options *options, const char *more)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (enum setting which = 0; which < SETTINGS; which++) {
+        if (options->given[which] != NULL && (descriptions[which].traits & OBSOLETE) != 0)
+            g_string_append_printf(names, ", --%s", descriptions[which].option);
+    }
+    if (more != NULL)
+        g_string_append_printf(names, ", --%s", more);
+    return names->len == 0 ? NULL
+                           : g_strconcat("Note: only OProfile's kernel module had a use for ",
+                                         names->str + strlen(", "), "; ignored.", NULL);
+}

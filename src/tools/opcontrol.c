@@ -1,0 +1,498 @@
+/* opcontrol: sets up, starts, stops and questions oprofiled. */
+#include "base/array.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "daemon/config.h"
+#include "daemon/control.h"
+#include "daemon/lock.h"
+#include "tools/tool.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum action {
+    START,
+    START_DAEMON,
+    DUMP,
+    STOP,
+    SHUTDOWN,
+    DEINIT,
+    RESET,
+    SAVE,
+    INIT,
+    LIST_EVENTS,
+    ACTIONS,
+    NO_ACTION = ACTIONS
+};
+
+static const char *const action_names[ACTIONS] = {
+    "start",  "start-daemon", "dump", "stop", "shutdown",
+    "deinit", "reset",        "save", "init", "list-events",
+};
+
+enum { SHUTDOWN_PATIENCE_MS = 15000, POLL_MS = 10 };
+
+struct request {
+    bool actions[ACTIONS], status, setup, asks_for_help;
+    const char *save_name, *separate, *verbose, *domains, *s390_size;
+    GPtrArray *events;
+    struct settings_options options;
+};
+
+struct controller {
+    const struct request *request;
+    daemon_settings *settings; /* of the daemon that runs, or that would */
+    const char *directory;
+};
+
+static void parse_options(struct request *r, int argc, char **argv)
+{
+    settings_options_init(&r->options);
+    const char **given = r->options.given, *old = "accepted for old scripts";
+    bool *actions = r->actions;
+    const struct option_spec table[] = {
+        {"start", 's', NULL, "start sampling, and the daemon if need be", .flag = &actions[START]},
+        {"start-daemon", 0, NULL, "start the daemon, paused", .flag = &actions[START_DAEMON]},
+        {"dump", 'd', NULL, "return once all samples so far can be read", .flag = &actions[DUMP]},
+        {"stop", 't', NULL, "stop sampling, and leave the daemon", .flag = &actions[STOP]},
+        {"shutdown", 0, NULL, "stop sampling, and the daemon", .flag = &actions[SHUTDOWN]},
+        {"deinit", 0, NULL, "the same", .flag = &actions[DEINIT]},
+        {"reset", 0, NULL, "delete the current session's samples", .flag = &actions[RESET]},
+        {"save", 0, "NAME", "rename the current session", .text = &r->save_name},
+        {"status", 0, NULL, "show the daemon's state and settings", .flag = &r->status},
+        {"list-events", 'l', NULL, "list the events, as ophelp does",
+         .flag = &actions[LIST_EVENTS]},
+        {"setup", 0, NULL, "may precede the settings below", .flag = &r->setup},
+        {"event", 'e', "SPEC", "name[:count[:mask[:kernel[:user]]]], or 'default'",
+         .texts = r->events},
+        {"callgraph", 'c', "DEPTH", "record whole stacks, unless DEPTH is 0",
+         .text = &given[SETTING_CALLGRAPH]},
+        {"separate", 'p', "LIST", "none, lib, kernel, thread, cpu or all", .text = &r->separate},
+        {0},
+    };
+    const struct option_spec old_table[] = {
+        {"init", 0, NULL, old, .flag = &actions[INIT]},
+        {"buffer-size", 0, "N", old, .text = &given[SETTING_BUF_SIZE]},
+        {"buffer-watershed", 0, "N", old, .text = &given[SETTING_BUF_WATERSHED]},
+        {"cpu-buffer-size", 0, "N", old, .text = &given[SETTING_CPU_BUF_SIZE]},
+        {"note-table-size", 0, "N", old, .text = &given[SETTING_NOTE_SIZE]},
+        {"s390hwsampbufsize", 0, "N", old, .text = &r->s390_size},
+        {"xen", 0, "FILE", old, .text = &given[SETTING_XENIMAGE]},
+        {"active-domains", 0, "LIST", old, .text = &r->domains},
+        {"verbose", 'V', "LIST", old, .text = &r->verbose, .implied = "all"},
+        {"help", 'h', NULL, "show this help; it does not shut down", .flag = &r->asks_for_help},
+        {0},
+    };
+    struct option_syntax syntax = {
+        .usage = "[ACTION] [SETTING]...",
+        .summary = "Controls oprofiled, which profiles the whole system. Settings are kept in\n"
+                   "$HOME/.oprofile/daemonrc.",
+        .tables = (const struct option_spec *[]){table, r->options.table, old_table, NULL},
+    };
+    char **words = tool_start("opcontrol", syntax, EXIT_FAILURE, argc, argv);
+    actions[SAVE] = r->save_name != NULL;
+
+    if (words[0] != NULL) {
+        tool_say("opcontrol: %s: not an option; 'opcontrol --help' lists them.", words[0]);
+        exit(EXIT_FAILURE);
+    }
+    if (argc == 1 || r->asks_for_help) {
+        options_print_help(&syntax, "opcontrol", argc == 1 ? stderr : stdout);
+        exit(EXIT_SUCCESS);
+    }
+}
+
+static bool has_settings(const struct request *r)
+{
+    bool has_any = r->setup || r->events->len > 0 || r->separate != NULL || r->options.no_vmlinux;
+    for (enum setting which = 0; which < SETTINGS; which++)
+        has_any |= which != SETTING_SESSION_DIR && r->options.given[which] != NULL;
+    return has_any;
+}
+
+static bool choose_action(const struct request *r, enum action *chosen, GError **error)
+{
+    *chosen = NO_ACTION;
+    for (enum action action = 0; action < ACTIONS; action++) {
+        bool takes_settings = action == START || action == START_DAEMON;
+        if (!r->actions[action])
+            continue;
+        if (*chosen != NO_ACTION || (!takes_settings && has_settings(r)))
+            return fail(
+                error, ERROR_USAGE,
+                "Option \"--%s\" not valid with other options. Run opcontrol once for each.",
+                action_names[action]);
+        *chosen = action;
+    }
+    return true;
+}
+
+/* Returns the path of another of our commands: beside this one, or else in PATH. */
+static char *sibling(const char *name)
+{
+    g_autofree char *own = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *directory = g_path_get_dirname(own ?: "/");
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    return g_find_program_in_path(path) ?: g_strdup(name);
+}
+
+static bool check_privilege(GError **error)
+{
+    if (geteuid() == 0 || daemon_may_sample(error))
+        return true;
+    g_prefix_error(error, "Normal users are limited to either '--dump' or '--list-events'. ");
+    return false;
+}
+
+static bool set_separation(daemon_settings *settings, const char *list, GError **error)
+{
+    enum { LIB = 1, KERNEL = 2, THREAD = 4, CPU = 8 };
+    static const char *const words[] = {"none",   "lib", "library", "kernel",
+                                        "thread", "cpu", "all",     NULL};
+    static const unsigned meanings[] = {0, LIB, LIB, LIB | KERNEL, THREAD, CPU, ~0U};
+
+    unsigned chosen = 0;
+    g_auto(GStrv) items = text_split_list(list);
+    for (char **item = items; *item != NULL; item++) {
+        int index = options_choose("--separate type", *item, words, error);
+        if (index < 0)
+            return false;
+        chosen = index == 0 ? 0 : chosen | meanings[index];
+    }
+    for (enum setting which = SETTING_SEPARATE_LIB; which <= SETTING_SEPARATE_CPU; which++)
+        settings_set(settings, which, (chosen >> (which - SETTING_SEPARATE_LIB) & 1) ? "1" : "0");
+    return true;
+}
+
+/* With all five fields. One that follows the frequency has no count. */
+static char *spell_event(const struct event_spec *spec)
+{
+    uint64_t mask = spec->kind.unit_mask;
+    bool is_named = spec->mask != NULL && !text_to_number(spec->mask, 0, UINT64_MAX, &mask);
+    g_autofree char *count = spec->period != 0 ? g_strdup_printf("%" PRIu64, spec->period) : NULL;
+    g_autofree char *number = g_strdup_printf("%" PRIu64, spec->mask != NULL ? mask : 0);
+    return g_strdup_printf("%s:%s:%s:%d:%d", spec->kind.name, count ?: "",
+                           is_named ? spec->mask : number, spec->kernel, spec->user);
+}
+
+static bool change_settings(const struct request *r, daemon_settings *settings, GError **error)
+{
+    if (!settings_apply(settings, &r->options, error) ||
+        (r->separate != NULL && !set_separation(settings, r->separate, error)))
+        return false;
+
+    const char *vmlinux = settings->values[SETTING_VMLINUX];
+    if (r->options.given[SETTING_VMLINUX] != NULL && vmlinux != NULL &&
+        access(vmlinux, R_OK) != 0) {
+        fail_errno(error, "cannot read the vmlinux file %s", vmlinux);
+        return fail_with_remedy(error, "with --no-vmlinux, kernel functions are still named");
+    }
+
+    if (r->events->len > 0)
+        g_ptr_array_set_size(settings->events, 0);
+    for (unsigned i = 0; i < r->events->len; i++) {
+        if (!g_str_equal(r->events->pdata[i], "default"))
+            g_ptr_array_add(settings->events, g_strdup(r->events->pdata[i]));
+    }
+    g_autoptr(daemon_config) config = daemon_config_new(settings, error);
+    if (config == NULL)
+        return false;
+    g_ptr_array_set_size(settings->events, 0);
+    ARRAY_FOR_EACH (struct event_spec, spec, config->recorder.events)
+        g_ptr_array_add(settings->events, spell_event(spec));
+    return true;
+}
+
+static bool is_running(const char *directory)
+{
+    return daemon_lock_holder(directory) != 0;
+}
+
+/* Loads the settings, changes and saves them as asked, and finds the session directory. */
+static bool settle(struct controller *c, GError **error)
+{
+    const struct request *r = c->request;
+    g_autoptr(daemon_settings) active = settings_load(SETTINGS_ACTIVE, error);
+    if (active == NULL)
+        return false;
+    const char *directory = r->options.given[SETTING_SESSION_DIR];
+    bool is_in_use = is_running(settings_get(active, SETTING_SESSION_DIR)) ||
+                     (directory != NULL && is_running(directory));
+    if (!is_in_use)
+        settings_activate();
+
+    g_autoptr(daemon_settings) next = settings_load(SETTINGS_PENDING, error);
+    if (next == NULL)
+        return false;
+    if (has_settings(r)) {
+        g_autofree char *before = settings_format(active);
+        if (!change_settings(r, next, error))
+            return false;
+        g_autofree char *after = settings_format(next);
+        if (!settings_save(next, is_in_use ? SETTINGS_PENDING : SETTINGS_ACTIVE, error))
+            return false;
+        if (is_in_use && !g_str_equal(before, after))
+            puts("The profiling daemon is currently active, so changes to the configuration\n"
+                 "will be used the next time you restart oprofile after a --shutdown or --deinit.");
+    }
+
+    struct settings_options place = {.given[SETTING_SESSION_DIR] = directory};
+    c->settings = is_in_use ? g_steal_pointer(&active) : g_steal_pointer(&next);
+    if (!settings_apply(c->settings, &place, error))
+        return false;
+    c->directory = settings_get(c->settings, SETTING_SESSION_DIR);
+    if (daemon_lock_remove_stale(c->directory))
+        tool_say("Detected stale lock file. Removing.");
+    return true;
+}
+
+static void print_line(const char *label, const char *value)
+{
+    g_autofree char *printable = text_printable(value);
+    printf("%s%s\n", label, printable);
+}
+
+static bool tell(const struct controller *c, enum control_verb verb, const char *argument,
+                 GError **error)
+{
+    g_autofree char *reply = control_ask(c->directory, verb, argument, error);
+    if (reply != NULL && reply[0] != '\0')
+        tool_say("opcontrol: %s", reply);
+    return reply != NULL;
+}
+
+static bool start_daemon(const struct controller *c, GError **error)
+{
+    if (is_running(c->directory))
+        return true;
+    g_autoptr(daemon_config) config = daemon_config_new(c->settings, error);
+    g_autoptr(GArray) events = config != NULL ? daemon_config_plan(config, error) : NULL;
+    if (events == NULL)
+        return false;
+    if (c->settings->events->len == 0) {
+        g_autofree char *event = spell_event(&g_array_index(events, struct event_spec, 0));
+        print_line("Using default event: ", event);
+    }
+    puts("Using 2.6+ OProfile kernel interface.");
+
+    g_autofree char *program = sibling("oprofiled"), *log = daemon_log_path(c->directory);
+    char *words[] = {program, "--paused", "--session-dir", (char *)c->directory, NULL};
+    int status;
+    if (!g_spawn_sync(NULL, words, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, &status,
+                      error))
+        return false;
+    if (status != 0)
+        return fail(error, ERROR_SYSTEM, "Couldn't start oprofiled.");
+    print_line("Using log file ", log);
+    puts("Daemon started.");
+    return true;
+}
+
+static bool has_ended(const struct controller *c)
+{
+    for (int waited_ms = 0; waited_ms < SHUTDOWN_PATIENCE_MS; waited_ms += POLL_MS) {
+        if (!is_running(c->directory))
+            return true;
+        g_usleep(POLL_MS * G_TIME_SPAN_MILLISECOND);
+    }
+    return false;
+}
+
+/* A signal reaches even a daemon that no longer answers. */
+static bool end_daemon(const struct controller *c, GError **error)
+{
+    int pid = daemon_lock_holder(c->directory);
+    if (pid < 0 && !tell(c, CONTROL_SHUTDOWN, NULL, error))
+        return false;
+    if (pid > 0 && kill(pid, SIGTERM) != 0)
+        return fail_errno(error, "cannot stop the daemon, pid %d", pid);
+    if (has_ended(c))
+        return true;
+
+    tool_say("opcontrol: the daemon has not ended in 15 s, so is being killed");
+    return ((pid = daemon_lock_holder(c->directory)) > 0 && kill(pid, SIGKILL) == 0 &&
+            has_ended(c)) ||
+           fail(error, ERROR_SYSTEM, "the daemon of %s is still running", c->directory);
+}
+
+static bool start(const struct controller *c, GError **error)
+{
+    bool was_running = is_running(c->directory);
+    if (!start_daemon(c, error))
+        return false;
+    if (tell(c, CONTROL_START, NULL, error))
+        return puts("Profiler running.") >= 0;
+
+    /* It would keep the settings that it failed with. */
+    if (!was_running)
+        end_daemon(c, NULL);
+    return false;
+}
+
+static bool stop(const struct controller *c, bool ends_daemon, GError **error)
+{
+    if (!is_running(c->directory)) {
+        tool_say("Daemon not running");
+        return true;
+    }
+    puts("Stopping profiling.");
+    if (!ends_daemon)
+        return tell(c, CONTROL_STOP, NULL, error);
+    puts("Killing daemon.");
+    return end_daemon(c, error);
+}
+
+static bool dump(const struct controller *c, GError **error)
+{
+    if (tell(c, CONTROL_DUMP, NULL, error))
+        return true;
+    g_prefix_error(error, "Unable to complete dump of oprofile data: %s",
+                   error_is(*error, ERROR_NO_PROCESS) ? "is the oprofile daemon running? " : "");
+    return false;
+}
+
+/* Resets it if `name` is NULL. */
+static bool put_session_away(const struct controller *c, const char *name, GError **error)
+{
+    bool has_daemon = is_running(c->directory), is_done;
+    if (has_daemon)
+        is_done = tell(c, name != NULL ? CONTROL_SAVE : CONTROL_RESET, name, error);
+    else
+        is_done =
+            name ? session_save(c->directory, name, error) : session_reset(c->directory, error);
+
+    if (is_done && has_daemon)
+        puts("Signalling daemon... done");
+    if (is_done || name == NULL || !error_is(*error, ERROR_NOT_FOUND))
+        return is_done;
+    tool_say("opcontrol: %s", (*error)->message);
+    g_clear_error(error);
+    return true;
+}
+
+static void print_settings(const daemon_settings *settings)
+{
+    static const char *const separations[] = {" library", " kernel", " thread", " cpu"};
+    for (unsigned i = 0; i < settings->events->len; i++) {
+        printf("Event %u", i);
+        print_line(": ", settings->events->pdata[i]);
+    }
+    g_autoptr(GString) words = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(separations); i++)
+        g_string_append(words, settings->values[SETTING_SEPARATE_LIB + i] ? separations[i] : "");
+    print_line("Separate options:", words->len > 0 ? words->str : " none");
+
+    static const struct {
+        const char *label;
+        enum setting which;
+        bool is_always_shown;
+    } lines[] = {
+        {"vmlinux file: ", SETTING_VMLINUX, true},
+        {"Image filter: ", SETTING_IMAGE_FILTER, true},
+        {"Call-graph depth: ", SETTING_CALLGRAPH, true},
+        {"Buffer size: ", SETTING_BUF_SIZE, false},
+        {"CPU buffer watershed: ", SETTING_BUF_WATERSHED, false},
+        {"CPU buffer size: ", SETTING_CPU_BUF_SIZE, false},
+        {"Session directory: ", SETTING_SESSION_DIR, true},
+        {"Frequency: ", SETTING_FREQUENCY, true},
+        {"Maximum size: ", SETTING_MAX_SIZE, true},
+        {"Maximum age: ", SETTING_MAX_AGE, true},
+        {"Push: ", SETTING_PUSH_URL, false},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
+        const char *value = settings_get(settings, lines[i].which);
+        if (lines[i].is_always_shown || settings->values[lines[i].which] != NULL)
+            print_line(lines[i].label, value[0] != '\0' ? value : "none");
+    }
+}
+
+static bool print_status(const struct controller *c, GError **error)
+{
+    int pid = daemon_lock_holder(c->directory);
+    g_autofree char *reply =
+        pid != 0 ? control_ask(c->directory, CONTROL_STATUS, NULL, error) : NULL;
+    if (pid != 0 && reply == NULL)
+        return false;
+
+    g_auto(GStrv) lines = g_strsplit(reply != NULL ? g_strchomp(reply) : "", "\n", -1);
+    if (lines[0] != NULL)
+        printf("Daemon %s: pid %d\n", lines[0], pid);
+    else
+        puts("Daemon not running");
+    print_settings(c->settings);
+    for (unsigned i = 1; i < g_strv_length(lines); i++)
+        print_line("", lines[i]);
+    return true;
+}
+
+static bool act(const struct controller *c, enum action action, GError **error)
+{
+    switch (action) {
+    case START:
+        return start(c, error);
+    case START_DAEMON:
+        return start_daemon(c, error);
+    case DUMP:
+        return dump(c, error);
+    case STOP:
+    case SHUTDOWN:
+        return stop(c, action == SHUTDOWN, error);
+    case DEINIT:
+        return !is_running(c->directory) || stop(c, true, error);
+    case RESET:
+    case SAVE:
+        return put_session_away(c, c->request->save_name, error);
+    default:
+        return true;
+    }
+}
+
+static bool control(struct controller *c, GError **error)
+{
+    const struct request *r = c->request;
+    enum action action;
+    if (!choose_action(r, &action, error))
+        return false;
+    if (action == LIST_EVENTS) {
+        g_autofree char *program = sibling("ophelp");
+        execlp(program, "ophelp", NULL);
+        return fail_errno(error, "cannot run ophelp");
+    }
+    if ((action != DUMP && !check_privilege(error)) || !settle(c, error))
+        return false;
+
+    const char *more = r->domains != NULL     ? "active-domains"
+                       : r->s390_size != NULL ? "s390hwsampbufsize"
+                                              : (action == INIT ? "init" : NULL);
+    g_autofree char *note = settings_note_obsolete(&r->options, more);
+    if (note != NULL)
+        tool_say("%s", note);
+    if (action == NO_ACTION && !r->status && !has_settings(r) &&
+        r->options.given[SETTING_SESSION_DIR] != NULL)
+        tool_say("Note: --session-dir is saved only along with --setup or another setting.");
+    if (!act(c, action, error))
+        return false;
+
+    /* Pending settings take over as soon as their daemon is gone. */
+    if (action == SHUTDOWN || action == DEINIT) {
+        g_clear_pointer(&c->settings, settings_free);
+        if (!settle(c, error))
+            return false;
+    }
+    return (!r->status || print_status(c, error)) && tool_close_output(stdout, NULL, error);
+}
+
+int main(int argc, char **argv)
+{
+    g_autoptr(GPtrArray) events = g_ptr_array_new();
+    struct request request = {.events = events};
+    parse_options(&request, argc, argv);
+    setlinebuf(stdout);
+
+    g_autoptr(GError) error = NULL;
+    struct controller controller = {.request = &request};
+    bool is_done = control(&controller, &error);
+    settings_free(controller.settings);
+    return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
+}
