@@ -93,7 +93,7 @@ static void *copy_in(struct batch *batch, const void *data, size_t size)
 void backlog_add(void *context, struct task_event *event)
 {
     /* An event points to one perf record, or to one text. */
-    enum { EVENT_WORDS_MAX = (SESSION_TEXT_MAX + 1) / sizeof(uint64_t) + 4 };
+    enum { EVENT_WORDS_MAX = (SESSION_TEXT_MAX + 1) / sizeof(uint64_t) + TASK_EXCERPT_SIZE };
     backlog *self = context;
     if (self->filling->event_count == BATCH_EVENTS ||
         self->filling->word_count > BATCH_WORDS - EVENT_WORDS_MAX)
@@ -104,6 +104,8 @@ void backlog_add(void *context, struct task_event *event)
     *copy = *event;
     if (event->text != NULL)
         copy->text = copy_in(batch, event->text, strnlen(event->text, SESSION_TEXT_MAX));
+    if (event->type == TASK_MAP || event->type == TASK_FOUND)
+        copy->mapping.excerpt = copy_in(batch, event->mapping.excerpt, TASK_EXCERPT_SIZE);
     if (event->type != TASK_SAMPLE)
         return;
 

@@ -3,6 +3,9 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/timespan.h"
+
+#include <unistd.h>
 
 static GArray *list_numbers(const char *path)
 {
@@ -36,6 +39,33 @@ bool procfs_status(uint32_t tid, const char *field, unsigned base, uint64_t *val
     if (line != NULL)
         *value = g_ascii_strtoull(line + strlen(label), NULL, base);
     return line != NULL;
+}
+
+static bool read_last_number(const char *status, const char *label, uint32_t *value)
+{
+    const char *line = strstr(status, label);
+    const char *last = line != NULL ? memrchr(line, '\t', strcspn(line + 1, "\n")) : NULL;
+    if (last != NULL)
+        *value = (uint32_t)g_ascii_strtoull(last + 1, NULL, 10);
+    return last != NULL;
+}
+
+bool procfs_identity(uint32_t pid, struct process_identity *identity)
+{
+    enum { START_FIELD = 20 }; /* counting from the parenthesis that ends the name */
+    g_autofree char *status = file_read_text("/proc/%u/status", pid),
+                    *stat = file_read_text("/proc/%u/stat", pid);
+    g_auto(GStrv) fields = g_strsplit(strrchr(stat ?: "", ')') ?: "", " ", START_FIELD + 2);
+    if (status == NULL || g_strv_length(fields) <= START_FIELD)
+        return false;
+
+    /* Some file systems keep whole seconds. */
+    uint64_t started_ns = g_ascii_strtoull(fields[START_FIELD], NULL, 10) *
+                          (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    identity->started_unix_ns =
+        clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_BOOTTIME) + started_ns - NS_PER_SECOND;
+    read_last_number(status, "\nNStgid:", &identity->inner_pid);
+    return read_last_number(status, "\nUid:", &identity->user);
 }
 
 bool procfs_is_running(uint32_t tid, bool is_process)
@@ -94,8 +124,14 @@ static bool describe_mappings(struct task_event about, task_event_handler handle
     struct task_event found = g_array_index(events, struct task_event, application);
     found.type = TASK_FOUND;
     handle(context, &found);
-    ARRAY_FOR_EACH (struct task_event, event, events)
-        handle(context, event);
+
+    /* Anonymous memory comes last, since it may be a copy of the text beside it. */
+    for (int is_anonymous = 0; is_anonymous <= 1; is_anonymous++) {
+        ARRAY_FOR_EACH (struct task_event, event, events) {
+            if ((event->text[0] != '/') == is_anonymous)
+                handle(context, event);
+        }
+    }
     return true;
 }
 

@@ -10,6 +10,14 @@ GArray *procfs_threads(uint32_t pid);
 /* Reads a number from /proc/TID/status, such as "Tgid" in base 10 or "ShdPnd" in base 16. */
 bool procfs_status(uint32_t tid, const char *field, unsigned base, uint64_t *value);
 
+struct process_identity {
+    uint32_t inner_pid;       /* in its own namespace */
+    uint32_t user;            /* who owns the files that it makes */
+    uint64_t started_unix_ns; /* or a little before */
+};
+
+bool procfs_identity(uint32_t pid, struct process_identity *identity);
+
 /* Whether a thread, or with `is_process` any thread of its process, has yet to exit. */
 bool procfs_is_running(uint32_t tid, bool is_process);
 

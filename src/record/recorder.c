@@ -351,12 +351,12 @@ bool recorder_run(recorder *self, struct recorder_summary *summary, GError **err
         command_stop(self->command);
 
     g_clear_pointer(&self->backlog, backlog_finish);
-    summary->counts = *journal_counts(self->journal);
     summary->wall_ns = end_ns - self->start_ns;
     summary->cpu_ns = totals.cpu_ns;
     note_shortfalls(self, &totals, summary);
     bool is_written = journal_finish(
         self->journal, (struct session_totals){summary->wall_ns, totals.cpu_ns}, error);
+    summary->counts = *journal_counts(self->journal);
 
     command_wait(self->command);
     ARRAY_FOR_EACH (struct event_spec, spec, self->events)

@@ -1,7 +1,9 @@
 #include "record/scout.h"
 
 #include "base/array.h"
+#include "jit/log.h"
 #include "record/cgroup.h"
+#include "record/jit_files.h"
 #include "record/procfs.h"
 
 #include <unistd.h>
@@ -10,7 +12,8 @@
 enum { COMMAND_LINE_ATTEMPTS = 16 };
 
 struct known_process {
-    bool has_mappings; /* the tracker has been told of them */
+    bool has_mappings;             /* the tracker has been told of them */
+    bool generates, has_directory; /* it has anonymous code; the tracker has its /tmp */
     unsigned command_line_attempts;
     char comm[32];
 };
@@ -110,17 +113,58 @@ static struct known_process *remember_process(scout *self, uint32_t pid, bool ha
     return process;
 }
 
+static void pass_jit_file(scout *self, const struct task_event *cause,
+                          char *(*open)(const struct task_event *, struct task_event *))
+{
+    struct task_event event;
+    g_autofree char *text = open(cause, &event);
+    self->handle(self->context, &event);
+}
+
+static void seek_directory(scout *self, const struct task_event *cause)
+{
+    struct known_process *process = find_process(self, cause->pid);
+    if (process != NULL && process->generates && !process->has_directory) {
+        process->has_directory = true;
+        pass_jit_file(self, cause, jit_files_open_directory);
+    }
+}
+
+static void pass_mapping(scout *self, struct task_event *event, uint64_t mapped_unix_ns)
+{
+    if (jit_is_dump_path(event->text)) {
+        pass_jit_file(self, event, jit_files_open_dump);
+        return;
+    }
+
+    uint8_t excerpt[TASK_EXCERPT_SIZE];
+    event->mapping.image = image_pool_find(self->images, event, mapped_unix_ns);
+    bool is_generated = event->mapping.image == NULL && !g_str_equal(event->text, "[vsyscall]");
+    event->mapping.excerpt =
+        is_generated && jit_files_read_excerpt(event, excerpt) ? excerpt : NULL;
+    self->handle(self->context, event);
+    event->mapping.excerpt = NULL;
+
+    struct known_process *process = find_process(self, event->pid);
+    if (is_generated && process != NULL) {
+        process->generates = true;
+        seek_directory(self, event);
+    }
+}
+
 static void pass_from_procfs(void *context, struct task_event *event)
 {
     scout *self = context;
     if (event->type == TASK_MAP || event->type == TASK_FOUND)
-        event->mapping.image = image_pool_find(self->images, event, UINT64_MAX);
-    self->handle(self->context, event);
+        pass_mapping(self, event, UINT64_MAX);
+    else
+        self->handle(self->context, event);
 }
 
 static void visit(scout *self, uint32_t pid, uint64_t time_ns)
 {
-    remember_process(self, pid, procfs_describe(pid, time_ns, pass_from_procfs, self));
+    struct known_process *process = remember_process(self, pid, false);
+    process->has_mappings = procfs_describe(pid, time_ns, pass_from_procfs, self);
 }
 
 void scout_visit(scout *self, uint32_t pid)
@@ -170,6 +214,7 @@ static void prepare_for_sample(scout *self, const struct task_event *event)
     if (process == NULL || (!process->has_mappings && event->sample.mode == MODE_USER))
         visit(self, event->pid, event->time_ns);
     seek_command_line(self, event);
+    seek_directory(self, event);
 
     uint64_t cgroup_id = event->sample.cgroup_id;
     if (cgroup_id != 0 && !g_hash_table_contains(self->cgroup_ids, &cgroup_id))
@@ -181,8 +226,9 @@ static void note_fork(scout *self, const struct task_event *event)
     if (event->pid == event->parent.pid)
         return;
     const struct known_process *parent = find_process(self, event->parent.pid);
+    bool generates = parent != NULL && parent->generates;
     if (parent != NULL && parent->has_mappings)
-        remember_process(self, event->pid, true);
+        remember_process(self, event->pid, true)->generates = generates;
     else
         g_hash_table_remove(self->processes, GUINT_TO_POINTER(event->pid));
 }
@@ -213,10 +259,9 @@ void scout_examine(void *context, struct task_event *event)
         prepare_for_sample(self, event);
         break;
     case TASK_MAP:
-        event->mapping.image =
-            image_pool_find(self->images, event, event->time_ns + record_clock_anchor(self->clock));
         seek_command_line(self, event);
-        break;
+        pass_mapping(self, event, event->time_ns + record_clock_anchor(self->clock));
+        return;
     case TASK_FORK:
         note_fork(self, event);
         break;

@@ -160,6 +160,14 @@ static void say_flaws(const struct recorder_summary *summary)
         tool_say("%sopreport --stats says why.", line->str);
 }
 
+static void say_what_would_name(const struct tracker_counts *counts)
+{
+    for (enum runtime kind = RUNTIME_NONE; kind < RUNTIMES; kind++) {
+        if (counts->unnamed[kind] > counts->samples / 100)
+            tool_say("%c%s.", g_ascii_toupper(runtime_advice(kind)[0]), runtime_advice(kind) + 1);
+    }
+}
+
 static void say_next_step(const struct settings *s, const struct tracker_counts *counts)
 {
     const char *directory = s->recorder.session_directory;
@@ -202,6 +210,7 @@ static int record(const struct settings *s)
     fputc('\n', stderr);
     say_time(s, &summary);
     say_flaws(&summary);
+    say_what_would_name(&summary.counts);
     say_next_step(s, &summary.counts);
     return status;
 }

@@ -5,6 +5,7 @@ struct code_image *code_image_new(enum session_image_kind kind, const char *path
     struct code_image *image = g_new0(struct code_image, 1);
     image->kind = kind;
     image->path = g_strdup(path);
+    image->runtime = kind == IMAGE_FILE ? runtime_of_image(path) : RUNTIME_NONE;
     return image;
 }
 

@@ -3,6 +3,7 @@
 
 #include "image/build_id.h"
 #include "session/record.h"
+#include "track/runtime.h"
 #include "unwind/table.h"
 
 /* One thread may make an image and pass it to another. From then on only the second may use it,
@@ -16,6 +17,8 @@ struct code_image {
     unwind_table *unwind_table;
     symtab *symbols; /* by offset, for the kernel and modules */
     char *problem;   /* why it has no names, with the remedy; or NULL */
+    uint32_t tag;    /* tells it from others of its name, if nothing else does */
+    enum runtime runtime;
 
     uint32_t serial; /* the scribe's */
 

@@ -7,8 +7,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#define DELETED_SUFFIX " (deleted)"
-
 /* A compiler should outlast the pause between two runs of it. */
 enum { UNMAPPED_ROUNDS_MAX = 2 };
 
@@ -142,12 +140,16 @@ static elf_file *open_mapped_file(const image_pool *pool, const struct task_even
     return NULL;
 }
 
-static struct code_image *unreadable_image(const struct claim *claim, const GError *error)
+static struct code_image *unreadable_image(const image_pool *pool, const struct claim *claim,
+                                           const GError *error)
 {
     struct code_image *image = code_image_new(IMAGE_FILE, claim->path);
     const char *remedy = "";
     g_assert(error != NULL);
-    if (error_is(error, ERROR_DENIED))
+    if (!pool->is_live)
+        remedy = "; put the recorded build there, or unpack what 'perf archive' makes in ~/.debug, "
+                 "and import again";
+    else if (error_is(error, ERROR_DENIED))
         remedy = "; record as a user who may read it";
     else if (error_is(error, ERROR_NOT_FOUND))
         remedy = "; keep the file in place while recording";
@@ -195,9 +197,7 @@ struct code_image *image_pool_find(image_pool *pool, const struct task_event *ev
                                    uint64_t mapped_unix_ns)
 {
     const struct task_mapping *mapping = &event->mapping;
-    g_autofree char *path = g_strdup(event->text);
-    if (g_str_has_suffix(path, DELETED_SUFFIX))
-        path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
+    g_autofree char *path = task_mapped_path(event);
     if (g_str_equal(path, "[vdso]"))
         return find_vdso(pool, event);
     if (is_anonymous(path))
@@ -218,7 +218,7 @@ struct code_image *image_pool_find(image_pool *pool, const struct task_event *ev
     else if (g_str_has_prefix(path, "/memfd:") && mapping->build_id_size == 0)
         return NULL; /* some runtimes keep generated code there */
     else if (image == NULL || image->binary != NULL)
-        image = keep(pool, unreadable_image(&claim, error));
+        image = keep(pool, unreadable_image(pool, &claim, error));
 
     g_hash_table_insert(pool->by_identity, g_steal_pointer(&identity), image);
     return image;

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/timespan.h"
 #include "image/kallsyms.h"
+#include "track/bpf_code.h"
 
 #define MODULE_CHECK_INTERVAL_NS (20 * NS_PER_MS)
 
@@ -18,6 +19,7 @@ struct kernel_map {
     GPtrArray *images;     /* all that there have been */
     GArray *placed;        /* those of now, by address; NULL until first needed */
     struct code_image *unplaced;
+    bpf_code *bpf;
     uint64_t checked_ns;
     bool is_replay;
 };
@@ -45,6 +47,7 @@ kernel_map *kernel_map_new(const char *vmlinux, GError **error)
 {
     g_autoptr(kernel_map) map = g_new0(kernel_map, 1);
     map->images = g_ptr_array_new_with_free_func(code_image_free);
+    map->bpf = bpf_code_new();
     return vmlinux == NULL || use_vmlinux(map, vmlinux, error) ? g_steal_pointer(&map) : NULL;
 }
 
@@ -56,6 +59,7 @@ void kernel_map_free(kernel_map *map)
     g_ptr_array_unref(map->images);
     g_clear_pointer(&map->placed, g_array_unref);
     code_image_free(map->unplaced);
+    bpf_code_free(map->bpf);
     g_free(map);
 }
 
@@ -112,7 +116,7 @@ static void place_parts(kernel_map *map, GArray *parts, const GError *failure)
         map->unplaced = code_image_new(IMAGE_KERNEL, failure == NULL ? "[kernel]" : "no-vmlinux");
         map->unplaced->problem = g_strdup(
             failure == NULL
-                ? "this is code outside the kernel's text and modules, such as BPF programs"
+                ? "this is code outside the kernel's text and modules, and no record named it"
                 : failure->message);
     }
 }
@@ -123,6 +127,7 @@ static void read_symbols(kernel_map *map, GArray *parts)
     g_autofree char *text = file_read_text(KALLSYMS_PATH);
     kallsyms_parse(text ?: "", parts, &error);
     place_parts(map, parts, error);
+    bpf_code_read_kallsyms(map->bpf, text ?: "");
 }
 
 /* The kernel moves as a whole from one boot to the next. Its modules do not, and lose their names.
@@ -183,6 +188,16 @@ static void refresh(kernel_map *map, uint64_t time_ns)
         read_symbols(map, parts);
 }
 
+void kernel_map_set_code(kernel_map *map, uint64_t runtime_address, uint64_t size, const char *name)
+{
+    bpf_code_set(map->bpf, runtime_address, size, name);
+}
+
+void kernel_map_prepare(kernel_map *map)
+{
+    refresh(map, 0);
+}
+
 struct code_image *kernel_map_locate(kernel_map *map, uint64_t runtime_address, uint64_t time_ns,
                                      uint64_t *offset)
 {
@@ -198,5 +213,6 @@ struct code_image *kernel_map_locate(kernel_map *map, uint64_t runtime_address, 
     }
 
     *offset = found != NULL ? runtime_address - found->runtime_address : 0;
-    return found != NULL ? found->image : map->unplaced;
+    return found != NULL ? found->image
+                         : (bpf_code_locate(map->bpf, runtime_address, offset) ?: map->unplaced);
 }

@@ -23,6 +23,13 @@ struct recorded_kernel {
 /* Makes a new map one of that kernel, and not of the running one. */
 void kernel_map_replay(kernel_map *map, const struct recorded_kernel *recorded);
 
+/* See bpf_code_set(). */
+void kernel_map_set_code(kernel_map *map, uint64_t runtime_address, uint64_t size,
+                         const char *name);
+
+/* Reads the symbols now, which takes 50 ms, and not at the first sample. */
+void kernel_map_prepare(kernel_map *map);
+
 /* Returns the image, which lives as long as the map, and sets `offset`. An address that cannot be
  * placed gets offset 0 in an image without symbols, so that no real address is ever revealed. */
 struct code_image *kernel_map_locate(kernel_map *map, uint64_t runtime_address, uint64_t time_ns,

@@ -1,4 +1,5 @@
-uses = ['unwind', 'session']
+uses = ['jit', 'unwind', 'session']
 needs = []
-names = ['address_space', 'code_image', 'image_pool', 'journal', 'kernel_map', 'perf_decoder',
-         'scribe', 'stack_builder', 'task_table', 'tracker']
+names = ['address_space', 'anonymous', 'bpf_code', 'code_image', 'generated', 'image_pool',
+         'jit_names', 'journal', 'kernel_map', 'perf_decoder', 'runtime', 'scribe', 'stack_builder',
+         'task_table', 'tracker']

@@ -224,6 +224,16 @@ static bool read_mapping(struct cursor *body, const struct perf_event_header *he
     return is_code;
 }
 
+static void read_kernel_code(struct cursor *body, struct task_event *event)
+{
+    event->type = TASK_KERNEL_CODE;
+    event->mapping.runtime_address = cursor_u64(body);
+    event->mapping.size = cursor_u32(body);
+    cursor_uint(body, 2);
+    bool is_gone = (cursor_uint(body, 2) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) != 0;
+    event->text = is_gone ? NULL : cursor_string(body);
+}
+
 /* Returns whether the record is of interest. */
 static bool read_news(struct cursor *body, const struct perf_event_header *header,
                       const struct source *source, struct task_event *event)
@@ -252,6 +262,9 @@ static bool read_news(struct cursor *body, const struct perf_event_header *heade
         event->type = TASK_CGROUP;
         event->cgroup_id = cursor_u64(body);
         event->text = cursor_string(body);
+        return true;
+    case PERF_RECORD_KSYMBOL:
+        read_kernel_code(body, event);
         return true;
     case PERF_RECORD_LOST:
         cursor_u64(body);

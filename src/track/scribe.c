@@ -15,7 +15,7 @@ struct segment {
     idmap frames;   /* offset, serial and is_return -> number */
     prefix_tree stacks;
     size_t last_depth; /* of the stack in `last` */
-    uint32_t processes, threads;
+    uint32_t processes, threads, frame_count;
     size_t text_bytes;
 };
 
@@ -78,7 +78,8 @@ static uint32_t serial_of(scribe *self, struct code_image *image)
 
 static void define_image(struct segment *segment, const struct code_image *image, uint32_t number)
 {
-    struct session_image record = {image->kind, image->path, .build_id = image->build_id.hex};
+    struct session_image record = {image->kind, image->path, .build_id = image->build_id.hex,
+                                   .checksum = image->tag};
     uint32_t checksum;
     if (image->binary != NULL && image->build_id.hex[0] == '\0' &&
         elf_file_checksum(binary_file(image->binary), &checksum)) {
@@ -97,7 +98,7 @@ static void define_image(struct segment *segment, const struct code_image *image
                     .layout = {number, part->file_offset, part->elf_address, part->size});
 }
 
-static uint32_t image_number(scribe *self, struct code_image *image)
+uint32_t scribe_image(scribe *self, struct code_image *image)
 {
     struct segment *segment = &self->segment;
     uint32_t *number = idmap_slot(&segment->images, serial_of(self, image), 0);
@@ -112,7 +113,7 @@ void scribe_update_process(scribe *self, const struct process *process)
 {
     if (process->mark.segment != self->segment_count)
         return;
-    uint32_t application = process->application ? image_number(self, process->application) : 0;
+    uint32_t application = process->application ? scribe_image(self, process->application) : 0;
     SESSION_PUT(self->segment.sink, SESSION_PROGRAM,
                 .program = {process->mark.number, application, process->command_line});
     self->segment.text_bytes += strlen(process->command_line ?: "");
@@ -163,18 +164,44 @@ static uint32_t frame_number(scribe *self, const struct code_frame *frame)
     uint32_t *number = idmap_slot(&segment->frames, frame->file_offset,
                                   serial_of(self, frame->image) << 1 | frame->is_return);
     if (*number == 0) {
-        *number = (uint32_t)segment->frames.used;
-        uint32_t image = image_number(self, frame->image);
+        *number = ++segment->frame_count;
+        uint32_t image = scribe_image(self, frame->image);
         SESSION_PUT(segment->sink, SESSION_FRAME,
-                    .frame = {image, frame->file_offset, frame->is_return});
+                    .frame = {image, frame->file_offset, frame->is_return, false});
         name_frame(segment, frame, image);
     }
     return *number;
 }
 
+uint32_t scribe_provisional_frame(scribe *self, const struct code_frame *frame)
+{
+    uint32_t image = scribe_image(self, frame->image);
+    SESSION_PUT(self->segment.sink, SESSION_FRAME,
+                .frame = {image, frame->file_offset, frame->is_return, true});
+    return ++self->segment.frame_count;
+}
+
+uint32_t scribe_segment(const scribe *self)
+{
+    return self->segment_count;
+}
+
+bool scribe_is_first(scribe *self, struct code_image *image, uint64_t key)
+{
+    return idmap_add(&self->segment.symbols, key, serial_of(self, image));
+}
+
+void scribe_put(scribe *self, const struct session_record *record, size_t text_bytes)
+{
+    enum { RECORD_BYTES = 16 };
+    self->segment.sink.put(self->segment.sink.context, record);
+    self->segment.text_bytes += RECORD_BYTES + text_bytes;
+}
+
 static bool frames_equal(const struct code_frame *a, const struct code_frame *b)
 {
-    return a->file_offset == b->file_offset && a->image == b->image && a->is_return == b->is_return;
+    return a->file_offset == b->file_offset && a->image == b->image &&
+           a->is_return == b->is_return && a->number == b->number;
 }
 
 uint32_t scribe_stack(scribe *self, enum session_stack_root root, const struct code_frame *frames,
@@ -190,7 +217,8 @@ uint32_t scribe_stack(scribe *self, enum session_stack_root root, const struct c
     uint32_t stack = depth > 0 ? self->last_stacks[depth - 1] : root;
     for (; depth < count; depth++) {
         self->last[depth] = *(outermost - depth);
-        self->last_frames[depth] = frame_number(self, &self->last[depth]);
+        self->last_frames[depth] =
+            self->last[depth].number ?: frame_number(self, &self->last[depth]);
         stack = prefix_tree_child(&segment->stacks, stack, self->last_frames[depth]);
         self->last_stacks[depth] = stack;
     }

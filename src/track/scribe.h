@@ -9,6 +9,7 @@ struct code_frame {
     struct code_image *image;
     uint64_t file_offset;
     bool is_return;
+    uint32_t number; /* from scribe_provisional_frame(); otherwise 0 */
 };
 
 typedef struct scribe scribe;
@@ -30,6 +31,17 @@ uint32_t scribe_thread(scribe *self, struct thread *thread, const char *cgroup);
 
 /* Reports that the application or command line of `process` was just learnt. */
 void scribe_update_process(scribe *self, const struct process *process);
+
+/* Defines a frame that is like no other, and returns its number. */
+uint32_t scribe_provisional_frame(scribe *self, const struct code_frame *frame);
+
+/* For those who write records of their own: which segment this is; an image's number; whether this
+ * is the first time in the segment that `key` is asked about; and the way in, with the bytes of
+ * text in the record. */
+uint32_t scribe_segment(const scribe *self);
+uint32_t scribe_image(scribe *self, struct code_image *image);
+bool scribe_is_first(scribe *self, struct code_image *image, uint64_t key);
+void scribe_put(scribe *self, const struct session_record *record, size_t text_bytes);
 
 /* Returns the number of the stack of `count` frames, innermost first, under `root`. */
 uint32_t scribe_stack(scribe *self, enum session_stack_root root, const struct code_frame *frames,

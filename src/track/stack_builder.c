@@ -1,20 +1,19 @@
 #include "track/stack_builder.h"
 
-#include "base/idmap.h"
+#include "track/anonymous.h"
+#include "track/generated.h"
 #include "unwind/walk.h"
 
-#include <inttypes.h>
 #include <linux/perf_event.h>
 
 struct stack_builder {
     const struct unwind_arch *arch;
     kernel_map *kernel;
     struct code_image *unknown, *elsewhere;
-    GPtrArray *anonymous;                      /* an image for each such mapping that was sampled */
-    idmap anonymous_starts, anonymous_numbers; /* its key is too wide for one idmap */
 
     /* Of the sample at hand: */
     const struct process *process;
+    uint64_t time_ns;
     const struct unwind_arch *sample_arch; /* or NULL */
     const struct mapping *recent;
     size_t count;
@@ -36,7 +35,6 @@ stack_builder *stack_builder_new(const struct unwind_arch *arch, kernel_map *ker
     builder->unknown = code_image_new(IMAGE_UNKNOWN, "[unknown]");
     builder->elsewhere = code_image_new(IMAGE_UNKNOWN, "[guest]");
     builder->elsewhere->problem = g_strdup("this is a virtual machine's code; profile inside it");
-    builder->anonymous = g_ptr_array_new_with_free_func(code_image_free);
     return builder;
 }
 
@@ -46,9 +44,6 @@ void stack_builder_free(stack_builder *builder)
         return;
     code_image_free(builder->unknown);
     code_image_free(builder->elsewhere);
-    g_ptr_array_unref(builder->anonymous);
-    idmap_clear(&builder->anonymous_starts);
-    idmap_clear(&builder->anonymous_numbers);
     g_free(builder);
 }
 
@@ -71,24 +66,7 @@ static struct chain chain_in(const struct task_sample *sample, uint64_t context)
 static void push(stack_builder *builder, struct code_image *image, uint64_t offset, bool is_return)
 {
     image->is_sampled = true;
-    builder->frames[builder->count++] = (struct code_frame){image, offset, is_return};
-}
-
-static struct code_image *anonymous_image(stack_builder *builder, const struct mapping *mapping)
-{
-    uint32_t pid = builder->process->pid;
-    uint32_t *start = idmap_slot(&builder->anonymous_starts, mapping->start, pid);
-    if (*start == 0)
-        *start = (uint32_t)builder->anonymous_starts.used;
-
-    uint32_t *number = idmap_slot(&builder->anonymous_numbers, mapping->end, *start);
-    if (*number == 0) {
-        g_autofree char *name = g_strdup_printf("anon (tgid:%u range:0x%" PRIx64 "-0x%" PRIx64 ")",
-                                                pid, mapping->start, mapping->end - 1);
-        g_ptr_array_add(builder->anonymous, code_image_new(IMAGE_ANONYMOUS, name));
-        *number = builder->anonymous->len;
-    }
-    return g_ptr_array_index(builder->anonymous, *number - 1);
+    builder->frames[builder->count++] = (struct code_frame){image, offset, is_return, 0};
 }
 
 static void push_user(stack_builder *builder, const struct mapping *mapping,
@@ -97,7 +75,7 @@ static void push_user(stack_builder *builder, const struct mapping *mapping,
     if (mapping == NULL)
         push(builder, builder->unknown, 0, false);
     else
-        push(builder, mapping->image ?: anonymous_image(builder, mapping),
+        push(builder, mapping->image ?: generated_image(builder->process->generated, mapping),
              runtime_address - mapping->start + mapping->file_offset, is_return);
 }
 
@@ -165,6 +143,11 @@ static struct unwind_code locate(void *context, uint64_t runtime_address)
     const struct code_image *image = mapping->image;
     uint64_t file_offset = runtime_address - mapping->start + mapping->file_offset;
     code.is_generated = image == NULL;
+    if (mapping->stride != 0 && builder->sample_arch == &unwind_arch_x86_64)
+        code.rule = anonymous_trampoline_rule(mapping, runtime_address);
+    else if (image == NULL && builder->sample_arch != NULL)
+        code.rule = generated_rule(builder->process->generated, builder->sample_arch,
+                                   runtime_address, builder->time_ns);
     if (image != NULL && image->unwind_table != NULL &&
         unwind_table_arch(image->unwind_table) ==
             (builder->sample_arch ?: unwind_table_arch(image->unwind_table)) &&
@@ -323,6 +306,7 @@ struct built_stack stack_builder_build(stack_builder *builder, const struct task
                                        const struct thread *thread)
 {
     builder->process = thread->process;
+    builder->time_ns = event->time_ns;
     builder->recent = NULL;
     builder->count = 0;
     enum session_stack_root root = add_frames(builder, event, thread);

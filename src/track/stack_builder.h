@@ -6,8 +6,8 @@
 #include "track/scribe.h"
 
 struct built_stack {
-    const struct code_frame *frames; /* innermost first; valid until the next sample */
-    size_t count;                    /* at least 1 */
+    struct code_frame *frames; /* innermost first; valid until the next sample */
+    size_t count;              /* at least 1 */
     enum session_stack_root root;
 };
 
@@ -18,6 +18,6 @@ stack_builder *stack_builder_new(const struct unwind_arch *arch, kernel_map *ker
 void stack_builder_free(stack_builder *builder);
 
 /* How the stack is taken depends on what the sample holds: a copy of the stack, a chain of frame
- * pointers, both, or only an address. */
+ * pointers, both, or only an address. A process with anonymous code must have its `generated`. */
 struct built_stack stack_builder_build(stack_builder *builder, const struct task_event *event,
                                        const struct thread *thread);

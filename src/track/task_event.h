@@ -4,8 +4,12 @@
 
 #include "image/build_id.h"
 
+#include <string.h>
+
 /* Past this many, the source and the tracker both forget their cgroups when they are tidied. */
 #define TASK_CGROUPS_KEPT 4096
+
+#define TASK_EXCERPT_SIZE 128
 
 enum task_event_type {
     TASK_SAMPLE,
@@ -15,9 +19,12 @@ enum task_event_type {
     TASK_EXEC,   /* the process starts afresh, named `text` */
     TASK_RENAME, /* the thread is named `text` */
     TASK_EXIT,
-    TASK_COMMAND_LINE, /* the process was started as `text` */
-    TASK_CGROUP,       /* `cgroup_id` has the path `text` */
-    TASK_LOST,         /* `lost_count` samples */
+    TASK_COMMAND_LINE,  /* the process was started as `text` */
+    TASK_CGROUP,        /* `cgroup_id` has the path `text` */
+    TASK_JIT_DUMP,      /* the process names its code in the file `jit`, at `text` */
+    TASK_JIT_DIRECTORY, /* it may do so in a map in `jit`, which is its /tmp */
+    TASK_KERNEL_CODE, /* the BPF function `text` is now at `mapping`; nothing is, if that is NULL */
+    TASK_LOST,        /* `lost_count` samples */
     TASK_THROTTLED,
     TASK_NEWS_LOST, /* some of the above were missed, so no mapping can be trusted; `lost_count` is
                        0 if that is only a precaution */
@@ -53,7 +60,15 @@ struct task_mapping {
     uint8_t build_id[20];
     uint8_t build_id_size;
     struct code_image
-        *image; /* from image_pool_find(), which the source calls; NULL if anonymous */
+        *image;             /* from image_pool_find(), which the source calls; NULL if anonymous */
+    const uint8_t *excerpt; /* the first TASK_EXCERPT_SIZE bytes of anonymous memory; or NULL */
+};
+
+/* The handler takes over the descriptor. If that is -1, `text` says why, or is NULL. */
+struct task_jit_file {
+    int fd;
+    uint32_t inner_pid, owner; /* as the process knows itself; and its user */
+    uint64_t started_unix_ns;
 };
 
 struct task_event {
@@ -64,6 +79,7 @@ struct task_event {
     union {
         struct task_sample sample;
         struct task_mapping mapping;
+        struct task_jit_file jit;
         struct {
             uint32_t pid, tid;
         } parent;
@@ -71,6 +87,14 @@ struct task_event {
         uint64_t lost_count;
     };
 };
+
+/* Returns the path in a TASK_MAP, without the mark that a deleted file gets. */
+static inline char *task_mapped_path(const struct task_event *event)
+{
+    static const char mark[] = " (deleted)";
+    return g_strndup(event->text, strlen(event->text) -
+                                      (g_str_has_suffix(event->text, mark) ? strlen(mark) : 0));
+}
 
 /* A consumer of events. It may fill in what the event leaves open, and keeps no pointer into it. */
 typedef void (*task_event_handler)(void *context, struct task_event *event);

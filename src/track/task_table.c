@@ -1,6 +1,7 @@
 #include "track/task_table.h"
 
 #include "base/timespan.h"
+#include "track/anonymous.h"
 #include "track/code_image.h"
 
 /* A task is still sampled after its exit is announced, while the kernel frees its memory. */
@@ -15,6 +16,8 @@ struct task_table {
     GHashTable *processes; /* pid -> its newest process, while that has threads */
     GHashTable *threads;   /* tid -> thread */
     GQueue graves;         /* oldest first */
+    process_undertaker undertaker;
+    void *context;
 };
 
 static void *key(uint32_t id)
@@ -22,9 +25,11 @@ static void *key(uint32_t id)
     return GUINT_TO_POINTER(id);
 }
 
-task_table *task_table_new(void)
+task_table *task_table_new(process_undertaker undertaker, void *context)
 {
     task_table *table = g_new0(task_table, 1);
+    table->undertaker = undertaker;
+    table->context = context;
     table->processes = g_hash_table_new(NULL, NULL);
     table->threads = g_hash_table_new(NULL, NULL);
     return table;
@@ -39,6 +44,7 @@ static void free_thread(task_table *table, struct thread *thread)
 
     if (g_hash_table_lookup(table->processes, key(process->pid)) == process)
         g_hash_table_remove(table->processes, key(process->pid));
+    table->undertaker(table->context, process);
     address_space_release(process->space);
     g_free(process->command_line);
     g_free(process);
@@ -98,6 +104,11 @@ struct thread *task_table_thread(task_table *table, uint32_t pid, uint32_t tid, 
     return new_thread(table, process ?: new_process(table, pid, time_ns), tid, comm);
 }
 
+struct process *task_table_process(const task_table *table, uint32_t pid)
+{
+    return g_hash_table_lookup(table->processes, key(pid));
+}
+
 static void fork_task(task_table *table, const struct task_event *event)
 {
     const struct thread *parent =
@@ -108,6 +119,7 @@ static void fork_task(task_table *table, const struct task_event *event)
         process = new_process(table, event->pid, event->time_ns);
         process->parent_pid = event->parent.pid;
         process->application = parent->process->application;
+        process->runtime = parent->process->runtime;
         process->command_line = g_strdup(parent->process->command_line);
         process->space = address_space_share(parent->process->space);
     }
@@ -135,9 +147,13 @@ static struct process *map(struct process *process, const struct task_event *eve
     const struct task_mapping *mapping = &event->mapping;
     uint64_t start = mapping->runtime_address;
     struct code_image *image = mapping->image;
-    address_space_map(&process->space, (struct mapping){start, start + mapping->size,
-                                                        image ? mapping->file_offset : start, image,
-                                                        event->time_ns});
+    struct mapping added = {start, start + mapping->size, image ? mapping->file_offset : start,
+                            image, .since_ns = event->time_ns};
+    if (mapping->excerpt != NULL)
+        anonymous_recognize(process->space, mapping->excerpt, &added);
+    address_space_map(&process->space, added);
+    if (image != NULL && image->runtime != RUNTIME_NONE)
+        process->runtime = image->runtime;
 
     if (process->application != NULL || image == NULL || image->kind != IMAGE_FILE)
         return NULL;

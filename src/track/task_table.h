@@ -3,6 +3,7 @@
 #pragma once
 
 #include "track/address_space.h"
+#include "track/runtime.h"
 #include "track/task_event.h"
 
 /* Stands for every task whose id cannot be seen: one in another pid namespace, or half gone. */
@@ -21,6 +22,12 @@ struct process {
     address_space *space;
     bool is_starting; /* it has not been seen to run since exec, so its registers may be stale */
     struct scribe_mark mark;
+    enum runtime runtime;
+
+    /* The tracker's: */
+    struct generated *generated; /* or NULL */
+    uint64_t unnamed;            /* samples that its runtime could have named */
+
     unsigned threads; /* which hold it */
 };
 
@@ -35,13 +42,19 @@ struct thread {
 
 typedef struct task_table task_table;
 
-task_table *task_table_new(void);
+/* Is told of each process just before it is freed. */
+typedef void (*process_undertaker)(void *context, struct process *process);
+
+task_table *task_table_new(process_undertaker undertaker, void *context);
 void task_table_free(task_table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(task_table, task_table_free)
 
 /* Returns a thread, making it and its process up if they are unknown. It is valid until the table
  * is next used. */
 struct thread *task_table_thread(task_table *table, uint32_t pid, uint32_t tid, uint64_t time_ns);
+
+/* Returns the newest process with that id, or NULL. */
+struct process *task_table_process(const task_table *table, uint32_t pid);
 
 /* Forgets the tasks that are long gone, and marks the images of the others as `is_mapped`. */
 void task_table_tidy(task_table *table, uint64_t time_ns);

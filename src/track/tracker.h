@@ -8,6 +8,7 @@
 struct tracker_counts {
     uint64_t samples, truncated;
     uint64_t losses[SESSION_LOSS_KINDS];
+    uint64_t unnamed[RUNTIMES]; /* samples that each could have named, had it been asked */
 };
 
 typedef struct tracker tracker;
@@ -24,8 +25,8 @@ void tracker_begin_segment(tracker *self, struct session_sink sink);
 /* Whether another segment should be begun before the next event. */
 bool tracker_segment_is_full(const tracker *self);
 
-/* Writes what it has been holding back. With `ends_segment`, nothing more may be written there. */
-void tracker_settle(tracker *self, bool ends_segment);
+/* Writes what it has been holding back. With `is_final`, no event may follow. */
+void tracker_settle(tracker *self, bool is_final);
 
 /* Drops each sample unless its application or its innermost image matches one of `globs`, which is
  * NULL-terminated and borrowed. */

@@ -51,7 +51,7 @@ static bool enter_frame(struct walk *walk, uint64_t runtime_address, bool is_ret
     struct unwind_code code =
         walk->request->locate(walk->request->context, runtime_address - is_return);
     walk->code = code;
-    walk->rule = code.table != NULL ? unwind_table_lookup(code.table, code.elf_address) : NULL;
+    walk->rule = code.table != NULL ? unwind_table_lookup(code.table, code.elf_address) : code.rule;
 
     /* The kernel makes a signal handler return to the very start of the trampoline. */
     if (walk->rule != NULL && walk->rule->is_signal_frame)

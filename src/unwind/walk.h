@@ -23,7 +23,8 @@ struct unwind_code {
     const void *region;  /* the caller's own handle, passed through; NULL if nothing is */
     unwind_table *table; /* NULL if there are no rules to be had */
     uint64_t elf_address;
-    bool is_generated; /* anonymous memory */
+    bool is_generated;       /* anonymous memory */
+    const struct rule *rule; /* for generated code, if known; until the next call */
 };
 
 struct unwind_frame {

@@ -26,7 +26,7 @@ static void test_address_space_agrees_with_an_array(void)
         g_autofree uint64_t *childs_model = g_memdup2(model, sizeof model);
 
         uint64_t start = below(chance, SPAN), end = start + below(chance, SPAN - start + 1) / 2;
-        address_space_map(&space, (struct mapping){start, end, round * 1000, NULL, 0});
+        address_space_map(&space, (struct mapping){start, end, .file_offset = round * 1000});
         for (uint64_t address = start; address < end; address++)
             model[address] = round * 1000 + address - start;
 
@@ -40,9 +40,13 @@ static bool has_code(task_table *table, uint32_t pid, uint32_t tid)
     return address_space_find(task_table_thread(table, pid, tid, 0)->process->space, 0x1000);
 }
 
+static void ignore(G_GNUC_UNUSED void *context, G_GNUC_UNUSED struct process *process)
+{
+}
+
 static void test_life_of_a_pid(void)
 {
-    g_autoptr(task_table) table = task_table_new();
+    g_autoptr(task_table) table = task_table_new(ignore, NULL);
 #define APPLY(...) task_table_apply(table, &(struct task_event){__VA_ARGS__})
 
     APPLY(TASK_MAP, 10, 10, .mapping = {0x1000, .size = 0x1000});

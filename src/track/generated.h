@@ -1,0 +1,30 @@
+/* Frames in the code that one process generates.
+ *
+ * A runtime may name its code at once, or when a buffer fills, or at its exit, and it may put other
+ * code at the same address meanwhile. Samples cannot wait for that. So each address is written as a
+ * provisional frame that serves for a short span of time, and is placed, perhaps more than once, as
+ * names arrive. If its span turns out to have seen two functions, it stays without a name. */
+#pragma once
+
+#include "track/jit_names.h"
+
+typedef struct generated generated;
+
+/* Takes over `names`. `book` must outlive it. */
+generated *generated_new(scribe *book, uint32_t pid, jit_names *names);
+void generated_free(generated *self);
+
+jit_names *generated_names(const generated *self);
+
+/* The image that stands for an anonymous mapping. Its offsets are runtime addresses. */
+struct code_image *generated_image(generated *self, const struct mapping *mapping);
+
+/* Returns the rule that the runtime gave for an address, until the next call; or NULL. */
+const struct rule *generated_rule(generated *self, const struct unwind_arch *arch,
+                                  uint64_t runtime_address, uint64_t time_ns);
+
+/* Gives its number to a frame in such an image. */
+void generated_number_frame(generated *self, struct code_frame *frame, uint64_t time_ns);
+
+/* Places the frames whose names have come or changed. */
+void generated_settle(generated *self, bool is_final);
