@@ -21,5 +21,6 @@ add_project_arguments(
 )
 
 subdir('src')
+subdir('agent')
 subdir('man')
 subdir('tests/unit')

@@ -49,6 +49,7 @@ struct dump {
 struct dump_buffers {
     GByteArray *load, *lines, *unwinding;
     GArray *rows;
+    GString *script;
 };
 
 void dump_clear(struct dump *dump);

@@ -2,12 +2,10 @@
 #include "jit/dump.h"
 
 #include "image/symtab.h"
+#include "jit/v8_lines.h"
 
 /* A record is read no further. */
 #define RECORD_SIZE_MAX (2 * JIT_CODE_MAX)
-
-/* V8 expects its code to be put in a file, behind an ELF header. */
-enum { V8_LINES_SKEW = 0x40 };
 
 struct fetch {
     const struct dump *dump;
@@ -60,34 +58,18 @@ static void add_row(const struct fetch *fetch, uint64_t address, struct source_p
     g_array_append_val(fetch->buffers->rows, row);
 }
 
-static bool is_text(const char *bytes)
-{
-    for (const char *at = bytes; *at != '\0'; at++) {
-        if (g_ascii_iscntrl(*at))
-            return false;
-    }
-    return g_utf8_validate(bytes, -1, NULL);
-}
-
-/* Some releases of V8 write stray memory for the name of a file, so all must add up. */
 static bool read_plain_rows(const struct fetch *fetch, struct cursor *body, uint64_t count)
 {
     const struct dump *dump = fetch->dump;
-    bool is_v8 = dump->writer == JITDUMP_BY_V8;
-    const char *file = "";
-
-    while (count-- > 0) {
+    for (const char *file = ""; count-- > 0 && !body->failed;) {
         uint64_t address = cursor_uint(body, dump->is_oprofile ? dump->target.word_size : 8);
         uint32_t line = cursor_u32(body);
         cursor_bytes(body, dump->is_oprofile ? 0 : 4); /* the column */
         const char *given = cursor_string(body);
         file = g_str_equal(given, "\xFF") ? file : given;
-        if (body->failed || (is_v8 && !is_text(file)))
-            return false;
-        add_row(fetch, address - (is_v8 ? V8_LINES_SKEW : 0),
-                (struct source_place){file, line, NULL});
+        add_row(fetch, address, (struct source_place){file, line, NULL});
     }
-    return !is_v8 || cursor_left(body) < 8;
+    return !body->failed;
 }
 
 static bool read_nested_rows(const struct fetch *fetch, struct cursor *body, uint64_t count)
@@ -122,25 +104,24 @@ static bool has_short_strings(struct cursor strings)
     return true;
 }
 
-/* For code that is not optimised, V8 gives offsets in the bytecode as if they were addresses. */
-static bool has_bytecode_lines(const struct fetch *fetch)
-{
-    const char *colon = strchr(fetch->code->name, ':');
-    return fetch->dump->writer == JITDUMP_BY_V8 && colon != NULL &&
-           (colon[1] == '^' || colon[1] == '~');
-}
-
 static void fetch_lines(const struct fetch *fetch, uint64_t offset)
 {
     struct dump_record record;
     struct cursor body =
         read_record(fetch, fetch->buffers->lines, offset, RECORD_SIZE_MAX, &record);
-    if (record.line_count > JIT_LINES_MAX || !has_short_strings(body) || has_bytecode_lines(fetch))
+    if (record.line_count > JIT_LINES_MAX || !has_short_strings(body))
         return;
 
     GArray *rows = g_array_set_size(fetch->buffers->rows, 0);
-    if (!(record.kind == DUMP_NESTED_LINES ? read_nested_rows : read_plain_rows)(fetch, &body,
-                                                                                 record.line_count))
+    bool is_sound;
+    if (record.kind == DUMP_NESTED_LINES)
+        is_sound = read_nested_rows(fetch, &body, record.line_count);
+    else if (fetch->dump->writer == JITDUMP_BY_V8)
+        is_sound = v8_read_lines(body, record.line_count, fetch->code->name, fetch->first_address,
+                                 rows, fetch->buffers->script);
+    else
+        is_sound = read_plain_rows(fetch, &body, record.line_count);
+    if (!is_sound)
         return;
     jit_lines_normalize(rows, fetch->code->size);
     fetch->code->lines = (const struct jit_line *)(void *)rows->data;

@@ -25,7 +25,7 @@ static void write_abbreviations(struct output *out)
     static const uint8_t table[] = {
         ENTRY_UNIT, DW_TAG_compile_unit, DW_CHILDREN_yes,
         DW_AT_name, DW_FORM_strp, DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data8,
-        DW_AT_stmt_list, DW_FORM_sec_offset, 0, 0,
+        DW_AT_stmt_list, DW_FORM_sec_offset, DW_AT_language, DW_FORM_data1, 0, 0,
 
         ENTRY_FUNCTION, DW_TAG_subprogram, DW_CHILDREN_yes,
         DW_AT_name, DW_FORM_strp, DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data8,
@@ -184,6 +184,7 @@ static void write_unit(struct writer *w, const struct jit_code *code)
     write_entry(w, ENTRY_UNIT, file_of(&code->lines[code->line_count - 1]), code->runtime_address,
                 code->size);
     output_uint(w->info, lines_offset, 4);
+    output_uint(w->info, DW_LANG_C99, 1); /* or binutils takes the names for incomplete */
     write_entry(w, ENTRY_FUNCTION, code->name, code->runtime_address, code->size);
     write_calls(w, code);
     output_reserve(w->info, 2); /* ends the children of the function, and of the unit */

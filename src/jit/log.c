@@ -37,7 +37,7 @@ jit_log *jit_log_new(int fd, enum jit_log_kind kind, const char *origin)
     ledger_init(&log->ledger, fd, origin);
     log->dump.is_stored = kind == JIT_STORED_DUMP;
     log->buffers = (struct dump_buffers){g_byte_array_new(), g_byte_array_new(), g_byte_array_new(),
-                                         ARRAY_NEW(struct jit_line)};
+                                         ARRAY_NEW(struct jit_line), g_string_new(NULL)};
     return log;
 }
 
@@ -51,6 +51,7 @@ void jit_log_free(jit_log *log)
     g_byte_array_unref(log->buffers.lines);
     g_byte_array_unref(log->buffers.unwinding);
     g_array_unref(log->buffers.rows);
+    g_string_free(log->buffers.script, TRUE);
     g_free(log);
 }
 

@@ -1,7 +1,9 @@
 uses = ['image']
 needs = []
-names = ['clock', 'code', 'dump', 'dump_details', 'dwarf_writer', 'elf_writer', 'ledger', 'log',
-         'map', 'timeline']
+names = ['clock', 'code', 'conversion', 'dump', 'dump_details', 'dwarf_writer', 'elf_writer',
+         'ledger', 'log', 'map', 'timeline', 'v8_lines']
+
+commands += {'opjitconv': []}
 
 # In a header, so that a new prefix rebuilds only what names it.
 agent_directory = get_option('prefix') / get_option('libdir') / 'oprofile'

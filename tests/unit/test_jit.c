@@ -93,12 +93,12 @@ static void put_move(runtime *r, uint64_t time, uint64_t from, uint64_t to, uint
 }
 
 /* Lines 10 and 11, at offsets 0 and 4. */
-static void put_lines(runtime *r, uint64_t address, uint64_t skew, const char *file)
+static void put_lines(runtime *r, uint64_t address, const char *file)
 {
     size_t record = begin(r, JITDUMP_LINES, 1);
-    PUT(r, "88844", address, 2, address + skew, 10, 0);
+    PUT(r, "88844", address, 2, address, 10, 0);
     output_string(&r->out, file);
-    PUT(r, "844", address + skew + 4, 11, 0);
+    PUT(r, "844", address + 4, 11, 0);
     output_string(&r->out, "\xFF");
     output_reserve(&r->out, 3);
     end(r, record);
@@ -188,13 +188,13 @@ static void test_timeline_against_a_grid(void)
     }
 }
 
-static void put_story(runtime *r)
+static void put_story(runtime *r, uint32_t writer)
 {
-    put_header(r, JITDUMP_BY_AGENT, 0);
+    put_header(r, writer, 0);
     put_load(r, 100, 0x1000, 16, 1, "a");
-    put_lines(r, 0x1000, 0, "b.src");
+    put_lines(r, 0x1000, "b.src");
     put_unwinding(r, false);
-    put_load(r, 200, 0x1000, 16, 2, "b");
+    put_load(r, 200, 0x1000, 16, 2, "b b.src:10:1");
     put_load(r, 190, 0x2000, 16, 3, "c");
     put_nested_lines(r, 0x2000);
     end(r, begin(r, 77, UINT64_MAX));
@@ -208,7 +208,7 @@ static void test_dump_in_pieces(void)
     g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
     for (unsigned round = 0; round < 40; round++) {
         g_auto(runtime) r = runtime_new(round & 2 ? JIT_DUMP : JIT_STORED_DUMP, round & 1);
-        put_story(&r);
+        put_story(&r, JITDUMP_BY_AGENT);
         while (r.flushed < output_size(&r.out))
             g_assert_true(flush_some(&r, 1 + below(chance, 1 + round * 3), NULL));
 
@@ -216,7 +216,7 @@ static void test_dump_in_pieces(void)
         g_assert_cmpstr(name_at(&r, 0x100f, 199), ==, "a");
         g_assert_cmpuint(code_at(&r, 0x1000, 199)->line_count, ==, 0);
         g_assert_null(name_at(&r, 0x1010, 199));
-        g_assert_cmpstr(name_at(&r, 0x1000, 200), ==, "b");
+        g_assert_cmpstr(name_at(&r, 0x1000, 200), ==, "b b.src:10:1");
         g_assert_null(name_at(&r, 0x1000, 300));
         g_assert_cmpstr(name_at(&r, 0x2000, 299), ==, "c");
         g_assert_null(name_at(&r, 0x3000, 400));
@@ -281,19 +281,36 @@ static void test_clocks(void)
     }
 }
 
-static void test_v8(void)
+/* The second row is on line 11 of `file`. */
+static const struct v8_case {
+    const char *path, *name, first[12], second[12], *file;
+} v8_cases[] = {
+    {"/jit/v8/sound", "JS:*f /a b/one.js:10:1", "/a b/one.js", "/a b/two.js", "/a b/two.js"},
+    {"/jit/v8/module", "JS:*f file:///m.j:10:1", "file:///m.j", "file:///m.j", "/m.j"},
+    {"/jit/v8/stray", "JS:*get f /a b/one.js:10:1", "\x81g\0\0t", "\x81g\0\0t", "/a b/one.js"},
+    {"/jit/v8/other-stray", "JS:*f /a b/one.js:10:1", "\x81g\0\0t", "\x81g\0\0u", NULL},
+    {"/jit/v8/inlined-first", "JS:*f /a b/one.js:7:1", "\x81g\0\0t", "\x81g\0\0t", NULL},
+    {"/jit/v8/baseline", "JS:^f /a b/one.js:10:1", "/a b/one.js", "/a b/one.js", NULL},
+};
+
+static void test_v8(const void *data)
 {
-    const char *const names[] = {"JS:*good", "JS:*stray", "JS:^baseline"};
+    const struct v8_case *row = data;
     g_auto(runtime) r = runtime_new(JIT_DUMP, false);
     put_header(&r, JITDUMP_BY_V8, 0);
-    for (unsigned i = 0; i < 3; i++) {
-        put_lines(&r, 0x1000U << i, 0x40, i == 1 ? "\x81gt\xf0\x07" : "a.js");
-        put_load(&r, 1, 0x1000U << i, 256, i, names[i]);
-    }
+    size_t record = begin(&r, JITDUMP_LINES, 1);
+    PUT(&r, "88844", 0x1000, 2, 0x1040, 10, 1);
+    output_bytes(&r.out, row->first, sizeof row->first);
+    PUT(&r, "844", 0x1044, 11, 1);
+    output_bytes(&r.out, row->second, sizeof row->second);
+    end(&r, record);
+    put_load(&r, 1, 0x1000, 256, 1, row->name);
     flush(&r);
-    assert_line(code_at(&r, 0x1000, 1), 4, "a.js", 11);
-    g_assert_cmpuint(code_at(&r, 0x2000, 1)->line_count, ==, 0);
-    g_assert_cmpuint(code_at(&r, 0x4000, 1)->line_count, ==, 0);
+
+    if (row->file != NULL)
+        assert_line(code_at(&r, 0x1000, 1), 4, row->file, 11);
+    else
+        g_assert_cmpuint(code_at(&r, 0x1000, 1)->line_count, ==, 0);
 }
 
 static void test_unwinding(void)
@@ -458,7 +475,7 @@ static void test_mutations(void)
         else if (below(chance, 3) == 0)
             put_oprofile_dump(&r, "elf64-x86-64");
         else
-            put_story(&r);
+            put_story(&r, below(chance, 3) == 0 ? JITDUMP_BY_V8 : JITDUMP_BY_AGENT);
         mutate(chance, r.out.bytes->str, output_size(&r.out), below(chance, 8));
         refused += !flush_some(&r, SIZE_MAX, NULL) || !jit_log_finish(r.log, NULL);
 
@@ -559,7 +576,8 @@ int main(int argc, char **argv)
     g_test_add_func("/jit/dump/in-pieces", test_dump_in_pieces);
     g_test_add_func("/jit/dump/completeness", test_completeness);
     g_test_add_func("/jit/dump/clocks", test_clocks);
-    g_test_add_func("/jit/dump/v8", test_v8);
+    for (size_t i = 0; i < G_N_ELEMENTS(v8_cases); i++)
+        g_test_add_data_func(v8_cases[i].path, &v8_cases[i], test_v8);
     g_test_add_func("/jit/dump/unwinding", test_unwinding);
     g_test_add_func("/jit/dump/paths", test_dump_paths);
     g_test_add_data_func("/jit/oprofile/x86-64", "elf64-x86-64", test_oprofile_dump);

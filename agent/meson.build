@@ -1,0 +1,30 @@
+# These are loaded into other programs, so they need only libc, and no sanitizer's runtime.
+in_any_program = {
+  'include_directories': include_directories('../src'),
+  'override_options': ['b_sanitize=none'],
+}
+writer = ['dump_writer.c', 'line_list.c']
+
+shared_library('opagent', 'opagent.c', writer, kwargs: in_any_program, version: '1.0.0',
+               link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'opagent.map',
+               link_depends: 'opagent.map', install: true, install_dir: agent_directory)
+install_headers('opagent.h')
+import('pkgconfig').generate(
+  name: 'opagent',
+  description: 'Tells the profiler about generated code',
+  version: '1.0',
+  libraries: ['-L${libdir}/oprofile', '-Wl,-rpath,${libdir}/oprofile', '-lopagent'],
+  variables: {'agentdir': '${libdir}/oprofile'},
+)
+
+javac = find_program('javac', required: get_option('jdk'))
+if javac.found()
+  real_javac = run_command('realpath', javac.full_path(), check: true).stdout().strip()
+  headers = import('fs').parent(real_javac) / '../include'
+  jdk = ['-isystem', headers, '-isystem', headers / 'linux']
+  if cc.has_header('jvmticmlr.h', args: jdk, required: get_option('jdk'))
+    shared_library('jvmti_oprofile', 'java_method.c', 'jvmti_agent.c', writer,
+                   kwargs: in_any_program, c_args: jdk, gnu_symbol_visibility: 'hidden',
+                   install: true, install_dir: agent_directory)
+  endif
+endif
