@@ -67,7 +67,7 @@ A binary that is not the recorded build is not annotated. Nor is a source file
 that fails one of these checks, and a warning names each.
 
 Checksum
-	If the DWARF has the file's MD5 sum, as Clang's version 5 does, that alone decides.
+	If the DWARF has the file's MD5 sum, as Clang's often has, that alone decides.
 
 Shape
 	Otherwise statements must be at the lines and columns, and functions' names on

@@ -89,6 +89,15 @@ complete. Their text may change between releases; scripts should use *--json*.
 Lines come from the very build that was recorded, or from its debug file. If that
 is gone, there are none, and a warning says so.
 
+# WAITING
+
+For a session from *operf --wall*, the lists of threads, symbols, lines and stacks
+split their time into running, runnable and blocked, in seconds. Each thread counts,
+so two that wait through one second make two seconds. Without options, threads are
+listed. A blocked thread's innermost function is the one that put it to sleep, so
+use *--lines* or *--inclusive* to see what waited, and *state:* to keep one state.
+The other views count samples, which threads earn alike in every state.
+
 # OPTIONS
 
 *-t*, *--threshold* _percent_
@@ -168,6 +177,9 @@ path, and \* matches a slash.
 *comm:*_patterns_, *cgroup:*_patterns_
 	By thread name, or by cgroup with those below it.
 
+*state:*_list_
+	For *operf --wall*: running, runnable (waiting for a CPU) or blocked.
+
 *event:*, *count:*, *unit-mask:*, *cpu:*, *tgid:*, *tid:*
 	By exact values.
 
@@ -204,6 +216,9 @@ With *--by*
 With *--diff*, or braces
 	*base_samples*, *base_weight*, *base_percent*, *margin*, *within_error*. Each
 	of *events* has the same for its total, without the percentage.
+
+With *operf --wall*
+	*state*. There is a row for each, and its *percent* is of the time in all states.
 
 With *-d* or *-c*
 	*details*, or *callers* and *callees*: lists of rows

@@ -102,8 +102,6 @@ EDITS = {
 def test_source_that_changed_before_the_binary_was_installed(opsis, compiler):
     """No time gives these away. The program was built in a folder called '.'."""
     edits = dict(EDITS, same=lambda text: text)
-    if compiler == "clang++":
-        edits["in place"] = lambda text: text.replace(b"wanted < 50", b"wanted < 60")
     for name, edit in edits.items():
         (opsis.directory / name).mkdir()
         (opsis.directory / name / "search.cpp").write_bytes(edit(SOURCE))
@@ -116,7 +114,7 @@ def test_source_that_changed_before_the_binary_was_installed(opsis, compiler):
     for name in edits:
         place = {"cwd": opsis.directory / name}
         session = f"--session-dir={opsis.directory}/oprofile_data"
-        for words in ["--hot"], ["-s", "-d", "."], ["-s", "-a", "-t", 30]:
+        for words in ["--hot"], ["--hot", "-d", "."], ["-s", "-a", "-t", 30]:
             run = opsis.run("opannotate", session, *words, **place)
             assert ("search.cpp has changed" in run.stderr) == (name != "same"), name
             assert ("GUILTY" in run.stdout) == (name == "same"), name
@@ -188,6 +186,11 @@ def test_touched_source_is_known_by_clangs_checksum(opsis):
     opsis.record("./a.out", 0.1)
     (opsis.directory / "burn.h").touch()
     assert "value *= value" in opsis.run("opannotate", "--hot").stdout
+
+    opsis.run("sh", "-c", "mkdir old; sed 's/[*]=/+=/' burn.h >old/burn.h; rm burn.h")
+    os.utime(opsis.directory / "old/burn.h", (0, 0))
+    run = opsis.run("opannotate", "--hot", "-d", "old", "-b", opsis.directory)
+    assert "burn.h has changed" in run.stderr and "+=" not in run.stdout
 
 
 def test_moved_sources(opsis):

@@ -50,7 +50,7 @@ def test_time_in_libc_is_charged_to_the_call(opsis, build, flags):
     assert moves["line"] == line_of("MOVES", "copier.c") and "mem" in moves["callee"]
     assert fills["line"] == line_of("FILLS", "copier.c") and "memset" in fills["callee"]
     assert moves["percent"] == pytest.approx(75, abs=10)
-    assert opsis.report("--lines", "innermost")["rows"][0]["symbol"] == moves["callee"]
+    assert opsis.count_by("symbol", "--lines", "innermost").most_common(1)[0][0] == moves["callee"]
 
     hot = opsis.run("opannotate", "--hot").stdout
     assert re.search(rf"% +\d+ \|.*MOVES(.|\n)* main\n.* {moves['callee']}\n", hot)

@@ -27,20 +27,33 @@ binary *binary_new(elf_file *file, const char *path)
     return self;
 }
 
-void binary_free(binary *self)
+static void free_tables(binary *self)
 {
-    if (self == NULL)
-        return;
     line_table_free(self->lines);
-    g_string_chunk_free(self->stub_names);
     symtab_free(self->stubs);
     symtab_free(self->functions);
     cfi_index_free(self->debug_frame);
     cfi_index_free(self->eh_frame);
     elf_file_free(self->debug_file);
+}
+
+void binary_free(binary *self)
+{
+    if (self == NULL)
+        return;
+    free_tables(self);
+    g_string_chunk_free(self->stub_names);
     elf_file_free(self->file);
     g_free(self->path);
     g_free(self);
+}
+
+void binary_forget(binary *self)
+{
+    free_tables(self);
+    g_string_chunk_clear(self->stub_names);
+    elf_file_forget(self->file);
+    *self = (binary){self->file, self->path, .stub_names = self->stub_names};
 }
 
 elf_file *binary_file(const binary *self)

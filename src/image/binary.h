@@ -13,6 +13,10 @@ binary *binary_new(elf_file *file, const char *path);
 void binary_free(binary *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(binary, binary_free)
 
+/* Frees every table and the debug file, with all that was borrowed from them. The file stays open,
+ * and what is needed later is read again. */
+void binary_forget(binary *self);
+
 elf_file *binary_file(const binary *self);
 
 /* The separate debug file, or NULL. */

@@ -195,6 +195,16 @@ Elf *elf_file_handle(elf_file *file)
     return file->elf;
 }
 
+void elf_file_forget(elf_file *file)
+{
+    if (file->fd < 0)
+        return;
+    elf_end(file->elf);
+    g_ptr_array_set_size(file->inflated, 0);
+    file->section_names = NULL;
+    file->elf = elf_file_changed(file) ? NULL : elf_begin(file->fd, ELF_C_READ, NULL);
+}
+
 bool elf_file_changed(const elf_file *file)
 {
     const struct stat *then = &file->facts.status;

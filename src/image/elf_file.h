@@ -48,6 +48,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(elf_file, elf_file_free)
 
 const struct elf_facts *elf_file_facts(const elf_file *file);
 
+/* Frees all that was read from a file on disk, and so ends the life of every section of it. Its
+ * facts remain, and it can be read again unless it has changed. */
+void elf_file_forget(elf_file *file);
+
 /* Whether the file has been written to since it was opened. */
 bool elf_file_changed(const elf_file *file);
 

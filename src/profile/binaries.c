@@ -6,6 +6,8 @@
 bool profile_image_is_file(const struct profile_image *image)
 {
     const struct session_image *recorded = &image->recorded;
+    if (profile_image_is_generated(image))
+        return false;
     return recorded->kind == IMAGE_MODULE ||
            (recorded->path[0] == '/' && !g_str_equal(recorded->path, KALLSYMS_PATH));
 }

@@ -15,6 +15,7 @@ struct profile_builder {
     const char *run_id;
     GPtrArray *events, *images, *processes, *threads;
     GArray *frame_indexes, *stack_indexes;
+    idmap provisional; /* the indexes of frames that may be moved */
 };
 
 /* Returns the object with this identity. A new one has `size` zeroed bytes, of which the first
@@ -182,14 +183,82 @@ static uint32_t intern(idmap *map, uint64_t wide_key, uint32_t narrow_key, GArra
     return *number - 1;
 }
 
+static uint32_t intern_frame(idmap *map, GArray *frames, const struct profile_frame *frame)
+{
+    return intern(map, frame->file_offset, frame->image->index << 1 | frame->is_return, frames,
+                  frame);
+}
+
 static void add_frame(profile_builder *builder, const struct session_frame *record)
 {
     struct profile_frame frame = {builder->images->pdata[record->image], record->file_offset,
                                   .is_return = record->is_return != 0};
-    uint32_t index =
-        intern(&builder->frames, frame.file_offset, frame.image->index << 1 | frame.is_return,
-               builder->profile->frames, &frame);
+    GArray *frames = builder->profile->frames;
+    uint32_t index = record->is_provisional != 0 ? g_array_append_val(frames, frame)->len - 1
+                                                 : intern_frame(&builder->frames, frames, &frame);
     g_array_append_val(builder->frame_indexes, index);
+    if (record->is_provisional != 0)
+        idmap_add(&builder->provisional, index, 0);
+}
+
+static void place_frame(profile_builder *builder, const struct session_placement *record)
+{
+    uint32_t index = g_array_index(builder->frame_indexes, uint32_t, record->frame);
+    if (*idmap_slot(&builder->provisional, index, 0) == 0)
+        return;
+    struct profile_frame *frame = profile_frame_at(builder->profile, index);
+    frame->image = builder->images->pdata[record->image];
+    frame->file_offset = record->file_offset;
+}
+
+/* Once all are placed, frames that have become equal are made one, and so are their stacks. The
+ * tallies stay apart, for each to keep its serial. */
+static void merge_provisional_frames(profile_builder *builder)
+{
+    struct profile *profile = builder->profile;
+    if (builder->provisional.used == 0)
+        return;
+    idmap_clear(&builder->provisional);
+
+    g_auto(idmap) numbers = {0};
+    g_autoptr(GArray) frames = profile->frames;
+    g_autofree uint32_t *new_frames = g_new(uint32_t, frames->len);
+    profile->frames = ARRAY_NEW(struct profile_frame);
+    for (unsigned i = 0; i < frames->len; i++)
+        new_frames[i] = intern_frame(&numbers, profile->frames,
+                                     &g_array_index(frames, struct profile_frame, i));
+
+    g_auto(prefix_tree) stacks = profile->stacks;
+    g_autofree uint32_t *new_stacks = g_new(uint32_t, stacks.nodes->len);
+    profile->stacks = prefix_tree_make(SESSION_STACK_ROOTS);
+    for (uint32_t i = 0; i < stacks.nodes->len; i++) {
+        struct prefix_node node = prefix_tree_node(&stacks, i);
+        new_stacks[i] = i < SESSION_STACK_ROOTS
+                            ? i
+                            : prefix_tree_child(&profile->stacks, new_stacks[node.parent],
+                                                new_frames[node.label]);
+    }
+
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies)
+        tally->stack = new_stacks[tally->stack];
+    ARRAY_FOR_EACH (struct profile_arc, arc, profile->arcs) {
+        arc->caller = new_frames[arc->caller];
+        arc->callee = new_frames[arc->callee];
+    }
+    idmap_clear(&builder->arcs);
+}
+
+static generated_code *generated_code_of(profile_builder *builder, uint64_t image_number)
+{
+    struct profile_image *image = builder->images->pdata[image_number];
+    return image->generated = image->generated ?: generated_code_new();
+}
+
+static void add_line(profile_builder *builder, struct session_line record)
+{
+    record.file = profile_keep(builder->profile, record.file);
+    record.inlined = profile_keep(builder->profile, record.inlined);
+    generated_code_add_line(generated_code_of(builder, record.image), &record);
 }
 
 static void add_stacks(profile_builder *builder, const struct session_stack *record)
@@ -244,6 +313,11 @@ static void add_sample(profile_builder *builder, const struct session_sample *re
     profile_amount_add(&tally->amount, (struct profile_amount){record->count, record->weight});
     profile->loaded_samples += record->count;
     note_origin(profile, tally->serial);
+
+    struct profile_moment moment = {
+        record->time_ns, record->duration_ns, {record->count, record->weight}, tally->serial};
+    if (profile->moments != NULL)
+        g_array_append_val(profile->moments, moment);
 }
 
 static uint32_t count_arc(profile_builder *builder, struct profile_arc more)
@@ -273,6 +347,7 @@ static void add_arc(profile_builder *builder, const struct session_arc *record)
 void profile_builder_derive_arcs(profile_builder *builder)
 {
     const struct profile *profile = builder->profile;
+    merge_provisional_frames(builder);
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
         struct profile_arc arc = {tally->context, PROFILE_NO_ID, .serial = tally->serial,
                                   tally->amount};
@@ -342,7 +417,14 @@ static void put(void *context, const struct session_record *record)
     case SESSION_SAMPLE:  add_sample(builder, &record->sample); break;
     case SESSION_ARC:     add_arc(builder, &record->arc); break;
     case SESSION_NOTE:    add_note(builder, &record->note); break;
+    case SESSION_LINE:    add_line(builder, record->line); break;
     /* clang-format on */
+    case SESSION_PLACEMENT:
+        place_frame(builder, &record->placement);
+        break;
+    case SESSION_CODE:
+        generated_code_add_bytes(generated_code_of(builder, record->code.image), &record->code);
+        break;
     case SESSION_COVERAGE:
         add_coverage(builder, &record->coverage);
         break;
@@ -415,13 +497,18 @@ static void scale_multiplexed(struct profile *profile)
 void profile_builder_finish(profile_builder *builder)
 {
     struct profile *profile = builder->profile;
-    for (unsigned i = 0; i < profile->images->len; i++)
-        symtab_seal(((struct profile_image *)profile->images->pdata[i])->symbols);
+    for (unsigned i = 0; i < profile->images->len; i++) {
+        struct profile_image *image = profile->images->pdata[i];
+        symtab_seal(image->symbols);
+        generated_code_seal(image->generated);
+    }
+    merge_provisional_frames(builder);
     settle_periods(profile);
     scale_multiplexed(profile);
 
     g_hash_table_unref(builder->identities);
     idmap_clear(&builder->frames);
+    idmap_clear(&builder->provisional);
     idmap_clear(&builder->contexts);
     idmap_clear(&builder->tallies);
     idmap_clear(&builder->arcs);

@@ -22,7 +22,8 @@ struct column {
     const struct profile_event *event;
     uint32_t cpu, tgid, tid; /* PROFILE_NO_ID where summed over */
     struct profile_amount total;
-    struct profile_amount base_total; /* of the profile that it is compared with */
+    struct profile_amount base_total;               /* of the profile that it is compared with */
+    struct profile_amount by_state[SESSION_STATES]; /* `total`, split */
 };
 
 typedef struct {

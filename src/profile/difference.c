@@ -11,7 +11,9 @@ enum { STANDARD_ERRORS = 3 };
 
 struct matcher {
     enum pairing pairing;
-    const profile_table *table, *other;
+    struct profile *profile;
+    const struct profile *other;
+    bool is_inclusive;
     const struct profile_image *renamed; /* a program that the other profile has by another name */
 };
 
@@ -96,6 +98,12 @@ static const struct profile_image *find_renamed(const struct profile *profile,
                                                                                 : NULL;
 }
 
+/* The file of a runtime's code is named after a pid. */
+static const char *lasting_name(const struct profile_image *image)
+{
+    return profile_image_is_generated(image) ? "[jit]" : text_base_name(image->recorded.path);
+}
+
 /* Every version of a library has one name here. */
 static int length_without_version(const char *name)
 {
@@ -104,7 +112,7 @@ static int length_without_version(const char *name)
 
 static bool are_builds_of_one_file(const struct profile_image *a, const struct profile_image *b)
 {
-    const char *left = text_base_name(a->recorded.path), *right = text_base_name(b->recorded.path);
+    const char *left = lasting_name(a), *right = lasting_name(b);
     int length = length_without_version(left);
     return length == length_without_version(right) && strncmp(left, right, (size_t)length) == 0;
 }
@@ -133,11 +141,11 @@ void profile_align_lines(struct profile *profile, struct profile *earlier)
 
 /* "f.isra.0" and "f(int) [clone .cold]" are both f. A part that was split off is called by the
  * rest, so an inclusive table would count it twice. */
-static char *name_without_clones(const struct row *row, bool is_inclusive)
+static char *name_without_clones(const char *shown, bool is_inclusive)
 {
-    static const char *const marks[] = {" [clone .",  ".isra.", ".constprop.", ".cold",
-                                        ".lto_priv.", ".llvm.", ".part."};
-    char *name = g_strdup(row->place != NULL ? profile_place_name(row->place) : row_name(row));
+    static const char *const marks[] = {" [or ", " [clone .",  ".isra.", ".constprop.",
+                                        ".cold", ".lto_priv.", ".llvm.", ".part."};
+    char *name = g_strdup(shown);
     for (size_t i = 0; i < G_N_ELEMENTS(marks) && !(is_inclusive && strstr(name, ".part.")); i++) {
         char *mark = strstr(name, marks[i]);
         if (mark != NULL)
@@ -147,33 +155,62 @@ static char *name_without_clones(const struct row *row, bool is_inclusive)
 }
 
 /* An address names the same function only in the same build. */
-static bool can_be_matched(const struct matcher *matcher, const struct row *row)
+static bool can_be_matched(const struct matcher *matcher, const struct profile_function *function)
 {
-    if (row->function->mangled[0] != '\0')
+    if (function->mangled[0] != '\0')
         return true;
-    const struct session_image *own = &row->function->image->recorded;
-    const struct profile_image *twin = find_image(matcher->other->profile, own->path);
-    return row->image != matcher->renamed &&
+    const struct session_image *own = &function->image->recorded;
+    const struct profile_image *twin = find_image(matcher->other, own->path);
+    return function->image->namesake != matcher->renamed &&
            (twin == NULL || (g_str_equal(twin->recorded.build_id, own->build_id) &&
                              twin->recorded.checksum == own->checksum));
 }
 
+static struct function_identity identify(const struct matcher *matcher,
+                                         const struct profile_function *function, const char *shown)
+{
+    g_autofree char *name = can_be_matched(matcher, function)
+                                ? name_without_clones(shown, matcher->is_inclusive)
+                                : g_strdup("[unnamed]");
+    const char *image =
+        function->image->namesake == matcher->renamed ? "" : lasting_name(function->image);
+    g_autofree char *key = g_strdup_printf("%.*s\n%s", length_without_version(image), image, name);
+    return (struct function_identity){profile_keep(matcher->profile, key),
+                                      profile_keep(matcher->profile, name)};
+}
+
+static struct matcher make_matcher(enum pairing pairing, struct profile *profile,
+                                   const struct profile *other, bool is_inclusive)
+{
+    return (struct matcher){pairing, profile, other, is_inclusive, find_renamed(profile, other)};
+}
+
+struct function_identity *profile_identify_functions(struct profile *profile,
+                                                     const struct profile *other, bool is_inclusive)
+{
+    struct matcher matcher = make_matcher(PAIR_ACROSS_BUILDS, profile, other, is_inclusive);
+    struct function_identity *all = g_new(struct function_identity, profile->functions->len);
+    for (unsigned i = 0; i < profile->functions->len; i++) {
+        struct profile_function *function = profile->functions->pdata[i];
+        all[i] = identify(&matcher, function, profile_function_name(function));
+    }
+    return all;
+}
+
 static char *key_of(const struct matcher *matcher, struct row *row)
 {
-    const char *path = row->image->recorded.path;
     if (matcher->pairing == PAIR_EXACTLY)
-        return g_strjoin("\n", path, row->application->recorded.path,
+        return g_strjoin("\n", row->image->recorded.path, row->application->recorded.path,
                          row->function->mangled[0] ? row->function->mangled : row_name(row), NULL);
 
-    g_autofree char *name = can_be_matched(matcher, row)
-                                ? name_without_clones(row, matcher->table->request.inclusive)
-                                : g_strdup("[unnamed]");
-    row->name = profile_keep(matcher->table->profile, name);
-
-    const char *image = row->image == matcher->renamed ? "" : text_base_name(path);
-    const struct profile_source_file *file = row->place != NULL ? row->place->file : NULL;
-    return g_strdup_printf("%.*s\n%s\n%s:%u", length_without_version(image), image, name,
-                           file ? text_base_name(file->path) : "", file ? row->place->line : 0);
+    const struct profile_place *place = row->place;
+    struct function_identity identity =
+        identify(matcher, row->function, place != NULL ? profile_place_name(place) : row_name(row));
+    row->name = identity.name;
+    if (place == NULL || place->file == NULL)
+        return g_strdup(identity.key);
+    return g_strdup_printf("%s\n%s:%u", identity.key, text_base_name(place->file->path),
+                           place->line);
 }
 
 /* Returns the rows by key. Under PAIR_EXACTLY, namesakes are numbered, and so pair off in order. */
@@ -212,8 +249,9 @@ bool profile_table_compare(profile_table *table, profile_table *earlier, enum pa
     for (unsigned i = 0; i < profile_table_width(table); i++)
         column_at(&table->columns, i)->base_total = column_at(&earlier->columns, paired[i])->total;
 
-    struct matcher now = {pairing, table, earlier, find_renamed(table->profile, earlier->profile)};
-    struct matcher then = {pairing, earlier, table, find_renamed(earlier->profile, table->profile)};
+    bool is_inclusive = table->request.inclusive;
+    struct matcher now = make_matcher(pairing, table->profile, earlier->profile, is_inclusive);
+    struct matcher then = make_matcher(pairing, earlier->profile, table->profile, is_inclusive);
     g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) old_keys = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) rows = index_rows(&now, table, keys);
@@ -228,8 +266,13 @@ bool profile_table_compare(profile_table *table, profile_table *earlier, enum pa
                                 .name = old->name};
             g_ptr_array_add(table->rows, row);
         }
-        for (unsigned column = 0; column < profile_table_width(table); column++)
+        for (unsigned column = 0; column < profile_table_width(table); column++) {
             row->cells[column].base = profile_table_amount(earlier, old, paired[column]);
+            for (unsigned state = 0; state < MIN(table->state_count, earlier->state_count); state++)
+                row->cells[profile_table_state_column(table, column, state)].base =
+                    profile_table_amount(
+                        earlier, old, profile_table_state_column(earlier, paired[column], state));
+        }
     }
     return true;
 }

@@ -20,6 +20,16 @@ void profile_align_lines(struct profile *profile, struct profile *earlier);
 bool profile_table_compare(profile_table *table, profile_table *earlier, enum pairing pairing,
                            GError **error);
 
+/* What PAIR_ACROSS_BUILDS pairs a function by, and the name that it then goes by. */
+struct function_identity {
+    const char *key, *name;
+};
+
+/* Returns those of all the functions of `profile`, by index, for a comparison with `other`. The
+ * texts live as long as `profile`. Free the array with g_free(). */
+struct function_identity *
+profile_identify_functions(struct profile *profile, const struct profile *other, bool is_inclusive);
+
 /* Whether a row of such a table is only in the later profile, or only in the earlier. */
 bool row_is_new(const profile_table *table, const struct row *row);
 bool row_is_gone(const profile_table *table, const struct row *row);

@@ -1,9 +1,12 @@
 #include "profile/disassembly.h"
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "jit/elf_writer.h"
 #include "profile/binaries.h"
 
+#include <glib/gstdio.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -163,7 +166,7 @@ static void take_line(struct listing *listing, const char *text)
     }
 }
 
-static GStrv command_for(const struct listing *listing, GStrv arguments)
+static GStrv command_for(const struct listing *listing, const char *path, GStrv arguments)
 {
     const struct profile_function *first = listing->function[0]->function,
                                   *last = listing->end[-1]->function;
@@ -174,13 +177,13 @@ static GStrv command_for(const struct listing *listing, GStrv arguments)
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_strv_builder_add_many(words, "objdump", "-d", "--no-show-raw-insn", start, stop, NULL);
     g_strv_builder_addv(words, (const char **)arguments);
-    g_strv_builder_add_many(words, "--", profile_image_location(first->image), NULL);
+    g_strv_builder_add_many(words, "--", path, NULL);
     return g_strv_builder_end(words);
 }
 
-static bool run(struct listing listing, GStrv arguments, GError **error)
+static bool run(struct listing listing, const char *path, GStrv arguments, GError **error)
 {
-    g_auto(GStrv) command = command_for(&listing, arguments);
+    g_auto(GStrv) command = command_for(&listing, path, arguments);
     GPid pid;
     int fd, status;
     if (!g_spawn_async_with_pipes(NULL, command, NULL,
@@ -204,6 +207,44 @@ static bool run(struct listing listing, GStrv arguments, GError **error)
            fail(error, ERROR_SYSTEM, "this command failed: %s", line);
 }
 
+/* objdump needs a file, so one is made of each function: several may have run at one address. */
+static bool run_on_generated(struct listing listing, GStrv arguments, GError **error)
+{
+    struct profile_function *function = listing.function[0]->function;
+    const struct profile_image *image = function->image;
+    g_autoptr(GBytes) bytes =
+        generated_code_bytes(image->generated, function->file_offset, function->size);
+    struct jit_code code = {function->elf_address, g_bytes_get_size(bytes),
+                            profile_function_name(function),
+                            .bytes = g_bytes_get_data(bytes, NULL)};
+    if (code.size == 0) {
+        profile_warn(image->profile, "the session has no bytes for some functions of %s",
+                     image->recorded.path);
+        return true;
+    }
+
+    g_autoptr(GBytes) elf =
+        jit_elf_write(jit_target_named(image->profile->run.architecture), &code, 1, error);
+    g_autofree char *path = NULL;
+    auto_fd fd = elf != NULL ? g_file_open_tmp("generated-XXXXXX", &path, error) : -1;
+    if (fd < 0)
+        return false;
+    bool is_done = (file_write_all(fd, g_bytes_get_data(elf, NULL), g_bytes_get_size(elf)) ||
+                    fail_errno(error, "cannot write %s", path)) &&
+                   run(listing, path, arguments, error);
+    g_unlink(path);
+    return is_done;
+}
+
+const char *profile_disassembly_obstacle(const struct profile_image *image)
+{
+    if (profile_image_is_generated(image))
+        return image->generated != NULL
+                   ? NULL
+                   : "a perf map has no code; have the runtime write a jitdump";
+    return profile_image_binary(image) != NULL ? NULL : image->absence;
+}
+
 static int compare_addresses(const void *left, const void *right)
 {
     const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
@@ -217,16 +258,19 @@ GArray *profile_disassemble(const profile_table *table, const GPtrArray *functio
     g_array_set_clear_func(lines, clear_line);
     g_autoptr(GPtrArray) rows = profile_table_filter(table, functions, NULL, 0);
     g_autoptr(GHashTable) files = g_hash_table_new_full(NULL, NULL, NULL, free_quoted_file);
-    unsigned per_run = rows->len > SEPARATE_RUNS_MAX ? rows->len : 1;
+    const struct profile_image *image = ((struct row *)rows->pdata[0])->function->image;
+    bool is_generated = profile_image_is_generated(image);
+    unsigned per_run = rows->len > SEPARATE_RUNS_MAX && !is_generated ? rows->len : 1;
     if (per_run > 1)
         g_ptr_array_sort(rows, compare_addresses);
 
     for (unsigned i = 0; i < rows->len; i += per_run) {
         struct row *const *first = (struct row *const *)&rows->pdata[i];
-        table->profile->progress("disassembling", (*first)->image->recorded.path);
+        struct listing listing = {table, lines, search, files, .function = first, first + per_run};
+        table->profile->progress("disassembling", image->recorded.path);
         g_hash_table_foreach(files, rewind_file, NULL);
-        if (!run((struct listing){table, lines, search, files, .function = first, first + per_run},
-                 arguments, error))
+        if (is_generated ? !run_on_generated(listing, arguments, error)
+                         : !run(listing, profile_image_location(image), arguments, error))
             return NULL;
     }
     return g_steal_pointer(&lines);

@@ -10,7 +10,10 @@ struct listing_line {
     struct row *samples;        /* if this is an instruction that has some */
 };
 
-/* Disassembles `functions`, rows with details, all of one image whose binary is at hand. They are
+/* Returns why the code of `image` is not at hand, or NULL if it is. */
+const char *profile_disassembly_obstacle(const struct profile_image *image);
+
+/* Disassembles `functions`, rows with details, all of one image whose code is at hand. They are
  * listed in their order; but over 50 are listed by address, so that objdump can run just once.
  * `arguments` are passed on to it. Unless `search` is NULL, source is mixed in as by objdump -S,
  * from the files that have not changed. Returns a GArray of listing_line. */

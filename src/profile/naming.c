@@ -57,7 +57,7 @@ static void improve_image(struct profile *profile, struct profile_image *image,
     symtab_seal(image->symbols);
 }
 
-static void improve_names(struct profile *profile)
+void profile_improve_names(struct profile *profile)
 {
     g_autofree GArray **nameless = g_new0(GArray *, profile->images->len);
 
@@ -88,12 +88,13 @@ static void add_function(struct profile *profile, const struct profile_image *im
         function.size = symbol->size;
         function.mangled = symbol->name;
         layout_to_address(image->layout, symbol->start, &function.elf_address);
+        generated_code_address(image->generated, symbol->start, &function.elf_address);
     }
     g_ptr_array_add(profile->functions, g_memdup2(&function, sizeof function));
 }
 
 /* A rebuilt file is another image, but to its user it is the same program. Functions that share a
- * name within one build stay apart. */
+ * name within one build stay apart, but not the versions that a runtime compiled of one. */
 static void link_namesakes(struct profile *profile)
 {
     g_auto(idmap) images = {0}, functions = {0}, taken = {0};
@@ -112,15 +113,14 @@ static void link_namesakes(struct profile *profile)
             &functions, is_named ? GPOINTER_TO_SIZE(function->mangled) : function->elf_address,
             image->namesake->index << 1 | is_named);
         *first = *first ?: i + 1;
-        function->namesake =
-            profile->functions->pdata[idmap_add(&taken, *first, image->index) ? *first - 1 : i];
+        bool is_alike =
+            profile_image_is_generated(image) || idmap_add(&taken, *first, image->index);
+        function->namesake = profile->functions->pdata[is_alike ? *first - 1 : i];
     }
 }
 
 void profile_name_frames(struct profile *profile)
 {
-    improve_names(profile);
-
     g_auto(idmap) numbers = {0};
     ARRAY_FOR_EACH (struct profile_frame, frame, profile->frames) {
         const struct symbol *symbol =

@@ -3,6 +3,8 @@
 
 #include "profile/profile.h"
 
-/* Names come from the session. Where it has none, they come from a debug file of the very build
- * that was recorded, if one has been installed since. */
+/* Names come from the session. Where it has none, this takes them from a debug file of the very
+ * build that was recorded, if there is one by now. */
+void profile_improve_names(struct profile *profile);
+
 void profile_name_frames(struct profile *profile);

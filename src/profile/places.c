@@ -6,9 +6,17 @@
  * on. */
 static bool is_system_path(const char *path)
 {
-    static const char *const prefixes[] = {
-        "/usr/include/",  "/rustc/",          "/usr/src/rustc-",   "/usr/lib/go-",
-        "/usr/share/go-", "/usr/lib/golang/", "/usr/local/go/src/"};
+    static const char *const prefixes[] = {"/usr/include/",
+                                           "/rustc/",
+                                           "/usr/src/rustc-",
+                                           "/usr/lib/go-",
+                                           "/usr/share/go-",
+                                           "/usr/lib/golang/",
+                                           "/usr/local/go/src/",
+                                           "node:",
+                                           "java/",
+                                           "jdk/",
+                                           "sun/"};
     static const char *const parts[] = {
         "/include/c++/", "/lib/gcc/",     "/lib/gcc-cross/", "/lib/clang/",
         "/lib64/gcc/",   "/lib64/clang/", "/lib/rustlib/",   "/sysroot/usr/include/"};
@@ -66,13 +74,17 @@ const struct profile_place *profile_place_at(struct profile_function *function,
     g_autoptr(GArray) chain = ARRAY_NEW(struct source_place);
 
     profile->progress("reading the lines of", image->recorded.path);
-    if (profile_image_lines(image) != NULL)
+    if (image->generated != NULL && function->size != 0 && !image->hides_lines)
+        generated_code_lookup(image->generated, function->file_offset,
+                              elf_address - function->elf_address + function->file_offset, chain);
+    else if (profile_image_lines(image) != NULL)
         line_table_lookup(profile_image_lines(image), elf_address, chain);
 
     const struct profile_place *place = NULL;
     for (unsigned i = chain->len; i-- > 0;) {
         const struct source_place *found = &g_array_index(chain, struct source_place, i);
-        const char *inlined = found->inlined != NULL ? profile_keep(profile, found->inlined) : NULL;
+        const char *inlined =
+            found->inlined != NULL && place != NULL ? profile_keep(profile, found->inlined) : NULL;
         place = intern_place(profile, (struct profile_place){0, source_file(profile, found->file),
                                                              found->line, function, inlined, place,
                                                              elf_address});

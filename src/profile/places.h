@@ -7,7 +7,7 @@
 struct profile_source_file {
     uint32_t index;
     const char *path; /* as the compiler wrote it */
-    bool is_system;   /* a header of the system or the compiler, or Rust's standard library */
+    bool is_system;   /* a header of the system or the compiler, or a language's standard library */
     const struct profile_source_file *tidy; /* the same without "." and ".."; perhaps itself */
 };
 

@@ -5,12 +5,15 @@
 
 #include <inttypes.h>
 
+const char *const profile_state_names[] = {"running", "runnable", "blocked", NULL};
+
 static void free_image(void *data)
 {
     struct profile_image *image = data;
     g_array_unref(image->layout);
     symtab_free(image->symbols);
     binary_free(image->code);
+    generated_code_free(image->generated);
     g_free(image);
 }
 
@@ -59,6 +62,7 @@ void profile_free(struct profile *profile)
     g_array_unref(profile->tallies);
     g_array_unref(profile->arcs);
     g_clear_pointer(&profile->origins, g_array_unref);
+    g_clear_pointer(&profile->moments, g_array_unref);
     image_finder_free(profile->finder);
     g_hash_table_unref(profile->source_files);
     g_hash_table_unref(profile->places);

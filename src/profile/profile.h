@@ -6,6 +6,7 @@
 #include "image/binary.h"
 #include "image/finder.h"
 #include "image/simplifier.h"
+#include "profile/generated.h"
 #include "session/reader.h"
 
 #define PROFILE_NO_ID UINT32_MAX
@@ -31,6 +32,7 @@ struct profile_image {
     const char *problem; /* why it has no names, or NULL */
     struct profile *profile;
     const struct profile_image *namesake; /* the first build that has this path; perhaps itself */
+    generated_code *generated;            /* what a runtime told of its code; or NULL */
     bool is_system_library;               /* and so no code of the user's */
     bool hides_lines;                     /* see profile_align_lines() */
 
@@ -80,6 +82,9 @@ struct profile_context {
     enum session_state state;
 };
 
+/* By enum session_state; NULL-terminated. */
+extern const char *const profile_state_names[];
+
 struct profile_amount {
     uint64_t samples, weight;
 };
@@ -88,6 +93,13 @@ struct profile_tally {
     uint32_t context, stack;
     struct profile_amount amount;
     uint32_t serial; /* among tallies and arcs, before any were left out */
+};
+
+/* One sample record: when a part of a tally's amount was taken. Its weight is as recorded. */
+struct profile_moment {
+    uint64_t time_ns, duration_ns; /* Unix time, or 0 if unknown */
+    struct profile_amount amount;
+    uint32_t serial; /* of its tally, which may not have been selected */
 };
 
 /* How often one frame was directly outside another. */
@@ -130,6 +142,7 @@ struct profile {
 
     uint32_t serial_count;
     GArray *origins; /* NULL unless the query asked for them */
+    GArray *moments; /* in the order read; likewise */
 
     image_finder *finder;
     GHashTable *source_files, *places; /* see places.h */
@@ -203,10 +216,12 @@ static inline struct profile_frame *profile_stack_frame(const struct profile *pr
     return profile_frame_at(profile, prefix_tree_node(&profile->stacks, stack).label);
 }
 
-/* The ELF address of a frame, or its offset if the image's layout is unknown. */
+/* The ELF address of a frame; where generated code ran; or else its offset. */
 static inline uint64_t profile_frame_address(const struct profile_frame *frame)
 {
     uint64_t elf_address = frame->file_offset - frame->is_return;
+    if (frame->image->generated != NULL)
+        return elf_address - frame->function->file_offset + frame->function->elf_address;
     layout_to_address(frame->image->layout, elf_address, &elf_address);
     return elf_address;
 }
@@ -230,6 +245,17 @@ static inline double profile_percent(uint64_t part, uint64_t whole)
 static inline bool profile_image_is_from_oprofile(const struct profile_image *image)
 {
     return (image->recorded.flags & IMAGE_FROM_OPROFILE) != 0;
+}
+
+/* Whether it holds the code of a runtime, which the session describes with no file. */
+static inline bool profile_image_is_generated(const struct profile_image *image)
+{
+    return image->recorded.kind == IMAGE_JIT && !profile_image_is_from_oprofile(image);
+}
+
+static inline bool profile_has_states(const struct profile *profile)
+{
+    return (profile->run.flags & RUN_WALL) != 0;
 }
 
 static inline bool profile_is_from_perf(const struct profile *profile)

@@ -31,16 +31,15 @@ struct advice profile_advice_on_cut(uint32_t root)
     static const struct advice advice[SESSION_STACK_ROOTS] = {
         [STACK_CUT_COPY_FULL] =
             {"copy-full", "deeper than the copy of the stack",
-             "the kernel copies at most 62 KiB, and less with a low 'ulimit -l' "
-             "or a high rate; beyond that, build with -fno-omit-frame-pointer "
-             "and use --unwind fp"},
+             "the kernel copies at most 62 KiB, and less with a low 'ulimit -l' or a high rate; "
+             "record as root with --unwind driver, which needs no copy"},
         [STACK_CUT_NOT_RESIDENT] =
             {"not-resident", "part of the stack was not in memory",
-             "the kernel's copy stops at a page that is untouched or swapped "
-             "out, as in a large array; --unwind fp does not need the copy"},
-        [STACK_CUT_OTHER_STACK] = {"other-stack", "a signal handler on a stack of its own",
-                                   "the interrupted stack is not copied; avoid SA_ONSTACK while "
-                                   "profiling"},
+             "the kernel's copy stops at a page that is untouched or swapped out, as in a large "
+             "array; record as root with --unwind driver, which needs no copy"},
+        [STACK_CUT_OTHER_STACK] =
+            {"other-stack", "a signal handler on a stack of its own",
+             "the interrupted stack is not copied; record as root with --unwind driver"},
         [STACK_CUT_NO_RULE] = {"no-rule", "code with no unwind tables and no frame pointer",
                                "build it with -fasynchronous-unwind-tables, give assembly .cfi "
                                "directives, or have the JIT keep frame pointers"},
@@ -62,6 +61,9 @@ struct advice profile_advice_on_cut(uint32_t root)
         [STACK_CUT_NO_USER_STACK] = {"no-user-stack",
                                      "in exec or exit, when there is no user stack",
                                      "none needed: the kernel's part is whole"},
+        [STACK_CUT_REMAPPED] = {"remapped", "a library was replaced at that moment", "none needed"},
+        [STACK_CUT_WAITING] = {"waiting", "the kernel would not give a waiting thread's stack",
+                               "record as root, or after 'sysctl kernel.perf_event_paranoid=1'"},
     };
     if (advice[root].key != NULL)
         return advice[root];
@@ -93,6 +95,7 @@ struct advice profile_adapt_advice(const struct profile *profile, struct advice 
                          "in a large array; perf record --call-graph fp does not need the copy"},
         {"no-frame-pointer", "most system libraries keep none; record with perf record "
                              "--call-graph dwarf, or operf -g"},
+        {"other-stack", "the interrupted stack is not copied; avoid SA_ONSTACK while profiling"},
         {"architecture", "build with -fno-omit-frame-pointer and use perf record --call-graph fp"},
         {"lost", "lower the rate (perf record -F), or give perf larger buffers (-m)"},
         {"mappings-lost", "their code shows as [unknown]; give perf larger buffers (-m)"},
@@ -140,7 +143,9 @@ static const char *remedy_for_names(struct profile *profile, const struct profil
     case IMAGE_VDSO:
         return "none needed: the kernel strips its vDSO, which serves clock_gettime and the like";
     case IMAGE_ANONYMOUS:
-        return "this is generated code, which Opsis cannot name";
+        return "this is generated code that its runtime did not name; have it write a jitdump or a "
+               "perf map, as with node --perf-prof, python -X perf or java "
+               "-agentlib:jvmti_oprofile";
     default:
         return "these addresses are in no known code; see whether mappings were lost";
     }
@@ -158,6 +163,10 @@ GArray *profile_find_nameless(struct profile *profile)
     g_autofree const void **last_tally = g_new0(const void *, profile->images->len);
 
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        /* This frame only stands for a stack that could not be had. */
+        if (profile_stack_parent(profile, tally->stack) == STACK_CUT_WAITING &&
+            profile_stack_frame(profile, tally->stack)->image->recorded.kind == IMAGE_UNKNOWN)
+            continue;
         STACK_FOR_EACH (stack, profile, tally->stack) {
             const struct profile_frame *frame = profile_stack_frame(profile, stack);
             uint32_t index = frame->image->index;
@@ -255,8 +264,8 @@ char *profile_explain_emptiness(const struct profile *profile)
     if (profile->losses[LOSS_SAMPLES] > 0)
         g_string_append(text, ". All its samples were lost; see opreport --stats.");
     else if (totals->wall_ns > NS_PER_SECOND / 20 && totals->cpu_ns < totals->wall_ns / 10)
-        g_string_append(text, ". It was mostly waiting, which is not sampled; profile it while it "
-                              "is busy.");
+        g_string_append(text, ". It was mostly waiting, which is not sampled; to see where, record "
+                              "with operf --wall.");
     else
         g_string_append(text, ". That is too short for a sample; run it for longer, or sample more "
                               "often (operf -F, or a lower count).");

@@ -178,6 +178,7 @@ struct profile *profile_open(const struct profile_query *query, GError **error)
     profile->demangling = query->demangling;
     profile->progress = query->progress ?: profile->progress;
     profile->window = query->window;
+    profile->moments = query->wants_moments ? ARRAY_NEW(struct profile_moment) : NULL;
     const char *archive = profile_selection_archive(query->selection);
     profile->archive = archive != NULL ? profile_keep(profile, archive) : NULL;
     profile->finder = image_finder_new(archive, query->root, query->image_path, error);
@@ -192,6 +193,8 @@ struct profile *profile_open(const struct profile_query *query, GError **error)
         return NULL;
     }
 
+    if (!query->recorded_names_only)
+        profile_improve_names(profile);
     profile_name_frames(profile);
     warn_of_oprofile_images(profile);
     return g_steal_pointer(&profile);

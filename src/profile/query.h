@@ -17,6 +17,8 @@ struct profile_query {
     bool wants_arcs;               /* from stacks too */
     bool wants_origins;
     profile_progress progress; /* or NULL */
+    bool wants_moments;
+    bool recorded_names_only; /* open no file to name what the session does not */
 };
 
 /* Returns the session directory that the query reads. */

@@ -1,6 +1,7 @@
 #include "profile/selection.h"
 
 #include "base/error.h"
+#include "base/options.h"
 #include "base/text.h"
 
 #include <fnmatch.h>
@@ -17,6 +18,7 @@ static const char *const prefixes[] = {
     [TAG_COMM] = "comm:",
     [TAG_CGROUP] = "cgroup:",
     [TAG_EVENT] = "event:",
+    [TAG_STATE] = "state:",
     [TAG_COUNT] = "count:",
     [TAG_UNIT_MASK] = "unit-mask:",
     [TAG_CPU] = "cpu:",
@@ -75,6 +77,8 @@ static bool parse_word(profile_selection *selection, const char *word, GError **
             return fail(error, ERROR_USAGE,
                         "invalid profile specification: %s takes numbers or 'all', not '%s'",
                         prefixes[tag], *item);
+        if (tag == TAG_STATE && options_choose("state", *item, profile_state_names, error) < 0)
+            return false;
         add_value(*values, tag, *item);
     }
     return true;
@@ -166,6 +170,7 @@ static bool allows_context(const profile_selection *selection,
     /* A cgroup includes those below it. */
     bool is_any_cgroup = lists_text(values[TAG_CGROUP], "/", 0);
     return allows_text(values[TAG_EVENT], event->recorded.name, 0) &&
+           allows_text(values[TAG_STATE], profile_state_names[context->state], 0) &&
            allows_number(values[TAG_COUNT], event->period) &&
            allows_number(values[TAG_UNIT_MASK], event->recorded.unit_mask) &&
            allows_number(values[TAG_CPU], context->cpu) &&
@@ -246,6 +251,7 @@ static char *value_in(const struct profile_context *context, enum selection_tag 
     case TAG_COMM:      return g_strdup(thread->comm);
     case TAG_CGROUP:    return g_strdup(thread->cgroup);
     case TAG_EVENT:     return g_strdup(context->event->recorded.name);
+    case TAG_STATE:     return g_strdup(profile_state_names[context->state]);
     case TAG_COUNT:     number = context->event->period; break;
     case TAG_UNIT_MASK: number = context->event->recorded.unit_mask; break;
     case TAG_CPU:       number = context->cpu; break;
@@ -294,6 +300,8 @@ char *profile_selection_explain(const profile_selection *selection, const struct
                                (char *)wanted->pdata[0],
                                tag == TAG_NONE ? ", taken as the path of an image" : "",
                                *list != '\0' ? list : "none recorded");
+        if (tag == TAG_STATE && !profile_has_states(profile))
+            g_string_append(text, " To sample threads that wait, record with operf --wall.");
     }
     return g_string_free(text, FALSE);
 }

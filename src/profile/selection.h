@@ -14,6 +14,7 @@ enum selection_tag {
     TAG_COMM,
     TAG_CGROUP,
     TAG_EVENT, /* from here on, "all" lifts the restriction */
+    TAG_STATE,
     TAG_COUNT, /* from here on, values are numbers */
     TAG_UNIT_MASK,
     TAG_CPU,

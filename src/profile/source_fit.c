@@ -140,7 +140,8 @@ enum source_fit source_fit_of(GBytes *text, line_table *lines, uint64_t elf_addr
                               const char *file)
 {
     g_autoptr(GArray) marks = ARRAY_NEW(struct source_mark);
-    const uint8_t *compiled = line_table_describe_source(lines, elf_address, file, marks);
+    const uint8_t *compiled =
+        lines != NULL ? line_table_describe_source(lines, elf_address, file, marks) : NULL;
     const char *bytes = g_bytes_get_data(text, NULL) ?: "";
     if (compiled == NULL)
         return marks_fit(bytes, marks) ? SOURCE_PLAUSIBLE : SOURCE_DIFFERENT;

@@ -10,7 +10,8 @@ enum source_fit {
     SOURCE_DIFFERENT,
 };
 
-/* Judges `text`, which a NUL follows, as the `file` of the code at `elf_address`. */
+/* Judges `text`, which a NUL follows, as the `file` of the code at `elf_address`. `lines` may be
+ * NULL. */
 enum source_fit source_fit_of(GBytes *text, line_table *lines, uint64_t elf_address,
                               const char *file);
 

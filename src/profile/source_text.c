@@ -33,18 +33,23 @@ static GPtrArray *split_lines(GBytes *bytes)
     return lines;
 }
 
+/* Generated code was built at some time during the recording. */
 static bool is_newer(const struct stat *status, enum origin origin,
                      const struct profile_image *image)
 {
-    const struct stat *built = &elf_file_facts(binary_file(profile_image_binary(image)))->status;
-    uint64_t recorded_ns = image->profile->span.since_ns ?: UINT64_MAX;
-    if (origin == FROM_ARCHIVE)
-        return false;
+    const struct session_window *span = &image->profile->span;
+    uint64_t written_ns = span->until_ns ?: UINT64_MAX, touched_ns = written_ns;
+    if (profile_image_binary(image) != NULL) {
+        const struct stat *built =
+            &elf_file_facts(binary_file(profile_image_binary(image)))->status;
+        written_ns = MIN(timespec_to_ns(built->st_mtim), span->since_ns ?: UINT64_MAX);
+        touched_ns = MAX(timespec_to_ns(built->st_ctim), span->since_ns ?: UINT64_MAX);
+    }
 
     /* Moving a file changes its ctime. */
-    return timespec_to_ns(status->st_mtim) > MIN(timespec_to_ns(built->st_mtim), recorded_ns) ||
-           (origin == FROM_RECORDED_PATH &&
-            timespec_to_ns(status->st_ctim) > MAX(timespec_to_ns(built->st_ctim), recorded_ns));
+    return origin != FROM_ARCHIVE &&
+           (timespec_to_ns(status->st_mtim) > written_ns ||
+            (origin == FROM_RECORDED_PATH && timespec_to_ns(status->st_ctim) > touched_ns));
 }
 
 static bool is_at(const struct stat *status, const char *path)
@@ -70,8 +75,8 @@ static source_text *try_file(const char *path, enum origin origin,
     const char *program = text_base_name(image->recorded.path);
     g_autoptr(source_text) text = g_new(source_text, 1);
     *text = (source_text){g_canonicalize_filename(path, NULL), split_lines(bytes)};
-    enum source_fit fit = source_fit_of(bytes, binary_lines(profile_image_binary(image)),
-                                        place->elf_address, place->file->path);
+    enum source_fit fit =
+        source_fit_of(bytes, profile_image_lines(image), place->elf_address, place->file->path);
     bool is_doubtful = fit == SOURCE_PLAUSIBLE && is_newer(&status, origin, image);
     bool has_changed = fit == SOURCE_DIFFERENT || (is_doubtful && origin == FROM_RECORDED_PATH);
 

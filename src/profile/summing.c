@@ -15,6 +15,7 @@ struct summer {
     /* Of the tally at hand: */
     const struct profile_tally *tally;
     uint32_t tally_number, column;
+    enum session_state state;
     const struct profile_image *application;
     const struct group *group;
     uint32_t call; /* if it is charged to a line for a library call, the stack of that; else 0 */
@@ -170,6 +171,16 @@ static struct row *own_row(struct summer *summer)
     }
 }
 
+static void add_amount(const struct summer *summer, struct row *row, bool is_inclusive)
+{
+    struct cell *cell = &row->cells[summer->column];
+    profile_amount_add(is_inclusive ? &cell->inclusive : &cell->self, summer->tally->amount);
+    if (summer->table->state_count == 0)
+        return;
+    cell = &row->cells[profile_table_state_column(summer->table, summer->column, summer->state)];
+    profile_amount_add(is_inclusive ? &cell->inclusive : &cell->self, summer->tally->amount);
+}
+
 static void add_detail(struct summer *summer, struct row *row)
 {
     uint32_t stack = summer->call ?: summer->tally->stack;
@@ -200,16 +211,15 @@ static void add_detail(struct summer *summer, struct row *row)
                         memcpy(profile_table_new_row(summer->table), &pattern, sizeof pattern));
         *number = row->details->len;
     }
-    struct cell *cell = &((struct row *)row->details->pdata[*number - 1])->cells[summer->column];
-    profile_amount_add(&cell->self, summer->tally->amount);
-    cell->inclusive = cell->self;
+    add_amount(summer, row->details->pdata[*number - 1], false);
+    add_amount(summer, row->details->pdata[*number - 1], true);
 }
 
 static void count_inclusively(const struct summer *summer, struct row *row)
 {
     if (row != NULL && row->last_tally != summer->tally_number) {
         row->last_tally = summer->tally_number;
-        profile_amount_add(&row->cells[summer->column].inclusive, summer->tally->amount);
+        add_amount(summer, row, true);
     }
 }
 
@@ -231,14 +241,17 @@ static void add_tally(struct summer *summer)
 
     struct row *row = own_row(summer);
     if (row != NULL) {
-        profile_amount_add(&row->cells[summer->column].self, amount);
+        add_amount(summer, row, false);
         if (request->details)
             add_detail(summer, row);
     }
 
     /* An inclusive share is of all samples, whichever symbols are listed. */
-    if (row != NULL || request->inclusive)
-        profile_amount_add(&column_at(&table->columns, summer->column)->total, amount);
+    if (row != NULL || request->inclusive) {
+        struct column *column = column_at(&table->columns, summer->column);
+        profile_amount_add(&column->total, amount);
+        profile_amount_add(&column->by_state[summer->state], amount);
+    }
     if (!request->inclusive)
         return;
 
@@ -282,6 +295,7 @@ profile_table *profile_table_new(struct profile *profile, const struct table_req
     *table = (profile_table){profile, *request, column_set_make(profile, request->merging),
                              .rows = g_ptr_array_new_with_free_func(row_free),
                              .is_dropped = choose_functions(profile, request)};
+    table->state_count = profile_has_states(profile) ? SESSION_STATES : 0;
     table->sums_builds = !request->details;
     table->request.details |= request->level == LEVEL_GROUP || request->level >= LEVEL_LINE;
     if (request->by != BY_NOTHING)
@@ -295,6 +309,7 @@ profile_table *profile_table_new(struct profile *profile, const struct table_req
         summer.tally = tally;
         summer.tally_number++;
         summer.call = 0;
+        summer.state = profile_context(profile, tally)->state;
         summer.column = table->columns.of_context[tally->context];
         summer.application = profile_application(profile, tally);
         summer.group =

@@ -23,14 +23,19 @@ void profile_table_free(profile_table *table)
     g_free(table);
 }
 
+static unsigned cell_count(const profile_table *table)
+{
+    return profile_table_width(table) * (1 + table->state_count);
+}
+
 struct row *profile_table_new_row(const profile_table *table)
 {
-    return g_malloc0(sizeof(struct row) + profile_table_width(table) * sizeof(struct cell));
+    return g_malloc0(sizeof(struct row) + cell_count(table) * sizeof(struct cell));
 }
 
 void profile_table_add_row(const profile_table *table, struct row *sum, const struct row *row)
 {
-    for (unsigned i = 0; i < profile_table_width(table); i++) {
+    for (unsigned i = 0; i < cell_count(table); i++) {
         profile_amount_add(&sum->cells[i].self, row->cells[i].self);
         profile_amount_add(&sum->cells[i].inclusive, row->cells[i].inclusive);
     }

@@ -45,7 +45,7 @@ struct row {
     GPtrArray *details;
     GPtrArray *callers, *callees; /* see call_graph.h */
 
-    struct cell cells[]; /* one for each column */
+    struct cell cells[]; /* one for each column, and see profile_table_state_column() */
 };
 
 typedef struct {
@@ -55,6 +55,7 @@ typedef struct {
     group_set groups;
     GPtrArray *rows; /* in no particular order */
     bool has_base;
+    unsigned state_count; /* 0 unless waiting was recorded */
 
     bool sums_builds; /* of one file; an address or a source text belongs to only one */
     bool *is_dropped; /* for each function */
@@ -101,6 +102,13 @@ struct profile_function *profile_table_callee(const profile_table *table, const 
 static inline unsigned profile_table_width(const profile_table *table)
 {
     return table->columns.all->len;
+}
+
+/* The index of the cell that has the part of `column` that was spent in one state. */
+static inline unsigned profile_table_state_column(const profile_table *table, unsigned column,
+                                                  enum session_state state)
+{
+    return profile_table_width(table) * (1 + state) + column;
 }
 
 /* What a row is ranked by: its inclusive amount in an inclusive table, else its own. */

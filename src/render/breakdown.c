@@ -20,8 +20,12 @@ static GPtrArray *add_columns(grid *cells, const profile_table *table)
         add_title(cells, titles, TEXT_FIXED, request->inclusive ? "total" : "share");
         if (request->inclusive)
             add_title(cells, titles, TEXT_FIXED, "self");
-        add_title(cells, titles, TEXT_FIXED, "samples");
+        if (!view_shows_states(table, column))
+            add_title(cells, titles, TEXT_FIXED, "samples");
         add_title(cells, titles, TEXT_FIXED, table->columns.events_vary ? event->name : unit);
+        for (unsigned state = 0; view_shows_states(table, column) && state < SESSION_STATES;
+             state++)
+            add_title(cells, titles, TEXT_FIXED, profile_state_names[state]);
     }
 
     if (request->by != BY_NOTHING && request->by != BY_CGROUP)
@@ -46,8 +50,16 @@ static void add_amounts(grid *cells, const profile_table *table, const struct ro
         if (table->request.inclusive)
             grid_add(cells, COLOUR_NONE, "%.2f%%",
                      profile_percent(row->cells[i].self.weight, column->total.weight));
-        grid_add(cells, COLOUR_NONE, "%" PRIu64, amount.samples);
+        if (!view_shows_states(table, column))
+            grid_add(cells, COLOUR_NONE, "%" PRIu64, amount.samples);
         grid_add(cells, COLOUR_NONE, "%s", view_weight(column->event, (double)amount.weight).text);
+        for (unsigned state = 0; view_shows_states(table, column) && state < SESSION_STATES;
+             state++) {
+            amount = profile_table_amount(table, row, profile_table_state_column(table, i, state));
+            grid_add(cells, amount.weight != 0 ? COLOUR_NONE : COLOUR_DIM, "%s",
+                     amount.weight != 0 ? view_weight(column->event, (double)amount.weight).text
+                                        : "-");
+        }
     }
 }
 

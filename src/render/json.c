@@ -16,6 +16,7 @@ struct entry {
     unsigned index;
     const struct column *column;
     struct profile_amount rank;
+    const char *state; /* or NULL */
 };
 
 static json_t *id(uint32_t value)
@@ -169,6 +170,8 @@ static void add_row(json_t *array, const profile_table *table, const struct entr
     json_t *object = append_object(array);
 
     set(object, "event", text(column->event->recorded.name));
+    if (entry->state != NULL)
+        set(object, "state", text(entry->state));
     if (row->group != NULL)
         set_group(object, table->request.by, row->group);
     set_identity(object, style, row);
@@ -202,6 +205,20 @@ static int compare_entries(const void *left, const void *right)
     return COMPARE(b->rank.samples, a->rank.samples) ?: COMPARE(b->rank.weight, a->rank.weight);
 }
 
+static void add_entries(GArray *entries, const profile_table *table, struct entry whole)
+{
+    if (table->state_count == 0)
+        g_array_append_val(entries, whole);
+    for (enum session_state state = 0; state < table->state_count; state++) {
+        struct entry part = whole;
+        part.index = profile_table_state_column(table, whole.index, state);
+        part.rank = profile_table_amount(table, part.row, part.index);
+        part.state = profile_state_names[state];
+        if (part.rank.samples + part.row->cells[part.index].base.samples > 0)
+            g_array_append_val(entries, part);
+    }
+}
+
 static json_t *rows(const profile_table *table, const struct json_style *style)
 {
     const GArray *spots = style->hot_spots;
@@ -212,9 +229,9 @@ static json_t *rows(const profile_table *table, const struct json_style *style)
         const struct row *row = spot != NULL ? spot->hottest : table->rows->pdata[i];
         for (unsigned index = 0; index < profile_table_width(table); index++) {
             struct entry entry = {row, spot, index, column_at(&table->columns, index),
-                                  profile_table_amount(table, row, index)};
+                                  .rank = profile_table_amount(table, row, index)};
             if (profile_table_cell_reaches(table, row, index, style->threshold))
-                g_array_append_val(entries, entry);
+                add_entries(entries, table, entry);
         }
     }
     g_array_sort(entries, compare_entries);

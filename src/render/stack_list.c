@@ -12,10 +12,17 @@ static void write_title(const struct view *view, const profile_table *table, con
     for (unsigned i = 0; i < profile_table_width(table); i++) {
         const struct profile_event *event = column_at(&table->columns, i)->event;
         struct profile_amount amount = row->cells[i].self;
-        g_string_append_printf(title, "  %.2f%%, %" PRIu64 " samples, %s of %s",
-                               profile_table_percent(table, row, i, NULL), amount.samples,
-                               view_weight(event, (double)amount.weight).text,
-                               event->recorded.name);
+        g_string_append_printf(title, "  %.2f%%", profile_table_percent(table, row, i, NULL));
+        if (!view_shows_states(table, column_at(&table->columns, i))) {
+            g_string_append_printf(title, ", %" PRIu64 " samples, %s of %s", amount.samples,
+                                   view_weight(event, (double)amount.weight).text,
+                                   event->recorded.name);
+            continue;
+        }
+        struct profile_amount by_state[SESSION_STATES];
+        for (unsigned state = 0; state < SESSION_STATES; state++)
+            by_state[state] = row->cells[profile_table_state_column(table, i, state)].self;
+        view_append_states(title, event, by_state);
     }
 
     g_autofree char *text = terminal_fit(title->str, TEXT_CODE, view->terminal.width);

@@ -14,17 +14,38 @@ struct amount_text view_weight(const struct profile_event *event, double weight)
     return out;
 }
 
+bool view_shows_states(const profile_table *table, const struct column *column)
+{
+    return table->state_count > 0 && (column->event->recorded.flags & EVENT_NANOSECONDS) != 0;
+}
+
+void view_append_states(GString *text, const struct profile_event *event,
+                        const struct profile_amount by_state[SESSION_STATES])
+{
+    size_t start = text->len;
+    for (unsigned state = 0; state < SESSION_STATES; state++) {
+        if (by_state[state].weight != 0)
+            g_string_append_printf(text, "%s%s %s", text->len == start ? " (" : ", ",
+                                   view_weight(event, (double)by_state[state].weight).text,
+                                   profile_state_names[state]);
+    }
+    g_string_append(text, text->len > start ? ")" : "");
+}
+
 void view_write_heading(const struct view *view, const profile_table *table)
 {
     if (view->no_header)
         return;
     ARRAY_FOR_EACH (struct column, column, table->columns.all) {
         const struct profile_event *event = column->event;
-        g_autofree char *line = g_strdup_printf(
-            "%s: %" PRIu64 " samples, standing for %s%s", event->recorded.name,
-            column->total.samples, view_weight(event, (double)column->total.weight).text,
-            (event->recorded.flags & EVENT_NANOSECONDS) != 0 ? "" : " events");
-        terminal_write_wrapped(view->out, view->terminal, 0, line);
+        g_autoptr(GString) line = g_string_new(NULL);
+        g_string_printf(line, "%s: %" PRIu64 " samples, standing for %s%s", event->recorded.name,
+                        column->total.samples,
+                        view_weight(event, (double)column->total.weight).text,
+                        (event->recorded.flags & EVENT_NANOSECONDS) != 0 ? "" : " events");
+        if (view_shows_states(table, column))
+            view_append_states(line, event, column->by_state);
+        terminal_write_wrapped(view->out, view->terminal, 0, line->str);
     }
 }
 

@@ -18,6 +18,13 @@ struct amount_text {
 /* A weight of `event`: a time with its unit, or a count. */
 struct amount_text view_weight(const struct profile_event *event, double weight);
 
+/* Whether a column is of time that was spent waiting as well as running. */
+bool view_shows_states(const profile_table *table, const struct column *column);
+
+/* Appends the times of `by_state`, as in " (0.240 s running, 1.560 s blocked)". */
+void view_append_states(GString *text, const struct profile_event *event,
+                        const struct profile_amount by_state[SESSION_STATES]);
+
 /* Writes a line for each event, with its total. */
 void view_write_heading(const struct view *view, const profile_table *table);
 

@@ -175,9 +175,9 @@ static bool annotate_image(const struct settings *s, const profile_table *table,
                            const GPtrArray *functions, GError **error)
 {
     const struct profile_image *image = ((struct row *)functions->pdata[0])->image;
-    if (profile_image_binary(image) == NULL) {
+    if (profile_disassembly_obstacle(image) != NULL) {
         tool_say("opannotate (warning): cannot disassemble %s: %s", image->recorded.path,
-                 image->absence);
+                 profile_disassembly_obstacle(image));
         return true;
     }
 

@@ -16,13 +16,21 @@
 
 #include <stdlib.h>
 
-static void settle_layout(struct report_options *s)
+static void settle_layout(struct report_options *s, const struct profile *profile)
 {
-    /* --inclusive is laid out like --symbols for scripts, and made to fit for people. */
-    if (s->view == VIEW_SYMBOLS && s->rows.request.inclusive && s->output == NULL &&
-        terminal_of(stdout).width != 0 && !s->style.lines && !s->style.addresses &&
-        !s->style.accumulated)
+    /* --inclusive is laid out like --symbols for scripts, and made to fit for people. OProfile's
+     * layouts have no room for waiting, which is first of all a matter of threads. */
+    struct table_request *request = &s->rows.request;
+    bool needs_classic = s->style.lines || s->style.addresses || s->style.accumulated ||
+                         s->style.call_graph || s->earlier_words != NULL;
+    bool is_for_people = request->inclusive && s->output == NULL && terminal_of(stdout).width != 0;
+    if (s->view == VIEW_SYMBOLS && !needs_classic && (is_for_people || profile_has_states(profile)))
         s->view = VIEW_BREAKDOWN;
+    if (s->view == VIEW_SUMMARY && profile_has_states(profile) && !s->json && !s->stats) {
+        s->view = VIEW_BREAKDOWN;
+        request->level = LEVEL_GROUP;
+        request->by = BY_THREAD;
+    }
 
     bool is_classic = s->view <= VIEW_XML && !s->json;
     if (!is_classic)
@@ -143,12 +151,12 @@ static bool write_report(const struct report_options *s, const profile_table *ta
 
 static bool report(struct report_options *s, const char *title, GError **error)
 {
-    settle_layout(s);
     g_autoptr(profile_t) earlier = NULL;
     g_autoptr(profile_t) profile = reader_open(&s->reader, s->later_words, error);
     if (profile == NULL ||
         (s->earlier_words != NULL && (earlier = open_earlier(s, profile, error)) == NULL))
         return false;
+    settle_layout(s, profile);
     g_autoptr(profile_table) table = make_table(s, profile, error);
     if (table == NULL || (earlier != NULL && !compare(s, table, earlier, error)))
         return false;

@@ -112,6 +112,57 @@ struct profile *reader_open(const struct reader_options *options, char *const *w
     return g_steal_pointer(&profile);
 }
 
+/* A directory stands for the session or archive in it, and a saved session's name for that. */
+static char *spell_out(const char *word)
+{
+    static const struct {
+        const char *sign, *tag, *rest;
+    } kinds[] = {{PROFILE_SYSTEM_DIRECTORY, "archive:", ""},
+                 {"samples", "session:", "/samples/current"},
+                 {"oprofile_data", "session:", "/oprofile_data/samples/current"},
+                 {"", "session:", ""}};
+
+    g_autofree char *directory = g_canonicalize_filename(word, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        g_autofree char *sign = g_build_filename(directory, kinds[i].sign, NULL);
+        if (g_file_test(sign, G_FILE_TEST_IS_DIR))
+            return g_strconcat(kinds[i].tag, directory, kinds[i].rest, NULL);
+    }
+    return g_strconcat(strpbrk(word, ":/*?[") == NULL ? "session:" : "", word, NULL);
+}
+
+static bool names_session(const char *word)
+{
+    return g_str_has_prefix(word, "session:") || g_str_has_prefix(word, "archive:");
+}
+
+GStrv reader_diff_words(const char *spec, char *const *later, GError **error)
+{
+    const char *path = strchr(spec, ':') != NULL ? strchr(spec, ':') + 1 : spec;
+    g_auto(GStrv) own =
+        g_file_test(path, G_FILE_TEST_EXISTS) ? g_strdupv((char *[]){(char *)spec, NULL}) : NULL;
+    if (own == NULL && !g_shell_parse_argv(spec, NULL, &own, NULL)) {
+        fail(error, ERROR_USAGE, "--diff takes a profile specification, such as session:previous");
+        return NULL;
+    }
+
+    bool has_archive = false;
+    for (char **word = own; *word != NULL; word++) {
+        g_autofree char *short_form = *word;
+        *word = own[1] == NULL ? spell_out(short_form) : g_strdup(short_form);
+        has_archive |= g_str_has_prefix(*word, "archive:") || g_str_has_prefix(*word, "session:/");
+    }
+
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    for (char *const *word = later; *word != NULL; word++) {
+        if (!(has_archive && names_session(*word)) &&
+            !g_strv_contains((const char *const *)own, *word))
+            g_strv_builder_add(words, *word);
+    }
+    g_strv_builder_addv(words, (const char **)own);
+    return g_strv_builder_end(words);
+}
+
 bool reader_require_stacks(const struct profile *profile, const char *option, GError **error)
 {
     if ((profile->run.flags & RUN_STACKS) == 0)

@@ -27,6 +27,10 @@ struct profile *reader_open(const struct reader_options *options, char *const *w
 /* Prints the profile's warnings that have not been printed yet. */
 void reader_print_warnings(struct profile *profile);
 
+/* Returns the specification of the earlier profile for --diff `spec`. It is narrowed by the words
+ * of the `later` one, unless its own say otherwise. */
+GStrv reader_diff_words(const char *spec, char *const *later, GError **error);
+
 /* Says how many stacks are truncated, for a view that depends on them. Fails if there are none. */
 bool reader_require_stacks(const struct profile *profile, const char *option, GError **error);
 

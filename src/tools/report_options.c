@@ -165,58 +165,6 @@ static void choose_view(struct report_options *s)
         request->level = s->by != NULL ? LEVEL_GROUP : LEVEL_IMAGE;
 }
 
-/* A directory stands for the session or archive in it, and a saved session's name for that. */
-static char *spell_out(const char *word)
-{
-    static const struct {
-        const char *sign, *tag, *rest;
-    } kinds[] = {{PROFILE_SYSTEM_DIRECTORY, "archive:", ""},
-                 {"samples", "session:", "/samples/current"},
-                 {"oprofile_data", "session:", "/oprofile_data/samples/current"},
-                 {"", "session:", ""}};
-
-    g_autofree char *directory = g_canonicalize_filename(word, NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        g_autofree char *sign = g_build_filename(directory, kinds[i].sign, NULL);
-        if (g_file_test(sign, G_FILE_TEST_IS_DIR))
-            return g_strconcat(kinds[i].tag, directory, kinds[i].rest, NULL);
-    }
-    return g_strconcat(strpbrk(word, ":/*?[") == NULL ? "session:" : "", word, NULL);
-}
-
-static bool names_session(const char *word)
-{
-    return g_str_has_prefix(word, "session:") || g_str_has_prefix(word, "archive:");
-}
-
-/* The earlier profile is narrowed like the later one, unless its own words say otherwise. */
-static bool parse_diff(struct report_options *s, GError **error)
-{
-    const char *path = strchr(s->diff, ':') != NULL ? strchr(s->diff, ':') + 1 : s->diff;
-    g_auto(GStrv) own =
-        g_file_test(path, G_FILE_TEST_EXISTS) ? g_strdupv((char *[]){(char *)s->diff, NULL}) : NULL;
-    if (own == NULL && !g_shell_parse_argv(s->diff, NULL, &own, NULL))
-        return fail(error, ERROR_USAGE,
-                    "--diff takes a profile specification, such as session:previous");
-
-    bool has_archive = false;
-    for (char **word = own; *word != NULL; word++) {
-        g_autofree char *short_form = *word;
-        *word = own[1] == NULL ? spell_out(short_form) : g_strdup(short_form);
-        has_archive |= g_str_has_prefix(*word, "archive:") || g_str_has_prefix(*word, "session:/");
-    }
-
-    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    for (char **word = s->words; *word != NULL; word++) {
-        if (!(has_archive && names_session(*word)) &&
-            !g_strv_contains((const char *const *)own, *word))
-            g_strv_builder_add(words, *word);
-    }
-    g_strv_builder_addv(words, (const char **)own);
-    s->earlier_words = g_strv_builder_end(words);
-    return true;
-}
-
 bool report_options_parse(struct report_options *s, int argc, char **argv, GError **error)
 {
     s->words = read_options(s, argc, argv);
@@ -225,7 +173,8 @@ bool report_options_parse(struct report_options *s, int argc, char **argv, GErro
                   s->stacks || s->diff;
     if (!profile_selection_split(s->words, &s->earlier_words, &s->later_words, error) ||
         !parse_values(s, error) || !check_combination(s, error) ||
-        (s->diff != NULL && !parse_diff(s, error)))
+        (s->diff != NULL &&
+         (s->earlier_words = reader_diff_words(s->diff, s->words, error)) == NULL))
         return false;
 
     choose_view(s);
