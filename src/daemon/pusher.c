@@ -23,6 +23,9 @@
 /* Half the rate that a server allows, so that catching up does not run into its limit. */
 #define NS_PER_BYTE 500
 
+#define LOCK_FOR_SCOPE(self) \
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&(self)->mutex)
+
 enum { TENANT_LENGTH_MAX = 150, DOUBTFUL_TRIES_MAX = 3 };
 
 /* All before `window` is done with, as are the first `tallies` in it. Between two windows, its end
@@ -117,7 +120,7 @@ static bool load_place(pusher *self, GError **error)
 static bool is_out_of_time(void *context)
 {
     pusher *self = context;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->mutex);
+    LOCK_FOR_SCOPE(self);
     return clock_now_ns(CLOCK_MONOTONIC) >= self->deadline_ns;
 }
 
@@ -125,7 +128,7 @@ static bool is_out_of_time(void *context)
 static bool rest(pusher *self, uint64_t length_ns)
 {
     int64_t end_us = g_get_monotonic_time() + (int64_t)(length_ns / 1000);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->mutex);
+    LOCK_FOR_SCOPE(self);
     while (self->deadline_ns == UINT64_MAX &&
            g_cond_wait_until(&self->changed, &self->mutex, end_us))
         continue;
@@ -148,7 +151,7 @@ static void set_trouble(pusher *self, const char *consequence, const char *reaso
 
 static void count(pusher *self, uint64_t *total, const struct profile_tally *tallies, unsigned n)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->mutex);
+    LOCK_FOR_SCOPE(self);
     for (unsigned i = 0; i < n; i++)
         *total += tallies[i].amount.samples;
 }
@@ -248,7 +251,7 @@ static bool send_window(pusher *self)
 /* Returns how far the session can be read, once that is not where we are; or 0 to end. */
 static uint64_t await_offer(pusher *self)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->mutex);
+    LOCK_FOR_SCOPE(self);
     while (self->offered_ns == 0 || self->offered_ns == self->place.window.since_ns) {
         if (self->deadline_ns != UINT64_MAX)
             return 0;
@@ -323,7 +326,7 @@ pusher *pusher_new(const struct push_options *options, const char *directory,
 
 static void announce(pusher *self, uint64_t *field, uint64_t value)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->mutex);
+    LOCK_FOR_SCOPE(self);
     *field = value;
     g_cond_signal(&self->changed);
 }
@@ -349,7 +352,7 @@ void pusher_offer(pusher *self, uint64_t until_unix_ns)
 
 char *pusher_describe(pusher *self)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->mutex);
+    LOCK_FOR_SCOPE(self);
     g_autofree char *trouble = g_strdelimit(g_strdup(self->trouble ?: ""), "\r\n", ' ');
     return g_strdup_printf("%" PRIu64 " samples accepted, %" PRIu64 " refused%s%s", self->accepted,
                            self->given_up, trouble[0] != '\0' ? "; failing: " : "", trouble);

@@ -161,7 +161,7 @@ struct pyroscope_answer pyroscope_send(pyroscope *self, const char *name,
     struct pyroscope_answer answer = {.verdict = PYROSCOPE_UNAVAILABLE};
     g_autoptr(GError) error = NULL;
     struct curl_slist *headers = make_headers(self->options, &error);
-    if (headers == NULL) {
+    if (error != NULL) {
         g_strlcpy(answer.reason, error->message, sizeof answer.reason);
         return answer;
     }

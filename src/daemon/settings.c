@@ -26,36 +26,36 @@ enum traits {
 static const struct description {
     const char *key, *fallback;
     unsigned traits;
-    const char *option, *argument, *help;
     char letter;
+    const char *option, *argument, *help;
 } descriptions[SETTINGS] = {
-    {"SESSION_DIR", SETTINGS_DEFAULT_DIRECTORY, CLASSIC | PATH, "session-dir", "DIR",
-     "write to DIR/samples (default: " SETTINGS_DEFAULT_DIRECTORY ")", 0},
+    {"SESSION_DIR", SETTINGS_DEFAULT_DIRECTORY, CLASSIC | PATH, 0, "session-dir", "DIR",
+     "write to DIR/samples (default: " SETTINGS_DEFAULT_DIRECTORY ")"},
     {"SEPARATE_LIB", "0", CLASSIC, .option = "separate-lib"},
     {"SEPARATE_KERNEL", "0", CLASSIC, .option = "separate-kernel"},
     {"SEPARATE_THREAD", "0", CLASSIC, .option = "separate-thread"},
     {"SEPARATE_CPU", "0", CLASSIC, .option = "separate-cpu"},
-    {"VMLINUX", "none", CLASSIC | PATH | OPTIONAL, "vmlinux", "FILE",
-     "the running kernel, uncompressed", 'k'},
-    {"IMAGE_FILTER", "", CLASSIC, "image", "LIST", "record only these binaries, or 'all'", 'i'},
+    {"VMLINUX", "none", CLASSIC | PATH | OPTIONAL, 'k', "vmlinux", "FILE",
+     "the running kernel, uncompressed"},
+    {"IMAGE_FILTER", "", CLASSIC, 'i', "image", "LIST", "record only these binaries, or 'all'"},
     {"BUF_SIZE", "0", OBSOLETE, .option = "buffer-size"},
     {"BUF_WATERSHED", "0", OBSOLETE, .option = "buffer-watershed"},
     {"CPU_BUF_SIZE", "0", CLASSIC | OBSOLETE, .option = "cpu-buffer-size"},
     {"NOTE_SIZE", "0", OBSOLETE, .option = "note-table-size"},
     {"CALLGRAPH", "0", CLASSIC, .option = "callgraph"},
-    {"KERNEL_RANGE", "", OBSOLETE, "kernel-range", "START,END", "accepted for old scripts", 'r'},
+    {"KERNEL_RANGE", "", OBSOLETE, 'r', "kernel-range", "START,END", "accepted for old scripts"},
     {"XENIMAGE", "none", CLASSIC | OBSOLETE, .option = "xen"},
     {"XEN_RANGE", "", OBSOLETE, .option = "xen-range"},
-    {"FREQUENCY", "99", 0, "frequency", "HZ", "rate for events without a count (default: 99)", 'F'},
-    {"MAX_SIZE", "1G", 0, "max-size", "SIZE", "keep at most so much data (default: 1G)", 0},
-    {"MAX_AGE", "7d", 0, "max-age", "TIME", "keep data for so long (default: 7d)", 0},
-    {"ROTATE", "15m", 0, "rotate", "TIME", "start a new segment so often (default: 15m)", 0},
-    {"PUSH_URL", "", OPTIONAL, "push", "URL", "send profiles to this Pyroscope, or 'none'", 0},
-    {"PUSH_INTERVAL", "60s", 0, "push-interval", "TIME", "send so often (default: 60s)", 0},
-    {"PUSH_CREDENTIALS", "", PATH | OPTIONAL, "push-credentials", "FILE",
-     "holds USER:PASSWORD, or Bearer TOKEN", 0},
-    {"PUSH_TENANT", "", OPTIONAL, "push-tenant", "ID", "the server's X-Scope-OrgID", 0},
-    {"PUSH_CA", "", PATH | OPTIONAL, "push-ca", "FILE", "trust these certificates only", 0},
+    {"FREQUENCY", "99", 0, 'F', "frequency", "HZ", "rate for events without a count (default: 99)"},
+    {"MAX_SIZE", "1G", 0, 0, "max-size", "SIZE", "keep at most so much data (default: 1G)"},
+    {"MAX_AGE", "7d", 0, 0, "max-age", "TIME", "keep data for so long (default: 7d)"},
+    {"ROTATE", "15m", 0, 0, "rotate", "TIME", "start a new segment so often (default: 15m)"},
+    {"PUSH_URL", "", OPTIONAL, 0, "push", "URL", "send profiles to this Pyroscope, or 'none'"},
+    {"PUSH_INTERVAL", "60s", 0, 0, "push-interval", "TIME", "send so often (default: 60s)"},
+    {"PUSH_CREDENTIALS", "", PATH | OPTIONAL, 0, "push-credentials", "FILE",
+     "holds USER:PASSWORD, or Bearer TOKEN"},
+    {"PUSH_TENANT", "", OPTIONAL, 0, "push-tenant", "ID", "the server's X-Scope-OrgID"},
+    {"PUSH_CA", "", PATH | OPTIONAL, 0, "push-ca", "FILE", "trust these certificates only"},
 };
 
 const char *settings_get(const daemon_settings *settings, enum setting which)
@@ -72,7 +72,7 @@ static bool is_default(enum setting which, const char *value)
 
 void settings_set(daemon_settings *settings, enum setting which, const char *value)
 {
-    g_autofree char *old = settings->values[which];
+    g_free(settings->values[which]);
     settings->values[which] = is_default(which, value) ? NULL : g_strdup(value);
 }
 

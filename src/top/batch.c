@@ -1,0 +1,68 @@
+#include "top/batch.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/timespan.h"
+#include "profile/quality.h"
+
+#include <poll.h>
+
+static void write_list(FILE *out, snapshot *shot, enum page_kind kind, uint64_t rows)
+{
+    g_autoptr(page) list = page_new(shot, &(struct page_request){.kind = kind});
+    unsigned width = terminal_of(out).width;
+    g_autofree char *labels = page_format(list, NULL, width);
+    fprintf(out, "%s\n", labels);
+    for (unsigned i = 0; i < MIN(list->lines->len, rows) && page_line_at(list, i)->self > 0; i++) {
+        g_autofree char *text = page_format(list, page_line_at(list, i), width);
+        fprintf(out, "%s\n", text);
+    }
+    fputc('\n', out);
+}
+
+static void write_snapshot(FILE *out, snapshot *shot, uint64_t rows)
+{
+    g_autofree char *time = profile_format_time(shot->profile->window.until_ns);
+    g_autofree char *summary = text_printable(shot->summary);
+    fprintf(out, "optop %s: %s\n\n", time, summary);
+    for (enum page_kind kind = PAGE_SYMBOLS; kind <= PAGE_PROCESSES && shot->samples > 0; kind++)
+        write_list(out, shot, kind, rows);
+}
+
+/* Returns false if a signal came first. */
+static bool wait_until(uint64_t due_ns, const live *source, int signal_fd)
+{
+    struct pollfd polls[] = {{signal_fd, POLLIN, 0}, {live_fd(source), POLLIN, 0}};
+    for (uint64_t now_ns; (now_ns = clock_now_ns(CLOCK_MONOTONIC)) < due_ns;) {
+        int wait_ms = (int)MIN((due_ns - now_ns) / NS_PER_MS + 1, INT_MAX);
+        if (poll(polls, G_N_ELEMENTS(polls), wait_ms) > 0)
+            break;
+    }
+    return poll(polls, 1, 0) <= 0;
+}
+
+bool batch_run(live *source, const struct batch_options *options, int signal_fd, FILE *out,
+               GError **error)
+{
+    uint64_t since_ns = live_start_time(source), due_ns = clock_now_ns(CLOCK_MONOTONIC);
+    bool goes_on = true;
+
+    for (uint64_t done = 0; goes_on && done < (options->iterations ?: UINT64_MAX); done++) {
+        due_ns = MAX(due_ns + options->timing.delay_ns, clock_now_ns(CLOCK_MONOTONIC));
+        goes_on = wait_until(due_ns, source, signal_fd);
+
+        uint64_t now_ns = clock_now_ns(CLOCK_REALTIME), window_ns = options->timing.window_ns;
+        if (window_ns != 0)
+            since_ns = MAX(live_start_time(source), now_ns - MIN(window_ns, now_ns));
+        g_autoptr(snapshot) shot = snapshot_take(source, since_ns, error);
+        if (shot == NULL)
+            return false;
+        since_ns = shot->profile->window.until_ns;
+        goes_on &= !live_has_ended(source);
+
+        write_snapshot(out, shot, options->rows);
+        if (fflush(out) != 0)
+            return fail_errno(error, "cannot write the output");
+    }
+    return true;
+}

@@ -1,0 +1,7 @@
+/* The page of a function's callers and callees. */
+#pragma once
+
+#include "top/page.h"
+
+/* A line's total is the share of all samples that passed through that call, each counted once. */
+void page_fill_calls(page *self, snapshot *shot, uint32_t pid, struct profile_function *function);

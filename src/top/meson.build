@@ -1,0 +1,8 @@
+curses = dependency('ncursesw', required: get_option('ncurses'))
+
+uses = ['daemon']
+needs = [curses]
+names = ['batch', 'browser', 'calls', 'code', 'live', 'page',
+         curses.found() ? 'screen_curses' : 'screen_none', 'snapshot']
+
+commands += {'optop': []}

@@ -1,0 +1,85 @@
+#include "top/snapshot.h"
+
+#include "base/timespan.h"
+#include "profile/quality.h"
+
+#include <inttypes.h>
+
+static void append_target(GString *line, const struct session_run *run)
+{
+    if (run->target == TARGET_SYSTEM)
+        g_string_append(line, "the whole system");
+    else if (run->target == TARGET_COMMAND)
+        g_string_append(line, run->target_name);
+    else
+        g_string_append_printf(line, "%s %s", run->target == TARGET_CGROUP ? "cgroup" : "pid",
+                               run->target_name);
+}
+
+static char *summarise(snapshot *self)
+{
+    const struct profile *profile = self->profile;
+    const struct profile_event *event = profile->events->pdata[0];
+    uint64_t weight = snapshot_focus(self, 0, NULL);
+    uint64_t length_ns = MAX(profile->window.until_ns - profile->window.since_ns, 1);
+    stack_census census = profile_count_stacks(profile);
+
+    GString *line = g_string_new(NULL);
+    g_string_append_printf(line, "%" PRIu64 " samples of %s in %.1f s", self->samples,
+                           event->recorded.name, ns_to_seconds(length_ns));
+    if ((event->recorded.flags & EVENT_NANOSECONDS) != 0)
+        g_string_append_printf(line, ", %.0f%% CPU", profile_percent(weight, length_ns));
+    if (profile->losses[LOSS_SAMPLES] > 0)
+        g_string_append_printf(line, ", %" PRIu64 " lost", profile->losses[LOSS_SAMPLES]);
+    if (profile->losses[LOSS_THROTTLED] > 0)
+        g_string_append(line, ", throttled");
+    if (census.truncated > 0)
+        g_string_append_printf(line, ", %.1f%% truncated",
+                               profile_percent(census.truncated, census.samples));
+    append_target(g_string_append(line, "; "), &profile->run);
+    return g_string_free(line, FALSE);
+}
+
+snapshot *snapshot_take(live *source, uint64_t since_unix_ns, GError **error)
+{
+    struct profile *profile = live_read(source, since_unix_ns, error);
+    if (profile == NULL)
+        return NULL;
+
+    snapshot *self = g_new(snapshot, 1);
+    *self = (snapshot){profile, .tallies = ARRAY_NEW(struct profile_tally)};
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        if (profile_context(profile, tally)->thread->process->pid != 0) {
+            g_array_append_vals(self->tallies, tally, 1);
+            self->samples += tally->amount.samples;
+        }
+    }
+    self->summary = summarise(self);
+    return self;
+}
+
+void snapshot_free(snapshot *self)
+{
+    if (self == NULL)
+        return;
+    profile_free(self->profile);
+    g_array_unref(self->tallies);
+    g_free(self->summary);
+    g_free(self);
+}
+
+uint64_t snapshot_focus(snapshot *self, uint32_t pid, const struct profile_function *function)
+{
+    const struct profile *profile = self->profile;
+    uint64_t weight = 0;
+    g_array_set_size(profile->tallies, 0);
+    ARRAY_FOR_EACH (struct profile_tally, tally, self->tallies) {
+        if ((pid == 0 || profile_context(profile, tally)->thread->process->pid == pid) &&
+            (function == NULL ||
+             profile_stack_frame(profile, tally->stack)->function == function)) {
+            g_array_append_vals(profile->tallies, tally, 1);
+            weight += tally->amount.weight;
+        }
+    }
+    return weight;
+}
