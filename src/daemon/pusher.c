@@ -220,6 +220,7 @@ static bool send_window(pusher *self)
         .session_directory = self->directory,
         .selection = &(profile_selection){{0}},
         .window = self->place.window,
+        .recorded_names_only = true,
     };
     g_autoptr(GError) error = NULL;
     g_autoptr(profile_t) profile = profile_open(&query, &error);

@@ -34,7 +34,7 @@ static const char *const action_names[ACTIONS] = {
 enum { SHUTDOWN_PATIENCE_MS = 15000, POLL_MS = 10 };
 
 struct request {
-    bool actions[ACTIONS], status, setup, asks_for_help;
+    bool actions[ACTIONS], status, setup;
     const char *save_name, *separate, *verbose, *domains, *s390_size;
     GPtrArray *events;
     struct settings_options options;
@@ -81,7 +81,6 @@ static void parse_options(struct request *r, int argc, char **argv)
         {"xen", 0, "FILE", old, .text = &given[SETTING_XENIMAGE]},
         {"active-domains", 0, "LIST", old, .text = &r->domains},
         {"verbose", 'V', "LIST", old, .text = &r->verbose, .implied = "all"},
-        {"help", 'h', NULL, "show this help; it does not shut down", .flag = &r->asks_for_help},
         {0},
     };
     struct option_syntax syntax = {
@@ -90,16 +89,21 @@ static void parse_options(struct request *r, int argc, char **argv)
                    "$HOME/.oprofile/daemonrc.",
         .tables = (const struct option_spec *[]){table, r->options.table, old_table, NULL},
     };
+    char *help[] = {argv[0], "--help", NULL};
+    bool has_h = g_strv_contains((const char *const *)argv, "-h");
+    if (has_h)
+        tool_say("opcontrol: -h shows this help; to end the daemon, use --shutdown");
+    if (argc == 1)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    if (argc == 1 || has_h)
+        tool_start("opcontrol", syntax, EXIT_FAILURE, 2, help);
+
     char **words = tool_start("opcontrol", syntax, EXIT_FAILURE, argc, argv);
     actions[SAVE] = r->save_name != NULL;
 
     if (words[0] != NULL) {
         tool_say("opcontrol: %s: not an option; 'opcontrol --help' lists them.", words[0]);
         exit(EXIT_FAILURE);
-    }
-    if (argc == 1 || r->asks_for_help) {
-        options_print_help(&syntax, "opcontrol", argc == 1 ? stderr : stdout);
-        exit(EXIT_SUCCESS);
     }
 }
 

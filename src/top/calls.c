@@ -35,16 +35,15 @@ void page_fill_calls(page *self, snapshot *shot, uint32_t pid, struct profile_fu
     g_autofree struct link *itself = g_new0(struct link, profile->functions->len);
 
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
-        const struct profile_function *inner = NULL;
-        unsigned depth = 0;
+        uint32_t inner = PROFILE_NO_ID, depth = 0;
         STACK_FOR_EACH (stack, profile, tally->stack) {
-            const struct profile_function *outer = profile_stack_frame(profile, stack)->function;
-            if (outer == function)
-                count(&itself[outer->index], tally, depth == 0);
-            if (outer == function && inner != NULL)
-                count(&callees[inner->index], tally, depth == 1);
-            if (inner == function)
-                count(&callers[outer->index], tally, depth == 1);
+            uint32_t outer = profile_stack_frame(profile, stack)->function->index;
+            if (outer == function->index)
+                count(&itself[outer], tally, depth == 0);
+            if (outer == function->index && depth > 0)
+                count(&callees[inner], tally, depth == 1);
+            if (inner == function->index)
+                count(&callers[outer], tally, depth == 1);
             inner = outer;
             depth++;
         }

@@ -236,6 +236,7 @@ struct profile *live_read(live *self, uint64_t since_unix_ns, GError **error)
         .session_directory = self->directory,
         .selection = &(profile_selection){{0}},
         .window = {since_unix_ns, clock_now_ns(CLOCK_REALTIME)},
+        .recorded_names_only = true,
     };
     if (!catch_up(self, error))
         return NULL;
