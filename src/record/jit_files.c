@@ -55,6 +55,14 @@ char *jit_files_open_directory(const struct task_event *cause, struct task_event
     return NULL;
 }
 
+char *jit_files_open_memory(const struct task_event *cause, struct task_event *event)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%u/mem", cause->tid);
+    *event = about(cause, TASK_JIT_MEMORY);
+    event->jit.fd = open(path, O_RDONLY | O_CLOEXEC);
+    return NULL;
+}
+
 bool jit_files_read_excerpt(const struct task_event *mapped, uint8_t excerpt[TASK_EXCERPT_SIZE])
 {
     struct iovec ours = {excerpt, TASK_EXCERPT_SIZE};

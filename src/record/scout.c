@@ -127,6 +127,7 @@ static void seek_directory(scout *self, const struct task_event *cause)
     if (process != NULL && process->generates && !process->has_directory) {
         process->has_directory = true;
         pass_jit_file(self, cause, jit_files_open_directory);
+        pass_jit_file(self, cause, jit_files_open_memory);
     }
 }
 

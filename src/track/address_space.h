@@ -10,10 +10,6 @@ struct mapping {
     uint64_t file_offset;
     struct code_image *image; /* borrowed; NULL for anonymous memory */
     uint64_t since_ns;
-
-    /* If it is a row of trampolines; otherwise 0: */
-    uint64_t first_trampoline;
-    uint32_t stride;
 };
 
 typedef struct address_space address_space;

@@ -2,6 +2,7 @@
 
 #include "base/idmap.h"
 #include "base/timespan.h"
+#include "track/generated_rules.h"
 
 #include <inttypes.h>
 
@@ -11,19 +12,12 @@
 #define SPAN_MAX_NS (4 * NS_PER_SECOND)
 enum { SPAN_SHARE = 16 };
 
-enum { RULES_MAX = 1 << 14 };
-
 struct provisional {
     struct code_frame frame;
     uint64_t first_ns, last_ns, expiry_ns;
     struct jit_piece expected; /* as known when it was made */
     struct jit_piece placed;
     bool is_fresh; /* it has had samples since it was last placed */
-};
-
-struct known_rule {
-    struct jit_piece piece;
-    struct rule *rule; /* or NULL */
 };
 
 struct generated {
@@ -33,7 +27,7 @@ struct generated {
     uint64_t polled_ns, settled_version;
     GPtrArray *images;
     idmap image_numbers; /* start and size -> 1 + index */
-    GHashTable *rules;   /* runtime address -> known_rule */
+    generated_rules *rules;
 
     /* Of one segment: */
     uint32_t segment;
@@ -42,22 +36,15 @@ struct generated {
     bool has_told_problem;
 };
 
-static void free_rule(void *data)
-{
-    g_free(((struct known_rule *)data)->rule);
-    g_free(data);
-}
-
 generated *generated_new(scribe *book, uint32_t pid, jit_names *names)
 {
     generated *self = g_new(generated, 1);
-    *self =
-        (generated){book,
-                    pid,
-                    names,
-                    .images = g_ptr_array_new_with_free_func(code_image_free),
-                    .rules = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, free_rule),
-                    .frames = ARRAY_NEW(struct provisional)};
+    *self = (generated){book,
+                        pid,
+                        names,
+                        .images = g_ptr_array_new_with_free_func(code_image_free),
+                        .rules = generated_rules_new(),
+                        .frames = ARRAY_NEW(struct provisional)};
     return self;
 }
 
@@ -67,7 +54,7 @@ void generated_free(generated *self)
     jit_names_unref(self->names);
     g_ptr_array_unref(self->images);
     idmap_clear(&self->image_numbers);
-    g_hash_table_unref(self->rules);
+    generated_rules_free(self->rules);
     g_array_unref(self->frames);
     idmap_clear(&self->newest);
     g_free(self);
@@ -104,22 +91,23 @@ static struct jit_piece find(generated *self, uint64_t runtime_address, uint64_t
 }
 
 const struct rule *generated_rule(generated *self, const struct unwind_arch *arch,
-                                  uint64_t runtime_address, uint64_t time_ns)
+                                  uint64_t runtime_address, bool is_return, uint64_t time_ns)
 {
-    struct jit_piece piece = find(self, runtime_address, time_ns);
-    const struct known_rule *known = g_hash_table_lookup(self->rules, &runtime_address);
-    if (piece.source == NULL || (known != NULL && jit_pieces_equal(known->piece, piece)))
-        return piece.source != NULL ? known->rule : NULL;
+    return generated_rules_find(self->rules, arch, find(self, runtime_address - is_return, time_ns),
+                                runtime_address, is_return, time_ns);
+}
 
-    struct rule rule;
-    struct known_rule found = {piece, jit_piece_rule(piece, arch, runtime_address, &rule)
-                                          ? g_memdup2(&rule, rule_size(&rule))
-                                          : NULL};
-    if (g_hash_table_size(self->rules) >= RULES_MAX)
-        g_hash_table_remove_all(self->rules);
-    g_hash_table_insert(self->rules, g_memdup2(&runtime_address, sizeof runtime_address),
-                        g_memdup2(&found, sizeof found));
-    return found.rule;
+bool generated_read(const generated *self, uint64_t runtime_address, void *buffer, size_t size)
+{
+    return generated_rules_read(self->rules, runtime_address, buffer, size);
+}
+
+void generated_add(generated *self, const struct task_event *event)
+{
+    if (event->type == TASK_JIT_MEMORY)
+        generated_rules_set_memory(self->rules, event->jit.fd);
+    else
+        jit_names_add(self->names, event);
 }
 
 static void follow_scribe(generated *self)

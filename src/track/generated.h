@@ -19,9 +19,15 @@ jit_names *generated_names(const generated *self);
 /* The image that stands for an anonymous mapping. Its offsets are runtime addresses. */
 struct code_image *generated_image(generated *self, const struct mapping *mapping);
 
-/* Returns the rule that the runtime gave for an address, until the next call; or NULL. */
+/* Takes over the descriptor in a TASK_JIT_ event. */
+void generated_add(generated *self, const struct task_event *event);
+
+/* Returns the rule for a frame, until the next call; or NULL. */
 const struct rule *generated_rule(generated *self, const struct unwind_arch *arch,
-                                  uint64_t runtime_address, uint64_t time_ns);
+                                  uint64_t runtime_address, bool is_return, uint64_t time_ns);
+
+/* Reads code as it is now, while the process lives. */
+bool generated_read(const generated *self, uint64_t runtime_address, void *buffer, size_t size);
 
 /* Gives its number to a frame in such an image. */
 void generated_number_frame(generated *self, struct code_frame *frame, uint64_t time_ns);

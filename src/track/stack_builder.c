@@ -1,6 +1,5 @@
 #include "track/stack_builder.h"
 
-#include "track/anonymous.h"
 #include "track/generated.h"
 #include "unwind/walk.h"
 
@@ -142,18 +141,20 @@ static struct unwind_code locate(void *context, uint64_t runtime_address)
 
     const struct code_image *image = mapping->image;
     uint64_t file_offset = runtime_address - mapping->start + mapping->file_offset;
-    code.is_generated = image == NULL;
-    if (mapping->stride != 0 && builder->sample_arch == &unwind_arch_x86_64)
-        code.rule = anonymous_trampoline_rule(mapping, runtime_address);
-    else if (image == NULL && builder->sample_arch != NULL)
-        code.rule = generated_rule(builder->process->generated, builder->sample_arch,
-                                   runtime_address, builder->time_ns);
+    code.is_generated = image == NULL || image->runtime == RUNTIME_NODE; /* V8 has some built in */
     if (image != NULL && image->unwind_table != NULL &&
         unwind_table_arch(image->unwind_table) ==
             (builder->sample_arch ?: unwind_table_arch(image->unwind_table)) &&
         layout_to_address(image->layout, file_offset, &code.elf_address))
         code.table = image->unwind_table;
     return code;
+}
+
+static const struct rule *infer(void *context, uint64_t runtime_address, bool is_return)
+{
+    stack_builder *builder = context;
+    return generated_rule(builder->process->generated, builder->sample_arch, runtime_address,
+                          is_return, builder->time_ns);
 }
 
 static struct unwind_registers registers_of(const struct unwind_arch *arch,
@@ -202,6 +203,7 @@ static enum session_stack_root unwind(stack_builder *builder, const struct task_
         .chain = chain.length > 0 ? chain.addresses + 1 : NULL, /* the first is no caller */
         .chain_length = chain.length > 0 ? chain.length - 1 : 0,
         .locate = locate,
+        .infer = infer,
         .context = builder,
     };
     enum unwind_end end;

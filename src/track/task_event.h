@@ -23,6 +23,7 @@ enum task_event_type {
     TASK_CGROUP,        /* `cgroup_id` has the path `text` */
     TASK_JIT_DUMP,      /* the process names its code in the file `jit`, at `text` */
     TASK_JIT_DIRECTORY, /* it may do so in a map in `jit`, which is its /tmp */
+    TASK_JIT_MEMORY,    /* `jit` is its memory */
     TASK_KERNEL_CODE, /* the BPF function `text` is now at `mapping`; nothing is, if that is NULL */
     TASK_LOST,        /* `lost_count` samples */
     TASK_THROTTLED,

@@ -1,8 +1,8 @@
 #include "track/task_table.h"
 
 #include "base/timespan.h"
-#include "track/anonymous.h"
 #include "track/code_image.h"
+#include "track/moved_text.h"
 
 /* A task is still sampled after its exit is announced, while the kernel frees its memory. */
 #define AFTERLIFE_NS (5 * NS_PER_SECOND)
@@ -150,7 +150,7 @@ static struct process *map(struct process *process, const struct task_event *eve
     struct mapping added = {start, start + mapping->size, image ? mapping->file_offset : start,
                             image, .since_ns = event->time_ns};
     if (mapping->excerpt != NULL)
-        anonymous_recognize(process->space, mapping->excerpt, &added);
+        moved_text_recognize(process->space, mapping->excerpt, &added);
     address_space_map(&process->space, added);
     if (image != NULL && image->runtime != RUNTIME_NONE)
         process->runtime = image->runtime;

@@ -143,9 +143,10 @@ static void number_generated_frames(struct process *process, struct built_stack 
 static void follow_generated_code(tracker *self, const struct task_event *event)
 {
     struct process *process = task_table_process(self->tasks, event->pid);
-    if (event->type == TASK_JIT_DUMP || event->type == TASK_JIT_DIRECTORY) {
+    if (event->type == TASK_JIT_DUMP || event->type == TASK_JIT_DIRECTORY ||
+        event->type == TASK_JIT_MEMORY) {
         if (process != NULL)
-            jit_names_add(generated_names(generated_of(self, process, NULL)), event);
+            generated_add(generated_of(self, process, NULL), event);
         else
             file_close(&(int){event->jit.fd});
     } else if (process == NULL) {

@@ -22,8 +22,10 @@ enum frame_style {
 
 /* The code that a signal handler returns to, if it has no rules of its own. */
 struct signal_return {
-    uint8_t code[8];
-    int32_t context_offset; /* from the stack pointer to the saved registers, in column order */
+    uint8_t code[12];
+    unsigned size, second_offset; /* it has two instructions */
+    int32_t context_offset;       /* from the stack pointer to the saved registers */
+    const uint8_t *slots;         /* where each column is among them; NULL if in column order */
 };
 
 struct unwind_arch {

@@ -30,8 +30,8 @@ static bool has_frame(const uint8_t *prologue, size_t size, uint32_t next)
 
 /* mov x8, #__NR_rt_sigreturn; svc 0. The registers follow a siginfo, the start of a ucontext, and
  * the fault address. */
-static const struct signal_return signal_return = {{0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4},
-                                                   128 + 176 + 8};
+static const struct signal_return signal_return = {
+    {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4}, 8, 4, 128 + 176 + 8, NULL};
 
 const struct unwind_arch unwind_arch_arm64 = {
     .elf_machine = EM_AARCH64,

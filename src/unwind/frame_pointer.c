@@ -10,7 +10,7 @@ static bool read_code(const struct unwind_code *code, uint64_t elf_address, void
     return elf_file_read_code(file, elf_address, buffer, size);
 }
 
-static bool could_be_return_address(const struct unwind_request *request, uint64_t runtime_address)
+bool unwind_could_return_to(const struct unwind_request *request, uint64_t runtime_address)
 {
     struct unwind_code code = request->locate(request->context, runtime_address - 1);
     if (code.table == NULL)
@@ -30,7 +30,7 @@ static bool holds_return_address(const struct unwind_request *request, struct un
     for (uint64_t at = from; at < to; at += memory->word_size) {
         uint64_t word;
         if (!memory_read(memory, at, memory->word_size, &word) ||
-            could_be_return_address(request, word))
+            unwind_could_return_to(request, word))
             return true;
     }
     return false;
@@ -91,7 +91,7 @@ bool frame_pointer_step(const struct unwind_request *request, const struct unwin
     if (!registers_get(registers, arch->fp_column, &fp) || fp < sp || fp % word != 0 ||
         !memory_read(memory, fp, arch->word_size, &caller_fp) ||
         !memory_read(memory, fp + word, arch->word_size, &return_address) ||
-        !could_be_return_address(request, unwind_strip_signature(request, return_address)) ||
+        !unwind_could_return_to(request, unwind_strip_signature(request, return_address)) ||
         !frame_is_own(request, frame, code, memory, sp, fp))
         return false;
 

@@ -7,6 +7,9 @@
 
 #include "unwind/walk.h"
 
+/* Whether the address is in known code and, if that can be read, follows a call. */
+bool unwind_could_return_to(const struct unwind_request *request, uint64_t runtime_address);
+
 /* Moves `registers` from `frame`, which lies in `code`, to its caller. False if that is unsafe. */
 bool frame_pointer_step(const struct unwind_request *request, const struct unwind_frame *frame,
                         const struct unwind_code *code, struct unwind_memory *memory,

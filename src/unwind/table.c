@@ -4,6 +4,7 @@
 #include "unwind/table.h"
 
 #include "base/idmap.h"
+#include "unwind/inference.h"
 
 enum { NO_RULE = 1 };
 
@@ -25,7 +26,7 @@ struct unwind_table {
     GArray *rows;
     GArray *functions;      /* of row_range */
     idmap function_numbers; /* start and size -> 1 + index into `functions` */
-    idmap answers;          /* address -> rule number */
+    idmap answers;          /* address, and 0 unless inferred -> rule number */
 };
 
 static guint hash_rule(const void *key)
@@ -148,14 +149,15 @@ static bool is_entry_code(unwind_table *table, uint64_t elf_address)
  */
 static bool is_signal_return(const unwind_table *table, uint64_t elf_address)
 {
-    enum { INSTRUCTION_SIZE = 4 };
     const struct signal_return *known = table->arch->signal_return;
-    uint8_t code[sizeof known->code];
-    uint64_t start = (elf_address + 1) / INSTRUCTION_SIZE * INSTRUCTION_SIZE;
+    if (known == NULL)
+        return false;
 
-    for (uint64_t back = 0; known != NULL && back < sizeof code; back += INSTRUCTION_SIZE) {
-        if (elf_file_read_code(binary_file(table->code), start - back, code, sizeof code) &&
-            memcmp(code, known->code, sizeof code) == 0)
+    uint8_t code[sizeof known->code];
+    const uint64_t starts[] = {elf_address + 1, elf_address, elf_address - known->second_offset};
+    for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
+        if (elf_file_read_code(binary_file(table->code), starts[i], code, known->size) &&
+            memcmp(code, known->code, known->size) == 0)
             return true;
     }
     return false;
@@ -172,10 +174,12 @@ static uint32_t implied_rule(unwind_table *table, uint64_t elf_address)
         rule.recipes[rule.count++] =
             (struct recipe){.kind = RECIPE_UNDEFINED, .column = arch->pc_column};
     } else if (is_signal_return(table, elf_address)) {
+        const uint8_t *slots = arch->signal_return->slots;
         rule.is_signal_frame = true;
         for (uint8_t column = 0; column < arch->column_count; column++)
             rule.recipes[rule.count++] = (struct recipe){
-                .offset = arch->signal_return->context_offset + column * (int)arch->word_size,
+                .offset = arch->signal_return->context_offset +
+                          (slots != NULL ? slots[column] : column) * (int)arch->word_size,
                 RECIPE_AT_CFA,
                 column};
     } else if (arch->link_column != 0 && binary_is_stub(table->code, elf_address)) {
@@ -206,4 +210,61 @@ const struct rule *unwind_table_lookup(unwind_table *table, uint64_t elf_address
     if (*number == 0)
         *number = find_rule(table, elf_address);
     return g_ptr_array_index(table->rules, *number);
+}
+
+static bool read_code(void *file, uint64_t elf_address, void *buffer, size_t size)
+{
+    return elf_file_read_code(file, elf_address, buffer, size);
+}
+
+static uint32_t infer_rule(unwind_table *table, uint64_t elf_address, bool is_return)
+{
+    /* The cold part of a function has a symbol of its own, but is entered with a frame. */
+    struct symbol function;
+    bool has_start = binary_function_at(table->code, elf_address - is_return, &function) &&
+                     strstr(function.name, ".cold") == NULL;
+    struct rule rule;
+    struct code_reader code = {read_code, binary_file(table->code)};
+    return rule_infer(code, elf_address, is_return, has_start ? function.start : 0, &rule)
+               ? intern_rule(table, &rule)
+               : NO_RULE;
+}
+
+const struct rule *unwind_table_infer(unwind_table *table, uint64_t elf_address, bool is_return)
+{
+    if (table->arch != &unwind_arch_x86_64)
+        return NULL;
+    uint32_t *number = idmap_slot(&table->answers, elf_address, 1 + is_return);
+    if (*number == 0)
+        *number = infer_rule(table, elf_address, is_return);
+    return g_ptr_array_index(table->rules, *number);
+}
+
+struct scan {
+    uint64_t function_start;
+    unwind_row_sink sink;
+    void *context;
+};
+
+static void pass_row(void *context, uint32_t offset, const struct rule *rule)
+{
+    const struct scan *scan = context;
+    scan->sink(scan->context, scan->function_start + offset, rule);
+}
+
+void unwind_table_scan(unwind_table *table, uint64_t elf_address, uint64_t size,
+                       unwind_row_sink sink, void *context)
+{
+    enum { FUNCTION_ALIGNMENT = 16 };
+    for (uint64_t at = elf_address; at - elf_address < size;) {
+        struct cfi_function function;
+        if (!binary_cfi_at(table->code, at, &function)) {
+            at = (at | (FUNCTION_ALIGNMENT - 1)) + 1;
+            continue;
+        }
+        rule_compile(table->arch, &function, pass_row,
+                     &(struct scan){function.start, sink, context});
+        at = MAX(function.start + function.size, at + 1);
+        sink(context, at, NULL);
+    }
 }

@@ -17,3 +17,14 @@ binary *unwind_table_binary(const unwind_table *table);
 
 /* Returns the rule at `elf_address`, which lives as long as the table; or NULL if there is none. */
 const struct rule *unwind_table_lookup(unwind_table *table, uint64_t elf_address);
+
+/* Likewise, by inference.h, for an instruction that has no rule. */
+const struct rule *unwind_table_infer(unwind_table *table, uint64_t elf_address, bool is_return);
+
+/* Receives the rule, or NULL, that holds from `elf_address` until the next call. */
+typedef void (*unwind_row_sink)(void *context, uint64_t elf_address, const struct rule *rule);
+
+/* Passes on the rules that are stated for a range, in order, without keeping them. The first may
+ * start before it, and the last after. */
+void unwind_table_scan(unwind_table *table, uint64_t elf_address, uint64_t size,
+                       unwind_row_sink sink, void *context);

@@ -18,6 +18,7 @@ struct walk {
     struct unwind_registers registers;
     struct unwind_code code;
     const struct rule *rule;
+    bool is_sp_rough; /* a runtime may have put more on the stack than its frame pointer shows */
 };
 
 static bool stop(struct walk *walk, enum unwind_end end)
@@ -51,7 +52,7 @@ static bool enter_frame(struct walk *walk, uint64_t runtime_address, bool is_ret
     struct unwind_code code =
         walk->request->locate(walk->request->context, runtime_address - is_return);
     walk->code = code;
-    walk->rule = code.table != NULL ? unwind_table_lookup(code.table, code.elf_address) : code.rule;
+    walk->rule = code.table != NULL ? unwind_table_lookup(code.table, code.elf_address) : NULL;
 
     /* The kernel makes a signal handler return to the very start of the trampoline. */
     if (walk->rule != NULL && walk->rule->is_signal_frame)
@@ -155,6 +156,7 @@ static bool step_by_rule(struct walk *walk)
     uint64_t sp = walk->registers.values[arch->sp_column];
 
     walk->memory.missed = false;
+    walk->is_sp_rough = false;
     if (!recover_caller(walk))
         return stop(walk, walk->memory.missed ? UNWIND_OUT_OF_STACK : UNWIND_BAD_RULE);
 
@@ -175,8 +177,49 @@ static bool step_by_rule(struct walk *walk)
     return true;
 }
 
-static bool step_by_frame_pointer(struct walk *walk)
+static const struct rule *infer(const struct walk *walk)
 {
+    const struct unwind_request *request = walk->request;
+    const struct unwind_frame *frame = &walk->frames[walk->count - 1];
+    if (walk->code.table != NULL)
+        return unwind_table_infer(walk->code.table, walk->code.elf_address + frame->is_return,
+                                  frame->is_return);
+    return walk->code.is_generated && request->infer != NULL
+               ? request->infer(request->context, frame->runtime_address, frame->is_return)
+               : NULL;
+}
+
+/* Moves the registers to the caller, if a rule can be inferred and it leads to a return address. */
+static bool recover_by_inference(struct walk *walk)
+{
+    const struct unwind_arch *arch = walk->arch;
+    struct walk trial = *walk;
+    trial.rule = infer(walk);
+    trial.memory.missed = false;
+    if (trial.rule == NULL || (walk->is_sp_rough && trial.rule->cfa.base == arch->sp_column))
+        return false;
+
+    bool is_sound = recover_caller(&trial) &&
+                    trial.registers.values[arch->sp_column] >=
+                        walk->registers.values[arch->sp_column] + (arch->link_column == 0) &&
+                    unwind_could_return_to(walk->request, trial.registers.values[arch->pc_column]);
+    walk->memory.missed = trial.memory.missed;
+    if (is_sound) {
+        walk->registers = trial.registers;
+        walk->is_sp_rough = walk->code.is_generated && trial.rule->cfa.base != arch->sp_column;
+    }
+    return is_sound;
+}
+
+static bool step_without_rule(struct walk *walk)
+{
+    walk->memory.missed = false;
+    if (recover_by_inference(walk))
+        return enter_frame(walk, walk->registers.values[walk->arch->pc_column], true);
+    if (walk->memory.missed)
+        return stop(walk, UNWIND_OUT_OF_STACK);
+
+    walk->is_sp_rough = walk->code.is_generated;
     if (!frame_pointer_step(walk->request, &walk->frames[walk->count - 1], &walk->code,
                             &walk->memory, &walk->registers))
         return stop(walk, UNWIND_NO_RULE);
@@ -241,7 +284,7 @@ static bool step(struct walk *walk)
         return step_by_back_chain(walk);
     if (walk->arch->frames == FRAMES_BACK_CHAINED && walk->rule == NULL)
         return stop(walk, UNWIND_NO_RULE);
-    return walk->rule != NULL ? step_by_rule(walk) : step_by_frame_pointer(walk);
+    return walk->rule != NULL ? step_by_rule(walk) : step_without_rule(walk);
 }
 
 size_t unwind_walk(const struct unwind_request *request, struct unwind_frame *frames,

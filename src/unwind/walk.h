@@ -1,7 +1,7 @@
 /* Walks a user stack: registers and stack bytes in, frames out.
  *
- * A frame is reported only if call frame information or a checked frame pointer leads to it, and
- * it lies in known code. Otherwise the walk ends, and says why. */
+ * A frame is reported only if call frame information, the instructions themselves or a checked
+ * frame pointer lead to it, and it lies in known code. Otherwise the walk ends, and says why. */
 #pragma once
 
 #include "unwind/state.h"
@@ -23,8 +23,7 @@ struct unwind_code {
     const void *region;  /* the caller's own handle, passed through; NULL if nothing is */
     unwind_table *table; /* NULL if there are no rules to be had */
     uint64_t elf_address;
-    bool is_generated;       /* anonymous memory */
-    const struct rule *rule; /* for generated code, if known; until the next call */
+    bool is_generated; /* anonymous memory */
 };
 
 struct unwind_frame {
@@ -45,6 +44,9 @@ struct unwind_request {
     size_t chain_length;
 
     struct unwind_code (*locate)(void *context, uint64_t runtime_address);
+
+    /* Returns the rule for a frame in generated code, until the next call; or NULL. May be NULL. */
+    const struct rule *(*infer)(void *context, uint64_t runtime_address, bool is_return);
     void *context;
 };
 

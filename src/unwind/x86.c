@@ -53,6 +53,15 @@ static bool has_frame(const uint8_t *prologue, size_t size, uint32_t next)
     return memmem(push, rest, mov_sp_to_bp[0], 2) || memmem(push, rest, mov_sp_to_bp[1], 2);
 }
 
+/* mov $__NR_rt_sigreturn, %rax; syscall. The registers follow the start of a ucontext. */
+static const struct signal_return signal_return = {
+    {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05},
+    9,
+    7,
+    40,
+    (const uint8_t[]){13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16},
+};
+
 const struct unwind_arch unwind_arch_x86_64 = {
     .elf_machine = EM_X86_64,
     .word_size = 8,
@@ -62,6 +71,7 @@ const struct unwind_arch unwind_arch_x86_64 = {
     .fp_column = RBP,
     .perf_register_mask = PERF_AX_TO_IP | PERF_R8_TO_R15,
     .perf_register_columns = perf_columns,
+    .signal_return = &signal_return,
     .narrow = &unwind_arch_i386,
     .ends_with_call = ends_with_call,
     .has_frame = has_frame,

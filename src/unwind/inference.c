@@ -1,0 +1,363 @@
+#include "unwind/inference.h"
+
+#include "base/idmap.h"
+#include "unwind/x86_decode.h"
+
+enum { STEPS_MAX = 4000, BRANCHES_MAX = 64, AGREEING_RETURNS = 2, WINDOW_SIZE = 512 };
+enum { WORD = 8, CALL_ALIGNMENT = 16 };
+
+/* A value, in terms of the registers where the search began. */
+struct value {
+    enum { UNKNOWN, FROM_SP, FROM_BP } origin;
+    bool is_loaded; /* it is not that address, but what was there */
+    int64_t offset;
+};
+
+struct path {
+    uint64_t address;
+    struct value sp, bp;
+    struct value saved_bp;       /* where the first frame pointer was put */
+    struct value spill, spilled; /* where a reloaded one was put, by the target of a tail call */
+    struct value sp_at_call;     /* as of the first call */
+};
+
+struct search {
+    struct code_reader code;
+    uint64_t window_address;
+    size_t window_size;
+    uint8_t window[WINDOW_SIZE];
+
+    idmap seen;
+    unsigned steps, branch_count;
+    struct path path, branches[BRANCHES_MAX];
+    struct x86_instruction instruction; /* at the path's address */
+};
+
+static const struct value first_sp = {FROM_SP, .offset = 0}, first_bp = {FROM_BP, .offset = 0};
+
+static bool is_address(struct value value)
+{
+    return value.origin != UNKNOWN && !value.is_loaded;
+}
+
+static bool are_equal(struct value a, struct value b)
+{
+    return a.origin != UNKNOWN && a.origin == b.origin && a.is_loaded == b.is_loaded &&
+           a.offset == b.offset;
+}
+
+static struct value plus(struct value value, int64_t offset)
+{
+    return is_address(value) ? (struct value){value.origin, false, value.offset + offset}
+                             : (struct value){0};
+}
+
+static struct value load(const struct path *path, struct value address)
+{
+    if (are_equal(address, path->saved_bp))
+        return first_bp;
+    if (are_equal(address, path->spill))
+        return path->spilled;
+    return (struct value){is_address(address) ? address.origin : UNKNOWN, true, address.offset};
+}
+
+static struct value get(const struct path *path, unsigned number)
+{
+    return number == X86_SP ? path->sp : (number == X86_BP ? path->bp : (struct value){0});
+}
+
+static void set(struct path *path, unsigned number, struct value value)
+{
+    if (number == X86_SP)
+        path->sp = value;
+    else if (number == X86_BP)
+        path->bp = value;
+}
+
+static void store(struct path *path, struct value address, struct value value)
+{
+    if (are_equal(value, first_bp) && path->saved_bp.origin == UNKNOWN)
+        path->saved_bp = address;
+    if (value.is_loaded && value.origin != UNKNOWN && path->spill.origin == UNKNOWN) {
+        path->spill = address;
+        path->spilled = value;
+    }
+}
+
+static void push(struct path *path, struct value value)
+{
+    path->sp = plus(path->sp, -WORD);
+    store(path, path->sp, value);
+}
+
+static void pop(struct path *path, unsigned number)
+{
+    struct value value = load(path, path->sp);
+    path->sp = plus(path->sp, WORD);
+    set(path, number, value);
+    if (number == X86_BP && are_equal(path->sp, plus(path->spill, WORD)))
+        path->spill.origin = UNKNOWN;
+    if (number == X86_BP && are_equal(value, first_bp))
+        path->saved_bp.origin = UNKNOWN;
+}
+
+/* The register that an instruction overwrites with something that is not followed. Byte operands
+ * are passed over: no code that keeps a stack in a register changes just a byte of it. */
+static unsigned destination(const struct x86_instruction *in)
+{
+    unsigned opcode = in->opcode, extension = in->reg & 7;
+    switch (opcode) {
+    case 0x00 ... 0x37:
+        return opcode % 8 == 1 ? in->rm : (opcode % 8 == 3 ? in->reg : X86_NO_REGISTER);
+    case 0x81:
+    case 0x83:
+        return extension != 7 ? in->rm : X86_NO_REGISTER;
+    case 0x89:
+    case 0xc1:
+    case 0xc7:
+    case 0xd1:
+    case 0xd3:
+        return in->rm;
+    case 0x87:
+        return in->rm == X86_SP || in->rm == X86_BP ? in->rm : in->reg;
+    case 0xf7:
+        return extension == 2 || extension == 3 ? in->rm : X86_NO_REGISTER;
+    case 0xff:
+        return extension <= 1 ? in->rm : X86_NO_REGISTER;
+    case 0x63:
+    case 0x69:
+    case 0x6b:
+    case 0x8b:
+    case 0x8d:
+    case 0x91 ... 0x97:
+    case 0xb8 ... 0xbf:
+    case X86_TWO_BYTE + 0x40 ... X86_TWO_BYTE + 0x4f:
+    case X86_TWO_BYTE + 0xaf:
+    case X86_TWO_BYTE + 0xb6 ... X86_TWO_BYTE + 0xb8:
+    case X86_TWO_BYTE + 0xbc ... X86_TWO_BYTE + 0xbf:
+        return in->reg;
+    default:
+        return X86_NO_REGISTER;
+    }
+}
+
+static bool execute_wide(struct path *path, const struct x86_instruction *in)
+{
+    enum { ADD = 0, SUBTRACT = 5 };
+    struct value memory = plus(get(path, in->base), in->displacement);
+    bool is_direct = in->rm != X86_NO_REGISTER;
+
+    if (in->opcode == 0x89 && is_direct)
+        set(path, in->rm, get(path, in->reg));
+    else if (in->opcode == 0x89)
+        store(path, memory, get(path, in->reg));
+    else if (in->opcode == 0x8b)
+        set(path, in->reg, is_direct ? get(path, in->rm) : load(path, memory));
+    else if (in->opcode == 0x8d)
+        set(path, in->reg, memory);
+    else if ((in->opcode == 0x81 || in->opcode == 0x83) && (in->reg == ADD || in->reg == SUBTRACT))
+        set(path, in->rm, plus(get(path, in->rm), in->reg == ADD ? in->immediate : -in->immediate));
+    else
+        return false;
+    return true;
+}
+
+static void execute(struct path *path, const struct x86_instruction *in)
+{
+    switch (in->opcode) {
+    case 0x50 ... 0x57:
+        push(path, get(path, in->reg));
+        return;
+    case 0x58 ... 0x5f:
+        pop(path, in->reg);
+        return;
+    case 0x68:
+    case 0x6a:
+    case 0x9c:
+        push(path, (struct value){0});
+        return;
+    case 0x8f:
+    case 0x9d:
+        pop(path, in->rm);
+        return;
+    case 0xc9: /* leave */
+        path->sp = path->bp;
+        pop(path, X86_BP);
+        return;
+    default:
+        if (in->opcode == 0xff && (in->reg & 7) == 6)
+            push(path, get(path, in->rm));
+        else if (!in->is_wide || !execute_wide(path, in))
+            set(path, destination(in), (struct value){0});
+    }
+}
+
+enum flow { ONWARD, CALL, BRANCH, JUMP, RETURN, DEAD_END };
+
+static enum flow flow_of(const struct x86_instruction *in)
+{
+    switch (in->opcode) {
+    case 0x70 ... 0x7f:
+    case 0xe0 ... 0xe3:
+    case X86_TWO_BYTE + 0x80 ... X86_TWO_BYTE + 0x8f:
+        return BRANCH;
+    case 0xe8:
+        return CALL;
+    case 0xe9:
+    case 0xeb:
+        return JUMP;
+    case 0xc2:
+    case 0xc3:
+        return RETURN;
+    case 0xff:
+        return (in->reg & 7) == 2 ? CALL
+                                  : ((in->reg & 7) >= 3 && (in->reg & 7) <= 5 ? DEAD_END : ONWARD);
+    case 0x00: /* most likely blank memory */
+        return in->reg == 0 && in->base == 0 ? DEAD_END : ONWARD;
+    case 0xc8:
+    case 0xca ... 0xcf:
+    case 0xf4:
+    case X86_TWO_BYTE + 0x0b:
+        return DEAD_END;
+    default:
+        return ONWARD;
+    }
+}
+
+static bool fetch(struct search *search)
+{
+    uint64_t address = search->path.address, offset = address - search->window_address;
+    if (offset >= search->window_size || search->window_size - offset < X86_INSTRUCTION_MAX) {
+        size_t size = WINDOW_SIZE;
+        while (size > 0 && !search->code.read(search->code.context, address, search->window, size))
+            size = size > X86_INSTRUCTION_MAX + 1 ? size / 2 : size - 1;
+        search->window_address = address;
+        search->window_size = size;
+        offset = 0;
+    }
+    return x86_decode(cursor_over(search->window + offset, search->window_size - offset),
+                      &search->instruction);
+}
+
+/* Takes up the present path, or else a branch that was passed. False when there are none left. */
+static bool find_work(struct search *search, bool is_dead)
+{
+    while (is_dead || !idmap_add(&search->seen, search->path.address, 0) || !fetch(search)) {
+        if (search->branch_count == 0)
+            return false;
+        search->path = search->branches[--search->branch_count];
+        is_dead = false;
+    }
+    return search->steps++ < STEPS_MAX;
+}
+
+static bool advance(struct search *search)
+{
+    struct path *path = &search->path;
+    const struct x86_instruction *in = &search->instruction;
+    enum flow flow = flow_of(in);
+
+    execute(path, in);
+    path->address += in->size;
+    if (flow == CALL && path->sp_at_call.origin != FROM_SP)
+        path->sp_at_call = path->sp;
+    if (flow == JUMP)
+        path->address += (uint64_t)in->immediate;
+    if (flow == BRANCH && search->branch_count < BRANCHES_MAX) {
+        search->branches[search->branch_count] = *path;
+        search->branches[search->branch_count++].address += (uint64_t)in->immediate;
+    }
+    return find_work(search, flow == RETURN || flow == DEAD_END);
+}
+
+/* `saved_bp` is relative to the CFA, or 0 if the frame pointer is as the caller left it. */
+static bool make_rule(struct value cfa, int64_t saved_bp, int64_t popped, struct rule *rule)
+{
+    static const uint8_t preserved[] = {3, 12, 13, 14, 15}; /* nothing says where they went */
+    const struct unwind_arch *arch = &unwind_arch_x86_64;
+    if (cfa.offset != (int32_t)cfa.offset || saved_bp != (int32_t)saved_bp || saved_bp > 0 ||
+        (cfa.origin == FROM_SP && cfa.offset < WORD))
+        return false;
+
+    *rule = (struct rule){{NULL, (int32_t)cfa.offset, RECIPE_REGISTER,
+                           .base = cfa.origin == FROM_SP ? arch->sp_column : arch->fp_column},
+                          .return_column = arch->pc_column};
+    rule->recipes[rule->count++] =
+        (struct recipe){NULL, -WORD, RECIPE_AT_CFA, .column = arch->pc_column};
+    if (saved_bp != 0)
+        rule->recipes[rule->count++] =
+            (struct recipe){NULL, (int32_t)saved_bp, RECIPE_AT_CFA, .column = arch->fp_column};
+    if (popped != 0)
+        rule->recipes[rule->count++] =
+            (struct recipe){NULL, (uint16_t)popped, RECIPE_CFA, .column = arch->sp_column};
+    for (size_t i = 0; i < G_N_ELEMENTS(preserved); i++)
+        rule->recipes[rule->count++] =
+            (struct recipe){.kind = RECIPE_UNDEFINED, .column = preserved[i]};
+    return true;
+}
+
+/* A call that never returns is followed by some other function, whose return would then seem to
+ * come at a height where no call can be made. */
+static bool rule_at_return(const struct search *search, struct rule *rule)
+{
+    const struct path *path = &search->path;
+    struct value cfa = plus(path->sp, WORD), call = path->sp_at_call, bp = path->bp;
+    bool has_run_on = cfa.origin == FROM_SP && call.origin == FROM_SP &&
+                      (cfa.offset - call.offset) % CALL_ALIGNMENT != 0;
+    bool is_reloaded = bp.is_loaded && bp.origin == cfa.origin;
+    return is_address(cfa) && !has_run_on && (is_reloaded || are_equal(bp, first_bp)) &&
+           make_rule(cfa, is_reloaded ? bp.offset - cfa.offset : 0, search->instruction.immediate,
+                     rule);
+}
+
+static bool infer_from_returns(struct search *search, struct rule *rule)
+{
+    unsigned found = 0;
+    for (bool more = find_work(search, false); more && found < AGREEING_RETURNS;
+         more = advance(search)) {
+        struct rule other;
+        if (flow_of(&search->instruction) != RETURN || !rule_at_return(search, &other))
+            continue;
+        if (found++ == 0)
+            *rule = other;
+        else if (other.cfa.base == rule->cfa.base && other.cfa.offset != rule->cfa.offset)
+            return false;
+    }
+    return found > 0;
+}
+
+static bool infer_from_start(struct search *search, uint64_t address, bool is_return,
+                             struct rule *rule)
+{
+    const struct path *path = &search->path;
+    bool more = find_work(search, false);
+    while (more && path->address + (is_return ? search->instruction.size : 0) != address)
+        more = advance(search);
+
+    /* A frame of varying size has a frame pointer, which points to its own old value. */
+    bool is_same = are_equal(path->bp, first_bp);
+    struct value base = are_equal(path->bp, path->saved_bp) ? path->bp : path->sp;
+    if (!more || base.origin != FROM_SP || base.is_loaded ||
+        (!is_same && path->saved_bp.origin != FROM_SP))
+        return false;
+    struct value cfa = {are_equal(path->bp, path->saved_bp) ? FROM_BP : FROM_SP, false,
+                        WORD - base.offset};
+    return make_rule(cfa, is_same ? 0 : path->saved_bp.offset - WORD, 0, rule);
+}
+
+bool rule_infer(struct code_reader code, uint64_t address, bool is_return, uint64_t function_start,
+                struct rule *rule)
+{
+    struct search search = {code, .path = {function_start, .sp = first_sp, .bp = first_bp}};
+    bool is_found = function_start != 0 && infer_from_start(&search, address, is_return, rule);
+    idmap_clear(&search.seen);
+    if (is_found)
+        return true;
+
+    search =
+        (struct search){code, .path = {address, first_sp, first_bp,
+                                       .sp_at_call = is_return ? first_sp : (struct value){0}}};
+    is_found = infer_from_returns(&search, rule);
+    idmap_clear(&search.seen);
+    return is_found;
+}

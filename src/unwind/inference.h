@@ -1,0 +1,20 @@
+/* Works out the rule for x86-64 code that has none, from its instructions.
+ *
+ * It follows the code's branches, and what each instruction does to the stack and frame pointers:
+ * from the start of the function to the address, if the start is known; otherwise from the address
+ * to a return. That serves for C libraries built without tables, for assembly and for generated
+ * code. It gives up at whatever it cannot follow, such as a jump through a table, and if two paths
+ * disagree. Its tests hold it to the tables of libraries that do have them. */
+#pragma once
+
+#include "unwind/rule.h"
+
+struct code_reader {
+    bool (*read)(void *context, uint64_t address, void *buffer, size_t size);
+    void *context;
+};
+
+/* `address` is that of an instruction; with `is_return`, of one after a call. `function_start` is 0
+ * if it is unknown. */
+bool rule_infer(struct code_reader code, uint64_t address, bool is_return, uint64_t function_start,
+                struct rule *rule);

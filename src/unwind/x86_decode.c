@@ -1,0 +1,128 @@
+#include "unwind/x86_decode.h"
+
+/* What follows each opcode. A capital letter means the same as the small one, after a ModRM.
+ *
+ *   n nothing   b one byte   w two   t three   z four, or two after 66   v like z, or eight if wide
+ *   a an address   G like N, but a test has an immediate   p it is a prefix   - it is invalid */
+/* clang-format off */
+static const char one_byte_forms[] =
+    "NNNNbz--NNNNbz--" "NNNNbz--NNNNbz--" "NNNNbzp-NNNNbzp-" "NNNNbzp-NNNNbzp-"
+    "nnnnnnnnnnnnnnnn" "nnnnnnnnnnnnnnnn" "---NppppzZbBnnnn" "bbbbbbbbbbbbbbbb"
+    "BZ-BNNNNNNNNNNNN" "nnnnnnnnnn-nnnnn" "aaaannnnbznnnnnn" "bbbbbbbbvvvvvvvv"
+    "BBwn--BZtnwnnb-n" "NNNN---nNNNNNNNN" "bbbbbbbbzz-bnnnn" "pnppnnGGnnnnnnNN";
+static const char two_byte_forms[] =
+    "NNNN-nnnnn-n-NnB" "NNNNNNNNNNNNNNNN" "NNNN----NNNNNNNN" "nnnnnn-n--------"
+    "NNNNNNNNNNNNNNNN" "NNNNNNNNNNNNNNNN" "NNNNNNNNNNNNNNNN" "BBBBNNNnNN--NNNN"
+    "zzzzzzzzzzzzzzzz" "NNNNNNNNNNNNNNNN" "nnnNBN--nnnNBNNN" "NNNNNNNNNNBNNNNN"
+    "NNBNBBBNnnnnnnnn" "NNNNNNNNNNNNNNNN" "NNNNNNNNNNNNNNNN" "NNNNNNNNNNNNNNNN";
+/* clang-format on */
+
+enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
+enum { MAP_0F = 1, MAP_0F38, MAP_0F3A };
+
+static int64_t read_signed(struct cursor *code, unsigned size)
+{
+    unsigned unused = 64 - 8 * size;
+    return size > 0 ? (int64_t)(cursor_uint(code, size) << unused) >> unused : 0;
+}
+
+static char form_in_map(unsigned map, uint8_t opcode)
+{
+    if (map == MAP_0F)
+        return two_byte_forms[opcode];
+    return map == MAP_0F3A ? 'B' : 'N';
+}
+
+static char read_opcode(struct cursor *code, uint8_t first, unsigned *opcode)
+{
+    unsigned map = MAP_0F;
+    switch (first) {
+    case 0x0f:
+        first = cursor_u8(code);
+        *opcode = X86_TWO_BYTE + first;
+        if (first != 0x38 && first != 0x3a)
+            return two_byte_forms[first];
+        map = first == 0x38 ? MAP_0F38 : MAP_0F3A;
+        break;
+    case 0xc5: /* the short VEX prefix */
+        cursor_u8(code);
+        break;
+    case 0xc4: /* the long one */
+    case 0x62: /* EVEX */
+        map = cursor_u8(code) & 7;
+        cursor_bytes(code, first == 0xc4 ? 1 : 2);
+        break;
+    default:
+        *opcode = first;
+        return one_byte_forms[first];
+    }
+    *opcode = X86_VECTOR;
+    return form_in_map(map, cursor_u8(code));
+}
+
+static void read_operands(struct cursor *code, unsigned rex, struct x86_instruction *instruction)
+{
+    uint8_t modrm = cursor_u8(code);
+    unsigned mode = modrm >> 6, base = modrm & 7, high = (rex & REX_B) != 0 ? 8 : 0;
+    instruction->reg = (modrm >> 3 & 7) + ((rex & REX_R) != 0 ? 8 : 0);
+    if (mode == 3) {
+        instruction->rm = base + high;
+        return;
+    }
+
+    bool has_index = false;
+    if (base == X86_SP) {
+        uint8_t sib = cursor_u8(code);
+        has_index = (sib >> 3 & 7) != X86_SP || (rex & REX_X) != 0;
+        base = sib & 7;
+    }
+    bool has_base = mode != 0 || base != X86_BP;
+    instruction->displacement = read_signed(code, mode == 1 ? 1 : (mode == 2 || !has_base ? 4 : 0));
+    if (has_base && !has_index)
+        instruction->base = base + high;
+}
+
+static unsigned immediate_size(char form, const struct x86_instruction *instruction, bool is_narrow)
+{
+    unsigned usual = is_narrow && !instruction->is_wide ? 2 : 4;
+    switch (g_ascii_tolower(form)) {
+    case 'b':
+        return 1;
+    case 'w':
+        return 2;
+    case 't':
+        return 3;
+    case 'z':
+        return usual;
+    case 'v':
+        return instruction->is_wide ? 8 : usual;
+    case 'a':
+        return 8;
+    case 'g':
+        return (instruction->reg & 7) > 1 ? 0 : (instruction->opcode == 0xf6 ? 1 : usual);
+    default:
+        return 0;
+    }
+}
+
+bool x86_decode(struct cursor code, struct x86_instruction *instruction)
+{
+    size_t available = cursor_left(&code);
+    bool is_narrow = false;
+    uint8_t first = cursor_u8(&code), rex = 0;
+    for (; one_byte_forms[first] == 'p' || first >> 4 == 4; first = cursor_u8(&code)) {
+        is_narrow |= first == 0x66;
+        rex = first >> 4 == 4 ? first : 0;
+    }
+
+    *instruction = (struct x86_instruction){.is_wide = (rex & REX_W) != 0,
+                                            .reg = (first & 7) + ((rex & REX_B) != 0 ? 8 : 0),
+                                            X86_NO_REGISTER,
+                                            X86_NO_REGISTER};
+    char form = read_opcode(&code, first, &instruction->opcode);
+    if (g_ascii_isupper(form))
+        read_operands(&code, rex, instruction);
+    instruction->immediate = read_signed(&code, immediate_size(form, instruction, is_narrow));
+    instruction->size = (unsigned)(available - cursor_left(&code));
+    return form != '-' && !code.failed && instruction->size <= X86_INSTRUCTION_MAX;
+}
