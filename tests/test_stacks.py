@@ -50,12 +50,13 @@ def test_cut_stacks_are_marked_with_their_reason(opsis, build, shape, reason):
     assert "truncated" in opsis.run("opreport", "--inclusive").stderr
 
 
-def test_no_caller_is_guessed_for_frameless_generated_code(opsis, build):
+def test_frameless_generated_code_has_its_true_caller(opsis, build):
     opsis.record("-g", build("stacks.c", "-fno-omit-frame-pointer"), "generated")
     stacks = opsis.stacks("lib-image:anon*")
     assert sum(stacks.values()) > 100
-    for stack in stacks:
-        assert stack[1:] == ("[truncated]", "[unknown]")
+    assert share(stacks, is_whole) > 0.95
+    for stack in filter(is_whole, stacks):
+        assert stack[-3:] == ("main", "generated", "[unknown]")
 
 
 def test_vdso(opsis, build):
