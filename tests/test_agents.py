@@ -90,7 +90,9 @@ def test_nodes_dump_is_converted(opsis):
     assert not dump.exists()
 
     elf = dump.with_suffix(".elf")
-    start = next(at for name, at in symbols_of(opsis, elf).items() if "*compute " in name)
+    start = next(
+        at for name, at in symbols_of(opsis, elf).items() if re.search(r"[*+]'?compute ", name)
+    )
     places = opsis.run("addr2line", "-se", elf, *map(hex, range(start, start + 300))).stdout
     assert f"hot.js:{line_of('// loop', 'hot.js')}\n" in places
 
