@@ -1,6 +1,7 @@
 uses = ['render']
 needs = [deflate, dependency('libprotobuf-c')]
-names = ['folded', 'gzip', 'pprof', 'pprof_message', 'terms']
+names = ['call_tree', 'callgrind', 'folded', 'gzip', 'page', 'page_code', 'page_facts',
+         'page_samples', 'page_tree', 'perf_script', 'pprof', 'pprof_message', 'svg', 'terms']
 
 generated = [
   custom_target(input: 'pprof.proto', output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
@@ -8,4 +9,25 @@ generated = [
                           '--proto_path=@CURRENT_SOURCE_DIR@', 'pprof.proto']),
 ]
 
-commands += {'opexport': ['reader']}
+# See assets.h.
+assets = {
+  'page_body': ['page.html'],
+  'page_style': ['frame.css', 'views.css'],
+  'page_script': ['dom.js', 'format.js', 'profile.js', 'state.js', 'sums.js', 'search.js',
+                  'palette.js', 'app.js', 'tooltip.js', 'phrases.js', 'trust.js', 'lanes.js',
+                  'highlight.js', 'flame_tree.js', 'controls.js', 'timeline_view.js',
+                  'flame_view.js', 'functions_view.js', 'source_view.js', 'details_view.js',
+                  'summary_view.js', 'main.js'],
+  'svg_script': ['svg_zoom.js'],
+}
+embed = find_program('../../scripts/embed')
+foreach asset, parts : assets
+  inputs = []
+  foreach part : parts
+    inputs += '../../web' / part
+  endforeach
+  generated += custom_target(input: inputs, output: asset + '.c', capture: true,
+                             command: [embed, 'asset_' + asset, '@INPUT@'])
+endforeach
+
+commands += {'opexport': ['reader'], 'opview': ['reader']}

@@ -55,7 +55,7 @@ static GStrv labels_of(const struct pprof_request *request, const struct profile
         add_id(labels, "tid", context->thread->tid);
     }
     if (is_wall_time)
-        add_label(labels, "state", term_for_state(context->state));
+        add_label(labels, "state", profile_state_names[context->state]);
     g_ptr_array_add(labels, NULL);
     return (GStrv)g_ptr_array_free(labels, FALSE);
 }
@@ -72,18 +72,15 @@ static unsigned hash_labels(const void *labels)
 static uint32_t *number_label_sets(struct exporter *exporter)
 {
     const struct profile *profile = exporter->profile;
-    g_autofree bool *is_wall_time = g_new(bool, profile->events->len);
-    for (unsigned i = 0; i < profile->events->len; i++)
-        is_wall_time[i] = event_is_wall_time(profile, profile->events->pdata[i]);
-
     g_autoptr(GHashTable) known = g_hash_table_new(hash_labels, (GEqualFunc)g_strv_equal);
     uint32_t *numbers = g_new(uint32_t, profile->contexts->len);
     for (uint32_t i = 0; i < profile->contexts->len; i++) {
         const struct profile_context *context = profile_context_at(profile, i);
         g_auto(GStrv) labels =
-            labels_of(exporter->request, context, is_wall_time[context->event->index]);
-        void *number = GUINT_TO_POINTER(exporter->label_sets->len);
+            labels_of(exporter->request, context, event_is_wall_time(profile, context->event));
+        void *number;
         if (!g_hash_table_lookup_extended(known, labels, NULL, &number)) {
+            number = GUINT_TO_POINTER(exporter->label_sets->len);
             g_hash_table_insert(known, labels, number);
             g_ptr_array_add(exporter->label_sets, g_steal_pointer(&labels));
         }
@@ -186,12 +183,10 @@ static void pack_parts(struct exporter *exporter)
 
 GPtrArray *render_pprof(struct profile *profile, const struct pprof_request *request)
 {
-    g_autoptr(GPtrArray) events = g_ptr_array_new();
-    g_autofree struct profile_amount *sums = profile_sum_by_event(profile);
-    for (unsigned i = 0; i < profile->events->len; i++) {
-        if (request->event ? request->event == profile->events->pdata[i] : sums[i].samples > 0)
-            g_ptr_array_add(events, profile->events->pdata[i]);
-    }
+    g_autoptr(GPtrArray) events =
+        request->event != NULL ? g_ptr_array_new() : profile_sampled_events(profile);
+    if (request->event != NULL)
+        g_ptr_array_add(events, (void *)request->event);
 
     g_autoptr(GPtrArray) label_sets = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     g_autoptr(GArray) samples = ARRAY_NEW(struct sample);

@@ -1,18 +1,37 @@
 #include "export/terms.h"
 
-const char *term_for_state(enum session_state state)
+static enum code_kind kind_of(const struct profile_image *image)
 {
-    static const char *const names[SESSION_STATES] = {"running", "runnable", "blocked"};
-    return names[state];
+    if (profile_image_is_kernel(image))
+        return CODE_KERNEL;
+    if (image->recorded.kind == IMAGE_JIT || image->recorded.kind == IMAGE_ANONYMOUS)
+        return CODE_JIT;
+    return image->recorded.kind == IMAGE_UNKNOWN ? CODE_OTHER : CODE_LIBRARY;
 }
 
-bool event_is_wall_time(const struct profile *profile, const struct profile_event *event)
+enum code_kind *profile_code_kinds(const struct profile *profile)
 {
-    ARRAY_FOR_EACH (struct profile_context, context, profile->contexts) {
-        if (context->event == event && context->state != STATE_RUNNING)
-            return true;
+    enum code_kind *kinds = g_new(enum code_kind, profile->images->len);
+    for (unsigned i = 0; i < profile->images->len; i++)
+        kinds[i] = kind_of(profile->images->pdata[i]);
+
+    for (unsigned i = 0; i < profile->processes->len; i++) {
+        const struct profile_process *process = profile->processes->pdata[i];
+        if (process->application != NULL && kinds[process->application->index] == CODE_LIBRARY)
+            kinds[process->application->index] = CODE_USER;
     }
-    return false;
+    return kinds;
+}
+
+GPtrArray *profile_sampled_events(const struct profile *profile)
+{
+    GPtrArray *events = g_ptr_array_new();
+    g_autofree struct profile_amount *sums = profile_sum_by_event(profile);
+    for (unsigned i = 0; i < profile->events->len; i++) {
+        if (sums[i].samples > 0)
+            g_ptr_array_add(events, profile->events->pdata[i]);
+    }
+    return events;
 }
 
 char *term_for_target(const struct profile *profile)
@@ -36,4 +55,21 @@ struct session_window profile_covered_time(const struct profile *profile)
     uint64_t until_ns = MIN(profile->span.until_ns, profile->window.until_ns);
     return since_ns <= until_ns ? (struct session_window){since_ns, until_ns}
                                 : (struct session_window){0, 0};
+}
+
+const struct profile_tally **profile_tallies_by_serial(const struct profile *profile)
+{
+    const struct profile_tally **tallies =
+        g_new0(const struct profile_tally *, profile->serial_count);
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies)
+        tallies[tally->serial] = tally;
+    return tallies;
+}
+
+uint64_t event_scale(const struct profile_event *event, uint64_t weight)
+{
+    double coverage = profile_event_coverage(event);
+    if (coverage <= 0 || coverage >= 1)
+        return weight;
+    return (uint64_t)MIN((double)weight / coverage, (double)INT64_MAX);
 }

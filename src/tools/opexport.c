@@ -1,91 +1,179 @@
 /* opexport: writes a profile in a format that other tools read. */
+#include "base/error.h"
+#include "base/text.h"
+#include "export/callgrind.h"
 #include "export/folded.h"
+#include "export/perf_script.h"
 #include "export/pprof.h"
+#include "export/svg.h"
+#include "export/terms.h"
 #include "profile/quality.h"
 #include "tools/reader.h"
 #include "tools/tool.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+enum format { FORMAT_FOLDED, FORMAT_PPROF, FORMAT_SVG, FORMAT_CALLGRIND, FORMAT_PERF_SCRIPT };
+static const char *const format_names[] = {"folded",    "pprof",       "svg",
+                                           "callgrind", "perf-script", NULL};
 
 struct settings {
     struct reader_options reader;
-    const char *format, *output;
+    const char *format_name, *output;
     bool inlined;
+    enum format format;
 };
 
 static char **parse_options(struct settings *s, int argc, char **argv)
 {
     const struct option_spec table[] = {
-        {"format", 0, "FORMAT", "folded (the default), for flame graph tools", .text = &s->format},
+        {"format", 0, "FORMAT", "folded, pprof, svg, callgrind or perf-script",
+         .text = &s->format_name},
         {"inline", 0, NULL, "show inlined functions as frames", .flag = &s->inlined},
-        {"output-file", 'o', "FILE", "write there instead of to stdout", .text = &s->output},
+        {"output-file", 'o', "FILE", "write there, in the format that its name implies",
+         .text = &s->output},
         {0},
     };
     reader_options_init(&s->reader, "samples directory.");
     struct option_syntax syntax = {
         .usage = "[OPTION]... [PROFILE SPECIFICATION]...",
-        .summary = "Writes a session's stacks in a format that other tools read.",
+        .summary = "Writes a session's stacks in a format that other tools read: by default, "
+                   "folded stacks to stdout.",
         .tables =
             (const struct option_spec *[]){table, s->reader.naming_table, s->reader.table, NULL},
     };
     return tool_start("opexport", syntax, EXIT_FAILURE, argc, argv);
 }
 
-/* Samples of different events cannot be added up, and the format has room for one. */
+/* Returns an enum format, or -1. */
+static int infer_format(const char *path, GError **error)
+{
+    static const struct {
+        const char *pattern;
+        enum format format;
+    } signs[] = {
+        {"*.svg", FORMAT_SVG},
+        {"*.pb.gz", FORMAT_PPROF},
+        {"*.pb", FORMAT_PPROF},
+        {"*.pprof", FORMAT_PPROF},
+        {"*.pprof.gz", FORMAT_PPROF},
+        {"*.prof", FORMAT_PPROF},
+        {"*.callgrind", FORMAT_CALLGRIND},
+        {"*.perf", FORMAT_PERF_SCRIPT},
+        {"*.perf-script", FORMAT_PERF_SCRIPT},
+        {"*[.-]perf.txt", FORMAT_PERF_SCRIPT},
+        {"*.folded", FORMAT_FOLDED},
+        {"*.collapsed", FORMAT_FOLDED},
+        {"callgrind.*", FORMAT_CALLGRIND},
+        {"*.txt", FORMAT_FOLDED},
+    };
+    const char *name = text_base_name(path);
+    for (size_t i = 0; i < G_N_ELEMENTS(signs); i++) {
+        if (fnmatch(signs[i].pattern, name, FNM_CASEFOLD) == 0)
+            return (int)signs[i].format;
+    }
+    if (strchr(name, '.') == NULL)
+        return FORMAT_FOLDED;
+
+    fail(error, ERROR_USAGE, "no format goes with the name %s; %s", name,
+         fnmatch("*.htm*", name, FNM_CASEFOLD) == 0
+             ? "it is opview that writes web pages"
+             : "give --format, or end it in .folded, .pb.gz, .svg, .callgrind or .perf");
+    return -1;
+}
+
+static bool settle_format(struct settings *s, GError **error)
+{
+    int format = s->format_name != NULL
+                     ? options_choose("format", s->format_name, format_names, error)
+                     : infer_format(s->output ?: "", error);
+    if (format < 0)
+        return false;
+    s->format = (enum format)format;
+    s->reader.query.wants_moments = format == FORMAT_PERF_SCRIPT;
+    return true;
+}
+
+/* Samples of different events cannot be added up, and some formats have room for one. */
 static const struct profile_event *choose_event(const struct profile *profile)
 {
-    g_autofree struct profile_amount *sums = profile_sum_by_event(profile);
-    const struct profile_event *chosen = NULL;
-
-    for (unsigned i = 0; i < profile->events->len; i++) {
-        const struct profile_event *event = profile->events->pdata[i];
-        if (sums[i].samples > 0 && chosen != NULL)
-            tool_say("warning: writing %s:%" PRIu64 " only; for the next event, add 'event:%s "
-                     "count:%" PRIu64 "'",
-                     chosen->recorded.name, chosen->period, event->recorded.name, event->period);
-        else if (sums[i].samples > 0)
-            chosen = event;
+    g_autoptr(GPtrArray) events = profile_sampled_events(profile);
+    const struct profile_event *chosen = (events->len > 0 ? events : profile->events)->pdata[0];
+    for (unsigned i = 1; i < events->len; i++) {
+        const struct profile_event *event = events->pdata[i];
+        tool_say("warning: writing %s:%" PRIu64 " only; for the next event, add 'event:%s "
+                 "count:%" PRIu64 "'",
+                 chosen->recorded.name, chosen->period, event->recorded.name, event->period);
     }
     return chosen;
 }
 
-static bool export(const struct settings *s, char **words, GError **error)
+static void write_pprof(FILE *out, struct profile *profile)
 {
-    static const char *const formats[] = {"folded", "pprof", NULL};
-    if (options_choose("format", s->format, formats, error) < 0)
-        return false;
+    struct pprof_request request = {.has_lines = true,
+                                    .labels = PPROF_COMM | PPROF_CGROUP | PPROF_IDS};
+    g_autoptr(GPtrArray) parts = render_pprof(profile, &request);
+    size_t size;
+    const void *bytes = g_bytes_get_data(parts->pdata[0], &size);
+    fwrite(bytes, 1, size, out);
+}
 
+static bool write_profile(const struct settings *s, struct profile *profile,
+                          const struct profile_event *event, GError **error)
+{
+    FILE *out = tool_open_output(s->output, error);
+    if (out == NULL)
+        return false;
+    if (s->format == FORMAT_PPROF && isatty(fileno(out))) {
+        fclose(out);
+        return fail(error, ERROR_USAGE,
+                    "pprof is a binary format, and this is a terminal; add -o profile.pb.gz");
+    }
+
+    /* clang-format off */
+    switch (s->format) {
+    case FORMAT_FOLDED:      render_folded(out, profile, event, s->inlined); break;
+    case FORMAT_PPROF:       write_pprof(out, profile); break;
+    case FORMAT_SVG:         render_svg(out, profile, event, s->inlined); break;
+    case FORMAT_CALLGRIND:   render_callgrind(out, profile, s->inlined); break;
+    case FORMAT_PERF_SCRIPT: render_perf_script(out, profile, event, s->inlined); break;
+    }
+    /* clang-format on */
+    return tool_close_output(out, s->output, error);
+}
+
+static bool export(struct settings *s, char **words, GError **error)
+{
+    if (!settle_format(s, error))
+        return false;
     g_autoptr(profile_t) profile = reader_open(&s->reader, words, error);
     if (profile == NULL)
+        return false;
+
+    bool is_rich = s->format == FORMAT_PPROF || s->format == FORMAT_CALLGRIND;
+    const struct profile_event *event = is_rich ? NULL : choose_event(profile);
+    if (s->format == FORMAT_PERF_SCRIPT && !perf_script_check(profile, event, error))
         return false;
     if ((profile->run.flags & RUN_STACKS) == 0)
         tool_say("warning: this session has no stacks, so no callers appear; record with operf -g");
 
-    if (s->inlined) {
+    if (s->inlined || is_rich) {
         profile_locate_stacks(profile);
         profile_warn_of_missing_lines(profile);
         reader_print_warnings(profile);
     }
-
-    FILE *out = tool_open_output(s->output, error);
-    if (out == NULL)
-        return false;
-    if (g_str_equal(s->format, "pprof")) {
-        g_autoptr(GPtrArray) parts = render_pprof(
-            profile, &(struct pprof_request){.has_lines = true,
-                                             .labels = PPROF_COMM | PPROF_CGROUP | PPROF_IDS});
-        fwrite(g_bytes_get_data(parts->pdata[0], NULL), 1, g_bytes_get_size(parts->pdata[0]), out);
-    } else {
-        render_folded(out, profile, choose_event(profile), s->inlined);
-    }
-    return tool_close_output(out, s->output, error);
+    return write_profile(s, profile, event, error);
 }
 
 int main(int argc, char **argv)
 {
-    struct settings settings = {.format = "folded"};
+    struct settings settings = {0};
     char **words = parse_options(&settings, argc, argv);
+    if (g_strcmp0(settings.output, "-") == 0)
+        settings.output = NULL;
 
     g_autoptr(GError) error = NULL;
     return export(&settings, words, &error) ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);

@@ -1,0 +1,62 @@
+#include "export/page.h"
+
+#include "base/terminal.h"
+#include "export/assets.h"
+#include "export/gzip.h"
+#include "export/page_code.h"
+#include "export/page_facts.h"
+#include "export/page_samples.h"
+#include "export/page_values.h"
+#include "export/terms.h"
+#include "profile/difference.h"
+
+/* The browser is told to refuse every request. Tools that drive a browser need eval. */
+#define POLICY                                                                                  \
+    "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; " \
+    "img-src data:"
+
+static char *encode(const struct page_request *request, GError **error)
+{
+    if (request->base != NULL)
+        profile_align_lines(request->profile, request->base);
+
+    json_auto_t *head = json_object();
+    g_autoptr(GByteArray) columns = g_byte_array_new();
+    g_autoptr(page_tree) tree = page_tree_new(request->profile, request->base);
+    page_tree_write(tree, head, columns);
+    g_autofree uint32_t *spots = page_code_write(request, tree, head);
+    if (!page_samples_write(request, tree, spots, head, columns, error))
+        return NULL;
+    set(head, "recording", page_facts(request->profile));
+    set(head, "base", request->base != NULL ? page_facts(request->base) : json_null());
+
+    char *line = json_dumps(head, JSON_COMPACT);
+    g_byte_array_prepend(columns, (const uint8_t *)"\n", 1);
+    g_byte_array_prepend(columns, (const uint8_t *)line, (unsigned)strlen(line));
+    free(line);
+
+    g_autoptr(GBytes) packed = gzip_compress(columns->data, columns->len);
+    return g_base64_encode(g_bytes_get_data(packed, NULL), g_bytes_get_size(packed));
+}
+
+GString *render_page(const struct page_request *request, GError **error)
+{
+    g_autofree char *data = encode(request, error);
+    if (data == NULL)
+        return NULL;
+
+    g_autofree char *target = term_for_target(request->profile);
+    g_autofree char *short_target = terminal_fit(target, TEXT_MIDDLE, 80);
+    g_autofree char *title = g_markup_escape_text(short_target, -1);
+    GString *page = g_string_new(NULL);
+    g_string_printf(page,
+                    "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+                    "<meta http-equiv=\"Content-Security-Policy\" content=\"" POLICY "\">\n"
+                    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+                    "<meta name=\"generator\" content=\"Opsis " OPSIS_VERSION "\">\n"
+                    "<title>%s \u00b7 Opsis</title>\n<style>\n%s</style>\n%s"
+                    "<script id=\"profile\" type=\"text/plain\">%s</script>\n"
+                    "<script type=\"module\">\n%s</script>\n</html>\n",
+                    title, asset_page_style, asset_page_body, data, asset_page_script);
+    return page;
+}

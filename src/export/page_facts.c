@@ -1,0 +1,91 @@
+#include "export/page_facts.h"
+
+#include "export/page_values.h"
+#include "export/terms.h"
+#include "profile/quality.h"
+
+static void add_finding(json_t *findings, const char *cause, const char *remedy, uint64_t count)
+{
+    if (count == 0)
+        return;
+    json_t *object = append_object(findings);
+    set(object, "cause", printable(cause));
+    set(object, "remedy", printable(remedy));
+    set(object, "count", number(count));
+}
+
+static void set_losses(json_t *facts, const struct profile *profile)
+{
+    json_t *losses = json_array();
+    for (enum session_loss_kind kind = 0; kind < SESSION_LOSS_KINDS; kind++) {
+        struct advice advice = profile_adapt_advice(profile, profile_advice_on_loss(kind));
+        add_finding(losses, advice.cause, advice.remedy, profile->losses[kind]);
+    }
+    set(facts, "losses", losses);
+    set(facts, "lost", number(profile->losses[LOSS_SAMPLES]));
+    set(facts, "loaded", number(profile->loaded_samples));
+}
+
+static void set_stacks(json_t *facts, const struct profile *profile)
+{
+    stack_census census = profile_count_stacks(profile);
+    json_t *cuts = json_array();
+    for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++) {
+        struct advice advice = profile_adapt_advice(profile, profile_advice_on_cut(root));
+        add_finding(cuts, advice.cause, advice.remedy, census.by_root[root]);
+    }
+    set(facts, "cuts", cuts);
+    set(facts, "samples", number(census.samples));
+    set(facts, "hasStacks", json_boolean(profile->run.flags & RUN_STACKS));
+    set(facts, "unwinder", printable(profile->run.unwinder));
+}
+
+static void set_names(json_t *facts, struct profile *profile)
+{
+    g_autoptr(GArray) nameless = profile_find_nameless(profile);
+    json_t *images = json_array();
+    uint64_t samples = 0;
+    ARRAY_FOR_EACH (struct nameless_image, entry, nameless) {
+        add_finding(images, entry->image->recorded.path, entry->remedy, entry->in_stacks);
+        samples += entry->samples;
+    }
+    set(facts, "nameless", images);
+    set(facts, "unnamed", number(samples));
+}
+
+static json_t *lines_of(const GPtrArray *texts)
+{
+    json_t *array = json_array();
+    for (unsigned i = 0; i < texts->len; i++)
+        json_array_append_new(array, printable(texts->pdata[i]));
+    return array;
+}
+
+json_t *page_facts(struct profile *profile)
+{
+    const struct session_run *run = &profile->run;
+    struct session_window time = profile_covered_time(profile);
+    g_autofree char *target = term_for_target(profile);
+    g_autofree char *start = time.since_ns != 0 ? profile_format_time(time.since_ns) : NULL;
+    bool is_whole = session_window_is_all(profile->window) && profile->totals.wall_ns != 0;
+
+    json_t *facts = json_object();
+    set(facts, "target", printable(target));
+    set(facts, "runs", number(profile->run_count));
+    set(facts, "host", printable(run->host));
+    set(facts, "kernel", printable(run->kernel));
+    set(facts, "architecture", printable(run->architecture));
+    set(facts, "cpu", printable(run->cpu_model));
+    set(facts, "cpuCount", number(run->cpu_count));
+    set(facts, "writer", printable(run->writer));
+    set(facts, "start", printable(start ?: ""));
+    set(facts, "wallNs",
+        number(is_whole ? profile->totals.wall_ns : time.until_ns - time.since_ns));
+    set(facts, "cpuNs", number(is_whole ? profile->totals.cpu_ns : 0));
+    set(facts, "notes", lines_of(profile->notes));
+    set(facts, "warnings", lines_of(profile->warnings));
+    set_losses(facts, profile);
+    set_stacks(facts, profile);
+    set_names(facts, profile);
+    return facts;
+}

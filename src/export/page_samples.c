@@ -1,0 +1,263 @@
+#include "export/page_samples.h"
+
+#include "base/error.h"
+#include "export/page_values.h"
+#include "export/terms.h"
+
+enum { SLICES_MAX = 10000, SLICE_NS_MIN = 1000 * 1000 };
+
+struct entry {
+    uint32_t node, context, spot;
+    uint16_t slice, more_slices;
+    struct profile_amount amount;
+    uint64_t period;
+};
+
+struct collector {
+    const struct page_request *request;
+    const page_tree *tree;
+    const uint32_t *spots;
+    GPtrArray *events;
+
+    uint64_t start_ns, slice_ns;
+    uint32_t slice_count; /* 0 if there is no timeline */
+
+    json_t *processes, *threads, *contexts;
+    idmap process_numbers, thread_numbers, context_numbers;
+    GArray *entries;
+};
+
+static uint64_t end_of(const struct profile_moment *moment)
+{
+    return moment->time_ns + MIN(moment->duration_ns, UINT64_MAX - moment->time_ns);
+}
+
+/* Slices are 1, 2 or 5 times a power of ten long, so that the ends of a range are round. */
+static void choose_slices(struct collector *collector)
+{
+    const struct profile *profile = collector->request->profile;
+    uint64_t start_ns = UINT64_MAX, last_ns = 0;
+    ARRAY_FOR_EACH (struct profile_moment, moment, profile->moments) {
+        start_ns = MIN(start_ns, moment->time_ns);
+        last_ns = MAX(last_ns, end_of(moment));
+    }
+    if (start_ns == 0 || start_ns > last_ns || collector->request->base != NULL)
+        return;
+
+    uint64_t slice_ns = SLICE_NS_MIN;
+    for (unsigned step = 0; (last_ns - start_ns) / slice_ns >= SLICES_MAX; step++)
+        slice_ns = step % 3 == 1 ? slice_ns / 2 * 5 : slice_ns * 2;
+    collector->start_ns = start_ns;
+    collector->slice_ns = slice_ns;
+    collector->slice_count = (uint32_t)((last_ns - start_ns) / slice_ns + 1);
+}
+
+static json_t *id(uint32_t value)
+{
+    return value != PROFILE_NO_ID ? number(value) : json_null();
+}
+
+static uint32_t process_number(struct collector *collector, const struct profile_process *process)
+{
+    uint32_t *known = idmap_slot(&collector->process_numbers, process->index, 0);
+    if (*known == 0) {
+        json_t *object = append_object(collector->processes);
+        set(object, "pid", id(process->pid));
+        set(object, "name", printable(page_tree_process_name(collector->tree, process)));
+        *known = (uint32_t)json_array_size(collector->processes);
+    }
+    return *known - 1;
+}
+
+/* A thread that was renamed stays one thread, under the last name that was sampled. */
+static uint32_t thread_number(struct collector *collector, const struct profile_thread *thread)
+{
+    uint32_t *known = idmap_slot(&collector->thread_numbers, thread->process->index, thread->tid);
+    if (*known == 0) {
+        json_t *object = append_object(collector->threads);
+        set(object, "process", number(process_number(collector, thread->process)));
+        set(object, "tid", id(thread->tid));
+        *known = (uint32_t)json_array_size(collector->threads);
+    }
+    set(json_array_get(collector->threads, *known - 1), "name", printable(thread->comm));
+    return *known - 1;
+}
+
+static uint32_t context_number(struct collector *collector, const struct profile_context *context,
+                               uint32_t event, bool is_base)
+{
+    uint32_t thread = is_base ? PROFILE_NO_ID : thread_number(collector, context->thread);
+    uint32_t *known =
+        idmap_slot(&collector->context_numbers, idmap_pair(thread, event), context->state);
+    if (*known == 0) {
+        json_t *object = append_object(collector->contexts);
+        set(object, "event", number(event));
+        set(object, "thread", id(thread));
+        set(object, "isWaiting", json_boolean(context->state != STATE_RUNNING));
+        set(object, "isBase", json_boolean(is_base));
+        *known = (uint32_t)json_array_size(collector->contexts);
+    }
+    return *known - 1;
+}
+
+/* `events` holds those of `profile` that the page shows, in its order. */
+static void add_moments(struct collector *collector, const struct profile *profile,
+                        GPtrArray *events)
+{
+    bool is_base = profile != collector->request->profile;
+    g_autofree const struct profile_tally **tallies = profile_tallies_by_serial(profile);
+    g_autofree uint32_t *contexts = g_new0(uint32_t, profile->contexts->len); /* 1 + the page's */
+
+    ARRAY_FOR_EACH (struct profile_moment, moment, profile->moments) {
+        const struct profile_tally *tally = tallies[moment->serial];
+        const struct profile_context *context = tally ? profile_context(profile, tally) : NULL;
+        unsigned event;
+        if (tally == NULL || !g_ptr_array_find(events, context->event, &event))
+            continue;
+        if (contexts[tally->context] == 0)
+            contexts[tally->context] = context_number(collector, context, event, is_base) + 1;
+
+        struct entry entry = {
+            page_tree_node_of(collector->tree, profile, tally),
+            contexts[tally->context] - 1,
+            is_base ? 0 : collector->spots[prefix_tree_node(&profile->stacks, tally->stack).label],
+            .amount = {moment->amount.samples, event_scale(context->event, moment->amount.weight)},
+            .period = ((const struct profile_event *)collector->events->pdata[event])->period,
+        };
+        if (collector->slice_count > 0) {
+            entry.slice = (uint16_t)((moment->time_ns - collector->start_ns) / collector->slice_ns);
+            uint64_t last = (end_of(moment) - collector->start_ns) / collector->slice_ns;
+            entry.more_slices = entry.amount.samples > 1 ? (uint16_t)(last - entry.slice) : 0;
+        }
+        g_array_append_val(collector->entries, entry);
+    }
+}
+
+/* Weights are absolute, so events that were sampled at different rates can be compared. */
+static bool add_base(struct collector *collector, GError **error)
+{
+    g_autoptr(GPtrArray) candidates = profile_sampled_events(collector->request->base);
+    g_autoptr(GPtrArray) paired = g_ptr_array_new();
+
+    for (unsigned i = 0; i < collector->events->len; i++) {
+        const struct session_event *wanted =
+            &((const struct profile_event *)collector->events->pdata[i])->recorded;
+        for (unsigned j = 0; j < candidates->len && paired->len == i; j++) {
+            const struct session_event *other =
+                &((const struct profile_event *)candidates->pdata[j])->recorded;
+            if (!g_str_equal(other->name, wanted->name) || other->unit_mask != wanted->unit_mask)
+                continue;
+            if (other->flags != wanted->flags)
+                profile_warn(collector->request->profile,
+                             "only one of the two profiles includes the kernel's %s", wanted->name);
+            g_ptr_array_add(paired, g_ptr_array_steal_index(candidates, j));
+        }
+        if (paired->len == i)
+            return fail(error, ERROR_USAGE,
+                        "the earlier profile has no samples of %s; choose an event that both have "
+                        "with event:NAME, or record both with the same --events",
+                        wanted->name);
+    }
+    add_moments(collector, collector->request->base, paired);
+    return true;
+}
+
+static int compare_series(const struct entry *a, const struct entry *b)
+{
+    return COMPARE(a->node, b->node) ?: COMPARE(a->context, b->context) ?: COMPARE(a->spot, b->spot);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    return compare_series(a, b)
+               ?: COMPARE(a->slice, b->slice) ?: COMPARE(a->more_slices, b->more_slices);
+}
+
+static void merge_entries(GArray *entries)
+{
+    g_array_sort(entries, compare_entries);
+    struct entry *all = (void *)entries->data;
+    unsigned kept = 0;
+    ARRAY_FOR_EACH (struct entry, entry, entries) {
+        if (kept > 0 && compare_entries(&all[kept - 1], entry) == 0)
+            profile_amount_add(&all[kept - 1].amount, entry->amount);
+        else
+            all[kept++] = *entry;
+    }
+    g_array_set_size(entries, kept);
+}
+
+static void write_entries(const GArray *entries, GByteArray *out)
+{
+    enum { COLUMNS = 7 };
+    GByteArray *columns[COLUMNS];
+    for (size_t i = 0; i < COLUMNS; i++)
+        columns[i] = g_byte_array_new();
+
+    struct entry last = {0};
+    ARRAY_FOR_EACH (struct entry, entry, entries) {
+        struct profile_amount amount = entry->amount;
+        const uint64_t values[COLUMNS] = {
+            entry->node - last.node,
+            entry->context,
+            entry->spot,
+            entry->slice - (compare_series(&last, entry) == 0 ? last.slice : 0U),
+            entry->more_slices,
+            amount.samples,
+            amount.weight == amount.samples * entry->period ? 0 : amount.weight + 1,
+        };
+        for (size_t i = 0; i < COLUMNS; i++)
+            column_append(columns[i], values[i]);
+        last = *entry;
+    }
+
+    for (size_t i = 0; i < COLUMNS; i++) {
+        g_byte_array_append(out, columns[i]->data, columns[i]->len);
+        g_byte_array_unref(columns[i]);
+    }
+}
+
+static json_t *describe_events(const struct profile *profile, const GPtrArray *events)
+{
+    json_t *array = json_array();
+    for (unsigned i = 0; i < events->len; i++) {
+        const struct profile_event *event = events->pdata[i];
+        json_t *object = append_object(array);
+        set(object, "name", printable(event->recorded.name));
+        set(object, "period", number(event->period));
+        set(object, "isTime", json_boolean(event_is_time(event)));
+        set(object, "isWall", json_boolean(event_is_wall_time(profile, event)));
+        set(object, "hasKernel", json_boolean(event->recorded.flags & EVENT_KERNEL));
+        set(object, "hasUser", json_boolean(event->recorded.flags & EVENT_USER));
+    }
+    return array;
+}
+
+bool page_samples_write(const struct page_request *request, const page_tree *tree,
+                        const uint32_t *spots, json_t *head, GByteArray *columns, GError **error)
+{
+    g_autoptr(GPtrArray) events = profile_sampled_events(request->profile);
+    g_autoptr(GArray) entries = ARRAY_NEW(struct entry);
+    struct collector collector = {request, tree, spots, events, .entries = entries};
+    set(head, "processes", collector.processes = json_array());
+    set(head, "threads", collector.threads = json_array());
+    set(head, "contexts", collector.contexts = json_array());
+
+    choose_slices(&collector);
+    add_moments(&collector, request->profile, events);
+    bool is_paired = request->base == NULL || add_base(&collector, error);
+    idmap_clear(&collector.process_numbers);
+    idmap_clear(&collector.thread_numbers);
+    idmap_clear(&collector.context_numbers);
+    if (!is_paired)
+        return false;
+
+    merge_entries(entries);
+    write_entries(entries, columns);
+    set(head, "events", describe_events(request->profile, events));
+    set(head, "sliceNs", number(collector.slice_ns));
+    set(head, "sliceCount", number(collector.slice_count));
+    set(head, "entryCount", number(entries->len));
+    return true;
+}

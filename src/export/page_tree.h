@@ -1,0 +1,34 @@
+/* The page's call tree: stacks merged by function, inlined ones included, under the names of their
+ * processes. A stack without callers hangs under its image instead.
+ *
+ * A comparison puts both profiles into one tree, pairs their functions as opreport --diff does, and
+ * leaves out the processes, whose names may differ. */
+#pragma once
+
+#include "profile/profile.h"
+
+#include <jansson.h>
+
+typedef struct page_tree page_tree;
+
+/* `base` may be NULL. */
+page_tree *page_tree_new(struct profile *profile, struct profile *base);
+void page_tree_free(page_tree *tree);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(page_tree, page_tree_free)
+
+/* Nodes are numbered in preorder, from 0 for the root. The tally may be of either profile. */
+uint32_t page_tree_node_of(const page_tree *tree, const struct profile *profile,
+                           const struct profile_tally *tally);
+
+/* The number that the page knows a function by, if it is in some stack of the later profile. */
+uint32_t page_tree_label_of(const page_tree *tree, const struct profile_function *function);
+
+/* The name that the tree gives to a process of the later profile. */
+const char *page_tree_process_name(const page_tree *tree, const struct profile_process *process);
+
+/* Sets "labels", "images" and "nodeCount". Appends three columns, for the nodes after the root:
+ *   - how many levels its parent lies above the node before it;
+ *   - which of the labels seen so far under its parent's label it has, from 1, or 0 for another;
+ *   - for each 0 in that column, the label.
+ * A function has few callees, so this compresses to a few bits a node. */
+void page_tree_write(const page_tree *tree, json_t *head, GByteArray *columns);

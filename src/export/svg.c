@@ -1,0 +1,156 @@
+#include "export/svg.h"
+
+#include "base/terminal.h"
+#include "base/text.h"
+#include "export/assets.h"
+#include "export/call_tree.h"
+
+#include <inttypes.h>
+
+/* In pixels. web/svg_zoom.js fits labels by the same rule. */
+enum { WIDTH = 1200, MARGIN = 12, TOP = 64, BOTTOM = 40, ROW = 18, PADDING = 4 };
+#define GRAPH_WIDTH (WIDTH - 2.0 * MARGIN)
+#define CHARACTER_WIDTH 6.7
+#define NARROWEST 0.1
+
+enum { COLOUR_WAITING = CODE_KINDS, COLOURS };
+
+static const struct {
+    const char *name;
+    unsigned hue, saturation;
+} palette[COLOURS] = {
+    [CODE_USER] = {"Program", 33, 96},   [CODE_LIBRARY] = {"Library", 205, 80},
+    [CODE_KERNEL] = {"Kernel", 350, 85}, [CODE_JIT] = {"JIT", 145, 55},
+    [CODE_OTHER] = {"Other", 220, 12},   [COLOUR_WAITING] = {"Waiting", 258, 45},
+};
+
+struct box {
+    const struct call_node *node;
+    double x, width;
+    unsigned depth;
+};
+
+/* Returns those that are wide enough to draw, callers first. */
+static GArray *lay_out(const call_tree *tree)
+{
+    struct box root = {call_tree_node(tree, 0), MARGIN, GRAPH_WIDTH, 0};
+    GArray *boxes = g_array_append_val(ARRAY_NEW(struct box), root);
+    double scale = GRAPH_WIDTH / (double)MAX(root.node->total.weight, 1);
+
+    for (unsigned i = 0; i < boxes->len; i++) {
+        struct box box = g_array_index(boxes, struct box, i);
+        box.depth++;
+        for (uint32_t at = box.node->first_child; at != 0; at = box.node->next_sibling) {
+            box.node = call_tree_node(tree, at);
+            box.width = (double)box.node->total.weight * scale;
+            if (box.width >= NARROWEST)
+                g_array_append_val(boxes, box);
+            box.x += box.width;
+        }
+    }
+    return boxes;
+}
+
+/* Any "%s" in `format` is escaped, and must be printable. */
+G_GNUC_PRINTF(2, 3) static void write_markup(FILE *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *markup = g_markup_vprintf_escaped(format, arguments);
+    va_end(arguments);
+    fputs(markup, out);
+}
+
+static unsigned colour_of(const struct call_node *node)
+{
+    if (node->label == NULL || node->label->kind == CODE_OTHER)
+        return CODE_OTHER;
+    return node->waiting_weight > node->total.weight / 2 ? COLOUR_WAITING : node->label->kind;
+}
+
+static void write_fill(FILE *out, unsigned colour, unsigned lightness)
+{
+    fprintf(out, " fill=\"hsl(%u,%u%%,%u%%)\"/>", palette[colour].hue, palette[colour].saturation,
+            lightness);
+}
+
+static void write_box(FILE *out, const struct box *box, unsigned y, uint64_t whole)
+{
+    const struct call_node *node = box->node;
+    const char *name = node->label != NULL ? node->label->name : "all";
+    bool is_inlined = node->label != NULL && node->label->is_inlined;
+
+    write_markup(out, "<g><title>%s%s (%" PRIu64 " samples, %.2f%%)</title>", name,
+                 is_inlined ? " [inlined]" : "", node->total.samples,
+                 profile_percent(node->total.weight, whole));
+    fprintf(out, "<rect x=\"%.3f\" y=\"%u\" width=\"%.3f\" height=\"%d\" rx=\"2\"", box->x, y,
+            box->width, ROW - 1);
+    write_fill(out, colour_of(node), (is_inlined ? 82 : 68) + g_str_hash(name) % 9);
+
+    double room = (box->width - 2 * PADDING) / CHARACTER_WIDTH;
+    g_autofree char *label = room >= 4 ? terminal_fit(name, TEXT_NAME, (unsigned)room) : NULL;
+    write_markup(out, "<text x=\"%.1f\" y=\"%u\">%s</text></g>\n", box->x + PADDING, y + ROW - 6,
+                 label ?: "");
+}
+
+static void write_heading(FILE *out, const struct profile *profile,
+                          const struct profile_event *event, uint64_t samples)
+{
+    g_autofree char *target = term_for_target(profile);
+    g_autofree char *title = terminal_fit(target, TEXT_MIDDLE, 100);
+    g_autofree char *event_name = terminal_fit(event->recorded.name, TEXT_MIDDLE, 60);
+    write_markup(out, "<text x=\"%d\" y=\"26\" class=\"heading\">%s</text>\n", MARGIN, title);
+    write_markup(out, "<text x=\"%d\" y=\"46\" class=\"note\">%" PRIu64 " samples of %s", MARGIN,
+                 samples, event_name);
+    if (profile->losses[LOSS_SAMPLES] > 0)
+        fprintf(out, "; %" PRIu64 " more were lost", profile->losses[LOSS_SAMPLES]);
+    if ((profile->run.flags & RUN_STACKS) == 0)
+        fputs("; for callers, record with operf -g", out);
+    fprintf(out,
+            "</text>\n<text id=\"search\" x=\"%d\" y=\"46\" class=\"note\" text-anchor=\"end\"/>\n",
+            WIDTH - MARGIN);
+}
+
+static void write_legend(FILE *out, const GArray *boxes, unsigned y)
+{
+    bool is_used[COLOURS] = {false};
+    ARRAY_FOR_EACH (struct box, box, boxes)
+        is_used[colour_of(box->node)] = colour_of(box->node) != CODE_OTHER;
+
+    for (unsigned colour = 0, x = MARGIN; colour < COLOURS; colour++) {
+        if (!is_used[colour])
+            continue;
+        fprintf(out, "<circle cx=\"%u\" cy=\"%u\" r=\"5\"", x + 5, y - 4);
+        write_fill(out, colour, 68);
+        fprintf(out, "<text x=\"%u\" y=\"%u\" class=\"note\">%s</text>\n", x + 15, y,
+                palette[colour].name);
+        x += 90;
+    }
+}
+
+void render_svg(FILE *out, struct profile *profile, const struct profile_event *event,
+                bool has_inlined_frames)
+{
+    g_auto(call_tree) tree = call_tree_make(profile, event, has_inlined_frames);
+    g_autoptr(GArray) boxes = lay_out(&tree);
+    struct profile_amount whole = call_tree_node(&tree, 0)->total;
+    unsigned deepest = g_array_index(boxes, struct box, boxes->len - 1).depth;
+    unsigned height = TOP + (deepest + 1) * ROW + BOTTOM;
+
+    fprintf(out,
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
+            "viewBox=\"0 0 %d %u\" font-family=\"monospace\" font-size=\"11\" fill=\"#1b1f27\">\n"
+            "<style>.heading{font-size:15px;font-weight:bold} .note{font-size:12px;fill:#5b6472} "
+            "g,#search{cursor:pointer} g rect{stroke:#fff;stroke-width:.4} "
+            ".match rect{fill:#e879f9}</style>\n"
+            "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
+            WIDTH, height, WIDTH, height);
+    write_heading(out, profile, event, whole.samples);
+
+    /* The root is on top, so that the graph of a deep profile begins on the first screen. */
+    ARRAY_FOR_EACH (struct box, box, boxes)
+        write_box(out, box, TOP + box->depth * ROW, whole.weight);
+    write_legend(out, boxes, height - BOTTOM / 3);
+    fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", asset_svg_script);
+}

@@ -1,0 +1,118 @@
+/* opview: writes a profile as one web page, and opens it. */
+#include "base/error.h"
+#include "base/text.h"
+#include "export/page.h"
+#include "tools/reader.h"
+#include "tools/tool.h"
+
+#include <stdlib.h>
+
+/* In the working directory, since a sandboxed browser has a /tmp of its own. */
+#define DEFAULT_OUTPUT "opview.html"
+
+struct settings {
+    struct reader_options reader;
+    const char *output, *diff, *search_dirs, *base_dirs;
+    bool no_source;
+};
+
+static char **parse_options(struct settings *s, int argc, char **argv)
+{
+    const struct option_spec table[] = {
+        {"output-file", 'o', "FILE", "write there, and open no browser", .text = &s->output},
+        {"diff", 0, "SPEC", "compare with an earlier profile: session:previous", .text = &s->diff},
+        {"no-source", 0, NULL, "leave source text and assembly out of the page",
+         .flag = &s->no_source},
+        {"search-dirs", 'd', "LIST", "seek sources below these directories first",
+         .text = &s->search_dirs},
+        {"base-dirs", 'b', "LIST", "take these off the sources' paths for that",
+         .text = &s->base_dirs},
+        {0},
+    };
+    reader_options_init(&s->reader, "samples directory.");
+    s->reader.query.wants_moments = true;
+    struct option_syntax syntax = {
+        .usage = "[OPTION]... [PROFILE SPECIFICATION]...",
+        .summary = "Writes a profile as one web page that works offline (by default " DEFAULT_OUTPUT
+                   "), and opens it.",
+        .tables =
+            (const struct option_spec *[]){table, s->reader.naming_table, s->reader.table, NULL},
+    };
+    return tool_start("opview", syntax, EXIT_FAILURE, argc, argv);
+}
+
+static struct profile *open_base(const struct settings *s, char **words, GError **error)
+{
+    struct reader_options reader = s->reader;
+    reader.notice = reader.since = reader.until = NULL;
+    g_auto(GStrv) earlier_words = reader_diff_words(s->diff, words, error);
+    return earlier_words != NULL ? reader_open(&reader, earlier_words, error) : NULL;
+}
+
+static GString *make_page(const struct settings *s, char **words, GError **error)
+{
+    g_autoptr(profile_t) profile = reader_open(&s->reader, words, error);
+    g_autoptr(profile_t) base = profile && s->diff ? open_base(s, words, error) : NULL;
+    if (profile == NULL || (s->diff != NULL && base == NULL))
+        return NULL;
+    if ((profile->run.flags & RUN_STACKS) == 0)
+        tool_say("warning: this session has no stacks, so no callers appear; record with operf -g");
+
+    g_auto(GStrv) directories = text_split_list(s->search_dirs ?: "");
+    g_auto(GStrv) bases = text_split_list(s->base_dirs ?: "");
+    struct page_request request = {
+        profile, base, !s->no_source, {.directories = directories, bases}};
+    GString *page = render_page(&request, error);
+    reader_print_warnings(profile);
+    return page;
+}
+
+static void open_browser(const char *path)
+{
+    if (*(g_getenv("DISPLAY") ?: "") == '\0' && *(g_getenv("WAYLAND_DISPLAY") ?: "") == '\0') {
+        tool_say("There is no desktop here; copy it to one, and open it in any browser.");
+        return;
+    }
+
+    g_autofree char *whole_path = g_canonicalize_filename(path, NULL);
+    g_autoptr(GError) error = NULL;
+    if (!g_spawn_async(NULL, (char *[]){"xdg-open", whole_path, NULL}, NULL,
+                       G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL |
+                           G_SPAWN_STDERR_TO_DEV_NULL,
+                       NULL, NULL, NULL, &error))
+        tool_say("Open it in any browser; with xdg-utils installed, opview does that for you.");
+}
+
+static bool view(const struct settings *s, char **words, GError **error)
+{
+    if (s->base_dirs != NULL && s->search_dirs == NULL)
+        return fail(error, ERROR_USAGE, "--base-dirs needs --search-dirs");
+    g_autoptr(GString) page = make_page(s, words, error);
+    if (page == NULL)
+        return false;
+
+    const char *path = g_strcmp0(s->output, "-") == 0 ? NULL : s->output ?: DEFAULT_OUTPUT;
+    FILE *out = tool_open_output(path, error);
+    if (out == NULL)
+        return false;
+    fwrite(page->str, 1, page->len, out);
+    if (!tool_close_output(out, path, error))
+        return false;
+
+    g_autofree char *size = g_format_size(page->len);
+    if (path != NULL)
+        tool_say("Wrote %s (%s).%s", path, size,
+                 s->no_source ? "" : " It holds any hot source code; --no-source leaves that out.");
+    if (s->output == NULL)
+        open_browser(path);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    struct settings settings = {0};
+    char **words = parse_options(&settings, argc, argv);
+
+    g_autoptr(GError) error = NULL;
+    return view(&settings, words, &error) ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
+}

@@ -1,0 +1,170 @@
+// All that surrounds the views: the header, the tabs and switches, the legend, and the keys.
+
+import { VIEWS } from "./app.js";
+import { byId, element, fill, span, swatch } from "./dom.js";
+import { formatMoment, formatPercent, formatTime, formatWeight, plural } from "./format.js";
+import { GREW, kindColour, KINDS, SHRANK } from "./palette.js";
+import { beforeAndAfter, changeTag } from "./phrases.js";
+import { ROLE } from "./profile.js";
+import { checksOf } from "./trust.js";
+/** @import { App } from "./app.js" */
+/** @import { State } from "./state.js" */
+
+export class Controls {
+  #search = /** @type {HTMLInputElement} */ (byId("search"));
+  #event = /** @type {HTMLSelectElement} */ (byId("event"));
+  #help = /** @type {HTMLDialogElement} */ (byId("help"));
+
+  /** @param {App} app */
+  constructor(app) {
+    this.app = app;
+    this.#drawHeader();
+    for (const view of VIEWS) byId(`${view}-tab`).onclick = () => app.change({ view });
+    byId("trust").onclick = () => app.change({ view: "summary" });
+    byId("inverted").onclick = () => app.change({ inverted: !app.state.inverted, zoom: "" });
+    byId("inlined").onclick = () => app.change({ inlined: !app.state.inlined, zoom: "" });
+    byId("before").onclick = () => app.change({ before: !app.state.before });
+    byId("theme").onclick = () =>
+      app.change({ theme: app.palette.isDark ? "light" : "dark" }, false);
+    byId("show-help").onclick = () => this.#help.showModal();
+    for (const button of byId("activity").querySelectorAll("button"))
+      button.onclick = () => app.change({ activity: button.value });
+
+    this.#event.onchange = () => app.change({ event: this.#event.selectedIndex });
+    this.#search.oninput = () => app.change({ search: this.#search.value }, !app.state.search);
+    addEventListener("keydown", (event) => this.#onKey(event));
+  }
+
+  #drawHeader() {
+    const { base, events, labels, recording } = this.app.profile;
+    fill(byId("target"), recording.target);
+    byId("target").title = recording.target;
+    const facts = [
+      recording.wallNs && formatTime(recording.wallNs),
+      plural(recording.samples, "sample"),
+    ];
+    fill(byId("facts"), facts.filter(Boolean).join(" · "));
+
+    const isShared = (/** @type {string} */ name) =>
+      events.filter((e) => e.name === name).length > 1;
+    const names = events.map(({ name, period }) => (isShared(name) ? `${name}:${period}` : name));
+    fill(
+      this.#event,
+      names.map((name) => element("option", {}, name)),
+    );
+    this.#event.disabled = events.length === 1;
+
+    const recordings = base ? [recording, base] : [recording];
+    const caveats =
+      recordings.flatMap(checksOf).filter(({ isWorrying }) => isWorrying).length +
+      recordings.flatMap(({ warnings }) => warnings).length;
+    byId("trust").className = caveats > 0 ? "worrying" : "sound";
+    fill(byId("trust"), caveats > 0 ? plural(caveats, "caveat") : "Sound profile");
+
+    byId("no-stacks").hidden = recording.hasStacks;
+    byId("inlined").hidden = !labels.some(({ role }) => role === ROLE.inlined);
+    byId("before").hidden = !base;
+    document.body.classList.toggle("compared", !!base);
+  }
+
+  draw() {
+    const { matches, state, sums } = this.app;
+    document.body.dataset.view = state.view;
+    for (const view of VIEWS) {
+      byId(`${view}-tab`).setAttribute("aria-selected", String(view === state.view));
+      byId(view).hidden = view !== state.view;
+    }
+    for (const name of /** @type {const} */ (["inverted", "inlined", "before"]))
+      byId(name).setAttribute("aria-pressed", String(state[name]));
+    byId("activity").hidden = !sums.event.isWall;
+    for (const button of byId("activity").querySelectorAll("button"))
+      button.setAttribute("aria-pressed", String(button.value === state.activity));
+
+    this.#event.selectedIndex = state.event;
+    if (this.#search.value !== state.search) this.#search.value = state.search;
+    const share = matches && formatPercent(matches.amount.weight, sums.whole.weight);
+    fill(byId("matched"), share && `${share} matched`);
+    this.#drawFilters();
+    this.#drawLegend();
+  }
+
+  #drawFilters() {
+    const { profile, state, sums } = this.app;
+    /** @type {(text: string, changes: Partial<State>) => HTMLElement} */
+    const chip = (text, changes) =>
+      element(
+        "button",
+        { class: "chip", title: "Clear", click: () => this.app.change(changes) },
+        text,
+      );
+    /** @type {(slice: number) => string} */
+    const at = (slice) => formatMoment(slice * profile.sliceNs, profile.sliceNs);
+    const [process, thread] = [profile.processes[state.process], profile.threads[state.thread]];
+    fill(
+      byId("filters"),
+      state.to > state.from && chip(`${at(state.from)} – ${at(state.to)}`, { from: 0, to: 0 }),
+      process && chip(`${process.name} ${process.pid ?? ""}`, { process: -1 }),
+      thread && chip(`${thread.name} ${thread.tid ?? ""}`, { thread: -1 }),
+      state.view === "flame" && state.zoom && chip("Zoomed", { zoom: "" }),
+    );
+
+    const { event, whole } = sums;
+    fill(
+      byId("shown"),
+      profile.base
+        ? [changeTag(whole, sums), ` ${beforeAndAfter(whole, sums)}`]
+        : `${plural(whole.samples, "sample")} · ${formatWeight(whole.weight, event)}`,
+    );
+  }
+
+  #drawLegend() {
+    const { palette, profile, sums } = this.app;
+    /** @type {(colour: string, name: string, figure?: string) => HTMLElement} */
+    const key = (colour, name, figure) =>
+      span("key", swatch("dot", colour), name, span("figure", figure));
+    const changes = [
+      key(GREW, "More"),
+      key(SHRANK, "Less"),
+      key(palette.plain.fill, "Within error"),
+    ];
+    const kinds = KINDS.map(({ name }, kind) => {
+      const weight = sums.kindWeights[kind];
+      return weight > 0 && key(kindColour(kind), name, formatPercent(weight, sums.whole.weight));
+    });
+    fill(byId("legend"), profile.base ? changes : kinds);
+  }
+
+  /** Undoes one thing, the most passing first. */
+  #escape() {
+    const { state } = this.app;
+    if (state.search) this.app.change({ search: "" });
+    else if (state.zoom || state.selected >= 0) this.app.change({ zoom: "", selected: -1 });
+    else this.app.change({ from: 0, to: 0, process: -1, thread: -1 });
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    const { profile, state } = this.app;
+    if (event.altKey || event.ctrlKey || event.metaKey || this.#help.open) return;
+    if (event.target === this.#search) {
+      if (event.key === "Escape" && state.search) this.#escape();
+      if (event.key === "Escape" || event.key === "Enter") byId(state.view).focus();
+      return;
+    }
+    if (event.target instanceof HTMLSelectElement) return;
+
+    const button = document.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`);
+    if (event.key === "Escape") this.#escape();
+    else if (event.key === "e")
+      this.app.change({ event: (state.event + 1) % profile.events.length });
+    else if (button === this.#search) this.#search.select();
+    else if (button instanceof HTMLElement && button.offsetParent) button.click();
+    else return;
+
+    event.preventDefault();
+    if (this.app.state.view !== state.view) {
+      const view = byId(this.app.state.view);
+      /** @type {HTMLElement} */ (view.querySelector('[tabindex="0"]') ?? view).focus();
+    }
+  }
+}

@@ -1,0 +1,65 @@
+// Building the page. Text only ever enters it as text nodes, so no name can become markup.
+
+/** @typedef {Node | string | false | null | undefined} Child */
+
+/**
+ * Makes an element. An attribute whose value is a function is a listener for the event of its name.
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string | number | boolean | ((event: any) => void)>} attributes
+ * @param {(Child | Child[])[]} children
+ */
+export function element(tag, attributes = {}, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") made.addEventListener(name, value);
+    else if (value !== false || name.startsWith("aria-")) made.setAttribute(name, String(value));
+  }
+  fill(made, ...children);
+  return made;
+}
+
+/**
+ * Replaces the children. If one of them has the focus, it passes to the one with the same data-key.
+ * @param {Element} parent
+ * @param {(Child | Child[])[]} children
+ */
+export function fill(parent, ...children) {
+  const focused = parent.contains(document.activeElement) ? document.activeElement : null;
+  const fragment = document.createDocumentFragment();
+  for (const child of children.flat()) if (child) fragment.append(child);
+  parent.replaceChildren(fragment);
+
+  const key = focused?.getAttribute("data-key");
+  const heir = key ? parent.querySelector(`[data-key="${key}"]`) : null;
+  if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
+}
+
+/** @type {(id: string) => HTMLElement} */
+export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/** @type {(className: string, ...children: (Child | Child[])[]) => HTMLElement} */
+export const div = (className, ...children) => element("div", { class: className }, ...children);
+
+/** @type {(className: string, ...children: (Child | Child[])[]) => HTMLElement} */
+export const span = (className, ...children) => element("span", { class: className }, ...children);
+
+/**
+ * A dot or a bar in one of the palette's colours.
+ * @type {(className: "dot" | "bar", colour: string, part?: number) => HTMLElement}
+ */
+export const swatch = (className, colour, part = 1) =>
+  element("i", { class: className, style: `--colour:${colour};--part:${Math.min(part, 1)}` });
+
+/**
+ * Sizes and clears a canvas, and returns a context that draws in CSS pixels.
+ * @type {(canvas: HTMLCanvasElement, width: number, height: number) => CanvasRenderingContext2D}
+ */
+export function surface(canvas, width, height) {
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  canvas.style.height = `${height}px`;
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.scale(devicePixelRatio, devicePixelRatio);
+  return context;
+}

@@ -1,0 +1,91 @@
+// Numbers and names, as people read them.
+
+/** @import { ProfileEvent } from "./profile.js" */
+
+const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+
+/** @type {(value: number) => string} */
+export const formatCount = (value) => grouped.format(value);
+
+/** @type {(count: number, noun: string, nouns?: string) => string} */
+export const plural = (count, noun, nouns = `${noun}s`) =>
+  `${formatCount(count)} ${count === 1 ? noun : nouns}`;
+
+/** @type {(part: number, whole: number) => string} */
+export const formatPercent = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(2)}%`;
+
+/** @type {(value: number, units: [number, string][]) => string} */
+function withUnit(value, units) {
+  const [size, unit] = units.find(([least]) => value >= least * 0.9995) ?? [1, ""];
+  const scaled = value / size;
+  const digits = size === 1 || scaled >= 99.95 ? 0 : scaled >= 9.995 ? 1 : 2;
+  return `${scaled.toFixed(digits)}${unit}`;
+}
+
+/** @param {number} ns */
+export function formatTime(ns) {
+  if (ns >= 7200e9) return withUnit(ns, [[3600e9, " h"]]);
+  if (ns >= 600e9) return withUnit(ns, [[60e9, " min"]]);
+  return withUnit(ns, [
+    [1e9, " s"],
+    [1e6, " ms"],
+    [1e3, " µs"],
+    [1, " ns"],
+  ]);
+}
+
+/**
+ * A moment since the start, exact to `stepNs`.
+ * @type {(ns: number, stepNs: number) => string}
+ */
+export const formatMoment = (ns, stepNs) =>
+  `${(ns / 1e9).toFixed(Math.max(0, 9 - Math.floor(Math.log10(stepNs))))} s`;
+
+/** @type {(weight: number, event: ProfileEvent) => string} */
+export function formatWeight(weight, event) {
+  if (event.isTime) return formatTime(weight);
+  if (weight < 1e6) return formatCount(weight);
+  return withUnit(weight, [
+    [1e12, " T"],
+    [1e9, " G"],
+    [1e6, " M"],
+  ]);
+}
+
+/** @type {(change: number, event: ProfileEvent) => string} */
+export const formatChange = (change, event) =>
+  (change > 0 ? "+" : change < 0 ? "−" : "") + formatWeight(Math.abs(change), event);
+
+/**
+ * The 95% margin of error of a share, in percentage points. Two samples are added on either side
+ * (Agresti and Coull), or a share near 0% or 100% would claim to be exact.
+ * @type {(samples: number, outOf: number) => string}
+ */
+export function formatMargin(samples, outOf) {
+  const share = (samples + 2) / (outOf + 4);
+  return `±${(196 * Math.sqrt((share * (1 - share)) / (outOf + 4))).toFixed(2)}`;
+}
+
+/** @type {(path: string) => string} */
+export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
+
+/**
+ * A C++ name without its return type, template arguments and parameters. Others stay as they are.
+ * @param {string} name
+ */
+export function shortenName(name) {
+  if (name.startsWith("<") || !/::|[)>]( const)?( \[clone [^\]]*\])*$/.test(name)) return name;
+
+  let depth = 0;
+  let short = "";
+  const named = name.replaceAll("(anonymous namespace)::", "");
+  for (const [token] of named.matchAll(/\boperator(\(\)|[-<=>]+)|->|\w+|[^]/g)) {
+    if (token === "<" || token === "(") depth++;
+    else if (token === ">" || token === ")") depth--;
+    else if (depth === 0) short += token;
+  }
+  short = short.replace(/ \[clone ([^\]]*)\]/g, "$1").replace(/ const\b| &+$| +$/g, "");
+  const operator = short.search(/\boperator\b/);
+  const start = short.lastIndexOf(" ", operator < 0 ? short.length : operator) + 1;
+  return depth === 0 && start < short.length ? short.slice(start) : name;
+}

@@ -1,0 +1,193 @@
+// The table of functions.
+
+import { byId, element, fill, span, swatch } from "./dom.js";
+import {
+  baseName,
+  formatCount,
+  formatMargin,
+  formatPercent,
+  formatWeight,
+  plural,
+} from "./format.js";
+import { kindColour } from "./palette.js";
+import { beforeAndAfter, changeTag, imageTag, nameTag } from "./phrases.js";
+import { shortName } from "./profile.js";
+import { changeOf } from "./sums.js";
+/** @import { App } from "./app.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { FunctionRow, Sums } from "./sums.js" */
+
+const ROWS_AT_A_TIME = 150;
+
+/**
+ * @typedef {object} Column
+ * @property {string} key
+ * @property {string} title
+ * @property {(row: FunctionRow) => number | string} rank
+ * @property {(row: FunctionRow) => Child | Child[]} cell
+ */
+
+/** @type {(part: "self" | "total", title: string, sums: Sums) => Column[]} */
+function amountColumns(part, title, sums) {
+  const { event, whole } = sums;
+  if (sums.profile.base)
+    return [
+      {
+        key: part,
+        title: `${title} change`,
+        rank: (row) => Math.abs(changeOf(row[part])),
+        cell: (row) => changeTag(row[part], sums),
+      },
+      {
+        key: `${part}-weight`,
+        title: "Before → after",
+        rank: (row) => row[part].weight,
+        cell: (row) => beforeAndAfter(row[part], sums),
+      },
+    ];
+
+  return [
+    {
+      key: part,
+      title,
+      rank: (row) => row[part].weight,
+      cell: ({ label, [part]: amount }) => [
+        swatch("bar", kindColour(label.kind), amount.weight / whole.weight),
+        span("strong", formatPercent(amount.weight, whole.weight)),
+        span("margin", formatMargin(amount.samples, whole.samples)),
+      ],
+    },
+    {
+      key: `${part}-weight`,
+      title: event.isTime ? "Time" : "Events",
+      rank: (row) => row[part].weight,
+      cell: (row) => formatWeight(row[part].weight, event),
+    },
+    {
+      key: `${part}-samples`,
+      title: "Samples",
+      rank: (row) => row[part].samples,
+      cell: (row) => formatCount(row[part].samples),
+    },
+  ];
+}
+
+/** @type {(sums: Sums) => Column[]} */
+const tableColumns = (sums) => [
+  {
+    key: "function",
+    title: "Function",
+    rank: ({ label }) => shortName(label).toLowerCase(),
+    cell: ({ label }) => nameTag(label),
+  },
+  {
+    key: "image",
+    title: "Image",
+    rank: ({ label }) => baseName(label.image),
+    cell: ({ label }) => imageTag(label),
+  },
+  ...amountColumns("self", "Self", sums),
+  ...(sums.profile.recording.hasStacks ? amountColumns("total", "Total", sums) : []),
+];
+
+export class FunctionsView {
+  #table = byId("function-table");
+  #key = "";
+  #limit = ROWS_AT_A_TIME;
+
+  /** @param {App} app */
+  constructor(app) {
+    this.app = app;
+    this.#table.addEventListener("keydown", (event) => this.#onKey(event));
+  }
+
+  draw() {
+    const { state, sums } = this.app;
+    if (state.view !== "functions") return;
+    const key = [sums.key, state.sort, state.ascending, state.search].join();
+    if (key !== this.#key) {
+      this.#key = key;
+      this.#limit = ROWS_AT_A_TIME;
+      this.#drawTable();
+      byId("functions").scrollTop = 0;
+    }
+    this.#markSelected();
+  }
+
+  #markSelected() {
+    const rows = [...this.#table.querySelectorAll("tbody tr")];
+    const selected = rows.find(
+      (row) => row.getAttribute("data-key") === `${this.app.state.selected}`,
+    );
+    for (const row of rows) {
+      row.setAttribute("aria-selected", String(row === selected));
+      row.setAttribute("tabindex", row === (selected ?? rows[0]) ? "0" : "-1");
+    }
+  }
+
+  /** @type {(column: Column, isSorted: boolean) => HTMLElement} */
+  #heading({ key, title }, isSorted) {
+    const { ascending } = this.app.state;
+    const click = () =>
+      this.app.change({ sort: key, ascending: isSorted ? !ascending : /function|image/.test(key) });
+    const order = !isSorted ? "none" : ascending ? "ascending" : "descending";
+    const button = element("button", { "data-key": key, click }, title);
+    return element("th", { class: key, "aria-sort": order }, button);
+  }
+
+  #drawTable() {
+    const { matches, state, sums } = this.app;
+    const columns = tableColumns(sums);
+    const sorted = columns.find(({ key }) => key === state.sort) ?? columns[2];
+    const sign = state.ascending ? 1 : -1;
+    const ranked = sums.functions
+      .filter(({ label }) => !matches || matches.labels[label.id])
+      .map((row) => ({ row, rank: sorted.rank(row) }))
+      .sort(
+        (a, b) =>
+          sign * (Number(a.rank > b.rank) - Number(a.rank < b.rank)) ||
+          b.row.total.weight - a.row.total.weight,
+      );
+
+    const rows = ranked.slice(0, this.#limit).map(({ row }) => {
+      const selected = row.label.id;
+      const click = () => this.app.change({ selected });
+      const dblclick = () => this.app.change({ selected, view: "source" });
+      const cells = columns.map(({ key, cell }) => element("td", { class: key }, cell(row)));
+      return element("tr", { "data-key": selected, click, dblclick }, cells);
+    });
+    const headings = columns.map((column) => this.#heading(column, column === sorted));
+    fill(
+      this.#table,
+      element("thead", {}, element("tr", {}, headings)),
+      element("tbody", {}, rows),
+    );
+
+    const rest = ranked.length - rows.length;
+    const click = () => {
+      this.#limit *= 4;
+      this.#drawTable();
+      this.#markSelected();
+    };
+    fill(
+      byId("functions-end"),
+      ranked.length === 0 && "No function matches.",
+      rest > 0 && element("button", { class: "more", click }, `${plural(rest, "more function")}…`),
+    );
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    const row = event.target;
+    if (!(row instanceof HTMLTableRowElement)) return;
+    if (event.key === "Enter")
+      this.app.change({ selected: Number(row.dataset.key), view: "source" });
+    if (event.key !== "ArrowUp" && event.key !== "ArrowDown") return;
+
+    event.preventDefault();
+    const next = event.key === "ArrowUp" ? row.previousElementSibling : row.nextElementSibling;
+    if (!(next instanceof HTMLElement)) return;
+    this.app.change({ selected: Number(next.dataset.key) }, false);
+    next.focus();
+  }
+}

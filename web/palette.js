@@ -1,0 +1,75 @@
+// The colours of code, for the canvases and the marks that refer to them.
+
+import { KIND, ROLE } from "./profile.js";
+import { changeOf, isWithinError } from "./sums.js";
+/** @import { Label } from "./profile.js" */
+/** @import { Amount } from "./sums.js" */
+
+/** In the order of KIND. Names spread over a range of hues, so that neighbours can be told apart. */
+export const KINDS = [
+  { name: "Program", hue: 31, spread: 20, saturation: 96 },
+  { name: "Library", hue: 203, spread: 18, saturation: 82 },
+  { name: "Kernel", hue: 347, spread: 14, saturation: 86 },
+  { name: "JIT", hue: 148, spread: 30, saturation: 56 },
+  { name: "Other", hue: 220, spread: 0, saturation: 14 },
+  { name: "Waiting", hue: 254, spread: 10, saturation: 52 },
+];
+
+/** @type {(hue: number, saturation: number, lightness: number, alpha?: number) => string} */
+const hsl = (hue, saturation, lightness, alpha = 1) =>
+  `hsl(${hue} ${saturation}% ${lightness}% / ${alpha})`;
+
+export const GREW = hsl(6, 86, 62);
+export const SHRANK = hsl(208, 86, 58);
+
+/** @type {(kind: number) => string} */
+export const kindColour = (kind) =>
+  hsl(KINDS[kind].hue, KINDS[kind].saturation, kind === KIND.waiting ? 70 : 60);
+
+/**
+ * A number between -0.5 and 0.5 that depends only on the name.
+ * @param {string} name
+ */
+function scatter(name) {
+  let hash = 0;
+  for (let i = 0; i < Math.min(name.length, 60); i++)
+    hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1) >>> 3;
+  return (hash % 64) / 63 - 0.5;
+}
+
+/** @typedef {{ fill: string, ink: string }} Paint */
+
+export class Palette {
+  /** @param {boolean} isDark */
+  constructor(isDark) {
+    this.isDark = isDark;
+    this.ink = "#16181d";
+    this.outline = isDark ? "#fff" : "#16181d";
+    this.plain = isDark ? { fill: "#2b313d", ink: "#d5dae3" } : { fill: "#e2e6ed", ink: "#2a303b" };
+    this.muted = isDark ? { fill: "#222731", ink: "#8b94a5" } : { fill: "#edf0f4", ink: "#687182" };
+    this.match = { fill: hsl(292, 88, isDark ? 72 : 76), ink: this.ink };
+  }
+
+  /** @type {(label: Label, kind?: number) => Paint} */
+  ofLabel(label, kind = label.kind) {
+    if (label.kind === KIND.other) return this.plain;
+    const { hue, spread, saturation } = KINDS[kind];
+    const shift = scatter(label.name);
+    const lightness =
+      (this.isDark ? 63 : 70) +
+      (kind === KIND.waiting ? 10 : kind === KIND.kernel ? 6 : 0) +
+      (label.role === ROLE.inlined ? 11 : 0) +
+      shift * 4;
+    const fill = hsl(hue + shift * spread, saturation * (this.isDark ? 0.9 : 1), lightness);
+    return { fill, ink: this.ink };
+  }
+
+  /** @type {(amount: Amount, largest: number) => Paint} */
+  ofChange(amount, largest) {
+    if (isWithinError(amount)) return this.plain;
+    const change = changeOf(amount);
+    const strength = 0.18 + 0.82 * Math.sqrt(Math.min(Math.abs(change) / largest, 1));
+    const fill = hsl(change > 0 ? 6 : 208, 86, this.isDark ? 52 : 62, strength);
+    return { fill, ink: this.isDark ? "#fff" : this.ink };
+  }
+}

@@ -1,0 +1,36 @@
+// What a search matches, and how much of the profile that is.
+
+import { ROLE } from "./profile.js";
+/** @import { Amount, Sums } from "./sums.js" */
+
+/** @typedef {{ labels: Uint8Array, amount: Amount }} Matches */
+
+/**
+ * Text matches anywhere in a name, whatever its case. Between slashes it is a regular expression.
+ * @type {(search: string) => (name: string) => boolean}
+ */
+function matcherFor(search) {
+  if (/^\/.+\/$/.test(search)) {
+    try {
+      const pattern = new RegExp(search.slice(1, -1), "i");
+      return (name) => pattern.test(name);
+    } catch {
+      // It is no expression, so it is text.
+    }
+  }
+  const wanted = search.toLowerCase();
+  return (name) => name.toLowerCase().includes(wanted);
+}
+
+/**
+ * The amount is that of the samples with a match anywhere on their stack, each counted once.
+ * @type {(sums: Sums, search: string, hasInlined: boolean) => Matches}
+ */
+export function findMatches(sums, search, hasInlined) {
+  const matches = matcherFor(search);
+  const labels = Uint8Array.from(sums.profile.labels, ({ id, name, role }) =>
+    Number(id > 0 && (hasInlined || role !== ROLE.inlined) && matches(name)),
+  );
+  const { label } = sums.profile.nodes;
+  return { labels, amount: sums.totalsBy(1, (node) => labels[label[node]] - 1).at(0) };
+}
