@@ -94,7 +94,7 @@ void ledger_restart(struct ledger *ledger)
 
 bool ledger_add(struct ledger *ledger, struct ledger_entry entry, GError **error)
 {
-    if (ledger->entries->len == JIT_LOADS_MAX)
+    if (MAX(ledger->entries->len, timeline_size(ledger->holders)) >= JIT_LOADS_MAX)
         return fail(error, ERROR_MALFORMED,
                     "%s has over %u pieces of code, and the rest are ignored", ledger->origin,
                     JIT_LOADS_MAX);

@@ -7,7 +7,7 @@
 
 #include "jit/code.h"
 
-#define JIT_LOADS_MAX (1U << 21)   /* loads and moves in one file */
+#define JIT_LOADS_MAX (1U << 21)   /* loads and moves in one file, or the parts they split into */
 #define JIT_RECORDS_MAX (1U << 24) /* records, or lines, of any kind */
 #define JIT_MAP_MAX (1U << 30)     /* bytes in a map */
 

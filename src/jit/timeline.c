@@ -106,6 +106,11 @@ void timeline_release(timeline *self, uint64_t address, uint32_t holder, uint64_
         end_hold(self, hold, time);
 }
 
+size_t timeline_size(const timeline *self)
+{
+    return (size_t)g_tree_nnodes(self->lasting) + (size_t)g_tree_nnodes(self->ended);
+}
+
 static bool covers(const struct hold *hold, uint64_t address, uint64_t time)
 {
     return hold != NULL && hold->start <= address && address < hold->end && hold->from <= time &&

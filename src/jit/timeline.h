@@ -24,6 +24,9 @@ void timeline_give(timeline *self, struct timeline_range range, uint64_t time);
 /* Ends the hold of `holder` on the unbroken range that it has at `address`, if it has one. */
 void timeline_release(timeline *self, uint64_t address, uint32_t holder, uint64_t time);
 
+/* How many unbroken ranges it remembers. Each takes some 100 bytes. */
+size_t timeline_size(const timeline *self);
+
 /* Returns the holder, or 0. */
 uint32_t timeline_holder(const timeline *self, uint64_t address, uint64_t time);
 

@@ -450,6 +450,18 @@ static void test_huge(void)
     }
 }
 
+/* Each load splits the one before it, which triples what there is to remember. */
+static void test_splinters(void)
+{
+    g_auto(runtime) r = runtime_new(JIT_STORED_DUMP, false);
+    put_header(&r, 0, 0);
+    for (uint64_t i = 1; i <= JIT_LOADS_MAX / 2; i++)
+        PUT(&r, "448448888", JITDUMP_LOAD, 56, i, 1, 1, i, i, UINT32_MAX - 2 * i, i);
+    g_assert_false(flush_some(&r, SIZE_MAX, NULL));
+    g_assert_cmpuint(jit_log_count(r.log), <=, JIT_LOADS_MAX / 3 + 2);
+    g_assert_cmpuint(jit_log_find(r.log, 5000, 1234), ==, 1234);
+}
+
 static void assert_keeps_the_rules(const struct jit_code *code)
 {
     for (size_t i = 0; i < code->line_count; i++) {
@@ -587,6 +599,7 @@ int main(int argc, char **argv)
         g_test_add_data_func(dialects[i].path, &dialects[i], test_dialect);
     g_test_add_func("/jit/rewritten", test_rewritten);
     g_test_add_func("/jit/huge", test_huge);
+    g_test_add_func("/jit/splinters", test_splinters);
     g_test_add_func("/jit/mutations", test_mutations);
     g_test_add_data_func("/jit/elf/x86-64", "x86_64", test_elf);
     g_test_add_data_func("/jit/elf/i386", "i686", test_elf);
