@@ -61,6 +61,9 @@ def megabytes(pid: int) -> float:
     """What is resident, the rings included, and what the kernel holds for BPF."""
     status = Path(f"/proc/{pid}/status").read_text()
     total = int(re.findall(r"VmRSS:\s+(\d+)", status)[0]) * 1024
+    mappings = Path(f"/proc/{pid}/smaps").read_text()
+    for size, counted in re.findall(r"perf_event\]\nSize:\s+(\d+).*?Rss:\s+(\d+)", mappings, re.S):
+        total += (int(size) - int(counted)) * 1024
     for info in Path(f"/proc/{pid}/fdinfo").iterdir():
         with suppress(OSError):
             total += sum(map(int, re.findall(r"memlock:\s+(\d+)", info.read_text())))
