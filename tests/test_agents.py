@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import struct
 import tarfile
 
 import pytest
@@ -116,6 +117,20 @@ def test_oprofiles_session_reports_as_with_its_own_conversion(opsis, classic):
     report = opsis.run("opreport", f"archive:{opsis.directory}", "-l", "-g", "-w").stdout
     assert report == (ROOT / "tests/classic/expected/jit.symbols.txt").read_text()
     assert not classic.exists()
+
+
+def test_in_oprofiles_session_the_longest_lived_keeps_an_address(opsis, classic):
+    def load(time, name, offset, size):
+        return struct.pack("<IIQQQII8s", 0, 48, time, 0x20000000 + offset, 0, size, 0, name)
+
+    def unload(time, offset):
+        return struct.pack("<IIQQ", 1, 24, time, 0x20000000 + offset)
+
+    records = [load(50, b"early", 64, 8), unload(60, 64), load(100, b"long", 0, 16), unload(180, 0)]
+    classic.write_bytes(classic.read_bytes()[:48] + b"".join(records) + load(180, b"short", 8, 16))
+    opsis.run("opjitconv", "--dump-dir", "jitdump", "var/lib/oprofile", 100, 200)
+    (converted,) = opsis.directory.rglob("26126.jo")
+    assert symbols_of(opsis, converted) == {"long%80": 0x20000000, "short#1": 0x20000010}
 
 
 def test_what_precedes_damage_is_converted(opsis, classic):
