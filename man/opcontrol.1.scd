@@ -95,7 +95,7 @@ until it is shut down.
 
 *--rotate* _time_ (ROTATE)
 	Start a new segment so often; by default 15m. It is sooner if a segment
-	reaches 16M, or an eighth of either limit.
+	reaches 4M, or an eighth of either limit.
 
 *--push* _url_ (PUSH_URL)
 	Send profiles to the Grafana Pyroscope at _url_. The default is *none*, a word

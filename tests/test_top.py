@@ -147,8 +147,8 @@ def test_browsing(opsis, build, terminal):
 
 
 def test_screen_outlasts_the_command(opsis, build, terminal):
-    terminal.run("sh", "-c", f"{build('split.c')} 0.4; exit 3")
-    assert_split(shares(terminal.expect(r"^\[ended\]")))
+    terminal.run("sh", "-c", f"{build('split.c')} 0.6; exit 3")
+    assert_split(shares(terminal.expect("The target has ended")))
     terminal.expect("status 3", "C-c")
     terminal.assert_restored()
 

@@ -14,7 +14,9 @@
 enum { SEGMENTS_KEPT_MIN = 8 };
 
 #define KEPT_BYTES_MIN (UINT64_C(64) << 10)
-#define SEGMENT_BYTES_MAX (UINT64_C(16) << 20)
+
+/* Writing a segment, or reading it to push, takes memory of some ten times its size. */
+#define SEGMENT_BYTES_MAX (UINT64_C(4) << 20)
 
 static bool read_number(const daemon_settings *settings, enum setting which, uint64_t min,
                         uint64_t max, uint64_t *number, GError **error)
@@ -105,6 +107,35 @@ static bool read_retention(const daemon_settings *settings, daemon_config *confi
     return true;
 }
 
+static bool check_url(const char *url, GError **error)
+{
+    g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_NONE, NULL);
+    if (uri != NULL && g_uri_get_userinfo(uri) != NULL)
+        return fail(error, ERROR_USAGE,
+                    "every user can read a command line; put the credentials in a file, and name "
+                    "that with --push-credentials");
+
+    bool is_valid = uri != NULL && strpbrk(url, " ?#") == NULL &&
+                    *(g_uri_get_host(uri) ?: "") != '\0' &&
+                    g_strv_contains((const char *[]){"http", "https", NULL}, g_uri_get_scheme(uri));
+    return is_valid ||
+           fail(error, ERROR_USAGE, "write the URL as http[s]://HOST[:PORT][/PATH], with no query");
+}
+
+static bool check_tenant(const char *tenant, GError **error)
+{
+    size_t length = strspn(tenant, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "!-_.*'()");
+    return (tenant[length] == '\0' && length <= PYROSCOPE_TENANT_MAX && !g_str_equal(tenant, ".") &&
+            !g_str_equal(tenant, "..")) ||
+           fail(error, ERROR_USAGE, "a tenant is up to %d letters, digits and !-_.*'()",
+                PYROSCOPE_TENANT_MAX);
+}
+
+static bool check_interval(uint64_t interval_ns, GError **error)
+{
+    return interval_ns <= PUSH_INTERVAL_NS_MAX || fail(error, ERROR_USAGE, "the most is 10m");
+}
+
 static bool read_push(const daemon_settings *settings, struct push_options *push, GError **error)
 {
     struct pyroscope_options *server = &push->server;
@@ -115,11 +146,11 @@ static bool read_push(const daemon_settings *settings, struct push_options *push
         .ca_path = settings->values[SETTING_PUSH_CA],
     };
     return read_time(settings, SETTING_PUSH_INTERVAL, &push->interval_ns, error) &&
-           (push_check_interval(push->interval_ns, error) ||
+           (check_interval(push->interval_ns, error) ||
             settings_blame(SETTING_PUSH_INTERVAL, error)) &&
-           (server->url == NULL || push_check_url(server->url, error) ||
+           (server->url == NULL || check_url(server->url, error) ||
             settings_blame(SETTING_PUSH_URL, error)) &&
-           (server->tenant == NULL || push_check_tenant(server->tenant, error) ||
+           (server->tenant == NULL || check_tenant(server->tenant, error) ||
             settings_blame(SETTING_PUSH_TENANT, error));
 }
 

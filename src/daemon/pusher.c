@@ -15,7 +15,6 @@
 #include <signal.h>
 #include <unistd.h>
 
-#define INTERVAL_NS_MAX (600 * NS_PER_SECOND)
 #define BACK_OFF_NS_MIN NS_PER_SECOND
 #define BACK_OFF_NS_MAX (120 * NS_PER_SECOND)
 #define FAREWELL_NS (2 * NS_PER_SECOND)
@@ -26,7 +25,7 @@
 #define LOCK_FOR_SCOPE(self) \
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&(self)->mutex)
 
-enum { TENANT_LENGTH_MAX = 150, DOUBTFUL_TRIES_MAX = 3 };
+enum { DOUBTFUL_TRIES_MAX = 3 };
 
 /* All before `window` is done with, as are the first `tallies` in it. Between two windows, its end
  * is its start. */
@@ -57,35 +56,6 @@ struct pusher {
     char *trouble; /* or NULL if the last request went well */
 };
 
-bool push_check_url(const char *url, GError **error)
-{
-    g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_NONE, NULL);
-    if (uri != NULL && g_uri_get_userinfo(uri) != NULL)
-        return fail(error, ERROR_USAGE,
-                    "every user can read a command line; put the credentials in a file, and name "
-                    "that with --push-credentials");
-
-    bool is_valid = uri != NULL && strpbrk(url, " ?#") == NULL &&
-                    *(g_uri_get_host(uri) ?: "") != '\0' &&
-                    g_strv_contains((const char *[]){"http", "https", NULL}, g_uri_get_scheme(uri));
-    return is_valid ||
-           fail(error, ERROR_USAGE, "write the URL as http[s]://HOST[:PORT][/PATH], with no query");
-}
-
-bool push_check_tenant(const char *tenant, GError **error)
-{
-    size_t length = strspn(tenant, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "!-_.*'()");
-    return (tenant[length] == '\0' && length <= TENANT_LENGTH_MAX && !g_str_equal(tenant, ".") &&
-            !g_str_equal(tenant, "..")) ||
-           fail(error, ERROR_USAGE, "a tenant is up to %d letters, digits and !-_.*'()",
-                TENANT_LENGTH_MAX);
-}
-
-bool push_check_interval(uint64_t interval_ns, GError **error)
-{
-    return interval_ns <= INTERVAL_NS_MAX || fail(error, ERROR_USAGE, "the most is 10m");
-}
-
 /* The file never changes size, so it can be rewritten on a full disk. */
 static void save_place(pusher *self, struct place place)
 {
@@ -112,7 +82,8 @@ static bool load_place(pusher *self, GError **error)
     bool is_read = file_read_at(self->place_fd, words, sizeof words, 0);
     self->place = (struct place){{GUINT64_FROM_LE(words[0]), GUINT64_FROM_LE(words[1])},
                                  GUINT64_FROM_LE(words[2])};
-    if (!is_read || self->place.window.until_ns - self->place.window.since_ns > INTERVAL_NS_MAX)
+    if (!is_read ||
+        self->place.window.until_ns - self->place.window.since_ns > PUSH_INTERVAL_NS_MAX)
         move_to(self, clock_now_ns(CLOCK_REALTIME));
     return true;
 }
@@ -280,7 +251,8 @@ static void choose_window(pusher *self, uint64_t offered_ns)
 
     /* Offers come a little late, which is not worth a window of its own. */
     uint64_t interval_ns = self->options->interval_ns, left_ns = offered_ns - window->since_ns;
-    uint64_t length_ns = left_ns < MIN(2 * interval_ns, INTERVAL_NS_MAX) ? left_ns : interval_ns;
+    uint64_t length_ns =
+        left_ns < MIN(2 * interval_ns, PUSH_INTERVAL_NS_MAX) ? left_ns : interval_ns;
     if (window->since_ns == window->until_ns)
         save_place(self,
                    (struct place){.window = {window->since_ns, window->since_ns + length_ns}});

@@ -4,17 +4,16 @@
  * was not sent is read again: after a back-off, or by the next daemon. */
 #pragma once
 
+#include "base/timespan.h"
 #include "daemon/log.h"
 #include "daemon/pyroscope.h"
+
+#define PUSH_INTERVAL_NS_MAX (600 * NS_PER_SECOND)
 
 struct push_options {
     struct pyroscope_options server;
     uint64_t interval_ns; /* the most time that one profile covers */
 };
-
-bool push_check_url(const char *url, GError **error);
-bool push_check_tenant(const char *tenant, GError **error);
-bool push_check_interval(uint64_t interval_ns, GError **error);
 
 typedef struct pusher pusher;
 

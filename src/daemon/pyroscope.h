@@ -7,6 +7,7 @@
 #define PYROSCOPE_SAMPLES_MAX 16000
 #define PYROSCOPE_SIZE_MAX 1900000 /* of a profile, uncompressed */
 #define PYROSCOPE_DEPTH_MAX 1000
+#define PYROSCOPE_TENANT_MAX 150
 #define PYROSCOPE_AGE_MAX_SECONDS 3540
 
 struct pyroscope_options {

@@ -297,6 +297,8 @@ service *service_new(daemon_config *config, const struct daemon_log *log, bool i
     if (config->push.server.url != NULL &&
         (self->pusher = pusher_new(&config->push, directory, log, error)) == NULL)
         return NULL;
+    /* The room that this makes may be needed to start. */
+    retention_enforce(&self->retention, clock_now_ns(CLOCK_REALTIME));
     if ((!is_paused && !start_sampling(self, error)) || !daemon_log_open(log, error))
         return NULL;
     return g_steal_pointer(&self);

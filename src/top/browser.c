@@ -122,16 +122,23 @@ static bool take_snapshot(browser *self, GError **error)
     return shot != NULL;
 }
 
+static bool catch_up(browser *self, GError **error)
+{
+    bool had_ended = live_has_ended(self->source);
+    if (!take_snapshot(self, error))
+        return false;
+    if (had_ended || !live_has_ended(self->source))
+        return true;
+
+    self->shows_all_time = true;
+    say(self, "The target has ended. This is all of its profile; S saves it, and q quits.");
+    return take_snapshot(self, error);
+}
+
 void browser_refresh(browser *self)
 {
     g_autoptr(GError) error = NULL;
-    bool had_ended = live_has_ended(self->source);
-    take_snapshot(self, &error);
-    if (error == NULL && live_has_ended(self->source) && !had_ended) {
-        self->shows_all_time = true;
-        take_snapshot(self, &error);
-        say(self, "The target has ended. This is all of its profile; S saves it, and q quits.");
-    }
+    catch_up(self, &error);
     if (error != NULL)
         say(self, "%s", error->message);
 }
@@ -159,7 +166,7 @@ browser *browser_new(live *source, struct top_options options, GError **error)
     push_visit(self, (struct page_request){.kind = PAGE_SYMBOLS});
     if (live_notices(source)[0] != '\0')
         say(self, "%s", live_notices(source));
-    return take_snapshot(self, error) ? g_steal_pointer(&self) : NULL;
+    return catch_up(self, error) ? g_steal_pointer(&self) : NULL;
 }
 
 void browser_free(browser *self)

@@ -97,23 +97,34 @@ static void draw_header(const browser *state)
 /* A long message takes as many rows as it needs. */
 static void draw_message(const char *message)
 {
-    g_autofree char *printable = terminal_fit(message, TEXT_CODE, 0);
-    int rows = ((int)terminal_columns(printable) + COLS - 1) / COLS;
-    int first = MAX(LINES - MAX(rows, 1), 0);
-    for (int row = first; row < LINES; row++)
-        put_row(row, A_BOLD, "");
-    mvaddstr(first, 0, printable);
+    g_autofree char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    terminal_write_wrapped(out, (struct terminal){.width = (unsigned)COLS}, 0, message);
+    fclose(out);
+
+    g_auto(GStrv) rows = g_strsplit(g_strchomp(text), "\n", -1);
+    int count = (int)g_strv_length(rows);
+    for (int i = 0; i < count; i++)
+        put_row(LINES - count + i, A_BOLD, rows[i]);
+}
+
+/* It leaves the cursor after what has been typed. */
+static void draw_prompt(const char *label, const GString *typed)
+{
+    unsigned room = (unsigned)MAX(COLS - (int)strlen(label) - 1, 1);
+    g_autofree char *end = terminal_fit(typed->str, TEXT_PATH, room);
+    g_autofree char *line = g_strconcat(label, end, NULL);
+    put_row(LINES - 1, A_BOLD, line);
 }
 
 static void draw_footer(const browser *state)
 {
-    bool is_search = state->prompt == PROMPT_SEARCH;
     curs_set(state->prompt != PROMPT_NONE);
-    if (state->prompt != PROMPT_NONE) {
-        g_autofree char *line =
-            g_strconcat(is_search ? "Search: " : "Save to directory: ",
-                        (is_search ? browser_visit(state)->search : state->directory)->str, NULL);
-        draw_message(line);
+    if (state->prompt == PROMPT_SEARCH) {
+        draw_prompt("Search: ", browser_visit(state)->search);
+    } else if (state->prompt == PROMPT_SAVE) {
+        draw_prompt("Save to directory: ", state->directory);
     } else if (state->message != NULL) {
         draw_message(state->message);
     } else {
