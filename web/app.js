@@ -17,7 +17,8 @@ export const VIEWS = ["flame", "functions", "source", "summary"];
  */
 function fitToProfile(profile, state) {
   const event = state.event < profile.events.length ? state.event : 0;
-  const hasActivity = profile.events[event].isWall && /^(running|waiting)$/.test(state.activity);
+  const hasActivity =
+    profile.events[event].hasWaiting && /^(running|waiting)$/.test(state.activity);
   return {
     ...state,
     view: VIEWS.includes(state.view) ? state.view : VIEWS[0],

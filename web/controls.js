@@ -5,10 +5,16 @@ import { byId, element, fill, span, swatch } from "./dom.js";
 import { formatMoment, formatPercent, formatTime, formatWeight, plural } from "./format.js";
 import { GREW, kindColour, KINDS, SHRANK } from "./palette.js";
 import { beforeAndAfter, changeTag } from "./phrases.js";
-import { ROLE } from "./profile.js";
+import { KIND, ROLE } from "./profile.js";
 import { checksOf } from "./trust.js";
 /** @import { App } from "./app.js" */
+/** @import { ProfileEvent } from "./profile.js" */
 /** @import { State } from "./state.js" */
+
+const SWITCHES = /** @type {const} */ (["inverted", "inlined", "collapsed", "before"]);
+
+/** @type {(event: ProfileEvent) => string} */
+const waitingName = (event) => (event.isWall ? "Waiting" : "Idle task");
 
 export class Controls {
   #search = /** @type {HTMLInputElement} */ (byId("search"));
@@ -21,9 +27,11 @@ export class Controls {
     this.#drawHeader();
     for (const view of VIEWS) byId(`${view}-tab`).onclick = () => app.change({ view });
     byId("trust").onclick = () => app.change({ view: "summary" });
-    byId("inverted").onclick = () => app.change({ inverted: !app.state.inverted, zoom: "" });
-    byId("inlined").onclick = () => app.change({ inlined: !app.state.inlined, zoom: "" });
-    byId("before").onclick = () => app.change({ before: !app.state.before });
+    for (const name of SWITCHES)
+      byId(name).onclick = () => {
+        const zoom = name === "before" ? app.state.zoom : "";
+        app.change({ [name]: !app.state[name], zoom });
+      };
     byId("theme").onclick = () =>
       app.change({ theme: app.palette.isDark ? "light" : "dark" }, false);
     byId("show-help").onclick = () => this.#help.showModal();
@@ -63,6 +71,7 @@ export class Controls {
 
     byId("no-stacks").hidden = recording.hasStacks;
     byId("inlined").hidden = !labels.some(({ role }) => role === ROLE.inlined);
+    byId("collapsed").hidden = !recording.hasStacks;
     byId("before").hidden = !base;
     document.body.classList.toggle("compared", !!base);
   }
@@ -74,9 +83,9 @@ export class Controls {
       byId(`${view}-tab`).setAttribute("aria-selected", String(view === state.view));
       byId(view).hidden = view !== state.view;
     }
-    for (const name of /** @type {const} */ (["inverted", "inlined", "before"]))
-      byId(name).setAttribute("aria-pressed", String(state[name]));
-    byId("activity").hidden = !sums.event.isWall;
+    for (const name of SWITCHES) byId(name).setAttribute("aria-pressed", String(state[name]));
+    byId("activity").hidden = !sums.event.hasWaiting;
+    fill(byId("waiting"), waitingName(sums.event));
     for (const button of byId("activity").querySelectorAll("button"))
       button.setAttribute("aria-pressed", String(button.value === state.activity));
 
@@ -129,6 +138,7 @@ export class Controls {
     ];
     const kinds = KINDS.map(({ name }, kind) => {
       const weight = sums.kindWeights[kind];
+      if (kind === KIND.waiting) name = waitingName(sums.event);
       return weight > 0 && key(kindColour(kind), name, formatPercent(weight, sums.whole.weight));
     });
     fill(byId("legend"), profile.base ? changes : kinds);

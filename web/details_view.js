@@ -1,7 +1,8 @@
 // The side panel: the selected function with its callers and callees, or else the hottest functions.
 
 import { byId, div, element, fill, span, swatch } from "./dom.js";
-import { formatMargin, formatPercent, formatWeight, plural } from "./format.js";
+import { formatCount, formatMargin, formatPercent, formatWeight, plural } from "./format.js";
+import { describeFunction, sampledFunctions } from "./functions.js";
 import { GREW, kindColour, SHRANK } from "./palette.js";
 import { beforeAndAfter, changeTag, nameTag } from "./phrases.js";
 import { ROLE, shortName } from "./profile.js";
@@ -10,7 +11,8 @@ import { changeOf } from "./sums.js";
 /** @import { Label } from "./profile.js" */
 /** @import { Amount, Share } from "./sums.js" */
 
-const SHARES_MAX = 40;
+const HOTTEST_AT_FIRST = 40;
+const NEIGHBOURS_AT_FIRST = 8;
 
 export class DetailsView {
   #key = "";
@@ -36,11 +38,11 @@ export class DetailsView {
     return this.app.profile.base ? Math.abs(changeOf(amount)) : amount.weight;
   }
 
-  /** @type {(id: string, title: string, shares: Share[], none: string) => HTMLElement} */
-  #list(id, title, shares, none) {
+  /** @type {(id: string, title: string, shares: Share[], none: string, limit?: number) => HTMLElement} */
+  #list(id, title, shares, none, limit = NEIGHBOURS_AT_FIRST) {
     const { profile, sums } = this.app;
     shares.sort((a, b) => this.#sizeOf(b.amount) - this.#sizeOf(a.amount));
-    const rows = shares.slice(0, SHARES_MAX).map(({ label, amount }) => {
+    const rows = shares.slice(0, limit).map(({ label, amount }) => {
       const colour = !profile.base ? kindColour(label.kind) : changeOf(amount) > 0 ? GREW : SHRANK;
       const click = () => this.app.change({ selected: label.id });
       return element(
@@ -55,17 +57,22 @@ export class DetailsView {
     });
 
     const rest = shares.length - rows.length;
-    const end = shares.length === 0 ? none : rest > 0 && `and ${plural(rest, "other")}`;
-    return element("section", { id }, element("h3", {}, title), rows, end && div("quiet", end));
+    const click = () => byId(id).replaceWith(this.#list(id, title, shares, none, limit * 8));
+    return element(
+      "section",
+      { id },
+      element("h3", {}, title),
+      rows,
+      shares.length === 0 && div("quiet", none),
+      rest > 0 && element("button", { class: "more", click }, `${formatCount(rest)} more…`),
+    );
   }
 
   #hottest() {
     const { profile, sums } = this.app;
-    const shares = sums.functions
-      .map(({ label, self }) => ({ label, amount: self }))
-      .filter(({ amount }) => this.#sizeOf(amount) > 0);
+    const shares = sampledFunctions(sums).filter(({ amount }) => this.#sizeOf(amount) > 0);
     const title = profile.base ? "Largest changes, self" : "Hottest functions, self";
-    return [this.#list("hottest", title, shares, "No samples pass the filters.")];
+    return [this.#list("hottest", title, shares, "No samples pass the filters.", HOTTEST_AT_FIRST)];
   }
 
   /** @type {(title: string, amount: Amount) => HTMLElement} */
@@ -94,7 +101,7 @@ export class DetailsView {
   #function(label) {
     const { app } = this;
     const { hasStacks } = app.profile.recording;
-    const row = app.sums.functions.find((other) => other.label === label);
+    const row = describeFunction(app.sums, label.id);
     const close = () => app.change({ selected: -1 });
     const heading = [
       div(
@@ -105,13 +112,14 @@ export class DetailsView {
       shortName(label) !== label.name && div("signature", label.name),
       div("path", label.image),
     ];
-    if (!row) return [...heading, div("quiet", "None of its samples pass the filters.")];
+    if (row.total.samples + row.total.baseSamples === 0)
+      return [...heading, div("quiet", "None of its samples pass the filters.")];
 
     const hasListing = app.profile.listings.some((listing) => listing.label === label.id);
     const click = () => app.change({ view: "source" });
-    const callers = app.sums
-      .callersOf(label.id)
-      .filter((caller) => caller.label.role !== ROLE.group || caller.label.name === "[truncated]");
+    const callers = row.callers.filter(
+      (caller) => caller.label.role !== ROLE.group || caller.label.name === "[truncated]",
+    );
     return [
       ...heading,
       div("cards", this.#card("Self", row.self), hasStacks && this.#card("Total", row.total)),
@@ -120,8 +128,7 @@ export class DetailsView {
         element("button", { class: "action", click }, "Source and assembly"),
       !hasStacks && div("quiet", "For its callers and callees, record with operf -g."),
       hasStacks && this.#list("callers", "Callers", callers, "It is the outermost frame."),
-      hasStacks &&
-        this.#list("callees", "Callees", app.sums.calleesOf(label.id), "None was sampled."),
+      hasStacks && this.#list("callees", "Callees", row.callees, "None was sampled."),
     ];
   }
 }

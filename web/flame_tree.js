@@ -2,6 +2,7 @@
 // so a box finds its children only when they are first wanted.
 
 import { ROLE } from "./profile.js";
+import { changeOf, noAmount } from "./sums.js";
 /** @import { Label } from "./profile.js" */
 /** @import { State } from "./state.js" */
 /** @import { Amount, Sums } from "./sums.js" */
@@ -27,10 +28,11 @@ export class FlameTree {
    * @param {Sums} sums
    * @param {State} state
    */
-  constructor(sums, { inverted, inlined, before }) {
+  constructor(sums, { inverted, inlined, collapsed, before }) {
     this.sums = sums;
     this.isInverted = inverted;
     this.hasInlined = inlined;
+    this.isCollapsed = collapsed;
     this.isBefore = before;
     this.groupOfLabel = new Int32Array(sums.profile.labels.length).fill(-1);
     this.root = this.#makeBox(0, null, sums.whole, [0], [0]);
@@ -46,8 +48,10 @@ export class FlameTree {
 
   /** @param {number} node */
   #isHidden(node) {
-    const { label, host } = this.sums.profile.nodes;
-    return !this.hasInlined && label[node] !== host[node];
+    const { label, host, parent } = this.sums.profile.nodes;
+    const shown = this.hasInlined ? label : host;
+    if (label[node] !== shown[node]) return true;
+    return this.isCollapsed && node !== 0 && label[node] === shown[parent[node]];
   }
 
   /** @type {(box: Box, visit: Visitor) => void} */
@@ -56,7 +60,7 @@ export class FlameTree {
     for (const caller of box.nodes) {
       for (let node = caller + 1; node < end[caller]; ) {
         const isHidden = this.#isHidden(node);
-        if (!isHidden && this.sums.total.has(node)) visit(node, node);
+        if (!isHidden && this.sums.hasAny(node, end[node])) visit(node, node);
         node = isHidden ? node + 1 : end[node];
       }
     }
@@ -71,7 +75,25 @@ export class FlameTree {
       if (node !== 0) visit(node, source);
     };
     if (box.parent) box.nodes.forEach((node, i) => visitShown(parent[node], box.sources[i]));
-    else for (let n = 1; n < parent.length; n++) if (this.sums.self.has(n)) visitShown(n, n);
+    else this.sums.forEachSampled((node) => visitShown(node, node));
+  }
+
+  /** @param {number[]} sources */
+  #sum(sources) {
+    const amount = noAmount();
+    for (const source of sources) {
+      if (this.isInverted) this.sums.addSelf(amount, source);
+      else this.sums.addTotal(amount, source);
+    }
+    return amount;
+  }
+
+  /** What the colours of a comparison are scaled to. */
+  largestChange() {
+    let largest = 0;
+    for (let node = 0; node < this.sums.profile.nodeCount; node++)
+      largest = Math.max(largest, Math.abs(changeOf(this.sums.addTotal(noAmount(), node))));
+    return largest;
   }
 
   /**
@@ -94,11 +116,10 @@ export class FlameTree {
     if (this.isInverted) this.#visitCallers(box, visit);
     else this.#visitCallees(box, visit);
 
-    const table = this.isInverted ? this.sums.self : this.sums.total;
     return (box.children = groups
       .map(({ id, nodes, sources }) => {
         this.groupOfLabel[id] = -1;
-        return this.#makeBox(id, box, table.sum(sources), nodes, sources);
+        return this.#makeBox(id, box, this.#sum(sources), nodes, sources);
       })
       .filter(({ size }) => size > 0)
       .sort((a, b) => b.size - a.size || a.label.id - b.label.id));

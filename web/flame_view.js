@@ -3,6 +3,7 @@
 import { byId, div, fill, surface } from "./dom.js";
 import { FlameTree, pathOf } from "./flame_tree.js";
 import { formatPercent, plural } from "./format.js";
+import { splitScopes } from "./names.js";
 import { amountLine, imageTag, nameTag } from "./phrases.js";
 import { KIND, ROLE, shortName } from "./profile.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
@@ -17,8 +18,14 @@ const ROWS_AHEAD = 30; // laid out below those in view
 
 /** @typedef {{ box: Box | null, x: number, width: number }} Placed No box means many narrow ones. */
 
-/** @type {(context: CanvasRenderingContext2D, text: string, room: number) => string} */
-function fitText(context, text, room) {
+/**
+ * Drops the outer scopes of a name, and then its end.
+ * @type {(context: CanvasRenderingContext2D, name: string, room: number) => string}
+ */
+function fitName(context, name, room) {
+  const parts = splitScopes(name);
+  while (parts.length > 1 && context.measureText(parts.join("")).width > room) parts.shift();
+  const text = parts.join("");
   let fitted = text.slice(0, room / 3);
   for (let length = fitted.length; length > 1; fitted = `${text.slice(0, length)}…`) {
     const { width } = context.measureText(fitted);
@@ -59,15 +66,11 @@ export class FlameView {
     this.#point(null, 0, 0);
     if (state.view !== "flame") return;
 
-    const key = [sums.key, state.inverted, state.inlined, state.before].join();
+    const key = [sums.key, state.inverted, state.inlined, state.collapsed, state.before].join();
     if (key !== this.#treeKey) {
       this.#treeKey = key;
       this.tree = new FlameTree(sums, state);
-      const { weight, baseWeight } = sums.total;
-      this.largestChange = baseWeight.reduce(
-        (largest, before, node) => Math.max(largest, Math.abs(weight[node] - before)),
-        0,
-      );
+      this.largestChange = sums.profile.base ? this.tree.largestChange() : 0;
     }
 
     const focus = this.tree.find(state.zoom);
@@ -88,13 +91,14 @@ export class FlameView {
       /** @type {Placed[]} */
       const row = [];
       for (let { box: parent, x } of this.#rows[depth]) {
-        let rest = 0;
-        for (const box of parent ? this.tree.childrenOf(parent) : []) {
-          const boxWidth = box.size * scale;
-          if (boxWidth < NARROWEST_BOX) rest += boxWidth;
-          else x += row[row.push({ box, x, width: boxWidth }) - 1].width;
+        const children = parent ? this.tree.childrenOf(parent) : [];
+        const end = x + scale * children.reduce((sum, { size }) => sum + size, 0);
+        for (const box of children) {
+          if (box.size * scale < NARROWEST_BOX) break;
+          row.push({ box, x, width: box.size * scale });
+          x += box.size * scale;
         }
-        if (rest >= NARROWEST_BOX) row.push({ box: null, x, width: rest });
+        if (end - x >= NARROWEST_BOX) row.push({ box: null, x, width: end - x });
       }
       if (row.length > 0) this.#rows.push(row);
     }
@@ -116,13 +120,14 @@ export class FlameView {
     const drawn = width - Math.min(1, width / 4);
     context.globalAlpha = box && box.depth < this.focus.depth ? 0.55 : 1;
     context.fillStyle = fill;
+    if (width < 8) return context.fillRect(x, y, drawn, ROW_HEIGHT - 1);
     context.beginPath();
-    context.roundRect(x, y, drawn, ROW_HEIGHT - 1, width > 6 ? 3 : 0);
+    context.roundRect(x, y, drawn, ROW_HEIGHT - 1, 3);
     context.fill();
     if (!box || width < 26) return;
 
     context.fillStyle = ink;
-    const name = fitText(context, shortName(box.label), drawn - TEXT_INSET - 2);
+    const name = fitName(context, shortName(box.label), drawn - TEXT_INSET - 2);
     context.fillText(name, x + TEXT_INSET, y + ROW_HEIGHT / 2);
     if (width > 150 && context.measureText(name).width < width - 70) {
       const share = formatPercent(box.size, this.tree.root.size);
@@ -180,7 +185,7 @@ export class FlameView {
       shortName(box.label) !== box.label.name && div("signature", box.label.name),
       amountLine("Total", box.amount, sums),
       hasSelf && amountLine("Self", own, sums),
-      box.amount.waiting > 0 && div("quiet", `${waiting} of this was spent waiting`),
+      sums.event.isWall && div("quiet", `${waiting} of this was spent waiting`),
     ];
   }
 

@@ -1,4 +1,4 @@
-// Numbers and names, as people read them.
+// Numbers, as people read them.
 
 /** @import { ProfileEvent } from "./profile.js" */
 
@@ -7,9 +7,8 @@ const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 /** @type {(value: number) => string} */
 export const formatCount = (value) => grouped.format(value);
 
-/** @type {(count: number, noun: string, nouns?: string) => string} */
-export const plural = (count, noun, nouns = `${noun}s`) =>
-  `${formatCount(count)} ${count === 1 ? noun : nouns}`;
+/** @type {(count: number, noun: string) => string} */
+export const plural = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /** @type {(part: number, whole: number) => string} */
 export const formatPercent = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(2)}%`;
@@ -64,28 +63,4 @@ export const formatChange = (change, event) =>
 export function formatMargin(samples, outOf) {
   const share = (samples + 2) / (outOf + 4);
   return `±${(196 * Math.sqrt((share * (1 - share)) / (outOf + 4))).toFixed(2)}`;
-}
-
-/** @type {(path: string) => string} */
-export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
-
-/**
- * A C++ name without its return type, template arguments and parameters. Others stay as they are.
- * @param {string} name
- */
-export function shortenName(name) {
-  if (name.startsWith("<") || !/::|[)>]( const)?( \[clone [^\]]*\])*$/.test(name)) return name;
-
-  let depth = 0;
-  let short = "";
-  const named = name.replaceAll("(anonymous namespace)::", "");
-  for (const [token] of named.matchAll(/\boperator(\(\)|[-<=>]+)|->|\w+|[^]/g)) {
-    if (token === "<" || token === "(") depth++;
-    else if (token === ">" || token === ")") depth--;
-    else if (depth === 0) short += token;
-  }
-  short = short.replace(/ \[clone ([^\]]*)\]/g, "$1").replace(/ const\b| &+$| +$/g, "");
-  const operator = short.search(/\boperator\b/);
-  const start = short.lastIndexOf(" ", operator < 0 ? short.length : operator) + 1;
-  return depth === 0 && start < short.length ? short.slice(start) : name;
 }

@@ -1,21 +1,17 @@
 // The table of functions.
 
 import { byId, element, fill, span, swatch } from "./dom.js";
-import {
-  baseName,
-  formatCount,
-  formatMargin,
-  formatPercent,
-  formatWeight,
-  plural,
-} from "./format.js";
+import { formatCount, formatMargin, formatPercent, formatWeight, plural } from "./format.js";
+import { allFunctions } from "./functions.js";
+import { baseName } from "./names.js";
 import { kindColour } from "./palette.js";
 import { beforeAndAfter, changeTag, imageTag, nameTag } from "./phrases.js";
 import { shortName } from "./profile.js";
 import { changeOf } from "./sums.js";
 /** @import { App } from "./app.js" */
 /** @import { Child } from "./dom.js" */
-/** @import { FunctionRow, Sums } from "./sums.js" */
+/** @import { FunctionRow } from "./functions.js" */
+/** @import { Sums } from "./sums.js" */
 
 const ROWS_AT_A_TIME = 150;
 
@@ -94,6 +90,9 @@ export class FunctionsView {
   #table = byId("function-table");
   #key = "";
   #limit = ROWS_AT_A_TIME;
+  #rowsKey = "";
+  /** @type {FunctionRow[]} */
+  #rows = [];
 
   /** @param {App} app */
   constructor(app) {
@@ -140,7 +139,8 @@ export class FunctionsView {
     const columns = tableColumns(sums);
     const sorted = columns.find(({ key }) => key === state.sort) ?? columns[2];
     const sign = state.ascending ? 1 : -1;
-    const ranked = sums.functions
+    if (this.#rowsKey !== sums.key) [this.#rowsKey, this.#rows] = [sums.key, allFunctions(sums)];
+    const ranked = this.#rows
       .filter(({ label }) => !matches || matches.labels[label.id])
       .map((row) => ({ row, rank: sorted.rank(row) }))
       .sort(

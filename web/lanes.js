@@ -60,19 +60,18 @@ export function findLanes({ contexts, entries, entryCount, processes, threads },
  * @type {(profile: Profile, event: number, lanes: Lane[], binSlices: number) => Float64Array[]}
  */
 export function binLanes(profile, event, lanes, binSlices) {
-  const { contexts, entries, entryCount, labels, nodes } = profile;
+  const { contexts, entries, entryCount } = profile;
   const binCount = Math.ceil(profile.sliceCount / binSlices);
   const bins = lanes.map(() => new Float64Array(binCount * KIND_COUNT));
   const binsOfThread = profile.threads.map(() => /** @type {Float64Array[]} */ ([]));
   lanes.forEach(({ threads }, i) =>
     threads.forEach((thread) => binsOfThread[thread].push(bins[i])),
   );
-  const kinds = Uint8Array.from(labels, ({ kind }) => kind);
 
   for (let i = 0; i < entryCount; i++) {
     const context = contexts[entries.context[i]];
     if (context.event !== event) continue;
-    const kind = context.isWaiting ? KIND.waiting : kinds[nodes.host[entries.node[i]]];
+    const kind = entries.kind[i];
     const targets = binsOfThread[context.thread];
     const length = entries.moreSlices[i] + 1;
 

@@ -1,16 +1,23 @@
 // Labels and amounts, as several views show them.
 
 import { div, span, swatch } from "./dom.js";
-import { baseName, formatChange, formatPercent, formatWeight, plural } from "./format.js";
+import { formatChange, formatPercent, formatWeight, plural } from "./format.js";
+import { baseName, splitScopes } from "./names.js";
 import { kindColour } from "./palette.js";
 import { ROLE, shortName } from "./profile.js";
 import { changeOf, isWithinError } from "./sums.js";
 /** @import { Label } from "./profile.js" */
 /** @import { Amount, Sums } from "./sums.js" */
 
-/** @type {(label: Label) => HTMLElement} */
+/**
+ * Where room is short, the scope gives way first.
+ * @type {(label: Label) => HTMLElement}
+ */
 export function nameTag(label) {
-  const tag = span("name", swatch("dot", kindColour(label.kind)), shortName(label));
+  const parts = splitScopes(shortName(label));
+  const [scope, last] = [parts.slice(0, -1).join(""), parts.at(-1)];
+  const dot = swatch("dot", kindColour(label.kind));
+  const tag = span("name scoped", dot, scope && span("scope", scope), span("last", last));
   tag.title = label.name;
   return tag;
 }

@@ -1,6 +1,6 @@
 // Reads the profile that opview embedded. src/export/page.h describes the encoding.
 
-import { shortenName } from "./format.js";
+import { shortenCompiled, shortenGenerated } from "./names.js";
 
 /** Whose code a frame is, as in src/export/terms.h. Waiting is a state, but has a colour too. */
 export const KIND = { user: 0, library: 1, kernel: 2, jit: 3, other: 4, waiting: 5 };
@@ -22,6 +22,7 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @property {number} period
  * @property {boolean} isTime whether weights are nanoseconds
  * @property {boolean} isWall whether threads that wait are sampled too
+ * @property {boolean} hasWaiting if so, or if the idle task was sampled, which counts as waiting
  * @property {boolean} hasKernel
  * @property {boolean} hasUser
  *
@@ -72,7 +73,7 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @property {number} nodeCount
  * @property {number} entryCount
  *
- * @typedef {Head & { labels: Label[], nodes: Nodes, entries: Entries }} Profile
+ * @typedef {Head & { labels: Label[], nodes: Nodes, entries: Entries, firstEntry: Int32Array }} Profile
  * @typedef {ReturnType<typeof readNodes>} Nodes
  * @typedef {ReturnType<typeof readEntries>} Entries
  */
@@ -96,7 +97,18 @@ class Columns {
 
   /** @type {<Column extends Int32Array | Float64Array>(column: Column, from?: number) => Column} */
   read(column, from = 0) {
-    for (let i = from; i < column.length; i++) column[i] = this.next();
+    const { bytes } = this;
+    let { at } = this;
+    for (let i = from; i < column.length; i++) {
+      if (bytes[at] < 0x80) {
+        column[i] = bytes[at++];
+      } else {
+        this.at = at;
+        column[i] = this.next();
+        at = this.at;
+      }
+    }
+    this.at = at;
     return column;
   }
 }
@@ -132,22 +144,37 @@ function readNodes(columns, count, labels) {
  * An entry is some samples with one node, context and spot, in a run of time slices.
  * @param {Columns} columns
  * @param {Head} head
+ * @param {(node: number) => number} kindOf
  */
-function readEntries(columns, { entryCount: count, contexts, events }) {
+function readEntries(columns, { entryCount: count, contexts, events }, kindOf) {
   const read = () => columns.read(new Int32Array(count));
   const [node, context, spot, slice, moreSlices] = [read(), read(), read(), read(), read()];
   const samples = columns.read(new Float64Array(count));
   const weight = columns.read(new Float64Array(count));
-  const periods = Float64Array.from(contexts, ({ event }) => events[event].period);
+  const kind = new Uint8Array(count);
 
   for (let i = 0; i < count; i++) {
-    weight[i] = weight[i] === 0 ? samples[i] * periods[context[i]] : weight[i] - 1;
-    if (i === 0) continue;
-    if (node[i] === 0 && context[i] === context[i - 1] && spot[i] === spot[i - 1])
+    if (i > 0 && node[i] === 0 && context[i] === context[i - 1] && spot[i] === spot[i - 1])
       slice[i] += slice[i - 1];
-    node[i] += node[i - 1];
+    if (i > 0) node[i] += node[i - 1];
+    const { event, isWaiting } = contexts[context[i]];
+    weight[i] = weight[i] === 0 ? samples[i] * events[event].period : weight[i] - 1;
+    kind[i] = isWaiting ? KIND.waiting : kindOf(node[i]);
   }
-  return { node, context, spot, slice, moreSlices, samples, weight };
+  return { node, context, spot, slice, moreSlices, samples, weight, kind };
+}
+
+/**
+ * Returns, for each node and for the end of all, how many entries belong to those before it.
+ * @type {(entries: Entries, nodeCount: number) => Int32Array}
+ */
+function indexEntries({ node: nodeOfEntry }, nodeCount) {
+  const firstEntry = new Int32Array(nodeCount + 1);
+  for (let node = 0, entry = 0; node <= nodeCount; node++) {
+    while (entry < nodeOfEntry.length && nodeOfEntry[entry] < node) entry++;
+    firstEntry[node] = entry;
+  }
+  return firstEntry;
 }
 
 /** @param {string} base64 */
@@ -178,10 +205,12 @@ export async function readProfile(base64) {
 
   const columns = new Columns(bytes.subarray(headSize + 1));
   const nodes = readNodes(columns, head.nodeCount, labels);
-  return { ...head, labels, nodes, entries: readEntries(columns, head) };
+  const entries = readEntries(columns, head, (node) => labels[nodes.host[node]].kind);
+  return { ...head, labels, nodes, entries, firstEntry: indexEntries(entries, head.nodeCount) };
 }
 
-/** @type {(label: Label) => string} */
-export const shortName = (label) =>
-  (label.short ??=
-    label.role === ROLE.group || label.kind === KIND.jit ? label.name : shortenName(label.name));
+/** @param {Label} label */
+export function shortName(label) {
+  const shorten = label.kind === KIND.jit ? shortenGenerated : shortenCompiled;
+  return (label.short ??= label.role === ROLE.group ? label.name : shorten(label.name));
+}

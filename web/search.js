@@ -1,6 +1,7 @@
 // What a search matches, and how much of the profile that is.
 
 import { ROLE } from "./profile.js";
+import { noAmount } from "./sums.js";
 /** @import { Amount, Sums } from "./sums.js" */
 
 /** @typedef {{ labels: Uint8Array, amount: Amount }} Matches */
@@ -31,6 +32,9 @@ export function findMatches(sums, search, hasInlined) {
   const labels = Uint8Array.from(sums.profile.labels, ({ id, name, role }) =>
     Number(id > 0 && (hasInlined || role !== ROLE.inlined) && matches(name)),
   );
-  const { label } = sums.profile.nodes;
-  return { labels, amount: sums.totalsBy(1, (node) => labels[label[node]] - 1).at(0) };
+  const { label, end } = sums.profile.nodes;
+  const amount = noAmount();
+  for (let node = 1; node < end.length; node = labels[label[node]] ? end[node] : node + 1)
+    if (labels[label[node]]) sums.addTotal(amount, node);
+  return { labels, amount };
 }

@@ -1,74 +1,27 @@
-// The samples that pass the filters, summed over the call tree. Every view takes its numbers here.
+// The samples that pass the filters. Every view takes its numbers here.
+//
+// Entries are sorted by node, and nodes are in preorder, so the entries of a subtree lie together.
+// With running sums over the entries, any node's amount is one subtraction, and a change of filter
+// never touches the tree, which is several times larger.
 
-import { KIND, ROLE } from "./profile.js";
+import { KIND } from "./profile.js";
 /** @import { Label, Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
 
-/** A table of amounts. The columns that a profile has no use for are empty. */
-export class Amounts {
-  /**
-   * @param {number} count
-   * @param {{ hasWaiting: boolean, hasBase: boolean }} shape
-   */
-  constructor(count, shape) {
-    this.shape = shape;
-    this.samples = new Float64Array(count);
-    this.weight = new Float64Array(count);
-    this.waiting = new Float64Array(shape.hasWaiting ? count : 0);
-    this.baseSamples = new Float64Array(shape.hasBase ? count : 0);
-    this.baseWeight = new Float64Array(shape.hasBase ? count : 0);
-  }
-
-  get columns() {
-    return [this.samples, this.weight, this.waiting, this.baseSamples, this.baseWeight];
-  }
-
-  /** @param {number} row */
-  has(row) {
-    return this.samples[row] > 0 || (this.shape.hasBase && this.baseSamples[row] > 0);
-  }
-
-  /** @type {(row: number, source: Amounts, sourceRow: number) => void} */
-  add(row, source, sourceRow) {
-    this.samples[row] += source.samples[sourceRow];
-    this.weight[row] += source.weight[sourceRow];
-    if (this.shape.hasWaiting) this.waiting[row] += source.waiting[sourceRow];
-    if (this.shape.hasBase) {
-      this.baseSamples[row] += source.baseSamples[sourceRow];
-      this.baseWeight[row] += source.baseWeight[sourceRow];
-    }
-  }
-
-  /** @type {(rows: number[]) => Amount} */
-  sum(rows) {
-    const amount = { samples: 0, weight: 0, waiting: 0, baseSamples: 0, baseWeight: 0 };
-    for (const row of rows) {
-      amount.samples += this.samples[row];
-      amount.weight += this.weight[row];
-      if (this.shape.hasWaiting) amount.waiting += this.waiting[row];
-      if (this.shape.hasBase) {
-        amount.baseSamples += this.baseSamples[row];
-        amount.baseWeight += this.baseWeight[row];
-      }
-    }
-    return amount;
-  }
-
-  /** @param {number} row */
-  at(row) {
-    return this.sum([row]);
-  }
-}
+/**
+ * `waiting` is the part of the weight that was spent off the CPU. The base is the earlier profile
+ * of a comparison.
+ */
+export const noAmount = () => ({
+  samples: 0,
+  weight: 0,
+  waiting: 0,
+  baseSamples: 0,
+  baseWeight: 0,
+});
 
 /**
- * @typedef {object} Amount
- * @property {number} samples
- * @property {number} weight
- * @property {number} waiting the part of the weight that was spent off the CPU
- * @property {number} baseSamples in the earlier profile of a comparison
- * @property {number} baseWeight
- *
- * @typedef {{ label: Label, self: Amount, total: Amount }} FunctionRow
+ * @typedef {ReturnType<typeof noAmount>} Amount
  * @typedef {{ label: Label, amount: Amount }} Share
  */
 
@@ -107,39 +60,39 @@ export class Sums {
    * @param {State} state
    */
   constructor(profile, state) {
-    const shape = { hasWaiting: profile.events[state.event].isWall, hasBase: !!profile.base };
     this.profile = profile;
     this.key = filterKey(state);
     this.event = profile.events[state.event];
-    this.self = new Amounts(profile.nodeCount, shape);
-    this.total = new Amounts(profile.nodeCount, shape);
     this.spotWeights = new Float64Array(profile.spots.length + 1);
     this.kindWeights = new Float64Array(Object.keys(KIND).length);
-    /** @type {FunctionRow[] | null} */
-    this.functionRows = null;
 
+    /** @type {(isNeeded: unknown) => Float64Array} */
+    const column = (isNeeded) => new Float64Array(isNeeded ? profile.entryCount + 1 : 0);
+    /** Of all the entries before each. */
+    this.running = {
+      samples: column(true),
+      weight: column(true),
+      waiting: column(this.event.hasWaiting),
+      baseSamples: column(profile.base),
+      baseWeight: column(profile.base),
+    };
     this.#addEntries(state);
-    const { parent } = profile.nodes;
-    this.total.columns.forEach((column, index) => {
-      column.set(this.self.columns[index]);
-      for (let node = column.length - 1; node > 0; node--) column[parent[node]] += column[node];
-    });
-    this.whole = this.total.at(0);
+    for (const sums of Object.values(this.running))
+      for (let i = 1; i < sums.length; i++) sums[i] += sums[i - 1];
+    this.whole = this.addTotal(noAmount(), 0);
   }
 
   /** @param {State} state */
   #addEntries(state) {
-    const { contexts, entries, entryCount, labels, nodes } = this.profile;
+    const { contexts, entries, entryCount } = this.profile;
+    const { running, spotWeights, kindWeights } = this;
     const isChosen = chooseContexts(this.profile, state);
-    const [from, to] = state.to > state.from ? [state.from, state.to] : [0, Infinity];
-    const kinds = Uint8Array.from(labels, ({ kind }) => kind);
-    const self = this.self;
+    const [from, to] = state.to > state.from ? [state.from, state.to] : [0, 2 ** 16];
 
     for (let i = 0; i < entryCount; i++) {
-      if (!isChosen[entries.context[i]]) continue;
       const first = entries.slice[i];
       const length = entries.moreSlices[i] + 1;
-      if (first >= to || first + length <= from) continue;
+      if (!isChosen[entries.context[i]] || first >= to || first + length <= from) continue;
 
       // A long sleep is one entry, of which a range takes its part.
       let samples = entries.samples[i];
@@ -147,74 +100,63 @@ export class Sums {
       if (first < from || first + length > to) {
         const upTo = Math.round((samples * Math.min(to - first, length)) / length);
         const taken = upTo - Math.round((samples * Math.max(from - first, 0)) / length);
-        weight *= taken / samples;
+        weight = Math.round((weight * taken) / samples);
         samples = taken;
       }
 
-      const node = entries.node[i];
       const { isBase, isWaiting } = contexts[entries.context[i]];
-      (isBase ? self.baseSamples : self.samples)[node] += samples;
-      (isBase ? self.baseWeight : self.weight)[node] += weight;
+      (isBase ? running.baseSamples : running.samples)[i + 1] = samples;
+      (isBase ? running.baseWeight : running.weight)[i + 1] = weight;
       if (isBase) continue;
-      if (isWaiting) self.waiting[node] += weight;
-      this.spotWeights[entries.spot[i]] += weight;
-      this.kindWeights[isWaiting ? KIND.waiting : kinds[nodes.host[node]]] += weight;
+      if (isWaiting) running.waiting[i + 1] = weight;
+      spotWeights[entries.spot[i]] += weight;
+      kindWeights[entries.kind[i]] += weight;
     }
   }
 
   /**
-   * Sums the totals of nodes by key, leaving out those whose key is -1. A sample counts once for a
-   * key, however often recursion puts it on the stack.
-   * @type {(keyCount: number, keyOf: (node: number) => number) => Amounts}
+   * Whether the nodes from `node` up to `end` have any samples of their own.
+   * @type {(node: number, end: number) => boolean}
    */
-  totalsBy(keyCount, keyOf) {
-    const { end } = this.profile.nodes;
-    const sums = new Amounts(keyCount, this.total.shape);
-    const coveredUntil = new Int32Array(keyCount);
-    for (let node = 1; node < end.length; node = this.total.has(node) ? node + 1 : end[node]) {
-      const key = keyOf(node);
-      if (key < 0 || node < coveredUntil[key]) continue;
-      sums.add(key, this.total, node);
-      coveredUntil[key] = end[node];
-    }
-    return sums;
-  }
-
-  /** As in opreport, a function's own samples include those of what was inlined into it. */
-  get functions() {
-    if (this.functionRows) return this.functionRows;
-    const { labels, nodes } = this.profile;
-    const totals = this.totalsBy(labels.length, (node) => nodes.label[node]);
-    const selves = new Amounts(labels.length, this.self.shape);
-    for (let node = 1; node < nodes.host.length; node++)
-      if (this.self.has(node)) selves.add(nodes.host[node], this.self, node);
-
-    return (this.functionRows = labels
-      .filter(({ id, role }) => role === ROLE.function && totals.has(id))
-      .map((label) => ({ label, self: selves.at(label.id), total: totals.at(label.id) })));
-  }
-
-  /** @type {(keyOf: (node: number) => number) => Share[]} */
-  #shares(keyOf) {
-    const { labels } = this.profile;
-    const totals = this.totalsBy(labels.length, keyOf);
-    return labels
-      .filter(({ id }) => totals.has(id))
-      .map((label) => ({ label, amount: totals.at(label.id) }))
-      .sort((a, b) => b.amount.weight - a.amount.weight);
-  }
-
-  /** @param {number} id */
-  callersOf(id) {
-    const { label, host, parent } = this.profile.nodes;
-    return this.#shares((node) => (label[node] === id ? host[parent[node]] : -1));
-  }
-
-  /** @param {number} id */
-  calleesOf(id) {
-    const { label, host, parent } = this.profile.nodes;
-    return this.#shares((node) =>
-      host[parent[node]] === id && label[node] === host[node] ? label[node] : -1,
+  hasAny(node, end) {
+    const { samples, baseSamples } = this.running;
+    const { firstEntry } = this.profile;
+    const from = firstEntry[node];
+    const to = firstEntry[end];
+    return (
+      samples[to] > samples[from] || (baseSamples.length > 0 && baseSamples[to] > baseSamples[from])
     );
+  }
+
+  /** @type {(amount: Amount, node: number, end: number) => Amount} */
+  #add(amount, node, end) {
+    const { samples, weight, waiting, baseSamples, baseWeight } = this.running;
+    const from = this.profile.firstEntry[node];
+    const to = this.profile.firstEntry[end];
+    amount.samples += samples[to] - samples[from];
+    amount.weight += weight[to] - weight[from];
+    if (waiting.length > 0) amount.waiting += waiting[to] - waiting[from];
+    if (baseSamples.length > 0) {
+      amount.baseSamples += baseSamples[to] - baseSamples[from];
+      amount.baseWeight += baseWeight[to] - baseWeight[from];
+    }
+    return amount;
+  }
+
+  /** @type {(amount: Amount, node: number) => Amount} */
+  addSelf(amount, node) {
+    return this.#add(amount, node, node + 1);
+  }
+
+  /** @type {(amount: Amount, node: number) => Amount} */
+  addTotal(amount, node) {
+    return this.#add(amount, node, this.profile.nodes.end[node]);
+  }
+
+  /** @param {(node: number) => void} visit is given each node that has samples of its own */
+  forEachSampled(visit) {
+    const { entries, entryCount, firstEntry } = this.profile;
+    for (let i = 0; i < entryCount; i = firstEntry[entries.node[i] + 1])
+      if (this.hasAny(entries.node[i], entries.node[i] + 1)) visit(entries.node[i]);
   }
 }

@@ -1,7 +1,7 @@
 // The timeline. Dragging over it chooses a range, and a lane's name chooses its process or thread.
 
 import { byId, div, element, fill, span, surface } from "./dom.js";
-import { formatMoment, formatWeight, plural } from "./format.js";
+import { formatCount, formatMoment, formatWeight } from "./format.js";
 import { binLanes, findLanes, KIND_COUNT } from "./lanes.js";
 import { kindColour } from "./palette.js";
 import { KIND } from "./profile.js";
@@ -99,7 +99,7 @@ export class TimelineView {
     const isFew = app.profile.threads.length <= 12 || parts.length === 1;
     const rows = parts.slice(0, count).flatMap((part) => this.#rowsFor(part, depth + 1, isFew));
     if (count > 0 && parts.length > count) {
-      const more = `${plural(parts.length - count, "more", "more")}…`;
+      const more = `${formatCount(parts.length - count)} more…`;
       rows.push(element("button", { class: "more", click: open(count + LANES_AT_FIRST) }, more));
     }
     return [row, ...rows];

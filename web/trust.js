@@ -1,6 +1,6 @@
 // How far a recording can be trusted.
 
-import { formatPercent, plural } from "./format.js";
+import { formatCount, formatPercent, plural } from "./format.js";
 /** @import { Finding, Recording } from "./profile.js" */
 
 /**
@@ -23,7 +23,7 @@ const adviceOn = (findings, describe) =>
 
 /** @type {(recording: Recording) => Check} */
 function checkSamples({ samples, loaded, lost, losses }) {
-  const advice = adviceOn(losses, ({ count, cause }) => `${plural(count, cause, cause)}`);
+  const advice = adviceOn(losses, ({ count, cause }) => `${formatCount(count)} ${cause}`);
   if (samples < FEW_SAMPLES) {
     const remedy = "record for longer, or sample more often with operf -F";
     advice.push({ what: `Only ${plural(samples, "sample")}, so shares are rough`, remedy });

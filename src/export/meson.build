@@ -13,11 +13,11 @@ generated = [
 assets = {
   'page_body': ['page.html'],
   'page_style': ['frame.css', 'views.css'],
-  'page_script': ['dom.js', 'format.js', 'profile.js', 'state.js', 'sums.js', 'search.js',
-                  'palette.js', 'app.js', 'tooltip.js', 'phrases.js', 'trust.js', 'lanes.js',
-                  'highlight.js', 'flame_tree.js', 'controls.js', 'timeline_view.js',
-                  'flame_view.js', 'functions_view.js', 'source_view.js', 'details_view.js',
-                  'summary_view.js', 'main.js'],
+  'page_script': ['dom.js', 'format.js', 'names.js', 'profile.js', 'state.js', 'sums.js',
+                  'functions.js', 'search.js', 'flame_tree.js', 'lanes.js', 'trust.js',
+                  'palette.js', 'app.js', 'tooltip.js', 'phrases.js', 'highlight.js', 'controls.js',
+                  'timeline_view.js', 'flame_view.js', 'functions_view.js', 'source_view.js',
+                  'details_view.js', 'summary_view.js', 'main.js'],
   'svg_script': ['svg_zoom.js'],
 }
 embed = find_program('../../scripts/embed')

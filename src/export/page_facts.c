@@ -81,7 +81,8 @@ json_t *page_facts(struct profile *profile)
     set(facts, "start", printable(start ?: ""));
     set(facts, "wallNs",
         number(is_whole ? profile->totals.wall_ns : time.until_ns - time.since_ns));
-    set(facts, "cpuNs", number(is_whole ? profile->totals.cpu_ns : 0));
+    set(facts, "cpuNs",
+        number(is_whole && run->target != TARGET_SYSTEM ? profile->totals.cpu_ns : 0));
     set(facts, "notes", lines_of(profile->notes));
     set(facts, "warnings", lines_of(profile->warnings));
     set_losses(facts, profile);
