@@ -1,17 +1,18 @@
 #include "image/binary.h"
 
-#include "image/debug_file.h"
 #include "image/elf_symbols.h"
 #include "image/plt.h"
 
 struct binary {
     elf_file *file;
     char *path;
+    struct debug_search search;
 
     /* Each of these may turn out to be missing, so a flag tells whether it was sought. */
-    bool sought_debug_file, sought_eh_frame, sought_debug_frame, sought_lines;
+    bool sought_debug_file, sought_eh_frame, sought_debug_frame, sought_lines, sought_go;
     line_table *lines;
-    elf_file *debug_file;
+    elf_file *debug_file, *embedded_file;
+    go_table *go;
     cfi_index *eh_frame, *debug_frame;
 
     symtab *functions, *stubs;
@@ -34,6 +35,8 @@ static void free_tables(binary *self)
     symtab_free(self->functions);
     cfi_index_free(self->debug_frame);
     cfi_index_free(self->eh_frame);
+    go_table_free(self->go);
+    elf_file_free(self->embedded_file);
     elf_file_free(self->debug_file);
 }
 
@@ -53,7 +56,7 @@ void binary_forget(binary *self)
     free_tables(self);
     g_string_chunk_clear(self->stub_names);
     elf_file_forget(self->file);
-    *self = (binary){self->file, self->path, .stub_names = self->stub_names};
+    *self = (binary){self->file, self->path, self->search, .stub_names = self->stub_names};
 }
 
 elf_file *binary_file(const binary *self)
@@ -64,9 +67,35 @@ elf_file *binary_file(const binary *self)
 elf_file *binary_debug_file(binary *self)
 {
     if (!self->sought_debug_file)
-        self->debug_file = debug_file_find(self->file, self->path);
+        self->debug_file = debug_file_find(self->file, self->path, self->search.finder);
     self->sought_debug_file = true;
     return self->debug_file;
+}
+
+void binary_set_search(binary *self, struct debug_search search)
+{
+    self->search = search;
+}
+
+bool binary_fetch_debug_file(binary *self)
+{
+    if (binary_debug_file(self) != NULL)
+        return true;
+    self->debug_file =
+        debug_file_fetch(elf_file_facts(self->file)->build_id, self->search.server, self->path);
+    if (self->debug_file != NULL && self->functions != NULL) {
+        g_clear_pointer(&self->stubs, symtab_free);
+        g_clear_pointer(&self->functions, symtab_free);
+    }
+    return self->debug_file != NULL;
+}
+
+const go_table *binary_go_table(binary *self)
+{
+    if (!self->sought_go)
+        self->go = go_table_new(self->file);
+    self->sought_go = true;
+    return self->go;
 }
 
 static const cfi_index *eh_frame(binary *self)
@@ -90,9 +119,13 @@ static const cfi_index *debug_frame(binary *self)
 
 line_table *binary_lines(binary *self)
 {
-    if (!self->sought_lines)
-        self->lines = line_table_new(self->file) ?: line_table_new(binary_debug_file(self));
+    if (self->sought_lines)
+        return self->lines;
     self->sought_lines = true;
+    bool is_elsewhere =
+        elf_file_find(self->file, ".debug_line") == NULL && binary_fetch_debug_file(self);
+    self->lines = line_table_new(is_elsewhere ? self->debug_file : self->file,
+                                 binary_go_table(self), self->search);
     return self->lines;
 }
 
@@ -119,7 +152,10 @@ static struct symbol name_stub(binary *self, uint64_t elf_address)
 bool binary_is_stub(binary *self, uint64_t elf_address)
 {
     if (self->functions == NULL) {
-        self->functions = elf_symbols_read(self->file, binary_debug_file(self), eh_frame(self));
+        if (binary_debug_file(self) == NULL)
+            self->embedded_file = debug_file_embedded(self->file);
+        self->functions =
+            elf_symbols_read(self->file, self->debug_file ?: self->embedded_file, eh_frame(self));
         self->stubs = plt_read(self->file, self->functions);
     }
     return symtab_lookup(self->stubs, elf_address) != NULL;
@@ -134,9 +170,12 @@ bool binary_function_at(binary *self, uint64_t elf_address, struct symbol *funct
     }
 
     const struct symbol *named = symtab_lookup(self->functions, elf_address);
+    struct go_function go;
     struct cfi_function described;
     if (named != NULL)
         *function = *named;
+    else if (go_table_function_at(binary_go_table(self), elf_address, &go))
+        *function = go.symbol;
     else if (binary_cfi_at(self, elf_address, &described))
         *function = (struct symbol){described.start, described.size, ""};
     else
@@ -152,4 +191,14 @@ bool binary_function_at_offset(binary *self, uint64_t file_offset, struct symbol
         return false;
     function->start += file_offset - elf_address;
     return true;
+}
+
+GPtrArray *binary_aliases_at_offset(binary *self, uint64_t file_offset)
+{
+    uint64_t elf_address;
+    const struct symbol *function = NULL;
+    if (layout_to_address(elf_file_facts(self->file)->layout, file_offset, &elf_address) &&
+        !binary_is_stub(self, elf_address))
+        function = symtab_lookup(self->functions, elf_address);
+    return function != NULL ? symtab_aliases(self->functions, function) : g_ptr_array_new();
 }

@@ -22,14 +22,24 @@ elf_file *binary_file(const binary *self);
 /* The separate debug file, or NULL. */
 elf_file *binary_debug_file(binary *self);
 
-/* The lines in the file itself, or else in its debug file; or NULL. */
+/* Adds to the places where debug files are sought. It comes before any other call. */
+void binary_set_search(binary *self, struct debug_search search);
+
+/* If there is no debug file, asks the server for one. Returns whether there is one now. Names that
+ * were found before may end their lives. */
+bool binary_fetch_debug_file(binary *self);
+
+/* Its table of functions if it is a Go program, or NULL. */
+const go_table *binary_go_table(binary *self);
+
+/* The lines in the file itself, or else in its debug file, which may be fetched; or NULL. */
 line_table *binary_lines(binary *self);
 
 /* Whether the file or its debug file has a .symtab, and so names private functions too. */
 bool binary_has_full_symbols(binary *self);
 
-/* Finds the function that holds `elf_address`: by its symbol, as a PLT stub, or else, without a
- * name, from the unwind tables. The name lives as long as the binary. */
+/* Finds the function that holds `elf_address`: by its symbol, as a PLT stub, from Go's table, or
+ * else, without a name, from the unwind tables. The name lives as long as the binary. */
 bool binary_function_at(binary *self, uint64_t elf_address, struct symbol *function);
 
 /* Whether that is a PLT stub. */
@@ -37,6 +47,9 @@ bool binary_is_stub(binary *self, uint64_t elf_address);
 
 /* Like binary_function_at(), by file offset, which the function's start then also is. */
 bool binary_function_at_offset(binary *self, uint64_t file_offset, struct symbol *function);
+
+/* The other names of that function; see symtab_aliases(). */
+GPtrArray *binary_aliases_at_offset(binary *self, uint64_t file_offset);
 
 /* Finds the call frame information for `elf_address`, in .eh_frame or else .debug_frame. */
 bool binary_cfi_at(binary *self, uint64_t elf_address, struct cfi_function *function);

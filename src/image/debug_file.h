@@ -1,14 +1,31 @@
-/* Finding the separate debug file of a stripped binary. */
+/* Finding the separate debug file of a stripped binary. One from another build is passed over. */
 #pragma once
 
-#include "image/elf_file.h"
+#include "image/debug_server.h"
+#include "image/finder.h"
 
-/* Opens the debug file that the system keeps for `build_id`, or returns NULL. */
-elf_file *debug_file_by_build_id(const char *build_id);
+/* Where a reader may look besides the usual places. Either may be NULL. */
+struct debug_search {
+    const image_finder *finder;
+    debug_server *server;
+};
+
+/* Opens the debug file that is kept for `build_id` in a .build-id tree: the system's, or one that
+ * `finder` knows, which may be NULL. Returns NULL if there is none. */
+elf_file *debug_file_by_build_id(const char *build_id, const image_finder *finder);
+
+/* Opens the file at `path`, which may be NULL, if it has that build ID. */
+elf_file *debug_file_open_build(const char *path, const char *build_id);
+
+/* Likewise from `server`, which may be NULL. `subject` names the build for people. */
+elf_file *debug_file_fetch(const char *build_id, debug_server *server, const char *subject);
 
 /* Opens the debug file of `file`, which lives at `path`: by build ID, else by .gnu_debuglink in
- * DIR/.debug, /usr/lib/debug/DIR and DIR. One from another build is passed over. NULL if none. */
-elf_file *debug_file_find(elf_file *file, const char *path);
+ * DIR/.debug, /usr/lib/debug/DIR and DIR, else by name through `finder`. NULL if none. */
+elf_file *debug_file_find(elf_file *file, const char *path, const image_finder *finder);
+
+/* Opens the ELF file of symbols that `file` carries in .gnu_debugdata, or returns NULL. */
+elf_file *debug_file_embedded(elf_file *file);
 
 /* Returns the name under which the debug file of `file` would be found in DIR/.debug, or NULL. */
 char *debug_file_name(elf_file *file);

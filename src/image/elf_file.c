@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/timespan.h"
 #include "image/build_id.h"
+#include "image/compression.h"
 
 #include <libdeflate.h>
 #include <link.h>
@@ -248,52 +249,6 @@ bool elf_file_read_code(const elf_file *file, uint64_t elf_address, void *buffer
     return code != NULL;
 }
 
-/* libelf would use zlib, which takes nearly three times as long: half of a report by line. */
-static bool inflate_section(elf_file *file, Elf_Scn *section, GElf_Shdr header, size_t size)
-{
-    Elf_Data *data = elf_getdata(section, NULL);
-    size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
-    g_autofree void *plain = g_try_malloc(size);
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    bool is_whole =
-        plain != NULL && inflater != NULL &&
-        libdeflate_zlib_decompress(inflater, (char *)data->d_buf + skipped, data->d_size - skipped,
-                                   plain, size, NULL) == LIBDEFLATE_SUCCESS;
-    libdeflate_free_decompressor(inflater);
-    if (!is_whole)
-        return false;
-
-    data->d_buf = plain;
-    data->d_size = header.sh_size = size;
-    data->d_type = ELF_T_BYTE;
-    header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-    g_ptr_array_add(file->inflated, g_steal_pointer(&plain));
-    return gelf_update_shdr(section, &header) != 0;
-}
-
-static bool decompress(elf_file *file, Elf_Scn *section, const GElf_Shdr *header)
-{
-    GElf_Chdr compression;
-    if (gelf_getchdr(section, &compression) == NULL || compression.ch_size > ELF_SECTION_MAX)
-        return false;
-    if (compression.ch_type == ELFCOMPRESS_ZLIB && header->sh_type == SHT_PROGBITS)
-        return inflate_section(file, section, *header, compression.ch_size);
-    return elf_compress(section, 0, 0) >= 0;
-}
-
-Elf_Data *elf_file_data(elf_file *file, Elf_Scn *section)
-{
-    GElf_Shdr header;
-    if (gelf_getshdr(section, &header) == NULL || header.sh_type == SHT_NOBITS ||
-        header.sh_size > ELF_SECTION_MAX ||
-        ((header.sh_flags & SHF_COMPRESSED) != 0 && !decompress(file, section, &header)))
-        return NULL;
-
-    /* Checking afterwards also catches a change in the middle of the read. */
-    Elf_Data *data = elf_getdata(section, NULL);
-    return data != NULL && data->d_buf != NULL && !elf_file_changed(file) ? data : NULL;
-}
-
 /* Returns "" for a section that has no contents in this file. */
 static const char *section_name(elf_file *file, Elf_Scn *section)
 {
@@ -307,6 +262,67 @@ static const char *section_name(elf_file *file, Elf_Scn *section)
     return cursor_string(&names);
 }
 
+/* Puts the plain contents of a section in the place of its `packed` ones. */
+static bool unpack(elf_file *file, Elf_Scn *section, uint32_t compression, struct cursor packed,
+                   uint64_t size)
+{
+    GElf_Shdr header;
+    void *plain = size <= ELF_SECTION_MAX && gelf_getshdr(section, &header) != NULL
+                      ? decompress_exactly(compression, packed, size)
+                      : NULL;
+    if (plain == NULL)
+        return false;
+
+    Elf_Data *data = elf_getdata(section, NULL);
+    data->d_buf = plain;
+    data->d_size = header.sh_size = size;
+    data->d_type = ELF_T_BYTE;
+    header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    g_ptr_array_add(file->inflated, plain);
+    return gelf_update_shdr(section, &header) != 0;
+}
+
+static bool decompress(elf_file *file, Elf_Scn *section, const GElf_Shdr *header)
+{
+    GElf_Chdr compression;
+    if (gelf_getchdr(section, &compression) == NULL || compression.ch_size > ELF_SECTION_MAX)
+        return false;
+    if (header->sh_type != SHT_PROGBITS)
+        return elf_compress(section, 0, 0) >= 0;
+
+    struct cursor packed = file_cursor(file, elf_getdata(section, NULL));
+    cursor_bytes(&packed, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
+    return unpack(file, section, compression.ch_type, packed, compression.ch_size);
+}
+
+/* Before ELF had a flag for it, a .zdebug section began with "ZLIB" and its plain size. */
+static bool decompress_if_old_style(elf_file *file, Elf_Scn *section, const Elf_Data *data)
+{
+    struct cursor packed = file_cursor(file, data);
+    const uint8_t *mark = cursor_bytes(&packed, 4);
+    packed.big_endian = true;
+    uint64_t size = cursor_u64(&packed);
+    return packed.failed || memcmp(mark, "ZLIB", 4) != 0 ||
+           !g_str_has_prefix(section_name(file, section), ".zdebug") ||
+           unpack(file, section, COMPRESSION_ZLIB, packed, size);
+}
+
+Elf_Data *elf_file_data(elf_file *file, Elf_Scn *section)
+{
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == NULL || header.sh_type == SHT_NOBITS ||
+        header.sh_size > ELF_SECTION_MAX ||
+        ((header.sh_flags & SHF_COMPRESSED) != 0 && !decompress(file, section, &header)))
+        return NULL;
+
+    /* Checking afterwards also catches a change in the middle of the read. */
+    Elf_Data *data = elf_getdata(section, NULL);
+    return data != NULL && data->d_buf != NULL && !elf_file_changed(file) &&
+                   decompress_if_old_style(file, section, data)
+               ? data
+               : NULL;
+}
+
 static Elf_Scn *first_section(elf_file *file)
 {
     size_t index;
@@ -315,26 +331,32 @@ static Elf_Scn *first_section(elf_file *file)
     return elf_nextscn(file->elf, NULL);
 }
 
+static bool is_named(const char *actual, const char *wanted)
+{
+    return g_str_equal(actual, wanted) ||
+           (g_str_has_prefix(actual, ".zdebug") && g_str_equal(actual + 2, wanted + 1));
+}
+
 Elf_Scn *elf_file_find(elf_file *file, const char *name)
 {
     Elf_Scn *at = first_section(file);
-    while (at != NULL && !g_str_equal(section_name(file, at), name))
+    while (at != NULL && !is_named(section_name(file, at), name))
         at = elf_nextscn(file->elf, at);
     return at;
 }
 
-void elf_file_keep_debug_sections(elf_file *file, const char *const *needed)
+const char *elf_file_section_name(elf_file *file, Elf_Scn *section)
 {
-    for (Elf_Scn *at = first_section(file); at != NULL; at = elf_nextscn(file->elf, at)) {
-        const char *name = section_name(file, at), *kind = strstr(name, "debug_");
-        GElf_Shdr header;
-        if (kind == NULL || g_str_equal(name, ".debug_frame") || gelf_getshdr(at, &header) == NULL)
-            continue;
-        if (kind != name + 1 || !g_strv_contains(needed, kind + strlen("debug_")) ||
-            elf_file_data(file, at) == NULL) {
-            header.sh_type = SHT_NOBITS;
-            gelf_update_shdr(at, &header);
-        }
+    first_section(file);
+    return section_name(file, section);
+}
+
+void elf_file_hide(Elf_Scn *section)
+{
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) != NULL) {
+        header.sh_type = SHT_NOBITS;
+        gelf_update_shdr(section, &header);
     }
 }
 

@@ -61,7 +61,8 @@ bool elf_file_checksum(const elf_file *file, uint32_t *checksum);
 /* Copies `size` bytes of code at `elf_address`. */
 bool elf_file_read_code(const elf_file *file, uint64_t elf_address, void *buffer, size_t size);
 
-/* Returns the first section of that name that has contents in this file, or NULL. */
+/* Returns the first section of that name that has contents in this file, or NULL. A .zdebug
+ * section goes by its .debug name. */
 Elf_Scn *elf_file_find(elf_file *file, const char *name);
 
 /* Returns a section's contents, decompressed and in libelf's memory format; or NULL if `section` is
@@ -71,9 +72,11 @@ Elf_Data *elf_file_data(elf_file *file, Elf_Scn *section);
 /* Reads a section of plain bytes by name. */
 bool elf_file_section(elf_file *file, const char *name, struct elf_section *section);
 
-/* Reads the DWARF sections whose names, after ".debug_", are in the NULL-terminated `needed`, and
- * hides all others. Left to itself, libdw would decompress every one, whatever its size. */
-void elf_file_keep_debug_sections(elf_file *file, const char *const *needed);
+/* Returns "" for one that has no contents in this file. */
+const char *elf_file_section_name(elf_file *file, Elf_Scn *section);
+
+/* Makes a section, which may be NULL, look as if it had no contents. */
+void elf_file_hide(Elf_Scn *section);
 
 /* Finds the executable section that holds `elf_address`. */
 bool elf_file_code_section(const elf_file *file, uint64_t elf_address, GElf_Shdr *header);

@@ -38,6 +38,15 @@ const char *elf_symbols_get(const struct elf_symbols *table, size_t index, GElf_
     return (char *)table->strings->d_buf + symbol->st_name;
 }
 
+bool elf_relocation_get(Elf_Data *data, int index, GElf_Rela *relocation)
+{
+    GElf_Rel plain;
+    if (data == NULL || gelf_getrel(data, index, &plain) == NULL)
+        return data != NULL && gelf_getrela(data, index, relocation) != NULL;
+    *relocation = (GElf_Rela){plain.r_offset, plain.r_info, 0};
+    return true;
+}
+
 static bool names_code(const GElf_Sym *symbol, const char *name)
 {
     int type = GELF_ST_TYPE(symbol->st_info);

@@ -15,6 +15,9 @@ bool elf_symbols_open(elf_file *file, Elf_Scn *section, struct elf_symbols *tabl
 /* Reads symbol number `index` and returns its name, borrowed from the file; NULL past the end. */
 const char *elf_symbols_get(const struct elf_symbols *table, size_t index, GElf_Sym *symbol);
 
+/* Reads relocation number `index` of `data`, which may be NULL. One without an addend gets 0. */
+bool elf_relocation_get(Elf_Data *data, int index, GElf_Rela *relocation);
+
 /* Of several names for one address, the one for which this is lowest is the best. */
 uint32_t elf_symbol_rank(const GElf_Sym *symbol, const char *name);
 

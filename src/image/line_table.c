@@ -1,10 +1,10 @@
 #include "image/line_table.h"
 
+#include "image/dwarf_file.h"
 #include "image/line_header.h"
 #include "image/symtab.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
 /* Scopes that are nested deeper are not looked into. */
 enum { NESTING_MAX = 256 };
@@ -26,18 +26,19 @@ struct function {
 };
 
 struct unit {
-    Dwarf_Die die;    /* zeroed if it has only lines */
-    Dwarf_Die scopes; /* the same, or its other half under -gsplit-dwarf */
+    Dwarf_Die die; /* zeroed if it has only lines */
     Dwarf_Lines *lines;
     size_t line_count;
     GArray *functions, *extents; /* NULL until needed */
 };
 
 struct line_table {
-    Dwarf *dwarf;
+    dwarf_file *source;     /* or NULL */
+    const go_table *go;     /* likewise */
     struct cursor programs; /* .debug_line */
     GArray *units, *extents;
     GStringChunk *paths;
+    bool has_code_at_zero;
 };
 
 static void clear_function(void *data)
@@ -61,18 +62,18 @@ void line_table_free(line_table *table)
     g_array_unref(table->units);
     g_array_unref(table->extents);
     g_string_chunk_free(table->paths);
-    dwarf_end(table->dwarf);
+    dwarf_file_free(table->source);
     g_free(table);
 }
 
 /* Returns whether there were any. Linkers move the ranges of discarded code to address 0. */
-static bool add_extents(GArray *extents, Dwarf_Die *die, uint32_t index)
+static bool add_extents(const line_table *table, GArray *extents, Dwarf_Die *die, uint32_t index)
 {
     unsigned before = extents->len;
     struct extent extent = {.index = index};
     Dwarf_Addr base;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &extent.start, &extent.end)) > 0;) {
-        if (extent.start != 0 && extent.start < extent.end)
+        if ((extent.start != 0 || table->has_code_at_zero) && extent.start < extent.end)
             g_array_append_val(extents, extent);
     }
     return extents->len > before;
@@ -91,8 +92,8 @@ static void index_units(line_table *table)
 {
     struct unit unit = {0};
     Dwarf_CU *at = NULL;
-    while (dwarf_get_units(table->dwarf, at, &at, NULL, NULL, &unit.die, NULL) == 0) {
-        if (add_extents(table->extents, &unit.die, table->units->len))
+    while (dwarf_get_units(table->source->dwarf, at, &at, NULL, NULL, &unit.die, NULL) == 0) {
+        if (add_extents(table, table->extents, &unit.die, table->units->len))
             g_array_append_val(table->units, unit);
     }
 }
@@ -109,8 +110,8 @@ static void index_bare_lines(line_table *table)
 {
     struct unit unit = {0};
     Dwarf_CU *hint = NULL;
-    for (Dwarf_Off at = 0; dwarf_next_lines(table->dwarf, at, &at, &hint, NULL, NULL, &unit.lines,
-                                            &unit.line_count) == 0;) {
+    for (Dwarf_Off at = 0; dwarf_next_lines(table->source->dwarf, at, &at, &hint, NULL, NULL,
+                                            &unit.lines, &unit.line_count) == 0;) {
         if (unit.line_count == 0)
             continue;
         struct extent extent = {address_of_line(&unit, 0),
@@ -120,31 +121,38 @@ static void index_bare_lines(line_table *table)
     }
 }
 
-line_table *line_table_new(elf_file *file)
+line_table *line_table_new(elf_file *file, const go_table *go, struct debug_search search)
 {
-    static const char *const needed[] = {"line", "line_str", "info",     "abbrev",      "str",
-                                         "addr", "ranges",   "rnglists", "str_offsets", NULL};
-    struct elf_section programs;
-    if (file == NULL || !elf_file_section(file, ".debug_line", &programs))
-        return NULL;
-    elf_file_keep_debug_sections(file, needed);
-    Dwarf *dwarf = dwarf_begin_elf(elf_file_handle(file), DWARF_C_READ, NULL);
-    if (dwarf == NULL)
+    struct elf_section programs = {0};
+    bool has_lines = file != NULL && elf_file_section(file, ".debug_line", &programs);
+    dwarf_file *source = has_lines ? dwarf_file_open(file, search) : NULL;
+    if (source == NULL && go == NULL)
         return NULL;
 
     line_table *table = g_new(line_table, 1);
-    *table = (line_table){dwarf, programs.bytes, ARRAY_NEW(struct unit), ARRAY_NEW(struct extent),
-                          g_string_chunk_new(4096)};
+    *table = (line_table){source,
+                          go,
+                          programs.bytes,
+                          ARRAY_NEW(struct unit),
+                          ARRAY_NEW(struct extent),
+                          g_string_chunk_new(4096),
+                          has_lines && elf_file_facts(file)->header.e_type == ET_REL};
     g_array_set_clear_func(table->units, clear_unit);
-    index_units(table);
-    if (table->units->len == 0)
+    if (source != NULL)
+        index_units(table);
+    if (source != NULL && table->units->len == 0)
         index_bare_lines(table);
     array_sort_by_first_word(table->extents);
     return table;
 }
 
+const dwarf_file *line_table_source(const line_table *table)
+{
+    return table->source;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by NESTING_MAX */
-static void find_functions(struct unit *unit, Dwarf_Die *scope, unsigned depth)
+static void find_functions(line_table *table, struct unit *unit, Dwarf_Die *scope, unsigned depth)
 {
     struct function function = {0};
     Dwarf_Die *die = &function.die;
@@ -154,15 +162,16 @@ static void find_functions(struct unit *unit, Dwarf_Die *scope, unsigned depth)
     /* A lambda lies in a class in a function, and Rust's methods lie in their types. */
     do {
         if (dwarf_tag(die) == DW_TAG_subprogram &&
-            add_extents(unit->extents, die, unit->functions->len))
+            add_extents(table, unit->extents, die, unit->functions->len))
             g_array_append_val(unit->functions, function);
         if (dwarf_tag(die) != DW_TAG_inlined_subroutine)
-            find_functions(unit, die, depth + 1);
+            find_functions(table, unit, die, depth + 1);
     } while (dwarf_siblingof(die, die) == 0);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by NESTING_MAX */
-static void find_calls(struct function *function, Dwarf_Die *scope, uint32_t caller, unsigned depth)
+static void find_calls(line_table *table, struct function *function, Dwarf_Die *scope,
+                       uint32_t caller, unsigned depth)
 {
     struct inlined_call call = {.caller = caller};
     if (depth > NESTING_MAX || dwarf_child(scope, &call.die) != 0)
@@ -171,16 +180,16 @@ static void find_calls(struct function *function, Dwarf_Die *scope, uint32_t cal
     do {
         int tag = dwarf_tag(&call.die);
         if (tag == DW_TAG_inlined_subroutine) {
-            add_extents(function->extents, &call.die, function->calls->len);
+            add_extents(table, function->extents, &call.die, function->calls->len);
             g_array_append_val(function->calls, call);
-            find_calls(function, &call.die, function->calls->len, depth + 1);
+            find_calls(table, function, &call.die, function->calls->len, depth + 1);
         } else if (tag != DW_TAG_subprogram) {
-            find_calls(function, &call.die, caller, depth + 1);
+            find_calls(table, function, &call.die, caller, depth + 1);
         }
     } while (dwarf_siblingof(&call.die, &call.die) == 0);
 }
 
-static void load_unit(struct unit *unit)
+static void load_unit(line_table *table, struct unit *unit)
 {
     unit->functions = ARRAY_NEW(struct function);
     unit->extents = ARRAY_NEW(struct extent);
@@ -190,8 +199,8 @@ static void load_unit(struct unit *unit)
 
     if (dwarf_getsrclines(&unit->die, &unit->lines, &unit->line_count) != 0)
         unit->line_count = 0;
-    dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &unit->scopes, NULL, NULL, NULL);
-    find_functions(unit, unit->scopes.cu != NULL ? &unit->scopes : &unit->die, 0);
+    Dwarf_Die scopes = dwarf_file_scopes(table->source, &unit->die);
+    find_functions(table, unit, &scopes, 0);
     array_sort_by_first_word(unit->extents);
 }
 
@@ -228,12 +237,12 @@ static const char *full_path(line_table *table, struct unit *unit, const char *p
 }
 
 /* Returns 1 + the index of the innermost call that holds `address`, or 0. */
-static uint32_t find_call(struct function *function, uint64_t address)
+static uint32_t find_call(line_table *table, struct function *function, uint64_t address)
 {
     if (function->calls == NULL) {
         function->calls = ARRAY_NEW(struct inlined_call);
         function->extents = ARRAY_NEW(struct extent);
-        find_calls(function, &function->die, 0, 0);
+        find_calls(table, function, &function->die, 0, 0);
     }
 
     for (unsigned i = function->extents->len; i-- > 0;) {
@@ -280,7 +289,7 @@ static struct unit *unit_at(line_table *table, uint64_t elf_address)
         return NULL;
     struct unit *unit = &g_array_index(table->units, struct unit, extent->index);
     if (unit->functions == NULL)
-        load_unit(unit);
+        load_unit(table, unit);
     return unit;
 }
 
@@ -288,6 +297,9 @@ void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places)
 {
     g_array_set_size(places, 0);
     struct unit *unit = unit_at(table, elf_address);
+    struct source_place place = {0};
+    if (unit == NULL && go_table_line_at(table->go, elf_address, &place.file, &place.line))
+        g_array_append_val(places, place);
     if (unit == NULL)
         return;
 
@@ -296,12 +308,12 @@ void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places)
     int line;
     if (file == NULL || dwarf_lineno(row, &line) != 0)
         return;
-    struct source_place place = {full_path(table, unit, file), (uint32_t)line, NULL};
+    place = (struct source_place){full_path(table, unit, file), (uint32_t)line, NULL};
 
     const struct extent *extent = find_extent(unit->extents, elf_address);
     struct function *function =
         extent != NULL ? &g_array_index(unit->functions, struct function, extent->index) : NULL;
-    for (uint32_t number = function ? find_call(function, elf_address) : 0; number != 0;) {
+    for (uint32_t number = function ? find_call(table, function, elf_address) : 0; number != 0;) {
         struct inlined_call *call =
             &g_array_index(function->calls, struct inlined_call, number - 1);
         place.inlined = name_of(&call->die);

@@ -4,7 +4,8 @@
  * function's inlined calls, are read when an address falls in it. A table belongs to one thread. */
 #pragma once
 
-#include "image/elf_file.h"
+#include "image/debug_file.h"
+#include "image/go_table.h"
 
 /* Strings live as long as the table. */
 struct source_place {
@@ -15,10 +16,14 @@ struct source_place {
 
 typedef struct line_table line_table;
 
-/* Returns NULL if `file`, which must outlive the table, has no lines. */
-line_table *line_table_new(elf_file *file);
+/* Returns NULL if neither `file` nor `go` has lines. Either may be NULL, and both must outlive the
+ * table. A file gives only one table, unless it is forgotten in between. */
+line_table *line_table_new(elf_file *file, const go_table *go, struct debug_search search);
 void line_table_free(line_table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(line_table, line_table_free)
+
+/* The DWARF behind the table, or NULL. */
+const struct dwarf_file *line_table_source(const line_table *table);
 
 /* Replaces the contents of `places`, a GArray of source_place, with the line at `elf_address` and
  * then each call that it was inlined through, innermost first. They are none if it has no line. */

@@ -1,6 +1,12 @@
 iberty = cc.find_library('iberty', has_headers: ['libiberty/demangle.h'])
 
+# Only its header is used here: the library is loaded by the runs that need it.
+debuginfod = dependency('libdebuginfod', required: get_option('debuginfod'))
+
 uses = ['base']
-needs = [dependency('libelf'), dependency('libdw'), deflate, iberty]
-names = ['binary', 'build_id', 'cfi', 'debug_file', 'demangle', 'elf_file', 'elf_symbols',
-         'finder', 'java_name', 'kallsyms', 'line_header', 'line_table', 'plt', 'simplifier', 'symtab']
+needs = [dependency('libelf'), dependency('libdw'), dependency('liblzma'), dependency('libzstd'),
+         cc.find_library('dl'), deflate, iberty]
+names = ['binary', 'build_id', 'cfi', 'compression', 'debug_file', 'demangle', 'dwarf_file',
+         'elf_file', 'elf_symbols', 'finder', 'go_table', 'java_name', 'kallsyms', 'kernel_layout',
+         'line_header', 'line_table', 'plt', 'relocation', 'simplifier', 'symtab',
+         debuginfod.found() ? 'debug_server' : 'debug_server_none']

@@ -14,14 +14,14 @@ struct slot {
     const char *name;
 };
 
-/* An i386 file's relocations have no addends. */
-static bool read_relocation(Elf_Data *data, int index, GElf_Rela *relocation)
+/* There, a relocation's addend is in the slot itself. */
+static uint64_t i386_slot_value(elf_file *file, uint64_t elf_address)
 {
-    GElf_Rel plain;
-    if (data == NULL || gelf_getrel(data, index, &plain) == NULL)
-        return data != NULL && gelf_getrela(data, index, relocation) != NULL;
-    *relocation = (GElf_Rela){plain.r_offset, plain.r_info, 0};
-    return true;
+    struct elf_section table;
+    if (!elf_file_section(file, ".got.plt", &table))
+        return 0;
+    cursor_seek(&table.bytes, elf_address - table.elf_address);
+    return cursor_u32(&table.bytes);
 }
 
 static void add_slots(GArray *slots, elf_file *file, const char *section, const symtab *functions)
@@ -30,8 +30,9 @@ static void add_slots(GArray *slots, elf_file *file, const char *section, const 
     bool has_imports = elf_symbols_open(file, elf_file_find(file, ".dynsym"), &imports);
     Elf_Data *relocations = elf_file_data(file, elf_file_find(file, section));
 
+    bool is_i386 = elf_file_facts(file)->header.e_machine == EM_386;
     GElf_Rela relocation;
-    for (int i = 0; read_relocation(relocations, i, &relocation); i++) {
+    for (int i = 0; elf_relocation_get(relocations, i, &relocation); i++) {
         uint64_t type = GELF_R_TYPE(relocation.r_info);
         struct slot slot = {.elf_address = relocation.r_offset};
 
@@ -40,8 +41,11 @@ static void add_slots(GArray *slots, elf_file *file, const char *section, const 
                             type == R_AARCH64_JUMP_SLOT)) {
             GElf_Sym symbol;
             slot.name = elf_symbols_get(&imports, GELF_R_SYM(relocation.r_info), &symbol);
-        } else if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE) {
-            const struct symbol *resolver = symtab_lookup(functions, (uint64_t)relocation.r_addend);
+        } else if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE ||
+                   (type == R_386_IRELATIVE && is_i386)) {
+            const struct symbol *resolver =
+                symtab_lookup(functions, is_i386 ? i386_slot_value(file, slot.elf_address)
+                                                 : (uint64_t)relocation.r_addend);
             slot.name = resolver != NULL ? resolver->name : NULL;
         }
         if (slot.name != NULL && slot.name[0] != '\0')

@@ -1,6 +1,7 @@
 #include "image/symtab.h"
 
 #include "base/array.h"
+#include "image/demangle.h"
 
 #include <stdbool.h>
 
@@ -12,6 +13,7 @@ struct entry {
 
 struct symtab {
     GArray *entries;
+    GArray *aliases; /* of the symbols that lost to one of another name */
     GStringChunk *names;
 };
 
@@ -19,6 +21,7 @@ symtab *symtab_new(void)
 {
     symtab *table = g_new(symtab, 1);
     table->entries = ARRAY_NEW(struct entry);
+    table->aliases = ARRAY_NEW(struct symbol);
     table->names = g_string_chunk_new(4096);
     return table;
 }
@@ -28,6 +31,7 @@ void symtab_free(symtab *table)
     if (table == NULL)
         return;
     g_array_unref(table->entries);
+    g_array_unref(table->aliases);
     g_string_chunk_free(table->names);
     g_free(table);
 }
@@ -62,7 +66,11 @@ void symtab_seal(symtab *table)
     for (unsigned i = 0; i < table->entries->len; i++) {
         struct entry entry = entries[i];
         if (kept > 0 && entries[kept - 1].symbol.start == entry.symbol.start) {
-            if (entry.rank >= entries[kept - 1].rank)
+            bool loses = entry.rank >= entries[kept - 1].rank;
+            if (entry.symbol.name != entries[kept - 1].symbol.name)
+                g_array_append_vals(table->aliases, &(loses ? &entry : &entries[kept - 1])->symbol,
+                                    1);
+            if (loses)
                 continue;
             kept--;
         }
@@ -70,6 +78,7 @@ void symtab_seal(symtab *table)
         entries[kept++] = entry;
     }
     g_array_set_size(table->entries, kept);
+    array_sort_by_first_word(table->aliases);
 }
 
 const struct symbol *symtab_lookup(const symtab *table, uint64_t address)
@@ -78,6 +87,42 @@ const struct symbol *symtab_lookup(const symtab *table, uint64_t address)
     size_t number = ARRAY_COUNT_AT_MOST(table->entries, struct entry, address);
     number = innermost_holder(entries, number, address);
     return number > 0 ? &entries[number - 1].symbol : NULL;
+}
+
+/* As __libc_free is of free, and the several constructors that C++ makes of one. A name
+ * that is reserved for the system is none that a user would miss. */
+static bool is_variant(const char *alias, const char *name)
+{
+    if (g_str_has_prefix(alias, "_Z") || g_str_has_prefix(alias, "_R")) {
+        g_autofree char *a = demangle(alias), *b = demangle(name);
+        return g_str_equal(a, b) || g_str_has_prefix(alias, name);
+    }
+    return alias[0] == '_' || alias[0] == '\0' ||
+           (g_str_has_prefix(alias, name) && alias[strlen(name)] == '.');
+}
+
+GPtrArray *symtab_aliases(const symtab *table, const struct symbol *symbol)
+{
+    enum { CONSIDERED_MAX = 32 };
+    GPtrArray *names = g_ptr_array_new();
+    size_t end = ARRAY_COUNT_AT_MOST(table->aliases, struct symbol, symbol->start);
+    size_t first = symbol->start > 0
+                       ? ARRAY_COUNT_AT_MOST(table->aliases, struct symbol, symbol->start - 1)
+                       : 0;
+    for (size_t i = first; i < MIN(end, first + CONSIDERED_MAX); i++) {
+        const struct symbol *alias = &g_array_index(table->aliases, struct symbol, i);
+        if (alias->size == symbol->size && !g_str_equal(alias->name, symbol->name) &&
+            !g_ptr_array_find_with_equal_func(names, alias->name, g_str_equal, NULL) &&
+            !is_variant(alias->name, symbol->name))
+            g_ptr_array_add(names, (char *)alias->name);
+    }
+    return names;
+}
+
+const struct symbol *symtab_at(const symtab *table, size_t index)
+{
+    return index < table->entries->len ? &g_array_index(table->entries, struct entry, index).symbol
+                                       : NULL;
 }
 
 uint64_t symtab_next_start(const symtab *table, uint64_t address)

@@ -33,5 +33,12 @@ void symtab_seal(symtab *table);
  * that of the symbol before it. */
 const struct symbol *symtab_lookup(const symtab *table, uint64_t address);
 
+/* Returns the other names that were added for just the range of `symbol`, as where a linker folded
+ * functions with the same code. Variants of its own name are left out. The array borrows them. */
+GPtrArray *symtab_aliases(const symtab *table, const struct symbol *symbol);
+
+/* Returns the symbols in order of address, and NULL past the last. */
+const struct symbol *symtab_at(const symtab *table, size_t index);
+
 /* Returns the lowest start above `address`, or UINT64_MAX. */
 uint64_t symtab_next_start(const symtab *table, uint64_t address);

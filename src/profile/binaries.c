@@ -1,6 +1,7 @@
 #include "profile/binaries.h"
 
 #include "base/timespan.h"
+#include "image/dwarf_file.h"
 #include "image/kallsyms.h"
 
 bool profile_image_is_file(const struct profile_image *image)
@@ -8,7 +9,7 @@ bool profile_image_is_file(const struct profile_image *image)
     const struct session_image *recorded = &image->recorded;
     if (profile_image_is_generated(image))
         return false;
-    return recorded->kind == IMAGE_MODULE ||
+    return (recorded->kind == IMAGE_MODULE && recorded->path[0] != '[') ||
            (recorded->path[0] == '/' && !g_str_equal(recorded->path, KALLSYMS_PATH));
 }
 
@@ -39,20 +40,35 @@ static GStrv candidates_for(const struct profile_image *image)
     return paths;
 }
 
+static struct debug_search search_for(const struct profile_image *image)
+{
+    return (struct debug_search){image->profile->finder,
+                                 image->is_hot ? image->profile->server : NULL};
+}
+
+static binary *open_binary(const struct profile_image *image, elf_file *file)
+{
+    binary *code = binary_new(file, elf_file_facts(file)->path);
+    binary_set_search(code, search_for(image));
+    return code;
+}
+
 static const char *seek_binary(struct profile_image *image)
 {
     if (!profile_image_is_file(image))
-        return profile_image_is_kernel(image) ? "record with --vmlinux for the kernel's code"
-                                              : "it is not a file";
+        return image->recorded.kind == IMAGE_KERNEL ? "record with --vmlinux for the kernel's code"
+                                                    : "it is not a file";
 
     g_auto(GStrv) paths = candidates_for(image);
     for (char **path = paths; *path != NULL; path++) {
         g_autoptr(elf_file) file = elf_file_open(*path, NULL);
         if (file != NULL && is_recorded_build(file, image)) {
-            image->code = binary_new(g_steal_pointer(&file), *path);
+            image->code = open_binary(image, g_steal_pointer(&file));
             return "";
         }
     }
+    if (paths[0] == NULL && image->recorded.kind == IMAGE_MODULE)
+        return "say where the module's file is, as with --image-path /usr/lib/debug/lib/modules";
     return paths[0] == NULL ? "it could not be found; say where it is with --image-path or --root"
                             : "the file has changed since the recording, or cannot be read; record "
                               "again, or find the old build with --image-path";
@@ -66,11 +82,72 @@ binary *profile_image_binary(const struct profile_image *image)
     return own->code;
 }
 
+binary *profile_image_description(const struct profile_image *image)
+{
+    struct profile_image *own = image->profile->images->pdata[image->index];
+    if (profile_image_binary(image) != NULL || !profile_image_is_file(image) ||
+        own->sought_stand_in)
+        return own->code ?: own->stand_in;
+
+    const struct session_image *recorded = &image->recorded;
+    struct debug_search search = search_for(image);
+    elf_file *file = debug_file_by_build_id(recorded->build_id, search.finder)
+                         ?: debug_file_fetch(recorded->build_id, search.server, recorded->path);
+    own->sought_stand_in = true;
+    return own->stand_in = file != NULL ? open_binary(image, file) : NULL;
+}
+
+void profile_allow_downloads(struct profile *profile)
+{
+    profile->server = debug_server_new(profile->progress);
+    if (profile->server == NULL)
+        return;
+
+    g_autofree struct presence {
+        uint64_t samples;
+        const struct profile_tally *latest;
+    } *of_image = g_new0(struct presence, profile->images->len);
+    uint64_t total = 0;
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        total += tally->amount.samples;
+        STACK_FOR_EACH (stack, profile, tally->stack) {
+            struct presence *presence =
+                &of_image[profile_stack_frame(profile, stack)->image->index];
+            presence->samples += presence->latest != tally ? tally->amount.samples : 0;
+            presence->latest = tally;
+        }
+    }
+    for (unsigned i = 0; i < profile->images->len; i++) {
+        struct profile_image *image = profile->images->pdata[i];
+        image->is_hot =
+            image->recorded.kind == IMAGE_FILE && profile_percent(of_image[i].samples, total) >= 1;
+    }
+}
+
+char *profile_image_fetch_source(const struct profile_image *image, const char *path)
+{
+    debug_server *server = search_for(image).server;
+    return server != NULL ? debug_server_fetch(server, image->recorded.build_id, path, path) : NULL;
+}
+
+void profile_warn_of_debug_files(struct profile *profile)
+{
+    if (profile->server != NULL && debug_server_failure(profile->server) != NULL)
+        profile_warn(profile, "%s", debug_server_failure(profile->server));
+    for (unsigned i = 0; i < profile->images->len; i++) {
+        const struct profile_image *image = profile->images->pdata[i];
+        const dwarf_file *source = image->lines != NULL ? line_table_source(image->lines) : NULL;
+        if (source != NULL && source->flaw != NULL)
+            profile_warn(profile, "%s: %s", image->recorded.path, source->flaw);
+    }
+}
+
 line_table *profile_image_lines(const struct profile_image *image)
 {
-    binary *code =
-        image->layout->len > 0 && !image->hides_lines ? profile_image_binary(image) : NULL;
-    return code != NULL ? binary_lines(code) : NULL;
+    struct profile_image *own = image->profile->images->pdata[image->index];
+    if (image->layout->len == 0 || image->hides_lines || profile_image_description(image) == NULL)
+        return NULL;
+    return own->lines = binary_lines(profile_image_description(image));
 }
 
 const char *profile_image_location(const struct profile_image *image)

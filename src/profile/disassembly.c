@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "image/relocation.h"
 #include "jit/elf_writer.h"
 #include "profile/binaries.h"
 
@@ -166,6 +167,26 @@ static void take_line(struct listing *listing, const char *text)
     }
 }
 
+/* To objdump, every section of a module starts at 0. See relocation.h for where it is to us. */
+static void choose_section(GStrvBuilder *words, const struct profile_function *function)
+{
+    if (function->image->recorded.kind != IMAGE_MODULE ||
+        profile_image_is_from_oprofile(function->image))
+        return;
+    elf_file *file = binary_file(profile_image_binary(function->image));
+    relocation_place_sections(file);
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(elf_file_handle(file), at)) != NULL;) {
+        GElf_Shdr header;
+        if (gelf_getshdr(at, &header) == NULL || (header.sh_flags & SHF_EXECINSTR) == 0 ||
+            function->elf_address - header.sh_addr >= header.sh_size)
+            continue;
+        g_autofree char *section = g_strconcat("--section=", elf_file_section_name(file, at), NULL);
+        g_autofree char *move = g_strdup_printf("--adjust-vma=%" PRIu64, header.sh_addr);
+        g_strv_builder_add_many(words, section, move, NULL);
+        return;
+    }
+}
+
 static GStrv command_for(const struct listing *listing, const char *path, GStrv arguments)
 {
     const struct profile_function *first = listing->function[0]->function,
@@ -176,6 +197,7 @@ static GStrv command_for(const struct listing *listing, const char *path, GStrv 
 
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_strv_builder_add_many(words, "objdump", "-d", "--no-show-raw-insn", start, stop, NULL);
+    choose_section(words, first);
     g_strv_builder_addv(words, (const char **)arguments);
     g_strv_builder_add_many(words, "--", path, NULL);
     return g_strv_builder_end(words);
@@ -260,7 +282,9 @@ GArray *profile_disassemble(const profile_table *table, const GPtrArray *functio
     g_autoptr(GHashTable) files = g_hash_table_new_full(NULL, NULL, NULL, free_quoted_file);
     const struct profile_image *image = ((struct row *)rows->pdata[0])->function->image;
     bool is_generated = profile_image_is_generated(image);
-    unsigned per_run = rows->len > SEPARATE_RUNS_MAX && !is_generated ? rows->len : 1;
+    bool is_in_one_piece = !is_generated && (image->recorded.kind != IMAGE_MODULE ||
+                                             profile_image_is_from_oprofile(image));
+    unsigned per_run = rows->len > SEPARATE_RUNS_MAX && is_in_one_piece ? rows->len : 1;
     if (per_run > 1)
         g_ptr_array_sort(rows, compare_addresses);
 

@@ -1,60 +1,62 @@
 #include "profile/naming.h"
 
 #include "base/idmap.h"
-#include "image/debug_file.h"
-#include "image/elf_symbols.h"
+#include "image/kernel_layout.h"
 #include "profile/binaries.h"
 
-static void learn(struct profile *profile, struct profile_image *image, struct symbol symbol)
+static void learn(struct profile_image *image, struct symbol symbol)
 {
-    symbol.name = profile_keep(profile, symbol.name);
+    symbol.name = profile_keep(image->profile, symbol.name);
     symtab_add(image->symbols, symbol, symbol.name[0] == '\0');
 }
 
-static void learn_from_binary(struct profile *profile, struct profile_image *image, binary *code,
-                              const GArray *offsets)
+/* Unless the recorder could not read the file, it has told us all that a stripped one has. */
+static bool may_know_more(struct profile_image *image, binary *code)
 {
-    const GArray *layout = elf_file_facts(binary_file(code))->layout;
+    bool has_full_symbols = binary_has_full_symbols(code) || binary_fetch_debug_file(code);
+    if (image->layout->len > 0 || code != profile_image_binary(image))
+        return has_full_symbols || image->problem != NULL;
 
-    /* Unless the recorder could not read the file, it has told us all that a stripped one has. */
-    if (image->layout->len == 0)
-        g_array_append_vals(image->layout, layout->data, layout->len);
-    else if (image->problem == NULL && !binary_has_full_symbols(code))
+    const GArray *layout = elf_file_facts(binary_file(code))->layout;
+    g_array_append_vals(image->layout, layout->data, layout->len);
+    return true;
+}
+
+static void improve_image(struct profile_image *image, const GArray *offsets)
+{
+    binary *code = profile_image_description(image);
+    if (code == NULL || !may_know_more(image, code))
         return;
 
-    ARRAY_FOR_EACH (uint64_t, offset, offsets) {
-        struct symbol function;
-        if (binary_function_at_offset(code, *offset, &function))
-            learn(profile, image, function);
-    }
-}
-
-static void learn_from_debug_file(struct profile *profile, struct profile_image *image,
-                                  const GArray *offsets)
-{
-    g_autoptr(elf_file) file = debug_file_by_build_id(image->recorded.build_id);
-    g_autoptr(symtab) symbols = elf_symbols_read(NULL, file, NULL);
-
+    bool is_binary = code == profile_image_binary(image);
+    g_auto(idmap) learnt = {0};
     ARRAY_FOR_EACH (uint64_t, offset, offsets) {
         uint64_t elf_address;
-        const struct symbol *found = layout_to_address(image->layout, *offset, &elf_address)
-                                         ? symtab_lookup(symbols, elf_address)
-                                         : NULL;
-        if (found != NULL)
-            learn(profile, image,
-                  (struct symbol){found->start - elf_address + *offset, found->size, found->name});
+        struct symbol function;
+        if (!layout_to_address(image->layout, *offset, &elf_address) ||
+            !binary_function_at(code, elf_address, &function) ||
+            (!is_binary && function.name[0] == '\0') || !idmap_add(&learnt, function.start, 0))
+            continue;
+        function.start += *offset - elf_address;
+        learn(image, function);
+
+        g_autoptr(GPtrArray) aliases =
+            is_binary ? binary_aliases_at_offset(code, *offset) : g_ptr_array_new();
+        for (unsigned i = 0; i < aliases->len; i++)
+            learn(image, (struct symbol){function.start, function.size, aliases->pdata[i]});
     }
+    symtab_seal(image->symbols);
 }
 
-static void improve_image(struct profile *profile, struct profile_image *image,
-                          const GArray *offsets)
+static void place_kernel_code(struct profile_image *image)
 {
-    binary *code = profile_image_binary(image);
-    if (code != NULL)
-        learn_from_binary(profile, image, code, offsets);
-    else
-        learn_from_debug_file(profile, image, offsets);
-    symtab_seal(image->symbols);
+    binary *code = profile_image_description(image);
+    g_autoptr(GArray) layout =
+        code != NULL
+            ? kernel_layout_find(binary_debug_file(code) ?: binary_file(code), image->symbols)
+            : NULL;
+    if (layout != NULL && layout->len > 0)
+        g_array_append_vals(g_array_set_size(image->layout, 0), layout->data, layout->len);
 }
 
 void profile_improve_names(struct profile *profile)
@@ -73,9 +75,12 @@ void profile_improve_names(struct profile *profile)
     }
 
     for (unsigned i = 0; i < profile->images->len; i++) {
+        struct profile_image *image = profile->images->pdata[i];
         g_autoptr(GArray) offsets = nameless[i];
         if (offsets != NULL)
-            improve_image(profile, profile->images->pdata[i], offsets);
+            improve_image(image, offsets);
+        if (profile_image_is_kernel(image) && !profile_image_is_from_oprofile(image))
+            place_kernel_code(image);
     }
 }
 

@@ -13,6 +13,7 @@ static void free_image(void *data)
     g_array_unref(image->layout);
     symtab_free(image->symbols);
     binary_free(image->code);
+    binary_free(image->stand_in);
     generated_code_free(image->generated);
     g_free(image);
 }
@@ -64,6 +65,7 @@ void profile_free(struct profile *profile)
     g_clear_pointer(&profile->origins, g_array_unref);
     g_clear_pointer(&profile->moments, g_array_unref);
     image_finder_free(profile->finder);
+    debug_server_free(profile->server);
     g_hash_table_unref(profile->source_files);
     g_hash_table_unref(profile->places);
     simplifier_free(profile->simplifier);
@@ -101,13 +103,32 @@ const char *profile_demangle(struct profile *profile, const char *mangled)
     return profile_keep(profile, simple);
 }
 
+/* The system's libraries have many functions with two names, and neither would mislead. */
+static const char *name_with_aliases(const struct profile_function *function)
+{
+    const struct profile_image *image = function->image;
+    const char *name = profile_demangle(image->profile, function->mangled);
+    if (image->recorded.kind != IMAGE_FILE || image->is_system_library ||
+        profile_image_is_from_oprofile(image))
+        return name;
+    g_autoptr(GPtrArray) aliases = symtab_aliases(
+        image->symbols, &(struct symbol){function->file_offset, function->size, function->mangled});
+    if (aliases->len == 0)
+        return name;
+
+    g_autofree char *flagged =
+        g_strdup_printf("%s [or %s%s]", name, profile_demangle(image->profile, aliases->pdata[0]),
+                        aliases->len > 1 ? ", or others" : "");
+    return profile_keep(image->profile, flagged);
+}
+
 static const char *make_name(const struct profile_function *function)
 {
     const struct profile_image *image = function->image;
     if (function->size == 0)
         return "[unknown]";
     if (function->mangled[0] != '\0')
-        return profile_demangle(image->profile, function->mangled);
+        return name_with_aliases(function);
 
     g_autofree char *name = g_strdup_printf("%s+0x%" PRIx64, text_base_name(image->recorded.path),
                                             function->elf_address);

@@ -34,11 +34,14 @@ struct profile_image {
     const struct profile_image *namesake; /* the first build that has this path; perhaps itself */
     generated_code *generated;            /* what a runtime told of its code; or NULL */
     bool is_system_library;               /* and so no code of the user's */
-    bool hides_lines;                     /* see profile_align_lines() */
+    bool is_hot;      /* enough to be worth a download; unknown without a server */
+    bool hides_lines; /* see profile_align_lines() */
 
-    /* Use profile_image_binary(): */
-    binary *code;
+    /* Use binaries.h: */
+    binary *code, *stand_in;
     const char *absence;
+    bool sought_stand_in;
+    line_table *lines;
 };
 
 struct profile_process {
@@ -145,6 +148,7 @@ struct profile {
     GArray *moments; /* in the order read; likewise */
 
     image_finder *finder;
+    debug_server *server;              /* or NULL */
     GHashTable *source_files, *places; /* see places.h */
     profile_progress progress;
 
@@ -167,7 +171,8 @@ void profile_warn(struct profile *profile, const char *format, ...) G_GNUC_PRINT
 /* Returns `mangled` in the profile's style, as long as the profile lives. */
 const char *profile_demangle(struct profile *profile, const char *mangled);
 
-/* The name to show: demangled, or IMAGE+0xSTART, or [unknown]. It is untrusted text. */
+/* The name to show: demangled, or IMAGE+0xSTART, or [unknown]. Where the user's functions were
+ * folded into one, it is as in "f [or g]". It is untrusted text. */
 const char *profile_function_name(struct profile_function *function);
 
 /* The application that a tally or an arc belongs to. A kernel thread's is the image that it was in.

@@ -1,7 +1,6 @@
 #include "profile/quality.h"
 
 #include "base/timespan.h"
-#include "image/debug_file.h"
 #include "profile/binaries.h"
 #include "profile/places.h"
 
@@ -107,17 +106,10 @@ struct advice profile_adapt_advice(const struct profile *profile, struct advice 
     return advice;
 }
 
-static bool has_full_symbols(const struct profile_image *image)
-{
-    binary *code = profile_image_binary(image);
-    g_autoptr(elf_file) installed =
-        code == NULL ? debug_file_by_build_id(image->recorded.build_id) : NULL;
-    return code != NULL ? binary_has_full_symbols(code) : installed != NULL;
-}
-
 static const char *remedy_for_file(struct profile *profile, const struct profile_image *image)
 {
-    if (has_full_symbols(image))
+    binary *code = profile_image_description(image);
+    if (code != NULL && binary_has_full_symbols(code))
         return "none: it has its symbols, and this code lies between them, as a linker's stubs do";
 
     const char *id = image->recorded.build_id;
@@ -211,9 +203,9 @@ void profile_warn_of_missing_lines(struct profile *profile)
             continue;
         profile_warn(profile, "%.0f%% of the samples have no source line, in %s: %s", percent,
                      image->recorded.path,
-                     profile_image_binary(image) != NULL
+                     profile_image_description(image) != NULL && image->layout->len > 0
                          ? "build it with -g, or install its debug symbols"
-                         : image->absence);
+                         : (*image->absence != '\0' ? image->absence : "its file has no symbols"));
     }
 }
 

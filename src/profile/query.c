@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "import/oprofile_session.h"
+#include "profile/binaries.h"
 #include "profile/builder.h"
 #include "profile/naming.h"
 #include "session/store.h"
@@ -193,6 +194,8 @@ struct profile *profile_open(const struct profile_query *query, GError **error)
         return NULL;
     }
 
+    if (query->may_download)
+        profile_allow_downloads(profile);
     if (!query->recorded_names_only)
         profile_improve_names(profile);
     profile_name_frames(profile);

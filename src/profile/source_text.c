@@ -133,6 +133,10 @@ source_text *source_text_read(const struct source_search *search, const struct p
         text = try_file(path, FROM_ARCHIVE, search, place, &refusal);
     }
     text = text ?: try_file(recorded, FROM_RECORDED_PATH, search, place, &refusal);
+    g_autofree char *fetched =
+        text == NULL ? profile_image_fetch_source(place->function->image, recorded) : NULL;
+    if (fetched != NULL)
+        text = try_file(fetched, FROM_ARCHIVE, search, place, &refusal);
 
     if (text == NULL && refusal != NULL)
         g_propagate_error(error, g_steal_pointer(&refusal));

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "image/debug_file.h"
+#include "image/dwarf_file.h"
 #include "image/kallsyms.h"
 #include "profile/binaries.h"
 
@@ -118,6 +118,22 @@ static void add_image(struct planner *planner, const struct profile_image *image
                  g_build_filename(directory, ".debug", debug_name, NULL));
 }
 
+/* They are known only once the lines have been read, and go beside the file that refers to them. */
+static void add_companions(struct planner *planner, const struct profile_image *image)
+{
+    const dwarf_file *source = image->lines != NULL ? line_table_source(image->lines) : NULL;
+    if (source == NULL || image->code == NULL)
+        return;
+    g_autofree char *destination = place_of_image(planner, image, image->code);
+    g_autofree char *directory = g_path_get_dirname(destination);
+    ARRAY_FOR_EACH (struct dwarf_companion, companion, source->companions) {
+        g_autofree char *place =
+            g_build_filename(directory, source->file != binary_file(image->code) ? ".debug" : "",
+                             companion->name, NULL);
+        add_file(planner, companion->path, g_canonicalize_filename(place, "/"));
+    }
+}
+
 static void add_sources(struct planner *planner, const struct profile_place *place)
 {
     for (; place != NULL && place->file != NULL; place = place->caller) {
@@ -155,6 +171,8 @@ GArray *archive_plan(struct profile *profile, const struct source_search *search
         add_frame(&planner, profile_frame_at(profile, arc->caller));
         add_frame(&planner, profile_frame_at(profile, arc->callee));
     }
+    for (unsigned i = 0; i < profile->images->len; i++)
+        add_companions(&planner, profile->images->pdata[i]);
     add_origins(&planner);
 
     if (planner.missing_sources > 0)

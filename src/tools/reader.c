@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/timespan.h"
+#include "profile/binaries.h"
 #include "profile/quality.h"
 #include "tools/progress.h"
 #include "tools/tool.h"
@@ -15,6 +16,7 @@ void reader_options_init(struct reader_options *options, const char *notice)
     struct profile_query *query = &options->query;
     *options = (struct reader_options){
         .query.progress = progress_report,
+        .query.may_download = true,
         .demangle = "normal",
         .notice = notice,
         .table =
@@ -60,6 +62,7 @@ static bool parse_window(const struct reader_options *options, struct session_wi
 void reader_print_warnings(struct profile *profile)
 {
     progress_hide();
+    profile_warn_of_debug_files(profile);
     while (profile->heeded_warnings < profile->warnings->len)
         tool_say("warning: %s", (char *)profile->warnings->pdata[profile->heeded_warnings++]);
 }

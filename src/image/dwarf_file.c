@@ -1,0 +1,153 @@
+#include "image/dwarf_file.h"
+
+#include "image/build_id.h"
+#include "image/relocation.h"
+
+#include <dwarf.h>
+#include <stdlib.h>
+
+/* Left to itself, libdw would decompress every section, whatever its size. */
+static void hide_unneeded_sections(elf_file *file)
+{
+    static const char *const needed[] = {"line", "line_str", "info",     "abbrev",      "str",
+                                         "addr", "ranges",   "rnglists", "str_offsets", NULL};
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(elf_file_handle(file), at)) != NULL;) {
+        const char *name = elf_file_section_name(file, at), *kind = strstr(name, "debug_");
+        if (kind == NULL || g_str_has_prefix(name, ".rel") || g_str_equal(kind, "debug_frame"))
+            continue;
+        if (kind != name + 1 + (name[1] == 'z') ||
+            !g_strv_contains(needed, kind + strlen("debug_")) || elf_file_data(file, at) == NULL)
+            elf_file_hide(at);
+    }
+}
+
+static Dwarf *begin(elf_file *file)
+{
+    elf_file_hide(
+        elf_file_find(file, ".gnu_debugaltlink")); /* libdw would open whatever it names */
+    hide_unneeded_sections(file);
+    return relocation_apply(file) ? dwarf_begin_elf(elf_file_handle(file), DWARF_C_READ, NULL)
+                                  : NULL;
+}
+
+/* Returns `name` as seen from where the file really is, and not from a link in a .build-id tree. */
+static char *beside(const elf_file *file, const char *name)
+{
+    char real[PATH_MAX];
+    const char *path = elf_file_facts(file)->path;
+    g_autofree char *directory =
+        g_path_get_dirname(path != NULL && realpath(path, real) != NULL ? real : "/");
+    return name[0] == '/' ? g_strdup(name) : g_build_filename(directory, name, NULL);
+}
+
+static void add_companion(dwarf_file *self, const char *path, const char *name)
+{
+    struct dwarf_companion companion = {g_strdup(path), g_strdup(name)};
+    g_array_append_val(self->companions, companion);
+}
+
+static void note_missing(dwarf_file *self, const char *name, const char *remedy)
+{
+    if (self->flaw == NULL)
+        self->flaw =
+            g_strdup_printf("part of its debug information is in %s, which is missing or of "
+                            "another build, so inlined functions may not be shown; %s",
+                            name, remedy);
+}
+
+static elf_file *find_common_file(dwarf_file *self, struct cursor link, struct debug_search search)
+{
+    const char *name = cursor_string(&link);
+    struct build_id id = build_id_from_bytes(link.at, cursor_left(&link));
+    g_autofree char *archived_name = g_strconcat(id.hex, ".debug", NULL);
+    g_autofree char *linked = beside(self->file, name),
+                    *archived = beside(self->file, archived_name);
+
+    elf_file *file = debug_file_open_build(linked, id.hex) ?: debug_file_open_build(archived, id.hex) ?:
+                     debug_file_by_build_id(id.hex, search.finder);
+    g_auto(GStrv) places =
+        file == NULL && search.finder != NULL ? image_finder_candidates(search.finder, name) : NULL;
+    for (char **place = places; file == NULL && place != NULL && *place != NULL; place++)
+        file = debug_file_open_build(*place, id.hex);
+    file = file ?: debug_file_fetch(id.hex, search.server, name);
+
+    if (file != NULL)
+        add_companion(self, elf_file_facts(file)->path, archived_name);
+    else
+        note_missing(self, name, "install it, or say where it is with --image-path");
+    return file;
+}
+
+static void clear_companion(void *data)
+{
+    struct dwarf_companion *companion = data;
+    g_free(companion->path);
+    g_free(companion->name);
+}
+
+dwarf_file *dwarf_file_open(elf_file *file, struct debug_search search)
+{
+    struct elf_section link;
+    bool has_link = elf_file_section(file, ".gnu_debugaltlink", &link);
+    Dwarf *dwarf = begin(file);
+    if (dwarf == NULL)
+        return NULL;
+
+    dwarf_file *self = g_new(dwarf_file, 1);
+    *self = (dwarf_file){dwarf, ARRAY_NEW(struct dwarf_companion), .file = file};
+    g_array_set_clear_func(self->companions, clear_companion);
+    self->common_file = has_link ? find_common_file(self, link.bytes, search) : NULL;
+    self->common = self->common_file != NULL ? begin(self->common_file) : NULL;
+    if (self->common != NULL)
+        dwarf_setalt(dwarf, self->common);
+    return self;
+}
+
+void dwarf_file_free(dwarf_file *self)
+{
+    if (self == NULL)
+        return;
+    dwarf_end(self->dwarf);
+    dwarf_end(self->common);
+    elf_file_free(self->common_file);
+    g_array_unref(self->companions);
+    g_free(self->flaw);
+    g_free(self);
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned kind)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr(die, kind, &attribute));
+}
+
+Dwarf_Die dwarf_file_scopes(dwarf_file *self, Dwarf_Die *unit)
+{
+    const char *name = text_of(unit, DW_AT_dwo_name) ?: text_of(unit, DW_AT_GNU_dwo_name);
+    if (name == NULL)
+        return *unit;
+
+    /* These are the places that libdw tries. It would hang on a FIFO in one. */
+    g_autofree char *built =
+        g_build_filename(name[0] != '/' ? text_of(unit, DW_AT_comp_dir) ?: "" : "", name, NULL);
+    g_autofree char *near = beside(self->file, name), *far = beside(self->file, built);
+    const char *found = NULL;
+    bool is_safe = true;
+    for (const char *const *place = (const char *[]){far, near, NULL}; *place != NULL; place++) {
+        struct stat status;
+        if (stat(*place, &status) == 0) {
+            is_safe &= S_ISREG(status.st_mode);
+            found = *place;
+        }
+    }
+
+    Dwarf_Die half = {0};
+    if (is_safe)
+        dwarf_cu_info(unit->cu, NULL, NULL, NULL, &half, NULL, NULL, NULL);
+    if (half.cu == NULL)
+        note_missing(self, far,
+                     "put it back (a .dwp file will do only with elfutils 0.191 or later)");
+    else if (found != NULL && name[0] != '/')
+        add_companion(self, found, name);
+    return half.cu != NULL ? half : *unit;
+}

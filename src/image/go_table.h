@@ -1,0 +1,39 @@
+/* What a Go program knows of its own functions: names, lines and frame sizes. Its runtime needs
+ * them, so stripping leaves them. This reads the format of Go 1.18 and later. */
+#pragma once
+
+#include "image/elf_file.h"
+#include "image/symtab.h"
+
+typedef struct go_table go_table;
+
+struct go_function {
+    struct symbol symbol; /* by ELF address; the name lives as long as the file */
+    bool is_top_frame;    /* it has no caller, as with runtime.goexit */
+    bool switches_stacks; /* it sets the stack pointer, so its frame sizes cannot be relied on */
+
+    /* Where its tables are: */
+    uint32_t frame_sizes, files, lines, unit;
+};
+
+/* From `offset` in a function up to the next row, the stack pointer is `size` bytes below where it
+ * was at the first instruction. On x86 the return address is there. */
+struct go_frame_size {
+    uint32_t offset;
+    int32_t size;
+};
+
+/* Returns NULL unless `file`, which must outlive the table, is such a program. */
+go_table *go_table_new(elf_file *file);
+void go_table_free(go_table *table);
+
+/* Finds the function that holds `elf_address`. `table` may be NULL. */
+bool go_table_function_at(const go_table *table, uint64_t elf_address,
+                          struct go_function *function);
+
+/* Returns a GArray of go_frame_size, by offset. It is empty for C code that Go's linker took in. */
+GArray *go_table_frame_sizes(const go_table *table, const struct go_function *function);
+
+/* Finds the innermost line at `elf_address`. `table` may be NULL. */
+bool go_table_line_at(const go_table *table, uint64_t elf_address, const char **file,
+                      uint32_t *line);

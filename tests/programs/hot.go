@@ -1,0 +1,25 @@
+// Spends its time in main -> outer -> hot, of which the last keeps no frame.
+package main
+
+import "time"
+
+type counter struct{ value uint64 }
+
+//go:noinline
+func (c *counter) hot() {
+	for i := uint64(0); i < 200000; i++ {
+		c.value = c.value*c.value + i // SQUARES
+	}
+}
+
+//go:noinline
+func outer() {
+	var c counter
+	for start := time.Now(); time.Since(start) < 200*time.Millisecond; {
+		c.hot()
+	}
+}
+
+func main() {
+	outer()
+}

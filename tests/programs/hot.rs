@@ -1,0 +1,20 @@
+// Spends its time in a closure, called from a generic function.
+use std::time::{Duration, Instant};
+
+#[inline(never)]
+fn repeat<F: Fn(u64) -> u64>(step: F) -> u64 {
+    let start = Instant::now();
+    let mut value = 1;
+    while start.elapsed() < Duration::from_millis(200) {
+        value = step(value); // CALLS_STEP
+    }
+    value
+}
+
+fn main() {
+    let value = repeat(
+        #[inline(never)]
+        |seed| (0..100_000).fold(seed, |sum: u64, i| sum.wrapping_mul(sum) ^ i), // FOLDS
+    );
+    println!("{}", value);
+}

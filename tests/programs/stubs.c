@@ -1,0 +1,16 @@
+/* Does little but call a trivial function of libc, and so spends much of its time in the stub. */
+#include "burn.h"
+
+DISTINCT void hot(void)
+{
+    for (double end = thread_seconds() + 0.1; thread_seconds() < end;) {
+        for (volatile long i = 0; i < 100000; i++)
+            i += labs(i) < 0;
+    }
+}
+
+DISTINCT int main(void)
+{
+    hot();
+    return 0;
+}
