@@ -15,7 +15,8 @@ their sources into _dir_. Any reader opens that as *archive:*_dir_, on any machi
 What has changed since the recording is left out, with a warning.
 
 _dir_/_path_
-	each binary, with its debug file in .debug beside it
+	each binary, with its debug file in .debug beside it, and the dwz and .dwo files
+	that it needs, unless it names a .dwo by an absolute path
 
 _dir_/var/lib/oprofile/samples
 	the sessions

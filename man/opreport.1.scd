@@ -89,6 +89,29 @@ complete. Their text may change between releases; scripts should use *--json*.
 Lines come from the very build that was recorded, or from its debug file. If that
 is gone, there are none, and a warning says so.
 
+# DEBUG INFORMATION
+
+Names come from the symbol tables, MiniDebugInfo (.gnu_debugdata), and the function
+table of Go 1.18 and later, which also gives a stripped program its lines, though
+not its inlined calls. Where a linker folded functions that have the same code, the
+name is as in _f_ [or _g_], since the samples may belong to either. The system's
+libraries, where two names are usual, are not marked so.
+
+A separate debug file is sought by build ID under /usr/lib/debug/.build-id,
+by .gnu_debuglink, and through *--root* and *--image-path*, where an unstripped copy
+serves too. It gives names and lines even if the binary is gone. Sections may be
+compressed with zlib or zstd. The common file of *dwz*(1) and the .dwo files
+of -gsplit-dwarf are followed, and a warning names one that is missing. A .dwp file
+needs elfutils 0.191, and is untested. A section over 1 GiB is ignored.
+
+The kernel's lines need *operf --vmlinux*. A module's need its file with debug
+information, as with *--image-path /usr/lib/debug/lib/modules*.
+
+If DEBUGINFOD_URLS is set, debug files and sources that are needed and missing are
+fetched from those servers, for programs and libraries that are in 1% of the stacks.
+A server that sends nothing for 10 seconds, or DEBUGINFOD_TIMEOUT, is given up with
+a warning. Recording never asks one.
+
 # WAITING
 
 For a session from *operf --wall*, the lists of threads, symbols, lines and stacks
@@ -139,7 +162,7 @@ The other views count samples, which threads earn alike in every state.
 	ISO 8601 time, or 03:10 for the most recent such local time.
 
 *-p*, *--image-path* _list_
-	Also seek binaries and modules below these directories, by name.
+	Also seek binaries, modules and debug files below these directories, by name.
 
 *-R*, *--root* _dir_
 	Put _dir_ before the path of every binary.

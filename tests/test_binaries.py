@@ -187,10 +187,9 @@ def test_dwz(opsis, build):
 
 def test_folded_functions_are_flagged(opsis, build):
     program = build("twins.c", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all")
-    shutil.copy(program, opsis.directory / "app")
-    record(opsis, "./app")
-    (opsis.directory / "app").unlink()
-    name = opsis.symbols().most_common(1)[0][0]
+    opsis.run("strip", program, "-o", "twins")
+    record(opsis, "./twins")
+    name = opsis.symbols("--image-path", program.parent).most_common(1)[0][0]
     assert name in ("never_called [or called]", "called [or never_called]")
 
 
@@ -226,14 +225,14 @@ def server(opsis, build):
     record(opsis, "./app", 0.1)
 
     # It cannot be told where to listen, so it gets a network with nothing but loopback.
-    isolate = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    isolate = ["unshare", "--net", "sh", "-c", 'ip link set lo up && echo ready && exec "$@"', "sh"]
     child = opsis.start(*isolate, "debuginfod", "-d", ":memory:", "-p", 8002, "-F", "served")
     environment = {"DEBUGINFOD_URLS": "http://127.0.0.1:8002"}
 
     def run(*words, **options):
         return opsis.run("nsenter", "-n", "-t", child.pid, *words, env=environment, **options)
 
-    assert any("started http server" in line for line in child.stdout)
+    assert child.stdout.readline() == "ready\n"
     probe = [
         "sh",
         "-c",
@@ -251,7 +250,7 @@ def test_debuginfod(opsis, server):
     assert [path.parent.name for path in cache.glob("*/debuginfo")] == [build_id_of(opsis, "app")]
 
     (opsis.directory / "app").unlink()
-    (opsis.directory / "served/burn.h").touch()
+    (opsis.directory / "served/burn.h").chmod(0o600)  # only the server's copy is trusted now
     assert "value *= value" in server("opannotate", "--hot").stdout
 
 

@@ -347,6 +347,20 @@ static void mark_rows(line_table *table, struct unit *unit, const char *file, GA
     }
 }
 
+/* dwarf_decl_file() aborts on half a unit. A number that is inherited from another unit is of no
+ * use.
+ */
+static const char *declaring_file(struct unit *unit, Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    Dwarf_Files *files;
+    if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &number) != 0 ||
+        attribute.cu != die->cu || dwarf_getsrcfiles(&unit->die, &files, NULL) != 0)
+        return NULL;
+    return dwarf_filesrc(files, number, NULL, NULL);
+}
+
 static void mark_functions(line_table *table, struct unit *unit, const char *file, GArray *marks)
 {
     ARRAY_FOR_EACH (struct function, function, unit->functions) {
@@ -354,7 +368,7 @@ static void mark_functions(line_table *table, struct unit *unit, const char *fil
         Dwarf_Attribute attribute;
         int line;
         if (dwarf_hasattr_integrate(die, DW_AT_artificial) || dwarf_decl_line(die, &line) != 0 ||
-            !is_file(table, unit, dwarf_decl_file(die), file))
+            !is_file(table, unit, declaring_file(unit, die), file))
             continue;
         struct source_mark mark = {
             (uint32_t)line, 0, dwarf_formstring(dwarf_attr_integrate(die, DW_AT_name, &attribute))};

@@ -27,6 +27,7 @@ struct listing {
     GHashTable *files; /* profile_source_file -> quoted_file */
     unsigned settled;  /* the lines before this are kept for sure */
     bool is_past_banner;
+    const char *temporary; /* the file, if its name would mean nothing to the user */
 
     struct row *const *function, *const *end; /* the next that is wanted, by address */
     bool is_named;                            /* it has been given its line */
@@ -162,6 +163,10 @@ static void take_line(struct listing *listing, const char *text)
     } else if (is_name && move_to(listing, elf_address) && !listing->is_named) {
         add_line(listing, text, *listing->function);
         listing->is_named = true;
+    } else if (listing->temporary != NULL && g_str_has_prefix(text, listing->temporary)) {
+        g_autofree char *banner =
+            g_strconcat(last->image->recorded.path, text + strlen(listing->temporary), NULL);
+        add_line(listing, banner, NULL);
     } else {
         add_line(listing, text, NULL);
     }
@@ -251,6 +256,7 @@ static bool run_on_generated(struct listing listing, GStrv arguments, GError **e
     auto_fd fd = elf != NULL ? g_file_open_tmp("generated-XXXXXX", &path, error) : -1;
     if (fd < 0)
         return false;
+    listing.temporary = path;
     bool is_done = (file_write_all(fd, g_bytes_get_data(elf, NULL), g_bytes_get_size(elf)) ||
                     fail_errno(error, "cannot write %s", path)) &&
                    run(listing, path, arguments, error);

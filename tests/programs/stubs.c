@@ -4,8 +4,8 @@
 DISTINCT void hot(void)
 {
     for (double end = thread_seconds() + 0.1; thread_seconds() < end;) {
-        for (volatile long i = 0; i < 100000; i++)
-            i += labs(i) < 0;
+        for (long i = 0; i < 100000; i++)
+            i = labs(labs(labs(i)));
     }
 }
 
