@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -352,3 +353,29 @@ def test_the_browser_opens_only_on_a_desktop_and_without_o(recorded):
     opened = recorded.directory / "opened"
     wait_until(lambda: opened.exists() and opened.read_text())
     assert opened.read_text() == f"{recorded.directory}/opview.html\n"
+
+
+NAMES = {
+    "std::vector<int> ns::f<std::map<int, int> >(int, void (*)(int)) const": "ns::f",
+    "bool A<B>::operator< <C>(C const&) [clone .isra.0]": "A::operator<.isra.0",
+    "(anonymous namespace)::Pool::operator()(int)": "Pool::operator()",
+    "operator new(unsigned long)": "operator new",
+    "main.(*Server).Serve": "main.(*Server).Serve",
+    "<alloc::vec::Vec<T> as core::ops::Drop>::drop": "<alloc::vec::Vec<T> as core::ops::Drop>::drop",
+    "libc.so.6+0x2724a": "libc.so.6+0x2724a",
+}
+GENERATED_NAMES = {
+    "int java.lang.String.indexOf(int, int)": "java.lang.String.indexOf",
+    "JS:*scan /srv/app/lexer.js:12:3": "JS:*scan lexer.js:12:3",
+    "py::Parser.parse:/usr/lib/python3/ast.py": "py::Parser.parse:ast.py",
+}
+
+
+@pytest.mark.parametrize("how, names", [("Compiled", NAMES), ("Generated", GENERATED_NAMES)])
+def test_short_names(how, names):
+    script = (
+        f"import {{ shorten{how} }} from './web/names.js';"
+        f"for (const name of process.argv.slice(1)) console.log(shorten{how}(name));"
+    )
+    command = ["node", "--input-type=module", "-e", script, *names]
+    assert subprocess.check_output(command, cwd=ROOT, text=True).splitlines() == [*names.values()]

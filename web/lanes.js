@@ -26,7 +26,7 @@ function makeLane(name, id, process, thread) {
  */
 export function findLanes({ contexts, entries, entryCount, processes, threads }, event) {
   const byContext = new Float64Array(contexts.length);
-  for (let i = 0; i < entryCount; i++) byContext[entries.context[i]] += entries.weight[i];
+  for (let i = 0; i < entryCount; i++) byContext[entries.context[i]] += entries.weightOf(i);
   const weights = new Float64Array(threads.length);
   const running = new Float64Array(threads.length);
   contexts.forEach((context, i) => {
@@ -56,32 +56,34 @@ export function findLanes({ contexts, entries, entryCount, processes, threads },
 }
 
 /**
- * Returns, for each lane, its weight in each bin by kind, at `bin * KIND_COUNT + kind`.
+ * Returns, for each lane, its weight in each bin by kind, at `bin * KIND_COUNT + kind`. A lane must
+ * come after the one that it is part of.
  * @type {(profile: Profile, event: number, lanes: Lane[], binSlices: number) => Float64Array[]}
  */
 export function binLanes(profile, event, lanes, binSlices) {
   const { contexts, entries, entryCount } = profile;
   const binCount = Math.ceil(profile.sliceCount / binSlices);
   const bins = lanes.map(() => new Float64Array(binCount * KIND_COUNT));
-  const binsOfThread = profile.threads.map(() => /** @type {Float64Array[]} */ ([]));
-  lanes.forEach(({ threads }, i) =>
-    threads.forEach((thread) => binsOfThread[thread].push(bins[i])),
-  );
+  const innermost = new Int32Array(profile.threads.length);
+  lanes.forEach(({ threads }, index) => threads.forEach((thread) => (innermost[thread] = index)));
+  const laneOf = Int32Array.from(contexts, (c) => (c.event === event ? innermost[c.thread] : -1));
 
   for (let i = 0; i < entryCount; i++) {
-    const context = contexts[entries.context[i]];
-    if (context.event !== event) continue;
-    const kind = entries.kind[i];
-    const targets = binsOfThread[context.thread];
+    if (laneOf[entries.context[i]] < 0) continue;
+    const own = bins[laneOf[entries.context[i]]];
     const length = entries.moreSlices[i] + 1;
 
     for (let slice = entries.slice[i], end = slice + length; slice < end; ) {
       const bin = Math.floor(slice / binSlices);
       const next = Math.min((bin + 1) * binSlices, end);
-      const weight = (entries.weight[i] * (next - slice)) / length;
-      for (const target of targets) target[bin * KIND_COUNT + kind] += weight;
+      own[bin * KIND_COUNT + entries.kind[i]] += (entries.weightOf(i) * (next - slice)) / length;
       slice = next;
     }
+  }
+
+  for (let index = lanes.length - 1; index > 0; index--) {
+    const outer = bins[lanes.findIndex(({ parts }) => parts.includes(lanes[index]))];
+    bins[index].forEach((weight, i) => (outer[i] += weight));
   }
   return bins;
 }

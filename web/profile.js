@@ -1,4 +1,4 @@
-// Reads the profile that opview embedded. src/export/page.h describes the encoding.
+// Reads the profile that opview embedded. src/export/page_data.h describes the encoding.
 
 import { shortenCompiled, shortenGenerated } from "./names.js";
 
@@ -70,6 +70,7 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @property {number} sliceCount 0 if there are no times
  * @property {Listing[]} listings
  * @property {[listing: number, instruction: number, line: number][]} spots
+ * @property {Record<string, [offset: number, length: number, width: 1 | 2 | 4 | 8]>} columns
  * @property {number} nodeCount
  * @property {number} entryCount
  *
@@ -78,90 +79,61 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @typedef {ReturnType<typeof readEntries>} Entries
  */
 
-class Columns {
-  /** @param {Uint8Array} bytes */
-  constructor(bytes) {
-    this.bytes = bytes;
-    this.at = 0;
-  }
+const COLUMN_TYPES = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array, 8: Float64Array };
 
-  next() {
-    let byte = this.bytes[this.at++];
-    let value = byte & 0x7f;
-    for (let scale = 0x80; byte >= 0x80; scale *= 0x80) {
-      byte = this.bytes[this.at++];
-      value += (byte & 0x7f) * scale;
-    }
-    return value;
-  }
-
-  /** @type {<Column extends Int32Array | Float64Array>(column: Column, from?: number) => Column} */
-  read(column, from = 0) {
-    const { bytes } = this;
-    let { at } = this;
-    for (let i = from; i < column.length; i++) {
-      if (bytes[at] < 0x80) {
-        column[i] = bytes[at++];
-      } else {
-        this.at = at;
-        column[i] = this.next();
-        at = this.at;
-      }
-    }
-    this.at = at;
-    return column;
-  }
-}
+/** @typedef {(name: string) => Uint8Array | Uint16Array | Uint32Array | Float64Array} Columns */
 
 /**
  * Nodes are in preorder, so a node's descendants are those after it and before its `end`. Its `host`
  * is its label, or for an inlined frame that of the function that it was inlined into.
- * @param {Columns} columns
- * @param {number} count
+ * @param {Columns} column
  * @param {Label[]} labels
  */
-function readNodes(columns, count, labels) {
-  const parent = columns.read(new Int32Array(count), 1);
-  const label = columns.read(new Int32Array(count), 1);
-  const host = new Int32Array(count);
-  const end = new Int32Array(count).fill(count);
+function readNodes(column, labels) {
+  const [levels, ranks, novelties] = ["levels", "ranks", "novelties"].map(column);
+  const count = levels.length;
+  const Labels = labels.length <= 2 ** 16 ? Uint16Array : Int32Array;
+  const [label, host] = [new Labels(count), new Labels(count)];
+  const [parent, end] = [new Int32Array(count), new Int32Array(count)];
   const isInlined = Uint8Array.from(labels, ({ role }) => Number(role === ROLE.inlined));
   const callees = labels.map(() => /** @type {number[]} */ ([]));
 
-  for (let node = 1; node < count; node++) {
+  for (let node = 1, novelty = 0; node < count; node++) {
     let above = node - 1;
-    for (let levels = parent[node]; levels > 0; levels--, above = parent[above]) end[above] = node;
+    for (let level = levels[node]; level > 0; level--, above = parent[above]) end[above] = node;
     parent[node] = above;
 
     const known = callees[label[above]];
-    label[node] = known[(label[node] || known.push(columns.next())) - 1];
+    label[node] = known[(ranks[node] || known.push(novelties[novelty++])) - 1];
     host[node] = isInlined[label[node]] ? host[above] : label[node];
   }
+  for (let node = count - 1; end[0] === 0; node = parent[node]) end[node] = count;
   return { parent, label, host, end };
 }
 
 /**
- * An entry is some samples with one node, context and spot, in a run of time slices.
- * @param {Columns} columns
+ * An entry is some samples with one node, context and spot, in a run of time slices. Its `kind`
+ * gives its colour.
+ * @param {Columns} column
  * @param {Head} head
- * @param {(node: number) => number} kindOf
+ * @param {Nodes} nodes
+ * @param {Label[]} labels
  */
-function readEntries(columns, { entryCount: count, contexts, events }, kindOf) {
-  const read = () => columns.read(new Int32Array(count));
-  const [node, context, spot, slice, moreSlices] = [read(), read(), read(), read(), read()];
-  const samples = columns.read(new Float64Array(count));
-  const weight = columns.read(new Float64Array(count));
-  const kind = new Uint8Array(count);
+function readEntries(column, { entryCount, contexts, events }, { host }, labels) {
+  const names = ["nodeSteps", "context", "spot", "slice", "moreSlices", "samples", "oddWeight"];
+  const [steps, context, spot, slice, moreSlices, samples, oddWeight] = names.map(column);
+  const periods = Float64Array.from(contexts, ({ event }) => events[event].period);
+  const isWaiting = Uint8Array.from(contexts, (each) => Number(each.isWaiting));
+  const kinds = Uint8Array.from(labels, (label) => label.kind);
 
-  for (let i = 0; i < count; i++) {
-    if (i > 0 && node[i] === 0 && context[i] === context[i - 1] && spot[i] === spot[i - 1])
-      slice[i] += slice[i - 1];
-    if (i > 0) node[i] += node[i - 1];
-    const { event, isWaiting } = contexts[context[i]];
-    weight[i] = weight[i] === 0 ? samples[i] * events[event].period : weight[i] - 1;
-    kind[i] = isWaiting ? KIND.waiting : kindOf(node[i]);
+  const [node, kind] = [new Int32Array(entryCount), new Uint8Array(entryCount)];
+  for (let i = 0, at = 0; i < entryCount; i++) {
+    node[i] = at += steps[i];
+    kind[i] = isWaiting[context[i]] ? KIND.waiting : kinds[host[at]];
   }
-  return { node, context, spot, slice, moreSlices, samples, weight, kind };
+  /** @type {(i: number) => number} */
+  const weightOf = (i) => (oddWeight[i] > 0 ? oddWeight[i] - 1 : samples[i] * periods[context[i]]);
+  return { node, context, spot, slice, moreSlices, samples, kind, weightOf };
 }
 
 /**
@@ -183,14 +155,15 @@ async function unpack(base64) {
   const packed = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
 
-  const { readable, writable } = new DecompressionStream("gzip");
-  const writer = writable.getWriter();
-  const [plain] = await Promise.all([
-    new Response(readable).arrayBuffer(),
-    writer.write(packed),
-    writer.close(),
-  ]);
-  return new Uint8Array(plain);
+  // A gzip file ends with the size of its contents.
+  const plain = new Uint8Array(new DataView(packed.buffer).getUint32(packed.length - 4, true));
+  const reader = new Blob([packed])
+    .stream()
+    .pipeThrough(new DecompressionStream("gzip"))
+    .getReader();
+  for (let at = 0, read; !(read = await reader.read()).done; at += read.value.length)
+    plain.set(read.value, at);
+  return plain;
 }
 
 /** @type {(base64: string) => Promise<Profile>} */
@@ -203,9 +176,13 @@ export async function readProfile(base64) {
     return { id, name, image: head.images[image], kind, role };
   });
 
-  const columns = new Columns(bytes.subarray(headSize + 1));
-  const nodes = readNodes(columns, head.nodeCount, labels);
-  const entries = readEntries(columns, head, (node) => labels[nodes.host[node]].kind);
+  /** @type {Columns} */
+  const column = (name) => {
+    const [offset, length, width] = head.columns[name];
+    return new COLUMN_TYPES[width](bytes.buffer, headSize + 1 + offset, length);
+  };
+  const nodes = readNodes(column, labels);
+  const entries = readEntries(column, head, nodes, labels);
   return { ...head, labels, nodes, entries, firstEntry: indexEntries(entries, head.nodeCount) };
 }
 

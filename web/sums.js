@@ -96,7 +96,7 @@ export class Sums {
 
       // A long sleep is one entry, of which a range takes its part.
       let samples = entries.samples[i];
-      let weight = entries.weight[i];
+      let weight = entries.weightOf(i);
       if (first < from || first + length > to) {
         const upTo = Math.round((samples * Math.min(to - first, length)) / length);
         const taken = upTo - Math.round((samples * Math.max(from - first, 0)) / length);

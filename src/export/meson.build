@@ -1,7 +1,8 @@
 uses = ['render']
 needs = [deflate, dependency('libprotobuf-c')]
-names = ['call_tree', 'callgrind', 'folded', 'gzip', 'page', 'page_code', 'page_facts',
-         'page_samples', 'page_tree', 'perf_script', 'pprof', 'pprof_message', 'svg', 'terms']
+names = ['call_tree', 'callgrind', 'folded', 'gzip', 'page', 'page_code', 'page_data',
+         'page_facts', 'page_samples', 'page_tree', 'perf_script', 'pprof', 'pprof_message', 'svg',
+         'terms']
 
 generated = [
   custom_target(input: 'pprof.proto', output: ['pprof.pb-c.c', 'pprof.pb-c.h'],

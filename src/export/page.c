@@ -2,11 +2,10 @@
 
 #include "base/terminal.h"
 #include "export/assets.h"
-#include "export/gzip.h"
 #include "export/page_code.h"
+#include "export/page_data.h"
 #include "export/page_facts.h"
 #include "export/page_samples.h"
-#include "export/page_values.h"
 #include "export/terms.h"
 #include "profile/difference.h"
 
@@ -20,23 +19,15 @@ static char *encode(const struct page_request *request, GError **error)
     if (request->base != NULL)
         profile_align_lines(request->profile, request->base);
 
-    json_auto_t *head = json_object();
-    g_autoptr(GByteArray) columns = g_byte_array_new();
+    g_auto(page_data) data = page_data_make();
     g_autoptr(page_tree) tree = page_tree_new(request->profile, request->base);
-    page_tree_write(tree, head, columns);
-    g_autofree uint32_t *spots = page_code_write(request, tree, head);
-    if (!page_samples_write(request, tree, spots, head, columns, error))
+    page_tree_write(tree, &data);
+    g_autofree uint32_t *spots = page_code_write(request, tree, data.head);
+    if (!page_samples_write(request, tree, spots, &data, error))
         return NULL;
-    set(head, "recording", page_facts(request->profile));
-    set(head, "base", request->base != NULL ? page_facts(request->base) : json_null());
-
-    char *line = json_dumps(head, JSON_COMPACT);
-    g_byte_array_prepend(columns, (const uint8_t *)"\n", 1);
-    g_byte_array_prepend(columns, (const uint8_t *)line, (unsigned)strlen(line));
-    free(line);
-
-    g_autoptr(GBytes) packed = gzip_compress(columns->data, columns->len);
-    return g_base64_encode(g_bytes_get_data(packed, NULL), g_bytes_get_size(packed));
+    set(data.head, "recording", page_facts(request->profile));
+    set(data.head, "base", request->base != NULL ? page_facts(request->base) : json_null());
+    return page_data_encode(&data);
 }
 
 GString *render_page(const struct page_request *request, GError **error)
@@ -55,7 +46,7 @@ GString *render_page(const struct page_request *request, GError **error)
                     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
                     "<meta name=\"generator\" content=\"Opsis " OPSIS_VERSION "\">\n"
                     "<title>%s \u00b7 Opsis</title>\n<style>\n%s</style>\n%s"
-                    "<script id=\"profile\" type=\"text/plain\">%s</script>\n"
+                    "<div id=\"profile\" hidden>%s</div>\n"
                     "<script type=\"module\">\n%s</script>\n</html>\n",
                     title, asset_page_style, asset_page_body, data, asset_page_script);
     return page;

@@ -1,8 +1,5 @@
 /* The viewer in web/ and a profile, as one HTML file that needs nothing else.
- *
- * The profile is embedded as base64, so no name can be taken for markup. Inside that is gzip, and
- * inside that a line of JSON, then the columns of page_tree.h and page_samples.h as LEB128 numbers.
- * web/profile.js reads it, and declares the types of the JSON. */
+ * The profile is embedded as base64 (see page_data.h), so no name can be taken for markup. */
 #pragma once
 
 #include "profile/source_text.h"

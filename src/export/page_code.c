@@ -1,6 +1,6 @@
 #include "export/page_code.h"
 
-#include "export/page_values.h"
+#include "export/page_data.h"
 #include "profile/binaries.h"
 #include "profile/disassembly.h"
 

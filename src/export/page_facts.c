@@ -1,6 +1,6 @@
 #include "export/page_facts.h"
 
-#include "export/page_values.h"
+#include "export/page_data.h"
 #include "export/terms.h"
 #include "profile/quality.h"
 

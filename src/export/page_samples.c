@@ -1,7 +1,6 @@
 #include "export/page_samples.h"
 
 #include "base/error.h"
-#include "export/page_values.h"
 #include "export/terms.h"
 
 enum { SLICES_MAX = 10000, SLICE_NS_MIN = 1000 * 1000 };
@@ -168,15 +167,10 @@ static bool add_base(struct collector *collector, GError **error)
     return true;
 }
 
-static int compare_series(const struct entry *a, const struct entry *b)
-{
-    return COMPARE(a->node, b->node) ?: COMPARE(a->context, b->context) ?: COMPARE(a->spot, b->spot);
-}
-
 static int compare_entries(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
-    return compare_series(a, b)
+    return COMPARE(a->node, b->node) ?: COMPARE(a->context, b->context) ?: COMPARE(a->spot, b->spot)
                ?: COMPARE(a->slice, b->slice) ?: COMPARE(a->more_slices, b->more_slices);
 }
 
@@ -194,33 +188,28 @@ static void merge_entries(GArray *entries)
     g_array_set_size(entries, kept);
 }
 
-static void write_entries(const GArray *entries, GByteArray *out)
+static void write_entries(const GArray *entries, page_data *data)
 {
-    enum { COLUMNS = 7 };
-    GByteArray *columns[COLUMNS];
-    for (size_t i = 0; i < COLUMNS; i++)
-        columns[i] = g_byte_array_new();
+    static const char *const names[] = {"nodeSteps",  "context", "spot",     "slice",
+                                        "moreSlices", "samples", "oddWeight"};
+    g_autofree uint64_t *column = g_new(uint64_t, entries->len);
 
-    struct entry last = {0};
-    ARRAY_FOR_EACH (struct entry, entry, entries) {
-        struct profile_amount amount = entry->amount;
-        const uint64_t values[COLUMNS] = {
-            entry->node - last.node,
-            entry->context,
-            entry->spot,
-            entry->slice - (compare_series(&last, entry) == 0 ? last.slice : 0U),
-            entry->more_slices,
-            amount.samples,
-            amount.weight == amount.samples * entry->period ? 0 : amount.weight + 1,
-        };
-        for (size_t i = 0; i < COLUMNS; i++)
-            column_append(columns[i], values[i]);
-        last = *entry;
-    }
-
-    for (size_t i = 0; i < COLUMNS; i++) {
-        g_byte_array_append(out, columns[i]->data, columns[i]->len);
-        g_byte_array_unref(columns[i]);
+    for (size_t field = 0; field < G_N_ELEMENTS(names); field++) {
+        size_t length = 0;
+        ARRAY_FOR_EACH (struct entry, entry, entries) {
+            struct profile_amount amount = entry->amount;
+            const uint64_t values[G_N_ELEMENTS(names)] = {
+                entry->node - (length > 0 ? entry[-1].node : 0),
+                entry->context,
+                entry->spot,
+                entry->slice,
+                entry->more_slices,
+                amount.samples,
+                amount.weight == amount.samples * entry->period ? 0 : amount.weight + 1,
+            };
+            column[length++] = values[field];
+        }
+        page_data_add_column(data, names[field], column, length);
     }
 }
 
@@ -246,11 +235,12 @@ static json_t *describe_events(const struct profile *profile, const GPtrArray *e
 }
 
 bool page_samples_write(const struct page_request *request, const page_tree *tree,
-                        const uint32_t *spots, json_t *head, GByteArray *columns, GError **error)
+                        const uint32_t *spots, page_data *data, GError **error)
 {
     g_autoptr(GPtrArray) events = profile_sampled_events(request->profile);
     g_autoptr(GArray) entries = ARRAY_NEW(struct entry);
     struct collector collector = {request, tree, spots, events, .entries = entries};
+    json_t *head = data->head;
     set(head, "processes", collector.processes = json_array());
     set(head, "threads", collector.threads = json_array());
     set(head, "contexts", collector.contexts = json_array());
@@ -265,7 +255,7 @@ bool page_samples_write(const struct page_request *request, const page_tree *tre
         return false;
 
     merge_entries(entries);
-    write_entries(entries, columns);
+    write_entries(entries, data);
     set(head, "events", describe_events(request->profile, events));
     set(head, "sliceNs", number(collector.slice_ns));
     set(head, "sliceCount", number(collector.slice_count));

@@ -1,6 +1,5 @@
 #include "export/page_tree.h"
 
-#include "export/page_values.h"
 #include "export/terms.h"
 #include "profile/difference.h"
 #include "profile/places.h"
@@ -260,35 +259,48 @@ static void write_labels(const page_tree *tree, json_t *head)
     set(head, "images", images);
 }
 
-void page_tree_write(const page_tree *tree, json_t *head, GByteArray *columns)
+static void write_levels(const struct prefix_node *nodes, uint32_t count, page_data *data)
+{
+    g_autofree uint64_t *levels = g_new0(uint64_t, count);
+    for (uint32_t i = 1; i < count; i++) {
+        for (uint32_t at = i - 1; at != nodes[i].parent; at = nodes[at].parent)
+            levels[i]++;
+    }
+    page_data_add_column(data, "levels", levels, count);
+}
+
+static void write_ranks(const struct prefix_node *nodes, uint32_t count, uint32_t label_count,
+                        page_data *data)
+{
+    g_auto(idmap) known = {0};
+    g_autofree uint32_t *callee_counts = g_new0(uint32_t, label_count);
+    g_autofree uint64_t *ranks = g_new0(uint64_t, count);
+    g_autoptr(GArray) novelties = ARRAY_NEW(uint64_t);
+
+    for (uint32_t i = 1; i < count; i++) {
+        uint64_t caller = nodes[nodes[i].parent].label, label = nodes[i].label;
+        uint32_t *rank = idmap_slot(&known, caller, nodes[i].label);
+        ranks[i] = *rank;
+        if (*rank == 0) {
+            *rank = ++callee_counts[caller];
+            g_array_append_val(novelties, label);
+        }
+    }
+    page_data_add_column(data, "ranks", ranks, count);
+    page_data_add_column(data, "novelties", (void *)novelties->data, novelties->len);
+}
+
+void page_tree_write(const page_tree *tree, page_data *data)
 {
     uint32_t count = tree->nodes.nodes->len;
-    write_labels(tree, head);
-    set(head, "nodeCount", number(count));
-
     g_autofree struct prefix_node *nodes = g_new0(struct prefix_node, count);
     for (uint32_t i = 1; i < count; i++) {
         struct prefix_node node = prefix_tree_node(&tree->nodes, i);
         nodes[tree->preorder[i]] = (struct prefix_node){tree->preorder[node.parent], node.label};
     }
-    for (uint32_t i = 1; i < count; i++) {
-        uint32_t levels = 0;
-        for (uint32_t at = i - 1; at != nodes[i].parent; at = nodes[at].parent)
-            levels++;
-        column_append(columns, levels);
-    }
 
-    g_auto(idmap) ranks = {0};
-    g_autofree uint32_t *callee_counts = g_new0(uint32_t, tree->labels->len);
-    g_autoptr(GByteArray) novelties = g_byte_array_new();
-    for (uint32_t i = 1; i < count; i++) {
-        uint32_t caller = nodes[nodes[i].parent].label;
-        uint32_t *rank = idmap_slot(&ranks, caller, nodes[i].label);
-        column_append(columns, *rank);
-        if (*rank == 0) {
-            *rank = ++callee_counts[caller];
-            column_append(novelties, nodes[i].label);
-        }
-    }
-    g_byte_array_append(columns, novelties->data, novelties->len);
+    set(data->head, "nodeCount", number(count));
+    write_labels(tree, data->head);
+    write_levels(nodes, count, data);
+    write_ranks(nodes, count, tree->labels->len, data);
 }

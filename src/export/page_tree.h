@@ -5,9 +5,8 @@
  * leaves out the processes, whose names may differ. */
 #pragma once
 
+#include "export/page_data.h"
 #include "profile/profile.h"
-
-#include <jansson.h>
 
 typedef struct page_tree page_tree;
 
@@ -26,9 +25,10 @@ uint32_t page_tree_label_of(const page_tree *tree, const struct profile_function
 /* The name that the tree gives to a process of the later profile. */
 const char *page_tree_process_name(const page_tree *tree, const struct profile_process *process);
 
-/* Sets "labels", "images" and "nodeCount". Appends three columns, for the nodes after the root:
- *   - how many levels its parent lies above the node before it;
- *   - which of the labels seen so far under its parent's label it has, from 1, or 0 for another;
- *   - for each 0 in that column, the label.
+/* Sets "labels", "images" and "nodeCount", and adds these columns:
+ *   levels     for each node, how far its parent lies above the node before it;
+ *   ranks      for each node, which it has of the labels seen so far under its parent's label,
+ *              counted from 1, or 0 for another;
+ *   novelties  for each of those others, the label.
  * A function has few callees, so this compresses to a few bits a node. */
-void page_tree_write(const page_tree *tree, json_t *head, GByteArray *columns);
+void page_tree_write(const page_tree *tree, page_data *data);
