@@ -361,7 +361,7 @@ NAMES = {
     "(anonymous namespace)::Pool::operator()(int)": "Pool::operator()",
     "operator new(unsigned long)": "operator new",
     "main.(*Server).Serve": "main.(*Server).Serve",
-    "<alloc::vec::Vec<T> as core::ops::Drop>::drop": "<alloc::vec::Vec<T> as core::ops::Drop>::drop",
+    "<Vec<T> as core::ops::Drop>::drop": "<Vec<T> as core::ops::Drop>::drop",
     "libc.so.6+0x2724a": "libc.so.6+0x2724a",
 }
 GENERATED_NAMES = {

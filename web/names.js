@@ -18,7 +18,7 @@ export function shortenCompiled(name) {
     else if (token === ">" || token === ")") depth--;
     else if (depth === 0) short += token;
   }
-  short = short.replace(/ \[clone ([^\]]*)\]/g, "$1").replace(/( const\b| &+)+(?=$|::|\.)/g, "");
+  short = short.replace(/ +\[clone ([^\]]*)\]/g, "$1").replace(/( const\b| &+)+(?=$|::|\.)/g, "");
   short = short.trimEnd();
   const operator = short.search(/\boperator\b/);
   const start = short.lastIndexOf(" ", operator < 0 ? short.length : operator) + 1;
