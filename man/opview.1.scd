@@ -52,8 +52,8 @@ are as in *opreport*(1).
 Press ? in the page for its keys.
 
 *Timeline*
-	A lane for each process and thread. Drag over a range, or click the name of
-	a lane, and the flame graph, the functions and the source show only that.
+	A lane for each program, process and thread. Drag over a range, or click the
+	name of a lane, and the flame graph, the functions and the source show only that.
 	A range is exact to 1 ms, or in a recording of over 10 s to between a
 	4,000th and a 10,000th of its length. Each lane is scaled to its own peak,
 	or for time to one busy thread if that is more.
@@ -61,8 +61,8 @@ Press ? in the page for its keys.
 *Flame graph*
 	Callers are above, and the widest callee comes first. Click a frame to zoom.
 	Colours tell the program, libraries, the kernel and JIT code apart; inlined
-	frames are paler. With *operf --wall*, a frame that mostly waits has a colour
-	of its own. Search takes text or a /regular expression/, and gives the share
+	frames are paler. A frame that mostly waits, under *operf --wall*, has a colour
+	of its own, which the idle task shares. Search takes text or a /regular expression/, and gives the share
 	of samples with a match on their stack.
 
 *Functions*

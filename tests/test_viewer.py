@@ -154,6 +154,11 @@ def test_recursion_counts_once(opsis, build, page):
     show(opsis, page)
     assert table(page, "total-samples") == inclusive(opsis)
 
+    page.click("#flame-tab")
+    page.click("#collapsed")
+    names = [name for name, _ in leftmost_frames(page)]
+    assert "recursive" in names and len(names) == len(set(names)) < 15
+
 
 @pytest.mark.one_build
 def test_the_flame_graph_zooms_and_back_undoes_it(recorded, page):
@@ -226,6 +231,14 @@ def test_a_lane_filters_by_thread(recorded, page):
     assert table(page, "self-samples") == recorded.symbols("session:threads", f"tid:{tid}")
     page.click(".chip")
     assert table(page, "self-samples") == recorded.symbols("session:threads")
+
+
+@pytest.mark.one_build
+def test_processes_with_one_name_share_a_lane(opsis, build, page):
+    opsis.record("sh", "-c", f"for i in 1 2 3; do {build('split.c')} 0.03; done")
+    show(opsis, page)
+    page.click(".choose:has-text('split×3')")
+    assert table(page, "self-samples") == opsis.symbols("comm:split")
 
 
 @pytest.mark.one_build
@@ -307,7 +320,7 @@ def test_the_keyboard_reaches_everything(recorded, page):
 @pytest.mark.one_build
 def test_a_senseless_address_shows_the_profile(recorded, page):
     nonsense = (
-        "view=x&event=9&thread=999&selected=-7&zoom=1.x&from=9&to=2&sort=__proto__&search=/(/"
+        "view=x&event=9&lane=thread-999&selected=-7&zoom=1.x&from=9&to=2&sort=__proto__&search=/(/"
     )
     show(recorded, page, "session:split", at=nonsense)
     assert number(page.textContent("#shown")) == recorded.report("session:split")["samples"]

@@ -1,10 +1,12 @@
 // Holds the state, derives from it what the views share, and has them draw it.
 
+import { findLanes } from "./lanes.js";
 import { Palette } from "./palette.js";
 import { ROLE } from "./profile.js";
 import { findMatches } from "./search.js";
 import { readState, writeState } from "./state.js";
 import { filterKey, Sums } from "./sums.js";
+/** @import { Lane } from "./lanes.js" */
 /** @import { Profile } from "./profile.js" */
 /** @import { Matches } from "./search.js" */
 /** @import { State } from "./state.js" */
@@ -13,9 +15,9 @@ export const VIEWS = ["flame", "functions", "source", "summary"];
 
 /**
  * A URL may come from another page, or from a slip of the hand.
- * @type {(profile: Profile, state: State) => State}
+ * @type {(app: App, state: State) => State}
  */
-function fitToProfile(profile, state) {
+function fitToProfile({ profile, lanes }, state) {
   const event = state.event < profile.events.length ? state.event : 0;
   const hasActivity =
     profile.events[event].hasWaiting && /^(running|waiting)$/.test(state.activity);
@@ -24,8 +26,7 @@ function fitToProfile(profile, state) {
     view: VIEWS.includes(state.view) ? state.view : VIEWS[0],
     event,
     to: Math.min(state.to, profile.sliceCount),
-    process: !profile.base && state.process < profile.processes.length ? state.process : -1,
-    thread: !profile.base && state.thread < profile.threads.length ? state.thread : -1,
+    lane: !profile.base && lanes.has(state.lane) ? state.lane : "",
     activity: hasActivity ? state.activity : "all",
     selected: profile.labels[state.selected]?.role === ROLE.function ? state.selected : -1,
     before: state.before && !!profile.base,
@@ -39,8 +40,10 @@ export class App {
   /** @param {Profile} profile */
   constructor(profile) {
     this.profile = profile;
-    this.state = fitToProfile(profile, readState());
-    this.sums = new Sums(profile, this.state);
+    this.lanes = findLanes(profile);
+    /** @type {State} */
+    this.state = fitToProfile(this, readState());
+    this.sums = new Sums(profile, this.state, this.laneAt(this.state.lane));
     this.palette = new Palette(false);
     /** @type {Matches | null} */
     this.matches = null;
@@ -50,6 +53,11 @@ export class App {
     addEventListener("popstate", () => this.show(readState()));
     addEventListener("resize", () => this.show(this.state));
     this.#darkScheme.addEventListener("change", () => this.show(this.state));
+  }
+
+  /** @param {string} key */
+  laneAt(key) {
+    return /** @type {Lane} */ (this.lanes.get(key));
   }
 
   /**
@@ -63,8 +71,9 @@ export class App {
 
   /** @param {State} wanted */
   show(wanted) {
-    const state = (this.state = fitToProfile(this.profile, wanted));
-    if (filterKey(state) !== this.sums.key) this.sums = new Sums(this.profile, state);
+    const state = (this.state = fitToProfile(this, wanted));
+    if (filterKey(state) !== this.sums.key)
+      this.sums = new Sums(this.profile, state, this.laneAt(state.lane));
 
     const hasInlined = state.inlined && state.view === "flame";
     const searchKey = [this.sums.key, hasInlined, state.search].join();

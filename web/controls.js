@@ -45,7 +45,8 @@ export class Controls {
 
   #drawHeader() {
     const { base, events, labels, recording } = this.app.profile;
-    fill(byId("target"), recording.target);
+    const earlier = base && (base.target === recording.target ? "an earlier run" : base.target);
+    fill(byId("target"), recording.target, earlier && span("quiet", ` compared with ${earlier}`));
     byId("target").title = recording.target;
     const facts = [
       recording.wallNs && formatTime(recording.wallNs),
@@ -108,12 +109,11 @@ export class Controls {
       );
     /** @type {(slice: number) => string} */
     const at = (slice) => formatMoment(slice * profile.sliceNs, profile.sliceNs);
-    const [process, thread] = [profile.processes[state.process], profile.threads[state.thread]];
+    const lane = this.app.laneAt(state.lane);
     fill(
       byId("filters"),
       state.to > state.from && chip(`${at(state.from)} – ${at(state.to)}`, { from: 0, to: 0 }),
-      process && chip(`${process.name} ${process.pid ?? ""}`, { process: -1 }),
-      thread && chip(`${thread.name} ${thread.tid ?? ""}`, { thread: -1 }),
+      state.lane && chip(`${lane.name} ${lane.note}`, { lane: "" }),
       state.view === "flame" && state.zoom && chip("Zoomed", { zoom: "" }),
     );
 
@@ -121,7 +121,7 @@ export class Controls {
     fill(
       byId("shown"),
       profile.base
-        ? [changeTag(whole, sums), ` ${beforeAndAfter(whole, sums)}`]
+        ? [changeTag(whole, sums), ` · ${beforeAndAfter(whole, sums)}`]
         : `${plural(whole.samples, "sample")} · ${formatWeight(whole.weight, event)}`,
     );
   }
@@ -149,7 +149,7 @@ export class Controls {
     const { state } = this.app;
     if (state.search) this.app.change({ search: "" });
     else if (state.zoom || state.selected >= 0) this.app.change({ zoom: "", selected: -1 });
-    else this.app.change({ from: 0, to: 0, process: -1, thread: -1 });
+    else this.app.change({ from: 0, to: 0, lane: "" });
   }
 
   /** @param {KeyboardEvent} event */

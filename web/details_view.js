@@ -3,7 +3,7 @@
 import { byId, div, element, fill, span, swatch } from "./dom.js";
 import { formatCount, formatMargin, formatPercent, formatWeight, plural } from "./format.js";
 import { describeFunction, sampledFunctions } from "./functions.js";
-import { GREW, kindColour, SHRANK } from "./palette.js";
+import { changeColour, kindColour } from "./palette.js";
 import { beforeAndAfter, changeTag, nameTag } from "./phrases.js";
 import { ROLE, shortName } from "./profile.js";
 import { changeOf } from "./sums.js";
@@ -43,7 +43,7 @@ export class DetailsView {
     const { profile, sums } = this.app;
     shares.sort((a, b) => this.#sizeOf(b.amount) - this.#sizeOf(a.amount));
     const rows = shares.slice(0, limit).map(({ label, amount }) => {
-      const colour = !profile.base ? kindColour(label.kind) : changeOf(amount) > 0 ? GREW : SHRANK;
+      const colour = profile.base ? changeColour(amount) : kindColour(label.kind);
       const click = () => this.app.change({ selected: label.id });
       return element(
         "button",

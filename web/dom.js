@@ -31,7 +31,7 @@ export function fill(parent, ...children) {
   parent.replaceChildren(fragment);
 
   const key = focused?.getAttribute("data-key");
-  const heir = key ? parent.querySelector(`[data-key="${key}"]`) : null;
+  const heir = key ? parent.querySelector(`[data-key="${CSS.escape(key)}"]`) : null;
   if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
 }
 

@@ -2,10 +2,11 @@
 
 import { byId, div, fill, surface } from "./dom.js";
 import { FlameTree, pathOf } from "./flame_tree.js";
-import { formatPercent, plural } from "./format.js";
+import { formatChange, formatPercent, plural } from "./format.js";
 import { splitScopes } from "./names.js";
 import { amountLine, imageTag, nameTag } from "./phrases.js";
 import { KIND, ROLE, shortName } from "./profile.js";
+import { changeOf } from "./sums.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 /** @import { App } from "./app.js" */
 /** @import { Box } from "./flame_tree.js" */
@@ -130,7 +131,10 @@ export class FlameView {
     const name = fitName(context, shortName(box.label), drawn - TEXT_INSET - 2);
     context.fillText(name, x + TEXT_INSET, y + ROW_HEIGHT / 2);
     if (width > 150 && context.measureText(name).width < width - 70) {
-      const share = formatPercent(box.size, this.tree.root.size);
+      const { event, profile } = this.app.sums;
+      const share = profile.base
+        ? formatChange(changeOf(box.amount), event)
+        : formatPercent(box.size, this.tree.root.size);
       context.globalAlpha *= 0.62;
       context.fillText(
         share,

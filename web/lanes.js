@@ -6,53 +6,72 @@ import { KIND } from "./profile.js";
 export const KIND_COUNT = Object.keys(KIND).length;
 
 /**
- * @typedef {object} Lane Everything, a process or a thread.
+ * @typedef {object} Lane Everything, the processes with one name, a process or a thread.
+ * @property {string} key
  * @property {string} name
- * @property {number | null} id its pid or tid
- * @property {{ process: number, thread: number }} filter the state that chooses it
+ * @property {string} note its pid or tid, or how many processes it has
  * @property {number[]} threads
- * @property {number} weight
- * @property {Lane[]} parts the heaviest first
+ * @property {Lane[]} parts
  */
 
-/** @type {(name: string, id: number | null, process: number, thread: number) => Lane} */
-function makeLane(name, id, process, thread) {
-  return { name, id, filter: { process, thread }, threads: [], weight: 0, parts: [] };
+/**
+ * Returns every lane by its key, and the outermost also by "".
+ * @param {Profile} profile
+ */
+export function findLanes({ processes, threads }) {
+  /** @type {Map<string, Lane>} */
+  const lanes = new Map();
+  /** @type {(outer: Lane | null, key: string, name: string, id?: number | null) => Lane} */
+  const laneIn = (outer, key, name, id) => {
+    const lane = lanes.get(key) ?? { key, name, note: String(id ?? ""), threads: [], parts: [] };
+    if (!lanes.has(key)) outer?.parts.push(lane);
+    lanes.set(key, lane);
+    return lane;
+  };
+
+  const all = laneIn(null, "", "All");
+  threads.forEach((thread, index) => {
+    const { name, pid } = processes[thread.process];
+    const program = laneIn(all, `all-${name}`, name);
+    const process = laneIn(program, `process-${thread.process}`, name, pid);
+    const own = laneIn(process, `thread-${index}`, thread.name || name, thread.tid);
+    for (const lane of [all, program, process, own]) lane.threads.push(index);
+    program.note = `×${program.parts.length}`;
+  });
+
+  // A lane with one part would say nothing new, so a process stands for both.
+  for (const [key, { parts }] of lanes)
+    if (key.startsWith("process-") && parts.length === 1) parts.pop();
+  all.parts = all.parts.map((program) => (program.parts.length === 1 ? program.parts[0] : program));
+  if (all.parts.length === 1) Object.assign(all, all.parts[0], { key: "" });
+  return lanes;
 }
 
 /**
- * Returns the lane of everything. Threads without samples of the event are left out.
- * @type {(profile: Profile, event: number) => Lane}
+ * Returns how to weigh a lane for one event, and how to list its parts that have any, busiest first.
+ * @param {Profile} profile
+ * @param {number} event
  */
-export function findLanes({ contexts, entries, entryCount, processes, threads }, event) {
+export function weighLanes({ contexts, entries, entryCount, threads }, event) {
   const byContext = new Float64Array(contexts.length);
   for (let i = 0; i < entryCount; i++) byContext[entries.context[i]] += entries.weightOf(i);
-  const weights = new Float64Array(threads.length);
-  const running = new Float64Array(threads.length);
+  const [whole, running] = [new Float64Array(threads.length), new Float64Array(threads.length)];
   contexts.forEach((context, i) => {
     if (context.event !== event) return;
-    weights[context.thread] += byContext[i];
+    whole[context.thread] += byContext[i];
     if (!context.isWaiting) running[context.thread] += byContext[i];
   });
 
-  const all = makeLane("All", null, -1, -1);
-  const owners = processes.map(({ name, pid }, index) => makeLane(name, pid, index, -1));
-  threads.forEach(({ name, tid, process }, index) => {
-    if (weights[index] === 0) return;
-    const own = makeLane(name || "[unknown]", tid, -1, index);
-    owners[process].parts.push(own);
-    for (const lane of [own, owners[process], all]) {
-      lane.threads.push(index);
-      lane.weight += weights[index];
-    }
-  });
+  /** @type {(lane: Lane, weights?: Float64Array) => number} */
+  const weightOf = (lane, weights = whole) => lane.threads.reduce((sum, i) => sum + weights[i], 0);
 
   // By wall time all threads weigh much the same, so it is their work that ranks them.
-  /** @type {(lane: Lane) => number} */
-  const work = (lane) => lane.threads.reduce((sum, thread) => sum + running[thread], 0);
-  all.parts = owners.filter(({ weight }) => weight > 0);
-  for (const { parts } of [all, ...all.parts]) parts.sort((a, b) => work(b) - work(a));
-  return all;
+  /** @type {(lane: Lane) => Lane[]} */
+  const partsOf = ({ parts }) =>
+    parts
+      .filter((part) => weightOf(part) > 0)
+      .sort((a, b) => weightOf(b, running) - weightOf(a, running));
+  return { weightOf, partsOf };
 }
 
 /**

@@ -26,6 +26,10 @@ export const SHRANK = hsl(208, 86, 58);
 export const kindColour = (kind) =>
   hsl(KINDS[kind].hue, KINDS[kind].saturation, kind === KIND.waiting ? 70 : 60);
 
+/** @type {(amount: Amount) => string} */
+export const changeColour = (amount) =>
+  isWithinError(amount) ? kindColour(KIND.other) : changeOf(amount) > 0 ? GREW : SHRANK;
+
 /**
  * A number between -0.5 and 0.5 that depends only on the name.
  * @param {string} name
@@ -69,7 +73,7 @@ export class Palette {
     if (isWithinError(amount)) return this.plain;
     const change = changeOf(amount);
     const strength = 0.18 + 0.82 * Math.sqrt(Math.min(Math.abs(change) / largest, 1));
-    const fill = hsl(change > 0 ? 6 : 208, 86, this.isDark ? 52 : 62, strength);
+    const fill = hsl(change > 0 ? 6 : 208, this.isDark ? 62 : 86, this.isDark ? 50 : 66, strength);
     return { fill, ink: this.isDark ? "#fff" : this.ink };
   }
 }

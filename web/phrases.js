@@ -1,6 +1,6 @@
 // Labels and amounts, as several views show them.
 
-import { div, span, swatch } from "./dom.js";
+import { div, element, span, swatch } from "./dom.js";
 import { formatChange, formatPercent, formatWeight, plural } from "./format.js";
 import { baseName, splitScopes } from "./names.js";
 import { kindColour } from "./palette.js";
@@ -17,7 +17,12 @@ export function nameTag(label) {
   const parts = splitScopes(shortName(label));
   const [scope, last] = [parts.slice(0, -1).join(""), parts.at(-1)];
   const dot = swatch("dot", kindColour(label.kind));
-  const tag = span("name scoped", dot, scope && span("scope", scope), span("last", last));
+  const tag = span(
+    "name scoped",
+    dot,
+    scope && span("scope", element("bdi", {}, scope)),
+    span("last", last),
+  );
   tag.title = label.name;
   return tag;
 }

@@ -49,6 +49,7 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @property {boolean} hasStacks
  * @property {string} unwinder
  * @property {Finding[]} cuts
+ * @property {number} harmlessCuts stacks that had no more frames to give
  * @property {number} unnamed samples
  * @property {Finding[]} nameless images
  *

@@ -5,8 +5,7 @@ const DEFAULTS = {
   event: 0,
   from: 0, // a range of time slices; none if `to` is no later
   to: 0,
-  process: -1,
-  thread: -1,
+  lane: "", // the key of one
   activity: "all", // or "running" or "waiting"
   search: "",
   selected: -1, // a label

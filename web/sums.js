@@ -5,6 +5,7 @@
 // never touches the tree, which is several times larger.
 
 import { KIND } from "./profile.js";
+/** @import { Lane } from "./lanes.js" */
 /** @import { Label, Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
 
@@ -41,15 +42,15 @@ export function isWithinError(amount) {
 
 /** @type {(state: State) => string} */
 export const filterKey = (state) =>
-  [state.event, state.from, state.to, state.process, state.thread, state.activity].join();
+  [state.event, state.from, state.to, state.lane, state.activity].join();
 
-/** @type {(profile: Profile, state: State) => boolean[]} */
-function chooseContexts({ contexts, threads }, state) {
+/** @type {(profile: Profile, state: State, lane: Lane) => boolean[]} */
+function chooseContexts({ contexts }, state, lane) {
+  const threads = new Set(lane.threads);
   return contexts.map(
-    ({ event, thread, isWaiting }) =>
+    ({ event, thread, isBase, isWaiting }) =>
       event === state.event &&
-      (state.thread < 0 || thread === state.thread) &&
-      (state.process < 0 || threads[thread].process === state.process) &&
+      (isBase || threads.has(thread)) &&
       (state.activity === "all" || isWaiting === (state.activity === "waiting")),
   );
 }
@@ -58,8 +59,9 @@ export class Sums {
   /**
    * @param {Profile} profile
    * @param {State} state
+   * @param {Lane} lane the one that the state names
    */
-  constructor(profile, state) {
+  constructor(profile, state, lane) {
     this.profile = profile;
     this.key = filterKey(state);
     this.event = profile.events[state.event];
@@ -76,17 +78,16 @@ export class Sums {
       baseSamples: column(profile.base),
       baseWeight: column(profile.base),
     };
-    this.#addEntries(state);
+    this.#addEntries(state, chooseContexts(profile, state, lane));
     for (const sums of Object.values(this.running))
       for (let i = 1; i < sums.length; i++) sums[i] += sums[i - 1];
     this.whole = this.addTotal(noAmount(), 0);
   }
 
-  /** @param {State} state */
-  #addEntries(state) {
+  /** @type {(state: State, isChosen: boolean[]) => void} */
+  #addEntries(state, isChosen) {
     const { contexts, entries, entryCount } = this.profile;
     const { running, spotWeights, kindWeights } = this;
-    const isChosen = chooseContexts(this.profile, state);
     const [from, to] = state.to > state.from ? [state.from, state.to] : [0, 2 ** 16];
 
     for (let i = 0; i < entryCount; i++) {

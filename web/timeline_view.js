@@ -2,7 +2,7 @@
 
 import { byId, div, element, fill, span, surface } from "./dom.js";
 import { formatCount, formatMoment, formatWeight } from "./format.js";
-import { binLanes, findLanes, KIND_COUNT } from "./lanes.js";
+import { binLanes, KIND_COUNT, weighLanes } from "./lanes.js";
 import { kindColour } from "./palette.js";
 import { KIND } from "./profile.js";
 /** @import { App } from "./app.js" */
@@ -11,6 +11,7 @@ import { KIND } from "./profile.js";
 const LANES_AT_FIRST = 24; // under one parent; as many more come with each request
 const BAR_WIDTH = 4;
 const TICK_SPACING = 90;
+const FEW_THREADS = 12; // all of so few are shown at first
 const DRAG_THRESHOLD = 3;
 
 /**
@@ -29,8 +30,8 @@ export class TimelineView {
   #shown = [];
   /** @type {Map<Lane, number>} how many of a lane's parts are shown, if the user has said */
   #opened = new Map();
-  /** @type {Lane[]} for each event */
-  #roots = [];
+  /** @type {ReturnType<typeof weighLanes>[]} for each event */
+  #scales = [];
 
   /** @param {App} app */
   constructor(app) {
@@ -47,12 +48,10 @@ export class TimelineView {
     if (key !== this.#lanesKey) this.#drawLanes();
     this.#lanesKey = key;
 
-    const isFiltered = state.process >= 0 || state.thread >= 0;
+    const chosen = new Set(this.app.laneAt(state.lane).threads);
     for (const { lane, row } of this.#shown) {
-      const { process, thread } = lane.filter;
-      const isChosen = isFiltered && process === state.process && thread === state.thread;
-      const isPart = thread >= 0 && profile.threads[thread].process === state.process;
-      row.classList.toggle("left-out", isFiltered && !isChosen && !isPart);
+      const isChosen = state.lane !== "" && lane.key === state.lane;
+      row.classList.toggle("left-out", !lane.threads.every((thread) => chosen.has(thread)));
       row.querySelector(".choose")?.setAttribute("aria-pressed", String(isChosen));
     }
     this.#drawRange(state.from, state.to);
@@ -61,7 +60,8 @@ export class TimelineView {
   /** @type {(lane: Lane, depth: number, isOpenAtFirst: boolean) => HTMLElement[]} */
   #rowsFor(lane, depth, isOpenAtFirst) {
     const { app } = this;
-    const parts = depth === 0 || lane.parts.length > 1 ? lane.parts : [];
+    const scale = (this.#scales[app.state.event] ??= weighLanes(app.profile, app.state.event));
+    const parts = scale.partsOf(lane);
     const count = this.#opened.get(lane) ?? (isOpenAtFirst ? LANES_AT_FIRST : 0);
     /** @type {(wanted: number) => () => void} */
     const open = (wanted) => () => {
@@ -69,13 +69,9 @@ export class TimelineView {
       this.#lanesKey = "";
       app.show(app.state);
     };
-    const choose = () => {
-      const { process, thread } = lane.filter;
-      const isChosen = process === app.state.process && thread === app.state.thread;
-      app.change(isChosen ? { process: -1, thread: -1 } : lane.filter);
-    };
+    const choose = () => app.change({ lane: lane.key === app.state.lane ? "" : lane.key });
 
-    const key = `${lane.filter.process}/${lane.filter.thread}`;
+    const { key } = lane;
     const toggle = element("button", {
       class: "toggle",
       "data-key": `toggle ${key}`,
@@ -86,17 +82,22 @@ export class TimelineView {
     });
     const name = element(
       "button",
-      { class: "choose", "data-key": key, title: `Show only ${lane.name}`, click: choose },
+      {
+        class: "choose",
+        "data-key": `choose ${key}`,
+        title: `Show only ${lane.name}`,
+        click: choose,
+      },
       span("name", lane.name),
-      span("id", String(lane.id ?? "")),
-      span("figure", formatWeight(lane.weight, app.sums.event)),
+      span("id", lane.note),
+      span("figure", formatWeight(scale.weightOf(lane), app.sums.event)),
     );
     const canvas = element("canvas");
     const row = div("lane", div("label", toggle, name), canvas);
     row.style.setProperty("--depth", String(depth));
     this.#shown.push({ lane, row, canvas });
 
-    const isFew = app.profile.threads.length <= 12 || parts.length === 1;
+    const isFew = app.profile.threads.length <= FEW_THREADS;
     const rows = parts.slice(0, count).flatMap((part) => this.#rowsFor(part, depth + 1, isFew));
     if (count > 0 && parts.length > count) {
       const more = `${formatCount(parts.length - count)} more…`;
@@ -107,12 +108,8 @@ export class TimelineView {
 
   #drawLanes() {
     const { profile, state, sums } = this.app;
-    const all = (this.#roots[state.event] ??= findLanes(profile, state.event));
-    const top = all.parts.length === 1 ? all.parts[0] : all;
     this.#shown = [];
-    fill(byId("lanes"), this.#rowsFor(top, 0, top.parts.length > 1));
-    if (top.parts.length <= 1)
-      this.#shown[0].row.querySelector(".toggle")?.setAttribute("disabled", "");
+    fill(byId("lanes"), this.#rowsFor(this.app.laneAt(""), 0, true));
 
     // A bar that stands for only a sample or two shows more noise than shape.
     const width = this.#tracks.clientWidth;

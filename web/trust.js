@@ -14,6 +14,7 @@ import { formatCount, formatPercent, plural } from "./format.js";
  */
 
 const FEW_SAMPLES = 300;
+const WORRYING_PART = 0.05;
 
 /** @type {(findings: Finding[], describe: (finding: Finding) => string) => Check["advice"]} */
 const adviceOn = (findings, describe) =>
@@ -39,13 +40,13 @@ function checkSamples({ samples, loaded, lost, losses }) {
 }
 
 /** @type {(recording: Recording) => Check} */
-function checkStacks({ hasStacks, cuts, samples }) {
+function checkStacks({ hasStacks, cuts, harmlessCuts, samples }) {
   const cut = cuts.reduce((sum, { count }) => sum + count, 0);
   const none = { what: "Callers were not recorded", remedy: "record with operf -g" };
   return {
     id: "stacks",
     title: "Whole stacks",
-    isWorrying: !hasStacks || cut > samples * 0.05,
+    isWorrying: !hasStacks || cut - harmlessCuts > samples * WORRYING_PART,
     figure: hasStacks ? formatPercent(samples - cut, samples) : "None",
     verdict: !hasStacks ? "No stacks" : cut > 0 ? `${plural(cut, "stack")} cut` : "None was cut",
     advice: hasStacks
@@ -59,7 +60,7 @@ function checkNames({ nameless, unnamed, samples }) {
   return {
     id: "names",
     title: "Samples in named code",
-    isWorrying: unnamed > samples * 0.05,
+    isWorrying: unnamed > samples * WORRYING_PART,
     figure: formatPercent(samples - unnamed, samples),
     verdict:
       nameless.length > 0

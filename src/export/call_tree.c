@@ -8,7 +8,7 @@ struct grower {
     call_tree *tree;
     bool has_inlined_frames;
     const enum code_kind *kinds;
-    idmap children;             /* label and parent -> node */
+    idmap children;             /* folded label and parent -> node */
     GHashTable *known_labels;   /* by the function or the comm that they name */
     GHashTable *inlined_labels; /* by mangled name */
     GPtrArray *path;            /* the labels of the tally at hand, innermost first */
@@ -28,15 +28,12 @@ static struct call_label *make_label(struct grower *grower, const char *name, co
     g_autofree char *printable = text_printable(*name != '\0' ? name : "[unknown]");
     g_autofree char *folded = g_strdelimit(g_strconcat(printable, suffix, NULL), ";", ':');
 
-    struct call_label *label = g_hash_table_lookup(grower->tree->labels, folded);
-    if (label == NULL) {
-        label = g_new(struct call_label, 1);
-        *label = (struct call_label){profile_keep(grower->profile, printable),
-                                     profile_keep(grower->profile, folded), kind,
-                                     .is_inlined = g_str_equal(suffix, "_[i]")};
-        g_hash_table_insert(grower->tree->labels, (char *)label->folded, label);
-    }
-    return label;
+    struct call_label label = {profile_keep(grower->profile, printable),
+                               profile_keep(grower->profile, folded), kind,
+                               .is_inlined = g_str_equal(suffix, "_[i]")};
+    struct call_label *kept = g_memdup2(&label, sizeof label);
+    g_ptr_array_add(grower->tree->labels, kept);
+    return kept;
 }
 
 static void add_frame(struct grower *grower, struct profile_frame *frame)
@@ -74,7 +71,7 @@ static void add_mark(struct grower *grower, const char *name)
 
 static uint32_t child(struct grower *grower, uint32_t parent, const struct call_label *label)
 {
-    uint32_t *index = idmap_slot(&grower->children, GPOINTER_TO_SIZE(label), parent);
+    uint32_t *index = idmap_slot(&grower->children, GPOINTER_TO_SIZE(label->folded), parent);
     if (*index == 0) {
         struct call_node node = {.label = label, .parent = parent};
         *index = g_array_append_val(grower->tree->nodes, node)->len - 1;
@@ -138,7 +135,7 @@ call_tree call_tree_make(struct profile *profile, const struct profile_event *ev
                          bool has_inlined_frames)
 {
     call_tree tree = {g_array_set_size(ARRAY_NEW(struct call_node), 1),
-                      g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free)};
+                      g_ptr_array_new_with_free_func(g_free)};
     g_autofree enum code_kind *kinds = profile_code_kinds(profile);
     g_autoptr(GHashTable) known_labels = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) inlined_labels = g_hash_table_new(NULL, NULL);
@@ -160,5 +157,5 @@ call_tree call_tree_make(struct profile *profile, const struct profile_event *ev
 void call_tree_clear(call_tree *tree)
 {
     g_array_unref(tree->nodes);
-    g_hash_table_unref(tree->labels);
+    g_ptr_array_unref(tree->labels);
 }

@@ -21,8 +21,8 @@ struct call_node {
 };
 
 typedef struct {
-    GArray *nodes;      /* the first is the root, and each comes after its parent */
-    GHashTable *labels; /* by their folded text */
+    GArray *nodes; /* the first is the root, and each comes after its parent */
+    GPtrArray *labels;
 } call_tree;
 
 /* The tree borrows from `profile`. */

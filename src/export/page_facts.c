@@ -35,6 +35,7 @@ static void set_stacks(json_t *facts, const struct profile *profile)
         add_finding(cuts, advice.cause, advice.remedy, census.by_root[root]);
     }
     set(facts, "cuts", cuts);
+    set(facts, "harmlessCuts", number(census.by_root[STACK_CUT_NO_USER_STACK]));
     set(facts, "samples", number(census.samples));
     set(facts, "hasStacks", json_boolean(profile->run.flags & RUN_STACKS));
     set(facts, "unwinder", printable(profile->run.unwinder));

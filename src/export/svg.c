@@ -85,7 +85,8 @@ static void write_box(FILE *out, const struct box *box, unsigned y, uint64_t who
                  profile_percent(node->total.weight, whole));
     fprintf(out, "<rect x=\"%.3f\" y=\"%u\" width=\"%.3f\" height=\"%d\" rx=\"2\"", box->x, y,
             box->width, ROW - 1);
-    write_fill(out, colour_of(node), (is_inlined ? 82 : 68) + g_str_hash(name) % 9);
+    write_fill(out, colour_of(node),
+               (is_inlined || colour_of(node) == CODE_OTHER ? 82 : 68) + g_str_hash(name) % 9);
 
     double room = (box->width - 2 * PADDING) / CHARACTER_WIDTH;
     g_autofree char *label = room >= 4 ? terminal_fit(name, TEXT_NAME, (unsigned)room) : NULL;
@@ -141,7 +142,8 @@ void render_svg(FILE *out, struct profile *profile, const struct profile_event *
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
             "viewBox=\"0 0 %d %u\" font-family=\"monospace\" font-size=\"11\" fill=\"#1b1f27\">\n"
-            "<style>.heading{font-size:15px;font-weight:bold} .note{font-size:12px;fill:#5b6472} "
+            "<style>svg{margin:auto} .heading{font-size:15px;font-weight:bold} "
+            ".note{font-size:12px;fill:#5b6472} "
             "g,#search{cursor:pointer} g rect{stroke:#fff;stroke-width:.4} "
             ".match rect{fill:#e879f9}</style>\n"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",

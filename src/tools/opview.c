@@ -57,6 +57,10 @@ static GString *make_page(const struct settings *s, char **words, GError **error
         return NULL;
     if ((profile->run.flags & RUN_STACKS) == 0)
         tool_say("warning: this session has no stacks, so no callers appear; record with operf -g");
+    else if (base != NULL && (base->run.flags & RUN_STACKS) == 0)
+        profile_warn(profile,
+                     "the earlier profile has no stacks, so only the changes in functions' "
+                     "own samples mean anything; record it with operf -g");
 
     g_auto(GStrv) directories = text_split_list(s->search_dirs ?: "");
     g_auto(GStrv) bases = text_split_list(s->base_dirs ?: "");
