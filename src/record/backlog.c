@@ -113,12 +113,15 @@ void backlog_add(void *context, struct task_event *event)
     size_t register_count = (size_t)__builtin_popcountll(sample->register_mask);
     sample->chain = copy_in(batch, sample->chain, sample->chain_length * sizeof(uint64_t));
     sample->registers = copy_in(batch, sample->registers, register_count * sizeof(uint64_t));
+    sample->walked.addresses =
+        copy_in(batch, sample->walked.addresses, sample->walked.count * sizeof(uint64_t));
+    sample->payload = NULL;
     sample->stack = copy_in(batch, sample->stack, sample->stack_size);
 }
 
 void backlog_offer(backlog *self)
 {
-    if (self->filling->event_count > 0 && g_async_queue_length(self->filled) <= 0)
+    if (self->filling->event_count > 0 && g_async_queue_length(self->filled) <= 1)
         hand_over(self);
 }
 
@@ -130,8 +133,7 @@ void backlog_checkpoint(backlog *self)
 
 bool backlog_is_idle(backlog *self)
 {
-    return self->filling->event_count == 0 &&
-           g_async_queue_length(self->emptied) == (int)self->batch_count - 1;
+    return g_async_queue_length(self->emptied) == (int)self->batch_count - 1;
 }
 
 void backlog_wait(backlog *self)

@@ -31,7 +31,7 @@ void backlog_offer(backlog *self);
 /* Hands them over regardless, to be followed by a call of `checkpoint`. */
 void backlog_checkpoint(backlog *self);
 
-/* Whether every event has been handled. */
+/* Whether all that was handed over has been handled. */
 bool backlog_is_idle(backlog *self);
 
 /* Waits until all that was handed over has been handled, and gives back spare memory. The caller

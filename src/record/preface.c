@@ -41,21 +41,17 @@ static struct session_event describe_event(const struct event_spec *spec)
     };
 }
 
-struct journal_preface *preface_new(const struct recorder_options *options, const GArray *events,
-                                    const GPtrArray *notices, size_t copy_size)
+struct journal_preface *preface_new(const struct recorder_options *options,
+                                    const struct method *method, size_t copy_size)
 {
     struct preface *self = g_new0(struct preface, 1);
     uname(&self->system);
     self->cpu = machine_cpu_model();
     self->target_name = name_target(options);
-    if (options->stacks == STACKS_COPY || options->stacks == STACKS_AUTO)
-        self->unwinder = g_strdup_printf(
-            "call frame information, on a copy of %zu KiB of the stack", copy_size >> 10);
-    else if (options->stacks == STACKS_FRAME_POINTERS)
-        self->unwinder = g_strdup("frame pointers");
+    self->unwinder = method_describe_stacks(method, copy_size);
 
     self->events = ARRAY_NEW(struct session_event);
-    ARRAY_FOR_EACH (struct event_spec, spec, events) {
+    ARRAY_FOR_EACH (struct event_spec, spec, method->events) {
         struct session_event event = describe_event(spec);
         g_array_append_val(self->events, event);
     }
@@ -70,12 +66,12 @@ struct journal_preface *preface_new(const struct recorder_options *options, cons
         .cpu_count = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
         .target = options->target,
         .target_name = self->target_name,
-        .flags = (options->stacks != STACKS_NONE ? RUN_STACKS : 0) |
+        .flags = (method->stacks != STACKS_NONE ? RUN_STACKS : 0) | (options->wall ? RUN_WALL : 0) |
                  (options->separate_threads ? RUN_SEPARATE_THREADS : 0) |
                  (options->separate_cpus ? RUN_SEPARATE_CPUS : 0),
         .unwinder = self->unwinder,
     };
-    self->public = (struct journal_preface){run, self->events, notices};
+    self->public = (struct journal_preface){run, self->events, method->notices};
     return &self->public;
 }
 

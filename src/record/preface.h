@@ -1,13 +1,11 @@
 /* What a live recording says about itself and its machine at the start of each segment. */
 #pragma once
 
-#include "record/recorder.h"
-#include "track/journal.h"
+#include "record/method.h"
 
-/* `events`, a GArray of event_spec, and `notices` are borrowed. `copy_size` is how much of the
- * stack the kernel copies. */
-struct journal_preface *preface_new(const struct recorder_options *options, const GArray *events,
-                                    const GPtrArray *notices, size_t copy_size);
+/* `method` is borrowed. `copy_size` is how much of the stack the kernel copies. */
+struct journal_preface *preface_new(const struct recorder_options *options,
+                                    const struct method *method, size_t copy_size);
 
 /* Accepts NULL. */
 void preface_free(struct journal_preface *preface);

@@ -4,23 +4,18 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "event/plan.h"
-#include "record/backlog.h"
 #include "record/hotplug.h"
+#include "record/pipeline.h"
 #include "record/preface.h"
 #include "record/procfs.h"
 #include "record/target.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Samples reach the file this often, so that a crash loses less than a second of them. */
-#define CHECKPOINT_INTERVAL_NS (750 * NS_PER_MS)
-
-/* What is no longer needed is freed this often, at a moment when the backlog is idle. */
-#define TIDY_INTERVAL_NS (10 * NS_PER_SECOND)
+#define COMPANION_INTERVAL_NS (500 * NS_PER_MS)
 
 struct recorder {
     const struct recorder_options *options;
@@ -30,24 +25,20 @@ struct recorder {
     uint32_t pid;     /* of a TARGET_PROCESS... */
     int pid_fd;       /* ...and readable once that has ended; or -1 */
 
-    GArray *events;
-    enum stack_method stacks;
-    GPtrArray *notices;
+    struct method method;
     struct journal_preface *preface;
 
     /* In the order that events pass through them: */
     sampler *sampler;
-    scout *scout;
-    backlog *backlog;
+    pipeline *pipeline;
     journal *journal;
 
     image_pool *images;
     kernel_map *kernel;
     session_store *store;
 
-    uint64_t start_ns, tidied_ns;
-    uint64_t reported_lost; /* samples that the rings have owned up to */
-    uint64_t limit_hz;      /* the kernel's, at the start */
+    uint64_t start_ns, served_ns;
+    uint64_t limit_hz; /* the kernel's, at the start */
     int hotplug_fd;
     bool missed_a_cpu;
 };
@@ -58,44 +49,50 @@ void recorder_free(recorder *self)
         return;
     command_free(self->command);
     sampler_free(self->sampler);
-    scout_free(self->scout);
-    backlog_finish(self->backlog);
+    pipeline_free(self->pipeline);
     journal_free(self->journal);
     image_pool_free(self->images);
     kernel_map_free(self->kernel);
     session_store_close(self->store);
-    g_clear_pointer(&self->events, g_array_unref);
-    g_ptr_array_unref(self->notices);
     preface_free(self->preface);
+    method_clear(&self->method);
     file_close(&self->pid_fd);
     file_close(&self->hotplug_fd);
     file_close(&self->signals.fd);
     g_free(self);
 }
 
+static void *prepare_kernel(void *map)
+{
+    kernel_map_prepare(map);
+    return NULL;
+}
+
+/* Reading the kernel's symbols at its first sample would hold up the driver's first lessons. So
+ * they are read while it loads. */
 static bool plan(recorder *self, GError **error)
 {
     const struct recorder_options *options = self->options;
-    struct event_scope scope = EVENT_SCOPE_SELF;
-    if (options->target == TARGET_SYSTEM || options->target == TARGET_CGROUP)
-        scope.kind = options->target == TARGET_SYSTEM ? SCOPE_SYSTEM : SCOPE_CGROUP;
+    struct method *method = &self->method;
+    bool expects_driver = geteuid() == 0 && (options->wall || options->stacks == STACKS_DRIVER ||
+                                             options->stacks == STACKS_AUTO);
+    GThread *reader =
+        expects_driver ? g_thread_new("opsis-kallsyms", prepare_kernel, self->kernel) : NULL;
 
-    self->events = event_plan_sampling(options->catalogue, options->events, options->frequency_hz,
-                                       scope, self->notices, error);
-    if (self->events == NULL)
-        return false;
-    self->stacks = options->stacks;
-    if (self->stacks == STACKS_AUTO)
-        self->stacks = unwind_arch_native() != NULL ? STACKS_COPY : STACKS_FRAME_POINTERS;
-    self->sampler = sampler_new(self->events, self->stacks, self->notices, error);
+    if (method_choose(method, options, error)) {
+        struct sampler_options wanted = {method->events, method->stacks, method->driver,
+                                         method_follows_switches(method) ? &method->switches
+                                                                         : NULL};
+        self->sampler = sampler_new(&wanted, method->notices, error);
+    }
+    g_clear_pointer(&reader, g_thread_join);
     return self->sampler != NULL;
 }
 
 static bool open_session(recorder *self, GError **error)
 {
     const struct recorder_options *options = self->options;
-    self->preface =
-        preface_new(options, self->events, self->notices, sampler_stack_copy_size(self->sampler));
+    self->preface = preface_new(options, &self->method, sampler_stack_copy_size(self->sampler));
     self->store = session_store_open(options->session_directory, options->append, error);
     if (self->store == NULL)
         return false;
@@ -108,25 +105,13 @@ static bool open_session(recorder *self, GError **error)
     return true;
 }
 
-/* These two run on the backlog's thread. */
-static void write_event(void *context, struct task_event *event)
-{
-    journal_apply(((recorder *)context)->journal, event);
-}
-
-static void checkpoint(void *context)
-{
-    recorder *self = context;
-    journal_flush(self->journal, record_clock_anchor(self->clock));
-}
-
 static bool attach(recorder *self, GError **error)
 {
     const struct recorder_options *options = self->options;
     self->images = image_pool_new(true);
-    self->backlog = backlog_new((struct backlog_consumer){write_event, checkpoint, self});
-    self->scout =
-        scout_new(self->images, self->clock, self->command != NULL, backlog_add, self->backlog);
+    self->pipeline =
+        pipeline_new(&self->method, options->target, self->clock, self->journal, self->images);
+    scout *lookout = pipeline_scout(self->pipeline);
 
     uint64_t tgid = options->pid;
     switch (options->target) {
@@ -138,11 +123,11 @@ static bool attach(recorder *self, GError **error)
         procfs_status(options->pid, "Tgid", 10, &tgid); /* a thread stands for its process */
         self->pid = (uint32_t)tgid;
         self->pid_fd = (int)syscall(SYS_pidfd_open, self->pid, 0);
-        return target_attach_process(self->sampler, self->scout, self->pid, error);
+        return target_attach_process(self->sampler, lookout, self->pid, error);
     case TARGET_CGROUP:
-        return target_attach_cgroup(self->sampler, self->scout, options->cgroup, error);
+        return target_attach_cgroup(self->sampler, lookout, options->cgroup, error);
     default:
-        return target_attach_system(self->sampler, self->scout, error);
+        return target_attach_system(self->sampler, lookout, error);
     }
 }
 
@@ -151,7 +136,6 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     g_autoptr(recorder) self = g_new0(recorder, 1);
     self->options = options;
     self->clock = record_clock_open();
-    self->notices = g_ptr_array_new_with_free_func(g_free);
     self->pid_fd = self->hotplug_fd = -1;
 
     bool has_command = options->target == TARGET_COMMAND;
@@ -173,12 +157,12 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
 
 const GArray *recorder_events(const recorder *self)
 {
-    return self->events;
+    return self->method.events;
 }
 
 const GPtrArray *recorder_notices(const recorder *self)
 {
-    return self->notices;
+    return self->method.notices;
 }
 
 const struct command_end *recorder_command_end(recorder *self)
@@ -190,7 +174,8 @@ bool recorder_start(recorder *self, GError **error)
 {
     if (self->command == NULL)
         sampler_start(self->sampler);
-    self->start_ns = self->tidied_ns = record_clock_now(self->clock);
+    self->start_ns = record_clock_now(self->clock);
+    pipeline_start(self->pipeline, self->start_ns);
     if (self->command != NULL && !command_release(self->command, error))
         return false;
     if (session_store_commit(self->store, error))
@@ -200,14 +185,6 @@ bool recorder_start(recorder *self, GError **error)
     sampler_stop(self->sampler);
     command_wait(self->command);
     return false;
-}
-
-static void take_event(void *context, struct task_event *event)
-{
-    recorder *self = context;
-    if (event->type == TASK_LOST)
-        self->reported_lost += event->lost_count;
-    scout_examine(self->scout, event);
 }
 
 static bool target_has_ended(recorder *self, const struct pollfd *pid_poll)
@@ -227,31 +204,36 @@ static void take_returned_cpus(recorder *self)
         enum cpu_return result = sampler_welcome(self->sampler, cpu);
         self->missed_a_cpu |= result == CPU_MISSED;
         if (result == CPU_REOPENED)
-            take_event(self, &(struct task_event){TASK_NEWS_LOST,
-                                                  .time_ns = record_clock_now(self->clock)});
+            pipeline_take(
+                self->pipeline,
+                &(struct task_event){TASK_NEWS_LOST, .time_ns = record_clock_now(self->clock)});
     }
+}
+
+static uint64_t drain(recorder *self)
+{
+    uint64_t now_ns = record_clock_now(self->clock);
+    sampler_drain(self->sampler, now_ns, pipeline_take, self->pipeline);
+    return now_ns;
 }
 
 bool recorder_sync(recorder *self, struct tracker_counts *counts, GError **error)
 {
-    sampler_drain(self->sampler, record_clock_now(self->clock), take_event, self);
-    backlog_checkpoint(self->backlog);
-    backlog_wait(self->backlog);
+    pipeline_sync(self->pipeline, drain(self));
     if (counts != NULL)
         *counts = *journal_counts(self->journal);
     return journal_check(self->journal, error);
 }
 
-static void tidy(recorder *self, uint64_t now_ns)
+/* Returns whether to go on. */
+static bool serve_companion(recorder *self, bool is_called, uint64_t now_ns)
 {
-    if (now_ns < self->tidied_ns + TIDY_INTERVAL_NS || !backlog_is_idle(self->backlog))
-        return;
-    self->tidied_ns = now_ns;
-    backlog_wait(self->backlog);
-    scout_tidy(self->scout);
-    tracker_tidy(journal_tracker(self->journal), now_ns);
-    image_pool_tidy(self->images);
-    malloc_trim(0);
+    const struct recorder_companion *companion = &self->options->companion;
+    if (companion->serve == NULL ||
+        (!is_called && now_ns < self->served_ns + COMPANION_INTERVAL_NS))
+        return true;
+    self->served_ns = now_ns;
+    return companion->serve(companion->context, self);
 }
 
 /* Returns whether it was the duration that ended it. */
@@ -271,25 +253,22 @@ static bool collect(recorder *self)
 
     uint64_t duration_ns = self->options->duration_ns;
     uint64_t deadline_ns = duration_ns != 0 ? self->start_ns + duration_ns : UINT64_MAX;
-    uint64_t checkpoint_ns = self->start_ns + CHECKPOINT_INTERVAL_NS;
 
-    for (uint64_t now_ns; (now_ns = record_clock_now(self->clock)) < deadline_ns;) {
-        bool is_checkpoint = now_ns >= checkpoint_ns;
-        tidy(self, now_ns);
-        sampler_drain(self->sampler, now_ns, take_event, self);
-        if (is_checkpoint) {
-            backlog_checkpoint(self->backlog);
-            checkpoint_ns = now_ns + CHECKPOINT_INTERVAL_NS;
-        } else {
-            backlog_offer(self->backlog);
-        }
+    bool was_woken = true;
+    for (uint64_t now_ns; (now_ns = drain(self)) < deadline_ns;) {
+        uint64_t due_ns = pipeline_advance(self->pipeline, now_ns, was_woken);
+        uint64_t wait_ns =
+            MIN(due_ns, deadline_ns) - MIN(MIN(due_ns, deadline_ns), record_clock_now(self->clock));
+        was_woken = ppoll(polls, fds->len,
+                          &(struct timespec){(time_t)(wait_ns / NS_PER_SECOND),
+                                             (long)(wait_ns % NS_PER_SECOND)},
+                          NULL) > 0;
 
-        poll(polls, fds->len, (int)((MIN(checkpoint_ns, deadline_ns) - now_ns) / NS_PER_MS + 1));
         if (polls[HOTPLUG_POLL].revents != 0)
             take_returned_cpus(self);
-        bool is_called =
-            is_checkpoint || (polls[COMPANION_POLL].revents | polls[SIGNAL_POLL].revents) != 0;
-        if (companion->serve != NULL && is_called && !companion->serve(companion->context, self))
+        if (!serve_companion(self,
+                             (polls[COMPANION_POLL].revents | polls[SIGNAL_POLL].revents) != 0,
+                             record_clock_now(self->clock)))
             return false;
         if ((polls[SIGNAL_POLL].revents != 0 &&
              command_take_signals(self->command, &self->signals)) ||
@@ -311,10 +290,11 @@ static uint64_t unsampled_cpu_ns(recorder *self, const struct recorder_summary *
 static void note_shortfalls(recorder *self, const struct sampler_totals *totals,
                             struct recorder_summary *summary)
 {
-    for (uint32_t number = 1; number <= self->events->len; number++) {
+    for (uint32_t number = 1; number <= self->method.events->len; number++) {
         struct session_coverage coverage = {number, totals->running_ns[number], totals->cpu_ns};
-        bool is_hardware = (g_array_index(self->events, struct event_spec, number - 1).kind.traits &
-                            TRAIT_HARDWARE) != 0;
+        bool is_hardware =
+            (g_array_index(self->method.events, struct event_spec, number - 1).kind.traits &
+             TRAIT_HARDWARE) != 0;
         if (is_hardware && coverage.running_ns < coverage.enabled_ns / 100 * 99) {
             journal_add(self->journal,
                         &(struct session_record){SESSION_COVERAGE, .coverage = coverage});
@@ -330,6 +310,13 @@ static void note_shortfalls(recorder *self, const struct sampler_totals *totals,
             summary->lowered_limit_hz);
         journal_note(self->journal, text);
     }
+    const struct tracker_counts *counts = journal_counts(self->journal);
+    if (self->method.driver != NULL && counts->user_stacks > 0) {
+        g_autofree char *text = g_strdup_printf(
+            "the driver finished %.2f%% of the user stacks in the kernel, and handed on the rest",
+            100 * (double)counts->walked / (double)counts->user_stacks);
+        journal_note(self->journal, text);
+    }
     if (self->missed_a_cpu)
         journal_note(
             self->journal,
@@ -341,16 +328,11 @@ bool recorder_run(recorder *self, struct recorder_summary *summary, GError **err
     *summary = (struct recorder_summary){.reached_duration = collect(self)};
     uint64_t end_ns = record_clock_now(self->clock);
     struct sampler_totals totals = sampler_stop(self->sampler);
-    sampler_drain(self->sampler, UINT64_MAX, take_event, self);
-
-    /* A ring that stayed full to the end never had room to report its loss. */
-    if (totals.lost > self->reported_lost)
-        take_event(self, &(struct task_event){TASK_LOST, .time_ns = end_ns,
-                                              .lost_count = totals.lost - self->reported_lost});
+    sampler_drain(self->sampler, UINT64_MAX, pipeline_take, self->pipeline);
+    pipeline_finish(self->pipeline, end_ns, totals.lost);
     if (summary->reached_duration && self->command != NULL)
         command_stop(self->command);
 
-    g_clear_pointer(&self->backlog, backlog_finish);
     summary->wall_ns = end_ns - self->start_ns;
     summary->cpu_ns = totals.cpu_ns;
     note_shortfalls(self, &totals, summary);
@@ -359,8 +341,7 @@ bool recorder_run(recorder *self, struct recorder_summary *summary, GError **err
     summary->counts = *journal_counts(self->journal);
 
     command_wait(self->command);
-    ARRAY_FOR_EACH (struct event_spec, spec, self->events)
-        summary->sampled_kernel |= spec->kernel;
+    summary->sampled_kernel = method_samples_kernel(&self->method);
     summary->unsampled_cpu_ns = unsampled_cpu_ns(self, summary);
     return is_written;
 }

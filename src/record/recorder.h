@@ -29,6 +29,8 @@ struct recorder_options {
     const GArray *events; /* of event_spec; empty for the default */
     uint64_t frequency_hz;
     enum stack_method stacks;
+    bool wall;            /* sample waiting threads too */
+    bool is_twinned;      /* see driver_settings */
     const char *vmlinux;  /* or NULL */
     uint64_t duration_ns; /* or 0. A command that outlasts it is sent SIGTERM. */
 

@@ -5,16 +5,13 @@
 #include "base/file.h"
 #include "base/timespan.h"
 #include "event/machine.h"
+#include "record/driver_report.h"
 #include "record/ring_set.h"
-#include "unwind/arch.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-
-/* PERF_FORMAT_LOST, which headers before Linux 6.0 lack. */
-enum { FORMAT_LOST = 1 << 4 };
 
 enum {
     /* A record is under 64 KiB. The rest is for registers and the kernel's call chain. */
@@ -32,19 +29,24 @@ enum { RING_SIZE_MIN = 1 << 20, RING_SIZE_MAX = 64 << 20, RING_SHARE_OF_MEMORY =
 /* The rate assumed for an event whose rate cannot be known in advance. */
 enum { COUNTED_EVENT_HZ = 10000 };
 
-/* The events to sample are numbered from 1. */
-enum { NEWS_NUMBER = 0 };
+/* The events to sample are numbered from 1. These are for the others, whose samples are told by
+ * them. */
+enum { NEWS_NUMBER = 0, SWITCH_NUMBER = EVENTS_MAX + 1, WALK_NUMBER, MISS_NUMBER, RECORDS_NUMBER };
 
 struct declared_event {
     struct perf_event_attr attr;
-    const struct event_kind *kind; /* NULL for news */
-    unsigned decoder_handle;
+    const struct event_kind *kind; /* NULL unless it differs by the type of core */
+    uint32_t number;
     enum ring_kind ring;
+    bool is_per_cpu; /* whatever the target */
+    unsigned decoder_handle;
 };
 
 struct open_event {
     int fd;
-    unsigned number, cpu_index; /* in `declared` and in `cpus` */
+    uint32_t number;
+    unsigned cpu_index;
+    bool is_per_cpu;
     uint64_t running_at_start_ns;
 };
 
@@ -57,7 +59,8 @@ struct sampler {
     GArray *cpus;
     ring_set *rings;
     perf_decoder *decoder;
-    GArray *declared; /* the event for news, then those to sample */
+    const driver *driver; /* or NULL */
+    GArray *declared;
     GArray *opened;
     size_t stack_copy_size;
     struct event_scope wide_scope; /* with a descriptor of our own, unless it is SCOPE_THREAD */
@@ -98,8 +101,10 @@ static double expected_hz(const GArray *events)
 
 static size_t wanted_ring_size(double hz, enum stack_method stacks, unsigned cpu_count)
 {
-    static const double sample_sizes[] = {
-        [STACKS_NONE] = 64, [STACKS_COPY] = 64 << 10, [STACKS_FRAME_POINTERS] = 2 << 10};
+    static const double sample_sizes[] = {[STACKS_NONE] = 64,
+                                          [STACKS_COPY] = 64 << 10,
+                                          [STACKS_FRAME_POINTERS] = 2 << 10,
+                                          [STACKS_DRIVER] = 64 << 10};
     double memory = (double)sysconf(_SC_PHYS_PAGES) * getpagesize();
     double most = MIN(RING_SIZE_MAX, memory / RING_SHARE_OF_MEMORY / cpu_count);
 
@@ -113,124 +118,60 @@ static size_t wanted_ring_size(double hz, enum stack_method stacks, unsigned cpu
  * is traded for time in a ring that is small for the rate. */
 static size_t choose_copy_size(enum stack_method stacks, size_t ring_size, double hz)
 {
-    if (stacks != STACKS_COPY)
+    if (stacks != STACKS_COPY && stacks != STACKS_DRIVER)
         return stacks == STACKS_NONE ? 0 : STACK_COPY_LEAF;
     bool is_roomy = (double)ring_size >= hz * STACK_COPY_MAX * RING_SECONDS / 4;
     return MIN(is_roomy ? STACK_COPY_MAX : STACK_COPY_USUAL, ring_size / 8);
 }
 
-static void set_common(struct perf_event_attr *attr)
+static void declare(sampler *self, struct declared_event event)
 {
-    attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
-    attr->sample_id_all = 1;
-    attr->use_clockid = 1;
-    attr->clockid = CLOCK_MONOTONIC;
-    attr->read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
-}
-
-/* Each optional feature is tried on this thread, since the kernel's version proves nothing. */
-static struct perf_event_attr news_attr(void)
-{
-    struct perf_event_attr attr = event_attr_dummy();
-    set_common(&attr);
-    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
-
-    attr.build_id = 1;
-    attr.build_id = event_opens(attr);
-    attr.cgroup = 1;
-    attr.sample_type |= PERF_SAMPLE_CGROUP;
-    attr.cgroup = event_opens(attr);
-    attr.sample_type &= ~(uint64_t)PERF_SAMPLE_CGROUP;
-    attr.read_format |= FORMAT_LOST;
-    if (!event_opens(attr))
-        attr.read_format &= ~(uint64_t)FORMAT_LOST;
-    return attr;
-}
-
-static struct perf_event_attr sample_attr(const sampler *self, const struct event_spec *spec,
-                                          enum stack_method stacks,
-                                          const struct perf_event_attr *news)
-{
-    struct perf_event_attr attr = event_attr_for(spec, &spec->kind.codes[0]);
-    set_common(&attr);
-    attr.read_format = news->read_format;
-    attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CPU | (news->cgroup ? PERF_SAMPLE_CGROUP : 0);
-
-    /* Asked for its period, a software event with a fixed one would sample every occurrence. */
-    if (attr.freq)
-        attr.sample_type |= PERF_SAMPLE_PERIOD;
-    if (stacks == STACKS_NONE)
-        return attr;
-
-    attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-    attr.exclude_callchain_kernel = attr.exclude_kernel;
-    attr.exclude_callchain_user = stacks == STACKS_COPY;
-    attr.sample_max_stack =
-        (uint16_t)MIN(machine_sysctl("perf_event_max_stack", PERF_MAX_STACK_DEPTH), 4096);
-    if (unwind_arch_native() != NULL) {
-        attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        attr.sample_regs_user = unwind_arch_native()->perf_register_mask;
-        attr.sample_stack_user = (uint32_t)self->stack_copy_size;
-    }
-    return attr;
-}
-
-static void declare(sampler *self, const struct event_kind *kind, struct perf_event_attr attr)
-{
-    uint32_t number = self->declared->len;
-    struct declared_event event = {attr, kind, perf_decoder_add_event(self->decoder, &attr, number),
-                                   number == NEWS_NUMBER ? RING_NEWS : RING_SAMPLES};
+    bool has_samples = event.number != RECORDS_NUMBER || event.ring == RING_SAMPLES;
+    event.decoder_handle =
+        perf_decoder_add_event(self->decoder, &event.attr, has_samples ? event.number : 0);
     g_array_append_val(self->declared, event);
 }
 
-sampler *sampler_new(const GArray *events, enum stack_method stacks, GPtrArray *notices,
-                     GError **error)
+static void declare_all(sampler *self, const struct sampler_options *options)
 {
-    g_autoptr(sampler) self = g_new0(sampler, 1);
-    self->decoder = perf_decoder_new();
-    self->declared = ARRAY_NEW(struct declared_event);
-    self->opened = ARRAY_NEW(struct open_event);
-    self->cpus = machine_cpus("present", error);
-    if (self->cpus == NULL)
-        return NULL;
+    struct perf_event_attr news = attr_for_news();
+    bool has_kernel = false;
+    uint32_t number = NEWS_NUMBER;
+    declare(self, (struct declared_event){news, .number = number, RING_NEWS});
+    ARRAY_FOR_EACH (struct event_spec, spec, options->events) {
+        declare(self, (struct declared_event){
+                          attr_for_samples(&news, spec, options->stacks, self->stack_copy_size),
+                          &spec->kind, ++number, .ring = RING_SAMPLES});
+        has_kernel |= spec->kernel;
+    }
 
-    double hz = expected_hz(events);
-    size_t wanted = wanted_ring_size(hz, stacks, self->cpus->len);
-    self->rings = ring_set_new(self->cpus, wanted, error);
-    if (self->rings == NULL)
-        return NULL;
+    struct perf_event_attr records = attr_for_records(&news);
+    if (options->switches != NULL) {
+        records.context_switch = 1;
+        declare(self, (struct declared_event){records, .number = RECORDS_NUMBER, RING_SAMPLES});
+        if (has_kernel)
+            declare(self, (struct declared_event){attr_for_samples(&news, options->switches,
+                                                                   options->stacks,
+                                                                   self->stack_copy_size),
+                                                  .number = SWITCH_NUMBER, RING_SAMPLES});
+    }
+    if (self->driver != NULL) {
+        declare(self, (struct declared_event){attr_for_driver(&news, true), .number = WALK_NUMBER,
+                                              RING_SAMPLES, true});
+        declare(self, (struct declared_event){attr_for_driver(&news, false), .number = MISS_NUMBER,
+                                              RING_NEWS, true});
+    }
 
-    size_t size = ring_set_sample_size(self->rings);
-    if (size < wanted / 4)
-        g_ptr_array_add(notices,
-                        g_strdup_printf("buffers shrunk to %zu KiB a CPU to fit the "
-                                        "locked-memory limit (raise 'ulimit -l' if samples "
-                                        "are lost)",
-                                        size >> 10));
-    self->stack_copy_size = choose_copy_size(stacks, size, hz);
-
-    struct perf_event_attr news = news_attr();
-    declare(self, NULL, news);
-    ARRAY_FOR_EACH (struct event_spec, spec, events)
-        declare(self, &spec->kind, sample_attr(self, spec, stacks, &news));
-    return g_steal_pointer(&self);
+    /* Any process may load a BPF program that ours then run. */
+    records = attr_for_records(&news);
+    records.ksymbol = 1;
+    if (has_kernel)
+        declare(self, (struct declared_event){records, .number = RECORDS_NUMBER, RING_NEWS, true});
 }
 
-size_t sampler_stack_copy_size(const sampler *self)
+static bool open_one(sampler *self, const struct declared_event *event, struct event_scope scope,
+                     unsigned cpu_index, bool on_exec)
 {
-    return self->stack_copy_size;
-}
-
-unsigned sampler_descriptors_per_scope(const sampler *self)
-{
-    return self->cpus->len * self->declared->len;
-}
-
-static bool open_one(sampler *self, unsigned number, struct event_scope scope, unsigned cpu_index,
-                     bool on_exec)
-{
-    const struct declared_event *event =
-        &g_array_index(self->declared, struct declared_event, number);
     int cpu = g_array_index(self->cpus, int, cpu_index);
     const struct event_code *code =
         event->kind != NULL ? event_kind_code_on(event->kind, cpu) : NULL;
@@ -242,7 +183,8 @@ static bool open_one(sampler *self, unsigned number, struct event_scope scope, u
         event_attr_set_code(&attr, code);
     attr.inherit = scope.kind == SCOPE_THREAD;
     attr.enable_on_exec = on_exec;
-    attr.disabled = on_exec || (event->ring != RING_NEWS && !self->is_started);
+    attr.disabled =
+        on_exec || (event->ring != RING_NEWS && !event->is_per_cpu && !self->is_started);
 
     uint64_t id;
     auto_fd fd = event_open(&attr, scope, cpu);
@@ -250,10 +192,74 @@ static bool open_one(sampler *self, unsigned number, struct event_scope scope, u
         ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_set_fd(self->rings, cpu_index, event->ring)) != 0)
         return false;
 
+    /* Where the driver is refused, as on a tracepoint, stacks are copied. */
+    if (event->number == WALK_NUMBER || event->number == MISS_NUMBER)
+        driver_set_output(self->driver, cpu,
+                          event->number == WALK_NUMBER ? DRIVER_SAMPLES : DRIVER_NEWS, fd);
+    else if (self->driver != NULL && event->kind != NULL)
+        driver_attach(self->driver, fd);
+
     perf_decoder_add_id(self->decoder, event->decoder_handle, id);
-    struct open_event opened = {g_steal_fd(&fd), number, cpu_index, 0};
+    struct open_event opened = {g_steal_fd(&fd), event->number, cpu_index, event->is_per_cpu, 0};
     g_array_append_val(self->opened, opened);
     return true;
+}
+
+/* The recording can do without any of these. */
+static void open_per_cpu_events(sampler *self, unsigned cpu_index)
+{
+    ARRAY_FOR_EACH (struct declared_event, event, self->declared) {
+        if (event->is_per_cpu)
+            open_one(self, event, (struct event_scope){.kind = SCOPE_SYSTEM}, cpu_index, false);
+    }
+}
+
+sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, GError **error)
+{
+    g_autoptr(sampler) self = g_new0(sampler, 1);
+    self->driver = options->driver;
+    self->decoder = perf_decoder_new();
+    self->declared = ARRAY_NEW(struct declared_event);
+    self->opened = ARRAY_NEW(struct open_event);
+    self->cpus = machine_cpus("present", error);
+    if (self->cpus == NULL)
+        return NULL;
+
+    bool has_switch_stacks =
+        options->switches != NULL && g_array_index(options->events, struct event_spec, 0).kernel;
+    double hz = expected_hz(options->events) + (has_switch_stacks ? COUNTED_EVENT_HZ : 0);
+    size_t wanted = wanted_ring_size(hz, options->stacks, self->cpus->len);
+    self->rings = ring_set_new(self->cpus, wanted, error);
+    if (self->rings == NULL)
+        return NULL;
+
+    size_t size = ring_set_sample_size(self->rings);
+    if (size < wanted / 4)
+        g_ptr_array_add(notices,
+                        g_strdup_printf("buffers shrunk to %zu KiB a CPU to fit the locked-memory "
+                                        "limit (raise 'ulimit -l' if samples are lost)",
+                                        size >> 10));
+    self->stack_copy_size = choose_copy_size(options->stacks, size, hz);
+    if (self->driver != NULL)
+        driver_arena(self->driver)->copy_size = self->stack_copy_size;
+
+    declare_all(self, options);
+    for (unsigned i = 0; i < self->cpus->len; i++)
+        open_per_cpu_events(self, i);
+    return g_steal_pointer(&self);
+}
+
+size_t sampler_stack_copy_size(const sampler *self)
+{
+    return self->stack_copy_size;
+}
+
+unsigned sampler_descriptors_per_scope(const sampler *self)
+{
+    unsigned count = 0;
+    ARRAY_FOR_EACH (struct declared_event, event, self->declared)
+        count += !event->is_per_cpu;
+    return self->cpus->len * count;
 }
 
 /* A thread's events wait on an offline CPU for its return. A CPU's own cannot be opened until then.
@@ -264,17 +270,16 @@ bool sampler_attach(sampler *self, struct event_scope scope, bool on_exec, GErro
         self->wide_scope = (struct event_scope){
             scope.kind, scope.kind == SCOPE_CGROUP ? fcntl(scope.id, F_DUPFD_CLOEXEC, 0) : 0};
 
-    for (unsigned number = 0; number < self->declared->len; number++) {
-        for (unsigned i = 0; i < self->cpus->len; i++) {
-            if (open_one(self, number, scope, i, on_exec))
+    ARRAY_FOR_EACH (struct declared_event, event, self->declared) {
+        for (unsigned i = 0; i < self->cpus->len && !event->is_per_cpu; i++) {
+            if (open_one(self, event, scope, i, on_exec))
                 continue;
             int cause = errno;
             g_autoptr(GArray) online = machine_cpus("online", NULL);
-            const struct event_kind *kind =
-                g_array_index(self->declared, struct declared_event, number).kind;
             errno = cause;
             if (online == NULL || machine_lists_cpu(online, g_array_index(self->cpus, int, i)))
-                return event_fail_to_open(kind != NULL ? kind->name : "that follows processes",
+                return event_fail_to_open(event->kind != NULL ? event->kind->name
+                                                              : "that follows processes",
                                           scope, error);
         }
     }
@@ -302,8 +307,10 @@ static void stop_one(sampler *self, const struct open_event *event)
 {
     ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
     struct counter_values values = read_values(event);
-    self->totals.running_ns[event->number] += values.running_ns - event->running_at_start_ns;
-    self->totals.lost += event->number != NEWS_NUMBER ? values.lost : 0;
+    if (event->number <= EVENTS_MAX)
+        self->totals.running_ns[event->number] += values.running_ns - event->running_at_start_ns;
+    self->totals.lost +=
+        event->number != NEWS_NUMBER && event->number <= WALK_NUMBER ? values.lost : 0;
 }
 
 enum cpu_return sampler_welcome(sampler *self, int cpu)
@@ -311,21 +318,25 @@ enum cpu_return sampler_welcome(sampler *self, int cpu)
     unsigned cpu_index = 0;
     while (cpu_index < self->cpus->len && g_array_index(self->cpus, int, cpu_index) != cpu)
         cpu_index++;
-    if (cpu_index == self->cpus->len || self->wide_scope.kind == SCOPE_THREAD)
-        return cpu_index < self->cpus->len ? CPU_STILL_COVERED : CPU_MISSED;
+    if (cpu_index == self->cpus->len)
+        return CPU_MISSED;
 
+    bool is_wide = self->wide_scope.kind != SCOPE_THREAD, is_open = true;
     for (unsigned i = self->opened->len; i-- > 0;) {
         struct open_event *event = &g_array_index(self->opened, struct open_event, i);
-        if (event->cpu_index == cpu_index) {
+        if (event->cpu_index == cpu_index && (is_wide || event->is_per_cpu)) {
             stop_one(self, event);
             file_close(&event->fd);
             g_array_remove_index(self->opened, i);
         }
     }
 
-    bool is_open = true;
-    for (unsigned number = 0; number < self->declared->len && is_open; number++)
-        is_open = open_one(self, number, self->wide_scope, cpu_index, false);
+    open_per_cpu_events(self, cpu_index);
+    if (!is_wide)
+        return CPU_STILL_COVERED;
+    ARRAY_FOR_EACH (struct declared_event, event, self->declared)
+        is_open = is_open &&
+                  (event->is_per_cpu || open_one(self, event, self->wide_scope, cpu_index, false));
     return is_open || errno == ENODEV ? CPU_REOPENED : CPU_MISSED; /* it may have gone again */
 }
 
@@ -343,7 +354,39 @@ void sampler_add_poll_fds(const sampler *self, GArray *fds)
     ring_set_add_poll_fds(self->rings, fds);
 }
 
+struct drain {
+    const perf_decoder *decoder;
+    task_event_handler handle;
+    void *context;
+};
+
+static void translate(void *context, struct task_event *event)
+{
+    enum { PADDING = 4 };
+    const struct drain *drain = context;
+    struct task_sample *sample = &event->sample;
+    uint32_t number = event->type == TASK_SAMPLE ? sample->event : 0;
+    const struct driver_report *report =
+        number >= WALK_NUMBER ? (const void *)(sample->payload + PADDING) : NULL;
+
+    if (number == SWITCH_NUMBER) {
+        sample->event = 1;
+        sample->state = STATE_BLOCKED;
+    } else if (number == WALK_NUMBER) {
+        driver_report_frames(report, sample);
+        sample->source_id = report->source_id;
+        sample->event = perf_decoder_event_of(drain->decoder, report->source_id);
+        sample->weight = report->weight;
+    } else if (number == MISS_NUMBER) {
+        event->type = TASK_MISS;
+        event->miss = driver_report_miss(report);
+    }
+    if (event->type != TASK_SAMPLE || sample->event != 0)
+        drain->handle(drain->context, event);
+}
+
 void sampler_drain(sampler *self, uint64_t until_ns, task_event_handler handle, void *context)
 {
-    ring_set_drain(self->rings, self->decoder, until_ns, handle, context);
+    ring_set_drain(self->rings, self->decoder, until_ns, translate,
+                   &(struct drain){self->decoder, handle, context});
 }

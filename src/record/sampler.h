@@ -1,14 +1,16 @@
 /* The kernel's side of a recording: the perf events on the target, and the rings they fill. */
 #pragma once
 
-#include "event/open.h"
+#include "record/attrs.h"
+#include "record/driver.h"
 #include "track/task_event.h"
 
-enum stack_method {
-    STACKS_NONE,
-    STACKS_COPY,           /* the kernel copies the stack, and we unwind it */
-    STACKS_FRAME_POINTERS, /* the kernel follows frame pointers */
-    STACKS_AUTO,           /* the best of those that work here */
+struct sampler_options {
+    const GArray
+        *events; /* of event_spec, from event_plan_sampling(); numbered from 1 in samples */
+    enum stack_method stacks;
+    const driver *driver;              /* for STACKS_DRIVER */
+    const struct event_spec *switches; /* every context switch, to follow waiting by; or NULL */
 };
 
 struct sampler_totals {
@@ -19,11 +21,9 @@ struct sampler_totals {
 
 typedef struct sampler sampler;
 
-/* Makes the rings for `events`, a GArray of event_spec from event_plan_sampling(), which is
- * borrowed. They are numbered from 1 in the samples. If the rings are much smaller than they should
- * be, says so in `notices`. */
-sampler *sampler_new(const GArray *events, enum stack_method stacks, GPtrArray *notices,
-                     GError **error);
+/* Makes the rings. What `options` points to is borrowed. If the rings are much smaller than they
+ * should be, says so in `notices`. */
+sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, GError **error);
 void sampler_free(sampler *self);
 
 /* How many bytes of stack the kernel copies for a sample. */

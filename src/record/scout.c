@@ -19,7 +19,7 @@ struct known_process {
 };
 
 struct chosen_source {
-    uint32_t event, cpu_plus_one;
+    uint32_t event, state, cpu_plus_one;
     uint64_t source_id;
 };
 
@@ -197,10 +197,12 @@ static bool is_duplicate(scout *self, const struct task_event *event)
     }
 
     ARRAY_FOR_EACH (struct chosen_source, source, chosen) {
-        if (source->event == sample->event && source->cpu_plus_one == sample->cpu_plus_one)
+        if (source->event == sample->event && source->state == sample->state &&
+            source->cpu_plus_one == sample->cpu_plus_one)
             return source->source_id != sample->source_id;
     }
-    struct chosen_source first = {sample->event, sample->cpu_plus_one, sample->source_id};
+    struct chosen_source first = {sample->event, sample->state, sample->cpu_plus_one,
+                                  sample->source_id};
     g_array_append_val(chosen, first);
     return false;
 }
@@ -255,7 +257,7 @@ void scout_examine(void *context, struct task_event *event)
 
     switch (event->type) {
     case TASK_SAMPLE:
-        if (self->sources != NULL && is_duplicate(self, event))
+        if (self->sources != NULL && event->sample.source_id != 0 && is_duplicate(self, event))
             return;
         prepare_for_sample(self, event);
         break;

@@ -24,6 +24,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
     struct recorder_options *r = &s->recorder;
     const struct option_spec table[] = {
         {"callgraph", 'g', NULL, "record whole stacks", .flag = &s->callgraph},
+        {"wall", 0, NULL, "sample waiting threads too; implies -g", .flag = &r->wall},
         {"events", 'e', "LIST", "sample these, each name[:count[:mask[:kernel[:user]]]]",
          .texts = s->events},
         {"frequency", 'F', "HZ", "rate for events without a count (default: 997)",
@@ -35,7 +36,8 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {"session-dir", 'd', "DIR", "write to DIR/samples (default: ./oprofile_data)",
          .text = &r->session_directory},
         {"append", 'a', NULL, "add to the current session", .flag = &r->append},
-        {"unwind", 0, "METHOD", "auto (default), copy or fp; implies -g", .text = &s->unwind},
+        {"unwind", 0, "METHOD", "auto (default), driver, copy or fp; implies -g",
+         .text = &s->unwind},
         {"separate-thread", 't', NULL, "give each thread a column in reports",
          .flag = &r->separate_threads},
         {"separate-cpu", 'c', NULL, "give each CPU a column in reports", .flag = &r->separate_cpus},
@@ -75,22 +77,12 @@ static bool choose_target(struct settings *s, char **words, GError **error)
 
 static bool choose_stacks(struct settings *s, GError **error)
 {
-    enum { AUTO, COPY, FP, DRIVER };
-    static const char *const methods[] = {"auto", "copy", "fp", "driver", NULL};
-    int method = options_choose("unwinding method", s->unwind ?: "auto", methods, error);
-    if (method == DRIVER)
-        return fail(error, ERROR_UNSUPPORTED,
-                    "this Opsis has no in-kernel driver; use --unwind copy");
-    if (method == COPY && unwind_arch_native() == NULL)
-        return fail(error, ERROR_UNSUPPORTED,
-                    "--unwind copy needs x86-64, arm64 or ppc64le; use --unwind fp");
-
-    /* POWER's chain of frames is always there, and is best followed in the copy. */
-    const struct unwind_arch *arch = unwind_arch_native();
-    if (s->callgraph || s->unwind != NULL)
-        s->recorder.stacks = arch == NULL || (method == FP && arch->frames != FRAMES_BACK_CHAINED)
-                                 ? STACKS_FRAME_POINTERS
-                                 : STACKS_COPY;
+    static const char *const names[] = {"auto", "driver", "copy", "fp", NULL};
+    static const enum stack_method methods[] = {STACKS_AUTO, STACKS_DRIVER, STACKS_COPY,
+                                                STACKS_FRAME_POINTERS};
+    int method = options_choose("unwinding method", s->unwind ?: "auto", names, error);
+    if (method >= 0 && (s->callgraph || s->unwind != NULL || s->recorder.wall))
+        s->recorder.stacks = methods[method];
     return method >= 0;
 }
 
@@ -116,6 +108,24 @@ static void announce(const struct settings *s, const recorder *recording)
 static double share(uint64_t part, uint64_t whole)
 {
     return whole != 0 ? 100 * (double)part / (double)whole : 0;
+}
+
+static bool was_mostly_waiting(const struct settings *s, const struct recorder_summary *summary)
+{
+    enum { NOTICEABLE_MS = 100 };
+    return !s->recorder.wall && !s->system_wide && summary->wall_ns > 2 * summary->cpu_ns &&
+           summary->wall_ns > NOTICEABLE_MS * NS_PER_MS;
+}
+
+static void say_states(const struct recorder_summary *summary)
+{
+    const struct tracker_counts *counts = &summary->counts;
+    tool_say(
+        "Profiling done. %" PRIu64
+        " samples; %.2f s wall; all threads together %.2f s blocked and %.2f s waiting for a CPU.",
+        counts->samples, ns_to_seconds(summary->wall_ns),
+        ns_to_seconds(counts->waited_ns[STATE_BLOCKED]),
+        ns_to_seconds(counts->waited_ns[STATE_RUNNABLE]));
 }
 
 static void say_time(const struct settings *s, const struct recorder_summary *summary)
@@ -208,7 +218,12 @@ static int record(const struct settings *s)
         return tool_fail(error, failure);
 
     fputc('\n', stderr);
-    say_time(s, &summary);
+    if (s->recorder.wall)
+        say_states(&summary);
+    else
+        say_time(s, &summary);
+    if (was_mostly_waiting(s, &summary))
+        tool_say("To see what it waited for, record with --wall.");
     say_flaws(&summary);
     say_what_would_name(&summary.counts);
     say_next_step(s, &summary.counts);

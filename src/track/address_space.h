@@ -3,6 +3,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct mapping {
@@ -10,6 +11,7 @@ struct mapping {
     uint64_t file_offset;
     struct code_image *image; /* borrowed; NULL for anonymous memory */
     uint64_t since_ns;
+    bool is_replacement; /* other code was here before */
 };
 
 typedef struct address_space address_space;

@@ -36,6 +36,15 @@ void code_image_free(void *data)
     g_free(image);
 }
 
+void code_image_forget(struct code_image *image)
+{
+    if (image->binary == NULL || elf_file_changed(binary_file(image->binary)))
+        return;
+    unwind_table_free(image->unwind_table);
+    binary_forget(image->binary);
+    image->unwind_table = unwind_table_new(image->binary);
+}
+
 bool code_image_function_at(struct code_image *image, uint64_t file_offset, struct symbol *function)
 {
     if (image->symbols != NULL) {

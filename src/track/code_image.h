@@ -6,6 +6,12 @@
 #include "track/runtime.h"
 #include "unwind/table.h"
 
+/* Where the driver has an image's rules, if `epoch` is the present one. */
+struct image_lessons {
+    uint64_t epoch;
+    uint32_t directory, block_count, patches;
+};
+
 /* One thread may make an image and pass it to another. From then on only the second may use it,
  * except to read the fields above `serial`, which never change. */
 struct code_image {
@@ -21,6 +27,7 @@ struct code_image {
     enum runtime runtime;
 
     uint32_t serial; /* the scribe's */
+    struct image_lessons lessons;
 
     /* Since the pool was last tidied: */
     bool is_mapped, is_sampled;
@@ -35,6 +42,9 @@ struct code_image *code_image_new_elf(enum session_image_kind kind, const char *
 
 /* Takes a struct code_image, or NULL. */
 void code_image_free(void *data);
+
+/* Frees its symbols and rules, which will be read again if they are needed. */
+void code_image_forget(struct code_image *image);
 
 /* Finds the function at `file_offset`. Its start is a file offset too. */
 bool code_image_function_at(struct code_image *image, uint64_t file_offset,

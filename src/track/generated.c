@@ -17,6 +17,7 @@ struct provisional {
     uint64_t first_ns, last_ns, expiry_ns;
     struct jit_piece expected; /* as known when it was made */
     struct jit_piece placed;
+    uint64_t samples;
     bool is_fresh; /* it has had samples since it was last placed */
 };
 
@@ -128,7 +129,8 @@ static uint64_t expiry_of(const generated *self, struct jit_piece piece, uint64_
     return time_ns + CLAMP(age_ns / SPAN_SHARE, SPAN_MIN_NS, SPAN_MAX_NS);
 }
 
-void generated_number_frame(generated *self, struct code_frame *frame, uint64_t time_ns)
+void generated_number_frame(generated *self, struct code_frame *frame, uint64_t time_ns,
+                            uint64_t samples)
 {
     follow_scribe(self);
     struct jit_piece piece = find(self, frame->file_offset - frame->is_return, time_ns);
@@ -148,8 +150,17 @@ void generated_number_frame(generated *self, struct code_frame *frame, uint64_t 
     }
     entry->first_ns = MIN(entry->first_ns, time_ns);
     entry->last_ns = MAX(entry->last_ns, time_ns);
+    entry->samples += samples;
     entry->is_fresh = true;
     frame->number = entry->frame.number;
+}
+
+uint64_t generated_unplaced(const generated *self)
+{
+    uint64_t samples = 0;
+    ARRAY_FOR_EACH (struct provisional, entry, self->frames)
+        samples += entry->placed.source == NULL ? entry->samples : 0;
+    return samples;
 }
 
 static void place(generated *self, struct provisional *entry)

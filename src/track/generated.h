@@ -30,7 +30,11 @@ const struct rule *generated_rule(generated *self, const struct unwind_arch *arc
 bool generated_read(const generated *self, uint64_t runtime_address, void *buffer, size_t size);
 
 /* Gives its number to a frame in such an image. */
-void generated_number_frame(generated *self, struct code_frame *frame, uint64_t time_ns);
+void generated_number_frame(generated *self, struct code_frame *frame, uint64_t time_ns,
+                            uint64_t samples);
+
+/* How many of those samples are in frames that have no place yet. */
+uint64_t generated_unplaced(const generated *self);
 
 /* Places the frames whose names have come or changed. */
 void generated_settle(generated *self, bool is_final);

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 /* A compiler should outlast the pause between two runs of it. */
-enum { UNMAPPED_ROUNDS_MAX = 2 };
+enum { UNMAPPED_ROUNDS_MAX = 2, UNSAMPLED_ROUNDS_MAX = 6 };
 
 struct image_pool {
     bool is_live;
@@ -241,6 +241,9 @@ void image_pool_tidy(image_pool *pool)
         struct code_image *image = pool->images->pdata[i];
         image->unmapped_rounds =
             image->is_mapped || image->is_sampled ? 0 : image->unmapped_rounds + 1;
+        image->unsampled_rounds = image->is_sampled ? 0 : image->unsampled_rounds + 1;
+        if (image->unsampled_rounds == UNSAMPLED_ROUNDS_MAX && image->serial != 0)
+            code_image_forget(image);
         image->is_mapped = image->is_sampled = false;
     }
 

@@ -256,7 +256,9 @@ bool jit_piece_place(struct jit_piece piece, scribe *book, struct code_frame *fr
                        scribe_is_first(book, source->image, start + GIVEN_BYTES);
     unsigned parts = (wants_name ? JIT_LINES : 0) | (wants_bytes ? JIT_BYTES : 0);
     const struct jit_code *code = parts != 0 ? jit_log_fetch(source->log, piece.load, parts) : NULL;
-    if (code != NULL && wants_name)
+    if (code == NULL && wants_name)
+        return false;
+    if (wants_name)
         write_name_and_lines(code, book, scribe_image(book, source->image), start);
     if (code != NULL && wants_bytes)
         write_bytes(code, book, scribe_image(book, source->image), start);

@@ -98,7 +98,7 @@ static void flush(journal *self, bool ends_segment)
 /* News is followed even while nothing can be written, so that later samples are placed right. */
 void journal_apply(journal *self, const struct task_event *event)
 {
-    bool is_sample = event->type == TASK_SAMPLE;
+    bool is_sample = event->type == TASK_SAMPLE && event->sample.state == STATE_RUNNING;
     self->unwritten += is_sample;
     if (is_sample && self->failure != NULL)
         return;

@@ -49,6 +49,13 @@ void perf_decoder_add_id(perf_decoder *decoder, unsigned handle, uint64_t id)
     g_hash_table_insert(decoder->handles, g_memdup2(&id, sizeof id), GUINT_TO_POINTER(handle));
 }
 
+uint32_t perf_decoder_event_of(const perf_decoder *decoder, uint64_t id)
+{
+    unsigned handle = GPOINTER_TO_UINT(g_hash_table_lookup(decoder->handles, &id));
+    return handle != 0 ? g_array_index(decoder->sources, struct source, handle - 1).session_event
+                       : 0;
+}
+
 static uint64_t words_in(uint64_t fields, uint64_t among)
 {
     return (uint64_t)__builtin_popcountll(fields & among);
@@ -168,8 +175,10 @@ static void read_sample(struct cursor *body, const struct perf_event_attr *attr,
         sample->chain = words(body, sample->chain_length);
         sample->chain_limit = attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH;
     }
-    if ((fields & PERF_SAMPLE_RAW) != 0)
-        cursor_bytes(body, ((uint64_t)cursor_u32(body) + 4 + 7) / 8 * 8 - 4);
+    if ((fields & PERF_SAMPLE_RAW) != 0) {
+        sample->payload_size = ((uint64_t)cursor_u32(body) + 4 + 7) / 8 * 8 - 4;
+        sample->payload = cursor_bytes(body, sample->payload_size);
+    }
     if ((fields & PERF_SAMPLE_BRANCH_STACK) != 0)
         skip_branches(body, attr->branch_sample_type);
     read_user_state(body, attr, sample);
@@ -184,14 +193,15 @@ static void read_sample(struct cursor *body, const struct perf_event_attr *attr,
     sample->cgroup_id = cursor_u64(body);
 }
 
-/* Reads the time from a record's trailer, and takes the trailer off `body`. */
+/* Reads the task and time from a record's trailer, and takes the trailer off `body`. */
 static void read_trailer(struct cursor *body, const struct perf_event_attr *attr,
                          struct task_event *event)
 {
     uint64_t fields = attr->sample_id_all ? attr->sample_type : 0;
     struct cursor trailer = *body;
     *body = cursor_take(&trailer, cursor_left(body) - 8 * words_in(fields, TRAILER_FIELDS));
-    optional_word(&trailer, fields, PERF_SAMPLE_TID, 0);
+    if ((fields & PERF_SAMPLE_TID) != 0)
+        read_ids(&trailer, event);
     event->time_ns = optional_word(&trailer, fields, PERF_SAMPLE_TIME, 0);
 }
 
@@ -262,6 +272,14 @@ static bool read_news(struct cursor *body, const struct perf_event_header *heade
         event->type = TASK_CGROUP;
         event->cgroup_id = cursor_u64(body);
         event->text = cursor_string(body);
+        return true;
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+        event->type =
+            (header->misc & PERF_RECORD_MISC_SWITCH_OUT) != 0 ? TASK_SWITCH_OUT : TASK_SWITCH_IN;
+        event->wait.state = (header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0
+                                ? STATE_RUNNABLE
+                                : STATE_BLOCKED;
         return true;
     case PERF_RECORD_KSYMBOL:
         read_kernel_code(body, event);

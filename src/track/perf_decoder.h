@@ -21,6 +21,9 @@ unsigned perf_decoder_add_event(perf_decoder *decoder, const struct perf_event_a
 /* Declares that records with `id` come from that event. */
 void perf_decoder_add_id(perf_decoder *decoder, unsigned handle, uint64_t id);
 
+/* The number that was declared for `id`, or 0. */
+uint32_t perf_decoder_event_of(const perf_decoder *decoder, uint64_t id);
+
 enum perf_decoded { PERF_DECODED, PERF_IGNORED, PERF_MALFORMED };
 
 /* Decodes the record of `size` bytes, header included, at the 8-aligned `record`. `event` points

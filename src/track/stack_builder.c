@@ -142,6 +142,7 @@ static struct unwind_code locate(void *context, uint64_t runtime_address)
     const struct code_image *image = mapping->image;
     uint64_t file_offset = runtime_address - mapping->start + mapping->file_offset;
     code.is_generated = image == NULL || image->runtime == RUNTIME_NODE; /* V8 has some built in */
+    code.is_hotspot = image == NULL && builder->process->runtime == RUNTIME_JVM;
     if (image != NULL && image->unwind_table != NULL &&
         unwind_table_arch(image->unwind_table) ==
             (builder->sample_arch ?: unwind_table_arch(image->unwind_table)) &&
@@ -187,6 +188,8 @@ static enum session_stack_root root_for(enum unwind_end end, const struct task_s
     };
     if (end != UNWIND_OUT_OF_STACK)
         return roots[end];
+    if (sample->state != STATE_RUNNING && sample->stack_size == 0)
+        return STACK_CUT_WAITING;
     if (has_chain)
         return STACK_CUT_NO_FRAME_POINTER;
     return sample->stack_size == sample->stack_limit ? STACK_CUT_COPY_FULL : STACK_CUT_NOT_RESIDENT;
@@ -240,10 +243,33 @@ static enum session_stack_root follow_chain(stack_builder *builder, struct chain
     return STACK_CUT_NO_FRAME_POINTER;
 }
 
+/* The driver used the mappings that it knew of. Past one that has changed since, its frames are
+ * void. */
+static enum session_stack_root take_walk(stack_builder *builder, const struct task_sample *sample)
+{
+    const struct task_walk *walk = &sample->walked;
+    for (size_t i = 0; i < walk->count; i++) {
+        bool is_return = (walk->addresses[i] & TASK_WALKED_EXACT) == 0;
+        uint64_t address = walk->addresses[i] & ~TASK_WALKED_EXACT;
+        if (i == 0 && sample->mode == MODE_USER && sample->runtime_address != 0)
+            address = sample->runtime_address;
+
+        const struct mapping *mapping = find_mapping(builder, address - is_return);
+        if (mapping != NULL || i == 0)
+            push_user(builder, mapping, address, is_return);
+        if (mapping == NULL || mapping->since_ns > walk->taught_ns)
+            return mapping == NULL ? STACK_CUT_UNKNOWN_CODE : STACK_CUT_REMAPPED;
+    }
+    return walk->root;
+}
+
 static enum session_stack_root add_user_part(stack_builder *builder, const struct task_event *event,
                                              const struct thread *thread)
 {
     const struct task_sample *sample = &event->sample;
+    if (sample->walked.count > 0)
+        return take_walk(builder, sample);
+
     const struct unwind_arch *arch = builder->arch;
     if (arch != NULL && sample->word_size != arch->word_size)
         arch = sample->word_size == 4 ? arch->narrow : NULL;
@@ -275,7 +301,8 @@ static enum session_stack_root add_frames(stack_builder *builder, const struct t
                                           const struct thread *thread)
 {
     const struct task_sample *sample = &event->sample;
-    bool wants_callers = sample->chain != NULL || sample->stack_limit > 0;
+    bool wants_callers =
+        sample->chain != NULL || sample->stack_limit > 0 || sample->walked.count > 0;
 
     if (sample->mode == MODE_ELSEWHERE) {
         push(builder, builder->elsewhere, 0, false);
@@ -312,5 +339,12 @@ struct built_stack stack_builder_build(stack_builder *builder, const struct task
     builder->recent = NULL;
     builder->count = 0;
     enum session_stack_root root = add_frames(builder, event, thread);
+    return (struct built_stack){builder->frames, builder->count, root};
+}
+
+struct built_stack stack_builder_unknown(stack_builder *builder, enum session_stack_root root)
+{
+    builder->count = 0;
+    push(builder, builder->unknown, 0, false);
     return (struct built_stack){builder->frames, builder->count, root};
 }

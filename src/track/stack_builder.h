@@ -21,3 +21,6 @@ void stack_builder_free(stack_builder *builder);
  * pointers, both, or only an address. A process with anonymous code must have its `generated`. */
 struct built_stack stack_builder_build(stack_builder *builder, const struct task_event *event,
                                        const struct thread *thread);
+
+/* A stack of one frame in no known code. */
+struct built_stack stack_builder_unknown(stack_builder *builder, enum session_stack_root root);

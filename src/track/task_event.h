@@ -3,6 +3,7 @@
 #pragma once
 
 #include "image/build_id.h"
+#include "session/record.h"
 
 #include <string.h>
 
@@ -25,7 +26,12 @@ enum task_event_type {
     TASK_JIT_DIRECTORY, /* it may do so in a map in `jit`, which is its /tmp */
     TASK_JIT_MEMORY,    /* `jit` is its memory */
     TASK_KERNEL_CODE, /* the BPF function `text` is now at `mapping`; nothing is, if that is NULL */
-    TASK_LOST,        /* `lost_count` samples */
+    TASK_SWITCH_OUT,  /* the thread leaves its CPU, in the state `wait` */
+    TASK_SWITCH_IN,
+    TASK_WAITED, /* it has spent `wait` at the stack that it was last seen waiting at */
+    TASK_TICK,   /* all earlier events have been passed on */
+    TASK_MISS,   /* the driver could not finish a stack */
+    TASK_LOST,   /* `lost_count` samples */
     TASK_THROTTLED,
     TASK_NEWS_LOST, /* some of the above were missed, so no mapping can be trusted; `lost_count` is
                        0 if that is only a precaution */
@@ -33,8 +39,27 @@ enum task_event_type {
 
 enum sample_mode { MODE_USER, MODE_KERNEL, MODE_ELSEWHERE /* a guest or a hypervisor */ };
 
+/* Set in an address that is no return address. */
+#define TASK_WALKED_EXACT (UINT64_C(1) << 63)
+
+/* A user stack that the driver walked, innermost first. */
+struct task_walk {
+    const uint64_t *addresses; /* or NULL */
+    size_t count;
+    enum session_stack_root root;
+    uint64_t taught_ns; /* it knew the mappings as of then */
+};
+
+struct task_miss {
+    uint64_t runtime_address;
+    uint64_t start_time; /* these three are the driver's name for the process */
+    uint32_t tgid, exec_id;
+    bool knew_process;
+};
+
 struct task_sample {
-    uint32_t event; /* its number in the session */
+    uint32_t event;           /* its number in the session */
+    enum session_state state; /* unless it is running, this is only the stack of a wait */
     enum sample_mode mode;
     uint64_t source_id; /* of the perf event that was opened */
     uint32_t cpu_plus_one;
@@ -53,6 +78,10 @@ struct task_sample {
     const uint8_t *stack;
     size_t stack_size;
     size_t stack_limit; /* how much was asked for */
+
+    struct task_walk walked;
+    const uint8_t *payload; /* PERF_SAMPLE_RAW */
+    size_t payload_size;
 };
 
 struct task_mapping {
@@ -81,6 +110,11 @@ struct task_event {
         struct task_sample sample;
         struct task_mapping mapping;
         struct task_jit_file jit;
+        struct task_miss miss;
+        struct {
+            enum session_state state;
+            uint64_t duration_ns;
+        } wait;
         struct {
             uint32_t pid, tid;
         } parent;

@@ -38,6 +38,7 @@ task_table *task_table_new(process_undertaker undertaker, void *context)
 static void free_thread(task_table *table, struct thread *thread)
 {
     struct process *process = thread->process;
+    g_free(thread->wait);
     g_free(thread);
     if (--process->threads > 0)
         return;
@@ -141,6 +142,17 @@ static void rename_thread(struct thread *thread, const char *comm)
     g_strlcpy(thread->comm, comm, sizeof thread->comm);
 }
 
+static void compare_with_former(const struct mapping *former, struct mapping *added)
+{
+    if (former == NULL)
+        return;
+    bool is_same = former->image == added->image &&
+                   former->start - former->file_offset == added->start - added->file_offset;
+    added->is_replacement = !is_same || former->is_replacement;
+    if (is_same && former->start <= added->start && former->end >= added->end)
+        added->since_ns = former->since_ns;
+}
+
 /* Exec maps the program before its interpreter, so the first file is the application. */
 static struct process *map(struct process *process, const struct task_event *event)
 {
@@ -151,6 +163,9 @@ static struct process *map(struct process *process, const struct task_event *eve
                             image, .since_ns = event->time_ns};
     if (mapping->excerpt != NULL)
         moved_text_recognize(process->space, mapping->excerpt, &added);
+    compare_with_former(address_space_find(process->space, start)
+                            ?: address_space_find(process->space, added.end - 1),
+                        &added);
     address_space_map(&process->space, added);
     if (image != NULL && image->runtime != RUNTIME_NONE)
         process->runtime = image->runtime;
@@ -193,8 +208,22 @@ static void bury(task_table *table, struct thread *thread, uint64_t time_ns)
     g_queue_push_tail(&table->graves, g_memdup2(&grave, sizeof grave));
 }
 
-static void mark_images(const struct process *process)
+void task_table_visit(task_table *table, void (*visit)(void *context, struct thread *thread),
+                      void *context)
 {
+    GHashTableIter threads;
+    g_hash_table_iter_init(&threads, table->threads);
+    for (void *thread; g_hash_table_iter_next(&threads, NULL, &thread);)
+        visit(context, thread);
+}
+
+/* By way of the threads, since a process that has been replaced may still have some. */
+static void mark_images(void *seen, struct thread *thread)
+{
+    const struct process *process = thread->process;
+    if (!g_hash_table_add(seen, thread->process))
+        return;
+
     size_t count;
     const struct mapping *mappings = address_space_list(process->space, &count);
     for (size_t i = 0; i < count; i++) {
@@ -207,16 +236,9 @@ static void mark_images(const struct process *process)
 
 void task_table_tidy(task_table *table, uint64_t time_ns)
 {
-    clear_graves(table, time_ns);
-
-    /* By way of the threads, since a process that has been replaced may still have some. */
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    GHashTableIter threads;
-    g_hash_table_iter_init(&threads, table->threads);
-    for (struct thread *thread; g_hash_table_iter_next(&threads, NULL, (void **)&thread);) {
-        if (g_hash_table_add(seen, thread->process))
-            mark_images(thread->process);
-    }
+    clear_graves(table, time_ns);
+    task_table_visit(table, mark_images, seen);
 }
 
 static void forget_mappings(task_table *table)

@@ -26,7 +26,7 @@ struct process {
 
     /* The tracker's: */
     struct generated *generated; /* or NULL */
-    uint64_t unnamed;            /* samples that its runtime could have named */
+    uint64_t unnamed;            /* samples that need its runtime to name them */
 
     unsigned threads; /* which hold it */
 };
@@ -36,7 +36,8 @@ struct thread {
     struct process *process;
     char comm[32];
     uint64_t cgroup_id;
-    uint64_t exit_ns; /* 0 while it lives */
+    uint64_t exit_ns;  /* 0 while it lives */
+    struct wait *wait; /* the tracker's; or NULL */
     struct scribe_mark mark;
 };
 
@@ -55,6 +56,10 @@ struct thread *task_table_thread(task_table *table, uint32_t pid, uint32_t tid, 
 
 /* Returns the newest process with that id, or NULL. */
 struct process *task_table_process(const task_table *table, uint32_t pid);
+
+/* `visit` must not use the table. */
+void task_table_visit(task_table *table, void (*visit)(void *context, struct thread *thread),
+                      void *context);
 
 /* Forgets the tasks that are long gone, and marks the images of the others as `is_mapped`. */
 void task_table_tidy(task_table *table, uint64_t time_ns);

@@ -1,52 +1,40 @@
 #include "track/tracker.h"
 
-#include "base/file.h"
-#include "track/generated.h"
-#include "track/stack_builder.h"
+#include "track/generators.h"
+#include "track/wait.h"
 
 #include <fnmatch.h>
+
+/* Waiting time belongs to the first event. */
+enum { WALL_EVENT = 1 };
 
 struct tracker {
     task_table *tasks;
     stack_builder *stacks;
     scribe *scribe;
+    generators *generators;
     kernel_map *kernel;
-    GHashTable *cgroups;  /* id -> path */
-    GHashTable *runtimes; /* the processes that have a `generated` */
-    bool is_over;
+    GHashTable *cgroups; /* id -> path */
     const char *const *globs;
+    uint64_t wait_period_ns; /* 0 unless waiting is sampled */
+    struct built_stack last_stack;
     struct session_sink sink;
     struct tracker_counts counts;
 };
 
-static void settle_process(tracker *self, struct process *process, bool is_final)
-{
-    generated_settle(process->generated, is_final);
-    if (!is_final || process->unnamed == 0 || jit_names_exist(generated_names(process->generated)))
-        return;
-    if (self->counts.unnamed[process->runtime] == 0)
-        SESSION_PUT(self->sink, SESSION_NOTE, .note = {.text = runtime_advice(process->runtime)});
-    self->counts.unnamed[process->runtime] += process->unnamed;
-}
-
 static void bury_process(void *context, struct process *process)
 {
-    tracker *self = context;
-    if (!g_hash_table_remove(self->runtimes, process))
-        return;
-    if (!self->is_over)
-        settle_process(self, process, true);
-    generated_free(process->generated);
+    generators_bury(((tracker *)context)->generators, process);
 }
 
 tracker *tracker_new(const struct unwind_arch *arch, kernel_map *kernel)
 {
     tracker *self = g_new0(tracker, 1);
     self->tasks = task_table_new(bury_process, self);
-    self->kernel = kernel;
-    self->runtimes = g_hash_table_new(NULL, NULL);
     self->stacks = stack_builder_new(arch, kernel);
     self->scribe = scribe_new();
+    self->generators = generators_new(self->scribe, self->counts.unnamed);
+    self->kernel = kernel;
     self->cgroups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     return self;
 }
@@ -55,9 +43,8 @@ void tracker_free(tracker *self)
 {
     if (self == NULL)
         return;
-    self->is_over = true;
+    generators_free(self->generators);
     task_table_free(self->tasks);
-    g_hash_table_unref(self->runtimes);
     stack_builder_free(self->stacks);
     scribe_free(self->scribe);
     g_hash_table_unref(self->cgroups);
@@ -80,12 +67,19 @@ const struct tracker_counts *tracker_counts(const tracker *self)
     return &self->counts;
 }
 
+const struct process *tracker_process(const tracker *self, uint32_t pid)
+{
+    return task_table_process(self->tasks, pid);
+}
+
+struct built_stack tracker_last_stack(const tracker *self)
+{
+    return self->last_stack;
+}
+
 void tracker_settle(tracker *self, bool is_final)
 {
-    GHashTableIter processes;
-    g_hash_table_iter_init(&processes, self->runtimes);
-    for (void *process; g_hash_table_iter_next(&processes, &process, NULL);)
-        settle_process(self, process, is_final);
+    generators_settle(self->generators, is_final);
 }
 
 void tracker_keep_only(tracker *self, const char *const *globs)
@@ -93,10 +87,22 @@ void tracker_keep_only(tracker *self, const char *const *globs)
     self->globs = globs;
 }
 
+void tracker_sample_waiting(tracker *self, uint64_t period_ns)
+{
+    self->wait_period_ns = period_ns;
+}
+
+static void keep_waiting_images(G_GNUC_UNUSED void *context, struct thread *thread)
+{
+    for (size_t i = 0; thread->wait != NULL && i < thread->wait->count; i++)
+        thread->wait->frames[i].image->is_mapped = true;
+}
+
 void tracker_tidy(tracker *self, uint64_t time_ns)
 {
     scribe_forget_images(self->scribe);
     task_table_tidy(self->tasks, time_ns);
+    task_table_visit(self->tasks, keep_waiting_images, NULL);
     if (g_hash_table_size(self->cgroups) > TASK_CGROUPS_KEPT)
         g_hash_table_remove_all(self->cgroups);
 }
@@ -108,6 +114,75 @@ static bool matches(const char *const *globs, const struct code_image *image)
     return *globs != NULL;
 }
 
+static void write_sample(tracker *self, struct thread *thread, struct built_stack stack,
+                         uint64_t stack_ns, struct session_sample record)
+{
+    if (self->globs != NULL && !matches(self->globs, thread->process->application) &&
+        !matches(self->globs, stack.frames[0].image))
+        return;
+
+    generators_number_frames(thread->process, stack, stack_ns, record.count);
+    record.thread = scribe_thread(self->scribe, thread,
+                                  g_hash_table_lookup(self->cgroups, &thread->cgroup_id) ?: "");
+    record.stack = scribe_stack(self->scribe, stack.root, stack.frames, stack.count);
+    SESSION_PUT(self->sink, SESSION_SAMPLE, .sample = record);
+
+    self->counts.samples += record.count;
+    self->counts.truncated += session_stack_is_cut(stack.root) ? record.count : 0;
+    self->counts.waited_ns[record.state] += record.state != STATE_RUNNING ? record.weight : 0;
+}
+
+static void charge(tracker *self, struct thread *thread, enum session_state state,
+                   uint64_t duration_ns, uint64_t end_ns)
+{
+    struct wait *wait = thread->wait ?: wait_set_stack(thread, (struct built_stack){0}, end_ns);
+    uint64_t count = wait_charge(wait, state, duration_ns, self->wait_period_ns);
+    struct built_stack stack = {wait->frames, wait->count, wait->root};
+    if (count > 0)
+        write_sample(
+            self, thread,
+            wait->count > 0 ? stack : stack_builder_unknown(self->stacks, STACK_CUT_WAITING),
+            wait->taken_ns,
+            (struct session_sample){WALL_EVENT, 0, count, count * self->wait_period_ns, state,
+                                    end_ns - duration_ns, duration_ns, 0, wait->cpu_plus_one});
+}
+
+struct tick {
+    tracker *self;
+    uint64_t time_ns;
+};
+
+static void charge_switched_out(void *context, struct thread *thread)
+{
+    const struct tick *tick = context;
+    struct wait *wait = thread->wait;
+    if (wait != NULL && wait->since_ns != 0 && wait->since_ns < tick->time_ns &&
+        thread->exit_ns == 0) {
+        charge(tick->self, thread, wait->state, tick->time_ns - wait->since_ns, tick->time_ns);
+        wait->since_ns = tick->time_ns;
+    }
+}
+
+static void follow_wait(tracker *self, const struct task_event *event)
+{
+    if (self->wait_period_ns == 0 || event->pid == 0 || event->pid == TASK_ID_UNKNOWN ||
+        event->tid == TASK_ID_UNKNOWN)
+        return;
+    struct thread *thread = task_table_thread(self->tasks, event->pid, event->tid, event->time_ns);
+    struct wait *wait =
+        thread->wait ?: wait_set_stack(thread, (struct built_stack){0}, event->time_ns);
+
+    if (event->type == TASK_WAITED) {
+        charge(self, thread, event->wait.state, event->wait.duration_ns, event->time_ns);
+    } else if (event->type == TASK_SWITCH_OUT) {
+        wait->state = event->wait.state;
+        wait->since_ns = event->time_ns;
+    } else {
+        charge_switched_out(&(struct tick){self, event->time_ns}, thread);
+        wait->since_ns = wait->count = 0;
+    }
+}
+
 static struct thread *sampled_thread(tracker *self, const struct task_event *event)
 {
     /* Task 0 is the idle task, unless it has a user side: then it is outside our pid namespace. */
@@ -117,86 +192,33 @@ static struct thread *sampled_thread(tracker *self, const struct task_event *eve
     return task_table_thread(self->tasks, event->pid, event->tid, event->time_ns);
 }
 
-static generated *generated_of(tracker *self, struct process *process, jit_names *inherited)
-{
-    if (g_hash_table_add(self->runtimes, process))
-        process->generated =
-            generated_new(self->scribe, process->pid, jit_names_new(inherited, process->start_ns));
-    return process->generated;
-}
-
-static void number_generated_frames(struct process *process, struct built_stack stack,
-                                    uint64_t time_ns)
-{
-    bool has_any = false;
-    for (size_t i = 0; i < stack.count; i++) {
-        if (stack.frames[i].image->kind == IMAGE_ANONYMOUS) {
-            generated_number_frame(process->generated, &stack.frames[i], time_ns);
-            has_any = true;
-        }
-    }
-    process->unnamed +=
-        process->runtime != RUNTIME_NONE && (has_any || runtime_only_interprets(process->runtime));
-}
-
-/* After the task table has seen the event. */
-static void follow_generated_code(tracker *self, const struct task_event *event)
-{
-    struct process *process = task_table_process(self->tasks, event->pid);
-    if (event->type == TASK_JIT_DUMP || event->type == TASK_JIT_DIRECTORY ||
-        event->type == TASK_JIT_MEMORY) {
-        if (process != NULL)
-            generated_add(generated_of(self, process, NULL), event);
-        else
-            file_close(&(int){event->jit.fd});
-    } else if (process == NULL) {
-        return;
-    } else if (event->type == TASK_MAP || event->type == TASK_FOUND) {
-        if (event->mapping.image == NULL || process->runtime != RUNTIME_NONE)
-            generated_of(self, process, NULL);
-    } else if (event->type == TASK_FORK && event->pid != event->parent.pid) {
-        const struct process *parent = task_table_process(self->tasks, event->parent.pid);
-        if (parent != NULL && parent->generated != NULL)
-            generated_of(self, process, generated_names(parent->generated));
-    } else if (event->type == TASK_EXIT && event->pid == event->tid && process->generated != NULL) {
-        generated_settle(process->generated, false); /* before anyone tidies its files away */
-    }
-}
-
 static void add_sample(tracker *self, const struct task_event *event)
 {
     const struct task_sample *sample = &event->sample;
     struct thread *thread = sampled_thread(self, event);
     if (sample->mode == MODE_USER)
         thread->process->is_starting = false;
-
-    const char *cgroup = g_hash_table_lookup(self->cgroups, &sample->cgroup_id);
-    if (cgroup != NULL && thread->cgroup_id != sample->cgroup_id) {
+    if (thread->cgroup_id != sample->cgroup_id &&
+        g_hash_table_contains(self->cgroups, &sample->cgroup_id)) {
         thread->cgroup_id = sample->cgroup_id;
         thread->mark = (struct scribe_mark){0};
     }
 
-    struct built_stack stack = stack_builder_build(self->stacks, event, thread);
-    if (self->globs != NULL && !matches(self->globs, thread->process->application) &&
-        !matches(self->globs, stack.frames[0].image))
-        return;
+    /* It is on a CPU. If it was thought not to be, the record of its return was lost. */
+    if (thread->wait != NULL && (sample->state == STATE_RUNNING || sample->source_id != 0))
+        thread->wait->since_ns = 0;
 
-    struct session_sample record = {
-        .event = sample->event,
-        .count = 1,
-        .weight = sample->weight,
-        .state = STATE_RUNNING,
-        .time_ns = event->time_ns,
-        .cpu_plus_one = sample->cpu_plus_one,
-    };
-    if (thread->process->generated != NULL)
-        number_generated_frames(thread->process, stack, event->time_ns);
-    record.thread = scribe_thread(self->scribe, thread, cgroup ?: "");
-    record.stack = scribe_stack(self->scribe, stack.root, stack.frames, stack.count);
-    SESSION_PUT(self->sink, SESSION_SAMPLE, .sample = record);
-
-    self->counts.samples++;
-    self->counts.truncated += session_stack_is_cut(stack.root);
+    self->counts.walked += sample->walked.count > 0;
+    self->counts.user_stacks += sample->walked.count > 0 || sample->stack_size > 0;
+    struct built_stack stack = self->last_stack = stack_builder_build(self->stacks, event, thread);
+    if (sample->state != STATE_RUNNING)
+        wait_set_stack(thread, stack, event->time_ns)->cpu_plus_one = sample->cpu_plus_one;
+    else if (self->wait_period_ns == 0 ||
+             thread->tid != 0) /* idleness is the waiting, seen from the CPU */
+        write_sample(self, thread, stack, event->time_ns,
+                     (struct session_sample){sample->event, .count = 1, sample->weight,
+                                             STATE_RUNNING, event->time_ns,
+                                             .cpu_plus_one = sample->cpu_plus_one});
 }
 
 static void add_loss(tracker *self, enum session_loss_kind kind, uint64_t count, uint64_t time_ns)
@@ -210,6 +232,16 @@ void tracker_apply(tracker *self, const struct task_event *event)
     switch (event->type) {
     case TASK_SAMPLE:
         add_sample(self, event);
+        return;
+    case TASK_SWITCH_OUT:
+    case TASK_SWITCH_IN:
+    case TASK_WAITED:
+        follow_wait(self, event);
+        return;
+    case TASK_TICK:
+        task_table_visit(self->tasks, charge_switched_out, &(struct tick){self, event->time_ns});
+        return;
+    case TASK_MISS:
         return;
     case TASK_CGROUP:
         g_hash_table_insert(self->cgroups, g_memdup2(&event->cgroup_id, sizeof event->cgroup_id),
@@ -236,5 +268,5 @@ void tracker_apply(tracker *self, const struct task_event *event)
     const struct process *changed = task_table_apply(self->tasks, event);
     if (changed != NULL)
         scribe_update_process(self->scribe, changed);
-    follow_generated_code(self, event);
+    generators_observe(self->generators, self->tasks, event);
 }

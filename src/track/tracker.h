@@ -2,11 +2,12 @@
  * sample is resolved as of its own time. A tracker belongs to one thread at a time. */
 #pragma once
 
-#include "track/kernel_map.h"
-#include "track/task_event.h"
+#include "track/stack_builder.h"
 
 struct tracker_counts {
     uint64_t samples, truncated;
+    uint64_t user_stacks, walked; /* that were taken; and of those, by the driver */
+    uint64_t waited_ns[SESSION_STATES];
     uint64_t losses[SESSION_LOSS_KINDS];
     uint64_t unnamed[RUNTIMES]; /* samples that each could have named, had it been asked */
 };
@@ -32,9 +33,16 @@ void tracker_settle(tracker *self, bool is_final);
  * NULL-terminated and borrowed. */
 void tracker_keep_only(tracker *self, const char *const *globs);
 
+/* Has it turn waiting into samples of the first event, one for each `period_ns`. */
+void tracker_sample_waiting(tracker *self, uint64_t period_ns);
+
 /* Forgets what is long gone, and marks the images still needed, for image_pool_tidy(). */
 void tracker_tidy(tracker *self, uint64_t time_ns);
 
 void tracker_apply(tracker *self, const struct task_event *event);
+
+/* As of the last event: a process, or NULL; and the stack, if that was a sample. */
+const struct process *tracker_process(const tracker *self, uint32_t pid);
+struct built_stack tracker_last_stack(const tracker *self);
 
 const struct tracker_counts *tracker_counts(const tracker *self);

@@ -60,6 +60,8 @@ static bool frame_is_own(const struct unwind_request *request, const struct unwi
         return frame->is_return || link == saved ||
                request->locate(request->context, link).region == code->region;
     }
+    if (code->is_hotspot)
+        return fp - sp <= SEARCHED_FRAME_MAX && !holds_return_address(request, memory, sp, fp);
     if (code->is_generated) {
         uint64_t top = 0;
         memory_read(memory, sp, memory->word_size, &top);

@@ -211,18 +211,32 @@ static bool recover_by_inference(struct walk *walk)
     return is_sound;
 }
 
+/* HotSpot's interpreter extends its caller's frame, and keeps the true end of that below its own
+ * frame pointer. */
+static void correct_hotspot_sp(struct walk *walk, uint64_t callee_fp)
+{
+    enum { EXTENSION_MAX = 4096 };
+    uint64_t *sp = &walk->registers.values[walk->arch->sp_column], saved;
+    if (walk->arch == &unwind_arch_x86_64 && memory_read(&walk->memory, callee_fp - 8, 8, &saved) &&
+        saved - *sp <= EXTENSION_MAX)
+        *sp = saved;
+    walk->is_sp_rough = false;
+}
+
 static bool step_without_rule(struct walk *walk)
 {
+    uint64_t fp = walk->registers.values[walk->arch->fp_column];
     walk->memory.missed = false;
-    if (recover_by_inference(walk))
-        return enter_frame(walk, walk->registers.values[walk->arch->pc_column], true);
-    if (walk->memory.missed)
-        return stop(walk, UNWIND_OUT_OF_STACK);
-
-    walk->is_sp_rough = walk->code.is_generated;
-    if (!frame_pointer_step(walk->request, &walk->frames[walk->count - 1], &walk->code,
-                            &walk->memory, &walk->registers))
-        return stop(walk, UNWIND_NO_RULE);
+    if (!recover_by_inference(walk)) {
+        if (walk->memory.missed)
+            return stop(walk, UNWIND_OUT_OF_STACK);
+        if (!frame_pointer_step(walk->request, &walk->frames[walk->count - 1], &walk->code,
+                                &walk->memory, &walk->registers))
+            return stop(walk, UNWIND_NO_RULE);
+        walk->is_sp_rough = walk->code.is_generated;
+    }
+    if (walk->code.is_hotspot && walk->is_sp_rough)
+        correct_hotspot_sp(walk, fp);
     return enter_frame(walk, walk->registers.values[walk->arch->pc_column], true);
 }
 

@@ -23,6 +23,7 @@ struct unwind_code {
     const void *region;  /* the caller's own handle, passed through; NULL if nothing is */
     unwind_table *table; /* NULL if there are no rules to be had */
     uint64_t elf_address;
+    bool is_hotspot;   /* the JVM generated it, and may have kept no frame even in a caller */
     bool is_generated; /* anonymous memory */
 };
 

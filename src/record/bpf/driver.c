@@ -1,0 +1,173 @@
+/* The driver's two programs: one finishes samples in the kernel, and one looks at waiting threads.
+ */
+#include "walk.h"
+
+char licence[] SEC("license") = "GPL";
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(key_size, 4);
+    __uint(value_size, 4);
+} outputs SEC(".maps");
+
+enum { DROP_THE_COPY, TAKE_THE_COPY };
+enum { NO_ROOM = -28 };
+
+static __always_inline long send(struct sample_context *context, struct scratch *s, __u32 output,
+                                 __u64 size)
+{
+    return bpf_perf_event_output(context, &outputs,
+                                 bpf_get_smp_processor_id() * DRIVER_OUTPUTS + output, &s->padding,
+                                 sizeof s->padding + size);
+}
+
+/* The same as a sample would carry. */
+static __always_inline __u64 source_id(struct sample_context *context)
+{
+    struct perf_event *event = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
+    struct perf_event *parent = BPF_CORE_READ(event, parent);
+    event = parent != NULL ? parent : event;
+    return BPF_CORE_READ(event, id);
+}
+
+SEC("perf_event")
+int opsis_sample(struct sample_context *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct scratch *s = bpf_map_lookup_elem(&scratches, &(__u32){bpf_get_smp_processor_id()});
+    const struct driver_arena *arena = find_arena();
+    if (s == NULL || arena == NULL || task->mm == NULL ||
+        (task->flags & (PF_EXITING | PF_KTHREAD)) != 0)
+        return TAKE_THE_COPY;
+
+    walk_stack(s, task, false);
+    if (s->report.end == DRIVER_MISSED)
+        send(context, s, DRIVER_NEWS, sizeof s->report);
+    if (!is_best(s, arena->copy_size))
+        return TAKE_THE_COPY;
+
+    s->report.source_id = source_id(context);
+    s->report.weight = settings.is_twinned ? 0 : context->period;
+
+    /* A full ring has counted the sample as lost. */
+    long result = send(context, s, DRIVER_SAMPLES, report_size(s));
+    return (result == 0 || result == NO_ROOM) && !settings.is_twinned ? DROP_THE_COPY
+                                                                      : TAKE_THE_COPY;
+}
+
+#define COPY_WINDOWS (DRIVER_FRAMES * 8 / WINDOW_SIZE)
+#define RETRY_NS 50000000
+
+/* The wait whose stack has been sent. */
+struct waiter {
+    __u64 start_time, switches;
+    __u64 retry_ns; /* when a lesson may have come that would make that stack whole */
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, DRIVER_WAITERS);
+    __uint(key_size, 4);
+    __uint(value_size, sizeof(struct waiter));
+} waiters SEC(".maps");
+
+/* The id that the reader knows a task by. */
+static __always_inline __u32 visible_id(struct task_struct *task)
+{
+    __u64 level = bpf_get_current_task_btf()->thread_pid->level;
+    const char *number = (char *)task->thread_pid + bpf_core_field_offset(struct pid, numbers) +
+                         level * bpf_core_type_size(struct upid);
+    return (__u32)BPF_CORE_READ((struct upid *)number, nr);
+}
+
+/* The field has had several sizes. */
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+    return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) != 0;
+}
+
+static __always_inline __u64 switches_of(struct task_struct *task)
+{
+    return *(volatile unsigned long *)&task->nvcsw + *(volatile unsigned long *)&task->nivcsw;
+}
+
+/* Into where the frames were, from the start of the window that the stack pointer is in. */
+static __always_inline __u32 copy_stack(struct scratch *s, struct task_struct *task)
+{
+    __u64 start = s->registers[REGISTER_SP] & ~(__u64)(WINDOW_SIZE - 1);
+    __u32 size = 0;
+    while (size < COPY_WINDOWS * WINDOW_SIZE &&
+           bpf_copy_from_user_task((__u8 *)s->report.frames + size, WINDOW_SIZE,
+                                   (void *)(start + size), task, 0) == 0)
+        size += WINDOW_SIZE;
+    return size;
+}
+
+static __always_inline void send_stack(struct seq_file *out, struct task_struct *task,
+                                       struct driver_sighting *sighting, struct scratch *s)
+{
+    walk_stack(s, task, true);
+    if (!is_best(s, COPY_WINDOWS * WINDOW_SIZE)) {
+        s->report.frame_count = 0;
+        sighting->stack_size = copy_stack(s, task);
+    }
+    long size = bpf_get_task_stack(task, s->window, DRIVER_KERNEL_FRAMES * 8, 0);
+
+    /* If it has run meanwhile, what was read may be parts of two stacks. */
+    if (is_on_cpu(task) || switches_of(task) != sighting->switches) {
+        s->report.end = DRIVER_GAVE_UP;
+        s->report.frame_count = sighting->stack_size = 0;
+        size = 0;
+    }
+
+    __u64 kernel_size = size > 0 ? (__u64)size : 0, rest = sighting->stack_size + report_size(s);
+    OPAQUE(kernel_size);
+    OPAQUE(rest);
+    sighting->has_stack = true;
+    sighting->kernel_frame_count = (__u32)(kernel_size / 8);
+    sighting->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
+    if (kernel_size > WINDOW_SIZE || rest > sizeof s->room ||
+        bpf_seq_write(out, sighting, sizeof *sighting) != 0 ||
+        bpf_seq_write(out, s->window, (__u32)kernel_size) != 0 ||
+        bpf_seq_write(out, s->registers, sizeof s->registers) != 0 ||
+        bpf_seq_write(out, &s->report, (__u32)rest) != 0)
+        return; /* the kernel will call again, with an empty buffer */
+
+    bool may_improve =
+        s->report.end == DRIVER_MISSED &&
+        (s->report.frame_count > 0 || sighting->stack_size == COPY_WINDOWS * WINDOW_SIZE);
+    struct waiter waiter = {sighting->start_time, sighting->switches,
+                            may_improve ? bpf_ktime_get_ns() + RETRY_NS : ~0ULL};
+    bpf_map_update_elem(&waiters, &sighting->tid, &waiter, BPF_ANY);
+}
+
+SEC("iter.s/task")
+int opsis_watch(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    struct scratch *s = bpf_map_lookup_elem(&scratches, &(__u32){settings.cpu_count});
+    if (task == NULL || s == NULL || task->mm == NULL ||
+        (task->flags & (PF_EXITING | PF_KTHREAD)) != 0)
+        return 0;
+
+    struct driver_sighting sighting = {
+        .pid = visible_id(task->group_leader),
+        .tid = visible_id(task),
+        .start_time = task->start_time,
+        .switches = switches_of(task),
+        .run_ns = task->se.sum_exec_runtime,
+        .delay_ns = task->sched_info.run_delay,
+        .cpu = task->thread_info.cpu,
+    };
+    sighting.state =
+        is_on_cpu(task) ? DRIVER_RUNNING : (task->__state == 0 ? DRIVER_RUNNABLE : DRIVER_BLOCKED);
+
+    const struct waiter *known = bpf_map_lookup_elem(&waiters, &sighting.tid);
+    if (sighting.state == DRIVER_RUNNING ||
+        (known != NULL && known->start_time == sighting.start_time &&
+         known->switches == sighting.switches && known->retry_ns > bpf_ktime_get_ns()))
+        bpf_seq_write(context->meta->seq, &sighting, sizeof sighting);
+    else
+        send_stack(context->meta->seq, task, &sighting, s);
+    return 0;
+}

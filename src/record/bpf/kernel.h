@@ -1,0 +1,104 @@
+/* The little of the kernel's own types that the driver reads. libbpf finds where each field is in
+ * the running kernel. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <stdbool.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct upid {
+    int nr;
+};
+
+struct pid {
+    unsigned level;
+    struct upid numbers[1];
+};
+
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup {
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+
+struct sched_info {
+    unsigned long long run_delay;
+};
+
+struct thread_info {
+    __u32 cpu;
+};
+
+struct task_struct {
+    struct thread_info thread_info;
+    unsigned __state; /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+    unsigned flags;
+    int on_cpu, exit_state, pid, tgid;
+    struct sched_entity se;
+    struct sched_info sched_info;
+    struct mm_struct *mm;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct css_set *cgroups;
+    unsigned long nvcsw, nivcsw;
+    __u64 start_time, self_exec_id;
+};
+
+struct perf_event {
+    struct perf_event *parent;
+    __u64 id;
+};
+
+struct bpf_perf_event_data_kern {
+    struct perf_event *event;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
+
+#pragma clang attribute pop
+
+#define PF_EXITING 0x4
+#define PF_KTHREAD 0x200000
+
+/* Words of struct pt_regs, which is part of the kernel's interface. */
+#if defined(DRIVER_FOR_x86_64)
+enum {
+    REGISTER_FP = 4,
+    REGISTER_PC = 16,
+    REGISTER_MODE,
+    REGISTER_SP = 19,
+    REGISTER_COUNT = 21,
+    REGISTER_LINK = 0
+};
+#define IS_NATIVE_MODE(mode) (((mode)&0xffff) == 0x33)
+#else
+enum { REGISTER_FP = 29, REGISTER_LINK, REGISTER_SP, REGISTER_PC, REGISTER_MODE, REGISTER_COUNT };
+#define IS_NATIVE_MODE(mode) (((mode)&0x1f) == 0)
+#endif
+
+/* The context of a program on a perf event. */
+struct sample_context {
+    __u64 registers[REGISTER_COUNT];
+    __u64 period;
+};

@@ -1,0 +1,114 @@
+/* What the driver, a BPF program, shares with the collector.
+ *
+ * The collector writes its tables straight into an arena that both have mapped, and only ever adds
+ * to them. A process leads to its mappings; a mapping to its image's directory, with a word for
+ * each block of the file; that word to the block's rows; and a row to a rule. When the arena is
+ * full it is emptied, and the epoch tells a walk that was under way to give up. */
+#pragma once
+
+#include <linux/types.h>
+
+#define DRIVER_BLOCK_BITS 16
+#define DRIVER_RULES (1 << 14)
+#define DRIVER_MAPPINGS (1 << 15)
+#define DRIVER_WORDS (1 << 20)
+#define DRIVER_PROCESSES (1 << 13)
+#define DRIVER_WAITERS (1 << 15)
+#define DRIVER_PROCESS_MAPPINGS (1 << 11)
+#define DRIVER_BLOCK_ROWS (1 << 15)
+
+/* A report, with the kernel's frames, must fit the 32 KiB that an iterator may write at once. */
+#define DRIVER_FRAMES 3584
+#define DRIVER_KERNEL_FRAMES 127
+#define DRIVER_REGISTERS 34 /* words from the start of struct pt_regs */
+
+/* Set in a frame that is no return address. */
+#define DRIVER_EXACT (1ULL << 63)
+
+/* The first rules stand for having none. */
+enum {
+    DRIVER_UNTAUGHT, /* the collector may be able to help */
+    DRIVER_TOO_HARD, /* it cannot; such a stack is for the copy */
+    DRIVER_FIRST_RULE
+};
+
+enum driver_rule_kind {
+    DRIVER_FROM_SP,   /* the CFA is the stack pointer plus `cfa` */
+    DRIVER_FROM_FP,   /* likewise the frame pointer */
+    DRIVER_REALIGNED, /* it is saved at the frame pointer plus `cfa`, and so is that at `fp` */
+    DRIVER_SIGNAL,    /* all three are saved at the stack pointer plus these */
+    DRIVER_OUTERMOST,
+};
+
+/* As `link` or `fp`: the value is still in its register. As `fp`: it is lost. */
+#define DRIVER_UNSAVED 1
+#define DRIVER_LOST 2
+
+struct driver_rule {
+    __u32 kind;
+    __s32 cfa;
+    __s32 link, fp; /* where the return address and the frame pointer are, from the CFA */
+};
+
+struct driver_mapping {
+    __u64 start, end, file_offset;
+    __u32 directory, block_count;
+};
+
+struct driver_arena {
+    __u64 epoch;
+    __u64 copy_size; /* how deep the kernel's copy would reach */
+    struct driver_rule rules[DRIVER_RULES];
+    struct driver_mapping mappings[DRIVER_MAPPINGS];
+
+    /* A block is its count of rows, then each: an offset in the high half, a rule in the low. */
+    __u32 words[DRIVER_WORDS];
+};
+
+/* An address space. Neither a reused id nor an exec gives the same. */
+struct driver_key {
+    __u64 start_time;
+    __u32 tgid, exec_id;
+};
+
+struct driver_process {
+    __u64 epoch, taught_ns;
+    __u32 serial; /* unlike that of any other lesson */
+    __u32 first_mapping, mapping_count, unused;
+};
+
+enum driver_end {
+    DRIVER_WALKING,
+    DRIVER_WHOLE,
+    DRIVER_MISSED, /* at `missed_address`, for want of a lesson */
+    DRIVER_GAVE_UP,
+    DRIVER_TOO_DEEP,
+};
+
+struct driver_report {
+    struct driver_key key;
+    __u64 source_id, weight; /* the perf event, and its period */
+    __u64 taught_ns;         /* or 0 if the process was unknown */
+    __u64 missed_address;
+    __u32 end, frame_count;
+    __u64 frames[];
+};
+
+enum driver_state { DRIVER_RUNNING, DRIVER_RUNNABLE, DRIVER_BLOCKED };
+
+/* One thread, seen from outside. If it has run since it was last seen waiting, this is followed by
+ * the kernel's frames, its registers, a report, and the bytes of its stack if that is not whole. */
+struct driver_sighting {
+    __u32 pid, tid, state, has_stack;
+    __u64 start_time, switches, run_ns, delay_ns, cgroup_id;
+    __u32 kernel_frame_count, stack_size, cpu, unused;
+};
+
+struct driver_settings {
+    __u64 address_mask; /* leaves out a return address's signature */
+    __u32 cpu_count;
+    __u32 is_twinned; /* hand on even the samples that were finished, so that tests can compare */
+};
+
+/* Each CPU has two outputs. */
+enum { DRIVER_SAMPLES, DRIVER_NEWS, DRIVER_OUTPUTS };

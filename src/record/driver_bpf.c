@@ -1,0 +1,145 @@
+#include "record/driver.h"
+
+#include "base/error.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static const _Alignas(8) uint8_t compiled[] = {
+#include "record/driver.bytes"
+};
+
+struct driver {
+    struct bpf_object *object;
+    struct driver_arena *arena;
+    int sample_fd, watch_fd, outputs_fd, processes_fd; /* the object's */
+};
+
+void driver_free(driver *self)
+{
+    if (self == NULL)
+        return;
+    if (self->arena != NULL)
+        munmap(self->arena, sizeof *self->arena);
+    bpf_object__close(self->object);
+    g_free(self);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(driver, driver_free)
+
+/* With G_MESSAGES_DEBUG=all, that shows what the verifier objected to. */
+static int log_for_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    if (level != LIBBPF_DEBUG)
+        g_logv("libbpf", G_LOG_LEVEL_DEBUG, format, arguments);
+    return 0;
+}
+
+static void configure(struct bpf_object *object, bool watches, bool is_twinned)
+{
+    /* The stack is at the top of the addresses that programs get. */
+    uint64_t top = (uintptr_t)__builtin_frame_address(0);
+    struct driver_settings settings = {UINT64_MAX >> __builtin_clzll(top),
+                                       (uint32_t)libbpf_num_possible_cpus(), is_twinned};
+
+    bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"), &settings,
+                               sizeof settings);
+    bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "scratches"),
+                             settings.cpu_count + 1);
+    bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "outputs"),
+                             settings.cpu_count * DRIVER_OUTPUTS);
+    bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "waiters"), watches);
+    bpf_program__set_autoload(bpf_object__find_program_by_name(object, "opsis_watch"), watches);
+}
+
+static bool fail_to_load(GError **error)
+{
+    if (errno == EPERM)
+        return fail(error, ERROR_DENIED, "it needs root, or CAP_BPF and CAP_PERFMON");
+    return fail(
+        error, ERROR_UNSUPPORTED,
+        "the kernel refused it (%s); it needs Linux 6.1, with BPF and CONFIG_DEBUG_INFO_BTF",
+        g_strerror(errno));
+}
+
+static driver *load(driver *self, GError **error)
+{
+    struct bpf_object *object = self->object;
+    void *arena = bpf_object__load(object) != 0
+                      ? MAP_FAILED
+                      : mmap(NULL, sizeof *self->arena, PROT_READ | PROT_WRITE, MAP_SHARED,
+                             bpf_object__find_map_fd_by_name(object, "arenas"), 0);
+    if (arena == MAP_FAILED) {
+        fail_to_load(error);
+        driver_free(self);
+        return NULL;
+    }
+
+    self->arena = arena;
+    self->sample_fd = bpf_program__fd(bpf_object__find_program_by_name(object, "opsis_sample"));
+    self->watch_fd = bpf_program__fd(bpf_object__find_program_by_name(object, "opsis_watch"));
+    self->outputs_fd = bpf_object__find_map_fd_by_name(object, "outputs");
+    self->processes_fd = bpf_object__find_map_fd_by_name(object, "processes");
+    return self;
+}
+
+driver *driver_new(bool watches, bool is_twinned, GError **error)
+{
+    libbpf_set_print(log_for_debugging);
+    g_autoptr(driver) self = g_new0(driver, 1);
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "opsis");
+    self->object = bpf_object__open_mem(compiled, sizeof compiled, &options);
+    if (self->object == NULL) {
+        fail_to_load(error);
+        return NULL;
+    }
+    configure(self->object, watches, is_twinned);
+    return load(g_steal_pointer(&self), error);
+}
+
+struct driver_arena *driver_arena(const driver *self)
+{
+    return self->arena;
+}
+
+bool driver_attach(const driver *self, int event_fd)
+{
+    return ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, self->sample_fd) == 0;
+}
+
+bool driver_set_output(const driver *self, int cpu, unsigned output, int event_fd)
+{
+    uint32_t index = (uint32_t)cpu * DRIVER_OUTPUTS + output;
+    return bpf_map_update_elem(self->outputs_fd, &index, &event_fd, BPF_ANY) == 0;
+}
+
+void driver_set_process(const driver *self, const struct driver_key *key,
+                        const struct driver_process *process)
+{
+    if (process != NULL)
+        bpf_map_update_elem(self->processes_fd, key, process, BPF_ANY);
+    else
+        bpf_map_delete_elem(self->processes_fd, key);
+}
+
+int driver_watch(const driver *self, uint32_t pid)
+{
+    /* The task member of union bpf_iter_link_info, which headers before Linux 6.1 lack. */
+    struct {
+        uint32_t tid, pid, pid_fd;
+    } tasks = {.pid = pid};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = (void *)&tasks,
+                .iter_info_len = sizeof tasks);
+    int fd = bpf_link_create(self->watch_fd, 0, BPF_TRACE_ITER, &options);
+    return MAX(fd, -1);
+}
+
+int driver_look(int watch_fd)
+{
+    int fd = bpf_iter_create(watch_fd);
+    return MAX(fd, -1);
+}

@@ -1,0 +1,26 @@
+/* Turns what the driver sends into task events. */
+#pragma once
+
+#include "record/driver_abi.h"
+#include "track/task_event.h"
+
+/* Gives `sample` the frames in `report`, which it then points into. */
+static inline void driver_report_frames(const struct driver_report *report,
+                                        struct task_sample *sample)
+{
+    static const enum session_stack_root roots[] = {
+        [DRIVER_WHOLE] = STACK_WHOLE,
+        [DRIVER_MISSED] = STACK_CUT_COPY_FULL,
+        [DRIVER_GAVE_UP] = STACK_CUT_NO_RULE,
+        [DRIVER_TOO_DEEP] = STACK_CUT_TOO_DEEP,
+    };
+    G_STATIC_ASSERT(DRIVER_EXACT == TASK_WALKED_EXACT);
+    sample->walked = (struct task_walk){(const void *)report->frames, report->frame_count,
+                                        roots[report->end], report->taught_ns};
+}
+
+static inline struct task_miss driver_report_miss(const struct driver_report *report)
+{
+    return (struct task_miss){report->missed_address, report->key.start_time, report->key.tgid,
+                              report->key.exec_id, report->taught_ns != 0};
+}

@@ -1,0 +1,122 @@
+#include "record/method.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "event/plan.h"
+
+static bool choose_events(struct method *method, const struct recorder_options *options,
+                          GError **error)
+{
+    struct event_scope scope = EVENT_SCOPE_SELF;
+    if (options->target == TARGET_SYSTEM || options->target == TARGET_CGROUP)
+        scope.kind = options->target == TARGET_SYSTEM ? SCOPE_SYSTEM : SCOPE_CGROUP;
+
+    g_autoptr(GArray) wanted = g_array_copy((GArray *)options->events);
+    if (options->wall && wanted->len == 0) {
+        struct event_spec timer = event_spec_of(options->catalogue, "cpu-clock");
+        g_array_append_val(wanted, timer);
+    }
+    if (options->wall &&
+        (wanted->len > 1 ||
+         (g_array_index(wanted, struct event_spec, 0).kind.traits & TRAIT_CLOCK) == 0))
+        return fail(error, ERROR_USAGE,
+                    "--wall samples time, and no other event; leave out --events, and set the rate "
+                    "with -F");
+
+    method->events = event_plan_sampling(options->catalogue, wanted, options->frequency_hz, scope,
+                                         method->notices, error);
+    return method->events != NULL;
+}
+
+static bool choose_stacks(struct method *method, const struct recorder_options *options,
+                          GError **error)
+{
+    const struct unwind_arch *arch = unwind_arch_native();
+    method->stacks =
+        options->wall && options->stacks == STACKS_NONE ? STACKS_AUTO : options->stacks;
+    if (method->stacks == STACKS_COPY && arch == NULL)
+        return fail(error, ERROR_UNSUPPORTED,
+                    "--unwind copy needs x86-64, arm64 or ppc64le; use --unwind fp");
+
+    /* POWER's chain of frames is always there, and is best followed in the copy. */
+    if (method->stacks == STACKS_FRAME_POINTERS && arch != NULL &&
+        arch->frames == FRAMES_BACK_CHAINED)
+        method->stacks = STACKS_COPY;
+    if (method->stacks != STACKS_AUTO && method->stacks != STACKS_DRIVER)
+        return true;
+
+    g_autoptr(GError) refusal = NULL;
+    method->driver = driver_new(options->wall, options->is_twinned, &refusal);
+    if (method->driver == NULL && method->stacks == STACKS_DRIVER)
+        return fail(error, (enum opsis_error)refusal->code,
+                    "cannot load the driver: %s; or use --unwind copy", refusal->message);
+
+    method->stacks = method->driver != NULL ? STACKS_DRIVER
+                                            : (arch != NULL ? STACKS_COPY : STACKS_FRAME_POINTERS);
+    method->no_driver = method->driver == NULL ? g_strdup(refusal->message) : NULL;
+    return true;
+}
+
+static void choose_waiting(struct method *method, const struct recorder_options *options)
+{
+    struct event_spec *timer = &g_array_index(method->events, struct event_spec, 0);
+    timer->kind.name = "wall-clock";
+    timer->kind.description = "Time running or waiting, in nanoseconds";
+    method->wall_period_ns = timer->period;
+    method->switches = event_spec_of(options->catalogue, "context-switches");
+    method->switches.period = 1;
+
+    if (method->driver == NULL && !timer->kernel)
+        g_ptr_array_add(method->notices,
+                        g_strdup("waiting is counted by thread, without stacks (for those, run as "
+                                 "root, or 'sudo sysctl kernel.perf_event_paranoid=1')"));
+    else if (method->no_driver != NULL)
+        g_ptr_array_add(
+            method->notices,
+            g_strdup_printf("taking a stack at every context switch, for want of the driver (%s)",
+                            method->no_driver));
+}
+
+bool method_choose(struct method *method, const struct recorder_options *options, GError **error)
+{
+    *method = (struct method){.notices = g_ptr_array_new_with_free_func(g_free)};
+    if (!choose_events(method, options, error) || !choose_stacks(method, options, error))
+        return false;
+    if (options->wall)
+        choose_waiting(method, options);
+    return true;
+}
+
+void method_clear(struct method *method)
+{
+    g_clear_pointer(&method->events, g_array_unref);
+    g_clear_pointer(&method->driver, driver_free);
+    g_clear_pointer(&method->no_driver, g_free);
+    g_clear_pointer(&method->notices, g_ptr_array_unref);
+}
+
+bool method_samples_kernel(const struct method *method)
+{
+    bool has_kernel = false;
+    ARRAY_FOR_EACH (struct event_spec, spec, method->events)
+        has_kernel |= spec->kernel;
+    return has_kernel;
+}
+
+char *method_describe_stacks(const struct method *method, size_t copy_size)
+{
+    switch (method->stacks) {
+    case STACKS_DRIVER:
+        return g_strdup_printf("call frame information, in the kernel by the driver; what that "
+                               "hands on, on a copy of %zu KiB",
+                               copy_size >> 10);
+    case STACKS_COPY:
+        return g_strdup_printf(
+            "call frame information, on a copy of %zu KiB of the stack (no driver: %s)",
+            copy_size >> 10, method->no_driver ?: "--unwind copy");
+    case STACKS_FRAME_POINTERS:
+        return g_strdup("frame pointers");
+    default:
+        return NULL;
+    }
+}

@@ -1,0 +1,28 @@
+/* How a recording will be made: the request, fitted to this machine and this user. */
+#pragma once
+
+#include "record/recorder.h"
+
+struct method {
+    GArray *events;           /* of event_spec */
+    enum stack_method stacks; /* never STACKS_AUTO */
+    driver *driver;           /* for STACKS_DRIVER */
+    char *no_driver;          /* why there is none, if one would have been taken */
+    uint64_t wall_period_ns;  /* 0 unless waiting is sampled: by the driver, or else by... */
+    struct event_spec switches;
+    GPtrArray *notices; /* what was fallen back to and how to get more, as clauses */
+};
+
+/* Clear `method` whether or not this fails. */
+bool method_choose(struct method *method, const struct recorder_options *options, GError **error);
+void method_clear(struct method *method);
+
+static inline bool method_follows_switches(const struct method *method)
+{
+    return method->wall_period_ns != 0 && method->driver == NULL;
+}
+
+bool method_samples_kernel(const struct method *method);
+
+/* Says how stacks are taken, for people; or returns NULL if they are not. */
+char *method_describe_stacks(const struct method *method, size_t copy_size);
