@@ -31,6 +31,7 @@ demo:
 	mkdir -p build/demo
 	cd build/demo && '$(BIN)/operf' -g g++ -O2 -c ../../bench/templates.cpp
 	cd build/demo && '$(BIN)/opreport' --symbols --threshold 0.5
+	cd build/demo && '$(BIN)/opview'
 
 test:
 	@scripts/deps build demo test

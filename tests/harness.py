@@ -20,6 +20,11 @@ SANITIZER_STATUS = 86
 UBUNTU_PERF = [path.parent for path in Path("/usr/lib/linux-tools").glob("*/perf")]
 
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs root")
+HAS_DRIVER = IS_ROOT and Path("/sys/kernel/btf/vmlinux").exists()
+needs_driver = pytest.mark.skipif(
+    not HAS_DRIVER, reason="the driver needs root, and a kernel with BTF"
+)
+METHODS = ["copy", pytest.param("driver", marks=needs_driver)]
 needs_user_events = pytest.mark.skipif(
     PARANOIA > 2, reason="kernel.perf_event_paranoid refuses ordinary users"
 )

@@ -1,8 +1,10 @@
 """Stacks are whole, or marked."""
 
+from collections import Counter
+
 import pytest
 
-from harness import has_run, is_whole, needs_root, share
+from harness import METHODS, has_run, is_whole, needs_root, share
 
 
 def stacks_in_hot(opsis, program, shape, *options):
@@ -13,7 +15,15 @@ def stacks_in_hot(opsis, program, shape, *options):
 
 
 @pytest.mark.parametrize(
-    "flags", [[], ["-no-pie"], ["-static"], ["-fno-asynchronous-unwind-tables"]]
+    "flags",
+    [
+        [],
+        ["-no-pie"],
+        ["-static"],
+        ["-fno-asynchronous-unwind-tables"],
+        ["-m32"],
+        ["-fno-asynchronous-unwind-tables", "-g0"],
+    ],
 )
 def test_exact_stack(opsis, build, flags):
     (stack,) = stacks_in_hot(opsis, build("stacks.c", *flags), "recursive")
@@ -30,8 +40,9 @@ def test_exact_stack(opsis, build, flags):
         ("callback", ("compare", "hot")),
     ],
 )
-def test_awkward_frames(opsis, build, shape, inner):
-    (stack,) = stacks_in_hot(opsis, build("stacks.c"), shape)
+@pytest.mark.parametrize("method", METHODS)
+def test_awkward_frames(opsis, build, shape, inner, method):
+    (stack,) = stacks_in_hot(opsis, build("stacks.c"), shape, "--unwind", method)
     assert stack[1] == "_start"
     assert has_run(stack, "main", shape)
     assert stack[-len(inner) :] == inner
@@ -41,7 +52,7 @@ def test_awkward_frames(opsis, build, shape, inner):
     "shape, reason", [("too_deep", "copy-full"), ("other_stack", "other-stack")]
 )
 def test_cut_stacks_are_marked_with_their_reason(opsis, build, shape, reason):
-    for stack in stacks_in_hot(opsis, build("stacks.c"), shape):
+    for stack in stacks_in_hot(opsis, build("stacks.c"), shape, "--unwind", "copy"):
         assert not is_whole(stack) and "main" not in stack
     report = opsis.report("--stats")
     cuts = {cut["reason"]: cut for cut in report["stats"]["truncations"]}
@@ -59,9 +70,30 @@ def test_frameless_generated_code_has_its_true_caller(opsis, build):
         assert stack[-3:] == ("main", "generated", "[unknown]")
 
 
-def test_vdso(opsis, build):
-    opsis.record("-g", build("stacks.c"), "clocks")
-    stacks = opsis.stacks("lib-image:[vdso]")
+@pytest.mark.parametrize("flags", [[], ["-static"]])
+@pytest.mark.parametrize("shape", ["callback", "signalled"])
+def test_musl_has_no_tables_and_whole_stacks(opsis, build, flags, shape):
+    (stack,) = stacks_in_hot(opsis, build("stacks.c", *flags, compiler="musl-gcc"), shape)
+    assert stack[1] == "_start" and has_run(stack, "main", shape)
+
+
+def test_assembly_with_expressions(opsis):
+    opsis.record("-g", "openssl", "speed", "-seconds", 1, "-bytes", 8192, "sha512")
+    assert share(opsis.stacks(), lambda stack: "__libc_start_main" in stack) > 0.98
+
+
+@needs_root
+def test_return_address_in_a_register(opsis, build):
+    opsis.record("-g", "-e", "cpu-clock:100000", build("stacks.c"), "vforks")
+    stacks = Counter({s: n for s, n in opsis.stacks().items() if any("vfork" in f for f in s[:8])})
+    assert sum(stacks.values()) > 20
+    assert share(stacks, lambda stack: has_run(stack, "main", "vforks")) > 0.95
+
+
+@pytest.mark.parametrize("flags, vdso", [([], "[vdso]"), (["-m32"], "[vdso32]")])
+def test_vdso(opsis, build, flags, vdso):
+    opsis.record("-g", build("stacks.c", *flags), "clocks")
+    stacks = opsis.stacks(f"lib-image:{vdso}")
     assert sum(stacks.values()) > 30
     assert all(has_run(stack, "main", "clocks") and is_whole(stack) for stack in stacks)
 

@@ -183,7 +183,7 @@ def test_cgroup(cgroup, opsis, build):
 
 def test_losses_are_counted(opsis, build):
     target = opsis.start(build("split.c"), 100)
-    recorder = opsis.start_recording("-g", "-e", "cpu-clock", "--pid", target.pid)
+    recorder = opsis.start_recording("--unwind", "copy", "-e", "cpu-clock", "--pid", target.pid)
     recorder.send_signal(signal.SIGSTOP)
     start = cpu_seconds_of(target.pid)
     wait_until(lambda: cpu_seconds_of(target.pid) > start + 1)

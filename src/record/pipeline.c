@@ -30,6 +30,7 @@ struct pipeline {
     GArray *found; /* the processes that were there before the start; NULL after it */
     uint64_t checkpoint_ns, tidy_ns, offer_ns; /* when each is next due */
     uint64_t reported_lost;
+    bool is_unhurried;
 };
 
 /* These two run on the backlog's thread. */
@@ -65,19 +66,25 @@ void pipeline_take(void *context, struct task_event *event)
     scout_examine(self->scout, event);
 }
 
-pipeline *pipeline_new(const struct method *method, enum session_target target,
+pipeline *pipeline_new(const struct method *method, const struct recorder_options *options,
                        struct record_clock clock, journal *book, image_pool *images)
 {
     pipeline *self = g_new(pipeline, 1);
-    *self = (pipeline){method, clock, images, .journal = book, .found = ARRAY_NEW(uint32_t)};
+    *self = (pipeline){method,
+                       clock,
+                       images,
+                       .journal = book,
+                       .found = ARRAY_NEW(uint32_t),
+                       .is_unhurried = options->is_unhurried};
     tracker_sample_waiting(journal_tracker(book), method->wall_period_ns);
     if (method->driver != NULL)
         self->lessons = lessons_new(method->driver, journal_tracker(book));
     if (method->driver != NULL && method->wall_period_ns != 0)
-        self->watcher = watcher_new(method->driver, target == TARGET_SYSTEM, method->wall_period_ns,
-                                    clock, pipeline_take, self);
+        self->watcher = watcher_new(method->driver, options->target == TARGET_SYSTEM,
+                                    method->wall_period_ns, clock, pipeline_take, self);
     self->backlog = backlog_new((struct backlog_consumer){write_event, write_checkpoint, self});
-    self->scout = scout_new(images, clock, target == TARGET_COMMAND, take_from_scout, self);
+    self->scout =
+        scout_new(images, clock, options->target == TARGET_COMMAND, take_from_scout, self);
     return self;
 }
 
@@ -139,7 +146,7 @@ uint64_t pipeline_advance(pipeline *self, uint64_t now_ns, bool is_urgent)
     bool may_tidy = now_ns >= self->tidy_ns && backlog_is_idle(self->backlog);
     if (now_ns >= self->checkpoint_ns || may_tidy) {
         checkpoint(self, now_ns);
-    } else if (is_urgent || now_ns >= self->offer_ns) {
+    } else if (!self->is_unhurried && (is_urgent || now_ns >= self->offer_ns)) {
         backlog_offer(self->backlog);
         self->offer_ns = now_ns + OFFER_INTERVAL_NS;
     }

@@ -15,6 +15,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* An unhurried recorder takes the news of an exec all at once. */
+enum { GATHERING_US = 2000 };
+
 #define COMPANION_INTERVAL_NS (500 * NS_PER_MS)
 
 struct recorder {
@@ -109,8 +112,7 @@ static bool attach(recorder *self, GError **error)
 {
     const struct recorder_options *options = self->options;
     self->images = image_pool_new(true);
-    self->pipeline =
-        pipeline_new(&self->method, options->target, self->clock, self->journal, self->images);
+    self->pipeline = pipeline_new(&self->method, options, self->clock, self->journal, self->images);
     scout *lookout = pipeline_scout(self->pipeline);
 
     uint64_t tgid = options->pid;
@@ -264,6 +266,8 @@ static bool collect(recorder *self)
                                              (long)(wait_ns % NS_PER_SECOND)},
                           NULL) > 0;
 
+        if (was_woken && self->options->is_unhurried)
+            g_usleep(GATHERING_US);
         if (polls[HOTPLUG_POLL].revents != 0)
             take_returned_cpus(self);
         if (!serve_companion(self,

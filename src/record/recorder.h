@@ -30,6 +30,7 @@ struct recorder_options {
     uint64_t frequency_hz;
     enum stack_method stacks;
     bool wall;            /* sample waiting threads too */
+    bool is_unhurried;    /* wake as seldom as can be, at some cost to short-lived processes */
     bool is_twinned;      /* see driver_settings */
     const char *vmlinux;  /* or NULL */
     uint64_t duration_ns; /* or 0. A command that outlasts it is sent SIGTERM. */

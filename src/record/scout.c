@@ -262,6 +262,8 @@ void scout_examine(void *context, struct task_event *event)
         prepare_for_sample(self, event);
         break;
     case TASK_MAP:
+        if (event->pid == 0) /* outside our pid namespace, where no sample can be tied to it */
+            return;
         seek_command_line(self, event);
         pass_mapping(self, event, event->time_ns + record_clock_anchor(self->clock));
         return;

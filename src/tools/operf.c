@@ -184,11 +184,13 @@ static void say_next_step(const struct settings *s, const struct tracker_counts 
     bool is_default = g_str_equal(directory, SESSION_DEFAULT_DIRECTORY);
     g_autofree char *word = text_shell_word(directory);
 
-    tool_say("%s opreport -l%s%s%s",
-             counts->samples > 0 ? "Next:"
-                                 : "No samples: profile for longer, or raise -F. For details:",
-             s->recorder.stacks != STACKS_NONE ? " --inclusive" : "",
-             is_default ? "" : " --session-dir ", is_default ? "" : word);
+    tool_say(
+        "%s opreport -l%s%s%s%s",
+        counts->samples > 0 ? "Next:" : "No samples: profile for longer, or raise -F. For details:",
+        s->recorder.stacks != STACKS_NONE ? " --inclusive" : "",
+        is_default ? "" : " --session-dir ", is_default ? "" : word,
+        s->recorder.stacks != STACKS_NONE && counts->samples > 0 ? " (or opview, for a flame graph)"
+                                                                 : "");
 }
 
 static int record(const struct settings *s)

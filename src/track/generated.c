@@ -98,11 +98,6 @@ const struct rule *generated_rule(generated *self, const struct unwind_arch *arc
                                 runtime_address, is_return, time_ns);
 }
 
-bool generated_read(const generated *self, uint64_t runtime_address, void *buffer, size_t size)
-{
-    return generated_rules_read(self->rules, runtime_address, buffer, size);
-}
-
 void generated_add(generated *self, const struct task_event *event)
 {
     if (event->type == TASK_JIT_MEMORY)

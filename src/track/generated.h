@@ -26,9 +26,6 @@ void generated_add(generated *self, const struct task_event *event);
 const struct rule *generated_rule(generated *self, const struct unwind_arch *arch,
                                   uint64_t runtime_address, bool is_return, uint64_t time_ns);
 
-/* Reads code as it is now, while the process lives. */
-bool generated_read(const generated *self, uint64_t runtime_address, void *buffer, size_t size);
-
 /* Gives its number to a frame in such an image. */
 void generated_number_frame(generated *self, struct code_frame *frame, uint64_t time_ns,
                             uint64_t samples);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/timespan.h"
+#include "jit/code.h"
 #include "unwind/inference.h"
 
 #define TRUST_NS (100 * NS_PER_MS)
@@ -40,26 +41,31 @@ void generated_rules_set_memory(generated_rules *self, int fd)
     self->memory_fd = fd;
 }
 
-bool generated_rules_read(const generated_rules *self, uint64_t runtime_address, void *buffer,
-                          size_t size)
+static bool read_code(void *context, uint64_t runtime_address, void *buffer, size_t size)
 {
+    const generated_rules *self = context;
     return self->memory_fd >= 0 && file_read_at(self->memory_fd, buffer, size, runtime_address);
 }
 
-static bool read_code(void *context, uint64_t runtime_address, void *buffer, size_t size)
+static bool read_dumped_code(void *context, uint64_t runtime_address, void *buffer, size_t size)
 {
-    return generated_rules_read(context, runtime_address, buffer, size);
+    const struct jit_code *code = context;
+    uint64_t offset = runtime_address - code->runtime_address;
+    bool fits = offset <= code->size && size <= code->size - offset;
+    if (fits)
+        memcpy(buffer, code->bytes + offset, size);
+    return fits;
 }
 
 /* Once the process is gone, its code cannot be read, and cannot change either. */
-static bool still_holds(const generated_rules *self, struct known_rule *known,
-                        uint64_t runtime_address, uint64_t time_ns)
+static bool still_holds(generated_rules *self, struct known_rule *known, uint64_t runtime_address,
+                        uint64_t time_ns)
 {
     uint8_t code[sizeof known->code];
     if (time_ns < known->checked_ns + TRUST_NS)
         return true;
     known->checked_ns = time_ns;
-    return !generated_rules_read(self, runtime_address, code, sizeof code) ||
+    return !read_code(self, runtime_address, code, sizeof code) ||
            memcmp(code, known->code, sizeof code) == 0;
 }
 
@@ -74,10 +80,11 @@ const struct rule *generated_rules_find(generated_rules *self, const struct unwi
         return known->has_rule ? &known->rule : NULL;
 
     struct known_rule made = {key, piece, .checked_ns = time_ns};
-    bool is_readable = generated_rules_read(self, runtime_address, made.code, sizeof made.code);
-    made.has_rule = (is_readable && arch == &unwind_arch_x86_64 &&
-                     rule_infer((struct code_reader){read_code, self}, runtime_address, is_return,
-                                0, &made.rule)) ||
+    struct code_reader reader = {read_code, self};
+    if (!read_code(self, runtime_address, made.code, sizeof made.code))
+        reader = (struct code_reader){read_dumped_code, (void *)jit_piece_code(piece)};
+    made.has_rule = (reader.context != NULL && arch == &unwind_arch_x86_64 &&
+                     rule_infer(reader, runtime_address, is_return, 0, &made.rule)) ||
                     (piece.source != NULL &&
                      jit_piece_rule(piece, arch, runtime_address - is_return, &made.rule));
 

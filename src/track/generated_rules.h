@@ -13,9 +13,6 @@ void generated_rules_free(generated_rules *self);
 /* Takes over a descriptor of the process's memory, or -1. */
 void generated_rules_set_memory(generated_rules *self, int fd);
 
-bool generated_rules_read(const generated_rules *self, uint64_t runtime_address, void *buffer,
-                          size_t size);
-
 /* Returns the rule for a frame in `piece`, which may be none, until the next call; or NULL. */
 const struct rule *generated_rules_find(generated_rules *self, const struct unwind_arch *arch,
                                         struct jit_piece piece, uint64_t runtime_address,

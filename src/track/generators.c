@@ -76,6 +76,8 @@ static void settle(generators *self, struct process *process, bool is_final)
 
     bool has_names = jit_names_exist(generated_names(process->generated));
     uint64_t count = has_names ? generated_unplaced(process->generated) : process->unnamed;
+    if (process->runtime == RUNTIME_JVM)
+        count = MAX(count, process->cut_in_generated); /* its advice is for stacks too */
     if (count <= (has_names ? process->unnamed / 10 : 0))
         return;
     if (self->unnamed[process->runtime] == 0)
@@ -105,6 +107,9 @@ void generators_number_frames(struct process *process, struct built_stack stack,
             has_any = true;
         }
     }
+    if (session_stack_is_cut(stack.root) &&
+        stack.frames[stack.count - 1].image->kind == IMAGE_ANONYMOUS)
+        process->cut_in_generated += count;
     if (has_any || runtime_only_interprets(process->runtime))
         process->unnamed += count;
 }

@@ -268,6 +268,14 @@ bool jit_piece_place(struct jit_piece piece, scribe *book, struct code_frame *fr
     return true;
 }
 
+const struct jit_code *jit_piece_code(struct jit_piece piece)
+{
+    const struct jit_code *code = piece.source != NULL && !piece.source->is_map
+                                      ? jit_log_fetch(piece.source->log, piece.load, JIT_BYTES)
+                                      : NULL;
+    return code != NULL && code->bytes != NULL ? code : NULL;
+}
+
 struct rule_search {
     uint64_t offset;
     struct rule *rule;

@@ -48,6 +48,9 @@ uint64_t jit_piece_loaded_ns(struct jit_piece piece);
  * of that, and its bytes if the frame is an instruction that was sampled. */
 bool jit_piece_place(struct jit_piece piece, scribe *book, struct code_frame *frame);
 
+/* The code of `piece`, until the next call here; or NULL if the runtime did not give it. */
+const struct jit_code *jit_piece_code(struct jit_piece piece);
+
 /* Compiles the rule at an address in `piece`, if the runtime gave call frame information. */
 bool jit_piece_rule(struct jit_piece piece, const struct unwind_arch *arch,
                     uint64_t runtime_address, struct rule *rule);

@@ -13,7 +13,7 @@ static const struct {
                       "--perf-prof, for lines too)"},
     [RUNTIME_JVM] =
         {{"libjvm.so"},
-         "to name Java methods, run java with -XX:+PreserveFramePointer and "
+         "for the names and stacks of Java methods, run java with -XX:+PreserveFramePointer and "
          "-agentpath:" OPSIS_AGENT_DIR
          "/libjvmti_oprofile.so (or -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit)"},
     [RUNTIME_PYTHON] = {{"python3.1[2-9]*", "libpython3.1[2-9]*"},

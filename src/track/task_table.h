@@ -27,6 +27,7 @@ struct process {
     /* The tracker's: */
     struct generated *generated; /* or NULL */
     uint64_t unnamed;            /* samples that need its runtime to name them */
+    uint64_t cut_in_generated;
 
     unsigned threads; /* which hold it */
 };

@@ -5,9 +5,19 @@
 #define WORK work
 #endif
 
+#ifndef SECONDS
+#define SECONDS 0.2
+#endif
+
+#ifndef FRAME
+#define FRAME 8
+#endif
+
 DISTINCT static void WORK(void)
 {
-    burn(0.2);
+    char frame[FRAME];
+    __asm__ volatile("" : : "r"(frame) : "memory");
+    burn(SECONDS);
 }
 
 DISTINCT void enter(void)

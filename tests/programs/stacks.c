@@ -6,9 +6,12 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#ifndef SECONDS
 #define SECONDS 0.25
+#endif
 
 DISTINCT void hot(void)
 {
@@ -34,6 +37,24 @@ DISTINCT void recursive(void)
 DISTINCT void too_deep(void)
 {
     descend(2000);
+}
+
+DISTINCT void wide(void)
+{
+    char frame[128 << 10];
+    memset(frame, 1, sizeof frame);
+    __asm__ volatile("" : : "r"(frame) : "memory");
+    hot();
+}
+
+DISTINCT void vforks(void)
+{
+    __asm__ volatile("" : : "r"(alloca((size_t)getpid() % 64 + 1)) : "memory");
+    while (thread_seconds() < SECONDS) {
+        if (vfork() == 0) /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+            _exit(0);
+        wait(NULL);
+    }
 }
 
 DISTINCT void handler(int signal)
@@ -134,9 +155,9 @@ DISTINCT int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } shapes[] = {
-        SHAPE(recursive), SHAPE(too_deep),  SHAPE(signalled), SHAPE(other_stack),
-        SHAPE(realigned), SHAPE(last_call), SHAPE(callback),  SHAPE(clocks),
-        SHAPE(reads),     SHAPE(faults),    SHAPE(generated),
+        SHAPE(recursive), SHAPE(too_deep), SHAPE(signalled), SHAPE(other_stack), SHAPE(realigned),
+        SHAPE(last_call), SHAPE(callback), SHAPE(clocks),    SHAPE(reads),       SHAPE(faults),
+        SHAPE(generated), SHAPE(wide),     SHAPE(vforks),
     };
     for (size_t i = 0; argc == 2 && i < sizeof shapes / sizeof shapes[0]; i++) {
         if (strcmp(argv[1], shapes[i].name) == 0) {

@@ -113,7 +113,8 @@ DISTINCT int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } shapes[] = {{"mixed", mixed}, {"stuck", stuck}, {"crowded", crowded}, {"ping_pong", ping_pong}};
+    } shapes[] = {
+        {"mixed", mixed}, {"stuck", stuck}, {"crowded", crowded}, {"ping_pong", ping_pong}};
     for (size_t i = 0; argc == 2 && i < sizeof shapes / sizeof shapes[0]; i++) {
         if (strcmp(argv[1], shapes[i].name) == 0) {
             timed(shapes[i].name, shapes[i].run);

@@ -1,5 +1,5 @@
 foreach name : ['base', 'daemon', 'event', 'export', 'image', 'import', 'inference', 'jit', 'rules',
-                'session', 'track', 'unwind']
+                'session', 'track', 'twins', 'unwind']
   if not import('fs').exists('test_' + name + '.c')
     continue
   endif

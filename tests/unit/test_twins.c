@@ -1,0 +1,93 @@
+/* The driver and the unwinder are given the same samples of real programs, and must agree. */
+#include "event/plan.h"
+#include "record/recorder.h"
+#include "session/reader.h"
+#include "unit.h"
+
+enum { CPUS_MAX = 4096 };
+
+struct comparison {
+    GArray *roots;             /* of each stack */
+    uint64_t walked[CPUS_MAX]; /* the stack of a sample from the driver, which has no weight */
+    unsigned pairs, differences;
+};
+
+static void compare(void *context, const struct session_record *record)
+{
+    struct comparison *c = context;
+    if (record->type == SESSION_STACK) {
+        uint32_t root = g_array_index(c->roots, uint32_t, record->stack.parent);
+        for (size_t i = 0; i < record->stack.count; i++)
+            g_array_append_val(c->roots, root);
+    }
+    if (record->type == SESSION_LOSS)
+        memset(c->walked, 0, sizeof c->walked);
+    if (record->type != SESSION_SAMPLE)
+        return;
+
+    const struct session_sample *sample = &record->sample;
+    uint64_t *walked = &c->walked[sample->cpu_plus_one % CPUS_MAX];
+    if (*walked != 0 && sample->weight != 0 &&
+        g_array_index(c->roots, uint32_t, sample->stack) == STACK_WHOLE) {
+        c->pairs++;
+        c->differences += sample->stack != *walked;
+    }
+    *walked = sample->weight == 0 ? sample->stack : 0;
+}
+
+static void test_program(const void *script)
+{
+    g_autofree char *directory = g_dir_make_tmp("opsis-unit-XXXXXX", NULL);
+    g_autoptr(event_catalogue) catalogue = event_catalogue_new(SYSFS_PMUS);
+    g_autoptr(GArray) events = ARRAY_NEW(struct event_spec);
+    g_autoptr(GError) error = NULL;
+    struct recorder_options options = {
+        TARGET_COMMAND,         (char *[]){"sh", "-c", (char *)script, NULL},
+        .catalogue = catalogue, events,
+        2 * EVENT_DEFAULT_HZ,   STACKS_DRIVER,
+        .is_twinned = true,     .session_directory = directory};
+
+    recorder *recording = recorder_new(&options, &error);
+    if (recording == NULL &&
+        (geteuid() != 0 || !g_file_test("/sys/kernel/btf/vmlinux", G_FILE_TEST_EXISTS))) {
+        g_test_skip("the driver needs root, and a kernel with BTF");
+        remove_tree(directory);
+        return;
+    }
+    g_assert_no_error(error);
+    g_assert_true(recorder_start(recording, NULL) &&
+                  recorder_run(recording, &(struct recorder_summary){0}, NULL));
+    g_assert_cmpint(recorder_command_end(recording)->status, ==, 0);
+    recorder_free(recording);
+
+    g_autoptr(GArray) roots = ARRAY_NEW(uint32_t);
+    for (uint32_t root = 0; root < SESSION_STACK_ROOTS; root++)
+        g_array_append_val(roots, root);
+    struct comparison c = {.roots = roots};
+    g_autofree char *segment = g_build_filename(directory, "samples/current/00000001.opsis", NULL);
+    g_assert_true(session_read_segment(segment, SESSION_ALL_TIME,
+                                       (struct session_sink){compare, &c},
+                                       &(struct segment_outcome){0}, NULL));
+    remove_tree(directory);
+
+    g_test_message("%u pairs", c.pairs);
+    g_assert_cmpuint(c.pairs, >, 200);
+    g_assert_cmpuint(c.differences, ==, 0);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_data_func("/twins/compiler",
+                         "echo '#include <regex>' | g++ -O2 -xc++ -S -o /dev/null - -include "
+                         "iostream -include future",
+                         test_program);
+    g_test_add_data_func(
+        "/twins/python",
+        "/usr/bin/python3 -c 'import json, os, signal, time\n"
+        "signal.signal(signal.SIGALRM, lambda *_: None); signal.setitimer(0, 1e-4, 1e-4)\n"
+        "while time.process_time() < 0.6: json.loads(json.dumps([{}] * 99)); os.listdir(\"/\")\n"
+        "signal.setitimer(0, 0)'",
+        test_program);
+    return g_test_run();
+}
