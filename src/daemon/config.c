@@ -154,6 +154,9 @@ static bool read_push(const daemon_settings *settings, struct push_options *push
             settings_blame(SETTING_PUSH_TENANT, error));
 }
 
+/* At a low rate, waking costs more than the samples do. */
+enum { UNHURRIED_HZ_MAX = 100 };
+
 daemon_config *daemon_config_new(const daemon_settings *settings, GError **error)
 {
     g_autoptr(daemon_config) config = g_new0(daemon_config, 1);
@@ -167,6 +170,7 @@ daemon_config *daemon_config_new(const daemon_settings *settings, GError **error
     if (!read_sampling(settings, &config->recorder, error) ||
         !read_retention(settings, config, error) || !read_push(settings, &config->push, error))
         return NULL;
+    config->recorder.is_unhurried = config->recorder.frequency_hz <= UNHURRIED_HZ_MAX;
     return g_steal_pointer(&config);
 }
 

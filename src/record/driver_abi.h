@@ -35,6 +35,7 @@ enum {
 enum driver_rule_kind {
     DRIVER_FROM_SP,   /* the CFA is the stack pointer plus `cfa` */
     DRIVER_FROM_FP,   /* likewise the frame pointer */
+    DRIVER_INDIRECT,  /* it is a word more than what is saved at the stack pointer plus `cfa` */
     DRIVER_REALIGNED, /* it is saved at the frame pointer plus `cfa`, and so is that at `fp` */
     DRIVER_SIGNAL,    /* all three are saved at the stack pointer plus these */
     DRIVER_OUTERMOST,

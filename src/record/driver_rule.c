@@ -55,6 +55,14 @@ bool driver_rule_from(const struct unwind_arch *arch, const struct rule *rule,
         rule_recipe(rule, arch->sp_column) != NULL)
         return false;
 
+    /* Assembly may keep that below the stack pointer, where no copy has it. */
+    struct recipe head = rule->cfa;
+    head.offset -= 2;
+    if (head.kind == RECIPE_EXPRESSION && head.offset > 0 &&
+        memcmp(head.expression + head.offset, (uint8_t[]){DW_OP_plus_uconst, 8}, 2) == 0) {
+        brief->kind = DRIVER_INDIRECT;
+        return read_address(&head, arch->sp_column, true, &brief->cfa) && read_slot(fp, &brief->fp);
+    }
     if (rule->cfa.kind == RECIPE_EXPRESSION) {
         brief->kind = DRIVER_REALIGNED;
         return read_address(&rule->cfa, arch->fp_column, true, &brief->cfa) &&

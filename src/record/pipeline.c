@@ -122,7 +122,7 @@ static void account_for_waits(pipeline *self, uint64_t now_ns)
         pipeline_take(self, &(struct task_event){TASK_TICK, .time_ns = now_ns});
 }
 
-static void checkpoint(pipeline *self, uint64_t now_ns)
+void pipeline_checkpoint(pipeline *self, uint64_t now_ns)
 {
     account_for_waits(self, now_ns);
     backlog_checkpoint(self->backlog);
@@ -145,7 +145,7 @@ uint64_t pipeline_advance(pipeline *self, uint64_t now_ns, bool is_urgent)
     uint64_t pass_ns = self->watcher != NULL ? watcher_run(self->watcher, now_ns) : UINT64_MAX;
     bool may_tidy = now_ns >= self->tidy_ns && backlog_is_idle(self->backlog);
     if (now_ns >= self->checkpoint_ns || may_tidy) {
-        checkpoint(self, now_ns);
+        pipeline_checkpoint(self, now_ns);
     } else if (!self->is_unhurried && (is_urgent || now_ns >= self->offer_ns)) {
         backlog_offer(self->backlog);
         self->offer_ns = now_ns + OFFER_INTERVAL_NS;
@@ -155,9 +155,13 @@ uint64_t pipeline_advance(pipeline *self, uint64_t now_ns, bool is_urgent)
     return MIN(pass_ns, self->checkpoint_ns);
 }
 
-void pipeline_sync(pipeline *self, uint64_t now_ns)
+bool pipeline_is_idle(const pipeline *self)
 {
-    checkpoint(self, now_ns);
+    return backlog_is_idle(self->backlog);
+}
+
+void pipeline_wait(pipeline *self)
+{
     backlog_wait(self->backlog);
 }
 

@@ -27,8 +27,13 @@ void pipeline_take(void *context, struct task_event *event);
  * and returns when more will be. With `is_urgent`, it holds nothing back for a larger batch. */
 uint64_t pipeline_advance(pipeline *self, uint64_t now_ns, bool is_urgent);
 
-/* Returns once they are written. The journal may then be read, until the pipeline is next used. */
-void pipeline_sync(pipeline *self, uint64_t now_ns);
+/* Has them written. */
+void pipeline_checkpoint(pipeline *self, uint64_t now_ns);
+
+bool pipeline_is_idle(const pipeline *self);
+
+/* Waits until it is. The journal may then be read, until the pipeline is next used. */
+void pipeline_wait(pipeline *self);
 
 /* Also counts as lost whatever the rings have not owned up to, of `lost` samples in all. */
 void pipeline_finish(pipeline *self, uint64_t now_ns, uint64_t lost);

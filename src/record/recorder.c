@@ -221,7 +221,14 @@ static uint64_t drain(recorder *self)
 
 bool recorder_sync(recorder *self, struct tracker_counts *counts, GError **error)
 {
-    pipeline_sync(self->pipeline, drain(self));
+    /* Nothing else would empty the rings meanwhile. */
+    enum { TURNS_MAX = 2000, TURN_US = 1000 };
+    pipeline_checkpoint(self->pipeline, drain(self));
+    for (int turn = 0; turn < TURNS_MAX && !pipeline_is_idle(self->pipeline); turn++) {
+        g_usleep(TURN_US);
+        drain(self);
+    }
+    pipeline_wait(self->pipeline);
     if (counts != NULL)
         *counts = *journal_counts(self->journal);
     return journal_check(self->journal, error);

@@ -139,6 +139,18 @@ uint32_t scribe_thread(scribe *self, struct thread *thread, const char *cgroup)
     return thread->mark.number;
 }
 
+static void name_aliases(struct segment *segment, const struct code_image *image,
+                         const struct symbol *function, uint32_t number)
+{
+    g_autoptr(GPtrArray) aliases =
+        image->binary != NULL ? binary_aliases_at_offset(image->binary, function->start) : NULL;
+    for (unsigned i = 0; aliases != NULL && i < aliases->len; i++) {
+        SESSION_PUT(segment->sink, SESSION_SYMBOL,
+                    .symbol = {number, function->start, function->size, aliases->pdata[i]});
+        segment->text_bytes += strlen(aliases->pdata[i]);
+    }
+}
+
 static void name_frame(struct segment *segment, const struct code_frame *frame, uint32_t number)
 {
     struct code_image *image = frame->image;
@@ -149,6 +161,7 @@ static void name_frame(struct segment *segment, const struct code_frame *frame, 
             SESSION_PUT(segment->sink, SESSION_SYMBOL,
                         .symbol = {number, function.start, function.size, function.name});
             segment->text_bytes += strlen(function.name);
+            name_aliases(segment, image, &function, number);
         }
         return;
     }

@@ -64,7 +64,8 @@ static bool frame_is_own(const struct unwind_request *request, const struct unwi
         /* On the way into compiled code, a return address is moved down, and leaves a copy. */
         uint64_t from = sp, word;
         for (uint64_t at = sp; at < MIN(fp, sp + SEARCHED_FRAME_MAX) && from == sp; at += 8)
-            from = memory_read(memory, at, 8, &word) && word == frame->runtime_address ? at + 8 : sp;
+            from =
+                memory_read(memory, at, 8, &word) && word == frame->runtime_address ? at + 8 : sp;
         return fp - sp <= SEARCHED_FRAME_MAX && !holds_return_address(request, memory, from, fp);
     }
     if (code->is_generated) {

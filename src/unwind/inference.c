@@ -310,12 +310,25 @@ static bool rule_at_return(const struct search *search, struct rule *rule)
                      rule);
 }
 
+/* Some code returns by a jump, but still shows that it has a frame: it is about to leave that, or
+ * is HotSpot's interpreter, going on to the next bytecode with jmp *(%r10,%rbx,8). */
+static bool shows_frame(const struct search *search)
+{
+    static const uint8_t dispatch[] = {0x41, 0xff, 0x24, 0xda};
+    const uint8_t *code = search->window + (search->path.address - search->window_address);
+    return are_equal(search->path.bp, first_bp) &&
+           (search->instruction.opcode == 0xc9 || (search->instruction.size == sizeof dispatch &&
+                                                   memcmp(code, dispatch, sizeof dispatch) == 0));
+}
+
 static bool infer_from_returns(struct search *search, struct rule *rule)
 {
     unsigned found = 0;
+    bool has_frame = false;
     for (bool more = find_work(search, false); more && found < AGREEING_RETURNS;
          more = advance(search)) {
         struct rule other;
+        has_frame |= shows_frame(search);
         if (flow_of(&search->instruction) != RETURN || !rule_at_return(search, &other))
             continue;
         if (found++ == 0)
@@ -323,7 +336,7 @@ static bool infer_from_returns(struct search *search, struct rule *rule)
         else if (other.cfa.base == rule->cfa.base && other.cfa.offset != rule->cfa.offset)
             return false;
     }
-    return found > 0;
+    return found > 0 || (has_frame && make_rule(plus(first_bp, 2 * WORD), -2 * WORD, 0, rule));
 }
 
 static bool infer_from_start(struct search *search, uint64_t address, bool is_return,
@@ -345,19 +358,39 @@ static bool infer_from_start(struct search *search, uint64_t address, bool is_re
     return make_rule(cfa, is_same ? 0 : path->saved_bp.offset - WORD, 0, rule);
 }
 
+static bool try_start(struct code_reader code, uint64_t start, uint64_t address, bool is_return,
+                      struct rule *rule)
+{
+    struct search search = {code, .path = {start, .sp = first_sp, .bp = first_bp}};
+    bool is_found = infer_from_start(&search, address, is_return, rule);
+    idmap_clear(&search.seen);
+    return is_found;
+}
+
+/* For a short function that has no symbol and never returns, such as the one in musl that calls
+ * main. It starts with a push, after another's return or after padding. */
+static bool try_nearby_start(struct code_reader code, uint64_t address, struct rule *rule)
+{
+    enum { REACH = 96, FUNCTION_ALIGNMENT = 16, RET = 0xc3, NOP = 0x90, REX_B = 0x41, PUSH = 0x50 };
+    uint8_t before[REACH];
+    size_t at = code.read(code.context, address - REACH, before, REACH) ? REACH - 2 : 0;
+    while (at > 0 && ((before[at - 1] != RET && (address - REACH + at) % FUNCTION_ALIGNMENT != 0) ||
+                      !memchr((uint8_t[]){RET, NOP, 0}, before[at - 1], 3) ||
+                      (before[at + (before[at] == REX_B)] & ~7) != PUSH))
+        at--;
+    return at > 0 && try_start(code, address - REACH + at, address, true, rule) &&
+           rule->cfa.offset % CALL_ALIGNMENT == 0;
+}
+
 bool rule_infer(struct code_reader code, uint64_t address, bool is_return, uint64_t function_start,
                 struct rule *rule)
 {
-    struct search search = {code, .path = {function_start, .sp = first_sp, .bp = first_bp}};
-    bool is_found = function_start != 0 && infer_from_start(&search, address, is_return, rule);
-    idmap_clear(&search.seen);
-    if (is_found)
+    if (function_start != 0 && try_start(code, function_start, address, is_return, rule))
         return true;
 
-    search =
-        (struct search){code, .path = {address, first_sp, first_bp,
-                                       .sp_at_call = is_return ? first_sp : (struct value){0}}};
-    is_found = infer_from_returns(&search, rule);
+    struct search search = {code, .path = {address, first_sp, first_bp,
+                                           .sp_at_call = is_return ? first_sp : (struct value){0}}};
+    bool is_found = infer_from_returns(&search, rule);
     idmap_clear(&search.seen);
-    return is_found;
+    return is_found || (is_return && function_start == 0 && try_nearby_start(code, address, rule));
 }

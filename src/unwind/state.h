@@ -14,7 +14,7 @@ struct unwind_memory {
     const uint8_t *bytes;
     size_t size;
     unsigned word_size;
-    bool missed; /* set by a read outside the copy */
+    bool missed; /* set by a read past the end of the copy */
 };
 
 static inline bool registers_get(const struct unwind_registers *registers, uint64_t column,
@@ -44,7 +44,7 @@ static inline bool memory_read(struct unwind_memory *memory, uint64_t runtime_ad
 {
     uint64_t offset = runtime_address - memory->runtime_address;
     if (offset > memory->size || size > memory->size - offset) {
-        memory->missed = true;
+        memory->missed = runtime_address > memory->runtime_address; /* no copy has what is below */
         return false;
     }
     struct cursor cursor = cursor_over_native(memory->bytes + offset, size);

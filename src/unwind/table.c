@@ -4,6 +4,7 @@
 #include "unwind/table.h"
 
 #include "base/idmap.h"
+#include "unwind/go_rules.h"
 #include "unwind/inference.h"
 
 enum { NO_RULE = 1 };
@@ -116,13 +117,44 @@ static void add_row(void *context, uint32_t offset, const struct rule *rule)
     g_array_append_val(table->rows, row);
 }
 
-static struct row_range rows_of(unwind_table *table, const struct cfi_function *function)
+/* A function whose rules are stated, in one way or the other. */
+struct stated {
+    uint64_t start, size;
+    bool is_go;
+    struct go_function go;
+    struct cfi_function cfi;
+};
+
+/* Go's own table comes first, since only that says where a goroutine's stack ends. It also lists
+ * the C functions of a program, but has no frame sizes for them. */
+static bool find_stated(unwind_table *table, uint64_t elf_address, struct stated *function)
+{
+    function->is_go =
+        go_table_function_at(binary_go_table(table->code), elf_address, &function->go) &&
+        function->go.frame_sizes != 0;
+    if (!function->is_go && !binary_cfi_at(table->code, elf_address, &function->cfi))
+        return false;
+    function->start = function->is_go ? function->go.symbol.start : function->cfi.start;
+    function->size = function->is_go ? function->go.symbol.size : function->cfi.size;
+    return true;
+}
+
+static void compile(unwind_table *table, const struct stated *function, rule_sink sink,
+                    void *context)
+{
+    if (function->is_go)
+        go_rules_compile(table->arch, binary_go_table(table->code), &function->go, sink, context);
+    else
+        rule_compile(table->arch, &function->cfi, sink, context);
+}
+
+static struct row_range rows_of(unwind_table *table, const struct stated *function)
 {
     uint32_t *number =
         idmap_slot(&table->function_numbers, function->start, (uint32_t)function->size);
     if (*number == 0) {
         struct row_range rows = {.first = table->rows->len};
-        rule_compile(table->arch, function, add_row, table);
+        compile(table, function, add_row, table);
         rows.count = table->rows->len - rows.first;
         g_array_append_val(table->functions, rows);
         *number = table->functions->len;
@@ -192,8 +224,9 @@ static uint32_t implied_rule(unwind_table *table, uint64_t elf_address)
 
 static uint32_t find_rule(unwind_table *table, uint64_t elf_address)
 {
-    struct cfi_function function;
-    if (!binary_cfi_at(table->code, elf_address, &function))
+    struct stated function;
+    if (!find_stated(table, elf_address, &function) ||
+        (function.is_go && is_signal_return(table, elf_address)))
         return implied_rule(table, elf_address);
 
     struct row_range range = rows_of(table, &function);
@@ -232,7 +265,9 @@ static uint32_t infer_rule(unwind_table *table, uint64_t elf_address, bool is_re
 
 const struct rule *unwind_table_infer(unwind_table *table, uint64_t elf_address, bool is_return)
 {
-    if (table->arch != &unwind_arch_x86_64)
+    struct stated function;
+    if (table->arch != &unwind_arch_x86_64 ||
+        (find_stated(table, elf_address - is_return, &function) && function.is_go))
         return NULL;
     uint32_t *number = idmap_slot(&table->answers, elf_address, 1 + is_return);
     if (*number == 0)
@@ -257,13 +292,12 @@ void unwind_table_scan(unwind_table *table, uint64_t elf_address, uint64_t size,
 {
     enum { FUNCTION_ALIGNMENT = 16 };
     for (uint64_t at = elf_address; at - elf_address < size;) {
-        struct cfi_function function;
-        if (!binary_cfi_at(table->code, at, &function)) {
+        struct stated function;
+        if (!find_stated(table, at, &function)) {
             at = (at | (FUNCTION_ALIGNMENT - 1)) + 1;
             continue;
         }
-        rule_compile(table->arch, &function, pass_row,
-                     &(struct scan){function.start, sink, context});
+        compile(table, &function, pass_row, &(struct scan){function.start, sink, context});
         at = MAX(function.start + function.size, at + 1);
         sink(context, at, NULL);
     }

@@ -235,9 +235,13 @@ static bool step_without_rule(struct walk *walk)
             return stop(walk, UNWIND_NO_RULE);
         walk->is_sp_rough = walk->code.is_generated;
     }
-    if (walk->code.is_hotspot && walk->is_sp_rough)
+
+    bool was_hotspot = walk->code.is_hotspot;
+    if (!enter_frame(walk, walk->registers.values[walk->arch->pc_column], true))
+        return false;
+    if (was_hotspot && walk->code.is_hotspot && walk->is_sp_rough)
         correct_hotspot_sp(walk, fp);
-    return enter_frame(walk, walk->registers.values[walk->arch->pc_column], true);
+    return true;
 }
 
 /* A function keeps its return address two words into its caller's frame. */

@@ -180,9 +180,13 @@ static __always_inline long step(__u32 index, struct walk *walk, bool is_other)
     if (rule.kind == DRIVER_OUTERMOST)
         return end_walk(s, DRIVER_WHOLE);
 
-    __u64 cfa = (rule.kind == DRIVER_FROM_SP || is_signal ? s->sp : s->fp) + (__u64)rule.cfa;
-    if (rule.kind >= DRIVER_REALIGNED && !READ(cfa, &cfa))
+    __u64 cfa =
+        (rule.kind == DRIVER_FROM_SP || rule.kind == DRIVER_INDIRECT || is_signal ? s->sp : s->fp) +
+        (__u64)rule.cfa;
+    if (rule.kind >= DRIVER_INDIRECT && !READ(cfa, &cfa))
         return end_walk(s, DRIVER_GAVE_UP);
+    if (rule.kind == DRIVER_INDIRECT)
+        cfa += 8;
 
     /* In an epilogue, compilers go on naming the slot of a register that is already popped. */
     __u64 base = is_signal ? s->sp : cfa, fp = rule.fp == DRIVER_LOST ? 0 : s->fp, pc = s->link;
