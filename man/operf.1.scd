@@ -33,11 +33,25 @@ Options end at the first word that is not one.
 *-g*, *--callgraph*
 	Record whole stacks. Frame pointers are not needed.
 
-*--unwind* auto|copy|fp
-	How to take stacks; implies *-g*. With *copy*, the default on x86-64, the
-	kernel copies up to 62 KiB of the stack, and *operf* unwinds that from call
-	frame information. With *fp*, the kernel follows frame pointers: frames may
-	be of any size, but the stack ends at code that keeps none.
+*--unwind* auto|driver|copy|fp
+	How to take stacks; implies *-g*. The default, *auto*, is the first of these
+	that works, and *opreport --stats* says which that was and why.
+
+	With *driver*, a BPF program walks up to 3,584 frames of any size inside the
+	kernel. It hands to *copy* each sample that it cannot finish: the first few of
+	a process, and those in generated or 32-bit code. It needs root, and Linux 6.1
+	with BTF on x86-64 or arm64. The kernel drops a sample that falls inside
+	another tracing BPF program, so use *copy* to profile those.
+
+	With *copy*, the kernel copies up to 62 KiB of the stack, and *operf* unwinds
+	that from call frame information.
+
+	With *fp*, the kernel follows frame pointers, through frames of any size. The
+	stack is cut at the first caller that keeps none.
+
+*--wall*
+	Sample threads whether they are running, waiting for a CPU or blocked, all at
+	one rate; implies *-g*. See *WAITING*.
 
 *-e*, *--events* _list_
 	Sample these events; see *EVENTS*. May be repeated, for 24 events at most.
@@ -122,6 +136,21 @@ other event that the machine lacks is an error. A hybrid CPU gets one event for
 each type of core. Samples are as precise as the hardware allows. Events that
 share counters are scaled up, and reports say so.
 
+# WAITING
+
+With *--wall*, the event is wall-clock, and *opreport* splits each thread's time
+by state. A thread that was blocked before the recording, or still is at its end,
+is counted.
+
+The driver looks at waiting threads from outside, so its cost follows the rate of
+sampling. With very many threads it looks less often, and each look stands for
+more time. A wait of a few microseconds may end before its stack is read, which
+is then marked as truncated. Kernel threads are sampled only while they run.
+
+Without the driver, a stack is taken at every context switch, and a thread counts
+as blocked until it runs again. A user who may not sample the kernel gets each
+thread's waiting time, without stacks.
+
 # PRIVILEGES
 
 Root may do everything. For other users the sysctl kernel.perf_event_paranoid
@@ -143,6 +172,7 @@ the session could not be written. An unknown option gives 125.
 ```
 operf -g g++ -O2 -c big.cpp && opreport -l
 operf -g --pid 1234 --duration 30s
+operf --wall ./slow-job && opreport --lines
 operf -e page-faults:1,cpu-clock:250000 ./server --once
 ```
 

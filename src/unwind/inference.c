@@ -239,10 +239,18 @@ static bool fetch(struct search *search)
                       &search->instruction);
 }
 
+/* A path that has lost track of a register must not bar the way for one that has not. */
+static uint32_t knowledge_of(const struct path *path)
+{
+    return (uint32_t)(path->sp.origin == UNKNOWN) << 1 | (path->bp.origin == UNKNOWN);
+}
+
 /* Takes up the present path, or else a branch that was passed. False when there are none left. */
 static bool find_work(struct search *search, bool is_dead)
 {
-    while (is_dead || !idmap_add(&search->seen, search->path.address, 0) || !fetch(search)) {
+    while (is_dead ||
+           !idmap_add(&search->seen, search->path.address, knowledge_of(&search->path)) ||
+           !fetch(search)) {
         if (search->branch_count == 0)
             return false;
         search->path = search->branches[--search->branch_count];
