@@ -61,8 +61,10 @@ Press ? in the page for its keys.
 *Flame graph*
 	Callers are above, and the widest callee comes first. Click a frame to zoom.
 	Colours tell the program, libraries, the kernel and JIT code apart; inlined
-	frames are paler. A frame that mostly waits, under *operf --wall*, has a colour
-	of its own, which the idle task shares. Search takes text or a /regular expression/, and gives the share
+	frames are paler. Under *operf --wall*, frames of libraries and the kernel
+	that mostly wait are violet, as is the idle task; others are underlined for
+	the part that they wait. A switch then shows only running, runnable or
+	blocked time. Search takes text or a /regular expression/, and gives the share
 	of samples with a match on their stack.
 
 *Functions*

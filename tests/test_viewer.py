@@ -373,6 +373,7 @@ NAMES = {
     "bool A<B>::operator< <C>(C const&) [clone .isra.0]": "A::operator<.isra.0",
     "(anonymous namespace)::Pool::operator()(int)": "Pool::operator()",
     "operator new(unsigned long)": "operator new",
+    "render[abi:cxx11](int)": "render",
     "main.(*Server).Serve": "main.(*Server).Serve",
     "<Vec<T> as core::ops::Drop>::drop": "<Vec<T> as core::ops::Drop>::drop",
     "libc.so.6+0x2724a": "libc.so.6+0x2724a",

@@ -2,7 +2,7 @@
 
 import { findLanes } from "./lanes.js";
 import { Palette } from "./palette.js";
-import { ROLE } from "./profile.js";
+import { activitiesOf, ROLE } from "./profile.js";
 import { findMatches } from "./search.js";
 import { readState, writeState } from "./state.js";
 import { filterKey, Sums } from "./sums.js";
@@ -19,15 +19,13 @@ export const VIEWS = ["flame", "functions", "source", "summary"];
  */
 function fitToProfile({ profile, lanes }, state) {
   const event = state.event < profile.events.length ? state.event : 0;
-  const hasActivity =
-    profile.events[event].hasWaiting && /^(running|waiting)$/.test(state.activity);
   return {
     ...state,
     view: VIEWS.includes(state.view) ? state.view : VIEWS[0],
     event,
     to: Math.min(state.to, profile.sliceCount),
     lane: !profile.base && lanes.has(state.lane) ? state.lane : "",
-    activity: hasActivity ? state.activity : "all",
+    activity: activitiesOf(profile, event).includes(state.activity) ? state.activity : "",
     selected: profile.labels[state.selected]?.role === ROLE.function ? state.selected : -1,
     before: state.before && !!profile.base,
   };

@@ -5,16 +5,12 @@ import { byId, element, fill, span, swatch } from "./dom.js";
 import { formatMoment, formatPercent, formatTime, formatWeight, plural } from "./format.js";
 import { GREW, kindColour, KINDS, SHRANK } from "./palette.js";
 import { beforeAndAfter, changeTag } from "./phrases.js";
-import { KIND, ROLE } from "./profile.js";
+import { activitiesOf, KIND, ROLE } from "./profile.js";
 import { checksOf } from "./trust.js";
 /** @import { App } from "./app.js" */
-/** @import { ProfileEvent } from "./profile.js" */
 /** @import { State } from "./state.js" */
 
 const SWITCHES = /** @type {const} */ (["inverted", "inlined", "collapsed", "before"]);
-
-/** @type {(event: ProfileEvent) => string} */
-const waitingName = (event) => (event.isWall ? "Waiting" : "Idle task");
 
 export class Controls {
   #search = /** @type {HTMLInputElement} */ (byId("search"));
@@ -35,8 +31,6 @@ export class Controls {
     byId("theme").onclick = () =>
       app.change({ theme: app.palette.isDark ? "light" : "dark" }, false);
     byId("show-help").onclick = () => this.#help.showModal();
-    for (const button of byId("activity").querySelectorAll("button"))
-      button.onclick = () => app.change({ activity: button.value });
 
     this.#event.onchange = () => app.change({ event: this.#event.selectedIndex });
     this.#search.oninput = () => app.change({ search: this.#search.value }, !app.state.search);
@@ -85,17 +79,29 @@ export class Controls {
       byId(view).hidden = view !== state.view;
     }
     for (const name of SWITCHES) byId(name).setAttribute("aria-pressed", String(state[name]));
-    byId("activity").hidden = !sums.event.hasWaiting;
-    fill(byId("waiting"), waitingName(sums.event));
-    for (const button of byId("activity").querySelectorAll("button"))
-      button.setAttribute("aria-pressed", String(button.value === state.activity));
 
     this.#event.selectedIndex = state.event;
     if (this.#search.value !== state.search) this.#search.value = state.search;
     const share = matches && formatPercent(matches.amount.weight, sums.whole.weight);
     fill(byId("matched"), share && `${share} matched`);
+    this.#drawActivities();
     this.#drawFilters();
     this.#drawLegend();
+  }
+
+  #drawActivities() {
+    const { profile, state } = this.app;
+    const activities = activitiesOf(profile, state.event);
+    const buttons = ["", ...activities].map((activity) => {
+      const click = () => this.app.change({ activity });
+      const attributes = {
+        "data-key": activity || "all",
+        "aria-pressed": activity === state.activity,
+      };
+      return element("button", { ...attributes, click }, activity || "all");
+    });
+    fill(byId("activity"), buttons);
+    byId("activity").hidden = activities.length < 2;
   }
 
   #drawFilters() {
@@ -138,7 +144,7 @@ export class Controls {
     ];
     const kinds = KINDS.map(({ name }, kind) => {
       const weight = sums.kindWeights[kind];
-      if (kind === KIND.waiting) name = waitingName(sums.event);
+      if (kind === KIND.waiting && !sums.event.isWall) name = "Idle";
       return weight > 0 && key(kindColour(kind), name, formatPercent(weight, sums.whole.weight));
     });
     fill(byId("legend"), profile.base ? changes : kinds);
@@ -149,7 +155,7 @@ export class Controls {
     const { state } = this.app;
     if (state.search) this.app.change({ search: "" });
     else if (state.zoom || state.selected >= 0) this.app.change({ zoom: "", selected: -1 });
-    else this.app.change({ from: 0, to: 0, lane: "" });
+    else this.app.change({ from: 0, to: 0, lane: "", activity: "" });
   }
 
   /** @param {KeyboardEvent} event */

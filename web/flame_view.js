@@ -4,6 +4,7 @@ import { byId, div, fill, surface } from "./dom.js";
 import { FlameTree, pathOf } from "./flame_tree.js";
 import { formatChange, formatPercent, plural } from "./format.js";
 import { splitScopes } from "./names.js";
+import { kindColour } from "./palette.js";
 import { amountLine, imageTag, nameTag } from "./phrases.js";
 import { KIND, ROLE, shortName } from "./profile.js";
 import { changeOf } from "./sums.js";
@@ -35,6 +36,13 @@ function fitName(context, name, room) {
   }
   return "";
 }
+
+/**
+ * The user's own frames keep their colour, so that they stand out above a wait.
+ * @type {(box: Box) => boolean}
+ */
+const isWait = ({ label: { kind }, amount }) =>
+  (kind === KIND.library || kind === KIND.kernel) && amount.waiting > amount.weight / 2;
 
 export class FlameView {
   #scroller = byId("flame");
@@ -111,8 +119,7 @@ export class FlameView {
     if (!box) return palette.muted;
     if (matches) return matches.labels[box.label.id] ? palette.match : palette.plain;
     if (profile.base) return palette.ofChange(box.amount, this.largestChange);
-    const isWaiting = box.amount.waiting > box.amount.weight / 2;
-    return palette.ofLabel(box.label, isWaiting ? KIND.waiting : box.label.kind);
+    return palette.ofLabel(box.label, isWait(box) ? KIND.waiting : box.label.kind);
   }
 
   /** @type {(context: CanvasRenderingContext2D, placed: Placed, y: number) => void} */
@@ -125,6 +132,10 @@ export class FlameView {
     context.beginPath();
     context.roundRect(x, y, drawn, ROW_HEIGHT - 1, 3);
     context.fill();
+    if (box && box.amount.waiting > 0 && !isWait(box) && !this.app.profile.base) {
+      context.fillStyle = kindColour(KIND.waiting);
+      context.fillRect(x + 1, y + ROW_HEIGHT - 3, ((drawn - 2) * box.amount.waiting) / box.size, 2);
+    }
     if (!box || width < 26) return;
 
     context.fillStyle = ink;

@@ -1,7 +1,8 @@
 // The lanes of the timeline, and how busy each was over time.
 
-import { KIND } from "./profile.js";
+import { isWaiting, KIND } from "./profile.js";
 /** @import { Profile } from "./profile.js" */
+/** @import { State } from "./state.js" */
 
 export const KIND_COUNT = Object.keys(KIND).length;
 
@@ -59,7 +60,7 @@ export function weighLanes({ contexts, entries, entryCount, threads }, event) {
   contexts.forEach((context, i) => {
     if (context.event !== event) return;
     whole[context.thread] += byContext[i];
-    if (!context.isWaiting) running[context.thread] += byContext[i];
+    if (!isWaiting(context)) running[context.thread] += byContext[i];
   });
 
   /** @type {(lane: Lane, weights?: Float64Array) => number} */
@@ -77,15 +78,17 @@ export function weighLanes({ contexts, entries, entryCount, threads }, event) {
 /**
  * Returns, for each lane, its weight in each bin by kind, at `bin * KIND_COUNT + kind`. A lane must
  * come after the one that it is part of.
- * @type {(profile: Profile, event: number, lanes: Lane[], binSlices: number) => Float64Array[]}
+ * @type {(profile: Profile, state: State, lanes: Lane[], binSlices: number) => Float64Array[]}
  */
-export function binLanes(profile, event, lanes, binSlices) {
+export function binLanes(profile, { event, activity }, lanes, binSlices) {
   const { contexts, entries, entryCount } = profile;
   const binCount = Math.ceil(profile.sliceCount / binSlices);
   const bins = lanes.map(() => new Float64Array(binCount * KIND_COUNT));
   const innermost = new Int32Array(profile.threads.length);
   lanes.forEach(({ threads }, index) => threads.forEach((thread) => (innermost[thread] = index)));
-  const laneOf = Int32Array.from(contexts, (c) => (c.event === event ? innermost[c.thread] : -1));
+  const laneOf = Int32Array.from(contexts, (c) =>
+    c.event === event && (!activity || c.activity === activity) ? innermost[c.thread] : -1,
+  );
 
   for (let i = 0; i < entryCount; i++) {
     if (laneOf[entries.context[i]] < 0) continue;

@@ -12,7 +12,7 @@ export function shortenCompiled(name) {
 
   let depth = 0;
   let short = "";
-  const named = name.replaceAll("(anonymous namespace)::", "");
+  const named = name.replace(/\(anonymous namespace\)::|\[abi:\w+\]/g, "");
   for (const [token] of named.matchAll(/\boperator(\(\)|[-<=>]+)|->|\w+|[^]/g)) {
     if (token === "<" || token === "(") depth++;
     else if (token === ">" || token === ")") depth--;

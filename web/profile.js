@@ -22,7 +22,6 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @property {number} period
  * @property {boolean} isTime whether weights are nanoseconds
  * @property {boolean} isWall whether threads that wait are sampled too
- * @property {boolean} hasWaiting if so, or if the idle task was sampled, which counts as waiting
  * @property {boolean} hasKernel
  * @property {boolean} hasUser
  *
@@ -66,7 +65,7 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @property {ProfileEvent[]} events
  * @property {{ pid: number | null, name: string }[]} processes
  * @property {{ process: number, tid: number | null, name: string }[]} threads
- * @property {{ event: number, thread: number, isWaiting: boolean, isBase: boolean }[]} contexts
+ * @property {{ event: number, thread: number, activity: string, isBase: boolean }[]} contexts
  * @property {number} sliceNs
  * @property {number} sliceCount 0 if there are no times
  * @property {Listing[]} listings
@@ -79,6 +78,16 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @typedef {ReturnType<typeof readNodes>} Nodes
  * @typedef {ReturnType<typeof readEntries>} Entries
  */
+
+/** What a thread can be doing. The last is what the idle task does. */
+const ACTIVITIES = ["running", "runnable", "blocked", "idle"];
+
+/** @type {(context: { activity: string }) => boolean} */
+export const isWaiting = ({ activity }) => activity !== "running";
+
+/** @type {(profile: Head, event: number) => string[]} */
+export const activitiesOf = ({ contexts }, event) =>
+  ACTIVITIES.filter((wanted) => contexts.some((c) => c.event === event && c.activity === wanted));
 
 const COLUMN_TYPES = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array, 8: Float64Array };
 
@@ -124,13 +133,13 @@ function readEntries(column, { entryCount, contexts, events }, { host }, labels)
   const names = ["nodeSteps", "context", "spot", "slice", "moreSlices", "samples", "oddWeight"];
   const [steps, context, spot, slice, moreSlices, samples, oddWeight] = names.map(column);
   const periods = Float64Array.from(contexts, ({ event }) => events[event].period);
-  const isWaiting = Uint8Array.from(contexts, (each) => Number(each.isWaiting));
+  const waits = Uint8Array.from(contexts, (each) => Number(isWaiting(each)));
   const kinds = Uint8Array.from(labels, (label) => label.kind);
 
   const [node, kind] = [new Int32Array(entryCount), new Uint8Array(entryCount)];
   for (let i = 0, at = 0; i < entryCount; i++) {
     node[i] = at += steps[i];
-    kind[i] = isWaiting[context[i]] ? KIND.waiting : kinds[host[at]];
+    kind[i] = waits[context[i]] ? KIND.waiting : kinds[host[at]];
   }
   /** @type {(i: number) => number} */
   const weightOf = (i) => (oddWeight[i] > 0 ? oddWeight[i] - 1 : samples[i] * periods[context[i]]);

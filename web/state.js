@@ -6,7 +6,7 @@ const DEFAULTS = {
   from: 0, // a range of time slices; none if `to` is no later
   to: 0,
   lane: "", // the key of one
-  activity: "all", // or "running" or "waiting"
+  activity: "", // or only one of those in profile.js
   search: "",
   selected: -1, // a label
   zoom: "", // the labels from the root to a box, joined by dots

@@ -4,7 +4,7 @@
 // With running sums over the entries, any node's amount is one subtraction, and a change of filter
 // never touches the tree, which is several times larger.
 
-import { KIND } from "./profile.js";
+import { isWaiting, KIND } from "./profile.js";
 /** @import { Lane } from "./lanes.js" */
 /** @import { Label, Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
@@ -48,10 +48,10 @@ export const filterKey = (state) =>
 function chooseContexts({ contexts }, state, lane) {
   const threads = new Set(lane.threads);
   return contexts.map(
-    ({ event, thread, isBase, isWaiting }) =>
+    ({ event, thread, isBase, activity }) =>
       event === state.event &&
       (isBase || threads.has(thread)) &&
-      (state.activity === "all" || isWaiting === (state.activity === "waiting")),
+      (!state.activity || activity === state.activity),
   );
 }
 
@@ -74,7 +74,7 @@ export class Sums {
     this.running = {
       samples: column(true),
       weight: column(true),
-      waiting: column(this.event.hasWaiting),
+      waiting: column(profile.contexts.some(isWaiting)),
       baseSamples: column(profile.base),
       baseWeight: column(profile.base),
     };
@@ -105,11 +105,11 @@ export class Sums {
         samples = taken;
       }
 
-      const { isBase, isWaiting } = contexts[entries.context[i]];
+      const { isBase } = contexts[entries.context[i]];
       (isBase ? running.baseSamples : running.samples)[i + 1] = samples;
       (isBase ? running.baseWeight : running.weight)[i + 1] = weight;
       if (isBase) continue;
-      if (isWaiting) running.waiting[i + 1] = weight;
+      if (entries.kind[i] === KIND.waiting) running.waiting[i + 1] = weight;
       spotWeights[entries.spot[i]] += weight;
       kindWeights[entries.kind[i]] += weight;
     }

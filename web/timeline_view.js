@@ -44,7 +44,7 @@ export class TimelineView {
   draw() {
     const { profile, state } = this.app;
     if (profile.sliceCount === 0) return;
-    const key = [state.event, innerWidth, devicePixelRatio].join();
+    const key = [state.event, state.activity, innerWidth, devicePixelRatio].join();
     if (key !== this.#lanesKey) this.#drawLanes();
     this.#lanesKey = key;
 
@@ -118,7 +118,7 @@ export class TimelineView {
       Math.max((profile.sliceCount * BAR_WIDTH) / width, Math.min(steady, profile.sliceCount / 40)),
     );
     const lanes = this.#shown.map(({ lane }) => lane);
-    binLanes(profile, state.event, lanes, binSlices).forEach((bins, index) => {
+    binLanes(profile, state, lanes, binSlices).forEach((bins, index) => {
       const context = surface(this.#shown[index].canvas, width, index === 0 ? 40 : 18);
       const oneThread = sums.event.isTime ? binSlices * profile.sliceNs : 0;
       const step = (width * binSlices) / profile.sliceCount;

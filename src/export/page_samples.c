@@ -82,23 +82,20 @@ static uint32_t thread_number(struct collector *collector, const struct profile_
     return *known - 1;
 }
 
-/* The idle task stands for a CPU with nothing to do. */
-static bool is_waiting(const struct profile_context *context)
-{
-    return context->state != STATE_RUNNING || context->thread->process->pid == 0;
-}
-
 static uint32_t context_number(struct collector *collector, const struct profile_context *context,
                                uint32_t event, bool is_base)
 {
     uint32_t thread = is_base ? PROFILE_NO_ID : thread_number(collector, context->thread);
-    uint32_t *known =
-        idmap_slot(&collector->context_numbers, idmap_pair(thread, event), is_waiting(context));
+
+    /* The idle task runs, but stands for a CPU with nothing to do. */
+    bool is_idle = context->thread->process->pid == 0;
+    uint32_t *known = idmap_slot(&collector->context_numbers, idmap_pair(thread, event),
+                                 is_idle ? SESSION_STATES : context->state);
     if (*known == 0) {
         json_t *object = append_object(collector->contexts);
         set(object, "event", number(event));
         set(object, "thread", id(thread));
-        set(object, "isWaiting", json_boolean(is_waiting(context)));
+        set(object, "activity", text(is_idle ? "idle" : profile_state_names[context->state]));
         set(object, "isBase", json_boolean(is_base));
         *known = (uint32_t)json_array_size(collector->contexts);
     }
@@ -218,12 +215,7 @@ static json_t *describe_events(const struct profile *profile, const GPtrArray *e
     json_t *array = json_array();
     for (unsigned i = 0; i < events->len; i++) {
         const struct profile_event *event = events->pdata[i];
-        bool has_waiting = false;
-        ARRAY_FOR_EACH (struct profile_context, context, profile->contexts)
-            has_waiting |= context->event == event && is_waiting(context);
-
         json_t *object = append_object(array);
-        set(object, "hasWaiting", json_boolean(has_waiting));
         set(object, "name", printable(event->recorded.name));
         set(object, "period", number(event->period));
         set(object, "isTime", json_boolean(event_is_time(event)));

@@ -61,11 +61,12 @@ G_GNUC_PRINTF(2, 3) static void write_markup(FILE *out, const char *format, ...)
     fputs(markup, out);
 }
 
+/* The user's own frames keep their colour, so that they stand out above a wait. */
 static unsigned colour_of(const struct call_node *node)
 {
-    if (node->label == NULL || node->label->kind == CODE_OTHER)
-        return CODE_OTHER;
-    return node->waiting_weight > node->total.weight / 2 ? COLOUR_WAITING : node->label->kind;
+    enum code_kind kind = node->label != NULL ? node->label->kind : CODE_OTHER;
+    bool is_system = kind == CODE_LIBRARY || kind == CODE_KERNEL;
+    return is_system && node->waiting_weight > node->total.weight / 2 ? COLOUR_WAITING : kind;
 }
 
 static void write_fill(FILE *out, unsigned colour, unsigned lightness)
