@@ -27,6 +27,7 @@ struct search {
     size_t window_size;
     uint8_t window[WINDOW_SIZE];
 
+    bool seeks_return;
     idmap seen;
     unsigned steps, branch_count;
     struct path path, branches[BRANCHES_MAX];
@@ -239,17 +240,20 @@ static bool fetch(struct search *search)
                       &search->instruction);
 }
 
-/* A path that has lost track of a register must not bar the way for one that has not. */
-static uint32_t knowledge_of(const struct path *path)
+/* On the way to a return, a path that has lost track of a register must not bar the way for one
+ * that has not. From the start, the frame pointer is lost on most paths, and does not matter. */
+static uint32_t knowledge_of(const struct search *search)
 {
-    return (uint32_t)(path->sp.origin == UNKNOWN) << 1 | (path->bp.origin == UNKNOWN);
+    const struct path *path = &search->path;
+    return search->seeks_return
+               ? (uint32_t)(path->sp.origin == UNKNOWN) << 1 | (path->bp.origin == UNKNOWN)
+               : 0;
 }
 
 /* Takes up the present path, or else a branch that was passed. False when there are none left. */
 static bool find_work(struct search *search, bool is_dead)
 {
-    while (is_dead ||
-           !idmap_add(&search->seen, search->path.address, knowledge_of(&search->path)) ||
+    while (is_dead || !idmap_add(&search->seen, search->path.address, knowledge_of(search)) ||
            !fetch(search)) {
         if (search->branch_count == 0)
             return false;
@@ -333,6 +337,7 @@ static bool infer_from_returns(struct search *search, struct rule *rule)
 {
     unsigned found = 0;
     bool has_frame = false;
+    search->seeks_return = true;
     for (bool more = find_work(search, false); more && found < AGREEING_RETURNS;
          more = advance(search)) {
         struct rule other;
