@@ -1,6 +1,7 @@
 #include "profile/places.h"
 
 #include "profile/binaries.h"
+#include "profile/line_reading.h"
 
 /* Clang reaches GCC's headers by way of its own directory, so only parts of a path can be relied
  * on. */
@@ -108,8 +109,9 @@ bool profile_frame_is_library(struct profile_frame *frame)
            (profile_image_is_kernel(image) || profile_image_lines(image) != NULL);
 }
 
-void profile_locate_stacks(const struct profile *profile)
+void profile_locate_stacks(struct profile *profile)
 {
+    profile_read_lines_ahead(profile, true);
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
         STACK_FOR_EACH (stack, profile, tally->stack)
             profile_frame_place(profile_stack_frame(profile, stack));

@@ -26,7 +26,7 @@ struct profile_place {
 const struct profile_place *profile_frame_place(struct profile_frame *frame);
 
 /* Works out those of all the selected stacks now, so that the wait comes before any output. */
-void profile_locate_stacks(const struct profile *profile);
+void profile_locate_stacks(struct profile *profile);
 
 /* That of a function's first byte. */
 const struct profile_place *profile_function_place(struct profile_function *function);

@@ -1,4 +1,5 @@
 /* Fills a table: decides which rows each tally counts for. */
+#include "profile/line_reading.h"
 #include "profile/table.h"
 
 struct summer {
@@ -300,6 +301,9 @@ profile_table *profile_table_new(struct profile *profile, const struct table_req
     table->request.details |= request->level == LEVEL_GROUP || request->level >= LEVEL_LINE;
     if (request->by != BY_NOTHING)
         table->groups = group_set_make(profile, request->by);
+
+    if (request->level >= LEVEL_LINE)
+        profile_read_lines_ahead(profile, request->inclusive || request->level == LEVEL_STACK);
 
     g_autoptr(GArray) pending = ARRAY_NEW(uint32_t);
     g_autofree uint32_t *path_of_stack = g_new0(uint32_t, profile->stacks.nodes->len);

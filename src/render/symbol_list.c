@@ -31,17 +31,36 @@ struct listing {
     int owed; /* spaces, before the next field of the line */
 };
 
-/* Writes untrusted text. A field is padded only if another follows. */
-G_GNUC_PRINTF(3, 4) static void field(struct listing *listing, int width, const char *format, ...)
+/* Writes untrusted text. A field is padded only if another follows. A long report spends most of
+ * its time here, so plain text is neither formatted nor copied. */
+static void field(struct listing *listing, int width, const char *text)
+{
+    size_t length = 0;
+    while (text[length] >= ' ' && text[length] <= '~')
+        length++;
+    g_autofree char *escaped = text[length] != '\0' ? text_printable(text) : NULL;
+    length = escaped != NULL ? strlen(escaped) : length;
+
+    for (int i = 0; i < listing->owed; i++)
+        putc_unlocked(' ', listing->out);
+    fwrite_unlocked(escaped ?: text, 1, length, listing->out);
+    listing->owed = MAX(width - (int)length, 1);
+}
+
+static void count_field(struct listing *listing, int width, uint64_t count)
+{
+    char text[24];
+    g_snprintf(text, sizeof text, "%" PRIu64, count);
+    field(listing, width, text);
+}
+
+G_GNUC_PRINTF(3, 4) static void formatted_field(struct listing *listing, int width, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-
-    g_autofree char *printable = text_printable(text);
-    fprintf(listing->out, "%*s%s", listing->owed, "", printable);
-    listing->owed = MAX(width - (int)strlen(printable), 1);
+    field(listing, width, text);
 }
 
 static void end_line(struct listing *listing)
@@ -62,15 +81,15 @@ static void write_headings(struct listing *listing)
         field(listing, SAMPLES_WIDTH, "samples");
         if (style->accumulated)
             field(listing, WIDE_SAMPLES_WIDTH, "cum. samples");
-        field(listing, PERCENT_WIDTH, "%%");
+        field(listing, PERCENT_WIDTH, "%");
         if (style->accumulated)
-            field(listing, WIDE_PERCENT_WIDTH, "cum. %%");
+            field(listing, WIDE_PERCENT_WIDTH, "cum. %");
         if (table->request.inclusive) {
             field(listing, WIDE_SAMPLES_WIDTH, "incl. samples");
-            field(listing, PERCENT_WIDTH, "incl. %%");
+            field(listing, PERCENT_WIDTH, "incl. %");
         }
         if (table->has_base)
-            field(listing, DIFF_WIDTH, "diff %%");
+            field(listing, DIFF_WIDTH, "diff %");
     }
     if (style->lines)
         field(listing, LINE_WIDTH, "linenr info");
@@ -85,13 +104,13 @@ static void write_headings(struct listing *listing)
 static void write_share(struct listing *listing, int width, struct profile_amount amount,
                         struct profile_amount total)
 {
-    field(listing, width, "%s", classic_percent(profile_percent(amount.weight, total.weight)).text);
+    field(listing, width, classic_percent(profile_percent(amount.weight, total.weight)).text);
 }
 
 static void write_gone_cell(struct listing *listing, const struct cell *cell)
 {
     bool is_accumulated = listing->style->accumulated;
-    field(listing, SAMPLES_WIDTH, "%" PRIu64, cell->base.samples);
+    count_field(listing, SAMPLES_WIDTH, cell->base.samples);
     if (is_accumulated)
         field(listing, WIDE_SAMPLES_WIDTH, GONE);
     field(listing, PERCENT_WIDTH, GONE);
@@ -104,27 +123,27 @@ static void write_cell(struct listing *listing, const struct row *row, unsigned 
                        struct profile_amount running, struct profile_amount total)
 {
     const struct cell *cell = &row->cells[column];
-    field(listing, SAMPLES_WIDTH, "%" PRIu64, cell->self.samples);
+    count_field(listing, SAMPLES_WIDTH, cell->self.samples);
     if (listing->style->accumulated)
-        field(listing, WIDE_SAMPLES_WIDTH, "%" PRIu64, running.samples);
+        count_field(listing, WIDE_SAMPLES_WIDTH, running.samples);
     write_share(listing, PERCENT_WIDTH, cell->self, total);
     if (listing->style->accumulated)
         write_share(listing, WIDE_PERCENT_WIDTH, running, total);
     if (listing->table->request.inclusive) {
-        field(listing, WIDE_SAMPLES_WIDTH, "%" PRIu64, cell->inclusive.samples);
+        count_field(listing, WIDE_SAMPLES_WIDTH, cell->inclusive.samples);
         write_share(listing, PERCENT_WIDTH, cell->inclusive, total);
     }
     if (listing->table->has_base) {
         double change = row_change_of_share(listing->table, row, column);
         bool is_new = row_is_new(listing->table, row) || isinf(change);
-        field(listing, DIFF_WIDTH, "%s", is_new ? NEW : classic_signed_percent(change).text);
+        field(listing, DIFF_WIDTH, is_new ? NEW : classic_signed_percent(change).text);
     }
 }
 
 static void write_image(struct listing *listing, const struct profile_image *image)
 {
     bool is_full = listing->style->full_paths;
-    field(listing, NAME_WIDTH, "%s",
+    field(listing, NAME_WIDTH,
           is_full ? profile_image_location(image)
                   : classic_path(listing->style, image->recorded.path));
 }
@@ -135,7 +154,7 @@ static void write_row(struct listing *listing, const struct row *row, struct row
 {
     const profile_table *table = listing->table;
     if (listing->style->addresses)
-        field(listing, VMA_WIDTH, "%0*" PRIx64, listing->address_digits,
+        formatted_field(listing, VMA_WIDTH, "%0*" PRIx64, listing->address_digits,
               row->frame != NULL ? profile_frame_address(row->frame) : row->function->elf_address);
 
     profile_table_add_row(table, running, row);
@@ -149,7 +168,7 @@ static void write_row(struct listing *listing, const struct row *row, struct row
 
     const struct profile_place *place = listing->style->lines ? row_place(row) : NULL;
     if (place != NULL && place->file != NULL)
-        field(listing, LINE_WIDTH, "%s:%u", classic_path(listing->style, place->file->path),
+        formatted_field(listing, LINE_WIDTH, "%s:%u", classic_path(listing->style, place->file->path),
               place->line);
     else if (place != NULL)
         field(listing, LINE_WIDTH, "(no location information)");
@@ -159,7 +178,7 @@ static void write_row(struct listing *listing, const struct row *row, struct row
             write_image(listing, row->image);
         if (listing->shows_applications)
             write_image(listing, row->application);
-        field(listing, 0, "%s", row_name(row));
+        field(listing, 0, row_name(row));
     }
     end_line(listing);
 }

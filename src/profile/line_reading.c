@@ -1,0 +1,60 @@
+#include "profile/line_reading.h"
+
+#include "profile/binaries.h"
+
+/* All that one thread touches. */
+struct job {
+    binary *code;
+    GArray *addresses;
+};
+
+static void run_job(void *data, void *unused)
+{
+    (void)unused;
+    const struct job *job = data;
+    g_autoptr(GArray) places = ARRAY_NEW(struct source_place);
+    line_table *lines = binary_lines(job->code);
+    for (unsigned i = 0; lines != NULL && i < job->addresses->len; i++)
+        line_table_lookup(lines, g_array_index(job->addresses, uint64_t, i), places);
+}
+
+static void plan(struct job *jobs, const struct profile_frame *frame)
+{
+    const struct profile_image *image = frame->image;
+    struct job *job = &jobs[image->index];
+    if (image->layout->len == 0 || image->hides_lines || profile_image_description(image) == NULL)
+        return;
+
+    uint64_t elf_address = profile_frame_address(frame);
+    job->code = profile_image_description(image);
+    job->addresses = g_array_append_val(job->addresses ?: ARRAY_NEW(uint64_t), elf_address);
+}
+
+void profile_read_lines_ahead(struct profile *profile, bool has_callers)
+{
+    if (profile->server != NULL) /* it takes one request at a time */
+        return;
+
+    g_autofree struct job *jobs = g_new0(struct job, profile->images->len);
+    g_autofree bool *is_planned = g_new0(bool, profile->frames->len);
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        STACK_FOR_EACH (stack, profile, tally->stack) {
+            uint32_t frame = prefix_tree_node(&profile->stacks, stack).label;
+            if (!is_planned[frame])
+                plan(jobs, profile_frame_at(profile, frame));
+            is_planned[frame] = true;
+            if (!has_callers)
+                break;
+        }
+    }
+
+    profile->progress("reading", "source lines");
+    GThreadPool *pool = g_thread_pool_new(run_job, NULL, (int)g_get_num_processors(), FALSE, NULL);
+    for (unsigned i = 0; i < profile->images->len; i++) {
+        if (jobs[i].code != NULL)
+            g_thread_pool_push(pool, &jobs[i], NULL);
+    }
+    g_thread_pool_free(pool, FALSE, TRUE);
+    for (unsigned i = 0; i < profile->images->len; i++)
+        g_clear_pointer(&jobs[i].addresses, g_array_unref);
+}
