@@ -36,7 +36,8 @@ or events.
 
 *--inclusive*
 	List symbols, or with *--lines* call sites, with the share of stacks that pass
-	through each, once a stack under recursion. Needs a session from *operf -g*.
+	through each, once a stack under recursion. Call sites in the system's code are
+	left out, as for *--lines*. Needs a session from *operf -g*.
 
 *--stacks* _n_
 	Print the _n_ heaviest stacks, with files and lines. Stacks are the same if

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, has_run, line_of, needs_root, share, wait_until
+from harness import NOBODY, ROOT, has_run, line_of, needs_root, share, wait_until
 
 PROGRAMS = ROOT / "tests/programs"
 SPIN_LINES = {("burn.h", line_of("turns--) {", "burn.h") + i) for i in range(3)}
@@ -107,6 +107,21 @@ def test_names_outlive_the_build(opsis, build, build_id):
     assert_named(opsis, "--session-dir", "elsewhere")
 
 
+@needs_root
+def test_kernel_names_travel_with_the_session(opsis, build):
+    """An ordinary user is told no kernel addresses, and so could name nothing afresh."""
+    record(opsis, build("stacks.c"), "reads")
+    opsis.run("chmod", "-R", "a+rX", "oprofile_data")
+    assert "vfs_read" in opsis.run("opreport", "--inclusive", **NOBODY).stdout
+
+
+def test_stacks_are_stored_once_and_resolved_in_process(opsis, build, commands):
+    opsis.record("-g", "-F", 10000, build("search.cpp", "-O0"), 0.2)
+    report = opsis.report("--lines", "--inclusive", "--stats", env={"PATH": str(commands)})
+    assert report["stats"]["bytes"] < 10000 + 10 * report["samples"]
+    assert line_of("GUILTY") in [row["line"] for row in report["rows"][:4]]
+
+
 def test_stripped_function_is_not_its_neighbour(opsis, build):
     program = build("split.c", "-rdynamic")
     opsis.run("strip", program, "-o", "app")
@@ -177,10 +192,11 @@ def test_split_dwarf(opsis, compiler, version):
     assert_needs(opsis, "split.dwo")
 
 
-def test_dwz(opsis, build):
+@pytest.mark.parametrize("form", [[], ["--dwarf-5"]], ids=["gnu", "standard"])
+def test_dwz(opsis, build, form):
     shutil.copy(build("split.c"), opsis.directory)
     shutil.copy(build("stacks.c"), opsis.directory)
-    opsis.run("dwz", "-m", "common.debug", "split", "stacks")
+    opsis.run("dwz", *form, "-m", "common.debug", "split", "stacks")
     record(opsis, "./split", 0.1)
     assert_needs(opsis, "common.debug")
 
@@ -328,3 +344,13 @@ def test_bad_file_costs_only_its_own_names(opsis, build, damage):
     assert "main" not in opsis.symbols("--inclusive")
     for words in ["opreport", "--lines", "--stats"], ["opannotate", "--hot"]:
         assert "msort" in opsis.run(*words).stdout
+
+
+def test_file_truncated_while_it_is_recorded(opsis, build):
+    shutil.copy(build("sorter.c"), opsis.directory / "app")
+    record(opsis, "sh", "-c", f"./app && : >app && {build('split.c')} 0.1")
+    assert_named(opsis, "comm:split")
+    assert_inlining(opsis, "comm:split")
+    assert set(opsis.symbols("lib-image:*/app")) <= {"main", "compare", "[unknown]"} | {
+        f"{name}@plt" for name in ("qsort", "clock_gettime")
+    }

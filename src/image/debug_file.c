@@ -11,7 +11,7 @@ static bool has_build_id(const elf_file *file, const char *build_id)
     return g_str_equal(elf_file_facts(file)->build_id, build_id);
 }
 
-elf_file *debug_file_open_build(const char *path, const char *build_id)
+static elf_file *open_build(const char *path, const char *build_id)
 {
     g_autoptr(elf_file) file = path != NULL ? elf_file_open(path, NULL) : NULL;
     return file != NULL && has_build_id(file, build_id) ? g_steal_pointer(&file) : NULL;
@@ -25,11 +25,11 @@ elf_file *debug_file_by_build_id(const char *build_id, const image_finder *finde
 
     g_autofree char *path =
         g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
-    elf_file *file = debug_file_open_build(path, build_id);
+    elf_file *file = open_build(path, build_id);
     g_auto(GStrv) others =
         file == NULL && finder != NULL ? image_finder_candidates(finder, path) : NULL;
     for (char **other = others; file == NULL && other != NULL && *other != NULL; other++)
-        file = debug_file_open_build(*other, build_id);
+        file = open_build(*other, build_id);
     return file;
 }
 
@@ -37,7 +37,7 @@ elf_file *debug_file_fetch(const char *build_id, debug_server *server, const cha
 {
     g_autofree char *path =
         server != NULL ? debug_server_fetch(server, build_id, NULL, subject) : NULL;
-    return debug_file_open_build(path, build_id);
+    return open_build(path, build_id);
 }
 
 /* A build ID settles it without reading all of what may be a very large file. */

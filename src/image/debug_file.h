@@ -14,9 +14,6 @@ struct debug_search {
  * `finder` knows, which may be NULL. Returns NULL if there is none. */
 elf_file *debug_file_by_build_id(const char *build_id, const image_finder *finder);
 
-/* Opens the file at `path`, which may be NULL, if it has that build ID. */
-elf_file *debug_file_open_build(const char *path, const char *build_id);
-
 /* Likewise from `server`, which may be NULL. `subject` names the build for people. */
 elf_file *debug_file_fetch(const char *build_id, debug_server *server, const char *subject);
 

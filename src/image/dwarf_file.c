@@ -55,21 +55,47 @@ static void note_missing(dwarf_file *self, const char *name, const char *remedy)
                             name, remedy);
 }
 
-static elf_file *find_common_file(dwarf_file *self, struct cursor link, struct debug_search search)
+/* Reads the name and identity of the common file: in GNU's form, or in that of DWARF 5, where the
+ * common file has the same section without a name. */
+static const char *read_link(elf_file *file, struct build_id *id)
 {
-    const char *name = cursor_string(&link);
-    struct build_id id = build_id_from_bytes(link.at, cursor_left(&link));
-    g_autofree char *archived_name = g_strconcat(id.hex, ".debug", NULL);
+    struct elf_section link;
+    bool is_standard = elf_file_section(file, ".debug_sup", &link);
+    if (!is_standard && !elf_file_section(file, ".gnu_debugaltlink", &link))
+        return NULL;
+
+    cursor_bytes(&link.bytes, is_standard ? 3 : 0); /* a version, and which of the two this is */
+    const char *name = cursor_string(&link.bytes);
+    if (is_standard)
+        cursor_uleb(&link.bytes);
+    *id = build_id_from_bytes(link.bytes.at, cursor_left(&link.bytes));
+    return name;
+}
+
+static elf_file *open_common_file(const char *path, const char *wanted_id)
+{
+    g_autoptr(elf_file) file = elf_file_open(path, NULL);
+    struct build_id id;
+    if (file == NULL)
+        return NULL;
+    const char *actual_id =
+        g_strcmp0(read_link(file, &id), "") == 0 ? id.hex : elf_file_facts(file)->build_id;
+    return g_str_equal(actual_id, wanted_id) ? g_steal_pointer(&file) : NULL;
+}
+
+static elf_file *find_common_file(dwarf_file *self, const char *name, const char *id,
+                                  struct debug_search search)
+{
+    g_autofree char *archived_name = g_strconcat(id, ".debug", NULL);
     g_autofree char *linked = beside(self->file, name),
                     *archived = beside(self->file, archived_name);
-
-    elf_file *file = debug_file_open_build(linked, id.hex) ?: debug_file_open_build(archived, id.hex) ?:
-                     debug_file_by_build_id(id.hex, search.finder);
+    elf_file *file = open_common_file(linked, id) ?: open_common_file(archived, id);
     g_auto(GStrv) places =
         file == NULL && search.finder != NULL ? image_finder_candidates(search.finder, name) : NULL;
     for (char **place = places; file == NULL && place != NULL && *place != NULL; place++)
-        file = debug_file_open_build(*place, id.hex);
-    file = file ?: debug_file_fetch(id.hex, search.server, name);
+        file = open_common_file(*place, id);
+    file = file ?: debug_file_by_build_id(id, search.finder);
+    file = file ?: debug_file_fetch(id, search.server, name);
 
     if (file != NULL)
         add_companion(self, elf_file_facts(file)->path, archived_name);
@@ -87,8 +113,8 @@ static void clear_companion(void *data)
 
 dwarf_file *dwarf_file_open(elf_file *file, struct debug_search search)
 {
-    struct elf_section link;
-    bool has_link = elf_file_section(file, ".gnu_debugaltlink", &link);
+    struct build_id common_id;
+    const char *common_name = read_link(file, &common_id);
     Dwarf *dwarf = begin(file);
     if (dwarf == NULL)
         return NULL;
@@ -96,7 +122,8 @@ dwarf_file *dwarf_file_open(elf_file *file, struct debug_search search)
     dwarf_file *self = g_new(dwarf_file, 1);
     *self = (dwarf_file){dwarf, ARRAY_NEW(struct dwarf_companion), .file = file};
     g_array_set_clear_func(self->companions, clear_companion);
-    self->common_file = has_link ? find_common_file(self, link.bytes, search) : NULL;
+    self->common_file =
+        common_name != NULL ? find_common_file(self, common_name, common_id.hex, search) : NULL;
     self->common = self->common_file != NULL ? begin(self->common_file) : NULL;
     if (self->common != NULL)
         dwarf_setalt(dwarf, self->common);
@@ -150,4 +177,31 @@ Dwarf_Die dwarf_file_scopes(dwarf_file *self, Dwarf_Die *unit)
     else if (found != NULL && name[0] != '/')
         add_companion(self, found, name);
     return half.cu != NULL ? half : *unit;
+}
+
+static bool follow(const dwarf_file *self, Dwarf_Attribute *reference, Dwarf_Die *target)
+{
+    if (reference->form != DW_FORM_ref_sup4 && reference->form != DW_FORM_ref_sup8)
+        return dwarf_formref_die(reference, target) != NULL;
+
+    Dwarf_Word offset;
+    reference->form = reference->form == DW_FORM_ref_sup4 ? DW_FORM_data4 : DW_FORM_data8;
+    return self->common != NULL && dwarf_formudata(reference, &offset) == 0 &&
+           dwarf_offdie(self->common, offset, target) != NULL;
+}
+
+Dwarf_Attribute *dwarf_file_inherited(const dwarf_file *self, Dwarf_Die *die, unsigned kind,
+                                      Dwarf_Attribute *attribute)
+{
+    enum { ORIGINS_MAX = 16 };
+    Dwarf_Die at = *die;
+    for (unsigned i = 0; i < ORIGINS_MAX; i++) {
+        if (dwarf_attr(&at, kind, attribute) != NULL)
+            return attribute;
+        if ((dwarf_attr(&at, DW_AT_abstract_origin, attribute) == NULL &&
+             dwarf_attr(&at, DW_AT_specification, attribute) == NULL) ||
+            !follow(self, attribute, &at))
+            break;
+    }
+    return NULL;
 }

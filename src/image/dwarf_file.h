@@ -26,3 +26,8 @@ void dwarf_file_free(dwarf_file *self);
 
 /* Returns the entry that has the scopes of `unit`: its other half if it has one, else itself. */
 Dwarf_Die dwarf_file_scopes(dwarf_file *self, Dwarf_Die *unit);
+
+/* Like dwarf_attr_integrate(), which in elfutils 0.188 follows DWARF 5's references to the
+ * common file into the wrong one. */
+Dwarf_Attribute *dwarf_file_inherited(const dwarf_file *self, Dwarf_Die *die, unsigned kind,
+                                      Dwarf_Attribute *attribute);

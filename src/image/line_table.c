@@ -253,12 +253,13 @@ static uint32_t find_call(line_table *table, struct function *function, uint64_t
     return 0;
 }
 
-static const char *name_of(Dwarf_Die *die)
+static const char *name_of(const line_table *table, Dwarf_Die *die)
 {
     static const unsigned kinds[] = {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name};
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         Dwarf_Attribute attribute;
-        const char *name = dwarf_formstring(dwarf_attr_integrate(die, kinds[i], &attribute));
+        const char *name =
+            dwarf_formstring(dwarf_file_inherited(table->source, die, kinds[i], &attribute));
         if (name != NULL && strnlen(name, SYMBOL_NAME_MAX) < SYMBOL_NAME_MAX)
             return name;
     }
@@ -316,7 +317,7 @@ void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places)
     for (uint32_t number = function ? find_call(table, function, elf_address) : 0; number != 0;) {
         struct inlined_call *call =
             &g_array_index(function->calls, struct inlined_call, number - 1);
-        place.inlined = name_of(&call->die);
+        place.inlined = name_of(table, &call->die);
         g_array_append_val(places, place);
         place = call_site(table, unit, &call->die);
         number = call->caller;
@@ -350,12 +351,13 @@ static void mark_rows(line_table *table, struct unit *unit, const char *file, GA
 /* dwarf_decl_file() aborts on half a unit. A number that is inherited from another unit is of no
  * use.
  */
-static const char *declaring_file(struct unit *unit, Dwarf_Die *die)
+static const char *declaring_file(const line_table *table, struct unit *unit, Dwarf_Die *die)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word number;
     Dwarf_Files *files;
-    if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &number) != 0 ||
+    if (dwarf_formudata(dwarf_file_inherited(table->source, die, DW_AT_decl_file, &attribute),
+                        &number) != 0 ||
         attribute.cu != die->cu || dwarf_getsrcfiles(&unit->die, &files, NULL) != 0)
         return NULL;
     return dwarf_filesrc(files, number, NULL, NULL);
@@ -366,12 +368,15 @@ static void mark_functions(line_table *table, struct unit *unit, const char *fil
     ARRAY_FOR_EACH (struct function, function, unit->functions) {
         Dwarf_Die *die = &function->die;
         Dwarf_Attribute attribute;
-        int line;
-        if (dwarf_hasattr_integrate(die, DW_AT_artificial) || dwarf_decl_line(die, &line) != 0 ||
-            !is_file(table, unit, declaring_file(unit, die), file))
+        Dwarf_Word line;
+        if (dwarf_file_inherited(table->source, die, DW_AT_artificial, &attribute) != NULL ||
+            dwarf_formudata(dwarf_file_inherited(table->source, die, DW_AT_decl_line, &attribute),
+                            &line) != 0 ||
+            !is_file(table, unit, declaring_file(table, unit, die), file))
             continue;
         struct source_mark mark = {
-            (uint32_t)line, 0, dwarf_formstring(dwarf_attr_integrate(die, DW_AT_name, &attribute))};
+            (uint32_t)line, 0,
+            dwarf_formstring(dwarf_file_inherited(table->source, die, DW_AT_name, &attribute))};
         g_array_append_val(marks, mark);
     }
 }

@@ -9,6 +9,7 @@ struct profile_builder {
     GHashTable
         *identities; /* a text that identifies a run, event, image, process or thread -> it */
     idmap frames, contexts, tallies, arcs; /* -> 1 + index */
+    GArray *first_tallies;                 /* likewise, for each stack */
     struct profile_thread *no_thread;
 
     /* The segment's numbers, translated: */
@@ -291,6 +292,22 @@ static void note_origin(struct profile *profile, uint32_t serial)
     profile->serial_count += serial == profile->serial_count;
 }
 
+/* Most stacks are seen in one context only, and so need no place in the hash table. */
+static struct profile_tally *find_tally(profile_builder *builder, const struct profile_tally *blank)
+{
+    GArray *tallies = builder->profile->tallies;
+    if (blank->stack >= builder->first_tallies->len)
+        g_array_set_size(builder->first_tallies, builder->profile->stacks.nodes->len);
+    uint32_t *first = &g_array_index(builder->first_tallies, uint32_t, blank->stack);
+    if (*first == 0)
+        *first = g_array_append_vals(tallies, blank, 1)->len;
+
+    uint32_t index = *first - 1;
+    if (g_array_index(tallies, struct profile_tally, index).context != blank->context)
+        index = intern(&builder->tallies, blank->stack, blank->context, tallies, blank);
+    return &g_array_index(tallies, struct profile_tally, index);
+}
+
 static void add_sample(profile_builder *builder, const struct session_sample *record)
 {
     struct profile *profile = builder->profile;
@@ -307,9 +324,7 @@ static void add_sample(profile_builder *builder, const struct session_sample *re
         .stack = g_array_index(builder->stack_indexes, uint32_t, record->stack),
         .serial = profile->serial_count,
     };
-    uint32_t index =
-        intern(&builder->tallies, blank.stack, blank.context, profile->tallies, &blank);
-    struct profile_tally *tally = &g_array_index(profile->tallies, struct profile_tally, index);
+    struct profile_tally *tally = find_tally(builder, &blank);
     profile_amount_add(&tally->amount, (struct profile_amount){record->count, record->weight});
     profile->loaded_samples += record->count;
     note_origin(profile, tally->serial);
@@ -455,6 +470,7 @@ profile_builder *profile_builder_new(struct profile *profile)
     builder->images = g_ptr_array_new();
     builder->processes = g_ptr_array_new();
     builder->threads = g_ptr_array_new();
+    builder->first_tallies = ARRAY_NEW(uint32_t);
     builder->frame_indexes = ARRAY_NEW(uint32_t);
     builder->stack_indexes = ARRAY_NEW(uint32_t);
 
@@ -516,6 +532,7 @@ void profile_builder_finish(profile_builder *builder)
     g_ptr_array_unref(builder->images);
     g_ptr_array_unref(builder->processes);
     g_ptr_array_unref(builder->threads);
+    g_array_unref(builder->first_tallies);
     g_array_unref(builder->frame_indexes);
     g_array_unref(builder->stack_indexes);
     g_free(builder);

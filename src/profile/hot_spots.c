@@ -114,6 +114,9 @@ GPtrArray *profile_line_chain(const profile_table *table, const struct row *line
         const struct profile_place *at =
             profile_frame_place(profile_stack_frame(table->profile, stack));
         bool has_line = false;
+        while (largest->frame->function != line->function && stack == largest->stack &&
+               profile_frame_is_library(largest->frame) && at->caller != NULL)
+            at = at->caller; /* the call's samples are not told apart any further */
         for (; at != NULL; at = at->caller) {
             g_ptr_array_insert(chain, 0, (void *)at);
             has_line |=

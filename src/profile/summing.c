@@ -20,6 +20,7 @@ struct summer {
     const struct profile_image *application;
     const struct group *group;
     uint32_t call; /* if it is charged to a line for a library call, the stack of that; else 0 */
+    bool has_own_line;
 };
 
 /* OProfile wants mangled names. The name as shown is accepted too. */
@@ -127,6 +128,7 @@ static const struct profile_place *charged_place(struct summer *summer)
             break;
         if (!place->file->is_system) {
             summer->call = call;
+            summer->has_own_line = true;
             return place;
         }
     }
@@ -224,9 +226,13 @@ static void count_inclusively(const struct summer *summer, struct row *row)
     }
 }
 
-/* An inlined call is a call site too. Those in system headers are passed over. */
+/* An inlined call is a call site too. Those in system headers are passed over, and so are those in
+ * libraries if there is one of the user's to show. */
 static void count_call_sites(struct summer *summer, uint32_t stack)
 {
+    if (summer->has_own_line &&
+        profile_frame_is_library(profile_stack_frame(summer->profile, stack)))
+        return;
     for (const struct profile_place *at = profile_table_place(summer->table, stack); at;
          at = at->caller) {
         if (summer->table->request.innermost || at->file == NULL || !at->file->is_system)
@@ -313,6 +319,7 @@ profile_table *profile_table_new(struct profile *profile, const struct table_req
         summer.tally = tally;
         summer.tally_number++;
         summer.call = 0;
+        summer.has_own_line = false;
         summer.state = profile_context(profile, tally)->state;
         summer.column = table->columns.of_context[tally->context];
         summer.application = profile_application(profile, tally);

@@ -54,7 +54,8 @@ static void count_field(struct listing *listing, int width, uint64_t count)
     field(listing, width, text);
 }
 
-G_GNUC_PRINTF(3, 4) static void formatted_field(struct listing *listing, int width, const char *format, ...)
+G_GNUC_PRINTF(3, 4)
+static void formatted_field(struct listing *listing, int width, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -155,7 +156,8 @@ static void write_row(struct listing *listing, const struct row *row, struct row
     const profile_table *table = listing->table;
     if (listing->style->addresses)
         formatted_field(listing, VMA_WIDTH, "%0*" PRIx64, listing->address_digits,
-              row->frame != NULL ? profile_frame_address(row->frame) : row->function->elf_address);
+                        row->frame != NULL ? profile_frame_address(row->frame)
+                                           : row->function->elf_address);
 
     profile_table_add_row(table, running, row);
     for (unsigned i = 0; i < profile_table_width(table); i++) {
@@ -168,8 +170,8 @@ static void write_row(struct listing *listing, const struct row *row, struct row
 
     const struct profile_place *place = listing->style->lines ? row_place(row) : NULL;
     if (place != NULL && place->file != NULL)
-        formatted_field(listing, LINE_WIDTH, "%s:%u", classic_path(listing->style, place->file->path),
-              place->line);
+        formatted_field(listing, LINE_WIDTH, "%s:%u",
+                        classic_path(listing->style, place->file->path), place->line);
     else if (place != NULL)
         field(listing, LINE_WIDTH, "(no location information)");
 

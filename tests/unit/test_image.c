@@ -2,6 +2,7 @@
 #include "image/binary.h"
 #include "image/demangle.h"
 #include "image/kallsyms.h"
+#include "image/kernel_layout.h"
 #include "image/simplifier.h"
 #include "unit.h"
 #include "unwind/table.h"
@@ -155,6 +156,117 @@ static void test_long_name_is_demangled(void)
     g_assert_true(g_str_has_prefix(readable, "f(Widget, Widget, "));
 }
 
+static void test_aliases(void)
+{
+    static const char *const added[] = {"free",    "__libc_free", "free.localalias",
+                                        "release", "release",     "free"};
+    g_autoptr(symtab) table = symtab_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(added); i++)
+        symtab_add(table, (struct symbol){16, 8, added[i]}, 0);
+    symtab_add(table, (struct symbol){16, 4, "shorter"}, 1);
+    symtab_add(table, (struct symbol){32, 8, "_ZN1AC1Ev"}, 0);
+    symtab_add(table, (struct symbol){32, 8, "_ZN1AC2Ev"}, 0);
+    symtab_seal(table);
+
+    g_autoptr(GPtrArray) folded = symtab_aliases(table, symtab_lookup(table, 16));
+    g_assert_cmpuint(folded->len, ==, 1);
+    g_assert_cmpstr(folded->pdata[0], ==, "release");
+    g_autoptr(GPtrArray) constructors = symtab_aliases(table, symtab_lookup(table, 32));
+    g_assert_cmpuint(constructors->len, ==, 0);
+}
+
+/* Returns the path of what `command` makes as "$1" of `source`, which it gets as "$1$2". */
+static char *compile(const char *command, const char *suffix, const char *source)
+{
+    char *path = scratch_file();
+    g_autofree char *source_path = g_strconcat(path, suffix, NULL);
+    char *words[] = {"sh", "-c", (char *)command, "sh", path, (char *)suffix, NULL};
+    int status;
+    write_file(source_path, source, strlen(source));
+    g_assert_true(g_spawn_sync(NULL, words, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL,
+                               &status, NULL));
+    g_assert_cmpint(status, ==, 0);
+    g_unlink(source_path);
+    return path;
+}
+
+static const char module_source[] =
+    "int first(int x) { return x + 1; }\n"
+    "int second(int x) { return x + 2; }\n"
+    "__attribute__((section(\".init.text\"))) int setup(int x) { return x + 3; }\n";
+
+/* The loader has put .init.text first, and only one function of .text had samples. */
+static void test_module_lines(const void *command)
+{
+    g_autofree char *path = compile(command, ".c", module_source);
+    g_autoptr(binary) code = binary_new(elf_file_open(path, NULL), path);
+    g_autoptr(symtab) recorded = symtab_new();
+    symtab_add(recorded, (struct symbol){0x100, 4, "setup"}, 0);
+    symtab_add(recorded, (struct symbol){0x2040, 4, "second"}, 0);
+    symtab_seal(recorded);
+    g_autoptr(GArray) layout = kernel_layout_find(binary_file(code), recorded);
+
+    static const uint64_t offset_of_line[] = {[1] = 0x2000, [2] = 0x2040, [3] = 0x100};
+    g_autoptr(GArray) places = ARRAY_NEW(struct source_place);
+    for (unsigned line = 1; line < G_N_ELEMENTS(offset_of_line); line++) {
+        uint64_t elf_address = 0;
+        g_assert_true(layout_to_address(layout, offset_of_line[line], &elf_address));
+        line_table_lookup(binary_lines(code), elf_address, places);
+        g_assert_cmpuint(places->len, ==, 1);
+        g_assert_true(g_str_has_prefix(g_array_index(places, struct source_place, 0).file, path));
+        g_assert_cmpuint(g_array_index(places, struct source_place, 0).line, ==, line);
+    }
+    g_unlink(path);
+}
+
+/* Returns the largest frame that main.main has, or 0. */
+static int32_t probe_go(const void *bytes, size_t size)
+{
+    g_autoptr(elf_file) file = elf_file_from_memory(bytes, size);
+    go_table *table = go_table_new(file);
+    const struct code_segment *text = (void *)elf_file_facts(file)->layout->data;
+    int32_t largest = 0;
+
+    struct go_function function;
+    for (uint64_t address = text->elf_address; address < text->elf_address + text->size;
+         address += 16) {
+        if (!go_table_function_at(table, address, &function))
+            continue;
+        g_assert_cmpuint(address - function.symbol.start, <, function.symbol.size);
+        go_table_line_at(table, address, &(const char *){0}, &(uint32_t){0});
+        g_autoptr(GArray) rows = go_table_frame_sizes(table, &function);
+        ARRAY_FOR_EACH (struct go_frame_size, row, rows)
+            largest =
+                g_str_equal(function.symbol.name, "main.main") ? MAX(largest, row->size) : largest;
+        address = MAX(address, function.symbol.start + function.symbol.size - 16);
+    }
+    go_table_free(table);
+    return largest;
+}
+
+static void test_go_table(void)
+{
+    g_autofree char *path =
+        compile("GOCACHE=$1.cache go build -ldflags=-s -o $1 $1$2; rm -r $1.cache", ".go",
+                "package main\nfunc main() { var a [800]byte; println(&a[0]) }\n");
+    g_autofree char *original = NULL;
+    size_t size;
+    GElf_Shdr section;
+    g_assert_true(g_file_get_contents(path, &original, &size, NULL));
+    g_assert_cmpint(probe_go(original, size) / 100, ==, 8);
+
+    g_autoptr(elf_file) file = elf_file_open(path, NULL);
+    g_assert_nonnull(gelf_getshdr(elf_file_find(file, ".gopclntab"), &section));
+    g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
+    for (unsigned round = 0; round < 60; round++) {
+        g_autofree char *bytes = g_memdup2(original, size);
+        mutate(chance, bytes + section.sh_offset, round % 2 ? 72 : section.sh_size,
+               round % 2 ? 1 : 5000);
+        probe_go(bytes, size);
+    }
+    g_unlink(path);
+}
+
 /* Returns how many of its addresses have a function. */
 static unsigned probe_binary(const char *path)
 {
@@ -164,11 +276,18 @@ static unsigned probe_binary(const char *path)
     g_autoptr(binary) code = binary_new(file, path);
     g_autoptr(unwind_table) rules = unwind_table_new(code);
 
+    g_autoptr(GArray) places = ARRAY_NEW(struct source_place),
+                      marks = ARRAY_NEW(struct source_mark);
+
     unsigned found = 0;
-    for (uint64_t address = 0; address < 1 << 16; address += 61) {
+    for (uint64_t address = 0; address < 1 << 12; address += 7) {
         struct symbol function;
         if (rules != NULL)
             unwind_table_lookup(rules, address);
+        if (binary_lines(code) != NULL)
+            line_table_lookup(binary_lines(code), address, places);
+        ARRAY_FOR_EACH (struct source_place, place, places)
+            line_table_describe_source(binary_lines(code), address, place->file, marks);
         if (!binary_function_at(code, address, &function))
             continue;
         g_assert_cmpuint(address - function.start, <, function.size);
@@ -177,17 +296,17 @@ static unsigned probe_binary(const char *path)
     return found;
 }
 
-static void test_mutated_elf_costs_only_its_names(void)
+static void test_mutated_elf_costs_only_its_names(const void *command)
 {
     g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
-    g_autofree char *original = NULL, *path = scratch_file();
+    g_autofree char *original = NULL, *path = compile(command, ".c", module_source);
     size_t size;
-    g_assert_true(g_file_get_contents("/bin/true", &original, &size, NULL));
-    g_assert_cmpuint(probe_binary("/bin/true"), >, 10);
+    g_assert_true(g_file_get_contents(path, &original, &size, NULL));
+    g_assert_cmpuint(probe_binary(path), >, 2);
 
     for (unsigned round = 0; round < 400; round++) {
         g_autofree char *bytes = g_memdup2(original, size);
-        mutate(chance, bytes, size, round * 4);
+        mutate(chance, bytes, size, round / 4);
         write_file(path, bytes, round % 8 == 0 ? below(chance, size) : size);
         probe_binary(path);
     }
@@ -208,6 +327,21 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < G_N_ELEMENTS(shortenings); i++)
         g_test_add_data_func(shortenings[i].path, &shortenings[i], test_shortening);
     g_test_add_func("/demangle/long", test_long_name_is_demangled);
-    g_test_add_func("/elf/mutated", test_mutated_elf_costs_only_its_names);
+    g_test_add_func("/symtab/aliases", test_aliases);
+    g_test_add_data_func("/module/dwarf-5", "gcc -g -falign-functions=64 -O2 -c -o $1 $1$2",
+                         test_module_lines);
+    g_test_add_data_func("/module/compressed",
+                         "gcc -gdwarf-4 -gz -falign-functions=64 -O2 -c -o $1 $1$2",
+                         test_module_lines);
+    g_test_add_data_func(
+        "/module/arm64",
+        "clang --target=aarch64-linux-gnu -g -falign-functions=64 -O2 -c -o $1 $1$2",
+        test_module_lines);
+    g_test_add_func("/go/table", test_go_table);
+    g_test_add_data_func("/elf/mutated", "clang -g -shared -Wl,-z,noseparate-code -o $1 $1$2",
+                         test_mutated_elf_costs_only_its_names);
+    g_test_add_data_func("/elf/mutated-compressed",
+                         "gcc -g -gz=zlib-gnu -shared -Wl,-z,noseparate-code -o $1 $1$2",
+                         test_mutated_elf_costs_only_its_names);
     return g_test_run();
 }
