@@ -10,7 +10,7 @@ let page, faults, requests;
 async function open(options) {
   await page?.close();
   page = await browser.newPage({ viewport: { width: 1400, height: 900 }, ...options });
-  page.setDefaultTimeout(30000);
+  page.setDefaultTimeout(15000);
   [faults, requests] = [[], []];
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));

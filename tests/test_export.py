@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import pytest
 
 from browser import chromium
-from harness import ROOT, Opsis, line_of
+from harness import ROOT, Opsis, line_of, needs_root
 
 SVG = "{http://www.w3.org/2000/svg}"
 HOSTILE = "# 1 <b>;]]>\udcff\n"
@@ -178,7 +178,7 @@ def perf_samples(path):
     samples = []
     for block in path.read_text().split("\n\n")[:-1]:
         head, *frames = block.split("\n")
-        fields = re.fullmatch(r"([^\s#].+?) \d+/\d+ \[\d+\] ([\d.]+): +\d+ cpu-clock:", head)
+        fields = re.fullmatch(r"([^\s#].+?) \d+/\d+ (?:\[\d+\] )?([\d.]+): +\d+ \w+-clock:", head)
         frame = re.compile(r"\t *[0-9a-f]+ (.*?)(?:\+0x[0-9a-f]+)? \([^ ()]+\)")
         samples.append((fields[1], float(fields[2]), [frame.fullmatch(f)[1] for f in frames]))
     return samples
@@ -190,6 +190,18 @@ def test_perf_script_has_every_sample_in_order(recorded):
     times = [time for _, time, _ in samples]
     assert times == sorted(times) and 0.25 < times[-1] - times[0] < 60
     assert samples[-10][0] == "__1 <b>;]]>\\xff\\x0a"
+
+
+@needs_root
+def test_a_long_wait_is_spelt_out_and_labelled(opsis):
+    opsis.record("--wall", "sleep", 0.2)
+    blocked = opsis.report("state:blocked")["samples"]
+    times = [time for _, time, _ in perf_samples(export(opsis, "sleep.perf", "state:blocked"))]
+    assert len(set(times)) == blocked > 150
+
+    path = export(opsis, "sleep.pb.gz")
+    assert pprof_top(path, "-sample_index=samples", "-tagfocus=state=blocked")[0].total() == blocked
+    assert "Type: wall" in read_with("go", "tool", "pprof", "-top", path)
 
 
 @pytest.mark.one_build

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from browser import chromium
-from harness import ROOT, Opsis, line_of, wait_until
+from harness import ROOT, Opsis, line_of, needs_root, wait_until
 
 ROW_HEIGHT = 19
 HOSTILE = "<img src=x>&amp;"
@@ -112,6 +112,7 @@ def drag(page, start, end):
     page.mouse.up()
 
 
+@pytest.mark.one_build
 def test_the_table_has_opreports_numbers_and_nothing_is_fetched(recorded, page):
     page.open({})
     path = show(recorded, page, "session:search")
@@ -241,6 +242,33 @@ def test_processes_with_one_name_share_a_lane(opsis, build, page):
     assert table(page, "self-samples") == opsis.symbols("comm:split")
 
 
+@needs_root
+@pytest.mark.one_build
+def test_waiting_is_told_from_running(opsis, build, page):
+    opsis.record("--wall", build("waits.c"), "mixed")
+    show(opsis, page)
+    assert table(page, "total-samples") == inclusive(opsis)
+    page.click("#activity :text('blocked')")
+    assert table(page, "total-samples") == inclusive(opsis, "state:blocked")
+
+    # The sleep takes 0.9 s, and is still going on just before the last 0.3 s.
+    slept = inclusive(opsis)["long_sleep"]
+    end = round(opsis.report("--stats")["stats"]["wall_ns"] / 1e6) - 600
+    show(opsis, page, at=f"from={end - 100}&to={end}")
+    assert table(page, "total-samples")["long_sleep"] == pytest.approx(100, abs=3) and slept > 800
+
+
+@pytest.mark.one_build
+def test_generated_code_has_its_colour_and_source(opsis, page):
+    opsis.record("-g", shutil.which("node"), "--perf-prof", ROOT / "tests/programs/hot.js", 0.4)
+    show(opsis, page)
+    assert table(page, "self-samples").most_common(1) == opsis.symbols().most_common(1)
+    assert number(page.textContent(".key:has-text('JIT')")) > 20
+    page.dblclick("td.function:has-text('compute')")
+    assert number(page.textContent("#source-lines .code-row:has-text('// loop') .heat")) > 10
+    assert heat_of(page, "#instructions") > 10
+
+
 @pytest.mark.one_build
 def test_source_is_beside_assembly_unless_left_out(recorded, page):
     show(recorded, page, "session:search", at="view=source")
@@ -259,6 +287,7 @@ def test_source_is_beside_assembly_unless_left_out(recorded, page):
     assert set(page.texts("#source code")) == {""}
 
 
+@pytest.mark.one_build
 def test_a_comparison_shows_absolute_change(recorded, page):
     words = ["session:split", "--diff", "session:flat"]
     show(recorded, page, *words, at="view=functions")
@@ -285,7 +314,7 @@ def test_events_can_be_switched_and_no_stacks_are_needed(recorded, page):
 
 @pytest.mark.one_build
 def test_the_summary_gives_each_doubt_its_remedy(opsis, build, page):
-    opsis.record("-g", build("stacks.c", "-s"), "other_stack")
+    opsis.record("--unwind", "copy", build("stacks.c", "-s"), "other_stack")
     show(opsis, page)
     page.click("#trust")
     summary, report = page.innerText("#summary"), opsis.report("--stats")
@@ -326,6 +355,7 @@ def test_a_senseless_address_shows_the_profile(recorded, page):
     assert number(page.textContent("#shown")) == recorded.report("session:split")["samples"]
 
 
+@pytest.mark.one_build
 def test_names_and_source_stay_text(opsis, page):
     source = opsis.directory / f"{HOSTILE}.c"
     comment = f"/* </script><!-- {HOSTILE} caf\xe9 */"
@@ -344,6 +374,7 @@ def test_names_and_source_stay_text(opsis, page):
     assert page.texts("img") == []
 
 
+@pytest.mark.one_build
 def test_a_session_from_oprofile_has_no_timeline_but_all_else(opsis, page):
     opsis.run("tar", "xf", ROOT / "tests/classic/flat.tar.gz")
     words = [f"archive:{opsis.directory}"]
@@ -351,6 +382,12 @@ def test_a_session_from_oprofile_has_no_timeline_but_all_else(opsis, page):
     assert table(page, "self-samples").total() == opsis.report(*words)["samples"]
     assert not page.isVisible("#timeline")
     assert "time" in opsis.run("opexport", "--format=perf-script", *words, status=1).stderr
+
+
+def test_a_comparison_needs_the_same_events(recorded):
+    words = ["opview", "-o", "-", "--diff", "session:split", "session:flat"]
+    assert "no samples of page-faults" in recorded.run(*words, status=1).stderr
+    assert recorded.run(*words, "event:cpu-clock").stdout.startswith("<!doctype html>")
 
 
 def test_the_browser_opens_only_on_a_desktop_and_without_o(recorded):
@@ -361,7 +398,7 @@ def test_the_browser_opens_only_on_a_desktop_and_without_o(recorded):
     desktop = {**plain, "DISPLAY": ":none"}
 
     assert "no desktop" in recorded.run("opview", "--no-source", env=plain).stderr
-    recorded.run("opview", "--no-source", "-o", "named.html", env=desktop)
+    recorded.run("opview", "session:search", "-o", "named.html", env=desktop)
     recorded.run("opview", "--no-source", env=desktop)
     opened = recorded.directory / "opened"
     wait_until(lambda: opened.exists() and opened.read_text())

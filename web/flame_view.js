@@ -4,7 +4,7 @@ import { byId, div, fill, surface } from "./dom.js";
 import { FlameTree, pathOf } from "./flame_tree.js";
 import { formatChange, formatPercent, plural } from "./format.js";
 import { splitScopes } from "./names.js";
-import { kindColour } from "./palette.js";
+import { WAITING_MARK } from "./palette.js";
 import { amountLine, imageTag, nameTag } from "./phrases.js";
 import { KIND, ROLE, shortName } from "./profile.js";
 import { changeOf } from "./sums.js";
@@ -133,7 +133,7 @@ export class FlameView {
     context.roundRect(x, y, drawn, ROW_HEIGHT - 1, 3);
     context.fill();
     if (box && box.amount.waiting > 0 && !isWait(box) && !this.app.profile.base) {
-      context.fillStyle = kindColour(KIND.waiting);
+      context.fillStyle = WAITING_MARK;
       context.fillRect(x + 1, y + ROW_HEIGHT - 3, ((drawn - 2) * box.amount.waiting) / box.size, 2);
     }
     if (!box || width < 26) return;

@@ -19,6 +19,7 @@ export const KINDS = [
 const hsl = (hue, saturation, lightness, alpha = 1) =>
   `hsl(${hue} ${saturation}% ${lightness}% / ${alpha})`;
 
+export const WAITING_MARK = hsl(254, 70, 56);
 export const GREW = hsl(6, 86, 62);
 export const SHRANK = hsl(208, 86, 58);
 
