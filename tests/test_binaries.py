@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, ROOT, has_run, line_of, needs_root, share, wait_until
+from harness import NOBODY, ROOT, has_run, is_whole, line_of, needs_root, share, wait_until
 
 PROGRAMS = ROOT / "tests/programs"
 SPIN_LINES = {("burn.h", line_of("turns--) {", "burn.h") + i) for i in range(3)}
@@ -201,11 +201,14 @@ def test_dwz(opsis, build, form):
     assert_needs(opsis, "common.debug")
 
 
-def test_folded_functions_are_flagged(opsis, build):
+@pytest.mark.parametrize("copy", [["cp"], ["objcopy", "-S"]], ids=["recorded", "found later"])
+def test_folded_functions_are_flagged(opsis, build, copy):
     program = build("twins.c", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all")
-    opsis.run("strip", program, "-o", "twins")
+    opsis.run(*copy, program, "twins")
     record(opsis, "./twins")
-    name = opsis.symbols("--image-path", program.parent).most_common(1)[0][0]
+    (opsis.directory / "twins").unlink()
+    words = ["--image-path", program.parent] if "-S" in copy else []
+    name = opsis.symbols(*words).most_common(1)[0][0]
     assert name in ("never_called [or called]", "called [or never_called]")
 
 
@@ -226,6 +229,8 @@ def test_go(opsis, flags):
     opsis.run("go", "build", f"-ldflags={flags}", PROGRAMS / "hot.go")
     record(opsis, "./hot")
     assert share(opsis.symbols("lib-image:*/hot"), "main.(*counter).hot") > 0.8
+    frames = ("runtime.main", "main.main", "main.outer", "main.(*counter).hot")
+    assert share(opsis.stacks(), lambda stack: is_whole(stack) and stack[-4:] == frames) > 0.7
     file, line = hottest_line(opsis)
     assert file == "hot.go" and line_of("SQUARES", "hot.go") - line in (0, 1)
 

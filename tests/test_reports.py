@@ -69,6 +69,8 @@ def test_empty_session_says_why(opsis):
         (["--session-dir", "elsewhere"], "No sample found"),
         (["tid:1"], "profile specification too strict"),
         (["event:CPU_CLK_HALTED"], "Nothing matches event:CPU_CLK_HALTED; the session has c"),
+        (["state:blocked"], "record with operf --wall"),
+        (["state:asleep"], "runnable"),
         (["comm:other"], "the session has split."),
         (["--lines", "mine"], "Nothing matches mine, taken as the path of an image"),
         (["--inclusive"], "record with operf -g"),

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import has_run, line_of, share
+from harness import has_run, line_of, needs_root, share
 
 COMPILERS = pytest.mark.parametrize("compiler", ["gcc", "clang"])
 
@@ -160,6 +160,31 @@ def test_native_call_graph_and_gprof(opsis, build):
     assert (
         float(re.search(r"^ *\S+ +\S+ +(\S+) .* sixty$", flat, re.M)[1]) == rows["sixty"]["samples"]
     )
+
+
+@needs_root
+def test_waiting_is_split_by_state_in_every_view(opsis, build):
+    child = opsis.start("operf", "--wall", build("waits.c"), "stuck")
+    assert child.stdout.readline() == "ready\n"
+    child.communicate("")
+    line = line_of("/* STUCK */", "waits.c")
+    rows = opsis.report("--lines", "comm:stuck", "state:blocked")["rows"]
+    assert rows[0]["line"] == line and "mutex_lock" in rows[0]["callee"]
+    assert {row["state"] for row in rows} == {"blocked"} and rows[0]["weight"] > 0.05e9
+    seconds = f"{rows[0]['weight'] / 1e9:.3f} s"
+
+    for view, pattern in (
+        ([], rf"running +runnable +blocked +tid.*\n.* {seconds} +\d+ +stuck"),
+        (["--inclusive"], rf"{seconds} +\S+ +never_gets_the_lock"),
+        (["--lines", "--inclusive"], rf"function.*\n.* {seconds} +\S+waits.c:{line} "),
+        (["--stacks", 1], rf"#1 .*{seconds} blocked\)(.|\n)*waits.c:{line} "),
+    ):
+        assert re.search(pattern, opsis.run("opreport", *view, "comm:stuck").stdout)
+
+    states = opsis.count_by("state", "--by", "thread")
+    assert states == {state: opsis.report(f"state:{state}")["samples"] for state in states}
+    for row in opsis.report("--diff", "current")["rows"]:
+        assert row["state"] in states and row["base_weight"] == row["weight"]
 
 
 def on_terminal(opsis, *words, columns=60, **options):

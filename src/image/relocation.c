@@ -65,7 +65,9 @@ static void apply_section(elf_file *file, Elf_Scn *section, const struct machine
         return;
 
     Elf_Data *target = elf_file_data(file, elf_getscn(elf, header.sh_info));
-    Elf_Data *relocations = target != NULL ? elf_file_data(file, section) : NULL;
+    if (target == NULL)
+        return;
+    Elf_Data *relocations = elf_file_data(file, section);
     GElf_Rela relocation;
     for (int i = 0; elf_relocation_get(relocations, i, &relocation); i++) {
         uint64_t type = GELF_R_TYPE(relocation.r_info);

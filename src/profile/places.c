@@ -1,5 +1,6 @@
 #include "profile/places.h"
 
+#include "image/plt.h"
 #include "profile/binaries.h"
 #include "profile/line_reading.h"
 
@@ -100,13 +101,21 @@ const struct profile_place *profile_frame_place(struct profile_frame *frame)
     return frame->place;
 }
 
+static bool is_static_program(const struct profile_image *image)
+{
+    elf_file *file = binary_file(profile_image_description(image));
+    return elf_file_facts(file)->is_program &&
+           !elf_file_program_header(file, PT_INTERP, &(GElf_Phdr){0});
+}
+
 bool profile_frame_is_library(struct profile_frame *frame)
 {
     const struct profile_image *image = frame->image;
-    if (image->is_system_library)
+    if (image->is_system_library || g_str_has_suffix(frame->function->mangled, PLT_SUFFIX))
         return true;
     return profile_frame_place(frame)->file == NULL &&
-           (profile_image_is_kernel(image) || profile_image_lines(image) != NULL);
+           (profile_image_is_kernel(image) ||
+            (profile_image_lines(image) != NULL && is_static_program(image)));
 }
 
 void profile_locate_stacks(struct profile *profile)

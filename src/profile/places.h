@@ -35,8 +35,8 @@ const struct profile_place *profile_function_place(struct profile_function *func
 const struct profile_place *profile_place_at(struct profile_function *function,
                                              uint64_t elf_address);
 
-/* Whether a frame is in code that came with the system: one of its libraries, a part of the user's
- * file that has no lines, such as a static libc, or a kernel that has none. */
+/* Whether a frame is in code that came with the system: one of its libraries or a stub that leads
+ * there, the part of a static program that has no lines, or a kernel that has none. */
 bool profile_frame_is_library(struct profile_frame *frame);
 
 /* Whether a place is a line that the user could change. */

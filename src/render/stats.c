@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+#define NOTABLE_PERCENT 0.5
+
 /* Writes one labelled line. Any of it may come from the session, so all of it is made printable. */
 G_GNUC_PRINTF(3, 4) static void line(FILE *out, const char *label, const char *format, ...)
 {
@@ -111,6 +113,7 @@ static void write_stacks(FILE *out, const struct profile *profile)
 
 static void write_names(FILE *out, struct profile *profile)
 {
+    uint64_t samples = profile_count_stacks(profile).samples;
     g_autoptr(GArray) nameless = profile_find_nameless(profile);
     if (nameless->len == 0)
         line(out, "Symbols:", "every frame has a name");
@@ -118,13 +121,22 @@ static void write_names(FILE *out, struct profile *profile)
         line(out, "Symbols:", "missing in %u image%s", nameless->len,
              nameless->len == 1 ? "" : "s");
 
+    unsigned minor = 0;
     ARRAY_FOR_EACH (struct nameless_image, entry, nameless) {
+        if (entry != (void *)nameless->data && entry->image->problem == NULL &&
+            profile_percent(entry->in_stacks, samples) < NOTABLE_PERCENT) {
+            minor++;
+            continue;
+        }
         g_autofree char *as_callers = g_strdup_printf(", and %" PRIu64 " more with such a caller",
                                                       entry->in_stacks - entry->samples);
         line(out, "", "%s: %" PRIu64 " samples without a name%s", entry->image->recorded.path,
              entry->samples, entry->in_stacks > entry->samples ? as_callers : "");
         line(out, "", "  remedy: %s", entry->remedy);
     }
+    if (minor > 0)
+        line(out, "", "and %u with under %g%% of the samples each; --json lists them", minor,
+             NOTABLE_PERCENT);
 }
 
 void render_stats(FILE *out, struct profile *profile)
