@@ -7,6 +7,7 @@
 #include "export/page_facts.h"
 #include "export/page_samples.h"
 #include "export/terms.h"
+#include "profile/binaries.h"
 #include "profile/difference.h"
 
 /* The browser is told to refuse every request. Tools that drive a browser need eval. */
@@ -25,6 +26,7 @@ static char *encode(const struct page_request *request, GError **error)
     g_autofree uint32_t *spots = page_code_write(request, tree, data.head);
     if (!page_samples_write(request, tree, spots, &data, error))
         return NULL;
+    profile_warn_of_debug_files(request->profile);
     set(data.head, "recording", page_facts(request->profile));
     set(data.head, "base", request->base != NULL ? page_facts(request->base) : json_null());
     return page_data_encode(&data);

@@ -167,6 +167,18 @@ static void write_file(const struct lister *lister, struct listing *listing,
     }
 }
 
+static const char *explain_lack_of_lines(const struct profile_image *image)
+{
+    if (image->recorded.kind == IMAGE_JIT)
+        return "the runtime that generated this code gave no lines for it";
+    if (image->hides_lines)
+        return "only one of the two builds has lines; build both with -g";
+    if (profile_image_description(image) == NULL)
+        return image->absence;
+    return "there is no debug information for it; build with -g, or install the debug symbols, "
+           "and run opview again";
+}
+
 static json_t *write_files(const struct lister *lister, struct listing *listing)
 {
     json_t *files = json_array();
@@ -178,13 +190,8 @@ static json_t *write_files(const struct lister *lister, struct listing *listing)
         }
     }
 
-    const struct profile_image *image = listing->row->image;
     if (listing->places->len == 0)
-        listing->no_source =
-            g_strdup(profile_image_binary(image) == NULL
-                         ? image->absence
-                         : "there is no debug information for it; build with -g, or install the "
-                           "debug symbols, and run opview again");
+        listing->no_source = g_strdup(explain_lack_of_lines(listing->row->image));
     return files;
 }
 
