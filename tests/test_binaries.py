@@ -284,7 +284,8 @@ def test_stalled_debuginfod_is_given_up(opsis, build):
         silent.setblocking(False)
         with pytest.raises(BlockingIOError):
             silent.accept()
-        run = opsis.run("opreport", "-l", env=environment)
+        # Left to itself, the library would now go on for a quarter of an hour.
+        run = opsis.run("opreport", "-l", env={**environment, "DEBUGINFOD_RETRY_LIMIT": "900"})
     assert "app+0x" in run.stdout and run.stderr.count("debuginfod sent nothing for 1 s") == 1
     assert "debuginfod" not in opsis.run("opreport", env={"LD_DEBUG": "files"}).stderr
 

@@ -12,9 +12,9 @@
 enum { PATIENCE_S = 10 }; /* the library's own is 90 seconds, three times over, for each file */
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): these are names */
-#define FOR_EACH_CALL(apply)                                                               \
-    apply(begin) apply(end) apply(find_debuginfo) apply(find_source) apply(set_progressfn) \
-        apply(set_user_data)
+#define FOR_EACH_CALL(apply)                                                        \
+    apply(begin) apply(get_url) apply(end) apply(find_debuginfo) apply(find_source) \
+        apply(set_progressfn) apply(set_user_data)
 #define DECLARE(name) typeof(debuginfod_##name) *name;
 #define LOAD(name) is_loaded &= (server->name = dlsym(library, "debuginfod_" #name)) != NULL;
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -72,7 +72,10 @@ static int watch(debuginfod_client *client, long received, long size)
     typeof(debuginfod_get_user_data) *get_user_data =
         dlsym(load_library(), "debuginfod_get_user_data");
     debug_server *server = get_user_data(client);
-    if (received > server->received)
+
+    /* Until a server answers, the library counts its own turns in place of bytes. */
+    received = server->get_url(client) != NULL ? received : 0;
+    if (received != server->received)
         note_progress(server, received);
 
     g_autofree char *subject = g_strdup_printf("%s (%ld of %ld MB)", server->subject,
