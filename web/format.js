@@ -23,6 +23,7 @@ function withUnit(value, units) {
 
 /** @param {number} ns */
 export function formatTime(ns) {
+  if (ns === 0) return "0 s";
   if (ns >= 7200e9) return withUnit(ns, [[3600e9, " h"]]);
   if (ns >= 600e9) return withUnit(ns, [[60e9, " min"]]);
   return withUnit(ns, [
@@ -34,11 +35,16 @@ export function formatTime(ns) {
 }
 
 /**
- * A moment since the start, exact to `stepNs`.
+ * A moment since the start, exact to `stepNs`. From ten minutes on, it is as on a clock.
  * @type {(ns: number, stepNs: number) => string}
  */
-export const formatMoment = (ns, stepNs) =>
-  `${(ns / 1e9).toFixed(Math.max(0, 9 - Math.floor(Math.log10(stepNs))))} s`;
+export function formatMoment(ns, stepNs) {
+  const digits = Math.max(0, 9 - Math.floor(Math.log10(stepNs)));
+  if (ns < 600e9 && stepNs < 60e9) return `${(ns / 1e9).toFixed(digits)} s`;
+  const minutes = String(Math.floor(ns / 60e9) % 60).padStart(2, "0");
+  const seconds = ((ns % 60e9) / 1e9).toFixed(digits).replace(/^\d\b/, "0$&");
+  return `${Math.floor(ns / 3600e9)}:${minutes}:${seconds}`;
+}
 
 /** @type {(weight: number, event: ProfileEvent) => string} */
 export function formatWeight(weight, event) {

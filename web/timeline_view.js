@@ -15,12 +15,13 @@ const FEW_THREADS = 12; // all of so few are shown at first
 const DRAG_THRESHOLD = 3;
 
 /**
- * The least of 1, 2, 5, 10, 20... that is no less than `least`.
- * @param {number} least
+ * The shortest round length of time that is no less than `leastNs`.
+ * @param {number} leastNs
  */
-function roundStep(least) {
-  const power = 10 ** Math.floor(Math.log10(least));
-  return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+function roundStep(leastNs) {
+  const unit = [86400e9, 3600e9, 60e9].find((ns) => leastNs > ns / 2) ?? 1;
+  const power = unit * 10 ** Math.floor(Math.log10(Math.max(leastNs / unit, 1)));
+  return power * ([1, 2, 5].find((factor) => factor * power >= leastNs) ?? 10);
 }
 
 export class TimelineView {

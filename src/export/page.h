@@ -13,5 +13,5 @@ struct page_request {
     struct source_search search;
 };
 
-/* Returns the page. Fails only if `base` lacks one of the profile's events. */
+/* Returns the page. Fails if there are no samples, or `base` lacks one of the events. */
 GString *render_page(const struct page_request *request, GError **error);

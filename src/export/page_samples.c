@@ -230,6 +230,9 @@ bool page_samples_write(const struct page_request *request, const page_tree *tre
                         const uint32_t *spots, page_data *data, GError **error)
 {
     g_autoptr(GPtrArray) events = profile_sampled_events(request->profile);
+    if (events->len == 0)
+        return fail(error, ERROR_MALFORMED, "every sample has a count of 0; record again");
+
     g_autoptr(GArray) entries = ARRAY_NEW(struct entry);
     struct collector collector = {request, tree, spots, events, .entries = entries};
     json_t *head = data->head;
