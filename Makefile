@@ -7,8 +7,16 @@ OPTIONS_release =
 OPTIONS_sanitize = -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
 OPTIONS_lint = -Dwerror=true -Dlayer_check=true
 
-.PHONY: all deps demo test lint format bench install clean
-.PRECIOUS: build/%/build.ninja
+# Other machines get the least that Opsis can be built with, and arm64 also what its guest tests.
+CROSS = arm64 ppc64el armhf
+MINIMAL = -Dauto_features=disabled -Dwerror=true -Doptimization=1 -Ddebug=false
+cross = $(MINIMAL) $(addprefix --cross-file=,build/guests/$1/sysroot.ini cross/$1.ini cross/clang.ini)
+OPTIONS_arm64 = $(call cross,arm64) -Dlibpfm=enabled -Dlibbpf=enabled
+OPTIONS_ppc64el = $(call cross,ppc64el)
+OPTIONS_armhf = $(call cross,armhf)
+
+.PHONY: all deps demo test test-guests lint format bench install clean
+.PRECIOUS: build/%/build.ninja build/guests/%/ready
 
 all: compile-release
 
@@ -17,6 +25,12 @@ build/%/build.ninja:
 
 compile-%: build/%/build.ninja
 	ninja -C build/$*
+
+build/guests/%/ready:
+	scripts/guest-files $* $(@D)
+
+$(CROSS:%=build/%/build.ninja): build/%/build.ninja: | build/guests/%/ready
+	meson setup $(@D) $(OPTIONS_$*)
 
 deps:
 	@scripts/deps build
@@ -39,6 +53,11 @@ test:
 	meson test -C build/release --print-errorlogs
 	meson test -C build/sanitize --print-errorlogs
 	$(PYTHON) -m pytest -n 2
+
+test-guests:
+	@scripts/deps build guests
+	$(MAKE) -j2 all $(CROSS:%=compile-%) build/guests/amd64/ready
+	$(PYTHON) -m pytest -n 2 --dist loadfile --build release tests/guests
 
 lint:
 	@scripts/deps build lint

@@ -5,6 +5,9 @@
 
 enum { BLOCK_SIZE = 1 << DRIVER_BLOCK_BITS, BLOCKS_MAX = 1 << 14 };
 
+/* It shares a key with the kind. */
+enum { FP_OFFSET_MAX = 1 << 28 };
+
 /* Adding a rule for one address copies its block. */
 enum { PATCHES_MAX = 32 };
 
@@ -96,7 +99,8 @@ bool arena_add_mappings(arena *self, const GArray *mappings, struct driver_proce
 static uint32_t rule_number(arena *self, const struct rule *rule)
 {
     struct driver_rule brief;
-    if (!driver_rule_from(unwind_arch_native(), rule, &brief) || brief.fp != (brief.fp << 3) >> 3)
+    if (!driver_rule_from(unwind_arch_native(), rule, &brief) || brief.fp < -FP_OFFSET_MAX ||
+        brief.fp >= FP_OFFSET_MAX)
         return DRIVER_TOO_HARD;
 
     uint32_t *number =

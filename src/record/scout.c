@@ -117,8 +117,9 @@ static void pass_jit_file(scout *self, const struct task_event *cause,
                           char *(*open)(const struct task_event *, struct task_event *))
 {
     struct task_event event;
-    g_autofree char *text = open(cause, &event);
+    char *text = open(cause, &event);
     self->handle(self->context, &event);
+    g_free(text);
 }
 
 static void seek_directory(scout *self, const struct task_event *cause)

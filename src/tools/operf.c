@@ -133,7 +133,8 @@ static void say_time(const struct settings *s, const struct recorder_summary *su
     uint64_t waiting_ns = summary->wall_ns - MIN(summary->cpu_ns, summary->wall_ns);
     uint64_t unsampled_ns = waiting_ns + summary->unsampled_cpu_ns;
     const char *reason = "";
-    if (unsampled_ns > summary->wall_ns / 10 && waiting_ns > summary->unsampled_cpu_ns)
+    if (unsampled_ns > summary->wall_ns / 10 && waiting_ns > summary->unsampled_cpu_ns &&
+        waiting_ns > 10 * NS_PER_MS)
         reason = " (mostly waiting)";
     else if (unsampled_ns > summary->wall_ns / 10 && !summary->sampled_kernel)
         reason = " (the kernel was not sampled)";

@@ -1,3 +1,7 @@
+if meson.is_cross_build()
+  subdir_done()
+endif
+
 foreach name : ['base', 'daemon', 'event', 'export', 'image', 'import', 'inference', 'jit', 'rules',
                 'session', 'track', 'twins', 'unwind']
   if not import('fs').exists('test_' + name + '.c')

@@ -18,7 +18,7 @@ static void put_definitions(struct session_sink sink)
     SESSION_PUT(sink, SESSION_PROGRAM, .program = {1, 1, "run it"});
     SESSION_PUT(sink, SESSION_THREAD, .thread = {1, 7, "main", "/"});
     for (uint64_t i = 0; i < FRAMES; i++)
-        SESSION_PUT(sink, SESSION_FRAME, .frame = {1, i, i % 2});
+        SESSION_PUT(sink, SESSION_FRAME, .frame = {1, i, i % 2, false});
     SESSION_PUT(sink, SESSION_STACK, .stack = {STACK_WHOLE, (uint32_t[]){4, 2, 1}, STACKS});
 }
 

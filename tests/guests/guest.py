@@ -1,0 +1,149 @@
+"""Boots Debian's kernels in QEMU, runs a script there, and brings back what it wrote.
+
+The machines are emulated, so they show what is right and never what is fast.
+"""
+
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import ROOT, Opsis
+
+TOOLS = ["operf", "opreport", "opexport", "ocount", "ophelp"]
+
+# `step NAME COMMAND...` runs it in a directory of its own, and keeps its output and status there.
+INIT = """#!/bin/busybox sh
+/bin/busybox --install -s /bin
+mount -t proc p /proc; mount -t sysfs s /sys; mount -t devtmpfs d /dev
+echo nobody:x:65534:65534::/:/bin/sh >/etc/passwd
+load() { for module in $(cat /modules/$1); do insmod /modules/$module; done; }
+step() {
+    mkdir -m 777 /out/$1; cd /out/$1; shift
+    "$@" >stdout 2>stderr; echo $? >status
+}
+nobody() { su nobody -c "$*"; }
+set_sysctl() { echo $2 >/proc/sys/kernel/$1; }
+await() { until grep -qs "$1" stderr; do sleep 0.1; done; }
+here_too() { opreport -l >report 2>/dev/null; opexport --format folded >folded 2>/dev/null; }
+load disk 2>/dev/null
+. /script
+tar cf /dev/vda -C /out . && sync && echo FINISHED
+poweroff -f
+"""
+
+
+@dataclass
+class Machine:
+    architecture: str
+    triplet: str
+    qemu: str
+    console: str
+
+    @property
+    def files(self):
+        return ROOT / "build/guests" / self.architecture
+
+    @property
+    def sysroot(self):
+        return Path("/") if self.architecture == "amd64" else self.files / "sysroot"
+
+    @property
+    def commands(self):
+        return ROOT / "build" / self.architecture.replace("amd64", "release") / "src"
+
+
+AMD64 = Machine("amd64", "x86_64-linux-gnu", "qemu-system-x86_64 -M q35", "ttyS0")
+ARM64 = Machine("arm64", "aarch64-linux-gnu", "qemu-system-aarch64 -M virt", "ttyAMA0")
+PPC64 = Machine("ppc64el", "powerpc64le-linux-gnu", "qemu-system-ppc64 -M pseries,x-vof=on", "hvc0")
+ARMHF = Machine("armhf", "arm-linux-gnueabihf", "qemu-system-arm -M virt,highmem=off", "ttyAMA0")
+
+
+def output_of(*words, **options):
+    return subprocess.run(words, check=True, stdout=subprocess.PIPE, **options).stdout
+
+
+def add_libraries(machine, program, root):
+    for name in re.findall(r"NEEDED.*\[(.*)\]", output_of("readelf", "-d", program, text=True)):
+        if not (root / "lib" / name).exists():
+            places = [machine.sysroot / lib / machine.triplet / name for lib in ("lib", "usr/lib")]
+            shutil.copy(next(path for path in places if path.exists()), root / "lib")
+            add_libraries(machine, root / "lib" / name, root)
+
+
+def add_modules(kernel, root, group, *names):
+    (version,) = (kernel / "lib/modules").iterdir()
+    modprobe = "/sbin/modprobe", "-d", kernel, "-S", version.name, "--show-depends", "-a"
+    paths = dict.fromkeys(
+        re.findall(r"^insmod (\S+)", output_of(*modprobe, *names, text=True), re.M)
+    )
+    files = {Path(path).name.removesuffix(".xz"): path for path in paths}
+    for name, path in files.items():
+        (root / "modules" / name).write_bytes(output_of("xz", "-dcf", path))
+    (root / "modules" / group).write_text("\n".join(files))
+
+
+def make_root(machine, kernel, root, programs, script):
+    for folder in "bin lib proc sys dev etc tmp out modules".split():
+        (root / folder).mkdir(parents=True)
+    (root / "lib64").symlink_to("lib")
+    shutil.copy(machine.files / "sysroot/bin/busybox", root / "bin")
+    for tool in TOOLS:
+        output_of("llvm-strip", "-g", machine.commands / tool, "-o", root / "bin" / tool)
+
+    compiler = ["clang", f"--target={machine.triplet}", f"--sysroot={machine.sysroot}"]
+    usual = "-fuse-ld=lld -O2 -g -fomit-frame-pointer -pthread -D_GNU_SOURCE".split()
+    for name, (source, *flags) in programs.items():
+        path = ROOT / "tests/programs" / source
+        output_of(*compiler, *usual, *flags, path, "-o", root / "bin" / name)
+    for program in list((root / "bin").iterdir()):
+        add_libraries(machine, program, root)
+
+    add_modules(kernel, root, "disk", "virtio_pci", "virtio_blk")
+    add_modules(kernel, root, "hash", "algif_hash", "wp512")
+    (root / "script").write_text(script)
+    (root / "init").write_text(INIT)
+    (root / "init").chmod(0o755)
+
+
+class Step(Opsis):
+    """What one step left. Its session is read with this machine's own commands."""
+
+    def text(self, name):
+        return (self.directory / name).read_text()
+
+    def succeeded(self):
+        assert self.text("status") == "0\n", self.text("stderr")
+        return self
+
+    def assert_reported_alike(self):
+        assert self.run("opreport", "-l").stdout == self.text("report")
+        assert self.run("opexport", "--format", "folded").stdout == self.text("folded")
+
+
+def boot(scratch, machine, series, options, programs, script):
+    """Returns the steps by name. `programs` gives each name its source and flags."""
+    directory = Path(tempfile.mkdtemp(dir=scratch))
+    kernel = machine.files / f"kernel-{series}"
+    root, initrd, disk = directory / "root", directory / "initrd", directory / "disk"
+    make_root(machine, kernel, root, programs, script)
+    initrd.write_bytes(output_of("sh", "-c", "find . | cpio -o -H newc -R 0:0 --quiet", cwd=root))
+    output_of("truncate", "-s", "64M", disk)
+
+    (image,) = (kernel / "boot").glob("vmlinu*")
+    console = output_of(
+        *f"{machine.qemu} {options}".split(),
+        *"-m 1024 -nic none -nodefaults -display none -serial stdio -no-reboot".split(),
+        *("-kernel", image, "-initrd", initrd, "-drive", f"file={disk},format=raw,if=virtio"),
+        *("-append", f"console={machine.console} quiet panic=-1"),
+        stdin=subprocess.DEVNULL,
+        errors="replace",
+        timeout=900,
+    )
+    assert "FINISHED" in console, console  # QEMU succeeds even if the kernel panics
+    with tarfile.open(disk) as archive:
+        archive.extractall(directory / "out")
+    return {path.name: Step(AMD64.commands, path) for path in (directory / "out").iterdir()}

@@ -1,0 +1,94 @@
+"""Modules, interrupts, privileges and the driver, which need a kernel of the test's own."""
+
+import pytest
+
+import driver_steps
+from guest import AMD64, boot
+from harness import has_run, share
+
+OPTIONS = "-accel tcg -cpu qemu64,vendor=GenuineIntel"
+SCRIPT = """
+step loaded_during operf -g -F 300 sh -c 'dd if=/dev/zero of=/dev/null count=5000
+    for module in $(cat /modules/hash); do insmod /modules/$module; done; /bin/hash'
+step loaded_before operf -F 300 /bin/hash; here_too
+
+interrupts() {
+    operf -s --unwind copy -F 500 & await started
+    dd if=/dev/vda of=/dev/null bs=4k count=4000 iflag=direct; kill -TERM $!; wait
+}
+step interrupts interrupts
+
+zeros='dd if=/dev/zero of=/dev/null bs=1M count=300'
+for level in 3 2 1 0; do
+    set_sysctl perf_event_paranoid $level
+    step own$level nobody operf -F 300 $zeros
+    step all$level nobody operf -F 300 -s --duration 0.2s
+done
+for level in 1 2; do
+    set_sysctl kptr_restrict $level
+    step hidden$level nobody operf -F 300 $zeros
+    step root$level operf -F 300 $zeros
+done
+set_sysctl kptr_restrict 0
+
+set_sysctl perf_event_max_sample_rate 500
+step capped operf -F 4000 true
+"""
+
+
+@pytest.fixture(scope="module")
+def steps(scratch):
+    programs = {**driver_steps.PROGRAMS, "hash": ["hash.c"]}
+    return boot(scratch, AMD64, "6.1", OPTIONS, programs, driver_steps.SCRIPT + SCRIPT)
+
+
+@pytest.mark.parametrize("name", ["loaded_before", "loaded_during"])
+def test_module_is_named(steps, name):
+    step = steps[name].succeeded()
+    assert share(step.count_by("image", "comm:hash"), "wp512") > 0.5
+    assert step.symbols("lib-image:wp512").most_common(1)[0][0] == "wp512_process_buffer"
+
+
+def test_session_reports_alike_here(steps):
+    steps["loaded_before"].assert_reported_alike()
+
+
+def test_interrupt_handlers(steps):
+    entries = {"asm_common_interrupt_[k]", "asm_sysvec_apic_timer_interrupt_[k]"}
+    handlers = [s for s in steps["interrupts"].succeeded().stacks() if entries & set(s)]
+    assert any("softirq" in frame for stack in handlers for frame in stack)
+
+
+def kernel_share(step):
+    return share(step.succeeded().stacks(), lambda stack: stack[-1].endswith("_[k]"))
+
+
+def test_each_level_of_paranoia_gives_a_profile_or_the_remedy(steps):
+    assert "perf_event_paranoid=2" in steps["own3"].text("stderr")
+    assert "user code only" in steps["own2"].succeeded().text("stderr")
+    assert kernel_share(steps["own1"]) > 0.5 and kernel_share(steps["own0"]) > 0.5
+    for level in 3, 2, 1:
+        assert "perf_event_paranoid=0" in steps[f"all{level}"].text("stderr")
+    assert steps["all0"].succeeded().report()["samples"] > 10
+
+
+def test_hidden_addresses_give_one_bucket_and_the_remedy(steps):
+    for name in "hidden1", "hidden2", "root2":
+        assert share(steps[name].succeeded().count_by("image"), "no-vmlinux") > 0.5
+        assert "kptr_restrict" in steps[name].run("opreport", "--stats").stdout
+    assert share(steps["root1"].succeeded().count_by("image"), "/proc/kallsyms") > 0.5
+
+
+def test_rate_is_fitted_to_the_limit(steps):
+    assert "sampling at 500 Hz" in steps["capped"].succeeded().text("stderr")
+
+
+def test_driver(steps):
+    driver_steps.check_driver(steps)
+    stacks = steps["loaded_during"].stacks("lib-image:wp512")
+    assert share(stacks, lambda stack: has_run(stack, "main", "write")) > 0.9
+
+
+def test_driver_on_the_later_kernel(scratch):
+    programs, script = driver_steps.PROGRAMS, driver_steps.SCRIPT
+    driver_steps.check_driver(boot(scratch, AMD64, "6.12", OPTIONS, programs, script))
