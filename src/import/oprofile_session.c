@@ -168,7 +168,7 @@ static uint32_t frame_number(struct importer *self, struct oprofile_image *image
     uint32_t *frame = idmap_slot(&self->frames, offset, image_number(self, image));
     if (*frame == 0) {
         *frame = (uint32_t)self->frames.used;
-        SESSION_PUT(self->sink, SESSION_FRAME, .frame = {image->number, offset, false});
+        SESSION_PUT(self->sink, SESSION_FRAME, .frame = {image->number, offset, false, false});
         SESSION_PUT(self->sink, SESSION_STACK, .stack = {STACK_FLAT, frame, 1});
         oprofile_image_name(image, offset, self->sink);
     }
