@@ -15,9 +15,14 @@ static void hide_unneeded_sections(elf_file *file)
         const char *name = elf_file_section_name(file, at), *kind = strstr(name, "debug_");
         if (kind == NULL || g_str_has_prefix(name, ".rel") || g_str_equal(kind, "debug_frame"))
             continue;
-        if (kind != name + 1 + (name[1] == 'z') ||
-            !g_strv_contains(needed, kind + strlen("debug_")) || elf_file_data(file, at) == NULL)
+        bool is_needed =
+            kind == name + 1 + (name[1] == 'z') && g_strv_contains(needed, kind + strlen("debug_"));
+        Elf_Data *data = is_needed ? elf_file_data(file, at) : NULL;
+        if (data == NULL)
             elf_file_hide(at);
+        else if (g_str_has_suffix(kind, "_str") && data->d_size > 0)
+            ((char *)data->d_buf)[data->d_size - 1] =
+                '\0'; /* libdw trusts the last string to end */
     }
 }
 

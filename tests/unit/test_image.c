@@ -338,10 +338,12 @@ int main(int argc, char **argv)
         "clang --target=aarch64-linux-gnu -g -falign-functions=64 -O2 -c -o $1 $1$2",
         test_module_lines);
     g_test_add_func("/go/table", test_go_table);
-    g_test_add_data_func("/elf/mutated", "clang -g -shared -Wl,-z,noseparate-code -o $1 $1$2",
+    g_test_add_data_func("/elf/mutated",
+                         "cd /; clang -g -shared -Wl,-z,noseparate-code -o $1 -xc - <$1$2",
                          test_mutated_elf_costs_only_its_names);
-    g_test_add_data_func("/elf/mutated-compressed",
-                         "gcc -g -gz=zlib-gnu -shared -Wl,-z,noseparate-code -o $1 $1$2",
-                         test_mutated_elf_costs_only_its_names);
+    g_test_add_data_func(
+        "/elf/mutated-compressed",
+        "cd /; gcc -g -gz=zlib-gnu -shared -Wl,-z,noseparate-code -o $1 -xc - <$1$2",
+        test_mutated_elf_costs_only_its_names);
     return g_test_run();
 }
