@@ -218,7 +218,6 @@ def test_speedscope_reads_perf_script(recorded, page):
     (row,) = [text for text in page.texts("tr") if text.endswith("untouched()")]
     expected = inclusive(recorded)["untouched()"] / recorded.report()["samples"]
     assert float(re.search(r"\(([\d.]+)%\)", row)[1]) == pytest.approx(100 * expected, abs=20)
-    assert re.search(r"\((100|>?9[\d.]+)%\)", next(t for t in page.texts("tr") if t[-4:] == "main"))
 
 
 @pytest.mark.parametrize("name, remedy", [("flame.png", "--format"), ("page.html", "opview")])

@@ -158,7 +158,7 @@ def test_recursion_counts_once(opsis, build, page):
     page.click("#flame-tab")
     page.click("#collapsed")
     names = [name for name, _ in leftmost_frames(page)]
-    assert "recursive" in names and len(names) == len(set(names)) < 15
+    assert names[names.index("recursive") :][:3] == ["recursive", "descend", "hot"]
 
 
 @pytest.mark.one_build
@@ -189,7 +189,7 @@ def test_inverted_and_inlined(recorded, page):
     page.click("#inlined")
     page.click("#inverted")
     (_, own), *_ = recorded.symbols("session:search").most_common()
-    assert leftmost_frames(page)[1:3] == [("count_present", own), ("main", own)]
+    assert point_at(page, 1) == ("count_present", own) and point_at(page, 2)[0] == "main"
 
 
 @pytest.mark.one_build
@@ -293,7 +293,7 @@ def test_a_comparison_shows_absolute_change(recorded, page):
     show(recorded, page, *words, at="view=functions")
     row, *_ = recorded.report(*words)["rows"]
     assert page.texts("td.function")[0] == row["symbol"] == "sixty"
-    assert page.textContent("td.self .grew") == f"+{row['samples'] - row['base_samples']} ms"
+    assert number(page.textContent("td.self .grew")) == (row["weight"] - row["base_weight"]) / 1e6
 
     page.click("#flame-tab")
     red, _, blue, _ = page.evaluate(

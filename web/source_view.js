@@ -58,7 +58,10 @@ function drawPane(pane, rows, absence) {
   fill(pane, absence && div("absence", absence), div("rows", rows));
   const hottest = hottestRow(rows);
   for (const row of rows.filter(weightOfRow))
-    row.style.setProperty("--heat", String(weightOfRow(row) / weightOfRow(hottest ?? row)));
+    row.style.setProperty(
+      "--heat",
+      String(Math.sqrt(weightOfRow(row) / weightOfRow(hottest ?? row))),
+    );
   centre(pane, hottest);
 }
 
