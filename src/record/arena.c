@@ -8,7 +8,7 @@ enum { BLOCK_SIZE = 1 << DRIVER_BLOCK_BITS, BLOCKS_MAX = 1 << 14 };
 /* It shares a key with the kind. */
 enum { FP_OFFSET_MAX = 1 << 28 };
 
-/* Adding a rule for one address copies its block. */
+/* Adding a rule for one function copies its block. */
 enum { PATCHES_MAX = 32 };
 
 struct arena {
@@ -198,14 +198,21 @@ void arena_add_address(arena *self, struct code_image *image, uint64_t file_offs
     const struct rule *rule = layout_to_address(image->layout, file_offset, &elf_address)
                                   ? unwind_table_lookup(image->unwind_table, elf_address)
                                   : NULL;
-    if (rule == NULL || image->lessons.patches++ >= PATCHES_MAX) {
+    struct symbol function = {file_offset, 1, ""};
+    bool has_extent = code_image_function_at(image, file_offset, &function);
+    if ((rule == NULL && !has_extent) || image->lessons.patches++ >= PATCHES_MAX) {
         __atomic_store_n(&rows[at], rows[at] | DRIVER_TOO_HARD, __ATOMIC_RELAXED);
         return;
     }
 
+    /* What holds for one address without a stated rule holds for its function, as far as the gap
+     * goes. */
+    uint64_t block_start = file_offset - offset,
+             gap_end = at + 1 < count ? rows[at + 1] >> 16 : BLOCK_SIZE;
     g_array_append_vals(g_array_set_size(self->rows, 0), rows, at + 1);
-    add_row(self, offset, rule_number(self, rule));
-    add_row(self, offset + 1, DRIVER_UNTAUGHT);
+    add_row(self, MAX(function.start, block_start + (rows[at] >> 16)) - block_start,
+            rule != NULL ? rule_number(self, rule) : DRIVER_TOO_HARD);
+    add_row(self, MIN(function.start + function.size - block_start, gap_end), DRIVER_UNTAUGHT);
     while (++at < count)
         add_row(self, rows[at] >> 16, (uint16_t)rows[at]);
     publish_rows(self, entry);

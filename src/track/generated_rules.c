@@ -83,8 +83,8 @@ const struct rule *generated_rules_find(generated_rules *self, const struct unwi
     struct code_reader reader = {read_code, self};
     if (!read_code(self, runtime_address, made.code, sizeof made.code))
         reader = (struct code_reader){read_dumped_code, (void *)jit_piece_code(piece)};
-    made.has_rule = (reader.context != NULL && arch == &unwind_arch_x86_64 &&
-                     rule_infer(reader, runtime_address, is_return, 0, &made.rule)) ||
+    made.has_rule = (reader.context != NULL &&
+                     rule_infer(arch, reader, runtime_address, is_return, 0, &made.rule)) ||
                     (piece.source != NULL &&
                      jit_piece_rule(piece, arch, runtime_address - is_return, &made.rule));
 

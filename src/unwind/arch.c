@@ -1,5 +1,7 @@
 #include "unwind/arch.h"
 
+#include "unwind/inference.h"
+
 #include <glib.h>
 
 static const struct {
@@ -44,4 +46,13 @@ const struct unwind_arch *unwind_arch_of_elf(uint16_t machine, unsigned word_siz
             return known[i].arch;
     }
     return NULL;
+}
+
+bool rule_infer(const struct unwind_arch *arch, struct code_reader code, uint64_t address,
+                bool is_return, uint64_t function_start, struct rule *rule)
+{
+    if (arch == &unwind_arch_arm64)
+        return rule_infer_arm64(code, address, is_return, function_start, rule);
+    return arch == &unwind_arch_x86_64 &&
+           rule_infer_x86_64(code, address, is_return, function_start, rule);
 }

@@ -1,4 +1,4 @@
-/* Works out the rule for x86-64 code that has none, from its instructions.
+/* Works out the rule for code that has none, from its instructions.
  *
  * It follows the code's branches, and what each instruction does to the stack and frame pointers:
  * from the start of the function to the address, if the start is known; otherwise from the address
@@ -16,5 +16,11 @@ struct code_reader {
 
 /* `address` is that of an instruction; with `is_return`, of one after a call. `function_start` is 0
  * if it is unknown. */
-bool rule_infer(struct code_reader code, uint64_t address, bool is_return, uint64_t function_start,
-                struct rule *rule);
+bool rule_infer(const struct unwind_arch *arch, struct code_reader code, uint64_t address,
+                bool is_return, uint64_t function_start, struct rule *rule);
+
+/* The same, for one architecture. */
+bool rule_infer_x86_64(struct code_reader code, uint64_t address, bool is_return,
+                       uint64_t function_start, struct rule *rule);
+bool rule_infer_arm64(struct code_reader code, uint64_t address, bool is_return,
+                      uint64_t function_start, struct rule *rule);

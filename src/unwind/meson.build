@@ -1,4 +1,4 @@
 uses = ['image']
 needs = []
-names = ['arch', 'arm64', 'expression', 'frame_pointer', 'go_rules', 'inference', 'power', 
-         'rule', 'table', 'walk', 'x86', 'x86_decode']
+names = ['arch', 'arm64', 'arm64_inference', 'expression', 'frame_pointer', 'go_rules', 'power',
+         'rule', 'table', 'walk', 'x86', 'x86_decode', 'x86_inference']

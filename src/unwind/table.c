@@ -258,7 +258,8 @@ static uint32_t infer_rule(unwind_table *table, uint64_t elf_address, bool is_re
                      strstr(function.name, ".cold") == NULL;
     struct rule rule;
     struct code_reader code = {read_code, binary_file(table->code)};
-    return rule_infer(code, elf_address, is_return, has_start ? function.start : 0, &rule)
+    return rule_infer(table->arch, code, elf_address, is_return, has_start ? function.start : 0,
+                      &rule)
                ? intern_rule(table, &rule)
                : NO_RULE;
 }
@@ -266,8 +267,7 @@ static uint32_t infer_rule(unwind_table *table, uint64_t elf_address, bool is_re
 const struct rule *unwind_table_infer(unwind_table *table, uint64_t elf_address, bool is_return)
 {
     struct stated function;
-    if (table->arch != &unwind_arch_x86_64 ||
-        (find_stated(table, elf_address - is_return, &function) && function.is_go))
+    if (find_stated(table, elf_address - is_return, &function) && function.is_go)
         return NULL;
     uint32_t *number = idmap_slot(&table->answers, elf_address, 1 + is_return);
     if (*number == 0)

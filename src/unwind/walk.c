@@ -199,10 +199,13 @@ static bool recover_by_inference(struct walk *walk)
     if (trial.rule == NULL || (walk->is_sp_rough && trial.rule->cfa.base == arch->sp_column))
         return false;
 
-    bool is_sound = recover_caller(&trial) &&
-                    trial.registers.values[arch->sp_column] >=
-                        walk->registers.values[arch->sp_column] + (arch->link_column == 0) &&
-                    unwind_could_return_to(walk->request, trial.registers.values[arch->pc_column]);
+    bool is_sound =
+        recover_caller(&trial) &&
+        trial.registers.values[arch->sp_column] >=
+            walk->registers.values[arch->sp_column] + (arch->link_column == 0) &&
+        unwind_could_return_to(
+            walk->request,
+            unwind_strip_signature(walk->request, trial.registers.values[arch->pc_column]));
     walk->memory.missed = trial.memory.missed;
     if (is_sound) {
         walk->registers = trial.registers;

@@ -23,12 +23,12 @@ echo nobody:x:65534:65534::/:/bin/sh >/etc/passwd
 load() { for module in $(cat /modules/$1); do insmod /modules/$module; done; }
 step() {
     mkdir -m 777 /out/$1; cd /out/$1; shift
-    "$@" >stdout 2>stderr; echo $? >status
+    "$@" >stdout 2>stderr; echo $? >status; cat /proc/uptime >ended
 }
 nobody() { su nobody -c "$*"; }
 set_sysctl() { echo $2 >/proc/sys/kernel/$1; }
 await() { until grep -qs "$1" stderr; do sleep 0.1; done; }
-here_too() { opreport -l >report 2>/dev/null; opexport --format folded >folded 2>/dev/null; }
+here_too() { opreport -l "$@" >report 2>/dev/null; opexport --format folded "$@" >folded 2>/dev/null; }
 load disk 2>/dev/null
 . /script
 tar cf /dev/vda -C /out . && sync && echo FINISHED
@@ -119,9 +119,9 @@ class Step(Opsis):
         assert self.text("status") == "0\n", self.text("stderr")
         return self
 
-    def assert_reported_alike(self):
-        assert self.run("opreport", "-l").stdout == self.text("report")
-        assert self.run("opexport", "--format", "folded").stdout == self.text("folded")
+    def assert_reported_alike(self, *words):
+        assert self.run("opreport", "-l", *words).stdout == self.text("report")
+        assert self.run("opexport", "--format", "folded", *words).stdout == self.text("folded")
 
 
 def boot(scratch, machine, series, options, programs, script):

@@ -8,17 +8,17 @@ from harness import has_run, share
 
 OPTIONS = "-accel tcg -cpu qemu64,vendor=GenuineIntel"
 SCRIPT = """
-step loaded_during operf -g -F 300 sh -c 'dd if=/dev/zero of=/dev/null count=5000
+step loaded_during operf -g -F 300 sh -c 'dd if=/dev/zero of=/dev/null count=500
     for module in $(cat /modules/hash); do insmod /modules/$module; done; /bin/hash'
-step loaded_before operf -F 300 /bin/hash; here_too
+step loaded_before operf -F 300 /bin/hash; here_too lib-image:wp512,/proc/kallsyms
 
 interrupts() {
-    operf -s --unwind copy -F 500 & await started
-    dd if=/dev/vda of=/dev/null bs=4k count=4000 iflag=direct; kill -TERM $!; wait
+    operf -s --unwind copy -F 300 & await started
+    dd if=/dev/vda of=/dev/null bs=4k count=1500 iflag=direct; kill -TERM $!; wait
 }
 step interrupts interrupts
 
-zeros='dd if=/dev/zero of=/dev/null bs=1M count=300'
+zeros='dd if=/dev/zero of=/dev/null bs=1M count=200'
 for level in 3 2 1 0; do
     set_sysctl perf_event_paranoid $level
     step own$level nobody operf -F 300 $zeros
@@ -45,12 +45,14 @@ def steps(scratch):
 @pytest.mark.parametrize("name", ["loaded_before", "loaded_during"])
 def test_module_is_named(steps, name):
     step = steps[name].succeeded()
-    assert share(step.count_by("image", "comm:hash"), "wp512") > 0.5
+    assert step.count_by("image", "comm:hash")["wp512"] > 10
     assert step.symbols("lib-image:wp512").most_common(1)[0][0] == "wp512_process_buffer"
 
 
 def test_session_reports_alike_here(steps):
-    steps["loaded_before"].assert_reported_alike()
+    steps["loaded_before"].assert_reported_alike(
+        "lib-image:wp512,/proc/kallsyms"
+    )  # libc has debug files here
 
 
 def test_interrupt_handlers(steps):

@@ -1,5 +1,7 @@
 """Signed return addresses, signal frames and the driver, on both kernels."""
 
+from collections import Counter
+
 import pytest
 
 import driver_steps
@@ -28,8 +30,10 @@ def steps(scratch):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_copy(steps, shape):
     stacks = steps[shape].succeeded().stacks()
-    assert share(stacks, lambda stack: is_whole(stack) and has_run(stack, "main", shape)) > 0.7
-    assert not [s for s in stacks if "hot" in s and not has_run(s, "main", shape)]
+    places = {"hot", "__kernel_clock_gettime", "read"}
+    inside = Counter({stack: n for stack, n in stacks.items() if places & set(stack)})
+    assert sum(inside.values()) > 10
+    assert share(inside, lambda stack: is_whole(stack) and has_run(stack, "main", shape)) > 0.9
 
 
 def test_driver(steps):

@@ -13,7 +13,7 @@ int main(void)
     int fd = bind(listener, (struct sockaddr *)&address, sizeof address) == 0
                  ? accept(listener, NULL, NULL)
                  : -1;
-    while (thread_seconds() < 0.4) {
+    for (double end = thread_seconds() + 0.4; thread_seconds() < end;) {
         if (write(fd, block, sizeof block) < 0)
             return 1;
     }

@@ -110,7 +110,7 @@ DISTINCT void callback(void)
 DISTINCT void clocks(void)
 {
     struct timespec now;
-    while (thread_seconds() < SECONDS) {
+    for (double end = thread_seconds() + SECONDS; thread_seconds() < end;) {
         for (int i = 0; i < 10000; i++)
             clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     }
@@ -120,7 +120,8 @@ DISTINCT void reads(void)
 {
     static char buffer[1 << 20];
     int fd = open("/dev/zero", O_RDONLY);
-    while (thread_seconds() < SECONDS && read(fd, buffer, sizeof buffer) > 0)
+    double end = thread_seconds() + SECONDS;
+    while (thread_seconds() < end && read(fd, buffer, sizeof buffer) > 0)
         continue;
 }
 

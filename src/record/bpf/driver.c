@@ -75,7 +75,8 @@ struct {
 static __always_inline __u32 visible_id(struct task_struct *task)
 {
     __u64 level = bpf_get_current_task_btf()->thread_pid->level;
-    const char *number = (char *)task->thread_pid + bpf_core_field_offset(struct pid, numbers) +
+    const char *number = (char *)BPF_CORE_READ(task, thread_pid) +
+                         bpf_core_field_offset(struct pid, numbers) +
                          level * bpf_core_type_size(struct upid);
     return (__u32)BPF_CORE_READ((struct upid *)number, nr);
 }

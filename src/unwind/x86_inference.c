@@ -395,8 +395,8 @@ static bool try_nearby_start(struct code_reader code, uint64_t address, struct r
            rule->cfa.offset % CALL_ALIGNMENT == 0;
 }
 
-bool rule_infer(struct code_reader code, uint64_t address, bool is_return, uint64_t function_start,
-                struct rule *rule)
+bool rule_infer_x86_64(struct code_reader code, uint64_t address, bool is_return,
+                       uint64_t function_start, struct rule *rule)
 {
     if (function_start != 0 && try_start(code, function_start, address, is_return, rule))
         return true;
