@@ -13,7 +13,9 @@ OURS = ["sixty", "thirty", "ten"]
 
 
 def perf_record(opsis, *words, **options):
-    opsis.run("perf", "record", "-q", "--no-bpf-event", "-o", "perf.data", *words, **options)
+    """At perf's usual rate, copies of stacks overflow its buffers on a busy machine."""
+    usual = ["-q", "--no-bpf-event", "-F", 999, "-o", "perf.data"]
+    opsis.run("perf", "record", *usual, *words, **options)
 
 
 def perf_counts(opsis, event=None):
@@ -57,7 +59,9 @@ def test_several_events(opsis, build):
 
 @pytest.mark.parametrize("options", [[], ["-z"]])
 def test_pipe(opsis, build, options):
-    record = f"perf record -q -o - --call-graph dwarf {' '.join(options)} {build('split.c')} 0.2"
+    record = (
+        f"perf record -q -F 999 -o - --call-graph dwarf {' '.join(options)} {build('split.c')} 0.2"
+    )
     opsis.run("sh", "-c", f"{record} | tee perf.data | opimport --session-dir out -")
     assert_same_counts(opsis, OURS)
 

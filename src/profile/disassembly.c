@@ -211,11 +211,13 @@ static GStrv command_for(const struct listing *listing, const char *path, GStrv 
 static bool run(struct listing listing, const char *path, GStrv arguments, GError **error)
 {
     g_auto(GStrv) command = command_for(&listing, path, arguments);
+    /* Ours close on exec, and GLib need not fork a large process to see to that. */
+    GSpawnFlags flags =
+        G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_LEAVE_DESCRIPTORS_OPEN;
     GPid pid;
     int fd, status;
-    if (!g_spawn_async_with_pipes(NULL, command, NULL,
-                                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &pid,
-                                  NULL, &fd, NULL, error))
+    if (!g_spawn_async_with_pipes(NULL, command, NULL, flags, NULL, NULL, &pid, NULL, &fd, NULL,
+                                  error))
         return fail_with_remedy(error, "install binutils");
 
     FILE *output = fdopen(fd, "r");
