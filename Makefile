@@ -70,7 +70,10 @@ format:
 bench:
 	@scripts/deps build demo bench
 	$(MAKE) all
-	$(PYTHON) bench/bench.py '$(BIN)'
+	for part in bench overhead reports; do \
+	    $(PYTHON) bench/$$part.py '$(BIN)' 3 build/$$part.json || exit; done
+	$(PYTHON) bench/viewer.py '$(BIN)'
+	$(PYTHON) bench/daemon.py '$(BIN)'
 
 clean:
 	rm -rf build

@@ -1,22 +1,24 @@
-"""Measures Opsis beside perf, in one run, and prints the ratios.
+"""Measures recording a compile, beside perf, in one run. It also has what the others share.
 
-usage: bench.py DIRECTORY-OF-THE-COMMANDS [ROUNDS]
+usage: bench.py DIRECTORY-OF-THE-COMMANDS [ROUNDS [JSON-FILE]]
 """
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 Figures = dict[str, float]
 
 HZ = "997"
+SEGMENT = Path("oprofile_data/samples/current/00000001.opsis")
 COMPILE = ["g++", "-O2", "-c", str(Path(__file__).resolve().with_name("templates.cpp"))]
 PYTHON = [
     "/usr/bin/python3",
@@ -37,7 +39,7 @@ class Comparison:
     title: str
     opsis: Callable[[], Figures]
     perf: Callable[[], Figures]
-    targets: Figures
+    targets: dict[str, float | None]
 
 
 def cpu_seconds(command: list[str]) -> float:
@@ -68,11 +70,11 @@ def compile_figures(recorder: list[str], report: list[str], data: Path) -> Figur
     }
 
 
-def compile_with_opsis() -> Figures:
+def compile_with_opsis(method: str) -> Figures:
     return compile_figures(
-        ["operf", "-g", "-F", HZ],
+        ["operf", "--unwind", method, "-F", HZ],
         ["opreport", "-l", "--inclusive"],
-        Path("oprofile_data/samples/current/00000001.opsis"),
+        SEGMENT,
     )
 
 
@@ -84,72 +86,64 @@ def compile_with_perf() -> Figures:
     )
 
 
-def lines_figures(recorder: list[str], report: list[str]) -> Figures:
-    cpu_seconds(recorder + PYTHON)
-    start = time.monotonic()
-    cpu_seconds(report)
-    return {"report by line, s": time.monotonic() - start}
-
-
-def lines_with_opsis() -> Figures:
-    return lines_figures(["operf", "-F", HZ], ["opreport", "--lines"])
-
-
-def lines_with_perf() -> Figures:
-    report = ["perf", "report", "--stdio", "--sort", "sym,srcline"]
-    return lines_figures(["perf", "record", "-F", HZ], report)
-
-
 def spread(values: list[float]) -> str:
     return f"{statistics.median(values):.3f} ({min(values):.3f}-{max(values):.3f})"
 
 
-def compare(comparison: Comparison, rounds: int) -> None:
+def compare(comparison: Comparison, rounds: int) -> list[dict[str, object]]:
     results = [(comparison.opsis(), comparison.perf()) for _ in range(rounds)]
     print(f"\n{comparison.title}; median (range) of {rounds}")
-    print(f"{'':32}{'Opsis':24}{'perf':27}{'ratio':9}target")
+    print(f"{'':32}{'Opsis':27}{'perf':30}{'ratio':9}target")
+    rows: list[dict[str, object]] = []
     for name, target in comparison.targets.items():
         ours, theirs = ([result[side][name] for result in results] for side in (0, 1))
         ratio = statistics.median(ours) / statistics.median(theirs)
-        verdict = "" if ratio <= target else "  MISSED"
-        print(f"{name:32}{spread(ours):24}{spread(theirs):27}{ratio:<9.4f}{target}{verdict}")
+        verdict = "" if target is None else f"{target:.3g}{'' if ratio <= target else '  MISSED'}"
+        print(f"{name:32}{spread(ours):27}{spread(theirs):30}{ratio:<9.4f}{verdict}")
+        figures = {"opsis": ours, "perf": theirs, "ratio": ratio, "target": target}
+        rows.append({"title": comparison.title, "figure": name, **figures})
+    return rows
 
 
-def print_whole_stacks(name: str, workload: list[str]) -> None:
-    cpu_seconds(["operf", "-g", "-F", HZ, *workload])
-    command = ["opreport", "--json", "--session-dir", "oprofile_data", f"comm:{name}"]
-    report = json.loads(subprocess.check_output(command))
-    share = 100 - 100 * report["truncated"] / report["samples"]
-    print(f"Whole stacks in {name}: {share:.2f}% of {report['samples']}")
-
-
-COMPARISONS = [
-    Comparison(
-        "A compile at 997 Hz, against perf record --call-graph dwarf",
-        compile_with_opsis,
-        compile_with_perf,
-        {"collector CPU, s": 1, "collector CPU + report CPU, s": 0.2, "bytes on disk, MB": 0.01},
-    ),
-    Comparison(
-        "Python with its debug symbols, against perf report --sort sym,srcline",
-        lines_with_opsis,
-        lines_with_perf,
-        {"report by line, s": 0.05},
-    ),
-]
-
-
-def main() -> None:
+def run_comparisons(prepare: Callable[[], None], comparisons: list[Comparison]) -> None:
     os.environ["PATH"] = f"{Path(sys.argv[1]).resolve()}:{os.environ['PATH']}"
     rounds = int(sys.argv[2]) if len(sys.argv) > 2 else 3
+    output = Path(sys.argv[3] if len(sys.argv) > 3 else os.devnull).resolve()
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(directory)
         os.environ["HOME"] = directory  # perf keeps copies of binaries there
-        print_whole_stacks("cc1plus", COMPILE)
-        print_whole_stacks("python3", PYTHON)
-        for comparison in COMPARISONS:
-            compare(comparison, rounds)
+        prepare()
+        rows = [row for comparison in comparisons for row in compare(comparison, rounds)]
+    output.write_text(json.dumps(rows, indent=2) + "\n")
+
+
+def print_whole_stacks() -> None:
+    for name, workload in ("cc1plus", COMPILE), ("python3", PYTHON):
+        for method in "auto", "copy":
+            cpu_seconds(["operf", "--unwind", method, "-F", HZ, *workload])
+            command = ["opreport", "--session-dir", "oprofile_data", f"comm:{name}"]
+            report = json.loads(subprocess.check_output([*command, "--json"]))
+            share = 100 - 100 * report["truncated"] / report["samples"]
+            stats = subprocess.check_output([*command, "--stats"], text=True)
+            finished = "".join(re.findall(r"the driver finished [\d.]+%", stats))
+            print(f"{name}, --unwind {method}: {share:.2f}% of stacks whole. {finished}")
+
+
+def compile_against_perf(method: str, targets: list[float]) -> Comparison:
+    names = "collector CPU, s", "collector CPU + report CPU, s", "bytes on disk, MB"
+    return Comparison(
+        f"A compile at 997 Hz with --unwind {method}, against perf record --call-graph dwarf",
+        partial(compile_with_opsis, method),
+        compile_with_perf,
+        dict(zip(names, targets)),
+    )
 
 
 if __name__ == "__main__":
-    main()
+    run_comparisons(
+        print_whole_stacks,
+        [
+            compile_against_perf("auto", [0.5, 0.1, 0.005]),
+            compile_against_perf("copy", [1, 0.2, 0.01]),
+        ],
+    )

@@ -113,7 +113,8 @@ GArray *counter_set_take(counter_set *set, bool is_separate)
                 g_array_append_val(rows, row);
             continue;
         }
-        struct count *sum = &g_array_index(rows, struct count_row, i % set->specs->len).count;
+        struct count *sum =
+            &g_array_index(rows, struct count_row, i % MAX(set->specs->len, 1)).count;
         *sum = (struct count){sum->value + row.count.value, sum->enabled_ns + row.count.enabled_ns,
                               sum->running_ns + row.count.running_ns};
     }

@@ -26,6 +26,9 @@ enum {
 #define RING_SECONDS 0.1
 enum { RING_SIZE_MIN = 1 << 20, RING_SIZE_MAX = 64 << 20, RING_SHARE_OF_MEMORY = 64 };
 
+/* Above this rate, no ring rides out much with the deepest copy. */
+enum { DEEP_COPY_HZ_MAX = 10000 };
+
 /* The rate assumed for an event whose rate cannot be known in advance. */
 enum { COUNTED_EVENT_HZ = 10000 };
 
@@ -120,7 +123,8 @@ static size_t choose_copy_size(enum stack_method stacks, size_t ring_size, doubl
 {
     if (stacks != STACKS_COPY && stacks != STACKS_DRIVER)
         return stacks == STACKS_NONE ? 0 : STACK_COPY_LEAF;
-    bool is_roomy = (double)ring_size >= hz * STACK_COPY_MAX * RING_SECONDS / 4;
+    bool is_roomy =
+        (double)ring_size >= hz * STACK_COPY_MAX * RING_SECONDS / 4 && hz <= DEEP_COPY_HZ_MAX;
     return MIN(is_roomy ? STACK_COPY_MAX : STACK_COPY_USUAL, ring_size / 8);
 }
 

@@ -23,12 +23,12 @@ echo nobody:x:65534:65534::/:/bin/sh >/etc/passwd
 load() { for module in $(cat /modules/$1); do insmod /modules/$module; done; }
 step() {
     mkdir -m 777 /out/$1; cd /out/$1; shift
-    "$@" >stdout 2>stderr; echo $? >status; cat /proc/uptime >ended
+    "$@" >stdout 2>stderr; echo $? >status
 }
 nobody() { su nobody -c "$*"; }
 set_sysctl() { echo $2 >/proc/sys/kernel/$1; }
 await() { until grep -qs "$1" stderr; do sleep 0.1; done; }
-here_too() { opreport -l "$@" >report 2>/dev/null; opexport --format folded "$@" >folded 2>/dev/null; }
+here_too() { opreport -l "$@" >report; opexport --format folded "$@" >folded; } 2>/dev/null
 load disk 2>/dev/null
 . /script
 tar cf /dev/vda -C /out . && sync && echo FINISHED

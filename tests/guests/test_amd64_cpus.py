@@ -24,7 +24,8 @@ step returning returning
 
 switch 5 0
 step gap ocount -s -c -b -e cpu-clock --duration 0.1s
-step following operf -F 200 sh -c 'echo 1 >/sys/devices/system/cpu/cpu5/online; taskset -c 5 split 0.2'
+step following operf -F 200 sh -c 'echo 1 >/sys/devices/system/cpu/cpu5/online
+    taskset -c 5 split 0.2'
 """
 
 
