@@ -17,9 +17,6 @@ layers = {}
 commands = {}
 foreach name : ['base', 'image', 'jit', 'unwind', 'event', 'session', 'track', 'record', 'import',
                 'profile', 'render', 'export', 'daemon', 'top']
-  if not import('fs').exists(name / 'meson.build')
-    continue
-  endif
   generated = []
   subdir(name)
 

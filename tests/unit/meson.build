@@ -4,9 +4,6 @@ endif
 
 foreach name : ['base', 'daemon', 'event', 'export', 'image', 'import', 'inference', 'jit', 'rules',
                 'session', 'track', 'twins', 'unwind']
-  if not import('fs').exists('test_' + name + '.c')
-    continue
-  endif
   program = executable('test_' + name, 'test_' + name + '.c',
                        dependencies: all_layers, build_by_default: false)
   test(name, program, protocol: 'tap', timeout: 300)
