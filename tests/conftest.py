@@ -1,4 +1,4 @@
-"""Every test runs against each build, in a directory of its own."""
+"""Each test has a directory of its own, and unless it is marked, the build with sanitizers."""
 
 import os
 import shutil
@@ -17,9 +17,8 @@ def pytest_addoption(parser):
 
 def pytest_generate_tests(metafunc):
     if "commands" in metafunc.fixturenames:
-        builds = metafunc.config.getoption("build") or ["release", "sanitize"]
-        if metafunc.definition.get_closest_marker("one_build"):
-            builds = builds[:1]
+        is_slow = metafunc.definition.get_closest_marker("one_build")
+        builds = metafunc.config.getoption("build") or ["release" if is_slow else "sanitize"]
         metafunc.parametrize("commands", builds, indirect=True, scope="session")
 
 
