@@ -20,6 +20,10 @@ user code only. It says so in one line, with how to get more. It ends with the
 number of samples; wall, CPU and unsampled time; the share that was lost or
 truncated; and the command to run next.
 
+Under a command or *--pid*, each new thread starts its own period, so one that
+runs for less than that gets no sample. *operf* warns if that loses a fifth of
+the CPU time. *--cgroup* and *--system-wide* have no such bias.
+
 A command keeps its streams, environment, limits, signal mask and process group.
 Ctrl-C, and signals sent to *operf*, reach it once, and recording goes on until
 it has ended. If it inherited SIGINT as ignored, as a script's background job

@@ -77,6 +77,19 @@ def test_musl_has_no_tables_and_whole_stacks(opsis, build, flags, shape):
     assert stack[1] == "_start" and has_run(stack, "main", shape)
 
 
+@pytest.mark.parametrize(
+    "shape, flags, compiler, function",
+    [
+        ("coroutine", [], "gcc", "in_coroutine"),
+        ("threaded", [], "musl-gcc", "in_thread"),
+        ("signalled", ["-m32"], "gcc", "signalled"),
+    ],
+)
+def test_unstated_roots_and_trampolines(opsis, build, shape, flags, compiler, function):
+    (stack,) = stacks_in_hot(opsis, build("stacks.c", *flags, compiler=compiler), shape)
+    assert is_whole(stack) and function in stack
+
+
 @needs_driver
 def test_assembly_with_expressions(opsis):
     opsis.record("-g", "openssl", "speed", "-seconds", 1, "-bytes", 8192, "sha512")

@@ -68,6 +68,22 @@ def test_children_are_followed(opsis, method):
         assert seconds_by_state(opsis, f"comm:{comm}")["blocked"] == pytest.approx(0.4, rel=0.4)
 
 
+@pytest.mark.one_build
+@pytest.mark.parametrize("method", METHODS)
+def test_threads_that_wait_for_less_than_a_period(opsis, build, method):
+    truth = true_times(opsis.record("--wall", "--unwind", method, build("waits.c"), "naps"))
+    samples = sum(n for stack, n in opsis.stacks().items() if "nap" in stack)
+    assert 0.3 < samples / HZ / truth["nap"] < 1.7
+
+
+@needs_root
+def test_threads_that_run_for_less_than_a_period_are_owned_up_to(opsis, build):
+    assert (
+        "less than one period" in opsis.record("-e", "cpu-clock", build("waits.c"), "dashes").stderr
+    )
+    assert "less than one period" in opsis.run("opreport", "--stats").stdout
+
+
 @pytest.mark.skipif(PARANOIA != 2, reason="needs kernel.perf_event_paranoid=2")
 def test_ordinary_user_gets_time_without_stacks(opsis, build):
     run = opsis.record("--wall", build("waits.c"), "mixed", **NOBODY)

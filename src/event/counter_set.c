@@ -97,6 +97,10 @@ static struct count take_count(struct counter *counter)
                              now.running_ns + part.running_ns};
     }
     counter->taken.count = now;
+
+    /* A thread's counter is enabled only while it runs, but one that did not run truly had none. */
+    if (now.running_ns > 0 && now.enabled_ns == before.enabled_ns)
+        return (struct count){0, 1, 1};
     return (struct count){now.value - before.value, now.enabled_ns - before.enabled_ns,
                           now.running_ns - before.running_ns};
 }

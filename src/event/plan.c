@@ -234,6 +234,10 @@ GArray *event_plan_counting(event_catalogue *catalogue, const GArray *wanted,
             fall_back_to_timer(&planner, spec);
             event_spec_add(planned, spec);
         }
+        if ((spec->kind.traits & TRAIT_CLOCK) != 0 && spec->kernel != spec->user)
+            notice(&planner, g_strdup_printf("%s counts the time in the kernel and outside it "
+                                             "alike, as a clock cannot tell them apart",
+                                             spec->kind.name));
     }
     return planned;
 }

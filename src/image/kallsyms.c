@@ -86,13 +86,15 @@ static struct kernel_part find_kernel_proper(const GArray *lines)
     return part;
 }
 
-/* The linker's marks, such as __sched_text_start, share an address with a real function. */
+/* The linker's marks, such as __sched_text_start, share an address with a real function. So
+ * does the 32-bit form of a system call that takes no arguments. */
 static uint32_t rank_of(const char *name, char type)
 {
     bool is_mark = name[0] == '_' &&
                    (g_str_has_suffix(name, "text_start") || g_str_has_suffix(name, "text_end") ||
                     g_str_equal(name, "_text") || g_str_equal(name, "_stext"));
-    return (is_mark ? 4 : 0) + (type == 't' ? 2 : 0) + (name[0] == '_' ? 1 : 0);
+    return (is_mark || g_str_has_prefix(name, "__ia32_") ? 4 : 0) + (type == 't' ? 2 : 0) +
+           (name[0] == '_' ? 1 : 0);
 }
 
 static bool belongs_to(const struct line *line, const struct kernel_part *part)

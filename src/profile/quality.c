@@ -61,8 +61,10 @@ struct advice profile_advice_on_cut(uint32_t root)
                                      "in exec or exit, when there is no user stack",
                                      "none needed: the kernel's part is whole"},
         [STACK_CUT_REMAPPED] = {"remapped", "a library was replaced at that moment", "none needed"},
-        [STACK_CUT_WAITING] = {"waiting", "the kernel would not give a waiting thread's stack",
-                               "record as root, or after 'sysctl kernel.perf_event_paranoid=1'"},
+        [STACK_CUT_WAITING] =
+            {"waiting", "the stack of a waiting thread could not be had",
+             "none if root recorded, for then the wait was too short to read it; otherwise record "
+             "as root, or after 'sysctl kernel.perf_event_paranoid=1'"},
     };
     if (advice[root].key != NULL)
         return advice[root];
@@ -103,6 +105,10 @@ struct advice profile_adapt_advice(const struct profile *profile, struct advice 
         if (g_str_equal(for_perf[i].key, advice.key))
             advice.remedy = for_perf[i].remedy;
     }
+    if (strstr(advice.remedy, "--unwind driver") != NULL &&
+        strstr(profile->run.unwinder ?: "", "by the driver") != NULL)
+        advice.remedy = "none: the driver leaves to the copy a process's first samples, 32-bit "
+                        "programs, and code without unwind tables";
     return advice;
 }
 

@@ -38,7 +38,7 @@ enum driver_rule_kind {
     DRIVER_INDIRECT,  /* it is a word more than what is saved at the stack pointer plus `cfa` */
     DRIVER_REALIGNED, /* it is saved at the frame pointer plus `cfa`, and so is that at `fp` */
     DRIVER_SIGNAL,    /* all three are saved at the stack pointer plus these */
-    DRIVER_OUTERMOST,
+    DRIVER_OUTERMOST, /* `cfa` is 1 if what returns there was not called from there */
 };
 
 /* As `link` or `fp`: the value is still in its register. As `fp`: it is lost. */

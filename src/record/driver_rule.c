@@ -42,7 +42,7 @@ static bool from_signal_frame(const struct unwind_arch *arch, const struct rule 
 bool driver_rule_from(const struct unwind_arch *arch, const struct rule *rule,
                       struct driver_rule *brief)
 {
-    *brief = (struct driver_rule){.kind = DRIVER_OUTERMOST};
+    *brief = (struct driver_rule){DRIVER_OUTERMOST, .cfa = rule->is_signal_frame};
     if (rule_is_outermost(rule))
         return true;
     if (rule->is_signal_frame)

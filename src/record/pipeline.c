@@ -140,9 +140,15 @@ static void tidy(pipeline *self, uint64_t now_ns)
     self->tidy_ns = now_ns + TIDY_INTERVAL_NS;
 }
 
+void pipeline_look(pipeline *self)
+{
+    if (self->watcher != NULL)
+        watcher_look(self->watcher);
+}
+
 uint64_t pipeline_advance(pipeline *self, uint64_t now_ns, bool is_urgent)
 {
-    uint64_t pass_ns = self->watcher != NULL ? watcher_run(self->watcher, now_ns) : UINT64_MAX;
+    uint64_t pass_ns = self->watcher != NULL ? watcher_account(self->watcher) : UINT64_MAX;
     bool may_tidy = now_ns >= self->tidy_ns && backlog_is_idle(self->backlog);
     if (now_ns >= self->checkpoint_ns || may_tidy) {
         pipeline_checkpoint(self, now_ns);
@@ -171,8 +177,6 @@ void pipeline_finish(pipeline *self, uint64_t now_ns, uint64_t lost)
     if (lost > self->reported_lost)
         pipeline_take(self, &(struct task_event){TASK_LOST, .time_ns = now_ns,
                                                  .lost_count = lost - self->reported_lost});
-    if (self->watcher != NULL)
-        watcher_run(self->watcher, now_ns);
     account_for_waits(self, now_ns);
     g_clear_pointer(&self->backlog, backlog_finish);
 }

@@ -23,6 +23,9 @@ void pipeline_start(pipeline *self, uint64_t now_ns);
 /* A task_event_handler, whose context is the pipeline. */
 void pipeline_take(void *context, struct task_event *event);
 
+/* Call it just before emptying the rings for pipeline_advance(). */
+void pipeline_look(pipeline *self);
+
 /* Each of these is for when all events up to `now_ns` have been taken. The first does what is due,
  * and returns when more will be. With `is_urgent`, it holds nothing back for a larger batch. */
 uint64_t pipeline_advance(pipeline *self, uint64_t now_ns, bool is_urgent);

@@ -264,7 +264,9 @@ static bool collect(recorder *self)
     uint64_t deadline_ns = duration_ns != 0 ? self->start_ns + duration_ns : UINT64_MAX;
 
     bool was_woken = true;
-    for (uint64_t now_ns; (now_ns = drain(self)) < deadline_ns;) {
+    while (record_clock_now(self->clock) < deadline_ns) {
+        pipeline_look(self->pipeline);
+        uint64_t now_ns = drain(self);
         uint64_t due_ns = pipeline_advance(self->pipeline, now_ns, was_woken);
         uint64_t wait_ns =
             MIN(due_ns, deadline_ns) - MIN(MIN(due_ns, deadline_ns), record_clock_now(self->clock));
@@ -298,6 +300,21 @@ static uint64_t unsampled_cpu_ns(recorder *self, const struct recorder_summary *
     return end != NULL && !summary->sampled_kernel ? MIN(end->system_ns, summary->cpu_ns) : 0;
 }
 
+/* Each thread that inherits a timer starts it afresh. */
+static bool missed_short_tasks(const recorder *self, uint64_t cpu_ns)
+{
+    enum { NOTICEABLE_PERIODS = 50 };
+    const struct event_spec *first = (void *)self->method.events->data;
+    const struct tracker_counts *counts = journal_counts(self->journal);
+    uint64_t sampled_ns;
+    return (self->command != NULL || self->pid != 0) && first->kernel && first->user &&
+           journal_sampled_time(self->journal, &sampled_ns) &&
+           counts->losses[LOSS_SAMPLES] + counts->losses[LOSS_THROTTLED] == 0 &&
+           sampled_ns < cpu_ns / 10 * 8 &&
+           cpu_ns - sampled_ns > NOTICEABLE_PERIODS * first->period &&
+           counts->tasks * first->period > (cpu_ns - sampled_ns);
+}
+
 static void note_shortfalls(recorder *self, const struct sampler_totals *totals,
                             struct recorder_summary *summary)
 {
@@ -328,6 +345,9 @@ static void note_shortfalls(recorder *self, const struct sampler_totals *totals,
             100 * (double)counts->walked / (double)counts->user_stacks);
         journal_note(self->journal, text);
     }
+    summary->missed_short_tasks = missed_short_tasks(self, totals->cpu_ns);
+    if (summary->missed_short_tasks)
+        journal_note(self->journal, RECORDER_SHORT_TASKS);
     if (self->missed_a_cpu)
         journal_note(
             self->journal,

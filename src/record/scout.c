@@ -13,6 +13,7 @@ enum { COMMAND_LINE_ATTEMPTS = 16 };
 
 struct known_process {
     bool has_mappings;             /* the tracker has been told of them */
+    bool has_exited;               /* its main thread; it is still sampled for a while */
     bool generates, has_directory; /* it has anonymous code; the tracker has its /tmp */
     unsigned command_line_attempts;
     char comm[32];
@@ -87,15 +88,16 @@ void scout_expect_duplicates(scout *self)
         self->sources = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 }
 
-/* Such as one that was sampled after its exit. */
-static gboolean lacks_mappings(G_GNUC_UNUSED void *pid, void *process, G_GNUC_UNUSED void *context)
+static gboolean can_be_forgotten(G_GNUC_UNUSED void *pid, void *process,
+                                 G_GNUC_UNUSED void *context)
 {
-    return !((struct known_process *)process)->has_mappings;
+    const struct known_process *known = process;
+    return known->has_exited || !known->has_mappings;
 }
 
 void scout_tidy(scout *self)
 {
-    g_hash_table_foreach_remove(self->processes, lacks_mappings, NULL);
+    g_hash_table_foreach_remove(self->processes, can_be_forgotten, NULL);
     if (g_hash_table_size(self->cgroup_ids) > TASK_CGROUPS_KEPT)
         g_hash_table_remove_all(self->cgroup_ids);
 }
@@ -246,8 +248,9 @@ static void note_exec(scout *self, const struct task_event *event)
 
 static void note_exit(scout *self, const struct task_event *event)
 {
-    if (event->pid == event->tid)
-        g_hash_table_remove(self->processes, GUINT_TO_POINTER(event->pid));
+    struct known_process *process = find_process(self, event->pid);
+    if (process != NULL && event->pid == event->tid)
+        process->has_exited = true;
     if (self->sources != NULL)
         g_hash_table_remove(self->sources, GUINT_TO_POINTER(event->tid));
 }

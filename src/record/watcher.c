@@ -34,6 +34,7 @@ struct watcher {
     GHashTable *watches;  /* pid -> descriptor */
     GHashTable *accounts; /* tid -> account */
     uint64_t pass, passed_ns, due_ns;
+    uint64_t seen_ns; /* of `sightings`, until they are accounted for */
     GByteArray *sightings;
 };
 
@@ -100,12 +101,19 @@ void watcher_observe(watcher *self, const struct task_event *event)
     if (is_new && !self->watches_all && event->pid != 0)
         watch(self, event->pid);
 
-    /* The time belongs to the thread as it was. */
-    bool changes = event->type == TASK_EXEC || event->type == TASK_RENAME;
-    struct account *account =
-        changes ? g_hash_table_lookup(self->accounts, GUINT_TO_POINTER(event->tid)) : NULL;
+    /* The time belongs to the thread as it was. An exec ends all, and may give one another ID. */
+    struct account *account = NULL;
+    if (event->type == TASK_RENAME || event->type == TASK_EXIT)
+        account = g_hash_table_lookup(self->accounts, GUINT_TO_POINTER(event->tid));
     if (account != NULL)
         pay(self, account);
+
+    GHashTableIter accounts;
+    g_hash_table_iter_init(&accounts, self->accounts);
+    while (event->type == TASK_EXEC && g_hash_table_iter_next(&accounts, NULL, (void **)&account)) {
+        if (account->pid == event->pid)
+            pay(self, account);
+    }
 }
 
 static struct account *account_for(watcher *self, const struct driver_sighting *sighting,
@@ -115,7 +123,8 @@ static struct account *account_for(watcher *self, const struct driver_sighting *
     if (account != NULL && account->last.start_time == sighting->start_time)
         return account;
 
-    uint64_t since_ns = MIN(MAX(self->passed_ns, sighting->start_time), now_ns);
+    /* However young, it stands for those like it that came and went between passes. */
+    uint64_t since_ns = MIN(self->passed_ns, now_ns);
     int64_t gap_ns = (int64_t)(now_ns - since_ns);
     account = g_new(struct account, 1);
     *account = (struct account){sighting->pid,
@@ -268,23 +277,31 @@ static gboolean close_if_gone(G_GNUC_UNUSED void *tid, void *data, void *context
     return account->pass != self->pass;
 }
 
-uint64_t watcher_run(watcher *self, uint64_t now_ns)
+void watcher_look(watcher *self)
 {
+    uint64_t now_ns = record_clock_now(self->clock);
     if (now_ns < self->due_ns)
-        return self->due_ns;
+        return;
 
     uint64_t cpu_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
-    self->passed_ns = self->passed_ns ?: now_ns;
-    self->pass++;
     g_byte_array_set_size(self->sightings, 0);
     g_hash_table_foreach_remove(self->watches, look_or_drop, self);
+    self->seen_ns = record_clock_now(self->clock);
+    self->passed_ns = self->passed_ns ?: now_ns;
+    self->due_ns = now_ns + MAX(self->period_ns,
+                                (clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * REST_PER_PASS);
+}
 
-    uint64_t seen_ns = record_clock_now(self->clock);
-    take_sightings(self, seen_ns);
-    g_hash_table_foreach_remove(self->accounts, close_if_gone, self);
-    self->passed_ns = seen_ns;
-    uint64_t rest_ns = (clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * REST_PER_PASS;
-    return self->due_ns = now_ns + MAX(self->period_ns, rest_ns);
+uint64_t watcher_account(watcher *self)
+{
+    if (self->seen_ns != 0) {
+        self->pass++;
+        take_sightings(self, self->seen_ns);
+        g_hash_table_foreach_remove(self->accounts, close_if_gone, self);
+        self->passed_ns = self->seen_ns;
+        self->seen_ns = 0;
+    }
+    return self->due_ns;
 }
 
 void watcher_flush(watcher *self)

@@ -22,9 +22,12 @@ void watcher_free(watcher *self);
 /* Call it with each event from elsewhere, before that is passed on. */
 void watcher_observe(watcher *self, const struct task_event *event);
 
-/* Makes a pass if one is due, and returns when the next is. Passes that are slow come less often.
- */
-uint64_t watcher_run(watcher *self, uint64_t now_ns);
+/* Begins a pass, if one is due. Passes that are slow come less often. */
+void watcher_look(watcher *self);
+
+/* Finishes that, and returns when the next is due. All other events up to now must have been passed
+ * on in between, or the news of a thread's birth could follow its stack, and undo it. */
+uint64_t watcher_account(watcher *self);
 
 /* Passes on the time that it has been summing. */
 void watcher_flush(watcher *self);

@@ -186,9 +186,10 @@ static void say_next_step(const struct settings *s, const struct tracker_counts 
     g_autofree char *word = text_shell_word(directory);
 
     tool_say(
-        "%s opreport -l%s%s%s%s",
+        "%s opreport %s%s%s%s",
         counts->samples > 0 ? "Next:" : "No samples: profile for longer, or raise -F. For details:",
-        s->recorder.stacks != STACKS_NONE ? " --inclusive" : "",
+        s->recorder.wall ? "--lines"
+                         : (s->recorder.stacks != STACKS_NONE ? "-l --inclusive" : "-l"),
         is_default ? "" : " --session-dir ", is_default ? "" : word,
         s->recorder.stacks != STACKS_NONE && counts->samples > 0 ? " (or opview, for a flame graph)"
                                                                  : "");
@@ -227,6 +228,8 @@ static int record(const struct settings *s)
         say_time(s, &summary);
     if (was_mostly_waiting(s, &summary))
         tool_say("To see what it waited for, record with --wall.");
+    if (summary.missed_short_tasks)
+        tool_say("WARNING: " RECORDER_SHORT_TASKS ".");
     say_flaws(&summary);
     say_what_would_name(&summary.counts);
     say_next_step(s, &summary.counts);

@@ -78,12 +78,11 @@ static void push_user(stack_builder *builder, const struct mapping *mapping,
              runtime_address - mapping->start + mapping->file_offset, is_return);
 }
 
-/* What lies outside one of x86's entry stubs was interrupted, and made no call. */
-static bool is_interrupt_entry(const struct code_frame *frame)
+static bool is_in(const struct code_frame *frame, const char *prefix)
 {
     struct symbol function;
     return code_image_function_at(frame->image, frame->file_offset - frame->is_return, &function) &&
-           g_str_has_prefix(function.name, "asm_");
+           g_str_has_prefix(function.name, prefix);
 }
 
 static void push_kernel(stack_builder *builder, uint64_t runtime_address, uint64_t time_ns)
@@ -98,11 +97,12 @@ static void push_kernel(stack_builder *builder, uint64_t runtime_address, uint64
     if (image->symbols == NULL && inner != NULL && inner->image == image)
         return;
 
-    /* Whether a frame was interrupted decides its name only at the first byte of a function. */
+    /* What lies outside one of x86's entry stubs was interrupted, and made no call. That decides
+     * its name only at the first byte of a function. */
     struct symbol function;
     bool is_return = inner != NULL && offset != 0 &&
                      !(code_image_function_at(image, offset, &function) &&
-                       function.start == offset && is_interrupt_entry(inner));
+                       function.start == offset && is_in(inner, "asm_"));
     push(builder, image, offset, is_return);
 }
 
@@ -328,7 +328,14 @@ static enum session_stack_root add_frames(stack_builder *builder, const struct t
                   false);
         return STACK_FLAT;
     }
-    return add_user_part(builder, event, thread);
+
+    /* A new thread has yet to call anything. */
+    size_t kernel_count = builder->count;
+    enum session_stack_root root = add_user_part(builder, event, thread);
+    bool is_newborn = root == STACK_CUT_NO_RULE && kernel_count > 0 &&
+                      builder->count == kernel_count + 1 && thread->tid != thread->process->pid &&
+                      is_in(&builder->frames[kernel_count - 1], "ret_from_fork");
+    return is_newborn ? STACK_WHOLE : root;
 }
 
 struct built_stack stack_builder_build(stack_builder *builder, const struct task_event *event,

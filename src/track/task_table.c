@@ -180,7 +180,8 @@ static struct process *rediscover(task_table *table, struct thread *thread,
                                   const struct task_event *event)
 {
     const struct code_image *application = thread->process->application;
-    if (thread->exit_ns != 0 || (application != NULL && application != event->mapping.image))
+    bool is_long_gone = thread->exit_ns != 0 && thread->exit_ns + NS_PER_SECOND < event->time_ns;
+    if (is_long_gone || (application != NULL && application != event->mapping.image))
         thread = restart_process(table, thread, event->time_ns);
     g_clear_pointer(&thread->process->space, address_space_release);
     return map(thread->process, event);

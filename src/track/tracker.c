@@ -136,7 +136,7 @@ static void charge(tracker *self, struct thread *thread, enum session_state stat
                    uint64_t duration_ns, uint64_t end_ns)
 {
     struct wait *wait = thread->wait ?: wait_set_stack(thread, (struct built_stack){0}, end_ns);
-    uint64_t count = wait_charge(wait, state, duration_ns, self->wait_period_ns);
+    uint64_t count = wait_charge(thread, state, duration_ns, self->wait_period_ns);
     struct built_stack stack = {wait->frames, wait->count, wait->root};
     if (count > 0)
         write_sample(
@@ -265,6 +265,7 @@ void tracker_apply(tracker *self, const struct task_event *event)
         break;
     }
 
+    self->counts.tasks += event->type == TASK_FORK;
     const struct process *changed = task_table_apply(self->tasks, event);
     if (changed != NULL)
         scribe_update_process(self->scribe, changed);

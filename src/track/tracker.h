@@ -6,6 +6,7 @@
 
 struct tracker_counts {
     uint64_t samples, truncated;
+    uint64_t tasks;               /* threads and processes that were started */
     uint64_t user_stacks, walked; /* that were taken; and of those, by the driver */
     uint64_t waited_ns[SESSION_STATES];
     uint64_t losses[SESSION_LOSS_KINDS];

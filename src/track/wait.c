@@ -15,12 +15,15 @@ struct wait *wait_set_stack(struct thread *thread, struct built_stack stack, uin
     return thread->wait = wait;
 }
 
-/* It rounds to the nearest, so that many threads that each wait briefly still add up. */
-uint64_t wait_charge(struct wait *wait, enum session_state state, uint64_t duration_ns,
+/* Each thread starts at another point of the period, so that many brief ones still add up. */
+uint64_t wait_charge(struct thread *thread, enum session_state state, uint64_t duration_ns,
                      uint64_t period_ns)
 {
-    uint64_t before = (wait->carry_ns[state] + period_ns / 2) / period_ns;
-    uint64_t total_ns = wait->carry_ns[state] + duration_ns;
-    wait->carry_ns[state] = total_ns % period_ns;
-    return (total_ns + period_ns / 2) / period_ns - before;
+    const uint32_t golden_ratio = 0x9e3779b9;
+    uint64_t head_start_ns = (uint64_t)((double)period_ns * (thread->tid * golden_ratio) / 0x1p32);
+    uint64_t *carry_ns = &thread->wait->carry_ns[state];
+    uint64_t count = (head_start_ns + *carry_ns + duration_ns) / period_ns -
+                     (head_start_ns + *carry_ns) / period_ns;
+    *carry_ns = (*carry_ns + duration_ns) % period_ns;
+    return count;
 }

@@ -22,6 +22,6 @@ struct wait {
 /* Gives the thread a wait, if it has none, and that a copy of `stack`, which may be empty. */
 struct wait *wait_set_stack(struct thread *thread, struct built_stack stack, uint64_t time_ns);
 
-/* Returns how many samples that time has earned. */
-uint64_t wait_charge(struct wait *wait, enum session_state state, uint64_t duration_ns,
+/* Returns how many samples that time has earned a thread that has a wait. */
+uint64_t wait_charge(struct thread *thread, enum session_state state, uint64_t duration_ns,
                      uint64_t period_ns);

@@ -23,7 +23,7 @@ enum frame_style {
 /* The code that a signal handler returns to, if it has no rules of its own. */
 struct signal_return {
     uint8_t code[12];
-    unsigned size, second_offset; /* it has two instructions */
+    unsigned size, second_offset; /* that of its system call, unless it pops before */
     int32_t context_offset;       /* from the stack pointer to the saved registers */
     const uint8_t *slots;         /* where each column is among them; NULL if in column order */
 };
@@ -36,7 +36,7 @@ struct unwind_arch {
     uint8_t link_column; /* where a call leaves its return address; 0 if on the stack */
     enum frame_style frames;
     bool signs_return_addresses;
-    const struct signal_return *signal_return; /* or NULL */
+    const struct signal_return *signal_returns; /* up to one of size 0; or NULL */
 
     /* Takes a DWARF register number to its column; NULL if they are the same. */
     uint64_t (*column_of)(uint64_t dwarf_number);

@@ -30,8 +30,8 @@ static bool has_frame(const uint8_t *prologue, size_t size, uint32_t next)
 
 /* mov x8, #__NR_rt_sigreturn; svc 0. The registers follow a siginfo, the start of a ucontext, and
  * the fault address. */
-static const struct signal_return signal_return = {
-    {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4}, 8, 4, 128 + 176 + 8, NULL};
+static const struct signal_return signal_returns[] = {
+    {{0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4}, 8, 4, 128 + 176 + 8, NULL}, {.size = 0}};
 
 const struct unwind_arch unwind_arch_arm64 = {
     .elf_machine = EM_AARCH64,
@@ -43,7 +43,7 @@ const struct unwind_arch unwind_arch_arm64 = {
     .link_column = LR,
     .frames = FRAMES_RECORDED,
     .signs_return_addresses = true,
-    .signal_return = &signal_return,
+    .signal_returns = signal_returns,
     .perf_register_mask = (UINT64_C(1) << COLUMNS) - 1,
     .ends_with_call = ends_with_call,
     .has_frame = has_frame,

@@ -44,7 +44,7 @@ static inline bool memory_read(struct unwind_memory *memory, uint64_t runtime_ad
 {
     uint64_t offset = runtime_address - memory->runtime_address;
     if (offset > memory->size || size > memory->size - offset) {
-        memory->missed = runtime_address > memory->runtime_address; /* no copy has what is below */
+        memory->missed = runtime_address >= memory->runtime_address; /* no copy has what is below */
         return false;
     }
     struct cursor cursor = cursor_over_native(memory->bytes + offset, size);

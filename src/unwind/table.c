@@ -5,15 +5,13 @@
 
 #include "base/idmap.h"
 #include "unwind/go_rules.h"
+#include "unwind/implied.h"
 #include "unwind/inference.h"
 
 enum { NO_RULE = 1 };
 
 /* Past these, the rest of a binary has no rules. They bound what a hostile one can cost. */
 enum { RULES_MAX = 1 << 18, ROWS_MAX = 1 << 24 };
-
-/* How far the code at a program's entry point may reach when no symbol says. */
-enum { ENTRY_CODE_MAX = 64 };
 
 struct row_range {
     uint32_t first, count;
@@ -162,72 +160,16 @@ static struct row_range rows_of(unwind_table *table, const struct stated *functi
     return g_array_index(table->functions, struct row_range, *number - 1);
 }
 
-/* Nothing calls a program's entry point, but dynamic loaders and musl do not say so. */
-static bool is_entry_code(unwind_table *table, uint64_t elf_address)
-{
-    const struct elf_facts *facts = elf_file_facts(binary_file(table->code));
-    uint64_t entry = facts->header.e_entry;
-    struct cfi_function described;
-    if (!facts->is_program || elf_address - entry >= ENTRY_CODE_MAX ||
-        binary_cfi_at(table->code, entry, &described))
-        return false;
-
-    struct symbol named;
-    return !binary_function_at(table->code, elf_address, &named) || named.start <= entry ||
-           g_str_equal(named.name, "_dl_start_user");
-}
-
-/* A handler returns to the trampoline's first instruction, and so is looked up one byte before it.
- */
-static bool is_signal_return(const unwind_table *table, uint64_t elf_address)
-{
-    const struct signal_return *known = table->arch->signal_return;
-    if (known == NULL)
-        return false;
-
-    uint8_t code[sizeof known->code];
-    const uint64_t starts[] = {elf_address + 1, elf_address, elf_address - known->second_offset};
-    for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
-        if (elf_file_read_code(binary_file(table->code), starts[i], code, known->size) &&
-            memcmp(code, known->code, known->size) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* For the few kinds of code whose rule is known although nothing states it. */
-static uint32_t implied_rule(unwind_table *table, uint64_t elf_address)
-{
-    const struct unwind_arch *arch = table->arch;
-    struct rule rule = {.cfa = {.kind = RECIPE_REGISTER, .base = arch->sp_column},
-                        .return_column = arch->pc_column};
-
-    if (is_entry_code(table, elf_address)) {
-        rule.recipes[rule.count++] =
-            (struct recipe){.kind = RECIPE_UNDEFINED, .column = arch->pc_column};
-    } else if (is_signal_return(table, elf_address)) {
-        const uint8_t *slots = arch->signal_return->slots;
-        rule.is_signal_frame = true;
-        for (uint8_t column = 0; column < arch->column_count; column++)
-            rule.recipes[rule.count++] = (struct recipe){
-                .offset = arch->signal_return->context_offset +
-                          (slots != NULL ? slots[column] : column) * (int)arch->word_size,
-                RECIPE_AT_CFA,
-                column};
-    } else if (arch->link_column != 0 && binary_is_stub(table->code, elf_address)) {
-        rule.return_column = arch->link_column;
-    } else {
-        return NO_RULE;
-    }
-    return intern_rule(table, &rule);
-}
-
 static uint32_t find_rule(unwind_table *table, uint64_t elf_address)
 {
     struct stated function;
-    if (!find_stated(table, elf_address, &function) ||
-        (function.is_go && is_signal_return(table, elf_address)))
-        return implied_rule(table, elf_address);
+    struct rule implied;
+    if (!find_stated(table, elf_address, &function))
+        return implied_rule(table->arch, table->code, elf_address, &implied)
+                   ? intern_rule(table, &implied)
+                   : NO_RULE;
+    if (function.is_go && implied_signal_rule(table->arch, table->code, elf_address, &implied))
+        return intern_rule(table, &implied);
 
     struct row_range range = rows_of(table, &function);
     if (range.count == 0)

@@ -54,12 +54,10 @@ static bool has_frame(const uint8_t *prologue, size_t size, uint32_t next)
 }
 
 /* mov $__NR_rt_sigreturn, %rax; syscall. The registers follow the start of a ucontext. */
-static const struct signal_return signal_return = {
-    {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05},
-    9,
-    7,
-    40,
-    (const uint8_t[]){13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16},
+static const uint8_t context_slots[] = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16};
+static const struct signal_return signal_returns[] = {
+    {{0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05}, 9, 7, 40, context_slots},
+    {.size = 0},
 };
 
 const struct unwind_arch unwind_arch_x86_64 = {
@@ -71,7 +69,7 @@ const struct unwind_arch unwind_arch_x86_64 = {
     .fp_column = RBP,
     .perf_register_mask = PERF_AX_TO_IP | PERF_R8_TO_R15,
     .perf_register_columns = perf_columns,
-    .signal_return = &signal_return,
+    .signal_returns = signal_returns,
     .narrow = &unwind_arch_i386,
     .ends_with_call = ends_with_call,
     .has_frame = has_frame,
@@ -79,7 +77,17 @@ const struct unwind_arch unwind_arch_x86_64 = {
 
 enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, EIP, NARROW_COLUMNS };
 
+/* sigreturn follows a pop of the signal's number. rt_sigreturn's frame has three arguments and a
+ * siginfo before its ucontext. */
+static const uint8_t narrow_slots[] = {11, 10, 9, 8, 7, 6, 5, 4, 14};
+static const struct signal_return narrow_signal_returns[] = {
+    {{0x58, 0xb8, 0x77, 0x00, 0x00, 0x00, 0xcd, 0x80}, 8, 0, 4, narrow_slots},
+    {{0xb8, 0xad, 0x00, 0x00, 0x00, 0xcd, 0x80}, 7, 5, 12 + 128 + 20, narrow_slots},
+    {.size = 0},
+};
+
 const struct unwind_arch unwind_arch_i386 = {
+    .signal_returns = narrow_signal_returns,
     .elf_machine = EM_386,
     .word_size = 4,
     .column_count = NARROW_COLUMNS,

@@ -3,10 +3,12 @@
 
 #include <alloca.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #ifndef SECONDS
@@ -75,6 +77,37 @@ DISTINCT void other_stack(void)
     sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = sizeof memory}, NULL);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
     raise(SIGUSR1);
+}
+
+DISTINCT void in_coroutine(void)
+{
+    hot();
+}
+
+DISTINCT void coroutine(void)
+{
+#ifdef __GLIBC__
+    static char memory[1 << 16];
+    ucontext_t here, there;
+    getcontext(&there);
+    there.uc_stack = (stack_t){.ss_sp = memory, .ss_size = sizeof memory};
+    there.uc_link = &here;
+    makecontext(&there, in_coroutine, 0);
+    swapcontext(&here, &there);
+#endif
+}
+
+DISTINCT void *in_thread(void *unused)
+{
+    hot();
+    return unused;
+}
+
+DISTINCT void threaded(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, in_thread, NULL);
+    pthread_join(thread, NULL);
 }
 
 DISTINCT void realigned(void)
@@ -158,7 +191,7 @@ DISTINCT int main(int argc, char **argv)
     } shapes[] = {
         SHAPE(recursive), SHAPE(too_deep), SHAPE(signalled), SHAPE(other_stack), SHAPE(realigned),
         SHAPE(last_call), SHAPE(callback), SHAPE(clocks),    SHAPE(reads),       SHAPE(faults),
-        SHAPE(generated), SHAPE(wide),     SHAPE(vforks),
+        SHAPE(generated), SHAPE(wide),     SHAPE(vforks),    SHAPE(coroutine),   SHAPE(threaded),
     };
     for (size_t i = 0; argc == 2 && i < sizeof shapes / sizeof shapes[0]; i++) {
         if (strcmp(argv[1], shapes[i].name) == 0) {

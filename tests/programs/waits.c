@@ -89,6 +89,41 @@ DISTINCT void crowded(void)
     run_pair_on_one_cpu(compete);
 }
 
+DISTINCT void *nap(void *unused)
+{
+    double start = wall_seconds();
+    usleep(300);
+    *(double *)unused += wall_seconds() - start;
+    return NULL;
+}
+
+DISTINCT void *dash(void *unused)
+{
+    burn(0.0004);
+    return unused;
+}
+
+static void run_brief_threads(void *(*run)(void *))
+{
+    double seconds = 0;
+    for (int i = 0; i < 800; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, run, &seconds);
+        pthread_join(thread, NULL);
+    }
+    printf("nap %f\n", seconds);
+}
+
+DISTINCT void naps(void)
+{
+    run_brief_threads(nap);
+}
+
+DISTINCT void dashes(void)
+{
+    run_brief_threads(dash);
+}
+
 static int pipes[2][2];
 
 DISTINCT void *play(void *is_second)
@@ -113,8 +148,8 @@ DISTINCT int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } shapes[] = {
-        {"mixed", mixed}, {"stuck", stuck}, {"crowded", crowded}, {"ping_pong", ping_pong}};
+    } shapes[] = {{"mixed", mixed},         {"stuck", stuck}, {"crowded", crowded},
+                  {"ping_pong", ping_pong}, {"naps", naps},   {"dashes", dashes}};
     for (size_t i = 0; argc == 2 && i < sizeof shapes / sizeof shapes[0]; i++) {
         if (strcmp(argv[1], shapes[i].name) == 0) {
             timed(shapes[i].name, shapes[i].run);

@@ -87,9 +87,11 @@ static __always_inline bool is_on_cpu(struct task_struct *task)
     return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) != 0;
 }
 
+/* An exec counts too, since by one a thread can take over another's ID and start time. */
 static __always_inline __u64 switches_of(struct task_struct *task)
 {
-    return *(volatile unsigned long *)&task->nvcsw + *(volatile unsigned long *)&task->nivcsw;
+    return *(volatile unsigned long *)&task->nvcsw + *(volatile unsigned long *)&task->nivcsw +
+           (task->self_exec_id << 48);
 }
 
 /* Into where the frames were, from the start of the window that the stack pointer is in. */

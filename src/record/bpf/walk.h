@@ -172,7 +172,10 @@ static __always_inline long step(__u32 index, struct walk *walk, bool is_other)
     OPAQUE(slot);
     if (slot >= DRIVER_FRAMES)
         return end_walk(s, DRIVER_TOO_DEEP);
-    s->report.frames[slot] = s->pc | (s->is_exact || is_signal ? DRIVER_EXACT : 0);
+    s->report.frames[slot] =
+        s->pc |
+        (s->is_exact || is_signal || (rule.kind == DRIVER_OUTERMOST && rule.cfa != 0) ? DRIVER_EXACT
+                                                                                      : 0);
     s->report.frame_count = index + 1;
     s->report.missed_address = address;
     if (number < DRIVER_FIRST_RULE)
@@ -199,7 +202,7 @@ static __always_inline long step(__u32 index, struct walk *walk, bool is_other)
     s->link = 0;
     if (is_signal && REGISTER_LINK != 0 && !READ(fp_slot + 8, &s->link))
         return end_walk(s, DRIVER_GAVE_UP);
-    if (pc == 0 || (!is_signal && cfa < s->sp + !s->is_exact))
+    if (pc == 0 || (rule.kind == DRIVER_FROM_SP && cfa < s->sp + !s->is_exact))
         return end_walk(s, DRIVER_GAVE_UP);
 
     s->pc = pc & settings.address_mask;
