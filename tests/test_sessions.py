@@ -139,7 +139,7 @@ def test_newer_format_is_refused_by_name(opsis):
 
 
 @pytest.mark.parametrize(
-    "fixture", (ROOT / "tests/fixtures").glob("format-*"), ids=lambda p: p.name
+    "fixture", sorted((ROOT / "tests/fixtures").glob("format-*")), ids=lambda p: p.name
 )
 def test_every_format_version_opens_whole(opsis, fixture):
     run = opsis.run("opexport", f"session:{fixture}")

@@ -225,9 +225,9 @@ GArray *event_catalogue_list(event_catalogue *catalogue, bool with_tracepoints)
     if (with_tracepoints && open_tracepoints(catalogue, NULL))
         tracepoints_list(catalogue->tracepoints_fd, entries);
 
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (unsigned i = 0; i < entries->len;) {
-        if (g_hash_table_add(seen, (char *)g_array_index(entries, struct event_entry, i).name))
+        if (g_hash_table_add(seen, g_array_index(entries, struct event_entry, i).name))
             i++;
         else
             g_array_remove_index(entries, i);

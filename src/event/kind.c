@@ -16,7 +16,10 @@ const struct event_code *event_kind_code_on(const struct event_kind *kind, int c
 
 static void clear_entry(void *data)
 {
-    g_clear_pointer(&((struct event_entry *)data)->masks, g_array_unref);
+    struct event_entry *entry = data;
+    g_free(entry->name);
+    g_free(entry->description);
+    g_clear_pointer(&entry->masks, g_array_unref);
 }
 
 GArray *event_entries_new(void)
@@ -29,7 +32,6 @@ GArray *event_entries_new(void)
 void event_entries_add(GArray *entries, const char *name, const char *description, uint64_t code,
                        unsigned traits)
 {
-    struct event_entry entry = {g_intern_string(name), g_intern_string(description), code, traits,
-                                NULL};
+    struct event_entry entry = {g_strdup(name), g_strdup(description), code, traits, NULL};
     g_array_append_val(entries, entry);
 }

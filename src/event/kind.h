@@ -53,9 +53,9 @@ struct event_mask {
     bool is_default;
 };
 
-/* An event, as it is listed. */
+/* An event, as it is listed. It owns its strings. */
 struct event_entry {
-    const char *name, *description;
+    char *name, *description;
     uint64_t code;
     unsigned traits;
     GArray *masks; /* of event_mask, or NULL */

@@ -2,8 +2,8 @@ if meson.is_cross_build()
   subdir_done()
 endif
 
-foreach name : ['base', 'daemon', 'event', 'export', 'image', 'import', 'inference', 'jit', 'rules',
-                'session', 'track', 'twins', 'unwind']
+foreach name : ['arena', 'base', 'daemon', 'event', 'export', 'image', 'import', 'inference', 'jit',
+                'rules', 'session', 'track', 'twins', 'unwind']
   program = executable('test_' + name, 'test_' + name + '.c',
                        dependencies: all_layers, build_by_default: false)
   test(name, program, protocol: 'tap', timeout: 300)

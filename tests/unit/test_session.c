@@ -19,6 +19,9 @@ static void put_definitions(struct session_sink sink)
     SESSION_PUT(sink, SESSION_THREAD, .thread = {1, 7, "main", "/"});
     for (uint64_t i = 0; i < FRAMES; i++)
         SESSION_PUT(sink, SESSION_FRAME, .frame = {1, i, i % 2, false});
+    SESSION_PUT(sink, SESSION_PLACEMENT, .placement = {1, 1, 0});
+    SESSION_PUT(sink, SESSION_CODE, .code = {1, 0, 0x1000, {(uint8_t[]){0x90, 0xc3}, 2}});
+    SESSION_PUT(sink, SESSION_LINE, .line = {1, 0, 0, 7, "f.js", ""});
     SESSION_PUT(sink, SESSION_STACK, .stack = {STACK_WHOLE, (uint32_t[]){4, 2, 1}, STACKS});
 }
 

@@ -1,3 +1,4 @@
+#include "track/bpf_code.h"
 #include "track/code_image.h"
 #include "track/perf_decoder.h"
 #include "track/task_table.h"
@@ -115,11 +116,39 @@ static void test_decoded_samples_point_inside_their_record(void)
     }
 }
 
+static void test_bpf_code_has_the_last_name_given(void)
+{
+    enum { SPACE = 200, BASE = 0x1000 };
+    g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
+    bpf_code *code = bpf_code_new();
+    const char *last[SPACE] = {0};
+
+    for (unsigned round = 0; round < 2000; round++) {
+        unsigned start = below(chance, SPACE - 20), size = 1 + below(chance, 20);
+        g_autofree char *text = g_strdup_printf("program_%u", round);
+        const char *name = below(chance, 4) != 0 ? g_intern_string(text) : NULL;
+        bpf_code_set(code, BASE + start, size, name);
+        for (unsigned at = start; at < start + size; at++)
+            last[at] = name;
+
+        /* What is left of a function that was partly replaced may have no name. */
+        uint64_t offset, at = round % 2 == 0 ? start : below(chance, SPACE);
+        struct code_image *image = bpf_code_locate(code, BASE + at, &offset);
+        struct symbol found = {0};
+        if (image != NULL)
+            g_assert_true(code_image_function_at(image, offset, &found));
+        if (image != NULL || at == start)
+            g_assert_cmpstr(found.name, ==, last[at]);
+    }
+    bpf_code_free(code);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/address-space/model", test_address_space_agrees_with_an_array);
     g_test_add_func("/tasks/life-of-a-pid", test_life_of_a_pid);
     g_test_add_func("/decoder/mutated", test_decoded_samples_point_inside_their_record);
+    g_test_add_func("/bpf-code/last-name", test_bpf_code_has_the_last_name_given);
     return g_test_run();
 }
