@@ -23,4 +23,5 @@ add_project_arguments(
 subdir('src')
 subdir('agent')
 subdir('man')
+subdir('completion')
 subdir('tests/unit')

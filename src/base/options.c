@@ -9,6 +9,8 @@
 /* getopt_long returns this plus the option's index for a long name. */
 enum { FIRST_LONG_CODE = 256 };
 
+enum { HELP_COLUMN = 32, TAGS_PER_LINE = 7 };
+
 static GArray *all_specs(const struct option_syntax *syntax)
 {
     GArray *specs = ARRAY_NEW(struct option_spec);
@@ -87,18 +89,36 @@ char **options_parse(const struct option_syntax *syntax, int argc, char **argv, 
     return argv + optind;
 }
 
+static void print_option(const struct option_spec *spec, FILE *out)
+{
+    char letter[] = {'-', spec->letter, ',', '\0'};
+    int width = fprintf(out, "  %3s --%s", spec->letter != 0 ? letter : "", spec->name);
+    if (spec->argument != NULL)
+        width += fprintf(out, spec->implied != NULL ? "[=%s]" : " %s", spec->argument);
+    if (width + 2 > HELP_COLUMN) {
+        fputc('\n', out);
+        width = 0;
+    }
+    fprintf(out, "%*s%s\n", HELP_COLUMN - width, "", spec->help);
+}
+
+static void print_tags(const char *const *tags, FILE *out)
+{
+    fputs("\nWords such as tid:1234 or session:previous select samples. The tags are:", out);
+    for (size_t i = 0; *tags[i] != '\0'; i++)
+        fprintf(out, "%s%s", i % TAGS_PER_LINE == 0 ? "\n  " : " ", tags[i]);
+    fputc('\n', out);
+}
+
 void options_print_help(const struct option_syntax *syntax, const char *program, FILE *out)
 {
     g_autoptr(GArray) specs = all_specs(syntax);
 
     fprintf(out, "Usage: %s %s\n\n%s\n\nOptions:\n", program, syntax->usage, syntax->summary);
-    ARRAY_FOR_EACH (struct option_spec, spec, specs) {
-        char letter[] = {'-', spec->letter, ',', '\0'};
-        g_autofree char *name = spec->implied != NULL
-                                    ? g_strdup_printf("%s[=%s]", spec->name, spec->argument)
-                                    : g_strjoin(" ", spec->name, spec->argument, NULL);
-        fprintf(out, "  %3s --%-23s %s\n", spec->letter != 0 ? letter : "", name, spec->help);
-    }
+    ARRAY_FOR_EACH (struct option_spec, spec, specs)
+        print_option(spec, out);
+    if (syntax->tags != NULL)
+        print_tags(syntax->tags, out);
     fprintf(out, "\nSee %s(1) for more.\n", program);
 }
 

@@ -1,4 +1,8 @@
-/* Command-line options, from one table that drives both getopt_long and --help. */
+/* Command-line options, from one table that drives both getopt_long and --help.
+ *
+ * The scripts in completion/ read --help, and choose what to offer by the name of a value: FILE,
+ * DIR, PID, EVENT or their plurals, CGROUP, SPEC, or the choices themselves, as in "a|b", or in
+ * "a|b,..." if several may be given. */
 #pragma once
 
 #include <glib.h>
@@ -22,6 +26,8 @@ struct option_syntax {
     const char *summary; /* a paragraph for --help */
     /* NULL-terminated list of tables, each ending in an entry without a name. */
     const struct option_spec *const *tables;
+    /* For a command that takes a profile specification: its tags, ending in an empty one. */
+    const char *const *tags;
     /* If set, the first word that is no option ends the options, and long names may be cut short.
      * Otherwise options and words mix, and long names are spelt in full. */
     bool runs_command;

@@ -27,6 +27,11 @@ static const char *const prefixes[] = {
     [TAG_NONE] = "",
 };
 
+const char *const *profile_selection_tags(void)
+{
+    return prefixes;
+}
+
 void profile_selection_clear(profile_selection *selection)
 {
     for (size_t tag = 0; tag < SELECTION_TAGS; tag++)

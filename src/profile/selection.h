@@ -28,6 +28,9 @@ typedef struct {
     GPtrArray *values[SELECTION_TAGS]; /* of text; NULL for no restriction */
 } profile_selection;
 
+/* Returns each tag as it is written, with its colon. The last, for TAG_NONE, is empty. */
+const char *const *profile_selection_tags(void);
+
 /* Parses the NULL-terminated `words` into a zeroed `selection`, which must be cleared either way.
  */
 bool profile_selection_parse(profile_selection *selection, char *const *words, GError **error);

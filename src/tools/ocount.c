@@ -27,14 +27,15 @@ struct settings {
 static char **parse_options(struct settings *s, int argc, char **argv)
 {
     const struct option_spec table[] = {
-        {"events", 'e', "LIST", "count these, each name[:unitmask[:kernel[:user]]]",
+        {"events", 'e', "EVENTS", "count these, each name[:unitmask[:kernel[:user]]]",
          .texts = s->event_lists},
         {"system-wide", 's', NULL, "count on all CPUs", .flag = &s->system_wide},
-        {"cpu-list", 'C', "LIST", "count on these CPUs: 0,2-5", .text = &s->cpus},
-        {"process-list", 'p', "LIST", "count in these processes, and what they start",
+        {"cpu-list", 'C', "CPUS", "count on these CPUs: 0,2-5", .text = &s->cpus},
+        {"process-list", 'p', "PIDS", "count in these processes, and what they start",
          .text = &s->processes},
-        {"thread-list", 'r', "LIST", "count in just these threads", .text = &s->threads},
-        {"cgroup", 0, "PATH", "count in a cgroup, and those below it", .text = &s->counting.cgroup},
+        {"thread-list", 'r', "TIDS", "count in just these threads", .text = &s->threads},
+        {"cgroup", 0, "CGROUP", "count in a cgroup, and those below it",
+         .text = &s->counting.cgroup},
         {"separate-cpu", 'c', NULL, "a row for each CPU", .flag = &s->separate_cpus},
         {"separate-thread", 't', NULL, "a row for each thread", .flag = &s->separate_threads},
         {"time-interval", 'i', "MS[:N]", "print the increase so often, N times",

@@ -36,9 +36,9 @@ static char **parse_options(struct settings *s, int argc, char **argv)
          .flag = &s->assembly},
         {"output-dir", 'o', "DIR", "write each source file below DIR",
          .text = &s->output_directory},
-        {"search-dirs", 'd', "LIST", "seek sources below these directories first",
+        {"search-dirs", 'd', "DIRS", "seek sources below these directories first",
          .text = &s->search_dirs},
-        {"base-dirs", 'b', "LIST", "take these off the sources' paths for that",
+        {"base-dirs", 'b', "DIRS", "take these off the sources' paths for that",
          .text = &s->base_dirs},
         {"show-changed", 0, NULL, "show sources that have changed, with a warning",
          .flag = &s->search.shows_changed},
@@ -55,6 +55,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         .summary = "Shows source or assembly with the samples of each line.",
         .tables = (const struct option_spec *[]){table, s->rows.table, s->reader.naming_table,
                                                  s->reader.table, NULL},
+        .tags = profile_selection_tags(),
     };
     return tool_start("opannotate", syntax, EXIT_FAILURE, argc, argv);
 }

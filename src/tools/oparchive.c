@@ -22,9 +22,9 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {"list-files", 'l', NULL, "only list the files that would be copied", .flag = &s->list},
         {"exclude-dependent", 'x', NULL, "leave out libraries and the kernel",
          .flag = &s->reader.query.own_images_only},
-        {"search-dirs", 0, "LIST", "seek sources below these directories first",
+        {"search-dirs", 0, "DIRS", "seek sources below these directories first",
          .text = &s->search_dirs},
-        {"base-dirs", 0, "LIST", "take these off the sources' paths for that",
+        {"base-dirs", 0, "DIRS", "take these off the sources' paths for that",
          .text = &s->base_dirs},
         {0},
     };
@@ -35,6 +35,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
             "Copies samples, binaries, debug files and sources into DIR, which any reader then\n"
             "opens as archive:DIR, on any machine.",
         .tables = (const struct option_spec *[]){table, s->reader.table, NULL},
+        .tags = profile_selection_tags(),
     };
     return tool_start("oparchive", syntax, EXIT_FAILURE, argc, argv);
 }

@@ -64,11 +64,12 @@ static void parse_options(struct request *r, int argc, char **argv)
         {"list-events", 'l', NULL, "list the events, as ophelp does",
          .flag = &actions[LIST_EVENTS]},
         {"setup", 0, NULL, "may precede the settings below", .flag = &r->setup},
-        {"event", 'e', "SPEC", "name[:count[:mask[:kernel[:user]]]], or 'default'",
+        {"event", 'e', "EVENT", "name[:count[:mask[:kernel[:user]]]], or 'default'",
          .texts = r->events},
         {"callgraph", 'c', "DEPTH", "record whole stacks, unless DEPTH is 0",
          .text = &given[SETTING_CALLGRAPH]},
-        {"separate", 'p', "LIST", "none, lib, kernel, thread, cpu or all", .text = &r->separate},
+        {"separate", 'p', "none|lib|kernel|thread|cpu|all,...", "what reports keep apart",
+         .text = &r->separate},
         {0},
     };
     const struct option_spec old_table[] = {

@@ -25,18 +25,18 @@ static char **parse_options(struct settings *s, int argc, char **argv)
     const struct option_spec table[] = {
         {"callgraph", 'g', NULL, "record whole stacks", .flag = &s->callgraph},
         {"wall", 0, NULL, "sample waiting threads too; implies -g", .flag = &r->wall},
-        {"events", 'e', "LIST", "sample these, each name[:count[:mask[:kernel[:user]]]]",
+        {"events", 'e', "EVENTS", "sample these, each name[:count[:mask[:kernel[:user]]]]",
          .texts = s->events},
         {"frequency", 'F', "HZ", "rate for events without a count (default: 997)",
          .text = &s->frequency},
         {"pid", 'p', "PID", "record a running process", .text = &s->pid},
         {"system-wide", 's', NULL, "record everything", .flag = &s->system_wide},
-        {"cgroup", 0, "PATH", "record a cgroup, and those below it", .text = &r->cgroup},
+        {"cgroup", 0, "CGROUP", "record a cgroup, and those below it", .text = &r->cgroup},
         {"duration", 0, "TIME", "stop after so long: 90s, 10m, 2h", .text = &s->duration},
         {"session-dir", 'd', "DIR", "write to DIR/samples (default: ./oprofile_data)",
          .text = &r->session_directory},
         {"append", 'a', NULL, "add to the current session", .flag = &r->append},
-        {"unwind", 0, "METHOD", "auto (default), driver, copy or fp; implies -g",
+        {"unwind", 0, "auto|driver|copy|fp", "how to take stacks (default: auto); implies -g",
          .text = &s->unwind},
         {"separate-thread", 't', NULL, "give each thread a column in reports",
          .flag = &r->separate_threads},
@@ -47,7 +47,8 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {0},
     };
     struct option_syntax syntax = {
-        .usage = "[OPTION]... (COMMAND [ARGUMENT]... | --pid PID | --system-wide | --cgroup PATH)",
+        .usage =
+            "[OPTION]... (COMMAND [ARGUMENT]... | --pid PID | --system-wide | --cgroup CGROUP)",
         .summary = "Samples running code, the kernel included, into a session for opreport.",
         .tables = (const struct option_spec *[]){table, NULL},
         .runs_command = true,
@@ -61,7 +62,7 @@ static bool choose_target(struct settings *s, char **words, GError **error)
     if ((words[0] != NULL) + (s->pid != NULL) + s->system_wide + (r->cgroup != NULL) != 1)
         return fail(error, ERROR_USAGE,
                     "usage: operf [OPTION]... TARGET, with exactly one of a command, --pid PID, "
-                    "--system-wide and --cgroup PATH; see operf --help");
+                    "--system-wide and --cgroup CGROUP; see operf --help");
 
     uint64_t pid = 0;
     if (s->pid != NULL && !text_to_number(s->pid, 1, INT_MAX, &pid))

@@ -30,8 +30,8 @@ struct settings {
 static char **parse_options(struct settings *s, int argc, char **argv)
 {
     const struct option_spec table[] = {
-        {"format", 0, "FORMAT", "folded, pprof, svg, callgrind or perf-script",
-         .text = &s->format_name},
+        {"format", 0, "folded|pprof|svg|callgrind|perf-script",
+         "the format, whatever the file's name", .text = &s->format_name},
         {"inline", 0, NULL, "show inlined functions as frames", .flag = &s->inlined},
         {"output-file", 'o', "FILE", "write there, in the format that its name implies",
          .text = &s->output},
@@ -44,6 +44,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
                    "folded stacks to stdout.",
         .tables =
             (const struct option_spec *[]){table, s->reader.naming_table, s->reader.table, NULL},
+        .tags = profile_selection_tags(),
     };
     return tool_start("opexport", syntax, EXIT_FAILURE, argc, argv);
 }

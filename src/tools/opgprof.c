@@ -24,6 +24,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         .usage = "[OPTION]... [PROFILE SPECIFICATION]... BINARY",
         .summary = "Writes the profile of one binary as a file for gprof.",
         .tables = (const struct option_spec *[]){table, s->reader.table, NULL},
+        .tags = profile_selection_tags(),
     };
     return tool_start("opgprof", syntax, EXIT_FAILURE, argc, argv);
 }

@@ -39,13 +39,13 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {"ignore-count", 'i', NULL, "specifications have no count", .flag = &s->ignore_count},
         {"callgraph", 0, "DEPTH", "check them against 15 times the minimum count",
          .text = &s->call_graph},
-        {"unit-mask", 'u', "SPEC", "print the event's default unit mask", .text = &s->unit_mask},
-        {"extra-mask", 'E', "SPEC", "print the further bits that its mask sets",
+        {"unit-mask", 'u', "EVENT", "print the event's default unit mask", .text = &s->unit_mask},
+        {"extra-mask", 'E', "EVENT", "print the further bits that its mask sets",
          .text = &s->extra_mask},
         {0},
     };
     struct option_syntax syntax = {
-        .usage = "[OPTION]... [NAME | TEXT]",
+        .usage = "[OPTION]... [EVENT | TEXT]",
         .summary =
             "Lists the events that this machine can open. Given an event's name, prints its code;\n"
             "given other text, lists the events that match.",

@@ -24,7 +24,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {"session-dir", 0, "DIR", "write to DIR/samples (default: ./oprofile_data)",
          .text = &s->session_directory},
         {"append", 0, NULL, "add to the current session", .flag = &s->append},
-        {"image-path", 'p', "LIST", "also seek OProfile's binaries below these",
+        {"image-path", 'p', "DIRS", "also seek OProfile's binaries below these",
          .text = &s->image_path},
         {"root", 'R', "DIR", "put DIR before their paths", .text = &s->root},
         {"exact-symbols", 0, NULL, "name their code as Opsis would", .flag = &s->exact_symbols},

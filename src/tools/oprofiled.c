@@ -22,7 +22,7 @@ static void parse_options(struct arguments *a, int argc, char **argv)
     const struct option_spec table[] = {
         {"foreground", 'f', NULL, "do not detach, and log to stderr", .flag = &a->foreground},
         {"paused", 0, NULL, "sample only after opcontrol --start", .flag = &a->paused},
-        {"events", 'e', "LIST", "sample these, each name[:count[:mask[:kernel[:user]]]]",
+        {"events", 'e', "EVENTS", "sample these, each name[:count[:mask[:kernel[:user]]]]",
          .texts = a->events},
         {"callgraph", 'g', "DEPTH", "record whole stacks, unless DEPTH is 0",
          .text = &given[SETTING_CALLGRAPH], .implied = "1"},

@@ -29,7 +29,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {"system-wide", 's', NULL, "watch everything, as without a target",
          .flag = &s->system_wide},
         {"pid", 'p', "PID", "watch a running process", .text = &s->pid},
-        {"cgroup", 0, "PATH", "watch a cgroup, and those below it", .text = &r->cgroup},
+        {"cgroup", 0, "CGROUP", "watch a cgroup, and those below it", .text = &r->cgroup},
         {"events", 'e', "EVENT", "sample this one, as for operf", .text = &s->event},
         {"frequency", 'F', "HZ", "rate for an event without a count (default: 997)",
          .text = &s->frequency},
@@ -45,7 +45,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {0},
     };
     struct option_syntax syntax = {
-        .usage = "[OPTION]... [COMMAND [ARGUMENT]... | --pid PID | --cgroup PATH]",
+        .usage = "[OPTION]... [COMMAND [ARGUMENT]... | --pid PID | --cgroup CGROUP]",
         .summary = "Shows the hottest symbols, images and processes, live. Press ? for the keys.",
         .tables = (const struct option_spec *[]){table, NULL},
         .runs_command = true,

@@ -23,9 +23,9 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {"diff", 0, "SPEC", "compare with an earlier profile: session:previous", .text = &s->diff},
         {"no-source", 0, NULL, "leave source text and assembly out of the page",
          .flag = &s->no_source},
-        {"search-dirs", 'd', "LIST", "seek sources below these directories first",
+        {"search-dirs", 'd', "DIRS", "seek sources below these directories first",
          .text = &s->search_dirs},
-        {"base-dirs", 'b', "LIST", "take these off the sources' paths for that",
+        {"base-dirs", 'b', "DIRS", "take these off the sources' paths for that",
          .text = &s->base_dirs},
         {0},
     };
@@ -37,6 +37,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
                    "), and opens it.",
         .tables =
             (const struct option_spec *[]){table, s->reader.naming_table, s->reader.table, NULL},
+        .tags = profile_selection_tags(),
     };
     return tool_start("opview", syntax, EXIT_FAILURE, argc, argv);
 }

@@ -26,7 +26,7 @@ void reader_options_init(struct reader_options *options, const char *notice)
                 {"since", 0, "TIME", "only samples from then: 10m (ago), 03:10, ISO 8601",
                  .text = &options->since},
                 {"until", 0, "TIME", "only samples before then", .text = &options->until},
-                {"image-path", 'p', "LIST", "also seek binaries below these directories",
+                {"image-path", 'p', "DIRS", "also seek binaries below these directories",
                  .text = &query->image_path},
                 {"root", 'R', "DIR", "put DIR before the path of every binary",
                  .text = &query->root},
@@ -38,7 +38,7 @@ void reader_options_init(struct reader_options *options, const char *notice)
             {
                 {"exclude-dependent", 'x', NULL, "leave out libraries and the kernel",
                  .flag = &query->own_images_only},
-                {"demangle", 'D', "STYLE", "none, normal (default) or smart",
+                {"demangle", 'D', "none|normal|smart", "how to show names (default: normal)",
                  .text = &options->demangle},
             },
     };
@@ -197,7 +197,7 @@ void row_options_init(struct row_options *options)
         .table =
             {
                 {"threshold", 't', "PERCENT", "hide what is smaller", .text = &options->threshold},
-                {"merge", 'm', "LIST", "sum over cpu, tid, tgid, unitmask, lib or all",
+                {"merge", 'm', "cpu|tid|tgid|unitmask|lib|all,...", "sum over these",
                  .text = &options->merge},
                 {"include-symbols", 'i', "LIST", "only these symbols",
                  .text = &options->include_symbols},

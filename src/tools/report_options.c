@@ -30,12 +30,12 @@ static char **read_options(struct report_options *s, int argc, char **argv)
     struct table_request *request = &s->rows.request;
     const struct option_spec views[] = {
         {"symbols", 'l', NULL, "list symbols instead of images", .flag = &s->symbols},
-        {"lines", 0, "WHICH", "list source lines: your own (default), or innermost",
+        {"lines", 0, "own|innermost", "list source lines: your own (default), or innermost",
          .text = &s->lines, .implied = "own"},
         {"inclusive", 0, NULL, "count all that a symbol or line calls",
          .flag = &request->inclusive},
         {"stacks", 0, "N", "print the N heaviest stacks", .text = &s->stacks},
-        {"by", 0, "KEY", "break down by process, thread, cpu or cgroup", .text = &s->by},
+        {"by", 0, "process|thread|cpu|cgroup", "break the samples down by that", .text = &s->by},
         {"diff", 0, "SPEC", "compare with an earlier profile: session:previous", .text = &s->diff},
         {"details", 'd', NULL, "list addresses under each symbol", .flag = &request->details},
         {"callgraph", 'c', NULL, "list each symbol's callers and callees",
@@ -47,7 +47,8 @@ static char **read_options(struct report_options *s, int argc, char **argv)
         {0},
     };
     const struct option_spec layout[] = {
-        {"sort", 's', "LIST", "by sample, image, app-name, symbol, debug, vma", .text = &s->sort},
+        {"sort", 's', "sample|image|app-name|symbol|debug|vma,...", "order symbols by these",
+         .text = &s->sort},
         {"reverse-sort", 'r', NULL, "reverse the order", .flag = &s->style.is_reversed},
         {"debug-info", 'g', NULL, "show each symbol's file and line", .flag = &s->style.lines},
         {"show-address", 'w', NULL, "show each symbol's address", .flag = &s->style.addresses},
@@ -62,10 +63,10 @@ static char **read_options(struct report_options *s, int argc, char **argv)
     row_options_init(&s->rows);
     struct option_syntax syntax = {
         .usage = "[OPTION]... [PROFILE SPECIFICATION]...",
-        .summary = "Prints where a session's samples fell: by image, or with -l by symbol.\n"
-                   "Words such as tid:1234, comm:cc1plus or session:previous select samples.",
+        .summary = "Prints where a session's samples fell: by image, or with -l by symbol.",
         .tables = (const struct option_spec *[]){views, s->rows.table, layout,
                                                  s->reader.naming_table, s->reader.table, NULL},
+        .tags = profile_selection_tags(),
     };
     join_kind_of_lines(&argc, argv);
     return tool_start("opreport", syntax, EXIT_FAILURE, argc, argv);
