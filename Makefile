@@ -15,7 +15,7 @@ OPTIONS_arm64 = $(call cross,arm64) -Dlibpfm=enabled -Dlibbpf=enabled
 OPTIONS_ppc64el = $(call cross,ppc64el)
 OPTIONS_armhf = $(call cross,armhf)
 
-.PHONY: all deps demo test test-guests lint format bench install clean
+.PHONY: all deps demo test test-guests lint format bench install uninstall deb dist clean
 .PRECIOUS: build/%/build.ninja build/guests/%/ready
 
 all: compile-release
@@ -35,9 +35,32 @@ $(CROSS:%=build/%/build.ninja): build/%/build.ninja: | build/guests/%/ready
 deps:
 	@scripts/deps build
 
-install: all
-	meson configure build/release --prefix '$(abspath $(PREFIX))'
-	meson install -C build/release
+# Some shells leave the ~ in PREFIX=~/.local alone.
+absolute = "$$(realpath -ms -- '$(patsubst ~/%,$(HOME)/%,$1)')"
+
+# Whatever root writes in another user's build goes back to that user, who could not replace it.
+give_back = [ $$(id -u) != 0 ] || trap 'chown -Rh --from=0 --reference=. build' EXIT
+
+install:
+	@$(give_back); $(MAKE) build/release/build.ninja && \
+	meson configure build/release --prefix $(call absolute,$(PREFIX)) && \
+	meson install -C build/release $(if $(DESTDIR),--destdir $(call absolute,$(DESTDIR)))
+
+uninstall:
+	@$(give_back); ninja -C build/release uninstall
+
+# dpkg-buildpackage writes beside the source, so it is given a copy.
+deb:
+	@scripts/deps build deb
+	rm -rf build/deb
+	mkdir -p build/deb/opsis
+	tar -c $(addprefix --exclude=./,.git build node_modules) . | tar -x -C build/deb/opsis
+	cd build/deb/opsis && dpkg-buildpackage --build=binary --no-sign
+	@ls build/deb/opsis_*.deb
+
+# The archive holds the last commit.
+dist: build/release/build.ninja
+	meson dist -C build/release --no-tests
 
 demo:
 	@scripts/deps build demo
