@@ -1,10 +1,12 @@
 # A thin front for Meson. Each kind of build has its own folder under build/.
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
+FUZZ_SECONDS ?= 60
 BIN = $(CURDIR)/build/release/src
 
 OPTIONS_release =
 OPTIONS_sanitize = -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
+OPTIONS_threads = -Db_sanitize=thread
 OPTIONS_lint = -Dwerror=true -Dlayer_check=true
 
 # Other machines get the least that Opsis can be built with, and arm64 also what its guest tests.
@@ -15,7 +17,7 @@ OPTIONS_arm64 = $(call cross,arm64) -Dlibpfm=enabled -Dlibbpf=enabled
 OPTIONS_ppc64el = $(call cross,ppc64el)
 OPTIONS_armhf = $(call cross,armhf)
 
-.PHONY: all deps demo test test-guests lint format bench install uninstall deb dist clean
+.PHONY: all deps demo test test-guests test-threads fuzz lint format bench install uninstall deb dist clean
 .PRECIOUS: build/%/build.ninja build/guests/%/ready
 
 all: compile-release
@@ -81,6 +83,15 @@ test-guests:
 	@scripts/deps build guests
 	$(MAKE) -j2 all $(CROSS:%=compile-%) build/guests/amd64/ready
 	$(PYTHON) -m pytest -n 2 --dist loadfile --build release tests/guests
+
+test-threads:
+	@scripts/deps build demo test
+	$(MAKE) compile-threads
+	tests/threads/run
+
+fuzz:
+	@scripts/deps build fuzz
+	scripts/fuzz $(FUZZ_SECONDS)
 
 lint:
 	@scripts/deps build lint
