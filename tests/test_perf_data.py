@@ -59,9 +59,9 @@ def test_several_events(opsis, build):
 
 @pytest.mark.parametrize("options", [[], ["-z"]])
 def test_pipe(opsis, build, options):
-    record = (
-        f"perf record -q -F 999 -o - --call-graph dwarf {' '.join(options)} {build('split.c')} 0.2"
-    )
+    """All the samples fit perf's buffer, however slowly the pipe is read."""
+    options = " ".join(["-q -F 999 -o - --call-graph dwarf,1024", *options])
+    record = f"perf record {options} {build('split.c')} 0.2"
     opsis.run("sh", "-c", f"{record} | tee perf.data | opimport --session-dir out -")
     assert_same_counts(opsis, OURS)
 

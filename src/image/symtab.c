@@ -81,6 +81,13 @@ void symtab_seal(symtab *table)
     array_sort_by_first_word(table->aliases);
 }
 
+void symtab_insert(symtab *table, struct symbol symbol)
+{
+    symbol.name = symtab_keep_name(table, symbol.name, strlen(symbol.name));
+    size_t before = ARRAY_COUNT_AT_MOST(table->entries, struct entry, symbol.start);
+    g_array_insert_vals(table->entries, (unsigned)before, &(struct entry){.symbol = symbol}, 1);
+}
+
 const struct symbol *symtab_lookup(const symtab *table, uint64_t address)
 {
     const struct entry *entries = (void *)table->entries->data;

@@ -29,6 +29,9 @@ const char *symtab_keep_name(symtab *table, const char *name, size_t length);
 /* Prepares the table for lookups. It may be added to and sealed again. */
 void symtab_seal(symtab *table);
 
+/* Adds a copy of `symbol` to a sealed table in which none overlap, and leaves that sealed. */
+void symtab_insert(symtab *table, struct symbol symbol);
+
 /* Returns the innermost symbol that holds `address`, or NULL. A gap has no name: it never takes
  * that of the symbol before it. */
 const struct symbol *symtab_lookup(const symtab *table, uint64_t address);

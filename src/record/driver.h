@@ -4,6 +4,7 @@
 #pragma once
 
 #include "record/driver_abi.h"
+#include "track/kernel_oracle.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -16,6 +17,9 @@ driver *driver_new(bool watches, bool is_twinned, GError **error);
 void driver_free(driver *self);
 
 struct driver_arena *driver_arena(const driver *self);
+
+/* It serves one thread at a time. */
+struct kernel_oracle driver_oracle(driver *self);
 
 /* Has it handle the samples of a perf event. False with errno. */
 bool driver_attach(const driver *self, int event_fd);

@@ -56,9 +56,16 @@ struct driver_mapping {
     __u32 directory, block_count;
 };
 
+/* A question to the kernel, and its answer. Whichever of the two is left empty is filled in. */
+struct driver_symbol {
+    __u64 address;
+    char text[640];
+};
+
 struct driver_arena {
     __u64 epoch;
     __u64 copy_size; /* how deep the kernel's copy would reach */
+    struct driver_symbol symbol;
     struct driver_rule rules[DRIVER_RULES];
     struct driver_mapping mappings[DRIVER_MAPPINGS];
 

@@ -17,7 +17,7 @@ static const _Alignas(8) uint8_t compiled[] = {
 struct driver {
     struct bpf_object *object;
     struct driver_arena *arena;
-    int sample_fd, watch_fd, outputs_fd, processes_fd; /* the object's */
+    int sample_fd, name_fd, watch_fd, outputs_fd, processes_fd; /* the object's */
 };
 
 void driver_free(driver *self)
@@ -81,6 +81,7 @@ static driver *load(driver *self, GError **error)
 
     self->arena = arena;
     self->sample_fd = bpf_program__fd(bpf_object__find_program_by_name(object, "opsis_sample"));
+    self->name_fd = bpf_program__fd(bpf_object__find_program_by_name(object, "opsis_name"));
     self->watch_fd = bpf_program__fd(bpf_object__find_program_by_name(object, "opsis_watch"));
     self->outputs_fd = bpf_object__find_map_fd_by_name(object, "outputs");
     self->processes_fd = bpf_object__find_map_fd_by_name(object, "processes");
@@ -104,6 +105,31 @@ driver *driver_new(bool watches, bool is_twinned, GError **error)
 struct driver_arena *driver_arena(const driver *self)
 {
     return self->arena;
+}
+
+static const struct driver_symbol *ask(const driver *self, uint64_t address, const char *name)
+{
+    struct driver_symbol *symbol = &self->arena->symbol;
+    *symbol = (struct driver_symbol){.address = address};
+    g_strlcpy(symbol->text, name, sizeof symbol->text);
+    LIBBPF_OPTS(bpf_test_run_opts, options);
+    bpf_prog_test_run_opts(self->name_fd, &options);
+    return symbol;
+}
+
+static uint64_t address_of(void *self, const char *name)
+{
+    return ask(self, 0, name)->address;
+}
+
+static const char *describe(void *self, uint64_t runtime_address)
+{
+    return ask(self, runtime_address, "")->text;
+}
+
+struct kernel_oracle driver_oracle(driver *self)
+{
+    return (struct kernel_oracle){address_of, describe, self};
 }
 
 bool driver_attach(const driver *self, int event_fd)

@@ -22,6 +22,11 @@ struct driver_arena *driver_arena(const driver *self)
     return NULL;
 }
 
+struct kernel_oracle driver_oracle(driver *self)
+{
+    return (struct kernel_oracle){0};
+}
+
 bool driver_attach(const driver *self, int event_fd)
 {
     return false;

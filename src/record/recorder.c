@@ -65,30 +65,17 @@ void recorder_free(recorder *self)
     g_free(self);
 }
 
-static void *prepare_kernel(void *map)
-{
-    kernel_map_prepare(map);
-    return NULL;
-}
-
-/* Reading the kernel's symbols at its first sample would hold up the driver's first lessons. So
- * they are read while it loads. */
 static bool plan(recorder *self, GError **error)
 {
-    const struct recorder_options *options = self->options;
     struct method *method = &self->method;
-    bool expects_driver = geteuid() == 0 && (options->wall || options->stacks == STACKS_DRIVER ||
-                                             options->stacks == STACKS_AUTO);
-    GThread *reader =
-        expects_driver ? g_thread_new("opsis-kallsyms", prepare_kernel, self->kernel) : NULL;
+    if (!method_choose(method, self->options, error))
+        return false;
+    if (method->driver != NULL)
+        kernel_map_consult(self->kernel, driver_oracle(method->driver));
 
-    if (method_choose(method, options, error)) {
-        struct sampler_options wanted = {method->events, method->stacks, method->driver,
-                                         method_follows_switches(method) ? &method->switches
-                                                                         : NULL};
-        self->sampler = sampler_new(&wanted, method->notices, error);
-    }
-    g_clear_pointer(&reader, g_thread_join);
+    struct sampler_options wanted = {method->events, method->stacks, method->driver,
+                                     method_follows_switches(method) ? &method->switches : NULL};
+    self->sampler = sampler_new(&wanted, method->notices, error);
     return self->sampler != NULL;
 }
 

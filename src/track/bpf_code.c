@@ -84,6 +84,11 @@ void bpf_code_read_kallsyms(bpf_code *self, const char *text)
     }
 }
 
+bool bpf_code_has_heard_of(const bpf_code *self, uint64_t runtime_address)
+{
+    return find(self, runtime_address) != NULL;
+}
+
 struct code_image *bpf_code_locate(bpf_code *self, uint64_t runtime_address, uint64_t *offset)
 {
     struct function *function = find(self, runtime_address);
@@ -91,14 +96,9 @@ struct code_image *bpf_code_locate(bpf_code *self, uint64_t runtime_address, uin
         return NULL;
 
     if (function->offset == 0) {
-        symtab *symbols = self->image->symbols;
         function->offset = (uint64_t)++self->sampled << 32;
-        symtab_add(
-            symbols,
-            (struct symbol){function->offset, function->size,
-                            symtab_keep_name(symbols, function->name, strlen(function->name))},
-            0);
-        symtab_seal(symbols);
+        symtab_insert(self->image->symbols,
+                      (struct symbol){function->offset, function->size, function->name});
     }
     *offset = function->offset + (runtime_address - function->runtime_address);
     return self->image;

@@ -18,3 +18,6 @@ void bpf_code_read_kallsyms(bpf_code *self, const char *text);
 
 /* Returns the image, and sets `offset`; or returns NULL. */
 struct code_image *bpf_code_locate(bpf_code *self, uint64_t runtime_address, uint64_t *offset);
+
+/* Whether a function is there, or was until it was removed. */
+bool bpf_code_has_heard_of(const bpf_code *self, uint64_t runtime_address);

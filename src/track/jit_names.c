@@ -306,6 +306,6 @@ bool jit_piece_rule(struct jit_piece piece, const struct unwind_arch *arch,
         return false;
 
     struct rule_search search = {runtime_address - function.start, rule, false};
-    rule_compile(arch, &function, consider_rule, &search);
+    rule_compile(arch, &function, RULE_ALL_COLUMNS, consider_rule, &search);
     return search.is_found;
 }

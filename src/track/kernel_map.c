@@ -20,6 +20,7 @@ struct kernel_map {
     GArray *placed;        /* those of now, by address; NULL until first needed */
     struct code_image *unplaced;
     bpf_code *bpf;
+    struct kernel_oracle oracle; /* zeroed unless it is in use */
     uint64_t checked_ns;
     bool is_replay;
 };
@@ -123,6 +124,12 @@ static void place_parts(kernel_map *map, GArray *parts, const GError *failure)
 
 static void read_symbols(kernel_map *map, GArray *parts)
 {
+    if (kernel_oracle_add_proper(&map->oracle, parts)) {
+        place_parts(map, parts, NULL);
+        return;
+    }
+
+    map->oracle = (struct kernel_oracle){0};
     g_autoptr(GError) error = NULL;
     g_autofree char *text = file_read_text(KALLSYMS_PATH);
     kallsyms_parse(text ?: "", parts, &error);
@@ -193,9 +200,28 @@ void kernel_map_set_code(kernel_map *map, uint64_t runtime_address, uint64_t siz
     bpf_code_set(map->bpf, runtime_address, size, name);
 }
 
-void kernel_map_prepare(kernel_map *map)
+void kernel_map_consult(kernel_map *map, struct kernel_oracle oracle)
 {
-    refresh(map, 0);
+    map->oracle = oracle;
+}
+
+/* `part` is where the address lies, or NULL. */
+static void learn_name(kernel_map *map, const struct placed_image *part, uint64_t runtime_address)
+{
+    struct kernel_answer answer;
+    bool is_known = part != NULL ? symtab_lookup(part->image->symbols,
+                                                 runtime_address - part->runtime_address) != NULL
+                                 : bpf_code_has_heard_of(map->bpf, runtime_address);
+    if (is_known || !kernel_oracle_ask(&map->oracle, runtime_address, &answer))
+        return;
+
+    uint64_t offset = answer.runtime_address - (part != NULL ? part->runtime_address : 0);
+    if (part == NULL && g_str_equal(answer.module, "bpf"))
+        bpf_code_set(map->bpf, answer.runtime_address, answer.size, answer.name);
+    else if (part != NULL && offset < part->size &&
+             g_str_equal(answer.module, part->image->kind == IMAGE_MODULE ? part->image->path : ""))
+        symtab_insert(part->image->symbols,
+                      (struct symbol){offset, MIN(answer.size, part->size - offset), answer.name});
 }
 
 struct code_image *kernel_map_locate(kernel_map *map, uint64_t runtime_address, uint64_t time_ns,
@@ -210,6 +236,12 @@ struct code_image *kernel_map_locate(kernel_map *map, uint64_t runtime_address, 
         time_ns >= map->checked_ns + MODULE_CHECK_INTERVAL_NS) {
         refresh(map, time_ns);
         found = find_placed(map->placed, runtime_address);
+    }
+
+    /* A return address is named by the byte before it. */
+    if (map->oracle.describe != NULL) {
+        learn_name(map, found, runtime_address);
+        learn_name(map, found, runtime_address - (found != NULL));
     }
 
     *offset = found != NULL ? runtime_address - found->runtime_address : 0;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "track/code_image.h"
+#include "track/kernel_oracle.h"
 
 typedef struct kernel_map kernel_map;
 
@@ -27,8 +28,8 @@ void kernel_map_replay(kernel_map *map, const struct recorded_kernel *recorded);
 void kernel_map_set_code(kernel_map *map, uint64_t runtime_address, uint64_t size,
                          const char *name);
 
-/* Reads the symbols now, which takes 50 ms, and not at the first sample. */
-void kernel_map_prepare(kernel_map *map);
+/* Has a new map learn each name from `oracle` as it is sampled, if the oracle will say. */
+void kernel_map_consult(kernel_map *map, struct kernel_oracle oracle);
 
 /* Returns the image, which lives as long as the map, and sets `offset`. An address that cannot be
  * placed gets offset 0 in an image without symbols, so that no real address is ever revealed. */

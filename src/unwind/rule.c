@@ -8,12 +8,14 @@ enum { REMEMBERED_MAX = 8 };
 /* One row of the table that call frame information describes. */
 struct row {
     struct recipe cfa;
+    uint64_t changed; /* a bit for each register that is not RECIPE_SAME */
     struct recipe registers[UNWIND_COLUMNS_MAX];
 };
 
 struct compiler {
     const struct unwind_arch *arch;
     const struct cfi_function *function;
+    uint64_t columns;
     rule_sink sink;
     void *context;
 
@@ -37,10 +39,8 @@ static void emit(const struct compiler *c)
     rule.return_column = (uint8_t)column_of(c, c->function->return_column);
     rule.is_signal_frame = c->function->is_signal_frame;
 
-    for (unsigned column = 0; column < c->arch->column_count; column++) {
-        if (c->row.registers[column].kind != RECIPE_SAME)
-            rule.recipes[rule.count++] = c->row.registers[column];
-    }
+    for (uint64_t rest = c->row.changed & c->columns; rest != 0; rest &= rest - 1)
+        rule.recipes[rule.count++] = c->row.registers[__builtin_ctzll(rest)];
     c->sink(c->context, (uint32_t)c->offset, &rule);
 }
 
@@ -134,8 +134,11 @@ static void set_recipe(struct compiler *c, uint8_t opcode, uint64_t dwarf_number
     uint64_t column = column_of(c, dwarf_number);
     struct recipe recipe = read_recipe(c, opcode, column);
     recipe.column = (uint8_t)column;
-    if (column < c->arch->column_count)
-        c->row.registers[column] = recipe;
+    if (column >= c->arch->column_count)
+        return;
+    c->row.registers[column] = recipe;
+    c->row.changed &= ~(UINT64_C(1) << column);
+    c->row.changed |= (uint64_t)(recipe.kind != RECIPE_SAME) << column;
 }
 
 static void set_cfa_register(struct compiler *c)
@@ -235,10 +238,10 @@ static bool execute(struct compiler *c, struct cursor code)
 }
 
 void rule_compile(const struct unwind_arch *arch, const struct cfi_function *function,
-                  rule_sink sink, void *context)
+                  uint64_t columns, rule_sink sink, void *context)
 {
     struct row remembered[REMEMBERED_MAX];
-    struct compiler c = {arch, function, sink, context, .remembered = remembered};
+    struct compiler c = {arch, function, columns, sink, context, .remembered = remembered};
 
     bool is_sound = column_of(&c, function->return_column) < arch->column_count &&
                     execute(&c, function->initial_instructions);

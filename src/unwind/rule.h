@@ -64,6 +64,9 @@ bool rule_keeps_frame_pointer(const struct unwind_arch *arch, const struct rule 
  * is NULL from where the instructions stop making sense. */
 typedef void (*rule_sink)(void *context, uint32_t offset, const struct rule *rule);
 
-/* Passes each rule of `function` to `sink`, in order of offset, starting at 0. Never allocates. */
+#define RULE_ALL_COLUMNS UINT64_MAX
+
+/* Passes each rule of `function` to `sink`, in order of offset, starting at 0. It has recipes only
+ * for the registers whose bits are in `columns`. Never allocates. */
 void rule_compile(const struct unwind_arch *arch, const struct cfi_function *function,
-                  rule_sink sink, void *context);
+                  uint64_t columns, rule_sink sink, void *context);

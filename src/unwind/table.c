@@ -137,13 +137,13 @@ static bool find_stated(unwind_table *table, uint64_t elf_address, struct stated
     return true;
 }
 
-static void compile(unwind_table *table, const struct stated *function, rule_sink sink,
-                    void *context)
+static void compile(unwind_table *table, const struct stated *function, uint64_t columns,
+                    rule_sink sink, void *context)
 {
     if (function->is_go)
         go_rules_compile(table->arch, binary_go_table(table->code), &function->go, sink, context);
     else
-        rule_compile(table->arch, &function->cfi, sink, context);
+        rule_compile(table->arch, &function->cfi, columns, sink, context);
 }
 
 static struct row_range rows_of(unwind_table *table, const struct stated *function)
@@ -152,7 +152,7 @@ static struct row_range rows_of(unwind_table *table, const struct stated *functi
         idmap_slot(&table->function_numbers, function->start, (uint32_t)function->size);
     if (*number == 0) {
         struct row_range rows = {.first = table->rows->len};
-        compile(table, function, add_row, table);
+        compile(table, function, RULE_ALL_COLUMNS, add_row, table);
         rows.count = table->rows->len - rows.first;
         g_array_append_val(table->functions, rows);
         *number = table->functions->len;
@@ -233,13 +233,16 @@ void unwind_table_scan(unwind_table *table, uint64_t elf_address, uint64_t size,
                        unwind_row_sink sink, void *context)
 {
     enum { FUNCTION_ALIGNMENT = 16 };
+    const struct unwind_arch *arch = table->arch;
+    uint64_t columns = UINT64_C(1) << arch->pc_column | UINT64_C(1) << arch->sp_column |
+                       UINT64_C(1) << arch->fp_column | UINT64_C(1) << arch->link_column;
     for (uint64_t at = elf_address; at - elf_address < size;) {
         struct stated function;
         if (!find_stated(table, at, &function)) {
             at = (at | (FUNCTION_ALIGNMENT - 1)) + 1;
             continue;
         }
-        compile(table, &function, pass_row, &(struct scan){function.start, sink, context});
+        compile(table, &function, columns, pass_row, &(struct scan){function.start, sink, context});
         at = MAX(function.start + function.size, at + 1);
         sink(context, at, NULL);
     }

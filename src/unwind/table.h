@@ -25,6 +25,7 @@ const struct rule *unwind_table_infer(unwind_table *table, uint64_t elf_address,
 typedef void (*unwind_row_sink)(void *context, uint64_t elf_address, const struct rule *rule);
 
 /* Passes on the rules that are stated for a range, in order, without keeping them. The first may
- * start before it, and the last after. */
+ * start before it, and the last after. They may leave out all registers but those that link frames.
+ */
 void unwind_table_scan(unwind_table *table, uint64_t elf_address, uint64_t size,
                        unwind_row_sink sink, void *context);

@@ -380,11 +380,18 @@ static bool try_start(struct code_reader code, uint64_t start, uint64_t address,
     return is_found;
 }
 
-/* For a short function that has no symbol and never returns, such as the one in musl that calls
- * main. It starts with a push, after another's return or after padding. */
+/* For a short function that has no symbol and never returns, such as those in musl that call
+ * main or a thread. It starts with a push, after another's return or after padding. */
 static bool try_nearby_start(struct code_reader code, uint64_t address, struct rule *rule)
 {
-    enum { REACH = 96, FUNCTION_ALIGNMENT = 16, RET = 0xc3, NOP = 0x90, REX_B = 0x41, PUSH = 0x50 };
+    enum {
+        REACH = 160,
+        FUNCTION_ALIGNMENT = 16,
+        RET = 0xc3,
+        NOP = 0x90,
+        REX_B = 0x41,
+        PUSH = 0x50
+    };
     uint8_t before[REACH];
     size_t at = code.read(code.context, address - REACH, before, REACH) ? REACH - 2 : 0;
     while (at > 0 && ((before[at - 1] != RET && (address - REACH + at) % FUNCTION_ALIGNMENT != 0) ||

@@ -1,4 +1,6 @@
-/* The driver and the unwinder are given the same samples of real programs, and must agree. */
+/* The driver and the unwinder are given the same samples of real programs, and must agree. So must
+ * the driver and /proc/kallsyms, on the kernel's names. */
+#include "base/file.h"
 #include "event/plan.h"
 #include "record/recorder.h"
 #include "session/reader.h"
@@ -35,8 +37,55 @@ static void compare(void *context, const struct session_record *record)
     *walked = sample->weight == 0 ? sample->stack : 0;
 }
 
+static bool can_load_driver(void)
+{
+    if (geteuid() != 0 || !g_file_test("/sys/kernel/btf/vmlinux", G_FILE_TEST_EXISTS))
+        g_test_skip("the driver needs root, and a kernel with BTF");
+    return !g_test_failed();
+}
+
+static struct symbol name_in(kernel_map *map, uint64_t runtime_address)
+{
+    uint64_t offset;
+    struct symbol function = {.name = ""};
+    struct code_image *image = kernel_map_locate(map, runtime_address, 0, &offset);
+    code_image_function_at(image, offset, &function);
+    return function;
+}
+
+static void test_kernel_names(void)
+{
+    if (!can_load_driver())
+        return;
+    driver *asked = driver_new(false, false, NULL);
+    g_autoptr(kernel_map) listed = kernel_map_new(NULL, NULL);
+    g_autoptr(kernel_map) consulted = kernel_map_new(NULL, NULL);
+    kernel_map_consult(consulted, driver_oracle(asked));
+
+    g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
+    g_autofree char *text = file_read_text(KALLSYMS_PATH);
+    unsigned named = 0, aliases = 0;
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) != NULL;) {
+        bool is_system_call = strstr(line, " __x64_sys_") != NULL;
+        if (strchr(line, '[') != NULL || (!is_system_call && below(chance, 30) != 0))
+            continue;
+        uint64_t address = g_ascii_strtoull(line, NULL, 16) + 1;
+        struct symbol expected = name_in(listed, address), found = name_in(consulted, address);
+        g_assert_cmphex(found.start, ==, expected.start);
+        g_assert_cmphex(found.size, ==, expected.size);
+        if (g_str_has_prefix(expected.name, "__x64_sys_"))
+            g_assert_cmpstr(found.name, ==, expected.name);
+        named += found.size > 0;
+        aliases += !g_str_equal(found.name, expected.name);
+    }
+    driver_free(asked);
+    g_assert_cmpuint(aliases * 100, <, named);
+}
+
 static void test_program(const void *script)
 {
+    if (!can_load_driver())
+        return;
     g_autofree char *directory = g_dir_make_tmp("opsis-unit-XXXXXX", NULL);
     g_autoptr(event_catalogue) catalogue = event_catalogue_new(SYSFS_PMUS);
     g_autoptr(GArray) events = ARRAY_NEW(struct event_spec);
@@ -48,12 +97,6 @@ static void test_program(const void *script)
         .is_twinned = true,     .session_directory = directory};
 
     recorder *recording = recorder_new(&options, &error);
-    if (recording == NULL &&
-        (geteuid() != 0 || !g_file_test("/sys/kernel/btf/vmlinux", G_FILE_TEST_EXISTS))) {
-        g_test_skip("the driver needs root, and a kernel with BTF");
-        remove_tree(directory);
-        return;
-    }
     g_assert_no_error(error);
     g_assert_true(recorder_start(recording, NULL) &&
                   recorder_run(recording, &(struct recorder_summary){0}, NULL));
@@ -78,6 +121,7 @@ static void test_program(const void *script)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/twins/kernel-names", test_kernel_names);
     g_test_add_data_func("/twins/compiler",
                          "echo '#include <regex>' | g++ -O2 -xc++ -S -o /dev/null - -include "
                          "iostream -include future",

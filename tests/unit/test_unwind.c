@@ -86,7 +86,7 @@ static void test_random_instructions_give_ordered_rows(void)
             .instructions = cursor_over(instructions, sizeof instructions),
         };
         int64_t previous = -1;
-        rule_compile(&unwind_arch_x86_64, &function, check_row, &previous);
+        rule_compile(&unwind_arch_x86_64, &function, RULE_ALL_COLUMNS, check_row, &previous);
         g_assert_cmpint(previous, >=, 0);
     }
 }

@@ -1,5 +1,5 @@
-/* The driver's two programs: one finishes samples in the kernel, and one looks at waiting threads.
- */
+/* The driver's programs: one finishes samples in the kernel, one names the kernel's code, and one
+ * looks at waiting threads. */
 #include "walk.h"
 
 char licence[] SEC("license") = "GPL";
@@ -53,6 +53,22 @@ int opsis_sample(struct sample_context *context)
     long result = send(context, s, DRIVER_SAMPLES, report_size(s));
     return (result == 0 || result == NO_ROOM) && !settings.is_twinned ? DROP_THE_COPY
                                                                       : TAKE_THE_COPY;
+}
+
+SEC("syscall")
+int opsis_name(void)
+{
+    struct driver_arena *arena = find_arena();
+    if (arena == NULL)
+        return 0;
+
+    struct driver_symbol *symbol = &arena->symbol;
+    if (symbol->address == 0)
+        bpf_kallsyms_lookup_name(symbol->text, sizeof symbol->text, 0, &symbol->address);
+    else
+        bpf_snprintf(symbol->text, sizeof symbol->text, "%pS", &symbol->address,
+                     sizeof symbol->address);
+    return 0;
 }
 
 #define COPY_WINDOWS (DRIVER_FRAMES * 8 / WINDOW_SIZE)
