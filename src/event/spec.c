@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "event/vendor.h"
 
 enum { COUNT, UNIT_MASK, KERNEL, USER, FIELDS };
 
@@ -32,11 +33,16 @@ static void take_modifiers(char *text, struct event_spec *spec)
 static bool fail_for_name(event_catalogue *catalogue, const char *name, GError **error)
 {
     g_autofree char *near = event_catalogue_suggest(catalogue, name);
+    const char *note =
+        vendor_has_tables()
+            ? ""
+            : ". This Opsis was built without libpfm4, so lacks the CPU makers' names";
     if (near != NULL)
         return fail(error, ERROR_NOT_FOUND,
-                    "Cannot find event %s; the nearest are %s (ophelp lists all)", name, near);
+                    "Cannot find event %s; the nearest are %s (ophelp lists all)%s", name, near,
+                    note);
     return fail(error, ERROR_NOT_FOUND,
-                "Cannot find event %s; ophelp lists the events of this machine", name);
+                "Cannot find event %s; ophelp lists the events of this machine%s", name, note);
 }
 
 /* A:B is a tracepoint unless A is an event, or B a number. */

@@ -4,6 +4,9 @@
 
 #include "event/kind.h"
 
+/* False in a build without libpfm4. */
+bool vendor_has_tables(void);
+
 /* Has the tables be those of `model`, by libpfm4's name, and not of this CPU. Call it before all
  * else here. False if there is no such table. */
 bool vendor_choose_model(const char *model);

@@ -2,6 +2,11 @@
 #include "base/error.h"
 #include "event/vendor.h"
 
+bool vendor_has_tables(void)
+{
+    return false;
+}
+
 bool vendor_choose_model(G_GNUC_UNUSED const char *model)
 {
     return false;

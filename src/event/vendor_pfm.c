@@ -20,6 +20,11 @@ static GArray *list_cores(void)
     return cores;
 }
 
+bool vendor_has_tables(void)
+{
+    return true;
+}
+
 bool vendor_choose_model(const char *model)
 {
     g_setenv("LIBPFM_FORCE_PMU", model, TRUE);

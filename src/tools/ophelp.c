@@ -64,12 +64,17 @@ static bool choose_cpu(struct settings *s, GError **error)
     g_strlcpy(s->name, s->cpu != NULL ? s->cpu->name : s->cpu_type, sizeof s->name);
     if (vendor_choose_model(s->cpu != NULL ? oprofile_cpu_vendor_model(s->cpu) : s->cpu_type))
         return true;
+    if (s->cpu != NULL && (s->get_cpu_type || s->get_default_event))
+        return true;
+    if (!vendor_has_tables())
+        return fail(error, ERROR_UNSUPPORTED,
+                    "this Opsis was built without libpfm4, so has no tables of events; install "
+                    "that, and build it again");
     if (s->cpu == NULL)
         return fail(error, ERROR_USAGE, "cpu_type '%s' is not valid", s->cpu_type);
 
     /* libpfm4 is built with the tables of one architecture. */
-    return s->get_cpu_type || s->get_default_event ||
-           fail(error, ERROR_UNSUPPORTED,
+    return fail(error, ERROR_UNSUPPORTED,
                 "this Opsis has no table of events for %s; run ophelp on that machine",
                 s->cpu_type);
 }

@@ -42,6 +42,7 @@ class Machine:
     triplet: str
     qemu: str
     console: str
+    more_tools: tuple = ()
 
     @property
     def files(self):
@@ -59,7 +60,13 @@ class Machine:
 AMD64 = Machine("amd64", "x86_64-linux-gnu", "qemu-system-x86_64 -M q35", "ttyS0")
 ARM64 = Machine("arm64", "aarch64-linux-gnu", "qemu-system-aarch64 -M virt", "ttyAMA0")
 PPC64 = Machine("ppc64el", "powerpc64le-linux-gnu", "qemu-system-ppc64 -M pseries,x-vof=on", "hvc0")
-ARMHF = Machine("armhf", "arm-linux-gnueabihf", "qemu-system-arm -M virt,highmem=off", "ttyAMA0")
+ARMHF = Machine(
+    "armhf",
+    "arm-linux-gnueabihf",
+    "qemu-system-arm -M virt,highmem=off",
+    "ttyAMA0",
+    ("oprofiled", "optop"),
+)
 
 
 def output_of(*words, **options):
@@ -91,7 +98,7 @@ def make_root(machine, kernel, root, programs, script):
         (root / folder).mkdir(parents=True)
     (root / "lib64").symlink_to("lib")
     shutil.copy(machine.files / "sysroot/bin/busybox", root / "bin")
-    for tool in TOOLS:
+    for tool in *TOOLS, *machine.more_tools:
         output_of("llvm-strip", "-g", machine.commands / tool, "-o", root / "bin" / tool)
 
     compiler = ["clang", f"--target={machine.triplet}", f"--sysroot={machine.sysroot}"]

@@ -1,4 +1,7 @@
-"""POWER, with 64 KiB pages and counters that do not sample; and Arm, with 32-bit words."""
+"""POWER, with 64 KiB pages and counters that do not sample; and Arm, with 32-bit words.
+
+Both run builds that have every optional feature off.
+"""
 
 import json
 
@@ -14,6 +17,22 @@ step stacks operf -g -F 300 stacks recursive; here_too
 step counts ocount --json -e cycles,page-faults split 0.01
 """
 
+# A command that needs each optional feature, its status, and what it must say without it.
+WITHOUT = {
+    "libbpf": ("operf --unwind driver true", 125, "built without it; it needs libbpf"),
+    "libpfm": ("ocount -e UOPS_ISSUED true", 125, "built without libpfm4"),
+    "libpfm-tables": ("ophelp --cpu-type icx", 1, "built without libpfm4"),
+    "libcurl": ("oprofiled -f --session-dir . --push http://127.0.0.1:1", 1, "without libcurl"),
+    "ncurses": ("optop true", 0, "a build with ncurses"),
+    "debuginfod": (
+        "env DEBUGINFOD_URLS=file:///none opreport --lines --session-dir ../bare/oprofile_data",
+        0,
+        "built without libdebuginfod",
+    ),
+}
+MINIMAL = "step bare operf bare 0.1\n"
+MINIMAL += "".join(f"step {name} {command}\n" for name, (command, _, _) in WITHOUT.items())
+
 
 @pytest.fixture(scope="module")
 def power(scratch):
@@ -22,7 +41,8 @@ def power(scratch):
 
 @pytest.fixture(scope="module")
 def arm(scratch):
-    return boot(scratch, ARMHF, "6.1", "-accel tcg -cpu cortex-a15", PROGRAMS, SCRIPT)
+    programs = {**PROGRAMS, "bare": ["split.c", "-g0"]}
+    return boot(scratch, ARMHF, "6.1", "-accel tcg -cpu cortex-a15", programs, SCRIPT + MINIMAL)
 
 
 @pytest.mark.parametrize("guest", ["power", "arm"])
@@ -46,3 +66,10 @@ def test_power_has_whole_stacks_and_counts_cycles(power):
 def test_arm_marks_what_it_cannot_unwind(arm):
     stacks = arm["stacks"].stacks("lib-image:*/stacks")
     assert share(stacks, lambda stack: stack[-1] == "hot" and not is_whole(stack)) > 0.9
+
+
+@pytest.mark.parametrize("feature", WITHOUT)
+def test_a_minimal_build_says_what_it_lacks(arm, feature):
+    _, status, message = WITHOUT[feature]
+    assert message in arm[feature].text("stderr")
+    assert int(arm[feature].text("status")) == status
