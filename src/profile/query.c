@@ -6,6 +6,7 @@
 #include "profile/binaries.h"
 #include "profile/builder.h"
 #include "profile/naming.h"
+#include "session/digest.h"
 #include "session/store.h"
 
 char *profile_query_directory(const struct profile_query *query)
@@ -126,11 +127,13 @@ static bool read_session(struct loader *loader, GError **error)
     if (is_oprofiles && !read_oprofile_session(loader, error))
         return false;
 
+    const struct profile_query *query = loader->query;
+    g_autoptr(digest_queue) queue =
+        digest_queue_new(segments, query->window, query->wants_moments || query->wants_origins);
     for (char **segment = segments; *segment != NULL; segment++) {
         struct segment_outcome outcome;
         begin_file(loader, text_base_name(*segment), true);
-        if (!session_read_segment(*segment, loader->query->window,
-                                  profile_builder_sink(loader->builder), &outcome, error))
+        if (!digest_queue_read(queue, profile_builder_sink(loader->builder), &outcome, error))
             return false;
         note_outcome(loader->profile, *segment, &outcome);
         g_free(outcome.damage);

@@ -2,6 +2,12 @@
 #include "profile/line_reading.h"
 #include "profile/table.h"
 
+/* The row of a frame's function, as last looked up. Every frame of every stack asks for one. */
+struct recent_row {
+    const void *owner; /* the group, or else the application */
+    struct row *row;
+};
+
 struct summer {
     profile_table *table;
     struct profile *profile;
@@ -12,6 +18,8 @@ struct summer {
     prefix_tree paths;
     uint32_t *path_of_stack; /* as a caller; 0 until known */
     GArray *pending;
+
+    struct recent_row *recent_rows; /* by frame */
 
     /* Of the tally at hand: */
     const struct profile_tally *tally;
@@ -240,6 +248,19 @@ static void count_call_sites(struct summer *summer, uint32_t stack)
     }
 }
 
+static struct row *function_row(struct summer *summer, uint32_t stack)
+{
+    uint32_t frame = prefix_tree_node(&summer->profile->stacks, stack).label;
+    struct recent_row *recent = &summer->recent_rows[frame];
+    const void *owner = (const void *)summer->group ?: summer->application;
+    if (recent->owner != owner) {
+        struct profile_function *function = profile_frame_at(summer->profile, frame)->function;
+        *recent = (struct recent_row){
+            owner, row_for(summer, function, NULL, item_of(summer->table, function))};
+    }
+    return recent->row;
+}
+
 static void add_tally(struct summer *summer)
 {
     profile_table *table = summer->table;
@@ -264,11 +285,10 @@ static void add_tally(struct summer *summer)
 
     count_inclusively(summer, row);
     STACK_FOR_EACH (stack, summer->profile, summer->tally->stack) {
-        struct profile_function *function = profile_stack_frame(summer->profile, stack)->function;
         if (request->level == LEVEL_LINE)
             count_call_sites(summer, stack);
         else
-            count_inclusively(summer, row_for(summer, function, NULL, item_of(table, function)));
+            count_inclusively(summer, function_row(summer, stack));
     }
 }
 
@@ -313,8 +333,9 @@ profile_table *profile_table_new(struct profile *profile, const struct table_req
 
     g_autoptr(GArray) pending = ARRAY_NEW(uint32_t);
     g_autofree uint32_t *path_of_stack = g_new0(uint32_t, profile->stacks.nodes->len);
-    struct summer summer = {table, profile, .paths = prefix_tree_make(SESSION_STACK_ROOTS),
-                            path_of_stack, pending};
+    g_autofree struct recent_row *recent_rows = g_new0(struct recent_row, profile->frames->len);
+    struct summer summer = {table,         profile, .paths = prefix_tree_make(SESSION_STACK_ROOTS),
+                            path_of_stack, pending, recent_rows};
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
         summer.tally = tally;
         summer.tally_number++;
