@@ -6,7 +6,7 @@ ophelp - list the events that can be sampled and counted
 
 # SYNOPSIS
 
-*ophelp* [_option_]... [_name_ | _text_]
+*ophelp* [_option_]... [_event_ | _text_]
 
 # DESCRIPTION
 
@@ -47,7 +47,7 @@ Tracepoints appear only in searches, and are not tried.
 *-u*, *--unit-mask* _spec_; *-E*, *--extra-mask* _spec_
 	Print the event's unit mask, or the further bits that its mask sets.
 
-*-h*, *--help*; *--usage*; *-v*, *--version*
+*-?*, *--help*, *--usage*; *-v*, *--version*
 	Print the options, or the version.
 
 # EXIT STATUS
