@@ -97,7 +97,7 @@ bool event_spec_opens(const struct event_spec *spec)
     return false;
 }
 
-static bool fail_for_permission(struct event_scope scope, GError **error)
+static bool fail_for_permission(const char *name, struct event_scope scope, GError **error)
 {
     int paranoid = (int)machine_sysctl("perf_event_paranoid", 2);
 
@@ -113,7 +113,12 @@ static bool fail_for_permission(struct event_scope scope, GError **error)
                     "not allowed to profile process %d, which is another user's or is protected; "
                     "run as root",
                     scope.id);
-    if (!can_profile_self && paranoid > 2 && geteuid() != 0)
+    if (can_profile_self) /* on some machines, EPERM also means that a mode cannot be left out */
+        return fail(error, ERROR_DENIED,
+                    "the kernel allows profiling, but not of the event %s as it is given; run as "
+                    "root, or ask for both kernel and user code, or choose another event",
+                    name);
+    if (paranoid > 2 && geteuid() != 0)
         return fail(
             error, ERROR_DENIED,
             "kernel.perf_event_paranoid is %d, which forbids ordinary users to profile; run "
@@ -131,7 +136,7 @@ bool event_fail_to_open(const char *name, struct event_scope scope, GError **err
     switch (errno) {
     case EACCES:
     case EPERM:
-        return fail_for_permission(scope, error);
+        return fail_for_permission(name, scope, error);
     case ENOENT:
     case ENODEV:
     case EOPNOTSUPP:

@@ -11,10 +11,13 @@
 static GArray *list_cores(void)
 {
     GArray *cores = ARRAY_NEW(pfm_pmu_info_t);
-    for (int id = 0; pfm_initialize() == PFM_SUCCESS && id < PFM_PMU_MAX; id++) {
+    int result = pfm_initialize() == PFM_SUCCESS ? PFM_SUCCESS : PFM_ERR_NOINIT;
+
+    /* The library may be newer than its header was, and know CPUs past PFM_PMU_MAX. */
+    for (int id = 0; result == PFM_SUCCESS || result == PFM_ERR_NOTSUPP; id++) {
         pfm_pmu_info_t pmu = {.size = sizeof pmu};
-        if (pfm_get_pmu_info((pfm_pmu_t)id, &pmu) == PFM_SUCCESS && pmu.is_present &&
-            pmu.type == PFM_PMU_TYPE_CORE)
+        result = pfm_get_pmu_info((pfm_pmu_t)id, &pmu);
+        if (result == PFM_SUCCESS && pmu.is_present && pmu.type == PFM_PMU_TYPE_CORE)
             g_array_insert_val(cores, g_str_equal(pmu.name, "ix86arch") ? cores->len : 0, pmu);
     }
     return cores;
@@ -108,7 +111,7 @@ static bool find_in_core(const char *core, const char *name, const char *mask,
     g_autoptr(GArray) masks = list_masks(&event);
     g_autofree char *suffix = choose_mask(masks, mask, kind);
     g_autofree char *request = g_strconcat(full, suffix, NULL);
-    struct perf_event_attr attr = {0};
+    struct perf_event_attr attr = {.size = sizeof attr}; /* or config2 is not filled in */
     pfm_perf_encode_arg_t argument = {.attr = &attr, .size = sizeof argument};
     if (suffix == NULL || pfm_get_os_event_encoding(request, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT,
                                                     &argument) != PFM_SUCCESS)
