@@ -6,13 +6,16 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
-/* Left to itself, libdw would decompress every section, whatever its size. */
+/* Left to itself, libdw would decompress every section, whatever its size, and open whatever a
+ * link names. It also trusts the last string of a section to end. */
 static void hide_unneeded_sections(elf_file *file)
 {
     static const char *const needed[] = {"line", "line_str", "info",     "abbrev",      "str",
                                          "addr", "ranges",   "rnglists", "str_offsets", NULL};
     for (Elf_Scn *at = NULL; (at = elf_nextscn(elf_file_handle(file), at)) != NULL;) {
         const char *name = elf_file_section_name(file, at), *kind = strstr(name, "debug_");
+        if (strstr(name, "gnu_debugaltlink") != NULL)
+            elf_file_hide(at);
         if (kind == NULL || g_str_has_prefix(name, ".rel") || g_str_equal(kind, "debug_frame"))
             continue;
         bool is_needed =
@@ -21,15 +24,12 @@ static void hide_unneeded_sections(elf_file *file)
         if (data == NULL)
             elf_file_hide(at);
         else if (g_str_has_suffix(kind, "_str") && data->d_size > 0)
-            ((char *)data->d_buf)[data->d_size - 1] =
-                '\0'; /* libdw trusts the last string to end */
+            ((char *)data->d_buf)[data->d_size - 1] = '\0';
     }
 }
 
 static Dwarf *begin(elf_file *file)
 {
-    elf_file_hide(
-        elf_file_find(file, ".gnu_debugaltlink")); /* libdw would open whatever it names */
     hide_unneeded_sections(file);
     return relocation_apply(file) ? dwarf_begin_elf(elf_file_handle(file), DWARF_C_READ, NULL)
                                   : NULL;

@@ -349,8 +349,7 @@ static void mark_rows(line_table *table, struct unit *unit, const char *file, GA
 }
 
 /* dwarf_decl_file() aborts on half a unit. A number that is inherited from another unit is of no
- * use.
- */
+ * use. */
 static const char *declaring_file(const line_table *table, struct unit *unit, Dwarf_Die *die)
 {
     Dwarf_Attribute attribute;
