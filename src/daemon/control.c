@@ -75,8 +75,11 @@ char *control_ask(const char *directory, enum control_verb verb, const char *arg
 
     if (reply[0] == '+')
         return g_strdup(reply + 1);
-    if (reply[0] == '-')
+    if (reply[0] == '-' && reply[1] >= '0' && reply[1] <= '0' + ERROR_SYSTEM && reply[2] != '\0')
         fail(error, (enum opsis_error)(reply[1] - '0'), "%s", reply + 2);
+    else if (size > 0)
+        fail(error, ERROR_MALFORMED, "the answer of the daemon of %s is not understood; restart it",
+             directory);
     else if (size < 0 && errno == EAGAIN)
         fail(error, ERROR_SYSTEM,
              "the daemon of %s has not answered in %d s; see its log, or use --shutdown", directory,
@@ -144,7 +147,10 @@ bool control_take(control_server *self, struct control_request *request)
 
         char message[1 + sizeof request->argument] = {0};
         epoll_ctl(self->epoll, EPOLL_CTL_DEL, event.data.fd, NULL);
-        if (recv(event.data.fd, message, sizeof message - 1, 0) > 0) {
+
+        /* A name that was cut, by its length or by a NUL, would be another name. */
+        ssize_t size = recv(event.data.fd, message, sizeof message - 1, MSG_TRUNC);
+        if (size > 0 && (size_t)size == strlen(message)) {
             *request = (struct control_request){event.data.fd, .verb = message[0]};
             memcpy(request->argument, message + 1, sizeof request->argument);
             return true;
