@@ -12,7 +12,7 @@
 struct candidate {
     uint64_t life_s; /* 0 when the latest is chosen */
     uint32_t number;
-    uint64_t rivals_life_s;
+    double rivals_life_s; /* one that was split counts twice, so this can double with each load */
     bool is_kept;
 };
 
@@ -57,7 +57,7 @@ static timeline *share_out(const jit_log *log, GArray *candidates)
         for (struct timeline_range rival = {.end = range.start};
              timeline_next(holders, rival.end, &rival) && rival.start < range.end;)
             all[i].rivals_life_s +=
-                all[rival.holder - 1].life_s + all[rival.holder - 1].rivals_life_s;
+                (double)all[rival.holder - 1].life_s + all[rival.holder - 1].rivals_life_s;
         timeline_give(holders, range, 0);
     }
     return holders;
@@ -75,12 +75,12 @@ static const char *name_part(struct builder *b, const struct jit_code *code,
                              const struct candidate *candidate, struct timeline_range part)
 {
     g_autoptr(GString) name = g_string_new(code->name);
+    double life_s = (double)candidate->life_s;
     if (part.end - part.start < code->size)
         g_string_append(name, part.start == code->runtime_address ? "#0" : "#1");
     else if (candidate->rivals_life_s > 0)
-        g_string_append_printf(
-            name, "%%%u",
-            (unsigned)(100 * candidate->life_s / (candidate->life_s + candidate->rivals_life_s)));
+        g_string_append_printf(name, "%%%u",
+                               (unsigned)(100 * life_s / (life_s + candidate->rivals_life_s)));
 
     const char *kept = keep_name(b, name->str);
     unsigned earlier = GPOINTER_TO_UINT(g_hash_table_lookup(b->name_counts, kept));

@@ -43,7 +43,7 @@ struct cursor ledger_read(const struct ledger *ledger, GByteArray *buffer, uint6
 
 struct cursor ledger_scan(struct ledger *ledger, uint64_t offset, size_t size)
 {
-    if (offset + size > ledger->file_size)
+    if (size == 0 || offset + size > ledger->file_size)
         return nothing();
     if (offset < ledger->window_offset ||
         offset + size > ledger->window_offset + ledger->window->len) {
