@@ -100,6 +100,7 @@ static bool decompress(struct reader *reader, const struct block_header *header,
     if (reader->definitions_size > DEFINITIONS_SIZE_MAX)
         return fail(error, ERROR_MALFORMED, "its definitions are over the limit of 512 MiB");
 
+    reader->plain = g_realloc(reader->plain, header->plain_size);
     size_t size = ZSTD_decompressDCtx(reader->decompressor, reader->plain, header->plain_size,
                                       reader->stored, header->stored_size);
     if (size != header->plain_size)
@@ -118,6 +119,7 @@ static bool read_block(struct reader *reader, GError **error)
         return false;
 
     uint64_t body = reader->offset + sizeof bytes;
+    reader->stored = g_realloc(reader->stored, header.stored_size);
     if (is_wanted(reader, &header) &&
         (!file_read_at(reader->fd, reader->stored, header.stored_size, body) ||
          !decompress(reader, &header, error) || !read_records(reader, &header, error)))
@@ -207,8 +209,6 @@ bool session_read_segment(const char *path, struct session_window window, struct
         segment_header_check(header, &damage)) {
         reader.offset = sizeof header;
         reader.decompressor = ZSTD_createDCtx();
-        reader.stored = g_malloc(BLOCK_SIZE_MAX);
-        reader.plain = g_malloc(BLOCK_SIZE_MAX);
         read_blocks(&reader, &damage);
     }
 
