@@ -1,0 +1,59 @@
+/* A whole ELF file: its symbols, stubs, compressed sections, relocations and lines. */
+#include "fuzz.h"
+
+#include "image/kernel_layout.h"
+#include "import/oprofile_symbols.h"
+#include "unwind/table.h"
+
+static void ask_about(binary *code, unwind_table *rules, uint64_t elf_address)
+{
+    struct symbol function;
+    if (binary_function_at(code, elf_address, &function)) {
+        g_assert_cmpuint(elf_address - function.start, <, function.size);
+        g_assert_cmpuint(strlen(function.name), <=, SYMBOL_NAME_MAX);
+    }
+    if (rules != NULL && unwind_table_lookup(rules, elf_address) == NULL)
+        unwind_table_infer(rules, elf_address, false);
+
+    line_table *lines = binary_lines(code);
+    g_autoptr(GArray) places = ARRAY_NEW(struct source_place),
+                      marks = ARRAY_NEW(struct source_mark);
+    if (lines != NULL)
+        line_table_lookup(lines, elf_address, places);
+    for (unsigned i = 0; i < places->len; i++) {
+        struct source_place place = g_array_index(places, struct source_place, i);
+        g_assert_cmpint(place.inlined != NULL, ==, i + 1 < places->len);
+        g_assert_nonnull(place.file);
+        line_table_describe_source(lines, elf_address, place.file, marks);
+    }
+}
+
+void fuzz_elf(struct cursor input)
+{
+    enum { SECTIONS_MAX = 6, ADDRESSES = 6 };
+    fuzz_scratch();
+    g_autofree char *path = fuzz_write("program", input);
+    g_autoptr(GError) error = NULL;
+    elf_file *file = elf_file_open(path, &error);
+    if (!fuzz_succeeded(file != NULL, &error))
+        return;
+
+    g_autoptr(binary) code = binary_new(file, path);
+    g_autoptr(unwind_table) rules = unwind_table_new(code);
+    g_autoptr(symtab) classic = oprofile_symbols_read(code);
+    if (classic != NULL)
+        g_array_unref(kernel_layout_find(file, classic));
+
+    unsigned sections = 0;
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(elf_file_handle(file), at)) != NULL;) {
+        GElf_Shdr header;
+        if (gelf_getshdr(at, &header) == NULL || (header.sh_flags & SHF_EXECINSTR) == 0 ||
+            ++sections > SECTIONS_MAX)
+            continue;
+        for (unsigned i = 0; i < ADDRESSES; i++)
+            ask_about(code, rules, header.sh_addr + header.sh_size / ADDRESSES * i);
+        g_ptr_array_unref(binary_aliases_at_offset(code, header.sh_offset));
+    }
+    ARRAY_FOR_EACH (struct code_segment, segment, elf_file_facts(file)->layout)
+        ask_about(code, rules, segment->elf_address + segment->size / 2);
+}

@@ -1,0 +1,38 @@
+/* Go's table of functions, .gopclntab. */
+#include "fuzz.h"
+
+#include "unwind/go_rules.h"
+
+struct progress {
+    uint64_t size;
+    uint32_t offset;
+};
+
+static void check_row(void *context, uint32_t offset, G_GNUC_UNUSED const struct rule *rule)
+{
+    struct progress *progress = context;
+    g_assert_cmpuint(offset, >=, progress->offset);
+    g_assert_cmpuint(offset, <=, progress->size);
+    progress->offset = offset;
+}
+
+void fuzz_go(struct cursor input)
+{
+    enum { SPAN = 512, STEP = 13 };
+    g_autoptr(binary) code = fuzz_small_elf(EM_X86_64, cursor_over(NULL, 0), ".gopclntab", input);
+    const go_table *table = binary_go_table(code);
+
+    for (uint64_t at = SMALL_ELF_TEXT_ADDRESS; at < SMALL_ELF_TEXT_ADDRESS + SPAN; at += STEP) {
+        struct go_function function;
+        if (!go_table_function_at(table, at, &function))
+            continue;
+        g_assert_cmpuint(at - function.symbol.start, <, function.symbol.size);
+        g_assert_cmpuint(strlen(function.symbol.name), <=, SYMBOL_NAME_MAX);
+
+        const char *file;
+        if (go_table_line_at(table, at, &file, &(uint32_t){0}))
+            g_assert_cmpuint(strlen(file), >, 0);
+        go_rules_compile(at % 2 ? &unwind_arch_x86_64 : &unwind_arch_arm64, table, &function,
+                         check_row, &(struct progress){.size = function.symbol.size});
+    }
+}

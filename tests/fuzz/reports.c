@@ -1,0 +1,170 @@
+/* Takes a session through the query, the tables and the renderers, as the tools do. */
+#include "fuzz.h"
+
+#include "export/callgrind.h"
+#include "export/folded.h"
+#include "export/page.h"
+#include "export/perf_script.h"
+#include "export/pprof.h"
+#include "export/svg.h"
+#include "export/terms.h"
+#include "profile/call_graph.h"
+#include "profile/order.h"
+#include "profile/quality.h"
+#include "profile/query.h"
+#include "render/breakdown.h"
+#include "render/image_summary.h"
+#include "render/json.h"
+#include "render/stack_list.h"
+#include "render/stats.h"
+#include "render/symbol_list.h"
+#include "render/xml.h"
+
+#include <jansson.h>
+
+enum format {
+    SUMMARY,
+    SYMBOLS,
+    CALL_GRAPH,
+    XML,
+    JSON,
+    LINES,
+    STACKS,
+    STATS, /* the first that has no table */
+    FOLDED,
+    SVG,
+    CALLGRIND,
+    PERF_SCRIPT,
+    PPROF,
+    PAGE,
+    FORMATS
+};
+
+static const struct table_request requests[STATS] = {
+    [SUMMARY] = {.level = LEVEL_IMAGE},
+    [SYMBOLS] = {LEVEL_FUNCTION, .details = true},
+    [CALL_GRAPH] = {.level = LEVEL_FUNCTION},
+    [XML] = {LEVEL_FUNCTION, THREADS_FIRST, .details = true},
+    [JSON] = {LEVEL_FUNCTION, MERGE_ALL_BUT_EVENTS, .inclusive = true},
+    [LINES] = {LEVEL_LINE, MERGE_ALL_BUT_EVENTS, .by = BY_THREAD},
+    [STACKS] = {.level = LEVEL_STACK, MERGE_ALL_BUT_EVENTS},
+};
+
+/* OProfile's reports by symbol leave some code out. Otherwise every sample is in one row. */
+static void check_sum(const profile_table *table)
+{
+    g_autoptr(row_t) sum = profile_table_sum(table, table->rows);
+    uint64_t samples = 0;
+    for (unsigned i = 0; i < profile_table_width(table); i++) {
+        g_assert_cmpuint(sum->cells[i].self.samples, ==,
+                         column_at(&table->columns, i)->total.samples);
+        samples += sum->cells[i].self.samples;
+    }
+    g_assert_cmpuint(samples, <=, table->profile->loaded_samples);
+    if (table->request.level == LEVEL_IMAGE)
+        g_assert_cmpuint(samples, ==, table->profile->loaded_samples);
+}
+
+static void write_table(FILE *out, struct profile *profile, enum format format)
+{
+    g_autoptr(profile_table) table = profile_table_new(profile, &requests[format]);
+    check_sum(table);
+    if (format == CALL_GRAPH)
+        profile_table_link_calls(table);
+
+    struct row_order order = {.is_classic = format <= XML, .is_tree = format == XML};
+    row_order_parse(&order, format == XML ? "app-name,image" : "sample", NULL);
+    if (format != SUMMARY)
+        row_order_apply(&order, table);
+
+    struct classic_style style = {
+        .lines = true, .addresses = true, .call_graph = format == CALL_GRAPH};
+    struct view view = {out, .terminal.width = 80};
+    if (format == SUMMARY)
+        render_image_summary(out, table, &style);
+    else if (format == XML)
+        render_xml(out, table, &style, &(struct xml_request){0});
+    else if (format == JSON)
+        render_json(out, table, &(struct json_style){.has_stats = true, .has_lines = true});
+    else if (format == LINES)
+        render_breakdown(&view, table);
+    else if (format == STACKS)
+        render_stack_list(&view, table);
+    else
+        render_symbol_list(out, table, &style);
+}
+
+static void write_export(FILE *out, struct profile *profile, enum format format)
+{
+    enum { SCRIPT_SAMPLES_MAX = 1000 }; /* it writes each of them */
+    g_autoptr(GPtrArray) events = profile_sampled_events(profile);
+    const struct profile_event *event = (events->len > 0 ? events : profile->events)->pdata[0];
+    profile_locate_stacks(profile);
+
+    if (format == STATS) {
+        render_stats(out, profile);
+    } else if (format == FOLDED) {
+        render_folded(out, profile, event, true);
+    } else if (format == SVG) {
+        render_svg(out, profile, event, true);
+    } else if (format == CALLGRIND) {
+        render_callgrind(out, profile, true);
+    } else if (format == PPROF) {
+        g_ptr_array_unref(render_pprof(profile, &(struct pprof_request){.has_lines = true}));
+    } else if (format == PAGE) {
+        G_GNUC_UNUSED g_autoptr(GString) page =
+            render_page(&(struct page_request){.profile = profile}, NULL);
+    } else if (perf_script_check(profile, event, NULL) &&
+               profile->loaded_samples <= SCRIPT_SAMPLES_MAX) {
+        render_perf_script(out, profile, event, true);
+    }
+}
+
+/* Whatever the names were, they stay text. */
+static void check_text(const char *text, size_t size, enum format format)
+{
+    g_assert_true(g_utf8_validate_len(text, size, NULL));
+    for (const char *at = text; *at != '\0'; at++)
+        g_assert_true((uint8_t)*at >= ' ' || *at == '\n' || *at == '\t');
+
+    g_autoptr(GError) error = NULL;
+    if (format == XML || format == SVG) {
+        g_autoptr(GMarkupParseContext) parser =
+            g_markup_parse_context_new(&(const GMarkupParser){0}, 0, NULL, NULL);
+        if (g_markup_parse_context_parse(parser, text, (gssize)size, &error))
+            g_markup_parse_context_end_parse(parser, &error);
+        g_assert_no_error(error);
+    } else if (format == JSON) {
+        json_auto_t *root = json_loadb(text, size, JSON_DECODE_INT_AS_REAL, NULL);
+        g_assert_true(json_is_array(json_object_get(root, "rows")));
+    }
+}
+
+uint64_t fuzz_report(uint8_t choice)
+{
+    enum format format = choice % FORMATS;
+    struct profile_query query = {
+        .session_directory = g_get_home_dir(),
+        .selection = &(profile_selection){0},
+        .window = SESSION_ALL_TIME,
+        .root = g_get_home_dir(),
+        .wants_arcs = format == CALL_GRAPH,
+        .wants_moments = format >= PERF_SCRIPT,
+    };
+    g_autoptr(GError) error = NULL;
+    g_autoptr(profile_t) profile = profile_open(&query, &error);
+    if (!fuzz_succeeded(profile != NULL, &error))
+        return 0;
+    if (profile->tallies->len == 0) {
+        g_free(profile_explain_emptiness(profile));
+        return 0;
+    }
+
+    g_autofree char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    (format < STATS ? write_table : write_export)(out, profile, format);
+    fclose(out);
+    check_text(text, size, format);
+    return profile->loaded_samples;
+}
