@@ -76,6 +76,7 @@ def installed(prefix, opsis):
 def test_everything_is_installed(prefix):
     patterns = ["include/opagent.h", "lib/systemd/system/oprofiled.service", "**/opagent.pc"]
     patterns += ["**/oprofile/libopagent.so", "**/oprofile/libjvmti_oprofile.so"]
+    patterns += ["share/doc/opsis/docs/limits.md"]
     for name in COMMANDS:
         patterns += [f"bin/{name}", f"share/man/man1/{name}.1"]
     assert [pattern for pattern in patterns if not list(prefix.glob(pattern))] == []
