@@ -21,7 +21,7 @@ struct digest {
 };
 
 struct digest_queue {
-    unsigned count, next, started, ahead;
+    unsigned count, next, ahead;
     struct digest digests[];
 };
 
@@ -89,8 +89,8 @@ digest_queue *digest_queue_new(char *const *paths, struct session_window window,
 {
     unsigned count = g_strv_length((char **)paths), cores = g_get_num_processors();
     digest_queue *queue = g_malloc(sizeof *queue + count * sizeof(struct digest));
-    *queue = (digest_queue){count, .started = 1,
-                            .ahead = keeps_times || cores == 1 ? 0 : MIN(cores, AHEAD_MAX)};
+    *queue =
+        (digest_queue){count, .ahead = keeps_times || cores == 1 ? 0 : MIN(cores + 1, AHEAD_MAX)};
     for (unsigned i = 0; i < count; i++)
         queue->digests[i] = (struct digest){paths[i], .window = window};
     return queue;
@@ -109,18 +109,17 @@ void digest_queue_free(digest_queue *queue)
     g_free(queue);
 }
 
-bool digest_queue_read(digest_queue *queue, struct session_sink sink,
-                       struct segment_outcome *outcome, GError **error)
+static void read_ahead(digest_queue *queue)
 {
-    struct digest *digest = &queue->digests[queue->next++];
-    for (; queue->ahead > 0 && queue->started < MIN(queue->next + queue->ahead, queue->count);
-         queue->started++) {
-        struct digest *later = &queue->digests[queue->started];
-        later->thread = g_thread_try_new("opsis-digest", make_digest, later, NULL);
+    for (unsigned i = queue->next; i < MIN(queue->next + queue->ahead, queue->count); i++) {
+        struct digest *later = &queue->digests[i];
+        later->thread = later->thread ?: g_thread_try_new("opsis-digest", make_digest, later, NULL);
     }
-    if (digest->thread == NULL)
-        return session_read_segment(digest->path, digest->window, sink, outcome, error);
+}
 
+static bool take_digest(struct digest *digest, struct session_sink sink,
+                        struct segment_outcome *outcome, GError **error)
+{
     g_thread_join(g_steal_pointer(&digest->thread));
     pass_on(digest, sink);
     release(digest);
@@ -128,4 +127,16 @@ bool digest_queue_read(digest_queue *queue, struct session_sink sink,
     if (digest->failure != NULL)
         g_propagate_error(error, digest->failure);
     return digest->failure == NULL;
+}
+
+bool digest_queue_read(digest_queue *queue, struct session_sink sink,
+                       struct segment_outcome *outcome, GError **error)
+{
+    struct digest *digest = &queue->digests[queue->next++];
+    bool is_read = digest->thread != NULL
+                       ? take_digest(digest, sink, outcome, error)
+                       : session_read_segment(digest->path, digest->window, sink, outcome, error);
+    if (is_read && outcome->timed_size > 2 * outcome->definitions_size)
+        read_ahead(queue);
+    return is_read;
 }

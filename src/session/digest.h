@@ -1,7 +1,8 @@
 /* Reads a session's segments on several cores.
  *
  * While one is passed on, other threads decode those after it into digests: the same records, but
- * with samples that differ only in their times summed into one that has no time. */
+ * with samples that differ only in their times summed into one that has no time.
+ * Definitions are decoded twice that way, so it is done only while segments are mostly samples. */
 #pragma once
 
 #include "session/reader.h"

@@ -13,9 +13,6 @@
 /* The most that the definitions of one segment may come to, decompressed. */
 #define DEFINITIONS_SIZE_MAX (UINT64_C(1) << 29)
 
-/* Real sessions shrink to about a tenth. A file that grows far more was made to exhaust memory. */
-enum { GROWTH_MAX = 1000 };
-
 /* How long after its last write a recorder may have died. */
 #define UNWRITTEN_NS_MAX (2 * NS_PER_SECOND)
 
@@ -31,7 +28,6 @@ struct reader {
     session_codec codec;
     ZSTD_DCtx *decompressor;
     uint8_t *stored, *plain;
-    uint64_t definitions_size, plain_size; /* so far */
     bool has_ended;
 };
 
@@ -70,16 +66,11 @@ static bool read_records(struct reader *reader, const struct block_header *heade
             return false;
         if (record.type == 0)
             continue;
-        if (record.type == SESSION_OFFSET && record.offset.file_offset != reader->offset)
-            return fail(error, ERROR_MALFORMED, "a block is missing or out of place");
-        if (record.type == SESSION_OFFSET)
-            continue;
         if (reader->codec.counts[SESSION_RUN] != 1 || reader->has_ended ||
             session_type_is_timed(record.type) != (header->kind == BLOCK_TIMED))
             return fail(error, ERROR_MALFORMED, "a record is out of place");
 
         reader->has_ended = record.type == SESSION_END;
-        reader->outcome->is_continued = reader->has_ended && record.end.is_continued != 0;
         if (place_in_time(reader, &record, header->anchor_ns))
             reader->sink.put(reader->sink.context, &record);
     }
@@ -103,14 +94,11 @@ static bool is_wanted(struct reader *reader, const struct block_header *header)
 
 static bool decompress(struct reader *reader, const struct block_header *header, GError **error)
 {
-    if (header->kind == BLOCK_DEFINITIONS)
-        reader->definitions_size += header->plain_size;
-    if (reader->definitions_size > DEFINITIONS_SIZE_MAX)
+    struct segment_outcome *outcome = reader->outcome;
+    *(header->kind == BLOCK_TIMED ? &outcome->timed_size : &outcome->definitions_size) +=
+        header->plain_size;
+    if (outcome->definitions_size > DEFINITIONS_SIZE_MAX)
         return fail(error, ERROR_MALFORMED, "its definitions are over the limit of 512 MiB");
-    reader->plain_size += header->plain_size;
-    if (reader->plain_size > BLOCK_SIZE_MAX + GROWTH_MAX * (reader->offset + header->stored_size))
-        return fail(error, ERROR_MALFORMED, "it grows past the limit of %d times its size",
-                    GROWTH_MAX);
 
     reader->plain = g_realloc(reader->plain, header->plain_size);
     size_t size = ZSTD_decompressDCtx(reader->decompressor, reader->plain, header->plain_size,
@@ -141,9 +129,8 @@ static bool read_block(struct reader *reader, GError **error)
     return true;
 }
 
-/* Finds the block that a complete segment ends with, and the span in its header. */
-static bool find_last_block(const struct reader *reader, uint64_t *offset,
-                            struct session_window *span)
+/* Finds the span that a complete segment ends with. */
+static bool read_span(const struct reader *reader, struct session_window *span)
 {
     uint8_t tail[LAST_BLOCK_SIZE_MAX];
     if (reader->outcome->size < sizeof tail ||
@@ -156,7 +143,6 @@ static bool find_last_block(const struct reader *reader, uint64_t *offset,
             header.kind == BLOCK_DEFINITIONS && header.stored_size == sizeof tail - body) {
             *span = (struct session_window){header.first_ns + header.anchor_ns,
                                             header.last_ns + header.anchor_ns};
-            *offset = reader->outcome->size - header.stored_size - BLOCK_HEADER_SIZE;
             return header.first_ns != 0;
         }
     }
@@ -166,18 +152,14 @@ static bool find_last_block(const struct reader *reader, uint64_t *offset,
 static void read_blocks(struct reader *reader, GError **damage)
 {
     struct session_window span, window = reader->window;
-    uint64_t last_offset;
-    if (!session_window_is_all(window) && find_last_block(reader, &last_offset, &span) &&
+    if (!session_window_is_all(window) && read_span(reader, &span) &&
         (span.until_ns < window.since_ns || span.since_ns >= window.until_ns)) {
         reader->outcome->span = span;
-        if (!read_block(reader, damage))
-            return;
-        reader->offset = MAX(reader->offset, last_offset);
+        reader->has_ended = read_block(reader, damage);
+        return;
     }
     while (!reader->has_ended && read_block(reader, damage))
         continue;
-    if (reader->has_ended && *damage == NULL && reader->offset < reader->outcome->size)
-        fail(damage, ERROR_MALFORMED, "something follows its end");
 }
 
 /* Whether what an unfinished segment lacks could have been in the window. */
