@@ -15,6 +15,7 @@ struct arena {
     struct driver_arena *shared;
     uint32_t rule_count, mapping_count, word_count;
     idmap rule_numbers;
+    uint64_t rules_epoch; /* when they were last evicted */
     bool is_full;
 
     /* Of the block that is being made: */
@@ -22,13 +23,20 @@ struct arena {
     uint64_t block_address; /* the ELF address that its first byte would have */
 };
 
-void arena_empty(arena *self)
+void arena_empty_mappings(arena *self)
 {
     /* A walk that sees anything written after this also sees the new epoch when it ends. */
     __atomic_add_fetch(&self->shared->epoch, 1, __ATOMIC_SEQ_CST);
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    self->mapping_count = 0;
+}
+
+void arena_empty(arena *self)
+{
+    arena_empty_mappings(self);
     idmap_clear(&self->rule_numbers);
-    *self = (arena){self->shared, DRIVER_FIRST_RULE, .word_count = 1, .rows = self->rows};
+    *self = (arena){self->shared, DRIVER_FIRST_RULE, .word_count = 1,
+                    .rules_epoch = self->shared->epoch, .rows = self->rows};
 }
 
 arena *arena_new(struct driver_arena *shared)
@@ -61,7 +69,7 @@ static uint32_t take_words(arena *self, uint32_t count)
 static const struct image_lessons *directory_of(arena *self, struct code_image *image)
 {
     struct image_lessons *lessons = &image->lessons;
-    if (lessons->epoch == self->shared->epoch)
+    if (lessons->epoch == self->rules_epoch)
         return lessons;
 
     uint64_t count = 0;
@@ -72,7 +80,7 @@ static const struct image_lessons *directory_of(arena *self, struct code_image *
                         MIN((segment->file_offset + segment->size) / BLOCK_SIZE + 1, BLOCKS_MAX));
     }
     uint32_t directory = take_words(self, (uint32_t)count);
-    *lessons = (struct image_lessons){self->shared->epoch, directory,
+    *lessons = (struct image_lessons){self->rules_epoch, directory,
                                       directory != 0 ? (uint32_t)count : 0, 0};
     memset(&self->shared->words[directory], 0, lessons->block_count * sizeof(uint32_t));
     return lessons;
@@ -83,7 +91,8 @@ bool arena_add_mappings(arena *self, const GArray *mappings, struct driver_proce
     process->epoch = self->shared->epoch;
     process->first_mapping = self->mapping_count;
     process->mapping_count = MIN(mappings->len, DRIVER_PROCESS_MAPPINGS);
-    self->is_full |= process->mapping_count > DRIVER_MAPPINGS - self->mapping_count;
+    if (process->mapping_count > DRIVER_MAPPINGS - self->mapping_count)
+        return false;
 
     for (unsigned i = 0; i < process->mapping_count && !self->is_full; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);

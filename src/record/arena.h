@@ -10,11 +10,14 @@ typedef struct arena arena;
 arena *arena_new(struct driver_arena *shared);
 void arena_free(arena *self);
 
-/* Whether something has failed to fit since it was last emptied. */
+/* Whether rules have failed to fit since it was last emptied. */
 bool arena_is_full(const arena *self);
 
 /* Evicts everything, and begins another epoch. */
 void arena_empty(arena *self);
+
+/* Likewise, but keeps the rules, which cost far more to teach than mappings. */
+void arena_empty_mappings(arena *self);
 
 /* Adds a GArray of struct mapping, and says where in `process`. False if there is no room. */
 bool arena_add_mappings(arena *self, const GArray *mappings, struct driver_process *process);

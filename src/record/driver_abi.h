@@ -2,7 +2,7 @@
  *
  * The collector writes its tables straight into an arena that both have mapped, and only ever adds
  * to them. A process leads to its mappings; a mapping to its image's directory, with a word for
- * each block of the file; that word to the block's rows; and a row to a rule. When the arena is
+ * each block of the file; that word to the block's rows; and a row to a rule. When either part is
  * full it is emptied, and the epoch tells a walk that was under way to give up. */
 #pragma once
 

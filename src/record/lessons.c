@@ -1,5 +1,6 @@
 #include "record/lessons.h"
 
+#include "base/idmap.h"
 #include "base/timespan.h"
 #include "record/arena.h"
 
@@ -8,7 +9,11 @@
 #define PROBATION_NS NS_PER_SECOND
 
 /* If all that runs does not fit, some of it is left to the copy, and not taught over and over. */
-#define EPOCH_MIN_NS (10 * NS_PER_SECOND)
+#define RULES_LIFE_MIN_NS (10 * NS_PER_SECOND)
+#define MAPPINGS_LIFE_MIN_NS NS_PER_SECOND
+
+/* Teaching a block costs about as much as handing on this many stacks. */
+enum { UNHURRIED_MISSES = 8, MISSED_BLOCKS_MAX = 1 << 14 };
 
 struct lesson {
     struct driver_key key;
@@ -20,14 +25,16 @@ struct lessons {
     driver *pupil;
     tracker *source;
     arena *tables;
-    uint64_t emptied_ns;
+    uint64_t rules_ns, mappings_ns; /* when each was last evicted */
+    bool is_unhurried;
+    idmap misses;      /* image and block -> how many */
     GHashTable *given; /* pid -> lesson */
     uint32_t serial;
 };
 
-lessons *lessons_new(driver *pupil, tracker *source)
+lessons *lessons_new(driver *pupil, tracker *source, bool is_unhurried)
 {
-    lessons self = {pupil, source, arena_new(driver_arena(pupil)),
+    lessons self = {pupil, source, arena_new(driver_arena(pupil)), .is_unhurried = is_unhurried,
                     .given = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return g_memdup2(&self, sizeof self);
 }
@@ -37,6 +44,7 @@ void lessons_free(lessons *self)
     if (self == NULL)
         return;
     arena_free(self->tables);
+    idmap_clear(&self->misses);
     g_hash_table_unref(self->given);
     g_free(self);
 }
@@ -45,7 +53,31 @@ static void start_afresh(lessons *self, uint64_t time_ns)
 {
     arena_empty(self->tables);
     g_hash_table_remove_all(self->given);
-    self->emptied_ns = time_ns;
+    idmap_clear(&self->misses);
+    self->rules_ns = self->mappings_ns = time_ns;
+}
+
+/* The mappings of processes that are gone stay in the arena, until it has room for no more. */
+static bool add_mappings(lessons *self, const GArray *mappings, struct driver_process *entry)
+{
+    if (arena_add_mappings(self->tables, mappings, entry))
+        return true;
+    if (arena_is_full(self->tables) || entry->taught_ns < self->mappings_ns + MAPPINGS_LIFE_MIN_NS)
+        return false;
+    arena_empty_mappings(self->tables);
+    g_hash_table_remove_all(self->given);
+    self->mappings_ns = entry->taught_ns;
+    return arena_add_mappings(self->tables, mappings, entry);
+}
+
+static bool is_worth_teaching(lessons *self, const struct code_image *image, uint64_t file_offset)
+{
+    if (!self->is_unhurried)
+        return true;
+    if (self->misses.used > MISSED_BLOCKS_MAX)
+        idmap_clear(&self->misses);
+    return ++*idmap_slot(&self->misses, GPOINTER_TO_SIZE(image),
+                         (uint32_t)(file_offset >> DRIVER_BLOCK_BITS)) > UNHURRIED_MISSES;
 }
 
 static void teach_process(lessons *self, const struct process *process,
@@ -64,7 +96,7 @@ static void teach_process(lessons *self, const struct process *process,
     }
 
     struct driver_process entry = {.taught_ns = time_ns, .serial = ++self->serial};
-    if (!arena_add_mappings(self->tables, settled, &entry))
+    if (!add_mappings(self, settled, &entry))
         return;
     driver_set_process(self->pupil, key, &entry);
     lesson.given_ns = clock_now_ns(CLOCK_MONOTONIC);
@@ -75,7 +107,7 @@ static void teach_process(lessons *self, const struct process *process,
 static void answer_miss(lessons *self, const struct task_event *event)
 {
     const struct process *process = tracker_process(self->source, event->pid);
-    if (arena_is_full(self->tables) && event->time_ns >= self->emptied_ns + EPOCH_MIN_NS)
+    if (arena_is_full(self->tables) && event->time_ns >= self->rules_ns + RULES_LIFE_MIN_NS)
         start_afresh(self, event->time_ns);
     if (process == NULL)
         return;
@@ -90,10 +122,12 @@ static void answer_miss(lessons *self, const struct task_event *event)
         teach_process(self, process, &key, event->time_ns);
 
     const struct mapping *mapping = address_space_find(process->space, miss->runtime_address);
-    if (mapping != NULL && mapping->image != NULL)
-        (miss->knew_process ? arena_add_address : arena_add_block)(
-            self->tables, mapping->image,
-            miss->runtime_address - mapping->start + mapping->file_offset);
+    if (mapping == NULL || mapping->image == NULL)
+        return;
+    uint64_t file_offset = miss->runtime_address - mapping->start + mapping->file_offset;
+    if (is_worth_teaching(self, mapping->image, file_offset))
+        (miss->knew_process ? arena_add_address : arena_add_block)(self->tables, mapping->image,
+                                                                   file_offset);
 }
 
 static void teach_stack(lessons *self)
@@ -101,8 +135,10 @@ static void teach_stack(lessons *self)
     struct built_stack stack = tracker_last_stack(self->source);
     for (const struct code_frame *frame = stack.frames; frame < stack.frames + stack.count;
          frame++) {
-        if (frame->image->unwind_table != NULL)
-            arena_add_block(self->tables, frame->image, frame->file_offset - frame->is_return);
+        uint64_t file_offset = frame->file_offset - frame->is_return;
+        if (frame->image->unwind_table != NULL &&
+            is_worth_teaching(self, frame->image, file_offset))
+            arena_add_block(self->tables, frame->image, file_offset);
     }
 }
 

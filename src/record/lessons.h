@@ -9,8 +9,9 @@
 
 typedef struct lessons lessons;
 
-/* Both are borrowed. */
-lessons *lessons_new(driver *pupil, tracker *source);
+/* Both are borrowed. With `is_unhurried`, a block is taught only once it has been missed often
+ * enough to repay that. */
+lessons *lessons_new(driver *pupil, tracker *source, bool is_unhurried);
 void lessons_free(lessons *self);
 
 /* Call it on the tracker's thread, with each event that the tracker has just applied. */

@@ -6,7 +6,7 @@
 #include "track/runtime.h"
 #include "unwind/table.h"
 
-/* Where the driver has an image's rules, if `epoch` is the present one. */
+/* Where the driver has an image's rules, if they were last evicted in `epoch`. */
 struct image_lessons {
     uint64_t epoch;
     uint32_t directory, block_count, patches;

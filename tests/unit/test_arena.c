@@ -61,7 +61,13 @@ static void test_rules_before_and_after_eviction(void)
     while (arena_add_mappings(tables, mappings, &process))
         processes++;
     g_assert_cmpuint(processes, ==, DRIVER_MAPPINGS / mappings->len);
-    g_assert_true(arena_is_full(tables));
+
+    uint32_t directory = image->lessons.directory;
+    arena_empty_mappings(tables);
+    g_assert_cmpuint(shared->epoch, !=, process.epoch);
+    g_assert_true(arena_add_mappings(tables, mappings, &process));
+    check_rules(tables, shared, image);
+    g_assert_cmpuint(image->lessons.directory, ==, directory);
 
     arena_empty(tables);
     g_assert_cmpuint(shared->epoch, !=, process.epoch);
