@@ -6,6 +6,7 @@ BIN = $(CURDIR)/build/release/src
 
 OPTIONS_release =
 OPTIONS_sanitize = -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
+OPTIONS_threads = -Db_sanitize=thread
 OPTIONS_lint = -Dwerror=true -Dlayer_check=true
 
 # Other machines get the least that Opsis can be built with, and arm64 also what its guest tests.
@@ -85,7 +86,8 @@ test-guests:
 
 test-threads:
 	@scripts/deps build demo test
-	scripts/test-threads
+	$(MAKE) compile-threads
+	tests/threads/run
 
 fuzz:
 	@scripts/deps build fuzz
@@ -102,10 +104,7 @@ format:
 bench:
 	@scripts/deps build demo bench
 	$(MAKE) all
-	for part in bench overhead reports; do \
-	    $(PYTHON) bench/$$part.py '$(BIN)' 3 build/$$part.json || exit; done
-	$(PYTHON) bench/viewer.py '$(BIN)'
-	$(PYTHON) bench/daemon.py '$(BIN)'
+	$(PYTHON) bench/run.py '$(BIN)' $(PARTS) --json build/bench.json
 
 clean:
 	rm -rf build

@@ -1,22 +1,18 @@
-"""Measures what oprofiled costs, against its budget. It needs root.
+"""What oprofiled costs, against its budget."""
 
-usage: daemon.py DIRECTORY-OF-THE-COMMANDS [SECONDS [PROCESSES]]
-"""
-
-import json
 import os
 import re
 import signal
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().with_name("templates.cpp")
+from measure import COMPILE, Bench, megabytes_in, report, thread_seconds
+
 CPUS = os.sysconf("SC_NPROCESSORS_ONLN")
 
 # Long enough for the daemon to notice that processes and images are gone.
@@ -48,8 +44,7 @@ def dump(directory: str) -> list[str]:
 
 
 def cpu_seconds(pid: int) -> float:
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+    return sum(seconds for _, seconds in thread_seconds(pid))
 
 
 def busy_cpu_seconds() -> float:
@@ -74,14 +69,9 @@ def descriptors(pid: int) -> int:
     return len(os.listdir(f"/proc/{pid}/fd"))
 
 
-def show(name: str, value: float, target: float | None = None) -> None:
-    verdict = "" if target is None else f"{target}{'' if value <= target else '  MISSED'}"
-    print(f"{name:48}{value:<12.3f}{verdict}".rstrip())
-
-
-def under_compilers(seconds: float) -> None:
-    loop = 'while :; do g++ -O2 -c "$0" -o /dev/null; done'
-    compilers = ["sh", "-c", f"for _ in $(seq {CPUS}); do ({loop}) & done; wait", str(SOURCE)]
+def under_compilers(bench: Bench, seconds: float) -> None:
+    loop = 'while :; do "$@" -o /dev/null; done'
+    compilers = ["sh", "-c", f"for _ in $(seq {CPUS}); do ({loop}) & done; wait", "sh", *COMPILE]
     memory = []
     with daemon("compilers") as pid, running(compilers):
         start, own, busy = time.monotonic(), cpu_seconds(pid), busy_cpu_seconds()
@@ -92,19 +82,20 @@ def under_compilers(seconds: float) -> None:
         own, busy = cpu_seconds(pid) - own, busy_cpu_seconds() - busy
         elapsed = time.monotonic() - start
 
-    size = sum(path.stat().st_size for path in Path("compilers/samples/current").iterdir())
+    size = megabytes_in("compilers/samples/current")
     quarter = max(len(memory) // 4, 1)
     second, last = memory[quarter : 2 * quarter], memory[-quarter:]
-    print(f"\nStacks at 99 Hz, with compilers on {CPUS} CPUs for {elapsed:.0f} s")
-    print(f"{'':48}{'Opsis':12}target")
-    show("share of the machine's CPU, %", 100 * own / elapsed / CPUS, 0.3)
-    show("most memory, MB", max(memory), 60)
-    show("memory in the second quarter, MB", statistics.median(second))
-    show("memory in the last quarter, MB", statistics.median(last))
-    show("on disk, MB per busy CPU-hour", size / 1e6 / (busy / 3600), 15)
+    bench.begin(
+        f"oprofiled with stacks at 99 Hz, with compilers on {CPUS} CPUs for {elapsed:.0f} s"
+    )
+    bench.show("share of the machine's CPU, %", [100 * own / elapsed / CPUS], most=0.3)
+    bench.show("most memory, MB", [max(memory)], most=60)
+    bench.show("memory in the second quarter, MB", [statistics.median(second)])
+    bench.show("memory in the last quarter, MB", [statistics.median(last)])
+    bench.show("on disk, MB per busy CPU-hour", [size / (busy / 3600)], most=15)
 
 
-def under_short_processes(count: int) -> None:
+def under_short_processes(bench: Bench, count: int) -> None:
     with daemon("short") as pid:
         time.sleep(2)
         before = megabytes(pid), descriptors(pid)
@@ -114,30 +105,18 @@ def under_short_processes(count: int) -> None:
         time.sleep(SETTLING_SECONDS)
         settled = megabytes(pid), descriptors(pid)
 
-    command = ["opreport", "--json", "--session-dir", "short", "comm:true,xargs"]
-    report = json.loads(subprocess.check_output(command))
-    known = [row for row in report["rows"] if row["image"].startswith(("/", "[vdso]"))]
-    unknown = report["samples"] - sum(row["samples"] for row in known)
-    print(f"\n{count} short processes, which had {report['samples']} samples")
-    show("samples without an image, %", 100 * unknown / report["samples"], 1)
-    show("samples lost", report["lost"])
-    show("memory before, MB", before[0])
-    show("memory at the end, MB", after)
-    show(f"memory {SETTLING_SECONDS} s later, MB", settled[0])
-    show("descriptors gained", settled[1] - before[1])
+    counts = report("--session-dir", "short", "comm:true,xargs")
+    known = [row for row in counts["rows"] if row["image"].startswith(("/", "[vdso]"))]
+    unknown = counts["samples"] - sum(row["samples"] for row in known)
+    bench.begin(f"{count} short processes, which had {counts['samples']} samples")
+    bench.show("samples without an image, %", [100 * unknown / counts["samples"]], most=1)
+    bench.show("samples lost", [counts["lost"]])
+    bench.show("memory before, MB", [before[0]])
+    bench.show("memory at the end, MB", [after])
+    bench.show(f"memory {SETTLING_SECONDS} s later, MB", [settled[0]])
+    bench.show("descriptors gained", [settled[1] - before[1]])
 
 
-def main() -> None:
-    if os.geteuid() != 0:
-        print("The daemon's benchmark needs root, and was left out.")
-        return
-    os.environ["PATH"] = f"{Path(sys.argv[1]).resolve()}:{os.environ['PATH']}"
-    with tempfile.TemporaryDirectory() as directory:
-        os.chdir(directory)
-        os.environ["HOME"] = os.environ["TMPDIR"] = directory
-        under_compilers(float(sys.argv[2]) if len(sys.argv) > 2 else 600)
-        under_short_processes(int(sys.argv[3]) if len(sys.argv) > 3 else 50_000)
-
-
-if __name__ == "__main__":
-    main()
+def measure(bench: Bench) -> None:
+    under_compilers(bench, 600)
+    under_short_processes(bench, 50_000)

@@ -1,87 +1,60 @@
-"""Measures what being profiled costs a program, beside perf, in one run. It needs root.
+"""What being profiled costs a program."""
 
-usage: overhead.py DIRECTORY-OF-THE-COMMANDS [ROUNDS [JSON-FILE]]
-"""
-
-import json
 import os
-import subprocess
-import time
 from functools import partial
-from pathlib import Path
 
-from bench import HZ, SEGMENT, Comparison, Figures, cpu_seconds, run_comparisons
+from measure import HERE, HZ, Bench, Figures, build, megabytes_in, output_of, report, run
 
-HERE = Path(__file__).resolve().parent
-TIMER = ["-e", "cpu-clock", "-F", HZ]
 PERF = ["perf", "record", "--no-bpf-event", "-o", "perf.data"]
-
-
-def output_of(command: list[str]) -> list[str]:
-    return subprocess.check_output(command, stderr=subprocess.DEVNULL, text=True).split()
+PAUSE, TIME_LOST = "pause, microseconds", "time lost, %"
 
 
 def pause(recorder: list[str]) -> Figures:
-    median, lost = map(float, output_of([*recorder, *TIMER, "./pause"]))
-    return {"pause, microseconds": median, "time lost, %": 100 * lost}
+    median, lost = output_of([*recorder, "-e", "cpu-clock", "-F", HZ, "./pause"]).split()
+    return {PAUSE: float(median), TIME_LOST: 100 * float(lost)}
 
 
-def ping_pong(recorder: list[str], data: Path) -> Figures:
-    alone = float(output_of(["./waits", "ping_pong"])[1])
-    recorded = float(output_of([*recorder, "./waits", "ping_pong"])[1])
-    return {"added time, s": recorded - alone, "bytes on disk, MB": data.stat().st_size / 1e6}
+def measure_pauses(bench: Bench) -> None:
+    kinds = {
+        "without a stack": (["operf"], 1.1),
+        "40 frames deep, by the driver": (["operf", "--unwind", "driver"], 1.35),
+        "40 frames deep, by copy": (["operf", "--unwind", "copy"], None),
+    }
+    recorders = [PERF] + [recorder for recorder, _ in kinds.values()]
+    floor, *results = bench.take_turns(*(partial(pause, recorder) for recorder in recorders))
+    for (kind, (_, target)), ours in zip(kinds.items(), results):
+        bench.begin(f"A sample {kind}, against an address from perf record")
+        bench.show(PAUSE, ours[PAUSE], floor[PAUSE], target)
+        bench.show(TIME_LOST, ours[TIME_LOST], floor[TIME_LOST])
 
 
-def start_up(recorder: list[str]) -> Figures:
-    start = time.monotonic()
-    cpu_seconds([*recorder, "true"])
-    return {"time, ms": 1000 * (time.monotonic() - start)}
+def ping_pong(recorder: list[str], data: str) -> Figures:
+    alone = float(output_of(["./waits", "ping_pong"]).split()[1])
+    recorded = float(output_of([*recorder, "./waits", "ping_pong"]).split()[1])
+    return {"added time, s": recorded - alone, "on disk, MB": megabytes_in(data)}
 
 
-def print_losses(method: str) -> None:
-    """A deep stack on every CPU."""
+def losses(method: str) -> Figures:
     script = f"for cpu in $(seq {os.cpu_count()}); do ./pause & done; wait"
-    cpu_seconds(["operf", "--unwind", method, "-e", "cpu-clock", "-F", "20000", "sh", "-c", script])
-    report = json.loads(subprocess.check_output(["opreport", "--json"], stderr=subprocess.DEVNULL))
-    print(f"At 20,000 Hz on all CPUs, by {method}: {report['lost']} lost of {report['samples']}")
+    run(["operf", "--unwind", method, "-e", "cpu-clock", "-F", "20000", "sh", "-c", script])
+    return {"lost": report()["lost"]}
 
 
-def prepare() -> None:
-    for source in HERE / "pause.c", HERE.parent / "tests/programs/waits.c":
-        subprocess.check_call(
-            ["gcc", "-O2", "-D_GNU_SOURCE", "-pthread", source, "-o", source.stem]
-        )
-    for method in "driver", "copy":
-        print_losses(method)
+def measure(bench: Bench) -> None:
+    build(HERE / "pause.c")
+    build(HERE.parent / "tests/programs/waits.c")
+    measure_pauses(bench)
 
-
-def against_the_floor(title: str, options: list[str], target: float | None) -> Comparison:
-    return Comparison(
-        f"A sample {title}, against an address from perf record",
-        partial(pause, ["operf", *options]),
-        partial(pause, PERF),
-        {"pause, microseconds": target, "time lost, %": None},
-    )
-
-
-COMPARISONS = [
-    against_the_floor("without a stack", [], 1.1),
-    against_the_floor("40 frames deep, by the driver", ["--unwind", "driver"], 1.35),
-    against_the_floor("40 frames deep, by copy", ["--unwind", "copy"], None),
-    Comparison(
+    every_switch = [*PERF, "-e", "context-switches", "-c", "1", "--call-graph", "dwarf"]
+    bench.compare(
         "Ping-pong with --wall, against a stack from perf at every context switch",
-        partial(ping_pong, ["operf", "--wall", "--unwind", "driver"], SEGMENT),
-        partial(
-            ping_pong,
-            [*PERF, "-e", "context-switches", "-c", "1", "--call-graph", "dwarf"],
-            Path("perf.data"),
-        ),
-        {"added time, s": 1 / 3, "bytes on disk, MB": 0.001},
-    ),
-    Comparison(
-        "Recording true", partial(start_up, ["operf"]), partial(start_up, PERF), {"time, ms": 0.33}
-    ),
-]
+        partial(ping_pong, ["operf", "--wall"], "oprofile_data/samples/current"),
+        partial(ping_pong, every_switch, "perf.data"),
+        {"added time, s": 1 / 3, "on disk, MB": 0.001},
+    )
+    bench.race("operf true, against perf", ["operf", "true"], [*PERF, "true"], {"time, s": 0.33})
 
-if __name__ == "__main__":
-    run_comparisons(prepare, COMPARISONS)
+    bench.begin("Samples lost at 20,000 Hz, with a deep stack on every CPU")
+    for method in "driver", "copy":
+        (results,) = bench.take_turns(partial(losses, method))
+        bench.show(f"by {method}", results["lost"], most=0)

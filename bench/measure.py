@@ -1,0 +1,151 @@
+"""What the benchmarks share: workloads, timing a command, and printing and keeping the figures."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+Figures = dict[str, float]
+Word = str | Path
+
+HERE = Path(__file__).resolve().parent
+HZ = "997"
+COMPILE = ["g++", "-O2", "-c", str(HERE / "templates.cpp")]
+PYTHON = [
+    "/usr/bin/python3",
+    "-c",
+    "import ast, json, re, argparse, inspect\n"
+    "source = inspect.getsource(argparse)\n"
+    "for _ in range(80):\n"
+    "    words = re.findall(r'\\w+', ast.unparse(ast.parse(source)))\n"
+    "    json.loads(json.dumps(sorted(words)))",
+]
+
+
+def run(command: Sequence[Word]) -> Figures:
+    """Returns what the command took, together with all that it waited for."""
+    # A child of ours would count our own memory as its peak.
+    timed: list[Word] = ["time", "--format=%M", "--output=peak", *command]
+    with tempfile.TemporaryFile("w+") as messages:
+        start = time.monotonic()
+        child = subprocess.Popen(timed, stdout=subprocess.DEVNULL, stderr=messages)
+        _, status, usage = os.wait4(child.pid, 0)
+        if status != 0:
+            messages.seek(0)
+            sys.exit(f"{' '.join(map(str, command))} failed:\n{messages.read()}")
+    return {
+        "time, s": time.monotonic() - start,
+        "CPU, s": usage.ru_utime + usage.ru_stime,
+        "memory, MB": int(Path("peak").read_text()) * 1024 / 1e6,
+    }
+
+
+def output_of(command: Sequence[Word]) -> str:
+    return subprocess.check_output(command, stderr=subprocess.DEVNULL, text=True)
+
+
+def report(*words: str) -> Any:
+    return json.loads(output_of(["opreport", "--json", *words]))
+
+
+def collect(recorder: Sequence[Word], workload: Sequence[Word]) -> Figures:
+    """Like run(), but the CPU time is the recorder's without the workload's."""
+    figures = run([*recorder, "bash", "-c", '"$@" && LC_ALL=C times >times', "bash", *workload])
+    for amount in Path("times").read_text().split():
+        minutes, seconds = amount.rstrip("s").split("m")
+        figures["CPU, s"] -= int(minutes) * 60 + float(seconds)
+    return figures
+
+
+def megabytes_in(path: str = "oprofile_data/samples/current") -> float:
+    files = Path(path).iterdir() if os.path.isdir(path) else [Path(path)]
+    return sum(file.stat().st_size for file in files) / 1e6
+
+
+def thread_seconds(pid: int) -> list[tuple[str, float]]:
+    return [
+        (
+            (task / "comm").read_text().strip(),
+            int((task / "schedstat").read_text().split()[0]) / 1e9,
+        )
+        for task in Path(f"/proc/{pid}/task").iterdir()
+    ]
+
+
+def build(source: Path, *flags: str, output: str = "") -> str:
+    output = f"./{output or source.stem}"
+    run(["gcc", "-O2", "-g", "-D_GNU_SOURCE", "-pthread", *flags, source, "-o", output])
+    return output
+
+
+def spread(values: list[float]) -> str:
+    middle = f"{statistics.median(values):.4g}"
+    return f"{middle} ({min(values):.4g}-{max(values):.4g})" if len(values) > 1 else middle
+
+
+@dataclass
+class Bench:
+    rounds: int
+    rows: list[dict[str, object]] = field(default_factory=list)
+    title: str = ""
+
+    def begin(self, title: str) -> None:
+        self.title = title
+        print(f"\n{title}", flush=True)
+
+    def show(
+        self,
+        name: str,
+        values: list[float],
+        against: list[float] | None = None,
+        most: float | None = None,
+        least: float | None = None,
+    ) -> None:
+        """A target bounds the median; or with `against`, the ratio of the two medians."""
+        figure = statistics.median(values)
+        text = spread(values)
+        if against is not None:
+            figure /= statistics.median(against)
+            text = f"{text:26} against {spread(against):26} ratio {figure:.3g}"
+        is_met = (most is None or figure <= most) and (least is None or figure >= least)
+        for word, bound in ("most", most), ("least", least):
+            text += f"; target at {word} {bound:.3g}" if bound is not None else ""
+        print(f"  {name:40}{text}{'' if is_met else ': MISSED'}", flush=True)
+        self.rows.append(
+            {"title": self.title, "name": name, "values": values, "against": against}
+            | {"figure": figure, "at_most": most, "at_least": least, "is_met": is_met}
+        )
+
+    def take_turns(self, *sides: Callable[[], Figures]) -> list[dict[str, list[float]]]:
+        """Runs each in turn, for all the rounds, and returns each side's values by name."""
+        turns = [[side() for side in sides] for _ in range(self.rounds)]
+        return [
+            {name: [r[name] for r in results] for name in results[0]} for results in zip(*turns)
+        ]
+
+    def compare(
+        self,
+        title: str,
+        measured: Callable[[], Figures],
+        against: Callable[[], Figures],
+        targets: Mapping[str, float | None],
+    ) -> None:
+        self.begin(title)
+        ours, theirs = self.take_turns(measured, against)
+        for name, target in targets.items():
+            self.show(name, ours[name], theirs[name], target)
+
+    def race(
+        self, title: str, ours: list[str], theirs: list[str], targets: Mapping[str, float | None]
+    ) -> None:
+        """Compares two commands, after running each once to fill the caches."""
+        run(ours)
+        run(theirs)
+        self.compare(title, lambda: run(ours), lambda: run(theirs), targets)

@@ -1,0 +1,56 @@
+"""Runs the benchmarks: each by turns with its peer, as medians with their range."""
+
+import argparse
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import collector
+import daemon
+import growth
+import overhead
+import replay
+import reports
+import viewer
+from measure import Bench
+
+PARTS = {
+    "collector": collector.measure,
+    "overhead": overhead.measure,
+    "replay": replay.measure,
+    "reports": reports.measure,
+    "growth": growth.measure,
+    "viewer": viewer.measure,
+    "daemon": daemon.measure,
+}
+NEED_ROOT = "overhead", "replay", "daemon"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("commands", type=Path, help="the directory that has operf")
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--json", type=Path, default=Path(os.devnull), help="where figures go")
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
+
+    os.environ["PATH"] = f"{options.commands.resolve()}:{os.environ['PATH']}"
+    os.environ.pop("DEBUGINFOD_URLS", None)
+    output = options.json.resolve()
+    bench = Bench(options.rounds)
+    for part in options.parts or PARTS:
+        if part in NEED_ROOT and os.geteuid() != 0:
+            print(f"\nLeft out, since it needs root: {part}")
+            continue
+        with tempfile.TemporaryDirectory() as directory:
+            os.chdir(directory)
+            os.environ["HOME"] = directory  # perf keeps copies of binaries there
+            PARTS[part](bench)
+        output.write_text(json.dumps(bench.rows, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
