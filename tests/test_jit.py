@@ -137,10 +137,11 @@ def test_libopagent_names_code_across_a_fork(opsis, toy_agent):
 
 
 def assert_node_stacks(stacks):
-    assert share(within(stacks, r"JS:o?[*+]"), is_whole) > 0.9
+    js = "(JS|Function|LazyCompile):"  # the last two are Node 18's
+    assert share(within(stacks, rf"{js}o?[*+]"), is_whole) > 0.9
     native = within(stacks, "v8::internal::JsonStringif")
-    assert share(native, lambda stack: is_whole(stack) and has(stack, r"JS:.*hot\.js")) > 0.9
-    assert share(stacks, lambda stack: re.match(r"JS:.*hot\.js", stack[-1])) > 0.1
+    assert share(native, lambda stack: is_whole(stack) and has(stack, rf"{js}.*hot\.js")) > 0.9
+    assert share(stacks, lambda stack: re.match(rf"{js}.*hot\.js", stack[-1])) > 0.1
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])

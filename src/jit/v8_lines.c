@@ -26,6 +26,7 @@ static bool read_entries(struct cursor body, uint64_t count, uint64_t address, G
                          const GString *script)
 {
     const uint8_t *stray = NULL;
+    const char *file = "";
     size_t size = script->len + 1;
     g_array_set_size(rows, 0);
 
@@ -37,7 +38,8 @@ static bool read_entries(struct cursor body, uint64_t count, uint64_t address, G
         stray = stray ?: body.at;
         bool is_own = script->len > 0 && cursor_left(&body) >= size && stray[size - 1] == '\0' &&
                       memcmp(body.at, stray, size) == 0;
-        const char *file = is_own ? script->str : cursor_string(&body);
+        const char *given = is_own ? script->str : cursor_string(&body);
+        file = g_strcmp0(given, "\xFF") == 0 ? file : given; /* Node 18 says "the same" */
         cursor_bytes(&body, is_own ? size : 0);
         if (body.failed || !is_text(file))
             return false;

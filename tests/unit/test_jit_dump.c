@@ -99,6 +99,7 @@ static const struct v8_case {
 } v8_cases[] = {
     {"/jit/v8/sound", "JS:*f /a b/one.js:10:1", "/a b/one.js", "/a b/two.js", "/a b/two.js"},
     {"/jit/v8/module", "JS:*f file:///m.j:10:1", "file:///m.j", "file:///m.j", "/m.j"},
+    {"/jit/v8/same", "LazyCompile:*f /a b/one.js:10", "/a b/one.js", "\xFF", "/a b/one.js"},
     {"/jit/v8/stray", "JS:*get f /a b/one.js:10:1", "\x81g\0\0t", "\x81g\0\0t", "/a b/one.js"},
     {"/jit/v8/other-stray", "JS:*f /a b/one.js:10:1", "\x81g\0\0t", "\x81g\0\0u", NULL},
     {"/jit/v8/inlined-first", "JS:*f /a b/one.js:7:1", "\x81g\0\0t", "\x81g\0\0t", NULL},
@@ -114,7 +115,7 @@ static void test_v8(const void *data)
     PUT(&r, "88844", 0x1000, 2, 0x1040, 10, 1);
     output_bytes(&r.out, row->first, sizeof row->first);
     PUT(&r, "844", 0x1044, 11, 1);
-    output_bytes(&r.out, row->second, sizeof row->second);
+    output_bytes(&r.out, row->second, g_str_equal(row->second, "\xFF") ? 2 : sizeof row->second);
     end(&r, record);
     put_load(&r, 1, 0x1000, 256, 1, row->name);
     flush(&r);
