@@ -6,7 +6,6 @@ BIN = $(CURDIR)/build/release/src
 
 OPTIONS_release =
 OPTIONS_sanitize = -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
-OPTIONS_threads = -Db_sanitize=thread
 OPTIONS_lint = -Dwerror=true -Dlayer_check=true
 
 # Other machines get the least that Opsis can be built with, and arm64 also what its guest tests.
@@ -86,8 +85,7 @@ test-guests:
 
 test-threads:
 	@scripts/deps build demo test
-	$(MAKE) compile-threads
-	tests/threads/run
+	scripts/test-threads
 
 fuzz:
 	@scripts/deps build fuzz

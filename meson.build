@@ -4,7 +4,8 @@ project(
   version: '0.1.0',
   license: 'GPL-2.0-or-later',
   meson_version: '>= 0.61',
-  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'],
+  # Without dpkg-dev, Meson would choose lib64 on Debian, where pkg-config does not look.
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized', 'libdir=lib'],
 )
 
 cc = meson.get_compiler('c')
@@ -26,3 +27,6 @@ subdir('man')
 subdir('completion')
 subdir('tests/unit')
 subdir('tests/fuzz')
+
+install_data('README.md', install_dir: get_option('datadir') / 'doc/opsis')
+install_subdir('docs', install_dir: get_option('datadir') / 'doc/opsis')

@@ -34,7 +34,8 @@ opannotate - show source or assembly with the samples of each line
 # OPTIONS
 
 *-o*, *--output-dir* _dir_
-	Write each source file below _dir_, with its lines at their own numbers.
+	Write each source file below _dir_, with its lines at their own numbers. A
+	copy is no more readable than its source.
 
 *-d*, *--search-dirs* _list_; *-b*, *--base-dirs* _list_
 	Seek each source below these directories first, having taken one of the bases
@@ -85,7 +86,12 @@ columns the compiler never saw, such as a yacc grammar or the source of a build 
 was preprocessed first, may be taken for changed: use *--show-changed*.
 
 Source is shown as UTF-8, whatever its line ends. Other bytes are replaced, and
-control characters are escaped. Files over 64 MiB are not read.
+control characters are escaped.
+
+# AS ROOT
+
+Debug information can name any file as a source, so root leaves out one that the
+owner of the binary could not read. Give *--search-dirs* a copy of it.
 
 # SEE ALSO
 

@@ -12,7 +12,8 @@ oparchive - gather a profile and all that it needs
 
 Copies the selected samples, the binaries in their stacks, their debug files and
 their sources into _dir_. Any reader opens that as *archive:*_dir_, on any machine.
-What has changed since the recording is left out, with a warning.
+What has changed since the recording is left out, with a warning. So is a
+source that *opannotate*(1) would not show to root.
 
 _dir_/_path_
 	each binary, with its debug file in .debug beside it, and the dwz and .dwo files

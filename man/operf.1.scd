@@ -162,6 +162,9 @@ decides: 2 allows user code in their own processes, 1 adds the kernel, and 0
 adds *--system-wide* and *--cgroup*. Debian's kernels start at 3, which allows
 nothing.
 
+On the way to the session, root follows no link that another user may have
+planted. The error names it; delete it, or give the real path.
+
 # EXIT STATUS
 
 With a command: the command's status; 128+_n_ if signal _n_ ended it; 126 if it

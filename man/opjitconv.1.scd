@@ -59,11 +59,6 @@ left alone.
 *-?*, *--help*, *--usage*; *-v*, *--version*
 	Print the options, or the version.
 
-# LIMITS
-
-A dump is read up to 2,097,152 pieces of code. The output holds at most 1 GiB of
-code, in 60,000 regions. A function of over 16 MiB gets a symbol and no code.
-
 # EXIT STATUS
 
 0 on success, which includes a session with nothing to convert; otherwise 1.
@@ -78,4 +73,4 @@ objdump -dl app.elf
 
 # SEE ALSO
 
-*operf*(1), *opannotate*(1)
+*operf*(1), *opannotate*(1), and for limits _share/doc/opsis/docs/limits.md_

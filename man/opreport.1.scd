@@ -20,6 +20,9 @@ that *objdump*(1) shows. A PLT stub is _name_@plt. Code that neither a symbol
 nor the unwind tables describe is [unknown]. Percentages are by weight: time,
 or events.
 
+A cut, damage or a missing segment draws a warning, and the report covers the
+rest. The limits on each kind of input are in _share/doc/opsis/docs/limits.md_.
+
 # VIEWS
 
 *-l*, *--symbols*
@@ -103,7 +106,7 @@ by .gnu_debuglink, and through *--root* and *--image-path*, where an unstripped 
 serves too. It gives names and lines even if the binary is gone. Sections may be
 compressed with zlib or zstd. The common file of *dwz*(1) and the .dwo files
 of -gsplit-dwarf are followed, and a warning names one that is missing. A .dwp file
-needs elfutils 0.191, and is untested. A section over 1 GiB is ignored.
+needs elfutils 0.191, and is untested.
 
 The kernel's lines need *operf --vmlinux*. A module's need its file with debug
 information, as with *--image-path /usr/lib/debug/lib/modules*.
@@ -147,7 +150,8 @@ The other views count samples, which threads earn alike in every state.
 	Give the shares of indented rows of the whole profile.
 
 *-o*, *--output-file* _file_
-	Write there.
+	Write there. Root follows no link that another user may have planted, here or in
+	what any other command writes.
 
 *-?*, *--help*, *--usage*; *-v*, *--version*
 	Print the options, or the version.

@@ -38,7 +38,7 @@ with the file.
 	stay.
 
 *-d*, *--search-dirs* _list_; *-b*, *--base-dirs* _list_
-	Find sources that have moved, as in *opannotate*(1).
+	Find sources that have moved, or that root leaves out, as in *opannotate*(1).
 
 *-?*, *--help*, *--usage*; *-v*, *--version*
 	Print the options, or the version.

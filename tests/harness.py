@@ -41,6 +41,7 @@ class Opsis:
             "LC_ALL": "C",
             "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
             "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1",
+            "TSAN_OPTIONS": os.environ.get("TSAN_OPTIONS", ""),
         }
 
     def __enter__(self):

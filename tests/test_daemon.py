@@ -167,6 +167,10 @@ def test_rotation_loses_nothing_and_a_window_is_found(opsis, build):
     assert opsis.stacks("--since", between, late) == opsis.stacks(late)
     opsis.run("opreport", "--since", between, early, status=1)
 
+    max(opsis.session.iterdir()).unlink()
+    for words in [], ["--since", datetime.now(timezone.utc).isoformat()]:
+        assert "lacks segment" in opsis.report(*words)["warnings"][0]
+
 
 def test_oldest_segments_go(opsis):
     for _ in range(3):

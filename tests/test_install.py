@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import IS_ROOT, PARANOIA, ROOT, Opsis, assert_split
+from harness import IS_ROOT, PARANOIA, ROOT, Opsis
 
 pytestmark = pytest.mark.one_build
 
@@ -76,15 +76,20 @@ def installed(prefix, opsis):
 def test_everything_is_installed(prefix):
     patterns = ["include/opagent.h", "lib/systemd/system/oprofiled.service", "**/opagent.pc"]
     patterns += ["**/oprofile/libopagent.so", "**/oprofile/libjvmti_oprofile.so"]
+    patterns += ["share/doc/opsis/docs/limits.md"]
     for name in COMMANDS:
         patterns += [f"bin/{name}", f"share/man/man1/{name}.1"]
     assert [pattern for pattern in patterns if not list(prefix.glob(pattern))] == []
     assert sorted(os.listdir(prefix / "bin")) == COMMANDS
 
 
-def test_the_installed_commands_profile(installed, build):
-    installed.record("-g", build("split.c"), 0.6)
-    assert_split(installed.symbols())
+def test_the_installed_commands_find_the_line_of_the_tutorial(installed):
+    installed.run("gcc", "-O2", "-g", "-o", "visits", ROOT / "docs/visits.c")
+    installed.record("-g", "--duration", "500ms", "./visits")
+    hottest = installed.report("--lines")["rows"][0]
+    assert hottest["percent"] > 50
+    row = f"visits.c:{hottest['line']}  {hottest['function']}"
+    assert row in (ROOT / "docs/tutorial.md").read_text()
 
 
 def test_the_debian_package_has_this_version(installed):

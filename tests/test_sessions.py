@@ -5,15 +5,14 @@ import random
 import re
 import resource
 import shutil
-import struct
 import subprocess
 import time
-import zlib
 from collections import Counter
 from datetime import datetime, timezone
 
 import pytest
 
+import segments
 from harness import ROOT, assert_split, cpu_seconds_of, share, wait_until
 
 
@@ -130,12 +129,34 @@ def test_damage_gives_a_warning_or_an_error_and_never_other_numbers(opsis, build
         assert all(row["samples"] <= symbols[row["symbol"]] for row in report["rows"])
 
 
+def test_lost_repeated_and_added_pieces_are_noticed(opsis, build):
+    opsis.record("-g", build("split.c"), 0.1)
+    (segment,) = opsis.session.iterdir()
+    parts, symbols = segments.split(segment.read_bytes()), opsis.symbols()
+    lacking = [parts[:i] + parts[i + 1 :] for i in range(1, len(parts))]
+
+    for pieces in *lacking, parts[:-1] + parts[-2:], parts + parts, parts + [b"\n"]:
+        segment.write_bytes(b"".join(pieces))
+        run = opsis.run("opreport", "-l", "--json", status=(0, 1))
+        assert re.search("is damaged|cut short", run.stderr)
+        rows = json.loads(run.stdout)["rows"] if run.returncode == 0 else []
+        assert all(row["samples"] <= symbols[row["symbol"]] for row in rows)
+
+
+def test_lost_segment_is_noticed(opsis, build):
+    for _ in range(3):
+        opsis.record("--append", build("split.c"), 0.02)
+    first, second, third = sorted(opsis.session.iterdir())
+    second.unlink()
+    assert "lacks segment 2" in opsis.run("opreport").stderr
+    first.unlink()
+    assert "lacks segment 1" in opsis.run("opreport").stderr
+
+
 def test_newer_format_is_refused_by_name(opsis):
     opsis.record("true")
     (segment,) = opsis.session.iterdir()
-    data = segment.read_bytes()
-    header = data[:8] + struct.pack("<I", 99)
-    segment.write_bytes(header + struct.pack("<I", zlib.crc32(header)) + data[16:])
+    segment.write_bytes(segments.header(99) + segment.read_bytes()[segments.HEADER_SIZE :])
     assert "format version 99" in opsis.run("opreport", status=1).stderr
 
 
@@ -168,7 +189,7 @@ def test_segments_outside_the_window_are_not_read(opsis, build):
     opsis.record("--append", build("split.c"))
 
     data = bytearray(old.read_bytes())
-    second_block = 16 + 40 + struct.unpack_from("<I", data, 20)[0]
+    second_block = sum(map(len, segments.split(data)[:2]))
     data[second_block] ^= 1
     old.write_bytes(data)
     assert "damaged" in opsis.report()["warnings"][0]

@@ -243,6 +243,30 @@ def test_archive_takes_only_the_selected_samples(opsis, build):
     assert opsis.stacks("archive:archive", "--since", "1h") == opsis.stacks("comm:after")
 
 
+def test_paths_from_the_recording_stay_paths_and_stay_inside(opsis):
+    """The program is known as -x, and its sources by a path that climbs above the root."""
+    climb = "../" * 20 + str(ROOT / "tests/programs")
+    flags = [f"-fdebug-prefix-map={ROOT}/tests/programs={climb}"]
+    opsis.run("gcc", "-O2", "-g", *flags, ROOT / "tests/programs/split.c", "-o", "./-x")
+    opsis.record("./-x", 0.05)
+    for folder in "-d", "@d":
+        (opsis.directory / folder).mkdir()
+        shutil.copy(opsis.directory / "-x", opsis.directory / folder)
+    (opsis.directory / "d").mkdir()
+    (opsis.directory / "d/-x").write_text("--version")
+    (opsis.directory / "-x").unlink()
+    before = set(opsis.directory.rglob("*"))
+
+    for folder in "-d", "@d":
+        assert "imul" in opsis.run("opannotate", "-a", f"--image-path={folder}").stdout
+    opsis.run("opannotate", "-s", "-o", "out/text", "--image-path=-d")
+    opsis.run("oparchive", "-o", "out/archive", "--image-path=-d")
+    out = opsis.directory / "out"
+    assert set(opsis.directory.rglob("*")) - before == {out, *out.rglob("*")}
+    for top in "text", "archive/var/lib/oprofile/sources":
+        assert (out / top / (ROOT / "tests/programs/burn.h").relative_to("/")).exists()
+
+
 def test_nothing_is_written_through_a_link(opsis):
     source = record_copy(opsis)
     (opsis.directory / "out").mkdir()

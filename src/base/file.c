@@ -17,6 +17,11 @@ void file_close(int *fd)
     errno = saved_errno;
 }
 
+char *file_path_of(int fd)
+{
+    return g_strdup_printf("/proc/self/fd/%d", fd);
+}
+
 int file_open_regular(const char *path, struct stat *status, GError **error)
 {
     auto_fd handle = open(path, O_PATH | O_CLOEXEC);
@@ -31,7 +36,7 @@ int file_open_regular(const char *path, struct stat *status, GError **error)
 
     /* Going through the handle opens the very file that was checked. O_NONBLOCK keeps its owner
      * from stalling us with a lease. */
-    g_autofree char *checked = g_strdup_printf("/proc/self/fd/%d", handle);
+    g_autofree char *checked = file_path_of(handle);
     int fd = open(checked, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         fail_errno(error, "cannot read %s%s", path, errno == ENOENT ? " (is /proc mounted?)" : "");
@@ -112,26 +117,4 @@ GStrv file_list_tree(const char *directory)
     if (tree != NULL)
         fts_close(tree);
     return g_strv_builder_end(paths);
-}
-
-int file_create_below(const char *directory, const char *path, mode_t mode, GError **error)
-{
-    g_autofree char *confined = g_canonicalize_filename(path, "/");
-    g_auto(GStrv) names = g_strsplit(g_path_skip_root(confined), "/", -1);
-    g_mkdir_with_parents(directory, 0777);
-    int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-    for (char **name = names; fd >= 0 && *name != NULL; name++) {
-        auto_fd parent = fd;
-        if (name[1] != NULL) {
-            mkdirat(parent, *name, 0777);
-            fd = openat(parent, *name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        } else {
-            unlinkat(parent, *name, 0);
-            fd = openat(parent, *name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-        }
-    }
-    if (fd < 0)
-        fail_errno(error, "cannot write %s%s", directory, confined);
-    return fd;
 }

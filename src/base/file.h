@@ -12,6 +12,14 @@ void file_close(int *fd);
 /* Declares a descriptor that is closed at the end of its scope. */
 #define auto_fd __attribute__((cleanup(file_close))) int
 
+/* Returns a path that leads to the very file that `fd` has open. */
+char *file_path_of(int fd);
+
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 /* Opens `path` for reading only if it is a regular file, so that a FIFO cannot block the caller and
  * a device never sees an open. Fills in `status`. Returns the descriptor, or -1 with `error`. */
 int file_open_regular(const char *path, struct stat *status, GError **error);
@@ -33,7 +41,3 @@ GBytes *file_read_whole(const char *path, size_t size_max, struct stat *status, 
 /* Returns the paths, relative to `directory`, of all but the directories below it, sorted. Links to
  * directories are not followed. */
 GStrv file_list_tree(const char *directory);
-
-/* Creates or replaces the file at `path` below `directory`, and any directories that it needs.
- * Neither ".." nor a symbolic link can lead out of `directory`. Returns a descriptor, or -1. */
-int file_create_below(const char *directory, const char *path, mode_t mode, GError **error);

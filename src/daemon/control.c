@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,7 +38,7 @@ static bool peer_is_trusted(int fd)
 
 static int connect_to(const char *path, GError **error)
 {
-    auto_fd directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    auto_fd directory = path_open(path, O_PATH | O_DIRECTORY, 0, NULL);
     struct sockaddr_un address = address_in(directory);
     auto_fd fd = directory >= 0 ? socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0) : -1;
 
@@ -99,7 +100,7 @@ control_server *control_listen(const char *directory, GError **error)
 {
     control_server *self = g_new(control_server, 1);
     *self = (control_server){
-        open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC),
+        path_open(directory, O_PATH | O_DIRECTORY, 0, NULL),
         socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
         epoll_create1(EPOLL_CLOEXEC),
     };

@@ -2,16 +2,20 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#define REMEDY "run as root, or choose a writable --session-dir"
+
 static int open_lock(const char *directory, int flags)
 {
-    g_autofree char *path = g_build_filename(directory, "lock", NULL);
-    return open(path, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    auto_fd parent = path_open(directory, O_PATH | O_DIRECTORY, 0, NULL);
+    return parent < 0 ? -1
+                      : openat(parent, "lock", flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
 }
 
 static bool try_to_lock(int fd)
@@ -22,7 +26,12 @@ static bool try_to_lock(int fd)
 int daemon_lock_take(const char *directory, GError **error)
 {
     for (;;) {
-        g_mkdir_with_parents(directory, 0700);
+        auto_fd made = path_make_directory(directory, 0700, error);
+        if (made < 0) {
+            if (errno != ELOOP)
+                fail_with_remedy(error, REMEDY);
+            return -1;
+        }
         auto_fd fd = open_lock(directory, O_RDWR | O_CREAT);
         struct stat status;
         bool is_locked = fd >= 0 && try_to_lock(fd);
@@ -35,7 +44,7 @@ int daemon_lock_take(const char *directory, GError **error)
         }
         if (!is_locked || fstat(fd, &status) != 0) {
             fail_errno(error, "cannot create %s/lock", directory);
-            fail_with_remedy(error, "run as root, or choose a writable --session-dir");
+            fail_with_remedy(error, REMEDY);
             return -1;
         }
         if (status.st_nlink == 0)
@@ -55,7 +64,7 @@ int daemon_lock_take(const char *directory, GError **error)
 void daemon_lock_release(const char *directory, int fd)
 {
     g_autofree char *path = g_build_filename(directory, "lock", NULL);
-    unlink(path);
+    path_remove(path, 0);
     close(fd);
 }
 

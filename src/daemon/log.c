@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #include <fcntl.h>
@@ -23,14 +24,18 @@ bool daemon_log_open(const struct daemon_log *log, GError **error)
         return true;
 
     g_autofree char *path = daemon_log_path(log->directory), *parent = g_path_get_dirname(path);
-    mkdir(parent, 0700);
-    auto_fd samples = open(parent, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    auto_fd directory = path_open(log->directory, O_PATH | O_DIRECTORY, 0, error);
+    if (directory < 0)
+        return false;
+    mkdirat(directory, "samples", 0700);
+    auto_fd samples = openat(directory, "samples", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (samples < 0)
         return fail_errno(error, "cannot open %s", parent);
 
     struct stat status;
     if (fstatat(samples, LOG_NAME, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        (status.st_size > LOG_SIZE_MAX || status.st_nlink > 1))
+        (status.st_size > LOG_SIZE_MAX || status.st_nlink > 1 || !S_ISREG(status.st_mode) ||
+         status.st_uid != geteuid()))
         renameat(samples, LOG_NAME, samples, LOG_NAME ".old");
     auto_fd fd = openat(samples, LOG_NAME,
                         O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);

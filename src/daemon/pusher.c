@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/timespan.h"
 #include "daemon/series.h"
 #include "export/pprof.h"
@@ -74,9 +75,9 @@ static void move_to(pusher *self, uint64_t unix_ns)
 static bool load_place(pusher *self, GError **error)
 {
     g_autofree char *path = g_build_filename(self->directory, "push_cursor", NULL);
-    self->place_fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    self->place_fd = path_open(path, O_RDWR | O_CREAT | O_NONBLOCK, 0600, error);
     if (self->place_fd < 0)
-        return fail_errno(error, "cannot open %s", path);
+        return false;
 
     uint64_t words[3] = {0};
     bool is_read = file_read_at(self->place_fd, words, sizeof words, 0);

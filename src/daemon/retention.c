@@ -1,6 +1,7 @@
 #include "daemon/retention.h"
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "base/timespan.h"
 #include "session/store.h"
@@ -44,8 +45,7 @@ static void sweep(struct retention *self, int directory, char **segments, uint64
 
 void retention_enforce(struct retention *self, uint64_t now_unix_ns)
 {
-    g_autofree char *samples_path = g_build_filename(self->directory, "samples", NULL);
-    g_autofree char *path = g_build_filename(samples_path, "current", NULL);
+    g_autofree char *path = g_build_filename(self->directory, "samples", "current", NULL);
     struct stat status;
     if (stat(path, &status) != 0 ||
         (timespec_to_ns(status.st_mtim) == self->changed_ns && now_unix_ns < self->due_ns))
@@ -55,7 +55,8 @@ void retention_enforce(struct retention *self, uint64_t now_unix_ns)
 
     /* No link may lead the deletions elsewhere. */
     const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-    auto_fd samples = open(samples_path, flags);
+    auto_fd directory = path_open(self->directory, O_PATH | O_DIRECTORY, 0, NULL);
+    auto_fd samples = openat(directory, "samples", flags);
     auto_fd current = openat(samples, "current", flags);
     g_auto(GStrv) segments = current >= 0 ? session_list_segments(path, NULL) : NULL;
     if (segments != NULL)

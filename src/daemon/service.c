@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/timespan.h"
 #include "daemon/control.h"
 #include "daemon/lock.h"
@@ -141,7 +142,7 @@ static char *describe(service *self)
 /* Old scripts wait for this file. */
 static void mark_dump_complete(const service *self)
 {
-    auto_fd fd = file_create_below(self->directory, "complete_dump", 0600, NULL);
+    auto_fd fd = path_create_below(self->directory, "complete_dump", 0600, NULL);
     file_write_all(fd, "1\n", 2);
 }
 

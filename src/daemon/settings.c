@@ -2,9 +2,11 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "event/spec.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 #define EVENT_KEY "CHOSEN_EVENTS_"
@@ -234,15 +236,16 @@ bool settings_save(const daemon_settings *settings, enum settings_file file, GEr
 {
     g_autofree char *path = path_of(file), *directory = g_path_get_dirname(path);
     g_autofree char *text = settings_format(settings);
-    if (g_mkdir_with_parents(directory, 0700) != 0)
-        return fail_errno(error, "cannot create %s", directory);
-    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
+    auto_fd made = path_make_directory(directory, 0700, error);
+    return made >= 0 && path_replace(path, text, strlen(text), 0600, error);
 }
 
 void settings_activate(void)
 {
     g_autofree char *pending = path_of(SETTINGS_PENDING), *active = path_of(SETTINGS_ACTIVE);
-    rename(pending, active);
+    g_autofree char *parent = g_path_get_dirname(active);
+    auto_fd directory = path_open(parent, O_PATH | O_DIRECTORY, 0, NULL);
+    renameat(directory, text_base_name(pending), directory, text_base_name(active));
 }
 
 void settings_options_init(struct settings_options *options)

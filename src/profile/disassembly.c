@@ -204,7 +204,10 @@ static GStrv command_for(const struct listing *listing, const char *path, GStrv 
     g_strv_builder_add_many(words, "objdump", "-d", "--no-show-raw-insn", start, stop, NULL);
     choose_section(words, first);
     g_strv_builder_addv(words, (const char **)arguments);
-    g_strv_builder_add_many(words, "--", path, NULL);
+
+    /* Even after "--", a word that starts with @ would name a file of options. */
+    g_autofree char *file = g_strconcat(path[0] == '@' ? "./" : "", path, NULL);
+    g_strv_builder_add_many(words, "--", file, NULL);
     return g_strv_builder_end(words);
 }
 

@@ -9,6 +9,8 @@
 #include "session/digest.h"
 #include "session/store.h"
 
+#include <inttypes.h>
+
 char *profile_query_directory(const struct profile_query *query)
 {
     const char *archive = profile_selection_archive(query->selection);
@@ -111,6 +113,62 @@ static bool read_oprofile_session(struct loader *loader, GError **error)
            fail_for_no_session(loader->session, "holds no sample files", error);
 }
 
+static uint64_t number_of(const char *segment)
+{
+    uint64_t number;
+    session_segment_number(text_base_name(segment), &number);
+    return number;
+}
+
+/* A live session may have gained one since it was listed. */
+static bool has_segment_after(const char *session, uint64_t number)
+{
+    g_auto(GStrv) segments = session_list_segments(session, NULL);
+    unsigned count = segments != NULL ? g_strv_length(segments) : 0;
+    return count > 0 && number_of(segments[count - 1]) > number;
+}
+
+/* `gap` is the time that it may have covered. An archive has only the segments that were chosen. */
+static void note_missing(const struct loader *loader, uint64_t number, struct session_window gap)
+{
+    struct session_window window = loader->query->window;
+    if (loader->profile->archive == NULL && gap.since_ns < window.until_ns &&
+        (gap.until_ns ?: UINT64_MAX) >= window.since_ns)
+        profile_warn(loader->profile,
+                     "%s lacks segment %" PRIu64
+                     " of the recording; this is the profile of the rest",
+                     loader->session, number);
+}
+
+static bool read_segments(const struct loader *loader, GStrv segments, GError **error)
+{
+    const struct profile_query *query = loader->query;
+    g_autoptr(digest_queue) queue =
+        digest_queue_new(segments, query->window, query->wants_moments || query->wants_origins);
+    struct segment_outcome last = {0};
+    uint64_t next = 1;
+
+    for (char **segment = segments; *segment != NULL; segment++) {
+        struct segment_outcome outcome;
+        begin_file(loader, text_base_name(*segment), true);
+        if (!digest_queue_read(queue, profile_builder_sink(loader->builder), &outcome, error))
+            return false;
+        note_outcome(loader->profile, *segment, &outcome);
+        g_clear_pointer(&outcome.damage, g_free);
+
+        /* The daemon deletes its oldest segments, and that is no loss. */
+        bool may_have_expired = segment == segments && loader->profile->run.target == TARGET_SYSTEM;
+        if (number_of(*segment) > next && !may_have_expired)
+            note_missing(loader, next,
+                         (struct session_window){last.span.until_ns, outcome.span.since_ns});
+        next = number_of(*segment) + 1;
+        last = outcome;
+    }
+    if (last.is_continued && !has_segment_after(loader->session, next - 1))
+        note_missing(loader, next, (struct session_window){last.span.until_ns, 0});
+    return true;
+}
+
 static bool read_session(struct loader *loader, GError **error)
 {
     const char *path = loader->session;
@@ -124,21 +182,8 @@ static bool read_session(struct loader *loader, GError **error)
     bool is_oprofiles = oprofile_session_exists(path);
     if (segments[0] == NULL && !is_oprofiles)
         return fail_for_no_session(path, "holds no recording", error);
-    if (is_oprofiles && !read_oprofile_session(loader, error))
-        return false;
-
-    const struct profile_query *query = loader->query;
-    g_autoptr(digest_queue) queue =
-        digest_queue_new(segments, query->window, query->wants_moments || query->wants_origins);
-    for (char **segment = segments; *segment != NULL; segment++) {
-        struct segment_outcome outcome;
-        begin_file(loader, text_base_name(*segment), true);
-        if (!digest_queue_read(queue, profile_builder_sink(loader->builder), &outcome, error))
-            return false;
-        note_outcome(loader->profile, *segment, &outcome);
-        g_free(outcome.damage);
-    }
-    return true;
+    return (!is_oprofiles || read_oprofile_session(loader, error)) &&
+           read_segments(loader, segments, error);
 }
 
 static bool read_sessions(struct profile *profile, const struct profile_query *query,

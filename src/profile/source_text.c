@@ -2,10 +2,14 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "base/timespan.h"
+#include "image/dwarf_file.h"
 #include "profile/binaries.h"
 #include "profile/source_fit.h"
+
+#include <unistd.h>
 
 enum { SOURCE_SIZE_MAX = 64 << 20 };
 
@@ -55,8 +59,27 @@ static bool is_newer(const struct stat *status, enum origin origin,
 static bool is_at(const struct stat *status, const char *path)
 {
     struct stat other;
-    return stat(path, &other) == 0 && other.st_dev == status->st_dev &&
-           other.st_ino == status->st_ino;
+    return stat(path, &other) == 0 && file_is_same(&other, status);
+}
+
+/* The owner of the debug information, who chose the paths in it. */
+static uid_t author_of(const struct profile_image *image)
+{
+    const dwarf_file *source = image->lines != NULL ? line_table_source(image->lines) : NULL;
+    return source != NULL ? elf_file_facts(source->file)->status.st_uid : 0;
+}
+
+/* A session does not say whose runtime named the source of generated code. */
+static bool may_show(const char *path, const struct stat *status, uid_t author,
+                     const struct profile_image *image, GError **error)
+{
+    if (geteuid() == 0 && profile_image_is_generated(image) && (status->st_mode & S_IROTH) == 0)
+        return fail(error, ERROR_DENIED,
+                    "%s is private, and a runtime of any user may have named it, so root leaves it "
+                    "out; give --search-dirs a copy that all can read",
+                    path);
+    return path_check_disclosure(path, status, author, error) ||
+           fail_with_remedy(error, "report as that user, or give --search-dirs a copy");
 }
 
 /* Sets `error` only for a file that is there and will not do, and only for the first. */
@@ -65,16 +88,24 @@ static source_text *try_file(const char *path, enum origin origin,
                              GError **error)
 {
     struct stat status;
-    g_autoptr(GBytes) bytes = file_read_whole(path, SOURCE_SIZE_MAX, &status, NULL);
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(GBytes) bytes = file_read_whole(path, SOURCE_SIZE_MAX, &status, &failure);
+    if (error_is(failure, ERROR_MALFORMED) && *error == NULL)
+        g_propagate_error(error, g_steal_pointer(&failure));
     if (bytes == NULL)
         return NULL;
     if (origin == FROM_SEARCH && is_at(&status, place->file->path))
         origin = FROM_RECORDED_PATH;
 
     const struct profile_image *image = place->function->image;
+    bool is_chosen = origin == FROM_SEARCH && strstr(place->file->path, "../") == NULL;
+    if (!may_show(path, &status, is_chosen ? 0 : author_of(image), image,
+                  *error == NULL ? error : NULL))
+        return NULL;
+
     const char *program = text_base_name(image->recorded.path);
     g_autoptr(source_text) text = g_new(source_text, 1);
-    *text = (source_text){g_canonicalize_filename(path, NULL), split_lines(bytes)};
+    *text = (source_text){g_canonicalize_filename(path, NULL), split_lines(bytes), status.st_mode};
     enum source_fit fit =
         source_fit_of(bytes, profile_image_lines(image), place->elf_address, place->file->path);
     bool is_doubtful = fit == SOURCE_PLAUSIBLE && is_newer(&status, origin, image);

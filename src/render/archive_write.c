@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "session/writer.h"
 
 #include <sys/sendfile.h>
@@ -66,16 +67,15 @@ static bool write_item(const char *directory, const struct profile *profile,
 {
     struct stat status, present;
     auto_fd from = file_open_regular(item->source, &status, error);
-    if (from < 0)
+    if (from < 0 || !path_check_disclosure(item->source, &status, 0, error))
         return false;
     g_autofree char *path = g_build_filename(directory, item->destination, NULL);
-    if (lstat(path, &present) == 0 && present.st_dev == status.st_dev &&
-        present.st_ino == status.st_ino)
+    if (lstat(path, &present) == 0 && file_is_same(&present, &status))
         return fail(error, ERROR_USAGE, "%s would be copied onto itself; choose another directory",
                     path);
 
     /* A copy is no more readable than the file was, and the kernel's addresses are a secret. */
-    auto_fd to = file_create_below(
+    auto_fd to = path_create_below(
         directory, item->destination,
         item->kind == ITEM_KALLSYMS ? 0600 : (status.st_mode & 0777) | 0600, error);
     if (to < 0)

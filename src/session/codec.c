@@ -57,6 +57,7 @@ static const struct field schema[SESSION_TYPES][14] = {
     [SESSION_LOSS] = {NUMBER(loss.kind), NUMBER(loss.count), NUMBER(loss.time_ns)},
     [SESSION_NOTE] = {MAY_REFER(note.image, SESSION_IMAGE), TEXT(note.text)},
     [SESSION_TOTALS] = {NUMBER(totals.wall_ns), NUMBER(totals.cpu_ns)},
+    [SESSION_END] = {NUMBER(end.is_continued)},
     [SESSION_COVERAGE] = {REFERS(coverage.event, SESSION_EVENT), NUMBER(coverage.running_ns),
                           NUMBER(coverage.enabled_ns)},
     [SESSION_PLACEMENT] = {REFERS(placement.frame, SESSION_FRAME),
@@ -66,6 +67,7 @@ static const struct field schema[SESSION_TYPES][14] = {
                       {FIELD_BYTES, AT(code.bytes), .delta = ABSOLUTE}},
     [SESSION_LINE] = {REFERS(line.image, SESSION_IMAGE), NUMBER(line.file_offset),
                       NUMBER(line.depth), NUMBER(line.line), TEXT(line.file), TEXT(line.inlined)},
+    [SESSION_OFFSET] = {NUMBER(offset.file_offset)},
 };
 /* clang-format on */
 
@@ -146,7 +148,8 @@ static bool is_defined(const session_codec *codec, const struct field *field, ui
     return number - SESSION_STACK_ROOTS < codec->counts[SESSION_STACK];
 }
 
-static bool decode_frames(session_codec *codec, struct cursor *body, struct session_stack *stack)
+static bool decode_frames(session_codec *codec, struct cursor *body, struct session_stack *stack,
+                          GError **error)
 {
     if (codec->frames == NULL) {
         codec->frames = ARRAY_NEW(uint32_t);
@@ -156,7 +159,8 @@ static bool decode_frames(session_codec *codec, struct cursor *body, struct sess
     uint16_t depth = g_array_index(codec->depths, uint16_t, stack->parent);
     uint64_t count = cursor_uleb(body);
     if (count > (uint64_t)(SESSION_DEPTH_MAX - depth))
-        return false;
+        return fail(error, ERROR_MALFORMED, "a stack is over the limit of %d frames",
+                    SESSION_DEPTH_MAX);
 
     unsigned first = codec->depths->len;
     g_array_set_size(codec->frames, (unsigned)count);
@@ -173,25 +177,32 @@ static bool decode_frames(session_codec *codec, struct cursor *body, struct sess
     return true;
 }
 
-/* A record may end before its last fields, which are then 0 or "": it is from an older writer. */
+static bool check_length(uint64_t length, GError **error)
+{
+    return length <= SESSION_TEXT_MAX ||
+           fail(error, ERROR_MALFORMED, "a name is over the limit of %d bytes", SESSION_TEXT_MAX);
+}
+
+/* A record may end before its last fields, which are then 0 or "": it is from an older writer.
+ * Sets `error` only for a limit. */
 static bool decode_field(session_codec *codec, const struct field *field, struct cursor *body,
-                         struct session_record *record)
+                         struct session_record *record, GError **error)
 {
     void *member = (char *)record + field->offset;
     bool is_present = cursor_left(body) > 0;
 
     if (field->kind == FIELD_FRAMES)
-        return decode_frames(codec, body, &record->stack);
+        return decode_frames(codec, body, &record->stack, error);
     if (field->kind == FIELD_BYTES) {
         uint64_t size = cursor_uleb(body);
         *(struct session_bytes *)member =
             (struct session_bytes){cursor_bytes(body, size), (size_t)size};
-        return size <= SESSION_TEXT_MAX;
+        return check_length(size, error);
     }
     if (field->kind == FIELD_TEXT) {
         const char *text = is_present ? cursor_string(body) : "";
         *(const char **)member = text;
-        return strlen(text) <= SESSION_TEXT_MAX;
+        return check_length(strlen(text), error);
     }
 
     uint64_t value = is_present ? cursor_uleb(body) : 0;
@@ -210,9 +221,12 @@ bool session_decode(session_codec *codec, struct cursor *bytes, struct session_r
     struct cursor body = cursor_take(bytes, cursor_uleb(bytes));
     record->type = type < SESSION_TYPES ? (enum session_type)type : 0;
 
+    g_autoptr(GError) excess = NULL;
     bool is_valid = true;
     for (const struct field *field = schema[record->type]; is_valid && field->kind; field++)
-        is_valid = decode_field(codec, field, &body, record);
+        is_valid = decode_field(codec, field, &body, record, &excess);
+    if (excess != NULL)
+        return fail(error, ERROR_MALFORMED, "%s", excess->message);
     if (!is_valid || body.failed)
         return fail(error, ERROR_MALFORMED, "a record of type %" G_GUINT64_FORMAT " is malformed",
                     type);

@@ -13,6 +13,9 @@
 /* The most that the definitions of one segment may come to, decompressed. */
 #define DEFINITIONS_SIZE_MAX (UINT64_C(1) << 29)
 
+/* Real sessions shrink to about a tenth. A file that grows far more was made to exhaust memory. */
+enum { GROWTH_MAX = 1000 };
+
 /* How long after its last write a recorder may have died. */
 #define UNWRITTEN_NS_MAX (2 * NS_PER_SECOND)
 
@@ -66,11 +69,16 @@ static bool read_records(struct reader *reader, const struct block_header *heade
             return false;
         if (record.type == 0)
             continue;
+        if (record.type == SESSION_OFFSET && record.offset.file_offset != reader->offset)
+            return fail(error, ERROR_MALFORMED, "a block is missing or out of place");
+        if (record.type == SESSION_OFFSET)
+            continue;
         if (reader->codec.counts[SESSION_RUN] != 1 || reader->has_ended ||
             session_type_is_timed(record.type) != (header->kind == BLOCK_TIMED))
             return fail(error, ERROR_MALFORMED, "a record is out of place");
 
         reader->has_ended = record.type == SESSION_END;
+        reader->outcome->is_continued = reader->has_ended && record.end.is_continued != 0;
         if (place_in_time(reader, &record, header->anchor_ns))
             reader->sink.put(reader->sink.context, &record);
     }
@@ -99,6 +107,10 @@ static bool decompress(struct reader *reader, const struct block_header *header,
         header->plain_size;
     if (outcome->definitions_size > DEFINITIONS_SIZE_MAX)
         return fail(error, ERROR_MALFORMED, "its definitions are over the limit of 512 MiB");
+    if (outcome->definitions_size + outcome->timed_size >
+        BLOCK_SIZE_MAX + GROWTH_MAX * (reader->offset + header->stored_size))
+        return fail(error, ERROR_MALFORMED, "it grows past the limit of %d times its size",
+                    GROWTH_MAX);
 
     reader->plain = g_realloc(reader->plain, header->plain_size);
     size_t size = ZSTD_decompressDCtx(reader->decompressor, reader->plain, header->plain_size,
@@ -129,8 +141,9 @@ static bool read_block(struct reader *reader, GError **error)
     return true;
 }
 
-/* Finds the span that a complete segment ends with. */
-static bool read_span(const struct reader *reader, struct session_window *span)
+/* Finds the block that a complete segment ends with, and the span in its header. */
+static bool find_last_block(const struct reader *reader, uint64_t *offset,
+                            struct session_window *span)
 {
     uint8_t tail[LAST_BLOCK_SIZE_MAX];
     if (reader->outcome->size < sizeof tail ||
@@ -143,6 +156,7 @@ static bool read_span(const struct reader *reader, struct session_window *span)
             header.kind == BLOCK_DEFINITIONS && header.stored_size == sizeof tail - body) {
             *span = (struct session_window){header.first_ns + header.anchor_ns,
                                             header.last_ns + header.anchor_ns};
+            *offset = reader->outcome->size - header.stored_size - BLOCK_HEADER_SIZE;
             return header.first_ns != 0;
         }
     }
@@ -152,14 +166,18 @@ static bool read_span(const struct reader *reader, struct session_window *span)
 static void read_blocks(struct reader *reader, GError **damage)
 {
     struct session_window span, window = reader->window;
-    if (!session_window_is_all(window) && read_span(reader, &span) &&
+    uint64_t last_offset;
+    if (!session_window_is_all(window) && find_last_block(reader, &last_offset, &span) &&
         (span.until_ns < window.since_ns || span.since_ns >= window.until_ns)) {
         reader->outcome->span = span;
-        reader->has_ended = read_block(reader, damage);
-        return;
+        if (!read_block(reader, damage))
+            return;
+        reader->offset = MAX(reader->offset, last_offset);
     }
     while (!reader->has_ended && read_block(reader, damage))
         continue;
+    if (reader->has_ended && *damage == NULL && reader->offset < reader->outcome->size)
+        fail(damage, ERROR_MALFORMED, "something follows its end");
 }
 
 /* Whether what an unfinished segment lacks could have been in the window. */

@@ -39,6 +39,7 @@ enum session_type {
     SESSION_PLACEMENT,
     SESSION_CODE,
     SESSION_LINE,
+    SESSION_OFFSET,
     SESSION_TYPES
 };
 
@@ -244,6 +245,16 @@ struct session_coverage {
     uint64_t event, running_ns, enabled_ns;
 };
 
+/* The last record of a segment. */
+struct session_end {
+    uint64_t is_continued; /* the recording goes on in the next segment */
+};
+
+/* The first record of a block, which shows when an earlier one is lost. No sink sees it. */
+struct session_offset {
+    uint64_t file_offset; /* of the block's header */
+};
+
 struct session_record {
     enum session_type type;
     union {
@@ -266,6 +277,8 @@ struct session_record {
         struct session_placement placement;
         struct session_code code;
         struct session_line line;
+        struct session_end end;
+        struct session_offset offset;
     };
 };
 

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/path.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -16,12 +17,15 @@
 /* Names that start with this are ours, and are never anything that a user wants to keep. */
 #define SCRATCH_PREFIX ".opsis-"
 
+#define REMEDY "choose a writable place with --session-dir"
+
 /* Sessions that OProfile wrote are trees as deep as three paths. */
 enum { REMOVAL_DEPTH_MAX = 256 };
 
 struct session_store {
     char *directory, *samples_path;
     bool made_directory, made_samples;
+    int directory_fd;
     int samples_fd; /* locked */
     int session_fd; /* where segments go */
     char *staging;  /* its name until the commit; NULL after */
@@ -66,7 +70,7 @@ static char *scratch_name(void)
     return g_strdup_printf(SCRATCH_PREFIX "%08x", g_random_int());
 }
 
-static bool segment_number(const char *name, uint64_t *number)
+bool session_segment_number(const char *name, uint64_t *number)
 {
     size_t digits = strspn(name, G_CSET_DIGITS);
     *number = g_ascii_strtoull(name, NULL, 10);
@@ -77,21 +81,22 @@ static bool fail_to_write(const char *what, const char *path, GError **error)
 {
     bool is_link = errno == ELOOP || errno == ENOTDIR;
     fail_errno(error, "cannot %s %s", what, path);
-    return fail_with_remedy(error, is_link ? "it must be a real directory, not a file or a link"
-                                           : "choose a writable place with --session-dir");
+    return fail_with_remedy(error,
+                            is_link ? "it must be a real directory, not a file or a link" : REMEDY);
 }
 
 static bool claim_samples(session_store *store, GError **error)
 {
     store->made_directory = access(store->directory, F_OK) != 0;
-    if (g_mkdir_with_parents(store->directory, 0777) != 0)
-        return fail_to_write("create", store->directory, error);
+    store->directory_fd = path_make_directory(store->directory, 0777, error);
+    if (store->directory_fd < 0)
+        return errno != ELOOP && fail_with_remedy(error, REMEDY);
 
-    store->made_samples = mkdir(store->samples_path, 0777) == 0;
+    store->made_samples = mkdirat(store->directory_fd, "samples", 0777) == 0;
     if (!store->made_samples && errno != EEXIST)
         return fail_to_write("create", store->samples_path, error);
 
-    auto_fd fd = open_directory(AT_FDCWD, store->samples_path);
+    auto_fd fd = open_directory(store->directory_fd, "samples");
     if (fd < 0)
         return fail_to_write("open", store->samples_path, error);
     if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
@@ -118,7 +123,7 @@ static bool prepare_to_append(session_store *store, GError **error)
     g_auto(GStrv) names = list_directory(current, ".");
     for (char **name = names; *name != NULL; name++) {
         uint64_t number;
-        if (segment_number(*name, &number))
+        if (session_segment_number(*name, &number))
             store->last_number = MAX(store->last_number, number);
     }
     return true;
@@ -129,7 +134,7 @@ static session_store *store_new(const char *directory, bool append)
     session_store *store = g_new0(session_store, 1);
     store->directory = g_strdup(directory);
     store->samples_path = g_build_filename(directory, "samples", NULL);
-    store->samples_fd = store->session_fd = -1;
+    store->directory_fd = store->samples_fd = store->session_fd = -1;
     store->append = append;
     store->staging = scratch_name();
     return store;
@@ -162,12 +167,13 @@ void session_store_close(session_store *store)
         }
     }
     if (store->staging != NULL && store->made_samples)
-        rmdir(store->samples_path);
+        unlinkat(store->directory_fd, "samples", AT_REMOVEDIR);
     if (store->staging != NULL && store->made_directory)
-        rmdir(store->directory);
+        path_remove(store->directory, AT_REMOVEDIR);
 
     file_close(&store->session_fd);
     file_close(&store->samples_fd);
+    file_close(&store->directory_fd);
     g_free(store->staging);
     g_free(store->samples_path);
     g_free(store->directory);
@@ -249,7 +255,7 @@ bool session_store_commit(session_store *store, GError **error)
 static bool holds_samples(const char *name)
 {
     uint64_t number;
-    return segment_number(name, &number) ||
+    return session_segment_number(name, &number) ||
            g_strv_contains((const char *[]){"{root}", "{kern}", "stats", NULL}, name);
 }
 
@@ -307,7 +313,7 @@ GStrv session_list_segments(const char *path, GError **error)
     GPtrArray *paths = g_ptr_array_new();
     for (struct dirent *entry; (entry = readdir(directory)) != NULL;) {
         uint64_t number;
-        if (segment_number(entry->d_name, &number))
+        if (session_segment_number(entry->d_name, &number))
             g_ptr_array_add(paths, g_build_filename(path, entry->d_name, NULL));
     }
     closedir(directory);

@@ -2,7 +2,8 @@
  * directory of numbered segments.
  *
  * A new session is written beside the others, and takes its place only when committed, so a run
- * that fails to start leaves no trace. Below DIR, no symbolic link is followed when writing. */
+ * that fails to start leaves no trace. Below DIR, no symbolic link is followed when writing; for
+ * DIR itself, see base/path.h. */
 #pragma once
 
 #include "session/writer.h"
@@ -33,6 +34,9 @@ bool session_store_commit(session_store *store, GError **error);
  */
 bool session_reset(const char *directory, GError **error);
 bool session_save(const char *directory, const char *name, GError **error);
+
+/* Whether `name` is that of a segment. A session's segments are numbered from 1, without gaps. */
+bool session_segment_number(const char *name, uint64_t *number);
 
 /* Returns the paths of the segments in the session at `path`, oldest first; perhaps none. */
 GStrv session_list_segments(const char *path, GError **error);

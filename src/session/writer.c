@@ -89,6 +89,10 @@ static void write_block(session_writer *writer, struct block_header header, GStr
     if (plain->len == 0)
         return;
 
+    struct session_record offset = {SESSION_OFFSET, .offset = {writer->size}};
+    session_encode(&writer->codec, &offset, g_string_truncate(writer->stored, 0));
+    g_string_prepend_len(plain, writer->stored->str, (gssize)writer->stored->len);
+
     size_t room = ZSTD_compressBound(plain->len);
     uint8_t *stored = (uint8_t *)g_string_set_size(writer->stored, BLOCK_HEADER_SIZE + room)->str;
     size_t size = ZSTD_compress2(writer->compressor, stored + BLOCK_HEADER_SIZE, room, plain->str,
@@ -164,10 +168,10 @@ bool session_writer_flush(session_writer *writer, GError **error)
     return report_failure(writer, error);
 }
 
-bool session_writer_finish(session_writer *writer, GError **error)
+static bool end_segment(session_writer *writer, bool is_continued, GError **error)
 {
     write_blocks(writer);
-    put(writer, &(struct session_record){.type = SESSION_END});
+    put(writer, &(struct session_record){SESSION_END, .end = {is_continued}});
 
     /* Coverage bears on the samples of other segments too, so no report may pass over it. */
     struct block_header last = {.kind = BLOCK_DEFINITIONS};
@@ -177,4 +181,14 @@ bool session_writer_finish(session_writer *writer, GError **error)
     }
     write_block(writer, last, writer->definitions);
     return report_failure(writer, error);
+}
+
+bool session_writer_finish(session_writer *writer, GError **error)
+{
+    return end_segment(writer, false, error);
+}
+
+bool session_writer_hand_over(session_writer *writer, GError **error)
+{
+    return end_segment(writer, true, error);
 }

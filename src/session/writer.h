@@ -28,3 +28,6 @@ bool session_writer_flush(session_writer *writer, GError **error);
 
 /* Flushes, and marks the segment as complete. */
 bool session_writer_finish(session_writer *writer, GError **error);
+
+/* Likewise, where the recording goes on in the next segment, which a reader will then expect. */
+bool session_writer_hand_over(session_writer *writer, GError **error);

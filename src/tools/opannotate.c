@@ -1,6 +1,6 @@
 /* opannotate: shows source or assembly with the samples of each line. */
 #include "base/error.h"
-#include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "profile/binaries.h"
 #include "profile/order.h"
@@ -107,7 +107,9 @@ static bool write_to_directory(const struct settings *s, const profile_table *ta
                                const struct annotated_file *file, const source_text *text,
                                GError **error)
 {
-    int fd = file_create_below(s->output_directory, text->location, 0666, error);
+    /* A copy is no more readable than the file was. */
+    int fd =
+        path_create_below(s->output_directory, text->location, (text->mode & 0066) | 0600, error);
     if (fd < 0)
         return false;
 

@@ -69,11 +69,8 @@ static bool convert(struct settings *s, char **words, GError **error)
                     "specification if necessary");
 
     g_autoptr(GBytes) gmon = render_gmon(table, image, threshold, error);
-    FILE *out = gmon != NULL ? tool_open_output(s->output, error) : NULL;
-    if (out == NULL)
-        return false;
-    fwrite(g_bytes_get_data(gmon, NULL), 1, g_bytes_get_size(gmon), out);
-    return tool_close_output(out, s->output, error);
+    return gmon != NULL && tool_write_output(s->output, g_bytes_get_data(gmon, NULL),
+                                             g_bytes_get_size(gmon), error);
 }
 
 int main(int argc, char **argv)

@@ -1,6 +1,7 @@
 /* opimport: makes a session of a perf.data or of OProfile's files, or converts one of those files.
  */
 #include "base/error.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "import/oprofile_abi.h"
 #include "import/oprofile_session.h"
@@ -66,8 +67,8 @@ static bool convert_sample_file(const struct settings *s, const char *input, GEr
     file.header[FIELD_CPU_SPEED] = 0; /* as OProfile does, which shows in the headings of reports */
 
     g_autoptr(GBytes) bytes = oprofile_file_encode(&file);
-    return g_file_set_contents(s->output, g_bytes_get_data(bytes, NULL),
-                               (gssize)g_bytes_get_size(bytes), error);
+    return path_replace(s->output, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0666,
+                        error);
 }
 
 /* `input` is a session, a session directory, or an archive, whose binaries are then inside it. */

@@ -1,6 +1,7 @@
 /* opjitconv: makes an ELF file of a JIT dump, alone or for a session that OProfile recorded. */
 #include "base/error.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "base/timespan.h"
 #include "import/oprofile_path.h"
@@ -81,14 +82,13 @@ static void delete_if_wanted(const struct settings *s, const char *path)
     signal(SIGIO, SIG_IGN);
     if (fd >= 0 && (!s->non_root || status.st_uid == geteuid()) &&
         fcntl(fd, F_SETLEASE, F_RDLCK) == 0)
-        unlink(path);
+        path_remove(path, 0);
 }
 
 static bool is_same_file(const char *a, const char *b)
 {
     struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && file_is_same(&first, &second);
 }
 
 static bool convert_file(struct settings *s, const char *path, const char *output, GError **error)
@@ -100,11 +100,8 @@ static bool convert_file(struct settings *s, const char *path, const char *outpu
         return fail(error, ERROR_USAGE, "%s is the dump itself; choose another output", output);
 
     g_autoptr(GBytes) elf = convert(s, path, error);
-    FILE *out = elf != NULL ? tool_open_output(output, error) : NULL;
-    if (out == NULL)
-        return false;
-    fwrite(g_bytes_get_data(elf, NULL), 1, g_bytes_get_size(elf), out);
-    if (!tool_close_output(out, output, error))
+    if (elf == NULL ||
+        !tool_write_output(output, g_bytes_get_data(elf, NULL), g_bytes_get_size(elf), error))
         return false;
     if (output == usual)
         tool_say("opjitconv: wrote %s", output);
@@ -150,7 +147,7 @@ static bool add_code_file(struct settings *s, const char *dump, const char *sess
     g_autoptr(GBytes) elf = convert(s, dump, error);
     if (elf == NULL || s->conversion.kept == 0)
         return elf != NULL;
-    auto_fd fd = file_create_below(session, code_file, 0666, error);
+    auto_fd fd = path_create_below(session, code_file, 0666, error);
     return fd >= 0 && (file_write_all(fd, g_bytes_get_data(elf, NULL), g_bytes_get_size(elf)) ||
                        fail_errno(error, "cannot write %s/%s", session, code_file));
 }

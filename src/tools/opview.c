@@ -97,11 +97,7 @@ static bool view(const struct settings *s, char **words, GError **error)
         return false;
 
     const char *path = g_strcmp0(s->output, "-") == 0 ? NULL : s->output ?: DEFAULT_OUTPUT;
-    FILE *out = tool_open_output(path, error);
-    if (out == NULL)
-        return false;
-    fwrite(page->str, 1, page->len, out);
-    if (!tool_close_output(out, path, error))
+    if (!tool_write_output(path, page->str, page->len, error))
         return false;
 
     g_autofree char *size = g_format_size(page->len);

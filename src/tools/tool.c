@@ -1,6 +1,7 @@
 #include "tools/tool.h"
 
 #include "base/error.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "tools/progress.h"
 
@@ -18,11 +19,28 @@ static void fill_standard_streams(void)
     }
 }
 
+/* GLib aborts when it can get no memory or no thread. That is the machine's limit, and no bug. */
+static void exit_for_want_of_memory(const char *domain, GLogLevelFlags level, const char *message,
+                                    void *status)
+{
+    if (strstr(message, "failed to allocate") == NULL &&
+        strstr(message, "creating thread") == NULL) {
+        g_log_default_handler(domain, level, message, NULL);
+        return;
+    }
+    progress_hide();
+    fprintf(stderr, "%s error: out of memory; raise 'ulimit -v', or ask for less at a time\n",
+            g_get_prgname());
+    _exit(GPOINTER_TO_INT(status));
+}
+
 char **tool_start(const char *name, struct option_syntax syntax, int usage_status, int argc,
                   char **argv)
 {
     fill_standard_streams();
     g_set_prgname(name);
+    g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, exit_for_want_of_memory,
+                      GINT_TO_POINTER(usage_status));
 
     /* OProfile's two families of commands spell these differently. */
     bool wants_help = false, wants_version = false;
@@ -52,7 +70,8 @@ char **tool_start(const char *name, struct option_syntax syntax, int usage_statu
     else if (wants_version)
         printf("%s: oprofile 1.5.0 compatible, Opsis " OPSIS_VERSION "\n", name);
     if (wants_help || wants_version)
-        exit(EXIT_SUCCESS);
+        exit(tool_close_output(stdout, NULL, &error) ? EXIT_SUCCESS
+                                                     : tool_fail(error, usage_status));
     return words;
 }
 
@@ -85,10 +104,10 @@ int tool_fail(const GError *error, int status)
 FILE *tool_open_output(const char *path, GError **error)
 {
     progress_hide();
-    FILE *out = path != NULL ? fopen(path, "we") : stdout;
-    if (out == NULL)
-        fail_errno(error, "cannot write %s", path);
-    return out;
+    if (path == NULL)
+        return stdout;
+    int fd = path_open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666, error);
+    return fd >= 0 ? fdopen(fd, "w") : NULL;
 }
 
 bool tool_close_output(FILE *out, const char *path, GError **error)
@@ -96,4 +115,13 @@ bool tool_close_output(FILE *out, const char *path, GError **error)
     bool is_whole = !ferror(out);
     return (fclose(out) == 0 && is_whole) ||
            fail_errno(error, "cannot write %s", path ?: "the output");
+}
+
+bool tool_write_output(const char *path, const void *data, size_t size, GError **error)
+{
+    FILE *out = tool_open_output(path, error);
+    if (out == NULL)
+        return false;
+    fwrite(data, 1, size, out);
+    return tool_close_output(out, path, error);
 }

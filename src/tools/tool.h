@@ -22,3 +22,6 @@ FILE *tool_open_output(const char *path, GError **error);
 
 /* Closes it, and fails if anything could not be written. */
 bool tool_close_output(FILE *out, const char *path, GError **error);
+
+/* Does both, and writes `data` in between. */
+bool tool_write_output(const char *path, const void *data, size_t size, GError **error);

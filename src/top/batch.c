@@ -44,7 +44,8 @@ static bool wait_until(uint64_t due_ns, const live *source, int signal_fd)
 bool batch_run(live *source, const struct batch_options *options, int signal_fd, FILE *out,
                GError **error)
 {
-    uint64_t since_ns = live_start_time(source), due_ns = clock_now_ns(CLOCK_MONOTONIC);
+    uint64_t due_ns = clock_now_ns(CLOCK_MONOTONIC);
+    uint64_t shown_ns = 0; /* from the start to the end of the last snapshot */
     bool goes_on = true;
 
     for (uint64_t done = 0; goes_on && done < (options->iterations ?: UINT64_MAX); done++) {
@@ -52,12 +53,13 @@ bool batch_run(live *source, const struct batch_options *options, int signal_fd,
         goes_on = wait_until(due_ns, source, signal_fd);
 
         uint64_t now_ns = clock_now_ns(CLOCK_REALTIME), window_ns = options->timing.window_ns;
-        if (window_ns != 0)
-            since_ns = MAX(live_start_time(source), now_ns - MIN(window_ns, now_ns));
+        uint64_t start_ns = live_start_time(source);
+        uint64_t since_ns =
+            window_ns != 0 ? MAX(start_ns, now_ns - MIN(window_ns, now_ns)) : start_ns + shown_ns;
         g_autoptr(snapshot) shot = snapshot_take(source, since_ns, error);
         if (shot == NULL)
             return false;
-        since_ns = shot->profile->window.until_ns;
+        shown_ns = shot->profile->window.until_ns - start_ns;
         goes_on &= !live_has_ended(source);
 
         write_snapshot(out, shot, options->rows);

@@ -35,7 +35,7 @@ struct live {
     int channel;
     pid_t child;
     char *notices;
-    uint64_t start_unix_ns;
+    uint64_t start_ns, start_unix_ns;
     bool has_ended;
     int status;
 };
@@ -150,6 +150,7 @@ live *live_start(const struct recorder_options *options, int output_fd, int *sta
     }
     g_autoptr(live) self = g_new(live, 1);
     *self = (live){g_steal_pointer(&directory), .channel = -1,
+                   .start_ns = clock_now_ns(CLOCK_MONOTONIC),
                    .start_unix_ns = clock_now_ns(CLOCK_REALTIME)};
 
     int ends[2] = {-1, -1};
@@ -201,8 +202,13 @@ const char *live_notices(const live *self)
     return self->notices;
 }
 
-uint64_t live_start_time(const live *self)
+uint64_t live_start_time(live *self)
 {
+    uint64_t age_ns = clock_now_ns(CLOCK_MONOTONIC) - self->start_ns;
+    uint64_t start_unix_ns = clock_now_ns(CLOCK_REALTIME) - age_ns;
+    if (MAX(start_unix_ns, self->start_unix_ns) - MIN(start_unix_ns, self->start_unix_ns) >
+        NS_PER_SECOND)
+        self->start_unix_ns = start_unix_ns;
     return self->start_unix_ns;
 }
 

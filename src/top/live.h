@@ -22,7 +22,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(live, live_free)
 /* What the recorder fell back to, in one line; or "". */
 const char *live_notices(const live *self);
 
-uint64_t live_start_time(const live *self); /* in Unix time */
+/* In Unix time. It moves when the clock is set, so that the time since then stays true. */
+uint64_t live_start_time(live *self);
 
 /* Readable when the target has ended, until live_read() has seen that. */
 int live_fd(const live *self);

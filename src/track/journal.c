@@ -88,7 +88,8 @@ tracker *journal_tracker(journal *self)
 static void flush(journal *self, bool ends_segment)
 {
     tracker_settle(self->tracker, false);
-    if ((ends_segment ? session_writer_finish : session_writer_flush)(self->writer, &self->failure))
+    if ((ends_segment ? session_writer_hand_over : session_writer_flush)(self->writer,
+                                                                         &self->failure))
         self->unwritten = 0;
     if (ends_segment && self->failure == NULL)
         begin_segment(self, &self->failure);

@@ -1,6 +1,7 @@
 #include "fuzz.h"
 
 #include "base/file.h"
+#include "base/path.h"
 
 #include <ftw.h>
 #include <stdio.h>
@@ -55,7 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 char *fuzz_write(const char *name, struct cursor bytes)
 {
-    auto_fd fd = file_create_below(scratch, name, 0600, NULL);
+    auto_fd fd = path_create_below(scratch, name, 0600, NULL);
     if (fd < 0 || !file_write_all(fd, bytes.at, cursor_left(&bytes)))
         return NULL;
     g_autofree char *confined = g_canonicalize_filename(name, "/");

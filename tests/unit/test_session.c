@@ -1,9 +1,11 @@
+#include "base/file.h"
 #include "profile/builder.h"
 #include "session/codec.h"
 #include "session/writer.h"
 #include "unit.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 enum { FRAMES = 4, STACKS = 3 };
 
@@ -90,17 +92,20 @@ static void test_round_trip(void)
 static void test_damage_at_every_byte(void)
 {
     g_autofree char *path = scratch_file(), *bytes = NULL;
-    g_autoptr(GArray) written = write_segment(path, 12, 4);
+    g_autoptr(GArray) written = write_segment(path, 4, 2);
     size_t size;
     g_assert_true(g_file_get_contents(path, &bytes, &size, NULL));
 
-    for (size_t at = 0; at < size; at++) {
-        write_file(path, bytes, at);
+    auto_fd fd = open(path, O_WRONLY);
+    for (off_t at = (off_t)size; at-- > 0;) {
+        for (int bit = 0; bit <= CHAR_BIT; bit++) { /* the last puts the byte back */
+            g_assert_cmpint(pwrite(fd, &(uint8_t){(uint8_t)(bytes[at] ^ 1 << bit)}, 1, at), ==, 1);
+            g_assert_cmpint(read_back(path, written), !=, SEGMENT_CUT);
+        }
+    }
+    for (off_t at = (off_t)size; at-- > 0;) {
+        g_assert_cmpint(ftruncate(fd, at), ==, 0);
         g_assert_cmpint(read_back(path, written), ==, SEGMENT_CUT);
-        bytes[at] ^= 0x21;
-        write_file(path, bytes, size);
-        g_assert_cmpint(read_back(path, written), !=, SEGMENT_CUT);
-        bytes[at] ^= 0x21;
     }
     g_unlink(path);
 }
