@@ -28,6 +28,16 @@ static inline bool idmap_add(idmap *map, uint64_t wide_key, uint32_t narrow_key)
     return is_new;
 }
 
+/* Returns the index of the key's element in `all`, appending `element` if the key is new. */
+static inline uint32_t idmap_intern(idmap *map, uint64_t wide_key, uint32_t narrow_key, GArray *all,
+                                    const void *element)
+{
+    uint32_t *number = idmap_slot(map, wide_key, narrow_key);
+    if (*number == 0)
+        *number = g_array_append_vals(all, element, 1)->len;
+    return *number - 1;
+}
+
 /* Frees the entries, leaving an empty map. */
 void idmap_clear(idmap *map);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(idmap, idmap_clear)

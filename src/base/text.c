@@ -69,6 +69,14 @@ const char *text_skip_mark(const char *text)
     return g_str_has_prefix(text, mark) ? text + strlen(mark) : text;
 }
 
+char *text_join(const char *separator, const GPtrArray *texts)
+{
+    GString *whole = g_string_new(NULL);
+    for (unsigned i = 0; i < texts->len; i++)
+        g_string_append(g_string_append(whole, i > 0 ? separator : ""), texts->pdata[i]);
+    return g_string_free(whole, FALSE);
+}
+
 GStrv text_split_list(const char *list)
 {
     g_autoptr(GStrvBuilder) items = g_strv_builder_new();

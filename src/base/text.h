@@ -24,6 +24,9 @@ const char *text_base_name(const char *path);
 /* Returns `text` after the byte order mark that some editors put first, in place. */
 const char *text_skip_mark(const char *text);
 
+/* Like g_strjoinv(), for an array that has no NULL at its end. */
+char *text_join(const char *separator, const GPtrArray *texts);
+
 /* Splits a list at its commas; "\," is a literal comma. Empty items are dropped. */
 GStrv text_split_list(const char *list);
 

@@ -6,7 +6,7 @@ names = ['config', 'control', 'lock', 'log', 'pusher',
          curl.found() ? 'pyroscope_curl' : 'pyroscope_none', 'retention', 'series', 'service',
          'settings']
 
-commands += {'opcontrol': [], 'oprofiled': []}
+commands += {'opcontrol': ['control_options'], 'oprofiled': []}
 
 configure_file(input: 'oprofiled.service.in', output: 'oprofiled.service',
                configuration: {'bindir': get_option('prefix') / get_option('bindir')},

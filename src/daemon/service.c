@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "base/timespan.h"
 #include "daemon/control.h"
 #include "daemon/lock.h"
@@ -98,10 +99,8 @@ static bool start_sampling(service *self, GError **error)
     if (recording == NULL || !recorder_start(recording, error))
         return false;
 
-    const GPtrArray *notices = recorder_notices(recording);
-    g_string_truncate(self->notices, 0);
-    for (unsigned i = 0; i < notices->len; i++)
-        g_string_append_printf(self->notices, "%s%s", i > 0 ? "; " : "", (char *)notices->pdata[i]);
+    g_autofree char *notices = text_join("; ", recorder_notices(recording));
+    g_string_assign(self->notices, notices);
     self->recording = g_steal_pointer(&recording);
     return true;
 }

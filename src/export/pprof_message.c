@@ -169,19 +169,6 @@ void pprof_message_add(pprof_message *message, const GArray *frames, char *const
     g_ptr_array_add(message->samples, KEEP(message, sample));
 }
 
-static const struct profile_image *busiest_application(const struct profile *profile)
-{
-    g_autofree uint64_t *samples = g_new0(uint64_t, profile->images->len);
-    const struct profile_image *busiest = NULL;
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
-        const struct profile_image *application = profile_application(profile, tally);
-        samples[application->index] += tally->amount.samples;
-        if (busiest == NULL || samples[application->index] > samples[busiest->index])
-            busiest = application;
-    }
-    return busiest;
-}
-
 pprof_message *pprof_message_new(struct profile *profile, const GPtrArray *events, bool has_lines)
 {
     pprof_message *message = g_new(pprof_message, 1);
@@ -200,7 +187,7 @@ pprof_message *pprof_message_new(struct profile *profile, const GPtrArray *event
 
     /* Readers take the first text to be empty, and the first mapping to be the main program. */
     text(message, "");
-    const struct profile_image *program = busiest_application(profile);
+    const struct profile_image *program = profile_busiest_application(profile);
     if (program != NULL)
         mapping_of(message, program);
     return message;

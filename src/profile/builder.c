@@ -1,6 +1,7 @@
 #include "profile/builder.h"
 
 #include "base/idmap.h"
+#include "profile/settling.h"
 
 #include <inttypes.h>
 
@@ -174,29 +175,14 @@ static void add_thread(profile_builder *builder, const struct session_thread *re
     g_ptr_array_add(builder->threads, thread);
 }
 
-/* Returns the index of the key's element in `all`, appending `element` if the key is new. */
-static uint32_t intern(idmap *map, uint64_t wide_key, uint32_t narrow_key, GArray *all,
-                       const void *element)
-{
-    uint32_t *number = idmap_slot(map, wide_key, narrow_key);
-    if (*number == 0)
-        *number = g_array_append_vals(all, element, 1)->len;
-    return *number - 1;
-}
-
-static uint32_t intern_frame(idmap *map, GArray *frames, const struct profile_frame *frame)
-{
-    return intern(map, frame->file_offset, frame->image->index << 1 | frame->is_return, frames,
-                  frame);
-}
-
 static void add_frame(profile_builder *builder, const struct session_frame *record)
 {
     struct profile_frame frame = {builder->images->pdata[record->image], record->file_offset,
                                   .is_return = record->is_return != 0};
     GArray *frames = builder->profile->frames;
-    uint32_t index = record->is_provisional != 0 ? g_array_append_val(frames, frame)->len - 1
-                                                 : intern_frame(&builder->frames, frames, &frame);
+    uint32_t index = record->is_provisional != 0
+                         ? g_array_append_val(frames, frame)->len - 1
+                         : profile_intern_frame(&builder->frames, frames, &frame);
     g_array_append_val(builder->frame_indexes, index);
     if (record->is_provisional != 0)
         idmap_add(&builder->provisional, index, 0);
@@ -212,40 +198,13 @@ static void place_frame(profile_builder *builder, const struct session_placement
     frame->file_offset = record->file_offset;
 }
 
-/* Once all are placed, frames that have become equal are made one, and so are their stacks. The
- * tallies stay apart, for each to keep its serial. */
+/* It waits until all are placed. */
 static void merge_provisional_frames(profile_builder *builder)
 {
-    struct profile *profile = builder->profile;
     if (builder->provisional.used == 0)
         return;
     idmap_clear(&builder->provisional);
-
-    g_auto(idmap) numbers = {0};
-    g_autoptr(GArray) frames = profile->frames;
-    g_autofree uint32_t *new_frames = g_new(uint32_t, frames->len);
-    profile->frames = ARRAY_NEW(struct profile_frame);
-    for (unsigned i = 0; i < frames->len; i++)
-        new_frames[i] = intern_frame(&numbers, profile->frames,
-                                     &g_array_index(frames, struct profile_frame, i));
-
-    g_auto(prefix_tree) stacks = profile->stacks;
-    g_autofree uint32_t *new_stacks = g_new(uint32_t, stacks.nodes->len);
-    profile->stacks = prefix_tree_make(SESSION_STACK_ROOTS);
-    for (uint32_t i = 0; i < stacks.nodes->len; i++) {
-        struct prefix_node node = prefix_tree_node(&stacks, i);
-        new_stacks[i] = i < SESSION_STACK_ROOTS
-                            ? i
-                            : prefix_tree_child(&profile->stacks, new_stacks[node.parent],
-                                                new_frames[node.label]);
-    }
-
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies)
-        tally->stack = new_stacks[tally->stack];
-    ARRAY_FOR_EACH (struct profile_arc, arc, profile->arcs) {
-        arc->caller = new_frames[arc->caller];
-        arc->callee = new_frames[arc->callee];
-    }
+    profile_merge_equal_frames(builder->profile);
     idmap_clear(&builder->arcs);
 }
 
@@ -278,9 +237,9 @@ static uint32_t context_index(profile_builder *builder, uint64_t event, uint64_t
     struct profile_context context = {builder->events->pdata[event],
                                       builder->threads->pdata[thread], (uint32_t)cpu_plus_one - 1,
                                       state};
-    return intern(&builder->contexts, idmap_pair(context.thread->index, context.cpu),
-                  context.event->index * SESSION_STATES + state, builder->profile->contexts,
-                  &context);
+    return idmap_intern(&builder->contexts, idmap_pair(context.thread->index, context.cpu),
+                        context.event->index * SESSION_STATES + state, builder->profile->contexts,
+                        &context);
 }
 
 static void note_origin(struct profile *profile, uint32_t serial)
@@ -304,7 +263,7 @@ static struct profile_tally *find_tally(profile_builder *builder, const struct p
 
     uint32_t index = *first - 1;
     if (g_array_index(tallies, struct profile_tally, index).context != blank->context)
-        index = intern(&builder->tallies, blank->stack, blank->context, tallies, blank);
+        index = idmap_intern(&builder->tallies, blank->stack, blank->context, tallies, blank);
     return &g_array_index(tallies, struct profile_tally, index);
 }
 
@@ -339,8 +298,8 @@ static uint32_t count_arc(profile_builder *builder, struct profile_arc more)
 {
     GArray *arcs = builder->profile->arcs;
     struct profile_arc blank = {more.context, more.caller, more.callee, .serial = more.serial};
-    uint32_t index =
-        intern(&builder->arcs, idmap_pair(more.caller, more.callee), more.context, arcs, &blank);
+    uint32_t index = idmap_intern(&builder->arcs, idmap_pair(more.caller, more.callee),
+                                  more.context, arcs, &blank);
     struct profile_arc *arc = &g_array_index(arcs, struct profile_arc, index);
     profile_amount_add(&arc->amount, more.amount);
     return arc->serial;
@@ -482,34 +441,6 @@ profile_builder *profile_builder_new(struct profile *profile)
     return builder;
 }
 
-static void settle_periods(struct profile *profile)
-{
-    g_autofree struct profile_amount *sums = profile_sum_by_event(profile);
-    for (unsigned i = 0; i < profile->events->len; i++) {
-        struct profile_event *event = profile->events->pdata[i];
-        if ((event->recorded.flags & EVENT_TIMER_MODE) == 0)
-            event->period = event->recorded.period ?: sums[i].weight / MAX(sums[i].samples, 1);
-    }
-}
-
-static void scale_multiplexed(struct profile *profile)
-{
-    for (unsigned i = 0; i < profile->events->len; i++) {
-        const struct profile_event *event = profile->events->pdata[i];
-        if (event->missed_ns > 0)
-            profile_warn(profile,
-                         "%s was multiplexed, and had a counter %.0f%% of the time; its weights "
-                         "are scaled up to all of it",
-                         event->recorded.name, profile_event_coverage(event) * 100);
-    }
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
-        double coverage = profile_event_coverage(profile_context(profile, tally)->event);
-        if (coverage > 0 && coverage < 1)
-            tally->amount.weight =
-                (uint64_t)MIN((double)tally->amount.weight / coverage, (double)INT64_MAX);
-    }
-}
-
 void profile_builder_finish(profile_builder *builder)
 {
     struct profile *profile = builder->profile;
@@ -519,8 +450,7 @@ void profile_builder_finish(profile_builder *builder)
         generated_code_seal(image->generated);
     }
     merge_provisional_frames(builder);
-    settle_periods(profile);
-    scale_multiplexed(profile);
+    profile_settle_weights(profile);
 
     g_hash_table_unref(builder->identities);
     idmap_clear(&builder->frames);

@@ -86,14 +86,7 @@ static const struct profile_image *find_image(const struct profile *profile, con
 static const struct profile_image *find_renamed(const struct profile *profile,
                                                 const struct profile *other)
 {
-    g_autofree uint64_t *samples = g_new0(uint64_t, profile->images->len);
-    const struct profile_image *busiest = NULL;
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
-        const struct profile_image *application = profile_application(profile, tally);
-        samples[application->index] += tally->amount.samples;
-        if (busiest == NULL || samples[application->index] > samples[busiest->index])
-            busiest = application;
-    }
+    const struct profile_image *busiest = profile_busiest_application(profile);
     return busiest != NULL && find_image(other, busiest->recorded.path) == NULL ? busiest->namesake
                                                                                 : NULL;
 }

@@ -156,6 +156,19 @@ const struct profile_image *profile_arc_application(const struct profile *profil
                ?: profile_frame_at(profile, arc->caller)->image;
 }
 
+const struct profile_image *profile_busiest_application(const struct profile *profile)
+{
+    g_autofree uint64_t *samples = g_new0(uint64_t, profile->images->len);
+    const struct profile_image *busiest = NULL;
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        const struct profile_image *application = profile_application(profile, tally);
+        samples[application->index] += tally->amount.samples;
+        if (busiest == NULL || samples[application->index] > samples[busiest->index])
+            busiest = application;
+    }
+    return busiest;
+}
+
 uint32_t profile_stack_root(const struct profile *profile, uint32_t stack)
 {
     while (stack >= SESSION_STACK_ROOTS)

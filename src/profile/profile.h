@@ -183,6 +183,9 @@ const struct profile_image *profile_application(const struct profile *profile,
 const struct profile_image *profile_arc_application(const struct profile *profile,
                                                     const struct profile_arc *arc);
 
+/* The one with the most samples, or NULL if there are none. */
+const struct profile_image *profile_busiest_application(const struct profile *profile);
+
 /* Returns the enum session_stack_root that `stack` hangs from. */
 uint32_t profile_stack_root(const struct profile *profile, uint32_t stack);
 

@@ -17,7 +17,7 @@ struct filter {
 static void put_selected(void *context, const struct session_record *record)
 {
     struct filter *filter = context;
-    bool is_kept = record->type != SESSION_END;
+    bool is_kept = true;
 
     /* A segment that is still growing may have more samples than it had. */
     if (record->type == SESSION_SAMPLE || record->type == SESSION_ARC) {

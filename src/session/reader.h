@@ -28,7 +28,7 @@ struct segment_outcome {
     struct session_window span; /* of all its timed records; 0 and 0 if there are none */
     uint64_t size;              /* in bytes */
     uint64_t definitions_size, timed_size; /* of the blocks that were read, decompressed */
-    bool is_continued;          /* in the next segment */
+    bool is_continued;                     /* in the next segment */
 };
 
 /* Passes the records in `path` to `sink`, up to any damage. They come checked: references resolve

@@ -136,6 +136,9 @@ static void widen_span(session_writer *writer, const struct session_record *reco
 static void put(void *context, const struct session_record *record)
 {
     session_writer *writer = context;
+    if (record->type == SESSION_END)
+        return;
+
     bool is_timed = session_type_is_timed(record->type);
     GString *block = is_timed ? writer->timed : writer->definitions;
 
@@ -171,7 +174,8 @@ bool session_writer_flush(session_writer *writer, GError **error)
 static bool end_segment(session_writer *writer, bool is_continued, GError **error)
 {
     write_blocks(writer);
-    put(writer, &(struct session_record){SESSION_END, .end = {is_continued}});
+    session_encode(&writer->codec, &(struct session_record){SESSION_END, .end = {is_continued}},
+                   writer->definitions);
 
     /* Coverage bears on the samples of other segments too, so no report may pass over it. */
     struct block_header last = {.kind = BLOCK_DEFINITIONS};

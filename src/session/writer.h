@@ -15,6 +15,7 @@ session_writer *session_writer_new(int fd, const char *path, GError **error);
 void session_writer_free(session_writer *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(session_writer, session_writer_free)
 
+/* It ignores an end record, so a reader can feed it. */
 struct session_sink session_writer_sink(session_writer *writer);
 
 /* Sets what must be added to the times of the blocks written from now on to get Unix time. */

@@ -18,11 +18,10 @@
 
 struct settings {
     struct reader_options reader;
+    struct source_options sources;
     struct row_options rows;
     bool source, assembly, hot, json;
-    const char *output_directory, *search_dirs, *base_dirs, *include_file, *exclude_file,
-        *objdump_params;
-    struct source_search search;
+    const char *output_directory, *include_file, *exclude_file, *objdump_params;
     struct annotated_run run;
 };
 
@@ -36,12 +35,8 @@ static char **parse_options(struct settings *s, int argc, char **argv)
          .flag = &s->assembly},
         {"output-dir", 'o', "DIR", "write each source file below DIR",
          .text = &s->output_directory},
-        {"search-dirs", 'd', "DIRS", "seek sources below these directories first",
-         .text = &s->search_dirs},
-        {"base-dirs", 'b', "DIRS", "take these off the sources' paths for that",
-         .text = &s->base_dirs},
         {"show-changed", 0, NULL, "show sources that have changed, with a warning",
-         .flag = &s->search.shows_changed},
+         .flag = &s->sources.search.shows_changed},
         {"include-file", 0, "LIST", "only files that match these patterns",
          .text = &s->include_file},
         {"exclude-file", 0, "LIST", "not files that match these", .text = &s->exclude_file},
@@ -50,11 +45,12 @@ static char **parse_options(struct settings *s, int argc, char **argv)
     };
     reader_options_init(&s->reader, "session-dir");
     row_options_init(&s->rows);
+    source_options_init(&s->sources, true);
     struct option_syntax syntax = {
         .usage = "(--hot | --source | --assembly) [OPTION]... [PROFILE SPECIFICATION]...",
         .summary = "Shows source or assembly with the samples of each line.",
-        .tables = (const struct option_spec *[]){table, s->rows.table, s->reader.naming_table,
-                                                 s->reader.table, NULL},
+        .tables = (const struct option_spec *[]){table, s->sources.table, s->rows.table,
+                                                 s->reader.naming_table, s->reader.table, NULL},
         .tags = profile_selection_tags(),
     };
     return tool_start("opannotate", syntax, EXIT_FAILURE, argc, argv);
@@ -77,8 +73,9 @@ static bool check_options(const struct settings *s, GError **error)
         {s->assembly && has_file_options,
          "--assembly goes with none of --output-dir, --include-file and --exclude-file"},
         {s->objdump_params && !s->assembly, "--objdump-params is meaningless without --assembly"},
-        {s->base_dirs && !s->search_dirs, "--base-dirs is useless unless you specify an "
-                                          "alternative source location with --search-dirs"},
+        {s->sources.base_dirs && !s->sources.search_dirs,
+         "--base-dirs is useless unless you specify an alternative source location with "
+         "--search-dirs"},
         {g_strcmp0(directory, "/") == 0, "an output path of / would overwrite the source files"},
         {(s->rows.request.merging & MERGE_APPLICATIONS) != 0 &&
              s->rows.request.merging != MERGE_ALL,
@@ -125,7 +122,7 @@ static bool annotate_file(const struct settings *s, const profile_table *table,
                           const struct annotated_file *file, GError **error)
 {
     g_autoptr(GError) refusal = NULL;
-    g_autoptr(source_text) text = annotated_file_read(file, &s->search, &refusal);
+    g_autoptr(source_text) text = annotated_file_read(file, &s->sources.search, &refusal);
     const char *path = text != NULL ? text->location : file->file->path;
     if ((s->include_file != NULL && !matches_a_part(s->include_file, path)) ||
         matches_a_part(s->exclude_file ?: "", path))
@@ -185,7 +182,7 @@ static bool annotate_image(const struct settings *s, const profile_table *table,
     }
 
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    const struct source_search *search = s->source ? &s->search : NULL;
+    const struct source_search *search = s->source ? &s->sources.search : NULL;
     if (s->source && objdump_shows_source(s)) {
         profile_warn(table->profile, "with these --objdump-params, objdump reads the sources for "
                                      "itself, and does not check that they match the recording");
@@ -233,10 +230,10 @@ static bool show_hot_spots(const struct settings *s, profile_table *table, GErro
     row_order_apply(&order, table);
 
     double percent = s->rows.threshold != NULL ? s->rows.percent : HOT_PERCENT;
-    g_autoptr(GArray) spots = profile_find_hot_spots(table, &s->search, percent);
+    g_autoptr(GArray) spots = profile_find_hot_spots(table, &s->sources.search, percent);
     if (spots->len == 0 && s->rows.threshold == NULL) { /* a flat profile still has its hottest */
         g_array_unref(spots);
-        spots = profile_find_hot_spots(table, &s->search, 0);
+        spots = profile_find_hot_spots(table, &s->sources.search, 0);
     }
     profile_warn_of_missing_lines(table->profile);
     reader_print_warnings(table->profile);
@@ -280,14 +277,12 @@ int main(int argc, char **argv)
 
     g_autofree char *params = g_strdelimit(g_strdup(s.objdump_params ?: ""), " ", ',');
     g_auto(GStrv) objdump_words = text_split_list(params);
-    g_auto(GStrv) directories = text_split_list(s.search_dirs ?: "");
-    g_auto(GStrv) bases = text_split_list(s.base_dirs ?: "");
     s.run.objdump_words = objdump_words;
-    s.search.directories = directories;
-    s.search.bases = bases;
+    source_options_parse(&s.sources);
 
     g_autoptr(GError) error = NULL;
     bool is_done = annotate(&s, words, &error);
     row_options_clear(&s.rows);
+    source_options_clear(&s.sources);
     return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
 }

@@ -1,6 +1,5 @@
 /* oparchive: gathers a profile and all that it needs, for another machine or a later day. */
 #include "base/error.h"
-#include "base/text.h"
 #include "render/archive.h"
 #include "render/classic.h"
 #include "tools/reader.h"
@@ -10,7 +9,8 @@
 
 struct settings {
     struct reader_options reader;
-    const char *directory, *search_dirs, *base_dirs;
+    struct source_options sources;
+    const char *directory;
     bool list;
 };
 
@@ -22,19 +22,16 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {"list-files", 'l', NULL, "only list the files that would be copied", .flag = &s->list},
         {"exclude-dependent", 'x', NULL, "leave out libraries and the kernel",
          .flag = &s->reader.query.own_images_only},
-        {"search-dirs", 0, "DIRS", "seek sources below these directories first",
-         .text = &s->search_dirs},
-        {"base-dirs", 0, "DIRS", "take these off the sources' paths for that",
-         .text = &s->base_dirs},
         {0},
     };
     reader_options_init(&s->reader, "session-dir");
+    source_options_init(&s->sources, false);
     struct option_syntax syntax = {
         .usage = "-o DIR [OPTION]... [PROFILE SPECIFICATION]...",
         .summary =
             "Copies samples, binaries, debug files and sources into DIR, which any reader then\n"
             "opens as archive:DIR, on any machine.",
-        .tables = (const struct option_spec *[]){table, s->reader.table, NULL},
+        .tables = (const struct option_spec *[]){table, s->sources.table, s->reader.table, NULL},
         .tags = profile_selection_tags(),
     };
     return tool_start("oparchive", syntax, EXIT_FAILURE, argc, argv);
@@ -64,10 +61,7 @@ static bool archive(struct settings *s, char **words, GError **error)
     if (profile == NULL)
         return false;
 
-    g_auto(GStrv) directories = text_split_list(s->search_dirs ?: ""),
-                  bases = text_split_list(s->base_dirs ?: "");
-    g_autoptr(GArray) items =
-        archive_plan(profile, &(struct source_search){directories, bases, false});
+    g_autoptr(GArray) items = archive_plan(profile, &s->sources.search);
     reader_print_warnings(profile);
     if (s->list) {
         ARRAY_FOR_EACH (struct archive_item, item, items)
@@ -85,7 +79,10 @@ int main(int argc, char **argv)
 {
     struct settings settings = {0};
     char **words = parse_options(&settings, argc, argv);
+    source_options_parse(&settings.sources);
 
     g_autoptr(GError) error = NULL;
-    return archive(&settings, words, &error) ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
+    bool is_done = archive(&settings, words, &error);
+    source_options_clear(&settings.sources);
+    return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
 }

@@ -1,137 +1,21 @@
 /* opcontrol: sets up, starts, stops and questions oprofiled. */
-#include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "daemon/config.h"
 #include "daemon/control.h"
 #include "daemon/lock.h"
+#include "tools/control_options.h"
 #include "tools/tool.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum action {
-    START,
-    START_DAEMON,
-    DUMP,
-    STOP,
-    SHUTDOWN,
-    DEINIT,
-    RESET,
-    SAVE,
-    INIT,
-    LIST_EVENTS,
-    ACTIONS,
-    NO_ACTION = ACTIONS
-};
-
-static const char *const action_names[ACTIONS] = {
-    "start",  "start-daemon", "dump", "stop", "shutdown",
-    "deinit", "reset",        "save", "init", "list-events",
-};
-
 enum { SHUTDOWN_PATIENCE_MS = 15000, POLL_MS = 10 };
 
-struct request {
-    bool actions[ACTIONS], status, setup;
-    const char *save_name, *separate, *verbose, *domains, *s390_size;
-    GPtrArray *events;
-    struct settings_options options;
-};
-
 struct controller {
-    const struct request *request;
+    const struct control_options *request;
     daemon_settings *settings; /* of the daemon that runs, or that would */
     const char *directory;
 };
-
-static void parse_options(struct request *r, int argc, char **argv)
-{
-    settings_options_init(&r->options);
-    const char **given = r->options.given, *old = "accepted for old scripts";
-    bool *actions = r->actions;
-    const struct option_spec table[] = {
-        {"start", 's', NULL, "start sampling, and the daemon if need be", .flag = &actions[START]},
-        {"start-daemon", 0, NULL, "start the daemon, paused", .flag = &actions[START_DAEMON]},
-        {"dump", 'd', NULL, "return once all samples so far can be read", .flag = &actions[DUMP]},
-        {"stop", 't', NULL, "stop sampling, and leave the daemon", .flag = &actions[STOP]},
-        {"shutdown", 0, NULL, "stop sampling, and the daemon", .flag = &actions[SHUTDOWN]},
-        {"deinit", 0, NULL, "the same", .flag = &actions[DEINIT]},
-        {"reset", 0, NULL, "delete the current session's samples", .flag = &actions[RESET]},
-        {"save", 0, "NAME", "rename the current session", .text = &r->save_name},
-        {"status", 0, NULL, "show the daemon's state and settings", .flag = &r->status},
-        {"list-events", 'l', NULL, "list the events, as ophelp does",
-         .flag = &actions[LIST_EVENTS]},
-        {"setup", 0, NULL, "may precede the settings below", .flag = &r->setup},
-        {"event", 'e', "EVENT", "name[:count[:mask[:kernel[:user]]]], or 'default'",
-         .texts = r->events},
-        {"callgraph", 'c', "DEPTH", "record whole stacks, unless DEPTH is 0",
-         .text = &given[SETTING_CALLGRAPH]},
-        {"separate", 'p', "none|lib|kernel|thread|cpu|all,...", "what reports keep apart",
-         .text = &r->separate},
-        {0},
-    };
-    const struct option_spec old_table[] = {
-        {"init", 0, NULL, old, .flag = &actions[INIT]},
-        {"buffer-size", 0, "N", old, .text = &given[SETTING_BUF_SIZE]},
-        {"buffer-watershed", 0, "N", old, .text = &given[SETTING_BUF_WATERSHED]},
-        {"cpu-buffer-size", 0, "N", old, .text = &given[SETTING_CPU_BUF_SIZE]},
-        {"note-table-size", 0, "N", old, .text = &given[SETTING_NOTE_SIZE]},
-        {"s390hwsampbufsize", 0, "N", old, .text = &r->s390_size},
-        {"xen", 0, "FILE", old, .text = &given[SETTING_XENIMAGE]},
-        {"active-domains", 0, "LIST", old, .text = &r->domains},
-        {"verbose", 'V', "LIST", old, .text = &r->verbose, .implied = "all"},
-        {0},
-    };
-    struct option_syntax syntax = {
-        .usage = "[ACTION] [SETTING]...",
-        .summary = "Controls oprofiled, which profiles the whole system. Settings are kept in\n"
-                   "$HOME/.oprofile/daemonrc.",
-        .tables = (const struct option_spec *[]){table, r->options.table, old_table, NULL},
-    };
-    char *help[] = {argv[0], "--help", NULL};
-    bool has_h = g_strv_contains((const char *const *)argv, "-h");
-    if (has_h)
-        tool_say("opcontrol: -h shows this help; to end the daemon, use --shutdown");
-    if (argc == 1)
-        dup2(STDERR_FILENO, STDOUT_FILENO);
-    if (argc == 1 || has_h)
-        tool_start("opcontrol", syntax, EXIT_FAILURE, 2, help);
-
-    char **words = tool_start("opcontrol", syntax, EXIT_FAILURE, argc, argv);
-    actions[SAVE] = r->save_name != NULL;
-
-    if (words[0] != NULL) {
-        tool_say("opcontrol: %s: not an option; 'opcontrol --help' lists them.", words[0]);
-        exit(EXIT_FAILURE);
-    }
-}
-
-static bool has_settings(const struct request *r)
-{
-    bool has_any = r->setup || r->events->len > 0 || r->separate != NULL || r->options.no_vmlinux;
-    for (enum setting which = 0; which < SETTINGS; which++)
-        has_any |= which != SETTING_SESSION_DIR && r->options.given[which] != NULL;
-    return has_any;
-}
-
-static bool choose_action(const struct request *r, enum action *chosen, GError **error)
-{
-    *chosen = NO_ACTION;
-    for (enum action action = 0; action < ACTIONS; action++) {
-        bool takes_settings = action == START || action == START_DAEMON;
-        if (!r->actions[action])
-            continue;
-        if (*chosen != NO_ACTION || (!takes_settings && has_settings(r)))
-            return fail(
-                error, ERROR_USAGE,
-                "Option \"--%s\" not valid with other options. Run opcontrol once for each.",
-                action_names[action]);
-        *chosen = action;
-    }
-    return true;
-}
 
 /* Returns the path of another of our commands: beside this one, or else in PATH. */
 static char *sibling(const char *name)
@@ -150,65 +34,6 @@ static bool check_privilege(GError **error)
     return false;
 }
 
-static bool set_separation(daemon_settings *settings, const char *list, GError **error)
-{
-    enum { LIB = 1, KERNEL = 2, THREAD = 4, CPU = 8 };
-    static const char *const words[] = {"none",   "lib", "library", "kernel",
-                                        "thread", "cpu", "all",     NULL};
-    static const unsigned meanings[] = {0, LIB, LIB, LIB | KERNEL, THREAD, CPU, ~0U};
-
-    unsigned chosen = 0;
-    g_auto(GStrv) items = text_split_list(list);
-    for (char **item = items; *item != NULL; item++) {
-        int index = options_choose("--separate type", *item, words, error);
-        if (index < 0)
-            return false;
-        chosen = index == 0 ? 0 : chosen | meanings[index];
-    }
-    for (enum setting which = SETTING_SEPARATE_LIB; which <= SETTING_SEPARATE_CPU; which++)
-        settings_set(settings, which, (chosen >> (which - SETTING_SEPARATE_LIB) & 1) ? "1" : "0");
-    return true;
-}
-
-/* With all five fields. One that follows the frequency has no count. */
-static char *spell_event(const struct event_spec *spec)
-{
-    uint64_t mask = spec->kind.unit_mask;
-    bool is_named = spec->mask != NULL && !text_to_number(spec->mask, 0, UINT64_MAX, &mask);
-    g_autofree char *count = spec->period != 0 ? g_strdup_printf("%" PRIu64, spec->period) : NULL;
-    g_autofree char *number = g_strdup_printf("%" PRIu64, spec->mask != NULL ? mask : 0);
-    return g_strdup_printf("%s:%s:%s:%d:%d", spec->kind.name, count ?: "",
-                           is_named ? spec->mask : number, spec->kernel, spec->user);
-}
-
-static bool change_settings(const struct request *r, daemon_settings *settings, GError **error)
-{
-    if (!settings_apply(settings, &r->options, error) ||
-        (r->separate != NULL && !set_separation(settings, r->separate, error)))
-        return false;
-
-    const char *vmlinux = settings->values[SETTING_VMLINUX];
-    if (r->options.given[SETTING_VMLINUX] != NULL && vmlinux != NULL &&
-        access(vmlinux, R_OK) != 0) {
-        fail_errno(error, "cannot read the vmlinux file %s", vmlinux);
-        return fail_with_remedy(error, "with --no-vmlinux, kernel functions are still named");
-    }
-
-    if (r->events->len > 0)
-        g_ptr_array_set_size(settings->events, 0);
-    for (unsigned i = 0; i < r->events->len; i++) {
-        if (!g_str_equal(r->events->pdata[i], "default"))
-            g_ptr_array_add(settings->events, g_strdup(r->events->pdata[i]));
-    }
-    g_autoptr(daemon_config) config = daemon_config_new(settings, error);
-    if (config == NULL)
-        return false;
-    g_ptr_array_set_size(settings->events, 0);
-    ARRAY_FOR_EACH (struct event_spec, spec, config->recorder.events)
-        g_ptr_array_add(settings->events, spell_event(spec));
-    return true;
-}
-
 static bool is_running(const char *directory)
 {
     return daemon_lock_holder(directory) != 0;
@@ -217,7 +42,7 @@ static bool is_running(const char *directory)
 /* Loads the settings, changes and saves them as asked, and finds the session directory. */
 static bool settle(struct controller *c, GError **error)
 {
-    const struct request *r = c->request;
+    const struct control_options *r = c->request;
     g_autoptr(daemon_settings) active = settings_load(SETTINGS_ACTIVE, error);
     if (active == NULL)
         return false;
@@ -230,9 +55,9 @@ static bool settle(struct controller *c, GError **error)
     g_autoptr(daemon_settings) next = settings_load(SETTINGS_PENDING, error);
     if (next == NULL)
         return false;
-    if (has_settings(r)) {
+    if (control_options_have_settings(r)) {
         g_autofree char *before = settings_format(active);
-        if (!change_settings(r, next, error))
+        if (!control_options_apply(r, next, error))
             return false;
         g_autofree char *after = settings_format(next);
         if (!settings_save(next, is_in_use ? SETTINGS_PENDING : SETTINGS_ACTIVE, error))
@@ -276,7 +101,8 @@ static bool start_daemon(const struct controller *c, GError **error)
     if (events == NULL)
         return false;
     if (c->settings->events->len == 0) {
-        g_autofree char *event = spell_event(&g_array_index(events, struct event_spec, 0));
+        g_autofree char *event =
+            control_options_spell_event(&g_array_index(events, struct event_spec, 0));
         print_line("Using default event: ", event);
     }
     puts("Using 2.6+ OProfile kernel interface.");
@@ -455,9 +281,9 @@ static bool act(const struct controller *c, enum action action, GError **error)
 
 static bool control(struct controller *c, GError **error)
 {
-    const struct request *r = c->request;
+    const struct control_options *r = c->request;
     enum action action;
-    if (!choose_action(r, &action, error))
+    if (!control_options_choose_action(r, &action, error))
         return false;
     if (action == LIST_EVENTS) {
         g_autofree char *program = sibling("ophelp");
@@ -473,7 +299,7 @@ static bool control(struct controller *c, GError **error)
     g_autofree char *note = settings_note_obsolete(&r->options, more);
     if (note != NULL)
         tool_say("%s", note);
-    if (action == NO_ACTION && !r->status && !has_settings(r) &&
+    if (action == NO_ACTION && !r->status && !control_options_have_settings(r) &&
         r->options.given[SETTING_SESSION_DIR] != NULL)
         tool_say("Note: --session-dir is saved only along with --setup or another setting.");
     if (!act(c, action, error))
@@ -491,8 +317,8 @@ static bool control(struct controller *c, GError **error)
 int main(int argc, char **argv)
 {
     g_autoptr(GPtrArray) events = g_ptr_array_new();
-    struct request request = {.events = events};
-    parse_options(&request, argc, argv);
+    struct control_options request = {.events = events};
+    control_options_parse(&request, argc, argv);
     setlinebuf(stdout);
 
     g_autoptr(GError) error = NULL;

@@ -1,6 +1,5 @@
 /* opview: writes a profile as one web page, and opens it. */
 #include "base/error.h"
-#include "base/text.h"
 #include "export/page.h"
 #include "tools/reader.h"
 #include "tools/tool.h"
@@ -12,7 +11,8 @@
 
 struct settings {
     struct reader_options reader;
-    const char *output, *diff, *search_dirs, *base_dirs;
+    struct source_options sources;
+    const char *output, *diff;
     bool no_source;
 };
 
@@ -23,20 +23,17 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {"diff", 0, "SPEC", "compare with an earlier profile: session:previous", .text = &s->diff},
         {"no-source", 0, NULL, "leave source text and assembly out of the page",
          .flag = &s->no_source},
-        {"search-dirs", 'd', "DIRS", "seek sources below these directories first",
-         .text = &s->search_dirs},
-        {"base-dirs", 'b', "DIRS", "take these off the sources' paths for that",
-         .text = &s->base_dirs},
         {0},
     };
     reader_options_init(&s->reader, "samples directory.");
     s->reader.query.wants_moments = true;
+    source_options_init(&s->sources, true);
     struct option_syntax syntax = {
         .usage = "[OPTION]... [PROFILE SPECIFICATION]...",
         .summary = "Writes a profile as one web page that works offline (by default " DEFAULT_OUTPUT
                    "), and opens it.",
-        .tables =
-            (const struct option_spec *[]){table, s->reader.naming_table, s->reader.table, NULL},
+        .tables = (const struct option_spec *[]){table, s->sources.table, s->reader.naming_table,
+                                                 s->reader.table, NULL},
         .tags = profile_selection_tags(),
     };
     return tool_start("opview", syntax, EXIT_FAILURE, argc, argv);
@@ -63,10 +60,7 @@ static GString *make_page(const struct settings *s, char **words, GError **error
                      "the earlier profile has no stacks, so only the changes in functions' "
                      "own samples mean anything; record it with operf -g");
 
-    g_auto(GStrv) directories = text_split_list(s->search_dirs ?: "");
-    g_auto(GStrv) bases = text_split_list(s->base_dirs ?: "");
-    struct page_request request = {
-        profile, base, !s->no_source, {.directories = directories, bases}};
+    struct page_request request = {profile, base, !s->no_source, s->sources.search};
     GString *page = render_page(&request, error);
     reader_print_warnings(profile);
     return page;
@@ -90,7 +84,7 @@ static void open_browser(const char *path)
 
 static bool view(const struct settings *s, char **words, GError **error)
 {
-    if (s->base_dirs != NULL && s->search_dirs == NULL)
+    if (s->sources.base_dirs != NULL && s->sources.search_dirs == NULL)
         return fail(error, ERROR_USAGE, "--base-dirs needs --search-dirs");
     g_autoptr(GString) page = make_page(s, words, error);
     if (page == NULL)
@@ -113,7 +107,10 @@ int main(int argc, char **argv)
 {
     struct settings settings = {0};
     char **words = parse_options(&settings, argc, argv);
+    source_options_parse(&settings.sources);
 
     g_autoptr(GError) error = NULL;
-    return view(&settings, words, &error) ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
+    bool is_done = view(&settings, words, &error);
+    source_options_clear(&settings.sources);
+    return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
 }

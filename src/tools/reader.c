@@ -55,8 +55,14 @@ static bool parse_window(const struct reader_options *options, struct session_wi
     if ((options->since && !timespan_parse_moment(options->since, now, &window->since_ns, error)) ||
         (options->until && !timespan_parse_moment(options->until, now, &window->until_ns, error)))
         return false;
-    return window->since_ns < window->until_ns ||
-           fail(error, ERROR_USAGE, "--since must be earlier than --until");
+    if (window->since_ns < window->until_ns)
+        return true;
+    g_autofree char *since = profile_format_time(window->since_ns);
+    g_autofree char *until = profile_format_time(window->until_ns);
+    return fail(error, ERROR_USAGE,
+                "--since must be earlier than --until, and they stand for %s and %s; a time of day "
+                "is the most recent such time",
+                since, until);
 }
 
 void reader_print_warnings(struct profile *profile)
@@ -189,6 +195,31 @@ bool reader_parse_threshold(const char *text, double *percent, GError **error)
     return (end != text && (*end == '\0' || g_str_equal(end, "%")) && *percent >= 0 &&
             *percent <= 100) ||
            fail(error, ERROR_USAGE, "illegal threshold value: %s allowed range: [0-100]", text);
+}
+
+void source_options_init(struct source_options *options, bool has_letters)
+{
+    *options = (struct source_options){
+        .table =
+            {
+                {"search-dirs", has_letters ? 'd' : 0, "DIRS",
+                 "seek sources below these directories first", .text = &options->search_dirs},
+                {"base-dirs", has_letters ? 'b' : 0, "DIRS",
+                 "take these off the sources' paths for that", .text = &options->base_dirs},
+            },
+    };
+}
+
+void source_options_parse(struct source_options *options)
+{
+    options->search.directories = text_split_list(options->search_dirs ?: "");
+    options->search.bases = text_split_list(options->base_dirs ?: "");
+}
+
+void source_options_clear(struct source_options *options)
+{
+    g_strfreev(options->search.directories);
+    g_strfreev(options->search.bases);
 }
 
 void row_options_init(struct row_options *options)

@@ -3,6 +3,7 @@
 
 #include "base/options.h"
 #include "profile/query.h"
+#include "profile/source_text.h"
 #include "profile/table.h"
 
 struct reader_options {
@@ -36,6 +37,18 @@ bool reader_require_stacks(const struct profile *profile, const char *option, GE
 
 /* Parses the argument of --threshold. */
 bool reader_parse_threshold(const char *text, double *percent, GError **error);
+
+/* The options that say where sources are. */
+struct source_options {
+    const char *search_dirs, *base_dirs;
+    struct source_search search; /* its lists are set by source_options_parse() */
+    struct option_spec table[3];
+};
+
+/* With `has_letters`, they are also -d and -b. */
+void source_options_init(struct source_options *options, bool has_letters);
+void source_options_parse(struct source_options *options);
+void source_options_clear(struct source_options *options);
 
 /* The options that choose and merge the rows of a table. */
 struct row_options {

@@ -1,6 +1,7 @@
 #include "tools/runner.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "tools/tool.h"
 
 #include <inttypes.h>
@@ -16,11 +17,9 @@ int runner_fail_to_set_up(const GError *error, bool has_command)
 
 void runner_say_notices(const GPtrArray *notices)
 {
-    g_autoptr(GString) line = g_string_new(NULL);
-    for (unsigned i = 0; i < notices->len; i++)
-        g_string_append_printf(line, "%s%s", i > 0 ? "; " : "", (char *)notices->pdata[i]);
-    if (line->len > 0)
-        tool_say("%s: %s", g_get_prgname(), line->str);
+    g_autofree char *line = text_join("; ", notices);
+    if (notices->len > 0)
+        tool_say("%s: %s", g_get_prgname(), line);
 }
 
 void runner_describe_event(const struct event_spec *spec)

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "base/timespan.h"
 #include "daemon/retention.h"
 #include "profile/query.h"
@@ -99,11 +100,8 @@ static void record(struct recorder_options options, const char *directory, int c
         return;
     }
 
-    const GPtrArray *notices = recorder_notices(recording);
-    g_autoptr(GString) line = g_string_new(NULL);
-    for (unsigned i = 0; i < notices->len; i++)
-        g_string_append_printf(line, "%s%s", i > 0 ? "; " : "", (char *)notices->pdata[i]);
-    tell_parent(channel, MARK_DONE, 0, line->str);
+    g_autofree char *notices = text_join("; ", recorder_notices(recording));
+    tell_parent(channel, MARK_DONE, 0, notices);
 
     recorder_run(recording, &(struct recorder_summary){0}, NULL);
     const struct command_end *end = recorder_command_end(recording);
@@ -251,23 +249,14 @@ struct profile *live_read(live *self, uint64_t since_unix_ns, GError **error)
     return profile_open(&query, error);
 }
 
-static void put_all_but_the_end(void *context, const struct session_record *record)
-{
-    const struct session_sink *out = context;
-    if (record->type != SESSION_END)
-        out->put(out->context, record);
-}
-
 /* Written anew, a segment that is still growing becomes a complete one. */
 static bool copy_segment(const char *path, session_store *store, GError **error)
 {
     g_autoptr(session_writer) writer = session_store_add_segment(store, error);
     if (writer == NULL)
         return false;
-    struct session_sink out = session_writer_sink(writer);
     struct segment_outcome outcome;
-    if (!session_read_segment(path, SESSION_ALL_TIME,
-                              (struct session_sink){put_all_but_the_end, &out}, &outcome, error))
+    if (!session_read_segment(path, SESSION_ALL_TIME, session_writer_sink(writer), &outcome, error))
         return false;
     g_free(outcome.damage);
 

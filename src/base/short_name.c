@@ -1,0 +1,96 @@
+#include "base/short_name.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <string.h>
+
+/* Returns `name` without what lies more than `depth` deep in `brackets`. */
+static char *fold(const char *name, const char brackets[2], unsigned depth)
+{
+    GString *out = g_string_new(NULL);
+    for (unsigned level = 0; *name != '\0';) {
+        size_t length = 1;
+        if (g_str_has_prefix(name, "operator"))
+            length = strlen("operator") + strspn(name + strlen("operator"), "<>=-");
+        if (*name == brackets[1] && level > 0)
+            level--;
+        if (level <= depth)
+            g_string_append_len(out, name, (gssize)length);
+        if (*name == brackets[0] && level++ == depth && name[1] != brackets[1])
+            g_string_append(out, ELLIPSIS);
+        name += length;
+    }
+    return g_string_free(out, FALSE);
+}
+
+/* Returns the first of `marks` that is outside all brackets and before the word "operator". */
+static const char *find_outside_brackets(const char *name, const char *marks)
+{
+    for (unsigned level = 0; *name != '\0' && !g_str_has_prefix(name, "operator"); name++) {
+        if (level == 0 && strchr(marks, *name) != NULL)
+            return name;
+        level += strchr("<([{", *name) != NULL;
+        level -= level > 0 && strchr(">)]}", *name) != NULL;
+    }
+    return NULL;
+}
+
+static char *without_clone_suffix(const char *name)
+{
+    static const char *const marks[] = {" [clone .", ".isra.",     ".constprop.", ".cold",
+                                        ".part.",    ".lto_priv.", ".llvm."};
+    size_t length = strlen(name);
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
+        const char *mark = g_strstr_len(name, (gssize)length, marks[i]);
+        length = mark != NULL ? (size_t)(mark - name) : length;
+    }
+    return g_strndup(name, length);
+}
+
+/* A space after the parameters comes before a qualifier, such as const. */
+static char *without_return_type(const char *name)
+{
+    if (strchr(name, '(') == NULL)
+        return g_strdup(name);
+    for (const char *space;
+         (space = find_outside_brackets(name, " ")) != NULL && space > name &&
+         (space[-1] != ')' || g_str_has_prefix(name, "decltype") || g_str_has_prefix(name, "(")) &&
+         strchr(space, '(') != NULL;)
+        name = space + 1;
+    return g_strdup(name);
+}
+
+/* All that is left of a lambda's call operator is the lambda. */
+static char *without_brackets(const char *name)
+{
+    g_autoptr(GString) bare = g_string_new(name);
+    g_string_replace(bare, "<" ELLIPSIS ">", "", 0);
+    g_string_replace(bare, "(" ELLIPSIS ")", "", 0);
+    g_string_replace(bare, " const", "", 0);
+    const char *call = strstr(bare->str, "}::operator()");
+    return g_strndup(bare->str, call != NULL ? (size_t)(call + 1 - bare->str) : bare->len);
+}
+
+/* A closure has no name but that of the function that holds it. */
+static const char *after_outermost_scope(const char *name)
+{
+    const char *mark = find_outside_brackets(name, ":./");
+    const char *rest = mark != NULL ? mark + strspn(mark, ":./") : "";
+    return *rest != '\0' && *rest != '{' ? rest : NULL;
+}
+
+char *short_name_step(const char *name, unsigned step)
+{
+    /* clang-format off */
+    switch (step) {
+    case 0:  return fold(name, "<>", 2);
+    case 1:  return without_clone_suffix(name);
+    case 2:  return fold(name, "<>", 1);
+    case 3:  return without_return_type(name);
+    case 4:  return fold(name, "<>", 0);
+    case 5:  return fold(name, "()", 0);
+    case 6:  return without_brackets(name);
+    default: return g_strdup(after_outermost_scope(name));
+    }
+    /* clang-format on */
+}

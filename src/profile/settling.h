@@ -1,0 +1,14 @@
+/* What can be done to a profile only once all its records are in. It is for the builder. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Returns the index in `frames` of one equal to `frame`, which is added if `numbers` lacks it. */
+uint32_t profile_intern_frame(idmap *numbers, GArray *frames, const struct profile_frame *frame);
+
+/* Frames that have become equal by being placed are made one, and so are their stacks. The tallies
+ * stay apart, for each to keep its serial. */
+void profile_merge_equal_frames(struct profile *profile);
+
+/* Gives each event its period, and scales up the weights of those that were multiplexed. */
+void profile_settle_weights(struct profile *profile);
