@@ -1,5 +1,7 @@
 #include "base/idmap.h"
 
+#include <string.h>
+
 struct idmap_entry {
     uint64_t wide_key;
     uint32_t narrow_key;
@@ -22,7 +24,10 @@ static void grow(idmap *map)
 {
     idmap old = *map;
     map->capacity = MAX(old.capacity * 2, 64);
-    map->entries = g_new0(struct idmap_entry, map->capacity);
+
+    /* A fresh page that is read before it is written would fault twice. */
+    size_t size = map->capacity * sizeof *map->entries;
+    map->entries = memset(g_malloc(size), 0, size);
 
     for (size_t i = 0; i < old.capacity; i++) {
         const struct idmap_entry *entry = &old.entries[i];

@@ -19,8 +19,8 @@ struct arena {
     bool is_full;
 
     /* Of the block that is being made: */
-    GArray *rows;
-    uint64_t block_address; /* the ELF address that its first byte would have */
+    uint32_t *rows, row_count; /* at most one for each byte */
+    uint64_t block_address;    /* the ELF address that its first byte would have */
 };
 
 void arena_empty_mappings(arena *self)
@@ -42,7 +42,7 @@ void arena_empty(arena *self)
 arena *arena_new(struct driver_arena *shared)
 {
     arena *self = g_new(arena, 1);
-    *self = (arena){shared, .rows = ARRAY_NEW(uint32_t)};
+    *self = (arena){shared, .rows = g_new(uint32_t, BLOCK_SIZE)};
     arena_empty(self);
     return self;
 }
@@ -50,7 +50,7 @@ arena *arena_new(struct driver_arena *shared)
 void arena_free(arena *self)
 {
     idmap_clear(&self->rule_numbers);
-    g_array_unref(self->rows);
+    g_free(self->rows);
     g_free(self);
 }
 
@@ -124,21 +124,16 @@ static uint32_t rule_number(arena *self, const struct rule *rule)
     return *number;
 }
 
-static uint32_t make_row(uint64_t offset, uint32_t number)
-{
-    return (uint32_t)offset << 16 | number;
-}
-
 /* Rows come in order. Of several at one offset the last holds, and one that changes nothing is not
  * needed. */
 static void add_row(arena *self, uint64_t offset, uint32_t number)
 {
-    GArray *rows = self->rows;
-    while (rows->len > 0 && g_array_index(rows, uint32_t, rows->len - 1) >> 16 >= offset)
-        rows->len--;
-    if (offset < BLOCK_SIZE &&
-        (rows->len == 0 || (uint16_t)g_array_index(rows, uint32_t, rows->len - 1) != number))
-        g_array_append_vals(rows, &(uint32_t){make_row(offset, number)}, 1);
+    uint32_t *rows = self->rows, count = self->row_count;
+    while (count > 0 && rows[count - 1] >> 16 >= offset)
+        count--;
+    if (offset < BLOCK_SIZE && (count == 0 || (uint16_t)rows[count - 1] != number))
+        rows[count++] = (uint32_t)offset << 16 | number;
+    self->row_count = count;
 }
 
 static void take_rule(void *context, uint64_t elf_address, const struct rule *rule)
@@ -152,13 +147,13 @@ static void take_rule(void *context, uint64_t elf_address, const struct rule *ru
 
 static void publish_rows(arena *self, uint32_t *entry)
 {
-    if (self->rows->len > DRIVER_BLOCK_ROWS)
+    if (self->row_count > DRIVER_BLOCK_ROWS)
         add_row(self, 0, DRIVER_TOO_HARD);
-    uint32_t block = take_words(self, 1 + self->rows->len);
+    uint32_t block = take_words(self, 1 + self->row_count);
     if (block == 0)
         return;
-    self->shared->words[block] = self->rows->len;
-    memcpy(&self->shared->words[block + 1], self->rows->data, self->rows->len * sizeof(uint32_t));
+    self->shared->words[block] = self->row_count;
+    memcpy(&self->shared->words[block + 1], self->rows, self->row_count * sizeof(uint32_t));
     __atomic_store_n(entry, block, __ATOMIC_RELEASE);
 }
 
@@ -218,7 +213,8 @@ void arena_add_address(arena *self, struct code_image *image, uint64_t file_offs
      * goes. */
     uint64_t block_start = file_offset - offset,
              gap_end = at + 1 < count ? rows[at + 1] >> 16 : BLOCK_SIZE;
-    g_array_append_vals(g_array_set_size(self->rows, 0), rows, at + 1);
+    self->row_count = at + 1;
+    memcpy(self->rows, rows, self->row_count * sizeof *rows);
     add_row(self, MAX(function.start, block_start + (rows[at] >> 16)) - block_start,
             rule != NULL ? rule_number(self, rule) : DRIVER_TOO_HARD);
     add_row(self, MIN(function.start + function.size - block_start, gap_end), DRIVER_UNTAUGHT);

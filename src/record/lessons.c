@@ -87,7 +87,7 @@ static void teach_process(lessons *self, const struct process *process,
     g_autoptr(GArray) settled = ARRAY_NEW(struct mapping);
     size_t count;
     const struct mapping *all = address_space_list(process->space, &count);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < MIN(count, DRIVER_PROCESS_MAPPINGS); i++) {
         if (all[i].image != NULL && all[i].is_replacement &&
             time_ns < all[i].since_ns + PROBATION_NS)
             lesson.stale_ns = MIN(lesson.stale_ns, all[i].since_ns + PROBATION_NS);

@@ -23,6 +23,7 @@ struct source {
 
 struct ring_set {
     unsigned count;
+    bool was_crowded;
     struct source *sources; /* RING_KINDS for each CPU */
     struct source **heap;   /* those with a record to pass on; the earliest first */
 };
@@ -94,6 +95,15 @@ size_t ring_set_sample_size(const ring_set *set)
     return set->sources[RING_SAMPLES].ring.size;
 }
 
+/* A ring that overflows is half full before that drain, or after it. */
+bool ring_set_was_crowded(const ring_set *set)
+{
+    bool was_crowded = set->was_crowded;
+    for (unsigned i = RING_SAMPLES; i < set->count; i += RING_KINDS)
+        was_crowded |= ring_full_at(&set->sources[i].ring, set->sources[i].ring.size / 2) != 0;
+    return was_crowded;
+}
+
 int ring_set_fd(const ring_set *set, unsigned cpu_index, enum ring_kind kind)
 {
     return set->sources[cpu_index * RING_KINDS + kind].ring.fd;
@@ -154,6 +164,7 @@ static void sift_down(struct source **heap, unsigned count, unsigned at)
 void ring_set_drain(ring_set *set, const perf_decoder *decoder, uint64_t until_ns,
                     task_event_handler handle, void *context)
 {
+    set->was_crowded = ring_set_was_crowded(set);
     unsigned count = 0;
     for (unsigned i = 0; i < set->count; i++) {
         ring_refresh(&set->sources[i].ring);

@@ -21,6 +21,9 @@ void ring_set_free(ring_set *set);
 /* The size that each ring for samples got. */
 size_t ring_set_sample_size(const ring_set *set);
 
+/* Whether any ring for samples may ever have overflowed. */
+bool ring_set_was_crowded(const ring_set *set);
+
 /* The descriptor to redirect events to, for the CPU at `cpu_index` in `cpus`. */
 int ring_set_fd(const ring_set *set, unsigned cpu_index, enum ring_kind kind);
 

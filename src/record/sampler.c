@@ -349,6 +349,11 @@ struct sampler_totals sampler_stop(sampler *self)
     /* In reverse, so that a thread's samples stop before its news does. */
     for (unsigned i = self->opened->len; i-- > 0;)
         stop_one(self, &g_array_index(self->opened, struct open_event, i));
+
+    /* The kernel's count also takes in what some PMUs discard, and Linux 7.3 has been seen to add a
+     * few around an exec or exit while the ring was empty. */
+    if (!ring_set_was_crowded(self->rings))
+        self->totals.lost = 0;
     self->totals.cpu_ns = self->totals.running_ns[NEWS_NUMBER];
     return self->totals;
 }

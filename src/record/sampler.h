@@ -15,7 +15,7 @@ struct sampler_options {
 
 struct sampler_totals {
     uint64_t cpu_ns;                     /* that the target ran for while it was watched */
-    uint64_t lost;                       /* samples; 0 if the kernel is too old to say */
+    uint64_t lost;                       /* samples, to full rings; 0 if the kernel cannot say */
     uint64_t running_ns[EVENTS_MAX + 1]; /* how long each event, by its number, had a counter */
 };
 

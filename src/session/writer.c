@@ -12,13 +12,17 @@
 /* A block is written early at this size, which leaves room for the largest record after it. */
 enum { BLOCK_TARGET_SIZE = BLOCK_SIZE_MAX / 4 };
 
+/* Records of these kinds are unlike, and compress a tenth better apart. Each refers only to those
+ * before it. */
+enum { PART_OTHERS, PART_SYMBOLS, PART_STACKS, PART_TIMED, PARTS };
+
 struct session_writer {
     int fd;
     char *path;
     GError *failure;
     session_codec codec;
-    GString *definitions, *timed; /* the two blocks that are being filled */
-    uint64_t first_ns, last_ns;   /* the span of `timed` */
+    GString *parts[PARTS];      /* of the two blocks that are being filled */
+    uint64_t first_ns, last_ns; /* the span of the timed one */
     uint64_t anchor_ns;
     uint64_t first_unix_ns, last_unix_ns; /* the span of all that has been written */
     bool has_coverage;
@@ -54,8 +58,8 @@ session_writer *session_writer_new(int fd, const char *path, GError **error)
     g_autoptr(session_writer) writer = g_new0(session_writer, 1);
     writer->fd = fd;
     writer->path = g_strdup(path);
-    writer->definitions = g_string_new(NULL);
-    writer->timed = g_string_new(NULL);
+    for (int i = 0; i < PARTS; i++)
+        writer->parts[i] = g_string_new(NULL);
     writer->stored = g_string_new(NULL);
     writer->compressor = ZSTD_createCCtx();
     ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
@@ -77,43 +81,59 @@ void session_writer_free(session_writer *writer)
     g_free(writer->path);
     g_clear_error(&writer->failure);
     session_codec_clear(&writer->codec);
-    g_string_free(writer->definitions, TRUE);
-    g_string_free(writer->timed, TRUE);
+    for (int i = 0; i < PARTS; i++)
+        g_string_free(writer->parts[i], TRUE);
     g_string_free(writer->stored, TRUE);
     ZSTD_freeCCtx(writer->compressor);
     g_free(writer);
 }
 
-static void write_block(session_writer *writer, struct block_header header, GString *plain)
+static size_t plain_size(const session_writer *writer, uint32_t block_kind)
 {
-    if (plain->len == 0)
+    GString *const *parts = writer->parts;
+    return block_kind == BLOCK_TIMED
+               ? parts[PART_TIMED]->len
+               : parts[PART_OTHERS]->len + parts[PART_SYMBOLS]->len + parts[PART_STACKS]->len;
+}
+
+static void write_block(session_writer *writer, struct block_header header)
+{
+    enum { FLUSH_SIZE_MAX = 64 };
+    if (plain_size(writer, header.kind) == 0)
         return;
+    int first = header.kind == BLOCK_TIMED ? PART_TIMED : PART_OTHERS,
+        last = header.kind == BLOCK_TIMED ? PART_TIMED : PART_STACKS;
 
     struct session_record offset = {SESSION_OFFSET, .offset = {writer->size}};
     session_encode(&writer->codec, &offset, g_string_truncate(writer->stored, 0));
-    g_string_prepend_len(plain, writer->stored->str, (gssize)writer->stored->len);
+    g_string_prepend_len(writer->parts[first], writer->stored->str, (gssize)writer->stored->len);
 
-    size_t room = ZSTD_compressBound(plain->len);
-    uint8_t *stored = (uint8_t *)g_string_set_size(writer->stored, BLOCK_HEADER_SIZE + room)->str;
-    size_t size = ZSTD_compress2(writer->compressor, stored + BLOCK_HEADER_SIZE, room, plain->str,
-                                 plain->len);
-    if (ZSTD_isError(size) && writer->failure == NULL)
-        fail(&writer->failure, ERROR_SYSTEM, "cannot compress samples: %s",
-             ZSTD_getErrorName(size));
+    header.plain_size = (uint32_t)plain_size(writer, header.kind);
+    size_t room =
+        BLOCK_HEADER_SIZE + ZSTD_compressBound(header.plain_size) + (size_t)PARTS * FLUSH_SIZE_MAX;
+    ZSTD_outBuffer out = {g_string_set_size(writer->stored, room)->str, room, BLOCK_HEADER_SIZE};
+    ZSTD_CCtx_setPledgedSrcSize(writer->compressor, header.plain_size);
+    for (int i = first; i <= last; i++) {
+        ZSTD_inBuffer in = {writer->parts[i]->str, writer->parts[i]->len, 0};
+        size_t left = ZSTD_compressStream2(writer->compressor, &out, &in,
+                                           i == last ? ZSTD_e_end : ZSTD_e_flush);
+        if (left != 0 && writer->failure == NULL)
+            fail(&writer->failure, ERROR_SYSTEM, "cannot compress samples: %s",
+                 ZSTD_getErrorName(left));
+        g_string_truncate(writer->parts[i], 0);
+    }
 
-    header.stored_size = (uint32_t)size;
-    header.plain_size = (uint32_t)plain->len;
-    block_header_encode(&header, stored);
-    write_bytes(writer, stored, BLOCK_HEADER_SIZE + size);
-    g_string_truncate(plain, 0);
+    header.stored_size = (uint32_t)(out.pos - BLOCK_HEADER_SIZE);
+    block_header_encode(&header, out.dst);
+    write_bytes(writer, out.dst, out.pos);
 }
 
 static void write_blocks(session_writer *writer)
 {
     struct block_header timed = {BLOCK_TIMED, .first_ns = writer->first_ns,
                                  .last_ns = writer->last_ns, writer->anchor_ns};
-    write_block(writer, (struct block_header){.kind = BLOCK_DEFINITIONS}, writer->definitions);
-    write_block(writer, timed, writer->timed);
+    write_block(writer, (struct block_header){.kind = BLOCK_DEFINITIONS});
+    write_block(writer, timed);
     if (timed.first_ns != 0) {
         writer->first_unix_ns =
             MIN(writer->first_unix_ns ?: UINT64_MAX, timed.first_ns + timed.anchor_ns);
@@ -133,20 +153,27 @@ static void widen_span(session_writer *writer, const struct session_record *reco
     writer->last_ns = MAX(writer->last_ns, time_ns + (is_sample ? record->sample.duration_ns : 0));
 }
 
+static int part_for(enum session_type type)
+{
+    if (session_type_is_timed(type))
+        return PART_TIMED;
+    return type == SESSION_SYMBOL ? PART_SYMBOLS
+                                  : (type == SESSION_STACK ? PART_STACKS : PART_OTHERS);
+}
+
 static void put(void *context, const struct session_record *record)
 {
     session_writer *writer = context;
     if (record->type == SESSION_END)
         return;
 
-    bool is_timed = session_type_is_timed(record->type);
-    GString *block = is_timed ? writer->timed : writer->definitions;
-
-    session_encode(&writer->codec, record, block);
+    int part = part_for(record->type);
+    session_encode(&writer->codec, record, writer->parts[part]);
     writer->has_coverage |= record->type == SESSION_COVERAGE;
-    if (is_timed)
+    if (part == PART_TIMED)
         widen_span(writer, record);
-    if (block->len >= BLOCK_TARGET_SIZE)
+    if (plain_size(writer, part == PART_TIMED ? BLOCK_TIMED : BLOCK_DEFINITIONS) >=
+        BLOCK_TARGET_SIZE)
         write_blocks(writer);
 }
 
@@ -175,7 +202,7 @@ static bool end_segment(session_writer *writer, bool is_continued, GError **erro
 {
     write_blocks(writer);
     session_encode(&writer->codec, &(struct session_record){SESSION_END, .end = {is_continued}},
-                   writer->definitions);
+                   writer->parts[PART_OTHERS]);
 
     /* Coverage bears on the samples of other segments too, so no report may pass over it. */
     struct block_header last = {.kind = BLOCK_DEFINITIONS};
@@ -183,7 +210,7 @@ static bool end_segment(session_writer *writer, bool is_continued, GError **erro
         last.first_ns = writer->first_unix_ns;
         last.last_ns = writer->last_unix_ns;
     }
-    write_block(writer, last, writer->definitions);
+    write_block(writer, last);
     return report_failure(writer, error);
 }
 

@@ -39,6 +39,29 @@ static void test_cursor_stays_in_bounds(void)
     }
 }
 
+static int by_key_then_place(const void *left, const void *right)
+{
+    const uint64_t *a = left, *b = right;
+    return COMPARE(a[0], b[0]) ?: COMPARE(a[1], b[1]);
+}
+
+static void test_sorting_is_stable(void)
+{
+    g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
+    for (int round = 0; round < 500; round++) {
+        g_autoptr(GArray) pairs = ARRAY_NEW(uint64_t[2]);
+        uint64_t mask = any_number(chance) << below(chance, 64);
+        for (uint64_t place = 0, count = 1 + below(chance, 200); place < count; place++)
+            g_array_append_vals(pairs, (uint64_t[]){~any_number(chance) & mask, place}, 1);
+
+        g_autoptr(GArray) expected = g_array_copy(pairs);
+        g_array_sort(expected, by_key_then_place);
+        array_sort_by_first_word(pairs);
+        size_t size = pairs->len * sizeof(uint64_t[2]);
+        g_assert_cmpmem(pairs->data, size, expected->data, size);
+    }
+}
+
 static void test_idmap_agrees_with_an_array(void)
 {
     enum { SIDE = 200 };
@@ -146,6 +169,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/cursor/byte-orders", test_cursor_reads_both_byte_orders);
     g_test_add_func("/cursor/bounds", test_cursor_stays_in_bounds);
+    g_test_add_func("/array/sort", test_sorting_is_stable);
     g_test_add_func("/idmap/model", test_idmap_agrees_with_an_array);
     g_test_add_func("/prefix-tree/model", test_prefix_tree_numbers_each_child_once);
     g_test_add_func("/text/printable", test_printable_text);
