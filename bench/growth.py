@@ -1,6 +1,7 @@
 """Ten times the input, against the usual size. Time may grow as the input does, and memory as the
 distinct stacks do, but not with samples alone."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 
@@ -27,9 +28,15 @@ def measure_segments(bench: Bench) -> None:
 
     large, usual = (["opreport", "--inclusive", "--session-dir", d] for d in ("large", "usual"))
     samples = report("--session-dir", "usual")["samples"]
-    title = f"Ten segments against one, of {samples:,} samples"
-    bench.race(title, large, usual, {"time, s": 10, "memory, MB": 2})
-    bench.race("Those ten, against one core", large, ["taskset", "1", *large], {"time, s": None})
+    title = f"On one core, ten segments against one of {samples:,} samples"
+    alone = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    bench.race(title, alone + large, alone + usual, {"time, s": 10, "memory, MB": 1.5})
+    bench.race(
+        "Those ten on all cores, against one",
+        large,
+        alone + large,
+        {"time, s": 1, "memory, MB": None},
+    )
 
 
 def measure(bench: Bench) -> None:

@@ -3,8 +3,6 @@
 #include "base/array.h"
 #include "image/demangle.h"
 
-#include <stdbool.h>
-
 struct entry {
     struct symbol symbol;
     uint32_t rank;
@@ -15,11 +13,12 @@ struct symtab {
     GArray *entries;
     GArray *aliases; /* of the symbols that lost to one of another name */
     GStringChunk *names;
+    unsigned sealed_count;
 };
 
 symtab *symtab_new(void)
 {
-    symtab *table = g_new(symtab, 1);
+    symtab *table = g_new0(symtab, 1);
     table->entries = ARRAY_NEW(struct entry);
     table->aliases = ARRAY_NEW(struct symbol);
     table->names = g_string_chunk_new(4096);
@@ -79,6 +78,12 @@ void symtab_seal(symtab *table)
     }
     g_array_set_size(table->entries, kept);
     array_sort_by_first_word(table->aliases);
+    table->sealed_count = kept + table->aliases->len;
+}
+
+bool symtab_is_mostly_new(const symtab *table)
+{
+    return table->entries->len > 2 * table->sealed_count;
 }
 
 void symtab_insert(symtab *table, struct symbol symbol)

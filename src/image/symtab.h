@@ -3,6 +3,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Longer names are cut to this many bytes. */
@@ -28,6 +29,10 @@ const char *symtab_keep_name(symtab *table, const char *name, size_t length);
 
 /* Prepares the table for lookups. It may be added to and sealed again. */
 void symtab_seal(symtab *table);
+
+/* Whether it has doubled since it was last sealed, so that sealing it again would repay the time.
+ */
+bool symtab_is_mostly_new(const symtab *table);
 
 /* Adds a copy of `symbol` to a sealed table in which none overlap, and leaves that sealed. */
 void symtab_insert(symtab *table, struct symbol symbol);

@@ -60,6 +60,13 @@ static void begin_segment(profile_builder *builder, const struct session_run *ru
             *texts[i] = profile_keep(profile, *texts[i]);
     }
 
+    /* Each segment names its functions again, and sealing drops the repeats. */
+    for (unsigned i = 1; i < builder->images->len; i++) {
+        struct profile_image *image = builder->images->pdata[i];
+        if (symtab_is_mostly_new(image->symbols))
+            symtab_seal(image->symbols);
+    }
+
     /* Number 0 stands for none. */
     g_ptr_array_set_size(builder->events, 1);
     g_ptr_array_set_size(builder->images, 1);

@@ -4,8 +4,15 @@
 #include "base/idmap.h"
 #include "session/codec.h"
 
+#include <sched.h>
+
 /* With more, the one thread that takes the digests would only keep them waiting. */
 enum { AHEAD_MAX = 8 };
+
+struct sum {
+    uint32_t stack, model;
+    uint64_t count, weight;
+};
 
 struct digest {
     const char *path;
@@ -14,8 +21,9 @@ struct digest {
 
     session_codec codec;
     GString *records;
-    GArray *sums;                       /* of session_sample */
-    idmap kinds, contexts, sum_numbers; /* number what a sum stands for, a few fields at a time */
+    GArray *sums;
+    GArray *models; /* a session_sample for each event, state, thread and CPU that go together */
+    idmap kinds, model_numbers, sum_numbers;
     struct segment_outcome outcome;
     GError *failure;
 };
@@ -25,12 +33,6 @@ struct digest_queue {
     struct digest digests[];
 };
 
-static uint32_t number_of(idmap *map, uint64_t wide_key, uint32_t narrow_key)
-{
-    uint32_t *number = idmap_slot(map, wide_key, narrow_key);
-    return *number = *number ?: (uint32_t)map->used;
-}
-
 static void take(void *context, const struct session_record *record)
 {
     struct digest *digest = context;
@@ -39,30 +41,30 @@ static void take(void *context, const struct session_record *record)
         return;
     }
 
-    struct session_sample sample = record->sample;
-    uint32_t kind = number_of(&digest->kinds, sample.state, (uint32_t)sample.event);
-    uint32_t place =
-        number_of(&digest->contexts,
-                  idmap_pair((uint32_t)sample.thread, (uint32_t)sample.cpu_plus_one), kind);
-    uint32_t number = number_of(&digest->sum_numbers, sample.stack, place);
-    if (number > digest->sums->len) {
-        sample.time_ns = sample.duration_ns = 0;
-        g_array_append_val(digest->sums, sample);
-    } else {
-        g_array_index(digest->sums, struct session_sample, number - 1).count += sample.count;
-        g_array_index(digest->sums, struct session_sample, number - 1).weight += sample.weight;
-    }
+    const struct session_sample *sample = &record->sample;
+    uint32_t *kind = idmap_slot(&digest->kinds, sample->state, (uint32_t)sample->event);
+    *kind = *kind ?: (uint32_t)digest->kinds.used;
+    uint64_t place = idmap_pair((uint32_t)sample->thread, (uint32_t)sample->cpu_plus_one);
+    struct sum blank = {
+        (uint32_t)sample->stack,
+        .model = idmap_intern(&digest->model_numbers, place, *kind, digest->models, sample)};
+
+    uint32_t index =
+        idmap_intern(&digest->sum_numbers, blank.stack, blank.model, digest->sums, &blank);
+    g_array_index(digest->sums, struct sum, index).count += sample->count;
+    g_array_index(digest->sums, struct sum, index).weight += sample->weight;
 }
 
 static void *make_digest(void *data)
 {
     struct digest *digest = data;
     digest->records = g_string_new(NULL);
-    digest->sums = ARRAY_NEW(struct session_sample);
+    digest->sums = ARRAY_NEW(struct sum);
+    digest->models = ARRAY_NEW(struct session_sample);
     session_read_segment(digest->path, digest->window, (struct session_sink){take, digest},
                          &digest->outcome, &digest->failure);
     idmap_clear(&digest->kinds);
-    idmap_clear(&digest->contexts);
+    idmap_clear(&digest->model_numbers);
     idmap_clear(&digest->sum_numbers);
     session_codec_clear(&digest->codec);
     return NULL;
@@ -75,22 +77,30 @@ static void pass_on(const struct digest *digest, struct session_sink sink)
     for (struct session_record record;
          cursor_left(&bytes) > 0 && session_decode(&codec, &bytes, &record, NULL);)
         sink.put(sink.context, &record);
-    ARRAY_FOR_EACH (struct session_sample, sum, digest->sums)
-        SESSION_PUT(sink, SESSION_SAMPLE, .sample = *sum);
+    ARRAY_FOR_EACH (struct sum, sum, digest->sums) {
+        const struct session_sample *model =
+            &g_array_index(digest->models, struct session_sample, sum->model);
+        SESSION_PUT(sink, SESSION_SAMPLE,
+                    .sample = {model->event, sum->stack, sum->count, sum->weight, model->state,
+                               .thread = model->thread, model->cpu_plus_one});
+    }
 }
 
 static void release(struct digest *digest)
 {
     g_string_free(digest->records, TRUE);
     g_array_unref(digest->sums);
+    g_array_unref(digest->models);
 }
 
 digest_queue *digest_queue_new(char *const *paths, struct session_window window, bool keeps_times)
 {
-    unsigned count = g_strv_length((char **)paths), cores = g_get_num_processors();
+    cpu_set_t allowed;
+    unsigned count = g_strv_length((char **)paths);
+    unsigned cores =
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : AHEAD_MAX;
     digest_queue *queue = g_malloc(sizeof *queue + count * sizeof(struct digest));
-    *queue =
-        (digest_queue){count, .ahead = keeps_times || cores == 1 ? 0 : MIN(cores + 1, AHEAD_MAX)};
+    *queue = (digest_queue){count, .ahead = keeps_times || cores == 1 ? 0 : MIN(cores, AHEAD_MAX)};
     for (unsigned i = 0; i < count; i++)
         queue->digests[i] = (struct digest){paths[i], .window = window};
     return queue;
