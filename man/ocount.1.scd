@@ -28,8 +28,8 @@ instructions per cycle, and the share of branches or cache accesses that missed.
 
 *-e*, *--events* _list_
 	Count these events, each _name_[:_unitmask_[:_kernel_[:_user_]]]. The names
-	are those of *operf*(1). May be repeated. The default is cycles, and also
-	cpu-clock if there is no cycle counter.
+	are those of *operf*(1). May be repeated. The default is cycles. Without a
+	cycle counter, asking for cycles adds cpu-clock.
 
 *-s*, *--system-wide*; *-C*, *--cpu-list* _list_
 	Count on all CPUs, or on those in a list like 0,2-5.
@@ -43,24 +43,30 @@ instructions per cycle, and the share of branches or cache accesses that missed.
 *--cgroup* _path_
 	Count in a cgroup and those below it.
 
-*-c*, *--separate-cpu*; *-t*, *--separate-thread*
-	Print a row for each CPU, or for each thread that existed at the start.
+*-c*, *--separate-cpu*
+	With *-s*, *-C* or *--cgroup*, print a row for each CPU.
+
+*-t*, *--separate-thread*
+	With *-p* or *-r*, print a row for each thread that existed at the start.
 
 *-i*, *--time-interval* _ms_[:_n_]
 	Print the increase every _ms_ milliseconds, rounded to a multiple of 100, and
-	stop after _n_ times.
+	stop after _n_ times, as *--duration* does.
 
 *--duration* _time_
 	Stop after so long: 500ms, 90s, 10m, 2h or 1d. A command that is still
 	running gets SIGTERM.
 
 *-b*, *--brief-format*
-	Write comma-separated rows, and no ratios.
+	Write rows of _event_,_count_,_percent_, after any CPU or thread, and no ratios.
+	With *-i*, a row timestamp,_seconds_ heads each interval.
 
 *--json*
-	Write JSON: one object, on one line, for each interval. It has _version_,
-	_elapsed_ns_, _rows_ and _ratios_. A row has _event_, _count_ (null if
-	unavailable) and _percent_counted_, and with *-c* or *-t* also _cpu_ or _tid_.
+	Write JSON: one object, on one line, for each interval. It has *version*,
+	*target*, *elapsed_ns* (since the start), *time_ns* (since 1970), *rows* and
+	*ratios*. A row has *event*, *count* (null if unavailable), *raw_count* (before
+	scaling), *scaled*, *percent_counted*, *kernel* and *user*, and with *-c* or *-t*
+	also *cpu* or *tid*. A ratio has *name* and *value*.
 
 *-f*, *--output-file* _file_
 	Write there instead of to stdout.
@@ -74,6 +80,7 @@ instructions per cycle, and the share of branches or cache accesses that missed.
 # EXIT STATUS
 
 As for *operf*(1). It is a failure of *ocount* if no event could be counted.
+Options that do not go together give 1, even with a command.
 
 # EXAMPLES
 

@@ -19,9 +19,9 @@ opannotate - show source or assembly with the samples of each line
 	source cannot be shown, the lines are still listed.
 
 *--json*
-	Write *--hot* as the JSON of *opreport --lines*, with a row for the hottest line
-	of each piece. Each also has *chain*, and *source*: a list of *line*, *samples*
-	and *text*, which is null if the source cannot be shown.
+	With *--hot*, write the JSON of *opreport --lines*, with a row for the hottest
+	line of each piece. Each also has *chain*, and *source*: a list of *line*,
+	*samples* and *text*, which is null if the source cannot be shown.
 
 *-s*, *--source*
 	Show every file that has samples, whole. A sample in inlined code stays on the

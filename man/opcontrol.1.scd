@@ -87,7 +87,7 @@ until it is shut down.
 
 *--session-dir* _dir_ (SESSION_DIR)
 	The default is /var/lib/oprofile. It goes with any action, and is saved only
-	along with another setting.
+	along with another setting. Reports do not read the saved value.
 
 *--max-size* _size_ (MAX_SIZE), *--max-age* _time_ (MAX_AGE)
 	The oldest segments of the current session are deleted to stay within both.
@@ -98,8 +98,7 @@ until it is shut down.
 	reaches 4M, or an eighth of either limit.
 
 *--push* _url_ (PUSH_URL)
-	Send profiles to the Grafana Pyroscope at _url_. The default is *none*, a word
-	that also clears any of the last three settings below.
+	Send profiles to the Grafana Pyroscope at _url_. The default is *none*.
 
 *--push-interval* _time_ (PUSH_INTERVAL)
 	From 1s to 10m. The default is 60s.
@@ -113,6 +112,8 @@ until it is shut down.
 
 *--push-ca* _file_ (PUSH_CA)
 	Trust these certificates, in place of the system's.
+
+Give *--push-credentials*, *--push-tenant* or *--push-ca* the value *none* to clear it.
 
 # FOR OLD SCRIPTS
 

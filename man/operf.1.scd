@@ -92,7 +92,7 @@ Options end at the first word that is not one.
 	The running kernel, uncompressed, which gives the kernel's image its name and
 	addresses. Function names do not need it.
 
-*-V*, *--verbose* _list_
+*-V*, *--verbose* all
 	Say which events are opened.
 
 *-l*, *--lazy-conversion*

@@ -31,7 +31,8 @@ are as in *opreport*(1).
 
 Every format has the totals of *opreport*(1), and gives a cut stack the outermost
 frame [truncated]. pprof and callgrind hold all the events. The others have room
-for one, so the first is written; choose another with *event:*_name_.
+for one, so the first in the list of *operf -e* is written; choose another with
+*event:*_name_.
 
 ## folded
 

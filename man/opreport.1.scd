@@ -64,7 +64,8 @@ rest. The limits on each kind of input are in _share/doc/opsis/docs/limits.md_.
 	between two runs of a program.
 
 	With *--lines*, lines are matched by number. An image that has none in one of the
-	two builds, usually because the old file is gone, is compared by function.
+	two builds, usually because the old file is gone, is compared by function. To
+	keep its lines, run *oparchive*(1) before rebuilding, and compare with the archive.
 
 *-d*, *--details*
 	List the sampled addresses under each symbol.
@@ -164,7 +165,8 @@ The other views count samples, which threads earn alike in every state.
 
 *--since* _time_; *--until* _time_
 	Only samples in that window. A time is so long ago (90s, 10m, 2h, 1d), an
-	ISO 8601 time, or 03:10 for the most recent such local time.
+	ISO 8601 time, or 03:10 for the most recent such local time. That is yesterday's
+	until 03:10 comes, so leave out *--until* for a window that has not ended.
 
 *-p*, *--image-path* _list_
 	Also seek binaries, modules and debug files below these directories, by name.
@@ -216,6 +218,9 @@ path, and \* matches a slash.
 One object, with *version*, *samples*, *lost*, *truncated*, *warnings*, *events*
 and *rows*, largest first. There is a row for each event, summed over
 applications, threads and CPUs. Later releases may add fields.
+
+Each of *events*
+	*name*, *unit*, *period*, *kernel*, *user*, *percent_counted*, *samples*, *weight*
 
 Every row
 	*event*, *image* (a full path), *samples*, *weight* (nanoseconds or events),
