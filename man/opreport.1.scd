@@ -165,8 +165,8 @@ The other views count samples, which threads earn alike in every state.
 
 *--since* _time_; *--until* _time_
 	Only samples in that window. A time is so long ago (90s, 10m, 2h, 1d), an
-	ISO 8601 time, or 03:10 for the most recent such local time. That is yesterday's
-	until 03:10 comes, so leave out *--until* for a window that has not ended.
+	ISO 8601 time, or 03:10 for the most recent such local time. An *--until* that
+	would then precede *--since* is today's.
 
 *-p*, *--image-path* _list_
 	Also seek binaries, modules and debug files below these directories, by name.

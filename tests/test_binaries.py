@@ -93,6 +93,7 @@ def test_plt_stubs(opsis, build, flags):
     in_stub = [stack for stack in opsis.stacks("lib-image:*/stubs") if stack[-1] == "labs@plt"]
     assert in_stub and all(stack[-3:-1] == ("main", "hot") for stack in in_stub)
     assert share(opsis.symbols("lib-image:*/stubs"), lambda s: s in ("hot", "labs@plt")) > 0.95
+    assert "no source line" not in opsis.run("opreport", "--lines", "lib-image:*/stubs").stderr
 
 
 @pytest.mark.parametrize("build_id", ["sha1", "none"])

@@ -19,8 +19,8 @@ from harness import (
 )
 
 
-def renamed_split(build, name):
-    return build("split.c", f"-Dsixty={name}")
+def renamed_split(build, name, *flags):
+    return build("split.c", f"-Dsixty={name}", *flags)
 
 
 def test_program_in_a_memfd(opsis, build):
@@ -30,11 +30,15 @@ def test_program_in_a_memfd(opsis, build):
 
 
 @needs_root
-def test_containers_with_one_path_that_are_gone(opsis, build):
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_containers_with_one_path_that_are_gone(opsis, build, build_id):
+    """Each file system gives its first file the same inode number."""
     (opsis.directory / "mount").mkdir()
     inside = 'mount -t tmpfs none mount && cp "$0" mount/app && exec mount/app 0.3'
     script = 'for app; do unshare -mpf sh -c "$0" "$app" & done; wait'
-    apps = renamed_split(build, "first"), renamed_split(build, "second")
+    apps = [
+        renamed_split(build, name, f"-Wl,--build-id={build_id}") for name in ("first", "second")
+    ]
     opsis.record("-g", "sh", "-c", script, inside, *apps)
 
     stacks = opsis.stacks("comm:app")

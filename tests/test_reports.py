@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from datetime import datetime, timezone
 
 import pytest
 
@@ -90,3 +91,11 @@ def test_manual_page_has_every_option(opsis, page):
     options = set(re.findall(r"^ +(?:-., )?(--[a-z-]+)", usage, re.M))
     assert {"--help", "--version"} < options
     assert options <= set(re.findall(r"--[a-z-]+", page.read_text()))
+
+
+def test_window_may_end_later_today(opsis, build):
+    opsis.record(build("split.c"))
+    opsis.environment["TZ"] = f"NOON{datetime.now(timezone.utc).hour - 12:+}"
+    assert opsis.report("--since", "11:00", "--until", "14:00")["samples"] > 0
+    refusal = opsis.run("opreport", "--since", "11:00", "--until", "10:00", status=1)
+    assert "must be earlier" in refusal.stderr

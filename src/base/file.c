@@ -48,6 +48,8 @@ bool file_read_at(int fd, void *buffer, size_t size, uint64_t offset)
     for (size_t done = 0; done < size;) {
         ssize_t got = TEMP_FAILURE_RETRY(
             pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
+        if (got == 0)
+            errno = ENODATA;
         if (got <= 0)
             return false;
         done += (size_t)got;

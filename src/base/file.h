@@ -24,7 +24,8 @@ static inline bool file_is_same(const struct stat *a, const struct stat *b)
  * a device never sees an open. Fills in `status`. Returns the descriptor, or -1 with `error`. */
 int file_open_regular(const char *path, struct stat *status, GError **error);
 
-/* Reads exactly `size` bytes at `offset`. False if the file is shorter or cannot be read. */
+/* Reads exactly `size` bytes at `offset`. False with errno, which is ENODATA if the file is
+ * shorter. */
 bool file_read_at(int fd, void *buffer, size_t size, uint64_t offset);
 
 /* Writes all of `data`. False, with errno, if it could not. */

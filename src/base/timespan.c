@@ -56,6 +56,13 @@ static GDateTime *parse_time_of_day(const char *text, GDateTime *now, int days_a
     return parse_iso8601(full, g_date_time_get_timezone(now));
 }
 
+void timespan_parse_today(const char *text, GDateTime *now, uint64_t *unix_ns)
+{
+    g_autoptr(GDateTime) time = strchr(text, ':') != NULL ? parse_time_of_day(text, now, 0) : NULL;
+    if (time != NULL)
+        *unix_ns = unix_ns_of(time);
+}
+
 bool timespan_parse_moment(const char *text, GDateTime *now, uint64_t *unix_ns, GError **error)
 {
     uint64_t now_ns = unix_ns_of(now), ago_ns = 0;

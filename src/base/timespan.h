@@ -32,3 +32,6 @@ bool timespan_parse(const char *text, uint64_t *length_ns, GError **error);
 /* Parses a moment into Unix time: a length (so long before `now`), an ISO 8601 time, or HH:MM[:SS]
  * for the most recent such time. Times without a zone are in the zone of `now`. */
 bool timespan_parse_moment(const char *text, GDateTime *now, uint64_t *unix_ns, GError **error);
+
+/* If `text` is HH:MM[:SS], gives that time on the day of `now`, even if it is yet to come. */
+void timespan_parse_today(const char *text, GDateTime *now, uint64_t *unix_ns);

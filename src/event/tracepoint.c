@@ -51,7 +51,7 @@ bool tracepoint_find(int events_fd, const char *name, uint64_t *id)
 
 void tracepoints_list(int events_fd, GArray *entries)
 {
-    g_autofree char *directory = g_strdup_printf("/proc/self/fd/%d", events_fd);
+    g_autofree char *directory = file_path_of(events_fd);
     g_auto(GStrv) files = file_list_tree(directory);
     for (char **file = files; *file != NULL; file++) {
         if (!g_str_has_suffix(*file, "/id"))

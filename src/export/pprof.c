@@ -24,10 +24,6 @@ struct exporter {
 
 static void add_label(GPtrArray *labels, const char *key, const char *value)
 {
-    for (unsigned i = 0; i < labels->len; i += 2) {
-        if (g_str_equal(labels->pdata[i], key))
-            return;
-    }
     if (*value != '\0') {
         g_ptr_array_add(labels, g_strdup(key));
         g_ptr_array_add(labels, g_strdup(value));
@@ -44,8 +40,6 @@ static GStrv labels_of(const struct pprof_request *request, const struct profile
                        bool is_wall_time)
 {
     GPtrArray *labels = g_ptr_array_new();
-    for (const char *const *extra = request->extra_labels; extra && *extra != NULL; extra += 2)
-        add_label(labels, extra[0], extra[1]);
     if (request->labels & PPROF_COMM)
         add_label(labels, "comm", context->thread->comm);
     if (request->labels & PPROF_CGROUP)
@@ -165,7 +159,7 @@ static GBytes *pack(const struct exporter *exporter, unsigned first, unsigned co
 static void pack_parts(struct exporter *exporter)
 {
     const struct pprof_request *request = exporter->request;
-    unsigned first = 0, count_max = request->samples_max ?: UINT_MAX;
+    unsigned first = 0, count_max = UINT_MAX;
     do {
         unsigned count = MIN(count_max, exporter->samples->len - first);
         g_autoptr(GBytes) plain = pack(exporter, first, count);

@@ -21,15 +21,12 @@ struct pprof_request {
      * Without them stacks are merged by function, and the result is far smaller. */
     bool has_lines;
     unsigned labels;
-    /* For every sample: key, value, key, value, ..., NULL; or NULL. They override the above. */
-    const char *const *extra_labels;
 
     /* What a server accepts, or 0 for no limit. */
-    unsigned depth_max;   /* a deeper stack loses its outer frames, and is marked as cut */
-    unsigned samples_max; /* Sample messages in one part */
-    size_t size_max;      /* bytes in one part before compression, unless it is a single sample */
+    unsigned depth_max; /* a deeper stack loses its outer frames, and is marked as cut */
+    size_t size_max;    /* bytes in one part before compression, unless it is a single sample */
 };
 
 /* Returns a GPtrArray of GBytes, each a whole gzipped profile, which together hold every sample
- * once. Without limits on samples and size there is exactly one. */
+ * once. Without a limit on size there is exactly one. */
 GPtrArray *render_pprof(struct profile *profile, const struct pprof_request *request);

@@ -37,8 +37,8 @@ struct perf_facts perf_facts_make(void)
 
 void perf_facts_clear(struct perf_facts *facts)
 {
-    char *texts[] = {facts->host,         facts->release,   facts->version,
-                     facts->architecture, facts->cpu_model, facts->command};
+    char *texts[] = {facts->host, facts->release, facts->architecture, facts->cpu_model,
+                     facts->command};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     g_array_unref(facts->sources);
@@ -117,7 +117,6 @@ void perf_facts_add_feature(struct perf_facts *facts, uint64_t feature, struct c
     case FEATURE_BUILD_ID:     perf_facts_add_build_ids(facts, bytes); break;
     case FEATURE_HOST:         read_text(&bytes, &facts->host); break;
     case FEATURE_RELEASE:      read_text(&bytes, &facts->release); break;
-    case FEATURE_VERSION:      read_text(&bytes, &facts->version); break;
     case FEATURE_ARCHITECTURE: read_text(&bytes, &facts->architecture); break;
     case FEATURE_CPU_MODEL:    read_text(&bytes, &facts->cpu_model); break;
     case FEATURE_COMMAND:      read_command(facts, bytes); break;

@@ -1,6 +1,7 @@
 #include "profile/quality.h"
 
 #include "base/timespan.h"
+#include "image/plt.h"
 #include "profile/binaries.h"
 #include "profile/places.h"
 
@@ -198,7 +199,8 @@ void profile_warn_of_missing_lines(struct profile *profile)
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
         struct profile_frame *frame = profile_stack_frame(profile, tally->stack);
         total += tally->amount.samples;
-        if (profile_frame_place(frame)->file == NULL)
+        if (profile_frame_place(frame)->file == NULL &&
+            !g_str_has_suffix(frame->function->mangled, PLT_SUFFIX))
             lineless[frame->image->index] += tally->amount.samples;
     }
 

@@ -1,12 +1,10 @@
 #include "record/attrs.h"
 
 #include "event/machine.h"
+#include "track/perf_decoder.h"
 #include "unwind/arch.h"
 
 #include <time.h>
-
-/* PERF_FORMAT_LOST, which headers before Linux 6.0 lack. */
-enum { FORMAT_LOST = 1 << 4 };
 
 enum { KERNEL_FRAMES_MAX = 2048 };
 

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <linux/netlink.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -22,12 +23,12 @@ int hotplug_open(void)
 int hotplug_next(int fd)
 {
     /* The first string of a message says all that matters. */
-    for (char text[sizeof ONLINE + 16] = ""; recv(fd, text, sizeof text - 1, 0) > 0;
+    for (char text[sizeof ONLINE + 16] = ""; recv(fd, text, sizeof text - 1, 0) >= 0;
          memset(text, 0, sizeof text)) {
         uint64_t cpu;
         if (g_str_has_prefix(text, ONLINE) &&
             text_to_number(text + strlen(ONLINE), 0, INT_MAX, &cpu))
             return (int)cpu;
     }
-    return -1;
+    return errno == ENOBUFS ? HOTPLUG_ANY : HOTPLUG_NONE;
 }

@@ -4,5 +4,7 @@
 /* Returns a descriptor that is readable when there may be news; or -1 where there can be none. */
 int hotplug_open(void);
 
-/* Returns the next CPU that has come online, or -1. Never waits. */
+enum { HOTPLUG_NONE = -1, HOTPLUG_ANY = -2 /* news was dropped */ };
+
+/* Returns the next CPU that has come online, or one of the above. Never waits. */
 int hotplug_next(int fd);

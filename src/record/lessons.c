@@ -24,6 +24,7 @@ struct lesson {
 struct lessons {
     driver *pupil;
     tracker *source;
+    struct record_clock clock;
     arena *tables;
     uint64_t rules_ns, mappings_ns; /* when each was last evicted */
     bool is_unhurried;
@@ -32,9 +33,13 @@ struct lessons {
     uint32_t serial;
 };
 
-lessons *lessons_new(driver *pupil, tracker *source, bool is_unhurried)
+lessons *lessons_new(driver *pupil, tracker *source, struct record_clock clock, bool is_unhurried)
 {
-    lessons self = {pupil, source, arena_new(driver_arena(pupil)), .is_unhurried = is_unhurried,
+    lessons self = {pupil,
+                    source,
+                    clock,
+                    arena_new(driver_arena(pupil)),
+                    .is_unhurried = is_unhurried,
                     .given = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return g_memdup2(&self, sizeof self);
 }
@@ -99,7 +104,7 @@ static void teach_process(lessons *self, const struct process *process,
     if (!add_mappings(self, settled, &entry))
         return;
     driver_set_process(self->pupil, key, &entry);
-    lesson.given_ns = clock_now_ns(CLOCK_MONOTONIC);
+    lesson.given_ns = record_clock_now(self->clock);
     g_hash_table_insert(self->given, GUINT_TO_POINTER(process->pid),
                         g_memdup2(&lesson, sizeof lesson));
 }

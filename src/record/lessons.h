@@ -4,6 +4,7 @@
  * the address that it stopped at, and for every frame of a stack that it handed on. */
 #pragma once
 
+#include "record/clock.h"
 #include "record/driver.h"
 #include "track/tracker.h"
 
@@ -11,7 +12,7 @@ typedef struct lessons lessons;
 
 /* Both are borrowed. With `is_unhurried`, a block is taught only once it has been missed often
  * enough to repay that. */
-lessons *lessons_new(driver *pupil, tracker *source, bool is_unhurried);
+lessons *lessons_new(driver *pupil, tracker *source, struct record_clock clock, bool is_unhurried);
 void lessons_free(lessons *self);
 
 /* Call it on the tracker's thread, with each event that the tracker has just applied. */

@@ -78,7 +78,8 @@ pipeline *pipeline_new(const struct method *method, const struct recorder_option
                        .is_unhurried = options->is_unhurried};
     tracker_sample_waiting(journal_tracker(book), method->wall_period_ns);
     if (method->driver != NULL)
-        self->lessons = lessons_new(method->driver, journal_tracker(book), options->is_unhurried);
+        self->lessons =
+            lessons_new(method->driver, journal_tracker(book), clock, options->is_unhurried);
     if (method->driver != NULL && method->wall_period_ns != 0)
         self->watcher = watcher_new(method->driver, options->target == TARGET_SYSTEM,
                                     method->wall_period_ns, clock, pipeline_take, self);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/timespan.h"
 
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 static GArray *list_numbers(const char *path)
@@ -95,6 +96,8 @@ static bool parse_mapping(char *line, struct task_event *event)
     mapping->runtime_address = g_ascii_strtoull(range, &range, 16);
     mapping->size = g_ascii_strtoull(range + (*range == '-'), NULL, 16) - mapping->runtime_address;
     mapping->file_offset = g_ascii_strtoull(offset, NULL, 16);
+    uint64_t major = g_ascii_strtoull(device, &device, 16);
+    mapping->device = makedev(major, g_ascii_strtoull(device + (*device == ':'), NULL, 16));
     mapping->inode = g_ascii_strtoull(line, &line, 10);
     event->text = line + strspn(line, " ");
     return true;

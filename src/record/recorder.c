@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "event/machine.h"
 #include "event/plan.h"
 #include "record/hotplug.h"
 #include "record/pipeline.h"
@@ -187,15 +188,24 @@ static bool target_has_ended(recorder *self, const struct pollfd *pid_poll)
 }
 
 /* What was mapped on a CPU between its return and ours is unknown, so all is read again. */
+static void welcome(recorder *self, int cpu)
+{
+    enum cpu_return result = sampler_welcome(self->sampler, cpu);
+    self->missed_a_cpu |= result == CPU_MISSED;
+    if (result == CPU_REOPENED)
+        pipeline_take(
+            self->pipeline,
+            &(struct task_event){TASK_NEWS_LOST, .time_ns = record_clock_now(self->clock)});
+}
+
 static void take_returned_cpus(recorder *self)
 {
-    for (int cpu; (cpu = hotplug_next(self->hotplug_fd)) >= 0;) {
-        enum cpu_return result = sampler_welcome(self->sampler, cpu);
-        self->missed_a_cpu |= result == CPU_MISSED;
-        if (result == CPU_REOPENED)
-            pipeline_take(
-                self->pipeline,
-                &(struct task_event){TASK_NEWS_LOST, .time_ns = record_clock_now(self->clock)});
+    for (int cpu; (cpu = hotplug_next(self->hotplug_fd)) != HOTPLUG_NONE;) {
+        g_autoptr(GArray) online = cpu == HOTPLUG_ANY ? machine_cpus("online", NULL) : NULL;
+        for (unsigned i = 0; online != NULL && i < online->len; i++)
+            welcome(self, g_array_index(online, int, i));
+        if (cpu != HOTPLUG_ANY)
+            welcome(self, cpu);
     }
 }
 

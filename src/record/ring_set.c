@@ -141,8 +141,9 @@ static bool load(struct source *source, const perf_decoder *decoder, uint64_t un
         source->record = ring_peek(&source->ring);
         if (source->record == NULL)
             return false;
-        if (perf_decode(decoder, source->record, source->record->size, &source->event) ==
-            PERF_DECODED)
+        bool is_told_by_gap = source->kind == RING_NEWS && source->record->type == PERF_RECORD_LOST;
+        if (!is_told_by_gap && perf_decode(decoder, source->record, source->record->size,
+                                           &source->event) == PERF_DECODED)
             return source->event.time_ns <= until_ns;
         advance(source);
     }

@@ -130,9 +130,7 @@ static size_t choose_copy_size(enum stack_method stacks, size_t ring_size, doubl
 
 static void declare(sampler *self, struct declared_event event)
 {
-    bool has_samples = event.number != RECORDS_NUMBER || event.ring == RING_SAMPLES;
-    event.decoder_handle =
-        perf_decoder_add_event(self->decoder, &event.attr, has_samples ? event.number : 0);
+    event.decoder_handle = perf_decoder_add_event(self->decoder, &event.attr, event.number);
     g_array_append_val(self->declared, event);
 }
 

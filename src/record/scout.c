@@ -11,11 +11,15 @@
 /* A command line can be read only once exec is over, and no record says when that is. */
 enum { COMMAND_LINE_ATTEMPTS = 16 };
 
+/* What /proc would not tell is asked again, but not for every sample. */
+#define RETRY_NS NS_PER_SECOND
+
 struct known_process {
     bool has_mappings;             /* the tracker has been told of them */
     bool has_exited;               /* its main thread; it is still sampled for a while */
     bool generates, has_directory; /* it has anonymous code; the tracker has its /tmp */
     unsigned command_line_attempts;
+    uint64_t visited_ns, cgroup_missed_ns;
     char comm[32];
 };
 
@@ -168,6 +172,7 @@ static void pass_from_procfs(void *context, struct task_event *event)
 static void visit(scout *self, uint32_t pid, uint64_t time_ns)
 {
     struct known_process *process = remember_process(self, pid, false);
+    process->visited_ns = time_ns;
     process->has_mappings = procfs_describe(pid, time_ns, pass_from_procfs, self);
 }
 
@@ -210,6 +215,19 @@ static bool is_duplicate(scout *self, const struct task_event *event)
     return false;
 }
 
+static void seek_cgroup(scout *self, const struct task_event *event)
+{
+    const uint64_t *id = &event->sample.cgroup_id;
+    if (*id == 0 || g_hash_table_contains(self->cgroup_ids, id))
+        return;
+    struct known_process *process = find_process(self, event->pid);
+    if (process->cgroup_missed_ns != 0 && event->time_ns < process->cgroup_missed_ns + RETRY_NS)
+        return;
+    visit_cgroup(self, event->tid, event->time_ns);
+    if (!g_hash_table_contains(self->cgroup_ids, id))
+        process->cgroup_missed_ns = event->time_ns;
+}
+
 /* A stranger has joined the cgroup, or was started while news was being dropped. */
 static void prepare_for_sample(scout *self, const struct task_event *event)
 {
@@ -217,14 +235,12 @@ static void prepare_for_sample(scout *self, const struct task_event *event)
         return;
 
     const struct known_process *process = find_process(self, event->pid);
-    if (process == NULL || (!process->has_mappings && event->sample.mode == MODE_USER))
+    if (process == NULL || (!process->has_mappings && event->sample.mode == MODE_USER &&
+                            event->time_ns >= process->visited_ns + RETRY_NS))
         visit(self, event->pid, event->time_ns);
     seek_command_line(self, event);
     seek_directory(self, event);
-
-    uint64_t cgroup_id = event->sample.cgroup_id;
-    if (cgroup_id != 0 && !g_hash_table_contains(self->cgroup_ids, &cgroup_id))
-        visit_cgroup(self, event->tid, event->time_ns);
+    seek_cgroup(self, event);
 }
 
 static void note_fork(scout *self, const struct task_event *event)

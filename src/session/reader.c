@@ -121,19 +121,26 @@ static bool decompress(struct reader *reader, const struct block_header *header,
     return true;
 }
 
-/* Returns false without setting `error` where the file simply stops. */
+/* These two return false without setting `error` where the file simply stops. */
+static bool read_at(const struct reader *reader, void *buffer, size_t size, uint64_t offset,
+                    GError **error)
+{
+    return file_read_at(reader->fd, buffer, size, offset) ||
+           (errno != ENODATA && fail_errno(error, "it cannot be read"));
+}
+
 static bool read_block(struct reader *reader, GError **error)
 {
     uint8_t bytes[BLOCK_HEADER_SIZE];
     struct block_header header;
-    if (!file_read_at(reader->fd, bytes, sizeof bytes, reader->offset) ||
+    if (!read_at(reader, bytes, sizeof bytes, reader->offset, error) ||
         !block_header_decode(bytes, &header, error))
         return false;
 
     uint64_t body = reader->offset + sizeof bytes;
     reader->stored = g_realloc(reader->stored, header.stored_size);
     if (is_wanted(reader, &header) &&
-        (!file_read_at(reader->fd, reader->stored, header.stored_size, body) ||
+        (!read_at(reader, reader->stored, header.stored_size, body, error) ||
          !decompress(reader, &header, error) || !read_records(reader, &header, error)))
         return false;
 
@@ -223,7 +230,7 @@ bool session_read_segment(const char *path, struct session_window window, struct
 
     g_autoptr(GError) damage = NULL;
     uint8_t header[SEGMENT_HEADER_SIZE];
-    if (file_read_at(reader.fd, header, sizeof header, 0) &&
+    if (read_at(&reader, header, sizeof header, 0, &damage) &&
         segment_header_check(header, &damage)) {
         reader.offset = sizeof header;
         reader.decompressor = ZSTD_createDCtx();

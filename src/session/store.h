@@ -35,7 +35,7 @@ bool session_store_commit(session_store *store, GError **error);
 bool session_reset(const char *directory, GError **error);
 bool session_save(const char *directory, const char *name, GError **error);
 
-/* Whether `name` is that of a segment. A session's segments are numbered from 1, without gaps. */
+/* Whether `name` is that of a segment. They are written with consecutive numbers from 1. */
 bool session_segment_number(const char *name, uint64_t *number);
 
 /* Returns the paths of the segments in the session at `path`, oldest first; perhaps none. */

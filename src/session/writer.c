@@ -6,7 +6,9 @@
 #include "session/codec.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/file.h>
+#include <unistd.h>
 #include <zstd.h>
 
 /* A block is written early at this size, which leaves room for the largest record after it. */
@@ -25,25 +27,28 @@ struct session_writer {
     uint64_t first_ns, last_ns; /* the span of the timed one */
     uint64_t anchor_ns;
     uint64_t first_unix_ns, last_unix_ns; /* the span of all that has been written */
-    bool has_coverage;
+    bool has_coverage, has_ended;
     uint64_t size;
     ZSTD_CCtx *compressor;
     GString *stored;
 };
 
-static void write_bytes(session_writer *writer, const void *bytes, size_t size)
+static void fail_to_write(session_writer *writer)
 {
-    if (writer->failure != NULL)
-        return;
-    if (file_write_all(writer->fd, bytes, size)) {
-        writer->size += size;
-        return;
-    }
-
     bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
     fail_errno(&writer->failure, "cannot write %s", writer->path);
     if (is_full)
         fail_with_remedy(&writer->failure, "make room, or choose another --session-dir");
+}
+
+static void write_bytes(session_writer *writer, const void *bytes, size_t size)
+{
+    if (writer->failure != NULL)
+        return;
+    if (file_write_all(writer->fd, bytes, size))
+        writer->size += size;
+    else
+        fail_to_write(writer);
 }
 
 static bool report_failure(const session_writer *writer, GError **error)
@@ -164,7 +169,7 @@ static int part_for(enum session_type type)
 static void put(void *context, const struct session_record *record)
 {
     session_writer *writer = context;
-    if (record->type == SESSION_END)
+    if (record->type == SESSION_END || writer->has_ended)
         return;
 
     int part = part_for(record->type);
@@ -211,6 +216,12 @@ static bool end_segment(session_writer *writer, bool is_continued, GError **erro
         last.last_ns = writer->last_unix_ns;
     }
     write_block(writer, last);
+    writer->has_ended = true;
+
+    /* NFS reports a failure to write only when a descriptor is closed. */
+    int copy = fcntl(writer->fd, F_DUPFD_CLOEXEC, 0);
+    if (copy >= 0 && close(copy) != 0 && writer->failure == NULL)
+        fail_to_write(writer);
     return report_failure(writer, error);
 }
 

@@ -188,7 +188,8 @@ static void say_next_step(const struct settings *s, const struct tracker_counts 
 
     tool_say(
         "%s opreport %s%s%s%s",
-        counts->samples > 0 ? "Next:" : "No samples: profile for longer, or raise -F. For details:",
+        counts->samples > 0 ? "Next:"
+                            : "No samples: profile for longer, or sample more often. For details:",
         s->recorder.wall ? "--lines"
                          : (s->recorder.stacks != STACKS_NONE ? "-l --inclusive" : "-l"),
         is_default ? "" : " --session-dir ", is_default ? "" : word,

@@ -55,6 +55,8 @@ static bool parse_window(const struct reader_options *options, struct session_wi
     if ((options->since && !timespan_parse_moment(options->since, now, &window->since_ns, error)) ||
         (options->until && !timespan_parse_moment(options->until, now, &window->until_ns, error)))
         return false;
+    if (window->since_ns >= window->until_ns && options->until != NULL)
+        timespan_parse_today(options->until, now, &window->until_ns);
     if (window->since_ns < window->until_ns)
         return true;
     g_autofree char *since = profile_format_time(window->since_ns);

@@ -13,19 +13,19 @@ struct image_lessons {
 };
 
 /* One thread may make an image and pass it to another. From then on only the second may use it,
- * except to read the fields above `serial`, which never change. */
+ * except to read the fields above `unwind_table`, which never change. */
 struct code_image {
     enum session_image_kind kind;
     char *path;
     struct build_id build_id;
     GArray *layout; /* NULL if unknown */
     binary *binary; /* NULL unless it is an ELF file that could be read */
-    unwind_table *unwind_table;
-    symtab *symbols; /* by offset, for the kernel and modules */
-    char *problem;   /* why it has no names, with the remedy; or NULL */
-    uint32_t tag;    /* tells it from others of its name, if nothing else does */
+    char *problem;  /* why it has no names, with the remedy; or NULL */
+    uint32_t tag;   /* tells it from others of its name, if nothing else does */
     enum runtime runtime;
 
+    unwind_table *unwind_table;
+    symtab *symbols; /* by offset, for the kernel and modules */
     uint32_t serial; /* the scribe's */
     struct image_lessons lessons;
 

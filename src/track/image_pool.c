@@ -13,7 +13,7 @@ enum { UNMAPPED_ROUNDS_MAX = 2, UNSAMPLED_ROUNDS_MAX = 6 };
 struct image_pool {
     bool is_live;
     GPtrArray *images;
-    GHashTable *by_identity;    /* "BUILD-ID PATH" or "#INODE PATH" -> the newest such image */
+    GHashTable *by_identity;    /* "BUILD-ID PATH" or "#DEVICE:INODE PATH" -> the newest such */
     struct code_image *vdso[2]; /* for this process's word size, and for the other */
 };
 
@@ -92,6 +92,7 @@ static bool changed_since(const struct stat *status, uint64_t unix_ns)
     return changed_ns > unix_ns && changed_ns <= clock_now_ns(CLOCK_REALTIME);
 }
 
+/* The device is not compared, since stat disagrees with the kernel on overlayfs and btrfs. */
 static bool fits(const elf_file *file, const struct claim *claim)
 {
     const struct elf_facts *facts = elf_file_facts(file);
@@ -164,18 +165,19 @@ static bool is_current(const struct code_image *image)
     return image != NULL && image->binary != NULL && !elf_file_changed(binary_file(image->binary));
 }
 
-static char *identity_of(const char *build_id, uint64_t inode, const char *path)
+static char *identity_of(const char *build_id, uint64_t device, uint64_t inode, const char *path)
 {
     if (*build_id != '\0')
         return g_strdup_printf("%s %s", build_id, path);
-    return g_strdup_printf("#%" PRIu64 " %s", inode, path);
+    return g_strdup_printf("#%" PRIu64 ":%" PRIu64 " %s", device, inode, path);
 }
 
 /* /proc gives inodes and the kernel build IDs, so a file may be open under its other identity. */
 static struct code_image *adopt(image_pool *pool, elf_file *file, const char *path)
 {
     const struct elf_facts *facts = elf_file_facts(file);
-    g_autofree char *identity = identity_of(facts->build_id, facts->status.st_ino, path);
+    g_autofree char *identity =
+        identity_of(facts->build_id, facts->status.st_dev, facts->status.st_ino, path);
     struct code_image *image = g_hash_table_lookup(pool->by_identity, identity);
 
     if (is_current(image)) {
@@ -205,7 +207,7 @@ struct code_image *image_pool_find(image_pool *pool, const struct task_event *ev
 
     struct claim claim = {path, build_id_from_bytes(mapping->build_id, mapping->build_id_size),
                           mapping->inode, mapped_unix_ns};
-    g_autofree char *identity = identity_of(claim.build_id.hex, claim.inode, path);
+    g_autofree char *identity = identity_of(claim.build_id.hex, mapping->device, claim.inode, path);
     struct code_image *image = g_hash_table_lookup(pool->by_identity, identity);
     if (is_current(image))
         return image;

@@ -117,7 +117,7 @@ static void seek_map(jit_names *names)
         return;
 
     g_autofree char *path = g_strconcat("/tmp/", name, NULL);
-    g_autofree char *way = g_strdup_printf("/proc/self/fd/%d", handle);
+    g_autofree char *way = file_path_of(handle);
     const char *objection = objection_to(&status, directory);
     int fd = objection == NULL ? file_open_regular(way, &status, NULL) : -1;
     g_autofree char *problem =

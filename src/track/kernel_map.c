@@ -64,14 +64,18 @@ void kernel_map_free(kernel_map *map)
     g_free(map);
 }
 
+static struct build_id module_build_id(const char *name)
+{
+    g_autofree char *notes = g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", name);
+    return build_id_from_sysfs(notes);
+}
+
 static struct code_image *new_image(const kernel_map *map, struct kernel_part *part)
 {
     struct code_image *image;
     if (part->module != NULL) {
-        g_autofree char *notes =
-            g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", part->module);
         image = code_image_new(IMAGE_MODULE, part->module);
-        image->build_id = build_id_from_sysfs(notes);
+        image->build_id = module_build_id(part->module);
     } else {
         struct code_segment text = {0, map->vmlinux_text, part->size};
         image = code_image_new(IMAGE_KERNEL, map->vmlinux ?: KALLSYMS_PATH);
@@ -195,6 +199,15 @@ static void refresh(kernel_map *map, uint64_t time_ns)
         read_symbols(map, parts);
 }
 
+/* A new build of a module is often loaded just where the last one was. */
+static void forget_if_rebuilt(kernel_map *map, const struct placed_image *module)
+{
+    struct build_id loaded = module_build_id(module->image->path);
+    if (!g_str_equal(loaded.hex, module->image->build_id.hex))
+        g_array_remove_index(map->placed,
+                             (unsigned)(module - (struct placed_image *)map->placed->data));
+}
+
 void kernel_map_set_code(kernel_map *map, uint64_t runtime_address, uint64_t size, const char *name)
 {
     bpf_code_set(map->bpf, runtime_address, size, name);
@@ -205,18 +218,22 @@ void kernel_map_consult(kernel_map *map, struct kernel_oracle oracle)
     map->oracle = oracle;
 }
 
+static bool has_name(const struct placed_image *part, uint64_t runtime_address)
+{
+    return part != NULL && part->image->symbols != NULL &&
+           symtab_lookup(part->image->symbols, runtime_address - part->runtime_address) != NULL;
+}
+
 /* `part` is where the address lies, or NULL. */
 static void learn_name(kernel_map *map, const struct placed_image *part, uint64_t runtime_address)
 {
     struct kernel_answer answer;
-    bool is_known = part != NULL ? symtab_lookup(part->image->symbols,
-                                                 runtime_address - part->runtime_address) != NULL
-                                 : bpf_code_has_heard_of(map->bpf, runtime_address);
-    if (is_known || !kernel_oracle_ask(&map->oracle, runtime_address, &answer))
+    if (has_name(part, runtime_address) || bpf_code_has_heard_of(map->bpf, runtime_address) ||
+        !kernel_oracle_ask(&map->oracle, runtime_address, &answer))
         return;
 
     uint64_t offset = answer.runtime_address - (part != NULL ? part->runtime_address : 0);
-    if (part == NULL && g_str_equal(answer.module, "bpf"))
+    if (g_str_equal(answer.module, "bpf"))
         bpf_code_set(map->bpf, answer.runtime_address, answer.size, answer.name);
     else if (part != NULL && offset < part->size &&
              g_str_equal(answer.module, part->image->kind == IMAGE_MODULE ? part->image->path : ""))
@@ -234,6 +251,8 @@ struct code_image *kernel_map_locate(kernel_map *map, uint64_t runtime_address, 
     const struct placed_image *found = find_placed(map->placed, runtime_address);
     if (!map->is_replay && (found == NULL || found->image->kind == IMAGE_MODULE) &&
         time_ns >= map->checked_ns + MODULE_CHECK_INTERVAL_NS) {
+        if (found != NULL)
+            forget_if_rebuilt(map, found);
         refresh(map, time_ns);
         found = find_placed(map->placed, runtime_address);
     }
@@ -244,7 +263,13 @@ struct code_image *kernel_map_locate(kernel_map *map, uint64_t runtime_address, 
         learn_name(map, found, runtime_address - (found != NULL));
     }
 
+    /* A module's stated size includes its data, which may lie elsewhere, so its range can take in
+     * BPF code. */
+    bool may_be_bpf =
+        found == NULL || (found->image->kind == IMAGE_MODULE && !has_name(found, runtime_address));
+    struct code_image *bpf = may_be_bpf ? bpf_code_locate(map->bpf, runtime_address, offset) : NULL;
+    if (bpf != NULL)
+        return bpf;
     *offset = found != NULL ? runtime_address - found->runtime_address : 0;
-    return found != NULL ? found->image
-                         : (bpf_code_locate(map->bpf, runtime_address, offset) ?: map->unplaced);
+    return found != NULL ? found->image : map->unplaced;
 }

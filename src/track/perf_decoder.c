@@ -3,6 +3,7 @@
 #include "base/array.h"
 
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 /* The fields, each of 8 bytes, that follow every record but a sample. */
 #define TRAILER_FIELDS                                                             \
@@ -97,7 +98,6 @@ static const struct source *find_source(const perf_decoder *decoder, bool is_sam
 
 static void skip_counts(struct cursor *body, uint64_t format)
 {
-    enum { FORMAT_LOST = 1 << 4 };
     uint64_t count = optional_word(body, format, PERF_FORMAT_GROUP, 1);
     words(body, words_in(format, PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
     words(body, MIN(count, UINT32_MAX) * (1 + words_in(format, PERF_FORMAT_ID | FORMAT_LOST)));
@@ -176,8 +176,8 @@ static void read_sample(struct cursor *body, const struct perf_event_attr *attr,
         sample->chain_limit = attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH;
     }
     if ((fields & PERF_SAMPLE_RAW) != 0) {
-        sample->payload_size = ((uint64_t)cursor_u32(body) + 4 + 7) / 8 * 8 - 4;
-        sample->payload = cursor_bytes(body, sample->payload_size);
+        uint64_t padded_size = ((uint64_t)cursor_u32(body) + 4 + 7) / 8 * 8 - 4;
+        sample->payload = cursor_bytes(body, padded_size);
     }
     if ((fields & PERF_SAMPLE_BRANCH_STACK) != 0)
         skip_branches(body, attr->branch_sample_type);
@@ -223,8 +223,8 @@ static bool read_mapping(struct cursor *body, const struct perf_event_header *he
             mapping->build_id_size = MIN(identity.at[0], sizeof mapping->build_id);
             memcpy(mapping->build_id, identity.at + 4, mapping->build_id_size);
         } else {
-            /* The device comes first, but stat disagrees with it on overlayfs and btrfs. */
-            cursor_u64(&identity);
+            uint32_t major = cursor_u32(&identity), minor = cursor_u32(&identity);
+            mapping->device = makedev(major, minor);
             mapping->inode = cursor_u64(&identity);
         }
         is_code = (cursor_u32(body) & PROT_EXEC) != 0 || mode_of(header->misc) == MODE_KERNEL;
@@ -290,7 +290,8 @@ static bool read_news(struct cursor *body, const struct perf_event_header *heade
     case PERF_RECORD_LOST_SAMPLES:
         event->type = TASK_LOST;
         event->lost_count = cursor_u64(body);
-        return source->session_event != 0;
+        /* A ring's loss bears the ID of whichever event wrote to it next. */
+        return header->type == PERF_RECORD_LOST || source->session_event != 0;
     case PERF_RECORD_THROTTLE:
         event->type = TASK_THROTTLED;
         return true;

@@ -6,6 +6,9 @@
 
 #include <linux/perf_event.h>
 
+/* PERF_FORMAT_LOST, which headers before Linux 6.0 lack. */
+enum { FORMAT_LOST = 1 << 4 };
+
 typedef struct perf_decoder perf_decoder;
 
 perf_decoder *perf_decoder_new(void);

@@ -81,12 +81,11 @@ struct task_sample {
 
     struct task_walk walked;
     const uint8_t *payload; /* PERF_SAMPLE_RAW */
-    size_t payload_size;
 };
 
 struct task_mapping {
     uint64_t runtime_address, size, file_offset;
-    uint64_t inode; /* 0 if the source gave a build ID instead */
+    uint64_t device, inode; /* 0 if the source gave a build ID instead */
     uint8_t build_id[20];
     uint8_t build_id_size;
     struct code_image

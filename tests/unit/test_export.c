@@ -106,9 +106,7 @@ static void test_parts_hold_every_sample_once(void)
         struct pprof_request request = {
             .has_lines = g_rand_boolean(chance),
             .labels = PPROF_COMM,
-            .extra_labels = (const char *[]){"host", "here", NULL},
             .depth_max = 1 + below(chance, DEPTH_MAX + 2),
-            .samples_max = 1 + below(chance, 100),
             .size_max = 1 + below(chance, 3000),
         };
         g_autoptr(GHashTable) expected =
@@ -119,7 +117,6 @@ static void test_parts_hold_every_sample_once(void)
         for (unsigned i = 0; i < parts->len; i++) {
             size_t size;
             Pprof__Profile *part = unpack(parts->pdata[i], &size);
-            g_assert_cmpuint(part->n_sample, <=, request.samples_max);
             g_assert_true(size <= request.size_max || part->n_sample == 1);
             g_assert_cmpstr(part->string_table[part->sample_type[1]->type], ==, "page_faults");
             for (size_t j = 0; j < part->n_sample; j++)
