@@ -13,7 +13,7 @@ from pathlib import Path
 from measure import COMPILE, Bench, report, thread_seconds
 
 HZ = "20000"
-FILL_SECONDS = 0.04  # a ring holds 0.1 s of copies, and both compilers may be on one CPU
+FILL_SECONDS = 0.04  # a ring holds 0.2 s of copies, and both compilers may be on one CPU
 NEEDED = 256 * 997
 THREADS = {"operf": "draining", "opsis-tracker": "unwinding, naming and writing"}
 

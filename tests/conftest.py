@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -13,6 +14,13 @@ from harness import ROOT, Opsis
 
 def pytest_addoption(parser):
     parser.addoption("--build", action="append", help="a folder of build/; may be repeated")
+
+
+def pytest_configure():
+    """What nohup or a shell's & made us ignore, the commands under test would ignore too."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_generate_tests(metafunc):

@@ -26,15 +26,20 @@ def hottest_line(opsis, *words, **options):
     return Path(row["file"]).name, row["line"]
 
 
+def in_user_code(stacks):
+    """On a busy host, the page faults of starting can take as long as a short program."""
+    return {stack: count for stack, count in stacks.items() if not stack[-1].endswith("_[k]")}
+
+
 def assert_named(opsis, *words):
     """For split.c, whose `ten` is private."""
-    stacks = opsis.stacks(*words)
+    stacks = in_user_code(opsis.stacks(*words))
     assert share(stacks, lambda stack: has_run(stack, "main", "outer", "sixty")) > 0.45
     assert share(stacks, lambda stack: has_run(stack, "main", "ten")) > 0.03
 
 
 def assert_inlining(opsis, *words):
-    stacks = opsis.stacks("--inline", *words)
+    stacks = in_user_code(opsis.stacks("--inline", *words))
     assert share(stacks, lambda stack: has_run(stack, "sixty", "burn_[i]", "spin_[i]")) > 0.4
     assert hottest_line(opsis, *words) in SPIN_LINES
 

@@ -24,7 +24,7 @@ enum {
 
 /* A sample ring should ride out this long a delay of the reader. */
 #define RING_SECONDS 0.1
-enum { RING_SIZE_MIN = 1 << 20, RING_SIZE_MAX = 64 << 20, RING_SHARE_OF_MEMORY = 64 };
+enum { RING_SIZE_MIN = 1 << 20, RING_SIZE_MAX = 128 << 20, RING_SHARE_OF_MEMORY = 64 };
 
 /* Above this rate, no ring rides out much with the deepest copy. */
 enum { DEEP_COPY_HZ_MAX = 10000 };
