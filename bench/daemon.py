@@ -96,10 +96,12 @@ def under_compilers(bench: Bench, seconds: float) -> None:
 
 
 def under_short_processes(bench: Bench, count: int) -> None:
+    words = ["xargs", "-n1", f"-P{CPUS}", "/bin/true"]
     with daemon("short") as pid:
-        time.sleep(2)
+        # The tables of the C library and the like are loaded once, and stay while it is in use.
+        subprocess.run(words, input=b"x\n" * (count // 10), check=True)
+        time.sleep(SETTLING_SECONDS)
         before = megabytes(pid), descriptors(pid)
-        words = ["xargs", "-n1", f"-P{CPUS}", "/bin/true"]
         subprocess.run(words, input=b"x\n" * count, check=True)
         after = megabytes(pid)
         time.sleep(SETTLING_SECONDS)
@@ -108,7 +110,7 @@ def under_short_processes(bench: Bench, count: int) -> None:
     counts = report("--session-dir", "short", "comm:true,xargs")
     known = [row for row in counts["rows"] if row["image"].startswith(("/", "[vdso]"))]
     unknown = counts["samples"] - sum(row["samples"] for row in known)
-    bench.begin(f"{count} short processes, which had {counts['samples']} samples")
+    bench.begin(f"{count:,} short processes, after {count // 10:,}: {counts['samples']} samples")
     bench.show("samples without an image, %", [100 * unknown / counts["samples"]], most=1)
     bench.show("samples lost", [counts["lost"]])
     bench.show("memory before, MB", [before[0]])

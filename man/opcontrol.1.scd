@@ -94,7 +94,7 @@ until it is shut down.
 	The defaults are 1G and 7d. K, M, G and T are powers of 1024.
 
 *--rotate* _time_ (ROTATE)
-	Start a new segment so often; by default 15m. It is sooner if a segment
+	Start a new segment so often; by default 5m. It is sooner if a segment
 	reaches 4M, or an eighth of either limit.
 
 *--push* _url_ (PUSH_URL)

@@ -51,7 +51,7 @@ static const struct description {
     {"FREQUENCY", "99", 0, 'F', "frequency", "HZ", "rate for events without a count (default: 99)"},
     {"MAX_SIZE", "1G", 0, 0, "max-size", "SIZE", "keep at most so much data (default: 1G)"},
     {"MAX_AGE", "7d", 0, 0, "max-age", "TIME", "keep data for so long (default: 7d)"},
-    {"ROTATE", "15m", 0, 0, "rotate", "TIME", "start a new segment so often (default: 15m)"},
+    {"ROTATE", "5m", 0, 0, "rotate", "TIME", "start a new segment so often (default: 5m)"},
     {"PUSH_URL", "", OPTIONAL, 0, "push", "URL", "send profiles to this Pyroscope, or 'none'"},
     {"PUSH_INTERVAL", "60s", 0, 0, "push-interval", "TIME", "send so often (default: 60s)"},
     {"PUSH_CREDENTIALS", "", PATH | OPTIONAL, 0, "push-credentials", "FILE",
