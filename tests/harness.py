@@ -39,6 +39,7 @@ class Opsis:
             "PATH": ":".join(map(str, [commands, *UBUNTU_PERF, "/usr/bin", "/bin"])),
             "HOME": str(directory),
             "LC_ALL": "C",
+            "G_SLICE": "always-malloc",  # GLib's own allocator hides faults, and has a benign race
             "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
             "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1",
             "TSAN_OPTIONS": os.environ.get("TSAN_OPTIONS", ""),
