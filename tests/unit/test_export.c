@@ -86,12 +86,11 @@ static void subtract_sample(const Pprof__Profile *part, const Pprof__Sample *sam
                             GHashTable *expected)
 {
     char *const *texts = part->string_table;
-    g_assert_cmpuint(sample->n_label, ==, 2);
-    g_assert_cmpstr(texts[sample->label[0]->str], ==, "here");
-    g_assert_cmpstr(texts[sample->label[1]->key], ==, "comm");
+    g_assert_cmpuint(sample->n_label, ==, 1);
+    g_assert_cmpstr(texts[sample->label[0]->key], ==, "comm");
     g_assert_cmpint(sample->value[1], ==, sample->value[0] * 7);
 
-    g_autoptr(GString) key = g_string_new(texts[sample->label[1]->str]);
+    g_autoptr(GString) key = g_string_new(texts[sample->label[0]->str]);
     for (size_t i = 0; i < sample->n_location_id; i++) {
         const Pprof__Line *line = part->location[sample->location_id[i] - 1]->line[0];
         g_string_append_printf(key, " %s", texts[part->function[line->function_id - 1]->name]);
