@@ -37,8 +37,10 @@ def run_workload(opsis, *words):
 
 
 def has_ended(pid):
+    """Its files stay open until its last thread has ended."""
     with suppress(FileNotFoundError, ProcessLookupError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+        status = Path(f"/proc/{pid}/status").read_text()
+        return "\nState:\tZ" in status and "\nThreads:\t1\n" in status
     return True
 
 

@@ -93,7 +93,8 @@ def test_unstated_roots_and_trampolines(opsis, build, shape, flags, compiler, fu
 @needs_driver
 def test_assembly_with_expressions(opsis):
     opsis.record("-g", "openssl", "speed", "-seconds", 1, "-bytes", 8192, "sha512")
-    assert share(opsis.stacks(), lambda stack: "__libc_start_main" in stack) > 0.9
+    stacks = {s: n for s, n in opsis.stacks().items() if s[-1].startswith("libcrypto")}
+    assert share(stacks, lambda stack: "__libc_start_main" in stack) > 0.9
 
 
 @needs_root

@@ -31,10 +31,13 @@ public class Hot {
             sink = compute(10);
         System.out.println("ready");
 
-        long end = System.nanoTime() + (long) (Double.parseDouble(arguments[0]) * 1e9);
-        while (System.nanoTime() < end) {
+        // A turn that took long spent most of that waiting for a CPU.
+        long left = (long) (Double.parseDouble(arguments[0]) * 1e9);
+        while (left > 0) {
+            long start = System.nanoTime();
             sink = compute(80000);
             compress(deflater, input, output);
+            left -= Math.min(System.nanoTime() - start, 3_000_000);
         }
     }
 }

@@ -26,9 +26,15 @@ static inline double thread_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* Uses that much CPU time in the calling function, however busy the machine is. */
+/* Uses that much CPU time in the calling function, however busy the machine is. When a host stops a
+ * virtual CPU, the thread's clock jumps and no sample is taken, so such a jump counts for little.
+ */
 static inline __attribute__((always_inline)) void burn(double seconds)
 {
-    for (double end = thread_seconds() + seconds; thread_seconds() < end;)
+    for (double before = thread_seconds(); seconds > 0;) {
         spin(200000);
+        double now = thread_seconds();
+        seconds -= now - before < 0.01 ? now - before : 0.002;
+        before = now;
+    }
 }
