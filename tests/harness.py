@@ -116,9 +116,11 @@ def is_whole(stack):
 
 def assert_split(symbols):
     """For split.c. The margins allow for a timer that misses ticks on a busy host."""
-    assert share(symbols, "sixty") == pytest.approx(0.6, abs=0.07)
-    assert share(symbols, "thirty") == pytest.approx(0.3, abs=0.06)
-    assert share(symbols, "ten") == pytest.approx(0.1, abs=0.04)
+    three = {name: symbols[name] for name in ("sixty", "thirty", "ten")}
+    assert share(symbols, lambda name: name in three) > 0.8, symbols
+    assert share(three, "sixty") == pytest.approx(0.6, abs=0.07), three
+    assert share(three, "thirty") == pytest.approx(0.3, abs=0.06), three
+    assert share(three, "ten") == pytest.approx(0.1, abs=0.04), three
 
 
 def line_of(marker, source="search.cpp"):
