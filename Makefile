@@ -5,8 +5,8 @@ FUZZ_SECONDS ?= 60
 BIN = $(CURDIR)/build/release/src
 
 OPTIONS_release =
-OPTIONS_sanitize = -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
-OPTIONS_lint = -Dwerror=true -Dlayer_check=true
+OPTIONS_sanitize = -Doptimization=1 -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
+OPTIONS_lint = -Ddebug=false -Dwerror=true -Dlayer_check=true
 
 # Other machines get the least that Opsis can be built with, and arm64 also what its guest tests.
 CROSS = arm64 ppc64el armhf

@@ -31,7 +31,8 @@ def test_full_disk(opsis, build, small_disk):
     fill = "cat /dev/zero >disk/filler 2>&-"
     written = "$(stat -c %s disk/samples/current/*)"
     burn = f"{build('split.c')} 0.1"
-    script = f"until [ {written} -gt 4096 ]; do {burn}; done; {fill}; {burn}; {burn}; echo finished"
+    begin = f"until [ {written} -gt 4096 ]; do {burn}; done; sleep 0.3"
+    script = f"{begin}; {fill}; {burn}; {burn}; echo finished"
     words = ["operf", "-d", "disk", "-g", "-e", "cpu-clock:100000", "sh", "-c", script]
     run = opsis.run(*inside, *words, status=125)
     assert run.stdout == "finished\n" and "No space left on device; make room" in run.stderr

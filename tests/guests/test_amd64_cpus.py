@@ -10,7 +10,7 @@ OPTIONS = """-accel tcg,thread=single -cpu qemu64,vendor=GenuineIntel
 -object memory-backend-ram,id=m1,size=512M -numa node,memdev=m1,cpus=8-15,cpus=24-31"""
 SCRIPT = """
 switch() { echo $2 >/sys/devices/system/cpu/cpu$1/online; }
-each='for cpu in $(seq 0 15); do taskset -c $cpu split 0.08; done'
+each='for cpu in $(seq 0 15); do taskset -c $cpu split 0.15; done'
 step each operf -F 200 sh -c "$each"
 
 returning() {
@@ -35,7 +35,7 @@ def steps(scratch):
 
 
 def cpus_of_split(step):
-    return set(step.succeeded().count_by("cpu", "--by", "cpu", "lib-image:*/split"))
+    return set(step.succeeded().count_by("cpu", "--by", "cpu", "comm:split"))
 
 
 def test_every_cpu_is_sampled(steps):

@@ -26,15 +26,21 @@ static inline double thread_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* Uses that much CPU time in the calling function, however busy the machine is. When a host stops a
+/* Returns the CPU time since `*before`, for a short step, and moves that on. When a host stops a
  * virtual CPU, the thread's clock jumps and no sample is taken, so such a jump counts for little.
  */
+static inline __attribute__((always_inline)) double step_seconds(double *before)
+{
+    double step = thread_seconds() - *before;
+    *before += step;
+    return step < 0.01 ? step : 0.002;
+}
+
+/* Uses that much CPU time in the calling function, however busy the machine is. */
 static inline __attribute__((always_inline)) void burn(double seconds)
 {
     for (double before = thread_seconds(); seconds > 0;) {
         spin(200000);
-        double now = thread_seconds();
-        seconds -= now - before < 0.01 ? now - before : 0.002;
-        before = now;
+        seconds -= step_seconds(&before);
     }
 }

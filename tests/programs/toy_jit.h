@@ -51,6 +51,8 @@ static DISTINCT void native_leaf(void)
 static DISTINCT void enter(const uint8_t *code, double seconds)
 {
     void (*function)(long turns, void (*callee)(void)) = (void *)code;
-    for (double end = thread_seconds() + seconds; thread_seconds() < end;)
+    for (double before = thread_seconds(); seconds > 0;) {
         function(200000, native_leaf);
+        seconds -= step_seconds(&before);
+    }
 }
