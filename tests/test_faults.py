@@ -15,10 +15,10 @@ from harness import NOBODY, needs_root, needs_user_events, wait_until
 
 @pytest.fixture
 def small_disk(opsis):
-    """Returns the words that run a command with a disk of 32 KiB at ./disk, and where that is."""
+    """Returns the words that run a command with a disk of 256 KiB at ./disk, and where that is."""
     if subprocess.run(["unshare", "--mount", "true"]).returncode != 0:
         pytest.skip("needs the privilege to mount")
-    script = "mkdir disk && mount -t tmpfs -o size=32k none disk && echo ready && exec cat"
+    script = "mkdir disk && mount -t tmpfs -o size=256k none disk && echo ready && exec cat"
     keeper = opsis.start("unshare", "--mount", "sh", "-c", script)
     assert keeper.stdout.readline() == "ready\n"
     words = ["nsenter", "--mount", "--wd", "--target", keeper.pid]
