@@ -26,21 +26,23 @@ static inline double thread_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* Returns the CPU time since `*before`, for a short step, and moves that on. When a host stops a
- * virtual CPU, the thread's clock jumps and no sample is taken, so such a jump counts for little.
- */
+/* Returns the CPU time since `*before`, and moves that on. When a host stops a virtual CPU, the
+ * thread's clock jumps and no sample is taken, so no step counts for more than 5 ms. */
 static inline __attribute__((always_inline)) double step_seconds(double *before)
 {
     double step = thread_seconds() - *before;
     *before += step;
-    return step < 0.01 ? step : 0.002;
+    return step < 0.005 ? step : 0.005;
 }
 
-/* Uses that much CPU time in the calling function, however busy the machine is. */
+/* Repeats a short statement for that much CPU time, however busy the machine is. */
+#define FOR_SECONDS(seconds)                                           \
+    for (double left = (seconds), before = thread_seconds(); left > 0; \
+         left -= step_seconds(&before))
+
+/* Uses that much CPU time in the calling function. */
 static inline __attribute__((always_inline)) void burn(double seconds)
 {
-    for (double before = thread_seconds(); seconds > 0;) {
+    FOR_SECONDS (seconds)
         spin(200000);
-        seconds -= step_seconds(&before);
-    }
 }

@@ -9,9 +9,9 @@ DISTINCT int main(int argc, char **argv)
 {
     double seconds = argc > 1 ? strtod(argv[1], NULL) : 0.3;
     size_t size = sizeof bytes - (size_t)argc;
-    for (double end = thread_seconds() + seconds * 0.75; thread_seconds() < end;)
+    FOR_SECONDS (seconds * 0.75)
         memmove(bytes + 1, bytes, size); // MOVES
-    for (double end = thread_seconds() + seconds * 0.25; thread_seconds() < end;)
+    FOR_SECONDS (seconds * 0.25)
         memset(bytes, argc, size); // FILLS
     return bytes[0] != argc;
 }

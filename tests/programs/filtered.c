@@ -32,7 +32,7 @@ int main(int argc, char **argv)
         if (socketpair(AF_UNIX, SOCK_DGRAM, 0, pair) != 0 ||
             setsockopt(pair[1], SOL_SOCKET, SO_ATTACH_BPF, &program, sizeof program) != 0)
             return 1;
-        for (double end = thread_seconds() + 0.25; thread_seconds() < end;)
+        FOR_SECONDS (0.25)
             send(pair[0], "", 1, MSG_DONTWAIT);
         close(pair[0]);
         close(pair[1]);

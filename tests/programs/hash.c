@@ -7,13 +7,13 @@
 
 int main(void)
 {
-    static char block[64 << 10];
+    static char block[16 << 10];
     struct sockaddr_alg address = {AF_ALG, .salg_type = "hash", .salg_name = "wp512"};
     int listener = socket(AF_ALG, SOCK_SEQPACKET, 0);
     int fd = bind(listener, (struct sockaddr *)&address, sizeof address) == 0
                  ? accept(listener, NULL, NULL)
                  : -1;
-    for (double end = thread_seconds() + 0.4; thread_seconds() < end;) {
+    FOR_SECONDS (0.4) {
         if (write(fd, block, sizeof block) < 0)
             return 1;
     }

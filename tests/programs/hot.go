@@ -15,8 +15,14 @@ func (c *counter) hot() {
 //go:noinline
 func outer() {
 	var c counter
-	for start := time.Now(); time.Since(start) < 200*time.Millisecond; {
+	for left := 200 * time.Millisecond; left > 0; {
+		start := time.Now()
 		c.hot()
+		turn := time.Since(start)
+		if turn > 2*time.Millisecond { // it waited for a CPU
+			turn = 2 * time.Millisecond
+		}
+		left -= turn
 	}
 }
 

@@ -12,6 +12,8 @@ function serialize() {
 }
 
 for (let i = 0; i < 20000; i++) compute(10);
-while (process.cpuUsage().user < Number(process.argv[2]) * 1e6) {
+for (let left = Number(process.argv[2]) * 1e3; left > 0; ) {
+  const start = performance.now();
   for (let i = 0; i < 20; i++) compute(40000 + serialize());
+  left -= Math.min(performance.now() - start, 5); // more was a wait for a CPU
 }

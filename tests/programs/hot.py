@@ -6,8 +6,11 @@ def inner():
 
 
 def outer():
-    while time.process_time() < 0.4:
+    left = 0.4
+    while left > 0:
+        start = time.process_time()
         inner()
+        left -= min(time.process_time() - start, 0.005)  # more was a stall of the machine
 
 
 outer()

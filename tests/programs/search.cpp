@@ -12,8 +12,8 @@ static inline bool contains(const std::vector<int> &values, int wanted)
 DISTINCT int count_present(const std::vector<int> &values, double seconds)
 {
     int count = 0;
-    for (double end = thread_seconds() + seconds; thread_seconds() < end;) {
-        for (int wanted = 0; wanted < 50; wanted++)
+    FOR_SECONDS (seconds) {
+        for (int wanted = 0; wanted < 20; wanted++)
             count += contains(values, wanted); // CALLS_CONTAINS
     }
     return count;

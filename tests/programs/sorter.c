@@ -9,7 +9,7 @@ DISTINCT static int compare(const void *a, const void *b)
 DISTINCT int main(void)
 {
     static int values[20000];
-    for (double end = thread_seconds() + 0.15; thread_seconds() < end;) {
+    FOR_SECONDS (0.15) {
         for (int i = 0; i < 20000; i++)
             values[i] = i * 7919 % 20011;
         qsort(values, 20000, sizeof *values, compare);

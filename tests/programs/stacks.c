@@ -52,7 +52,7 @@ DISTINCT void wide(void)
 DISTINCT void vforks(void)
 {
     __asm__ volatile("" : : "r"(alloca((size_t)getpid() % 64 + 1)) : "memory");
-    while (thread_seconds() < SECONDS) {
+    FOR_SECONDS (SECONDS) {
         if (vfork() == 0) /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
             _exit(0);
         wait(NULL);
@@ -143,7 +143,7 @@ DISTINCT void callback(void)
 DISTINCT void clocks(void)
 {
     struct timespec now;
-    for (double end = thread_seconds() + SECONDS; thread_seconds() < end;) {
+    FOR_SECONDS (SECONDS) {
         for (int i = 0; i < 10000; i++)
             clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     }
@@ -153,9 +153,10 @@ DISTINCT void reads(void)
 {
     static char buffer[1 << 20];
     int fd = open("/dev/zero", O_RDONLY);
-    double end = thread_seconds() + SECONDS;
-    while (thread_seconds() < end && read(fd, buffer, sizeof buffer) > 0)
-        continue;
+    FOR_SECONDS (SECONDS) {
+        if (read(fd, buffer, sizeof buffer) <= 0)
+            abort();
+    }
 }
 
 DISTINCT void faults(void)
@@ -176,7 +177,7 @@ DISTINCT void generated(void)
     void *memory =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(memory, code, sizeof code);
-    while (thread_seconds() < SECONDS)
+    FOR_SECONDS (SECONDS)
         ((void (*)(long))memory)(1000000);
 }
 

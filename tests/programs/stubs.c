@@ -3,7 +3,7 @@
 
 DISTINCT void hot(void)
 {
-    for (double end = thread_seconds() + 0.1; thread_seconds() < end;) {
+    FOR_SECONDS (0.1) {
         for (long i = 0; i < 100000; i++)
             i = labs(labs(labs(i)));
     }

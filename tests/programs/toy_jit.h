@@ -51,8 +51,6 @@ static DISTINCT void native_leaf(void)
 static DISTINCT void enter(const uint8_t *code, double seconds)
 {
     void (*function)(long turns, void (*callee)(void)) = (void *)code;
-    for (double before = thread_seconds(); seconds > 0;) {
+    FOR_SECONDS (seconds)
         function(200000, native_leaf);
-        seconds -= step_seconds(&before);
-    }
 }
