@@ -49,6 +49,8 @@ static GDateTime *parse_iso8601(const char *text, GTimeZone *zone)
 
 static GDateTime *parse_time_of_day(const char *text, GDateTime *now, int days_ago)
 {
+    if (strchr(text, ':') == NULL)
+        return NULL;
     g_autoptr(GDateTime) day = g_date_time_add_days(now, -days_ago);
     g_autofree char *date = g_date_time_format(day, "%F");
     const char *padding = strchr(text, ':') == text + 1 ? "0" : "";
@@ -56,14 +58,8 @@ static GDateTime *parse_time_of_day(const char *text, GDateTime *now, int days_a
     return parse_iso8601(full, g_date_time_get_timezone(now));
 }
 
-void timespan_parse_today(const char *text, GDateTime *now, uint64_t *unix_ns)
-{
-    g_autoptr(GDateTime) time = strchr(text, ':') != NULL ? parse_time_of_day(text, now, 0) : NULL;
-    if (time != NULL)
-        *unix_ns = unix_ns_of(time);
-}
-
-bool timespan_parse_moment(const char *text, GDateTime *now, uint64_t *unix_ns, GError **error)
+static bool parse_moment(const char *text, GDateTime *now, uint64_t after_ns, uint64_t *unix_ns,
+                         GError **error)
 {
     uint64_t now_ns = unix_ns_of(now), ago_ns = 0;
 
@@ -73,12 +69,12 @@ bool timespan_parse_moment(const char *text, GDateTime *now, uint64_t *unix_ns, 
         return true;
     }
 
-    for (int days_ago = 0; days_ago <= 1 && strchr(text, ':') != NULL; days_ago++) {
-        g_autoptr(GDateTime) time = parse_time_of_day(text, now, days_ago);
-        if (time != NULL && unix_ns_of(time) <= now_ns) {
-            *unix_ns = unix_ns_of(time);
-            return true;
-        }
+    g_autoptr(GDateTime) today = parse_time_of_day(text, now, 0);
+    g_autoptr(GDateTime) yesterday = parse_time_of_day(text, now, 1);
+    if (today != NULL && yesterday != NULL) {
+        bool is_yesterday = unix_ns_of(today) > now_ns && unix_ns_of(yesterday) > after_ns;
+        *unix_ns = unix_ns_of(is_yesterday ? yesterday : today);
+        return true;
     }
 
     g_autoptr(GDateTime) time = parse_iso8601(text, g_date_time_get_timezone(now));
@@ -88,4 +84,13 @@ bool timespan_parse_moment(const char *text, GDateTime *now, uint64_t *unix_ns, 
                     text);
     *unix_ns = unix_ns_of(time);
     return true;
+}
+
+bool timespan_parse_window(const char *since, const char *until, GDateTime *now, uint64_t *since_ns,
+                           uint64_t *until_ns, GError **error)
+{
+    *since_ns = 0;
+    *until_ns = UINT64_MAX;
+    return (since == NULL || parse_moment(since, now, 0, since_ns, error)) &&
+           (until == NULL || parse_moment(until, now, *since_ns, until_ns, error));
 }

@@ -29,9 +29,9 @@ static inline uint64_t clock_now_ns(clockid_t clock)
 /* Parses a positive length such as 500ms, 90s, 1.5m, 2h or 1d. A bare number is seconds. */
 bool timespan_parse(const char *text, uint64_t *length_ns, GError **error);
 
-/* Parses a moment into Unix time: a length (so long before `now`), an ISO 8601 time, or HH:MM[:SS]
- * for the most recent such time. Times without a zone are in the zone of `now`. */
-bool timespan_parse_moment(const char *text, GDateTime *now, uint64_t *unix_ns, GError **error);
-
-/* If `text` is HH:MM[:SS], gives that time on the day of `now`, even if it is yet to come. */
-void timespan_parse_today(const char *text, GDateTime *now, uint64_t *unix_ns);
+/* Parses two moments into Unix times; one that is NULL leaves its end open. A moment is a length
+ * (so long before `now`), an ISO 8601 time, or HH:MM[:SS] for the most recent such time, unless
+ * that would close the window before it opens: then it is today's. Times without a zone are in the
+ * zone of `now`. The window may be empty. */
+bool timespan_parse_window(const char *since, const char *until, GDateTime *now, uint64_t *since_ns,
+                           uint64_t *until_ns, GError **error);

@@ -52,11 +52,9 @@ static bool parse_window(const struct reader_options *options, struct session_wi
         return true;
 
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
-    if ((options->since && !timespan_parse_moment(options->since, now, &window->since_ns, error)) ||
-        (options->until && !timespan_parse_moment(options->until, now, &window->until_ns, error)))
+    if (!timespan_parse_window(options->since, options->until, now, &window->since_ns,
+                               &window->until_ns, error))
         return false;
-    if (window->since_ns >= window->until_ns && options->until != NULL)
-        timespan_parse_today(options->until, now, &window->until_ns);
     if (window->since_ns < window->until_ns)
         return true;
     g_autofree char *since = profile_format_time(window->since_ns);

@@ -46,12 +46,16 @@ static void check_time(const char *text)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GDateTime) now = g_date_time_new_utc(2030, 1, 31, 3, 10, 0);
-    uint64_t now_ns = (uint64_t)g_date_time_to_unix(now) * NS_PER_SECOND, length_ns, unix_ns;
+    uint64_t now_ns = (uint64_t)g_date_time_to_unix(now) * NS_PER_SECOND, length_ns;
+    uint64_t since_ns, until_ns;
     bool is_length = fuzz_succeeded(timespan_parse(text, &length_ns, &error), &error);
-    bool is_moment = fuzz_succeeded(timespan_parse_moment(text, now, &unix_ns, &error), &error);
+    bool is_moment = fuzz_succeeded(
+        timespan_parse_window(text, text, now, &since_ns, &until_ns, &error), &error);
     g_assert_true(!is_length || length_ns > 0);
     if (is_length && is_moment)
-        g_assert_cmpuint(unix_ns, ==, now_ns - MIN(length_ns, now_ns));
+        g_assert_cmpuint(since_ns, ==, now_ns - MIN(length_ns, now_ns));
+    if (is_moment)
+        g_assert_cmpuint(since_ns, <=, until_ns);
 }
 
 void fuzz_selection(struct cursor input)

@@ -139,29 +139,42 @@ static void test_lists(void)
     g_assert_cmpstrv(items, ((const char *[]){"f(a,b)", "c", NULL}));
 }
 
-static const struct moment {
-    const char *path, *text;
-    int64_t seconds_ago; /* -1 if it is refused */
-} moments[] = {
-    {"/moment/ago", "1.5h", 5400},
-    {"/moment/earlier-today", "3:10", 50 * 60},
-    {"/moment/yesterday", "04:01", 86400 - 60},
-    {"/moment/local-date", "2030-01-31", 4 * 3600},
-    {"/moment/other-zone", "2030-01-31T01:00Z", 3600},
-    {"/moment/bare-number", "2030", -1},
-    {"/moment/negative", "-5m", -1},
-    {"/moment/no-such-hour", "25:00", -1},
+enum { OPEN = INT_MAX, REFUSED = INT_MIN };
+
+/* It is 04:00. */
+static const struct window {
+    const char *path, *since, *until;
+    int since_minutes_ago, until_minutes_ago;
+} windows[] = {
+    {"/window/ago", "1.5h", NULL, 90, OPEN},
+    {"/window/earlier-today", NULL, "3:10", OPEN, 50},
+    {"/window/yesterday", "04:01", "04:02", 1439, 1438},
+    {"/window/over-midnight", "23:00", "01:00", 300, 180},
+    {"/window/ends-later-today", "03:50", "04:10", 10, -10},
+    {"/window/local-date", "2030-01-31", NULL, 240, OPEN},
+    {"/window/other-zone", "2030-01-31T01:00Z", NULL, 60, OPEN},
+    {"/window/bare-number", "2030", NULL, REFUSED},
+    {"/window/negative", NULL, "-5m", REFUSED},
+    {"/window/no-such-hour", "25:00", NULL, REFUSED},
 };
 
-static void test_moment(const void *data)
+static int minutes_before(GDateTime *now, uint64_t unix_ns, uint64_t open_ns)
 {
-    const struct moment *row = data;
+    int64_t seconds = g_date_time_to_unix(now) - (int64_t)(unix_ns / NS_PER_SECOND);
+    return unix_ns == open_ns ? OPEN : (int)(seconds / 60);
+}
+
+static void test_window(const void *data)
+{
+    const struct window *row = data;
     g_autoptr(GDateTime) now = g_date_time_new_from_iso8601("2030-01-31T04:00:00+02:00", NULL);
-    uint64_t unix_ns;
-    g_assert_cmpint(timespan_parse_moment(row->text, now, &unix_ns, NULL), ==,
-                    row->seconds_ago >= 0);
-    if (row->seconds_ago >= 0)
-        g_assert_cmpint(g_date_time_to_unix(now) - unix_ns / NS_PER_SECOND, ==, row->seconds_ago);
+    uint64_t since_ns, until_ns;
+    bool is_taken = timespan_parse_window(row->since, row->until, now, &since_ns, &until_ns, NULL);
+    g_assert_cmpint(is_taken, ==, row->since_minutes_ago != REFUSED);
+    if (is_taken) {
+        g_assert_cmpint(minutes_before(now, since_ns, 0), ==, row->since_minutes_ago);
+        g_assert_cmpint(minutes_before(now, until_ns, UINT64_MAX), ==, row->until_minutes_ago);
+    }
 }
 
 int main(int argc, char **argv)
@@ -176,7 +189,7 @@ int main(int argc, char **argv)
     g_test_add_func("/text/shell", test_shell_words_survive_a_shell);
     g_test_add_func("/text/fitted", test_fitted_text_fits);
     g_test_add_func("/text/lists", test_lists);
-    for (size_t i = 0; i < G_N_ELEMENTS(moments); i++)
-        g_test_add_data_func(moments[i].path, &moments[i], test_moment);
+    for (size_t i = 0; i < G_N_ELEMENTS(windows); i++)
+        g_test_add_data_func(windows[i].path, &windows[i], test_window);
     return g_test_run();
 }
