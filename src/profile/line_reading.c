@@ -1,5 +1,6 @@
 #include "profile/line_reading.h"
 
+#include "base/cores.h"
 #include "profile/binaries.h"
 
 /* All that one thread touches. */
@@ -49,7 +50,7 @@ void profile_read_lines_ahead(struct profile *profile, bool has_callers)
     }
 
     profile->progress("reading", "source lines");
-    GThreadPool *pool = g_thread_pool_new(run_job, NULL, (int)g_get_num_processors(), FALSE, NULL);
+    GThreadPool *pool = g_thread_pool_new(run_job, NULL, (int)cores_usable(), FALSE, NULL);
     for (unsigned i = 0; i < profile->images->len; i++) {
         if (jobs[i].code != NULL)
             g_thread_pool_push(pool, &jobs[i], NULL);

@@ -1,10 +1,9 @@
 #include "session/digest.h"
 
 #include "base/array.h"
+#include "base/cores.h"
 #include "base/idmap.h"
 #include "session/codec.h"
-
-#include <sched.h>
 
 /* With more, the one thread that takes the digests would only keep them waiting. */
 enum { AHEAD_MAX = 8 };
@@ -95,10 +94,7 @@ static void release(struct digest *digest)
 
 digest_queue *digest_queue_new(char *const *paths, struct session_window window, bool keeps_times)
 {
-    cpu_set_t allowed;
-    unsigned count = g_strv_length((char **)paths);
-    unsigned cores =
-        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : AHEAD_MAX;
+    unsigned count = g_strv_length((char **)paths), cores = cores_usable();
     digest_queue *queue = g_malloc(sizeof *queue + count * sizeof(struct digest));
     *queue = (digest_queue){count, .ahead = keeps_times || cores == 1 ? 0 : MIN(cores, AHEAD_MAX)};
     for (unsigned i = 0; i < count; i++)
