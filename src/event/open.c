@@ -54,9 +54,12 @@ int event_open(struct perf_event_attr *attr, struct event_scope scope, int cpu)
         if (fd >= 0 || (errno != EINVAL && errno != EOPNOTSUPP && errno != ENOENT))
             return fd;
 
-        /* Arm's kernels before 6.6 cannot be told the type of core, and go by the CPU instead. */
+        /* Apple's cores cannot count in guests. Arm's kernels before 6.6 cannot be told the type of
+         * core, and go by the CPU instead. */
         if (attr->precise_ip > 0)
             attr->precise_ip--;
+        else if (errno == EOPNOTSUPP && !attr->exclude_guest)
+            attr->exclude_guest = 1;
         else if (is_generic && attr->config > UINT32_MAX && cpu >= 0)
             attr->config &= UINT32_MAX;
         else
