@@ -90,7 +90,7 @@ bool arena_add_mappings(arena *self, const GArray *mappings, struct driver_proce
 {
     process->epoch = self->shared->epoch;
     process->first_mapping = self->mapping_count;
-    process->mapping_count = MIN(mappings->len, DRIVER_PROCESS_MAPPINGS);
+    process->mapping_count = mappings->len;
     if (process->mapping_count > DRIVER_MAPPINGS - self->mapping_count)
         return false;
 

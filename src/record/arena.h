@@ -19,7 +19,8 @@ void arena_empty(arena *self);
 /* Likewise, but keeps the rules, which cost far more to teach than mappings. */
 void arena_empty_mappings(arena *self);
 
-/* Adds a GArray of struct mapping, and says where in `process`. False if there is no room. */
+/* Adds a GArray of at most DRIVER_PROCESS_MAPPINGS struct mapping, and says where in `process`.
+ * False if there is no room. */
 bool arena_add_mappings(arena *self, const GArray *mappings, struct driver_process *process);
 
 /* Adds the rules for the block around `file_offset`, unless they are there. */

@@ -4,7 +4,6 @@
 #include "record/procfs.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -16,19 +15,14 @@ static struct task_event about(const struct task_event *cause, enum task_event_t
 /* The inode proves that it is the file which the process mapped, and so one that it may read. */
 char *jit_files_open_dump(const struct task_event *cause, struct task_event *event)
 {
-    const struct task_mapping *mapping = &cause->mapping;
     g_autofree char *path = task_mapped_path(cause);
-    g_autofree char *by_mapping =
-        g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, cause->tid,
-                        mapping->runtime_address, mapping->runtime_address + mapping->size);
-    g_autofree char *by_root = g_strdup_printf("/proc/%u/root%s", cause->tid, path);
-    const char *ways[] = {by_mapping, by_root, path};
+    g_auto(GStrv) ways = task_mapped_ways(cause);
 
     *event = about(cause, TASK_JIT_DUMP);
-    for (size_t i = 0; i < G_N_ELEMENTS(ways) && event->jit.fd < 0; i++) {
+    for (char **way = ways; *way != NULL && event->jit.fd < 0; way++) {
         struct stat status;
-        event->jit.fd = file_open_regular(ways[i], &status, NULL);
-        if (event->jit.fd >= 0 && status.st_ino != mapping->inode)
+        event->jit.fd = file_open_regular(*way, &status, NULL);
+        if (event->jit.fd >= 0 && status.st_ino != cause->mapping.inode)
             file_close(&event->jit.fd);
     }
 

@@ -21,7 +21,7 @@ uses = ['event', 'track']
 needs = [threads, has_driver ? bpf : []]
 names = ['arena', 'attrs', 'backlog', 'cgroup', 'clock', 'command', 'counting',
          has_driver ? 'driver_bpf' : 'driver_none', 'driver_rule', 'hotplug', 'jit_files',
-         'lessons', 'method', 'pipeline', 'preface', 'procfs', 'recorder', 'ring', 'ring_set',
-         'sampler', 'scout', 'signals', 'sleepers', 'target', 'watcher']
+         'lessons', 'method', 'outcome', 'pipeline', 'preface', 'procfs', 'recorder', 'ring',
+         'ring_set', 'sampler', 'scout', 'signals', 'sleepers', 'target', 'watcher']
 
 commands += {'ocount': ['runner'], 'operf': ['runner']}

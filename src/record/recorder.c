@@ -6,12 +6,12 @@
 #include "event/machine.h"
 #include "event/plan.h"
 #include "record/hotplug.h"
+#include "record/outcome.h"
 #include "record/pipeline.h"
 #include "record/preface.h"
 #include "record/procfs.h"
 #include "record/target.h"
 
-#include <inttypes.h>
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -288,69 +288,6 @@ static bool collect(recorder *self)
     return true;
 }
 
-static uint64_t unsampled_cpu_ns(recorder *self, const struct recorder_summary *summary)
-{
-    const struct command_end *end = recorder_command_end(self);
-    uint64_t sampled_ns;
-    if (journal_sampled_time(self->journal, &sampled_ns))
-        return summary->cpu_ns - MIN(sampled_ns, summary->cpu_ns);
-    return end != NULL && !summary->sampled_kernel ? MIN(end->system_ns, summary->cpu_ns) : 0;
-}
-
-/* Each thread that inherits a timer starts it afresh. */
-static bool missed_short_tasks(const recorder *self, uint64_t cpu_ns)
-{
-    enum { NOTICEABLE_PERIODS = 50 };
-    const struct event_spec *first = (void *)self->method.events->data;
-    const struct tracker_counts *counts = journal_counts(self->journal);
-    uint64_t sampled_ns;
-    return (self->command != NULL || self->pid != 0) && first->kernel && first->user &&
-           journal_sampled_time(self->journal, &sampled_ns) &&
-           counts->losses[LOSS_SAMPLES] + counts->losses[LOSS_THROTTLED] == 0 &&
-           sampled_ns < cpu_ns / 10 * 8 &&
-           cpu_ns - sampled_ns > NOTICEABLE_PERIODS * first->period &&
-           counts->tasks * first->period > (cpu_ns - sampled_ns);
-}
-
-static void note_shortfalls(recorder *self, const struct sampler_totals *totals,
-                            struct recorder_summary *summary)
-{
-    for (uint32_t number = 1; number <= self->method.events->len; number++) {
-        struct session_coverage coverage = {number, totals->running_ns[number], totals->cpu_ns};
-        bool is_hardware =
-            (g_array_index(self->method.events, struct event_spec, number - 1).kind.traits &
-             TRAIT_HARDWARE) != 0;
-        if (is_hardware && coverage.running_ns < coverage.enabled_ns / 100 * 99) {
-            journal_add(self->journal,
-                        &(struct session_record){SESSION_COVERAGE, .coverage = coverage});
-            summary->is_multiplexed = true;
-        }
-    }
-
-    if (event_rate_limit() < self->limit_hz) {
-        summary->lowered_limit_hz = event_rate_limit();
-        g_autofree char *text = g_strdup_printf(
-            "during the recording, kernel.perf_event_max_sample_rate was lowered to %" PRIu64
-            " Hz, as happens when samples take too long; sample less often",
-            summary->lowered_limit_hz);
-        journal_note(self->journal, text);
-    }
-    const struct tracker_counts *counts = journal_counts(self->journal);
-    if (self->method.driver != NULL && counts->user_stacks > 0) {
-        g_autofree char *text = g_strdup_printf(
-            "the driver finished %.2f%% of the user stacks in the kernel, and handed on the rest",
-            100 * (double)counts->walked / (double)counts->user_stacks);
-        journal_note(self->journal, text);
-    }
-    summary->missed_short_tasks = missed_short_tasks(self, totals->cpu_ns);
-    if (summary->missed_short_tasks)
-        journal_note(self->journal, RECORDER_SHORT_TASKS);
-    if (self->missed_a_cpu)
-        journal_note(
-            self->journal,
-            "a CPU that was added during the recording could not be sampled; record again");
-}
-
 bool recorder_run(recorder *self, struct recorder_summary *summary, GError **error)
 {
     *summary = (struct recorder_summary){.reached_duration = collect(self)};
@@ -363,13 +300,16 @@ bool recorder_run(recorder *self, struct recorder_summary *summary, GError **err
 
     summary->wall_ns = end_ns - self->start_ns;
     summary->cpu_ns = totals.cpu_ns;
-    note_shortfalls(self, &totals, summary);
+    struct outcome_facts facts = {&self->method, &totals, self->limit_hz,
+                                  self->command != NULL || self->pid != 0, self->missed_a_cpu};
+    outcome_note_shortfalls(&facts, self->journal, summary);
     bool is_written = journal_finish(
         self->journal, (struct session_totals){summary->wall_ns, totals.cpu_ns}, error);
     summary->counts = *journal_counts(self->journal);
 
     command_wait(self->command);
     summary->sampled_kernel = method_samples_kernel(&self->method);
-    summary->unsampled_cpu_ns = unsampled_cpu_ns(self, summary);
+    summary->unsampled_cpu_ns =
+        outcome_unsampled_ns(self->journal, recorder_command_end(self), summary);
     return is_written;
 }

@@ -18,6 +18,13 @@ enum { BLOCK_TARGET_SIZE = BLOCK_SIZE_MAX / 4 };
  * before it. */
 enum { PART_OTHERS, PART_SYMBOLS, PART_STACKS, PART_TIMED, PARTS };
 
+static const struct {
+    int first, last;
+} parts_of[] = {
+    [BLOCK_DEFINITIONS] = {PART_OTHERS, PART_STACKS},
+    [BLOCK_TIMED] = {PART_TIMED, PART_TIMED},
+};
+
 struct session_writer {
     int fd;
     char *path;
@@ -95,10 +102,10 @@ void session_writer_free(session_writer *writer)
 
 static size_t plain_size(const session_writer *writer, uint32_t block_kind)
 {
-    GString *const *parts = writer->parts;
-    return block_kind == BLOCK_TIMED
-               ? parts[PART_TIMED]->len
-               : parts[PART_OTHERS]->len + parts[PART_SYMBOLS]->len + parts[PART_STACKS]->len;
+    size_t size = 0;
+    for (int i = parts_of[block_kind].first; i <= parts_of[block_kind].last; i++)
+        size += writer->parts[i]->len;
+    return size;
 }
 
 static void write_block(session_writer *writer, struct block_header header)
@@ -106,8 +113,7 @@ static void write_block(session_writer *writer, struct block_header header)
     enum { FLUSH_SIZE_MAX = 64 };
     if (plain_size(writer, header.kind) == 0)
         return;
-    int first = header.kind == BLOCK_TIMED ? PART_TIMED : PART_OTHERS,
-        last = header.kind == BLOCK_TIMED ? PART_TIMED : PART_STACKS;
+    int first = parts_of[header.kind].first, last = parts_of[header.kind].last;
 
     struct session_record offset = {SESSION_OFFSET, .offset = {writer->size}};
     session_encode(&writer->codec, &offset, g_string_truncate(writer->stored, 0));
@@ -177,8 +183,8 @@ static void put(void *context, const struct session_record *record)
     writer->has_coverage |= record->type == SESSION_COVERAGE;
     if (part == PART_TIMED)
         widen_span(writer, record);
-    if (plain_size(writer, part == PART_TIMED ? BLOCK_TIMED : BLOCK_DEFINITIONS) >=
-        BLOCK_TARGET_SIZE)
+    if (plain_size(writer, BLOCK_TIMED) >= BLOCK_TARGET_SIZE ||
+        plain_size(writer, BLOCK_DEFINITIONS) >= BLOCK_TARGET_SIZE)
         write_blocks(writer);
 }
 

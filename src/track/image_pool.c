@@ -102,33 +102,25 @@ static bool fits(const elf_file *file, const struct claim *claim)
            !changed_since(&facts->status, claim->mapped_unix_ns);
 }
 
-static GStrv ways_to_file(const image_pool *pool, const struct task_event *event,
-                          const struct claim *claim)
+/* perf keeps a copy of each file that it had samples in. */
+static GStrv ways_to_recorded_file(const struct claim *claim)
 {
-    const struct task_mapping *mapping = &event->mapping;
-    const char *path = claim->path, *id = claim->build_id.hex;
-    GPtrArray *ways = g_ptr_array_new();
-
-    if (pool->is_live) {
-        g_ptr_array_add(ways, g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, event->tid,
-                                              mapping->runtime_address,
-                                              mapping->runtime_address + mapping->size));
-        g_ptr_array_add(ways, g_strdup_printf("/proc/%u/root%s", event->tid, path));
-        g_ptr_array_add(ways, g_strdup_printf("/proc/%u/exe", event->tid));
-    } else if (strlen(id) > 2) { /* perf keeps a copy of each file that it had samples in */
-        g_ptr_array_add(
-            ways, g_strdup_printf("%s/.debug/.build-id/%.2s/%s/elf", g_get_home_dir(), id, id + 2));
+    const char *id = claim->build_id.hex;
+    g_autoptr(GStrvBuilder) ways = g_strv_builder_new();
+    if (strlen(id) > 2) {
+        g_autofree char *copy =
+            g_strdup_printf("%s/.debug/.build-id/%.2s/%s/elf", g_get_home_dir(), id, id + 2);
+        g_strv_builder_add(ways, copy);
     }
-    g_ptr_array_add(ways, g_strdup(path));
-    g_ptr_array_add(ways, NULL);
-    return (GStrv)g_ptr_array_free(ways, FALSE);
+    g_strv_builder_add(ways, claim->path);
+    return g_strv_builder_end(ways);
 }
 
 /* The error is that of the last way, the plain path, which is the one that a user knows. */
 static elf_file *open_mapped_file(const image_pool *pool, const struct task_event *event,
                                   const struct claim *claim, GError **error)
 {
-    g_auto(GStrv) ways = ways_to_file(pool, event, claim);
+    g_auto(GStrv) ways = pool->is_live ? task_mapped_ways(event) : ways_to_recorded_file(claim);
 
     for (char **way = ways; *way != NULL; way++) {
         g_clear_error(error);

@@ -123,12 +123,11 @@ struct task_event {
 };
 
 /* Returns the path in a TASK_MAP, without the mark that a deleted file gets. */
-static inline char *task_mapped_path(const struct task_event *event)
-{
-    static const char mark[] = " (deleted)";
-    return g_strndup(event->text, strlen(event->text) -
-                                      (g_str_has_suffix(event->text, mark) ? strlen(mark) : 0));
-}
+char *task_mapped_path(const struct task_event *event);
+
+/* Returns the paths that may lead to that file while its process lives, the plain one last. Any
+ * may lead to another file, so check what is found. */
+GStrv task_mapped_ways(const struct task_event *event);
 
 /* A consumer of events. It may fill in what the event leaves open, and keeps no pointer into it. */
 typedef void (*task_event_handler)(void *context, struct task_event *event);
