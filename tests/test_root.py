@@ -112,7 +112,9 @@ def test_ordinary_users_links_are_their_own_affair(opsis, session):
 
 
 @pytest.mark.parametrize("way", ["named", "linked"])
-@pytest.mark.parametrize("modes", [(0o755, 0o600), (0o700, 0o644)], ids=["file", "directory"])
+@pytest.mark.parametrize(
+    "modes", [(0o755, 0o600), (0o700, 0o644), (0o750, 0o644)], ids=["file", "directory", "group"]
+)
 def test_another_user_cannot_have_a_private_file_shown(opsis, way, modes):
     private = opsis.directory / "private"
     private.mkdir(modes[0])
@@ -126,7 +128,7 @@ def test_another_user_cannot_have_a_private_file_shown(opsis, way, modes):
     assert "value *= value" in opsis.run("opannotate", "--hot").stdout
 
     os.lchown(opsis.directory / {"named": "a.out", "linked": "src"}[way], OTHER, OTHER)
-    run = opsis.run("opannotate", "--hot")
+    run = opsis.run("opannotate", "--hot", extra_groups=[0])
     assert "burn.h is private" in run.stderr and "value *= value" not in run.stdout
     assert "burn.h" not in opsis.run("oparchive", "-l").stdout
     copy = shutil.copytree(private, opsis.directory / "copy")

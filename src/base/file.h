@@ -39,6 +39,6 @@ char *file_read_text(const char *path_format, ...) G_GNUC_PRINTF(1, 2);
  * data. `status` may be NULL. */
 GBytes *file_read_whole(const char *path, size_t size_max, struct stat *status, GError **error);
 
-/* Returns the paths, relative to `directory`, of all but the directories below it, sorted. Links to
- * directories are not followed. */
+/* Returns the paths, relative to `directory`, of all that is below it, sorted, but for directories
+ * that could be read. Links to directories are not followed. */
 GStrv file_list_tree(const char *directory);

@@ -1,8 +1,8 @@
 /* A hash table from a pair of integers to a non-zero 32-bit number.
  *
- * Frames and stacks are interned with it, some eighty lookups to a sample. Its entries lie in one
- * flat array, where GHashTable would need an allocation for every key. Entries are never removed.
- * A zeroed idmap is empty and ready. */
+ * It is looked up for every frame of every sample. Its entries lie in one flat array, where
+ * GHashTable would need an allocation for every key. Entries are never removed. A zeroed idmap is
+ * empty and ready. */
 #pragma once
 
 #include <glib.h>

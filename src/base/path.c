@@ -11,6 +11,7 @@
 #include <linux/magic.h>
 #include <stdio.h>
 #include <sys/fsuid.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -215,15 +216,31 @@ int path_create_below(const char *directory, const char *path, mode_t mode, GErr
     return -1;
 }
 
+/* libc's would set those of every thread. */
+static bool set_thread_groups(int count, const gid_t *groups)
+{
+#ifdef SYS_setgroups32
+    return syscall(SYS_setgroups32, count, groups) == 0;
+#else
+    return syscall(SYS_setgroups, count, groups) == 0;
+#endif
+}
+
 /* These ids are the calling thread's alone. A user's own groups are not known, and do not count. */
 static bool user_can_read(uid_t user, const char *path, const struct stat *status)
 {
+    g_autofree gid_t *groups = g_new(gid_t, NGROUPS_MAX);
+    int group_count = getgroups(NGROUPS_MAX, groups);
+    if (group_count != 0 && !set_thread_groups(0, NULL))
+        return false;
     setfsgid(NOBODY);
     setfsuid(user);
-    struct stat seen;
     auto_fd handle = open(path, O_PATH | O_CLOEXEC);
     setfsuid(geteuid());
     setfsgid(getegid());
+    set_thread_groups(group_count, groups);
+
+    struct stat seen;
     return (status->st_mode & S_IROTH) != 0 && handle >= 0 && fstat(handle, &seen) == 0 &&
            file_is_same(&seen, status);
 }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+enum { STEPS_MAX = 64 }; /* each reads the whole name */
+
 /* Returns `name` without what lies more than `depth` deep in `brackets`. */
 static char *fold(const char *name, const char brackets[2], unsigned depth)
 {
@@ -35,16 +37,32 @@ static const char *find_outside_brackets(const char *name, const char *marks)
     return NULL;
 }
 
-static char *without_clone_suffix(const char *name)
+/* Returns where the last of the suffixes before `end` starts, or NULL if there is none. */
+static const char *last_clone_suffix(const char *name, const char *end)
 {
-    static const char *const marks[] = {" [clone .", ".isra.",     ".constprop.", ".cold",
-                                        ".part.",    ".lto_priv.", ".llvm."};
-    size_t length = strlen(name);
-    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
-        const char *mark = g_strstr_len(name, (gssize)length, marks[i]);
-        length = mark != NULL ? (size_t)(mark - name) : length;
+    static const char *const words[] = {".isra", ".constprop", ".cold",
+                                        ".part", ".lto_priv",  ".llvm"};
+    const char *digits = end;
+    while (digits > name && g_ascii_isdigit(digits[-1]))
+        digits--;
+    bool has_number = digits < end && digits > name && digits[-1] == '.';
+    end = has_number ? digits - 1 : end;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+        size_t length = strlen(words[i]);
+        if ((size_t)(end - name) > length && memcmp(end - length, words[i], length) == 0 &&
+            (has_number || g_str_equal(words[i], ".cold")))
+            return end - length;
     }
-    return g_strndup(name, length);
+    return NULL;
+}
+
+size_t short_name_uncloned_length(const char *name)
+{
+    const char *end = strstr(name, " [clone .") ?: strchr(name, '\0');
+    for (const char *suffix; (suffix = last_clone_suffix(name, end)) != NULL;)
+        end = suffix;
+    return (size_t)(end - name);
 }
 
 /* A space after the parameters comes before a qualifier, such as const. */
@@ -84,13 +102,13 @@ char *short_name_step(const char *name, unsigned step)
     /* clang-format off */
     switch (step) {
     case 0:  return fold(name, "<>", 2);
-    case 1:  return without_clone_suffix(name);
+    case 1:  return g_strndup(name, short_name_uncloned_length(name));
     case 2:  return fold(name, "<>", 1);
     case 3:  return without_return_type(name);
     case 4:  return fold(name, "<>", 0);
     case 5:  return fold(name, "()", 0);
     case 6:  return without_brackets(name);
-    default: return g_strdup(after_outermost_scope(name));
+    default: return step < STEPS_MAX ? g_strdup(after_outermost_scope(name)) : NULL;
     }
     /* clang-format on */
 }

@@ -79,8 +79,10 @@ char *terminal_fit(const char *text, enum text_kind kind, unsigned room)
     unsigned columns = terminal_columns(whole);
     if (room == 0 || columns <= room)
         return g_steal_pointer(&whole);
+    if (room < ELLIPSIS_WIDTH)
+        return g_strndup(ELLIPSIS, room);
 
-    unsigned left = MAX(room, ELLIPSIS_WIDTH) - ELLIPSIS_WIDTH;
+    unsigned left = room - ELLIPSIS_WIDTH;
     unsigned head = kind == TEXT_PATH ? 0 : (kind == TEXT_MIDDLE ? left / 3 : left);
     const char *tail = after_columns(whole, columns - (left - head));
     if (terminal_columns(tail) > left - head)

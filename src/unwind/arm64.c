@@ -1,5 +1,6 @@
 #include "base/cursor.h"
 #include "unwind/arch.h"
+#include "unwind/inference.h"
 
 #include <elf.h>
 
@@ -8,9 +9,7 @@ enum { FP = 29, LR, SP, PC, COLUMNS };
 static bool ends_with_call(const uint8_t code[UNWIND_CALL_BYTES])
 {
     struct cursor last = cursor_over(code + UNWIND_CALL_BYTES - 4, 4);
-    uint32_t word = cursor_u32(&last);
-    return (word & 0xfc000000) == 0x94000000 || /* bl */
-           (word & 0xfefff000) == 0xd63f0000;   /* blr, with or without authentication */
+    return arm64_is_call(cursor_u32(&last));
 }
 
 static bool has_frame(const uint8_t *prologue, size_t size, uint32_t next)

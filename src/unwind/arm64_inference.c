@@ -42,10 +42,9 @@ static bool execute(struct path *path, uint32_t word)
              (word & 0xbfe0001f) == 0x8b20001f) /* any other way to set it */
         return false;
 
-    bool is_call = (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000;
-    return is_call ? path->has_saved_link
-                   : word != 0 && (word & 0xfe000000) != 0xd6000000 &&
-                         (word & 0xffe00000) != 0xd4200000;
+    return arm64_is_call(word) ? path->has_saved_link
+                               : word != 0 && (word & 0xfe000000) != 0xd6000000 &&
+                                     (word & 0xffe00000) != 0xd4200000;
 }
 
 /* The distance of a conditional branch, or 0. */

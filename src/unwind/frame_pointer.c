@@ -51,7 +51,7 @@ static bool frame_is_own(const struct unwind_request *request, const struct unwi
                          const struct unwind_code *code, struct unwind_memory *memory, uint64_t sp,
                          uint64_t fp)
 {
-    /* Generated code cannot be read. Its compilers keep frames except in leaves and prologues,
+    /* Generated code may not be readable. Its compilers keep frames except in leaves and prologues,
      * where the return address is at the top of the stack, or under the saved frame pointer. */
     if (code->is_generated && request->arch->link_column != 0) {
         uint64_t link = 0, saved = 1;

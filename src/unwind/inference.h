@@ -24,3 +24,9 @@ bool rule_infer_x86_64(struct code_reader code, uint64_t address, bool is_return
                        uint64_t function_start, struct rule *rule);
 bool rule_infer_arm64(struct code_reader code, uint64_t address, bool is_return,
                       uint64_t function_start, struct rule *rule);
+
+static inline bool arm64_is_call(uint32_t word)
+{
+    return (word & 0xfc000000) == 0x94000000 || /* bl */
+           (word & 0xfefff000) == 0xd63f0000;   /* blr, with or without authentication */
+}

@@ -4,6 +4,7 @@
 #include "unwind/table.h"
 
 #include "base/idmap.h"
+#include "base/short_name.h"
 #include "unwind/go_rules.h"
 #include "unwind/implied.h"
 #include "unwind/inference.h"
@@ -28,17 +29,23 @@ struct unwind_table {
     idmap answers;          /* address, and 0 unless inferred -> rule number */
 };
 
+static uint64_t mix_recipe(uint64_t hash, const struct recipe *recipe)
+{
+    uint64_t word =
+        idmap_pair((uint32_t)recipe->kind << 16 | (uint32_t)recipe->column << 8 | recipe->base,
+                   (uint32_t)recipe->offset);
+    hash = ((hash ^ word) + (uintptr_t)recipe->expression) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
+/* The seed is an address, which differs in each run, so no file can be made whose rules collide. */
 static guint hash_rule(const void *key)
 {
     const struct rule *rule = key;
-    guint hash = (guint)rule->cfa.offset + GPOINTER_TO_UINT(rule->cfa.expression) + rule->cfa.base;
-    for (unsigned i = 0; i < rule->count; i++) {
-        const struct recipe *recipe = &rule->recipes[i];
-        hash =
-            hash * 0x01000193 + (guint)recipe->offset + GPOINTER_TO_UINT(recipe->expression) +
-            ((guint)recipe->column << 24 | (guint)recipe->base << 18 | (guint)recipe->kind << 15);
-    }
-    return hash;
+    uint64_t hash = mix_recipe((uintptr_t)hash_rule, &rule->cfa);
+    for (unsigned i = 0; i < rule->count; i++)
+        hash = mix_recipe(hash, &rule->recipes[i]);
+    return (guint)hash;
 }
 
 static gboolean rules_equal(const void *a, const void *b)
@@ -197,7 +204,7 @@ static uint32_t infer_rule(unwind_table *table, uint64_t elf_address, bool is_re
     /* The cold part of a function has a symbol of its own, but is entered with a frame. */
     struct symbol function;
     bool has_start = binary_function_at(table->code, elf_address - is_return, &function) &&
-                     strstr(function.name, ".cold") == NULL;
+                     !strstr(function.name + short_name_uncloned_length(function.name), ".cold");
     struct rule rule;
     struct code_reader code = {read_code, binary_file(table->code)};
     return rule_infer(table->arch, code, elf_address, is_return, has_start ? function.start : 0,

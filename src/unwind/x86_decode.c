@@ -22,8 +22,7 @@ enum { MAP_0F = 1, MAP_0F38, MAP_0F3A };
 
 static int64_t read_signed(struct cursor *code, unsigned size)
 {
-    unsigned unused = 64 - 8 * size;
-    return size > 0 ? (int64_t)(cursor_uint(code, size) << unused) >> unused : 0;
+    return size > 0 ? cursor_int(code, size) : 0;
 }
 
 static char form_in_map(unsigned map, uint8_t opcode)

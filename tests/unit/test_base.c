@@ -1,5 +1,6 @@
 #include "base/cursor.h"
 #include "base/prefix_tree.h"
+#include "base/short_name.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/timespan.h"
@@ -125,7 +126,7 @@ static void test_fitted_text_fits(void)
         for (unsigned count = below(chance, 30); count > 0; count--)
             g_string_append(text, pieces[below(chance, G_N_ELEMENTS(pieces))]);
 
-        unsigned room = 3 + below(chance, 30);
+        unsigned room = 1 + below(chance, 30);
         g_autofree char *fitted = terminal_fit(text->str, below(chance, TEXT_CODE + 1), room);
         g_assert_true(g_utf8_validate(fitted, -1, NULL));
         g_assert_null(strpbrk(fitted, "\t\x1b"));
@@ -153,9 +154,9 @@ static const struct window {
     {"/window/ends-later-today", "03:50", "04:10", 10, -10},
     {"/window/local-date", "2030-01-31", NULL, 240, OPEN},
     {"/window/other-zone", "2030-01-31T01:00Z", NULL, 60, OPEN},
-    {"/window/bare-number", "2030", NULL, REFUSED},
-    {"/window/negative", NULL, "-5m", REFUSED},
-    {"/window/no-such-hour", "25:00", NULL, REFUSED},
+    {"/window/bare-number", "2030", NULL, REFUSED, REFUSED},
+    {"/window/negative", NULL, "-5m", REFUSED, REFUSED},
+    {"/window/no-such-hour", "25:00", NULL, REFUSED, REFUSED},
 };
 
 static int minutes_before(GDateTime *now, uint64_t unix_ns, uint64_t open_ns)
@@ -177,6 +178,26 @@ static void test_window(const void *data)
     }
 }
 
+static void test_only_a_compilers_suffixes_are_clones(void)
+{
+    static const char *const names[][2] = {
+        {"f.isra.0", "f"},
+        {"f.constprop.12.part.3.cold", "f"},
+        {"f.llvm.8816", "f"},
+        {"f(int) [clone .isra.0] [clone .cold]", "f(int)"},
+        {"main.coldStart", "main.coldStart"},
+        {"main.cold.func1", "main.cold.func1"},
+        {"org.llvm.Parser.run", "org.llvm.Parser.run"},
+        {"mime.part.Read", "mime.part.Read"},
+        {"main.part", "main.part"},
+        {".cold", ".cold"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *bare = g_strndup(names[i][0], short_name_uncloned_length(names[i][0]));
+        g_assert_cmpstr(bare, ==, names[i][1]);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -188,6 +209,7 @@ int main(int argc, char **argv)
     g_test_add_func("/text/printable", test_printable_text);
     g_test_add_func("/text/shell", test_shell_words_survive_a_shell);
     g_test_add_func("/text/fitted", test_fitted_text_fits);
+    g_test_add_func("/text/clones", test_only_a_compilers_suffixes_are_clones);
     g_test_add_func("/text/lists", test_lists);
     for (size_t i = 0; i < G_N_ELEMENTS(windows); i++)
         g_test_add_data_func(windows[i].path, &windows[i], test_window);
