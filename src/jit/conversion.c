@@ -13,16 +13,16 @@ struct candidate {
     uint64_t life_s; /* 0 when the latest is chosen */
     uint32_t number;
     double rivals_life_s; /* one that was split counts twice, so this can double with each load */
-    bool is_kept;
+    const struct jit_code *code; /* once it has been fetched */
 };
 
 struct builder {
     const struct jit_conversion *conversion;
     GArray *functions;
     GPtrArray *blocks; /* their bytes and lines */
-    GStringChunk *strings;
+    GHashTable *strings;
     GHashTable *name_counts;
-    uint64_t fetched_size;
+    uint64_t kept_size;
 };
 
 /* Returns them in order of rising claim. */
@@ -63,17 +63,52 @@ static timeline *share_out(const jit_log *log, GArray *candidates)
     return holders;
 }
 
+static void *keep_block(struct builder *b, const void *block, size_t size)
+{
+    void *copy = g_memdup2(block, size);
+    g_ptr_array_add(b->blocks, copy);
+    b->kept_size += size;
+    return copy;
+}
+
+static const char *keep_string(struct builder *b, const char *text)
+{
+    char *kept = g_hash_table_lookup(b->strings, text);
+    if (kept == NULL)
+        g_hash_table_add(b->strings, kept = keep_block(b, text, strlen(text) + 1));
+    return kept;
+}
+
 /* Debuggers and objdump do not know the names that Java agents give. */
 static const char *keep_name(struct builder *b, const char *name)
 {
     g_autofree char *readable =
         name != NULL && !b->conversion->is_for_session ? java_name_demangle(name) : NULL;
-    return name != NULL ? g_string_chunk_insert_const(b->strings, readable ?: name) : NULL;
+    return name != NULL ? keep_string(b, readable ?: name) : NULL;
 }
 
-static const char *name_part(struct builder *b, const struct jit_code *code,
-                             const struct candidate *candidate, struct timeline_range part)
+/* A load is read once, however many parts others have cut it into. */
+static const struct jit_code *keep_code(struct builder *b, const struct jit_code *fetched)
 {
+    if (fetched == NULL)
+        return NULL;
+    struct jit_line *rows = keep_block(b, fetched->lines, fetched->line_count * sizeof *rows);
+    for (size_t i = 0; i < fetched->line_count; i++) {
+        rows[i].place.file = keep_string(b, rows[i].place.file);
+        rows[i].place.inlined = keep_name(b, rows[i].place.inlined);
+    }
+
+    struct jit_code code = *fetched;
+    code.name = keep_string(b, code.name);
+    code.bytes = code.bytes != NULL ? keep_block(b, code.bytes, code.size) : NULL;
+    code.lines = rows;
+    return keep_block(b, &code, sizeof code);
+}
+
+static const char *name_part(struct builder *b, const struct candidate *candidate,
+                             struct timeline_range part)
+{
+    const struct jit_code *code = candidate->code;
     g_autoptr(GString) name = g_string_new(code->name);
     double life_s = (double)candidate->life_s;
     if (part.end - part.start < code->size)
@@ -91,36 +126,24 @@ static const char *name_part(struct builder *b, const struct jit_code *code,
     return keep_name(b, name->str);
 }
 
-static void *keep_block(struct builder *b, void *block)
+static void add_part(struct builder *b, const struct candidate *candidate,
+                     struct timeline_range range)
 {
-    g_ptr_array_add(b->blocks, block);
-    return block;
-}
-
-static void add_part(struct builder *b, const struct jit_code *code,
-                     const struct candidate *candidate, struct timeline_range range)
-{
+    const struct jit_code *code = candidate->code;
     uint64_t skipped = range.start - code->runtime_address;
-    struct jit_code part = {range.start, range.end - range.start,
-                            .name = name_part(b, code, candidate, range)};
-    if (code->bytes != NULL)
-        part.bytes = keep_block(b, g_memdup2(code->bytes + skipped, part.size));
+    struct jit_code part = {range.start, range.end - range.start, name_part(b, candidate, range),
+                            .bytes = code->bytes != NULL ? code->bytes + skipped : NULL};
 
     size_t count;
-    const struct jit_line *first = jit_code_lines_at(code, skipped, &count);
-    struct jit_line *rows = keep_block(b, g_new(struct jit_line, code->line_count));
-    for (size_t i = first != NULL ? (size_t)(first - code->lines) : 0;
-         i < code->line_count && code->lines[i].offset < skipped + part.size; i++) {
-        struct jit_line row = code->lines[i];
-        rows[part.line_count++] =
-            (struct jit_line){MAX(row.offset, skipped) - skipped,
-                              {g_string_chunk_insert_const(b->strings, row.place.file),
-                               row.place.line, keep_name(b, row.place.inlined)}};
-    }
+    const struct jit_line *first = jit_code_lines_at(code, skipped, &count) ?: code->lines;
+    size_t end =
+        count_at_most(code->lines, code->line_count, sizeof *first, skipped + part.size - 1);
+    part.line_count = end > 0 ? end - (size_t)(first - code->lines) : 0;
+    struct jit_line *rows = keep_block(b, first, part.line_count * sizeof *rows);
+    for (size_t i = 0; i < part.line_count; i++)
+        rows[i].offset = MAX(rows[i].offset, skipped) - skipped;
     part.lines = rows;
     g_array_append_val(b->functions, part);
-    b->fetched_size += (code->bytes != NULL ? code->size : 0) + strlen(code->name) +
-                       code->line_count * sizeof *rows;
 }
 
 /* A map does not say what machine it is for, and nor does CPython's dump. */
@@ -139,20 +162,21 @@ GBytes *jit_convert(jit_log *log, struct jit_conversion *conversion, GError **er
 
     g_autoptr(GArray) functions = ARRAY_NEW(struct jit_code);
     g_autoptr(GPtrArray) blocks = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GStringChunk) strings = g_string_chunk_new(4096);
+    g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) name_counts = g_hash_table_new(NULL, NULL);
     struct builder builder = {conversion, functions, blocks, strings, name_counts, 0};
 
     conversion->kept = 0;
     for (struct timeline_range part = {0}; timeline_next(holders, part.end, &part);) {
         struct candidate *candidate = &g_array_index(candidates, struct candidate, part.holder - 1);
-        const struct jit_code *code = jit_log_fetch(log, candidate->number, JIT_BYTES | JIT_LINES);
-        if (code == NULL)
-            continue;
-        add_part(&builder, code, candidate, part);
-        conversion->kept += !candidate->is_kept;
-        candidate->is_kept = true;
-        if (builder.fetched_size > JIT_ELF_MAX) {
+        if (candidate->code == NULL) {
+            candidate->code =
+                keep_code(&builder, jit_log_fetch(log, candidate->number, JIT_BYTES | JIT_LINES));
+            conversion->kept += candidate->code != NULL;
+        }
+        if (candidate->code != NULL)
+            add_part(&builder, candidate, part);
+        if (builder.kept_size > JIT_ELF_MAX) {
             fail(error, ERROR_MALFORMED, "there are over %u bytes of code and lines to convert",
                  JIT_ELF_MAX);
             return NULL;

@@ -1,6 +1,7 @@
 /* The variable parts of a dump's records, which are read only for code that was hit. */
 #include "jit/dump.h"
 
+#include "base/array.h"
 #include "image/symtab.h"
 #include "jit/v8_lines.h"
 
@@ -104,6 +105,17 @@ static bool has_short_strings(struct cursor strings)
     return true;
 }
 
+static bool fit_in_a_record(const GArray *rows)
+{
+    size_t size = 0;
+    ARRAY_FOR_EACH (struct jit_line, row, rows) {
+        size += strlen(row->place.file) + strlen(row->place.inlined ?: "");
+        if (size > RECORD_SIZE_MAX)
+            return false;
+    }
+    return true;
+}
+
 static void fetch_lines(const struct fetch *fetch, uint64_t offset)
 {
     struct dump_record record;
@@ -121,7 +133,7 @@ static void fetch_lines(const struct fetch *fetch, uint64_t offset)
                                  rows, fetch->buffers->script);
     else
         is_sound = read_plain_rows(fetch, &body, record.line_count);
-    if (!is_sound)
+    if (!is_sound || !fit_in_a_record(rows))
         return;
     jit_lines_normalize(rows, fetch->code->size);
     fetch->code->lines = (const struct jit_line *)(void *)rows->data;

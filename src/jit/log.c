@@ -104,14 +104,22 @@ static uint64_t lateness_ns(const jit_log *log)
     return log->dump.writer == JITDUMP_BY_JVM_AGENT ? JVM_LATENESS_NS : 0;
 }
 
+/* Unloading releases only the first of the pieces that later code has cut a load into. */
+static uint32_t holder_at(const jit_log *log, uint64_t runtime_address, uint64_t time_ns)
+{
+    uint32_t number = timeline_holder(log->ledger.holders, runtime_address, time_ns);
+    uint64_t unloaded_ns = number != 0 ? jit_log_load(log, number).unloaded_ns : UINT64_MAX;
+    return unloaded_ns != UINT64_MAX && unloaded_ns <= time_ns && !log->dump.is_oprofile ? 0
+                                                                                         : number;
+}
+
 uint32_t jit_log_find(const jit_log *log, uint64_t runtime_address, uint64_t time_ns)
 {
-    const timeline *holders = log->ledger.holders;
-    uint32_t number = timeline_holder(holders, runtime_address, time_ns);
+    uint32_t number = holder_at(log, runtime_address, time_ns);
 
     /* Code that runs where there is said to be none is what will be announced there next. */
     for (int shift = 8; number == 0 && shift >= 0 && lateness_ns(log) > 0; shift--)
-        number = timeline_holder(holders, runtime_address, time_ns + (lateness_ns(log) >> shift));
+        number = holder_at(log, runtime_address, time_ns + (lateness_ns(log) >> shift));
     return number;
 }
 

@@ -1,5 +1,5 @@
 /* Who held each address at each time. Changes come in order of time, and each change or question
- * takes logarithmic time however the ranges overlap. Holders are numbers above 0. */
+ * takes amortised logarithmic time however the ranges overlap. Holders are numbers above 0. */
 #pragma once
 
 #include <glib.h>

@@ -4,6 +4,8 @@
 #include "base/timespan.h"
 #include "image/cfi.h"
 #include "jit/clock.h"
+#include "jit/conversion.h"
+#include "jit/elf_writer.h"
 
 static void assert_line(const struct jit_code *code, uint64_t offset, const char *file,
                         uint32_t line)
@@ -161,6 +163,56 @@ static void test_oprofile_dump(const void *name)
     g_assert_null(code_at(&r, 0x2000, UINT64_MAX)->bytes);
 }
 
+static void test_split_code_is_unloaded_whole(void)
+{
+    g_auto(runtime) r = runtime_new(JIT_STORED_DUMP, false);
+    put_header(&r, JITDUMP_BY_AGENT, 0);
+    put_load(&r, 100, 0x1000, 48, 1, "wide");
+    put_load(&r, 200, 0x1010, 16, 2, "inner");
+    PUT(&r, "4488", JITDUMP_UNLOAD, 24, 300, 0x1000);
+    flush(&r);
+
+    g_assert_cmpstr(name_at(&r, 0x1020, 299), ==, "wide");
+    g_assert_null(name_at(&r, 0x1020, 300));
+    g_assert_cmpstr(name_at(&r, 0x1010, 300), ==, "inner");
+}
+
+static void test_split_code_is_converted_once(void)
+{
+    enum { SIZE = 1 << 20, CUTS = 2 * (JIT_ELF_MAX / SIZE) };
+    g_auto(runtime) r = runtime_new(JIT_STORED_DUMP, false);
+    put_header(&r, JITDUMP_BY_AGENT, 0);
+    put_load(&r, 1, SIZE, SIZE, 0, "wide");
+    for (unsigned i = 1; i <= CUTS; i++)
+        put_load(&r, 2, SIZE + 64 * i, 16, i, "inner");
+    flush(&r);
+
+    struct jit_conversion conversion = {0};
+    g_autoptr(GBytes) elf = jit_convert(r.log, &conversion, NULL);
+    g_assert_nonnull(elf);
+    g_assert_cmpuint(conversion.kept, ==, 1 + CUTS);
+    g_assert_cmpuint(g_bytes_get_size(elf), <, 2 * (size_t)SIZE);
+}
+
+static void test_lines_cannot_multiply_a_string(void)
+{
+    for (unsigned count = 100; count <= 10000; count *= 100) {
+        g_auto(runtime) r = runtime_new(JIT_STORED_DUMP, false);
+        put_header(&r, JITDUMP_BY_AGENT, 0);
+        put_load(&r, 1, 0x1000, count, 1, "f");
+        size_t record = begin(&r, JITDUMP_NESTED_LINES, 1);
+        PUT(&r, "88", 0x1000, count);
+        for (unsigned i = 0; i < count; i++)
+            PUT(&r, "84444", 0x1000 + i, 1, 1 + i % 100, 0, 0);
+        g_autofree char *path = g_strnfill(4000, 'a');
+        output_string(&r.out, "");
+        output_string(&r.out, path);
+        end(&r, record);
+        flush(&r);
+        g_assert_cmpuint(code_at(&r, 0x1000, 1)->line_count, ==, count == 100 ? count : 0);
+    }
+}
+
 static void test_dump_paths(void)
 {
     g_assert_true(jit_is_dump_path("/a b/jit-12.dump"));
@@ -182,5 +234,8 @@ int main(int argc, char **argv)
     g_test_add_data_func("/jit/oprofile/x86-64", "elf64-x86-64", test_oprofile_dump);
     g_test_add_data_func("/jit/oprofile/i386", "elf32-i386", test_oprofile_dump);
     g_test_add_data_func("/jit/oprofile/powerpc", "elf32-powerpc", test_oprofile_dump);
+    g_test_add_func("/jit/dump/split-unloaded", test_split_code_is_unloaded_whole);
+    g_test_add_func("/jit/dump/split-converted", test_split_code_is_converted_once);
+    g_test_add_func("/jit/dump/shared-strings", test_lines_cannot_multiply_a_string);
     return g_test_run();
 }
