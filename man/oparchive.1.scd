@@ -31,8 +31,8 @@ that was recorded, even where a specification left out the samples.
 # OPTIONS
 
 *-o*, *--output-directory* _dir_
-	The archive. An existing one is added to, and files of the same name, a
-	session's included, are replaced.
+	The archive. An existing one is added to, and a file or a session of the same
+	name is replaced. So two sessions of one name cannot be archived together.
 
 *-l*, *--list-files*
 	Only list the files that would be copied.

@@ -42,7 +42,8 @@ have no extension. Each line is
 	_comm_;_outermost_;...;_innermost_ _samples_
 
 Kernel frames end in \_[k], JIT frames in \_[j] and inlined frames in \_[i]. A
-semicolon in a name becomes a colon.
+semicolon in a name becomes a colon. The format has no weights, so a warning says
+when samples differ in weight enough to change the picture.
 
 ## pprof
 

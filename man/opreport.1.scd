@@ -34,8 +34,8 @@ rest. The limits on each kind of input are in _share/doc/opsis/docs/limits.md_.
 	that it was inlined into. In a session with stacks, so is all that a line calls
 	in such code, in the system's libraries, and in the kernel unless that has
 	lines; a column names the call that takes most of a line's time. With
-	*innermost*, samples stay where they fell. Code without lines is listed by
-	function.
+	*innermost*, samples stay where they fell. A line that is part of several functions
+	goes by the one where it costs the most. Code without lines is listed by function.
 
 *--inclusive*
 	List symbols, or with *--lines* call sites, with the share of stacks that pass
@@ -63,9 +63,10 @@ rest. The limits on each kind of input are in _share/doc/opsis/docs/limits.md_.
 	_within error_. That covers the chance in sampling, and not the variation
 	between two runs of a program.
 
-	With *--lines*, lines are matched by number. An image that has none in one of the
-	two builds, usually because the old file is gone, is compared by function. To
-	keep its lines, run *oparchive*(1) before rebuilding, and compare with the archive.
+	With *--lines*, lines are matched by function and number. An image that has none
+	in one of the two builds, usually because the old file is gone, is compared by
+	function. To keep its lines, run *oparchive*(1) before rebuilding, and compare
+	with the archive.
 
 *-d*, *--details*
 	List the sampled addresses under each symbol.
@@ -151,8 +152,8 @@ The other views count samples, which threads earn alike in every state.
 	Give the shares of indented rows of the whole profile.
 
 *-o*, *--output-file* _file_
-	Write there. Root follows no link that another user may have planted, here or in
-	what any other command writes.
+	Write there; - is stdout. Root follows no link that another user may have planted,
+	here or in what any other command writes.
 
 *-?*, *--help*, *--usage*; *-v*, *--version*
 	Print the options, or the version.
@@ -216,8 +217,8 @@ path, and \* matches a slash.
 # JSON
 
 One object, with *version*, *samples*, *lost*, *truncated*, *warnings*, *events*
-and *rows*, largest first. There is a row for each event, summed over
-applications, threads and CPUs. Later releases may add fields.
+and *rows*, largest first unless *--sort* or *-r* is given. There is a row for each
+event, summed over applications, threads and CPUs. Later releases may add fields.
 
 Each of *events*
 	*name*, *unit*, *period*, *kernel*, *user*, *percent_counted*, *samples*, *weight*

@@ -179,6 +179,43 @@ def test_hot_gives_each_function_and_line_its_own_share(opsis):
     assert {line["line"] for line in lines if line["text"] is None} >= {2, 3}
 
 
+def test_hot_spots_share_no_line(opsis):
+    """There are more busy lines in a row than one spot has room for."""
+    busy = "for (turns = 0; turns < 100000; turns++);\n"
+    (opsis.directory / "long.c").write_text(
+        "volatile long turns;\nint main(void) { for (int i = 0; i < 40; i++) {\n"
+        + busy * 40
+        + "}}\n"
+    )
+    opsis.run("gcc", "-g", "long.c")
+    opsis.record("-F", 4000, "./a.out")
+    spots = json.loads(opsis.run("opannotate", "--hot", "--json").stdout)["rows"]
+    lines = [line["line"] for spot in spots for line in spot["source"]]
+    assert len(spots) > 1 and len(lines) == len(set(lines))
+
+
+def test_file_with_two_names_is_annotated_once(opsis):
+    (opsis.directory / "sub").mkdir()
+    shutil.copy(ROOT / "tests/programs/burn.h", opsis.directory)
+    (opsis.directory / "sub/f.c").write_text('#include "../burn.h"\nvoid f(void) { burn(0.1); }\n')
+    (opsis.directory / "main.c").write_text(
+        '#include "burn.h"\nvoid f(void);\nint main(void) { f(); burn(0.1); }\n'
+    )
+    opsis.run("gcc", "-O2", "-g", "main.c", "sub/f.c")
+    opsis.record("./a.out")
+    opsis.run("opannotate", "-s", "-o", "out")
+    (annotated,) = (opsis.directory / "out").rglob("burn.h")
+    shown = re.findall(r"^ *(\d+) +[\d.]+ :", annotated.read_text(), re.M)
+    rows = opsis.report("--lines")["rows"]
+    assert sum(map(int, shown)) == sum(r["samples"] for r in rows if r["file"].endswith("burn.h"))
+
+
+def test_source_may_be_written_during_the_recording(opsis):
+    script = f"cp {ROOT}/tests/programs/{{split.c,burn.h}} . && gcc -O2 -g split.c && ./a.out 0.1"
+    opsis.record("-F", 4000, "bash", "-c", f"for i in {{1..20000}}; do :; done; {script}")
+    assert "value *= value" in opsis.run("opannotate", "--hot", "image:*/a.out").stdout
+
+
 def test_touched_source_is_known_by_clangs_checksum(opsis):
     for name in "split.c", "burn.h":
         shutil.copy(ROOT / "tests/programs" / name, opsis.directory)
@@ -241,6 +278,17 @@ def test_archive_takes_only_the_selected_samples(opsis, build):
     opsis.record(build("tasks.c"), "rename", "after")
     opsis.run("oparchive", "-o", "archive", "comm:after")
     assert opsis.stacks("archive:archive", "--since", "1h") == opsis.stacks("comm:after")
+
+
+def test_archive_keeps_sessions_apart(opsis, build):
+    for directory in "long", "long", "short":
+        opsis.record("--append", "-d", directory, build("split.c"), 0.05)
+    for directory in "long", "short":
+        opsis.run("oparchive", "-o", "archive", "--session-dir", directory)
+    assert opsis.stacks("archive:archive") == opsis.stacks("--session-dir", "short")
+
+    both = "session:./long/samples/current,./short/samples/current"
+    assert "one name" in opsis.run("oparchive", "-o", "archive", both, status=1).stderr
 
 
 def test_paths_from_the_recording_stay_paths_and_stay_inside(opsis):

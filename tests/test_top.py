@@ -90,6 +90,13 @@ def test_batch_of_a_command(opsis, build):
     assert f": {report['samples']} samples of" in text and report["warnings"] == []
 
 
+def test_session_is_saved_when_the_reader_leaves(opsis, build):
+    top = opsis.start("optop", "-b", "-d0.1", "--session-dir=kept", build("split.c"), 100)
+    assert any("sixty" in line for line in top.stdout)
+    top.stdout.close()
+    assert top.wait(60) == 0 and opsis.symbols("--session-dir=kept")["sixty"] > 0
+
+
 def test_iterations_follow_the_process(opsis, build):
     target = opsis.start(build("split.c"), 100)
     text = opsis.run("optop", "--iterations=2", "--delay=0.2s", "--pid", target.pid).stdout
@@ -111,7 +118,7 @@ def test_whole_system_is_the_default(opsis, build):
         (["no-such-command"], 127, "not in PATH"),
         (["--pid=1", "true"], 1, "at most one"),
         (["--iterations=0", "true"], 1, "positive"),
-        (["-e", "cpu-clock,page-faults", "true"], 1, "one event"),
+        (["-e", "cpu-clock", "-e", "page-faults", "true"], 1, "one event"),
     ],
 )
 def test_refusals(opsis, words, status, message):
@@ -151,6 +158,16 @@ def test_screen_outlasts_the_command(opsis, build, terminal):
     assert_split(shares(terminal.expect("The target has ended")))
     terminal.expect("status 3", "C-c")
     terminal.assert_restored()
+
+
+def test_status_is_passed_on_while_paused(opsis, terminal):
+    terminal.run("sh", "-c", "echo $$ >pid; until [ -e go ]; do sleep 0.02; done; exit 3")
+    terminal.expect("No samples|Symbol")
+    terminal.expect(r"^\[paused\] ", "p")
+    (opsis.directory / "go").touch()
+    pid = (opsis.directory / "pid").read_text().strip()
+    wait_until(lambda: not os.path.exists(f"/proc/{pid}"))
+    terminal.expect("status 3", "q")
 
 
 @pytest.mark.one_build

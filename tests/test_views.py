@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import has_run, line_of, needs_root, share
+from harness import ROOT, has_run, line_of, needs_root, share
 
 COMPILERS = pytest.mark.parametrize("compiler", ["gcc", "clang"])
 
@@ -68,6 +68,7 @@ def test_call_sites(opsis, build, compiler):
     assert lines == [line_of(marker) for marker in ("GUILTY", "CALLS_CONTAINS", "HEAVY_CALL")]
     assert first["samples"] > 2 * max(second["samples"], third["samples"])
     assert f"search.cpp:{line_of('HEAVY_CALL')} " in opsis.run("opreport", "--stacks", 1).stdout
+    assert opsis.report("--stacks", 3, "--reverse-sort")["rows"][-1] == first
 
 
 def test_recursive_call_site_counts_once(opsis, build):
@@ -109,6 +110,43 @@ def test_diff_shows_what_came_and_went(opsis, build):
     assert rows["hot"]["base_samples"] > 100 < rows["sixty"]["samples"]
 
 
+def test_line_in_two_functions(opsis, build):
+    program = build("twins.cpp")
+    opsis.record(program, 0.05, 0.25)
+    opsis.record(program, 0.25, 0.05)
+    for session, heavier in ("current", "<0>"), ("previous", "<1>"):
+        row = opsis.report("--lines", f"session:{session}")["rows"][0]
+        assert heavier in row["symbol"] and row["percent"] > 90
+
+    first, second = opsis.report("--lines", "--diff", "previous")["rows"][:2]
+    assert first["line"] == second["line"] == row["line"]
+    assert first["samples"] > 2 * first["base_samples"] > 0 < second["samples"]
+
+
+def test_diff_counts_a_stack_once_and_pairs_versions(opsis):
+    (opsis.directory / "f.c").write_text(
+        '#include "burn.h"\n'
+        'static void clone(void) __asm__("work.constprop.0");\n'
+        "static void clone(void) { burn(0.15); }\n"
+        "void work(void) { clone(); }\n"
+    )
+    (opsis.directory / "main.c").write_text("void work(void); int main(void) { work(); }\n")
+    for library in "./libf.so", "./libf.so.1":
+        opsis.run("gcc", "-shared", "-fPIC", f"-I{ROOT}/tests/programs", "f.c", "-o", library)
+        opsis.run("gcc", "main.c", library)
+        opsis.record("-g", "./a.out")
+
+    rows = opsis.report("--inclusive", "--diff", "previous")["rows"]
+    (work,) = [row for row in rows if row["symbol"] == "work"]
+    assert 80 < work["inclusive_percent"] <= 100 and 80 < work["base_percent"] <= 100
+
+
+def test_json_is_sorted_as_asked(opsis, build):
+    opsis.record(build("split.c"), 0.3)
+    for order, names in ("--sort=symbol", "sixty ten thirty"), ("-r", "ten thirty sixty"):
+        assert list(opsis.symbols(order, "-i", "sixty,thirty,ten")) == names.split()
+
+
 def test_sessions_across_a_rebuild(opsis, build):
     for flags in [], ["-no-pie"]:
         shutil.copy(build("split.c", *flags), opsis.directory)
@@ -118,6 +156,8 @@ def test_sessions_across_a_rebuild(opsis, build):
     for view in [], ["-l"], ["--inclusive"], ["-c"]:
         names = [(row["image"], row.get("symbol")) for row in opsis.report(both, *view)["rows"]]
         assert len(names) == len(set(names))
+    (sixty,) = [row for row in opsis.report(both, "-c")["rows"] if row["symbol"] == "sixty"]
+    assert [caller["symbol"] for caller in sixty["callers"]] == ["outer"]
     assert opsis.symbols(both) == opsis.symbols() + opsis.symbols("session:previous")
     assert opsis.run("opreport", both, "-n").stdout.count("100.000 split\n") == 1
 

@@ -104,13 +104,6 @@ static void write_name(struct writer *writer, const char *key, enum name_kind ki
     fprintf(writer->out, "%s=(%u)%s%s\n", key, *number, definition ? " " : "", definition ?: "");
 }
 
-static const struct profile_place *outermost(const struct profile_place *place)
-{
-    while (place->caller != NULL)
-        place = place->caller;
-    return place;
-}
-
 static const char *path_of(const struct profile_place *place)
 {
     return place->file != NULL ? place->file->tidy->path : "";
@@ -118,7 +111,8 @@ static const char *path_of(const struct profile_place *place)
 
 static const char *home_of(struct profile_function *function)
 {
-    return function != NULL ? path_of(outermost(profile_function_place(function))) : "";
+    return function != NULL ? path_of(profile_place_outermost(profile_function_place(function)))
+                            : "";
 }
 
 static void write_function(struct writer *writer, struct profile_function *function)
@@ -140,7 +134,7 @@ static void write_call(struct writer *writer, const struct cost *cost, const cha
         write_name(writer, "cfl", NAME_FILE, home_of(callee));
     write_name(writer, "cfn", NAME_FUNCTION, profile_function_name(callee));
     fprintf(writer->out, "calls=%" PRIu64 " 0x%" PRIx64 " %u\n", cost->amount.samples,
-            callee->elf_address, outermost(profile_function_place(callee))->line);
+            callee->elf_address, profile_place_outermost(profile_function_place(callee))->line);
 }
 
 /* Returns the file that is then in force. */
@@ -148,7 +142,7 @@ static const char *write_cost(struct writer *writer, const struct cost *cost, co
 {
     const struct profile_place *place =
         cost->frame != NULL ? profile_frame_place(cost->frame) : &(struct profile_place){0};
-    place = writer->has_inlined_lines ? place : outermost(place);
+    place = writer->has_inlined_lines ? place : profile_place_outermost(place);
     if (place->file != NULL && path_of(place) != path)
         write_name(writer, "fi", NAME_FILE, path = path_of(place));
 
@@ -171,7 +165,7 @@ static void write_columns(const struct writer *writer)
         const struct profile_event *event = writer->events->pdata[i];
         g_autofree char *name = text_printable(event->recorded.name);
         g_autofree char *suffix = i > 0 ? g_strdup_printf("%u", i + 1) : g_strdup("");
-        const char *unit = event_is_time(event) ? "Nanoseconds" : "Events";
+        const char *unit = profile_event_is_time(event) ? "Nanoseconds" : "Events";
 
         fprintf(writer->out, "event: Samples%s : %s, samples\n", suffix, name);
         fprintf(writer->out, "event: %s%s : %s\n", unit, suffix, name);
@@ -185,7 +179,7 @@ static void write_columns(const struct writer *writer)
 
 static void write_header(const struct writer *writer)
 {
-    g_autofree char *target = term_for_target(writer->profile);
+    g_autofree char *target = profile_describe_target(writer->profile);
     g_autofree char *command = text_printable(target);
     fprintf(writer->out,
             "# callgrind format\nversion: 1\ncreator: Opsis " OPSIS_VERSION "\ncmd: %s\n"

@@ -1,8 +1,8 @@
 uses = ['render']
 needs = [deflate, dependency('libprotobuf-c')]
-names = ['call_tree', 'callgrind', 'folded', 'gzip', 'page', 'page_code', 'page_data',
-         'page_facts', 'page_samples', 'page_tree', 'perf_script', 'pprof', 'pprof_message', 'svg',
-         'terms']
+names = ['archive_plan', 'archive_write', 'call_tree', 'callgrind', 'folded', 'gzip', 'page',
+         'page_code', 'page_data', 'page_facts', 'page_samples', 'page_tree', 'perf_script',
+         'pprof', 'pprof_message', 'svg', 'terms']
 
 generated = [
   custom_target(input: 'pprof.proto', output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
@@ -31,4 +31,4 @@ foreach asset, parts : assets
                              command: [embed, 'asset_' + asset, '@INPUT@'])
 endforeach
 
-commands += {'opexport': ['reader'], 'opview': ['reader']}
+commands += {'oparchive': ['reader'], 'opexport': ['reader'], 'opview': ['reader']}

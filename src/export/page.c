@@ -38,7 +38,7 @@ GString *render_page(const struct page_request *request, GError **error)
     if (data == NULL)
         return NULL;
 
-    g_autofree char *target = term_for_target(request->profile);
+    g_autofree char *target = profile_describe_target(request->profile);
     g_autofree char *short_target = terminal_fit(target, TEXT_MIDDLE, 80);
     g_autofree char *title = g_markup_escape_text(short_target, -1);
     GString *page = g_string_new(NULL);

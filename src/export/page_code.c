@@ -279,7 +279,7 @@ uint32_t *page_code_write(const struct page_request *request, const page_tree *t
     json_t *listings = json_array();
     for (unsigned i = 0, room = LISTINGS_MAX; i < rows->len && room > 0; i++) {
         const struct row *row = rows->pdata[i];
-        if (row->function->size == 0 || row->details == NULL)
+        if (!profile_function_has_extent(row->function) || row->details == NULL)
             continue;
         write_listing(&lister, row, page_tree_label_of(tree, row->function), listings);
         room -= profile_disassembly_obstacle(row->image) == NULL;

@@ -18,7 +18,7 @@ static void set_losses(json_t *facts, const struct profile *profile)
 {
     json_t *losses = json_array();
     for (enum session_loss_kind kind = 0; kind < SESSION_LOSS_KINDS; kind++) {
-        struct advice advice = profile_adapt_advice(profile, profile_advice_on_loss(kind));
+        struct advice advice = profile_advice_on_loss(profile, kind);
         add_finding(losses, advice.cause, advice.remedy, profile->losses[kind]);
     }
     set(facts, "losses", losses);
@@ -31,7 +31,7 @@ static void set_stacks(json_t *facts, const struct profile *profile)
     stack_census census = profile_count_stacks(profile);
     json_t *cuts = json_array();
     for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++) {
-        struct advice advice = profile_adapt_advice(profile, profile_advice_on_cut(root));
+        struct advice advice = profile_advice_on_cut(profile, root);
         add_finding(cuts, advice.cause, advice.remedy, census.by_root[root]);
     }
     set(facts, "cuts", cuts);
@@ -66,7 +66,7 @@ json_t *page_facts(struct profile *profile)
 {
     const struct session_run *run = &profile->run;
     struct session_window time = profile_covered_time(profile);
-    g_autofree char *target = term_for_target(profile);
+    g_autofree char *target = profile_describe_target(profile);
     g_autofree char *start = time.since_ns != 0 ? profile_format_time(time.since_ns) : NULL;
     bool is_whole = session_window_is_all(profile->window) && profile->totals.wall_ns != 0;
 

@@ -123,7 +123,8 @@ static void add_moments(struct collector *collector, const struct profile *profi
             page_tree_node_of(collector->tree, profile, tally),
             contexts[tally->context] - 1,
             is_base ? 0 : collector->spots[prefix_tree_node(&profile->stacks, tally->stack).label],
-            .amount = {moment->amount.samples, event_scale(context->event, moment->amount.weight)},
+            .amount = {moment->amount.samples,
+                       profile_event_scale(context->event, moment->amount.weight)},
             .period = ((const struct profile_event *)collector->events->pdata[event])->period,
         };
         if (collector->slice_count > 0) {
@@ -218,8 +219,8 @@ static json_t *describe_events(const struct profile *profile, const GPtrArray *e
         json_t *object = append_object(array);
         set(object, "name", printable(event->recorded.name));
         set(object, "period", number(event->period));
-        set(object, "isTime", json_boolean(event_is_time(event)));
-        set(object, "isWall", json_boolean(event_is_wall_time(profile, event)));
+        set(object, "isTime", json_boolean(profile_event_is_time(event)));
+        set(object, "isWall", json_boolean(profile_event_is_wall_time(profile, event)));
         set(object, "hasKernel", json_boolean(event->recorded.flags & EVENT_KERNEL));
         set(object, "hasUser", json_boolean(event->recorded.flags & EVENT_USER));
     }

@@ -54,7 +54,8 @@ static GArray *list_ticks(const struct profile *profile, const struct profile_ev
         const struct profile_tally *tally = tallies[moment->serial];
         if (tally == NULL || profile_context(profile, tally)->event != event)
             continue;
-        uint64_t count = moment->amount.samples, weight = event_scale(event, moment->amount.weight);
+        uint64_t count = moment->amount.samples,
+                 weight = profile_event_scale(event, moment->amount.weight);
         for (uint64_t i = 0; i < count; i++) {
             struct tick tick = {moment->time_ns + moment->duration_ns / count * i,
                                 weight / count + (i < weight % count), tally};

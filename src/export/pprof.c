@@ -70,8 +70,8 @@ static uint32_t *number_label_sets(struct exporter *exporter)
     uint32_t *numbers = g_new(uint32_t, profile->contexts->len);
     for (uint32_t i = 0; i < profile->contexts->len; i++) {
         const struct profile_context *context = profile_context_at(profile, i);
-        g_auto(GStrv) labels =
-            labels_of(exporter->request, context, event_is_wall_time(profile, context->event));
+        g_auto(GStrv) labels = labels_of(exporter->request, context,
+                                         profile_event_is_wall_time(profile, context->event));
         void *number;
         if (!g_hash_table_lookup_extended(known, labels, NULL, &number)) {
             number = GUINT_TO_POINTER(exporter->label_sets->len);
@@ -117,10 +117,9 @@ static void merge_tallies(struct exporter *exporter)
                                .event = profile_context(profile, tally)->event};
         if (exporter->request->event != NULL && blank.event != exporter->request->event)
             continue;
-        uint32_t *number =
-            idmap_slot(&numbers, idmap_pair(blank.path, blank.labels), blank.event->index);
-        *number = *number ?: g_array_append_val(exporter->samples, blank)->len;
-        profile_amount_add(&g_array_index(exporter->samples, struct sample, *number - 1).amount,
+        uint32_t index = idmap_intern(&numbers, idmap_pair(blank.path, blank.labels),
+                                      blank.event->index, exporter->samples, &blank);
+        profile_amount_add(&g_array_index(exporter->samples, struct sample, index).amount,
                            tally->amount);
     }
 }

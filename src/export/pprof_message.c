@@ -100,9 +100,8 @@ static Pprof__Line *line_of(pprof_message *message, const struct profile_place *
                     place->file != NULL ? place->file->tidy->path : "");
 
     if (place->file != NULL && place->inlined == NULL) {
-        const struct profile_place *start = profile_function_place(place->function);
-        while (start->caller != NULL)
-            start = start->caller;
+        const struct profile_place *start =
+            profile_place_outermost(profile_function_place(place->function));
         function->start_line = start->file == place->file ? start->line : 0;
     }
     return line_in(message, function, place->line);
@@ -217,8 +216,8 @@ static Pprof__ValueType *value_type(pprof_message *message, const char *name, co
 /* Pyroscope chooses a series by these names, and refuses one with a hyphen. */
 static char *type_name(const struct profile *profile, const struct profile_event *event)
 {
-    if (event_is_time(event))
-        return g_strdup(event_is_wall_time(profile, event) ? "wall" : "cpu");
+    if (profile_event_is_time(event))
+        return g_strdup(profile_event_is_wall_time(profile, event) ? "wall" : "cpu");
     return g_strcanon(g_strdup(event->recorded.name), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
 }
 
@@ -237,7 +236,7 @@ static void set_types(pprof_message *message, Pprof__Profile *whole)
         whole->sample_type[whole->n_sample_type++] =
             value_type(message, i == 0 ? "samples" : count, "count");
         whole->sample_type[whole->n_sample_type++] =
-            value_type(message, name, event_is_time(event) ? "nanoseconds" : "count");
+            value_type(message, name, profile_event_is_time(event) ? "nanoseconds" : "count");
         if (i == 0) {
             whole->period_type = whole->sample_type[1];
             whole->default_sample_type = whole->period_type->type;

@@ -98,7 +98,7 @@ static void write_box(FILE *out, const struct box *box, unsigned y, uint64_t who
 static void write_heading(FILE *out, const struct profile *profile,
                           const struct profile_event *event, uint64_t samples)
 {
-    g_autofree char *target = term_for_target(profile);
+    g_autofree char *target = profile_describe_target(profile);
     g_autofree char *title = terminal_fit(target, TEXT_MIDDLE, 100);
     g_autofree char *event_name = terminal_fit(event->recorded.name, TEXT_MIDDLE, 60);
     write_markup(out, "<text x=\"%d\" y=\"26\" class=\"heading\">%s</text>\n", MARGIN, title);

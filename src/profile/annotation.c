@@ -29,13 +29,13 @@ static void add_detail(const profile_table *table, GPtrArray *files, GHashTable 
     if (place->file == NULL)
         return;
 
-    struct annotated_file *file = g_hash_table_lookup(by_source, place->file);
+    struct annotated_file *file = g_hash_table_lookup(by_source, place->file->tidy);
     if (file == NULL) {
         file = g_new(struct annotated_file, 1);
         *file = (struct annotated_file){place->file, profile_table_new_row(table),
                                         g_hash_table_new_full(NULL, NULL, NULL, row_free),
                                         g_ptr_array_new(), g_ptr_array_new()};
-        g_hash_table_insert(by_source, (void *)place->file, file);
+        g_hash_table_insert(by_source, (void *)place->file->tidy, file);
         g_ptr_array_add(files, file);
     }
 
@@ -76,8 +76,9 @@ GPtrArray *profile_annotate(const profile_table *table)
     g_autoptr(GPtrArray) functions = profile_table_filter(table, table->rows, NULL, 0);
     g_ptr_array_sort(functions, compare_functions);
     for (unsigned i = 0; i < functions->len; i++) {
+        const struct profile_source_file *source = row_place(functions->pdata[i])->file;
         struct annotated_file *file =
-            g_hash_table_lookup(by_source, row_place(functions->pdata[i])->file);
+            g_hash_table_lookup(by_source, source != NULL ? source->tidy : NULL);
         if (file != NULL)
             g_ptr_array_add(file->functions, functions->pdata[i]);
     }

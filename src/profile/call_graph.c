@@ -30,7 +30,8 @@ static void add_link(profile_table *table, idmap *numbers, const struct profile_
 
     GPtrArray **links = is_to_callee ? &row->callees : &row->callers;
     *links = *links ?: g_ptr_array_new_with_free_func(row_free);
-    uint32_t *number = idmap_slot(numbers, GPOINTER_TO_SIZE(*links), far->function->index);
+    uint32_t *number =
+        idmap_slot(numbers, GPOINTER_TO_SIZE(*links), profile_table_item(table, far->function));
     if (*number == 0) {
         g_ptr_array_add(*links, new_link(table, application, far->function));
         *number = (*links)->len;

@@ -1,6 +1,7 @@
 #include "profile/difference.h"
 
 #include "base/error.h"
+#include "base/short_name.h"
 #include "base/text.h"
 #include "profile/binaries.h"
 
@@ -100,7 +101,10 @@ static const char *lasting_name(const struct profile_image *image)
 /* Every version of a library has one name here. */
 static int length_without_version(const char *name)
 {
-    return (int)((strstr(name, ".so.") ?: strstr(name, " (tgid:") ?: strchr(name, '\0')) - name);
+    const char *suffix = strstr(name, ".so.");
+    if (suffix != NULL)
+        return (int)(suffix + strlen(".so") - name);
+    return (int)((strstr(name, " (tgid:") ?: strchr(name, '\0')) - name);
 }
 
 static bool are_builds_of_one_file(const struct profile_image *a, const struct profile_image *b)
@@ -132,18 +136,14 @@ void profile_align_lines(struct profile *profile, struct profile *earlier)
     }
 }
 
-/* "f.isra.0" and "f(int) [clone .cold]" are both f. A part that was split off is called by the
- * rest, so an inclusive table would count it twice. */
+/* A part that was split off is called by the rest, so where calls are shown it keeps its name. */
 static char *name_without_clones(const char *shown, bool is_inclusive)
 {
-    static const char *const marks[] = {" [or ", " [clone .",  ".isra.", ".constprop.",
-                                        ".cold", ".lto_priv.", ".llvm.", ".part."};
-    char *name = g_strdup(shown);
-    for (size_t i = 0; i < G_N_ELEMENTS(marks) && !(is_inclusive && strstr(name, ".part.")); i++) {
-        char *mark = strstr(name, marks[i]);
-        if (mark != NULL)
-            *mark = '\0';
-    }
+    char *name =
+        g_strndup(shown, (size_t)((strstr(shown, " [or ") ?: strchr(shown, '\0')) - shown));
+    char *clones = name + short_name_uncloned_length(name);
+    if (!is_inclusive || strstr(clones, ".part.") == NULL)
+        *clones = '\0';
     return name;
 }
 
@@ -188,6 +188,25 @@ struct function_identity *profile_identify_functions(struct profile *profile,
         all[i] = identify(&matcher, function, profile_function_name(function));
     }
     return all;
+}
+
+static void merge_namesakes(struct profile *profile, const struct profile *other, bool is_inclusive)
+{
+    g_autofree struct function_identity *all =
+        profile_identify_functions(profile, other, is_inclusive);
+    g_auto(idmap) firsts = {0};
+    for (unsigned i = 0; i < profile->functions->len; i++) {
+        uint32_t *first = idmap_slot(&firsts, GPOINTER_TO_SIZE(all[i].key), 0);
+        *first = *first ?: i + 1;
+        ((struct profile_function *)profile->functions->pdata[i])->namesake =
+            profile->functions->pdata[*first - 1];
+    }
+}
+
+void profile_align_functions(struct profile *profile, struct profile *earlier, bool is_inclusive)
+{
+    merge_namesakes(profile, earlier, is_inclusive);
+    merge_namesakes(earlier, profile, is_inclusive);
 }
 
 static char *key_of(const struct matcher *matcher, struct row *row)

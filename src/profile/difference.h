@@ -15,6 +15,10 @@ enum pairing {
  * other's are hidden, with a warning in `profile`, so that the two are compared by function. */
 void profile_align_lines(struct profile *profile, struct profile *earlier);
 
+/* For PAIR_ACROSS_BUILDS, before any table is made. Makes one function of all that will be paired
+ * as one, so that a stack through several of them counts once. */
+void profile_align_functions(struct profile *profile, struct profile *earlier, bool is_inclusive);
+
 /* Sets each `base` in `table` to the amount in `earlier`, which was made by the same request, and
  * adds rows for what only that has. They borrow from its profile. Fails if the columns differ. */
 bool profile_table_compare(profile_table *table, profile_table *earlier, enum pairing pairing,

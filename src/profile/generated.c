@@ -76,11 +76,6 @@ void generated_code_seal(generated_code *code)
     idmap_clear(&code->seen);
 }
 
-bool generated_code_has_lines(const generated_code *code)
-{
-    return code != NULL && code->lines->len > 0;
-}
-
 static const struct piece *piece_at(const generated_code *code, uint64_t file_offset)
 {
     size_t count = code != NULL ? ARRAY_COUNT_AT_MOST(code->pieces, struct piece, file_offset) : 0;

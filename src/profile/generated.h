@@ -18,8 +18,6 @@ void generated_code_add_line(generated_code *code, const struct session_line *li
 /* Comes after all adding. This and what follows accept NULL for code that has nothing. */
 void generated_code_seal(generated_code *code);
 
-bool generated_code_has_lines(const generated_code *code);
-
 /* Finds where the function that starts at `file_offset` ran, if its bytes were kept. */
 bool generated_code_address(const generated_code *code, uint64_t file_offset,
                             uint64_t *runtime_address);

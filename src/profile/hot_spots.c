@@ -17,20 +17,33 @@ static bool is_in_file(const struct row *row, const struct hot_spot *spot)
            row->place->file->tidy == spot->hottest->place->file->tidy;
 }
 
-/* Returns whether a spot shows the row now, having grown if it had to. */
-static bool join(GArray *spots, const struct row *row, uint32_t first, uint32_t last)
+static bool holds(const struct hot_spot *spot, uint32_t line)
 {
+    return line >= spot->first_line && line <= spot->last_line;
+}
+
+/* Returns whether a spot shows the row now, having grown if it had to. No line is shown twice, so
+ * the row's context, `first` to `last`, loses the lines of spots that do not hold the row. */
+static bool join(GArray *spots, const struct row *row, uint32_t *first, uint32_t *last)
+{
+    uint32_t line = row->place->line;
+    struct hot_spot *near = NULL;
     ARRAY_FOR_EACH (struct hot_spot, spot, spots) {
-        if (!is_in_file(row, spot) || first > spot->last_line || last < spot->first_line)
+        if (!is_in_file(row, spot) || *first > spot->last_line || *last < spot->first_line)
             continue;
-        if (MAX(last, spot->last_line) - MIN(first, spot->first_line) < SPOT_LINES_MAX) {
-            spot->first_line = MIN(first, spot->first_line);
-            spot->last_line = MAX(last, spot->last_line);
-        }
-        if (row->place->line >= spot->first_line && row->place->line <= spot->last_line)
-            return true;
+        if (spot->last_line < line)
+            *first = spot->last_line + 1;
+        else if (spot->first_line > line)
+            *last = spot->first_line - 1;
+        near = near != NULL && holds(near, line) ? near : spot;
     }
-    return false;
+
+    if (near != NULL &&
+        MAX(*last, near->last_line) - MIN(*first, near->first_line) < SPOT_LINES_MAX) {
+        near->first_line = MIN(*first, near->first_line);
+        near->last_line = MAX(*last, near->last_line);
+    }
+    return near != NULL && holds(near, line);
 }
 
 /* Rows come largest first, so a function keeps the place of its hottest line. */
@@ -56,7 +69,7 @@ static void fill(struct hot_spot *spot, const profile_table *table,
     for (unsigned i = 0; i < table->rows->len; i++) {
         struct row *row = table->rows->pdata[i];
         uint32_t line = row->place->line;
-        if (is_in_file(row, spot) && line >= spot->first_line && line <= spot->last_line) {
+        if (is_in_file(row, spot) && holds(spot, line)) {
             g_hash_table_insert(spot->lines, GUINT_TO_POINTER(line), row);
             profile_table_add_row(table, spot->total, row);
             add_to_function(spot, table, row);
@@ -87,11 +100,13 @@ GArray *profile_find_hot_spots(const profile_table *table, const struct source_s
     for (unsigned i = 0; i < hot->len; i++) {
         const struct row *row = hot->pdata[i];
         uint32_t line = row->place->line, first = MAX(line, CONTEXT_LINES + 1) - CONTEXT_LINES;
-        if (line == 0 || join(spots, row, first, line + CONTEXT_LINES) || spots->len == SPOTS_MAX)
+        uint32_t last = line + CONTEXT_LINES;
+        if (line == 0 || line > INT32_MAX || join(spots, row, &first, &last) ||
+            spots->len == SPOTS_MAX)
             continue;
         struct hot_spot spot = {row,
                                 first,
-                                line + CONTEXT_LINES,
+                                last,
                                 profile_table_new_row(table),
                                 g_hash_table_new(NULL, NULL),
                                 NULL,

@@ -28,5 +28,5 @@ struct row_order {
 /* Sets `keys` from a list such as "image,vma", followed by the keys that it leaves out. */
 bool row_order_parse(struct row_order *order, const char *list, GError **error);
 
-/* Sorts a table that is not at LEVEL_IMAGE. The rows of a group stay together. */
+/* Sorts a table. The rows of a group stay together. */
 void row_order_apply(const struct row_order *order, profile_table *table);

@@ -45,6 +45,14 @@ static inline bool profile_place_is_own(const struct profile_place *place)
     return place->file != NULL && !place->file->is_system && place->line != 0;
 }
 
+/* The line of the function whose machine code it is. */
+static inline const struct profile_place *profile_place_outermost(const struct profile_place *place)
+{
+    while (place->caller != NULL)
+        place = place->caller;
+    return place;
+}
+
 /* Returns the user's line that `place` is, or was inlined into; failing that, the outermost. */
 const struct profile_place *profile_place_own(const struct profile_place *place);
 

@@ -24,6 +24,20 @@ static inline double profile_event_coverage(const struct profile_event *event)
     return event->enabled_ns > 0 ? 1 - (double)event->missed_ns / (double)event->enabled_ns : 1;
 }
 
+/* Scales up a weight as recorded, if the event shared a counter. */
+static inline uint64_t profile_event_scale(const struct profile_event *event, uint64_t weight)
+{
+    double coverage = profile_event_coverage(event);
+    if (coverage <= 0 || coverage >= 1)
+        return weight;
+    return (uint64_t)MIN((double)weight / coverage, (double)INT64_MAX);
+}
+
+static inline bool profile_event_is_time(const struct profile_event *event)
+{
+    return (event->recorded.flags & EVENT_NANOSECONDS) != 0;
+}
+
 struct profile_image {
     uint32_t index;
     struct session_image recorded;
@@ -195,6 +209,18 @@ bool *profile_selected_serials(const struct profile *profile);
 /* Returns the total of each event, by its index. Free it with g_free(). */
 struct profile_amount *profile_sum_by_event(const struct profile *profile);
 
+/* Returns the events that have samples. The array does not own them. */
+GPtrArray *profile_sampled_events(const struct profile *profile);
+
+/* Returns what was profiled: a command line, or the likes of "process 12". It is untrusted. */
+char *profile_describe_target(const struct profile *profile);
+
+/* The part of the recording that the profile covers; 0 and 0 if it has no times. */
+struct session_window profile_covered_time(const struct profile *profile);
+
+/* Returns the tally of each serial, or NULL if it was not selected. Free it with g_free(). */
+const struct profile_tally **profile_tallies_by_serial(const struct profile *profile);
+
 static inline const struct profile_context *profile_context_at(const struct profile *profile,
                                                                uint32_t index)
 {
@@ -266,9 +292,22 @@ static inline bool profile_has_states(const struct profile *profile)
     return (profile->run.flags & RUN_WALL) != 0;
 }
 
+/* Whether it samples threads that wait, too. */
+static inline bool profile_event_is_wall_time(const struct profile *profile,
+                                              const struct profile_event *event)
+{
+    return profile_event_is_time(event) && profile_has_states(profile);
+}
+
 static inline bool profile_is_from_perf(const struct profile *profile)
 {
     return g_str_has_prefix(profile->run.writer, "perf");
+}
+
+/* Whether it has a start and an end. What stands for all of an image of OProfile's has none. */
+static inline bool profile_function_has_extent(const struct profile_function *function)
+{
+    return function->size != 0 && function->size != UINT64_MAX;
 }
 
 /* Whether reports by symbol leave it out, as OProfile's do with code outside every symbol. */

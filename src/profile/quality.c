@@ -26,7 +26,29 @@ stack_census profile_count_stacks(const struct profile *profile)
     return census;
 }
 
-struct advice profile_advice_on_cut(uint32_t root)
+static struct advice adapt_to_perf(const struct profile *profile, struct advice advice)
+{
+    static const struct {
+        const char *key, *remedy;
+    } for_perf[] = {
+        {"copy-full", "perf copies 8 KiB unless told more; record with --call-graph dwarf,65528"},
+        {"not-resident", "the kernel's copy stops at a page that is untouched or swapped out, as "
+                         "in a large array; perf record --call-graph fp does not need the copy"},
+        {"no-frame-pointer", "most system libraries keep none; record with perf record "
+                             "--call-graph dwarf, or operf -g"},
+        {"other-stack", "the interrupted stack is not copied; avoid SA_ONSTACK while profiling"},
+        {"architecture", "build with -fno-omit-frame-pointer and use perf record --call-graph fp"},
+        {"lost", "lower the rate (perf record -F), or give perf larger buffers (-m)"},
+        {"mappings-lost", "their code shows as [unknown]; give perf larger buffers (-m)"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(for_perf) && profile_is_from_perf(profile); i++) {
+        if (g_str_equal(for_perf[i].key, advice.key))
+            advice.remedy = for_perf[i].remedy;
+    }
+    return advice;
+}
+
+struct advice profile_advice_on_cut(const struct profile *profile, uint32_t root)
 {
     static const struct advice advice[SESSION_STACK_ROOTS] = {
         [STACK_CUT_COPY_FULL] =
@@ -67,12 +89,20 @@ struct advice profile_advice_on_cut(uint32_t root)
              "none if root recorded, for then the wait was too short to read it; otherwise record "
              "as root, or after 'sysctl kernel.perf_event_paranoid=1'"},
     };
-    if (advice[root].key != NULL)
-        return advice[root];
-    return (struct advice){"other", "a reason that this Opsis does not know", "use a newer Opsis"};
+    if (advice[root].key == NULL)
+        return (struct advice){"other", "a reason that this Opsis does not know",
+                               "use a newer Opsis"};
+
+    bool is_for_copy = root == STACK_CUT_COPY_FULL || root == STACK_CUT_NOT_RESIDENT ||
+                       root == STACK_CUT_OTHER_STACK;
+    if (is_for_copy && strstr(profile->run.unwinder ?: "", "by the driver") != NULL)
+        return (struct advice){advice[root].key, advice[root].cause,
+                               "none: the driver leaves to the copy a process's first samples, "
+                               "32-bit programs, and code without unwind tables"};
+    return adapt_to_perf(profile, advice[root]);
 }
 
-struct advice profile_advice_on_loss(enum session_loss_kind kind)
+struct advice profile_advice_on_loss(const struct profile *profile, enum session_loss_kind kind)
 {
     static const struct advice advice[] = {
         [LOSS_SAMPLES] = {"lost", "samples lost because a buffer was full",
@@ -84,33 +114,7 @@ struct advice profile_advice_on_loss(enum session_loss_kind kind)
                             "lower the rate (-F), or raise the sysctl "
                             "kernel.perf_event_max_sample_rate"},
     };
-    return advice[kind];
-}
-
-struct advice profile_adapt_advice(const struct profile *profile, struct advice advice)
-{
-    static const struct {
-        const char *key, *remedy;
-    } for_perf[] = {
-        {"copy-full", "perf copies 8 KiB unless told more; record with --call-graph dwarf,65528"},
-        {"not-resident", "the kernel's copy stops at a page that is untouched or swapped out, as "
-                         "in a large array; perf record --call-graph fp does not need the copy"},
-        {"no-frame-pointer", "most system libraries keep none; record with perf record "
-                             "--call-graph dwarf, or operf -g"},
-        {"other-stack", "the interrupted stack is not copied; avoid SA_ONSTACK while profiling"},
-        {"architecture", "build with -fno-omit-frame-pointer and use perf record --call-graph fp"},
-        {"lost", "lower the rate (perf record -F), or give perf larger buffers (-m)"},
-        {"mappings-lost", "their code shows as [unknown]; give perf larger buffers (-m)"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(for_perf) && profile_is_from_perf(profile); i++) {
-        if (g_str_equal(for_perf[i].key, advice.key))
-            advice.remedy = for_perf[i].remedy;
-    }
-    if (strstr(advice.remedy, "--unwind driver") != NULL &&
-        strstr(profile->run.unwinder ?: "", "by the driver") != NULL)
-        advice.remedy = "none: the driver leaves to the copy a process's first samples, 32-bit "
-                        "programs, and code without unwind tables";
-    return advice;
+    return adapt_to_perf(profile, advice[kind]);
 }
 
 static const char *remedy_for_file(struct profile *profile, const struct profile_image *image)
@@ -133,8 +137,7 @@ static const char *remedy_for_names(struct profile *profile, const struct profil
         return image->problem;
     if (profile_image_is_from_oprofile(image))
         return "this code lies outside every symbol, as PLT stubs do, and OProfile leaves it out "
-               "of "
-               "reports by symbol; --exact-symbols names it";
+               "of reports by symbol; --exact-symbols names it";
 
     switch (image->recorded.kind) {
     case IMAGE_FILE:
@@ -217,6 +220,25 @@ void profile_warn_of_missing_lines(struct profile *profile)
     }
 }
 
+double profile_unevenness(const struct profile *profile, const struct profile_event *event)
+{
+    g_autofree struct profile_amount *sums = g_new0(struct profile_amount, profile->functions->len);
+    struct profile_amount total = {0};
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        if (profile_context(profile, tally)->event != event)
+            continue;
+        profile_amount_add(&sums[profile_stack_frame(profile, tally->stack)->function->index],
+                           tally->amount);
+        profile_amount_add(&total, tally->amount);
+    }
+
+    double moved = 0;
+    for (unsigned i = 0; i < profile->functions->len; i++)
+        moved += MAX(0, profile_percent(sums[i].weight, total.weight) -
+                            profile_percent(sums[i].samples, total.samples));
+    return moved;
+}
+
 char *profile_format_time(uint64_t unix_ns)
 {
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_local((int64_t)(unix_ns / NS_PER_SECOND));
@@ -232,7 +254,7 @@ static void describe_rates(const struct profile *profile, GString *text)
         g_string_append_printf(text, "%s %s was sampled ", i == 0 ? "" : " and", recorded->name);
         if (recorded->period == 0)
             g_string_append_printf(text, "at %" PRIu64 " Hz", recorded->frequency_hz);
-        else if ((recorded->flags & EVENT_NANOSECONDS) != 0)
+        else if (profile_event_is_time(event))
             g_string_append_printf(text, "every %.3g ms (count %" PRIu64 ")",
                                    ns_to_seconds(recorded->period) * 1e3, recorded->period);
         else

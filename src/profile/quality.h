@@ -23,18 +23,19 @@ typedef struct {
 
 stack_census profile_count_stacks(const struct profile *profile);
 
-/* For a root of truncated stacks, and for an enum session_loss_kind. */
-struct advice profile_advice_on_cut(uint32_t root);
-struct advice profile_advice_on_loss(enum session_loss_kind kind);
-
-/* Those remedies are for operf. Returns the advice with the one for what recorded the profile. */
-struct advice profile_adapt_advice(const struct profile *profile, struct advice advice);
+/* For a root of truncated stacks, and for a loss. The remedy suits what recorded the profile. */
+struct advice profile_advice_on_cut(const struct profile *profile, uint32_t root);
+struct advice profile_advice_on_loss(const struct profile *profile, enum session_loss_kind kind);
 
 /* Returns a GArray of nameless_image, the worst first. */
 GArray *profile_find_nameless(struct profile *profile);
 
 /* Adds a warning for each image that has a fair share of the samples and no lines for them. */
 void profile_warn_of_missing_lines(struct profile *profile);
+
+/* The percentage of an event's weight that would move between functions if all its samples were
+ * taken to weigh the same. */
+double profile_unevenness(const struct profile *profile, const struct profile_event *event);
 
 /* Returns why a profile has no samples, and what to do about it. */
 char *profile_explain_emptiness(const struct profile *profile);

@@ -55,12 +55,12 @@ static void scale_multiplexed(struct profile *profile)
                          "are scaled up to all of it",
                          event->recorded.name, profile_event_coverage(event) * 100);
     }
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
-        double coverage = profile_event_coverage(profile_context(profile, tally)->event);
-        if (coverage > 0 && coverage < 1)
-            tally->amount.weight =
-                (uint64_t)MIN((double)tally->amount.weight / coverage, (double)INT64_MAX);
-    }
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies)
+        tally->amount.weight =
+            profile_event_scale(profile_context(profile, tally)->event, tally->amount.weight);
+    ARRAY_FOR_EACH (struct profile_arc, arc, profile->arcs)
+        arc->amount.weight = profile_event_scale(profile_context_at(profile, arc->context)->event,
+                                                 arc->amount.weight);
 }
 
 void profile_settle_weights(struct profile *profile)

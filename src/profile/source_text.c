@@ -46,7 +46,7 @@ static bool is_newer(const struct stat *status, enum origin origin,
     if (profile_image_binary(image) != NULL) {
         const struct stat *built =
             &elf_file_facts(binary_file(profile_image_binary(image)))->status;
-        written_ns = MIN(timespec_to_ns(built->st_mtim), span->since_ns ?: UINT64_MAX);
+        written_ns = MIN(timespec_to_ns(built->st_mtim), written_ns);
         touched_ns = MAX(timespec_to_ns(built->st_ctim), span->since_ns ?: UINT64_MAX);
     }
 

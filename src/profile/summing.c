@@ -11,8 +11,10 @@ struct recent_row {
 struct summer {
     profile_table *table;
     struct profile *profile;
-    idmap lines;   /* image, file and line -> item */
-    idmap details; /* row and address or place -> 1 + index in the row's details */
+    idmap lines;           /* image, file and line -> item */
+    idmap holders;         /* such an item, and the name of a function -> item */
+    GArray *place_weights; /* of uint64_t, by the index of the place */
+    idmap details;         /* row and address or place -> 1 + index in the row's details */
 
     /* Stacks whose callers are on the same lines have one path. */
     prefix_tree paths;
@@ -59,11 +61,6 @@ static const struct profile_image *image_in(const profile_table *table,
     return table->sums_builds ? image->namesake : image;
 }
 
-static uint32_t item_of(const profile_table *table, const struct profile_function *function)
-{
-    return (table->sums_builds ? function->namesake : function)->index;
-}
-
 /* Finds the row for `item`, or adds one like `pattern`. */
 static struct row *find_row(profile_table *table, const struct row *pattern, uint32_t item)
 {
@@ -94,7 +91,7 @@ struct row *profile_table_function_row(profile_table *table,
                                        struct profile_frame *frame)
 {
     return find_row(table, &(struct row){application, .function = frame->function},
-                    item_of(table, frame->function));
+                    profile_table_item(table, frame->function));
 }
 
 static struct row *row_for(struct summer *summer, struct profile_function *function,
@@ -110,10 +107,15 @@ static struct row *line_row(struct summer *summer, const struct profile_place *p
 {
     struct profile_function *function = place->function;
     uint32_t file = place->file != NULL ? place->file->tidy->index + 1 : 0;
-    uint32_t *item = idmap_slot(&summer->lines,
-                                idmap_pair(image_in(summer->table, function->image)->index, file),
-                                file != 0 ? place->line : item_of(summer->table, function));
+    uint32_t *item = idmap_slot(
+        &summer->lines, idmap_pair(image_in(summer->table, function->image)->index, file),
+        file != 0 ? place->line : profile_table_item(summer->table, function));
     *item = *item ?: (uint32_t)summer->lines.used;
+    if (summer->table->request.splits_lines) {
+        item = idmap_slot(&summer->holders,
+                          GPOINTER_TO_SIZE(place->inlined ?: function->namesake->mangled), *item);
+        *item = *item ?: (uint32_t)summer->holders.used;
+    }
     return row_for(summer, function, place, *item);
 }
 
@@ -141,6 +143,25 @@ static const struct profile_place *charged_place(struct summer *summer)
         }
     }
     return leaf;
+}
+
+/* A line can be part of several functions, and its row goes by the one where it costs the most. */
+static struct row *charged_row(struct summer *summer)
+{
+    const struct profile_place *place = charged_place(summer);
+    struct row *row = line_row(summer, place);
+    if (row == NULL)
+        return NULL;
+
+    GArray *all =
+        g_array_set_size(summer->place_weights, g_hash_table_size(summer->profile->places));
+    uint64_t *weights = (void *)all->data;
+    weights[place->index] += summer->tally->amount.weight;
+    if (weights[place->index] > weights[row->place->index]) {
+        row->place = place;
+        row->function = place->function;
+    }
+    return row;
 }
 
 static uint32_t path_of_callers(struct summer *summer, uint32_t stack)
@@ -171,9 +192,9 @@ static struct row *own_row(struct summer *summer)
     case LEVEL_GROUP:
         return row_for(summer, function, NULL, 0);
     case LEVEL_FUNCTION:
-        return row_for(summer, function, NULL, item_of(summer->table, function));
+        return row_for(summer, function, NULL, profile_table_item(summer->table, function));
     case LEVEL_LINE:
-        return line_row(summer, charged_place(summer));
+        return charged_row(summer);
     default: {
         uint32_t callers = path_of_callers(summer, profile_stack_parent(summer->profile, stack));
         return row_for(summer, function, profile_table_place(summer->table, stack),
@@ -256,7 +277,7 @@ static struct row *function_row(struct summer *summer, uint32_t stack)
     if (recent->owner != owner) {
         struct profile_function *function = profile_frame_at(summer->profile, frame)->function;
         *recent = (struct recent_row){
-            owner, row_for(summer, function, NULL, item_of(summer->table, function))};
+            owner, row_for(summer, function, NULL, profile_table_item(summer->table, function))};
     }
     return recent->row;
 }
@@ -334,8 +355,14 @@ profile_table *profile_table_new(struct profile *profile, const struct table_req
     g_autoptr(GArray) pending = ARRAY_NEW(uint32_t);
     g_autofree uint32_t *path_of_stack = g_new0(uint32_t, profile->stacks.nodes->len);
     g_autofree struct recent_row *recent_rows = g_new0(struct recent_row, profile->frames->len);
-    struct summer summer = {table,         profile, .paths = prefix_tree_make(SESSION_STACK_ROOTS),
-                            path_of_stack, pending, recent_rows};
+    g_autoptr(GArray) place_weights = ARRAY_NEW(uint64_t);
+    struct summer summer = {table,
+                            profile,
+                            .place_weights = place_weights,
+                            .paths = prefix_tree_make(SESSION_STACK_ROOTS),
+                            path_of_stack,
+                            pending,
+                            recent_rows};
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
         summer.tally = tally;
         summer.tally_number++;
@@ -349,6 +376,7 @@ profile_table *profile_table_new(struct profile *profile, const struct table_req
         add_tally(&summer);
     }
     idmap_clear(&summer.lines);
+    idmap_clear(&summer.holders);
     idmap_clear(&summer.details);
     prefix_tree_clear(&summer.paths);
 

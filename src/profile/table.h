@@ -22,6 +22,8 @@ struct table_request {
     bool inclusive; /* also count each sample, once, for every row that its stack passes through */
     bool details;   /* break functions down by address, and lines and stacks by place */
     bool innermost; /* leave code from system headers there, and not on the user's line */
+    bool
+        splits_lines; /* into a row for each function that holds one, as templates and lambdas do */
     GStrv include_symbols, exclude_symbols; /* or NULL; totals cover only the symbols kept */
 };
 
@@ -98,6 +100,13 @@ const struct profile_place *row_place(const struct row *row);
 
 /* For a row at LEVEL_LINE whose samples are mostly in one library call, its function; or NULL. */
 struct profile_function *profile_table_callee(const profile_table *table, const struct row *row);
+
+/* A number that is the same for the functions that the table sums. */
+static inline uint32_t profile_table_item(const profile_table *table,
+                                          const struct profile_function *function)
+{
+    return (table->sums_builds ? function->namesake : function)->index;
+}
 
 static inline unsigned profile_table_width(const profile_table *table)
 {

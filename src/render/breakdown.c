@@ -16,7 +16,7 @@ static GPtrArray *add_columns(grid *cells, const profile_table *table)
 
     ARRAY_FOR_EACH (struct column, column, table->columns.all) {
         const struct session_event *event = &column->event->recorded;
-        const char *unit = (event->flags & EVENT_NANOSECONDS) != 0 ? "time" : "events";
+        const char *unit = profile_event_is_time(column->event) ? "time" : "events";
         add_title(cells, titles, TEXT_FIXED, request->inclusive ? "total" : "share");
         if (request->inclusive)
             add_title(cells, titles, TEXT_FIXED, "self");

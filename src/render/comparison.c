@@ -6,7 +6,7 @@ static void add_change(grid *cells, const struct profile_event *event, struct pr
                        struct profile_amount after)
 {
     struct change change = change_between(before, after);
-    bool is_time = (event->recorded.flags & EVENT_NANOSECONDS) != 0, is_up = change.weight > 0;
+    bool is_time = profile_event_is_time(event), is_up = change.weight > 0;
     enum colour colour =
         change_is_within_error(change) ? COLOUR_DIM : (is_up ? COLOUR_RED : COLOUR_GREEN);
 

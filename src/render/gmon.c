@@ -4,7 +4,7 @@
 #include "profile/binaries.h"
 
 enum { TAG_HISTOGRAM, TAG_ARC };
-enum { VERSION = 1, HISTOGRAM_BYTES_MAX = 1 << 29 };
+enum { VERSION = 1, HISTOGRAM_HEADER_SIZE = 41, HISTOGRAM_BYTES_MAX = 1 << 29 };
 
 /* For a sample, only the first address is used. */
 struct entry {
@@ -81,7 +81,8 @@ static bool put_histograms(struct gmon *gmon, GArray *samples, GError **error)
 
     uint64_t bin_count = (high - MIN(low, high)) / bin_size;
     uint64_t histogram_count = most / UINT16_MAX + (most % UINT16_MAX != 0);
-    if ((double)bin_count * (double)histogram_count * sizeof(uint16_t) > HISTOGRAM_BYTES_MAX)
+    double size = HISTOGRAM_HEADER_SIZE + (double)bin_count * sizeof(uint16_t);
+    if (size * (double)histogram_count > HISTOGRAM_BYTES_MAX)
         return fail(error, ERROR_UNSUPPORTED,
                     "the histogram would be over 512 MiB; narrow it with --threshold");
 

@@ -42,7 +42,7 @@ static json_t *events(const struct profile *profile)
         uint64_t flags = event->recorded.flags;
         json_t *object = append_object(array);
         set(object, "name", text(event->recorded.name));
-        set(object, "unit", text(flags & EVENT_NANOSECONDS ? "nanoseconds" : "events"));
+        set(object, "unit", text(profile_event_is_time(event) ? "nanoseconds" : "events"));
         set(object, "period", number(event->period));
         set(object, "kernel", json_boolean(flags & EVENT_KERNEL));
         set(object, "user", json_boolean(flags & EVENT_USER));
@@ -234,7 +234,8 @@ static json_t *rows(const profile_table *table, const struct json_style *style)
                 add_entries(entries, table, entry);
         }
     }
-    g_array_sort(entries, compare_entries);
+    if (!style->keeps_order)
+        g_array_sort(entries, compare_entries);
 
     json_t *array = json_array();
     ARRAY_FOR_EACH (struct entry, entry, entries)
@@ -270,11 +271,9 @@ static json_t *stats(struct profile *profile, const stack_census *census)
 {
     json_t *losses = json_array(), *cuts = json_array(), *images = json_array();
     for (enum session_loss_kind kind = 0; kind < SESSION_LOSS_KINDS; kind++)
-        add_advice(losses, profile_adapt_advice(profile, profile_advice_on_loss(kind)),
-                   profile->losses[kind]);
+        add_advice(losses, profile_advice_on_loss(profile, kind), profile->losses[kind]);
     for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++)
-        add_advice(cuts, profile_adapt_advice(profile, profile_advice_on_cut(root)),
-                   census->by_root[root]);
+        add_advice(cuts, profile_advice_on_cut(profile, root), census->by_root[root]);
 
     g_autoptr(GArray) nameless = profile_find_nameless(profile);
     ARRAY_FOR_EACH (struct nameless_image, entry, nameless) {

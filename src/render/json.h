@@ -10,6 +10,7 @@ struct json_style {
     bool has_stats;          /* add what --stats says */
     bool has_lines;          /* give functions and addresses their file and line */
     const GArray *hot_spots; /* if not NULL, these are the only rows, and have their source */
+    bool keeps_order;        /* of the table; otherwise the largest come first */
 };
 
 /* Writes the rows of `table`: one for each event that they have. The table's columns must differ in

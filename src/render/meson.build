@@ -1,12 +1,11 @@
 uses = ['profile']
 needs = [jansson]
-names = ['annotated', 'archive_plan', 'archive_write', 'breakdown', 'classic', 'comparison',
-         'counts', 'event_list', 'gmon', 'grid', 'image_summary', 'json', 'snippets',
-         'stack_list', 'stats', 'symbol_list', 'view', 'xml', 'xml_preamble', 'xml_writer']
+names = ['annotated', 'breakdown', 'classic', 'comparison', 'counts', 'event_list', 'gmon', 'grid',
+         'image_summary', 'json', 'snippets', 'stack_list', 'stats', 'symbol_list', 'view', 'xml',
+         'xml_preamble', 'xml_writer']
 
 commands += {
   'opannotate': ['reader'],
-  'oparchive': ['reader'],
   'opgprof': ['reader'],
   'ophelp': [],
   'opreport': ['reader', 'report_options'],

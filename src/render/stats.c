@@ -23,12 +23,11 @@ G_GNUC_PRINTF(3, 4) static void line(FILE *out, const char *label, const char *f
 
 static void write_recording(FILE *out, const struct profile *profile)
 {
-    static const char *const targets[] = {"", "", "process ", "the whole system", "cgroup "};
+    g_autofree char *target = profile_describe_target(profile);
     const struct session_run *run = &profile->run;
 
     if (run->target != TARGET_UNKNOWN)
-        line(out, "Target:", "%s%s",
-             run->target < G_N_ELEMENTS(targets) ? targets[run->target] : "", run->target_name);
+        line(out, "Target:", "%s", target);
     if (profile->run_count > 1)
         line(out, "", "and %u more recordings", profile->run_count - 1);
     if (run->kernel[0] == '\0')
@@ -79,7 +78,7 @@ static void write_losses(FILE *out, const struct profile *profile)
          profile_percent(lost, lost + profile->loaded_samples));
 
     for (enum session_loss_kind kind = 0; kind < SESSION_LOSS_KINDS; kind++) {
-        struct advice advice = profile_adapt_advice(profile, profile_advice_on_loss(kind));
+        struct advice advice = profile_advice_on_loss(profile, kind);
         if (profile->losses[kind] == 0)
             continue;
         line(out, "", "%" PRIu64 " %s", profile->losses[kind], advice.cause);
@@ -104,7 +103,7 @@ static void write_stacks(FILE *out, const struct profile *profile)
     for (uint32_t root = 0; root < SESSION_STACK_ROOTS; root++) {
         if (!session_stack_is_cut(root) || census.by_root[root] == 0)
             continue;
-        struct advice advice = profile_adapt_advice(profile, profile_advice_on_cut(root));
+        struct advice advice = profile_advice_on_cut(profile, root);
         line(out, "", "%" PRIu64 " (%.2f%%) cut: %s", census.by_root[root],
              profile_percent(census.by_root[root], census.with_stacks), advice.cause);
         line(out, "", "  remedy: %s", advice.remedy);

@@ -8,7 +8,7 @@
 struct amount_text view_weight(const struct profile_event *event, double weight)
 {
     struct amount_text out;
-    if ((event->recorded.flags & EVENT_NANOSECONDS) == 0)
+    if (!profile_event_is_time(event))
         g_snprintf(out.text, sizeof out.text, "%.0f", weight);
     else
         g_snprintf(out.text, sizeof out.text, "%.3f s", weight / 1e9);
@@ -17,7 +17,7 @@ struct amount_text view_weight(const struct profile_event *event, double weight)
 
 bool view_shows_states(const profile_table *table, const struct column *column)
 {
-    return table->state_count > 0 && (column->event->recorded.flags & EVENT_NANOSECONDS) != 0;
+    return table->state_count > 0 && profile_event_is_time(column->event);
 }
 
 void view_append_states(GString *text, const struct profile_event *event,
@@ -43,7 +43,7 @@ void view_write_heading(const struct view *view, const profile_table *table)
         g_string_printf(line, "%s: %" PRIu64 " samples, standing for %s%s", event->recorded.name,
                         column->total.samples,
                         view_weight(event, (double)column->total.weight).text,
-                        (event->recorded.flags & EVENT_NANOSECONDS) != 0 ? "" : " events");
+                        profile_event_is_time(event) ? "" : " events");
         if (view_shows_states(table, column))
             view_append_states(line, event, column->by_state);
         terminal_write_wrapped(view->out, view->terminal, 0, line->str);

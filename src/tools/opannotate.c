@@ -73,9 +73,6 @@ static bool check_options(const struct settings *s, GError **error)
         {s->assembly && has_file_options,
          "--assembly goes with none of --output-dir, --include-file and --exclude-file"},
         {s->objdump_params && !s->assembly, "--objdump-params is meaningless without --assembly"},
-        {s->sources.base_dirs && !s->sources.search_dirs,
-         "--base-dirs is useless unless you specify an alternative source location with "
-         "--search-dirs"},
         {g_strcmp0(directory, "/") == 0, "an output path of / would overwrite the source files"},
         {(s->rows.request.merging & MERGE_APPLICATIONS) != 0 &&
              s->rows.request.merging != MERGE_ALL,
@@ -278,10 +275,9 @@ int main(int argc, char **argv)
     g_autofree char *params = g_strdelimit(g_strdup(s.objdump_params ?: ""), " ", ',');
     g_auto(GStrv) objdump_words = text_split_list(params);
     s.run.objdump_words = objdump_words;
-    source_options_parse(&s.sources);
 
     g_autoptr(GError) error = NULL;
-    bool is_done = annotate(&s, words, &error);
+    bool is_done = source_options_parse(&s.sources, &error) && annotate(&s, words, &error);
     row_options_clear(&s.rows);
     source_options_clear(&s.sources);
     return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);

@@ -1,6 +1,6 @@
 /* oparchive: gathers a profile and all that it needs, for another machine or a later day. */
 #include "base/error.h"
-#include "render/archive.h"
+#include "export/archive.h"
 #include "render/classic.h"
 #include "tools/reader.h"
 #include "tools/tool.h"
@@ -61,8 +61,10 @@ static bool archive(struct settings *s, char **words, GError **error)
     if (profile == NULL)
         return false;
 
-    g_autoptr(GArray) items = archive_plan(profile, &s->sources.search);
+    g_autoptr(GArray) items = archive_plan(profile, &s->sources.search, error);
     reader_print_warnings(profile);
+    if (items == NULL)
+        return false;
     if (s->list) {
         ARRAY_FOR_EACH (struct archive_item, item, items)
             classic_line(stdout, item->source);
@@ -79,10 +81,10 @@ int main(int argc, char **argv)
 {
     struct settings settings = {0};
     char **words = parse_options(&settings, argc, argv);
-    source_options_parse(&settings.sources);
 
     g_autoptr(GError) error = NULL;
-    bool is_done = archive(&settings, words, &error);
+    bool is_done =
+        source_options_parse(&settings.sources, &error) && archive(&settings, words, &error);
     source_options_clear(&settings.sources);
     return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
 }

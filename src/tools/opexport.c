@@ -112,6 +112,17 @@ static const struct profile_event *choose_event(const struct profile *profile)
     return chosen;
 }
 
+static void warn_of_uneven_weights(const struct profile *profile, const struct profile_event *event)
+{
+    enum { NOTABLE_PERCENT = 5 };
+    double percent = profile_unevenness(profile, event);
+    if (percent >= NOTABLE_PERCENT)
+        tool_say(
+            "warning: folded stacks count samples, and these differ in weight, so %.0f%% of "
+            "%s is misplaced; write svg or pprof, or record with a fixed count (-e NAME:COUNT)",
+            percent, event->recorded.name);
+}
+
 static void write_pprof(FILE *out, struct profile *profile)
 {
     struct pprof_request request = {.has_lines = true,
@@ -158,8 +169,9 @@ static bool export(struct settings *s, char **words, GError **error)
     const struct profile_event *event = is_rich ? NULL : choose_event(profile);
     if (s->format == FORMAT_PERF_SCRIPT && !perf_script_check(profile, event, error))
         return false;
-    if ((profile->run.flags & RUN_STACKS) == 0)
-        tool_say("warning: this session has no stacks, so no callers appear; record with operf -g");
+    reader_prefer_stacks(profile);
+    if (s->format == FORMAT_FOLDED)
+        warn_of_uneven_weights(profile, event);
 
     if (s->inlined || is_rich) {
         profile_locate_stacks(profile);
@@ -173,8 +185,6 @@ int main(int argc, char **argv)
 {
     struct settings settings = {0};
     char **words = parse_options(&settings, argc, argv);
-    if (g_strcmp0(settings.output, "-") == 0)
-        settings.output = NULL;
 
     g_autoptr(GError) error = NULL;
     return export(&settings, words, &error) ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);

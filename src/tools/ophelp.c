@@ -121,7 +121,8 @@ static bool list(const struct settings *s, const char *text, GError **error)
     g_autoptr(GArray) entries = find_events(s, text);
     if (entries->len == 0 && text != NULL) {
         g_autofree char *near = event_catalogue_suggest(s->catalogue, text);
-        printf("No such event \"%s\"\n", text);
+        g_autofree char *printable = text_printable(text);
+        printf("No such event \"%s\"\n", printable);
         return fail(error, ERROR_NOT_FOUND, "nothing that can be opened here matches%s%s",
                     near ? "; the nearest names are " : "", near ?: "");
     }

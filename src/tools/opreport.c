@@ -80,6 +80,8 @@ static struct profile *open_earlier(const struct report_options *s, struct profi
     struct profile *earlier = reader_open(&reader, s->earlier_words, error);
     if (earlier != NULL && s->lines != NULL)
         profile_align_lines(later, earlier);
+    if (earlier != NULL && s->diff != NULL)
+        profile_align_functions(later, earlier, s->rows.request.inclusive);
     return earlier;
 }
 
@@ -141,12 +143,21 @@ static bool write_report(const struct report_options *s, const profile_table *ta
         write_text(out, s, table, title);
     if (s->json) {
         render_json(out, table,
-                    &(struct json_style){s->style.threshold, s->stats, s->style.lines, NULL});
+                    &(struct json_style){s->style.threshold, s->stats, s->style.lines,
+                                         .keeps_order = s->sort != NULL || s->style.is_reversed});
     } else if (s->stats) {
         fputs(has_text ? "\n" : "", out);
         render_stats(out, table->profile);
     }
     return tool_close_output(out, s->output, error);
+}
+
+static void keep_heaviest(profile_table *table, uint64_t count)
+{
+    struct row_order order = {0};
+    row_order_parse(&order, "", NULL);
+    row_order_apply(&order, table);
+    g_ptr_array_set_size(table->rows, (int)MIN(table->rows->len, count));
 }
 
 static bool report(struct report_options *s, const char *title, GError **error)
@@ -161,10 +172,10 @@ static bool report(struct report_options *s, const char *title, GError **error)
     if (table == NULL || (earlier != NULL && !compare(s, table, earlier, error)))
         return false;
 
-    if (s->view != VIEW_SUMMARY && profile_table_width(table) > 0)
-        row_order_apply(&s->order, table);
     if (s->view == VIEW_STACKS)
-        g_ptr_array_set_size(table->rows, (int)MIN(table->rows->len, s->stack_count));
+        keep_heaviest(table, s->stack_count);
+    if ((s->view != VIEW_SUMMARY || s->json) && profile_table_width(table) > 0)
+        row_order_apply(&s->order, table);
     return write_report(s, table, title, error);
 }
 

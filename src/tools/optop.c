@@ -18,7 +18,8 @@
 struct settings {
     struct recorder_options recorder;
     struct batch_options batch;
-    const char *event, *pid, *frequency, *delay, *window, *iterations, *rows, *directory;
+    GPtrArray *event_lists;
+    const char *pid, *frequency, *delay, *window, *iterations, *rows, *directory;
     bool system_wide, is_batch;
 };
 
@@ -30,7 +31,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
          .flag = &s->system_wide},
         {"pid", 'p', "PID", "watch a running process", .text = &s->pid},
         {"cgroup", 0, "CGROUP", "watch a cgroup, and those below it", .text = &r->cgroup},
-        {"events", 'e', "EVENT", "sample this one, as for operf", .text = &s->event},
+        {"events", 'e', "EVENT", "sample this one, as for operf", .texts = s->event_lists},
         {"frequency", 'F', "HZ", "rate for an event without a count (default: 997)",
          .text = &s->frequency},
         {"vmlinux", 'k', "FILE", "the running kernel, uncompressed", .text = &r->vmlinux},
@@ -90,11 +91,8 @@ static bool read_options(struct settings *s, char **words, GError **error)
 
 static GArray *read_event(const struct settings *s, GError **error)
 {
-    g_autoptr(GPtrArray) lists = g_ptr_array_new();
-    if (s->event != NULL)
-        g_ptr_array_add(lists, (char *)s->event);
     g_autoptr(GArray) events =
-        event_spec_parse_lists(s->recorder.catalogue, lists, SYNTAX_SAMPLING, error);
+        event_spec_parse_lists(s->recorder.catalogue, s->event_lists, SYNTAX_SAMPLING, error);
     if (events == NULL || events->len <= 1)
         return g_steal_pointer(&events);
     fail(error, ERROR_USAGE, "optop shows one event at a time; to record several, use operf");
@@ -104,7 +102,8 @@ static GArray *read_event(const struct settings *s, GError **error)
 /* Returns a descriptor that is readable once we have been asked to end. */
 static int watch_signals(void)
 {
-    static const int ending[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM};
+    static const int ending[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT,
+                                 SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE};
     sigset_t signals;
     sigemptyset(&signals);
     for (size_t i = 0; i < G_N_ELEMENTS(ending); i++) {
@@ -140,10 +139,12 @@ static int watch(const struct settings *s, int output_fd)
     g_autoptr(live) source = live_start(&s->recorder, output_fd, &status, &error);
     if (source == NULL)
         return tool_fail(error, status);
-    if (!show(s, source, &error) ||
-        (s->directory != NULL && !live_save(source, s->directory, &error)))
+    status = show(s, source, &error) ? live_status(source) : tool_fail(error, EXIT_FAILURE);
+
+    g_clear_error(&error);
+    if (s->directory != NULL && !live_save(source, s->directory, &error))
         return tool_fail(error, EXIT_FAILURE);
-    return live_status(source);
+    return status;
 }
 
 /* A command's output would spoil the screen, so it is shown afterwards. */
@@ -170,7 +171,9 @@ static int watch_on_screen(const struct settings *s)
 int main(int argc, char **argv)
 {
     g_autoptr(event_catalogue) catalogue = event_catalogue_new(SYSFS_PMUS);
+    g_autoptr(GPtrArray) event_lists = g_ptr_array_new();
     struct settings s = {
+        .event_lists = event_lists,
         .recorder.catalogue = catalogue,
         .recorder.frequency_hz = EVENT_DEFAULT_HZ,
         .recorder.stacks = STACKS_AUTO,

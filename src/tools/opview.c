@@ -1,5 +1,4 @@
 /* opview: writes a profile as one web page, and opens it. */
-#include "base/error.h"
 #include "export/page.h"
 #include "tools/reader.h"
 #include "tools/tool.h"
@@ -53,9 +52,7 @@ static GString *make_page(const struct settings *s, char **words, GError **error
     g_autoptr(profile_t) base = profile && s->diff ? open_base(s, words, error) : NULL;
     if (profile == NULL || (s->diff != NULL && base == NULL))
         return NULL;
-    if ((profile->run.flags & RUN_STACKS) == 0)
-        tool_say("warning: this session has no stacks, so no callers appear; record with operf -g");
-    else if (base != NULL && (base->run.flags & RUN_STACKS) == 0)
+    if (reader_prefer_stacks(profile) && base != NULL && (base->run.flags & RUN_STACKS) == 0)
         profile_warn(profile,
                      "the earlier profile has no stacks, so only the changes in functions' "
                      "own samples mean anything; record it with operf -g");
@@ -84,8 +81,6 @@ static void open_browser(const char *path)
 
 static bool view(const struct settings *s, char **words, GError **error)
 {
-    if (s->sources.base_dirs != NULL && s->sources.search_dirs == NULL)
-        return fail(error, ERROR_USAGE, "--base-dirs needs --search-dirs");
     g_autoptr(GString) page = make_page(s, words, error);
     if (page == NULL)
         return false;
@@ -107,10 +102,10 @@ int main(int argc, char **argv)
 {
     struct settings settings = {0};
     char **words = parse_options(&settings, argc, argv);
-    source_options_parse(&settings.sources);
 
     g_autoptr(GError) error = NULL;
-    bool is_done = view(&settings, words, &error);
+    bool is_done =
+        source_options_parse(&settings.sources, &error) && view(&settings, words, &error);
     source_options_clear(&settings.sources);
     return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
 }

@@ -188,6 +188,14 @@ bool reader_require_stacks(const struct profile *profile, const char *option, GE
     return true;
 }
 
+bool reader_prefer_stacks(const struct profile *profile)
+{
+    bool has_stacks = (profile->run.flags & RUN_STACKS) != 0;
+    if (!has_stacks)
+        tool_say("warning: this session has no stacks, so no callers appear; record with operf -g");
+    return has_stacks;
+}
+
 bool reader_parse_threshold(const char *text, double *percent, GError **error)
 {
     char *end;
@@ -210,10 +218,14 @@ void source_options_init(struct source_options *options, bool has_letters)
     };
 }
 
-void source_options_parse(struct source_options *options)
+bool source_options_parse(struct source_options *options, GError **error)
 {
     options->search.directories = text_split_list(options->search_dirs ?: "");
     options->search.bases = text_split_list(options->base_dirs ?: "");
+    return options->base_dirs == NULL || options->search_dirs != NULL ||
+           fail(error, ERROR_USAGE,
+                "--base-dirs is useless unless you specify an alternative source location with "
+                "--search-dirs");
 }
 
 void source_options_clear(struct source_options *options)

@@ -35,6 +35,9 @@ GStrv reader_diff_words(const char *spec, char *const *later, GError **error);
 /* Says how many stacks are truncated, for a view that depends on them. Fails if there are none. */
 bool reader_require_stacks(const struct profile *profile, const char *option, GError **error);
 
+/* For a view that can do without stacks: says so if there are none. Returns whether there are. */
+bool reader_prefer_stacks(const struct profile *profile);
+
 /* Parses the argument of --threshold. */
 bool reader_parse_threshold(const char *text, double *percent, GError **error);
 
@@ -47,7 +50,7 @@ struct source_options {
 
 /* With `has_letters`, they are also -d and -b. */
 void source_options_init(struct source_options *options, bool has_letters);
-void source_options_parse(struct source_options *options);
+bool source_options_parse(struct source_options *options, GError **error);
 void source_options_clear(struct source_options *options);
 
 /* The options that choose and merge the rows of a table. */

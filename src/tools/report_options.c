@@ -179,6 +179,7 @@ bool report_options_parse(struct report_options *s, int argc, char **argv, GErro
         return false;
 
     choose_view(s);
+    request->splits_lines = s->diff != NULL;
     s->style.addresses |= request->details;
     s->style.threshold = s->rows.percent;
     s->reader.query.wants_arcs = s->style.call_graph;

@@ -104,7 +104,7 @@ int tool_fail(const GError *error, int status)
 FILE *tool_open_output(const char *path, GError **error)
 {
     progress_hide();
-    if (path == NULL)
+    if (path == NULL || g_str_equal(path, "-"))
         return stdout;
     int fd = path_open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666, error);
     return fd >= 0 ? fdopen(fd, "w") : NULL;

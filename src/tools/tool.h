@@ -17,7 +17,7 @@ void tool_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* Reports `error`, and returns `status` for main to return. */
 int tool_fail(const GError *error, int status);
 
-/* Returns the file at `path`, or stdout if that is NULL. */
+/* Returns the file at `path`, or stdout if that is NULL or "-". */
 FILE *tool_open_output(const char *path, GError **error);
 
 /* Closes it, and fails if anything could not be written. */

@@ -5,6 +5,7 @@
 #include "base/timespan.h"
 #include "profile/quality.h"
 
+#include <errno.h>
 #include <poll.h>
 
 static void write_list(FILE *out, snapshot *shot, enum page_kind kind, uint64_t rows)
@@ -64,7 +65,7 @@ bool batch_run(live *source, const struct batch_options *options, int signal_fd,
 
         write_snapshot(out, shot, options->rows);
         if (fflush(out) != 0)
-            return fail_errno(error, "cannot write the output");
+            return errno == EPIPE || fail_errno(error, "cannot write the output");
     }
     return true;
 }

@@ -24,9 +24,8 @@ static uint32_t line_in(const struct profile_source_file *file, const struct pro
 
 static bool add_source(page *self, const struct row *row, GError **error)
 {
-    const struct profile_place *start = profile_function_place(row->function);
-    while (start->caller != NULL)
-        start = start->caller;
+    const struct profile_place *start =
+        profile_place_outermost(profile_function_place(row->function));
     if (start->file == NULL)
         return fail(error, ERROR_NOT_FOUND,
                     "%s has no lines for this function; build it with -g, or install its debug "
@@ -78,7 +77,7 @@ static bool add_code(page *self, struct profile *profile, const struct profile_f
     if (profile->tallies->len == 0)
         return fail(error, ERROR_NOT_FOUND,
                     "This function has no samples of its own; 'c' shows what it calls");
-    if (function->size == 0 || function->size == UINT64_MAX)
+    if (!profile_function_has_extent(function))
         return fail(error, ERROR_NOT_FOUND, "These samples are in no known function");
     if (profile_image_binary(function->image) == NULL)
         return fail(error, ERROR_NOT_FOUND, "%s cannot be shown; %s",

@@ -103,9 +103,10 @@ static void record(struct recorder_options options, const char *directory, int c
     g_autofree char *notices = text_join("; ", recorder_notices(recording));
     tell_parent(channel, MARK_DONE, 0, notices);
 
-    recorder_run(recording, &(struct recorder_summary){0}, NULL);
+    bool is_written = recorder_run(recording, &(struct recorder_summary){0}, &error);
     const struct command_end *end = recorder_command_end(recording);
-    tell_parent(channel, MARK_ENDED, end != NULL ? end->status : 0, "");
+    tell_parent(channel, MARK_ENDED, end != NULL ? end->status : 0,
+                is_written ? "" : error->message);
 }
 
 /* In a session of its own, neither it nor the command can touch the terminal or get its signals. */
@@ -220,11 +221,6 @@ bool live_has_ended(const live *self)
     return self->has_ended;
 }
 
-int live_status(const live *self)
-{
-    return self->status;
-}
-
 static bool catch_up(live *self, GError **error)
 {
     struct message message;
@@ -232,6 +228,12 @@ static bool catch_up(live *self, GError **error)
         return true;
     send(self->channel, "", 1, MSG_NOSIGNAL);
     return hear_child(self, &message, error);
+}
+
+int live_status(live *self)
+{
+    catch_up(self, NULL);
+    return self->status;
 }
 
 struct profile *live_read(live *self, uint64_t since_unix_ns, GError **error)

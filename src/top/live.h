@@ -31,7 +31,7 @@ int live_fd(const live *self);
 bool live_has_ended(const live *self);
 
 /* That of a command which has ended; otherwise 0. */
-int live_status(const live *self);
+int live_status(live *self);
 
 /* Returns the samples from `since_unix_ns` until now. */
 struct profile *live_read(live *self, uint64_t since_unix_ns, GError **error);

@@ -5,17 +5,6 @@
 
 #include <inttypes.h>
 
-static void append_target(GString *line, const struct session_run *run)
-{
-    if (run->target == TARGET_SYSTEM)
-        g_string_append(line, "the whole system");
-    else if (run->target == TARGET_COMMAND)
-        g_string_append(line, run->target_name);
-    else
-        g_string_append_printf(line, "%s %s", run->target == TARGET_CGROUP ? "cgroup" : "pid",
-                               run->target_name);
-}
-
 static char *summarise(snapshot *self)
 {
     const struct profile *profile = self->profile;
@@ -27,7 +16,7 @@ static char *summarise(snapshot *self)
     GString *line = g_string_new(NULL);
     g_string_append_printf(line, "%" PRIu64 " samples of %s in %.1f s", self->samples,
                            event->recorded.name, ns_to_seconds(length_ns));
-    if ((event->recorded.flags & EVENT_NANOSECONDS) != 0)
+    if (profile_event_is_time(event))
         g_string_append_printf(line, ", %.0f%% CPU", profile_percent(weight, length_ns));
     if (profile->losses[LOSS_SAMPLES] > 0)
         g_string_append_printf(line, ", %" PRIu64 " lost", profile->losses[LOSS_SAMPLES]);
@@ -36,7 +25,8 @@ static char *summarise(snapshot *self)
     if (census.truncated > 0)
         g_string_append_printf(line, ", %.1f%% truncated",
                                profile_percent(census.truncated, census.samples));
-    append_target(g_string_append(line, "; "), &profile->run);
+    g_autofree char *target = profile_describe_target(profile);
+    g_string_append_printf(line, "; %s", target);
     return g_string_free(line, FALSE);
 }
 

@@ -1,4 +1,4 @@
-#include "render/archive.h"
+#include "export/archive.h"
 
 #include "base/error.h"
 #include "base/text.h"
@@ -156,8 +156,27 @@ static void add_frame(struct planner *planner, struct profile_frame *frame)
     add_sources(planner, profile_frame_place(frame));
 }
 
-GArray *archive_plan(struct profile *profile, const struct source_search *search)
+static bool check_session_names(const struct profile *profile, GError **error)
 {
+    g_autoptr(GHashTable) sessions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    ARRAY_FOR_EACH (struct profile_origin, origin, profile->origins) {
+        char *place = place_in_session(origin->session, "");
+        const char *other = g_hash_table_lookup(sessions, place);
+        g_hash_table_insert(sessions, place, (char *)origin->session);
+        if (other != NULL && !g_str_equal(other, origin->session))
+            return fail(error, ERROR_USAGE,
+                        "the sessions %s and %s would have one name in the archive; rename one, "
+                        "or give each its own archive",
+                        other, origin->session);
+    }
+    return true;
+}
+
+GArray *archive_plan(struct profile *profile, const struct source_search *search, GError **error)
+{
+    if (!check_session_names(profile, error))
+        return NULL;
+
     g_autoptr(GHashTable) destinations = g_hash_table_new(g_str_hash, g_str_equal);
     struct planner planner = {profile, search, ARRAY_NEW(struct archive_item),
                               .destinations = destinations};

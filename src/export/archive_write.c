@@ -1,9 +1,9 @@
-#include "render/archive.h"
+#include "export/archive.h"
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "session/writer.h"
+#include "session/store.h"
 
 #include <sys/sendfile.h>
 
@@ -86,6 +86,32 @@ static bool write_item(const char *directory, const struct profile *profile,
            fail_errno(error, "cannot copy %s to %s", item->source, path);
 }
 
+/* What is left of an earlier session of the same name would be read as part of this one. */
+static bool remove_old_segments(const char *directory, const GArray *items, GError **error)
+{
+    g_autoptr(GHashTable) written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) sessions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    ARRAY_FOR_EACH (struct archive_item, item, items) {
+        if (item->kind != ITEM_SEGMENT)
+            continue;
+        char *path = g_build_filename(directory, item->destination, NULL);
+        g_hash_table_add(sessions, g_path_get_dirname(path));
+        g_hash_table_add(written, path);
+    }
+
+    g_autofree void **paths = g_hash_table_get_keys_as_array(sessions, NULL);
+    for (void **session = paths; *session != NULL; session++) {
+        g_auto(GStrv) segments = session_list_segments(*session, error);
+        if (segments == NULL)
+            return false;
+        for (char **segment = segments; *segment != NULL; segment++) {
+            if (!g_hash_table_contains(written, *segment) && !path_remove(*segment, 0))
+                return fail_errno(error, "cannot delete %s, of an earlier session", *segment);
+        }
+    }
+    return true;
+}
+
 bool archive_write(const char *directory, const struct profile *profile, const GArray *items,
                    GError **error)
 {
@@ -94,5 +120,5 @@ bool archive_write(const char *directory, const struct profile *profile, const G
         if (!write_item(directory, profile, item, error))
             return false;
     }
-    return true;
+    return remove_old_segments(directory, items, error);
 }
