@@ -169,10 +169,10 @@ export class Controls {
     }
     if (event.target instanceof HTMLSelectElement) return;
 
-    const button = document.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`);
-    if (event.key === "Escape") this.#escape();
-    else if (event.key === "e")
-      this.app.change({ event: (state.event + 1) % profile.events.length });
+    const key = event.key.toLowerCase();
+    const button = document.querySelector(`[aria-keyshortcuts="${CSS.escape(key)}"]`);
+    if (key === "escape") this.#escape();
+    else if (key === "e") this.app.change({ event: (state.event + 1) % profile.events.length });
     else if (button === this.#search) this.#search.select();
     else if (button instanceof HTMLElement && button.offsetParent) button.click();
     else return;

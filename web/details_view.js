@@ -88,7 +88,7 @@ export class DetailsView {
         beforeAndAfter(amount, sums),
       );
 
-    const margin = span("margin", formatMargin(amount.samples, whole.samples));
+    const margin = span("margin", formatMargin(amount, whole));
     return div(
       "card",
       heading,

@@ -62,11 +62,14 @@ export const formatChange = (change, event) =>
   (change > 0 ? "+" : change < 0 ? "−" : "") + formatWeight(Math.abs(change), event);
 
 /**
- * The 95% margin of error of a share, in percentage points. Two samples are added on either side
- * (Agresti and Coull), or a share near 0% or 100% would claim to be exact.
- * @type {(samples: number, outOf: number) => string}
+ * The 95% margin of error of a share of the weight, in percentage points. Two samples are added on
+ * either side (Agresti and Coull), or a share near 0% or 100% would claim to be exact.
+ * @typedef {{ samples: number, weight: number }} Sampled
+ * @type {(part: Sampled, whole: Sampled) => string}
  */
-export function formatMargin(samples, outOf) {
-  const share = (samples + 2) / (outOf + 4);
-  return `±${(196 * Math.sqrt((share * (1 - share)) / (outOf + 4))).toFixed(2)}`;
+export function formatMargin(part, whole) {
+  const mean = whole.weight / whole.samples || 1;
+  const share = (part.weight + 2 * mean) / (whole.weight + 4 * mean);
+  const chance = Math.sqrt(1 / (part.samples + 2) + 1 / (whole.samples - part.samples + 2));
+  return `±${(196 * share * (1 - share) * chance).toFixed(2)}`;
 }

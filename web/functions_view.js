@@ -50,7 +50,7 @@ function amountColumns(part, title, sums) {
       cell: ({ label, [part]: amount }) => [
         swatch("bar", kindColour(label.kind), amount.weight / whole.weight),
         span("strong", formatPercent(amount.weight, whole.weight)),
-        span("margin", formatMargin(amount.samples, whole.samples)),
+        span("margin", formatMargin(amount, whole)),
       ],
     },
     {

@@ -49,7 +49,6 @@ export class Palette {
   constructor(isDark) {
     this.isDark = isDark;
     this.ink = "#16181d";
-    this.outline = isDark ? "#fff" : "#16181d";
     this.plain = isDark ? { fill: "#2b313d", ink: "#d5dae3" } : { fill: "#e2e6ed", ink: "#2a303b" };
     this.muted = isDark ? { fill: "#222731", ink: "#8b94a5" } : { fill: "#edf0f4", ink: "#687182" };
     this.match = { fill: hsl(292, 88, isDark ? 72 : 76), ink: this.ink };
