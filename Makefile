@@ -33,6 +33,9 @@ build/guests/%/ready:
 $(CROSS:%=build/%/build.ninja): build/%/build.ninja: | build/guests/%/ready
 	meson setup $(@D) $(OPTIONS_$*)
 
+build/python/python:
+	scripts/new-python $(@D)
+
 deps:
 	@scripts/deps build
 
@@ -73,7 +76,7 @@ demo:
 
 test:
 	@scripts/deps build demo test
-	$(MAKE) compile-release compile-sanitize
+	$(MAKE) compile-release compile-sanitize build/python/python
 	meson test -C build/release --print-errorlogs
 	meson test -C build/sanitize --print-errorlogs
 	$(PYTHON) -m pytest -n 2

@@ -1,10 +1,7 @@
 """Generated code gets its name as of each sample, and stacks cross it."""
 
-import functools
-import os
 import re
 import shutil
-import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -15,6 +12,7 @@ from harness import NOBODY, ROOT, has_run, is_whole, line_of, needs_root, needs_
 pytest_plugins = ["runtimes"]
 
 NODE = shutil.which("node")
+PYTHON = ROOT / "build/python/python"
 HOT_JS, HOT_PY = ROOT / "tests/programs/hot.js", ROOT / "tests/programs/hot.py"
 NAMES_IT = "echo 20000000 11 planted >"
 MAP = "/tmp/perf-$$.map"
@@ -208,23 +206,9 @@ def test_agent_and_recorder_attach_to_a_running_jvm(opsis, java, agents):
     assert_java_stacks(opsis.stacks())
 
 
-@functools.cache
-def python_since(minor):
-    """Distributions still ship older ones, so this looks in pyenv too."""
-    pyenv = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser()
-    folders = [*map(Path, os.get_exec_path()), *sorted(pyenv.glob("versions/*/bin"))]
-    probe = "import sys; sys.activate_stack_trampoline; print(sys.executable)"
-    for version in range(minor, 20):
-        for path in filter(Path.exists, (folder / f"python3.{version}" for folder in folders)):
-            answer = subprocess.run([path, "-c", probe], capture_output=True, text=True)
-            if answer.returncode == 0:
-                return answer.stdout.strip()
-    pytest.skip(f"needs CPython 3.{minor} or later")
-
-
-@pytest.mark.parametrize("minor, option", [(12, "perf"), (13, "perf_jit")])
-def test_python(opsis, minor, option):
-    assert "run python with" not in record(opsis, python_since(minor), "-X", option, HOT_PY)
+@pytest.mark.parametrize("option", ["perf", "perf_jit"])
+def test_python(opsis, option):
+    assert "run python with" not in record(opsis, PYTHON, "-X", option, HOT_PY)
     expected = [f"py::{name}:{HOT_PY}_[j]" for name in ("<module>", "outer", "inner")]
 
     def is_right(stack):
@@ -247,4 +231,4 @@ def test_the_flags_for_java_are_given(opsis, java):
 
 @pytest.mark.one_build
 def test_the_flag_for_python_is_given(opsis):
-    assert "-X perf" in record(opsis, python_since(12), HOT_PY)
+    assert "-X perf" in record(opsis, PYTHON, HOT_PY)
