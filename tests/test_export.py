@@ -232,3 +232,13 @@ def test_pprof_is_not_written_to_a_terminal(recorded):
     result = recorded.run("opexport", "--format", "pprof", stdout=theirs, status=1)
     os.close(ours), os.close(theirs)
     assert "-o profile.pb.gz" in result.stderr
+
+
+@pytest.mark.parametrize("event, is_uneven", [("page-faults:10", False), ("page-faults", True)])
+def test_folded_stacks_say_how_much_they_misplace(opsis, build, event, is_uneven):
+    opsis.record("-e", event, build("stacks.c"), "faults")  # a rate starts from a period of 1
+    report = opsis.report("-l")
+    gains = [row["percent"] - 100 * row["samples"] / report["samples"] for row in report["rows"]]
+    said = re.findall(r"(\d+)% of page-faults is misplaced", opsis.run("opexport").stderr)
+    misplaced = sum(gain for gain in gains if gain > 0)
+    assert [*map(int, said)] == ([pytest.approx(misplaced, abs=1)] if is_uneven else [])
