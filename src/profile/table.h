@@ -22,8 +22,7 @@ struct table_request {
     bool inclusive; /* also count each sample, once, for every row that its stack passes through */
     bool details;   /* break functions down by address, and lines and stacks by place */
     bool innermost; /* leave code from system headers there, and not on the user's line */
-    bool
-        splits_lines; /* into a row for each function that holds one, as templates and lambdas do */
+    bool splits_lines; /* into a row for each function that holds one, as templates do */
     GStrv include_symbols, exclude_symbols; /* or NULL; totals cover only the symbols kept */
 };
 

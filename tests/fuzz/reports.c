@@ -50,19 +50,27 @@ static const struct table_request requests[STATS] = {
     [STACKS] = {.level = LEVEL_STACK, MERGE_ALL_BUT_EVENTS},
 };
 
-/* OProfile's reports by symbol leave some code out. Otherwise every sample is in one row. */
+/* Every sample is in one row, but for the code that OProfile leaves out of reports by symbol. That
+ * is missing from the totals too, unless they are inclusive. */
 static void check_sum(const profile_table *table)
 {
     g_autoptr(row_t) sum = profile_table_sum(table, table->rows);
-    uint64_t samples = 0;
+    uint64_t in_rows = 0, in_totals = 0, in_gaps = 0;
     for (unsigned i = 0; i < profile_table_width(table); i++) {
-        g_assert_cmpuint(sum->cells[i].self.samples, ==,
-                         column_at(&table->columns, i)->total.samples);
-        samples += sum->cells[i].self.samples;
+        uint64_t total = column_at(&table->columns, i)->total.samples;
+        g_assert_true(sum->cells[i].self.samples == total || table->request.inclusive);
+        in_rows += sum->cells[i].self.samples;
+        in_totals += total;
     }
-    g_assert_cmpuint(samples, <=, table->profile->loaded_samples);
-    if (table->request.level == LEVEL_IMAGE)
-        g_assert_cmpuint(samples, ==, table->profile->loaded_samples);
+    ARRAY_FOR_EACH (struct profile_tally, tally, table->profile->tallies) {
+        if (table->request.level != LEVEL_IMAGE &&
+            profile_function_is_gap(profile_stack_frame(table->profile, tally->stack)->function))
+            in_gaps += tally->amount.samples;
+    }
+    g_assert_cmpuint(in_rows + in_gaps, >=, table->profile->loaded_samples);
+    g_assert_cmpuint(in_rows, <=, table->profile->loaded_samples);
+    g_assert_cmpuint(in_totals, ==,
+                     table->request.inclusive ? table->profile->loaded_samples : in_rows);
 }
 
 static void write_table(FILE *out, struct profile *profile, enum format format)
