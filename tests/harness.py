@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import signal
 import subprocess
 import time
@@ -19,6 +20,7 @@ SANITIZER_STATUS = 86
 # Ubuntu's /usr/bin/perf is a script that refuses any kernel but its own.
 UBUNTU_PERF = [path.parent for path in Path("/usr/lib/linux-tools").glob("*/perf")]
 
+x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 CPU")
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs root")
 HAS_DRIVER = IS_ROOT and Path("/sys/kernel/btf/vmlinux").exists()
 needs_driver = pytest.mark.skipif(

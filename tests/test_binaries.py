@@ -1,7 +1,6 @@
 """However a program was built, and wherever its debug information is, its code gets its name."""
 
 import os
-import platform
 import re
 import shutil
 import socket
@@ -10,11 +9,20 @@ from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, ROOT, has_run, is_whole, line_of, needs_root, share, wait_until
+from harness import (
+    NOBODY,
+    ROOT,
+    has_run,
+    is_whole,
+    line_of,
+    needs_root,
+    share,
+    wait_until,
+    x86_only,
+)
 
 PROGRAMS = ROOT / "tests/programs"
 SPIN_LINES = {("burn.h", line_of("turns--) {", "burn.h") + i) for i in range(3)}
-x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 CPU")
 
 
 def record(opsis, *words):

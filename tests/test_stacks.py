@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from harness import METHODS, has_run, is_whole, needs_driver, needs_root, share
+from harness import METHODS, has_run, is_whole, needs_driver, needs_root, share, x86_only
 
 
 def stacks_in_hot(opsis, program, shape, *options):
@@ -12,6 +12,11 @@ def stacks_in_hot(opsis, program, shape, *options):
     stacks = [stack for stack in opsis.stacks().elements() if stack[-1] == "hot"]
     assert len(stacks) > 100
     return set(stacks)
+
+
+def count_cuts(opsis):
+    cuts = opsis.report("--stats")["stats"]["truncations"]
+    return Counter({cut["reason"]: cut["count"] for cut in cuts})
 
 
 @pytest.mark.parametrize(
@@ -94,7 +99,22 @@ def test_unstated_roots_and_trampolines(opsis, build, shape, flags, compiler, fu
 def test_assembly_with_expressions(opsis):
     opsis.record("-g", "openssl", "speed", "-seconds", 1, "-bytes", 8192, "sha512")
     stacks = {s: n for s, n in opsis.stacks().items() if s[-1].startswith("libcrypto")}
-    assert share(stacks, lambda stack: "__libc_start_main" in stack) > 0.9
+    whole = sum(n for stack, n in stacks.items() if "__libc_start_main" in stack)
+    # The first samples are copied, and how many depends on when the recorder next gets a CPU.
+    early = count_cuts(opsis)["red-zone"]
+    assert whole > early and whole + early > 0.98 * sum(stacks.values())
+
+
+@x86_only
+@pytest.mark.parametrize("method", METHODS)
+def test_only_the_driver_sees_below_the_stack_pointer(opsis, build, method):
+    opsis.record("-g", "--unwind", method, build("red_zone.c"))
+    stacks = {s: n for s, n in opsis.stacks().items() if s[-1] == "spin_below"}
+    cut = sum(n for stack, n in stacks.items() if not is_whole(stack))
+    assert all(stack[-2] == "main" for stack in filter(is_whole, stacks))
+    assert count_cuts(opsis)["red-zone"] >= cut
+    low, high = {"copy": (0.95, 1), "driver": (0, 0.5)}[method]
+    assert low <= cut / sum(stacks.values()) <= high
 
 
 @needs_root

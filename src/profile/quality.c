@@ -37,6 +37,7 @@ static struct advice adapt_to_perf(const struct profile *profile, struct advice 
         {"no-frame-pointer", "most system libraries keep none; record with perf record "
                              "--call-graph dwarf, or operf -g"},
         {"other-stack", "the interrupted stack is not copied; avoid SA_ONSTACK while profiling"},
+        {"red-zone", "perf's copy begins at the stack pointer; record as root with operf -g"},
         {"architecture", "build with -fno-omit-frame-pointer and use perf record --call-graph fp"},
         {"lost", "lower the rate (perf record -F), or give perf larger buffers (-m)"},
         {"mappings-lost", "their code shows as [unknown]; give perf larger buffers (-m)"},
@@ -62,6 +63,9 @@ struct advice profile_advice_on_cut(const struct profile *profile, uint32_t root
         [STACK_CUT_OTHER_STACK] =
             {"other-stack", "a signal handler on a stack of its own",
              "the interrupted stack is not copied; record as root with --unwind driver"},
+        [STACK_CUT_RED_ZONE] =
+            {"red-zone", "assembly that keeps the way to its caller below the stack pointer",
+             "the kernel's copy begins at the stack pointer; record as root with --unwind driver"},
         [STACK_CUT_NO_RULE] = {"no-rule", "code with no unwind tables and no frame pointer",
                                "build it with -fasynchronous-unwind-tables, give assembly .cfi "
                                "directives, or have the JIT keep frame pointers"},
@@ -94,7 +98,7 @@ struct advice profile_advice_on_cut(const struct profile *profile, uint32_t root
                                "use a newer Opsis"};
 
     bool is_for_copy = root == STACK_CUT_COPY_FULL || root == STACK_CUT_NOT_RESIDENT ||
-                       root == STACK_CUT_OTHER_STACK;
+                       root == STACK_CUT_OTHER_STACK || root == STACK_CUT_RED_ZONE;
     if (is_for_copy && strstr(profile->run.unwinder ?: "", "by the driver") != NULL)
         return (struct advice){advice[root].key, advice[root].cause,
                                "none: the driver leaves to the copy a process's first samples, "

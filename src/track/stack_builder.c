@@ -179,6 +179,7 @@ static enum session_stack_root root_for(enum unwind_end end, const struct task_s
 {
     static const enum session_stack_root roots[] = {
         [UNWIND_WHOLE] = STACK_WHOLE,
+        [UNWIND_RED_ZONE] = STACK_CUT_RED_ZONE,
         [UNWIND_OTHER_STACK] = STACK_CUT_OTHER_STACK,
         [UNWIND_NO_RULE] = STACK_CUT_NO_RULE,
         [UNWIND_BAD_RULE] = STACK_CUT_BAD_RULE,

@@ -3,9 +3,6 @@
 #include "unwind/expression.h"
 #include "unwind/frame_pointer.h"
 
-/* How far below the stack pointer a function may keep data without moving it. */
-enum { RED_ZONE = 128 };
-
 struct walk {
     const struct unwind_request *request;
     const struct unwind_arch *arch;
@@ -70,7 +67,7 @@ static inline bool read_saved(struct walk *walk, const struct recipe *recipe,
                               uint64_t runtime_address, uint64_t *value)
 {
     /* In an epilogue, compilers go on naming the slot of a register that is already popped. */
-    if (walk->memory.runtime_address - runtime_address - 1 < RED_ZONE &&
+    if (memory_is_red_zone(&walk->memory, runtime_address) &&
         recipe->column != walk->rule->return_column)
         return registers_get(&walk->registers, recipe->column, value);
     return memory_read(&walk->memory, runtime_address, walk->arch->word_size, value);
@@ -151,14 +148,19 @@ static bool recover_caller(struct walk *walk)
 
 static bool step_by_rule(struct walk *walk)
 {
+    static const enum unwind_end failures[] = {
+        [MISSED_NOTHING] = UNWIND_BAD_RULE,
+        [MISSED_BEYOND] = UNWIND_OUT_OF_STACK,
+        [MISSED_RED_ZONE] = UNWIND_RED_ZONE,
+    };
     const struct unwind_arch *arch = walk->arch;
     bool was_interrupted = walk->rule->is_signal_frame;
     uint64_t sp = walk->registers.values[arch->sp_column];
 
-    walk->memory.missed = false;
+    walk->memory.missed = MISSED_NOTHING;
     walk->is_sp_rough = false;
     if (!recover_caller(walk))
-        return stop(walk, walk->memory.missed ? UNWIND_OUT_OF_STACK : UNWIND_BAD_RULE);
+        return stop(walk, failures[walk->memory.missed]);
 
     /* Only a frame that was stopped at an arbitrary instruction can be without stack of its own. */
     uint64_t caller_sp = walk->registers.values[arch->sp_column];
@@ -195,7 +197,7 @@ static bool recover_by_inference(struct walk *walk)
     const struct unwind_arch *arch = walk->arch;
     struct walk trial = *walk;
     trial.rule = infer(walk);
-    trial.memory.missed = false;
+    trial.memory.missed = MISSED_NOTHING;
     if (trial.rule == NULL || (walk->is_sp_rough && trial.rule->cfa.base == arch->sp_column))
         return false;
 
@@ -229,9 +231,9 @@ static void correct_hotspot_sp(struct walk *walk, uint64_t callee_fp)
 static bool step_without_rule(struct walk *walk)
 {
     uint64_t fp = walk->registers.values[walk->arch->fp_column];
-    walk->memory.missed = false;
+    walk->memory.missed = MISSED_NOTHING;
     if (!recover_by_inference(walk)) {
-        if (walk->memory.missed)
+        if (walk->memory.missed == MISSED_BEYOND)
             return stop(walk, UNWIND_OUT_OF_STACK);
         if (!frame_pointer_step(walk->request, &walk->frames[walk->count - 1], &walk->code,
                                 &walk->memory, &walk->registers))
@@ -316,7 +318,7 @@ size_t unwind_walk(const struct unwind_request *request, struct unwind_frame *fr
         .request = request,
         .arch = arch,
         .memory = {request->registers.values[arch->sp_column], request->stack, request->stack_size,
-                   arch->word_size, false},
+                   arch->word_size, MISSED_NOTHING},
         .frames = frames,
         .capacity = capacity,
         .registers = request->registers,

@@ -10,6 +10,7 @@
 enum unwind_end {
     UNWIND_WHOLE,            /* reached the outermost frame */
     UNWIND_OUT_OF_STACK,     /* needed bytes that are not in the copy */
+    UNWIND_RED_ZONE,         /* needed bytes from just below the stack pointer */
     UNWIND_OTHER_STACK,      /* a signal handler ran on a stack of its own */
     UNWIND_NO_RULE,          /* code with neither a rule nor a frame pointer that can be trusted */
     UNWIND_BAD_RULE,         /* a rule that cannot be followed */

@@ -10,7 +10,8 @@ enum { SP = 7, PC = 16, STACK_ADDRESS = 0x1000 };
 static uint64_t evaluate(const uint8_t *code, size_t size, uint64_t pc)
 {
     static const uint64_t stack[] = {11, 22, 33};
-    struct unwind_memory memory = {STACK_ADDRESS, (const void *)stack, sizeof stack, 8, false};
+    struct unwind_memory memory = {STACK_ADDRESS, (const void *)stack, sizeof stack, 8,
+                                   MISSED_NOTHING};
     struct unwind_registers registers = {0};
     registers_set(&registers, SP, STACK_ADDRESS);
     registers_set(&registers, PC, pc);
