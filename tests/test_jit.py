@@ -43,7 +43,7 @@ def toy_functions(opsis, *words):
     assert share(stacks, lambda stack: is_whole(stack) or "native_leaf" not in stack) == 1
     counts = Counter()
     for stack, count in stacks.items():
-        if "enter" in stack[:-1] and "thread_seconds" not in stack:
+        if "enter" in stack[:-1] and "clock_gettime" not in stack:
             name = stack[stack.index("enter") + 1]
             name = name[:-4] if name.endswith("_[j]") and name != "[unknown]_[j]" else None
             counts[name] += count

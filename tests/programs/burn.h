@@ -1,6 +1,7 @@
 /* For programs whose profile is known. They are built with -O2 and without frame pointers. */
 #pragma once
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -19,26 +20,26 @@ static inline __attribute__((always_inline)) void spin(long turns)
     }
 }
 
-static inline double thread_seconds(void)
+static inline int64_t thread_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
 /* Returns the CPU time since `*before`, and moves that on. When a host stops a virtual CPU, the
  * thread's clock jumps and no sample is taken, so no step counts for more than 5 ms. */
-static inline __attribute__((always_inline)) double step_seconds(double *before)
+static inline __attribute__((always_inline)) int64_t step_ns(int64_t *before)
 {
-    double step = thread_seconds() - *before;
+    int64_t step = thread_ns() - *before;
     *before += step;
-    return step < 0.005 ? step : 0.005;
+    return step < 5000000 ? step : 5000000;
 }
 
 /* Repeats a short statement for that much CPU time, however busy the machine is. */
-#define FOR_SECONDS(seconds)                                           \
-    for (double left = (seconds), before = thread_seconds(); left > 0; \
-         left -= step_seconds(&before))
+#define FOR_SECONDS(seconds)                                                        \
+    for (int64_t left = (int64_t)(1e9 * (seconds)), before = thread_ns(); left > 0; \
+         left -= step_ns(&before))
 
 /* Uses that much CPU time in the calling function. */
 static inline __attribute__((always_inline)) void burn(double seconds)
