@@ -2,6 +2,7 @@
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 60
+LINTED = lint
 BIN = $(CURDIR)/build/release/src
 
 OPTIONS_release =
@@ -96,8 +97,8 @@ fuzz:
 
 lint:
 	@scripts/deps build lint
-	$(MAKE) compile-lint
-	scripts/lint
+	$(MAKE) compile-$(LINTED)
+	scripts/lint build/$(LINTED)
 
 format:
 	scripts/lint --fix
