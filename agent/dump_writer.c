@@ -20,7 +20,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* The linker's name for this library's own ELF header. */
-/* NOLINTNEXTLINE(clang-diagnostic-reserved-identifier) */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
 
 struct dump_file {

@@ -45,7 +45,7 @@ struct thread_info {
 
 struct task_struct {
     struct thread_info thread_info;
-    unsigned __state; /* NOLINT(clang-diagnostic-reserved-identifier) */
+    unsigned __state; /* NOLINT(bugprone-reserved-identifier) */
     unsigned flags;
     int on_cpu, exit_state, pid, tgid;
     struct sched_entity se;
