@@ -183,6 +183,15 @@ def test_import_refuses_the_local_abi(opsis):
     assert (opsis.directory / "out").read_bytes()[72:] == source.read_bytes()[72:]
 
 
+def test_import_refuses_an_abi_that_is_not_the_files(opsis):
+    directory = unpack(opsis, "flat")
+    abi = (directory / "var/lib/oprofile/abi").read_text()
+    (opsis.directory / "abi").write_text(abi.replace("header_version 4", "header_version 20"))
+    words = ["opimport", "-a", "abi", "-o", "out", sample_files(directory)[0]]
+    assert "not as the abi file describes" in opsis.run(*words, status=1).stderr
+    assert not (opsis.directory / "out").exists()
+
+
 def test_stats_of_a_classic_session(opsis):
     stats = opsis.run("opreport", "--stats", f"archive:{unpack(opsis, 'flat')}").stdout
     assert "written by OProfile" in stats and "--exact-symbols" in stats

@@ -93,6 +93,10 @@ bool oprofile_file_read(oprofile_file *file, const char *path, const struct opro
     layout = layout ?: &known[!fits(bytes, known)];
     if (!fits(bytes, layout))
         return fail(error, ERROR_MALFORMED, "%s is cut short or damaged: its size is wrong", path);
+    if (number_at(bytes, layout->offsets[FIELD_VERSION], 4) != version)
+        return fail(error, ERROR_MALFORMED,
+                    "%s is not as the abi file describes: use the abi file of its own session",
+                    path);
     decode(file, bytes, layout);
     return true;
 }
