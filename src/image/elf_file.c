@@ -19,6 +19,7 @@ struct elf_file {
     GArray *layout;
     GArray *program_headers;
     GPtrArray *inflated; /* the contents of sections that were compressed */
+    GHashTable *damaged; /* the sections that could not be decompressed */
     Elf *elf;
     Elf_Data *section_names; /* NULL until needed */
     int fd;                  /* -1 for a file in memory */
@@ -34,6 +35,7 @@ void elf_file_free(elf_file *file)
     file_close(&file->fd);
     g_bytes_unref(file->memory);
     g_ptr_array_unref(file->inflated);
+    g_hash_table_unref(file->damaged);
     g_array_unref(file->layout);
     g_array_unref(file->program_headers);
     g_free(file);
@@ -44,6 +46,7 @@ static elf_file *file_new(void)
     elf_file *file = g_new0(elf_file, 1);
     file->fd = -1;
     file->inflated = g_ptr_array_new_with_free_func(g_free);
+    file->damaged = g_hash_table_new(NULL, NULL);
     file->layout = ARRAY_NEW(struct code_segment);
     file->program_headers = ARRAY_NEW(GElf_Phdr);
     file->facts.layout = file->layout;
@@ -202,6 +205,7 @@ void elf_file_forget(elf_file *file)
         return;
     elf_end(file->elf);
     g_ptr_array_set_size(file->inflated, 0);
+    g_hash_table_remove_all(file->damaged);
     file->section_names = NULL;
     file->elf = elf_file_changed(file) ? NULL : elf_begin(file->fd, ELF_C_READ, NULL);
 }
@@ -296,8 +300,12 @@ static bool decompress(elf_file *file, Elf_Scn *section, const GElf_Shdr *header
 }
 
 /* Before ELF had a flag for it, a .zdebug section began with "ZLIB" and its plain size. */
-static bool decompress_if_old_style(elf_file *file, Elf_Scn *section, const Elf_Data *data)
+static bool decompress_if_old_style(elf_file *file, Elf_Scn *section)
 {
+    const Elf_Data *data = elf_getdata(section, NULL);
+    if (data == NULL)
+        return false;
+
     struct cursor packed = file_cursor(file, data);
     const uint8_t *mark = cursor_bytes(&packed, 4);
     packed.big_endian = true;
@@ -311,16 +319,21 @@ Elf_Data *elf_file_data(elf_file *file, Elf_Scn *section)
 {
     GElf_Shdr header;
     if (gelf_getshdr(section, &header) == NULL || header.sh_type == SHT_NOBITS ||
-        header.sh_size > ELF_SECTION_MAX ||
-        ((header.sh_flags & SHF_COMPRESSED) != 0 && !decompress(file, section, &header)))
+        header.sh_size > ELF_SECTION_MAX || g_hash_table_contains(file->damaged, section))
         return NULL;
+
+    /* The damage may show only after a gigabyte, so a section gets one try. */
+    bool is_plain = (header.sh_flags & SHF_COMPRESSED) != 0
+                        ? decompress(file, section, &header)
+                        : decompress_if_old_style(file, section);
+    if (!is_plain) {
+        g_hash_table_add(file->damaged, section);
+        return NULL;
+    }
 
     /* Checking afterwards also catches a change in the middle of the read. */
     Elf_Data *data = elf_getdata(section, NULL);
-    return data != NULL && data->d_buf != NULL && !elf_file_changed(file) &&
-                   decompress_if_old_style(file, section, data)
-               ? data
-               : NULL;
+    return data != NULL && data->d_buf != NULL && !elf_file_changed(file) ? data : NULL;
 }
 
 static Elf_Scn *first_section(elf_file *file)
