@@ -21,7 +21,7 @@ def small_disk(opsis):
     script = "mkdir disk && mount -t tmpfs -o size=256k none disk && echo ready && exec cat"
     keeper = opsis.start("unshare", "--mount", "sh", "-c", script)
     assert keeper.stdout.readline() == "ready\n"
-    words = ["nsenter", "--mount", "--wd", "--target", keeper.pid]
+    words = ["nsenter", "--mount", "--root", "--wd", "--target", keeper.pid]
     return words, Path(f"/proc/{keeper.pid}/cwd/disk")
 
 
