@@ -17,13 +17,16 @@ static bool inflate_exactly(struct cursor packed, void *plain, size_t size)
 
 void *decompress_exactly(uint32_t compression, struct cursor packed, size_t size)
 {
-    g_autofree void *plain = g_try_malloc(size);
+    g_autofree char *plain = g_try_malloc(size + 1);
     bool is_whole = false;
     if (plain != NULL && compression == COMPRESSION_ZLIB)
         is_whole = inflate_exactly(packed, plain, size);
     else if (plain != NULL && compression == COMPRESSION_ZSTD)
         is_whole = ZSTD_decompress(plain, size, packed.at, cursor_left(&packed)) == size;
-    return is_whole ? g_steal_pointer(&plain) : NULL;
+    if (!is_whole)
+        return NULL;
+    plain[size] = '\0';
+    return g_steal_pointer(&plain);
 }
 
 GBytes *decompress_xz(struct cursor packed, unsigned size_max)

@@ -5,7 +5,7 @@
 
 enum compression { COMPRESSION_ZLIB = 1, COMPRESSION_ZSTD = 2 }; /* as ELF numbers them */
 
-/* Returns exactly `size` bytes, or NULL. Free them with g_free(). */
+/* Returns exactly `size` bytes and a NUL, or NULL. Free them with g_free(). */
 void *decompress_exactly(uint32_t compression, struct cursor packed, size_t size);
 
 /* Returns the contents of an xz stream, unless they are damaged or exceed `size_max`. */

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* Left to itself, libdw would decompress every section, whatever its size, and open whatever a
- * link names. It also trusts the last string of a section to end. */
+ * link names. */
 static void hide_unneeded_sections(elf_file *file)
 {
     static const char *const needed[] = {"line", "line_str", "info",     "abbrev",      "str",
@@ -20,19 +20,36 @@ static void hide_unneeded_sections(elf_file *file)
             continue;
         bool is_needed =
             kind == name + 1 + (name[1] == 'z') && g_strv_contains(needed, kind + strlen("debug_"));
-        Elf_Data *data = is_needed ? elf_file_data(file, at) : NULL;
-        if (data == NULL)
+        if (!is_needed || elf_file_data(file, at) == NULL)
             elf_file_hide(at);
-        else if (g_str_has_suffix(kind, "_str") && data->d_size > 0)
-            ((char *)data->d_buf)[data->d_size - 1] = '\0';
+    }
+}
+
+/* libdw trusts the last string of a section to end, and takes an index to just past it. Entries
+ * hold strings too, but are too large to copy when they end in NUL, as nearly all do. */
+static void end_strings(elf_file *file)
+{
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(elf_file_handle(file), at)) != NULL;) {
+        const char *name = elf_file_section_name(file, at);
+        if (g_str_has_prefix(name, ".rel"))
+            continue;
+        bool is_text =
+            g_str_has_suffix(name, "debug_str") || g_str_has_suffix(name, "debug_line_str");
+        Elf_Data *data =
+            is_text || g_str_has_suffix(name, "debug_info") ? elf_file_data(file, at) : NULL;
+        if (data != NULL && data->d_size > 0 &&
+            (is_text || ((char *)data->d_buf)[data->d_size - 1] != '\0'))
+            elf_file_append_nul(file, data);
     }
 }
 
 static Dwarf *begin(elf_file *file)
 {
     hide_unneeded_sections(file);
-    return relocation_apply(file) ? dwarf_begin_elf(elf_file_handle(file), DWARF_C_READ, NULL)
-                                  : NULL;
+    if (!relocation_apply(file))
+        return NULL;
+    end_strings(file);
+    return dwarf_begin_elf(elf_file_handle(file), DWARF_C_READ, NULL);
 }
 
 /* Returns `name` as seen from where the file really is, and not from a link in a .build-id tree. */

@@ -18,7 +18,7 @@ struct elf_file {
     struct build_id build_id;
     GArray *layout;
     GArray *program_headers;
-    GPtrArray *inflated; /* the contents of sections that were compressed */
+    GPtrArray *contents; /* of sections, decompressed or copied; a NUL follows each */
     GHashTable *damaged; /* the sections that could not be decompressed */
     Elf *elf;
     Elf_Data *section_names; /* NULL until needed */
@@ -34,7 +34,7 @@ void elf_file_free(elf_file *file)
     g_free((char *)file->facts.path);
     file_close(&file->fd);
     g_bytes_unref(file->memory);
-    g_ptr_array_unref(file->inflated);
+    g_ptr_array_unref(file->contents);
     g_hash_table_unref(file->damaged);
     g_array_unref(file->layout);
     g_array_unref(file->program_headers);
@@ -45,7 +45,7 @@ static elf_file *file_new(void)
 {
     elf_file *file = g_new0(elf_file, 1);
     file->fd = -1;
-    file->inflated = g_ptr_array_new_with_free_func(g_free);
+    file->contents = g_ptr_array_new_with_free_func(g_free);
     file->damaged = g_hash_table_new(NULL, NULL);
     file->layout = ARRAY_NEW(struct code_segment);
     file->program_headers = ARRAY_NEW(GElf_Phdr);
@@ -204,7 +204,7 @@ void elf_file_forget(elf_file *file)
     if (file->fd < 0)
         return;
     elf_end(file->elf);
-    g_ptr_array_set_size(file->inflated, 0);
+    g_ptr_array_set_size(file->contents, 0);
     g_hash_table_remove_all(file->damaged);
     file->section_names = NULL;
     file->elf = elf_file_changed(file) ? NULL : elf_begin(file->fd, ELF_C_READ, NULL);
@@ -282,7 +282,7 @@ static bool unpack(elf_file *file, Elf_Scn *section, uint32_t compression, struc
     data->d_size = header.sh_size = size;
     data->d_type = ELF_T_BYTE;
     header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-    g_ptr_array_add(file->inflated, plain);
+    g_ptr_array_add(file->contents, plain);
     return gelf_update_shdr(section, &header) != 0;
 }
 
@@ -362,6 +362,15 @@ const char *elf_file_section_name(elf_file *file, Elf_Scn *section)
 {
     first_section(file);
     return section_name(file, section);
+}
+
+void elf_file_append_nul(elf_file *file, Elf_Data *data)
+{
+    if (g_ptr_array_find(file->contents, data->d_buf, NULL))
+        return;
+    char *copy = memcpy(g_malloc(data->d_size + 1), data->d_buf, data->d_size);
+    copy[data->d_size] = '\0';
+    g_ptr_array_add(file->contents, data->d_buf = copy);
 }
 
 void elf_file_hide(Elf_Scn *section)
