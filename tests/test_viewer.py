@@ -260,13 +260,16 @@ def test_waiting_is_told_from_running(opsis, build, page):
 
 @pytest.mark.one_build
 def test_generated_code_has_its_colour_and_source(opsis, page):
-    opsis.record("-g", shutil.which("node"), "--perf-prof", ROOT / "tests/programs/hot.js", 0.4)
+    # Left to itself, V8 inlines the function into the script at a moment of its own choosing.
+    node = shutil.which("node"), "--perf-prof", "--no-turbo-inlining"
+    opsis.record("-g", *node, ROOT / "tests/programs/hot.js", 0.4)
     show(opsis, page)
     assert table(page, "self-samples").most_common(1) == opsis.symbols().most_common(1)
-    assert number(page.textContent(".key:has-text('JIT')")) > 20
+    own = next(row for name, row in rows_of(opsis).items() if "compute " in name)["percent"]
+    assert number(page.textContent(".key:has-text('JIT')")) > own - 0.1
     page.dblclick("td.function:has-text('compute')")
-    assert number(page.textContent("#source-lines .code-row:has-text('// loop') .heat")) > 10
-    assert heat_of(page, "#instructions") > 10
+    assert number(page.textContent("#source-lines .code-row:has-text('// loop') .heat")) > own / 2
+    assert heat_of(page, "#instructions") == pytest.approx(own, abs=0.2)
 
 
 @pytest.mark.one_build
