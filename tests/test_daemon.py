@@ -154,7 +154,7 @@ def test_refusals_change_nothing(opsis, data, words, message):
 
 
 def test_rotation_loses_nothing_and_a_window_is_found(opsis, build):
-    daemon = start_daemon(opsis, "--rotate=1s", "-g", "-e", "cpu-clock:0x3c:0:1000000:0:1:1,")
+    daemon = start_daemon(opsis, "--rotate=1s", "-g", "-e", "cpu-clock:0x3c:0:1003000:0:1:1,")
     early = run_workload(opsis, build("split.c"), 1.2)
     between = datetime.now(timezone.utc).isoformat()
     late = run_workload(opsis, build("split.c"), 0.6)
@@ -163,7 +163,7 @@ def test_rotation_loses_nothing_and_a_window_is_found(opsis, build):
     assert len(list(opsis.session.iterdir())) > 1
     report = opsis.report()
     assert f"Nr. samples: {report['samples']}\n" in log and report["warnings"] == []
-    assert opsis.report(f"{early},{late[5:]}")["samples"] == pytest.approx(1800, rel=0.15)
+    assert opsis.report(f"{early},{late[5:]}")["samples"] == pytest.approx(1795, rel=0.15)
     assert opsis.stacks("--since", between, late) == opsis.stacks(late)
     opsis.run("opreport", "--since", between, early, status=1)
 

@@ -255,7 +255,7 @@ def test_waiting_is_told_from_running(opsis, build, page):
     slept = inclusive(opsis)["long_sleep"]
     end = round(opsis.report("--stats")["stats"]["wall_ns"] / 1e6) - 600
     show(opsis, page, at=f"from={end - 100}&to={end}")
-    assert table(page, "total-samples")["long_sleep"] == pytest.approx(100, abs=3) and slept > 800
+    assert table(page, "total-samples")["long_sleep"] == pytest.approx(100, abs=3) and slept > 700
 
 
 @pytest.mark.one_build

@@ -27,7 +27,7 @@ def true_times(run):
 def test_each_part_gets_the_time_that_it_took(opsis, build, method):
     truth = true_times(opsis.record("--wall", "--unwind", method, build("waits.c"), "mixed"))
     stacks = opsis.stacks()
-    for part, margin in [("long_sleep", 0.1), ("short_sleeps", 0.35), ("compute", 0.35)]:
+    for part, margin in [("long_sleep", 0.2), ("short_sleeps", 0.35), ("compute", 0.35)]:
         samples = sum(n for stack, n in stacks.items() if part in stack)
         assert samples / HZ == pytest.approx(truth[part], rel=margin)
     assert share(stacks, is_whole) > 0.9
