@@ -17,6 +17,10 @@ IS_ROOT = os.geteuid() == 0
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if IS_ROOT else {}
 SANITIZER_STATUS = 86
 
+# A busy neighbour can keep a thread in interrupts for 50 ms, and those samples are rightly the
+# kernel's. A run of split.c this long keeps its proportions even if that falls in `ten`.
+SPLIT_SECONDS = 1.5
+
 # Ubuntu's /usr/bin/perf is a script that refuses any kernel but its own.
 UBUNTU_PERF = [path.parent for path in Path("/usr/lib/linux-tools").glob("*/perf")]
 
@@ -117,7 +121,7 @@ def is_whole(stack):
 
 
 def assert_split(symbols):
-    """For split.c. The margins allow for a timer that misses ticks on a busy host."""
+    """For SPLIT_SECONDS of split.c. The margins allow for a timer that misses ticks."""
     three = {name: symbols[name] for name in ("sixty", "thirty", "ten")}
     assert share(symbols, lambda name: name in three) > 0.8, symbols
     assert share(three, "sixty") == pytest.approx(0.6, abs=0.07), three

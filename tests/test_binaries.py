@@ -12,6 +12,7 @@ import pytest
 from harness import (
     NOBODY,
     ROOT,
+    SPLIT_SECONDS,
     has_run,
     is_whole,
     line_of,
@@ -34,20 +35,24 @@ def hottest_line(opsis, *words, **options):
     return Path(row["file"]).name, row["line"]
 
 
-def in_user_code(stacks):
+def without_startup(stacks):
     """On a busy host, the page faults of starting can take as long as a short program."""
-    return {stack: count for stack, count in stacks.items() if not stack[-1].endswith("_[k]")}
+    return {
+        stack: count
+        for stack, count in stacks.items()
+        if "main" in stack or not stack[-1].endswith("_[k]")
+    }
 
 
 def assert_named(opsis, *words):
     """For split.c, whose `ten` is private."""
-    stacks = in_user_code(opsis.stacks(*words))
+    stacks = without_startup(opsis.stacks(*words))
     assert share(stacks, lambda stack: has_run(stack, "main", "outer", "sixty")) > 0.45
     assert share(stacks, lambda stack: has_run(stack, "main", "ten")) > 0.03
 
 
 def assert_inlining(opsis, *words):
-    stacks = in_user_code(opsis.stacks("--inline", *words))
+    stacks = without_startup(opsis.stacks("--inline", *words))
     assert share(stacks, lambda stack: has_run(stack, "sixty", "burn_[i]", "spin_[i]")) > 0.4
     assert hottest_line(opsis, *words) in SPIN_LINES
 
@@ -139,7 +144,7 @@ def test_stacks_are_stored_once_and_resolved_in_process(opsis, build, commands):
 def test_stripped_function_is_not_its_neighbour(opsis, build):
     program = build("split.c", "-rdynamic")
     opsis.run("strip", program, "-o", "app")
-    record(opsis, "./app", 0.1)
+    record(opsis, "./app", SPLIT_SECONDS)
     address = re.search(r"^0*(\w+) t ten$", opsis.run("nm", program).stdout, re.M)[1]
     assert share(opsis.symbols(), f"app+0x{address}") > 0.03
     assert share(opsis.symbols(), "sixty") == pytest.approx(0.6, abs=0.15)

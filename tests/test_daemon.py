@@ -12,7 +12,17 @@ from pathlib import Path
 import pytest
 
 from always_on import control, has_ended, kill_detached, run_workload, shut_down, start_daemon
-from harness import NOBODY, PARANOIA, ROOT, assert_split, is_whole, needs_root, share, wait_until
+from harness import (
+    NOBODY,
+    PARANOIA,
+    ROOT,
+    SPLIT_SECONDS,
+    assert_split,
+    is_whole,
+    needs_root,
+    share,
+    wait_until,
+)
 
 pytestmark = needs_root
 
@@ -70,7 +80,7 @@ def test_old_script(opsis, build, data):
         "Call-graph depth: 16",
     ]
 
-    first = run_workload(opsis, build("split.c"), 0.4)
+    first = run_workload(opsis, build("split.c"), SPLIT_SECONDS)
     opcontrol("--dump")
     dumped = opsis.symbols(first)
     assert_split(dumped)

@@ -125,7 +125,7 @@ def test_clock_steps(opsis, build, step):
     split = build("split.c")
     script = f"unset LD_PRELOAD; {split} 0.1; read go; {build('stacks.c')} recursive; cat"
     recorder = opsis.start_recording("sh", "-c", script, env=shim)
-    wait_until(lambda: "ten" in opsis.symbols())
+    wait_until(lambda: "sixty" in opsis.symbols())
     (opsis.directory / "step").symlink_to(str(step))
     print(file=recorder.stdin, flush=True)
     wait_until(lambda: "hot" in opsis.symbols())

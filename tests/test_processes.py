@@ -9,6 +9,7 @@ import pytest
 
 from harness import (
     METHODS,
+    SPLIT_SECONDS,
     assert_split,
     cpu_seconds_of,
     has_run,
@@ -24,7 +25,7 @@ def renamed_split(build, name, *flags):
 
 
 def test_program_in_a_memfd(opsis, build):
-    opsis.record("-g", build("tasks.c"), "memfd", build("split.c"), 0.5)
+    opsis.record("-g", build("tasks.c"), "memfd", build("split.c"), SPLIT_SECONDS)
     assert_split(opsis.symbols())
     assert share(opsis.stacks(), is_whole) > 0.97
 

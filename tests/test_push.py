@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from always_on import control, run_workload, shut_down, start_daemon
-from harness import assert_split, needs_root, wait_until
+from harness import SPLIT_SECONDS, assert_split, needs_root, wait_until
 
 pytestmark = needs_root
 
@@ -151,7 +151,7 @@ def test_profiles_arrive_labelled_over_tls(opsis, receiver, workload):
     (opsis.directory / "secret").write_text("me:hunter2\r\n")
 
     distrustful = start_pushing(opsis, receiver)
-    workload(0.4)
+    workload(SPLIT_SECONDS)
     assert "certificate" in shut_down(distrustful) and receiver.requests == []
 
     words = ["--push-ca=ca", "--push-credentials=secret", "--push-tenant=team"]

@@ -13,7 +13,7 @@ from datetime import datetime, timezone
 import pytest
 
 import segments
-from harness import ROOT, assert_split, cpu_seconds_of, share, wait_until
+from harness import ROOT, SPLIT_SECONDS, assert_split, cpu_seconds_of, share, wait_until
 
 
 def test_previous_and_append(opsis, build):
@@ -63,7 +63,7 @@ def test_command_finishes_when_there_is_no_room(opsis, build):
 def test_names_outlast_the_binary(opsis, build, flags):
     program = opsis.directory / "my program"
     shutil.copy(build("split.c", *flags), program)
-    opsis.record("-g", program, 0.5)
+    opsis.record("-g", program, SPLIT_SECONDS)
     before = opsis.stacks()
     assert_split(opsis.symbols())
 
@@ -89,7 +89,7 @@ def test_stripped_function_never_takes_its_neighbours_name(opsis, build):
     listing = subprocess.check_output(["nm", full], text=True)
     start = int(re.search(r"(\w+) t ten$", listing, re.M)[1], 16)
     opsis.run("strip", full, "-o", "split")
-    opsis.record("./split", 0.5)
+    opsis.record("./split", SPLIT_SECONDS)
 
     symbols = opsis.symbols()
     assert "ten" not in symbols
@@ -104,7 +104,7 @@ def test_separate_debug_file(opsis, build, is_late):
     opsis.run("objcopy", "-S", "--add-gnu-debuglink=split.debug", build("split.c"), "split")
     debug_file = opsis.directory / "split.debug"
     hidden = debug_file.rename(debug_file.with_name("hidden")) if is_late else debug_file
-    opsis.record("./split", 0.5)
+    opsis.record("./split", SPLIT_SECONDS)
     assert ("sixty" in opsis.symbols()) != is_late
     hidden.rename(debug_file)
     assert_split(opsis.symbols())

@@ -11,6 +11,7 @@ import pytest
 from harness import (
     NOBODY,
     PARANOIA,
+    SPLIT_SECONDS,
     assert_split,
     cpu_seconds_of,
     has_run,
@@ -23,9 +24,9 @@ from harness import (
 
 @pytest.mark.parametrize("options", [[], ["-g"]])
 def test_time_is_split_as_it_was_spent(opsis, build, options):
-    opsis.record(*options, build("split.c"), 1)
+    opsis.record(*options, build("split.c"), SPLIT_SECONDS)
     assert_split(opsis.symbols())
-    assert opsis.report()["samples"] == pytest.approx(997, rel=0.25)
+    assert opsis.report()["samples"] == pytest.approx(997 * SPLIT_SECONDS, rel=0.25)
 
 
 @needs_user_events
@@ -33,7 +34,7 @@ def test_ordinary_user_without_locked_memory(opsis, build):
     def forbid_locking():
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
 
-    run = opsis.record("-g", build("split.c"), 1, preexec_fn=forbid_locking, **NOBODY)
+    run = opsis.record("-g", build("split.c"), SPLIT_SECONDS, preexec_fn=forbid_locking, **NOBODY)
     assert ("user code only" in run.stderr) == (PARANOIA == 2)
     assert "ulimit -l" in run.stderr
     assert_split(opsis.symbols())
@@ -82,7 +83,7 @@ def test_short_lived_children(opsis, build):
 
 def test_exec_starts_a_new_application(opsis, build):
     split = build("split.c")
-    opsis.record(build("tasks.c"), "exec", split, 0.5)
+    opsis.record(build("tasks.c"), "exec", split, SPLIT_SECONDS)
     assert_split(opsis.symbols(f"image:{split}"))
     assert share(opsis.symbols("comm:launcher"), "late") > 0.9
 
@@ -144,7 +145,7 @@ def test_system_wide(opsis, build):
     running.stdout.readline()
     recorder = opsis.start_recording("-g", "--system-wide")
     running.communicate()
-    started = opsis.start(build("split.c"), 0.5)
+    started = opsis.start(build("split.c"), SPLIT_SECONDS)
     started.wait()
     recorder.send_signal(signal.SIGINT)
     assert recorder.wait(60) == 0
@@ -173,7 +174,7 @@ def test_cgroup(cgroup, opsis, build):
     opsis.start(build("stacks.c"), "recursive")
     recorder = opsis.start_recording("--cgroup", cgroup)
     script = 'echo $$ >"$0/cgroup.procs" && exec "$@"'
-    opsis.run("sh", "-c", script, cgroup, build("split.c"), 0.5)
+    opsis.run("sh", "-c", script, cgroup, build("split.c"), SPLIT_SECONDS)
     recorder.send_signal(signal.SIGINT)
     assert recorder.wait(60) == 0
 

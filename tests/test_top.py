@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 
 from always_on import has_ended
-from harness import IS_ROOT, PARANOIA, assert_split, needs_root, wait_until
+from harness import IS_ROOT, PARANOIA, SPLIT_SECONDS, assert_split, needs_root, wait_until
 
 pytestmark = pytest.mark.skipif(
     PARANOIA > 2 and not IS_ROOT, reason="kernel.perf_event_paranoid refuses ordinary users"
@@ -78,13 +78,12 @@ def shares(text):
 
 
 def test_batch_of_a_command(opsis, build):
-    script = f"{build('split.c')} 0.4; exit 3"
+    script = f"{build('split.c')} {SPLIT_SECONDS}; exit 3"
     words = ["--batch", "--delay=1m", "--session-dir=kept", "sh", "-c", script]
     text = opsis.run("optop", *words, status=3).stdout
     assert_split(shares(text))
-    assert (
-        re.search(rf"^ +[\d.]+%  {build('split.c')} 0.4 +\d+$", text, re.M) and "\x1b" not in text
-    )
+    assert re.search(rf"^ +[\d.]+%  {build('split.c')} {SPLIT_SECONDS} +\d+$", text, re.M)
+    assert "\x1b" not in text
 
     report = opsis.report("--session-dir=kept")
     assert f": {report['samples']} samples of" in text and report["warnings"] == []
@@ -154,7 +153,7 @@ def test_browsing(opsis, build, terminal):
 
 
 def test_screen_outlasts_the_command(opsis, build, terminal):
-    terminal.run("sh", "-c", f"{build('split.c')} 0.6; exit 3")
+    terminal.run("sh", "-c", f"{build('split.c')} {SPLIT_SECONDS}; exit 3")
     assert_split(shares(terminal.expect("The target has ended")))
     terminal.expect("status 3", "C-c")
     terminal.assert_restored()

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import assert_split
+from harness import SPLIT_SECONDS, assert_split
 
 CLEANS_UP = "trap 'sleep 0.3; echo cleaned; exit 7' INT TERM; echo ready; while :; do :; done"
 
@@ -80,13 +80,13 @@ def test_failure_to_start_leaves_sessions_alone(opsis, words, status, message):
 
 
 def test_closing_lines(opsis, build):
-    command = ["sh", "-c", f"{build('split.c')} 0.5; sleep 0.5"]
+    command = ["sh", "-c", f"{build('split.c')} {SPLIT_SECONDS}; sleep 0.5"]
     closing = opsis.record("-d", "my dir", *command).stderr.split("\n\n")[1].splitlines()
     pattern = r"Profiling done\. (\d+) samples; (\S+) s wall, (\S+) s CPU, (\S+) s unsampled"
     samples, wall, cpu, unsampled = map(float, re.match(pattern, closing[0]).groups())
 
     assert samples == opsis.report("--session-dir", "my dir")["samples"]
-    assert wall >= 1 and 0.45 < cpu < wall and unsampled >= 0.4
+    assert wall >= SPLIT_SECONDS + 0.5 and 0.9 * SPLIT_SECONDS < cpu < wall and unsampled >= 0.4
     assert len(closing) <= 3
     assert "sixty" in opsis.run("sh", "-c", closing[-1].removeprefix("Next: ")).stdout
     assert_split(opsis.symbols("--session-dir", "my dir", "comm:split"))
