@@ -85,6 +85,13 @@ static bool is_worth_teaching(lessons *self, const struct code_image *image, uin
                          (uint32_t)(file_offset >> DRIVER_BLOCK_BITS)) > UNHURRIED_MISSES;
 }
 
+/* A vDSO in the gap between the loader's segments only seems to have replaced something. */
+static bool is_on_probation(const struct mapping *mapping, uint64_t time_ns)
+{
+    return mapping->is_replacement && mapping->image != NULL &&
+           mapping->image->kind != IMAGE_VDSO && time_ns < mapping->since_ns + PROBATION_NS;
+}
+
 static void teach_process(lessons *self, const struct process *process,
                           const struct driver_key *key, uint64_t time_ns)
 {
@@ -93,8 +100,7 @@ static void teach_process(lessons *self, const struct process *process,
     size_t count;
     const struct mapping *all = address_space_list(process->space, &count);
     for (size_t i = 0; i < MIN(count, DRIVER_PROCESS_MAPPINGS); i++) {
-        if (all[i].image != NULL && all[i].is_replacement &&
-            time_ns < all[i].since_ns + PROBATION_NS)
+        if (is_on_probation(&all[i], time_ns))
             lesson.stale_ns = MIN(lesson.stale_ns, all[i].since_ns + PROBATION_NS);
         else
             g_array_append_val(settled, all[i]);

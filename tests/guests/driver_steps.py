@@ -19,7 +19,7 @@ def check_driver(steps):
         stacks = Counter(
             {s: n for s, n in steps[name].succeeded().stacks().items() if s[-1] == "hot"}
         )
-        assert share(stacks, is_whole) > 0.2  # a copy would give none
+        assert share(stacks, is_whole) > 0.5  # a copy would give none
         assert all(has_run(stack, "main", shape) for stack in filter(is_whole, stacks))
 
     blocked = steps["wall"].succeeded().stacks("state:blocked")
