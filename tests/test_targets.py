@@ -182,6 +182,23 @@ def test_cgroup(cgroup, opsis, build):
     assert_split(opsis.symbols(f"cgroup:*/{cgroup.name}"))
 
 
+@needs_root
+def test_newcomer_is_not_mistaken_for_what_it_runs_next(cgroup, opsis):
+    """By the time that its samples are read, /proc describes another program."""
+    recorder = opsis.start_recording("-e", "cpu-clock", "--cgroup", cgroup)
+    recorder.send_signal(signal.SIGSTOP)
+    wait_until(lambda: "T (stopped)" in Path(f"/proc/{recorder.pid}/status").read_text())
+    count = "i=0; while [ $i -lt 400000 ]; do i=$((i + 1)); done"
+    newcomer = opsis.start("sh", "-c", f'echo $$ >"$0/cgroup.procs"; {count}; exec cat', cgroup)
+    print("ready", file=newcomer.stdin, flush=True)
+    assert newcomer.stdout.readline() == "ready\n"
+    recorder.send_signal(signal.SIGCONT)
+    recorder.send_signal(signal.SIGINT)
+    assert recorder.wait(60) == 0
+
+    assert share(opsis.stacks(), lambda stack: stack[0] == "cat") < 0.5
+
+
 def test_losses_are_counted(opsis, build):
     target = opsis.start(build("split.c"), 100)
     recorder = opsis.start_recording("--unwind", "copy", "-e", "cpu-clock", "--pid", target.pid)

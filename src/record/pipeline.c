@@ -67,7 +67,8 @@ void pipeline_take(void *context, struct task_event *event)
 }
 
 pipeline *pipeline_new(const struct method *method, const struct recorder_options *options,
-                       struct record_clock clock, journal *book, image_pool *images)
+                       struct record_clock clock, const sampler *source, journal *book,
+                       image_pool *images)
 {
     pipeline *self = g_new(pipeline, 1);
     *self = (pipeline){method,
@@ -85,7 +86,7 @@ pipeline *pipeline_new(const struct method *method, const struct recorder_option
                                     method->wall_period_ns, clock, pipeline_take, self);
     self->backlog = backlog_new((struct backlog_consumer){write_event, write_checkpoint, self});
     self->scout =
-        scout_new(images, clock, options->target == TARGET_COMMAND, take_from_scout, self);
+        scout_new(source, images, clock, options->target == TARGET_COMMAND, take_from_scout, self);
     return self;
 }
 

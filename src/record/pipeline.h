@@ -12,7 +12,8 @@ typedef struct pipeline pipeline;
 
 /* All is borrowed. The journal is the pipeline's to use until pipeline_finish(). */
 pipeline *pipeline_new(const struct method *method, const struct recorder_options *options,
-                       struct record_clock clock, journal *book, image_pool *images);
+                       struct record_clock clock, const sampler *source, journal *book,
+                       image_pool *images);
 void pipeline_free(pipeline *self);
 
 scout *pipeline_scout(const pipeline *self);

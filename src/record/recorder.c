@@ -100,7 +100,8 @@ static bool attach(recorder *self, GError **error)
 {
     const struct recorder_options *options = self->options;
     self->images = image_pool_new(true);
-    self->pipeline = pipeline_new(&self->method, options, self->clock, self->journal, self->images);
+    self->pipeline = pipeline_new(&self->method, options, self->clock, self->sampler, self->journal,
+                                  self->images);
     scout *lookout = pipeline_scout(self->pipeline);
 
     uint64_t tgid = options->pid;

@@ -69,6 +69,19 @@ void ring_advance(struct ring *ring, const struct perf_event_header *record)
     __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 }
 
+bool ring_holds(const struct ring *ring, ring_test test, const void *context)
+{
+    struct ring ahead = *ring;
+    ahead.unwrapped = NULL;
+    ring_refresh(&ahead);
+
+    const struct perf_event_header *record;
+    while ((record = ring_peek(&ahead)) != NULL && !test(record, context))
+        ahead.tail += record->size;
+    g_free(ahead.unwrapped);
+    return ahead.tail != ahead.head;
+}
+
 uint64_t ring_full_at(const struct ring *ring, size_t needed)
 {
     uint64_t head = read_head(ring);

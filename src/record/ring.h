@@ -18,6 +18,8 @@ struct ring {
     void *unwrapped;     /* a copy of a record that straddles the end */
 };
 
+typedef bool (*ring_test)(const struct perf_event_header *record, const void *context);
+
 /* Maps a ring of `size` bytes, a power of two of at least a page, that wakes its reader each time
  * `watermark` bytes are written. False with errno: EPERM or ENOMEM if the memory is refused. Close
  * the ring either way. */
@@ -32,6 +34,9 @@ const struct perf_event_header *ring_peek(struct ring *ring);
 
 /* Gives the space of `record`, as returned by ring_peek(), back to the kernel. */
 void ring_advance(struct ring *ring, const struct perf_event_header *record);
+
+/* Whether any record that is written, and not yet given back, passes `test`. */
+bool ring_holds(const struct ring *ring, ring_test test, const void *context);
 
 /* Returns the end of what the kernel has written, if too little room is left for `needed` bytes
  * more; otherwise 0. */

@@ -117,6 +117,21 @@ void ring_set_add_poll_fds(const ring_set *set, GArray *fds)
     }
 }
 
+static bool is_exec_by(const struct perf_event_header *record, const void *pid)
+{
+    return record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC) != 0 &&
+           memcmp(record + 1, pid, sizeof(uint32_t)) == 0;
+}
+
+bool ring_set_holds_exec(const ring_set *set, uint32_t pid)
+{
+    for (unsigned i = RING_NEWS; i < set->count; i += RING_KINDS) {
+        if (ring_holds(&set->sources[i].ring, is_exec_by, &pid))
+            return true;
+    }
+    return false;
+}
+
 /* The kernel owns up to dropping records only once it has room again. By then samples would have
  * been resolved with stale mappings, so a full ring of news is itself taken as the sign. */
 static void advance(struct source *source)

@@ -30,6 +30,9 @@ int ring_set_fd(const ring_set *set, unsigned cpu_index, enum ring_kind kind);
 /* Appends a struct pollfd for each ring to `fds`. */
 void ring_set_add_poll_fds(const ring_set *set, GArray *fds);
 
+/* Whether the process has made an exec that is still to be passed on. */
+bool ring_set_holds_exec(const ring_set *set, uint32_t pid);
+
 /* Passes on every record up to `until_ns`, which must have been read from the clock beforehand.
  *
  * No allowance for late records is needed. If one record caused another, as a mapping causes the

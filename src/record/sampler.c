@@ -361,6 +361,11 @@ void sampler_add_poll_fds(const sampler *self, GArray *fds)
     ring_set_add_poll_fds(self->rings, fds);
 }
 
+bool sampler_holds_exec(const sampler *self, uint32_t pid)
+{
+    return ring_set_holds_exec(self->rings, pid);
+}
+
 struct drain {
     const perf_decoder *decoder;
     task_event_handler handle;

@@ -29,6 +29,7 @@ struct chosen_source {
 };
 
 struct scout {
+    const sampler *source;
     image_pool *images;
     struct record_clock clock;
     bool wants_command_lines;
@@ -55,11 +56,12 @@ static void visit_cgroup(scout *self, uint32_t tid, uint64_t time_ns)
         self->handle(self->context, &event);
 }
 
-scout *scout_new(image_pool *images, struct record_clock clock, bool wants_command_lines,
-                 task_event_handler handle, void *context)
+scout *scout_new(const sampler *source, image_pool *images, struct record_clock clock,
+                 bool wants_command_lines, task_event_handler handle, void *context)
 {
     scout *self = g_new(scout, 1);
     *self = (scout){
+        source,
         images,
         clock,
         wants_command_lines,
@@ -228,7 +230,16 @@ static void seek_cgroup(scout *self, const struct task_event *event)
         process->cgroup_missed_ns = event->time_ns;
 }
 
-/* A stranger has joined the cgroup, or was started while news was being dropped. */
+/* A stranger has joined the cgroup, or was started while news was being dropped. If it has made an
+ * exec since, /proc describes another program, and its samples are better left without a name. */
+static void meet_stranger(scout *self, uint32_t pid, uint64_t time_ns)
+{
+    if (sampler_holds_exec(self->source, pid))
+        remember_process(self, pid, false)->visited_ns = time_ns;
+    else
+        visit(self, pid, time_ns);
+}
+
 static void prepare_for_sample(scout *self, const struct task_event *event)
 {
     if (event->pid == 0 || event->pid == UINT32_MAX)
@@ -237,7 +248,7 @@ static void prepare_for_sample(scout *self, const struct task_event *event)
     const struct known_process *process = find_process(self, event->pid);
     if (process == NULL || (!process->has_mappings && event->sample.mode == MODE_USER &&
                             event->time_ns >= process->visited_ns + RETRY_NS))
-        visit(self, event->pid, event->time_ns);
+        meet_stranger(self, event->pid, event->time_ns);
     seek_command_line(self, event);
     seek_directory(self, event);
     seek_cgroup(self, event);

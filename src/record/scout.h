@@ -3,14 +3,15 @@
 #pragma once
 
 #include "record/clock.h"
+#include "record/sampler.h"
 #include "track/image_pool.h"
 
 typedef struct scout scout;
 
-/* Passes events on to `handle`. `images` is borrowed. Command lines can hold secrets, so they are
- * read only with `wants_command_lines`. */
-scout *scout_new(image_pool *images, struct record_clock clock, bool wants_command_lines,
-                 task_event_handler handle, void *context);
+/* Passes events on to `handle`. `source` and `images` are borrowed. Command lines can hold secrets,
+ * so they are read only with `wants_command_lines`. */
+scout *scout_new(const sampler *source, image_pool *images, struct record_clock clock,
+                 bool wants_command_lines, task_event_handler handle, void *context);
 void scout_free(scout *self);
 
 /* A task_event_handler, whose context is the scout. */

@@ -35,7 +35,7 @@ def steps(scratch):
 
 
 def cpus_of_split(step):
-    return set(step.succeeded().count_by("cpu", "--by", "cpu", "comm:split"))
+    return set(step.succeeded().count_by("cpu", "--by", "cpu", "lib-image:*/split"))
 
 
 def test_every_cpu_is_sampled(steps):
