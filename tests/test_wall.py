@@ -32,7 +32,8 @@ def test_each_part_gets_the_time_that_it_took(opsis, build, method):
         assert samples / HZ == pytest.approx(truth[part], rel=margin)
     assert share(stacks, is_whole) > 0.9
     assert seconds_by_state(opsis)["running"] == pytest.approx(0.32, abs=0.1)
-    assert "compute" not in {frame for stack in opsis.stacks("state:blocked") for frame in stack}
+    # Even code that only computes can wait for a page.
+    assert share(opsis.stacks("state:blocked"), lambda stack: "compute" in stack) < 0.05
 
 
 @pytest.mark.parametrize("method", METHODS)
