@@ -61,7 +61,8 @@ Options end at the first word that is not one.
 	Sample these events; see *EVENTS*. May be repeated, for 24 events at most.
 
 *-F*, *--frequency* _hz_
-	Samples a second, for events without a count. The default is 997.
+	Samples a second, for events without a count. The default is 997. A round rate keeps step with
+	the kernel's tick, so the work that follows a tick can be sampled far too often or not at all.
 
 *-p*, *--pid* _pid_
 	Record all threads of a process, and the threads and children that it starts.

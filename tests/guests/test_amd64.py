@@ -12,9 +12,10 @@ step loaded_during operf -g -F 300 sh -c 'dd if=/dev/zero of=/dev/null count=500
     for module in $(cat /modules/hash); do insmod /modules/$module; done; /bin/hash'
 step loaded_before operf -F 300 /bin/hash; here_too lib-image:wp512,/proc/kallsyms
 
+# Closed files are freed at the kernel's next ticks, which a round rate could miss every time.
 interrupts() {
-    operf -s --unwind copy -F 300 & await started
-    dd if=/dev/vda of=/dev/null bs=4k count=1500 iflag=direct; kill -TERM $!; wait
+    operf -s --unwind copy -F 997 & await started
+    timeout 2 sh -c 'while :; do : </script; done'; kill -TERM $!; wait
 }
 step interrupts interrupts
 
@@ -56,9 +57,8 @@ def test_session_reports_alike_here(steps):
 
 
 def test_interrupt_handlers(steps):
-    entries = {"asm_common_interrupt_[k]", "asm_sysvec_apic_timer_interrupt_[k]"}
-    handlers = [s for s in steps["interrupts"].succeeded().stacks() if entries & set(s)]
-    assert any("softirq" in frame for stack in handlers for frame in stack)
+    stacks = steps["interrupts"].succeeded().stacks()
+    assert any({"asm_sysvec_apic_timer_interrupt_[k]", "rcu_core_[k]"} <= set(s) for s in stacks)
 
 
 def kernel_share(step):
