@@ -190,7 +190,7 @@ def test_hot_spots_share_no_line(opsis):
     opsis.run("gcc", "-g", "long.c")
     opsis.record("-F", 4000, "./a.out")
     spots = json.loads(opsis.run("opannotate", "--hot", "-t", 0, "--json").stdout)["rows"]
-    lines = [line["line"] for spot in spots for line in spot["source"]]
+    lines = [(spot["file"], line["line"]) for spot in spots for line in spot["source"]]
     assert len(spots) > 1 and len(lines) == len(set(lines))
 
 
