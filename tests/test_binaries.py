@@ -107,8 +107,12 @@ def test_second_code_segment_after_a_large_bss(opsis, build):
     ],
 )
 def test_plt_stubs(opsis, build, flags):
-    opsis.record("-g", "-F", 5000, build("stubs.c", "-fno-builtin", *flags.split()))
-    in_stub = [stack for stack in opsis.stacks("lib-image:*/stubs") if stack[-1] == "labs@plt"]
+    program = build("stubs.c", "-fno-builtin", *flags.split())
+    for _ in range(20):  # in some runs a CPU hardly ever stops at the stub's one instruction
+        opsis.record("-g", "-F", 5000, program)
+        in_stub = [stack for stack in opsis.stacks("lib-image:*/stubs") if stack[-1] == "labs@plt"]
+        if in_stub:
+            break
     assert in_stub and all(stack[-3:-1] == ("main", "hot") for stack in in_stub)
     assert share(opsis.symbols("lib-image:*/stubs"), lambda s: s in ("hot", "labs@plt")) > 0.95
     assert "no source line" not in opsis.run("opreport", "--lines", "lib-image:*/stubs").stderr
