@@ -4,9 +4,9 @@ jansson = dependency('jansson')
 math = cc.find_library('m')
 threads = dependency('threads')
 
-# Each layer is a folder and a static library. Its meson.build sets
+# Each folder that has a meson.build is a layer, and becomes a static library. That file sets
 #
-#   uses       the layers below it; it may use only those, and the ones that they use
+#   uses       every layer that it may include or call, as in the table in docs/architecture.md
 #   needs      outside libraries
 #   names      its C files
 #   generated  any further sources
@@ -14,14 +14,17 @@ threads = dependency('threads')
 # and adds to `commands` those that are a front for it, each with the files in tools/ that it needs
 # besides its main.
 layers = {}
+outside_libraries = {} # that a layer needs, itself or for the layers below it
+layer_checks = {}
 commands = {}
-foreach name : ['base', 'image', 'jit', 'unwind', 'event', 'session', 'track', 'record', 'import',
-                'profile', 'render', 'export', 'daemon', 'top']
+foreach name : run_command('../scripts/layers', 'order', check: true).stdout().split()
   generated = []
   subdir(name)
 
-  below = needs
+  outside = needs
+  below = []
   foreach used : uses
+    outside += outside_libraries[used]
     below += layers[used]
   endforeach
   sources = generated
@@ -29,14 +32,24 @@ foreach name : ['base', 'image', 'jit', 'unwind', 'event', 'session', 'track', '
     sources += name / file + '.c'
   endforeach
 
-  library = static_library(name, sources, dependencies: below)
+  library = static_library(name, sources, dependencies: outside)
   layers += {
-    name: declare_dependency(link_with: library, dependencies: below, include_directories: '.'),
+    name: declare_dependency(link_with: library, dependencies: needs + below,
+                             include_directories: '.'),
   }
+  outside_libraries += {name: declare_dependency(dependencies: outside)}
 
-  # Static linking forgives a cycle, and a shared library with nothing left undefined does not.
+  # A static library may call anything. A shared one must find each function in a library that it
+  # is linked with itself, so the check is to link a shared copy against only those of `uses`.
   if get_option('layer_check')
-    shared_library('check_' + name, link_whole: library, dependencies: below)
+    allowed = []
+    foreach used : uses
+      allowed += layer_checks[used]
+    endforeach
+    layer_checks += {
+      name: shared_library('check_' + name, link_whole: library, link_with: allowed,
+                           dependencies: outside),
+    }
   endif
 endforeach
 

@@ -1,4 +1,4 @@
 uses = []
-needs = [glib]
+needs = [glib, jansson]
 names = ['array', 'error', 'file', 'idmap', 'options', 'path', 'prefix_tree', 'short_name',
          'terminal', 'text', 'timespan']

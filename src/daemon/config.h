@@ -2,9 +2,9 @@
 #pragma once
 
 #include "daemon/pusher.h"
-#include "daemon/retention.h"
 #include "daemon/settings.h"
 #include "record/recorder.h"
+#include "session/retention.h"
 
 typedef struct {
     struct recorder_options recorder; /* all but its companion */

@@ -136,7 +136,7 @@ static GBytes *render(struct profile *profile, const struct profile_event *event
                                     .size_max = PYROSCOPE_SIZE_MAX};
     for (;; *n /= 2) {
         g_array_append_vals(g_array_set_size(profile->tallies, 0), tallies, *n);
-        g_autoptr(GPtrArray) parts = render_pprof(profile, &request);
+        g_autoptr(GPtrArray) parts = export_pprof(profile, &request);
         if (parts->len == 1 || *n == 1)
             return g_bytes_ref(parts->pdata[0]);
     }

@@ -2,7 +2,7 @@
  * `archive:DIR` needs nothing else on another machine. */
 #pragma once
 
-#include "profile/source_text.h"
+#include "annotate/source_text.h"
 
 struct archive_item {
     enum {

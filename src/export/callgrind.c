@@ -188,7 +188,7 @@ static void write_header(const struct writer *writer)
     write_columns(writer);
 }
 
-void render_callgrind(FILE *out, struct profile *profile, bool has_inlined_lines)
+void export_callgrind(FILE *out, struct profile *profile, bool has_inlined_lines)
 {
     g_autoptr(GPtrArray) events = profile_sampled_events(profile);
     g_autoptr(GArray) costs = ARRAY_NEW(struct cost);

@@ -8,4 +8,4 @@
 /* Each event has two columns, its samples and its weight; the first is called Samples. Code that
  * was inlined is charged to the line that it was inlined into, or with `has_inlined_lines` to its
  * own file and line. */
-void render_callgrind(FILE *out, struct profile *profile, bool has_inlined_lines);
+void export_callgrind(FILE *out, struct profile *profile, bool has_inlined_lines);

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-void render_folded(FILE *out, struct profile *profile, const struct profile_event *event,
+void export_folded(FILE *out, struct profile *profile, const struct profile_event *event,
                    bool has_inlined_frames)
 {
     g_auto(call_tree) tree = call_tree_make(profile, event, has_inlined_frames);

@@ -6,5 +6,5 @@
 #include <stdio.h>
 
 /* Writes the samples of `event`, sorted, with each stack on one line. */
-void render_folded(FILE *out, struct profile *profile, const struct profile_event *event,
+void export_folded(FILE *out, struct profile *profile, const struct profile_event *event,
                    bool has_inlined_frames);

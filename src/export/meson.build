@@ -1,4 +1,4 @@
-uses = ['render']
+uses = ['base', 'image', 'session', 'profile', 'annotate']
 needs = [deflate, dependency('libprotobuf-c')]
 names = ['archive_plan', 'archive_write', 'call_tree', 'callgrind', 'folded', 'gzip', 'page',
          'page_code', 'page_data', 'page_facts', 'page_samples', 'page_tree', 'perf_script',

@@ -32,7 +32,7 @@ static char *encode(const struct page_request *request, GError **error)
     return page_data_encode(&data);
 }
 
-GString *render_page(const struct page_request *request, GError **error)
+GString *export_page(const struct page_request *request, GError **error)
 {
     g_autofree char *data = encode(request, error);
     if (data == NULL)

@@ -2,7 +2,7 @@
  * The profile is embedded as base64 (see page_data.h), so no name can be taken for markup. */
 #pragma once
 
-#include "profile/source_text.h"
+#include "annotate/source_text.h"
 
 #include <stdio.h>
 
@@ -14,4 +14,4 @@ struct page_request {
 };
 
 /* Returns the page. Fails if there are no samples, or `base` lacks one of the events. */
-GString *render_page(const struct page_request *request, GError **error);
+GString *export_page(const struct page_request *request, GError **error);

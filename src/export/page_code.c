@@ -1,8 +1,8 @@
 #include "export/page_code.h"
 
+#include "annotate/disassembly.h"
 #include "export/page_data.h"
 #include "profile/binaries.h"
-#include "profile/disassembly.h"
 
 #include <inttypes.h>
 

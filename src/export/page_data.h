@@ -5,8 +5,8 @@
  * web/profile.js is the reader, and declares the types of all the rest of the head. */
 #pragma once
 
+#include "base/json_values.h"
 #include "base/text.h"
-#include "render/json_values.h"
 
 typedef struct {
     json_t *head;

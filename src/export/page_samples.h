@@ -14,6 +14,6 @@
  *   moreSlices  that it is spread over;
  *   samples
  *   oddWeight   1 more than its weight, or 0 if that is its samples times the event's period.
- * Fails as render_page() does. */
+ * Fails as export_page() does. */
 bool page_samples_write(const struct page_request *request, const page_tree *tree,
                         const uint32_t *spots, page_data *data, GError **error);

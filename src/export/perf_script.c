@@ -147,7 +147,7 @@ static void write_tick(struct writer *writer, const struct tick *tick)
     fputc('\n', writer->out);
 }
 
-void render_perf_script(FILE *out, struct profile *profile, const struct profile_event *event,
+void export_perf_script(FILE *out, struct profile *profile, const struct profile_event *event,
                         bool has_inlined_frames)
 {
     g_autofree char *event_name = text_printable(event->recorded.name);

@@ -12,5 +12,5 @@ bool perf_script_check(const struct profile *profile, const struct profile_event
                        GError **error);
 
 /* Writes the samples of `event` in the order of their times. It must have passed the check. */
-void render_perf_script(FILE *out, struct profile *profile, const struct profile_event *event,
+void export_perf_script(FILE *out, struct profile *profile, const struct profile_event *event,
                         bool has_inlined_frames);

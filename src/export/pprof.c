@@ -174,7 +174,7 @@ static void pack_parts(struct exporter *exporter)
     } while (first < exporter->samples->len);
 }
 
-GPtrArray *render_pprof(struct profile *profile, const struct pprof_request *request)
+GPtrArray *export_pprof(struct profile *profile, const struct pprof_request *request)
 {
     g_autoptr(GPtrArray) events =
         request->event != NULL ? g_ptr_array_new() : profile_sampled_events(profile);

@@ -29,4 +29,4 @@ struct pprof_request {
 
 /* Returns a GPtrArray of GBytes, each a whole gzipped profile, which together hold every sample
  * once. Without a limit on size there is exactly one. */
-GPtrArray *render_pprof(struct profile *profile, const struct pprof_request *request);
+GPtrArray *export_pprof(struct profile *profile, const struct pprof_request *request);

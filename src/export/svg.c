@@ -130,7 +130,7 @@ static void write_legend(FILE *out, const GArray *boxes, unsigned y)
     }
 }
 
-void render_svg(FILE *out, struct profile *profile, const struct profile_event *event,
+void export_svg(FILE *out, struct profile *profile, const struct profile_event *event,
                 bool has_inlined_frames)
 {
     g_auto(call_tree) tree = call_tree_make(profile, event, has_inlined_frames);

@@ -7,5 +7,5 @@
 
 /* Each frame has the title "NAME (N samples, P%)", and is as wide as its weight. Frames narrower
  * than a tenth of a pixel are not drawn, but count in their callers. */
-void render_svg(FILE *out, struct profile *profile, const struct profile_event *event,
+void export_svg(FILE *out, struct profile *profile, const struct profile_event *event,
                 bool has_inlined_frames);

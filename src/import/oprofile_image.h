@@ -4,8 +4,16 @@
 
 #include "base/idmap.h"
 #include "image/binary.h"
+#include "image/finder.h"
 #include "import/oprofile_path.h"
-#include "import/oprofile_session.h"
+#include "session/record.h"
+
+/* How images are named, and where their records go. See oprofile_session_read(). */
+struct oprofile_request {
+    const image_finder *finder;
+    bool exact_symbols;
+    struct session_sink sink;
+};
 
 struct oprofile_image {
     uint32_t number; /* in the record stream; 0 until it is defined */

@@ -16,7 +16,8 @@ struct source {
 
 struct importer {
     const char *session;
-    const struct oprofile_request *request;
+    struct oprofile_request request;
+    const struct import_output *output;
     struct session_sink sink;
     const struct oprofile_cpu *cpu;
     GArray *sources;
@@ -84,7 +85,7 @@ static void add_source(struct importer *self, const char *text)
         return;
     }
     g_ptr_array_add(
-        self->request->warnings,
+        self->output->warnings,
         error != NULL
             ? g_strconcat(error->message, "; it is left out", NULL)
             : g_strconcat(path, " is not named like a sample file; it is left out", NULL));
@@ -138,7 +139,7 @@ static uint32_t event_number(struct importer *self, const oprofile_path *path)
 static uint32_t image_number(struct importer *self, struct oprofile_image *image)
 {
     if (image->number == 0)
-        oprofile_image_define(image, ++self->image_count, self->request);
+        oprofile_image_define(image, ++self->image_count, &self->request);
     return image->number;
 }
 
@@ -180,8 +181,8 @@ static void write_counts(struct importer *self, const struct source *source)
     const oprofile_path *path = &source->path;
     uint32_t event = event_number(self, path), thread = thread_number(self, source);
     uint32_t cpu_plus_one = (uint32_t)path->cpu + 1;
-    if (self->request->begin_file != NULL)
-        self->request->begin_file(self->request->context, source->text);
+    if (self->output->begin_file != NULL)
+        self->output->begin_file(self->output->context, source->text);
 
     ARRAY_FOR_EACH (struct oprofile_count, entry, source->file.counts) {
         uint64_t offset = source->callee != NULL ? entry->key >> 32 : entry->key;
@@ -222,7 +223,8 @@ static void write_losses(const struct importer *self, GStrv files)
         SESSION_PUT(self->sink, SESSION_LOSS, .loss = {LOSS_SAMPLES, lost, 0});
 }
 
-bool oprofile_session_read(const char *session, const struct oprofile_request *request)
+bool oprofile_session_read(const char *session, const image_finder *finder, bool exact_symbols,
+                           const struct import_output *output)
 {
     g_auto(GStrv) files = file_list_tree(session);
     g_autoptr(GArray) sources = ARRAY_NEW(struct source);
@@ -230,8 +232,15 @@ bool oprofile_session_read(const char *session, const struct oprofile_request *r
     g_autoptr(GHashTable) images =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, oprofile_image_free);
     g_autoptr(GHashTable) events = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct importer self = {session,          request,         request->sink, .sources = sources,
-                            .images = images, .events = events};
+    struct importer self = {
+        .session = session,
+        .request = {.finder = finder, .exact_symbols = exact_symbols, .sink = output->sink},
+        .output = output,
+        .sink = output->sink,
+        .sources = sources,
+        .images = images,
+        .events = events,
+    };
 
     /* An image is defined once, and what is known of it is spread over its files. */
     for (char **text = files; *text != NULL; text++) {

@@ -18,11 +18,11 @@ void dump_clear(struct dump *dump)
     g_clear_pointer(&dump->by_index, g_array_unref);
 }
 
-static bool damaged(const struct ledger *ledger, GError **error)
+static bool damaged(const struct jit_file_index *index, GError **error)
 {
     return fail(error, ERROR_MALFORMED,
                 "%s is damaged at byte %" G_GUINT64_FORMAT ", and the rest is ignored",
-                ledger->origin, ledger->offset);
+                index->origin, index->offset);
 }
 
 static bool read_perf_header(struct dump *dump, struct cursor *header)
@@ -48,9 +48,9 @@ static bool read_oprofile_header(struct dump *dump, struct cursor *header)
 }
 
 /* Succeeds, without advancing, if the header is not all there yet. */
-static bool read_header(struct dump *dump, struct ledger *ledger, GError **error)
+static bool read_header(struct dump *dump, struct jit_file_index *index, GError **error)
 {
-    struct cursor header = ledger_scan(ledger, 0, MIN(ledger->file_size, HEADER_SIZE_MAX));
+    struct cursor header = jit_file_index_scan(index, 0, MIN(index->file_size, HEADER_SIZE_MAX));
     uint32_t magic = cursor_u32(&header);
     if (header.failed)
         return true;
@@ -58,16 +58,16 @@ static bool read_header(struct dump *dump, struct ledger *ledger, GError **error
     magic = header.big_endian ? GUINT32_SWAP_LE_BE(magic) : magic;
     if (magic != JITDUMP_MAGIC && magic != OPROFILE_MAGIC)
         return fail(error, ERROR_MALFORMED, "%s is not a JIT dump of perf's kind or of OProfile's",
-                    ledger->origin);
+                    index->origin);
 
     uint32_t version = cursor_u32(&header), size = cursor_u32(&header);
     if (header.failed)
         return true;
     if (version > 2)
         return fail(error, ERROR_MALFORMED, "%s is a JIT dump of the unknown version %u",
-                    ledger->origin, version);
+                    index->origin, version);
     if (size < HEADER_SIZE_MIN || size > HEADER_SIZE_MAX)
-        return damaged(ledger, error);
+        return damaged(index, error);
     header = cursor_take(&header, size - cursor_offset(&header));
     if (header.failed)
         return true;
@@ -75,8 +75,8 @@ static bool read_header(struct dump *dump, struct ledger *ledger, GError **error
     dump->is_oprofile = magic == OPROFILE_MAGIC;
     dump->by_index = ARRAY_NEW(struct indexed_load);
     if (!(dump->is_oprofile ? read_oprofile_header : read_perf_header)(dump, &header))
-        return damaged(ledger, error);
-    return ledger_advance(ledger, size, error);
+        return damaged(index, error);
+    return jit_file_index_advance(index, size, error);
 }
 
 static enum dump_record_kind decode_oprofile(uint32_t type, struct cursor *body,
@@ -161,91 +161,93 @@ static void advance_time(struct dump *dump, uint64_t time)
     dump->latest_ns = MAX(dump->latest_ns, MIN(time, UINT64_MAX - 1));
 }
 
-static uint32_t load_at(const struct ledger *ledger, uint64_t address)
+static uint32_t load_at(const struct jit_file_index *index, uint64_t address)
 {
     struct timeline_range range;
-    return timeline_next(ledger->holders, address, &range) && range.start <= address ? range.holder
-                                                                                     : 0;
+    return timeline_next(index->holders, address, &range) && range.start <= address ? range.holder
+                                                                                    : 0;
 }
 
-static uint32_t load_starting_at(const struct ledger *ledger, uint64_t address)
+static uint32_t load_starting_at(const struct jit_file_index *index, uint64_t address)
 {
-    uint32_t number = load_at(ledger, address);
-    return number != 0 && ledger_entry(ledger, number)->load.runtime_address == address ? number
-                                                                                        : 0;
+    uint32_t number = load_at(index, address);
+    return number != 0 && jit_file_index_entry(index, number)->load.runtime_address == address
+               ? number
+               : 0;
 }
 
-static bool add_load(struct dump *dump, struct ledger *ledger, const struct dump_record *record,
-                     GError **error)
+static bool add_load(struct dump *dump, struct jit_file_index *index,
+                     const struct dump_record *record, GError **error)
 {
-    struct ledger_entry entry = {{record->address, record->code_size, dump->latest_ns, 0},
-                                 ledger->offset,
-                                 dump->lines_address == record->address ? dump->lines : 0,
-                                 dump->unwinding,
-                                 dump_stamp(record)};
+    struct jit_file_entry entry = {{record->address, record->code_size, dump->latest_ns, 0},
+                                   index->offset,
+                                   dump->lines_address == record->address ? dump->lines : 0,
+                                   dump->unwinding,
+                                   dump_stamp(record)};
     dump->lines = dump->unwinding = 0;
-    if (!ledger_accepts(record->address, record->code_size))
+    if (!jit_file_index_accepts(record->address, record->code_size))
         return true;
-    if (!ledger_add(ledger, entry, error))
+    if (!jit_file_index_add(index, entry, error))
         return false;
 
     GArray *known = dump->by_index;
-    struct indexed_load load = {record->index, ledger->entries->len};
+    struct indexed_load load = {record->index, index->entries->len};
     if (known->len == 0 || g_array_index(known, typeof(load), known->len - 1).index < load.index)
         g_array_append_val(known, load);
     return true;
 }
 
-static void unload(struct dump *dump, struct ledger *ledger, uint32_t number)
+static void unload(struct dump *dump, struct jit_file_index *index, uint32_t number)
 {
-    struct jit_load *load = &ledger_entry(ledger, number)->load;
+    struct jit_load *load = &jit_file_index_entry(index, number)->load;
     load->unloaded_ns = dump->latest_ns;
 
     /* A time in whole seconds is too early, and the code may have run for most of that second. */
     if (!dump->is_oprofile)
-        timeline_release(ledger->holders, load->runtime_address, number, dump->latest_ns);
+        timeline_release(index->holders, load->runtime_address, number, dump->latest_ns);
 }
 
 /* When several functions move at once, another may already have been put at the old address. So
- * the load is sought by its index first, though only rising indexes are kept. */
-static bool move_load(struct dump *dump, struct ledger *ledger, const struct dump_record *record,
-                      GError **error)
+ * the load is sought by its code index first, though only rising ones are kept. */
+static bool move_load(struct dump *dump, struct jit_file_index *index,
+                      const struct dump_record *record, GError **error)
 {
     size_t count = ARRAY_COUNT_AT_MOST(dump->by_index, struct indexed_load, record->index);
     struct indexed_load *known =
         count > 0 ? &g_array_index(dump->by_index, struct indexed_load, count - 1) : NULL;
     if (known != NULL &&
         (known->index != record->index ||
-         ledger_entry(ledger, known->number)->load.runtime_address != record->old_address))
+         jit_file_index_entry(index, known->number)->load.runtime_address != record->old_address))
         known = NULL;
-    uint32_t number = known != NULL ? known->number : load_starting_at(ledger, record->old_address);
-    if (number == 0 || !ledger_accepts(record->address, ledger_entry(ledger, number)->load.size))
+    uint32_t number = known != NULL ? known->number : load_starting_at(index, record->old_address);
+    if (number == 0 ||
+        !jit_file_index_accepts(record->address, jit_file_index_entry(index, number)->load.size))
         return true;
 
-    struct ledger_entry moved = *ledger_entry(ledger, number);
+    struct jit_file_entry moved = *jit_file_index_entry(index, number);
     moved.load.runtime_address = record->address;
     moved.load.loaded_ns = dump->latest_ns;
-    unload(dump, ledger, number);
-    if (!ledger_add(ledger, moved, error))
+    unload(dump, index, number);
+    if (!jit_file_index_add(index, moved, error))
         return false;
     if (known != NULL)
-        known->number = ledger->entries->len;
+        known->number = index->entries->len;
     return true;
 }
 
 /* OProfile's record names the bytes that were copied, which need not be where the code runs. The
  * address of its first line is. */
-static void attach_lines(const struct dump *dump, struct ledger *ledger,
+static void attach_lines(const struct dump *dump, struct jit_file_index *index,
                          const struct dump_record *record, struct cursor *rows)
 {
     uint64_t address =
         dump->is_oprofile ? cursor_uint(rows, dump->target.word_size) : record->address;
-    uint32_t number = load_at(ledger, address) ?: load_starting_at(ledger, record->address);
+    uint32_t number = load_at(index, address) ?: load_starting_at(index, record->address);
     if (number != 0)
-        ledger_entry(ledger, number)->lines = ledger->offset;
+        jit_file_index_entry(index, number)->lines = index->offset;
 }
 
-static bool apply(struct dump *dump, struct ledger *ledger, const struct dump_record *record,
+static bool apply(struct dump *dump, struct jit_file_index *index, const struct dump_record *record,
                   struct cursor *rest, GError **error)
 {
     uint32_t number;
@@ -254,24 +256,24 @@ static bool apply(struct dump *dump, struct ledger *ledger, const struct dump_re
 
     switch (record->kind) {
     case DUMP_LOAD:
-        return add_load(dump, ledger, record, error);
+        return add_load(dump, index, record, error);
     case DUMP_MOVE:
-        return move_load(dump, ledger, record, error);
+        return move_load(dump, index, record, error);
     case DUMP_UNLOAD:
-        number = load_starting_at(ledger, record->address);
+        number = load_starting_at(index, record->address);
         if (number != 0)
-            unload(dump, ledger, number);
+            unload(dump, index, number);
         break;
     case DUMP_LINES_BEFORE:
-        dump->lines = ledger->offset;
+        dump->lines = index->offset;
         dump->lines_address = record->address;
         break;
     case DUMP_LINES_AFTER:
     case DUMP_NESTED_LINES:
-        attach_lines(dump, ledger, record, rest);
+        attach_lines(dump, index, record, rest);
         break;
     case DUMP_UNWINDING:
-        dump->unwinding = ledger->offset;
+        dump->unwinding = index->offset;
         break;
     case DUMP_CLOSE:
         dump->is_closed = true;
@@ -282,24 +284,25 @@ static bool apply(struct dump *dump, struct ledger *ledger, const struct dump_re
     return true;
 }
 
-bool dump_scan(struct dump *dump, struct ledger *ledger, GError **error)
+bool dump_scan(struct dump *dump, struct jit_file_index *index, GError **error)
 {
     jit_clock_set(&dump->clock);
-    if (ledger->offset == 0 && !read_header(dump, ledger, error))
+    if (index->offset == 0 && !read_header(dump, index, error))
         return false;
 
-    while (ledger->offset > 0 && !dump->is_closed) {
-        uint64_t left = ledger->file_size - ledger->offset;
-        struct cursor bytes = ledger_scan(ledger, ledger->offset, MIN(left, DUMP_FIXED_SIZE_MAX));
+    while (index->offset > 0 && !dump->is_closed) {
+        uint64_t left = index->file_size - index->offset;
+        struct cursor bytes =
+            jit_file_index_scan(index, index->offset, MIN(left, DUMP_FIXED_SIZE_MAX));
         if (cursor_left(&bytes) < sizeof(struct jitdump_record))
             break;
         struct dump_record record = dump_decode(dump, &bytes);
         if (record.size < sizeof(struct jitdump_record))
-            return damaged(ledger, error);
+            return damaged(index, error);
         if (record.size > left)
             break;
-        if (!apply(dump, ledger, &record, &bytes, error) ||
-            !ledger_advance(ledger, record.size, error))
+        if (!apply(dump, index, &record, &bytes, error) ||
+            !jit_file_index_advance(index, record.size, error))
             return false;
     }
     return true;

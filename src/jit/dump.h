@@ -3,8 +3,8 @@
 #pragma once
 
 #include "jit/clock.h"
+#include "jit/file_index.h"
 #include "jit/jitdump.h"
-#include "jit/ledger.h"
 
 enum dump_record_kind {
     DUMP_OTHER,
@@ -54,8 +54,8 @@ struct dump_buffers {
 
 void dump_clear(struct dump *dump);
 
-/* Reads the new records into `ledger`. */
-bool dump_scan(struct dump *dump, struct ledger *ledger, GError **error);
+/* Reads the new records into `index`. */
+bool dump_scan(struct dump *dump, struct jit_file_index *index, GError **error);
 
 /* Decodes the fixed part of a record, and leaves `bytes` after it. One that is too short for its
  * type is of DUMP_OTHER. */
@@ -72,6 +72,6 @@ static inline bool dump_is_by_agent(const struct dump *dump)
 }
 
 /* Fills in the name and `parts` of `code`. False if the record is no longer there. */
-bool dump_fetch(const struct dump *dump, const struct ledger *ledger,
-                const struct ledger_entry *entry, unsigned parts, struct dump_buffers *buffers,
+bool dump_fetch(const struct dump *dump, const struct jit_file_index *index,
+                const struct jit_file_entry *entry, unsigned parts, struct dump_buffers *buffers,
                 struct jit_code *code);

@@ -10,7 +10,7 @@
 
 struct fetch {
     const struct dump *dump;
-    const struct ledger *ledger;
+    const struct jit_file_index *index;
     struct dump_buffers *buffers;
     struct jit_code *code;
     uint64_t first_address; /* where the code was before any move */
@@ -20,14 +20,15 @@ struct fetch {
 static struct cursor read_record(const struct fetch *fetch, GByteArray *buffer, uint64_t offset,
                                  size_t size_max, struct dump_record *record)
 {
-    struct cursor bytes = ledger_read(fetch->ledger, buffer, offset, sizeof(struct jitdump_record));
+    struct cursor bytes =
+        jit_file_index_read(fetch->index, buffer, offset, sizeof(struct jitdump_record));
     size_t size = dump_decode(fetch->dump, &bytes).size;
-    bytes = ledger_read(fetch->ledger, buffer, offset, MIN(size, size_max));
+    bytes = jit_file_index_read(fetch->index, buffer, offset, MIN(size, size_max));
     *record = dump_decode(fetch->dump, &bytes);
     return bytes;
 }
 
-static bool fetch_load(struct fetch *fetch, const struct ledger_entry *entry, bool wants_bytes)
+static bool fetch_load(struct fetch *fetch, const struct jit_file_entry *entry, bool wants_bytes)
 {
     wants_bytes = wants_bytes && entry->load.size <= JIT_CODE_MAX;
     struct dump_record record;
@@ -160,11 +161,11 @@ static void fetch_eh_frame(const struct fetch *fetch, uint64_t offset)
     code->eh_frame.bytes.big_endian = body.big_endian;
 }
 
-bool dump_fetch(const struct dump *dump, const struct ledger *ledger,
-                const struct ledger_entry *entry, unsigned parts, struct dump_buffers *buffers,
+bool dump_fetch(const struct dump *dump, const struct jit_file_index *index,
+                const struct jit_file_entry *entry, unsigned parts, struct dump_buffers *buffers,
                 struct jit_code *code)
 {
-    struct fetch fetch = {dump, ledger, buffers, code, 0};
+    struct fetch fetch = {dump, index, buffers, code, 0};
     if (!fetch_load(&fetch, entry, (parts & JIT_BYTES) != 0))
         return false;
     if ((parts & JIT_LINES) != 0 && entry->lines != 0)

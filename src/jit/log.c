@@ -12,7 +12,7 @@
 
 struct jit_log {
     enum jit_log_kind kind;
-    struct ledger ledger;
+    struct jit_file_index index;
     struct dump dump;
     uint64_t polled_ns, changed_ns;
     bool is_over;
@@ -34,7 +34,7 @@ jit_log *jit_log_new(int fd, enum jit_log_kind kind, const char *origin)
 {
     jit_log *log = g_new0(jit_log, 1);
     log->kind = kind;
-    ledger_init(&log->ledger, fd, origin);
+    jit_file_index_init(&log->index, fd, origin);
     log->dump.is_stored = kind == JIT_STORED_DUMP;
     log->buffers = (struct dump_buffers){g_byte_array_new(), g_byte_array_new(), g_byte_array_new(),
                                          ARRAY_NEW(struct jit_line), g_string_new(NULL)};
@@ -45,7 +45,7 @@ void jit_log_free(jit_log *log)
 {
     if (log == NULL)
         return;
-    ledger_clear(&log->ledger);
+    jit_file_index_clear(&log->index);
     dump_clear(&log->dump);
     g_byte_array_unref(log->buffers.load);
     g_byte_array_unref(log->buffers.lines);
@@ -57,26 +57,26 @@ void jit_log_free(jit_log *log)
 
 static bool read_news(jit_log *log, bool is_last, GError **error)
 {
-    struct ledger *ledger = &log->ledger;
+    struct jit_file_index *index = &log->index;
     struct stat status;
     log->polled_ns = clock_now_ns(CLOCK_MONOTONIC);
-    if (fstat(ledger->fd, &status) != 0)
-        return fail(error, ERROR_MALFORMED, "%s can no longer be read", ledger->origin);
-    if ((uint64_t)status.st_size == ledger->file_size &&
+    if (fstat(index->fd, &status) != 0)
+        return fail(error, ERROR_MALFORMED, "%s can no longer be read", index->origin);
+    if ((uint64_t)status.st_size == index->file_size &&
         timespec_to_ns(status.st_ctim) == log->changed_ns && !is_last)
         return true;
-    ledger->file_size = (uint64_t)status.st_size;
+    index->file_size = (uint64_t)status.st_size;
     log->changed_ns = timespec_to_ns(status.st_ctim);
 
-    if (ledger->file_size < ledger->offset || !ledger_is_intact(ledger)) {
+    if (index->file_size < index->offset || !jit_file_index_is_intact(index)) {
         if (log->kind != JIT_MAP)
             return fail(error, ERROR_MALFORMED,
-                        "%s was truncated or overwritten while it was being read", ledger->origin);
-        ledger_restart(ledger);
+                        "%s was truncated or overwritten while it was being read", index->origin);
+        jit_file_index_restart(index);
     }
-    bool is_sound = log->kind == JIT_MAP ? map_scan(ledger, is_last, error)
-                                         : dump_scan(&log->dump, ledger, error);
-    ledger_pause(ledger);
+    bool is_sound = log->kind == JIT_MAP ? map_scan(index, is_last, error)
+                                         : dump_scan(&log->dump, index, error);
+    jit_file_index_pause(index);
     return is_sound;
 }
 
@@ -107,7 +107,7 @@ static uint64_t lateness_ns(const jit_log *log)
 /* Unloading releases only the first of the pieces that later code has cut a load into. */
 static uint32_t holder_at(const jit_log *log, uint64_t runtime_address, uint64_t time_ns)
 {
-    uint32_t number = timeline_holder(log->ledger.holders, runtime_address, time_ns);
+    uint32_t number = timeline_holder(log->index.holders, runtime_address, time_ns);
     uint64_t unloaded_ns = number != 0 ? jit_log_load(log, number).unloaded_ns : UINT64_MAX;
     return unloaded_ns != UINT64_MAX && unloaded_ns <= time_ns && !log->dump.is_oprofile ? 0
                                                                                          : number;
@@ -135,25 +135,25 @@ uint64_t jit_log_complete_ns(const jit_log *log)
 
 uint32_t jit_log_count(const jit_log *log)
 {
-    return log->ledger.entries->len;
+    return log->index.entries->len;
 }
 
 struct jit_load jit_log_load(const jit_log *log, uint32_t number)
 {
-    return ledger_entry(&log->ledger, number)->load;
+    return jit_file_index_entry(&log->index, number)->load;
 }
 
 const struct jit_code *jit_log_fetch(jit_log *log, uint32_t number, unsigned parts)
 {
-    const struct ledger_entry *entry = ledger_entry(&log->ledger, number);
+    const struct jit_file_entry *entry = jit_file_index_entry(&log->index, number);
     struct jit_code *code = &log->fetched;
     *code = (struct jit_code){entry->load.runtime_address, entry->load.size,
                               .eh_frame.bytes = cursor_over(NULL, 0)};
     if (log->kind == JIT_MAP) {
-        code->name = map_fetch_name(&log->ledger, entry, log->buffers.load);
+        code->name = map_fetch_name(&log->index, entry, log->buffers.load);
         return code->name != NULL ? code : NULL;
     }
-    return dump_fetch(&log->dump, &log->ledger, entry, parts, &log->buffers, code) ? code : NULL;
+    return dump_fetch(&log->dump, &log->index, entry, parts, &log->buffers, code) ? code : NULL;
 }
 
 struct jit_target jit_log_target(const jit_log *log)

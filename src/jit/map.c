@@ -38,7 +38,7 @@ static bool parse_line(struct cursor *line, struct jit_load *load)
     skip(line, "\xEF\xBB\xBF");
     skip_blanks(line);
     return read_number(line, &load->runtime_address) && read_number(line, &load->size) &&
-           ledger_accepts(load->runtime_address, load->size) &&
+           jit_file_index_accepts(load->runtime_address, load->size) &&
            memchr(line->at, '\0', cursor_left(line)) == NULL;
 }
 
@@ -51,21 +51,21 @@ static bool cut_line(struct cursor *text)
     return newline != NULL;
 }
 
-static bool is_vacant(const struct ledger *ledger, struct jit_load load)
+static bool is_vacant(const struct jit_file_index *index, struct jit_load load)
 {
     struct timeline_range next;
-    return !timeline_next(ledger->holders, load.runtime_address, &next) ||
+    return !timeline_next(index->holders, load.runtime_address, &next) ||
            next.start >= load.runtime_address + load.size;
 }
 
-bool map_scan(struct ledger *ledger, bool is_last, GError **error)
+bool map_scan(struct jit_file_index *index, bool is_last, GError **error)
 {
-    while (ledger->offset < ledger->file_size) {
-        if (ledger->offset > JIT_MAP_MAX)
+    while (index->offset < index->file_size) {
+        if (index->offset > JIT_MAP_MAX)
             return fail(error, ERROR_MALFORMED, "%s has over %u bytes, and the rest are ignored",
-                        ledger->origin, JIT_MAP_MAX);
+                        index->origin, JIT_MAP_MAX);
 
-        uint64_t left = ledger->file_size - ledger->offset;
+        uint64_t left = index->file_size - index->offset;
         struct cursor line;
         bool is_whole = false;
         for (size_t size = USUAL_LINE_SIZE; !is_whole; size *= 2) {
@@ -73,8 +73,8 @@ bool map_scan(struct ledger *ledger, bool is_last, GError **error)
                 return fail(error, ERROR_MALFORMED,
                             "%s has a line of over %d bytes at byte %" G_GUINT64_FORMAT
                             ", and the rest is ignored",
-                            ledger->origin, LINE_SIZE_MAX, ledger->offset);
-            line = ledger_scan(ledger, ledger->offset, MIN(size, left));
+                            index->origin, LINE_SIZE_MAX, index->offset);
+            line = jit_file_index_scan(index, index->offset, MIN(size, left));
             is_whole = cut_line(&line);
             if (line.failed || size >= left)
                 break;
@@ -82,25 +82,26 @@ bool map_scan(struct ledger *ledger, bool is_last, GError **error)
         if (line.failed || (!is_whole && !is_last))
             break;
 
-        struct ledger_entry entry = {.record = ledger->offset};
-        if (!ledger_advance(ledger, cursor_left(&line), error))
+        struct jit_file_entry entry = {.record = index->offset};
+        if (!jit_file_index_advance(index, cursor_left(&line), error))
             return false;
-        if (parse_line(&line, &entry.load) && (is_whole || is_vacant(ledger, entry.load)) &&
-            !ledger_add(ledger, entry, error))
+        if (parse_line(&line, &entry.load) && (is_whole || is_vacant(index, entry.load)) &&
+            !jit_file_index_add(index, entry, error))
             return false;
     }
     return true;
 }
 
-const char *map_fetch_name(const struct ledger *ledger, const struct ledger_entry *entry,
+const char *map_fetch_name(const struct jit_file_index *index, const struct jit_file_entry *entry,
                            GByteArray *buffer)
 {
-    if (entry->record >= ledger->offset)
+    if (entry->record >= index->offset)
         return NULL;
-    uint64_t left = ledger->offset - entry->record;
-    struct cursor line = ledger_read(ledger, buffer, entry->record, MIN(left, USUAL_LINE_SIZE));
+    uint64_t left = index->offset - entry->record;
+    struct cursor line =
+        jit_file_index_read(index, buffer, entry->record, MIN(left, USUAL_LINE_SIZE));
     if (!cut_line(&line)) {
-        line = ledger_read(ledger, buffer, entry->record, MIN(left, SYMBOL_NAME_MAX));
+        line = jit_file_index_read(index, buffer, entry->record, MIN(left, SYMBOL_NAME_MAX));
         cut_line(&line);
     }
 

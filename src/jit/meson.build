@@ -1,7 +1,7 @@
-uses = ['image']
+uses = ['base', 'image']
 needs = []
 names = ['clock', 'code', 'conversion', 'dump', 'dump_details', 'dwarf_writer', 'elf_writer',
-         'ledger', 'log', 'map', 'timeline', 'v8_lines']
+         'file_index', 'log', 'map', 'timeline', 'v8_lines']
 
 commands += {'opjitconv': []}
 

@@ -1,6 +1,5 @@
-uses = ['import', 'jit']
+uses = ['base', 'image', 'session']
 needs = [math]
-names = ['annotation', 'binaries', 'builder', 'call_graph', 'columns', 'difference', 'disassembly',
-         'generated', 'groups', 'hot_spots', 'line_reading', 'naming', 'order', 'places', 'profile',
-         'quality', 'query', 'selection', 'settling', 'source_fit', 'source_text', 'summary',
-         'summing', 'table']
+names = ['binaries', 'builder', 'call_graph', 'columns', 'difference', 'generated', 'groups',
+         'line_reading', 'naming', 'order', 'places', 'profile', 'quality', 'query', 'selection',
+         'settling', 'summary', 'summing', 'table']

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "import/oprofile_session.h"
 #include "profile/binaries.h"
 #include "profile/builder.h"
 #include "profile/naming.h"
@@ -100,13 +99,14 @@ static bool read_oprofile_session(struct loader *loader, GError **error)
                     loader->session);
 
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    struct oprofile_request request = {loader->profile->finder,
-                                       loader->query->exact_symbols,
-                                       profile_builder_sink(loader->builder),
-                                       warnings,
-                                       begin_oprofile_file,
-                                       loader};
-    bool is_read = oprofile_session_read(loader->session, &request);
+    struct import_output output = {
+        .sink = profile_builder_sink(loader->builder),
+        .warnings = warnings,
+        .begin_file = begin_oprofile_file,
+        .context = loader,
+    };
+    bool is_read = loader->query->importer.read(loader->session, loader->profile->finder,
+                                                loader->query->exact_symbols, &output);
     for (unsigned i = 0; i < warnings->len; i++)
         profile_warn(loader->profile, "%s", (char *)warnings->pdata[i]);
     return is_read || warnings->len > 0 ||
@@ -179,7 +179,8 @@ static bool read_session(struct loader *loader, GError **error)
     if (segments == NULL)
         return false;
 
-    bool is_oprofiles = oprofile_session_exists(path);
+    const struct profile_importer *importer = &loader->query->importer;
+    bool is_oprofiles = importer->exists != NULL && importer->exists(path);
     if (segments[0] == NULL && !is_oprofiles)
         return fail_for_no_session(path, "holds no recording", error);
     return (!is_oprofiles || read_oprofile_session(loader, error)) &&

@@ -2,9 +2,18 @@
 #pragma once
 
 #include "profile/selection.h"
+#include "session/import.h"
 
 /* Where an archive keeps its sessions, and a system its own. */
 #define PROFILE_SYSTEM_DIRECTORY "/var/lib/oprofile"
+
+/* The reader of sessions that OProfile wrote, which the caller supplies. The contracts of these two
+ * functions are in import/oprofile_session.h. */
+struct profile_importer {
+    bool (*exists)(const char *session);
+    bool (*read)(const char *session, const image_finder *finder, bool exact_symbols,
+                 const struct import_output *output);
+};
 
 struct profile_query {
     const char *session_directory; /* NULL for the default */
@@ -18,8 +27,9 @@ struct profile_query {
     bool wants_origins;
     profile_progress progress; /* or NULL */
     bool wants_moments;
-    bool may_download;        /* from debuginfod, for the images that matter */
-    bool recorded_names_only; /* open no file to name what the session does not */
+    bool may_download;                /* from debuginfod, for the images that matter */
+    bool recorded_names_only;         /* open no file to name what the session does not */
+    struct profile_importer importer; /* if zero, only Opsis's own sessions are read */
 };
 
 /* Returns the session directory that the query reads. */

@@ -17,7 +17,7 @@ if has_driver
                              command: ['sh', '-c', 'od -An -v -tu1 | sed "s/[0-9][0-9]*/&,/g"'])
 endif
 
-uses = ['event', 'track']
+uses = ['base', 'image', 'jit', 'unwind', 'event', 'session', 'track']
 needs = [threads, has_driver ? bpf : []]
 names = ['arena', 'attrs', 'backlog', 'cgroup', 'clock', 'command', 'counting',
          has_driver ? 'driver_bpf' : 'driver_none', 'driver_rule', 'hotplug', 'jit_files',

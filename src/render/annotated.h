@@ -1,8 +1,8 @@
 /* opannotate's classic layouts: source files and disassembly, with counts in the margin. */
 #pragma once
 
-#include "profile/annotation.h"
-#include "profile/disassembly.h"
+#include "annotate/annotation.h"
+#include "annotate/disassembly.h"
 #include "render/classic.h"
 
 /* How the annotation was asked for. */

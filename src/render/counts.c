@@ -1,9 +1,9 @@
 #include "render/counts.h"
 
 #include "base/array.h"
+#include "base/json_values.h"
 #include "base/text.h"
 #include "base/timespan.h"
-#include "render/json_values.h"
 
 #include <inttypes.h>
 

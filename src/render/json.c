@@ -1,10 +1,10 @@
 #include "render/json.h"
 
+#include "annotate/hot_spots.h"
+#include "base/json_values.h"
 #include "profile/call_graph.h"
 #include "profile/difference.h"
-#include "profile/hot_spots.h"
 #include "profile/quality.h"
-#include "render/json_values.h"
 
 #include <inttypes.h>
 

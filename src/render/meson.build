@@ -1,5 +1,5 @@
-uses = ['profile']
-needs = [jansson]
+uses = ['base', 'image', 'event', 'profile', 'annotate']
+needs = []
 names = ['annotated', 'breakdown', 'classic', 'comparison', 'counts', 'event_list', 'gmon', 'grid',
          'image_summary', 'json', 'snippets', 'stack_list', 'stats', 'symbol_list', 'view', 'xml',
          'xml_preamble', 'xml_writer']

@@ -1,7 +1,7 @@
 /* opannotate --hot: the hottest few pieces of source, and the calls that were inlined there. */
 #pragma once
 
-#include "profile/hot_spots.h"
+#include "annotate/hot_spots.h"
 #include "render/view.h"
 
 /* `spots` are from profile_find_hot_spots(). */

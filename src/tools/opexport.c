@@ -127,7 +127,7 @@ static void write_pprof(FILE *out, struct profile *profile)
 {
     struct pprof_request request = {.has_lines = true,
                                     .labels = PPROF_COMM | PPROF_CGROUP | PPROF_IDS};
-    g_autoptr(GPtrArray) parts = render_pprof(profile, &request);
+    g_autoptr(GPtrArray) parts = export_pprof(profile, &request);
     size_t size;
     const void *bytes = g_bytes_get_data(parts->pdata[0], &size);
     fwrite(bytes, 1, size, out);
@@ -147,11 +147,11 @@ static bool write_profile(const struct settings *s, struct profile *profile,
 
     /* clang-format off */
     switch (s->format) {
-    case FORMAT_FOLDED:      render_folded(out, profile, event, s->inlined); break;
+    case FORMAT_FOLDED:      export_folded(out, profile, event, s->inlined); break;
     case FORMAT_PPROF:       write_pprof(out, profile); break;
-    case FORMAT_SVG:         render_svg(out, profile, event, s->inlined); break;
-    case FORMAT_CALLGRIND:   render_callgrind(out, profile, s->inlined); break;
-    case FORMAT_PERF_SCRIPT: render_perf_script(out, profile, event, s->inlined); break;
+    case FORMAT_SVG:         export_svg(out, profile, event, s->inlined); break;
+    case FORMAT_CALLGRIND:   export_callgrind(out, profile, s->inlined); break;
+    case FORMAT_PERF_SCRIPT: export_perf_script(out, profile, event, s->inlined); break;
     }
     /* clang-format on */
     return tool_close_output(out, s->output, error);

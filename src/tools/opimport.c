@@ -118,9 +118,8 @@ static bool import_oprofile(const struct settings *s, const char *input, session
         return false;
 
     struct tee tee = {session_writer_sink(writer), warnings, 0};
-    if (!oprofile_session_read(session,
-                               &(struct oprofile_request){
-                                   finder, s->exact_symbols, {watch, &tee}, .warnings = warnings}))
+    struct import_output output = {.sink = {.put = watch, .context = &tee}, .warnings = warnings};
+    if (!oprofile_session_read(session, finder, s->exact_symbols, &output))
         return fail(error, ERROR_MALFORMED, "no sample file in %s can be read", session);
     *samples = tee.samples;
     return session_writer_finish(writer, error);

@@ -58,7 +58,7 @@ static GString *make_page(const struct settings *s, char **words, GError **error
                      "own samples mean anything; record it with operf -g");
 
     struct page_request request = {profile, base, !s->no_source, s->sources.search};
-    GString *page = render_page(&request, error);
+    GString *page = export_page(&request, error);
     reader_print_warnings(profile);
     return page;
 }

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/timespan.h"
+#include "import/oprofile_session.h"
 #include "profile/binaries.h"
 #include "profile/quality.h"
 #include "tools/progress.h"
@@ -17,6 +18,7 @@ void reader_options_init(struct reader_options *options, const char *notice)
     *options = (struct reader_options){
         .query.progress = progress_report,
         .query.may_download = true,
+        .query.importer = {.exists = oprofile_session_exists, .read = oprofile_session_read},
         .demangle = "normal",
         .notice = notice,
         .table =

@@ -1,9 +1,9 @@
 /* What every command that reads a session does alike. */
 #pragma once
 
+#include "annotate/source_text.h"
 #include "base/options.h"
 #include "profile/query.h"
-#include "profile/source_text.h"
 #include "profile/table.h"
 
 struct reader_options {

@@ -1,8 +1,8 @@
 #include "top/code.h"
 
+#include "annotate/disassembly.h"
 #include "base/error.h"
 #include "profile/binaries.h"
-#include "profile/disassembly.h"
 
 /* A reason is often longer than a line. */
 static void add_reason(page *self, const char *reason)

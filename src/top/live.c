@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/timespan.h"
-#include "daemon/retention.h"
 #include "profile/query.h"
+#include "session/retention.h"
 
 #include <errno.h>
 #include <fcntl.h>

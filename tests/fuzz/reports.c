@@ -8,6 +8,7 @@
 #include "export/pprof.h"
 #include "export/svg.h"
 #include "export/terms.h"
+#include "import/oprofile_session.h"
 #include "profile/call_graph.h"
 #include "profile/order.h"
 #include "profile/quality.h"
@@ -112,19 +113,19 @@ static void write_export(FILE *out, struct profile *profile, enum format format)
     if (format == STATS) {
         render_stats(out, profile);
     } else if (format == FOLDED) {
-        render_folded(out, profile, event, true);
+        export_folded(out, profile, event, true);
     } else if (format == SVG) {
-        render_svg(out, profile, event, true);
+        export_svg(out, profile, event, true);
     } else if (format == CALLGRIND) {
-        render_callgrind(out, profile, true);
+        export_callgrind(out, profile, true);
     } else if (format == PPROF) {
-        g_ptr_array_unref(render_pprof(profile, &(struct pprof_request){.has_lines = true}));
+        g_ptr_array_unref(export_pprof(profile, &(struct pprof_request){.has_lines = true}));
     } else if (format == PAGE) {
         G_GNUC_UNUSED g_autoptr(GString) page =
-            render_page(&(struct page_request){.profile = profile}, NULL);
+            export_page(&(struct page_request){.profile = profile}, NULL);
     } else if (perf_script_check(profile, event, NULL) &&
                profile->loaded_samples <= SCRIPT_SAMPLES_MAX) {
-        render_perf_script(out, profile, event, true);
+        export_perf_script(out, profile, event, true);
     }
 }
 
@@ -158,6 +159,7 @@ uint64_t fuzz_report(uint8_t choice)
         .root = g_get_home_dir(),
         .wants_arcs = format == CALL_GRAPH,
         .wants_moments = format >= PERF_SCRIPT,
+        .importer = {.exists = oprofile_session_exists, .read = oprofile_session_read},
     };
     g_autoptr(GError) error = NULL;
     g_autoptr(profile_t) profile = profile_open(&query, &error);

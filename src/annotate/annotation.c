@@ -1,4 +1,4 @@
-#include "profile/annotation.h"
+#include "annotate/annotation.h"
 
 static void free_file(void *data)
 {

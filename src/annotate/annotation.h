@@ -1,7 +1,7 @@
 /* A table of functions, summed by the source file and line of each address. */
 #pragma once
 
-#include "profile/source_text.h"
+#include "annotate/source_text.h"
 #include "profile/table.h"
 
 struct annotated_file {

@@ -1,7 +1,7 @@
 /* The output of objdump(1) for some functions, with the samples of each instruction. */
 #pragma once
 
-#include "profile/source_text.h"
+#include "annotate/source_text.h"
 #include "profile/table.h"
 
 struct listing_line {

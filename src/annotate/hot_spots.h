@@ -1,7 +1,7 @@
 /* The few places in the source where most of the time goes. */
 #pragma once
 
-#include "profile/source_text.h"
+#include "annotate/source_text.h"
 #include "profile/table.h"
 
 /* Hot lines that lie close together, with their context. */

@@ -1,4 +1,4 @@
-/* Shorthand for Jansson, private to the renderers that write JSON. */
+/* Shorthand for Jansson, for the files that write JSON. */
 #pragma once
 
 #include <glib.h>

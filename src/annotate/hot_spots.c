@@ -1,4 +1,4 @@
-#include "profile/hot_spots.h"
+#include "annotate/hot_spots.h"
 
 enum { SPOTS_MAX = 5, CONTEXT_LINES = 3, SPOT_LINES_MAX = 30 };
 

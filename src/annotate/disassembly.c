@@ -1,4 +1,4 @@
-#include "profile/disassembly.h"
+#include "annotate/disassembly.h"
 
 #include "base/error.h"
 #include "base/file.h"

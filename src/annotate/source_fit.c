@@ -5,7 +5,7 @@
  * A misfit alone proves little: columns are off after a macro in code that was preprocessed first,
  * and macros define functions whose names are nowhere. It counts if moving the lines from there on
  * makes them all fit, or if most of the file is so. */
-#include "profile/source_fit.h"
+#include "annotate/source_fit.h"
 
 #include "base/text.h"
 #include "image/line_header.h"

@@ -1,4 +1,4 @@
-#include "daemon/retention.h"
+#include "session/retention.h"
 
 #include "base/file.h"
 #include "base/path.h"

@@ -1,5 +1,6 @@
-#include "profile/source_text.h"
+#include "annotate/source_text.h"
 
+#include "annotate/source_fit.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -7,7 +8,6 @@
 #include "base/timespan.h"
 #include "image/dwarf_file.h"
 #include "profile/binaries.h"
-#include "profile/source_fit.h"
 
 #include <unistd.h>
 

@@ -1,0 +1,3 @@
+uses = ['base', 'image', 'jit', 'profile']
+needs = []
+names = ['annotation', 'disassembly', 'hot_spots', 'source_fit', 'source_text']
