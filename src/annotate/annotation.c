@@ -32,9 +32,13 @@ static void add_detail(const profile_table *table, GPtrArray *files, GHashTable 
     struct annotated_file *file = g_hash_table_lookup(by_source, place->file->tidy);
     if (file == NULL) {
         file = g_new(struct annotated_file, 1);
-        *file = (struct annotated_file){place->file, profile_table_new_row(table),
-                                        g_hash_table_new_full(NULL, NULL, NULL, row_free),
-                                        g_ptr_array_new(), g_ptr_array_new()};
+        *file = (struct annotated_file){
+            .file = place->file,
+            .total = profile_table_new_row(table),
+            .lines = g_hash_table_new_full(NULL, NULL, NULL, row_free),
+            .functions = g_ptr_array_new(),
+            .witnesses = g_ptr_array_new(),
+        };
         g_hash_table_insert(by_source, (void *)place->file->tidy, file);
         g_ptr_array_add(files, file);
     }

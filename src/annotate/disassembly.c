@@ -44,7 +44,8 @@ static void clear_line(void *data)
 
 static void add_line(struct listing *listing, const char *text, const struct row *function)
 {
-    struct listing_line line = {text_printable_line(text), function, NULL};
+    struct listing_line line = {
+        .text = text_printable_line(text), .function = function, .samples = NULL};
     g_array_append_val(listing->lines, line);
 }
 
@@ -246,9 +247,12 @@ static bool run_on_generated(struct listing listing, GStrv arguments, GError **e
     const struct profile_image *image = function->image;
     g_autoptr(GBytes) bytes =
         generated_code_bytes(image->generated, function->file_offset, function->size);
-    struct jit_code code = {function->elf_address, g_bytes_get_size(bytes),
-                            profile_function_name(function),
-                            .bytes = g_bytes_get_data(bytes, NULL)};
+    struct jit_code code = {
+        .runtime_address = function->elf_address,
+        .size = g_bytes_get_size(bytes),
+        .name = profile_function_name(function),
+        .bytes = g_bytes_get_data(bytes, NULL),
+    };
     if (code.size == 0) {
         profile_warn(image->profile, "the session has no bytes for some functions of %s",
                      image->recorded.path);
@@ -301,7 +305,14 @@ GArray *profile_disassemble(const profile_table *table, const GPtrArray *functio
 
     for (unsigned i = 0; i < rows->len; i += per_run) {
         struct row *const *first = (struct row *const *)&rows->pdata[i];
-        struct listing listing = {table, lines, search, files, .function = first, first + per_run};
+        struct listing listing = {
+            .table = table,
+            .lines = lines,
+            .search = search,
+            .files = files,
+            .function = first,
+            .end = first + per_run,
+        };
         table->profile->progress("disassembling", image->recorded.path);
         g_hash_table_foreach(files, rewind_file, NULL);
         if (is_generated ? !run_on_generated(listing, arguments, error)

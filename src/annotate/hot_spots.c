@@ -104,13 +104,15 @@ GArray *profile_find_hot_spots(const profile_table *table, const struct source_s
         if (line == 0 || line > INT32_MAX || join(spots, row, &first, &last) ||
             spots->len == SPOTS_MAX)
             continue;
-        struct hot_spot spot = {row,
-                                first,
-                                last,
-                                profile_table_new_row(table),
-                                g_hash_table_new(NULL, NULL),
-                                NULL,
-                                g_ptr_array_new_with_free_func(row_free)};
+        struct hot_spot spot = {
+            .hottest = row,
+            .first_line = first,
+            .last_line = last,
+            .total = profile_table_new_row(table),
+            .lines = g_hash_table_new(NULL, NULL),
+            .text = NULL,
+            .functions = g_ptr_array_new_with_free_func(row_free),
+        };
         g_array_append_val(spots, spot);
     }
 

@@ -66,7 +66,7 @@ static GArray *split_lines(const char *text)
 {
     GArray *lines = ARRAY_NEW(struct line);
     for (const char *at = text_skip_mark(text), *next; *at != '\0'; at = next) {
-        struct line line = {at, (size_t)(source_line_end(at, &next) - at)};
+        struct line line = {.text = at, .length = (size_t)(source_line_end(at, &next) - at)};
         g_array_append_val(lines, line);
     }
     return lines;

@@ -105,7 +105,11 @@ static source_text *try_file(const char *path, enum origin origin,
 
     const char *program = text_base_name(image->recorded.path);
     g_autoptr(source_text) text = g_new(source_text, 1);
-    *text = (source_text){g_canonicalize_filename(path, NULL), split_lines(bytes), status.st_mode};
+    *text = (source_text){
+        .location = g_canonicalize_filename(path, NULL),
+        .lines = split_lines(bytes),
+        .mode = status.st_mode,
+    };
     enum source_fit fit =
         source_fit_of(bytes, profile_image_lines(image), place->elf_address, place->file->path);
     bool is_doubtful = fit == SOURCE_PLAUSIBLE && is_newer(&status, origin, image);

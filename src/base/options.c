@@ -73,9 +73,12 @@ char **options_parse(const struct option_syntax *syntax, int argc, char **argv, 
     for (unsigned i = 0; i < specs->len; i++) {
         const struct option_spec *spec = &g_array_index(specs, struct option_spec, i);
         bool has_value = spec->argument != NULL;
-        names[i] =
-            (struct option){spec->name, spec->implied != NULL ? optional_argument : has_value, NULL,
-                            FIRST_LONG_CODE + (int)i};
+        names[i] = (struct option){
+            .name = spec->name,
+            .has_arg = spec->implied != NULL ? optional_argument : has_value,
+            .flag = NULL,
+            .val = FIRST_LONG_CODE + (int)i,
+        };
         if (spec->letter != 0 && spec->letter != '?')
             g_string_append_printf(letters, "%c%s", spec->letter,
                                    spec->implied != NULL ? "::" : (has_value ? ":" : ""));

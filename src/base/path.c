@@ -138,7 +138,7 @@ static int explain(const struct walk *walk, const char *verb, const char *path, 
 
 int path_open(const char *path, int flags, mode_t mode, GError **error)
 {
-    auto_walk walk = {flags, .mode = mode};
+    auto_walk walk = {.flags = flags, .mode = mode};
     int fd = geteuid() == 0 ? open_as_root(&walk, path) : open(path, flags | O_CLOEXEC, mode);
     bool is_written = (flags & O_ACCMODE) != O_RDONLY;
     return fd >= 0 ? fd : explain(&walk, is_written ? "write" : "open", path, error);
@@ -146,7 +146,7 @@ int path_open(const char *path, int flags, mode_t mode, GError **error)
 
 int path_make_directory(const char *path, mode_t mode, GError **error)
 {
-    auto_walk walk = {O_PATH | O_DIRECTORY, mode, .makes_directories = true};
+    auto_walk walk = {.flags = O_PATH | O_DIRECTORY, .mode = mode, .makes_directories = true};
     int fd = -1;
     if (geteuid() == 0)
         fd = open_as_root(&walk, path);

@@ -23,7 +23,7 @@ static uint32_t append(prefix_tree *tree, struct prefix_node node)
 
 uint32_t prefix_tree_child(prefix_tree *tree, uint32_t parent, uint32_t label)
 {
-    struct prefix_node wanted = {parent, label};
+    struct prefix_node wanted = {.parent = parent, .label = label};
     if (parent + 1 == tree->nodes->len)
         return append(tree, wanted);
 

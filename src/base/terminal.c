@@ -15,9 +15,11 @@ struct terminal terminal_of(FILE *out)
     if (!isatty(fileno(out)))
         return (struct terminal){0};
     ioctl(fileno(out), TIOCGWINSZ, &size);
-    return (struct terminal){size.ws_col ?: USUAL_WIDTH,
-                             *(g_getenv("NO_COLOR") ?: "") == '\0' &&
-                                 g_strcmp0(g_getenv("TERM"), "dumb") != 0};
+    return (struct terminal){
+        .width = size.ws_col ?: USUAL_WIDTH,
+        .has_colour =
+            *(g_getenv("NO_COLOR") ?: "") == '\0' && g_strcmp0(g_getenv("TERM"), "dumb") != 0,
+    };
 }
 
 static unsigned columns_of(const char *character)

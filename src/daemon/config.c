@@ -103,7 +103,8 @@ static bool read_retention(const daemon_settings *settings, daemon_config *confi
     struct journal_policy *policy = &config->recorder.policy;
     policy->segment_bytes = MIN(bytes / SEGMENTS_KEPT_MIN, SEGMENT_BYTES_MAX);
     policy->segment_ns = CLAMP(age_ns / SEGMENTS_KEPT_MIN, NS_PER_SECOND, rotate_ns);
-    config->retention = (struct retention_limits){bytes, policy->segment_bytes, age_ns};
+    config->retention = (struct retention_limits){
+        .bytes = bytes, .segment_bytes = policy->segment_bytes, .age_ns = age_ns};
     return true;
 }
 

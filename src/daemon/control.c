@@ -92,7 +92,7 @@ char *control_ask(const char *directory, enum control_verb verb, const char *arg
 
 static bool watch(const control_server *self, int fd)
 {
-    struct epoll_event event = {EPOLLIN, {.fd = fd}};
+    struct epoll_event event = {.events = EPOLLIN, .data = {.fd = fd}};
     return epoll_ctl(self->epoll, EPOLL_CTL_ADD, fd, &event) == 0;
 }
 
@@ -100,9 +100,9 @@ control_server *control_listen(const char *directory, GError **error)
 {
     control_server *self = g_new(control_server, 1);
     *self = (control_server){
-        path_open(directory, O_PATH | O_DIRECTORY, 0, NULL),
-        socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
-        epoll_create1(EPOLL_CLOEXEC),
+        .directory = path_open(directory, O_PATH | O_DIRECTORY, 0, NULL),
+        .listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+        .epoll = epoll_create1(EPOLL_CLOEXEC),
     };
 
     /* The file takes the mode that the socket has when it is bound. */
@@ -152,7 +152,7 @@ bool control_take(control_server *self, struct control_request *request)
         /* A name that was cut, by its length or by a NUL, would be another name. */
         ssize_t size = recv(event.data.fd, message, sizeof message - 1, MSG_TRUNC);
         if (size > 0 && (size_t)size == strlen(message)) {
-            *request = (struct control_request){event.data.fd, .verb = message[0]};
+            *request = (struct control_request){.fd = event.data.fd, .verb = message[0]};
             memcpy(request->argument, message + 1, sizeof request->argument);
             return true;
         }

@@ -69,7 +69,7 @@ static void save_place(pusher *self, struct place place)
 
 static void move_to(pusher *self, uint64_t unix_ns)
 {
-    save_place(self, (struct place){.window = {unix_ns, unix_ns}});
+    save_place(self, (struct place){.window = {.since_ns = unix_ns, .until_ns = unix_ns}});
 }
 
 static bool load_place(pusher *self, GError **error)
@@ -81,8 +81,10 @@ static bool load_place(pusher *self, GError **error)
 
     uint64_t words[3] = {0};
     bool is_read = file_read_at(self->place_fd, words, sizeof words, 0);
-    self->place = (struct place){{GUINT64_FROM_LE(words[0]), GUINT64_FROM_LE(words[1])},
-                                 GUINT64_FROM_LE(words[2])};
+    self->place = (struct place){
+        .window = {.since_ns = GUINT64_FROM_LE(words[0]), .until_ns = GUINT64_FROM_LE(words[1])},
+        .tallies = GUINT64_FROM_LE(words[2]),
+    };
     if (!is_read ||
         self->place.window.until_ns - self->place.window.since_ns > PUSH_INTERVAL_NS_MAX)
         move_to(self, clock_now_ns(CLOCK_REALTIME));
@@ -132,8 +134,8 @@ static void count(pusher *self, uint64_t *total, const struct profile_tally *tal
 static GBytes *render(struct profile *profile, const struct profile_event *event,
                       const struct profile_tally *tallies, unsigned *n)
 {
-    struct pprof_request request = {event, .depth_max = PYROSCOPE_DEPTH_MAX,
-                                    .size_max = PYROSCOPE_SIZE_MAX};
+    struct pprof_request request = {
+        .event = event, .depth_max = PYROSCOPE_DEPTH_MAX, .size_max = PYROSCOPE_SIZE_MAX};
     for (;; *n /= 2) {
         g_array_append_vals(g_array_set_size(profile->tallies, 0), tallies, *n);
         g_autoptr(GPtrArray) parts = export_pprof(profile, &request);
@@ -179,7 +181,8 @@ static bool send_batch(pusher *self, struct profile *profile, const struct serie
     bool is_accepted = answer.verdict == PYROSCOPE_ACCEPTED;
     set_trouble(self, "those samples stay only in the session", is_accepted ? NULL : answer.reason);
     count(self, is_accepted ? &self->accepted : &self->given_up, tallies, n);
-    save_place(self, (struct place){self->place.window, self->place.tallies + n});
+    save_place(self,
+               (struct place){.window = self->place.window, .tallies = self->place.tallies + n});
     self->doubtful_tries = 0;
     self->back_off_ns = 0;
     rest(self, uncompressed_size(body) * NS_PER_BYTE);
@@ -255,8 +258,8 @@ static void choose_window(pusher *self, uint64_t offered_ns)
     uint64_t length_ns =
         left_ns < MIN(2 * interval_ns, PUSH_INTERVAL_NS_MAX) ? left_ns : interval_ns;
     if (window->since_ns == window->until_ns)
-        save_place(self,
-                   (struct place){.window = {window->since_ns, window->since_ns + length_ns}});
+        save_place(self, (struct place){.window = {.since_ns = window->since_ns,
+                                                   .until_ns = window->since_ns + length_ns}});
 }
 
 static void *run(void *context)
@@ -281,7 +284,13 @@ pusher *pusher_new(const struct push_options *options, const char *directory,
                    const struct daemon_log *log, GError **error)
 {
     pusher *self = g_new(pusher, 1);
-    *self = (pusher){options, directory, log, .place_fd = -1, .deadline_ns = UINT64_MAX};
+    *self = (pusher){
+        .options = options,
+        .directory = directory,
+        .log = log,
+        .place_fd = -1,
+        .deadline_ns = UINT64_MAX,
+    };
     g_mutex_init(&self->mutex);
     g_cond_init(&self->changed);
     self->server = pyroscope_new(&options->server, is_out_of_time, self, error);

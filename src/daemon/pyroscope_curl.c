@@ -95,8 +95,15 @@ pyroscope *pyroscope_new(const struct pyroscope_options *options, bool (*gives_u
 
     curl_global_init(CURL_GLOBAL_DEFAULT);
     pyroscope *self = g_new(pyroscope, 1);
-    *self = (pyroscope){options,          gives_up,           context, endpoint_of(options->url),
-                        curl_easy_init(), g_string_new(NULL), ""};
+    *self = (pyroscope){
+        .options = options,
+        .gives_up = gives_up,
+        .context = context,
+        .endpoint = endpoint_of(options->url),
+        .curl = curl_easy_init(),
+        .reply = g_string_new(NULL),
+        .problem = "",
+    };
 
     /* By default libcurl verifies the server, and follows no redirection. */
     CURL *curl = self->curl;

@@ -71,8 +71,12 @@ static struct series *find_series(struct splitter *splitter, const struct profil
     struct series *series = g_hash_table_lookup(splitter->by_key, key);
     if (series == NULL) {
         series = g_new(struct series, 1);
-        *series =
-            (struct series){g_steal_pointer(&name), event, ARRAY_NEW(struct profile_tally), 0};
+        *series = (struct series){
+            .name = g_steal_pointer(&name),
+            .event = event,
+            .tallies = ARRAY_NEW(struct profile_tally),
+            .samples = 0,
+        };
         g_ptr_array_add(splitter->all, series);
     }
     g_hash_table_insert(splitter->by_key, key, series);
@@ -102,7 +106,7 @@ static int compare_series(const void *left, const void *right)
 static void merge_the_rest(GPtrArray *all, const char *host)
 {
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct splitter others = {g_ptr_array_new_with_free_func(free_series), by_key};
+    struct splitter others = {.all = g_ptr_array_new_with_free_func(free_series), .by_key = by_key};
     for (unsigned i = SERIES_MAX; i < all->len; i++) {
         const struct series *small = all->pdata[i];
         struct series *other = find_series(&others, small->event, series_name(host, "", "other"));
@@ -117,7 +121,8 @@ GPtrArray *series_split(const struct profile *profile)
 {
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autofree struct series **of_context = g_new0(struct series *, profile->contexts->len);
-    struct splitter splitter = {g_ptr_array_new_with_free_func(free_series), by_key};
+    struct splitter splitter = {.all = g_ptr_array_new_with_free_func(free_series),
+                                .by_key = by_key};
 
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
         const struct profile_context *context = profile_context(profile, tally);

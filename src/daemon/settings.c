@@ -33,21 +33,26 @@ static const struct description {
 } descriptions[SETTINGS] = {
     {"SESSION_DIR", SETTINGS_DEFAULT_DIRECTORY, CLASSIC | PATH, 0, "session-dir", "DIR",
      "write to DIR/samples (default: " SETTINGS_DEFAULT_DIRECTORY ")"},
-    {"SEPARATE_LIB", "0", CLASSIC, .option = "separate-lib"},
-    {"SEPARATE_KERNEL", "0", CLASSIC, .option = "separate-kernel"},
-    {"SEPARATE_THREAD", "0", CLASSIC, .option = "separate-thread"},
-    {"SEPARATE_CPU", "0", CLASSIC, .option = "separate-cpu"},
+    {.key = "SEPARATE_LIB", .fallback = "0", .traits = CLASSIC, .option = "separate-lib"},
+    {.key = "SEPARATE_KERNEL", .fallback = "0", .traits = CLASSIC, .option = "separate-kernel"},
+    {.key = "SEPARATE_THREAD", .fallback = "0", .traits = CLASSIC, .option = "separate-thread"},
+    {.key = "SEPARATE_CPU", .fallback = "0", .traits = CLASSIC, .option = "separate-cpu"},
     {"VMLINUX", "none", CLASSIC | PATH | OPTIONAL, 'k', "vmlinux", "FILE",
      "the running kernel, uncompressed"},
     {"IMAGE_FILTER", "", CLASSIC, 'i', "image", "LIST", "record only these binaries, or 'all'"},
-    {"BUF_SIZE", "0", OBSOLETE, .option = "buffer-size"},
-    {"BUF_WATERSHED", "0", OBSOLETE, .option = "buffer-watershed"},
-    {"CPU_BUF_SIZE", "0", CLASSIC | OBSOLETE, .option = "cpu-buffer-size"},
-    {"NOTE_SIZE", "0", OBSOLETE, .option = "note-table-size"},
-    {"CALLGRAPH", "0", CLASSIC, .option = "callgraph"},
+    {.key = "BUF_SIZE", .fallback = "0", .traits = OBSOLETE, .option = "buffer-size"},
+    {.key = "BUF_WATERSHED", .fallback = "0", .traits = OBSOLETE, .option = "buffer-watershed"},
+    {
+        .key = "CPU_BUF_SIZE",
+        .fallback = "0",
+        .traits = CLASSIC | OBSOLETE,
+        .option = "cpu-buffer-size",
+    },
+    {.key = "NOTE_SIZE", .fallback = "0", .traits = OBSOLETE, .option = "note-table-size"},
+    {.key = "CALLGRAPH", .fallback = "0", .traits = CLASSIC, .option = "callgraph"},
     {"KERNEL_RANGE", "", OBSOLETE, 'r', "kernel-range", "START,END", "accepted for old scripts"},
-    {"XENIMAGE", "none", CLASSIC | OBSOLETE, .option = "xen"},
-    {"XEN_RANGE", "", OBSOLETE, .option = "xen-range"},
+    {.key = "XENIMAGE", .fallback = "none", .traits = CLASSIC | OBSOLETE, .option = "xen"},
+    {.key = "XEN_RANGE", .fallback = "", .traits = OBSOLETE, .option = "xen-range"},
     {"FREQUENCY", "99", 0, 'F', "frequency", "HZ", "rate for events without a count (default: 99)"},
     {"MAX_SIZE", "1G", 0, 0, "max-size", "SIZE", "keep at most so much data (default: 1G)"},
     {"MAX_AGE", "7d", 0, 0, "max-age", "TIME", "keep data for so long (default: 7d)"},
@@ -164,7 +169,7 @@ daemon_settings *settings_parse(const char *text, const char *origin, GError **e
     settings->events = g_ptr_array_new_with_free_func(g_free);
     settings->unknown = g_ptr_array_new_with_free_func(g_free);
 
-    struct parser parser = {settings, .event_count = EVENTS_MAX};
+    struct parser parser = {.settings = settings, .event_count = EVENTS_MAX};
     g_auto(GStrv) lines = g_strsplit(text_skip_mark(text), "\n", -1);
     unsigned done = 0;
     while (lines[done] != NULL && parse_line(&parser, lines[done], error))

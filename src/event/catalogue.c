@@ -21,7 +21,7 @@ struct event_catalogue {
 event_catalogue *event_catalogue_new(const char *pmus)
 {
     event_catalogue *catalogue = g_new(event_catalogue, 1);
-    *catalogue = (event_catalogue){g_strdup(pmus), NULL, -1};
+    *catalogue = (event_catalogue){.directory = g_strdup(pmus), .pmus = NULL, .tracepoints_fd = -1};
     return catalogue;
 }
 
@@ -50,24 +50,33 @@ static void add_code_for_each_core(event_catalogue *catalogue, struct event_kind
 {
     ARRAY_FOR_EACH (struct pmu, pmu, pmus_of(catalogue)) {
         if (pmu->is_core && pmu->cpus != NULL && type == PERF_TYPE_RAW)
-            add_code(kind, (struct event_code){pmu->type, {config}, pmu->cpus});
+            add_code(kind,
+                     (struct event_code){.type = pmu->type, .config = {config}, .cpus = pmu->cpus});
         else if (pmu->is_core && pmu->cpus != NULL)
             add_code(kind, (struct event_code){
-                               type, {config | (uint64_t)pmu->type << CORE_TYPE_SHIFT}, pmu->cpus});
+                               .type = type,
+                               .config = {config | (uint64_t)pmu->type << CORE_TYPE_SHIFT},
+                               .cpus = pmu->cpus,
+                           });
     }
     if (kind->code_count == 0)
-        add_code(kind, (struct event_code){type, {config}, NULL});
+        add_code(kind, (struct event_code){.type = type, .config = {config}, .cpus = NULL});
 }
 
 static void use_generic(event_catalogue *catalogue, const char *name,
                         const struct generic_event *event, struct event_kind *kind)
 {
-    *kind = (struct event_kind){g_intern_string(name), event->description, event->traits,
-                                .generic = event->name};
+    *kind = (struct event_kind){
+        .name = g_intern_string(name),
+        .description = event->description,
+        .traits = event->traits,
+        .generic = event->name,
+    };
     if ((event->traits & TRAIT_HARDWARE) != 0)
         add_code_for_each_core(catalogue, kind, event->type, event->config);
     else
-        add_code(kind, (struct event_code){event->type, {event->config}, NULL});
+        add_code(kind,
+                 (struct event_code){.type = event->type, .config = {event->config}, .cpus = NULL});
 }
 
 static bool add_terms(const struct pmu *pmu, const char *terms, const char *mask,
@@ -168,7 +177,8 @@ bool event_catalogue_find(event_catalogue *catalogue, const char *name, const ch
         return true;
     }
 
-    *kind = (struct event_kind){g_intern_string(name), .description = "As the kernel describes it"};
+    *kind = (struct event_kind){.name = g_intern_string(name),
+                                .description = "As the kernel describes it"};
     if (strchr(name, '/') != NULL)
         return find_with_terms(catalogue, mask, kind, error);
 
@@ -191,7 +201,8 @@ bool event_catalogue_find(event_catalogue *catalogue, const char *name, const ch
     if (generic != NULL) {
         use_generic(catalogue, name, generic, kind);
     } else {
-        *kind = (struct event_kind){kind->name, "Raw event", .traits = TRAIT_HARDWARE};
+        *kind = (struct event_kind){
+            .name = kind->name, .description = "Raw event", .traits = TRAIT_HARDWARE};
         add_code_for_each_core(catalogue, kind, PERF_TYPE_RAW, config);
     }
     return true;
@@ -207,9 +218,13 @@ static bool open_tracepoints(event_catalogue *catalogue, GError **error)
 bool event_catalogue_find_tracepoint(event_catalogue *catalogue, const char *name,
                                      struct event_kind *kind, GError **error)
 {
-    *kind = (struct event_kind){g_intern_string(name), "Tracepoint",
-                                TRAIT_TRACEPOINT | TRAIT_KERNEL_ONLY, .code_count = 1,
-                                .codes[0].type = PERF_TYPE_TRACEPOINT};
+    *kind = (struct event_kind){
+        .name = g_intern_string(name),
+        .description = "Tracepoint",
+        .traits = TRAIT_TRACEPOINT | TRAIT_KERNEL_ONLY,
+        .code_count = 1,
+        .codes[0].type = PERF_TYPE_TRACEPOINT,
+    };
     return open_tracepoints(catalogue, error) &&
            (tracepoint_find(catalogue->tracepoints_fd, name, &kind->codes[0].config[0]) ||
             fail(error, ERROR_NOT_FOUND, "Cannot find event %s", name));
@@ -247,7 +262,8 @@ char *event_catalogue_suggest(event_catalogue *catalogue, const char *name)
     size_t limit = MAX(strlen(name) / 3, 2);
 
     ARRAY_FOR_EACH (struct event_entry, entry, entries) {
-        struct suggestion suggestion = {text_distance(name, entry->name), entry->name};
+        struct suggestion suggestion = {.distance = text_distance(name, entry->name),
+                                        .name = entry->name};
         if (suggestion.distance <= limit ||
             (strlen(name) > 3 && strcasestr(entry->name, name) != NULL))
             g_array_append_val(near, suggestion);

@@ -64,10 +64,12 @@ GArray *count_ratios(const GArray *rows)
             const struct count_row *whole = is_part ? find_whole(rows, row, pair->whole) : NULL;
             if (whole == NULL)
                 continue;
-            struct count_ratio ratio = {pair->name, row->unit,
-                                        (double)count_estimate(row->count) /
-                                            (double)count_estimate(whole->count),
-                                        pair != pairs};
+            struct count_ratio ratio = {
+                .name = pair->name,
+                .unit = row->unit,
+                .value = (double)count_estimate(row->count) / (double)count_estimate(whole->count),
+                .is_percent = pair != pairs,
+            };
             ratio.value *= ratio.is_percent ? 100 : 1;
             g_array_append_val(ratios, ratio);
         }

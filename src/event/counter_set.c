@@ -28,7 +28,7 @@ static void close_counter(void *data)
 counter_set *counter_set_new(const GArray *specs)
 {
     counter_set *set = g_new(counter_set, 1);
-    *set = (counter_set){specs, ARRAY_NEW(struct counter)};
+    *set = (counter_set){.specs = specs, .counters = ARRAY_NEW(struct counter)};
     g_array_set_clear_func(set->counters, close_counter);
     return set;
 }
@@ -64,7 +64,7 @@ bool counter_set_add(counter_set *set, struct event_scope scope, int cpu, unsign
 {
     unsigned before = set->counters->len;
     ARRAY_FOR_EACH (struct event_spec, spec, set->specs) {
-        struct counter counter = {.taken = {spec, .unit = cpu >= 0 ? cpu : scope.id}};
+        struct counter counter = {.taken = {.spec = spec, .unit = cpu >= 0 ? cpu : scope.id}};
         bool is_open = open_counter(&counter, scope, cpu, flags) ||
                        event_fail_to_open(spec->kind.name, scope, error);
         g_array_append_val(set->counters, counter);
@@ -93,16 +93,22 @@ static struct count take_count(struct counter *counter)
         struct count part;
         if (read(counter->fds[i], &part, sizeof part) != sizeof part)
             return (struct count){.enabled_ns = 1};
-        now = (struct count){now.value + part.value, MAX(now.enabled_ns, part.enabled_ns),
-                             now.running_ns + part.running_ns};
+        now = (struct count){
+            .value = now.value + part.value,
+            .enabled_ns = MAX(now.enabled_ns, part.enabled_ns),
+            .running_ns = now.running_ns + part.running_ns,
+        };
     }
     counter->taken.count = now;
 
     /* A thread's counter is enabled only while it runs, but one that did not run truly had none. */
     if (now.running_ns > 0 && now.enabled_ns == before.enabled_ns)
-        return (struct count){0, 1, 1};
-    return (struct count){now.value - before.value, now.enabled_ns - before.enabled_ns,
-                          now.running_ns - before.running_ns};
+        return (struct count){.value = 0, .enabled_ns = 1, .running_ns = 1};
+    return (struct count){
+        .value = now.value - before.value,
+        .enabled_ns = now.enabled_ns - before.enabled_ns,
+        .running_ns = now.running_ns - before.running_ns,
+    };
 }
 
 GArray *counter_set_take(counter_set *set, bool is_separate)
@@ -110,8 +116,11 @@ GArray *counter_set_take(counter_set *set, bool is_separate)
     GArray *rows = ARRAY_NEW(struct count_row);
     for (unsigned i = 0; i < set->counters->len; i++) {
         struct counter *counter = &g_array_index(set->counters, struct counter, i);
-        struct count_row row = {counter->taken.spec, is_separate ? counter->taken.unit : -1,
-                                take_count(counter)};
+        struct count_row row = {
+            .spec = counter->taken.spec,
+            .unit = is_separate ? counter->taken.unit : -1,
+            .count = take_count(counter),
+        };
         if (is_separate || i < set->specs->len) {
             if (!is_separate || counter->fd_count > 0 || row.spec->obstacle != NULL)
                 g_array_append_val(rows, row);
@@ -119,8 +128,11 @@ GArray *counter_set_take(counter_set *set, bool is_separate)
         }
         struct count *sum =
             &g_array_index(rows, struct count_row, i % MAX(set->specs->len, 1)).count;
-        *sum = (struct count){sum->value + row.count.value, sum->enabled_ns + row.count.enabled_ns,
-                              sum->running_ns + row.count.running_ns};
+        *sum = (struct count){
+            .value = sum->value + row.count.value,
+            .enabled_ns = sum->enabled_ns + row.count.enabled_ns,
+            .running_ns = sum->running_ns + row.count.running_ns,
+        };
     }
     return rows;
 }

@@ -32,6 +32,12 @@ GArray *event_entries_new(void)
 void event_entries_add(GArray *entries, const char *name, const char *description, uint64_t code,
                        unsigned traits)
 {
-    struct event_entry entry = {g_strdup(name), g_strdup(description), code, traits, NULL};
+    struct event_entry entry = {
+        .name = g_strdup(name),
+        .description = g_strdup(description),
+        .code = code,
+        .traits = traits,
+        .masks = NULL,
+    };
     g_array_append_val(entries, entry);
 }

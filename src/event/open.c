@@ -73,7 +73,8 @@ void event_raise_limits(void)
     for (size_t i = 0; i < G_N_ELEMENTS(resources); i++) {
         struct rlimit limit;
         if (getrlimit(resources[i], &limit) == 0)
-            setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
+            setrlimit(resources[i],
+                      &(struct rlimit){.rlim_cur = limit.rlim_max, .rlim_max = limit.rlim_max});
     }
 }
 
@@ -86,8 +87,8 @@ bool event_opens(struct perf_event_attr attr)
 bool event_spec_opens(const struct event_spec *spec)
 {
     const struct event_kind *kind = &spec->kind;
-    struct event_scope scope = {(kind->traits & TRAIT_SHARED) != 0 ? SCOPE_SYSTEM : SCOPE_THREAD,
-                                0};
+    struct event_scope scope = {
+        .kind = (kind->traits & TRAIT_SHARED) != 0 ? SCOPE_SYSTEM : SCOPE_THREAD, .id = 0};
 
     for (const struct event_code *code = kind->codes; code < kind->codes + kind->code_count;
          code++) {

@@ -35,7 +35,8 @@ static void notice(struct planner *planner, char *text)
 static bool really_samples(const struct event_spec *spec, const struct event_code *code)
 {
     enum { PERIOD = 100000, SAMPLES = 2, PATIENCE_MS = 20 };
-    struct event_spec trial = {spec->kind, PERIOD, .user = true, .precision = spec->precision};
+    struct event_spec trial = {
+        .kind = spec->kind, .period = PERIOD, .user = true, .precision = spec->precision};
     struct perf_event_attr attr = event_attr_for(&trial, code);
     auto_fd fd = event_open(&attr, EVENT_SCOPE_SELF, -1);
     if (fd < 0)
@@ -154,7 +155,7 @@ static bool choose_modes(struct planner *planner, struct event_spec *spec, GErro
 static bool check_opens(const struct event_spec *spec, GError **error)
 {
     struct event_scope scope = {
-        (spec->kind.traits & TRAIT_SHARED) != 0 ? SCOPE_SYSTEM : SCOPE_THREAD, 0};
+        .kind = (spec->kind.traits & TRAIT_SHARED) != 0 ? SCOPE_SYSTEM : SCOPE_THREAD, .id = 0};
     return event_spec_opens(spec) || event_fail_to_open(spec->kind.name, scope, error);
 }
 
@@ -197,7 +198,13 @@ static GArray *begin(struct planner *planner, const GArray *wanted, GError **err
 GArray *event_plan_sampling(event_catalogue *catalogue, const GArray *wanted, uint64_t frequency_hz,
                             struct event_scope scope, GPtrArray *notices, GError **error)
 {
-    struct planner planner = {catalogue, scope, "sampling", frequency_hz, .notices = notices};
+    struct planner planner = {
+        .catalogue = catalogue,
+        .scope = scope,
+        .activity = "sampling",
+        .frequency_hz = frequency_hz,
+        .notices = notices,
+    };
     g_autoptr(GArray) specs = begin(&planner, wanted, error);
     if (specs == NULL)
         return NULL;
@@ -214,7 +221,8 @@ GArray *event_plan_sampling(event_catalogue *catalogue, const GArray *wanted, ui
 GArray *event_plan_counting(event_catalogue *catalogue, const GArray *wanted,
                             struct event_scope scope, GPtrArray *notices, GError **error)
 {
-    struct planner planner = {catalogue, scope, "counting", .notices = notices};
+    struct planner planner = {
+        .catalogue = catalogue, .scope = scope, .activity = "counting", .notices = notices};
     g_autoptr(GArray) specs = begin(&planner, wanted, error);
     if (specs == NULL)
         return NULL;

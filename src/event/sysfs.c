@@ -26,7 +26,7 @@ GArray *sysfs_pmus(const char *directory)
 
     for (const char *name; names != NULL && (name = g_dir_read_name(names)) != NULL;) {
         g_autofree char *path = g_build_filename(directory, name, NULL);
-        struct pmu pmu = {g_intern_string(name), .path = g_intern_string(path)};
+        struct pmu pmu = {.name = g_intern_string(name), .path = g_intern_string(path)};
         g_autofree char *type = read_value(&pmu, "", "type"), *cores = read_value(&pmu, "", "cpus");
         g_autofree char *delegates = read_value(&pmu, "", "cpumask");
         uint64_t number;

@@ -56,7 +56,12 @@ static GArray *list_masks(const pfm_event_info_t *event)
             attr.type != PFM_ATTR_UMASK)
             continue;
         g_autofree char *name = g_ascii_strdown(attr.name, -1);
-        struct event_mask mask = {g_intern_string(name), attr.desc, attr.code, attr.is_dfl};
+        struct event_mask mask = {
+            .name = g_intern_string(name),
+            .description = attr.desc,
+            .value = attr.code,
+            .is_default = attr.is_dfl,
+        };
         g_array_append_val(masks, mask);
     }
     return masks;
@@ -122,15 +127,15 @@ static bool find_in_core(const char *core, const char *name, const char *mask,
     for (unsigned i = 0; i < kind->code_count; i++)
         is_new &= kind->codes[i].type != attr.type;
     if (is_new)
-        kind->codes[kind->code_count++] =
-            (struct event_code){attr.type, {attr.config, attr.config1, attr.config2}, NULL};
+        kind->codes[kind->code_count++] = (struct event_code){
+            .type = attr.type, .config = {attr.config, attr.config1, attr.config2}, .cpus = NULL};
     return true;
 }
 
 bool vendor_find(const char *name, const char *mask, struct event_kind *kind, GError **error)
 {
     g_autoptr(GArray) cores = list_cores();
-    *kind = (struct event_kind){g_intern_string(name), .traits = TRAIT_HARDWARE};
+    *kind = (struct event_kind){.name = g_intern_string(name), .traits = TRAIT_HARDWARE};
 
     /* libpfm4 would take a dot for the start of a mask, and look no further than a comma. */
     ARRAY_FOR_EACH (pfm_pmu_info_t, core, cores) {

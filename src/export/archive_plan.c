@@ -36,7 +36,7 @@ static void add(struct planner *planner, const char *source, struct archive_item
 
 static void add_file(struct planner *planner, const char *source, char *destination)
 {
-    add(planner, source, (struct archive_item){ITEM_FILE, .destination = destination});
+    add(planner, source, (struct archive_item){.kind = ITEM_FILE, .destination = destination});
 }
 
 static char *place_in_session(const char *session, const char *file)
@@ -57,9 +57,11 @@ static void add_origin(struct planner *planner, const struct profile_origin *ori
     static const char *const companions[] = {"../../abi", "../operf.log", "../oprofiled.log"};
     g_autofree char *source = g_build_filename(origin->session, origin->file, NULL);
     add(planner, source,
-        (struct archive_item){origin->is_segment ? ITEM_SEGMENT : ITEM_FILE,
-                              .destination = place_in_session(origin->session, origin->file),
-                              origin});
+        (struct archive_item){
+            .kind = origin->is_segment ? ITEM_SEGMENT : ITEM_FILE,
+            .destination = place_in_session(origin->session, origin->file),
+            .origin = origin,
+        });
     for (size_t i = 0; i < G_N_ELEMENTS(companions) && !origin->is_segment; i++)
         add_if_present(planner, origin->session, companions[i]);
 }
@@ -99,7 +101,7 @@ static void add_image(struct planner *planner, const struct profile_image *image
         g_auto(GStrv) places = image_finder_candidates(planner->profile->finder, path);
         if (places[0] != NULL && g_file_test(places[0], G_FILE_TEST_IS_REGULAR))
             add(planner, places[0],
-                (struct archive_item){ITEM_KALLSYMS, .destination = g_strdup(path)});
+                (struct archive_item){.kind = ITEM_KALLSYMS, .destination = g_strdup(path)});
     }
     if (!profile_image_is_file(image))
         return;
@@ -178,8 +180,12 @@ GArray *archive_plan(struct profile *profile, const struct source_search *search
         return NULL;
 
     g_autoptr(GHashTable) destinations = g_hash_table_new(g_str_hash, g_str_equal);
-    struct planner planner = {profile, search, ARRAY_NEW(struct archive_item),
-                              .destinations = destinations};
+    struct planner planner = {
+        .profile = profile,
+        .search = search,
+        .items = ARRAY_NEW(struct archive_item),
+        .destinations = destinations,
+    };
     g_array_set_clear_func(planner.items, clear_item);
 
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {

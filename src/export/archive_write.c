@@ -39,10 +39,16 @@ static bool copy_segment(int fd, const struct archive_item *item, const struct p
         return false;
 
     g_autofree bool *is_selected = profile_selected_serials(profile);
-    struct filter filter = {session_writer_sink(writer), item->origin->serials, is_selected, 0};
+    struct filter filter = {
+        .out = session_writer_sink(writer),
+        .serials = item->origin->serials,
+        .is_selected = is_selected,
+        .next = 0,
+    };
     struct segment_outcome outcome;
     if (!session_read_segment(item->source, profile->window,
-                              (struct session_sink){put_selected, &filter}, &outcome, error))
+                              (struct session_sink){.put = put_selected, .context = &filter},
+                              &outcome, error))
         return false;
     g_free(outcome.damage);
     return outcome.state == SEGMENT_COMPLETE ? session_writer_finish(writer, error)

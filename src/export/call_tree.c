@@ -28,9 +28,12 @@ static struct call_label *make_label(struct grower *grower, const char *name, co
     g_autofree char *printable = text_printable(*name != '\0' ? name : "[unknown]");
     g_autofree char *folded = g_strdelimit(g_strconcat(printable, suffix, NULL), ";", ':');
 
-    struct call_label label = {profile_keep(grower->profile, printable),
-                               profile_keep(grower->profile, folded), kind,
-                               .is_inlined = g_str_equal(suffix, "_[i]")};
+    struct call_label label = {
+        .name = profile_keep(grower->profile, printable),
+        .folded = profile_keep(grower->profile, folded),
+        .kind = kind,
+        .is_inlined = g_str_equal(suffix, "_[i]"),
+    };
     struct call_label *kept = g_memdup2(&label, sizeof label);
     g_ptr_array_add(grower->tree->labels, kept);
     return kept;
@@ -134,15 +137,23 @@ static void link_children(call_tree *tree)
 call_tree call_tree_make(struct profile *profile, const struct profile_event *event,
                          bool has_inlined_frames)
 {
-    call_tree tree = {g_array_set_size(ARRAY_NEW(struct call_node), 1),
-                      g_ptr_array_new_with_free_func(g_free)};
+    call_tree tree = {
+        .nodes = g_array_set_size(ARRAY_NEW(struct call_node), 1),
+        .labels = g_ptr_array_new_with_free_func(g_free),
+    };
     g_autofree enum code_kind *kinds = profile_code_kinds(profile);
     g_autoptr(GHashTable) known_labels = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) inlined_labels = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) path = g_ptr_array_new();
     struct grower grower = {
-        profile,        &tree, has_inlined_frames, kinds, .known_labels = known_labels,
-        inlined_labels, path};
+        .profile = profile,
+        .tree = &tree,
+        .has_inlined_frames = has_inlined_frames,
+        .kinds = kinds,
+        .known_labels = known_labels,
+        .inlined_labels = inlined_labels,
+        .path = path,
+    };
 
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
         if (profile_context(profile, tally)->event == event)

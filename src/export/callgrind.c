@@ -192,7 +192,13 @@ void export_callgrind(FILE *out, struct profile *profile, bool has_inlined_lines
 {
     g_autoptr(GPtrArray) events = profile_sampled_events(profile);
     g_autoptr(GArray) costs = ARRAY_NEW(struct cost);
-    struct writer writer = {out, profile, has_inlined_lines, events, .costs = costs};
+    struct writer writer = {
+        .out = out,
+        .profile = profile,
+        .has_inlined_lines = has_inlined_lines,
+        .events = events,
+        .costs = costs,
+    };
     for (uint32_t i = 0; i < profile->tallies->len; i++)
         add_tally(&writer, i);
     g_array_sort(costs, compare_costs);

@@ -93,8 +93,10 @@ static char *disassemble(const struct lister *lister, struct listing *listing)
 
     ARRAY_FOR_EACH (struct listing_line, line, lines) {
         char *rest;
-        struct instruction instruction = {g_ascii_strtoull(line->text, &rest, 16),
-                                          .is_sampled = line->samples != NULL};
+        struct instruction instruction = {
+            .elf_address = g_ascii_strtoull(line->text, &rest, 16),
+            .is_sampled = line->samples != NULL,
+        };
         if (rest == line->text || !g_str_has_prefix(rest, ":\t"))
             continue;
         instruction.text = profile_keep(lister->table->profile, rest + 2);
@@ -235,7 +237,7 @@ static void write_listing(struct lister *lister, const struct row *row, uint32_t
 {
     g_autoptr(GArray) instructions = ARRAY_NEW(struct instruction);
     g_autoptr(GPtrArray) places = g_ptr_array_new();
-    struct listing listing = {row, instructions, .places = places};
+    struct listing listing = {.row = row, .instructions = instructions, .places = places};
     listing.no_assembly = disassemble(lister, &listing);
     gather_places(&listing);
 
@@ -267,15 +269,20 @@ static int compare_heat(const void *left, const void *right, void *table)
 
 uint32_t *page_code_write(const struct page_request *request, const page_tree *tree, json_t *head)
 {
-    struct table_request wanted = {LEVEL_FUNCTION, MERGE_ALL_BUT_EVENTS, .details = true};
+    struct table_request wanted = {
+        .level = LEVEL_FUNCTION, .merging = MERGE_ALL_BUT_EVENTS, .details = true};
     g_autoptr(profile_table) table = profile_table_new(request->profile, &wanted);
     g_autoptr(GPtrArray) rows = profile_table_filter(table, table->rows, NULL, HOT_PERCENT);
     g_ptr_array_sort_with_data(rows, compare_heat, table);
 
     /* A function whose code is not at hand is listed for the sake of the reason, and costs nothing,
      * so it does not take the place of one whose code is. */
-    struct lister lister = {request, table, json_array(),
-                            g_new0(uint32_t, request->profile->frames->len)};
+    struct lister lister = {
+        .request = request,
+        .table = table,
+        .spots = json_array(),
+        .spot_of_frame = g_new0(uint32_t, request->profile->frames->len),
+    };
     json_t *listings = json_array();
     for (unsigned i = 0, room = LISTINGS_MAX; i < rows->len && room > 0; i++) {
         const struct row *row = rows->pdata[i];

@@ -6,7 +6,7 @@ enum { ALIGNMENT = sizeof(double) };
 
 page_data page_data_make(void)
 {
-    return (page_data){json_pack("{s:{}}", "columns"), g_byte_array_new()};
+    return (page_data){.head = json_pack("{s:{}}", "columns"), .columns = g_byte_array_new()};
 }
 
 void page_data_clear(page_data *data)
@@ -20,7 +20,7 @@ static uint64_t bits_of_double(uint64_t value)
     union {
         double real;
         uint64_t bits;
-    } both = {(double)value};
+    } both = {.real = (double)value};
     return both.bits;
 }
 

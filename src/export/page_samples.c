@@ -120,11 +120,16 @@ static void add_moments(struct collector *collector, const struct profile *profi
             contexts[tally->context] = context_number(collector, context, event, is_base) + 1;
 
         struct entry entry = {
-            page_tree_node_of(collector->tree, profile, tally),
-            contexts[tally->context] - 1,
-            is_base ? 0 : collector->spots[prefix_tree_node(&profile->stacks, tally->stack).label],
-            .amount = {moment->amount.samples,
-                       profile_event_scale(context->event, moment->amount.weight)},
+            .node = page_tree_node_of(collector->tree, profile, tally),
+            .context = contexts[tally->context] - 1,
+            .spot = is_base
+                        ? 0
+                        : collector->spots[prefix_tree_node(&profile->stacks, tally->stack).label],
+            .amount =
+                {
+                    .samples = moment->amount.samples,
+                    .weight = profile_event_scale(context->event, moment->amount.weight),
+                },
             .period = ((const struct profile_event *)collector->events->pdata[event])->period,
         };
         if (collector->slice_count > 0) {
@@ -235,7 +240,8 @@ bool page_samples_write(const struct page_request *request, const page_tree *tre
         return fail(error, ERROR_MALFORMED, "every sample has a count of 0; record again");
 
     g_autoptr(GArray) entries = ARRAY_NEW(struct entry);
-    struct collector collector = {request, tree, spots, events, .entries = entries};
+    struct collector collector = {
+        .request = request, .tree = tree, .spots = spots, .events = events, .entries = entries};
     json_t *head = data->head;
     set(head, "processes", collector.processes = json_array());
     set(head, "threads", collector.threads = json_array());

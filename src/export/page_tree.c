@@ -52,8 +52,9 @@ static uint32_t intern_label(page_tree *tree, char *key, struct label label)
 
 static uint32_t group_node(page_tree *tree, uint32_t parent, const char *name, enum code_kind kind)
 {
-    uint32_t label = intern_label(tree, g_strdup_printf("group %d %s", kind, name),
-                                  (struct label){name, "", kind, ROLE_GROUP});
+    uint32_t label =
+        intern_label(tree, g_strdup_printf("group %d %s", kind, name),
+                     (struct label){.name = name, .image = "", .kind = kind, .role = ROLE_GROUP});
     return prefix_tree_child(&tree->nodes, parent, label);
 }
 
@@ -64,9 +65,12 @@ static uint32_t function_label(page_tree *tree, struct side *side,
     if (*known == 0) {
         const struct function_identity *identity =
             side->identities != NULL ? &side->identities[function->index] : NULL;
-        struct label label = {identity != NULL ? identity->name : profile_function_name(function),
-                              function->image->recorded.path, side->kinds[function->image->index],
-                              ROLE_FUNCTION};
+        struct label label = {
+            .name = identity != NULL ? identity->name : profile_function_name(function),
+            .image = function->image->recorded.path,
+            .kind = side->kinds[function->image->index],
+            .role = ROLE_FUNCTION,
+        };
         *known = intern_label(tree,
                               identity != NULL ? g_strconcat("function ", identity->key, NULL)
                                                : g_strdup_printf("%u", function->namesake->index),
@@ -81,7 +85,10 @@ static uint32_t inlined_label(page_tree *tree, struct side *side, const struct p
     uint32_t *known = idmap_slot(&tree->inlined_labels, GPOINTER_TO_SIZE(place->inlined), kind);
     if (*known == 0)
         *known = intern_label(tree, g_strdup_printf("inlined %d %s", kind, place->inlined),
-                              (struct label){profile_place_name(place), "", kind, ROLE_INLINED});
+                              (struct label){.name = profile_place_name(place),
+                                             .image = "",
+                                             .kind = kind,
+                                             .role = ROLE_INLINED});
     return *known;
 }
 
@@ -122,7 +129,7 @@ static uint32_t add_stack(page_tree *tree, struct side *side, uint32_t top, uint
     for (unsigned i = tree->pending->len; i-- > 0;) {
         stack = g_array_index(tree->pending, uint32_t, i);
         node = add_frame(tree, side, node, profile_stack_frame(profile, stack));
-        side->memos[stack] = (struct memo){node, top};
+        side->memos[stack] = (struct memo){.node = node, .top = top};
     }
     return node;
 }
@@ -149,13 +156,13 @@ static void add_side(page_tree *tree, struct side *side, struct profile *profile
                      const struct profile *other)
 {
     *side = (struct side){
-        profile,
-        profile_code_kinds(profile),
-        other != NULL ? profile_identify_functions(profile, other, true) : NULL,
-        name_processes(profile),
-        g_new0(uint32_t, profile->functions->len),
-        g_new0(uint32_t, profile->tallies->len),
-        g_new0(struct memo, profile->stacks.nodes->len),
+        .profile = profile,
+        .kinds = profile_code_kinds(profile),
+        .identities = other != NULL ? profile_identify_functions(profile, other, true) : NULL,
+        .process_names = name_processes(profile),
+        .function_labels = g_new0(uint32_t, profile->functions->len),
+        .tally_nodes = g_new0(uint32_t, profile->tallies->len),
+        .memos = g_new0(struct memo, profile->stacks.nodes->len),
     };
 
     g_autofree uint32_t *tops = g_new0(uint32_t, profile->processes->len);
@@ -196,7 +203,9 @@ page_tree *page_tree_new(struct profile *profile, struct profile *base)
     tree->pending = ARRAY_NEW(uint32_t);
     tree->places = g_ptr_array_new();
 
-    intern_label(tree, g_strdup("root"), (struct label){"all", "", CODE_OTHER, ROLE_GROUP});
+    intern_label(
+        tree, g_strdup("root"),
+        (struct label){.name = "all", .image = "", .kind = CODE_OTHER, .role = ROLE_GROUP});
     add_side(tree, &tree->sides[0], profile, base);
     if (base != NULL)
         add_side(tree, &tree->sides[1], base, profile);
@@ -296,7 +305,8 @@ void page_tree_write(const page_tree *tree, page_data *data)
     g_autofree struct prefix_node *nodes = g_new0(struct prefix_node, count);
     for (uint32_t i = 1; i < count; i++) {
         struct prefix_node node = prefix_tree_node(&tree->nodes, i);
-        nodes[tree->preorder[i]] = (struct prefix_node){tree->preorder[node.parent], node.label};
+        nodes[tree->preorder[i]] =
+            (struct prefix_node){.parent = tree->preorder[node.parent], .label = node.label};
     }
 
     set(data->head, "nodeCount", number(count));

@@ -57,8 +57,11 @@ static GArray *list_ticks(const struct profile *profile, const struct profile_ev
         uint64_t count = moment->amount.samples,
                  weight = profile_event_scale(event, moment->amount.weight);
         for (uint64_t i = 0; i < count; i++) {
-            struct tick tick = {moment->time_ns + moment->duration_ns / count * i,
-                                weight / count + (i < weight % count), tally};
+            struct tick tick = {
+                .time_ns = moment->time_ns + moment->duration_ns / count * i,
+                .weight = weight / count + (i < weight % count),
+                .tally = tally,
+            };
             g_array_append_val(ticks, tick);
         }
     }
@@ -153,7 +156,14 @@ void export_perf_script(FILE *out, struct profile *profile, const struct profile
     g_autofree char *event_name = text_printable(event->recorded.name);
     g_autofree const char **frame_texts = g_new0(const char *, profile->frames->len);
     g_autofree const char **comms = g_new0(const char *, profile->threads->len);
-    struct writer writer = {out, profile, has_inlined_frames, event_name, frame_texts, comms};
+    struct writer writer = {
+        .out = out,
+        .profile = profile,
+        .has_inlined_frames = has_inlined_frames,
+        .event_name = event_name,
+        .frame_texts = frame_texts,
+        .comms = comms,
+    };
 
     g_autoptr(GArray) ticks = list_ticks(profile, event);
     ARRAY_FOR_EACH (struct tick, tick, ticks)

@@ -113,8 +113,11 @@ static void merge_tallies(struct exporter *exporter)
     g_auto(idmap) numbers = {0};
 
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
-        struct sample blank = {paths[tally->stack], label_sets[tally->context],
-                               .event = profile_context(profile, tally)->event};
+        struct sample blank = {
+            .path = paths[tally->stack],
+            .labels = label_sets[tally->context],
+            .event = profile_context(profile, tally)->event,
+        };
         if (exporter->request->event != NULL && blank.event != exporter->request->event)
             continue;
         uint32_t index = idmap_intern(&numbers, idmap_pair(blank.path, blank.labels),
@@ -183,13 +186,15 @@ GPtrArray *export_pprof(struct profile *profile, const struct pprof_request *req
 
     g_autoptr(GPtrArray) label_sets = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     g_autoptr(GArray) samples = ARRAY_NEW(struct sample);
-    struct exporter exporter = {profile,
-                                request,
-                                events,
-                                label_sets,
-                                prefix_tree_make(SESSION_STACK_ROOTS),
-                                samples,
-                                g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref)};
+    struct exporter exporter = {
+        .profile = profile,
+        .request = request,
+        .events = events,
+        .label_sets = label_sets,
+        .paths = prefix_tree_make(SESSION_STACK_ROOTS),
+        .samples = samples,
+        .parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
+    };
     merge_tallies(&exporter);
     pack_parts(&exporter);
     prefix_tree_clear(&exporter.paths);

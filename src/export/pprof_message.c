@@ -172,9 +172,9 @@ pprof_message *pprof_message_new(struct profile *profile, const GPtrArray *event
 {
     pprof_message *message = g_new(pprof_message, 1);
     *message = (pprof_message){
-        profile,
-        events,
-        has_lines,
+        .profile = profile,
+        .events = events,
+        .has_lines = has_lines,
         .samples = g_ptr_array_new(),
         .mappings = g_ptr_array_new(),
         .locations = g_ptr_array_new(),

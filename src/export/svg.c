@@ -33,7 +33,8 @@ struct box {
 /* Returns those that are wide enough to draw, callers first. */
 static GArray *lay_out(const call_tree *tree)
 {
-    struct box root = {call_tree_node(tree, 0), MARGIN, GRAPH_WIDTH, 0};
+    struct box root = {
+        .node = call_tree_node(tree, 0), .x = MARGIN, .width = GRAPH_WIDTH, .depth = 0};
     GArray *boxes = g_array_append_val(ARRAY_NEW(struct box), root);
     double scale = GRAPH_WIDTH / (double)MAX(root.node->total.weight, 1);
 

@@ -64,7 +64,7 @@ static char *beside(const elf_file *file, const char *name)
 
 static void add_companion(dwarf_file *self, const char *path, const char *name)
 {
-    struct dwarf_companion companion = {g_strdup(path), g_strdup(name)};
+    struct dwarf_companion companion = {.path = g_strdup(path), .name = g_strdup(name)};
     g_array_append_val(self->companions, companion);
 }
 
@@ -142,7 +142,8 @@ dwarf_file *dwarf_file_open(elf_file *file, struct debug_search search)
         return NULL;
 
     dwarf_file *self = g_new(dwarf_file, 1);
-    *self = (dwarf_file){dwarf, ARRAY_NEW(struct dwarf_companion), .file = file};
+    *self =
+        (dwarf_file){.dwarf = dwarf, .companions = ARRAY_NEW(struct dwarf_companion), .file = file};
     g_array_set_clear_func(self->companions, clear_companion);
     self->common_file =
         common_name != NULL ? find_common_file(self, common_name, common_id.hex, search) : NULL;

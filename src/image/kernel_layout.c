@@ -51,8 +51,11 @@ GArray *kernel_layout_find(elf_file *file, const symtab *recorded)
             continue;
         uint64_t within = anchor->found.st_value -
                           (elf_file_facts(file)->header.e_type == ET_REL ? 0 : section.sh_addr);
-        struct code_segment segment = {anchor->recorded->start - within, section.sh_addr,
-                                       section.sh_size};
+        struct code_segment segment = {
+            .file_offset = anchor->recorded->start - within,
+            .elf_address = section.sh_addr,
+            .size = section.sh_size,
+        };
         g_array_append_val(layout, segment);
     }
     return layout;

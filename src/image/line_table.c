@@ -114,8 +114,11 @@ static void index_bare_lines(line_table *table)
                                             &unit.lines, &unit.line_count) == 0;) {
         if (unit.line_count == 0)
             continue;
-        struct extent extent = {address_of_line(&unit, 0),
-                                address_of_line(&unit, unit.line_count - 1) + 1, table->units->len};
+        struct extent extent = {
+            .start = address_of_line(&unit, 0),
+            .end = address_of_line(&unit, unit.line_count - 1) + 1,
+            .index = table->units->len,
+        };
         g_array_append_val(table->extents, extent);
         g_array_append_val(table->units, unit);
     }
@@ -130,13 +133,15 @@ line_table *line_table_new(elf_file *file, const go_table *go, struct debug_sear
         return NULL;
 
     line_table *table = g_new(line_table, 1);
-    *table = (line_table){source,
-                          go,
-                          programs.bytes,
-                          ARRAY_NEW(struct unit),
-                          ARRAY_NEW(struct extent),
-                          g_string_chunk_new(4096),
-                          has_lines && elf_file_facts(file)->header.e_type == ET_REL};
+    *table = (line_table){
+        .source = source,
+        .go = go,
+        .programs = programs.bytes,
+        .units = ARRAY_NEW(struct unit),
+        .extents = ARRAY_NEW(struct extent),
+        .paths = g_string_chunk_new(4096),
+        .has_code_at_zero = has_lines && elf_file_facts(file)->header.e_type == ET_REL,
+    };
     g_array_set_clear_func(table->units, clear_unit);
     if (source != NULL)
         index_units(table);
@@ -279,8 +284,11 @@ static struct source_place call_site(line_table *table, struct unit *unit, Dwarf
     Dwarf_Files *files = NULL;
     dwarf_getsrcfiles(&unit->die, &files, NULL);
     const char *file = dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL);
-    return (struct source_place){file != NULL ? full_path(table, unit, file) : "???",
-                                 (uint32_t)number_of(call, DW_AT_call_line), NULL};
+    return (struct source_place){
+        .file = file != NULL ? full_path(table, unit, file) : "???",
+        .line = (uint32_t)number_of(call, DW_AT_call_line),
+        .inlined = NULL,
+    };
 }
 
 static struct unit *unit_at(line_table *table, uint64_t elf_address)
@@ -309,7 +317,8 @@ void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places)
     int line;
     if (file == NULL || dwarf_lineno(row, &line) != 0)
         return;
-    place = (struct source_place){full_path(table, unit, file), (uint32_t)line, NULL};
+    place = (struct source_place){
+        .file = full_path(table, unit, file), .line = (uint32_t)line, .inlined = NULL};
 
     const struct extent *extent = find_extent(unit->extents, elf_address);
     struct function *function =
@@ -344,7 +353,10 @@ static void mark_rows(line_table *table, struct unit *unit, const char *file, GA
         int line, column;
         if (is_wanted && dwarf_lineno(row, &line) == 0 && dwarf_linecol(row, &column) == 0)
             g_array_append_vals(marks,
-                                &(struct source_mark){(uint32_t)line, (uint32_t)column, NULL}, 1);
+                                &(struct source_mark){.line = (uint32_t)line,
+                                                      .column = (uint32_t)column,
+                                                      .name = NULL},
+                                1);
     }
 }
 
@@ -374,8 +386,11 @@ static void mark_functions(line_table *table, struct unit *unit, const char *fil
             !is_file(table, unit, declaring_file(table, unit, die), file))
             continue;
         struct source_mark mark = {
-            (uint32_t)line, 0,
-            dwarf_formstring(dwarf_file_inherited(table->source, die, DW_AT_name, &attribute))};
+            .line = (uint32_t)line,
+            .column = 0,
+            .name =
+                dwarf_formstring(dwarf_file_inherited(table->source, die, DW_AT_name, &attribute)),
+        };
         g_array_append_val(marks, mark);
     }
 }

@@ -121,7 +121,8 @@ GBytes *oprofile_file_encode(const oprofile_file *file)
     ARRAY_FOR_EACH (struct oprofile_count, entry, file->counts) {
         uint32_t folded = (uint32_t)(entry->key ^ entry->key >> 32);
         uint32_t *bucket = &buckets[(folded ^ folded >> 8) & (capacity - 1)];
-        nodes[used] = (struct node){entry->key, (uint32_t)entry->count, *bucket};
+        nodes[used] =
+            (struct node){.key = entry->key, .count = (uint32_t)entry->count, .next = *bucket};
         *bucket = (uint32_t)used++;
     }
 

@@ -40,7 +40,8 @@ void oprofile_image_free(void *data)
 
 static void add_segment(struct oprofile_image *image, uint64_t elf_address)
 {
-    struct code_segment all = {0, elf_address, UINT64_MAX - elf_address};
+    struct code_segment all = {
+        .file_offset = 0, .elf_address = elf_address, .size = UINT64_MAX - elf_address};
     g_array_append_val(image->layout, all);
 }
 
@@ -115,13 +116,22 @@ void oprofile_image_define(struct oprofile_image *image, uint32_t number,
 
     struct session_sink sink = request->sink;
     SESSION_PUT(sink, SESSION_IMAGE,
-                .image = {image->kind, image->path, .mtime_ns = image->mtime_s * NS_PER_SECOND,
-                          .flags = IMAGE_FROM_OPROFILE});
+                .image = {
+                    .kind = image->kind,
+                    .path = image->path,
+                    .mtime_ns = image->mtime_s * NS_PER_SECOND,
+                    .flags = IMAGE_FROM_OPROFILE,
+                });
     ARRAY_FOR_EACH (struct code_segment, part, image->layout)
         SESSION_PUT(sink, SESSION_LAYOUT,
-                    .layout = {number, part->file_offset, part->elf_address, part->size});
+                    .layout = {
+                        .image = number,
+                        .file_offset = part->file_offset,
+                        .elf_address = part->elf_address,
+                        .size = part->size,
+                    });
     if (doubt != NULL)
-        SESSION_PUT(sink, SESSION_NOTE, .note = {number, doubt->message});
+        SESSION_PUT(sink, SESSION_NOTE, .note = {.image = number, .text = doubt->message});
 }
 
 static bool find_symbol(struct oprofile_image *image, uint64_t offset, struct symbol *symbol)
@@ -129,7 +139,8 @@ static bool find_symbol(struct oprofile_image *image, uint64_t offset, struct sy
     if (image->asks_code && binary_function_at_offset(image->code, offset, symbol))
         return true;
     if (image->symbols == NULL) {
-        *symbol = (struct symbol){0, UINT64_MAX, image->asks_code ? "[unknown]" : image->path};
+        *symbol = (struct symbol){
+            .start = 0, .size = UINT64_MAX, .name = image->asks_code ? "[unknown]" : image->path};
         return true;
     }
 
@@ -138,7 +149,8 @@ static bool find_symbol(struct oprofile_image *image, uint64_t offset, struct sy
                                      ? symtab_lookup(image->symbols, elf_address)
                                      : NULL;
     if (found != NULL)
-        *symbol = (struct symbol){found->start - elf_address + offset, found->size, found->name};
+        *symbol = (struct symbol){
+            .start = found->start - elf_address + offset, .size = found->size, .name = found->name};
     return found != NULL;
 }
 
@@ -147,5 +159,10 @@ void oprofile_image_name(struct oprofile_image *image, uint64_t offset, struct s
     struct symbol symbol;
     if (find_symbol(image, offset, &symbol) && idmap_add(&image->named, symbol.start, 0))
         SESSION_PUT(sink, SESSION_SYMBOL,
-                    .symbol = {image->number, symbol.start, symbol.size, symbol.name});
+                    .symbol = {
+                        .image = image->number,
+                        .file_offset = symbol.start,
+                        .size = symbol.size,
+                        .name = symbol.name,
+                    });
 }

@@ -114,7 +114,8 @@ static const struct oprofile_cpu cpus[] = {
 
 const struct oprofile_cpu *oprofile_cpu(uint64_t version, uint64_t type)
 {
-    static const struct oprofile_cpu unknown = {NEW, "unknown", "invalid cpu type"};
+    static const struct oprofile_cpu unknown = {
+        .old_type = NEW, .id = "unknown", .name = "invalid cpu type"};
     if (version == OPROFILE_VERSION_1)
         return type < CPU_TYPES ? &cpus[type] : &unknown;
 

@@ -150,15 +150,20 @@ static uint32_t thread_number(struct importer *self, const struct source *source
     if (*process == 0) {
         /* No time is known, but processes of one pid are told apart by theirs. */
         *process = (uint32_t)self->processes.used;
-        SESSION_PUT(self->sink, SESSION_PROCESS, .process = {source->path.tgid, 0, *process});
-        SESSION_PUT(self->sink, SESSION_PROGRAM, .program = {*process, application, NULL});
+        SESSION_PUT(self->sink, SESSION_PROCESS,
+                    .process = {.pid = source->path.tgid, .parent_pid = 0, .start_ns = *process});
+        SESSION_PUT(
+            self->sink, SESSION_PROGRAM,
+            .program = {.process = *process, .application = application, .command_line = NULL});
     }
 
     uint32_t *thread = idmap_slot(&self->threads, source->path.tid, *process);
     if (*thread == 0) {
         *thread = (uint32_t)self->threads.used;
         g_autofree char *comm = g_path_get_basename(source->application->path);
-        SESSION_PUT(self->sink, SESSION_THREAD, .thread = {*process, source->path.tid, comm, NULL});
+        SESSION_PUT(
+            self->sink, SESSION_THREAD,
+            .thread = {.process = *process, .tid = source->path.tid, .comm = comm, .cgroup = NULL});
     }
     return *thread;
 }
@@ -169,8 +174,15 @@ static uint32_t frame_number(struct importer *self, struct oprofile_image *image
     uint32_t *frame = idmap_slot(&self->frames, offset, image_number(self, image));
     if (*frame == 0) {
         *frame = (uint32_t)self->frames.used;
-        SESSION_PUT(self->sink, SESSION_FRAME, .frame = {image->number, offset, false, false});
-        SESSION_PUT(self->sink, SESSION_STACK, .stack = {STACK_FLAT, frame, 1});
+        SESSION_PUT(self->sink, SESSION_FRAME,
+                    .frame = {
+                        .image = image->number,
+                        .file_offset = offset,
+                        .is_return = false,
+                        .is_provisional = false,
+                    });
+        SESSION_PUT(self->sink, SESSION_STACK,
+                    .stack = {.parent = STACK_FLAT, .frames = frame, .count = 1});
         oprofile_image_name(image, offset, self->sink);
     }
     return *frame;
@@ -189,15 +201,27 @@ static void write_counts(struct importer *self, const struct source *source)
         uint32_t frame = frame_number(self, source->image, path->image.start + offset);
         if (source->callee == NULL) {
             SESSION_PUT(self->sink, SESSION_SAMPLE,
-                        .sample = {event, SESSION_STACK_ROOTS + frame - 1, entry->count,
-                                   entry->count * MAX(path->count, 1), .thread = thread,
-                                   .cpu_plus_one = cpu_plus_one});
+                        .sample = {
+                            .event = event,
+                            .stack = SESSION_STACK_ROOTS + frame - 1,
+                            .count = entry->count,
+                            .weight = entry->count * MAX(path->count, 1),
+                            .thread = thread,
+                            .cpu_plus_one = cpu_plus_one,
+                        });
             continue;
         }
         uint32_t callee =
             frame_number(self, source->callee, path->callee.start + (uint32_t)entry->key);
         SESSION_PUT(self->sink, SESSION_ARC,
-                    .arc = {event, frame, callee, entry->count, thread, cpu_plus_one});
+                    .arc = {
+                        .event = event,
+                        .caller = frame,
+                        .callee = callee,
+                        .count = entry->count,
+                        .thread = thread,
+                        .cpu_plus_one = cpu_plus_one,
+                    });
     }
 }
 
@@ -214,13 +238,15 @@ static void write_losses(const struct importer *self, GStrv files)
     uint64_t lost = 0;
     for (char **text = files; *text != NULL; text++) {
         if (g_str_has_prefix(*text, "stats/throttled/"))
-            SESSION_PUT(self->sink, SESSION_LOSS, .loss = {LOSS_THROTTLED, 1, 0});
+            SESSION_PUT(self->sink, SESSION_LOSS,
+                        .loss = {.kind = LOSS_THROTTLED, .count = 1, .time_ns = 0});
         else if (g_str_has_prefix(*text, "stats/lost_") ||
                  (g_str_has_prefix(*text, "stats/") && g_str_has_suffix(*text, "_lost_overflow")))
             lost += read_statistic(self, *text);
     }
     if (lost > read_statistic(self, "stats/total_samples") / 10000)
-        SESSION_PUT(self->sink, SESSION_LOSS, .loss = {LOSS_SAMPLES, lost, 0});
+        SESSION_PUT(self->sink, SESSION_LOSS,
+                    .loss = {.kind = LOSS_SAMPLES, .count = lost, .time_ns = 0});
 }
 
 bool oprofile_session_read(const char *session, const image_finder *finder, bool exact_symbols,

@@ -42,8 +42,12 @@ static void add_marks(GArray *marks, elf_file *file)
         if (header->e_machine == EM_ARM)
             start &= ~UINT64_C(1); /* marks Thumb code */
 
-        struct mark mark = {start, section.sh_addr + section.sh_size, name,
-                            elf_symbol_rank(&symbol, name)};
+        struct mark mark = {
+            .start = start,
+            .section_end = section.sh_addr + section.sh_size,
+            .name = name,
+            .rank = elf_symbol_rank(&symbol, name),
+        };
         if (start - section.sh_addr < section.sh_size)
             g_array_append_val(marks, mark);
     }
@@ -64,7 +68,10 @@ symtab *oprofile_symbols_read(binary *code)
         uint64_t end = mark->section_end;
         if (next < marks->len)
             end = MIN(end, g_array_index(marks, struct mark, next).start);
-        symtab_add(table, (struct symbol){mark->start, end - mark->start, mark->name}, mark->rank);
+        symtab_add(
+            table,
+            (struct symbol){.start = mark->start, .size = end - mark->start, .name = mark->name},
+            mark->rank);
     }
     symtab_seal(table);
     return table;

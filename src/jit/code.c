@@ -67,5 +67,5 @@ struct jit_target jit_target_named(const char *name)
                 return known[i].target;
         }
     }
-    return (struct jit_target){EM_NONE, 8, false};
+    return (struct jit_target){.machine = EM_NONE, .word_size = 8, .big_endian = false};
 }

@@ -52,8 +52,9 @@ static timeline *share_out(const jit_log *log, GArray *candidates)
     struct candidate *all = (void *)candidates->data;
     for (uint32_t i = 0; i < candidates->len; i++) {
         struct jit_load load = jit_log_load(log, all[i].number);
-        struct timeline_range range = {load.runtime_address, load.runtime_address + load.size,
-                                       i + 1};
+        struct timeline_range range = {.start = load.runtime_address,
+                                       .end = load.runtime_address + load.size,
+                                       .holder = i + 1};
         for (struct timeline_range rival = {.end = range.start};
              timeline_next(holders, rival.end, &rival) && rival.start < range.end;)
             all[i].rivals_life_s +=
@@ -131,8 +132,12 @@ static void add_part(struct builder *b, const struct candidate *candidate,
 {
     const struct jit_code *code = candidate->code;
     uint64_t skipped = range.start - code->runtime_address;
-    struct jit_code part = {range.start, range.end - range.start, name_part(b, candidate, range),
-                            .bytes = code->bytes != NULL ? code->bytes + skipped : NULL};
+    struct jit_code part = {
+        .runtime_address = range.start,
+        .size = range.end - range.start,
+        .name = name_part(b, candidate, range),
+        .bytes = code->bytes != NULL ? code->bytes + skipped : NULL,
+    };
 
     size_t count;
     const struct jit_line *first = jit_code_lines_at(code, skipped, &count) ?: code->lines;
@@ -164,7 +169,14 @@ GBytes *jit_convert(jit_log *log, struct jit_conversion *conversion, GError **er
     g_autoptr(GPtrArray) blocks = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) name_counts = g_hash_table_new(NULL, NULL);
-    struct builder builder = {conversion, functions, blocks, strings, name_counts, 0};
+    struct builder builder = {
+        .conversion = conversion,
+        .functions = functions,
+        .blocks = blocks,
+        .strings = strings,
+        .name_counts = name_counts,
+        .kept_size = 0,
+    };
 
     conversion->kept = 0;
     for (struct timeline_range part = {0}; timeline_next(holders, part.end, &part);) {

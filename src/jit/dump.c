@@ -29,7 +29,11 @@ static bool read_perf_header(struct dump *dump, struct cursor *header)
 {
     uint32_t machine = cursor_u32(header);
     bool is_narrow = machine == EM_386 || machine == EM_ARM || machine == EM_PPC;
-    dump->target = (struct jit_target){(uint16_t)machine, is_narrow ? 4 : 8, header->big_endian};
+    dump->target = (struct jit_target){
+        .machine = (uint16_t)machine,
+        .word_size = is_narrow ? 4 : 8,
+        .big_endian = header->big_endian,
+    };
     dump->writer = cursor_u32(header);
     cursor_seek(header, offsetof(struct jitdump_header, flags));
     dump->counts_ticks = (cursor_u64(header) & JITDUMP_COUNTER_TIMES) != 0;
@@ -179,11 +183,19 @@ static uint32_t load_starting_at(const struct jit_file_index *index, uint64_t ad
 static bool add_load(struct dump *dump, struct jit_file_index *index,
                      const struct dump_record *record, GError **error)
 {
-    struct jit_file_entry entry = {{record->address, record->code_size, dump->latest_ns, 0},
-                                   index->offset,
-                                   dump->lines_address == record->address ? dump->lines : 0,
-                                   dump->unwinding,
-                                   dump_stamp(record)};
+    struct jit_file_entry entry = {
+        .load =
+            {
+                .runtime_address = record->address,
+                .size = record->code_size,
+                .loaded_ns = dump->latest_ns,
+                .unloaded_ns = 0,
+            },
+        .record = index->offset,
+        .lines = dump->lines_address == record->address ? dump->lines : 0,
+        .unwinding = dump->unwinding,
+        .stamp = dump_stamp(record),
+    };
     dump->lines = dump->unwinding = 0;
     if (!jit_file_index_accepts(record->address, record->code_size))
         return true;
@@ -191,7 +203,7 @@ static bool add_load(struct dump *dump, struct jit_file_index *index,
         return false;
 
     GArray *known = dump->by_index;
-    struct indexed_load load = {record->index, index->entries->len};
+    struct indexed_load load = {.index = record->index, .number = index->entries->len};
     if (known->len == 0 || g_array_index(known, typeof(load), known->len - 1).index < load.index)
         g_array_append_val(known, load);
     return true;

@@ -56,7 +56,7 @@ static bool fetch_load(struct fetch *fetch, const struct jit_file_entry *entry, 
 
 static void add_row(const struct fetch *fetch, uint64_t address, struct source_place place)
 {
-    struct jit_line row = {address - fetch->first_address, place};
+    struct jit_line row = {.offset = address - fetch->first_address, .place = place};
     g_array_append_val(fetch->buffers->rows, row);
 }
 
@@ -69,7 +69,7 @@ static bool read_plain_rows(const struct fetch *fetch, struct cursor *body, uint
         cursor_bytes(body, dump->is_oprofile ? 0 : 4); /* the column */
         const char *given = cursor_string(body);
         file = g_str_equal(given, "\xFF") ? file : given;
-        add_row(fetch, address, (struct source_place){file, line, NULL});
+        add_row(fetch, address, (struct source_place){.file = file, .line = line, .inlined = NULL});
     }
     return !body->failed;
 }
@@ -88,8 +88,11 @@ static bool read_nested_rows(const struct fetch *fetch, struct cursor *body, uin
         if (MAX(file, inlined) >= cursor_left(body))
             return false;
         add_row(fetch, address,
-                (struct source_place){strings + file, line,
-                                      strings[inlined] != '\0' ? strings + inlined : NULL});
+                (struct source_place){
+                    .file = strings + file,
+                    .line = line,
+                    .inlined = strings[inlined] != '\0' ? strings + inlined : NULL,
+                });
     }
     return true;
 }
@@ -155,9 +158,11 @@ static void fetch_eh_frame(const struct fetch *fetch, uint64_t offset)
     uint64_t skipped = *body.at == 1 ? record.unwinding_header_size : 0;
     struct jit_code *code = fetch->code;
     code->eh_frame = (struct elf_section){
-        cursor_over(body.at + skipped, record.unwinding_size - record.unwinding_header_size),
-        code->runtime_address + ((code->size + 7) & ~UINT64_C(7)) + skipped,
-        fetch->dump->target.word_size};
+        .bytes =
+            cursor_over(body.at + skipped, record.unwinding_size - record.unwinding_header_size),
+        .elf_address = code->runtime_address + ((code->size + 7) & ~UINT64_C(7)) + skipped,
+        .word_size = fetch->dump->target.word_size,
+    };
     code->eh_frame.bytes.big_endian = body.big_endian;
 }
 
@@ -165,7 +170,8 @@ bool dump_fetch(const struct dump *dump, const struct jit_file_index *index,
                 const struct jit_file_entry *entry, unsigned parts, struct dump_buffers *buffers,
                 struct jit_code *code)
 {
-    struct fetch fetch = {dump, index, buffers, code, 0};
+    struct fetch fetch = {
+        .dump = dump, .index = index, .buffers = buffers, .code = code, .first_address = 0};
     if (!fetch_load(&fetch, entry, (parts & JIT_BYTES) != 0))
         return false;
     if ((parts & JIT_LINES) != 0 && entry->lines != 0)

@@ -164,7 +164,8 @@ static void write_calls(struct writer *w, const struct jit_code *code)
                                             code->runtime_address + first->offset, 0);
             output_uleb(w->info, file_number(w, callee + 1));
             output_uleb(w->info, callee[1].place.line);
-            w->calls[w->depth++] = (struct open_call){callee, first->offset, size_field};
+            w->calls[w->depth++] = (struct open_call){
+                .callee = callee, .start = first->offset, .size_field = size_field};
         }
         first = outermost + 1;
     }

@@ -41,7 +41,7 @@ static bool find_regions(const struct jit_code *functions, size_t count, unsigne
         if (joins)
             g_array_index(regions, struct region, regions->len - 1).last = code;
         else
-            g_array_append_val(regions, ((struct region){code, code}));
+            g_array_append_val(regions, ((struct region){.first = code, .last = code}));
         if (code->bytes != NULL)
             total += end_of(code) - (joins ? floor : code->runtime_address);
     }
@@ -214,8 +214,13 @@ GBytes *jit_elf_write(struct jit_target target, const struct jit_code *functions
         return NULL;
 
     g_autoptr(GArray) sections = g_array_set_size(ARRAY_NEW(Elf64_Shdr), 1);
-    struct writer w = {output_new(target), output_new(target), output_new(target),
-                       output_new(target), .sections = sections};
+    struct writer w = {
+        .file = output_new(target),
+        .symbols = output_new(target),
+        .symbol_names = output_new(target),
+        .section_names = output_new(target),
+        .sections = sections,
+    };
     for (size_t i = 0; i < DWARF_PARTS; i++)
         w.dwarf[i] = output_new(target);
     output_reserve(&w.file, sizeof(Elf64_Ehdr));

@@ -103,7 +103,9 @@ bool jit_file_index_add(struct jit_file_index *index, struct jit_file_entry entr
     g_array_append_val(index->entries, entry);
     uint64_t start = entry.load.runtime_address;
     timeline_give(index->holders,
-                  (struct timeline_range){start, start + entry.load.size, index->entries->len},
+                  (struct timeline_range){.start = start,
+                                          .end = start + entry.load.size,
+                                          .holder = index->entries->len},
                   entry.load.loaded_ns);
     return true;
 }

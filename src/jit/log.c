@@ -36,8 +36,13 @@ jit_log *jit_log_new(int fd, enum jit_log_kind kind, const char *origin)
     log->kind = kind;
     jit_file_index_init(&log->index, fd, origin);
     log->dump.is_stored = kind == JIT_STORED_DUMP;
-    log->buffers = (struct dump_buffers){g_byte_array_new(), g_byte_array_new(), g_byte_array_new(),
-                                         ARRAY_NEW(struct jit_line), g_string_new(NULL)};
+    log->buffers = (struct dump_buffers){
+        .load = g_byte_array_new(),
+        .lines = g_byte_array_new(),
+        .unwinding = g_byte_array_new(),
+        .rows = ARRAY_NEW(struct jit_line),
+        .script = g_string_new(NULL),
+    };
     return log;
 }
 
@@ -147,8 +152,11 @@ const struct jit_code *jit_log_fetch(jit_log *log, uint32_t number, unsigned par
 {
     const struct jit_file_entry *entry = jit_file_index_entry(&log->index, number);
     struct jit_code *code = &log->fetched;
-    *code = (struct jit_code){entry->load.runtime_address, entry->load.size,
-                              .eh_frame.bytes = cursor_over(NULL, 0)};
+    *code = (struct jit_code){
+        .runtime_address = entry->load.runtime_address,
+        .size = entry->load.size,
+        .eh_frame.bytes = cursor_over(NULL, 0),
+    };
     if (log->kind == JIT_MAP) {
         code->name = map_fetch_name(&log->index, entry, log->buffers.load);
         return code->name != NULL ? code : NULL;

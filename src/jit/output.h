@@ -10,7 +10,7 @@ struct output {
 
 static inline struct output output_new(struct jit_target target)
 {
-    return (struct output){g_string_new(NULL), target};
+    return (struct output){.bytes = g_string_new(NULL), .target = target};
 }
 
 static inline void output_clear(struct output *out)

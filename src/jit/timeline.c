@@ -69,7 +69,13 @@ static struct hold *first_lasting(const timeline *self, uint64_t address)
 
 static void begin_hold(timeline *self, struct timeline_range range, uint64_t time)
 {
-    struct hold hold = {range.start, range.end, time, UINT64_MAX, range.holder};
+    struct hold hold = {
+        .start = range.start,
+        .end = range.end,
+        .from = time,
+        .until = UINT64_MAX,
+        .holder = range.holder,
+    };
     if (range.start < range.end)
         g_tree_insert(self->lasting, g_memdup2(&hold, sizeof hold), NULL);
 }
@@ -93,8 +99,13 @@ void timeline_give(timeline *self, struct timeline_range range, uint64_t time)
     for (struct hold *hold; (hold = first_lasting(self, range.start)) && hold->start < range.end;) {
         struct hold old = *hold;
         end_hold(self, hold, time);
-        begin_hold(self, (struct timeline_range){old.start, range.start, old.holder}, time);
-        begin_hold(self, (struct timeline_range){range.end, old.end, old.holder}, time);
+        begin_hold(
+            self,
+            (struct timeline_range){.start = old.start, .end = range.start, .holder = old.holder},
+            time);
+        begin_hold(
+            self, (struct timeline_range){.start = range.end, .end = old.end, .holder = old.holder},
+            time);
     }
     begin_hold(self, range, time);
 }
@@ -124,7 +135,8 @@ uint32_t timeline_holder(const timeline *self, uint64_t address, uint64_t time)
         if (bits == 0)
             return 0;
         uint64_t bit = bits & -bits, pivot = ((address + 1) & -bit) | bit;
-        hold = first_after(self->ended, (struct hold){pivot - 1, pivot, .until = time});
+        hold = first_after(self->ended,
+                           (struct hold){.start = pivot - 1, .end = pivot, .until = time});
     }
     return hold->holder;
 }
@@ -133,6 +145,7 @@ bool timeline_next(const timeline *self, uint64_t address, struct timeline_range
 {
     const struct hold *hold = first_lasting(self, address);
     if (hold != NULL)
-        *range = (struct timeline_range){hold->start, hold->end, hold->holder};
+        *range =
+            (struct timeline_range){.start = hold->start, .end = hold->end, .holder = hold->holder};
     return hold != NULL;
 }

@@ -42,8 +42,8 @@ static GStrv candidates_for(const struct profile_image *image)
 
 static struct debug_search search_for(const struct profile_image *image)
 {
-    return (struct debug_search){image->profile->finder,
-                                 image->is_hot ? image->profile->server : NULL};
+    return (struct debug_search){.finder = image->profile->finder,
+                                 .server = image->is_hot ? image->profile->server : NULL};
 }
 
 static binary *open_binary(const struct profile_image *image, elf_file *file)

@@ -131,7 +131,11 @@ static void add_image(profile_builder *builder, struct session_image record)
 static void add_layout(profile_builder *builder, const struct session_layout *record)
 {
     struct profile_image *image = builder->images->pdata[record->image];
-    struct code_segment segment = {record->file_offset, record->elf_address, record->size};
+    struct code_segment segment = {
+        .file_offset = record->file_offset,
+        .elf_address = record->elf_address,
+        .size = record->size,
+    };
     if (image->layout->len < LAYOUT_SEGMENTS_MAX &&
         !layout_find(image->layout, segment.file_offset))
         g_array_append_val(image->layout, segment);
@@ -141,7 +145,8 @@ static void add_symbol(profile_builder *builder, const struct session_symbol *re
 {
     struct profile_image *image = builder->images->pdata[record->image];
     const char *name = profile_keep(builder->profile, record->name);
-    symtab_add(image->symbols, (struct symbol){record->file_offset, record->size, name},
+    symtab_add(image->symbols,
+               (struct symbol){.start = record->file_offset, .size = record->size, .name = name},
                name[0] == '\0');
 }
 
@@ -178,14 +183,23 @@ static void add_thread(profile_builder *builder, const struct session_thread *re
     struct profile_thread *thread =
         find_or_add(builder, profile->threads, sizeof *thread, &is_new,
                     "thread %u %" PRIu64 " %p %p", process->index, record->tid, comm, cgroup);
-    *thread = (struct profile_thread){thread->index, process, (uint32_t)record->tid, comm, cgroup};
+    *thread = (struct profile_thread){
+        .index = thread->index,
+        .process = process,
+        .tid = (uint32_t)record->tid,
+        .comm = comm,
+        .cgroup = cgroup,
+    };
     g_ptr_array_add(builder->threads, thread);
 }
 
 static void add_frame(profile_builder *builder, const struct session_frame *record)
 {
-    struct profile_frame frame = {builder->images->pdata[record->image], record->file_offset,
-                                  .is_return = record->is_return != 0};
+    struct profile_frame frame = {
+        .image = builder->images->pdata[record->image],
+        .file_offset = record->file_offset,
+        .is_return = record->is_return != 0,
+    };
     GArray *frames = builder->profile->frames;
     uint32_t index = record->is_provisional != 0
                          ? g_array_append_val(frames, frame)->len - 1
@@ -241,9 +255,12 @@ static void add_stacks(profile_builder *builder, const struct session_stack *rec
 static uint32_t context_index(profile_builder *builder, uint64_t event, uint64_t thread,
                               uint64_t cpu_plus_one, enum session_state state)
 {
-    struct profile_context context = {builder->events->pdata[event],
-                                      builder->threads->pdata[thread], (uint32_t)cpu_plus_one - 1,
-                                      state};
+    struct profile_context context = {
+        .event = builder->events->pdata[event],
+        .thread = builder->threads->pdata[thread],
+        .cpu = (uint32_t)cpu_plus_one - 1,
+        .state = state,
+    };
     return idmap_intern(&builder->contexts, idmap_pair(context.thread->index, context.cpu),
                         context.event->index * SESSION_STATES + state, builder->profile->contexts,
                         &context);
@@ -291,12 +308,17 @@ static void add_sample(profile_builder *builder, const struct session_sample *re
         .serial = profile->serial_count,
     };
     struct profile_tally *tally = find_tally(builder, &blank);
-    profile_amount_add(&tally->amount, (struct profile_amount){record->count, record->weight});
+    profile_amount_add(&tally->amount,
+                       (struct profile_amount){.samples = record->count, .weight = record->weight});
     profile->loaded_samples += record->count;
     note_origin(profile, tally->serial);
 
     struct profile_moment moment = {
-        record->time_ns, record->duration_ns, {record->count, record->weight}, tally->serial};
+        .time_ns = record->time_ns,
+        .duration_ns = record->duration_ns,
+        .amount = {.samples = record->count, .weight = record->weight},
+        .serial = tally->serial,
+    };
     if (profile->moments != NULL)
         g_array_append_val(profile->moments, moment);
 }
@@ -304,7 +326,12 @@ static void add_sample(profile_builder *builder, const struct session_sample *re
 static uint32_t count_arc(profile_builder *builder, struct profile_arc more)
 {
     GArray *arcs = builder->profile->arcs;
-    struct profile_arc blank = {more.context, more.caller, more.callee, .serial = more.serial};
+    struct profile_arc blank = {
+        .context = more.context,
+        .caller = more.caller,
+        .callee = more.callee,
+        .serial = more.serial,
+    };
     uint32_t index = idmap_intern(&builder->arcs, idmap_pair(more.caller, more.callee),
                                   more.context, arcs, &blank);
     struct profile_arc *arc = &g_array_index(arcs, struct profile_arc, index);
@@ -316,11 +343,13 @@ static void add_arc(profile_builder *builder, const struct session_arc *record)
 {
     const struct profile_event *event = builder->events->pdata[record->event];
     struct profile_arc arc = {
-        context_index(builder, record->event, record->thread, record->cpu_plus_one, STATE_RUNNING),
-        g_array_index(builder->frame_indexes, uint32_t, record->caller),
-        g_array_index(builder->frame_indexes, uint32_t, record->callee),
-        builder->profile->serial_count,
-        {record->count, record->count * MAX(event->recorded.period, 1)},
+        .context = context_index(builder, record->event, record->thread, record->cpu_plus_one,
+                                 STATE_RUNNING),
+        .caller = g_array_index(builder->frame_indexes, uint32_t, record->caller),
+        .callee = g_array_index(builder->frame_indexes, uint32_t, record->callee),
+        .serial = builder->profile->serial_count,
+        .amount = {.samples = record->count,
+                   .weight = record->count * MAX(event->recorded.period, 1)},
     };
     note_origin(builder->profile, count_arc(builder, arc));
 }
@@ -330,8 +359,12 @@ void profile_builder_derive_arcs(profile_builder *builder)
     const struct profile *profile = builder->profile;
     merge_provisional_frames(builder);
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
-        struct profile_arc arc = {tally->context, PROFILE_NO_ID, .serial = tally->serial,
-                                  tally->amount};
+        struct profile_arc arc = {
+            .context = tally->context,
+            .caller = PROFILE_NO_ID,
+            .serial = tally->serial,
+            .amount = tally->amount,
+        };
         STACK_FOR_EACH (stack, profile, tally->stack) {
             arc.callee = arc.caller;
             arc.caller = prefix_tree_node(&profile->stacks, stack).label;
@@ -350,8 +383,12 @@ void profile_builder_begin_origin(profile_builder *builder, const char *session,
                                   bool is_segment)
 {
     struct profile *profile = builder->profile;
-    struct profile_origin origin = {profile_keep(profile, session), profile_keep(profile, file),
-                                    is_segment, ARRAY_NEW(uint32_t)};
+    struct profile_origin origin = {
+        .session = profile_keep(profile, session),
+        .file = profile_keep(profile, file),
+        .is_segment = is_segment,
+        .serials = ARRAY_NEW(uint32_t),
+    };
     if (profile->origins == NULL) {
         profile->origins = ARRAY_NEW(struct profile_origin);
         g_array_set_clear_func(profile->origins, clear_origin);
@@ -424,7 +461,7 @@ static void put(void *context, const struct session_record *record)
 
 struct session_sink profile_builder_sink(profile_builder *builder)
 {
-    return (struct session_sink){put, builder};
+    return (struct session_sink){.put = put, .context = builder};
 }
 
 profile_builder *profile_builder_new(struct profile *profile)
@@ -440,9 +477,16 @@ profile_builder *profile_builder_new(struct profile *profile)
     builder->frame_indexes = ARRAY_NEW(uint32_t);
     builder->stack_indexes = ARRAY_NEW(uint32_t);
 
-    struct profile_process no_process = {0, PROFILE_NO_ID, NULL, ""};
+    struct profile_process no_process = {
+        .index = 0, .pid = PROFILE_NO_ID, .application = NULL, .command_line = ""};
     g_ptr_array_add(profile->processes, g_memdup2(&no_process, sizeof no_process));
-    struct profile_thread no_thread = {0, profile->processes->pdata[0], PROFILE_NO_ID, "", ""};
+    struct profile_thread no_thread = {
+        .index = 0,
+        .process = profile->processes->pdata[0],
+        .tid = PROFILE_NO_ID,
+        .comm = "",
+        .cgroup = "",
+    };
     builder->no_thread = g_memdup2(&no_thread, sizeof no_thread);
     g_ptr_array_add(profile->threads, builder->no_thread);
     return builder;

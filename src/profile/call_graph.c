@@ -76,8 +76,10 @@ static void finish_row(profile_table *table, struct row *row, const bool *is_sam
     row->callers = row->callers ?: g_ptr_array_new();
     row->callees = row->callees ?: g_ptr_array_new_with_free_func(row_free);
     g_ptr_array_add(row->callees, self);
-    g_ptr_array_sort_with_data(row->callers, compare_links, &(struct ordering){is_sampled, 1});
-    g_ptr_array_sort_with_data(row->callees, compare_links, &(struct ordering){is_sampled, -1});
+    g_ptr_array_sort_with_data(row->callers, compare_links,
+                               &(struct ordering){.is_sampled = is_sampled, .direction = 1});
+    g_ptr_array_sort_with_data(row->callees, compare_links,
+                               &(struct ordering){.is_sampled = is_sampled, .direction = -1});
 }
 
 void profile_table_link_calls(profile_table *table)

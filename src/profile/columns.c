@@ -109,7 +109,7 @@ column_set column_set_make(const struct profile *profile, unsigned merging)
 
     g_autoptr(GArray) keys = key_contexts(profile, merging);
     const struct keyed_context *first = (void *)keys->data;
-    column_set columns = {ARRAY_NEW(struct column),
+    column_set columns = {.all = ARRAY_NEW(struct column),
                           .of_context = g_new(uint32_t, profile->contexts->len)};
     for (unsigned i = 0; i < profile->contexts->len; i++)
         columns.of_context[i] = PROFILE_NO_ID;

@@ -168,14 +168,20 @@ static struct function_identity identify(const struct matcher *matcher,
     const char *image =
         function->image->namesake == matcher->renamed ? "" : lasting_name(function->image);
     g_autofree char *key = g_strdup_printf("%.*s\n%s", length_without_version(image), image, name);
-    return (struct function_identity){profile_keep(matcher->profile, key),
-                                      profile_keep(matcher->profile, name)};
+    return (struct function_identity){.key = profile_keep(matcher->profile, key),
+                                      .name = profile_keep(matcher->profile, name)};
 }
 
 static struct matcher make_matcher(enum pairing pairing, struct profile *profile,
                                    const struct profile *other, bool is_inclusive)
 {
-    return (struct matcher){pairing, profile, other, is_inclusive, find_renamed(profile, other)};
+    return (struct matcher){
+        .pairing = pairing,
+        .profile = profile,
+        .other = other,
+        .is_inclusive = is_inclusive,
+        .renamed = find_renamed(profile, other),
+    };
 }
 
 struct function_identity *profile_identify_functions(struct profile *profile,
@@ -274,8 +280,13 @@ bool profile_table_compare(profile_table *table, profile_table *earlier, enum pa
         struct row *row = g_hash_table_lookup(rows, old_keys->pdata[i]);
         if (row == NULL) {
             row = profile_table_new_row(table);
-            *row = (struct row){old->application, old->image, .function = old->function, old->place,
-                                .name = old->name};
+            *row = (struct row){
+                .application = old->application,
+                .image = old->image,
+                .function = old->function,
+                .place = old->place,
+                .name = old->name,
+            };
             g_ptr_array_add(table->rows, row);
         }
         for (unsigned column = 0; column < profile_table_width(table); column++) {
@@ -321,6 +332,8 @@ static double variance_of(struct profile_amount amount)
 
 struct change change_between(struct profile_amount before, struct profile_amount after)
 {
-    return (struct change){(double)after.weight - (double)before.weight,
-                           STANDARD_ERRORS * sqrt(variance_of(before) + variance_of(after))};
+    return (struct change){
+        .weight = (double)after.weight - (double)before.weight,
+        .margin = STANDARD_ERRORS * sqrt(variance_of(before) + variance_of(after)),
+    };
 }

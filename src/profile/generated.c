@@ -28,7 +28,8 @@ static void clear_piece(void *data)
 generated_code *generated_code_new(void)
 {
     generated_code *code = g_new(generated_code, 1);
-    *code = (generated_code){ARRAY_NEW(struct piece), ARRAY_NEW(struct line), {0}};
+    *code = (generated_code){
+        .pieces = ARRAY_NEW(struct piece), .lines = ARRAY_NEW(struct line), .seen = {0}};
     g_array_set_clear_func(code->pieces, clear_piece);
     return code;
 }
@@ -47,16 +48,26 @@ void generated_code_add_bytes(generated_code *code, const struct session_code *r
 {
     if (record->bytes.size == 0 || !idmap_add(&code->seen, record->file_offset, 0))
         return;
-    struct piece piece = {record->file_offset, record->runtime_address,
-                          g_bytes_new(record->bytes.data, record->bytes.size)};
+    struct piece piece = {
+        .file_offset = record->file_offset,
+        .runtime_address = record->runtime_address,
+        .bytes = g_bytes_new(record->bytes.data, record->bytes.size),
+    };
     g_array_append_val(code->pieces, piece);
 }
 
 void generated_code_add_line(generated_code *code, const struct session_line *line)
 {
-    struct line row = {line->file_offset,
-                       (uint32_t)line->depth,
-                       {line->file, (uint32_t)line->line, *line->inlined ? line->inlined : NULL}};
+    struct line row = {
+        .file_offset = line->file_offset,
+        .depth = (uint32_t)line->depth,
+        .place =
+            {
+                .file = line->file,
+                .line = (uint32_t)line->line,
+                .inlined = *line->inlined ? line->inlined : NULL,
+            },
+    };
     if (line->depth < INLINING_MAX && idmap_add(&code->seen, row.file_offset, row.depth + 1))
         g_array_append_val(code->lines, row);
 }

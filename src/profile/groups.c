@@ -17,20 +17,23 @@ static struct group describe(const struct profile_context *context, enum groupin
     const struct profile_thread *thread = context->thread;
     switch (by) {
     case BY_PROCESS:
-        return (struct group){.id = thread->process->pid, name_of_process(thread), thread};
+        return (struct group){
+            .id = thread->process->pid, .name = name_of_process(thread), .thread = thread};
     case BY_THREAD:
-        return (struct group){.id = thread->tid, thread->comm, thread};
+        return (struct group){.id = thread->tid, .name = thread->comm, .thread = thread};
     case BY_CPU:
-        return (struct group){.id = context->cpu, "", thread};
+        return (struct group){.id = context->cpu, .name = "", .thread = thread};
     default:
-        return (struct group){.id = PROFILE_NO_ID, thread->cgroup, thread};
+        return (struct group){.id = PROFILE_NO_ID, .name = thread->cgroup, .thread = thread};
     }
 }
 
 group_set group_set_make(const struct profile *profile, enum grouping by)
 {
-    group_set groups = {g_ptr_array_new_with_free_func(g_free),
-                        g_new0(struct group *, profile->contexts->len)};
+    group_set groups = {
+        .all = g_ptr_array_new_with_free_func(g_free),
+        .of_context = g_new0(struct group *, profile->contexts->len),
+    };
     g_auto(idmap) labels = {0}, numbers = {0};
 
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {

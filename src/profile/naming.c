@@ -43,7 +43,9 @@ static void improve_image(struct profile_image *image, const GArray *offsets)
         g_autoptr(GPtrArray) aliases =
             is_binary ? binary_aliases_at_offset(code, *offset) : g_ptr_array_new();
         for (unsigned i = 0; i < aliases->len; i++)
-            learn(image, (struct symbol){function.start, function.size, aliases->pdata[i]});
+            learn(image, (struct symbol){.start = function.start,
+                                         .size = function.size,
+                                         .name = aliases->pdata[i]});
     }
     symtab_seal(image->symbols);
 }
@@ -87,7 +89,8 @@ void profile_improve_names(struct profile *profile)
 static void add_function(struct profile *profile, const struct profile_image *image,
                          const struct symbol *symbol)
 {
-    struct profile_function function = {profile->functions->len, image, .mangled = ""};
+    struct profile_function function = {
+        .index = profile->functions->len, .image = image, .mangled = ""};
     if (symbol != NULL) {
         function.file_offset = function.elf_address = symbol->start;
         function.size = symbol->size;

@@ -109,5 +109,6 @@ static int compare_rows(const void *left, const void *right, void *data)
 
 void row_order_apply(const struct row_order *order, profile_table *table)
 {
-    g_ptr_array_sort_with_data(table->rows, compare_rows, &(struct sorting){order, table});
+    g_ptr_array_sort_with_data(table->rows, compare_rows,
+                               &(struct sorting){.order = order, .table = table});
 }

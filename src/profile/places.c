@@ -36,8 +36,12 @@ static struct profile_source_file *intern_file(struct profile *profile, const ch
     struct profile_source_file *file = g_hash_table_lookup(profile->source_files, path);
     if (file == NULL) {
         file = g_new(struct profile_source_file, 1);
-        *file = (struct profile_source_file){g_hash_table_size(profile->source_files), path,
-                                             is_system_path(path), NULL};
+        *file = (struct profile_source_file){
+            .index = g_hash_table_size(profile->source_files),
+            .path = path,
+            .is_system = is_system_path(path),
+            .tidy = NULL,
+        };
         g_hash_table_insert(profile->source_files, (char *)path, file);
     }
     return file;
@@ -87,9 +91,15 @@ const struct profile_place *profile_place_at(struct profile_function *function,
         const struct source_place *found = &g_array_index(chain, struct source_place, i);
         const char *inlined =
             found->inlined != NULL && place != NULL ? profile_keep(profile, found->inlined) : NULL;
-        place = intern_place(profile, (struct profile_place){0, source_file(profile, found->file),
-                                                             found->line, function, inlined, place,
-                                                             elf_address});
+        place = intern_place(profile, (struct profile_place){
+                                          .index = 0,
+                                          .file = source_file(profile, found->file),
+                                          .line = found->line,
+                                          .function = function,
+                                          .inlined = inlined,
+                                          .caller = place,
+                                          .elf_address = elf_address,
+                                      });
     }
     return place ?: intern_place(profile, (struct profile_place){.function = function});
 }

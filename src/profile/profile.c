@@ -111,8 +111,10 @@ static const char *name_with_aliases(const struct profile_function *function)
     if (image->recorded.kind != IMAGE_FILE || image->is_system_library ||
         profile_image_is_from_oprofile(image))
         return name;
-    g_autoptr(GPtrArray) aliases = symtab_aliases(
-        image->symbols, &(struct symbol){function->file_offset, function->size, function->mangled});
+    g_autoptr(GPtrArray) aliases =
+        symtab_aliases(image->symbols, &(struct symbol){.start = function->file_offset,
+                                                        .size = function->size,
+                                                        .name = function->mangled});
     if (aliases->len == 0)
         return name;
 
@@ -224,8 +226,9 @@ struct session_window profile_covered_time(const struct profile *profile)
 {
     uint64_t since_ns = MAX(profile->span.since_ns, profile->window.since_ns);
     uint64_t until_ns = MIN(profile->span.until_ns, profile->window.until_ns);
-    return since_ns <= until_ns ? (struct session_window){since_ns, until_ns}
-                                : (struct session_window){0, 0};
+    return since_ns <= until_ns
+               ? (struct session_window){.since_ns = since_ns, .until_ns = until_ns}
+               : (struct session_window){.since_ns = 0, .until_ns = 0};
 }
 
 const struct profile_tally **profile_tallies_by_serial(const struct profile *profile)

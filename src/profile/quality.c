@@ -94,15 +94,21 @@ struct advice profile_advice_on_cut(const struct profile *profile, uint32_t root
              "as root, or after 'sysctl kernel.perf_event_paranoid=1'"},
     };
     if (advice[root].key == NULL)
-        return (struct advice){"other", "a reason that this Opsis does not know",
-                               "use a newer Opsis"};
+        return (struct advice){
+            .key = "other",
+            .cause = "a reason that this Opsis does not know",
+            .remedy = "use a newer Opsis",
+        };
 
     bool is_for_copy = root == STACK_CUT_COPY_FULL || root == STACK_CUT_NOT_RESIDENT ||
                        root == STACK_CUT_OTHER_STACK || root == STACK_CUT_RED_ZONE;
     if (is_for_copy && strstr(profile->run.unwinder ?: "", "by the driver") != NULL)
-        return (struct advice){advice[root].key, advice[root].cause,
-                               "none: the driver leaves to the copy a process's first samples, "
-                               "32-bit programs, and code without unwind tables"};
+        return (struct advice){
+            .key = advice[root].key,
+            .cause = advice[root].cause,
+            .remedy = "none: the driver leaves to the copy a process's first samples, "
+                      "32-bit programs, and code without unwind tables",
+        };
     return adapt_to_perf(profile, advice[root]);
 }
 

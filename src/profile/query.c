@@ -160,12 +160,14 @@ static bool read_segments(const struct loader *loader, GStrv segments, GError **
         bool may_have_expired = segment == segments && loader->profile->run.target == TARGET_SYSTEM;
         if (number_of(*segment) > next && !may_have_expired)
             note_missing(loader, next,
-                         (struct session_window){last.span.until_ns, outcome.span.since_ns});
+                         (struct session_window){.since_ns = last.span.until_ns,
+                                                 .until_ns = outcome.span.since_ns});
         next = number_of(*segment) + 1;
         last = outcome;
     }
     if (last.is_continued && !has_segment_after(loader->session, next - 1))
-        note_missing(loader, next, (struct session_window){last.span.until_ns, 0});
+        note_missing(loader, next,
+                     (struct session_window){.since_ns = last.span.until_ns, .until_ns = 0});
     return true;
 }
 
@@ -194,7 +196,11 @@ static bool read_sessions(struct profile *profile, const struct profile_query *q
     g_autoptr(profile_builder) builder = profile_builder_new(profile);
 
     for (unsigned i = 0; i < paths->len; i++) {
-        if (!read_session(&(struct loader){query, profile, builder, paths->pdata[i]}, error))
+        if (!read_session(&(struct loader){.query = query,
+                                           .profile = profile,
+                                           .builder = builder,
+                                           .session = paths->pdata[i]},
+                          error))
             return false;
     }
     if (query->wants_arcs)

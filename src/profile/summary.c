@@ -36,8 +36,11 @@ GArray *profile_summarise(const profile_table *table, bool is_reversed)
         struct row *row = table->rows->pdata[i];
         uint32_t *number = &numbers[row->application->index];
         if (*number == 0) {
-            struct application_summary summary = {profile_table_new_row(table), g_ptr_array_new(),
-                                                  false};
+            struct application_summary summary = {
+                .total = profile_table_new_row(table),
+                .images = g_ptr_array_new(),
+                .has_dependents = false,
+            };
             summary.total->application = summary.total->image = row->application;
             *number = g_array_append_val(summaries, summary)->len;
         }

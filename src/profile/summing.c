@@ -90,15 +90,20 @@ struct row *profile_table_function_row(profile_table *table,
                                        const struct profile_image *application,
                                        struct profile_frame *frame)
 {
-    return find_row(table, &(struct row){application, .function = frame->function},
+    return find_row(table, &(struct row){.application = application, .function = frame->function},
                     profile_table_item(table, frame->function));
 }
 
 static struct row *row_for(struct summer *summer, struct profile_function *function,
                            const struct profile_place *place, uint32_t item)
 {
-    struct row pattern = {summer->application, .group = summer->group, function, place,
-                          .stack = summer->tally->stack};
+    struct row pattern = {
+        .application = summer->application,
+        .group = summer->group,
+        .function = function,
+        .place = place,
+        .stack = summer->tally->stack,
+    };
     return find_row(summer->table, &pattern, item);
 }
 
@@ -217,8 +222,13 @@ static void add_detail(struct summer *summer, struct row *row)
 {
     uint32_t stack = summer->call ?: summer->tally->stack;
     struct profile_frame *frame = profile_stack_frame(summer->profile, stack);
-    struct row pattern = {summer->application, frame->image, .function = frame->function,
-                          .frame = frame, .stack = stack};
+    struct row pattern = {
+        .application = summer->application,
+        .image = frame->image,
+        .function = frame->function,
+        .frame = frame,
+        .stack = stack,
+    };
     uint32_t key;
     switch (summer->table->request.level) {
     case LEVEL_GROUP:
@@ -277,7 +287,9 @@ static struct row *function_row(struct summer *summer, uint32_t stack)
     if (recent->owner != owner) {
         struct profile_function *function = profile_frame_at(summer->profile, frame)->function;
         *recent = (struct recent_row){
-            owner, row_for(summer, function, NULL, profile_table_item(summer->table, function))};
+            .owner = owner,
+            .row = row_for(summer, function, NULL, profile_table_item(summer->table, function)),
+        };
     }
     return recent->row;
 }
@@ -340,9 +352,13 @@ static void settle_details(profile_table *table, struct row *row)
 profile_table *profile_table_new(struct profile *profile, const struct table_request *request)
 {
     profile_table *table = g_new(profile_table, 1);
-    *table = (profile_table){profile, *request, column_set_make(profile, request->merging),
-                             .rows = g_ptr_array_new_with_free_func(row_free),
-                             .is_dropped = choose_functions(profile, request)};
+    *table = (profile_table){
+        .profile = profile,
+        .request = *request,
+        .columns = column_set_make(profile, request->merging),
+        .rows = g_ptr_array_new_with_free_func(row_free),
+        .is_dropped = choose_functions(profile, request),
+    };
     table->state_count = profile_has_states(profile) ? SESSION_STATES : 0;
     table->sums_builds = !request->details;
     table->request.details |= request->level == LEVEL_GROUP || request->level >= LEVEL_LINE;
@@ -356,13 +372,15 @@ profile_table *profile_table_new(struct profile *profile, const struct table_req
     g_autofree uint32_t *path_of_stack = g_new0(uint32_t, profile->stacks.nodes->len);
     g_autofree struct recent_row *recent_rows = g_new0(struct recent_row, profile->frames->len);
     g_autoptr(GArray) place_weights = ARRAY_NEW(uint64_t);
-    struct summer summer = {table,
-                            profile,
-                            .place_weights = place_weights,
-                            .paths = prefix_tree_make(SESSION_STACK_ROOTS),
-                            path_of_stack,
-                            pending,
-                            recent_rows};
+    struct summer summer = {
+        .table = table,
+        .profile = profile,
+        .place_weights = place_weights,
+        .paths = prefix_tree_make(SESSION_STACK_ROOTS),
+        .path_of_stack = path_of_stack,
+        .pending = pending,
+        .recent_rows = recent_rows,
+    };
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
         summer.tally = tally;
         summer.tally_number++;

@@ -67,7 +67,7 @@ static void write_masks_as_xml(struct xml_writer *xml, const struct event_entry 
 void render_event_list_as_xml(FILE *out, const char *cpu_name, const char *about,
                               const GArray *entries)
 {
-    struct xml_writer *xml = &(struct xml_writer){out, false};
+    struct xml_writer *xml = &(struct xml_writer){.out = out, .has_attribute = false};
     g_autofree char *prose = g_strstrip(g_strdelimit(g_strdup(about), "\n", ' '));
     xml_start(xml, "help_events");
     xml_attribute(xml, "schemaversion", "2.0");

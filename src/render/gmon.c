@@ -56,8 +56,11 @@ static GArray *list_samples(const profile_table *table, double threshold)
         const struct row *row = rows->pdata[i];
         for (unsigned j = 0; j < row->details->len && row->function->size > 0; j++) {
             const struct row *detail = row->details->pdata[j];
-            struct entry entry = {profile_frame_address(detail->frame), 0,
-                                  detail->cells[0].self.samples};
+            struct entry entry = {
+                .from = profile_frame_address(detail->frame),
+                .to = 0,
+                .count = detail->cells[0].self.samples,
+            };
             g_array_append_val(entries, entry);
         }
     }
@@ -112,8 +115,11 @@ static void put_arcs(struct gmon *gmon, const struct profile *profile,
     ARRAY_FOR_EACH (struct profile_arc, arc, profile->arcs) {
         const struct profile_frame *caller = profile_frame_at(profile, arc->caller);
         const struct profile_frame *callee = profile_frame_at(profile, arc->callee);
-        struct entry entry = {profile_frame_address(caller), profile_frame_address(callee),
-                              arc->amount.samples};
+        struct entry entry = {
+            .from = profile_frame_address(caller),
+            .to = profile_frame_address(callee),
+            .count = arc->amount.samples,
+        };
         if (caller->image == image && callee->image == image)
             g_array_append_val(entries, entry);
     }
@@ -138,8 +144,10 @@ GBytes *render_gmon(const profile_table *table, const struct profile_image *imag
     }
 
     g_autoptr(GByteArray) bytes = g_byte_array_new();
-    struct gmon gmon = {bytes,
-                        elf_file_facts(binary_file(code))->header.e_ident[EI_CLASS] == ELFCLASS32};
+    struct gmon gmon = {
+        .bytes = bytes,
+        .is_narrow = elf_file_facts(binary_file(code))->header.e_ident[EI_CLASS] == ELFCLASS32,
+    };
     g_byte_array_append(bytes, (const void *)"gmon", strlen("gmon"));
     PUT(&gmon, uint32_t, VERSION);
     g_byte_array_append(bytes, (const uint8_t[12]){0}, 12);

@@ -24,7 +24,11 @@ static void clear_cell(void *data)
 grid *grid_new(struct terminal terminal)
 {
     grid *self = g_new(grid, 1);
-    *self = (grid){terminal, ARRAY_NEW(enum text_kind), ARRAY_NEW(struct grid_cell)};
+    *self = (grid){
+        .terminal = terminal,
+        .kinds = ARRAY_NEW(enum text_kind),
+        .cells = ARRAY_NEW(struct grid_cell),
+    };
     g_array_set_clear_func(self->cells, clear_cell);
     return self;
 }
@@ -54,7 +58,8 @@ void grid_add(grid *self, enum colour colour, const char *format, ...)
     va_end(arguments);
 
     unsigned room = self->terminal.width;
-    struct grid_cell cell = {terminal_fit(text, kind_of(self, self->cells->len), room), colour};
+    struct grid_cell cell = {.text = terminal_fit(text, kind_of(self, self->cells->len), room),
+                             .colour = colour};
     g_array_append_val(self->cells, cell);
 }
 

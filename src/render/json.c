@@ -228,8 +228,13 @@ static json_t *rows(const profile_table *table, const struct json_style *style)
             spots != NULL ? &g_array_index(spots, struct hot_spot, i) : NULL;
         const struct row *row = spot != NULL ? spot->hottest : table->rows->pdata[i];
         for (unsigned index = 0; index < profile_table_width(table); index++) {
-            struct entry entry = {row, spot, index, column_at(&table->columns, index),
-                                  .rank = profile_table_amount(table, row, index)};
+            struct entry entry = {
+                .row = row,
+                .spot = spot,
+                .index = index,
+                .column = column_at(&table->columns, index),
+                .rank = profile_table_amount(table, row, index),
+            };
             if (profile_table_cell_reaches(table, row, index, style->threshold))
                 add_entries(entries, table, entry);
         }

@@ -217,9 +217,13 @@ void render_symbol_list(FILE *out, const profile_table *table, const struct clas
     g_autoptr(GPtrArray) shown =
         table->has_base ? changed_rows(table, style->threshold)
                         : profile_table_filter(table, table->rows, NULL, style->threshold);
-    struct listing listing = {out, table, style,
-                              .shows_applications = table->columns.applications_vary,
-                              .address_digits = classic_address_digits(shown)};
+    struct listing listing = {
+        .out = out,
+        .table = table,
+        .style = style,
+        .shows_applications = table->columns.applications_vary,
+        .address_digits = classic_address_digits(shown),
+    };
     for (unsigned i = 0; i < shown->len; i++) {
         const struct row *row = shown->pdata[i];
         listing.shows_images |= row->image->recorded.path != row->application->recorded.path;

@@ -49,8 +49,11 @@ static struct symbol_entry *start_symbol(struct report *report, const struct row
     struct symbol_entry *symbol = g_hash_table_lookup(report->by_function, row->function);
     if (symbol == NULL) {
         symbol = g_new(struct symbol_entry, 1);
-        *symbol =
-            (struct symbol_entry){report->symbols->len, row->function, ARRAY_NEW(struct detail)};
+        *symbol = (struct symbol_entry){
+            .id = report->symbols->len,
+            .function = row->function,
+            .details = ARRAY_NEW(struct detail),
+        };
         g_ptr_array_add(report->symbols, symbol);
         g_hash_table_insert(report->by_function, row->function, symbol);
     }
@@ -129,7 +132,7 @@ static void write_links(struct report *report, const char *element, const GPtrAr
         if (row_is_self(link))
             xml_attribute(&report->xml, "self", "true");
         xml_enter(&report->xml);
-        write_counts(report, (struct span){&link, &link + 1});
+        write_counts(report, (struct span){.first = &link, .end = &link + 1});
         xml_close(&report->xml, "symbol");
         if (is_in_module)
             xml_close(&report->xml, "module");
@@ -142,7 +145,7 @@ static void collect_details(struct report *report, const struct row *row, GArray
     unsigned before = details->len;
     for (unsigned column = report->first; column < report->end; column++) {
         for (unsigned i = 0; row->details != NULL && i < row->details->len; i++) {
-            struct detail detail = {row->details->pdata[i], column};
+            struct detail detail = {.row = row->details->pdata[i], .column = column};
             if (detail.row->cells[column].self.samples > 0)
                 g_array_append_val(details, detail);
         }
@@ -160,7 +163,7 @@ static void write_image(struct report *report, struct span rows, bool is_module)
     write_counts(report, rows);
 
     for (struct row *const *row = rows.first; row < rows.end; row++) {
-        if (!is_present(report, (struct span){row, row + 1}))
+        if (!is_present(report, (struct span){.first = row, .end = row + 1}))
             continue;
         collect_details(report, *row, start_symbol(report, *row)->details);
         xml_enter(&report->xml);
@@ -168,7 +171,7 @@ static void write_image(struct report *report, struct span rows, bool is_module)
             write_links(report, "callers", (*row)->callers, is_module);
             write_links(report, "callees", (*row)->callees, is_module);
         }
-        write_counts(report, (struct span){row, row + 1});
+        write_counts(report, (struct span){.first = row, .end = row + 1});
         xml_close(&report->xml, "symbol");
     }
     if (is_module)
@@ -178,7 +181,7 @@ static void write_image(struct report *report, struct span rows, bool is_module)
 /* Takes from `rest` its first rows of one application or, with `by_image`, of one image. */
 static bool take_span(struct span *rest, bool by_image, struct span *span)
 {
-    *span = (struct span){rest->first, rest->first};
+    *span = (struct span){.first = rest->first, .end = rest->first};
     while (span->end < rest->end && (*span->end)->application == (*span->first)->application &&
            (!by_image || (*span->end)->image == (*span->first)->image))
         span->end++;
@@ -270,7 +273,7 @@ static GPtrArray *sort_symbols(const struct report *report, const GPtrArray *row
     GPtrArray *sorted = g_ptr_array_new();
     for (unsigned i = 0; i < rows->len; i++) {
         const struct row *row = rows->pdata[i];
-        take_symbols(report, &(GPtrArray){&rows->pdata[i], 1}, sorted);
+        take_symbols(report, &(GPtrArray){.pdata = &rows->pdata[i], .len = 1}, sorted);
         take_symbols(report, row->callers, sorted);
         take_symbols(report, row->callees, sorted);
     }
@@ -360,15 +363,20 @@ void render_xml(FILE *out, const profile_table *table, const struct classic_styl
     g_autoptr(GPtrArray) shown = profile_table_filter(table, table->rows, NULL, style->threshold);
     g_autoptr(GPtrArray) symbols = g_ptr_array_new_with_free_func(free_symbol);
     g_autoptr(GHashTable) by_function = g_hash_table_new(NULL, NULL);
-    struct report report = {{out, false}, table,
-                            style,        .address_digits = classic_address_digits(shown),
-                            symbols,      by_function};
+    struct report report = {
+        .xml = {.out = out, .has_attribute = false},
+        .table = table,
+        .style = style,
+        .address_digits = classic_address_digits(shown),
+        .symbols = symbols,
+        .by_function = by_function,
+    };
     g_auto(GStrv) classes = xml_write_preamble(&report.xml, table, style, request);
     report.classes = classes;
 
     struct row *const *rows = (struct row *const *)shown->pdata;
     if (shown->len > 0)
-        write_tree(&report, (struct span){rows, rows + shown->len});
+        write_tree(&report, (struct span){.first = rows, .end = rows + shown->len});
 
     g_autoptr(GPtrArray) sorted = sort_symbols(&report, shown);
     write_table(&report, "symboltable", sorted, write_symbol_data);

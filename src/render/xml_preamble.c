@@ -86,7 +86,8 @@ static int compare_classes(const void *left, const void *right)
 
 static struct class class_of(const struct column *column, GPtrArray *events)
 {
-    struct class class = {column->event->recorded.unit_mask, events->len, column->cpu};
+    struct class class = {
+        .mask = column->event->recorded.unit_mask, .event = events->len, .cpu = column->cpu};
     if (!g_ptr_array_find(events, column->event, &class.event)) {
         class.event = events->len;
         g_ptr_array_add(events, (void *)column->event);

@@ -49,8 +49,8 @@ static const struct field schema[SESSION_TYPES][14] = {
     [SESSION_SAMPLE] = {REFERS(sample.event, SESSION_EVENT), NUMBER(sample.count),
                         NUMBER(sample.weight), NUMBER(sample.state), NUMBER(sample.duration_ns),
                         MAY_REFER(sample.thread, SESSION_THREAD), NUMBER(sample.cpu_plus_one),
-                        {FIELD_NUMBER, AT(sample.stack), SESSION_STACK, .delta = FROM_SAMPLE_STACK},
-                        {FIELD_NUMBER, AT(sample.time_ns), .delta = FROM_SAMPLE_TIME}},
+                        {.kind = FIELD_NUMBER, .offset = AT(sample.stack), .refers_to = SESSION_STACK, .delta = FROM_SAMPLE_STACK,},
+                        {.kind = FIELD_NUMBER, .offset = AT(sample.time_ns), .delta = FROM_SAMPLE_TIME}},
     [SESSION_ARC] = {REFERS(arc.event, SESSION_EVENT), REFERS(arc.caller, SESSION_FRAME),
                      REFERS(arc.callee, SESSION_FRAME), NUMBER(arc.count),
                      MAY_REFER(arc.thread, SESSION_THREAD), NUMBER(arc.cpu_plus_one)},
@@ -64,7 +64,7 @@ static const struct field schema[SESSION_TYPES][14] = {
                            REFERS(placement.image, SESSION_IMAGE), NUMBER(placement.file_offset)},
     [SESSION_CODE] = {REFERS(code.image, SESSION_IMAGE), NUMBER(code.file_offset),
                       NUMBER(code.runtime_address),
-                      {FIELD_BYTES, AT(code.bytes), .delta = ABSOLUTE}},
+                      {.kind = FIELD_BYTES, .offset = AT(code.bytes), .delta = ABSOLUTE}},
     [SESSION_LINE] = {REFERS(line.image, SESSION_IMAGE), NUMBER(line.file_offset),
                       NUMBER(line.depth), NUMBER(line.line), TEXT(line.file), TEXT(line.inlined)},
     [SESSION_OFFSET] = {NUMBER(offset.file_offset)},
@@ -196,7 +196,7 @@ static bool decode_field(session_codec *codec, const struct field *field, struct
     if (field->kind == FIELD_BYTES) {
         uint64_t size = cursor_uleb(body);
         *(struct session_bytes *)member =
-            (struct session_bytes){cursor_bytes(body, size), (size_t)size};
+            (struct session_bytes){.data = cursor_bytes(body, size), .size = (size_t)size};
         return check_length(size, error);
     }
     if (field->kind == FIELD_TEXT) {

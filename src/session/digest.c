@@ -45,8 +45,9 @@ static void take(void *context, const struct session_record *record)
     *kind = *kind ?: (uint32_t)digest->kinds.used;
     uint64_t place = idmap_pair((uint32_t)sample->thread, (uint32_t)sample->cpu_plus_one);
     struct sum blank = {
-        (uint32_t)sample->stack,
-        .model = idmap_intern(&digest->model_numbers, place, *kind, digest->models, sample)};
+        .stack = (uint32_t)sample->stack,
+        .model = idmap_intern(&digest->model_numbers, place, *kind, digest->models, sample),
+    };
 
     uint32_t index =
         idmap_intern(&digest->sum_numbers, blank.stack, blank.model, digest->sums, &blank);
@@ -60,8 +61,9 @@ static void *make_digest(void *data)
     digest->records = g_string_new(NULL);
     digest->sums = ARRAY_NEW(struct sum);
     digest->models = ARRAY_NEW(struct session_sample);
-    session_read_segment(digest->path, digest->window, (struct session_sink){take, digest},
-                         &digest->outcome, &digest->failure);
+    session_read_segment(digest->path, digest->window,
+                         (struct session_sink){.put = take, .context = digest}, &digest->outcome,
+                         &digest->failure);
     idmap_clear(&digest->kinds);
     idmap_clear(&digest->model_numbers);
     idmap_clear(&digest->sum_numbers);
@@ -80,8 +82,15 @@ static void pass_on(const struct digest *digest, struct session_sink sink)
         const struct session_sample *model =
             &g_array_index(digest->models, struct session_sample, sum->model);
         SESSION_PUT(sink, SESSION_SAMPLE,
-                    .sample = {model->event, sum->stack, sum->count, sum->weight, model->state,
-                               .thread = model->thread, model->cpu_plus_one});
+                    .sample = {
+                        .event = model->event,
+                        .stack = sum->stack,
+                        .count = sum->count,
+                        .weight = sum->weight,
+                        .state = model->state,
+                        .thread = model->thread,
+                        .cpu_plus_one = model->cpu_plus_one,
+                    });
     }
 }
 
@@ -96,9 +105,10 @@ digest_queue *digest_queue_new(char *const *paths, struct session_window window,
 {
     unsigned count = g_strv_length((char **)paths), cores = cores_usable();
     digest_queue *queue = g_malloc(sizeof *queue + count * sizeof(struct digest));
-    *queue = (digest_queue){count, .ahead = keeps_times || cores == 1 ? 0 : MIN(cores, AHEAD_MAX)};
+    *queue = (digest_queue){.count = count,
+                            .ahead = keeps_times || cores == 1 ? 0 : MIN(cores, AHEAD_MAX)};
     for (unsigned i = 0; i < count; i++)
-        queue->digests[i] = (struct digest){paths[i], .window = window};
+        queue->digests[i] = (struct digest){.path = paths[i], .window = window};
     return queue;
 }
 

@@ -161,8 +161,10 @@ static bool find_last_block(const struct reader *reader, uint64_t *offset,
         struct block_header header;
         if (block_header_decode(tail + body - BLOCK_HEADER_SIZE, &header, NULL) &&
             header.kind == BLOCK_DEFINITIONS && header.stored_size == sizeof tail - body) {
-            *span = (struct session_window){header.first_ns + header.anchor_ns,
-                                            header.last_ns + header.anchor_ns};
+            *span = (struct session_window){
+                .since_ns = header.first_ns + header.anchor_ns,
+                .until_ns = header.last_ns + header.anchor_ns,
+            };
             *offset = reader->outcome->size - header.stored_size - BLOCK_HEADER_SIZE;
             return header.first_ns != 0;
         }

@@ -115,17 +115,22 @@ static void write_block(session_writer *writer, struct block_header header)
         return;
     int first = parts_of[header.kind].first, last = parts_of[header.kind].last;
 
-    struct session_record offset = {SESSION_OFFSET, .offset = {writer->size}};
+    struct session_record offset = {.type = SESSION_OFFSET,
+                                    .offset = {.file_offset = writer->size}};
     session_encode(&writer->codec, &offset, g_string_truncate(writer->stored, 0));
     g_string_prepend_len(writer->parts[first], writer->stored->str, (gssize)writer->stored->len);
 
     header.plain_size = (uint32_t)plain_size(writer, header.kind);
     size_t room =
         BLOCK_HEADER_SIZE + ZSTD_compressBound(header.plain_size) + (size_t)PARTS * FLUSH_SIZE_MAX;
-    ZSTD_outBuffer out = {g_string_set_size(writer->stored, room)->str, room, BLOCK_HEADER_SIZE};
+    ZSTD_outBuffer out = {
+        .dst = g_string_set_size(writer->stored, room)->str,
+        .size = room,
+        .pos = BLOCK_HEADER_SIZE,
+    };
     ZSTD_CCtx_setPledgedSrcSize(writer->compressor, header.plain_size);
     for (int i = first; i <= last; i++) {
-        ZSTD_inBuffer in = {writer->parts[i]->str, writer->parts[i]->len, 0};
+        ZSTD_inBuffer in = {.src = writer->parts[i]->str, .size = writer->parts[i]->len, .pos = 0};
         size_t left = ZSTD_compressStream2(writer->compressor, &out, &in,
                                            i == last ? ZSTD_e_end : ZSTD_e_flush);
         if (left != 0 && writer->failure == NULL)
@@ -141,8 +146,12 @@ static void write_block(session_writer *writer, struct block_header header)
 
 static void write_blocks(session_writer *writer)
 {
-    struct block_header timed = {BLOCK_TIMED, .first_ns = writer->first_ns,
-                                 .last_ns = writer->last_ns, writer->anchor_ns};
+    struct block_header timed = {
+        .kind = BLOCK_TIMED,
+        .first_ns = writer->first_ns,
+        .last_ns = writer->last_ns,
+        .anchor_ns = writer->anchor_ns,
+    };
     write_block(writer, (struct block_header){.kind = BLOCK_DEFINITIONS});
     write_block(writer, timed);
     if (timed.first_ns != 0) {
@@ -190,7 +199,7 @@ static void put(void *context, const struct session_record *record)
 
 struct session_sink session_writer_sink(session_writer *writer)
 {
-    return (struct session_sink){put, writer};
+    return (struct session_sink){.put = put, .context = writer};
 }
 
 void session_writer_set_anchor(session_writer *writer, uint64_t anchor_ns)
@@ -212,8 +221,10 @@ bool session_writer_flush(session_writer *writer, GError **error)
 static bool end_segment(session_writer *writer, bool is_continued, GError **error)
 {
     write_blocks(writer);
-    session_encode(&writer->codec, &(struct session_record){SESSION_END, .end = {is_continued}},
-                   writer->parts[PART_OTHERS]);
+    session_encode(
+        &writer->codec,
+        &(struct session_record){.type = SESSION_END, .end = {.is_continued = is_continued}},
+        writer->parts[PART_OTHERS]);
 
     /* Coverage bears on the samples of other segments too, so no report may pass over it. */
     struct block_header last = {.kind = BLOCK_DEFINITIONS};

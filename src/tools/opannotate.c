@@ -238,7 +238,8 @@ static bool show_hot_spots(const struct settings *s, profile_table *table, GErro
     if (s->json)
         render_json(stdout, table, &(struct json_style){.hot_spots = spots});
     else if (spots->len > 0)
-        render_snippets(&(struct view){stdout, .terminal = terminal_of(stdout)}, table, spots);
+        render_snippets(&(struct view){.out = stdout, .terminal = terminal_of(stdout)}, table,
+                        spots);
     return s->json || spots->len > 0 ||
            fail(error, ERROR_NOT_FOUND,
                 "no source line has enough samples to show; see opreport --lines");

@@ -61,7 +61,8 @@ static bool convert(struct settings *s, char **words, GError **error)
         return false;
 
     g_autoptr(profile_table) table = profile_table_new(
-        profile, &(struct table_request){LEVEL_FUNCTION, MERGE_ALL, .details = true});
+        profile,
+        &(struct table_request){.level = LEVEL_FUNCTION, .merging = MERGE_ALL, .details = true});
     const struct profile_image *image = only_image(profile);
     if (image == NULL || profile_table_width(table) != 1)
         return fail(error, ERROR_USAGE,

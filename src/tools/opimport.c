@@ -117,7 +117,7 @@ static bool import_oprofile(const struct settings *s, const char *input, session
     if (writer == NULL)
         return false;
 
-    struct tee tee = {session_writer_sink(writer), warnings, 0};
+    struct tee tee = {.out = session_writer_sink(writer), .warnings = warnings, .samples = 0};
     struct import_output output = {.sink = {.put = watch, .context = &tee}, .warnings = warnings};
     if (!oprofile_session_read(session, finder, s->exact_symbols, &output))
         return fail(error, ERROR_MALFORMED, "no sample file in %s can be read", session);
@@ -129,7 +129,7 @@ static bool import_perf(const char *input, session_store *store, GPtrArray *warn
                         uint64_t *samples, GError **error)
 {
     g_autoptr(perf_file) file = perf_file_open(input, error);
-    struct perf_import import = {progress_report, .warnings = warnings};
+    struct perf_import import = {.progress = progress_report, .warnings = warnings};
     bool is_read = file != NULL && perf_import_run(&import, file, store, error);
     *samples = import.counts.samples;
     return is_read;
@@ -139,8 +139,12 @@ static bool import_perf(const char *input, session_store *store, GPtrArray *warn
 static void warn_of_unknown_code(const char *directory)
 {
     enum { NOTABLE_PERCENT = 10 };
-    struct profile_query query = {directory, &(profile_selection){0}, SESSION_ALL_TIME,
-                                  .progress = progress_report};
+    struct profile_query query = {
+        .session_directory = directory,
+        .selection = &(profile_selection){0},
+        .window = SESSION_ALL_TIME,
+        .progress = progress_report,
+    };
     g_autoptr(profile_t) profile = profile_open(&query, NULL);
     if (profile == NULL)
         return;

@@ -107,16 +107,27 @@ static void write_xml(FILE *out, const struct report_options *s, const profile_t
     g_autofree char *specification = g_strjoinv(",", s->words);
     const struct row_options *rows = &s->rows;
     render_xml(out, table, &s->style,
-               &(struct xml_request){title, specification, s->reader.query.image_path, rows->merge,
-                                     rows->exclude_symbols, rows->include_symbols,
-                                     s->reader.query.own_images_only});
+               &(struct xml_request){
+                   .title = title,
+                   .specification = specification,
+                   .image_path = s->reader.query.image_path,
+                   .merge = rows->merge,
+                   .exclude_symbols = rows->exclude_symbols,
+                   .include_symbols = rows->include_symbols,
+                   .exclude_dependent = s->reader.query.own_images_only,
+               });
 }
 
 static void write_text(FILE *out, const struct report_options *s, const profile_table *table,
                        const char *title)
 {
-    struct view view = {out, terminal_of(out), s->style.no_header, s->style.full_paths,
-                        s->style.threshold};
+    struct view view = {
+        .out = out,
+        .terminal = terminal_of(out),
+        .no_header = s->style.no_header,
+        .full_paths = s->style.full_paths,
+        .threshold = s->style.threshold,
+    };
 
     /* clang-format off */
     switch (s->view) {
@@ -143,8 +154,12 @@ static bool write_report(const struct report_options *s, const profile_table *ta
         write_text(out, s, table, title);
     if (s->json) {
         render_json(out, table,
-                    &(struct json_style){s->style.threshold, s->stats, s->style.lines,
-                                         .keeps_order = s->sort != NULL || s->style.is_reversed});
+                    &(struct json_style){
+                        .threshold = s->style.threshold,
+                        .has_stats = s->stats,
+                        .has_lines = s->style.lines,
+                        .keeps_order = s->sort != NULL || s->style.is_reversed,
+                    });
     } else if (s->stats) {
         fputs(has_text ? "\n" : "", out);
         render_stats(out, table->profile);

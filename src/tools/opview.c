@@ -57,7 +57,8 @@ static GString *make_page(const struct settings *s, char **words, GError **error
                      "the earlier profile has no stacks, so only the changes in functions' "
                      "own samples mean anything; record it with operf -g");
 
-    struct page_request request = {profile, base, !s->no_source, s->sources.search};
+    struct page_request request = {
+        .profile = profile, .base = base, .has_code = !s->no_source, .search = s->sources.search};
     GString *page = export_page(&request, error);
     reader_print_warnings(profile);
     return page;

@@ -153,15 +153,19 @@ static void push_visit(browser *self, struct page_request request)
 {
     request.image = g_strdup(request.image);
     request.function = g_strdup(request.function);
-    struct visit visit = {request, .search = g_string_new(NULL)};
+    struct visit visit = {.request = request, .search = g_string_new(NULL)};
     g_array_append_val(self->visits, visit);
 }
 
 browser *browser_new(live *source, struct top_options options, GError **error)
 {
     g_autoptr(browser) self = g_new(browser, 1);
-    *self = (browser){source, options, .visits = ARRAY_NEW(struct visit),
-                      .directory = g_string_new(SESSION_DEFAULT_DIRECTORY)};
+    *self = (browser){
+        .source = source,
+        .options = options,
+        .visits = ARRAY_NEW(struct visit),
+        .directory = g_string_new(SESSION_DEFAULT_DIRECTORY),
+    };
     g_array_set_clear_func(self->visits, clear_visit);
     push_visit(self, (struct page_request){.kind = PAGE_SYMBOLS});
     if (live_notices(source)[0] != '\0')
@@ -205,7 +209,7 @@ static void show_function(browser *self, enum page_kind kind)
     browser_visit(self)->has_moved = true;
     if (page_kind_is_code(from))
         g_array_set_size(self->visits, self->visits->len - 1);
-    push_visit(self, (struct page_request){kind, request.pid, .function = key});
+    push_visit(self, (struct page_request){.kind = kind, .pid = request.pid, .function = key});
     rebuild(self);
 }
 

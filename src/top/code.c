@@ -83,7 +83,7 @@ static bool add_code(page *self, struct profile *profile, const struct profile_f
         return fail(error, ERROR_NOT_FOUND, "%s cannot be shown; %s",
                     function->image->recorded.path, function->image->absence);
 
-    struct table_request request = {LEVEL_FUNCTION, MERGE_ALL, .details = true};
+    struct table_request request = {.level = LEVEL_FUNCTION, .merging = MERGE_ALL, .details = true};
     g_autoptr(profile_table) table = profile_table_new(profile, &request);
     const struct row *row = table->rows->pdata[0];
     return self->kind == PAGE_SOURCE ? add_source(self, row, error)

@@ -51,12 +51,14 @@ static const char *name_of_image(const struct profile_image *image)
 
 struct page_line page_function_line(struct profile_function *function, double self, double total)
 {
-    return (struct page_line){page_function_key(function),
-                              self,
-                              total,
-                              g_strdup(profile_function_name(function)),
-                              g_strdup(text_base_name(name_of_image(function->image))),
-                              false};
+    return (struct page_line){
+        .key = page_function_key(function),
+        .self = self,
+        .total = total,
+        .text = g_strdup(profile_function_name(function)),
+        .place = g_strdup(text_base_name(name_of_image(function->image))),
+        .is_heading = false,
+    };
 }
 
 static int compare_lines(const void *left, const void *right, void *is_by_total)
@@ -83,10 +85,14 @@ static struct page_line line_of_row(enum page_kind kind, const struct row *row, 
 
     const char *path = name_of_image(row->image);
     if (kind == PAGE_IMAGES)
-        return (struct page_line){g_strdup(path), self, .text = g_strdup(path)};
+        return (struct page_line){.key = g_strdup(path), .self = self, .text = g_strdup(path)};
     char *pid = row->group->id != PROFILE_NO_ID ? g_strdup_printf("%u", row->group->id) : NULL;
-    return (struct page_line){pid, self, .text = g_strdup(row->group->name ?: "[unknown]"),
-                              .place = g_strdup(pid)};
+    return (struct page_line){
+        .key = pid,
+        .self = self,
+        .text = g_strdup(row->group->name ?: "[unknown]"),
+        .place = g_strdup(pid),
+    };
 }
 
 static void fill_list(page *self, snapshot *shot, const struct page_request *request)
@@ -95,9 +101,11 @@ static void fill_list(page *self, snapshot *shot, const struct page_request *req
         const char *title, *labels[4];
         struct table_request request;
     } lists[] = {
-        {"Symbols", {"Self", "Total", "Symbol", "Image"}, {LEVEL_FUNCTION, .inclusive = true}},
+        {"Symbols",
+         {"Self", "Total", "Symbol", "Image"},
+         {.level = LEVEL_FUNCTION, .inclusive = true}},
         {"Images", {"Self", NULL, "Image", NULL}, {.level = LEVEL_IMAGE}},
-        {"Processes", {"Self", NULL, "Process", "Pid"}, {LEVEL_GROUP, .by = BY_PROCESS}},
+        {"Processes", {"Self", NULL, "Process", "Pid"}, {.level = LEVEL_GROUP, .by = BY_PROCESS}},
     };
     const char *image = self->kind == PAGE_SYMBOLS ? request->image : NULL;
     self->title = g_strconcat(lists[self->kind].title, image != NULL ? " of " : "", image, NULL);
@@ -146,7 +154,7 @@ static void fill_for_function(page *self, snapshot *shot, const struct page_requ
 page *page_new(snapshot *shot, const struct page_request *request)
 {
     page *self = g_new(page, 1);
-    *self = (page){request->kind, .lines = ARRAY_NEW(struct page_line)};
+    *self = (page){.kind = request->kind, .lines = ARRAY_NEW(struct page_line)};
     g_array_set_clear_func(self->lines, clear_line);
     if (request->kind < PAGE_CALLS)
         fill_list(self, shot, request);

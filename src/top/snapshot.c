@@ -37,7 +37,7 @@ snapshot *snapshot_take(live *source, uint64_t since_unix_ns, GError **error)
         return NULL;
 
     snapshot *self = g_new(snapshot, 1);
-    *self = (snapshot){profile, .tallies = ARRAY_NEW(struct profile_tally)};
+    *self = (snapshot){.profile = profile, .tallies = ARRAY_NEW(struct profile_tally)};
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
         if (profile_context(profile, tally)->thread->process->pid != 0) {
             g_array_append_vals(self->tallies, tally, 1);

@@ -46,7 +46,7 @@ static void *answer(void *context)
 
 static void try_as_reply(control_server *server, struct cursor message)
 {
-    struct daemon daemon = {server, message};
+    struct daemon daemon = {.server = server, .reply = message};
     GThread *thread = g_thread_new("daemon", answer, &daemon);
     g_autoptr(GError) error = NULL;
     g_autofree char *text = control_ask(g_get_home_dir(), CONTROL_STATUS, NULL, &error);

@@ -60,5 +60,7 @@ void fuzz_jit(struct cursor input)
             check_code(code);
     }
     check_conversion(log, (struct jit_conversion){0});
-    check_conversion(log, (struct jit_conversion){true, 150, .end_ns = UINT64_C(1) << 41});
+    check_conversion(log, (struct jit_conversion){.is_for_session = true,
+                                                  .start_ns = 150,
+                                                  .end_ns = UINT64_C(1) << 41});
 }

@@ -13,17 +13,26 @@ static struct profile *make_profile(void)
     g_autoptr(profile_builder) builder = profile_builder_new(profile);
     struct session_sink sink = profile_builder_sink(builder);
     SESSION_PUT(sink, SESSION_RUN, .run = {0});
-    SESSION_PUT(sink, SESSION_EVENT, .event = {"cycles", .period = 7});
+    SESSION_PUT(sink, SESSION_EVENT, .event = {.name = "cycles", .period = 7});
     SESSION_PUT(sink, SESSION_PROCESS, .process = {.pid = 1});
-    SESSION_PUT(sink, SESSION_THREAD, .thread = {1, 2, "app", "/a/b"});
+    SESSION_PUT(sink, SESSION_THREAD,
+                .thread = {.process = 1, .tid = 2, .comm = "app", .cgroup = "/a/b"});
     for (uint32_t i = 1; i <= 2; i++) {
-        SESSION_PUT(sink, SESSION_IMAGE, .image = {IMAGE_FILE, .path = i == 1 ? "/app" : "/lib"});
+        SESSION_PUT(sink, SESSION_IMAGE,
+                    .image = {.kind = IMAGE_FILE, .path = i == 1 ? "/app" : "/lib"});
         SESSION_PUT(sink, SESSION_FRAME, .frame = {.image = i});
-        SESSION_PUT(sink, SESSION_STACK, .stack = {STACK_FLAT, &i, 1});
+        SESSION_PUT(sink, SESSION_STACK, .stack = {.parent = STACK_FLAT, .frames = &i, .count = 1});
         SESSION_PUT(sink, SESSION_SAMPLE,
-                    .sample = {1, SESSION_STACK_ROOTS + i - 1, 1, .thread = 1, .cpu_plus_one = i});
+                    .sample = {
+                        .event = 1,
+                        .stack = SESSION_STACK_ROOTS + i - 1,
+                        .count = 1,
+                        .thread = 1,
+                        .cpu_plus_one = i,
+                    });
     }
-    SESSION_PUT(sink, SESSION_PROGRAM, .program = {1, 1, NULL});
+    SESSION_PUT(sink, SESSION_PROGRAM,
+                .program = {.process = 1, .application = 1, .command_line = NULL});
     return profile;
 }
 

@@ -17,8 +17,13 @@ static void add_block(GByteArray *segment, bool is_timed, const uint8_t *plain, 
     g_byte_array_set_size(segment, (unsigned)(start + BLOCK_HEADER_SIZE + room));
     size_t stored_size = ZSTD_compressCCtx(compressor, segment->data + start + BLOCK_HEADER_SIZE,
                                            room, plain, size, -1);
-    struct block_header header = {is_timed ? BLOCK_TIMED : BLOCK_DEFINITIONS, (uint32_t)stored_size,
-                                  (uint32_t)size, .first_ns = 1, .last_ns = UINT64_C(1) << 40};
+    struct block_header header = {
+        .kind = is_timed ? BLOCK_TIMED : BLOCK_DEFINITIONS,
+        .stored_size = (uint32_t)stored_size,
+        .plain_size = (uint32_t)size,
+        .first_ns = 1,
+        .last_ns = UINT64_C(1) << 40,
+    };
     block_header_encode(&header, segment->data + start);
     g_byte_array_set_size(segment, (unsigned)(start + BLOCK_HEADER_SIZE + stored_size));
 }
@@ -74,8 +79,10 @@ void fuzz_session(struct cursor input)
 
     struct copy copy = {0};
     struct segment_outcome outcome = {0};
-    struct session_window window = is_raw ? (struct session_window){1, 2} : SESSION_ALL_TIME;
-    session_read_segment(path, window, (struct session_sink){copy_record, &copy}, &outcome, NULL);
+    struct session_window window =
+        is_raw ? (struct session_window){.since_ns = 1, .until_ns = 2} : SESSION_ALL_TIME;
+    session_read_segment(path, window, (struct session_sink){.put = copy_record, .context = &copy},
+                         &outcome, NULL);
     g_assert_true((outcome.state == SEGMENT_DAMAGED) == (outcome.damage != NULL));
     g_free(outcome.damage);
     session_codec_clear(&copy.encoder);

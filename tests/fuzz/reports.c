@@ -43,12 +43,12 @@ enum format {
 
 static const struct table_request requests[STATS] = {
     [SUMMARY] = {.level = LEVEL_IMAGE},
-    [SYMBOLS] = {LEVEL_FUNCTION, .details = true},
+    [SYMBOLS] = {.level = LEVEL_FUNCTION, .details = true},
     [CALL_GRAPH] = {.level = LEVEL_FUNCTION},
-    [XML] = {LEVEL_FUNCTION, THREADS_FIRST, .details = true},
-    [JSON] = {LEVEL_FUNCTION, MERGE_ALL_BUT_EVENTS, .inclusive = true},
-    [LINES] = {LEVEL_LINE, MERGE_ALL_BUT_EVENTS, .by = BY_THREAD},
-    [STACKS] = {.level = LEVEL_STACK, MERGE_ALL_BUT_EVENTS},
+    [XML] = {.level = LEVEL_FUNCTION, .merging = THREADS_FIRST, .details = true},
+    [JSON] = {.level = LEVEL_FUNCTION, .merging = MERGE_ALL_BUT_EVENTS, .inclusive = true},
+    [LINES] = {.level = LEVEL_LINE, .merging = MERGE_ALL_BUT_EVENTS, .by = BY_THREAD},
+    [STACKS] = {.level = LEVEL_STACK, .merging = MERGE_ALL_BUT_EVENTS},
 };
 
 /* Every sample is in one row, but for the code that OProfile leaves out of reports by symbol. That
@@ -88,7 +88,7 @@ static void write_table(FILE *out, struct profile *profile, enum format format)
 
     struct classic_style style = {
         .lines = true, .addresses = true, .call_graph = format == CALL_GRAPH};
-    struct view view = {out, .terminal.width = 80};
+    struct view view = {.out = out, .terminal.width = 80};
     if (format == SUMMARY)
         render_image_summary(out, table, &style);
     else if (format == XML)

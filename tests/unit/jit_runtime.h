@@ -23,8 +23,13 @@ typedef struct {
 static inline runtime runtime_new(enum jit_log_kind kind, bool big_endian)
 {
     int fd = memfd_create("log", 0);
-    return (runtime){output_new((struct jit_target){EM_X86_64, 8, big_endian}), 0, fd,
-                     jit_log_new(dup(fd), kind, "the file")};
+    return (runtime){
+        .out = output_new(
+            (struct jit_target){.machine = EM_X86_64, .word_size = 8, .big_endian = big_endian}),
+        .flushed = 0,
+        .fd = fd,
+        .log = jit_log_new(dup(fd), kind, "the file"),
+    };
 }
 
 static inline void runtime_clear(runtime *r)

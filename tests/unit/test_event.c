@@ -55,10 +55,18 @@ static const struct encoding {
      {PERF_TYPE_HARDWARE, {10ULL << 32}, ""}},
     {"/code/raw", "r1a8", {4, {0x1a8}, ""}, {10, {0x1a8}, ""}},
     {"/code/sysfs", "NOVEL-STALLS", {4, {0x1000004a3}, ""}, {10, {0x71}, ""}},
-    {"/code/numeric-mask", "big-only:1000:0x12", .on_big = {4, {0x1209}, ""}},
-    {"/code/terms", "cpu_core/event=0x3c,edge,ldlat=30/:1000", .on_big = {4, {0x4003c, 30}, ""}},
+    {.path = "/code/numeric-mask",
+     .text = "big-only:1000:0x12",
+     .on_big = {.type = 4, .config = {0x1209}, .cpus = ""}},
+    {
+        .path = "/code/terms",
+        .text = "cpu_core/event=0x3c,edge,ldlat=30/:1000",
+        .on_big = {.type = 4, .config = {0x4003c, 30}, .cpus = ""},
+    },
     {"/code/any-core", "cpu/event=0x3c/u", {4, {0x3c}, ""}, {10, {0x3c}, ""}},
-    {"/code/uncore", "imc/reads/", .on_big = {17, {0x20}, ""}},
+    {.path = "/code/uncore",
+     .text = "imc/reads/",
+     .on_big = {.type = 17, .config = {0x20}, .cpus = ""}},
 };
 
 static void check_code(const struct event_code *code, const struct event_code *expected)
@@ -90,14 +98,22 @@ static const struct example {
     {"/spec/empty-field", "CPU_CLK_UNHALTED:100000::0:1", NULL, 100000, false, true},
     {"/spec/kernel-only", "cpu-clock:250000:0:1:0", NULL, 250000, true, false},
     {"/spec/modifier", "cycles:5000:u", NULL, 5000, false, true},
-    {"/spec/misspelt", "novel-stals", .refusal = "the nearest are novel-stalls"},
-    {"/spec/no-such-pmu", "gpu/event=1/", .refusal = "has no PMU gpu"},
-    {"/spec/no-such-term", "cpu_atom/edge/", .refusal = "no event or term 'edge'"},
-    {"/spec/wide-term", "cpu_atom/event=0x100/", .refusal = "fits config:0-7"},
-    {"/spec/zero", "cycles:0", .refusal = "Invalid count"},
-    {"/spec/mask", "page-faults:1000:5", .refusal = "Invalid unit mask 5"},
-    {"/spec/no-mode", "cycles:1000:0:0:0", .refusal = "Invalid modes"},
-    {"/spec/too-long", "cycles:1000:0:1:1:1", .refusal = "Invalid modes"},
+    {
+        .path = "/spec/misspelt",
+        .text = "novel-stals",
+        .refusal = "the nearest are novel-stalls",
+    },
+    {.path = "/spec/no-such-pmu", .text = "gpu/event=1/", .refusal = "has no PMU gpu"},
+    {
+        .path = "/spec/no-such-term",
+        .text = "cpu_atom/edge/",
+        .refusal = "no event or term 'edge'",
+    },
+    {.path = "/spec/wide-term", .text = "cpu_atom/event=0x100/", .refusal = "fits config:0-7"},
+    {.path = "/spec/zero", .text = "cycles:0", .refusal = "Invalid count"},
+    {.path = "/spec/mask", .text = "page-faults:1000:5", .refusal = "Invalid unit mask 5"},
+    {.path = "/spec/no-mode", .text = "cycles:1000:0:0:0", .refusal = "Invalid modes"},
+    {.path = "/spec/too-long", .text = "cycles:1000:0:1:1:1", .refusal = "Invalid modes"},
 };
 
 static void test_example(const void *data)
@@ -143,7 +159,11 @@ static void test_repeats_collapse(void)
 
 static void test_scaling_does_not_overflow(void)
 {
-    struct count count = {UINT64_C(1) << 50, UINT64_C(4) << 40, UINT64_C(1) << 40};
+    struct count count = {
+        .value = UINT64_C(1) << 50,
+        .enabled_ns = UINT64_C(4) << 40,
+        .running_ns = UINT64_C(1) << 40,
+    };
     g_assert_cmpuint(count_estimate(count), ==, UINT64_C(1) << 52);
     g_assert_cmpfloat(count_percent(count), ==, 25);
 }

@@ -24,17 +24,20 @@ static void count(GHashTable *counts, const GString *key, int64_t samples)
 static void put_definitions(struct session_sink sink)
 {
     SESSION_PUT(sink, SESSION_RUN, .run = {.flags = RUN_STACKS});
-    SESSION_PUT(sink, SESSION_EVENT, .event = {"page-faults", .period = 7});
-    SESSION_PUT(sink, SESSION_IMAGE, .image = {IMAGE_VDSO, .path = "[vdso]"});
+    SESSION_PUT(sink, SESSION_EVENT, .event = {.name = "page-faults", .period = 7});
+    SESSION_PUT(sink, SESSION_IMAGE, .image = {.kind = IMAGE_VDSO, .path = "[vdso]"});
     SESSION_PUT(sink, SESSION_PROCESS, .process = {.pid = 5});
     for (size_t i = 0; i < G_N_ELEMENTS(comms); i++)
-        SESSION_PUT(sink, SESSION_THREAD, .thread = {1, 5 + i, .comm = comms[i]});
+        SESSION_PUT(sink, SESSION_THREAD, .thread = {.process = 1, .tid = 5 + i, .comm = comms[i]});
     for (uint64_t i = 0; i < FUNCTIONS; i++) {
         char name[] = {(char)('a' + i), '\0'};
-        SESSION_PUT(sink, SESSION_SYMBOL, .symbol = {1, i * FUNCTION_SIZE, FUNCTION_SIZE, name});
+        SESSION_PUT(
+            sink, SESSION_SYMBOL,
+            .symbol = {
+                .image = 1, .file_offset = i * FUNCTION_SIZE, .size = FUNCTION_SIZE, .name = name});
     }
     for (uint64_t offset = 0; offset < (uint64_t)FUNCTIONS * FUNCTION_SIZE; offset++)
-        SESSION_PUT(sink, SESSION_FRAME, .frame = {1, .file_offset = offset});
+        SESSION_PUT(sink, SESSION_FRAME, .frame = {.image = 1, .file_offset = offset});
 }
 
 static struct profile *make_profile(GRand *chance, unsigned depth_max, GHashTable *expected)
@@ -61,10 +64,18 @@ static struct profile *make_profile(GRand *chance, unsigned depth_max, GHashTabl
         count(expected, g_string_append(key, is_marked ? " [truncated]" : ""), (int64_t)samples);
 
         SESSION_PUT(sink, SESSION_STACK,
-                    .stack = {is_cut ? STACK_CUT_NO_RULE : STACK_WHOLE, frames, depth});
+                    .stack = {.parent = is_cut ? STACK_CUT_NO_RULE : STACK_WHOLE,
+                              .frames = frames,
+                              .count = depth});
         last_stack += depth;
         SESSION_PUT(sink, SESSION_SAMPLE,
-                    .sample = {1, last_stack, samples, samples * 7, .thread = thread + 1});
+                    .sample = {
+                        .event = 1,
+                        .stack = last_stack,
+                        .count = samples,
+                        .weight = samples * 7,
+                        .thread = thread + 1,
+                    });
     }
     profile_builder_finish(builder);
     profile_name_frames(profile);

@@ -35,13 +35,23 @@ static void test_elf(const void *architecture)
         g_ptr_array_add(tables, rows);
         for (unsigned left = below(chance, 60); left > 0; left--) {
             struct jit_line row = {
-                below(chance, 16) * 4,
-                {words[below(chance, 2)], 1 + 900 * below(chance, 2), words[1 + below(chance, 3)]}};
+                .offset = below(chance, 16) * 4,
+                .place =
+                    {
+                        .file = words[below(chance, 2)],
+                        .line = 1 + 900 * below(chance, 2),
+                        .inlined = words[1 + below(chance, 3)],
+                    },
+            };
             g_array_append_val(rows, row);
         }
         address += below(chance, 3) * 2500;
-        functions[i] = (struct jit_code){address, 1 + below(chance, SIZE), words[i % 3],
-                                         .bytes = i % 7 != 0 ? bytes + i : NULL};
+        functions[i] = (struct jit_code){
+            .runtime_address = address,
+            .size = 1 + below(chance, SIZE),
+            .name = words[i % 3],
+            .bytes = i % 7 != 0 ? bytes + i : NULL,
+        };
         jit_lines_normalize(rows, functions[i].size);
         functions[i].lines = (void *)rows->data;
         functions[i].line_count = rows->len;

@@ -13,18 +13,34 @@ static void put_definitions(struct session_sink sink)
 {
     SESSION_PUT(sink, SESSION_RUN, .run = {.id = "run"});
     SESSION_PUT(sink, SESSION_EVENT, .event = {.name = "ticks"});
-    SESSION_PUT(sink, SESSION_IMAGE, .image = {IMAGE_ANONYMOUS, .path = "code"});
-    SESSION_PUT(sink, SESSION_LAYOUT, .layout = {1, 0, 0x1000, 100});
-    SESSION_PUT(sink, SESSION_SYMBOL, .symbol = {1, 0, 2, "f"});
+    SESSION_PUT(sink, SESSION_IMAGE, .image = {.kind = IMAGE_ANONYMOUS, .path = "code"});
+    SESSION_PUT(sink, SESSION_LAYOUT,
+                .layout = {.image = 1, .file_offset = 0, .elf_address = 0x1000, .size = 100});
+    SESSION_PUT(sink, SESSION_SYMBOL,
+                .symbol = {.image = 1, .file_offset = 0, .size = 2, .name = "f"});
     SESSION_PUT(sink, SESSION_PROCESS, .process = {.pid = 7});
-    SESSION_PUT(sink, SESSION_PROGRAM, .program = {1, 1, "run it"});
-    SESSION_PUT(sink, SESSION_THREAD, .thread = {1, 7, "main", "/"});
+    SESSION_PUT(sink, SESSION_PROGRAM,
+                .program = {.process = 1, .application = 1, .command_line = "run it"});
+    SESSION_PUT(sink, SESSION_THREAD,
+                .thread = {.process = 1, .tid = 7, .comm = "main", .cgroup = "/"});
     for (uint64_t i = 0; i < FRAMES; i++)
-        SESSION_PUT(sink, SESSION_FRAME, .frame = {1, i, i % 2, false});
-    SESSION_PUT(sink, SESSION_PLACEMENT, .placement = {1, 1, 0});
-    SESSION_PUT(sink, SESSION_CODE, .code = {1, 0, 0x1000, {(uint8_t[]){0x90, 0xc3}, 2}});
-    SESSION_PUT(sink, SESSION_LINE, .line = {1, 0, 0, 7, "f.js", ""});
-    SESSION_PUT(sink, SESSION_STACK, .stack = {STACK_WHOLE, (uint32_t[]){4, 2, 1}, STACKS});
+        SESSION_PUT(
+            sink, SESSION_FRAME,
+            .frame = {.image = 1, .file_offset = i, .is_return = i % 2, .is_provisional = false});
+    SESSION_PUT(sink, SESSION_PLACEMENT, .placement = {.frame = 1, .image = 1, .file_offset = 0});
+    SESSION_PUT(sink, SESSION_CODE,
+                .code = {
+                    .image = 1,
+                    .file_offset = 0,
+                    .runtime_address = 0x1000,
+                    .bytes = {.data = (uint8_t[]){0x90, 0xc3}, .size = 2},
+                });
+    SESSION_PUT(
+        sink, SESSION_LINE,
+        .line = {
+            .image = 1, .file_offset = 0, .depth = 0, .line = 7, .file = "f.js", .inlined = ""});
+    SESSION_PUT(sink, SESSION_STACK,
+                .stack = {.parent = STACK_WHOLE, .frames = (uint32_t[]){4, 2, 1}, .count = STACKS});
 }
 
 static struct session_sample any_sample(GRand *chance)
@@ -71,7 +87,8 @@ static enum segment_state read_back(const char *path, const GArray *written)
 {
     g_autoptr(GArray) read = ARRAY_NEW(struct session_sample);
     struct segment_outcome outcome;
-    g_assert_true(session_read_segment(path, SESSION_ALL_TIME, (struct session_sink){collect, read},
+    g_assert_true(session_read_segment(path, SESSION_ALL_TIME,
+                                       (struct session_sink){.put = collect, .context = read},
                                        &outcome, NULL));
     g_free(outcome.damage);
 
@@ -122,7 +139,7 @@ static void test_mutated_records_never_dangle(void)
     g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
     for (int round = 0; round < 5000; round++) {
         g_autoptr(GString) bytes = g_string_new(NULL);
-        struct session_sink encoder = {encode, bytes};
+        struct session_sink encoder = {.put = encode, .context = bytes};
         put_definitions(encoder);
         SESSION_PUT(encoder, SESSION_SAMPLE, .sample = any_sample(chance));
         mutate(chance, bytes->str + 1, bytes->len - 1, 2);

@@ -26,7 +26,9 @@ static void test_timeline_against_a_grid(void)
                         start--;
                     next = 0;
                 } else {
-                    timeline_give(holders, (struct timeline_range){base + start, base + stop, next},
+                    timeline_give(holders,
+                                  (struct timeline_range){
+                                      .start = base + start, .end = base + stop, .holder = next},
                                   time);
                 }
                 while (start < stop)
