@@ -21,7 +21,8 @@ uses = ['base', 'image', 'jit', 'unwind', 'event', 'session', 'track']
 needs = [threads, has_driver ? bpf : []]
 names = ['arena', 'attrs', 'backlog', 'cgroup', 'clock', 'command', 'counting',
          has_driver ? 'driver_bpf' : 'driver_none', 'driver_rule', 'hotplug', 'jit_files',
-         'lessons', 'method', 'outcome', 'pipeline', 'preface', 'procfs', 'recorder', 'ring',
-         'ring_set', 'sampler', 'scout', 'signals', 'sleepers', 'target', 'watcher']
+         'lessons', 'method', 'offcpu_accounts', 'offcpu_sampler', 'outcome', 'pipeline', 'preface',
+         'procfs', 'recorder', 'ring', 'ring_merge', 'ring_set', 'sampler', 'scout', 'signals',
+         'sleepers', 'target']
 
 commands += {'ocount': ['runner'], 'operf': ['runner']}

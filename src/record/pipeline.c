@@ -2,8 +2,8 @@
 
 #include "record/backlog.h"
 #include "record/lessons.h"
+#include "record/offcpu_sampler.h"
 #include "record/sleepers.h"
-#include "record/watcher.h"
 
 #include <malloc.h>
 
@@ -13,7 +13,7 @@
 /* What is no longer needed is freed this often, at a moment when the backlog is idle. */
 #define TIDY_INTERVAL_NS (10 * NS_PER_SECOND)
 
-/* The watcher's passes are too frequent to wake the other thread for each. */
+/* The off-CPU sampler's passes are too frequent to wake the other thread for each. */
 #define OFFER_INTERVAL_NS (20 * NS_PER_MS)
 
 struct pipeline {
@@ -21,7 +21,7 @@ struct pipeline {
     struct record_clock clock;
     image_pool *images;
 
-    watcher *watcher; /* or NULL */
+    offcpu_sampler *offcpu; /* or NULL */
     scout *scout;
     backlog *backlog;
     journal *journal;
@@ -51,8 +51,8 @@ static void write_checkpoint(void *context)
 static void take_from_scout(void *context, struct task_event *event)
 {
     pipeline *self = context;
-    if (self->watcher != NULL)
-        watcher_observe(self->watcher, event);
+    if (self->offcpu != NULL)
+        offcpu_sampler_observe(self->offcpu, event);
     if (self->found != NULL && event->type == TASK_FOUND)
         g_array_append_val(self->found, event->pid);
     backlog_add(self->backlog, event);
@@ -82,8 +82,8 @@ pipeline *pipeline_new(const struct method *method, const struct recorder_option
         self->lessons =
             lessons_new(method->driver, journal_tracker(book), clock, options->is_unhurried);
     if (method->driver != NULL && method->wall_period_ns != 0)
-        self->watcher = watcher_new(method->driver, options->target == TARGET_SYSTEM,
-                                    method->wall_period_ns, clock, pipeline_take, self);
+        self->offcpu = offcpu_sampler_new(method->driver, options->target == TARGET_SYSTEM,
+                                          method->wall_period_ns, clock, pipeline_take, self);
     self->backlog = backlog_new((struct backlog_consumer){write_event, write_checkpoint, self});
     self->scout =
         scout_new(source, images, clock, options->target == TARGET_COMMAND, take_from_scout, self);
@@ -94,7 +94,7 @@ void pipeline_free(pipeline *self)
 {
     if (self == NULL)
         return;
-    watcher_free(self->watcher);
+    offcpu_sampler_free(self->offcpu);
     scout_free(self->scout);
     backlog_finish(self->backlog);
     lessons_free(self->lessons);
@@ -118,8 +118,8 @@ void pipeline_start(pipeline *self, uint64_t now_ns)
 
 static void account_for_waits(pipeline *self, uint64_t now_ns)
 {
-    if (self->watcher != NULL)
-        watcher_flush(self->watcher);
+    if (self->offcpu != NULL)
+        offcpu_sampler_flush(self->offcpu);
     if (method_follows_switches(self->method))
         pipeline_take(self, &(struct task_event){TASK_TICK, .time_ns = now_ns});
 }
@@ -144,13 +144,13 @@ static void tidy(pipeline *self, uint64_t now_ns)
 
 void pipeline_look(pipeline *self)
 {
-    if (self->watcher != NULL)
-        watcher_look(self->watcher);
+    if (self->offcpu != NULL)
+        offcpu_sampler_look(self->offcpu);
 }
 
 uint64_t pipeline_advance(pipeline *self, uint64_t now_ns, bool is_urgent)
 {
-    uint64_t pass_ns = self->watcher != NULL ? watcher_account(self->watcher) : UINT64_MAX;
+    uint64_t pass_ns = self->offcpu != NULL ? offcpu_sampler_account(self->offcpu) : UINT64_MAX;
     bool may_tidy = now_ns >= self->tidy_ns && backlog_is_idle(self->backlog);
     if (now_ns >= self->checkpoint_ns || may_tidy) {
         pipeline_checkpoint(self, now_ns);

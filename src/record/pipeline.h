@@ -1,6 +1,6 @@
 /* All that lies between the rings and the journal.
  *
- *   rings, watcher -> scout -> backlog -> journal -> lessons -> driver
+ *   rings, off-CPU -> scout -> backlog -> journal -> lessons -> driver
  *   '---- the recording thread ----'  '-- the backlog's thread --'
  */
 #pragma once

@@ -5,11 +5,9 @@
  * be opened while it exists. */
 #pragma once
 
-#include "track/perf_decoder.h"
+#include "record/ring_merge.h"
 
 #include <poll.h>
-
-enum ring_kind { RING_SAMPLES, RING_NEWS, RING_KINDS };
 
 typedef struct ring_set ring_set;
 
@@ -33,10 +31,6 @@ void ring_set_add_poll_fds(const ring_set *set, GArray *fds);
 /* Whether the process has made an exec that is still to be passed on. */
 bool ring_set_holds_exec(const ring_set *set, uint32_t pid);
 
-/* Passes on every record up to `until_ns`, which must have been read from the clock beforehand.
- *
- * No allowance for late records is needed. If one record caused another, as a mapping causes the
- * samples in it, then the first was complete before the second was timed. So whatever must precede
- * a record older than `until_ns` is already in its ring. */
+/* See ring_merge_drain(). */
 void ring_set_drain(ring_set *set, const perf_decoder *decoder, uint64_t until_ns,
                     task_event_handler handle, void *context);

@@ -1,0 +1,111 @@
+#include "record/ring_merge.h"
+
+#include <limits.h>
+
+/* The longest side-band record is a mapping of a file with the longest path. */
+enum { SIDE_BAND_SIZE_MAX = PATH_MAX + 256 };
+
+struct source {
+    struct ring *ring;
+    enum ring_kind kind;
+    const struct perf_event_header *record; /* the next one, and its meaning: */
+    struct task_event event;
+    uint64_t gap; /* where in the ring side-band records may have been dropped, or 0 */
+};
+
+struct ring_merge {
+    unsigned count;
+    struct source *sources;
+    struct source **heap; /* those with a record to pass on; the earliest first */
+};
+
+ring_merge *ring_merge_new(struct ring *rings, unsigned cpu_count)
+{
+    ring_merge *merge = g_new(ring_merge, 1);
+    merge->count = cpu_count * RING_KINDS;
+    merge->sources = g_new(struct source, merge->count);
+    merge->heap = g_new(struct source *, merge->count);
+    for (unsigned i = 0; i < merge->count; i++)
+        merge->sources[i] = (struct source){.ring = &rings[i], .kind = i % RING_KINDS};
+    return merge;
+}
+
+void ring_merge_free(ring_merge *merge)
+{
+    if (merge == NULL)
+        return;
+    g_free(merge->sources);
+    g_free(merge->heap);
+    g_free(merge);
+}
+
+/* The kernel owns up to dropping records only once it has room again. By then samples would have
+ * been resolved with stale mappings, so a full side-band ring is itself taken as the sign. */
+static void advance(struct source *source)
+{
+    if (source->kind == RING_NEWS)
+        source->gap = ring_full_at(source->ring, SIDE_BAND_SIZE_MAX) ?: source->gap;
+    ring_advance(source->ring, source->record);
+}
+
+/* Moves on to the source's next event, and returns whether that is due. */
+static bool load(struct source *source, const perf_decoder *decoder, uint64_t until_ns)
+{
+    for (;;) {
+        if (source->gap != 0 && source->gap == source->ring->tail) {
+            source->event = (struct task_event){
+                .type = TASK_NEWS_LOST,
+                .time_ns = source->event.time_ns,
+                .lost_count = 1,
+            };
+            source->record = NULL;
+            source->gap = 0;
+            return true;
+        }
+
+        source->record = ring_peek(source->ring);
+        if (source->record == NULL)
+            return false;
+        bool is_told_by_gap = source->kind == RING_NEWS && source->record->type == PERF_RECORD_LOST;
+        if (!is_told_by_gap && perf_decode(decoder, source->record, source->record->size,
+                                           &source->event) == PERF_DECODED)
+            return source->event.time_ns <= until_ns;
+        advance(source);
+    }
+}
+
+static void sift_down(struct source **heap, unsigned count, unsigned at)
+{
+    for (unsigned child; (child = 2 * at + 1) < count; at = child) {
+        if (child + 1 < count && heap[child + 1]->event.time_ns < heap[child]->event.time_ns)
+            child++;
+        if (heap[at]->event.time_ns <= heap[child]->event.time_ns)
+            return;
+        struct source *later = heap[at];
+        heap[at] = heap[child];
+        heap[child] = later;
+    }
+}
+
+void ring_merge_drain(ring_merge *merge, const perf_decoder *decoder, uint64_t until_ns,
+                      task_event_handler handle, void *context)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < merge->count; i++) {
+        ring_refresh(merge->sources[i].ring);
+        if (load(&merge->sources[i], decoder, until_ns))
+            merge->heap[count++] = &merge->sources[i];
+    }
+    for (unsigned i = count / 2; i-- > 0;)
+        sift_down(merge->heap, count, i);
+
+    while (count > 0) {
+        struct source *earliest = merge->heap[0];
+        handle(context, &earliest->event);
+        if (earliest->record != NULL)
+            advance(earliest);
+        if (!load(earliest, decoder, until_ns))
+            merge->heap[0] = merge->heap[--count];
+        sift_down(merge->heap, count, 0);
+    }
+}
