@@ -9,3 +9,35 @@ foreach name : ['arena', 'base', 'daemon', 'event', 'export', 'image', 'import',
                        dependencies: all_layers, build_by_default: false)
   test(name, program, protocol: 'tap', timeout: 300)
 endforeach
+
+# Scripts of events in, records out; see script.h.
+scripted = ['offcpu_accounts', 'ring_merge']
+players = ['offcpu_script.c', 'ring_script.c']
+player_flags = []
+small_program = []
+
+# The tracker's scripts map a program for x86-64, which another machine needs clang and lld to make.
+clang = find_program('clang', native: true, required: false)
+is_x86_64 = host_machine.cpu_family() == 'x86_64'
+if is_x86_64 or (clang.found() and find_program('ld.lld', native: true, required: false).found())
+  small_program = custom_target(
+    input: 'small_program.s',
+    output: 'small_program',
+    command: [is_x86_64 ? cc.cmd_array() : [clang, '--target=x86_64-linux-gnu', '-fuse-ld=lld'],
+              '-nostdlib', '-static', '-Wl,--build-id,-Ttext=0x401000,-z,separate-code',
+              '@INPUT@', '-o', '@OUTPUT@'],
+  )
+  scripted += ['stack_builder', 'tracker', 'waits']
+  players += 'tracker_script.c'
+  player_flags += '-DSMALL_PROGRAM_PATH="@0@"'.format(small_program.full_path())
+else
+  warning('Without clang and lld, the scripted tests of the tracker are left out')
+endif
+
+scripts = static_library('scripts', 'script.c', 'transcript.c', players, c_args: player_flags,
+                         dependencies: all_layers, build_by_default: false)
+foreach name : scripted
+  program = executable('test_' + name, 'test_' + name + '.c', link_with: scripts,
+                       dependencies: all_layers, build_by_default: false)
+  test(name, program, depends: small_program, suite: 'scripted', protocol: 'tap', timeout: 300)
+endforeach

@@ -1,0 +1,236 @@
+/* How time off the CPU becomes samples. tracker_script.h explains the scripts, and transcript.h the
+ * results. Each thread starts at its own point of the period, so where a wait is not a whole number
+ * of periods, these tests leave open which wait earns the sample. */
+#include "script.h"
+#include "tracker_script.h"
+
+#include <string.h>
+
+/* Waiting is sampled every 10 ms. */
+#define WALL "0 wall 10\n" RUNNING_A
+
+static const struct script_test tests[] = {
+    {
+        .path = "/switch/a-wait-has-the-stack-that-it-began-with",
+        .script = WALL "100 sample 10 k+0x304 blocked cpu=1 kernel=k+0x304 pc=0x1304 copy=0x1005\n"
+                       "100 switch-out 10 blocked\n"
+                       "130 switch-in 10\n",
+        .expected = "100 10/10 a a cpu=1 blocked count=3 weight=30 duration=30 whole:"
+                    " kallsyms+0x304 schedule ! a+0x1304 leaf < a+0x1005 _start\n",
+    },
+    {
+        .path = "/switch/the-state-is-that-of-the-switch",
+        .script = WALL "100 sample 10 0x1304 blocked\n"
+                       "100 switch-out 10 runnable\n"
+                       "120 switch-in 10\n",
+        .expected = "100 10/10 a a runnable count=2 weight=20 duration=20 flat: a+0x1304 leaf\n",
+    },
+    {
+        .path = "/switch/a-stack-serves-only-one-wait",
+        .script = WALL "100 sample 10 0x1304 blocked\n"
+                       "100 switch-out 10 blocked\n"
+                       "110 switch-in 10\n"
+                       "200 switch-out 10 blocked\n"
+                       "210 switch-in 10\n",
+        .expected = "100 10/10 a a blocked count=1 weight=10 duration=10 flat: a+0x1304 leaf\n"
+                    "200 10/10 a a blocked count=1 weight=10 duration=10 waiting:"
+                    " [unknown]+0x0\n",
+    },
+    {
+        .path = "/switch/a-stack-that-could-not-be-copied-is-marked",
+        .script = WALL "2 sample 10 0x1104\n"
+                       "100 sample 10 k+0x304 blocked kernel=k+0x304 pc=0x1304 copy=\n"
+                       "100 switch-out 10 blocked\n"
+                       "110 switch-in 10\n",
+        .expected = "2 10/10 a a flat: a+0x1104 main\n"
+                    "100 10/10 a a blocked count=1 weight=10 duration=10 waiting:"
+                    " kallsyms+0x304 schedule ! a+0x1304 leaf\n",
+    },
+    {
+        .path = "/switch/threads-wait-apart",
+        .script = WALL "2 fork 10/11 10\n"
+                       "100 sample 10 0x1304 blocked\n"
+                       "100 switch-out 10 blocked\n"
+                       "110 sample 10/11 0x1204 blocked\n"
+                       "110 switch-out 10/11 runnable\n"
+                       "130 switch-in 10/11\n"
+                       "150 switch-in 10\n",
+        .expected = "110 10/11 a a runnable count=2 weight=20 duration=20 flat: a+0x1204 work\n"
+                    "100 10/10 a a blocked count=5 weight=50 duration=50 flat: a+0x1304 leaf\n",
+    },
+    {
+        .path = "/switch/a-wait-keeps-the-code-that-it-began-in",
+        .script = WALL "2 map 10 b 0x11000\n"
+                       "100 sample 10 0x11304 blocked\n"
+                       "100 switch-out 10 blocked\n"
+                       "110 map 10/11 c 0x11000\n"
+                       "10000 tidy\n"
+                       "20000 tidy\n"
+                       "30000 tidy\n"
+                       "40000 tidy\n"
+                       "50000 tidy\n"
+                       "50100 switch-in 10\n",
+        .expected = "100 10/10 a a blocked count=5000 weight=50000 duration=50000 flat:"
+                    " b+0x1304 leaf\n",
+    },
+    {
+        .path = "/switch/in-without-out-is-no-wait",
+        .script = WALL "100 switch-in 10\n"
+                       "200 switch-in 10\n"
+                       "300 tick\n",
+        .expected = "",
+    },
+    {
+        .path = "/switch/is-ignored-unless-waiting-is-sampled",
+        .script = RUNNING_A "100 switch-out 10 blocked\n"
+                            "150 tick\n"
+                            "200 switch-in 10\n"
+                            "300 waited 10 blocked 50\n",
+        .expected = "",
+    },
+    {
+        .path = "/switch/idle-and-foreign-tasks-do-not-wait",
+        .script = WALL "100 switch-out 0 runnable\n"
+                       "110 sample 0 k+0x604\n"
+                       "200 switch-in 0\n"
+                       "300 switch-out 10/0xffffffff blocked\n"
+                       "400 tick\n",
+        .expected = "",
+    },
+    {
+        .path = "/tick/charges-a-long-wait-in-parts",
+        .script = WALL "100 sample 10 0x1304 blocked\n"
+                       "100 switch-out 10 blocked\n"
+                       "120 tick\n"
+                       "150 tick\n"
+                       "160 switch-in 10\n"
+                       "200 tick\n",
+        .expected = "100 10/10 a a blocked count=2 weight=20 duration=20 flat: a+0x1304 leaf\n"
+                    "120 10/10 a a blocked count=3 weight=30 duration=30 flat: a+0x1304 leaf\n"
+                    "150 10/10 a a blocked count=1 weight=10 duration=10 flat: a+0x1304 leaf\n",
+    },
+    {
+        .path = "/tick/a-wait-goes-on-in-the-next-segment",
+        .script = WALL "100 sample 10 0x1304 blocked\n"
+                       "100 switch-out 10 blocked\n"
+                       "120 tick\n"
+                       "120 segment\n"
+                       "150 tick\n",
+        .expected = "100 10/10 a a blocked count=2 weight=20 duration=20 flat: a+0x1304 leaf\n"
+                    "segment\n"
+                    "120 10/10 a a blocked count=3 weight=30 duration=30 flat: a+0x1304 leaf\n",
+    },
+    /* A task's last switch comes after its exit, and it never returns. */
+    {
+        .path = "/tick/does-not-charge-a-task-that-has-exited",
+        .script = WALL "100 exit 10\n"
+                       "101 switch-out 10 blocked\n"
+                       "200 tick\n",
+        .expected = "",
+    },
+    {
+        .path = "/lost-switch-in/a-running-sample-ends-the-wait",
+        .script = WALL "100 switch-out 10 blocked\n"
+                       "150 sample 10 0x1304\n"
+                       "200 tick\n",
+        .expected = "150 10/10 a a flat: a+0x1304 leaf\n",
+    },
+    {
+        .path = "/lost-switch-in/the-stack-of-the-next-wait-ends-it",
+        .script = WALL "100 sample 10 0x1304 blocked\n"
+                       "100 switch-out 10 blocked\n"
+                       "200 sample 10 0x1204 blocked\n"
+                       "210 tick\n"
+                       "210 switch-out 10 blocked\n"
+                       "220 switch-in 10\n",
+        .expected = "210 10/10 a a blocked count=1 weight=10 duration=10 flat: a+0x1204 work\n",
+    },
+    {
+        .path = "/lost-switch-in/a-look-from-outside-does-not-end-the-wait",
+        .script = WALL "100 switch-out 10 blocked\n"
+                       "110 sample 10 0x1304 blocked looked\n"
+                       "120 switch-in 10\n",
+        .expected = "100 10/10 a a blocked count=2 weight=20 duration=20 flat: a+0x1304 leaf\n",
+    },
+    {
+        .path = "/carry/short-waits-add-up-to-a-sample",
+        .script = WALL "100 switch-out 10 blocked\n"
+                       "103 switch-in 10\n"
+                       "110 switch-out 10 blocked\n"
+                       "113 switch-in 10\n"
+                       "120 switch-out 10 blocked\n"
+                       "123 switch-in 10\n"
+                       "130 switch-out 10 blocked\n"
+                       "131 switch-in 10\n",
+        .expected = "* 10/10 a a blocked count=1 weight=10 duration=* waiting: [unknown]+0x0\n",
+    },
+    {
+        .path = "/carry/is-kept-for-each-state",
+        .script = WALL "100 waited 10 blocked 5\n"
+                       "110 waited 10 runnable 5\n"
+                       "120 waited 10 blocked 5\n"
+                       "130 waited 10 runnable 5\n",
+        .expected = "* 10/10 a a blocked count=1 weight=10 duration=5 waiting: [unknown]+0x0\n"
+                    "* 10/10 a a runnable count=1 weight=10 duration=5 waiting: [unknown]+0x0\n",
+    },
+    {
+        .path = "/waited/goes-to-the-stack-last-seen",
+        .script = WALL "100 sample 10 0x1304 blocked looked\n"
+                       "120 waited 10 blocked 20\n"
+                       "130 waited 10 blocked 10\n"
+                       "140 sample 10 0x1204 runnable looked\n"
+                       "170 waited 10 runnable 30\n",
+        .expected = "100 10/10 a a blocked count=2 weight=20 duration=20 flat: a+0x1304 leaf\n"
+                    "120 10/10 a a blocked count=1 weight=10 duration=10 flat: a+0x1304 leaf\n"
+                    "140 10/10 a a runnable count=3 weight=30 duration=30 flat: a+0x1204 work\n",
+    },
+    {
+        .path = "/waited/not-to-a-running-sample",
+        .script = WALL "100 sample 10 0x1304 blocked looked\n"
+                       "115 sample 10 0x1204\n"
+                       "120 waited 10 blocked 10\n",
+        .expected = "115 10/10 a a flat: a+0x1204 work\n"
+                    "110 10/10 a a blocked count=1 weight=10 duration=10 flat: a+0x1304 leaf\n",
+    },
+    {
+        .path = "/waited/not-to-a-stack-from-before-an-exec",
+        .script = WALL "100 sample 10 0x1304 blocked looked\n"
+                       "110 exec 10 b\n"
+                       "110 map 10 b 0x1000\n"
+                       "130 waited 10 blocked 10\n",
+        .expected = "120 10/10 b b blocked count=1 weight=10 duration=10 waiting:"
+                    " [unknown]+0x0\n",
+    },
+    {
+        .path = "/waited/is-filtered-by-the-stack-of-the-wait",
+        .script = "0 keep-only */b\n" WALL "2 map 10 b 0x11000\n"
+                  "100 sample 10 0x1304 blocked looked\n"
+                  "110 waited 10 blocked 10\n"
+                  "120 sample 10 0x11304 blocked looked\n"
+                  "130 waited 10 blocked 10\n",
+        .expected = "120 10/10 a a blocked count=1 weight=10 duration=10 flat: b+0x1304 leaf\n",
+    },
+};
+
+/* No thread waits for a whole period, yet together they have waited for a hundred. */
+static void test_brief_threads_add_up(void)
+{
+    g_autoptr(GString) script = g_string_new(WALL);
+    for (unsigned tid = 100; tid < 1100; tid++)
+        g_string_append_printf(script, "%u waited 10/%u blocked 1\n", tid, tid);
+
+    g_autofree char *result = tracker_script_play(script->str);
+    unsigned samples = 0;
+    for (const char *at = result; (at = strstr(at, " count=1 ")) != NULL; at++)
+        samples++;
+    g_assert_cmpuint(samples, >=, 97);
+    g_assert_cmpuint(samples, <=, 103);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    script_add_tests(tests, G_N_ELEMENTS(tests), tracker_script_play);
+    g_test_add_func("/carry/brief-threads-add-up", test_brief_threads_add_up);
+    return g_test_run();
+}

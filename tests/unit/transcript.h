@@ -1,0 +1,28 @@
+/* One segment of the record stream, as text that says what the records mean. It is made when the
+ * segment is complete, so the order of definitions and names does not show in it. A record that
+ * refers to something not yet defined in the segment fails the test.
+ *
+ * First come the samples, in the order written:
+ *
+ *     TIME PID/TID COMM APPLICATION [OPTION...] [STATE COUNT WEIGHT DURATION] ROOT: FRAMES
+ *
+ * Times are in milliseconds, and a file goes by the last part of its path. The options are cgroup,
+ * cpu, event and weight, each left out if it is none or 1. The state and what follows it are given
+ * only for a wait. Frames are innermost first, each as IMAGE+OFFSET and any name. A return address
+ * has '<' before it, and any other frame but the first has '!'.
+ *
+ * Then come the processes, if they were asked for, and the losses and the notes. */
+#pragma once
+
+#include "session/record.h"
+
+/* The names of enum session_stack_root and of enum session_state, each list ending with NULL. */
+extern const char *const transcript_roots[], *const transcript_states[];
+
+typedef struct transcript transcript;
+
+transcript *transcript_new(void);
+struct session_sink transcript_sink(transcript *self);
+
+/* Appends the text to `out`, and frees the transcript. */
+void transcript_finish(transcript *self, bool lists_processes, GString *out);
