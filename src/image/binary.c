@@ -1,5 +1,6 @@
 #include "image/binary.h"
 
+#include "image/cfi_gaps.h"
 #include "image/elf_symbols.h"
 #include "image/plt.h"
 
@@ -57,6 +58,15 @@ void binary_forget(binary *self)
     g_string_chunk_clear(self->stub_names);
     elf_file_forget(self->file);
     *self = (binary){self->file, self->path, self->search, .stub_names = self->stub_names};
+}
+
+void binary_trim(G_GNUC_UNUSED binary *self)
+{
+}
+
+size_t binary_memory(const binary *self)
+{
+    return sizeof *self;
 }
 
 elf_file *binary_file(const binary *self)
@@ -133,6 +143,17 @@ bool binary_cfi_at(binary *self, uint64_t elf_address, struct cfi_function *func
 {
     return cfi_index_lookup(eh_frame(self), elf_address, function) ||
            cfi_index_lookup(debug_frame(self), elf_address, function);
+}
+
+void binary_scan_cfi(binary *self, uint64_t elf_address, uint64_t size, cfi_visitor visit,
+                     void *context)
+{
+    g_autoptr(GArray) gaps = cfi_gaps_scan(eh_frame(self), elf_address, size, visit, context);
+    if (gaps->len == 0)
+        return;
+    bool is_at_hand = self->sought_debug_frame || elf_file_find(self->file, ".debug_frame") != NULL;
+    if (is_at_hand || cfi_gaps_hold_code(gaps, self->file))
+        cfi_gaps_fill(gaps, debug_frame(self), visit, context);
 }
 
 bool binary_has_full_symbols(binary *self)

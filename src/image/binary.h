@@ -17,6 +17,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(binary, binary_free)
  * and what is needed later is read again. */
 void binary_forget(binary *self);
 
+/* Frees the cached pages of its files, and the cached names if they take more than 256 KiB. That
+ * ends the life of every name and cursor that it or its Go table has returned, except those of
+ * binary_lines(). The indexes stay. */
+void binary_trim(binary *self);
+
+/* Roughly how many bytes it holds, not counting the tables of binary_lines(). */
+size_t binary_memory(const binary *self);
+
 elf_file *binary_file(const binary *self);
 
 /* The separate debug file, or NULL. */
@@ -51,5 +59,16 @@ bool binary_function_at_offset(binary *self, uint64_t file_offset, struct symbol
 /* The other names of that function; see symtab_aliases(). */
 GPtrArray *binary_aliases_at_offset(binary *self, uint64_t file_offset);
 
-/* Finds the call frame information for `elf_address`, in .eh_frame or else .debug_frame. */
+/* Finds the call frame information for `elf_address`, in .eh_frame or else .debug_frame. The
+ * cursors in `function` are valid only until the next call on this binary. */
 bool binary_cfi_at(binary *self, uint64_t elf_address, struct cfi_function *function);
+
+/* Visits the functions that binary_cfi_at() finds in the `size` bytes at `elf_address`: first those
+ * of .eh_frame, then those of .debug_frame that overlap a gap between them, each kind in ascending
+ * order of start. Where functions of both kinds hold an address, the one of .eh_frame counts.
+ *
+ * A debug file is not sought for gaps that look like padding or lie in a PLT, .init or .fini.
+ * The cursors in a function are valid only during its visit. `visit` may look things up in this
+ * binary, but must not trim it or make it forget. */
+void binary_scan_cfi(binary *self, uint64_t elf_address, uint64_t size, cfi_visitor visit,
+                     void *context);

@@ -236,3 +236,14 @@ uint64_t cfi_index_next_start(const cfi_index *index, uint64_t elf_address)
         return UINT64_MAX;
     return g_array_index(index->functions, struct indexed_function, next).start;
 }
+
+void cfi_index_scan(const cfi_index *index, uint64_t elf_address, uint64_t size, cfi_visitor visit,
+                    void *context)
+{
+    for (uint64_t at = elf_address; at != UINT64_MAX && at - elf_address < size;
+         at = cfi_index_next_start(index, at)) {
+        struct cfi_function function;
+        if (cfi_index_lookup(index, at, &function))
+            visit(context, &function);
+    }
+}

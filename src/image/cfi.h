@@ -35,6 +35,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cfi_index, cfi_index_free)
 /* Finds the function that holds `elf_address`. `index` may be NULL. */
 bool cfi_index_lookup(const cfi_index *index, uint64_t elf_address, struct cfi_function *function);
 
+typedef void (*cfi_visitor)(void *context, const struct cfi_function *function);
+
+/* Visits, in ascending order of start, each function that cfi_index_lookup() would find for one of
+ * the `size` addresses from `elf_address`. `index` may be NULL. */
+void cfi_index_scan(const cfi_index *index, uint64_t elf_address, uint64_t size, cfi_visitor visit,
+                    void *context);
+
 /* Returns the lowest start above `elf_address`, or UINT64_MAX. `index` may be NULL. */
 uint64_t cfi_index_next_start(const cfi_index *index, uint64_t elf_address);
 

@@ -208,6 +208,22 @@ bool go_table_function_at(const go_table *table, uint64_t elf_address, struct go
     return true;
 }
 
+void go_table_scan(const go_table *table, uint64_t elf_address, uint64_t size,
+                   void (*visit)(void *context, const struct go_function *function), void *context)
+{
+    if (table == NULL)
+        return;
+
+    /* Each function ends where the next one starts. */
+    uint64_t at = MAX(elf_address, table->text_address + number_at(table->parts[FUNCTIONS], 0));
+    struct go_function function;
+    while (at - elf_address < size && go_table_function_at(table, at, &function)) {
+        visit(context, &function);
+        if (__builtin_add_overflow(function.symbol.start, function.symbol.size, &at))
+            return;
+    }
+}
+
 GArray *go_table_frame_sizes(const go_table *table, const struct go_function *function)
 {
     GArray *rows = ARRAY_NEW(struct go_frame_size);

@@ -31,6 +31,11 @@ void go_table_free(go_table *table);
 bool go_table_function_at(const go_table *table, uint64_t elf_address,
                           struct go_function *function);
 
+/* Visits, in ascending order, each function that overlaps the `size` bytes at `elf_address`.
+ * `table` may be NULL. */
+void go_table_scan(const go_table *table, uint64_t elf_address, uint64_t size,
+                   void (*visit)(void *context, const struct go_function *function), void *context);
+
 /* Returns a GArray of go_frame_size, by offset. It is empty for C code that Go's linker took in. */
 GArray *go_table_frame_sizes(const go_table *table, const struct go_function *function);
 
