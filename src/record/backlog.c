@@ -1,9 +1,10 @@
 #include "record/backlog.h"
 
+#include "record/driver_abi.h"
 #include "session/record.h"
 
 /* At most 256 MiB, which is four seconds of the deepest stacks at the default rate. */
-enum { BATCH_WORDS = (1 << 20) / sizeof(uint64_t), BATCH_EVENTS = 2048, BATCHES_MAX = 256 };
+enum { BATCH_WORDS = (2 << 20) / sizeof(uint64_t), BATCH_EVENTS = 2048, BATCHES_MAX = 128 };
 
 struct batch {
     enum { THEN_NOTHING, THEN_CHECKPOINT, THEN_STOP } then;
@@ -92,11 +93,14 @@ static void *copy_in(struct batch *batch, const void *data, size_t size)
 
 void backlog_add(void *context, struct task_event *event)
 {
-    /* An event points to one perf record, or to one text. */
+    /* An event points to one perf record, or to one text. A stack may be longer than a record. */
     enum { EVENT_WORDS_MAX = (SESSION_TEXT_MAX + 1) / sizeof(uint64_t) + TASK_EXCERPT_SIZE };
     backlog *self = context;
+    G_STATIC_ASSERT(EVENT_WORDS_MAX + DRIVER_STACK_SIZE_MAX / sizeof(uint64_t) <= BATCH_WORDS);
+    size_t stack_words =
+        event->type == TASK_SAMPLE ? event->sample.stack_size / sizeof(uint64_t) : 0;
     if (self->filling->event_count == BATCH_EVENTS ||
-        self->filling->word_count > BATCH_WORDS - EVENT_WORDS_MAX)
+        self->filling->word_count + stack_words > BATCH_WORDS - EVENT_WORDS_MAX)
         hand_over(self);
 
     struct batch *batch = self->filling;

@@ -25,7 +25,7 @@ struct kernel_oracle driver_oracle(driver *self);
 bool driver_attach(const driver *self, int event_fd);
 
 /* `event_fd` is a PERF_COUNT_SW_BPF_OUTPUT event on `cpu`; `output` is DRIVER_SAMPLES or
- * DRIVER_NEWS. */
+ * DRIVER_SIDE_BAND. */
 bool driver_set_output(const driver *self, int cpu, unsigned output, int event_fd);
 
 /* With a `process` of NULL, forgets it. */

@@ -22,6 +22,15 @@
 #define DRIVER_KERNEL_FRAMES 127
 #define DRIVER_REGISTERS 34 /* words from the start of struct pt_regs */
 
+/* The deepest stack that the driver extends a copy to. rustc's is about 600 KiB deep. */
+#define DRIVER_EXTENSION_MAX (1 << 20)
+
+/* The most of an extension that the driver sends in one record. */
+#define DRIVER_PIECE_SIZE (28 << 10)
+
+/* No sample has more bytes of stack than this. An extension ends at the end of a page. */
+#define DRIVER_STACK_SIZE_MAX (DRIVER_EXTENSION_MAX + 4096)
+
 /* Set in a frame that is no return address. */
 #define DRIVER_EXACT (1ULL << 63)
 
@@ -64,7 +73,8 @@ struct driver_symbol {
 
 struct driver_arena {
     __u64 epoch;
-    __u64 copy_size; /* how deep the kernel's copy would reach */
+    __u64 copy_size;       /* how deep the kernel's copy would reach */
+    __u64 extension_limit; /* the deepest stack to extend a copy to */
     struct driver_symbol symbol;
     struct driver_rule rules[DRIVER_RULES];
     struct driver_mapping mappings[DRIVER_MAPPINGS];
@@ -102,6 +112,17 @@ struct driver_report {
     __u64 frames[];
 };
 
+/* Resident pages of a stack, which the kernel's next sample on the same CPU lacks. */
+struct driver_stack_piece {
+    __u64 stack_pointer; /* of that sample */
+    __u64 address, size;
+    __u8 bytes[];
+};
+
+/* The payload of a record from the driver is one of these in 32 bits, and then what that names.
+ * With the 32 bits that perf puts before a payload, what follows is aligned to 64. */
+enum driver_record_kind { DRIVER_RECORD_REPORT, DRIVER_RECORD_PIECE };
+
 enum driver_state { DRIVER_RUNNING, DRIVER_RUNNABLE, DRIVER_BLOCKED };
 
 /* One thread, seen from outside. If it has run since it was last seen waiting, this is followed by
@@ -119,4 +140,4 @@ struct driver_settings {
 };
 
 /* Each CPU has two outputs. */
-enum { DRIVER_SAMPLES, DRIVER_NEWS, DRIVER_OUTPUTS };
+enum { DRIVER_SAMPLES, DRIVER_SIDE_BAND, DRIVER_OUTPUTS };

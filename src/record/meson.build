@@ -23,6 +23,6 @@ names = ['arena', 'attrs', 'backlog', 'cgroup', 'clock', 'command', 'counting',
          has_driver ? 'driver_bpf' : 'driver_none', 'driver_rule', 'hotplug', 'jit_files',
          'lessons', 'method', 'offcpu_accounts', 'offcpu_sampler', 'outcome', 'pipeline', 'preface',
          'procfs', 'recorder', 'ring', 'ring_merge', 'ring_set', 'sampler', 'scout', 'signals',
-         'sleepers', 'target']
+         'sleepers', 'stack_extension', 'target']
 
 commands += {'ocount': ['runner'], 'operf': ['runner']}

@@ -7,6 +7,7 @@
 #include "event/machine.h"
 #include "record/driver_report.h"
 #include "record/ring_set.h"
+#include "record/stack_extension.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,6 +26,12 @@ enum {
 /* A sample ring should ride out this long a delay of the reader. */
 #define RING_SECONDS 0.1
 enum { RING_SIZE_MIN = 1 << 20, RING_SIZE_MAX = 128 << 20, RING_SHARE_OF_MEMORY = 64 };
+
+/* One extended stack takes at most a quarter of its ring. */
+enum { RING_SHARE_OF_EXTENSION = 4 };
+
+/* Even if every sample is extended, copying must leave the program most of its CPU. */
+#define EXTENSION_BYTES_PER_SECOND 2e9
 
 /* Above this rate, no ring rides out much with the deepest copy. */
 enum { DEEP_COPY_HZ_MAX = 10000 };
@@ -63,6 +70,7 @@ struct sampler {
     ring_set *rings;
     perf_decoder *decoder;
     const driver *driver; /* or NULL */
+    stack_extensions *extensions;
     GArray *declared;
     GArray *opened;
     size_t stack_copy_size;
@@ -84,6 +92,7 @@ void sampler_free(sampler *self)
     g_clear_pointer(&self->cpus, g_array_unref);
     ring_set_free(self->rings);
     perf_decoder_free(self->decoder);
+    stack_extensions_free(self->extensions);
     g_free(self);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sampler, sampler_free)
@@ -126,6 +135,12 @@ static size_t choose_copy_size(enum stack_method stacks, size_t ring_size, doubl
     bool is_roomy =
         (double)ring_size >= hz * STACK_COPY_MAX * RING_SECONDS / 4 && hz <= DEEP_COPY_HZ_MAX;
     return MIN(is_roomy ? STACK_COPY_MAX : STACK_COPY_USUAL, ring_size / 8);
+}
+
+static size_t choose_extension_limit(size_t ring_size, double hz)
+{
+    size_t limit = MIN(DRIVER_EXTENSION_MAX, ring_size / RING_SHARE_OF_EXTENSION);
+    return (size_t)MIN((double)limit, EXTENSION_BYTES_PER_SECOND / hz);
 }
 
 static void declare(sampler *self, struct declared_event event)
@@ -197,7 +212,7 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
     /* Where the driver is refused, as on a tracepoint, stacks are copied. */
     if (event->number == WALK_NUMBER || event->number == MISS_NUMBER)
         driver_set_output(self->driver, cpu,
-                          event->number == WALK_NUMBER ? DRIVER_SAMPLES : DRIVER_NEWS, fd);
+                          event->number == WALK_NUMBER ? DRIVER_SAMPLES : DRIVER_SIDE_BAND, fd);
     else if (self->driver != NULL && event->kind != NULL)
         driver_attach(self->driver, fd);
 
@@ -221,6 +236,7 @@ sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, 
     g_autoptr(sampler) self = g_new0(sampler, 1);
     self->driver = options->driver;
     self->decoder = perf_decoder_new();
+    self->extensions = stack_extensions_new(unwind_arch_native());
     self->declared = ARRAY_NEW(struct declared_event);
     self->opened = ARRAY_NEW(struct open_event);
     self->cpus = machine_cpus("present", error);
@@ -242,8 +258,11 @@ sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, 
                                         "limit (raise 'ulimit -l' if samples are lost)",
                                         size >> 10));
     self->stack_copy_size = choose_copy_size(options->stacks, size, hz);
-    if (self->driver != NULL)
-        driver_arena(self->driver)->copy_size = self->stack_copy_size;
+    if (self->driver != NULL) {
+        struct driver_arena *arena = driver_arena(self->driver);
+        arena->copy_size = self->stack_copy_size;
+        arena->extension_limit = choose_extension_limit(size, hz);
+    }
 
     declare_all(self, options);
     for (unsigned i = 0; i < self->cpus->len; i++)
@@ -367,38 +386,72 @@ bool sampler_holds_exec(const sampler *self, uint32_t pid)
 }
 
 struct drain {
-    const perf_decoder *decoder;
+    sampler *source;
     task_event_handler handle;
     void *context;
 };
 
-static void translate(void *context, struct task_event *event)
+/* What follows the kind in the payload of a record from the driver. */
+static const void *driver_record_of(const struct task_sample *sample)
 {
-    enum { PADDING = 4 };
-    const struct drain *drain = context;
-    struct task_sample *sample = &event->sample;
-    uint32_t number = event->type == TASK_SAMPLE ? sample->event : 0;
-    const struct driver_report *report =
-        number >= WALK_NUMBER ? (const void *)(sample->payload + PADDING) : NULL;
+    return sample->payload + sizeof(uint32_t);
+}
 
-    if (number == SWITCH_NUMBER) {
+static bool is_stack_piece(const struct task_sample *sample)
+{
+    uint32_t kind;
+    memcpy(&kind, sample->payload, sizeof kind);
+    return kind == DRIVER_RECORD_PIECE;
+}
+
+/* Turns the driver's report of a walk into a sample of the event that caused it. Returns false if
+ * that event is unknown. */
+static bool translate_walk(const sampler *self, struct task_sample *sample)
+{
+    const struct driver_report *report = driver_record_of(sample);
+    driver_report_frames(report, sample);
+    sample->source_id = report->source_id;
+    sample->event = perf_decoder_event_of(self->decoder, report->source_id);
+    sample->weight = report->weight;
+    return sample->event != 0;
+}
+
+/* Turns a sample of any of the sampler's events into what it stands for. Returns whether it is to
+ * be passed on. */
+static bool translate_sample(sampler *self, struct task_event *event)
+{
+    struct task_sample *sample = &event->sample;
+    if (sample->event == MISS_NUMBER) {
+        event->type = TASK_MISS;
+        event->miss = driver_report_miss(driver_record_of(sample));
+        return true;
+    }
+    if (sample->event == WALK_NUMBER && is_stack_piece(sample)) {
+        stack_extensions_add(self->extensions, event, driver_record_of(sample));
+        return false;
+    }
+
+    stack_extensions_join(self->extensions, event);
+    if (sample->event == WALK_NUMBER)
+        return translate_walk(self, sample);
+    if (sample->event == SWITCH_NUMBER) {
         sample->event = 1;
         sample->state = STATE_BLOCKED;
-    } else if (number == WALK_NUMBER) {
-        driver_report_frames(report, sample);
-        sample->source_id = report->source_id;
-        sample->event = perf_decoder_event_of(drain->decoder, report->source_id);
-        sample->weight = report->weight;
-    } else if (number == MISS_NUMBER) {
-        event->type = TASK_MISS;
-        event->miss = driver_report_miss(report);
     }
-    if (event->type != TASK_SAMPLE || sample->event != 0)
+    return true;
+}
+
+static void translate(void *context, struct task_event *event)
+{
+    const struct drain *drain = context;
+    if (event->type == TASK_LOST)
+        stack_extensions_forget(drain->source->extensions);
+    if (event->type != TASK_SAMPLE || translate_sample(drain->source, event))
         drain->handle(drain->context, event);
 }
 
 void sampler_drain(sampler *self, uint64_t until_ns, task_event_handler handle, void *context)
 {
-    ring_set_drain(self->rings, self->decoder, until_ns, translate,
-                   &(struct drain){self->decoder, handle, context});
+    struct drain drain = {.source = self, .handle = handle, .context = context};
+    ring_set_drain(self->rings, self->decoder, until_ns, translate, &drain);
 }

@@ -48,4 +48,7 @@ enum cpu_return sampler_welcome(sampler *self, int cpu);
 /* See ring_set.h. */
 void sampler_add_poll_fds(const sampler *self, GArray *fds);
 bool sampler_holds_exec(const sampler *self, uint32_t pid);
+
+/* See ring_merge_drain(). With the driver, a sample's stack can be longer than the kernel's copy,
+ * up to DRIVER_STACK_SIZE_MAX bytes. */
 void sampler_drain(sampler *self, uint64_t until_ns, task_event_handler handle, void *context);

@@ -1,34 +1,13 @@
 /* The driver's programs: one finishes samples in the kernel, one names the kernel's code, and one
  * looks at waiting threads. */
+#include "extension.h"
+#include "output.h"
 #include "walk.h"
 
 char licence[] SEC("license") = "GPL";
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-    __uint(key_size, 4);
-    __uint(value_size, 4);
-} outputs SEC(".maps");
-
 enum { DROP_THE_COPY, TAKE_THE_COPY };
 enum { NO_ROOM = -28 };
-
-static __always_inline long send(struct sample_context *context, struct scratch *s, __u32 output,
-                                 __u64 size)
-{
-    return bpf_perf_event_output(context, &outputs,
-                                 bpf_get_smp_processor_id() * DRIVER_OUTPUTS + output, &s->padding,
-                                 sizeof s->padding + size);
-}
-
-/* The same as a sample would carry. */
-static __always_inline __u64 source_id(struct sample_context *context)
-{
-    struct perf_event *event = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
-    struct perf_event *parent = BPF_CORE_READ(event, parent);
-    event = parent != NULL ? parent : event;
-    return BPF_CORE_READ(event, id);
-}
 
 SEC("perf_event")
 int opsis_sample(struct sample_context *context)
@@ -41,16 +20,23 @@ int opsis_sample(struct sample_context *context)
         return TAKE_THE_COPY;
 
     walk_stack(s, task, false);
-    if (s->report.end == DRIVER_MISSED)
-        send(context, s, DRIVER_NEWS, sizeof s->report);
+    if (s->report.end == DRIVER_MISSED) {
+        send(context, s, DRIVER_SIDE_BAND, DRIVER_RECORD_REPORT, sizeof s->report);
+        __u64 depth = extension_depth(context, s, task, arena);
+        if (depth != 0 && !is_best(s, depth)) {
+            send_extension(context, s, depth, arena->copy_size);
+            return TAKE_THE_COPY;
+        }
+    }
     if (!is_best(s, arena->copy_size))
         return TAKE_THE_COPY;
 
-    s->report.source_id = source_id(context);
+    struct perf_event *event = opened_event(context);
+    s->report.source_id = BPF_CORE_READ(event, id);
     s->report.weight = settings.is_twinned ? 0 : context->period;
 
     /* A full ring has counted the sample as lost. */
-    long result = send(context, s, DRIVER_SAMPLES, report_size(s));
+    long result = send(context, s, DRIVER_SAMPLES, DRIVER_RECORD_REPORT, report_size(s));
     return (result == 0 || result == NO_ROOM) && !settings.is_twinned ? DROP_THE_COPY
                                                                       : TAKE_THE_COPY;
 }
@@ -77,7 +63,7 @@ int opsis_name(void)
 /* The wait whose stack has been sent. */
 struct waiter {
     __u64 start_time, switches;
-    __u64 retry_ns; /* when a lesson may have come that would make that stack whole */
+    __u64 retry_ns; /* when the rules that its stack lacked may have been added */
 };
 
 struct {

@@ -43,6 +43,24 @@ struct thread_info {
     __u32 cpu;
 };
 
+struct mm_struct {
+    unsigned long start_stack;
+};
+
+#if defined(DRIVER_FOR_x86_64)
+struct thread_struct {
+    unsigned long fsbase;
+};
+#define THREAD_POINTER(task) ((task)->thread.fsbase)
+#else
+struct thread_struct {
+    struct {
+        unsigned long tp_value;
+    } uw;
+};
+#define THREAD_POINTER(task) ((task)->thread.uw.tp_value)
+#endif
+
 struct task_struct {
     struct thread_info thread_info;
     unsigned __state; /* NOLINT(bugprone-reserved-identifier) */
@@ -56,10 +74,16 @@ struct task_struct {
     struct css_set *cgroups;
     unsigned long nvcsw, nivcsw;
     __u64 start_time, self_exec_id;
+    struct thread_struct thread;
+};
+
+struct perf_buffer {
+    struct perf_event_mmap_page *user_page;
 };
 
 struct perf_event {
     struct perf_event *parent;
+    struct perf_buffer *rb;
     __u64 id;
 };
 

@@ -29,12 +29,20 @@ struct scratch {
     __u64 window[WINDOW_SIZE / 8];
     struct memo memos[MEMO_SIZE];
 
-    __u32 unused, padding; /* perf puts four bytes before a payload, which these make eight */
+    __u64 copy_end; /* the kernel's copy covers the pages that start below this address */
+
+    /* What is sent: `record_kind`, and directly after it a report or a piece. */
+    __u32 unused, record_kind;
     union {
         struct driver_report report;
+        struct driver_stack_piece piece;
         __u8 room[sizeof(struct driver_report) + DRIVER_FRAMES * 8];
     };
 };
+
+_Static_assert(sizeof(struct driver_stack_piece) + DRIVER_PIECE_SIZE <=
+                   sizeof((struct scratch *)0)->room,
+               "a piece must fit where a report does");
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
