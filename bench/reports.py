@@ -7,11 +7,20 @@ PERF_REPORT = ["perf", "report", "--stdio"]
 BY_LINE = [*PERF_REPORT, "--sort", "sym,srcline"]
 MILLION_HZ = 50_000
 
+# perf's time grows with the samples and ours hardly does, so a short run is the harder test.
+PYTHON_FOR_A_SECOND = [
+    *PYTHON[:-1],
+    "import os, signal\n"
+    "signal.signal(signal.SIGPROF, lambda *_: os._exit(0))\n"
+    "signal.setitimer(signal.ITIMER_PROF, 1)\n"
+    f"while True: exec({PYTHON[-1]!r})",
+]
+
 
 def measure(bench: Bench) -> None:
     for title, workload, ours, theirs, target in (
         ("opreport -l, on a compile", COMPILE, "-l", PERF_REPORT, 0.1),
-        ("opreport --lines, on python3", PYTHON, "--lines", BY_LINE, 0.05),
+        ("opreport --lines, on 1 s of python3", PYTHON_FOR_A_SECOND, "--lines", BY_LINE, 0.05),
     ):
         run(["perf", "record", "-F", HZ, *workload])
         run(["operf", "-F", HZ, *workload])

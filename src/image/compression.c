@@ -2,6 +2,8 @@
 
 #include <libdeflate.h>
 #include <lzma.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <zstd.h>
 
 /* zlib would take nearly three times as long: half of a report by line. */
@@ -15,9 +17,24 @@ static bool inflate_exactly(struct cursor packed, void *plain, size_t size)
     return is_whole;
 }
 
+/* Returns memory for g_free(), or NULL. All of it is about to be written, so it asks for huge
+ * pages, which spare thousands of faults. */
+static void *allocate(size_t size)
+{
+    enum { HUGE_PAGE_SIZE = 2 << 20 };
+    if (size < HUGE_PAGE_SIZE)
+        return g_try_malloc(size);
+
+    void *memory;
+    if (posix_memalign(&memory, HUGE_PAGE_SIZE, size) != 0)
+        return NULL;
+    madvise(memory, size - size % HUGE_PAGE_SIZE, MADV_HUGEPAGE);
+    return memory;
+}
+
 void *decompress_exactly(uint32_t compression, struct cursor packed, size_t size)
 {
-    g_autofree char *plain = g_try_malloc(size + 1);
+    g_autofree char *plain = allocate(size + 1);
     bool is_whole = false;
     if (plain != NULL && compression == COMPRESSION_ZLIB)
         is_whole = inflate_exactly(packed, plain, size);

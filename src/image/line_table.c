@@ -1,7 +1,7 @@
 #include "image/line_table.h"
 
 #include "image/dwarf_file.h"
-#include "image/line_header.h"
+#include "image/line_program.h"
 #include "image/symtab.h"
 
 #include <dwarf.h>
@@ -26,16 +26,16 @@ struct function {
 };
 
 struct unit {
-    Dwarf_Die die; /* zeroed if it has only lines */
-    Dwarf_Lines *lines;
-    size_t line_count;
+    Dwarf_Die die;               /* zeroed if it has only lines */
+    line_program *program;       /* NULL until needed, or if it has none */
     GArray *functions, *extents; /* NULL until needed */
 };
 
 struct line_table {
-    dwarf_file *source;     /* or NULL */
-    const go_table *go;     /* likewise */
-    struct cursor programs; /* .debug_line */
+    dwarf_file *source; /* or NULL */
+    const go_table *go; /* likewise */
+    struct line_sections sections;
+    GHashTable *programs; /* by offset in .debug_line, since units may share one */
     GArray *units, *extents;
     GStringChunk *paths;
     bool has_code_at_zero;
@@ -61,6 +61,7 @@ void line_table_free(line_table *table)
         return;
     g_array_unref(table->units);
     g_array_unref(table->extents);
+    g_hash_table_unref(table->programs);
     g_string_chunk_free(table->paths);
     dwarf_file_free(table->source);
     g_free(table);
@@ -98,36 +99,68 @@ static void index_units(line_table *table)
     }
 }
 
-static uint64_t address_of_line(const struct unit *unit, size_t index)
+static const char *directory_of(Dwarf_Die *unit)
 {
-    Dwarf_Addr address = 0;
-    dwarf_lineaddr(dwarf_onesrcline(unit->lines, index), &address);
-    return address;
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+}
+
+/* Returns NULL if the program is damaged. */
+static line_program *program_at(line_table *table, uint64_t offset, const char *unit_directory)
+{
+    void *program;
+    if (!g_hash_table_lookup_extended(table->programs, &offset, NULL, &program)) {
+        program = line_program_read(&table->sections, offset, unit_directory);
+        g_hash_table_insert(table->programs, g_memdup2(&offset, sizeof offset), program);
+    }
+    return program;
+}
+
+static line_program *program_of(line_table *table, Dwarf_Die *unit)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    if (dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset) != 0)
+        return NULL;
+    return program_at(table, offset, directory_of(unit));
 }
 
 /* OProfile's files of JIT code have lines, and no units that say where they lie. */
 static void index_bare_lines(line_table *table)
 {
-    struct unit unit = {0};
-    Dwarf_CU *hint = NULL;
-    for (Dwarf_Off at = 0; dwarf_next_lines(table->source->dwarf, at, &at, &hint, NULL, NULL,
-                                            &unit.lines, &unit.line_count) == 0;) {
-        if (unit.line_count == 0)
-            continue;
-        struct extent extent = {
-            .start = address_of_line(&unit, 0),
-            .end = address_of_line(&unit, unit.line_count - 1) + 1,
-            .index = table->units->len,
-        };
-        g_array_append_val(table->extents, extent);
-        g_array_append_val(table->units, unit);
-    }
+    /* A program that has a unit is read by way of that, so that its paths get the directory. */
+    Dwarf_Die die;
+    Dwarf_CU *at = NULL;
+    while (dwarf_get_units(table->source->dwarf, at, &at, NULL, NULL, &die, NULL) == 0)
+        program_of(table, &die);
+
+    uint64_t offset = 0;
+    do {
+        struct unit unit = {.program = program_at(table, offset, NULL)};
+        struct extent extent = {.index = table->units->len};
+        if (unit.program != NULL && line_program_span(unit.program, &extent.start, &extent.end)) {
+            extent.end++;
+            g_array_append_val(table->extents, extent);
+            g_array_append_val(table->units, unit);
+        }
+        offset = line_header_next(&table->sections, offset);
+    } while (offset != 0);
+}
+
+/* Returns a cursor that has failed if `file` is NULL, or lacks the section. */
+static struct cursor section_bytes(elf_file *file, const char *name)
+{
+    struct elf_section section;
+    if (file != NULL && elf_file_section(file, name, &section))
+        return section.bytes;
+    struct cursor none = cursor_over(NULL, 0);
+    cursor_fail(&none);
+    return none;
 }
 
 line_table *line_table_new(elf_file *file, const go_table *go, struct debug_search search)
 {
-    struct elf_section programs = {0};
-    bool has_lines = file != NULL && elf_file_section(file, ".debug_line", &programs);
+    bool has_lines = !section_bytes(file, ".debug_line").failed;
     dwarf_file *source = has_lines ? dwarf_file_open(file, search) : NULL;
     if (source == NULL && go == NULL)
         return NULL;
@@ -136,16 +169,25 @@ line_table *line_table_new(elf_file *file, const go_table *go, struct debug_sear
     *table = (line_table){
         .source = source,
         .go = go,
-        .programs = programs.bytes,
+        .programs = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
+                                          (GDestroyNotify)line_program_free),
         .units = ARRAY_NEW(struct unit),
         .extents = ARRAY_NEW(struct extent),
         .paths = g_string_chunk_new(4096),
         .has_code_at_zero = has_lines && elf_file_facts(file)->header.e_type == ET_REL,
     };
     g_array_set_clear_func(table->units, clear_unit);
-    if (source != NULL)
-        index_units(table);
-    if (source != NULL && table->units->len == 0)
+    if (source == NULL)
+        return table;
+
+    table->sections = (struct line_sections){
+        .programs = section_bytes(file, ".debug_line"),
+        .line_strings = section_bytes(file, ".debug_line_str"),
+        .strings = section_bytes(file, ".debug_str"),
+        .common_strings = section_bytes(source->common_file, ".debug_str"),
+    };
+    index_units(table);
+    if (table->units->len == 0)
         index_bare_lines(table);
     array_sort_by_first_word(table->extents);
     return table;
@@ -202,39 +244,19 @@ static void load_unit(line_table *table, struct unit *unit)
     if (unit->die.cu == NULL)
         return;
 
-    if (dwarf_getsrclines(&unit->die, &unit->lines, &unit->line_count) != 0)
-        unit->line_count = 0;
+    unit->program = program_of(table, &unit->die);
     Dwarf_Die scopes = dwarf_file_scopes(table->source, &unit->die);
     find_functions(table, unit, &scopes, 0);
     array_sort_by_first_word(unit->extents);
 }
 
-/* Of several rows for one address, the last describes the instruction. */
-static Dwarf_Line *find_line(const struct unit *unit, uint64_t address)
-{
-    size_t low = 0;
-    for (size_t high = unit->line_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (address_of_line(unit, middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-
-    Dwarf_Line *line = low > 0 ? dwarf_onesrcline(unit->lines, low - 1) : NULL;
-    bool is_end = true;
-    dwarf_lineendsequence(line, &is_end);
-    return is_end ? NULL : line;
-}
-
 static const char *full_path(line_table *table, struct unit *unit, const char *path)
 {
-    Dwarf_Attribute attribute;
     if (path[0] == '/' || unit->die.cu == NULL)
         return path;
 
-    /* libdw has already put the directory before the files that are directly in it. */
-    const char *directory = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+    /* The path of a file that lies directly in the unit's directory has that already. */
+    const char *directory = directory_of(&unit->die);
     if (directory == NULL || (g_str_has_prefix(path, directory) && path[strlen(directory)] == '/'))
         return path;
     g_autofree char *joined = g_build_filename(directory, path, NULL);
@@ -281,9 +303,7 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned kind)
 
 static struct source_place call_site(line_table *table, struct unit *unit, Dwarf_Die *call)
 {
-    Dwarf_Files *files = NULL;
-    dwarf_getsrcfiles(&unit->die, &files, NULL);
-    const char *file = dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL);
+    const char *file = line_program_path(unit->program, number_of(call, DW_AT_call_file));
     return (struct source_place){
         .file = file != NULL ? full_path(table, unit, file) : "???",
         .line = (uint32_t)number_of(call, DW_AT_call_line),
@@ -309,16 +329,12 @@ void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places)
     struct source_place place = {0};
     if (unit == NULL && go_table_line_at(table->go, elf_address, &place.file, &place.line))
         g_array_append_val(places, place);
-    if (unit == NULL)
-        return;
 
-    Dwarf_Line *row = find_line(unit, elf_address);
-    const char *file = dwarf_linesrc(row, NULL, NULL);
-    int line;
-    if (file == NULL || dwarf_lineno(row, &line) != 0)
+    uint32_t file;
+    if (unit == NULL || unit->program == NULL ||
+        !line_program_lookup(unit->program, elf_address, &file, &place.line))
         return;
-    place = (struct source_place){
-        .file = full_path(table, unit, file), .line = (uint32_t)line, .inlined = NULL};
+    place.file = full_path(table, unit, line_program_path(unit->program, file));
 
     const struct extent *extent = find_extent(unit->extents, elf_address);
     struct function *function =
@@ -342,36 +358,29 @@ static bool is_file(line_table *table, struct unit *unit, const char *path, cons
 
 static void mark_rows(line_table *table, struct unit *unit, const char *file, GArray *marks)
 {
-    const char *last_path = NULL;
-    bool is_wanted = false;
-    for (size_t i = 0; i < unit->line_count; i++) {
-        Dwarf_Line *row = dwarf_onesrcline(unit->lines, i);
-        const char *path = dwarf_linesrc(row, NULL, NULL);
-        if (path != last_path)
-            is_wanted = is_file(table, unit, last_path = path, file);
+    uint32_t file_count = line_program_file_count(unit->program);
+    g_autofree bool *is_wanted = g_new(bool, file_count);
+    for (uint32_t i = 0; i < file_count; i++)
+        is_wanted[i] = is_file(table, unit, line_program_path(unit->program, i), file);
 
-        int line, column;
-        if (is_wanted && dwarf_lineno(row, &line) == 0 && dwarf_linecol(row, &column) == 0)
-            g_array_append_vals(marks,
-                                &(struct source_mark){.line = (uint32_t)line,
-                                                      .column = (uint32_t)column,
-                                                      .name = NULL},
-                                1);
+    g_autoptr(GArray) rows = line_program_rows(unit->program);
+    ARRAY_FOR_EACH (struct line_row, row, rows) {
+        struct source_mark mark = {.line = row->line, .column = row->column};
+        if (row->file < file_count && is_wanted[row->file])
+            g_array_append_val(marks, mark);
     }
 }
 
-/* dwarf_decl_file() aborts on half a unit. A number that is inherited from another unit is of no
- * use. */
+/* The number of a file is of no use if it is inherited from another unit. */
 static const char *declaring_file(const line_table *table, struct unit *unit, Dwarf_Die *die)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word number;
-    Dwarf_Files *files;
     if (dwarf_formudata(dwarf_file_inherited(table->source, die, DW_AT_decl_file, &attribute),
                         &number) != 0 ||
-        attribute.cu != die->cu || dwarf_getsrcfiles(&unit->die, &files, NULL) != 0)
+        attribute.cu != die->cu)
         return NULL;
-    return dwarf_filesrc(files, number, NULL, NULL);
+    return line_program_path(unit->program, number);
 }
 
 static void mark_functions(line_table *table, struct unit *unit, const char *file, GArray *marks)
@@ -399,18 +408,14 @@ const uint8_t *line_table_describe_source(line_table *table, uint64_t elf_addres
                                           GArray *marks)
 {
     struct unit *unit = unit_at(table, elf_address);
-    Dwarf_Files *files;
-    size_t count;
-    if (unit == NULL || unit->die.cu == NULL || dwarf_getsrcfiles(&unit->die, &files, &count) != 0)
+    if (unit == NULL || unit->die.cu == NULL || unit->program == NULL)
         return NULL;
     mark_rows(table, unit, file, marks);
     mark_functions(table, unit, file, marks);
 
-    struct cursor program = table->programs;
-    cursor_seek(&program, number_of(&unit->die, DW_AT_stmt_list));
-    for (size_t i = 0; i < count; i++) {
-        if (is_file(table, unit, dwarf_filesrc(files, i, NULL, NULL), file))
-            return line_header_md5(program, i);
+    for (uint32_t i = 0; i < line_program_file_count(unit->program); i++) {
+        if (is_file(table, unit, line_program_path(unit->program, i), file))
+            return line_program_md5(unit->program, i);
     }
     return NULL;
 }

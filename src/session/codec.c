@@ -18,10 +18,12 @@ struct field {
 
 #define AT(member) offsetof(struct session_record, member)
 /* clang-format off */
-#define NUMBER(member)         {FIELD_NUMBER, AT(member), .delta = ABSOLUTE}
-#define TEXT(member)           {FIELD_TEXT, AT(member), .delta = ABSOLUTE}
-#define REFERS(member, type)   {FIELD_NUMBER, AT(member), .refers_to = (type)}
-#define MAY_REFER(member, type) {FIELD_NUMBER, AT(member), .refers_to = (type), .is_optional = true}
+#define FIELD(its_kind, member, ...) {.kind = (its_kind), .offset = AT(member), __VA_ARGS__}
+#define NUMBER(member) FIELD(FIELD_NUMBER, member, .delta = ABSOLUTE)
+#define TEXT(member) FIELD(FIELD_TEXT, member, .delta = ABSOLUTE)
+#define REFERS(member, type) FIELD(FIELD_NUMBER, member, .refers_to = (type))
+#define MAY_REFER(member, type) \
+    FIELD(FIELD_NUMBER, member, .refers_to = (type), .is_optional = true)
 
 static const struct field schema[SESSION_TYPES][14] = {
     [SESSION_RUN] = {TEXT(run.id), TEXT(run.writer), TEXT(run.host), TEXT(run.kernel),
@@ -49,8 +51,9 @@ static const struct field schema[SESSION_TYPES][14] = {
     [SESSION_SAMPLE] = {REFERS(sample.event, SESSION_EVENT), NUMBER(sample.count),
                         NUMBER(sample.weight), NUMBER(sample.state), NUMBER(sample.duration_ns),
                         MAY_REFER(sample.thread, SESSION_THREAD), NUMBER(sample.cpu_plus_one),
-                        {.kind = FIELD_NUMBER, .offset = AT(sample.stack), .refers_to = SESSION_STACK, .delta = FROM_SAMPLE_STACK,},
-                        {.kind = FIELD_NUMBER, .offset = AT(sample.time_ns), .delta = FROM_SAMPLE_TIME}},
+                        FIELD(FIELD_NUMBER, sample.stack, .refers_to = SESSION_STACK,
+                              .delta = FROM_SAMPLE_STACK),
+                        FIELD(FIELD_NUMBER, sample.time_ns, .delta = FROM_SAMPLE_TIME)},
     [SESSION_ARC] = {REFERS(arc.event, SESSION_EVENT), REFERS(arc.caller, SESSION_FRAME),
                      REFERS(arc.callee, SESSION_FRAME), NUMBER(arc.count),
                      MAY_REFER(arc.thread, SESSION_THREAD), NUMBER(arc.cpu_plus_one)},
@@ -64,7 +67,7 @@ static const struct field schema[SESSION_TYPES][14] = {
                            REFERS(placement.image, SESSION_IMAGE), NUMBER(placement.file_offset)},
     [SESSION_CODE] = {REFERS(code.image, SESSION_IMAGE), NUMBER(code.file_offset),
                       NUMBER(code.runtime_address),
-                      {.kind = FIELD_BYTES, .offset = AT(code.bytes), .delta = ABSOLUTE}},
+                      FIELD(FIELD_BYTES, code.bytes, .delta = ABSOLUTE)},
     [SESSION_LINE] = {REFERS(line.image, SESSION_IMAGE), NUMBER(line.file_offset),
                       NUMBER(line.depth), NUMBER(line.line), TEXT(line.file), TEXT(line.inlined)},
     [SESSION_OFFSET] = {NUMBER(offset.file_offset)},
