@@ -6,6 +6,7 @@ static void free_file(void *data)
     row_free(file->total);
     g_hash_table_unref(file->lines);
     g_ptr_array_unref(file->functions);
+    g_hash_table_unref(file->starts);
     g_ptr_array_unref(file->witnesses);
     g_free(file);
 }
@@ -37,6 +38,7 @@ static void add_detail(const profile_table *table, GPtrArray *files, GHashTable 
             .total = profile_table_new_row(table),
             .lines = g_hash_table_new_full(NULL, NULL, NULL, row_free),
             .functions = g_ptr_array_new(),
+            .starts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
             .witnesses = g_ptr_array_new(),
         };
         g_hash_table_insert(by_source, (void *)place->file->tidy, file);
@@ -50,6 +52,15 @@ static void add_detail(const profile_table *table, GPtrArray *files, GHashTable 
     profile_table_add_row(table, line, detail);
     profile_table_add_row(table, file->total, detail);
     add_witness(file->witnesses, place);
+}
+
+static void add_function(struct annotated_file *file, struct row *function)
+{
+    void *line = GUINT_TO_POINTER(row_place(function)->line);
+    if (!g_hash_table_contains(file->starts, line))
+        g_hash_table_insert(file->starts, line, g_ptr_array_new());
+    g_ptr_array_add(g_hash_table_lookup(file->starts, line), function);
+    g_ptr_array_add(file->functions, function);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -84,7 +95,7 @@ GPtrArray *profile_annotate(const profile_table *table)
         struct annotated_file *file =
             g_hash_table_lookup(by_source, source != NULL ? source->tidy : NULL);
         if (file != NULL)
-            g_ptr_array_add(file->functions, functions->pdata[i]);
+            add_function(file, functions->pdata[i]);
     }
     g_ptr_array_sort(files, compare_files);
     return files;
@@ -99,4 +110,39 @@ source_text *annotated_file_read(const struct annotated_file *file,
         text = source_text_read(search, file->witnesses->pdata[i], error);
     }
     return text;
+}
+
+/* Returns the innermost line in `file` of `place` and the calls it was inlined through; or 0. */
+static uint32_t line_in(const struct profile_source_file *file, const struct profile_place *place)
+{
+    for (; place != NULL; place = place->caller) {
+        if (place->file != NULL && place->file->tidy == file->tidy)
+            return place->line;
+    }
+    return 0;
+}
+
+bool annotated_function_read(annotated_function *annotated, const struct row *row,
+                             const struct source_search *search, GError **error)
+{
+    const struct profile_place *start =
+        profile_place_outermost(profile_function_place(row->function));
+    annotated->text = source_text_read(search, start, error);
+    if (annotated->text == NULL)
+        return false;
+
+    uint32_t line_count = annotated->text->lines->len;
+    annotated->weights = g_new0(uint64_t, line_count + 1);
+    for (unsigned i = 0; i < row->details->len; i++) {
+        const struct row *detail = row->details->pdata[i];
+        uint32_t line = line_in(start->file, row_place(detail));
+        annotated->weights[line <= line_count ? line : 0] += detail->cells[0].self.weight;
+    }
+    return true;
+}
+
+void annotated_function_clear(annotated_function *annotated)
+{
+    source_text_free(annotated->text);
+    g_free(annotated->weights);
 }

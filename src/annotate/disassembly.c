@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-enum { SEPARATE_RUNS_MAX = 50, CONTEXT_LINES = 5 };
+enum { SEPARATE_RUNS_MAX = 50, CONTEXT_LINES = 5, CODE_SIZE_MAX = 16 << 20 };
 
 struct quoted_file {
     source_text *text;        /* NULL if it is missing or has changed */
@@ -139,6 +139,10 @@ static void add_instruction(struct listing *listing, const char *text, uint64_t 
     if (listing->search != NULL)
         add_source(listing, profile_place_at(row->function, elf_address));
     add_line(listing, text, NULL);
+    struct listing_line *line =
+        &g_array_index(listing->lines, struct listing_line, listing->lines->len - 1);
+    line->instruction = strchr(line->text, '\t') + 1;
+    line->elf_address = elf_address;
     listing->is_named = true;
     listing->settled = listing->instruction = listing->lines->len;
 }
@@ -243,7 +247,7 @@ static bool run(struct listing listing, const char *path, GStrv arguments, GErro
 /* objdump needs a file, so one is made of each function: several may have run at one address. */
 static bool run_on_generated(struct listing listing, GStrv arguments, GError **error)
 {
-    struct profile_function *function = listing.function[0]->function;
+    const struct profile_function *function = listing.function[0]->function;
     const struct profile_image *image = function->image;
     g_autoptr(GBytes) bytes =
         generated_code_bytes(image->generated, function->file_offset, function->size);
@@ -273,13 +277,24 @@ static bool run_on_generated(struct listing listing, GStrv arguments, GError **e
     return is_done;
 }
 
+uint8_t *profile_function_bytes(const struct profile_function *function)
+{
+    binary *code = profile_image_binary(function->image);
+    if (code == NULL || function->size == 0 || function->size > CODE_SIZE_MAX)
+        return NULL;
+    g_autofree uint8_t *bytes = g_malloc(function->size);
+    if (!elf_file_read_code(binary_file(code), function->elf_address, bytes, function->size))
+        return NULL;
+    return g_steal_pointer(&bytes);
+}
+
 const char *profile_disassembly_obstacle(const struct profile_image *image)
 {
     if (profile_image_is_generated(image))
         return image->generated != NULL
                    ? NULL
                    : "a perf map has no code; have the runtime write a jitdump";
-    return profile_image_binary(image) != NULL ? NULL : image->absence;
+    return profile_image_binary(image) != NULL ? NULL : profile_image_absence(image);
 }
 
 static int compare_addresses(const void *left, const void *right)

@@ -8,7 +8,13 @@ struct listing_line {
     char *text;                 /* printable */
     const struct row *function; /* if this is the line that names one */
     struct row *samples;        /* if this is an instruction that has some */
+    const char *instruction; /* if this is one, the part of `text` after its address; else NULL */
+    uint64_t elf_address;    /* of the instruction */
 };
+
+/* Returns the `size` bytes of a function, from its file; or NULL if they are not at hand, or are
+ * over 16 MiB. Free them with g_free(). */
+uint8_t *profile_function_bytes(const struct profile_function *function);
 
 /* Returns why the code of `image` is not at hand, or NULL if it is. */
 const char *profile_disassembly_obstacle(const struct profile_image *image);

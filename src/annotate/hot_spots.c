@@ -6,7 +6,9 @@ static void clear_spot(void *data)
 {
     struct hot_spot *spot = data;
     row_free(spot->total);
-    g_ptr_array_unref(spot->functions);
+    ARRAY_FOR_EACH (struct hot_function, function, spot->functions)
+        row_free(function->total);
+    g_array_unref(spot->functions);
     g_hash_table_unref(spot->lines);
     source_text_free(spot->text);
 }
@@ -50,17 +52,32 @@ static bool join(GArray *spots, const struct row *row, uint32_t *first, uint32_t
 static void add_to_function(struct hot_spot *spot, const profile_table *table,
                             const struct row *row)
 {
-    struct row *sum = NULL;
-    for (unsigned i = 0; i < spot->functions->len && sum == NULL; i++) {
-        struct row *known = spot->functions->pdata[i];
-        if (g_str_equal(profile_place_name(known->place), profile_place_name(row->place)))
-            sum = known;
+    const char *name = profile_place_name(row->place);
+    ARRAY_FOR_EACH (struct hot_function, function, spot->functions) {
+        if (g_str_equal(profile_place_name(function->total->place), name)) {
+            profile_table_add_row(table, function->total, row);
+            return;
+        }
     }
-    if (sum == NULL) {
-        g_ptr_array_add(spot->functions, sum = profile_table_new_row(table));
-        sum->place = row->place;
+
+    struct hot_function function = {.total = profile_table_new_row(table)};
+    function.total->place = row->place;
+    profile_table_add_row(table, function.total, row);
+    g_array_append_val(spot->functions, function);
+}
+
+static void find_lines_of(struct hot_function *function, const struct hot_spot *spot)
+{
+    const struct profile_place *hottest = function->total->place;
+    function->first_line = function->last_line = hottest->line;
+    for (uint32_t line = spot->first_line; line <= spot->last_line; line++) {
+        const struct row *row = g_hash_table_lookup(spot->lines, GUINT_TO_POINTER(line));
+        if (row != NULL &&
+            g_str_equal(profile_place_name(row->place), profile_place_name(hottest))) {
+            function->first_line = MIN(function->first_line, line);
+            function->last_line = MAX(function->last_line, line);
+        }
     }
-    profile_table_add_row(table, sum, row);
 }
 
 static void fill(struct hot_spot *spot, const profile_table *table,
@@ -82,6 +99,8 @@ static void fill(struct hot_spot *spot, const profile_table *table,
         spot->last_line = MIN(spot->last_line, spot->text->lines->len);
     else
         profile_warn(table->profile, "%s", error->message);
+    ARRAY_FOR_EACH (struct hot_function, function, spot->functions)
+        find_lines_of(function, spot);
 }
 
 static int compare_spots(const void *left, const void *right)
@@ -111,7 +130,7 @@ GArray *profile_find_hot_spots(const profile_table *table, const struct source_s
             .total = profile_table_new_row(table),
             .lines = g_hash_table_new(NULL, NULL),
             .text = NULL,
-            .functions = g_ptr_array_new_with_free_func(row_free),
+            .functions = ARRAY_NEW(struct hot_function),
         };
         g_array_append_val(spots, spot);
     }
@@ -122,6 +141,14 @@ GArray *profile_find_hot_spots(const profile_table *table, const struct source_s
     return spots;
 }
 
+GPtrArray *hot_spot_rows(const GArray *spots)
+{
+    GPtrArray *rows = g_ptr_array_new();
+    ARRAY_FOR_EACH (const struct hot_spot, spot, spots)
+        g_ptr_array_add(rows, (void *)spot->hottest);
+    return rows;
+}
+
 GPtrArray *profile_line_chain(const profile_table *table, const struct row *line)
 {
     GPtrArray *chain = g_ptr_array_new();
@@ -129,10 +156,10 @@ GPtrArray *profile_line_chain(const profile_table *table, const struct row *line
 
     STACK_FOR_EACH (stack, table->profile, largest->stack) {
         const struct profile_place *at =
-            profile_frame_place(profile_stack_frame(table->profile, stack));
+            profile_slice_place(&table->slice, profile_stack_frame(table->profile, stack));
         bool has_line = false;
         while (largest->frame->function != line->function && stack == largest->stack &&
-               profile_frame_is_library(largest->frame) && at->caller != NULL)
+               profile_frame_is_library(&table->slice, largest->frame) && at->caller != NULL)
             at = at->caller; /* the call's samples are not told apart any further */
         for (; at != NULL; at = at->caller) {
             g_ptr_array_insert(chain, 0, (void *)at);

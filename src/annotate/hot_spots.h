@@ -4,20 +4,28 @@
 #include "annotate/source_text.h"
 #include "profile/table.h"
 
+struct hot_function {
+    struct row *total;              /* its `place` is the function's hottest line */
+    uint32_t first_line, last_line; /* of those in the spot that have its samples */
+};
+
 /* Hot lines that lie close together, with their context. */
 struct hot_spot {
     const struct row *hottest;
     uint32_t first_line, last_line;
     struct row *total;
-    GHashTable *lines;    /* number -> row of the table, for those that have samples */
-    source_text *text;    /* NULL if it cannot be shown; the profile's warnings say why */
-    GPtrArray *functions; /* `total` by the function that holds the lines, as rows with a place */
+    GHashTable *lines; /* number -> row of the table, for those that have samples */
+    source_text *text; /* NULL if it cannot be shown; the profile's warnings say why */
+    GArray *functions; /* `total`, as a hot_function for each function that holds some lines */
 };
 
 /* Returns a GArray of hot_spot for a sorted table of lines that has details, the hottest first. A
  * line needs `percent` of the samples to be one. */
 GArray *profile_find_hot_spots(const profile_table *table, const struct source_search *search,
                                double percent);
+
+/* Returns the `hottest` of each of `spots`. The array does not own them. */
+GPtrArray *hot_spot_rows(const GArray *spots);
 
 /* Returns the chain of calls that most of the samples of a line took, as a GPtrArray of
  * profile_place, outermost first: from the function that the line was inlined into, through the

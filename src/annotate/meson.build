@@ -1,3 +1,3 @@
 uses = ['base', 'image', 'jit', 'profile']
 needs = []
-names = ['annotation', 'disassembly', 'hot_spots', 'source_fit', 'source_text']
+names = ['annotation', 'disassembly', 'excerpt', 'hot_spots', 'source_fit', 'source_text']

@@ -65,7 +65,7 @@ static bool is_at(const struct stat *status, const char *path)
 /* The owner of the debug information, who chose the paths in it. */
 static uid_t author_of(const struct profile_image *image)
 {
-    const dwarf_file *source = image->lines != NULL ? line_table_source(image->lines) : NULL;
+    const dwarf_file *source = profile_image_dwarf_in_use(image);
     return source != NULL ? elf_file_facts(source->file)->status.st_uid : 0;
 }
 

@@ -28,6 +28,9 @@
 
 enum { DOUBTFUL_TRIES_MAX = 3 };
 
+/* The cause of a failure to read the session, which no pyroscope_answer has. */
+enum { CAUSE_SESSION = INT_MIN };
+
 /* All before `window` is done with, as are the first `tallies` in it. Between two windows, its end
  * is its start. */
 struct place {
@@ -47,6 +50,7 @@ struct pusher {
     struct place place;
     unsigned batch_max; /* tallies in one request */
     unsigned doubtful_tries;
+    int trouble_cause;
     uint64_t back_off_ns;
 
     GMutex mutex; /* for the rest */
@@ -109,18 +113,20 @@ static bool rest(pusher *self, uint64_t length_ns)
     return self->deadline_ns == UINT64_MAX;
 }
 
-/* An outage is logged when it begins and when it ends. */
-static void set_trouble(pusher *self, const char *consequence, const char *reason)
+/* An outage is logged when it begins and when it ends, and again whenever its `cause` changes.
+ * That is the `cause` of a pyroscope_answer, or CAUSE_SESSION. `reason` is NULL if all is well. */
+static void set_trouble(pusher *self, const char *consequence, int cause, const char *reason)
 {
     g_mutex_lock(&self->mutex);
     g_autofree char *before = self->trouble;
     self->trouble = g_strdup(reason);
     g_mutex_unlock(&self->mutex);
 
-    if (reason != NULL && (before == NULL || strncmp(before, reason, strlen("HTTP 000")) != 0))
+    if (reason != NULL && (before == NULL || cause != self->trouble_cause))
         daemon_log_event(self->log, "push failed, and %s: %s", consequence, reason);
     else if (reason == NULL && before != NULL)
         daemon_log_event(self->log, "push works again");
+    self->trouble_cause = cause;
 }
 
 static void count(pusher *self, uint64_t *total, const struct profile_tally *tallies, unsigned n)
@@ -131,14 +137,14 @@ static void count(pusher *self, uint64_t *total, const struct profile_tally *tal
 }
 
 /* Returns one profile of the first `*n` of `tallies`, having lowered `*n` until they fit. */
-static GBytes *render(struct profile *profile, const struct profile_event *event,
+static GBytes *render(const struct profile *profile, const struct profile_event *event,
                       const struct profile_tally *tallies, unsigned *n)
 {
     struct pprof_request request = {
         .event = event, .depth_max = PYROSCOPE_DEPTH_MAX, .size_max = PYROSCOPE_SIZE_MAX};
     for (;; *n /= 2) {
-        g_array_append_vals(g_array_set_size(profile->tallies, 0), tallies, *n);
-        g_autoptr(GPtrArray) parts = export_pprof(profile, &request);
+        g_auto(profile_slice) batch = profile_slice_of_tallies(profile, tallies, *n);
+        g_autoptr(GPtrArray) parts = export_pprof(&batch, &request);
         if (parts->len == 1 || *n == 1)
             return g_bytes_ref(parts->pdata[0]);
     }
@@ -156,7 +162,7 @@ static uint64_t uncompressed_size(GBytes *gzip)
 
 /* Makes one request of the series' tallies from `first` on. Returns false if it is to be made again
  * after a back-off. */
-static bool send_batch(pusher *self, struct profile *profile, const struct series *series,
+static bool send_batch(pusher *self, const struct profile *profile, const struct series *series,
                        unsigned first)
 {
     const struct profile_tally *tallies =
@@ -172,14 +178,15 @@ static bool send_batch(pusher *self, struct profile *profile, const struct serie
     }
     if (answer.verdict == PYROSCOPE_UNAVAILABLE ||
         (answer.verdict == PYROSCOPE_DOUBTFUL && ++self->doubtful_tries < DOUBTFUL_TRIES_MAX)) {
-        set_trouble(self, "will be retried", answer.reason);
+        set_trouble(self, "will be retried", answer.cause, answer.reason);
         self->back_off_ns = CLAMP(self->back_off_ns * 2, BACK_OFF_NS_MIN, BACK_OFF_NS_MAX);
         self->back_off_ns = MAX(self->back_off_ns, answer.retry_after_ns);
         return false;
     }
 
     bool is_accepted = answer.verdict == PYROSCOPE_ACCEPTED;
-    set_trouble(self, "those samples stay only in the session", is_accepted ? NULL : answer.reason);
+    set_trouble(self, "those samples stay only in the session", answer.cause,
+                is_accepted ? NULL : answer.reason);
     count(self, is_accepted ? &self->accepted : &self->given_up, tallies, n);
     save_place(self,
                (struct place){.window = self->place.window, .tallies = self->place.tallies + n});
@@ -200,17 +207,17 @@ static bool send_window(pusher *self)
     g_autoptr(GError) error = NULL;
     g_autoptr(profile_t) profile = profile_open(&query, &error);
     if (profile == NULL && error_is(error, ERROR_SYSTEM)) {
-        set_trouble(self, "will be retried", error->message);
+        set_trouble(self, "will be retried", CAUSE_SESSION, error->message);
         self->back_off_ns = BACK_OFF_NS_MAX;
         return false;
     }
     if (profile == NULL) {
         if (!error_is(error, ERROR_NOT_FOUND)) /* as after a reset */
-            set_trouble(self, "the session cannot be read", error->message);
+            set_trouble(self, "the session cannot be read", CAUSE_SESSION, error->message);
         return true;
     }
 
-    g_autoptr(GPtrArray) all = series_split(profile);
+    g_autoptr(GPtrArray) all = series_split(&profile->selected);
     self->batch_max = PYROSCOPE_SAMPLES_MAX;
     for (uint64_t i = 0, start = 0; i < all->len; i++) {
         const struct series *series = all->pdata[i];

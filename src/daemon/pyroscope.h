@@ -25,6 +25,7 @@ enum pyroscope_verdict {
 
 struct pyroscope_answer {
     enum pyroscope_verdict verdict;
+    int cause; /* the HTTP status; minus libcurl's error; or 0 if no request could be made */
     uint64_t retry_after_ns; /* if the server said; else 0 */
     char reason[400];        /* untrusted; unless it was accepted */
 };

@@ -153,6 +153,7 @@ static void read_answer(pyroscope *self, struct pyroscope_answer *answer)
     curl_easy_getinfo(self->curl, CURLINFO_RETRY_AFTER, &retry_after);
 
     answer->verdict = verdict_of(status);
+    answer->cause = (int)status;
     answer->retry_after_ns =
         (uint64_t)CLAMP(retry_after, 0, PYROSCOPE_AGE_MAX_SECONDS) * NS_PER_SECOND;
     g_snprintf(answer->reason, sizeof answer->reason, "HTTP %ld%s %s", status,
@@ -184,6 +185,7 @@ struct pyroscope_answer pyroscope_send(pyroscope *self, const char *name,
     g_string_truncate(self->reply, 0);
 
     CURLcode result = curl_easy_perform(self->curl);
+    answer.cause = -(int)result;
     if (result == CURLE_OK)
         read_answer(self, &answer);
     else

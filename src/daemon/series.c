@@ -117,14 +117,15 @@ static void merge_the_rest(GPtrArray *all, const char *host)
     g_ptr_array_extend_and_steal(all, others.all);
 }
 
-GPtrArray *series_split(const struct profile *profile)
+GPtrArray *series_split(const profile_slice *slice)
 {
+    const struct profile *profile = slice->profile;
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autofree struct series **of_context = g_new0(struct series *, profile->contexts->len);
     struct splitter splitter = {.all = g_ptr_array_new_with_free_func(free_series),
                                 .by_key = by_key};
 
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+    SLICE_FOR_EACH (tally, slice) {
         const struct profile_context *context = profile_context(profile, tally);
         if (context->thread->process->pid == 0)
             continue;

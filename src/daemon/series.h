@@ -1,7 +1,7 @@
 /* Sorts samples into the series that a fleet's server keeps: one for each service and container. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/slice.h"
 
 /* The most in one profile. The smallest of any more are put together, as the service "other". */
 #define SERIES_MAX 100
@@ -17,6 +17,6 @@ struct series {
  * that of systemd if there is one, and otherwise the program. */
 char *series_name(const char *host, const char *cgroup, const char *program);
 
-/* Returns a GPtrArray of series, which is the same whenever the profile is. It has every tally but
+/* Returns a GPtrArray of series, which is the same whenever the slice is. It has every tally but
  * those of idle CPUs. */
-GPtrArray *series_split(const struct profile *profile);
+GPtrArray *series_split(const profile_slice *slice);

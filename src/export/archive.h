@@ -15,10 +15,11 @@ struct archive_item {
     const struct profile_origin *origin;
 };
 
-/* Returns a GArray of archive_item for a profile that knows its origins. What is missing or has
- * changed is left out, with a warning. Fails if two of its sessions have one name. */
-GArray *archive_plan(struct profile *profile, const struct source_search *search, GError **error);
+/* Returns a GArray of archive_item for a slice of a profile that knows its origins. What is missing
+ * or has changed is left out, with a warning. Fails if two of its sessions have one name. */
+GArray *archive_plan(const profile_slice *slice, const struct source_search *search,
+                     GError **error);
 
 /* Adds the items to `directory`, replacing files, and Opsis's sessions, of the same name. */
-bool archive_write(const char *directory, const struct profile *profile, const GArray *items,
+bool archive_write(const char *directory, const profile_slice *slice, const GArray *items,
                    GError **error);

@@ -7,7 +7,8 @@
 #include "profile/binaries.h"
 
 struct planner {
-    struct profile *profile;
+    const profile_slice *slice;
+    const struct profile *profile;
     const struct source_search *search;
     GArray *items;
     GHashTable *destinations;
@@ -68,7 +69,7 @@ static void add_origin(struct planner *planner, const struct profile_origin *ori
 
 static void add_origins(struct planner *planner)
 {
-    g_autofree bool *is_selected = profile_selected_serials(planner->profile);
+    g_autofree bool *is_selected = profile_selected_serials(planner->slice);
     ARRAY_FOR_EACH (struct profile_origin, origin, planner->profile->origins) {
         bool has_selected = false;
         ARRAY_FOR_EACH (uint32_t, serial, origin->serials)
@@ -108,7 +109,8 @@ static void add_image(struct planner *planner, const struct profile_image *image
 
     binary *code = profile_image_binary(image);
     if (code == NULL) {
-        profile_warn(planner->profile, "%s is not archived: %s", path, image->absence);
+        profile_warn(planner->profile, "%s is not archived: %s", path,
+                     profile_image_absence(image));
         return;
     }
     g_autofree char *destination = place_of_image(planner, image, code);
@@ -123,15 +125,15 @@ static void add_image(struct planner *planner, const struct profile_image *image
 /* They are known only once the lines have been read, and go beside the file that refers to them. */
 static void add_companions(struct planner *planner, const struct profile_image *image)
 {
-    const dwarf_file *source = image->lines != NULL ? line_table_source(image->lines) : NULL;
-    if (source == NULL || image->code == NULL)
+    const dwarf_file *source = profile_image_dwarf_in_use(image);
+    binary *code = source != NULL ? profile_image_binary(image) : NULL;
+    if (code == NULL)
         return;
-    g_autofree char *destination = place_of_image(planner, image, image->code);
+    g_autofree char *destination = place_of_image(planner, image, code);
     g_autofree char *directory = g_path_get_dirname(destination);
     ARRAY_FOR_EACH (struct dwarf_companion, companion, source->companions) {
-        g_autofree char *place =
-            g_build_filename(directory, source->file != binary_file(image->code) ? ".debug" : "",
-                             companion->name, NULL);
+        g_autofree char *place = g_build_filename(
+            directory, source->file != binary_file(code) ? ".debug" : "", companion->name, NULL);
         add_file(planner, companion->path, g_canonicalize_filename(place, "/"));
     }
 }
@@ -152,7 +154,7 @@ static void add_sources(struct planner *planner, const struct profile_place *pla
     }
 }
 
-static void add_frame(struct planner *planner, struct profile_frame *frame)
+static void add_frame(struct planner *planner, const struct profile_frame *frame)
 {
     add_image(planner, frame->image);
     add_sources(planner, profile_frame_place(frame));
@@ -174,13 +176,15 @@ static bool check_session_names(const struct profile *profile, GError **error)
     return true;
 }
 
-GArray *archive_plan(struct profile *profile, const struct source_search *search, GError **error)
+GArray *archive_plan(const profile_slice *slice, const struct source_search *search, GError **error)
 {
+    const struct profile *profile = slice->profile;
     if (!check_session_names(profile, error))
         return NULL;
 
     g_autoptr(GHashTable) destinations = g_hash_table_new(g_str_hash, g_str_equal);
     struct planner planner = {
+        .slice = slice,
         .profile = profile,
         .search = search,
         .items = ARRAY_NEW(struct archive_item),
@@ -188,11 +192,11 @@ GArray *archive_plan(struct profile *profile, const struct source_search *search
     };
     g_array_set_clear_func(planner.items, clear_item);
 
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+    SLICE_FOR_EACH (tally, slice) {
         STACK_FOR_EACH (stack, profile, tally->stack)
             add_frame(&planner, profile_stack_frame(profile, stack));
     }
-    ARRAY_FOR_EACH (struct profile_arc, arc, profile->arcs) {
+    ARRAY_FOR_EACH (const struct profile_arc, arc, slice->arcs) {
         add_frame(&planner, profile_frame_at(profile, arc->caller));
         add_frame(&planner, profile_frame_at(profile, arc->callee));
     }

@@ -31,14 +31,15 @@ static void put_selected(void *context, const struct session_record *record)
 }
 
 /* The reader gives Unix times, so the copy needs no anchor. One that was cut stays so. */
-static bool copy_segment(int fd, const struct archive_item *item, const struct profile *profile,
+static bool copy_segment(int fd, const struct archive_item *item, const profile_slice *slice,
                          GError **error)
 {
+    const struct profile *profile = slice->profile;
     g_autoptr(session_writer) writer = session_writer_new(fd, item->destination, error);
     if (writer == NULL)
         return false;
 
-    g_autofree bool *is_selected = profile_selected_serials(profile);
+    g_autofree bool *is_selected = profile_selected_serials(slice);
     struct filter filter = {
         .out = session_writer_sink(writer),
         .serials = item->origin->serials,
@@ -68,7 +69,7 @@ static bool copy_bytes(int from, int to, const struct archive_item *item, const 
     return copied == 0 && futimens(to, (struct timespec[]){status->st_atim, status->st_mtim}) == 0;
 }
 
-static bool write_item(const char *directory, const struct profile *profile,
+static bool write_item(const char *directory, const profile_slice *slice,
                        const struct archive_item *item, GError **error)
 {
     struct stat status, present;
@@ -87,7 +88,7 @@ static bool write_item(const char *directory, const struct profile *profile,
     if (to < 0)
         return false;
     if (item->kind == ITEM_SEGMENT)
-        return copy_segment(g_steal_fd(&to), item, profile, error);
+        return copy_segment(g_steal_fd(&to), item, slice, error);
     return copy_bytes(from, to, item, &status) ||
            fail_errno(error, "cannot copy %s to %s", item->source, path);
 }
@@ -118,12 +119,13 @@ static bool remove_old_segments(const char *directory, const GArray *items, GErr
     return true;
 }
 
-bool archive_write(const char *directory, const struct profile *profile, const GArray *items,
+bool archive_write(const char *directory, const profile_slice *slice, const GArray *items,
                    GError **error)
 {
+    const struct profile *profile = slice->profile;
     ARRAY_FOR_EACH (struct archive_item, item, items) {
         profile->progress("copying", item->source);
-        if (!write_item(directory, profile, item, error))
+        if (!write_item(directory, slice, item, error))
             return false;
     }
     return remove_old_segments(directory, items, error);

@@ -1,25 +1,38 @@
 #include "export/folded.h"
 
-#include "export/call_tree.h"
+#include "export/flame_tree.h"
 
 #include <inttypes.h>
 
-void export_folded(FILE *out, struct profile *profile, const struct profile_event *event,
+static const char *text_of(const flame_tree *tree, uint32_t node)
+{
+    return flame_tree_node(tree, node)->label->folded->printable;
+}
+
+/* Returns the node after `node` in preorder, or the root at the end. Takes off `line` the labels of
+ * the nodes that it leaves. */
+static uint32_t next_node(const flame_tree *tree, uint32_t node, GString *line)
+{
+    uint32_t next = flame_tree_node(tree, node)->first_child;
+    while (next == CALL_TREE_ROOT && node != CALL_TREE_ROOT) {
+        g_string_truncate(line, line->len - strlen(text_of(tree, node)) - 1);
+        next = flame_tree_node(tree, node)->next_sibling;
+        node = call_tree_node(&tree->calls, node).parent;
+    }
+    return next;
+}
+
+void export_folded(FILE *out, const profile_slice *slice, const struct profile_event *event,
                    bool has_inlined_frames)
 {
-    g_auto(call_tree) tree = call_tree_make(profile, event, has_inlined_frames);
+    g_auto(flame_tree) tree = flame_tree_make(slice, event, has_inlined_frames);
     g_autoptr(GString) line = g_string_new(NULL); /* has a separator before every label */
 
-    for (uint32_t at = call_tree_node(&tree, 0)->first_child; at != 0;) {
-        const struct call_node *node = call_tree_node(&tree, at);
-        g_string_append(g_string_append_c(line, ';'), node->label->folded);
-        if (node->self_samples > 0)
-            fprintf(out, "%s %" PRIu64 "\n", line->str + 1, node->self_samples);
-
-        for (at = node->first_child; at == 0 && node->label != NULL;
-             node = call_tree_node(&tree, node->parent)) {
-            g_string_truncate(line, line->len - strlen(node->label->folded) - 1);
-            at = node->next_sibling;
-        }
+    uint32_t node = next_node(&tree, CALL_TREE_ROOT, line);
+    for (; node != CALL_TREE_ROOT; node = next_node(&tree, node, line)) {
+        g_string_append(g_string_append_c(line, ';'), text_of(&tree, node));
+        uint64_t samples = call_tree_amounts(&tree.calls, node)->self_samples;
+        if (samples > 0)
+            fprintf(out, "%s %" PRIu64 "\n", line->str + 1, samples);
     }
 }

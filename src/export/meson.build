@@ -1,8 +1,8 @@
 uses = ['base', 'image', 'session', 'profile', 'annotate']
 needs = [deflate, dependency('libprotobuf-c')]
-names = ['archive_plan', 'archive_write', 'call_tree', 'callgrind', 'folded', 'gzip', 'page',
+names = ['archive_plan', 'archive_write', 'callgrind', 'flame_tree', 'folded', 'gzip', 'page',
          'page_code', 'page_data', 'page_facts', 'page_samples', 'page_tree', 'perf_script',
-         'pprof', 'pprof_message', 'svg', 'terms']
+         'pprof', 'pprof_message', 'svg']
 
 generated = [
   custom_target(input: 'pprof.proto', output: ['pprof.pb-c.c', 'pprof.pb-c.h'],

@@ -6,7 +6,6 @@
 #include "export/page_data.h"
 #include "export/page_facts.h"
 #include "export/page_samples.h"
-#include "export/terms.h"
 #include "profile/binaries.h"
 #include "profile/difference.h"
 
@@ -17,28 +16,36 @@
 
 static char *encode(const struct page_request *request, GError **error)
 {
-    if (request->base != NULL)
-        profile_align_lines(request->profile, request->base);
-
     g_auto(page_data) data = page_data_make();
-    g_autoptr(page_tree) tree = page_tree_new(request->profile, request->base);
+    g_autoptr(page_tree) tree = page_tree_new(request->slice, request->base);
     page_tree_write(tree, &data);
     g_autofree uint32_t *spots = page_code_write(request, tree, data.head);
     if (!page_samples_write(request, tree, spots, &data, error))
         return NULL;
-    profile_warn_of_debug_files(request->profile);
-    set(data.head, "recording", page_facts(request->profile));
+    profile_warn_of_debug_files(request->slice->profile);
+    set(data.head, "recording", page_facts(request->slice));
     set(data.head, "base", request->base != NULL ? page_facts(request->base) : json_null());
     return page_data_encode(&data);
 }
 
+static char *encode_comparison(struct page_request request, GError **error)
+{
+    g_auto(profile_slice) later = profile_slice_copy(request.slice);
+    g_auto(profile_slice) earlier = profile_slice_copy(request.base);
+    profile_align_lines(&later, &earlier);
+    request.slice = &later;
+    request.base = &earlier;
+    return encode(&request, error);
+}
+
 GString *export_page(const struct page_request *request, GError **error)
 {
-    g_autofree char *data = encode(request, error);
+    g_autofree char *data =
+        request->base != NULL ? encode_comparison(*request, error) : encode(request, error);
     if (data == NULL)
         return NULL;
 
-    g_autofree char *target = profile_describe_target(request->profile);
+    g_autofree char *target = profile_describe_target(request->slice->profile);
     g_autofree char *short_target = terminal_fit(target, TEXT_MIDDLE, 80);
     g_autofree char *title = g_markup_escape_text(short_target, -1);
     GString *page = g_string_new(NULL);

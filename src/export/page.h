@@ -7,9 +7,9 @@
 #include <stdio.h>
 
 struct page_request {
-    struct profile *profile; /* with its moments */
-    struct profile *base;    /* an earlier one to compare with, also with its moments; or NULL */
-    bool has_code;           /* whether to include source text and assembly */
+    const profile_slice *slice; /* of a profile that has its moments */
+    const profile_slice *base;  /* likewise, of an earlier one to compare with; or NULL */
+    bool has_code;              /* whether to include source text and assembly */
     struct source_search search;
 };
 

@@ -1,7 +1,6 @@
 #include "export/page_facts.h"
 
 #include "export/page_data.h"
-#include "export/terms.h"
 #include "profile/quality.h"
 
 static void add_finding(json_t *findings, const char *cause, const char *remedy, uint64_t count)
@@ -26,9 +25,10 @@ static void set_losses(json_t *facts, const struct profile *profile)
     set(facts, "loaded", number(profile->loaded_samples));
 }
 
-static void set_stacks(json_t *facts, const struct profile *profile)
+static void set_stacks(json_t *facts, const profile_slice *slice)
 {
-    stack_census census = profile_count_stacks(profile);
+    const struct profile *profile = slice->profile;
+    stack_census census = profile_count_stacks(slice);
     json_t *cuts = json_array();
     for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++) {
         struct advice advice = profile_advice_on_cut(profile, root);
@@ -41,9 +41,9 @@ static void set_stacks(json_t *facts, const struct profile *profile)
     set(facts, "unwinder", printable(profile->run.unwinder));
 }
 
-static void set_names(json_t *facts, struct profile *profile)
+static void set_names(json_t *facts, const profile_slice *slice)
 {
-    g_autoptr(GArray) nameless = profile_find_nameless(profile);
+    g_autoptr(GArray) nameless = profile_find_nameless(slice);
     json_t *images = json_array();
     uint64_t samples = 0;
     ARRAY_FOR_EACH (struct nameless_image, entry, nameless) {
@@ -62,8 +62,9 @@ static json_t *lines_of(const GPtrArray *texts)
     return array;
 }
 
-json_t *page_facts(struct profile *profile)
+json_t *page_facts(const profile_slice *slice)
 {
+    const struct profile *profile = slice->profile;
     const struct session_run *run = &profile->run;
     struct session_window time = profile_covered_time(profile);
     g_autofree char *target = profile_describe_target(profile);
@@ -85,9 +86,9 @@ json_t *page_facts(struct profile *profile)
     set(facts, "cpuNs",
         number(is_whole && run->target != TARGET_SYSTEM ? profile->totals.cpu_ns : 0));
     set(facts, "notes", lines_of(profile->notes));
-    set(facts, "warnings", lines_of(profile->warnings));
+    set(facts, "warnings", lines_of(profile_warnings(profile)));
     set_losses(facts, profile);
-    set_stacks(facts, profile);
-    set_names(facts, profile);
+    set_stacks(facts, slice);
+    set_names(facts, slice);
     return facts;
 }

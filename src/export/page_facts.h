@@ -1,9 +1,9 @@
 /* The page's summary of a recording: what was profiled where, and how far to trust it. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/slice.h"
 
 #include <jansson.h>
 
 /* Returns what web/profile.js calls a Recording. */
-json_t *page_facts(struct profile *profile);
+json_t *page_facts(const profile_slice *slice);

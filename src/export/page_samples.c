@@ -1,7 +1,7 @@
 #include "export/page_samples.h"
 
 #include "base/error.h"
-#include "export/terms.h"
+#include "profile/difference.h"
 
 enum { SLICES_MAX = 10000, SLICE_NS_MIN = 1000 * 1000 };
 
@@ -34,7 +34,7 @@ static uint64_t end_of(const struct profile_moment *moment)
 /* Slices are 1, 2 or 5 times a power of ten long, so that the ends of a range are round. */
 static void choose_slices(struct collector *collector)
 {
-    const struct profile *profile = collector->request->profile;
+    const struct profile *profile = collector->request->slice->profile;
     uint64_t start_ns = UINT64_MAX, last_ns = 0;
     ARRAY_FOR_EACH (struct profile_moment, moment, profile->moments) {
         start_ns = MIN(start_ns, moment->time_ns);
@@ -102,12 +102,12 @@ static uint32_t context_number(struct collector *collector, const struct profile
     return *known - 1;
 }
 
-/* `events` holds those of `profile` that the page shows, in its order. */
-static void add_moments(struct collector *collector, const struct profile *profile,
-                        GPtrArray *events)
+/* `events` holds those of `slice` that the page shows, in its order. */
+static void add_moments(struct collector *collector, const profile_slice *slice, GPtrArray *events)
 {
-    bool is_base = profile != collector->request->profile;
-    g_autofree const struct profile_tally **tallies = profile_tallies_by_serial(profile);
+    const struct profile *profile = slice->profile;
+    bool is_base = slice != collector->request->slice;
+    g_autofree const struct profile_tally **tallies = profile_tallies_by_serial(slice);
     g_autofree uint32_t *contexts = g_new0(uint32_t, profile->contexts->len); /* 1 + the page's */
 
     ARRAY_FOR_EACH (struct profile_moment, moment, profile->moments) {
@@ -120,7 +120,7 @@ static void add_moments(struct collector *collector, const struct profile *profi
             contexts[tally->context] = context_number(collector, context, event, is_base) + 1;
 
         struct entry entry = {
-            .node = page_tree_node_of(collector->tree, profile, tally),
+            .node = page_tree_node_of(collector->tree, slice, tally),
             .context = contexts[tally->context] - 1,
             .spot = is_base
                         ? 0
@@ -141,33 +141,13 @@ static void add_moments(struct collector *collector, const struct profile *profi
     }
 }
 
-/* Weights are absolute, so events that were sampled at different rates can be compared. */
 static bool add_base(struct collector *collector, GError **error)
 {
-    g_autoptr(GPtrArray) candidates = profile_sampled_events(collector->request->base);
-    g_autoptr(GPtrArray) paired = g_ptr_array_new();
-
-    for (unsigned i = 0; i < collector->events->len; i++) {
-        const struct session_event *wanted =
-            &((const struct profile_event *)collector->events->pdata[i])->recorded;
-        for (unsigned j = 0; j < candidates->len && paired->len == i; j++) {
-            const struct session_event *other =
-                &((const struct profile_event *)candidates->pdata[j])->recorded;
-            if (!g_str_equal(other->name, wanted->name) || other->unit_mask != wanted->unit_mask)
-                continue;
-            if (other->flags != wanted->flags)
-                profile_warn(collector->request->profile,
-                             "only one of the two profiles includes the kernel's %s", wanted->name);
-            g_ptr_array_add(paired, g_ptr_array_steal_index(candidates, j));
-        }
-        if (paired->len == i)
-            return fail(error, ERROR_USAGE,
-                        "the earlier profile has no samples of %s; choose an event that both have "
-                        "with event:NAME, or record both with the same --events",
-                        wanted->name);
-    }
-    add_moments(collector, collector->request->base, paired);
-    return true;
+    const struct page_request *request = collector->request;
+    g_autoptr(GPtrArray) events = profile_pair_events(request->slice, request->base, error);
+    if (events != NULL)
+        add_moments(collector, request->base, events);
+    return events != NULL;
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -235,7 +215,7 @@ static json_t *describe_events(const struct profile *profile, const GPtrArray *e
 bool page_samples_write(const struct page_request *request, const page_tree *tree,
                         const uint32_t *spots, page_data *data, GError **error)
 {
-    g_autoptr(GPtrArray) events = profile_sampled_events(request->profile);
+    g_autoptr(GPtrArray) events = profile_sampled_events(request->slice);
     if (events->len == 0)
         return fail(error, ERROR_MALFORMED, "every sample has a count of 0; record again");
 
@@ -248,7 +228,7 @@ bool page_samples_write(const struct page_request *request, const page_tree *tre
     set(head, "contexts", collector.contexts = json_array());
 
     choose_slices(&collector);
-    add_moments(&collector, request->profile, events);
+    add_moments(&collector, request->slice, events);
     bool is_paired = request->base == NULL || add_base(&collector, error);
     idmap_clear(&collector.process_numbers);
     idmap_clear(&collector.thread_numbers);
@@ -258,7 +238,7 @@ bool page_samples_write(const struct page_request *request, const page_tree *tre
 
     merge_entries(entries);
     write_entries(entries, data);
-    set(head, "events", describe_events(request->profile, events));
+    set(head, "events", describe_events(request->slice->profile, events));
     set(head, "sliceNs", number(collector.slice_ns));
     set(head, "sliceCount", number(collector.slice_count));
     set(head, "entryCount", number(entries->len));

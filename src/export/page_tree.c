@@ -1,8 +1,7 @@
 #include "export/page_tree.h"
 
-#include "export/terms.h"
+#include "profile/call_tree.h"
 #include "profile/difference.h"
-#include "profile/places.h"
 
 /* web/profile.js knows these numbers. */
 enum role { ROLE_FUNCTION, ROLE_INLINED, ROLE_GROUP };
@@ -13,29 +12,24 @@ struct label {
     enum role role;
 };
 
-/* One of the two profiles. Labels and nodes are 0 until known. */
+/* One of the two profiles. */
 struct side {
-    struct profile *profile;
-    enum code_kind *kinds;
+    page_tree *tree;
+    const profile_slice *slice;
+    dictionary *names;
     struct function_identity *identities; /* only in a comparison */
     const char **process_names;
-    uint32_t *function_labels, *tally_nodes;
-
-    /* For each stack: its node, and the node that its outermost frame then hung from. */
-    struct memo {
-        uint32_t node, top;
-    } * memos;
+    uint32_t *function_labels; /* 0 until known */
+    idmap inlined_labels;      /* dictionary_function and code_kind -> label */
+    uint32_t *tally_nodes;
 };
 
 struct page_tree {
     struct side sides[2];
     GArray *labels;
     GHashTable *labels_by_key;
-    idmap inlined_labels;
-    prefix_tree nodes;
+    call_tree calls;
     uint32_t *preorder; /* the final number of each node */
-    GArray *pending;
-    GPtrArray *places;
 };
 
 /* Takes `key`. */
@@ -55,83 +49,68 @@ static uint32_t group_node(page_tree *tree, uint32_t parent, const char *name, e
     uint32_t label =
         intern_label(tree, g_strdup_printf("group %d %s", kind, name),
                      (struct label){.name = name, .image = "", .kind = kind, .role = ROLE_GROUP});
-    return prefix_tree_child(&tree->nodes, parent, label);
+    return call_tree_child(&tree->calls, parent, label);
 }
 
-static uint32_t function_label(page_tree *tree, struct side *side,
-                               struct profile_function *function)
+static uint32_t function_label(struct side *side, const struct dictionary_location *location)
 {
+    const struct profile_function *function = location->function;
     uint32_t *known = &side->function_labels[function->index];
+    if (*known != 0)
+        return *known;
+
+    struct label label = {
+        .name = dictionary_outermost_line(location)->function->name,
+        .image = function->image->recorded.path,
+        .kind = location->kind,
+        .role = ROLE_FUNCTION,
+    };
+    if (side->identities != NULL) {
+        const struct function_identity *identity = &side->identities[function->index];
+        label.name = identity->name;
+        *known = intern_label(side->tree, g_strconcat("function ", identity->key, NULL), label);
+    } else {
+        *known = intern_label(side->tree, g_strdup_printf("%u", function->namesake->index), label);
+    }
+    return *known;
+}
+
+static uint32_t inlined_label(struct side *side, const struct dictionary_function *function,
+                              enum code_kind kind)
+{
+    uint32_t *known = idmap_slot(&side->inlined_labels, function->number, kind);
     if (*known == 0) {
-        const struct function_identity *identity =
-            side->identities != NULL ? &side->identities[function->index] : NULL;
         struct label label = {
-            .name = identity != NULL ? identity->name : profile_function_name(function),
-            .image = function->image->recorded.path,
-            .kind = side->kinds[function->image->index],
-            .role = ROLE_FUNCTION,
-        };
-        *known = intern_label(tree,
-                              identity != NULL ? g_strconcat("function ", identity->key, NULL)
-                                               : g_strdup_printf("%u", function->namesake->index),
+            .name = function->name, .image = "", .kind = kind, .role = ROLE_INLINED};
+        *known = intern_label(side->tree, g_strdup_printf("inlined %d %s", kind, function->mangled),
                               label);
     }
     return *known;
 }
 
-static uint32_t inlined_label(page_tree *tree, struct side *side, const struct profile_place *place)
+static uint32_t add_location(void *context, uint32_t parent,
+                             const struct dictionary_location *location)
 {
-    enum code_kind kind = side->kinds[place->function->image->index];
-    uint32_t *known = idmap_slot(&tree->inlined_labels, GPOINTER_TO_SIZE(place->inlined), kind);
-    if (*known == 0)
-        *known = intern_label(tree, g_strdup_printf("inlined %d %s", kind, place->inlined),
-                              (struct label){.name = profile_place_name(place),
-                                             .image = "",
-                                             .kind = kind,
-                                             .role = ROLE_INLINED});
-    return *known;
-}
-
-static uint32_t add_frame(page_tree *tree, struct side *side, uint32_t node,
-                          struct profile_frame *frame)
-{
-    g_ptr_array_set_size(tree->places, 0);
-    for (const struct profile_place *place = profile_frame_place(frame);
-         place != NULL && place->inlined != NULL; place = place->caller)
-        g_ptr_array_add(tree->places, (void *)place);
-
-    node = prefix_tree_child(&tree->nodes, node, function_label(tree, side, frame->function));
-    for (unsigned i = tree->places->len; i-- > 0;)
-        node = prefix_tree_child(&tree->nodes, node,
-                                 inlined_label(tree, side, tree->places->pdata[i]));
+    struct side *side = context;
+    call_tree *calls = &side->tree->calls;
+    uint32_t node = call_tree_child(calls, parent, function_label(side, location));
+    for (unsigned i = location->inlined_count; i-- > 0;)
+        node = call_tree_child(calls, node,
+                               inlined_label(side, location->lines[i].function, location->kind));
     return node;
 }
 
-static uint32_t add_stack(page_tree *tree, struct side *side, uint32_t top, uint32_t leaf)
+/* Returns the node that the outermost frame of `stack` hangs from: `top`, or a group below that. */
+static uint32_t node_above(struct side *side, uint32_t top, uint32_t stack)
 {
-    const struct profile *profile = side->profile;
-    uint32_t stack = leaf, node = top;
-    g_array_set_size(tree->pending, 0);
-    for (; stack >= SESSION_STACK_ROOTS &&
-           (side->memos[stack].node == 0 || side->memos[stack].top != top);
-         stack = profile_stack_parent(profile, stack))
-        g_array_append_val(tree->pending, stack);
-
-    const struct profile_image *image = profile_stack_frame(profile, leaf)->image;
-    if (stack >= SESSION_STACK_ROOTS)
-        node = side->memos[stack].node;
-    else if (session_stack_is_cut(stack))
-        node = group_node(tree, top, TERM_TRUNCATED, CODE_OTHER);
-    else if (stack == STACK_FLAT)
-        node =
-            group_node(tree, top, text_base_name(image->recorded.path), side->kinds[image->index]);
-
-    for (unsigned i = tree->pending->len; i-- > 0;) {
-        stack = g_array_index(tree->pending, uint32_t, i);
-        node = add_frame(tree, side, node, profile_stack_frame(profile, stack));
-        side->memos[stack] = (struct memo){.node = node, .top = top};
-    }
-    return node;
+    uint32_t root = profile_stack_root(side->slice->profile, stack);
+    if (session_stack_is_cut(root))
+        return group_node(side->tree, top, TRUNCATED_NAME, CODE_OTHER);
+    if (root != STACK_FLAT)
+        return top;
+    const struct profile_image *image = profile_stack_frame(side->slice->profile, stack)->image;
+    return group_node(side->tree, top, text_base_name(image->recorded.path),
+                      dictionary_code_kind(side->names, image));
 }
 
 /* A script is better known by the name of its main thread than by that of its interpreter. */
@@ -152,93 +131,71 @@ static const char **name_processes(const struct profile *profile)
     return names;
 }
 
-static void add_side(page_tree *tree, struct side *side, struct profile *profile,
-                     const struct profile *other)
+static void add_side(page_tree *tree, struct side *side, const profile_slice *slice,
+                     const profile_slice *other)
 {
+    const struct profile *profile = slice->profile;
     *side = (struct side){
-        .profile = profile,
-        .kinds = profile_code_kinds(profile),
-        .identities = other != NULL ? profile_identify_functions(profile, other, true) : NULL,
+        .tree = tree,
+        .slice = slice,
+        .names = dictionary_new(slice, DETAIL_LINES),
+        .identities = other != NULL ? profile_identify_functions(slice, other, true) : NULL,
         .process_names = name_processes(profile),
         .function_labels = g_new0(uint32_t, profile->functions->len),
-        .tally_nodes = g_new0(uint32_t, profile->tallies->len),
-        .memos = g_new0(struct memo, profile->stacks.nodes->len),
+        .tally_nodes = g_new0(uint32_t, slice->tallies->len),
     };
 
+    g_autoptr(stack_adder) stacks = stack_adder_new(profile, side->names, add_location, side);
     g_autofree uint32_t *tops = g_new0(uint32_t, profile->processes->len);
-    for (unsigned i = 0; i < profile->tallies->len; i++) {
-        const struct profile_tally *tally =
-            &g_array_index(profile->tallies, struct profile_tally, i);
+    for (unsigned i = 0; i < slice->tallies->len; i++) {
+        const struct profile_tally *tally = profile_slice_tally(slice, i);
         uint32_t process = profile_context(profile, tally)->thread->process->index;
-        if (tops[process] == 0 && other == NULL)
-            tops[process] = group_node(tree, 0, side->process_names[process], CODE_OTHER);
-        side->tally_nodes[i] = add_stack(tree, side, tops[process], tally->stack);
+        if (tops[process] == CALL_TREE_ROOT && other == NULL)
+            tops[process] =
+                group_node(tree, CALL_TREE_ROOT, side->process_names[process], CODE_OTHER);
+        uint32_t above = node_above(side, tops[process], tally->stack);
+        side->tally_nodes[i] = stack_adder_add(stacks, above, tally->stack);
     }
 }
 
-/* A node comes after its parent, so one pass sizes the subtrees and another places them. */
-static uint32_t *number_in_preorder(const prefix_tree *nodes)
-{
-    uint32_t count = nodes->nodes->len;
-    g_autofree uint32_t *descendants = g_new0(uint32_t, count);
-    for (uint32_t i = count; i-- > 1;)
-        descendants[prefix_tree_node(nodes, i).parent] += descendants[i] + 1;
-
-    g_autofree uint32_t *placed = g_new0(uint32_t, count);
-    uint32_t *numbers = g_new0(uint32_t, count);
-    for (uint32_t i = 1; i < count; i++) {
-        uint32_t parent = prefix_tree_node(nodes, i).parent;
-        numbers[i] = numbers[parent] + 1 + placed[parent];
-        placed[parent] += descendants[i] + 1;
-    }
-    return numbers;
-}
-
-page_tree *page_tree_new(struct profile *profile, struct profile *base)
+page_tree *page_tree_new(const profile_slice *slice, const profile_slice *base)
 {
     page_tree *tree = g_new0(page_tree, 1);
     tree->labels = ARRAY_NEW(struct label);
     tree->labels_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    tree->nodes = prefix_tree_make(1);
-    tree->pending = ARRAY_NEW(uint32_t);
-    tree->places = g_ptr_array_new();
+    tree->calls = call_tree_make();
 
-    intern_label(
-        tree, g_strdup("root"),
-        (struct label){.name = "all", .image = "", .kind = CODE_OTHER, .role = ROLE_GROUP});
-    add_side(tree, &tree->sides[0], profile, base);
+    struct label root = {.name = "all", .image = "", .kind = CODE_OTHER, .role = ROLE_GROUP};
+    intern_label(tree, g_strdup("root"), root);
+    add_side(tree, &tree->sides[0], slice, base);
     if (base != NULL)
-        add_side(tree, &tree->sides[1], base, profile);
-    tree->preorder = number_in_preorder(&tree->nodes);
+        add_side(tree, &tree->sides[1], base, slice);
+    tree->preorder = call_tree_preorder(&tree->calls);
     return tree;
 }
 
 void page_tree_free(page_tree *tree)
 {
     for (struct side *side = tree->sides; side < tree->sides + G_N_ELEMENTS(tree->sides); side++) {
-        g_free(side->kinds);
+        dictionary_free(side->names);
         g_free(side->identities);
         g_free(side->process_names);
         g_free(side->function_labels);
+        idmap_clear(&side->inlined_labels);
         g_free(side->tally_nodes);
-        g_free(side->memos);
     }
     g_array_unref(tree->labels);
     g_hash_table_unref(tree->labels_by_key);
-    idmap_clear(&tree->inlined_labels);
-    prefix_tree_clear(&tree->nodes);
+    call_tree_clear(&tree->calls);
     g_free(tree->preorder);
-    g_array_unref(tree->pending);
-    g_ptr_array_unref(tree->places);
     g_free(tree);
 }
 
-uint32_t page_tree_node_of(const page_tree *tree, const struct profile *profile,
+uint32_t page_tree_node_of(const page_tree *tree, const profile_slice *slice,
                            const struct profile_tally *tally)
 {
-    const struct side *side = &tree->sides[profile != tree->sides[0].profile];
-    size_t index = (size_t)(tally - &g_array_index(profile->tallies, struct profile_tally, 0));
-    return tree->preorder[side->tally_nodes[index]];
+    const struct side *side = &tree->sides[slice != tree->sides[0].slice];
+    return tree->preorder[side->tally_nodes[tally - profile_slice_tally(slice, 0)]];
 }
 
 uint32_t page_tree_label_of(const page_tree *tree, const struct profile_function *function)
@@ -301,10 +258,10 @@ static void write_ranks(const struct prefix_node *nodes, uint32_t count, uint32_
 
 void page_tree_write(const page_tree *tree, page_data *data)
 {
-    uint32_t count = tree->nodes.nodes->len;
+    uint32_t count = call_tree_size(&tree->calls);
     g_autofree struct prefix_node *nodes = g_new0(struct prefix_node, count);
     for (uint32_t i = 1; i < count; i++) {
-        struct prefix_node node = prefix_tree_node(&tree->nodes, i);
+        struct prefix_node node = call_tree_node(&tree->calls, i);
         nodes[tree->preorder[i]] =
             (struct prefix_node){.parent = tree->preorder[node.parent], .label = node.label};
     }

@@ -6,17 +6,18 @@
 #pragma once
 
 #include "export/page_data.h"
-#include "profile/profile.h"
+#include "profile/slice.h"
 
 typedef struct page_tree page_tree;
 
-/* `base` may be NULL. */
-page_tree *page_tree_new(struct profile *profile, struct profile *base);
+/* Borrows both slices. `base` may be NULL. */
+page_tree *page_tree_new(const profile_slice *slice, const profile_slice *base);
 void page_tree_free(page_tree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(page_tree, page_tree_free)
 
-/* Nodes are numbered in preorder, from 0 for the root. The tally may be of either profile. */
-uint32_t page_tree_node_of(const page_tree *tree, const struct profile *profile,
+/* Nodes are numbered in preorder, from 0 for the root. `slice` is either of the two, and has
+ * the tally. */
+uint32_t page_tree_node_of(const page_tree *tree, const profile_slice *slice,
                            const struct profile_tally *tally);
 
 /* The number that the page knows a function by, if it is in some stack of the later profile. */

@@ -3,30 +3,26 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/timespan.h"
-#include "export/terms.h"
-#include "profile/places.h"
+#include "profile/dictionary.h"
+#include "profile/timed_samples.h"
 
 #include <inttypes.h>
 
 enum { SAMPLES_MAX = 100 * 1000 * 1000 };
 
-struct tick {
-    uint64_t time_ns, weight;
-    const struct profile_tally *tally;
-};
-
 struct writer {
     FILE *out;
-    struct profile *profile;
-    bool has_inlined_frames;
+    const struct profile *profile;
+    dictionary *names;
     const char *event_name;
-    const char **frame_texts, **comms; /* by frame and by thread; NULL until needed */
+    const char **location_texts, **comms; /* by location and by thread; NULL until needed */
 };
 
-bool perf_script_check(const struct profile *profile, const struct profile_event *event,
+bool perf_script_check(const profile_slice *slice, const struct profile_event *event,
                        GError **error)
 {
-    g_autofree const struct profile_tally **tallies = profile_tallies_by_serial(profile);
+    const struct profile *profile = slice->profile;
+    g_autofree const struct profile_tally **tallies = profile_tallies_by_serial(slice);
     uint64_t room = SAMPLES_MAX;
     ARRAY_FOR_EACH (struct profile_moment, moment, profile->moments) {
         const struct profile_tally *tally = tallies[moment->serial];
@@ -43,30 +39,6 @@ bool perf_script_check(const struct profile *profile, const struct profile_event
         room -= moment->amount.samples;
     }
     return true;
-}
-
-/* Readers ignore counts, so a record that stands for a long sleep is spread over it again. */
-static GArray *list_ticks(const struct profile *profile, const struct profile_event *event)
-{
-    g_autofree const struct profile_tally **tallies = profile_tallies_by_serial(profile);
-    GArray *ticks = ARRAY_NEW(struct tick);
-    ARRAY_FOR_EACH (struct profile_moment, moment, profile->moments) {
-        const struct profile_tally *tally = tallies[moment->serial];
-        if (tally == NULL || profile_context(profile, tally)->event != event)
-            continue;
-        uint64_t count = moment->amount.samples,
-                 weight = profile_event_scale(event, moment->amount.weight);
-        for (uint64_t i = 0; i < count; i++) {
-            struct tick tick = {
-                .time_ns = moment->time_ns + moment->duration_ns / count * i,
-                .weight = weight / count + (i < weight % count),
-                .tally = tally,
-            };
-            g_array_append_val(ticks, tick);
-        }
-    }
-    array_sort_by_first_word(ticks);
-    return ticks;
 }
 
 /* The format has no quoting. Readers take a line that starts with "#" for a comment, one that
@@ -87,9 +59,11 @@ static const char *comm_of(struct writer *writer, const struct profile_thread *t
 }
 
 /* Firefox drops a name that starts with "(", as "(anonymous namespace)::f" does. */
-static void append_name(GString *text, uint64_t address, const char *name)
+static void append_name(const struct writer *writer, GString *text, uint64_t address,
+                        const struct dictionary_function *function)
 {
-    g_autofree char *printable = text_printable(name);
+    g_autofree char *printable =
+        g_strdup(dictionary_string(writer->names, function->name)->printable);
     char *closing = printable[0] == '(' ? strchr(printable, ')') : NULL;
     if (closing != NULL) {
         *printable = '{';
@@ -98,35 +72,35 @@ static void append_name(GString *text, uint64_t address, const char *name)
     g_string_append_printf(text, "\t%16" PRIx64 " %s", address, printable);
 }
 
-static char *describe_frame(const struct writer *writer, struct profile_frame *frame)
+static char *describe_location(const struct writer *writer,
+                               const struct dictionary_location *location)
 {
     GString *text = g_string_new(NULL);
-    uint64_t address = profile_frame_address(frame);
-    const struct profile_place *place =
-        writer->has_inlined_frames ? profile_frame_place(frame) : NULL;
-    for (; place != NULL && place->inlined != NULL; place = place->caller) {
-        append_name(text, address, profile_place_name(place));
+    const struct profile_function *function = location->function;
+    uint64_t address = location->elf_address;
+    for (unsigned i = 0; i < location->inlined_count; i++) {
+        append_name(writer, text, address, location->lines[i].function);
         g_string_append(text, " (inlined)\n");
     }
 
     /* Readers take a last "+0x..." for an offset, so a function called IMAGE+0xSTART needs one. */
-    append_name(text, address, profile_function_name(frame->function));
-    if (frame->function->size != 0)
-        g_string_append_printf(text, "+0x%" PRIx64, address - frame->function->elf_address);
+    append_name(writer, text, address, dictionary_outermost_line(location)->function);
+    if (function->size != 0)
+        g_string_append_printf(text, "+0x%" PRIx64, address - function->elf_address);
 
     /* Firefox colours the kernel by this name, and speedscope drops a frame whose path has a space.
      */
-    g_autofree char *path = text_printable(frame->image->recorded.path);
-    bool is_kernel = frame->image->recorded.kind == IMAGE_KERNEL;
+    g_autofree char *path = text_printable(function->image->recorded.path);
+    bool is_kernel = function->image->recorded.kind == IMAGE_KERNEL;
     g_string_append_printf(text, " (%s)\n",
                            is_kernel ? "[kernel.kallsyms]" : g_strdelimit(path, " ()", '_'));
     return g_string_free(text, FALSE);
 }
 
-static void write_tick(struct writer *writer, const struct tick *tick)
+static void write_sample(struct writer *writer, const struct timed_sample *sample)
 {
-    struct profile *profile = writer->profile;
-    const struct profile_context *context = profile_context(profile, tick->tally);
+    const struct profile *profile = writer->profile;
+    const struct profile_context *context = profile_context(profile, sample->tally);
     uint32_t pid = context->thread->process->pid, tid = context->thread->tid;
 
     fprintf(writer->out, "%s %u/%u ", comm_of(writer, context->thread),
@@ -134,38 +108,43 @@ static void write_tick(struct writer *writer, const struct tick *tick)
     if (context->cpu != PROFILE_NO_ID)
         fprintf(writer->out, "[%03u] ", context->cpu);
     fprintf(writer->out, "%" PRIu64 ".%06" PRIu64 ": %10" PRIu64 " %s:\n",
-            tick->time_ns / NS_PER_SECOND, tick->time_ns % NS_PER_SECOND / 1000, tick->weight,
+            sample->time_ns / NS_PER_SECOND, sample->time_ns % NS_PER_SECOND / 1000, sample->weight,
             writer->event_name);
 
-    STACK_FOR_EACH (stack, profile, tick->tally->stack) {
-        const char **text = &writer->frame_texts[prefix_tree_node(&profile->stacks, stack).label];
+    STACK_FOR_EACH (stack, profile, sample->tally->stack) {
+        const struct dictionary_location *location =
+            dictionary_location(writer->names, profile_stack_frame(profile, stack));
+        const char **text = &writer->location_texts[location->number];
         if (*text == NULL) {
-            g_autofree char *lines = describe_frame(writer, profile_stack_frame(profile, stack));
+            g_autofree char *lines = describe_location(writer, location);
             *text = profile_keep(profile, lines);
         }
         fputs(*text, writer->out);
     }
-    if (session_stack_is_cut(profile_stack_root(profile, tick->tally->stack)))
-        fprintf(writer->out, "\t%16x " TERM_TRUNCATED " ([unknown])\n", 0);
+    if (session_stack_is_cut(profile_stack_root(profile, sample->tally->stack)))
+        fprintf(writer->out, "\t%16x " TRUNCATED_NAME " ([unknown])\n", 0);
     fputc('\n', writer->out);
 }
 
-void export_perf_script(FILE *out, struct profile *profile, const struct profile_event *event,
+void export_perf_script(FILE *out, const profile_slice *slice, const struct profile_event *event,
                         bool has_inlined_frames)
 {
-    g_autofree char *event_name = text_printable(event->recorded.name);
-    g_autofree const char **frame_texts = g_new0(const char *, profile->frames->len);
+    const struct profile *profile = slice->profile;
+    g_autoptr(dictionary) names =
+        dictionary_new(slice, has_inlined_frames ? DETAIL_LINES : DETAIL_ADDRESSES);
+    g_autofree const char **location_texts = g_new0(const char *, profile->frames->len);
     g_autofree const char **comms = g_new0(const char *, profile->threads->len);
     struct writer writer = {
         .out = out,
         .profile = profile,
-        .has_inlined_frames = has_inlined_frames,
-        .event_name = event_name,
-        .frame_texts = frame_texts,
+        .names = names,
+        .event_name = dictionary_string(names, event->recorded.name)->printable,
+        .location_texts = location_texts,
         .comms = comms,
     };
 
-    g_autoptr(GArray) ticks = list_ticks(profile, event);
-    ARRAY_FOR_EACH (struct tick, tick, ticks)
-        write_tick(&writer, tick);
+    /* Readers ignore counts, so each sample is written by itself. */
+    g_autoptr(GArray) samples = profile_timed_samples(slice, event);
+    ARRAY_FOR_EACH (const struct timed_sample, sample, samples)
+        write_sample(&writer, sample);
 }

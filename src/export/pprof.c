@@ -4,20 +4,21 @@
 
 #include "export/gzip.h"
 #include "export/pprof_message.h"
-#include "export/terms.h"
+#include "profile/call_tree.h"
 
 struct sample {
-    uint32_t path, labels;
+    uint32_t node, labels;
     const struct profile_event *event;
     struct profile_amount amount;
 };
 
 struct exporter {
-    struct profile *profile;
+    const profile_slice *slice;
     const struct pprof_request *request;
     GPtrArray *events;
     GPtrArray *label_sets; /* each a GStrv of keys and values */
-    prefix_tree paths; /* like the profile's stacks; without lines, one frame for each function */
+    dictionary *names;
+    call_tree calls; /* each label is the number of a location, or PPROF_TRUNCATED */
     GArray *samples;
     GPtrArray *parts;
 };
@@ -65,7 +66,7 @@ static unsigned hash_labels(const void *labels)
 /* Returns the index in `label_sets` for each context. */
 static uint32_t *number_label_sets(struct exporter *exporter)
 {
-    const struct profile *profile = exporter->profile;
+    const struct profile *profile = exporter->slice->profile;
     g_autoptr(GHashTable) known = g_hash_table_new(hash_labels, (GEqualFunc)g_strv_equal);
     uint32_t *numbers = g_new(uint32_t, profile->contexts->len);
     for (uint32_t i = 0; i < profile->contexts->len; i++) {
@@ -83,76 +84,62 @@ static uint32_t *number_label_sets(struct exporter *exporter)
     return numbers;
 }
 
-/* Returns the path of each stack. A stack comes after its parent. */
-static uint32_t *number_paths(struct exporter *exporter)
+static uint32_t add_location(void *tree, uint32_t parent,
+                             const struct dictionary_location *location)
 {
-    const struct profile *profile = exporter->profile;
-    g_autofree uint32_t *frame_of_function = g_new(uint32_t, profile->functions->len);
-    for (uint32_t i = 0; i < profile->frames->len; i++)
-        frame_of_function[profile_frame_at(profile, i)->function->index] = i;
-
-    uint32_t *paths = g_new(uint32_t, profile->stacks.nodes->len);
-    for (uint32_t i = 0; i < profile->stacks.nodes->len; i++) {
-        if (i < SESSION_STACK_ROOTS) {
-            paths[i] = session_stack_is_cut(i) ? STACK_CUT_TOO_DEEP : STACK_WHOLE;
-            continue;
-        }
-        struct prefix_node node = prefix_tree_node(&profile->stacks, i);
-        if (!exporter->request->has_lines)
-            node.label = frame_of_function[profile_frame_at(profile, node.label)->function->index];
-        paths[i] = prefix_tree_child(&exporter->paths, paths[node.parent], node.label);
-    }
-    return paths;
+    return call_tree_child(tree, parent, location->number);
 }
 
 static void merge_tallies(struct exporter *exporter)
 {
-    const struct profile *profile = exporter->profile;
+    const struct profile *profile = exporter->slice->profile;
+    const struct profile_event *wanted = exporter->request->event;
     g_autofree uint32_t *label_sets = number_label_sets(exporter);
-    g_autofree uint32_t *paths = number_paths(exporter);
+    g_autoptr(stack_adder) stacks =
+        stack_adder_new(profile, exporter->names, add_location, &exporter->calls);
+    uint32_t cut = call_tree_child(&exporter->calls, CALL_TREE_ROOT, PPROF_TRUNCATED);
     g_auto(idmap) numbers = {0};
 
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
-        struct sample blank = {
-            .path = paths[tally->stack],
-            .labels = label_sets[tally->context],
-            .event = profile_context(profile, tally)->event,
-        };
-        if (exporter->request->event != NULL && blank.event != exporter->request->event)
+    SLICE_FOR_EACH (tally, exporter->slice) {
+        const struct profile_event *event = profile_context(profile, tally)->event;
+        if (wanted != NULL && event != wanted)
             continue;
-        uint32_t index = idmap_intern(&numbers, idmap_pair(blank.path, blank.labels),
-                                      blank.event->index, exporter->samples, &blank);
+        bool is_cut = session_stack_is_cut(profile_stack_root(profile, tally->stack));
+        struct sample blank = {
+            .node = stack_adder_add(stacks, is_cut ? cut : CALL_TREE_ROOT, tally->stack),
+            .labels = label_sets[tally->context],
+            .event = event,
+        };
+        uint32_t index = idmap_intern(&numbers, idmap_pair(blank.node, blank.labels), event->index,
+                                      exporter->samples, &blank);
         profile_amount_add(&g_array_index(exporter->samples, struct sample, index).amount,
                            tally->amount);
     }
 }
 
-static void list_frames(const struct exporter *exporter, uint32_t path, GArray *frames)
+static void list_locations(const struct exporter *exporter, uint32_t node, GArray *locations)
 {
     unsigned depth_max = exporter->request->depth_max ?: UINT_MAX;
-    g_array_set_size(frames, 0);
-    while (path >= SESSION_STACK_ROOTS && frames->len < depth_max) {
-        struct prefix_node node = prefix_tree_node(&exporter->paths, path);
-        g_array_append_val(frames, node.label);
-        path = node.parent;
+    g_array_set_size(locations, 0);
+    while (node != CALL_TREE_ROOT && locations->len < depth_max) {
+        struct prefix_node entry = call_tree_node(&exporter->calls, node);
+        g_array_append_val(locations, entry.label);
+        node = entry.parent;
     }
-
-    if (path != STACK_WHOLE) {
-        uint32_t mark = PROFILE_NO_ID;
-        g_array_append_val(g_array_set_size(frames, MIN(frames->len, depth_max - 1)), mark);
-    }
+    if (node != CALL_TREE_ROOT)
+        g_array_index(locations, uint32_t, locations->len - 1) = PPROF_TRUNCATED;
 }
 
 static GBytes *pack(const struct exporter *exporter, unsigned first, unsigned count)
 {
-    g_autoptr(pprof_message) message =
-        pprof_message_new(exporter->profile, exporter->events, exporter->request->has_lines);
-    g_autoptr(GArray) frames = ARRAY_NEW(uint32_t);
+    g_autoptr(pprof_message) message = pprof_message_new(
+        exporter->slice, exporter->names, exporter->events, exporter->request->has_lines);
+    g_autoptr(GArray) locations = ARRAY_NEW(uint32_t);
 
     for (unsigned i = first; i < first + count; i++) {
         const struct sample *sample = &g_array_index(exporter->samples, struct sample, i);
-        list_frames(exporter, sample->path, frames);
-        pprof_message_add(message, frames, exporter->label_sets->pdata[sample->labels],
+        list_locations(exporter, sample->node, locations);
+        pprof_message_add(message, locations, exporter->label_sets->pdata[sample->labels],
                           sample->event, sample->amount);
     }
     return pprof_message_pack(message);
@@ -177,26 +164,29 @@ static void pack_parts(struct exporter *exporter)
     } while (first < exporter->samples->len);
 }
 
-GPtrArray *export_pprof(struct profile *profile, const struct pprof_request *request)
+GPtrArray *export_pprof(const profile_slice *slice, const struct pprof_request *request)
 {
     g_autoptr(GPtrArray) events =
-        request->event != NULL ? g_ptr_array_new() : profile_sampled_events(profile);
+        request->event != NULL ? g_ptr_array_new() : profile_sampled_events(slice);
     if (request->event != NULL)
         g_ptr_array_add(events, (void *)request->event);
 
     g_autoptr(GPtrArray) label_sets = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     g_autoptr(GArray) samples = ARRAY_NEW(struct sample);
+    g_autoptr(dictionary) names =
+        dictionary_new(slice, request->has_lines ? DETAIL_LINES : DETAIL_FUNCTIONS);
     struct exporter exporter = {
-        .profile = profile,
+        .slice = slice,
         .request = request,
         .events = events,
         .label_sets = label_sets,
-        .paths = prefix_tree_make(SESSION_STACK_ROOTS),
+        .names = names,
+        .calls = call_tree_make(),
         .samples = samples,
         .parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
     };
     merge_tallies(&exporter);
     pack_parts(&exporter);
-    prefix_tree_clear(&exporter.paths);
+    call_tree_clear(&exporter.calls);
     return exporter.parts;
 }

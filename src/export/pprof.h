@@ -5,7 +5,7 @@
  * and NAME. A cut stack has the outermost frame [truncated]. All text is printable UTF-8. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/slice.h"
 
 /* The labels that a sample can take from its thread. All are strings; empty ones are left out.
  * Samples of wall time always have "state". */
@@ -29,4 +29,4 @@ struct pprof_request {
 
 /* Returns a GPtrArray of GBytes, each a whole gzipped profile, which together hold every sample
  * once. Without a limit on size there is exactly one. */
-GPtrArray *export_pprof(struct profile *profile, const struct pprof_request *request);
+GPtrArray *export_pprof(const profile_slice *slice, const struct pprof_request *request);

@@ -1,21 +1,20 @@
 #include "export/pprof_message.h"
 
-#include "base/text.h"
 #include "export/pprof.pb-c.h"
-#include "export/terms.h"
-#include "profile/places.h"
 
 #include <inttypes.h>
 
 struct pprof_message {
-    struct profile *profile;
+    const struct profile *profile;
+    dictionary *names;
     const GPtrArray *events;
     bool has_lines;
 
     GPtrArray *samples, *mappings, *locations, *functions, *texts;
-    GPtrArray *memory;        /* all that those point to */
-    GHashTable *text_numbers; /* by the text as it was before it was made printable */
-    idmap mapping_ids, location_ids, function_ids;
+    GPtrArray *memory; /* all that those point to */
+
+    /* A message numbers only what it uses, so these give its own numbers, from 1. */
+    idmap text_numbers, mapping_ids, location_ids, function_ids;
 };
 
 static void *own(pprof_message *message, void *memory)
@@ -29,13 +28,13 @@ static void *own(pprof_message *message, void *memory)
 
 static int64_t text(pprof_message *message, const char *bytes)
 {
-    void *number;
-    if (!g_hash_table_lookup_extended(message->text_numbers, bytes, NULL, &number)) {
-        number = GUINT_TO_POINTER(message->texts->len);
-        g_hash_table_insert(message->text_numbers, own(message, g_strdup(bytes)), number);
-        g_ptr_array_add(message->texts, own(message, text_printable(bytes)));
+    const struct dictionary_string *string = dictionary_string(message->names, bytes);
+    uint32_t *number = idmap_slot(&message->text_numbers, string->number, 0);
+    if (*number == 0) {
+        g_ptr_array_add(message->texts, (char *)string->printable);
+        *number = message->texts->len;
     }
-    return GPOINTER_TO_UINT(number);
+    return *number - 1;
 }
 
 static int64_t signed_value(uint64_t value)
@@ -93,48 +92,44 @@ static Pprof__Line *line_in(pprof_message *message, const Pprof__Function *funct
     return KEEP(message, line);
 }
 
-static Pprof__Line *line_of(pprof_message *message, const struct profile_place *place)
+static Pprof__Line *line_of(pprof_message *message, const struct dictionary_line *line)
 {
-    Pprof__Function *function =
-        function_of(message, profile_place_name(place), place->inlined ?: place->function->mangled,
-                    place->file != NULL ? place->file->tidy->path : "");
+    const struct profile_source_file *file = line->place != NULL ? line->place->file : NULL;
+    Pprof__Function *function = function_of(message, line->function->name, line->function->mangled,
+                                            file != NULL ? file->tidy->path : "");
 
-    if (place->file != NULL && place->inlined == NULL) {
+    if (file != NULL && line->function->code != NULL) {
         const struct profile_place *start =
-            profile_place_outermost(profile_function_place(place->function));
-        function->start_line = start->file == place->file ? start->line : 0;
+            profile_place_outermost(profile_function_place(line->function->code));
+        function->start_line = start->file == file ? start->line : 0;
     }
-    return line_in(message, function, place->line);
+    return line_in(message, function, file != NULL ? line->place->line : 0);
 }
 
-static void describe_frame(pprof_message *message, struct profile_frame *frame,
-                           Pprof__Location *location, GPtrArray *lines)
+static void describe_location(pprof_message *message, const struct dictionary_location *source,
+                              Pprof__Location *location, GPtrArray *lines)
 {
-    Pprof__Mapping *mapping = mapping_of(message, frame->image);
+    Pprof__Mapping *mapping = mapping_of(message, source->function->image);
     location->mapping_id = mapping->id;
-    location->address =
-        message->has_lines ? profile_frame_address(frame) : frame->function->elf_address;
+    location->address = source->elf_address;
     mapping->memory_limit = MAX(mapping->memory_limit, location->address + 1);
-
-    const struct profile_place bare = {.function = frame->function};
-    for (const struct profile_place *place = message->has_lines ? profile_frame_place(frame)
-                                                                : &bare;
-         place != NULL; place = place->caller)
-        g_ptr_array_add(lines, line_of(message, place));
+    for (unsigned i = 0; i < source->line_count; i++)
+        g_ptr_array_add(lines, line_of(message, &source->lines[i]));
 }
 
-static uint64_t location_id(pprof_message *message, uint32_t frame)
+static uint64_t location_id(pprof_message *message, uint32_t number)
 {
-    uint32_t *id = idmap_slot(&message->location_ids, frame, 0);
+    uint32_t *id = idmap_slot(&message->location_ids, number, 0);
     if (*id != 0)
         return *id;
 
     Pprof__Location location = PPROF__LOCATION__INIT;
     GPtrArray *lines = g_ptr_array_new();
-    if (frame != PROFILE_NO_ID)
-        describe_frame(message, profile_frame_at(message->profile, frame), &location, lines);
+    if (number != PPROF_TRUNCATED)
+        describe_location(message, dictionary_location_numbered(message->names, number), &location,
+                          lines);
     else
-        g_ptr_array_add(lines, line_in(message, function_of(message, TERM_TRUNCATED, "", ""), 0));
+        g_ptr_array_add(lines, line_in(message, function_of(message, TRUNCATED_NAME, "", ""), 0));
 
     location.id = *id = message->locations->len + 1;
     location.n_line = lines->len;
@@ -143,13 +138,13 @@ static uint64_t location_id(pprof_message *message, uint32_t frame)
     return location.id;
 }
 
-void pprof_message_add(pprof_message *message, const GArray *frames, char *const *labels,
+void pprof_message_add(pprof_message *message, const GArray *locations, char *const *labels,
                        const struct profile_event *event, struct profile_amount amount)
 {
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    sample.location_id = own(message, g_new(uint64_t, frames->len));
-    ARRAY_FOR_EACH (uint32_t, frame, frames)
-        sample.location_id[sample.n_location_id++] = location_id(message, *frame);
+    sample.location_id = own(message, g_new(uint64_t, locations->len));
+    ARRAY_FOR_EACH (uint32_t, location, locations)
+        sample.location_id[sample.n_location_id++] = location_id(message, *location);
 
     sample.value = own(message, g_new(int64_t, 2 * message->events->len));
     for (unsigned i = 0; i < message->events->len; i++) {
@@ -168,11 +163,13 @@ void pprof_message_add(pprof_message *message, const GArray *frames, char *const
     g_ptr_array_add(message->samples, KEEP(message, sample));
 }
 
-pprof_message *pprof_message_new(struct profile *profile, const GPtrArray *events, bool has_lines)
+pprof_message *pprof_message_new(const profile_slice *slice, dictionary *names,
+                                 const GPtrArray *events, bool has_lines)
 {
     pprof_message *message = g_new(pprof_message, 1);
     *message = (pprof_message){
-        .profile = profile,
+        .profile = slice->profile,
+        .names = names,
         .events = events,
         .has_lines = has_lines,
         .samples = g_ptr_array_new(),
@@ -181,12 +178,11 @@ pprof_message *pprof_message_new(struct profile *profile, const GPtrArray *event
         .functions = g_ptr_array_new(),
         .texts = g_ptr_array_new(),
         .memory = g_ptr_array_new_with_free_func(g_free),
-        .text_numbers = g_hash_table_new(g_str_hash, g_str_equal),
     };
 
     /* Readers take the first text to be empty, and the first mapping to be the main program. */
     text(message, "");
-    const struct profile_image *program = profile_busiest_application(profile);
+    const struct profile_image *program = profile_busiest_application(slice);
     if (program != NULL)
         mapping_of(message, program);
     return message;
@@ -196,9 +192,9 @@ void pprof_message_free(pprof_message *message)
 {
     GPtrArray *lists[] = {message->samples,   message->mappings, message->locations,
                           message->functions, message->texts,    message->memory};
-    g_hash_table_unref(message->text_numbers);
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
+    idmap_clear(&message->text_numbers);
     idmap_clear(&message->mapping_ids);
     idmap_clear(&message->location_ids);
     idmap_clear(&message->function_ids);

@@ -3,7 +3,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "export/assets.h"
-#include "export/call_tree.h"
+#include "export/flame_tree.h"
 
 #include <inttypes.h>
 
@@ -25,25 +25,30 @@ static const struct {
 };
 
 struct box {
-    const struct call_node *node;
+    const struct flame_node *node;
+    const struct call_amounts *amounts;
     double x, width;
     unsigned depth;
 };
 
 /* Returns those that are wide enough to draw, callers first. */
-static GArray *lay_out(const call_tree *tree)
+static GArray *lay_out(const flame_tree *tree)
 {
-    struct box root = {
-        .node = call_tree_node(tree, 0), .x = MARGIN, .width = GRAPH_WIDTH, .depth = 0};
+    struct box root = {.node = flame_tree_node(tree, CALL_TREE_ROOT),
+                       .amounts = call_tree_amounts(&tree->calls, CALL_TREE_ROOT),
+                       .x = MARGIN,
+                       .width = GRAPH_WIDTH,
+                       .depth = 0};
     GArray *boxes = g_array_append_val(ARRAY_NEW(struct box), root);
-    double scale = GRAPH_WIDTH / (double)MAX(root.node->total.weight, 1);
+    double scale = GRAPH_WIDTH / (double)MAX(root.amounts->total.weight, 1);
 
     for (unsigned i = 0; i < boxes->len; i++) {
         struct box box = g_array_index(boxes, struct box, i);
         box.depth++;
         for (uint32_t at = box.node->first_child; at != 0; at = box.node->next_sibling) {
-            box.node = call_tree_node(tree, at);
-            box.width = (double)box.node->total.weight * scale;
+            box.node = flame_tree_node(tree, at);
+            box.amounts = call_tree_amounts(&tree->calls, at);
+            box.width = (double)box.amounts->total.weight * scale;
             if (box.width >= NARROWEST)
                 g_array_append_val(boxes, box);
             box.x += box.width;
@@ -63,11 +68,13 @@ G_GNUC_PRINTF(2, 3) static void write_markup(FILE *out, const char *format, ...)
 }
 
 /* The user's own frames keep their colour, so that they stand out above a wait. */
-static unsigned colour_of(const struct call_node *node)
+static unsigned colour_of(const struct box *box)
 {
-    enum code_kind kind = node->label != NULL ? node->label->kind : CODE_OTHER;
+    enum code_kind kind = box->node->label != NULL ? box->node->label->kind : CODE_OTHER;
     bool is_system = kind == CODE_LIBRARY || kind == CODE_KERNEL;
-    return is_system && node->waiting_weight > node->total.weight / 2 ? COLOUR_WAITING : kind;
+    return is_system && box->amounts->waiting_weight > box->amounts->total.weight / 2
+               ? COLOUR_WAITING
+               : kind;
 }
 
 static void write_fill(FILE *out, unsigned colour, unsigned lightness)
@@ -78,17 +85,17 @@ static void write_fill(FILE *out, unsigned colour, unsigned lightness)
 
 static void write_box(FILE *out, const struct box *box, unsigned y, uint64_t whole)
 {
-    const struct call_node *node = box->node;
+    const struct flame_node *node = box->node;
     const char *name = node->label != NULL ? node->label->name : "all";
     bool is_inlined = node->label != NULL && node->label->is_inlined;
 
     write_markup(out, "<g><title>%s%s (%" PRIu64 " samples, %.2f%%)</title>", name,
-                 is_inlined ? " [inlined]" : "", node->total.samples,
-                 profile_percent(node->total.weight, whole));
+                 is_inlined ? " [inlined]" : "", box->amounts->total.samples,
+                 profile_percent(box->amounts->total.weight, whole));
     fprintf(out, "<rect x=\"%.3f\" y=\"%u\" width=\"%.3f\" height=\"%d\" rx=\"2\"", box->x, y,
             box->width, ROW - 1);
-    write_fill(out, colour_of(node),
-               (is_inlined || colour_of(node) == CODE_OTHER ? 82 : 68) + g_str_hash(name) % 9);
+    write_fill(out, colour_of(box),
+               (is_inlined || colour_of(box) == CODE_OTHER ? 82 : 68) + g_str_hash(name) % 9);
 
     double room = (box->width - 2 * PADDING) / CHARACTER_WIDTH;
     g_autofree char *label = room >= 4 ? terminal_fit(name, TEXT_NAME, (unsigned)room) : NULL;
@@ -118,7 +125,7 @@ static void write_legend(FILE *out, const GArray *boxes, unsigned y)
 {
     bool is_used[COLOURS] = {false};
     ARRAY_FOR_EACH (struct box, box, boxes)
-        is_used[colour_of(box->node)] = colour_of(box->node) != CODE_OTHER;
+        is_used[colour_of(box)] = colour_of(box) != CODE_OTHER;
 
     for (unsigned colour = 0, x = MARGIN; colour < COLOURS; colour++) {
         if (!is_used[colour])
@@ -131,12 +138,13 @@ static void write_legend(FILE *out, const GArray *boxes, unsigned y)
     }
 }
 
-void export_svg(FILE *out, struct profile *profile, const struct profile_event *event,
+void export_svg(FILE *out, const profile_slice *slice, const struct profile_event *event,
                 bool has_inlined_frames)
 {
-    g_auto(call_tree) tree = call_tree_make(profile, event, has_inlined_frames);
+    const struct profile *profile = slice->profile;
+    g_auto(flame_tree) tree = flame_tree_make(slice, event, has_inlined_frames);
     g_autoptr(GArray) boxes = lay_out(&tree);
-    struct profile_amount whole = call_tree_node(&tree, 0)->total;
+    struct profile_amount whole = call_tree_amounts(&tree.calls, CALL_TREE_ROOT)->total;
     unsigned deepest = g_array_index(boxes, struct box, boxes->len - 1).depth;
     unsigned height = TOP + (deepest + 1) * ROW + BOTTOM;
 

@@ -3,6 +3,28 @@
 #include "base/timespan.h"
 #include "image/dwarf_file.h"
 #include "image/kallsyms.h"
+#include "profile/slice.h"
+
+/* Each is sought when it is first needed. */
+struct image_files {
+    binary *code;
+    const char *absence; /* NULL until `code` has been sought */
+    binary *debug_only;  /* the debug file, if `code` is missing */
+    bool sought_debug_only;
+    line_table *lines;
+};
+
+struct image_files *image_files_new(void)
+{
+    return g_new0(struct image_files, 1);
+}
+
+void image_files_free(struct image_files *files)
+{
+    binary_free(files->code);
+    binary_free(files->debug_only);
+    g_free(files);
+}
 
 bool profile_image_is_file(const struct profile_image *image)
 {
@@ -53,7 +75,7 @@ static binary *open_binary(const struct profile_image *image, elf_file *file)
     return code;
 }
 
-static const char *seek_binary(struct profile_image *image)
+static const char *seek_binary(const struct profile_image *image)
 {
     if (!profile_image_is_file(image))
         return image->recorded.kind == IMAGE_KERNEL ? "record with --vmlinux for the kernel's code"
@@ -63,7 +85,7 @@ static const char *seek_binary(struct profile_image *image)
     for (char **path = paths; *path != NULL; path++) {
         g_autoptr(elf_file) file = elf_file_open(*path, NULL);
         if (file != NULL && is_recorded_build(file, image)) {
-            image->code = open_binary(image, g_steal_pointer(&file));
+            image->files->code = open_binary(image, g_steal_pointer(&file));
             return "";
         }
     }
@@ -76,25 +98,31 @@ static const char *seek_binary(struct profile_image *image)
 
 binary *profile_image_binary(const struct profile_image *image)
 {
-    struct profile_image *own = image->profile->images->pdata[image->index];
-    if (own->absence == NULL)
-        own->absence = seek_binary(own);
-    return own->code;
+    if (image->files->absence == NULL)
+        image->files->absence = seek_binary(image);
+    return image->files->code;
+}
+
+const char *profile_image_absence(const struct profile_image *image)
+{
+    profile_image_binary(image);
+    return image->files->absence;
 }
 
 binary *profile_image_description(const struct profile_image *image)
 {
-    struct profile_image *own = image->profile->images->pdata[image->index];
+    struct image_files *files = image->files;
     if (profile_image_binary(image) != NULL || !profile_image_is_file(image) ||
-        own->sought_stand_in)
-        return own->code ?: own->stand_in;
+        files->sought_debug_only)
+        return files->code ?: files->debug_only;
 
     const struct session_image *recorded = &image->recorded;
     struct debug_search search = search_for(image);
     elf_file *file = debug_file_by_build_id(recorded->build_id, search.finder)
                          ?: debug_file_fetch(recorded->build_id, search.server, recorded->path);
-    own->sought_stand_in = true;
-    return own->stand_in = file != NULL ? open_binary(image, file) : NULL;
+    files->sought_debug_only = true;
+    files->debug_only = file != NULL ? open_binary(image, file) : NULL;
+    return files->debug_only;
 }
 
 void profile_allow_downloads(struct profile *profile)
@@ -108,7 +136,7 @@ void profile_allow_downloads(struct profile *profile)
         const struct profile_tally *latest;
     } *of_image = g_new0(struct presence, profile->images->len);
     uint64_t total = 0;
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+    SLICE_FOR_EACH (tally, &profile->selected) {
         total += tally->amount.samples;
         STACK_FOR_EACH (stack, profile, tally->stack) {
             struct presence *presence =
@@ -130,13 +158,13 @@ char *profile_image_fetch_source(const struct profile_image *image, const char *
     return server != NULL ? debug_server_fetch(server, image->recorded.build_id, path, path) : NULL;
 }
 
-void profile_warn_of_debug_files(struct profile *profile)
+void profile_warn_of_debug_files(const struct profile *profile)
 {
     if (profile->server != NULL && debug_server_failure(profile->server) != NULL)
         profile_warn(profile, "%s", debug_server_failure(profile->server));
     for (unsigned i = 0; i < profile->images->len; i++) {
         const struct profile_image *image = profile->images->pdata[i];
-        const dwarf_file *source = image->lines != NULL ? line_table_source(image->lines) : NULL;
+        const dwarf_file *source = profile_image_dwarf_in_use(image);
         if (source != NULL && source->flaw != NULL)
             profile_warn(profile, "%s: %s", image->recorded.path, source->flaw);
     }
@@ -144,10 +172,15 @@ void profile_warn_of_debug_files(struct profile *profile)
 
 line_table *profile_image_lines(const struct profile_image *image)
 {
-    struct profile_image *own = image->profile->images->pdata[image->index];
-    if (image->layout->len == 0 || image->hides_lines || profile_image_description(image) == NULL)
+    if (image->layout->len == 0 || profile_image_description(image) == NULL)
         return NULL;
-    return own->lines = binary_lines(profile_image_description(image));
+    image->files->lines = binary_lines(profile_image_description(image));
+    return image->files->lines;
+}
+
+const dwarf_file *profile_image_dwarf_in_use(const struct profile_image *image)
+{
+    return image->files->lines != NULL ? line_table_source(image->files->lines) : NULL;
 }
 
 const char *profile_image_location(const struct profile_image *image)

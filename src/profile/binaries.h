@@ -3,28 +3,40 @@
 
 #include "profile/profile.h"
 
+/* For the builder: the `files` of an image, of which none has been sought yet. */
+struct image_files *image_files_new(void);
+void image_files_free(struct image_files *files);
+
 /* Whether the image was ever a file, unlike anonymous memory or a kernel without --vmlinux. */
 bool profile_image_is_file(const struct profile_image *image);
 
 /* Returns the very build that was recorded, which lives as long as the profile. If that cannot be
- * found, returns NULL, and the image's `absence` says why and what to do. */
+ * found, returns NULL, and profile_image_absence() says why. */
 binary *profile_image_binary(const struct profile_image *image);
 
-/* Returns that or, failing it, its debug file, which has names and lines but no code; or NULL. */
+/* Why that build is not at hand, and what to do about it; or "" if it is. */
+const char *profile_image_absence(const struct profile_image *image);
+
+/* Returns the recorded build or, failing that, its debug file, which has names and lines but no
+ * code; or NULL. */
 binary *profile_image_description(const struct profile_image *image);
 
 /* Has debug files fetched from debuginfod, if the user named a server, when they are needed for an
- * image that is in 1% of the selected stacks. It comes before any binary is opened. */
+ * image that is in 1% of the selected stacks. It is a step of profile_open(), before any binary
+ * is opened. */
 void profile_allow_downloads(struct profile *profile);
 
 /* Returns where the server's copy of a source file of the image now is, or NULL. */
 char *profile_image_fetch_source(const struct profile_image *image, const char *path);
 
 /* Warns of what has turned out to be missing: a server, or a part of some debug information. */
-void profile_warn_of_debug_files(struct profile *profile);
+void profile_warn_of_debug_files(const struct profile *profile);
 
-/* Its lines, or NULL. */
+/* The lines of the recorded build, or NULL. */
 line_table *profile_image_lines(const struct profile_image *image);
 
-/* Where that is; or else the recorded path. */
+/* The DWARF behind those lines, if they have been asked for and there is any; otherwise NULL. */
+const struct dwarf_file *profile_image_dwarf_in_use(const struct profile_image *image);
+
+/* Where the recorded build now is; or, if it is not at hand, the recorded path. */
 const char *profile_image_location(const struct profile_image *image);

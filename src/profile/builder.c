@@ -1,7 +1,10 @@
 #include "profile/builder.h"
 
 #include "base/idmap.h"
-#include "profile/settling.h"
+#include "profile/binaries.h"
+#include "profile/frame_merging.h"
+#include "profile/recorded_text.h"
+#include "profile/weights.h"
 
 #include <inttypes.h>
 
@@ -58,6 +61,8 @@ static void begin_segment(profile_builder *builder, const struct session_run *ru
         *kept = *run;
         for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
             *texts[i] = profile_keep(profile, *texts[i]);
+        profile->is_from_perf = recorded_by_perf(kept);
+        profile->used_driver = recorded_with_driver(kept);
     }
 
     /* Each segment names its functions again, and sealing drops the repeats. */
@@ -105,6 +110,18 @@ static bool is_system_library(const struct session_image *image)
     return image->kind == IMAGE_VDSO || (is_installed && strstr(image->path, ".so") != NULL);
 }
 
+static const char *lasting_name_of(const struct profile_image *image)
+{
+    if (profile_image_is_generated(image))
+        return "[jit]"; /* the file of a runtime's code is named after a pid */
+
+    g_autofree char *name = recorded_name_without_process(&image->recorded);
+    char *version = strstr(name, ".so.");
+    if (version != NULL)
+        version[strlen(".so")] = '\0';
+    return profile_keep(image->profile, name);
+}
+
 static void add_image(profile_builder *builder, struct session_image record)
 {
     struct profile *profile = builder->profile;
@@ -124,6 +141,8 @@ static void add_image(profile_builder *builder, struct session_image record)
         image->is_system_library = is_system_library(&record);
         image->layout = ARRAY_NEW(struct code_segment);
         image->symbols = symtab_new();
+        image->lasting_name = lasting_name_of(image);
+        image->files = image_files_new();
     }
     g_ptr_array_add(builder->images, image);
 }
@@ -214,12 +233,13 @@ static void place_frame(profile_builder *builder, const struct session_placement
     uint32_t index = g_array_index(builder->frame_indexes, uint32_t, record->frame);
     if (*idmap_slot(&builder->provisional, index, 0) == 0)
         return;
-    struct profile_frame *frame = profile_frame_at(builder->profile, index);
+    struct profile_frame *frame =
+        &g_array_index(builder->profile->frames, struct profile_frame, index);
     frame->image = builder->images->pdata[record->image];
     frame->file_offset = record->file_offset;
 }
 
-/* It waits until all are placed. */
+/* Call it only once every placement has been read. */
 static void merge_provisional_frames(profile_builder *builder)
 {
     if (builder->provisional.used == 0)
@@ -278,7 +298,7 @@ static void note_origin(struct profile *profile, uint32_t serial)
 /* Most stacks are seen in one context only, and so need no place in the hash table. */
 static struct profile_tally *find_tally(profile_builder *builder, const struct profile_tally *blank)
 {
-    GArray *tallies = builder->profile->tallies;
+    GArray *tallies = builder->profile->all_tallies;
     if (blank->stack >= builder->first_tallies->len)
         g_array_set_size(builder->first_tallies, builder->profile->stacks.nodes->len);
     uint32_t *first = &g_array_index(builder->first_tallies, uint32_t, blank->stack);
@@ -325,7 +345,7 @@ static void add_sample(profile_builder *builder, const struct session_sample *re
 
 static uint32_t count_arc(profile_builder *builder, struct profile_arc more)
 {
-    GArray *arcs = builder->profile->arcs;
+    GArray *arcs = builder->profile->all_arcs;
     struct profile_arc blank = {
         .context = more.context,
         .caller = more.caller,
@@ -358,7 +378,7 @@ void profile_builder_derive_arcs(profile_builder *builder)
 {
     const struct profile *profile = builder->profile;
     merge_provisional_frames(builder);
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies) {
         struct profile_arc arc = {
             .context = tally->context,
             .caller = PROFILE_NO_ID,
@@ -501,7 +521,7 @@ void profile_builder_finish(profile_builder *builder)
         generated_code_seal(image->generated);
     }
     merge_provisional_frames(builder);
-    profile_settle_weights(profile);
+    profile_finish_weights(profile);
 
     g_hash_table_unref(builder->identities);
     idmap_clear(&builder->frames);

@@ -6,7 +6,7 @@ struct ordering {
 };
 
 static struct row *new_link(const profile_table *table, const struct profile_image *application,
-                            struct profile_function *function)
+                            const struct profile_function *function)
 {
     bool is_merged = (table->request.merging & MERGE_APPLICATIONS) != 0;
     struct row *link = profile_table_new_row(table);
@@ -21,9 +21,10 @@ static void add_link(profile_table *table, idmap *numbers, const struct profile_
 {
     const struct profile *profile = table->profile;
     const struct profile_image *application = profile_arc_application(profile, arc);
-    struct profile_frame *near =
+    const struct profile_frame *near =
         profile_frame_at(profile, is_to_callee ? arc->caller : arc->callee);
-    struct profile_frame *far = profile_frame_at(profile, is_to_callee ? arc->callee : arc->caller);
+    const struct profile_frame *far =
+        profile_frame_at(profile, is_to_callee ? arc->callee : arc->caller);
     struct row *row = profile_table_function_row(table, application, near);
     if (row == NULL)
         return;
@@ -86,7 +87,7 @@ void profile_table_link_calls(profile_table *table)
 {
     const struct profile *profile = table->profile;
     g_auto(idmap) numbers = {0};
-    ARRAY_FOR_EACH (struct profile_arc, arc, profile->arcs) {
+    ARRAY_FOR_EACH (const struct profile_arc, arc, table->slice.arcs) {
         if (is_usable(table, arc)) {
             add_link(table, &numbers, arc, true);
             add_link(table, &numbers, arc, false);
@@ -94,7 +95,7 @@ void profile_table_link_calls(profile_table *table)
     }
 
     g_autofree bool *is_sampled = g_new0(bool, profile->functions->len);
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies)
+    SLICE_FOR_EACH (tally, &table->slice)
         is_sampled[profile_stack_frame(profile, tally->stack)->function->index] = true;
     for (unsigned i = 0; i < table->rows->len; i++)
         finish_row(table, table->rows->pdata[i], is_sampled);

@@ -60,12 +60,13 @@ static int compare_keys(const void *left, const void *right)
                ?: compare_events(a->event, b->event, key->merges_masks);
 }
 
-static GArray *key_contexts(const struct profile *profile, unsigned merging)
+static GArray *key_contexts(const profile_slice *slice, unsigned merging)
 {
+    const struct profile *profile = slice->profile;
     GArray *keys = ARRAY_NEW(struct keyed_context);
     g_autofree bool *is_keyed = g_new0(bool, profile->contexts->len);
 
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+    SLICE_FOR_EACH (tally, slice) {
         const struct profile_context *context = profile_context(profile, tally);
         struct keyed_context key = {
             .column.event = context->event,
@@ -84,11 +85,12 @@ static GArray *key_contexts(const struct profile *profile, unsigned merging)
     return keys;
 }
 
-static bool applications_vary(const struct profile *profile, const column_set *columns,
+static bool applications_vary(const profile_slice *slice, const column_set *columns,
                               unsigned merging)
 {
+    const struct profile *profile = slice->profile;
     g_autofree const char **paths = g_new0(const char *, columns->all->len);
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+    SLICE_FOR_EACH (tally, slice) {
         const struct profile_image *application =
             merging & MERGE_APPLICATIONS ? profile_stack_frame(profile, tally->stack)->image
                                          : profile_application(profile, tally);
@@ -100,14 +102,15 @@ static bool applications_vary(const struct profile *profile, const column_set *c
     return false;
 }
 
-column_set column_set_make(const struct profile *profile, unsigned merging)
+column_set column_set_make(const profile_slice *slice, unsigned merging)
 {
+    const struct profile *profile = slice->profile;
     if ((profile->run.flags & RUN_SEPARATE_CPUS) == 0)
         merging |= MERGE_CPU;
     if ((profile->run.flags & RUN_SEPARATE_THREADS) == 0)
         merging |= MERGE_TID | MERGE_TGID;
 
-    g_autoptr(GArray) keys = key_contexts(profile, merging);
+    g_autoptr(GArray) keys = key_contexts(slice, merging);
     const struct keyed_context *first = (void *)keys->data;
     column_set columns = {.all = ARRAY_NEW(struct column),
                           .of_context = g_new(uint32_t, profile->contexts->len)};
@@ -125,7 +128,7 @@ column_set column_set_make(const struct profile *profile, unsigned merging)
         columns.tgids_vary |= key->column.tgid != first->column.tgid;
         columns.tids_vary |= key->column.tid != first->column.tid;
     }
-    columns.applications_vary = applications_vary(profile, &columns, merging);
+    columns.applications_vary = applications_vary(slice, &columns, merging);
     return columns;
 }
 

@@ -1,7 +1,7 @@
 /* The columns of a report: one for each event, and each thread or CPU that is kept apart. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/slice.h"
 
 /* What to sum over. Different events are never summed. */
 enum merging {
@@ -33,9 +33,9 @@ typedef struct {
     bool applications_vary; /* within some column */
 } column_set;
 
-/* Makes the columns for the profile's tallies, with totals of zero. Threads and CPUs are kept apart
+/* Makes the columns for the slice's tallies, with totals of zero. Threads and CPUs are kept apart
  * only if the recording asked for that. */
-column_set column_set_make(const struct profile *profile, unsigned merging);
+column_set column_set_make(const profile_slice *slice, unsigned merging);
 
 void column_set_clear(column_set *columns);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(column_set, column_set_clear)

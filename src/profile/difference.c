@@ -12,7 +12,7 @@ enum { STANDARD_ERRORS = 3 };
 
 struct matcher {
     enum pairing pairing;
-    struct profile *profile;
+    const struct profile *profile;
     const struct profile *other;
     bool is_inclusive;
     const struct profile_image *renamed; /* a program that the other profile has by another name */
@@ -31,17 +31,57 @@ static bool fit_exactly(const column_set *a, const column_set *b)
 }
 
 /* Weights are absolute, so events that were sampled at different rates can be compared. */
+static bool count_the_same(const struct profile_event *a, const struct profile_event *b)
+{
+    return g_str_equal(a->recorded.name, b->recorded.name) &&
+           a->recorded.unit_mask == b->recorded.unit_mask;
+}
+
 static unsigned column_like(const column_set *columns, const struct profile_event *event)
 {
     unsigned best = PROFILE_NO_ID;
     for (unsigned i = 0; i < columns->all->len; i++) {
-        const struct session_event *other = &column_at(columns, i)->event->recorded;
-        if (g_str_equal(other->name, event->recorded.name) &&
-            other->unit_mask == event->recorded.unit_mask &&
-            (best == PROFILE_NO_ID || other->flags == event->recorded.flags))
+        const struct profile_event *other = column_at(columns, i)->event;
+        if (count_the_same(other, event) &&
+            (best == PROFILE_NO_ID || other->recorded.flags == event->recorded.flags))
             best = i;
     }
     return best;
+}
+
+/* `earlier` is the event that was found for `later`, or NULL. */
+static bool check_pair(const struct profile *profile, const struct profile_event *later,
+                       const struct profile_event *earlier, GError **error)
+{
+    if (earlier == NULL)
+        return fail(error, ERROR_USAGE,
+                    "the earlier profile has no samples of %s; choose an event that both have with "
+                    "event:NAME, or record both with the same --events",
+                    later->recorded.name);
+    if (earlier->recorded.flags != later->recorded.flags)
+        profile_warn(profile, "only one of the two profiles includes the kernel's %s",
+                     later->recorded.name);
+    return true;
+}
+
+GPtrArray *profile_pair_events(const profile_slice *later, const profile_slice *earlier,
+                               GError **error)
+{
+    g_autoptr(GPtrArray) events = profile_sampled_events(later);
+    g_autoptr(GPtrArray) candidates = profile_sampled_events(earlier);
+    g_autoptr(GPtrArray) paired = g_ptr_array_new();
+
+    for (unsigned i = 0; i < events->len; i++) {
+        struct profile_event *match = NULL;
+        for (unsigned j = 0; j < candidates->len && match == NULL; j++) {
+            if (count_the_same(events->pdata[i], candidates->pdata[j]))
+                match = g_ptr_array_steal_index(candidates, j);
+        }
+        if (!check_pair(later->profile, events->pdata[i], match, error))
+            return NULL;
+        g_ptr_array_add(paired, match);
+    }
+    return g_steal_pointer(&paired);
 }
 
 /* Returns the column of `earlier` for each of `table`. */
@@ -59,16 +99,10 @@ static unsigned *pair_columns(const profile_table *table, const profile_table *e
     for (unsigned i = 0; i < profile_table_width(table); i++) {
         const struct profile_event *event = column_at(&table->columns, i)->event;
         paired[i] = pairing == PAIR_EXACTLY ? i : column_like(&earlier->columns, event);
-        if (paired[i] == PROFILE_NO_ID) {
-            fail(error, ERROR_USAGE,
-                 "the earlier profile has no samples of %s; choose an event that both have with "
-                 "event:NAME, or record both with the same --events",
-                 event->recorded.name);
+        const struct profile_event *match =
+            paired[i] != PROFILE_NO_ID ? column_at(&earlier->columns, paired[i])->event : NULL;
+        if (!check_pair(table->profile, event, match, error))
             return NULL;
-        }
-        if (column_at(&earlier->columns, paired[i])->event->recorded.flags != event->recorded.flags)
-            profile_warn(table->profile, "only one of the two profiles includes the kernel's %s",
-                         event->recorded.name);
     }
     return g_steal_pointer(&paired);
 }
@@ -84,54 +118,51 @@ static const struct profile_image *find_image(const struct profile *profile, con
 }
 
 /* Returns the busiest application, if `other` has nothing of its name: as with ./old and ./new. */
-static const struct profile_image *find_renamed(const struct profile *profile,
-                                                const struct profile *other)
+static const struct profile_image *find_renamed(const profile_slice *slice,
+                                                const profile_slice *other)
 {
-    const struct profile_image *busiest = profile_busiest_application(profile);
-    return busiest != NULL && find_image(other, busiest->recorded.path) == NULL ? busiest->namesake
-                                                                                : NULL;
+    const struct profile_image *busiest = profile_busiest_application(slice);
+    if (busiest == NULL || find_image(other->profile, busiest->recorded.path) != NULL)
+        return NULL;
+    return busiest->namesake;
 }
 
-/* The file of a runtime's code is named after a pid. */
-static const char *lasting_name(const struct profile_image *image)
+/* Returns the slice's `hidden_lines`, newly made, with none hidden yet. */
+static bool *start_hiding_lines(profile_slice *slice)
 {
-    return profile_image_is_generated(image) ? "[jit]" : text_base_name(image->recorded.path);
+    g_assert(slice->hidden_lines == NULL);
+    slice->hidden_lines = g_array_set_size(ARRAY_NEW(bool), slice->profile->images->len);
+    return (bool *)slice->hidden_lines->data;
 }
 
-/* Every version of a library has one name here. */
-static int length_without_version(const char *name)
+static bool has_lines(const profile_slice *slice, const struct profile_image *image)
 {
-    const char *suffix = strstr(name, ".so.");
-    if (suffix != NULL)
-        return (int)(suffix + strlen(".so") - name);
-    return (int)((strstr(name, " (tgid:") ?: strchr(name, '\0')) - name);
+    return !profile_slice_hides_lines(slice, image) && profile_image_lines(image) != NULL;
 }
 
-static bool are_builds_of_one_file(const struct profile_image *a, const struct profile_image *b)
+void profile_align_lines(profile_slice *later, profile_slice *earlier)
 {
-    const char *left = lasting_name(a), *right = lasting_name(b);
-    int length = length_without_version(left);
-    return length == length_without_version(right) && strncmp(left, right, (size_t)length) == 0;
-}
+    const struct profile_image *new_name = find_renamed(later, earlier);
+    const struct profile_image *old_name = find_renamed(earlier, later);
+    bool *hides_later = start_hiding_lines(later), *hides_earlier = start_hiding_lines(earlier);
 
-void profile_align_lines(struct profile *profile, struct profile *earlier)
-{
-    const struct profile_image *new_name = find_renamed(profile, earlier);
-    const struct profile_image *old_name = find_renamed(earlier, profile);
-    for (unsigned i = 0; i < profile->images->len; i++) {
-        for (unsigned j = 0; j < earlier->images->len; j++) {
-            struct profile_image *now = profile->images->pdata[i],
-                                 *then = earlier->images->pdata[j];
-            if (!((now->namesake == new_name && then->namesake == old_name) ||
-                  are_builds_of_one_file(now, then)) ||
-                (profile_image_lines(now) == NULL) == (profile_image_lines(then) == NULL))
+    for (unsigned i = 0; i < later->profile->images->len; i++) {
+        for (unsigned j = 0; j < earlier->profile->images->len; j++) {
+            const struct profile_image *now = later->profile->images->pdata[i];
+            const struct profile_image *then = earlier->profile->images->pdata[j];
+            bool are_paired = (now->namesake == new_name && then->namesake == old_name) ||
+                              g_str_equal(now->lasting_name, then->lasting_name);
+            if (!are_paired || has_lines(later, now) == has_lines(earlier, then))
                 continue;
 
-            const struct profile_image *bare = profile_image_lines(now) == NULL ? now : then;
-            profile_warn(profile, "%s is compared by function, as the %s build has no lines: %s",
+            const struct profile_image *bare = has_lines(later, now) ? then : now;
+            profile_warn(later->profile,
+                         "%s is compared by function, as the %s build has no lines: %s",
                          now->recorded.path, bare == now ? "later" : "earlier",
-                         profile_image_binary(bare) != NULL ? "build it with -g" : bare->absence);
-            now->hides_lines = then->hides_lines = true;
+                         profile_image_binary(bare) != NULL ? "build it with -g"
+                                                            : profile_image_absence(bare));
+            hides_later[i] = true;
+            hides_earlier[j] = true;
         }
     }
 }
@@ -139,8 +170,7 @@ void profile_align_lines(struct profile *profile, struct profile *earlier)
 /* A part that was split off is called by the rest, so where calls are shown it keeps its name. */
 static char *name_without_clones(const char *shown, bool is_inclusive)
 {
-    char *name =
-        g_strndup(shown, (size_t)((strstr(shown, " [or ") ?: strchr(shown, '\0')) - shown));
+    char *name = g_strdup(shown);
     char *clones = name + short_name_uncloned_length(name);
     if (!is_inclusive || strstr(clones, ".part.") == NULL)
         *clones = '\0';
@@ -166,53 +196,53 @@ static struct function_identity identify(const struct matcher *matcher,
                                 ? name_without_clones(shown, matcher->is_inclusive)
                                 : g_strdup("[unnamed]");
     const char *image =
-        function->image->namesake == matcher->renamed ? "" : lasting_name(function->image);
-    g_autofree char *key = g_strdup_printf("%.*s\n%s", length_without_version(image), image, name);
+        function->image->namesake == matcher->renamed ? "" : function->image->lasting_name;
+    g_autofree char *key = g_strconcat(image, "\n", name, NULL);
     return (struct function_identity){.key = profile_keep(matcher->profile, key),
                                       .name = profile_keep(matcher->profile, name)};
 }
 
-static struct matcher make_matcher(enum pairing pairing, struct profile *profile,
-                                   const struct profile *other, bool is_inclusive)
+static struct matcher make_matcher(enum pairing pairing, const profile_slice *slice,
+                                   const profile_slice *other, bool is_inclusive)
 {
     return (struct matcher){
         .pairing = pairing,
-        .profile = profile,
-        .other = other,
+        .profile = slice->profile,
+        .other = other->profile,
         .is_inclusive = is_inclusive,
-        .renamed = find_renamed(profile, other),
+        .renamed = find_renamed(slice, other),
     };
 }
 
-struct function_identity *profile_identify_functions(struct profile *profile,
-                                                     const struct profile *other, bool is_inclusive)
+struct function_identity *profile_identify_functions(const profile_slice *slice,
+                                                     const profile_slice *other, bool is_inclusive)
 {
-    struct matcher matcher = make_matcher(PAIR_ACROSS_BUILDS, profile, other, is_inclusive);
-    struct function_identity *all = g_new(struct function_identity, profile->functions->len);
-    for (unsigned i = 0; i < profile->functions->len; i++) {
-        struct profile_function *function = profile->functions->pdata[i];
-        all[i] = identify(&matcher, function, profile_function_name(function));
+    const GPtrArray *functions = slice->profile->functions;
+    struct matcher matcher = make_matcher(PAIR_ACROSS_BUILDS, slice, other, is_inclusive);
+    struct function_identity *all = g_new(struct function_identity, functions->len);
+    for (unsigned i = 0; i < functions->len; i++) {
+        const struct profile_function *function = functions->pdata[i];
+        all[i] = identify(&matcher, function, profile_function_sole_name(function));
     }
     return all;
 }
 
-static void merge_namesakes(struct profile *profile, const struct profile *other, bool is_inclusive)
+const struct profile_function **profile_merge_paired_functions(const profile_slice *slice,
+                                                               const profile_slice *other,
+                                                               bool is_inclusive)
 {
+    const GPtrArray *functions = slice->profile->functions;
     g_autofree struct function_identity *all =
-        profile_identify_functions(profile, other, is_inclusive);
+        profile_identify_functions(slice, other, is_inclusive);
+    const struct profile_function **namesakes =
+        g_new(const struct profile_function *, functions->len);
     g_auto(idmap) firsts = {0};
-    for (unsigned i = 0; i < profile->functions->len; i++) {
+    for (unsigned i = 0; i < functions->len; i++) {
         uint32_t *first = idmap_slot(&firsts, GPOINTER_TO_SIZE(all[i].key), 0);
         *first = *first ?: i + 1;
-        ((struct profile_function *)profile->functions->pdata[i])->namesake =
-            profile->functions->pdata[*first - 1];
+        namesakes[i] = functions->pdata[*first - 1];
     }
-}
-
-void profile_align_functions(struct profile *profile, struct profile *earlier, bool is_inclusive)
-{
-    merge_namesakes(profile, earlier, is_inclusive);
-    merge_namesakes(earlier, profile, is_inclusive);
+    return namesakes;
 }
 
 static char *key_of(const struct matcher *matcher, struct row *row)
@@ -222,8 +252,10 @@ static char *key_of(const struct matcher *matcher, struct row *row)
                          row->function->mangled[0] ? row->function->mangled : row_name(row), NULL);
 
     const struct profile_place *place = row->place;
-    struct function_identity identity =
-        identify(matcher, row->function, place != NULL ? profile_place_name(place) : row_name(row));
+    bool is_inlined = place != NULL && place->inlined != NULL;
+    struct function_identity identity = identify(
+        matcher, row->function,
+        is_inlined ? profile_place_name(place) : profile_function_sole_name(row->function));
     row->name = identity.name;
     if (place == NULL || place->file == NULL)
         return g_strdup(identity.key);
@@ -262,14 +294,14 @@ bool profile_table_compare(profile_table *table, profile_table *earlier, enum pa
     g_autofree unsigned *paired = pair_columns(table, earlier, pairing, error);
     if (paired == NULL)
         return false;
-    table->has_base = true;
+    table->base = earlier->profile;
     table->columns.applications_vary |= earlier->columns.applications_vary;
     for (unsigned i = 0; i < profile_table_width(table); i++)
         column_at(&table->columns, i)->base_total = column_at(&earlier->columns, paired[i])->total;
 
     bool is_inclusive = table->request.inclusive;
-    struct matcher now = make_matcher(pairing, table->profile, earlier->profile, is_inclusive);
-    struct matcher then = make_matcher(pairing, earlier->profile, table->profile, is_inclusive);
+    struct matcher now = make_matcher(pairing, &table->slice, &earlier->slice, is_inclusive);
+    struct matcher then = make_matcher(pairing, &earlier->slice, &table->slice, is_inclusive);
     g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) old_keys = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) rows = index_rows(&now, table, keys);
@@ -300,13 +332,21 @@ bool profile_table_compare(profile_table *table, profile_table *earlier, enum pa
     return true;
 }
 
+uint64_t profile_table_base_samples(const profile_table *table)
+{
+    uint64_t samples = 0;
+    ARRAY_FOR_EACH (struct column, column, table->columns.all)
+        samples += column->base_total.samples;
+    return samples;
+}
+
 bool row_is_new(const profile_table *table, const struct row *row)
 {
     for (unsigned i = 0; i < profile_table_width(table); i++) {
         if (row->cells[i].base.samples > 0)
             return false;
     }
-    return table->has_base;
+    return table->base != NULL;
 }
 
 bool row_is_gone(const profile_table *table, const struct row *row)
@@ -332,8 +372,10 @@ static double variance_of(struct profile_amount amount)
 
 struct change change_between(struct profile_amount before, struct profile_amount after)
 {
+    double weight = (double)after.weight - (double)before.weight;
     return (struct change){
-        .weight = (double)after.weight - (double)before.weight,
+        .weight = weight,
+        .percent = before.weight != 0 ? weight / (double)before.weight * 100 : 0,
         .margin = STANDARD_ERRORS * sqrt(variance_of(before) + variance_of(after)),
     };
 }

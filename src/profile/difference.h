@@ -11,13 +11,22 @@ enum pairing {
     PAIR_ACROSS_BUILDS,
 };
 
-/* For a comparison by line, before any table is made. Where only one of two builds has lines, the
- * other's are hidden, with a warning in `profile`, so that the two are compared by function. */
-void profile_align_lines(struct profile *profile, struct profile *earlier);
+/* For a comparison by line, before any view is made of the two slices. Where only one of two builds
+ * has lines, both slices hide that image's, so that it is compared by function. The later profile
+ * gets a warning. */
+void profile_align_lines(profile_slice *later, profile_slice *earlier);
 
-/* For PAIR_ACROSS_BUILDS, before any table is made. Makes one function of all that will be paired
- * as one, so that a stack through several of them counts once. */
-void profile_align_functions(struct profile *profile, struct profile *earlier, bool is_inclusive);
+/* Returns the `namesakes` for a table of `slice` that is to be compared with one of `other` under
+ * PAIR_ACROSS_BUILDS. They make one function of all that will be paired as one, so that a stack
+ * through several of them counts once. Free the array with g_free(). */
+const struct profile_function **profile_merge_paired_functions(const profile_slice *slice,
+                                                               const profile_slice *other,
+                                                               bool is_inclusive);
+
+/* Returns, for each of the events of `later` that have samples, the same event of `earlier`. Fails
+ * if that lacks one. The array does not own them. */
+GPtrArray *profile_pair_events(const profile_slice *later, const profile_slice *earlier,
+                               GError **error);
 
 /* Sets each `base` in `table` to the amount in `earlier`, which was made by the same request, and
  * adds rows for what only that has. They borrow from its profile. Fails if the columns differ. */
@@ -29,12 +38,15 @@ struct function_identity {
     const char *key, *name;
 };
 
-/* Returns those of all the functions of `profile`, by index, for a comparison with `other`. The
- * texts live as long as `profile`. Free the array with g_free(). */
-struct function_identity *
-profile_identify_functions(struct profile *profile, const struct profile *other, bool is_inclusive);
+/* Returns those of all the functions of the profile, by index, for a comparison with `other`. The
+ * texts live as long as the profile. Free the array with g_free(). */
+struct function_identity *profile_identify_functions(const profile_slice *slice,
+                                                     const profile_slice *other, bool is_inclusive);
 
-/* Whether a row of such a table is only in the later profile, or only in the earlier. */
+/* The samples in all the columns of the table that `table` was compared with. */
+uint64_t profile_table_base_samples(const profile_table *table);
+
+/* Whether a row of a compared table is only in the later profile, or only in the earlier. */
 bool row_is_new(const profile_table *table, const struct row *row);
 bool row_is_gone(const profile_table *table, const struct row *row);
 
@@ -43,7 +55,8 @@ double row_change_of_share(const profile_table *table, const struct row *row, un
 
 struct change {
     double weight;
-    double margin; /* chance alone would seldom make a larger one */
+    double percent; /* of the weight before; 0 if that was 0 */
+    double margin;  /* chance alone would seldom make a larger one */
 };
 
 struct change change_between(struct profile_amount before, struct profile_amount after);

@@ -28,15 +28,16 @@ static struct group describe(const struct profile_context *context, enum groupin
     }
 }
 
-group_set group_set_make(const struct profile *profile, enum grouping by)
+group_set group_set_make(const profile_slice *slice, enum grouping by)
 {
+    const struct profile *profile = slice->profile;
     group_set groups = {
         .all = g_ptr_array_new_with_free_func(g_free),
         .of_context = g_new0(struct group *, profile->contexts->len),
     };
     g_auto(idmap) labels = {0}, numbers = {0};
 
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+    SLICE_FOR_EACH (tally, slice) {
         struct group group = describe(profile_context(profile, tally), by);
         uint32_t *label =
             idmap_slot(&labels, group.name[0] ? GPOINTER_TO_SIZE(group.name) : 0, group.id);

@@ -1,7 +1,7 @@
 /* The processes, threads, CPUs or cgroups that a report can be broken down by. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/slice.h"
 
 enum grouping { BY_NOTHING, BY_PROCESS, BY_THREAD, BY_CPU, BY_CGROUP };
 
@@ -21,5 +21,5 @@ typedef struct {
     struct group **of_context; /* for each of the profile's contexts that has a tally */
 } group_set;
 
-group_set group_set_make(const struct profile *profile, enum grouping by);
+group_set group_set_make(const profile_slice *slice, enum grouping by);
 void group_set_clear(group_set *groups);

@@ -19,11 +19,12 @@ static void run_job(void *data, void *unused)
         line_table_lookup(lines, g_array_index(job->addresses, uint64_t, i), places);
 }
 
-static void plan(struct job *jobs, const struct profile_frame *frame)
+static void plan(struct job *jobs, const profile_slice *slice, const struct profile_frame *frame)
 {
     const struct profile_image *image = frame->image;
     struct job *job = &jobs[image->index];
-    if (image->layout->len == 0 || image->hides_lines || profile_image_description(image) == NULL)
+    if (image->layout->len == 0 || profile_slice_hides_lines(slice, image) ||
+        profile_image_description(image) == NULL)
         return;
 
     uint64_t elf_address = profile_frame_address(frame);
@@ -31,18 +32,19 @@ static void plan(struct job *jobs, const struct profile_frame *frame)
     job->addresses = g_array_append_val(job->addresses ?: ARRAY_NEW(uint64_t), elf_address);
 }
 
-void profile_read_lines_ahead(struct profile *profile, bool has_callers)
+void profile_read_lines_ahead(const profile_slice *slice, bool has_callers)
 {
+    const struct profile *profile = slice->profile;
     if (profile->server != NULL) /* it takes one request at a time */
         return;
 
     g_autofree struct job *jobs = g_new0(struct job, profile->images->len);
     g_autofree bool *is_planned = g_new0(bool, profile->frames->len);
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+    SLICE_FOR_EACH (tally, slice) {
         STACK_FOR_EACH (stack, profile, tally->stack) {
             uint32_t frame = prefix_tree_node(&profile->stacks, stack).label;
             if (!is_planned[frame])
-                plan(jobs, profile_frame_at(profile, frame));
+                plan(jobs, slice, profile_frame_at(profile, frame));
             is_planned[frame] = true;
             if (!has_callers)
                 break;

@@ -1,5 +1,7 @@
 uses = ['base', 'image', 'session']
 needs = [math]
-names = ['binaries', 'builder', 'call_graph', 'columns', 'difference', 'generated', 'groups',
-         'line_reading', 'naming', 'order', 'places', 'profile', 'quality', 'query', 'selection',
-         'settling', 'summary', 'summing', 'table']
+names = ['address_counts', 'binaries', 'builder', 'call_costs', 'call_graph', 'call_tree',
+         'columns', 'dictionary', 'difference', 'entries', 'frame_merging', 'generated', 'groups',
+         'line_reading', 'naming', 'neighbours', 'order', 'places', 'profile', 'quality', 'query',
+         'recorded_text', 'row_list', 'selection', 'slice', 'summary', 'summing', 'table',
+         'timed_samples', 'weights']

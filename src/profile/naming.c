@@ -3,6 +3,7 @@
 #include "base/idmap.h"
 #include "image/kernel_layout.h"
 #include "profile/binaries.h"
+#include "profile/cache.h"
 
 static void learn(struct profile_image *image, struct symbol symbol)
 {
@@ -141,4 +142,9 @@ void profile_name_frames(struct profile *profile)
         frame->function = profile->functions->pdata[*number - 1];
     }
     link_namesakes(profile);
+
+    struct profile_cache *cache = profile->cache;
+    cache->function_names = g_new0(const char *, profile->functions->len);
+    cache->function_places = g_new0(const struct profile_place *, profile->functions->len);
+    cache->frame_places = g_new0(const struct profile_place *, profile->frames->len);
 }

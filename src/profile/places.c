@@ -2,6 +2,7 @@
 
 #include "image/plt.h"
 #include "profile/binaries.h"
+#include "profile/cache.h"
 #include "profile/line_reading.h"
 
 /* Clang reaches GCC's headers by way of its own directory, so only parts of a path can be relied
@@ -30,24 +31,29 @@ static bool is_system_path(const char *path)
     return is_system;
 }
 
-static struct profile_source_file *intern_file(struct profile *profile, const char *path)
+static struct profile_source_file *intern_file(const struct profile *profile, const char *path)
 {
+    struct profile_cache *cache = profile->cache;
+    if (cache->source_files == NULL)
+        cache->source_files = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+
     path = profile_keep(profile, path);
-    struct profile_source_file *file = g_hash_table_lookup(profile->source_files, path);
+    struct profile_source_file *file = g_hash_table_lookup(cache->source_files, path);
     if (file == NULL) {
         file = g_new(struct profile_source_file, 1);
         *file = (struct profile_source_file){
-            .index = g_hash_table_size(profile->source_files),
+            .index = g_hash_table_size(cache->source_files),
             .path = path,
             .is_system = is_system_path(path),
             .tidy = NULL,
         };
-        g_hash_table_insert(profile->source_files, (char *)path, file);
+        g_hash_table_insert(cache->source_files, (char *)path, file);
     }
     return file;
 }
 
-static const struct profile_source_file *source_file(struct profile *profile, const char *path)
+static const struct profile_source_file *source_file(const struct profile *profile,
+                                                     const char *path)
 {
     struct profile_source_file *file = intern_file(profile, path);
     if (file->tidy == NULL) {
@@ -59,28 +65,50 @@ static const struct profile_source_file *source_file(struct profile *profile, co
     return file;
 }
 
-static const struct profile_place *intern_place(struct profile *profile, struct profile_place place)
+static unsigned hash_place(const void *data)
 {
-    g_autofree char *key = g_strdup_printf("%p %u %p %p %p", place.file, place.line, place.function,
-                                           place.inlined, place.caller);
-    struct profile_place *known = g_hash_table_lookup(profile->places, key);
+    const struct profile_place *place = data;
+    return (place->function->index * 1021 + place->line) * 1021 +
+           (place->caller != NULL ? place->caller->index : 0);
+}
+
+static gboolean are_places_equal(const void *left, const void *right)
+{
+    const struct profile_place *a = left, *b = right;
+    return a->file == b->file && a->line == b->line && a->function == b->function &&
+           a->inlined == b->inlined && a->caller == b->caller;
+}
+
+static const struct profile_place *intern_place(const struct profile *profile,
+                                                struct profile_place place)
+{
+    struct profile_cache *cache = profile->cache;
+    if (cache->places == NULL)
+        cache->places = g_hash_table_new_full(hash_place, are_places_equal, g_free, NULL);
+
+    struct profile_place *known = g_hash_table_lookup(cache->places, &place);
     if (known == NULL) {
-        place.index = g_hash_table_size(profile->places);
+        place.index = g_hash_table_size(cache->places);
         known = g_memdup2(&place, sizeof place);
-        g_hash_table_insert(profile->places, g_steal_pointer(&key), known);
+        g_hash_table_add(cache->places, known);
     }
     return known;
 }
 
-const struct profile_place *profile_place_at(struct profile_function *function,
+static const struct profile_place *place_without_line(const struct profile_function *function)
+{
+    return intern_place(function->image->profile, (struct profile_place){.function = function});
+}
+
+const struct profile_place *profile_place_at(const struct profile_function *function,
                                              uint64_t elf_address)
 {
     const struct profile_image *image = function->image;
-    struct profile *profile = image->profile;
+    const struct profile *profile = image->profile;
     g_autoptr(GArray) chain = ARRAY_NEW(struct source_place);
 
     profile->progress("reading the lines of", image->recorded.path);
-    if (image->generated != NULL && function->size != 0 && !image->hides_lines)
+    if (image->generated != NULL && function->size != 0)
         generated_code_lookup(image->generated, function->file_offset,
                               elf_address - function->elf_address + function->file_offset, chain);
     else if (profile_image_lines(image) != NULL)
@@ -101,14 +129,37 @@ const struct profile_place *profile_place_at(struct profile_function *function,
                                           .elf_address = elf_address,
                                       });
     }
-    return place ?: intern_place(profile, (struct profile_place){.function = function});
+    return place ?: place_without_line(function);
 }
 
-const struct profile_place *profile_frame_place(struct profile_frame *frame)
+const struct profile_place *profile_frame_place(const struct profile_frame *frame)
 {
-    if (frame->place == NULL)
-        frame->place = profile_place_at(frame->function, profile_frame_address(frame));
-    return frame->place;
+    const struct profile_place **place =
+        &frame->image->profile->cache->frame_places[profile_frame_index(frame)];
+    if (*place == NULL)
+        *place = profile_place_at(frame->function, profile_frame_address(frame));
+    return *place;
+}
+
+const struct profile_place *profile_slice_place(const profile_slice *slice,
+                                                const struct profile_frame *frame)
+{
+    return profile_slice_hides_lines(slice, frame->image) ? place_without_line(frame->function)
+                                                          : profile_frame_place(frame);
+}
+
+const struct profile_place *profile_slice_place_at(const profile_slice *slice,
+                                                   const struct profile_function *function,
+                                                   uint64_t elf_address)
+{
+    return profile_slice_hides_lines(slice, function->image)
+               ? place_without_line(function)
+               : profile_place_at(function, elf_address);
+}
+
+uint32_t profile_place_count(const struct profile *profile)
+{
+    return profile->cache->places != NULL ? g_hash_table_size(profile->cache->places) : 0;
 }
 
 static bool is_static_program(const struct profile_image *image)
@@ -118,30 +169,35 @@ static bool is_static_program(const struct profile_image *image)
            !elf_file_program_header(file, PT_INTERP, &(GElf_Phdr){0});
 }
 
-bool profile_frame_is_library(struct profile_frame *frame)
+bool profile_frame_is_library(const profile_slice *slice, const struct profile_frame *frame)
 {
     const struct profile_image *image = frame->image;
     if (image->is_system_library || g_str_has_suffix(frame->function->mangled, PLT_SUFFIX))
         return true;
-    return profile_frame_place(frame)->file == NULL &&
-           (profile_image_is_kernel(image) ||
-            (profile_image_lines(image) != NULL && is_static_program(image)));
+    if (profile_slice_place(slice, frame)->file != NULL)
+        return false;
+    return profile_image_is_kernel(image) ||
+           (!profile_slice_hides_lines(slice, image) && profile_image_lines(image) != NULL &&
+            is_static_program(image));
 }
 
-void profile_locate_stacks(struct profile *profile)
+void profile_locate_stacks(const profile_slice *slice)
 {
-    profile_read_lines_ahead(profile, true);
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+    const struct profile *profile = slice->profile;
+    profile_read_lines_ahead(slice, true);
+    SLICE_FOR_EACH (tally, slice) {
         STACK_FOR_EACH (stack, profile, tally->stack)
-            profile_frame_place(profile_stack_frame(profile, stack));
+            profile_slice_place(slice, profile_stack_frame(profile, stack));
     }
 }
 
-const struct profile_place *profile_function_place(struct profile_function *function)
+const struct profile_place *profile_function_place(const struct profile_function *function)
 {
-    if (function->place == NULL)
-        function->place = profile_place_at(function, function->elf_address);
-    return function->place;
+    const struct profile_place **place =
+        &function->image->profile->cache->function_places[function->index];
+    if (*place == NULL)
+        *place = profile_place_at(function, function->elf_address);
+    return *place;
 }
 
 const struct profile_place *profile_place_own(const struct profile_place *place)

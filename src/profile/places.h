@@ -2,7 +2,7 @@
  * that was recorded. All that is returned lives as long as the profile. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/slice.h"
 
 struct profile_source_file {
     uint32_t index;
@@ -16,28 +16,41 @@ struct profile_place {
     uint32_t index;
     const struct profile_source_file *file; /* NULL if there is no line */
     uint32_t line;
-    struct profile_function *function; /* whose machine code it is */
-    const char *inlined;               /* the mangled name of the function that holds the line... */
+    const struct profile_function *function; /* whose machine code it is */
+    const char *inlined; /* the mangled name of the function that holds the line... */
     const struct profile_place *caller; /* ...and where that was inlined; or both NULL */
     uint64_t elf_address;               /* one of those that it stands for */
 };
 
 /* The innermost place of a frame. Never NULL. */
-const struct profile_place *profile_frame_place(struct profile_frame *frame);
+const struct profile_place *profile_frame_place(const struct profile_frame *frame);
 
-/* Works out those of all the selected stacks now, so that the wait comes before any output. */
-void profile_locate_stacks(struct profile *profile);
+/* The same as a view of `slice` is to show it: without a line, if the slice hides its image's. */
+const struct profile_place *profile_slice_place(const profile_slice *slice,
+                                                const struct profile_frame *frame);
 
-/* That of a function's first byte. */
-const struct profile_place *profile_function_place(struct profile_function *function);
+/* Works out the places of all the stacks of `slice` now, so that the wait comes before any output.
+ */
+void profile_locate_stacks(const profile_slice *slice);
 
-/* That of any of its bytes. */
-const struct profile_place *profile_place_at(struct profile_function *function,
+/* The place of a function's first byte. */
+const struct profile_place *profile_function_place(const struct profile_function *function);
+
+/* The place of any byte of a function. */
+const struct profile_place *profile_place_at(const struct profile_function *function,
                                              uint64_t elf_address);
+
+/* The same as a view of `slice` is to show it. */
+const struct profile_place *profile_slice_place_at(const profile_slice *slice,
+                                                   const struct profile_function *function,
+                                                   uint64_t elf_address);
+
+/* How many places there are so far. Every `index` is below it. */
+uint32_t profile_place_count(const struct profile *profile);
 
 /* Whether a frame is in code that came with the system: one of its libraries or a stub that leads
  * there, the part of a static program that has no lines, or a kernel that has none. */
-bool profile_frame_is_library(struct profile_frame *frame);
+bool profile_frame_is_library(const profile_slice *slice, const struct profile_frame *frame);
 
 /* Whether a place is a line that the user could change. */
 static inline bool profile_place_is_own(const struct profile_place *place)

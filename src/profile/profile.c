@@ -2,18 +2,26 @@
 
 #include "base/text.h"
 #include "image/demangle.h"
+#include "image/kallsyms.h"
+#include "profile/binaries.h"
+#include "profile/cache.h"
+#include "profile/slice.h"
 
 #include <inttypes.h>
 
 const char *const profile_state_names[] = {"running", "runnable", "blocked", NULL};
+
+struct warning_log {
+    GPtrArray *texts;
+    unsigned returned; /* by profile_next_warning() */
+};
 
 static void free_image(void *data)
 {
     struct profile_image *image = data;
     g_array_unref(image->layout);
     symtab_free(image->symbols);
-    binary_free(image->code);
-    binary_free(image->stand_in);
+    image_files_free(image->files);
     generated_code_free(image->generated);
     g_free(image);
 }
@@ -28,7 +36,6 @@ struct profile *profile_new(void)
 {
     struct profile *profile = g_new0(struct profile, 1);
     profile->notes = g_ptr_array_new();
-    profile->warnings = g_ptr_array_new();
     profile->events = g_ptr_array_new_with_free_func(g_free);
     profile->images = g_ptr_array_new_with_free_func(free_image);
     profile->processes = g_ptr_array_new_with_free_func(g_free);
@@ -37,48 +44,62 @@ struct profile *profile_new(void)
     profile->frames = ARRAY_NEW(struct profile_frame);
     profile->stacks = prefix_tree_make(SESSION_STACK_ROOTS);
     profile->contexts = ARRAY_NEW(struct profile_context);
-    profile->tallies = ARRAY_NEW(struct profile_tally);
-    profile->arcs = ARRAY_NEW(struct profile_arc);
-    profile->source_files = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    profile->places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    profile->all_tallies = ARRAY_NEW(struct profile_tally);
+    profile->all_arcs = ARRAY_NEW(struct profile_arc);
+    profile->selected = profile_slice_whole(profile);
     profile->progress = ignore_progress;
-    profile->texts = g_string_chunk_new(1 << 16);
+    profile->cache = g_new0(struct profile_cache, 1);
+    profile->cache->texts = g_string_chunk_new(1 << 16);
+    profile->warnings = g_new0(struct warning_log, 1);
+    profile->warnings->texts = g_ptr_array_new();
     return profile;
 }
 
-void profile_free(struct profile *profile)
+static void free_cache(struct profile_cache *cache)
 {
-    if (profile == NULL)
+    g_string_chunk_free(cache->texts);
+    simplifier_free(cache->simplifier);
+    g_clear_pointer(&cache->source_files, g_hash_table_unref);
+    g_clear_pointer(&cache->places, g_hash_table_unref);
+    g_free(cache->function_names);
+    g_free(cache->function_places);
+    g_free(cache->frame_places);
+    g_free(cache);
+}
+
+void profile_free(const struct profile *profile)
+{
+    struct profile *own = (struct profile *)profile;
+    if (own == NULL)
         return;
-    g_ptr_array_unref(profile->notes);
-    g_ptr_array_unref(profile->warnings);
-    g_ptr_array_unref(profile->events);
-    g_ptr_array_unref(profile->images);
-    g_ptr_array_unref(profile->processes);
-    g_ptr_array_unref(profile->threads);
-    g_ptr_array_unref(profile->functions);
-    g_array_unref(profile->frames);
-    prefix_tree_clear(&profile->stacks);
-    g_array_unref(profile->contexts);
-    g_array_unref(profile->tallies);
-    g_array_unref(profile->arcs);
-    g_clear_pointer(&profile->origins, g_array_unref);
-    g_clear_pointer(&profile->moments, g_array_unref);
-    image_finder_free(profile->finder);
-    debug_server_free(profile->server);
-    g_hash_table_unref(profile->source_files);
-    g_hash_table_unref(profile->places);
-    simplifier_free(profile->simplifier);
-    g_string_chunk_free(profile->texts);
-    g_free(profile);
+    g_ptr_array_unref(own->notes);
+    g_ptr_array_unref(own->events);
+    g_ptr_array_unref(own->images);
+    g_ptr_array_unref(own->processes);
+    g_ptr_array_unref(own->threads);
+    g_ptr_array_unref(own->functions);
+    g_array_unref(own->frames);
+    prefix_tree_clear(&own->stacks);
+    g_array_unref(own->contexts);
+    g_array_unref(own->all_tallies);
+    g_array_unref(own->all_arcs);
+    profile_slice_clear(&own->selected);
+    g_clear_pointer(&own->origins, g_array_unref);
+    g_clear_pointer(&own->moments, g_array_unref);
+    image_finder_free(own->finder);
+    debug_server_free(own->server);
+    free_cache(own->cache);
+    g_ptr_array_unref(own->warnings->texts);
+    g_free(own->warnings);
+    g_free(own);
 }
 
-const char *profile_keep(struct profile *profile, const char *text)
+const char *profile_keep(const struct profile *profile, const char *text)
 {
-    return g_string_chunk_insert_const(profile->texts, text ?: "");
+    return g_string_chunk_insert_const(profile->cache->texts, text ?: "");
 }
 
-void profile_warn(struct profile *profile, const char *format, ...)
+void profile_warn(const struct profile *profile, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -86,11 +107,22 @@ void profile_warn(struct profile *profile, const char *format, ...)
     va_end(arguments);
 
     const char *warning = profile_keep(profile, text);
-    if (!g_ptr_array_find(profile->warnings, warning, NULL))
-        g_ptr_array_add(profile->warnings, (char *)warning);
+    if (!g_ptr_array_find(profile->warnings->texts, warning, NULL))
+        g_ptr_array_add(profile->warnings->texts, (char *)warning);
 }
 
-const char *profile_demangle(struct profile *profile, const char *mangled)
+const GPtrArray *profile_warnings(const struct profile *profile)
+{
+    return profile->warnings->texts;
+}
+
+const char *profile_next_warning(const struct profile *profile)
+{
+    struct warning_log *log = profile->warnings;
+    return log->returned < log->texts->len ? log->texts->pdata[log->returned++] : NULL;
+}
+
+const char *profile_demangle(const struct profile *profile, const char *mangled)
 {
     if (profile->demangling == DEMANGLE_NONE)
         return profile_keep(profile, mangled);
@@ -98,8 +130,9 @@ const char *profile_demangle(struct profile *profile, const char *mangled)
     if (profile->demangling == DEMANGLE_NORMAL)
         return profile_keep(profile, name);
 
-    profile->simplifier = profile->simplifier ?: simplifier_new();
-    g_autofree char *simple = simplifier_apply(profile->simplifier, name);
+    struct profile_cache *cache = profile->cache;
+    cache->simplifier = cache->simplifier ?: simplifier_new();
+    g_autofree char *simple = simplifier_apply(cache->simplifier, name);
     return profile_keep(profile, simple);
 }
 
@@ -137,11 +170,24 @@ static const char *make_name(const struct profile_function *function)
     return profile_keep(image->profile, name);
 }
 
-const char *profile_function_name(struct profile_function *function)
+const char *profile_function_name(const struct profile_function *function)
 {
-    if (function->name == NULL)
-        function->name = make_name(function);
-    return function->name;
+    const char **name = &function->image->profile->cache->function_names[function->index];
+    if (*name == NULL)
+        *name = make_name(function);
+    return *name;
+}
+
+const char *profile_function_sole_name(const struct profile_function *function)
+{
+    bool is_symbol = function->size != 0 && function->mangled[0] != '\0';
+    return is_symbol ? profile_demangle(function->image->profile, function->mangled)
+                     : profile_function_name(function);
+}
+
+bool profile_path_is_kallsyms(const char *path)
+{
+    return g_str_equal(path, KALLSYMS_PATH);
 }
 
 const struct profile_image *profile_application(const struct profile *profile,
@@ -158,53 +204,11 @@ const struct profile_image *profile_arc_application(const struct profile *profil
                ?: profile_frame_at(profile, arc->caller)->image;
 }
 
-const struct profile_image *profile_busiest_application(const struct profile *profile)
-{
-    g_autofree uint64_t *samples = g_new0(uint64_t, profile->images->len);
-    const struct profile_image *busiest = NULL;
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
-        const struct profile_image *application = profile_application(profile, tally);
-        samples[application->index] += tally->amount.samples;
-        if (busiest == NULL || samples[application->index] > samples[busiest->index])
-            busiest = application;
-    }
-    return busiest;
-}
-
 uint32_t profile_stack_root(const struct profile *profile, uint32_t stack)
 {
     while (stack >= SESSION_STACK_ROOTS)
         stack = profile_stack_parent(profile, stack);
     return stack;
-}
-
-struct profile_amount *profile_sum_by_event(const struct profile *profile)
-{
-    struct profile_amount *sums = g_new0(struct profile_amount, profile->events->len);
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies)
-        profile_amount_add(&sums[profile_context(profile, tally)->event->index], tally->amount);
-    return sums;
-}
-
-bool *profile_selected_serials(const struct profile *profile)
-{
-    bool *is_selected = g_new0(bool, profile->serial_count);
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies)
-        is_selected[tally->serial] = true;
-    ARRAY_FOR_EACH (struct profile_arc, arc, profile->arcs)
-        is_selected[arc->serial] = true;
-    return is_selected;
-}
-
-GPtrArray *profile_sampled_events(const struct profile *profile)
-{
-    GPtrArray *events = g_ptr_array_new();
-    g_autofree struct profile_amount *sums = profile_sum_by_event(profile);
-    for (unsigned i = 0; i < profile->events->len; i++) {
-        if (sums[i].samples > 0)
-            g_ptr_array_add(events, profile->events->pdata[i]);
-    }
-    return events;
 }
 
 char *profile_describe_target(const struct profile *profile)
@@ -229,13 +233,4 @@ struct session_window profile_covered_time(const struct profile *profile)
     return since_ns <= until_ns
                ? (struct session_window){.since_ns = since_ns, .until_ns = until_ns}
                : (struct session_window){.since_ns = 0, .until_ns = 0};
-}
-
-const struct profile_tally **profile_tallies_by_serial(const struct profile *profile)
-{
-    const struct profile_tally **tallies =
-        g_new0(const struct profile_tally *, profile->serial_count);
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies)
-        tallies[tally->serial] = tally;
-    return tallies;
 }

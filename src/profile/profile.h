@@ -1,5 +1,10 @@
 /* A profile: the samples of one or more sessions, summed by context and stack, with their names.
- * Every report is computed from this one model. It owns all that it points to. Not thread safe. */
+ * Every report is computed from this one model. It owns all that it points to.
+ *
+ * It does not change once profile_open() has returned it. A view that wants only some of the
+ * samples takes a slice; see slice.h. Two things behind it do grow, and neither alters an answer:
+ * the cache of what is worked out on demand, and the warnings. Because of those, a profile belongs
+ * to one thread at a time. */
 #pragma once
 
 #include "base/prefix_tree.h"
@@ -44,18 +49,15 @@ struct profile_image {
     GArray *layout;
     symtab *symbols;     /* by file offset */
     const char *problem; /* why it has no names, or NULL */
-    struct profile *profile;
+    const struct profile *profile;
     const struct profile_image *namesake; /* the first build that has this path; perhaps itself */
     generated_code *generated;            /* what a runtime told of its code; or NULL */
     bool is_system_library;               /* and so no code of the user's */
-    bool is_hot;      /* enough to be worth a download; unknown without a server */
-    bool hides_lines; /* see profile_align_lines() */
+    bool is_hot; /* enough to be worth a download; unknown without a server */
 
-    /* Use binaries.h: */
-    binary *code, *stand_in;
-    const char *absence;
-    bool sought_stand_in;
-    line_table *lines;
+    /* Its name in any recording: without a directory, a library's version or a process's id. */
+    const char *lasting_name;
+    struct image_files *files; /* private to binaries.c */
 };
 
 struct profile_process {
@@ -78,8 +80,6 @@ struct profile_function {
     const struct profile_image *image;
     uint64_t file_offset, elf_address, size; /* 0 for the rest of an image */
     const char *mangled;                     /* "" unless it is a symbol */
-    const char *name;                        /* use profile_function_name() */
-    const struct profile_place *place;       /* use profile_function_place() */
     const struct profile_function *namesake; /* in the first build that has it; perhaps itself */
 };
 
@@ -87,8 +87,7 @@ struct profile_frame {
     const struct profile_image *image;
     uint64_t file_offset;
     bool is_return;
-    struct profile_function *function;
-    const struct profile_place *place; /* use profile_frame_place() */
+    const struct profile_function *function;
 };
 
 /* All that tells samples apart, other than their stack. */
@@ -109,7 +108,7 @@ struct profile_amount {
 struct profile_tally {
     uint32_t context, stack;
     struct profile_amount amount;
-    uint32_t serial; /* among tallies and arcs, before any were left out */
+    uint32_t serial; /* among tallies and arcs, all together */
 };
 
 /* One sample record: when a part of a tally's amount was taken. Its weight is as recorded. */
@@ -139,8 +138,17 @@ typedef void (*profile_progress)(const char *activity, const char *subject);
 
 enum demangling { DEMANGLE_NORMAL, DEMANGLE_NONE, DEMANGLE_SMART };
 
+/* Some of the tallies and arcs of a profile, which must outlive it. slice.h makes them. */
+typedef struct {
+    const struct profile *profile;
+    const GArray *tallies, *arcs;
+    const GArray *hidden_lines; /* a bool for each image, or NULL; see profile_align_lines() */
+} profile_slice;
+
 struct profile {
     struct session_run run; /* the first recording, with the flags of all */
+    bool is_from_perf;      /* perf recorded it, and opimport converted it */
+    bool used_driver;       /* its stacks were walked in the kernel where that was possible */
     unsigned run_count, segment_count;
     uint64_t stored_size;
     const char *archive;          /* that it was read from, or NULL */
@@ -148,46 +156,61 @@ struct profile {
     struct session_window span;   /* of the samples in the sessions, selected or not */
     struct session_totals totals; /* 0 for recordings that did not finish */
     uint64_t losses[SESSION_LOSS_KINDS];
-    uint64_t loaded_samples;  /* in the time window, before any other selection */
-    GPtrArray *notes;         /* from the recorder */
-    GPtrArray *warnings;      /* from reading, and from what is done with the profile */
-    unsigned heeded_warnings; /* for the caller to count those that it has shown */
+    uint64_t loaded_samples; /* in the time window, before any other selection */
+    GPtrArray *notes;        /* from the recorder */
 
     GPtrArray *events, *images, *processes, *threads, *functions;
-    GArray *frames, *contexts, *tallies, *arcs;
+    GArray *frames, *contexts;
     prefix_tree stacks; /* of indexes into `frames`, under SESSION_STACK_ROOTS roots */
+
+    GArray *all_tallies, *all_arcs;
+    profile_slice selected; /* those of them that the query asked for */
 
     uint32_t serial_count;
     GArray *origins; /* NULL unless the query asked for them */
     GArray *moments; /* in the order read; likewise */
 
     image_finder *finder;
-    debug_server *server;              /* or NULL */
-    GHashTable *source_files, *places; /* see places.h */
+    debug_server *server; /* or NULL */
     profile_progress progress;
-
     enum demangling demangling;
-    simplifier *simplifier; /* NULL until needed */
-    GStringChunk *texts;
+
+    struct profile_cache *cache;  /* private to the files of this folder */
+    struct warning_log *warnings; /* private to profile.c */
 };
 
+/* Returns an empty profile, for a builder to fill. */
 struct profile *profile_new(void);
-void profile_free(struct profile *profile);
-typedef struct profile profile_t;
+
+/* Accepts NULL. */
+void profile_free(const struct profile *profile);
+typedef const struct profile profile_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_t, profile_free)
 
 /* Returns a copy of `text` that lives as long as the profile. Equal texts get equal pointers. */
-const char *profile_keep(struct profile *profile, const char *text);
+const char *profile_keep(const struct profile *profile, const char *text);
 
-/* Adds to `warnings`, unless the same is there already. */
-void profile_warn(struct profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Adds a warning, unless the same is there already. */
+void profile_warn(const struct profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The texts of all the warnings so far, from reading and from what was done with the profile. */
+const GPtrArray *profile_warnings(const struct profile *profile);
+
+/* Returns the oldest warning that this function has not returned before, or NULL. */
+const char *profile_next_warning(const struct profile *profile);
 
 /* Returns `mangled` in the profile's style, as long as the profile lives. */
-const char *profile_demangle(struct profile *profile, const char *mangled);
+const char *profile_demangle(const struct profile *profile, const char *mangled);
 
 /* The name to show: demangled, or IMAGE+0xSTART, or [unknown]. Where the user's functions were
  * folded into one, it is as in "f [or g]". It is untrusted text. */
-const char *profile_function_name(struct profile_function *function);
+const char *profile_function_name(const struct profile_function *function);
+
+/* The same name, without any others that the function has. */
+const char *profile_function_sole_name(const struct profile_function *function);
+
+/* Whether `path` is what stands for a kernel that was recorded without its file. */
+bool profile_path_is_kallsyms(const char *path);
 
 /* The application that a tally or an arc belongs to. A kernel thread's is the image that it was in.
  */
@@ -197,29 +220,14 @@ const struct profile_image *profile_application(const struct profile *profile,
 const struct profile_image *profile_arc_application(const struct profile *profile,
                                                     const struct profile_arc *arc);
 
-/* The one with the most samples, or NULL if there are none. */
-const struct profile_image *profile_busiest_application(const struct profile *profile);
-
 /* Returns the enum session_stack_root that `stack` hangs from. */
 uint32_t profile_stack_root(const struct profile *profile, uint32_t stack);
-
-/* Returns, for each serial, whether its tally or arc was selected. Free it with g_free(). */
-bool *profile_selected_serials(const struct profile *profile);
-
-/* Returns the total of each event, by its index. Free it with g_free(). */
-struct profile_amount *profile_sum_by_event(const struct profile *profile);
-
-/* Returns the events that have samples. The array does not own them. */
-GPtrArray *profile_sampled_events(const struct profile *profile);
 
 /* Returns what was profiled: a command line, or the likes of "process 12". It is untrusted. */
 char *profile_describe_target(const struct profile *profile);
 
 /* The part of the recording that the profile covers; 0 and 0 if it has no times. */
 struct session_window profile_covered_time(const struct profile *profile);
-
-/* Returns the tally of each serial, or NULL if it was not selected. Free it with g_free(). */
-const struct profile_tally **profile_tallies_by_serial(const struct profile *profile);
 
 static inline const struct profile_context *profile_context_at(const struct profile *profile,
                                                                uint32_t index)
@@ -238,14 +246,20 @@ static inline uint32_t profile_stack_parent(const struct profile *profile, uint3
     return prefix_tree_node(&profile->stacks, stack).parent;
 }
 
-static inline struct profile_frame *profile_frame_at(const struct profile *profile, uint32_t index)
+static inline const struct profile_frame *profile_frame_at(const struct profile *profile,
+                                                           uint32_t index)
 {
     return &g_array_index(profile->frames, struct profile_frame, index);
 }
 
+static inline uint32_t profile_frame_index(const struct profile_frame *frame)
+{
+    return (uint32_t)(frame - profile_frame_at(frame->image->profile, 0));
+}
+
 /* The innermost frame of a stack that is not a root. */
-static inline struct profile_frame *profile_stack_frame(const struct profile *profile,
-                                                        uint32_t stack)
+static inline const struct profile_frame *profile_stack_frame(const struct profile *profile,
+                                                              uint32_t stack)
 {
     return profile_frame_at(profile, prefix_tree_node(&profile->stacks, stack).label);
 }
@@ -297,11 +311,6 @@ static inline bool profile_event_is_wall_time(const struct profile *profile,
                                               const struct profile_event *event)
 {
     return profile_event_is_time(event) && profile_has_states(profile);
-}
-
-static inline bool profile_is_from_perf(const struct profile *profile)
-{
-    return g_str_has_prefix(profile->run.writer, "perf");
 }
 
 /* Whether it has a start and an end. What stands for all of an image of OProfile's has none. */

@@ -7,15 +7,16 @@
 
 #include <inttypes.h>
 
-stack_census profile_count_stacks(const struct profile *profile)
+stack_census profile_count_stacks(const profile_slice *slice)
 {
+    const struct profile *profile = slice->profile;
     /* A stack comes after its parent, so one pass finds every root. */
     g_autofree uint8_t *roots = g_new(uint8_t, profile->stacks.nodes->len);
     for (uint32_t i = 0; i < profile->stacks.nodes->len; i++)
         roots[i] = i < SESSION_STACK_ROOTS ? (uint8_t)i : roots[profile_stack_parent(profile, i)];
 
     stack_census census = {0};
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+    SLICE_FOR_EACH (tally, slice) {
         uint32_t root = roots[tally->stack];
         uint64_t samples = tally->amount.samples;
         census.samples += samples;
@@ -24,6 +25,12 @@ stack_census profile_count_stacks(const struct profile *profile)
         census.truncated += session_stack_is_cut(root) ? samples : 0;
     }
     return census;
+}
+
+double profile_lost_percent(const struct profile *profile)
+{
+    uint64_t lost = profile->losses[LOSS_SAMPLES];
+    return profile_percent(lost, lost + profile->loaded_samples);
 }
 
 static struct advice adapt_to_perf(const struct profile *profile, struct advice advice)
@@ -42,7 +49,7 @@ static struct advice adapt_to_perf(const struct profile *profile, struct advice 
         {"lost", "lower the rate (perf record -F), or give perf larger buffers (-m)"},
         {"mappings-lost", "their code shows as [unknown]; give perf larger buffers (-m)"},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(for_perf) && profile_is_from_perf(profile); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(for_perf) && profile->is_from_perf; i++) {
         if (g_str_equal(for_perf[i].key, advice.key))
             advice.remedy = for_perf[i].remedy;
     }
@@ -102,7 +109,7 @@ struct advice profile_advice_on_cut(const struct profile *profile, uint32_t root
 
     bool is_for_copy = root == STACK_CUT_COPY_FULL || root == STACK_CUT_NOT_RESIDENT ||
                        root == STACK_CUT_OTHER_STACK || root == STACK_CUT_RED_ZONE;
-    if (is_for_copy && strstr(profile->run.unwinder ?: "", "by the driver") != NULL)
+    if (is_for_copy && profile->used_driver)
         return (struct advice){
             .key = advice[root].key,
             .cause = advice[root].cause,
@@ -127,7 +134,7 @@ struct advice profile_advice_on_loss(const struct profile *profile, enum session
     return adapt_to_perf(profile, advice[kind]);
 }
 
-static const char *remedy_for_file(struct profile *profile, const struct profile_image *image)
+static const char *remedy_for_file(const struct profile *profile, const struct profile_image *image)
 {
     binary *code = profile_image_description(image);
     if (code != NULL && binary_has_full_symbols(code))
@@ -141,7 +148,8 @@ static const char *remedy_for_file(struct profile *profile, const struct profile
     return profile_keep(profile, remedy);
 }
 
-static const char *remedy_for_names(struct profile *profile, const struct profile_image *image)
+static const char *remedy_for_names(const struct profile *profile,
+                                    const struct profile_image *image)
 {
     if (image->problem != NULL)
         return image->problem;
@@ -169,12 +177,13 @@ static int compare_nameless(const void *left, const void *right)
     return COMPARE(b->samples, a->samples) ?: COMPARE(b->in_stacks, a->in_stacks);
 }
 
-GArray *profile_find_nameless(struct profile *profile)
+GArray *profile_find_nameless(const profile_slice *slice)
 {
+    const struct profile *profile = slice->profile;
     GArray *all = g_array_set_size(ARRAY_NEW(struct nameless_image), profile->images->len);
     g_autofree const void **last_tally = g_new0(const void *, profile->images->len);
 
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+    SLICE_FOR_EACH (tally, slice) {
         /* This frame only stands for a stack that could not be had. */
         if (profile_stack_parent(profile, tally->stack) == STACK_CUT_WAITING &&
             profile_stack_frame(profile, tally->stack)->image->recorded.kind == IMAGE_UNKNOWN)
@@ -195,9 +204,13 @@ GArray *profile_find_nameless(struct profile *profile)
     }
 
     g_array_sort(all, compare_nameless);
+    uint64_t samples = profile_slice_total(slice).samples;
     unsigned count = 0;
     ARRAY_FOR_EACH (struct nameless_image, entry, all) {
         if (entry->in_stacks > 0) {
+            entry->is_notable =
+                count == 0 || entry->image->problem != NULL ||
+                profile_percent(entry->in_stacks, samples) >= NAMELESS_NOTABLE_PERCENT;
             entry->remedy = remedy_for_names(profile, entry->image);
             count++;
         }
@@ -205,36 +218,39 @@ GArray *profile_find_nameless(struct profile *profile)
     return g_array_set_size(all, count);
 }
 
-void profile_warn_of_missing_lines(struct profile *profile)
+void profile_warn_of_missing_lines(const profile_slice *slice)
 {
+    const struct profile *profile = slice->profile;
     g_autofree uint64_t *lineless = g_new0(uint64_t, profile->images->len);
     uint64_t total = 0;
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
-        struct profile_frame *frame = profile_stack_frame(profile, tally->stack);
+    SLICE_FOR_EACH (tally, slice) {
+        const struct profile_frame *frame = profile_stack_frame(profile, tally->stack);
         total += tally->amount.samples;
-        if (profile_frame_place(frame)->file == NULL &&
+        if (profile_slice_place(slice, frame)->file == NULL &&
             !g_str_has_suffix(frame->function->mangled, PLT_SUFFIX))
             lineless[frame->image->index] += tally->amount.samples;
     }
 
     for (unsigned i = 0; i < profile->images->len; i++) {
-        struct profile_image *image = profile->images->pdata[i];
+        const struct profile_image *image = profile->images->pdata[i];
         double percent = profile_percent(lineless[i], total);
-        if (percent < 5 || image->hides_lines || !profile_image_is_file(image))
+        if (percent < 5 || profile_slice_hides_lines(slice, image) || !profile_image_is_file(image))
             continue;
         profile_warn(profile, "%.0f%% of the samples have no source line, in %s: %s", percent,
                      image->recorded.path,
                      profile_image_description(image) != NULL && image->layout->len > 0
                          ? "build it with -g, or install its debug symbols"
-                         : (*image->absence != '\0' ? image->absence : "its file has no symbols"));
+                         : (*profile_image_absence(image) != '\0' ? profile_image_absence(image)
+                                                                  : "its file has no symbols"));
     }
 }
 
-double profile_unevenness(const struct profile *profile, const struct profile_event *event)
+double profile_unevenness(const profile_slice *slice, const struct profile_event *event)
 {
+    const struct profile *profile = slice->profile;
     g_autofree struct profile_amount *sums = g_new0(struct profile_amount, profile->functions->len);
     struct profile_amount total = {0};
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+    SLICE_FOR_EACH (tally, slice) {
         if (profile_context(profile, tally)->event != event)
             continue;
         profile_amount_add(&sums[profile_stack_frame(profile, tally->stack)->function->index],

@@ -208,17 +208,17 @@ static bool read_sessions(struct profile *profile, const struct profile_query *q
 
     if (profile->segment_count > 0)
         return true;
-    if (profile->warnings->len == 0)
+    if (profile_warnings(profile)->len == 0)
         return fail(error, ERROR_USAGE, "session-exclude: leaves no session to report");
     return fail(error, ERROR_MALFORMED, "nothing can be read from the session, so record again: %s",
-                (char *)profile->warnings->pdata[0]);
+                (char *)profile_warnings(profile)->pdata[0]);
 }
 
 /* Their names depend on files that may be missing or changed, which no report should pass over. */
-static void warn_of_oprofile_images(struct profile *profile)
+static void warn_of_oprofile_images(const struct profile *profile)
 {
     g_autofree bool *is_sampled = g_new0(bool, profile->images->len);
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies)
+    SLICE_FOR_EACH (tally, &profile->selected)
         is_sampled[profile_stack_frame(profile, tally->stack)->image->index] = true;
 
     for (unsigned i = 0; i < profile->images->len; i++) {
@@ -228,9 +228,10 @@ static void warn_of_oprofile_images(struct profile *profile)
     }
 }
 
-struct profile *profile_open(const struct profile_query *query, GError **error)
+const struct profile *profile_open(const struct profile_query *query, GError **error)
 {
-    g_autoptr(profile_t) profile = profile_new();
+    struct profile *profile = profile_new();
+    g_autoptr(profile_t) opened = profile;
     profile->demangling = query->demangling;
     profile->progress = query->progress ?: profile->progress;
     profile->window = query->window;
@@ -241,8 +242,9 @@ struct profile *profile_open(const struct profile_query *query, GError **error)
     if (profile->finder == NULL || !read_sessions(profile, query, error))
         return NULL;
 
-    profile_selection_apply(query->selection, query->own_images_only, profile);
-    if (profile->tallies->len == 0 && profile->loaded_samples > 0) {
+    profile_slice_clear(&profile->selected);
+    profile->selected = profile_selection_apply(query->selection, query->own_images_only, profile);
+    if (profile_slice_is_empty(&profile->selected) && profile->loaded_samples > 0) {
         g_autofree char *reasons = profile_selection_explain(query->selection, profile);
         fail(error, ERROR_NOT_FOUND, "no sample files found: profile specification too strict ?%s",
              reasons);
@@ -255,5 +257,5 @@ struct profile *profile_open(const struct profile_query *query, GError **error)
         profile_improve_names(profile);
     profile_name_frames(profile);
     warn_of_oprofile_images(profile);
-    return g_steal_pointer(&profile);
+    return g_steal_pointer(&opened);
 }

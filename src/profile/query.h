@@ -37,4 +37,4 @@ char *profile_query_directory(const struct profile_query *query);
 
 /* Reads, selects and names. Sessions that are cut or damaged give what they hold, and a warning.
  * The profile may be empty, but a selection that leaves out all of its samples is an error. */
-struct profile *profile_open(const struct profile_query *query, GError **error);
+const struct profile *profile_open(const struct profile_query *query, GError **error);

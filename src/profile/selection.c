@@ -212,8 +212,8 @@ static bool allows_images(const profile_selection *selection, uint32_t applicati
            (either & 1U << TAG_IMAGE_EXCLUDE) == 0;
 }
 
-void profile_selection_apply(const profile_selection *selection, bool own_images_only,
-                             struct profile *profile)
+profile_slice profile_selection_apply(const profile_selection *selection, bool own_images_only,
+                                      const struct profile *profile)
 {
     g_autofree bool *is_allowed = g_new(bool, profile->contexts->len);
     for (unsigned i = 0; i < profile->contexts->len; i++)
@@ -223,27 +223,27 @@ void profile_selection_apply(const profile_selection *selection, bool own_images
     for (unsigned i = 0; i < profile->images->len; i++)
         tags[i] = tags_listing(selection, profile->images->pdata[i]);
 
-    unsigned kept = 0;
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+    GArray *tallies =
+        g_array_sized_new(FALSE, FALSE, sizeof(struct profile_tally), profile->all_tallies->len);
+    ARRAY_FOR_EACH (const struct profile_tally, tally, profile->all_tallies) {
         uint32_t application = profile_application(profile, tally)->index;
         uint32_t image = profile_stack_frame(profile, tally->stack)->image->index;
         if (is_allowed[tally->context] &&
             allows_images(selection, tags[application], tags[image]) &&
             (!own_images_only || application == image))
-            g_array_index(profile->tallies, struct profile_tally, kept++) = *tally;
+            g_array_append_vals(tallies, tally, 1);
     }
-    g_array_set_size(profile->tallies, kept);
 
-    kept = 0;
-    ARRAY_FOR_EACH (struct profile_arc, arc, profile->arcs) {
+    GArray *arcs = ARRAY_NEW(struct profile_arc);
+    ARRAY_FOR_EACH (const struct profile_arc, arc, profile->all_arcs) {
         uint32_t application = profile_arc_application(profile, arc)->index;
         uint32_t caller = profile_frame_at(profile, arc->caller)->image->index;
         uint32_t callee = profile_frame_at(profile, arc->callee)->image->index;
         if (is_allowed[arc->context] && allows_images(selection, tags[application], tags[caller]) &&
             (!own_images_only || (application == caller && application == callee)))
-            g_array_index(profile->arcs, struct profile_arc, kept++) = *arc;
+            g_array_append_vals(arcs, arc, 1);
     }
-    g_array_set_size(profile->arcs, kept);
+    return (profile_slice){.profile = profile, .tallies = tallies, .arcs = arcs};
 }
 
 /* Returns what a tag that selects contexts would compare. */

@@ -2,7 +2,7 @@
  * Different tags must all match; the values of one tag are alternatives. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/slice.h"
 
 enum selection_tag {
     TAG_ARCHIVE,
@@ -48,10 +48,10 @@ static inline const char *profile_selection_archive(const profile_selection *sel
     return archive != NULL ? archive->pdata[0] : NULL;
 }
 
-/* Removes the tallies and arcs that do not match. With `own_images_only`, also those outside their
- * application's own image. */
-void profile_selection_apply(const profile_selection *selection, bool own_images_only,
-                             struct profile *profile);
+/* Returns the slice of the tallies and arcs that match. With `own_images_only`, it leaves out those
+ * outside their application's own image. */
+profile_slice profile_selection_apply(const profile_selection *selection, bool own_images_only,
+                                      const struct profile *profile);
 
 /* For a selection that left nothing: returns a sentence for each tag that matches nothing by
  * itself, with the values that the profile has. Each starts with a space. */

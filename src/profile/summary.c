@@ -26,7 +26,7 @@ static int compare_summaries(const void *left, const void *right, void *is_rever
     return compare_rows(a->total, b->total, is_reversed);
 }
 
-GArray *profile_summarise(const profile_table *table, bool is_reversed)
+GArray *profile_summarise(const profile_table *table, bool is_reversed, double percent)
 {
     GArray *summaries = ARRAY_NEW(struct application_summary);
     g_array_set_clear_func(summaries, clear_summary);
@@ -52,6 +52,11 @@ GArray *profile_summarise(const profile_table *table, bool is_reversed)
         profile_table_add_row(table, summary->total, row);
     }
 
+    for (unsigned i = summaries->len; i-- > 0;) {
+        const struct row *total = g_array_index(summaries, struct application_summary, i).total;
+        if (profile_table_percent(table, total, 0, NULL) < percent)
+            g_array_remove_index(summaries, i);
+    }
     ARRAY_FOR_EACH (struct application_summary, summary, summaries)
         g_ptr_array_sort_with_data(summary->images, compare_images, &is_reversed);
     g_array_sort_with_data(summaries, compare_summaries, &is_reversed);

@@ -9,5 +9,6 @@ struct application_summary {
     bool has_dependents; /* some sample is outside the application's own image */
 };
 
-/* Returns a GArray of application_summary for a table at LEVEL_IMAGE. */
-GArray *profile_summarise(const profile_table *table, bool is_reversed);
+/* Returns a GArray of application_summary for a table at LEVEL_IMAGE, of the applications that
+ * come to `percent` of its first column. */
+GArray *profile_summarise(const profile_table *table, bool is_reversed, double percent);

@@ -10,7 +10,7 @@ struct recent_row {
 
 struct summer {
     profile_table *table;
-    struct profile *profile;
+    const struct profile *profile;
     idmap lines;           /* image, file and line -> item */
     idmap holders;         /* such an item, and the name of a function -> item */
     GArray *place_weights; /* of uint64_t, by the index of the place */
@@ -34,7 +34,7 @@ struct summer {
 };
 
 /* OProfile wants mangled names. The name as shown is accepted too. */
-static bool lists_function(GStrv names, struct profile_function *function)
+static bool lists_function(GStrv names, const struct profile_function *function)
 {
     const char *const *list = (const char *const *)names;
     return g_strv_contains(list, function->mangled) ||
@@ -47,7 +47,7 @@ static bool *choose_functions(const struct profile *profile, const struct table_
     bool *is_dropped = g_new(bool, profile->functions->len);
 
     for (unsigned i = 0; i < profile->functions->len; i++) {
-        struct profile_function *function = profile->functions->pdata[i];
+        const struct profile_function *function = profile->functions->pdata[i];
         is_dropped[i] = (request->level >= LEVEL_FUNCTION && profile_function_is_gap(function)) ||
                         (included != NULL && !lists_function(included, function)) ||
                         (excluded != NULL && lists_function(excluded, function));
@@ -88,13 +88,13 @@ static struct row *find_row(profile_table *table, const struct row *pattern, uin
 
 struct row *profile_table_function_row(profile_table *table,
                                        const struct profile_image *application,
-                                       struct profile_frame *frame)
+                                       const struct profile_frame *frame)
 {
     return find_row(table, &(struct row){.application = application, .function = frame->function},
                     profile_table_item(table, frame->function));
 }
 
-static struct row *row_for(struct summer *summer, struct profile_function *function,
+static struct row *row_for(struct summer *summer, const struct profile_function *function,
                            const struct profile_place *place, uint32_t item)
 {
     struct row pattern = {
@@ -110,15 +110,18 @@ static struct row *row_for(struct summer *summer, struct profile_function *funct
 /* Code without a line is summed by function. */
 static struct row *line_row(struct summer *summer, const struct profile_place *place)
 {
-    struct profile_function *function = place->function;
+    const struct profile_function *function = place->function;
     uint32_t file = place->file != NULL ? place->file->tidy->index + 1 : 0;
     uint32_t *item = idmap_slot(
         &summer->lines, idmap_pair(image_in(summer->table, function->image)->index, file),
         file != 0 ? place->line : profile_table_item(summer->table, function));
     *item = *item ?: (uint32_t)summer->lines.used;
     if (summer->table->request.splits_lines) {
-        item = idmap_slot(&summer->holders,
-                          GPOINTER_TO_SIZE(place->inlined ?: function->namesake->mangled), *item);
+        item = idmap_slot(
+            &summer->holders,
+            GPOINTER_TO_SIZE(place->inlined
+                                 ?: profile_table_namesake(summer->table, function)->mangled),
+            *item);
         *item = *item ?: (uint32_t)summer->holders.used;
     }
     return row_for(summer, function, place, *item);
@@ -134,7 +137,8 @@ static const struct profile_place *charged_place(struct summer *summer)
 
     uint32_t call = 0;
     STACK_FOR_EACH (stack, summer->profile, summer->tally->stack) {
-        if (profile_frame_is_library(profile_stack_frame(summer->profile, stack))) {
+        if (profile_frame_is_library(&summer->table->slice,
+                                     profile_stack_frame(summer->profile, stack))) {
             call = stack;
             continue;
         }
@@ -158,8 +162,7 @@ static struct row *charged_row(struct summer *summer)
     if (row == NULL)
         return NULL;
 
-    GArray *all =
-        g_array_set_size(summer->place_weights, g_hash_table_size(summer->profile->places));
+    GArray *all = g_array_set_size(summer->place_weights, profile_place_count(summer->profile));
     uint64_t *weights = (void *)all->data;
     weights[place->index] += summer->tally->amount.weight;
     if (weights[place->index] > weights[row->place->index]) {
@@ -189,7 +192,7 @@ static uint32_t path_of_callers(struct summer *summer, uint32_t stack)
 static struct row *own_row(struct summer *summer)
 {
     uint32_t stack = summer->tally->stack;
-    struct profile_function *function = profile_stack_frame(summer->profile, stack)->function;
+    const struct profile_function *function = profile_stack_frame(summer->profile, stack)->function;
 
     switch (summer->table->request.level) {
     case LEVEL_IMAGE:
@@ -221,7 +224,7 @@ static void add_amount(const struct summer *summer, struct row *row, bool is_inc
 static void add_detail(struct summer *summer, struct row *row)
 {
     uint32_t stack = summer->call ?: summer->tally->stack;
-    struct profile_frame *frame = profile_stack_frame(summer->profile, stack);
+    const struct profile_frame *frame = profile_stack_frame(summer->profile, stack);
     struct row pattern = {
         .application = summer->application,
         .image = frame->image,
@@ -239,7 +242,7 @@ static void add_detail(struct summer *summer, struct row *row)
         break;
     case LEVEL_LINE:
         key = summer->call != 0 ? frame->function->index * 2 + 1
-                                : profile_frame_place(frame)->index * 2;
+                                : profile_slice_place(&summer->table->slice, frame)->index * 2;
         break;
     default:
         pattern.place = profile_table_place(summer->table, summer->tally->stack);
@@ -270,7 +273,8 @@ static void count_inclusively(const struct summer *summer, struct row *row)
 static void count_call_sites(struct summer *summer, uint32_t stack)
 {
     if (summer->has_own_line &&
-        profile_frame_is_library(profile_stack_frame(summer->profile, stack)))
+        profile_frame_is_library(&summer->table->slice,
+                                 profile_stack_frame(summer->profile, stack)))
         return;
     for (const struct profile_place *at = profile_table_place(summer->table, stack); at;
          at = at->caller) {
@@ -285,7 +289,8 @@ static struct row *function_row(struct summer *summer, uint32_t stack)
     struct recent_row *recent = &summer->recent_rows[frame];
     const void *owner = (const void *)summer->group ?: summer->application;
     if (recent->owner != owner) {
-        struct profile_function *function = profile_frame_at(summer->profile, frame)->function;
+        const struct profile_function *function =
+            profile_frame_at(summer->profile, frame)->function;
         *recent = (struct recent_row){
             .owner = owner,
             .row = row_for(summer, function, NULL, profile_table_item(summer->table, function)),
@@ -349,13 +354,15 @@ static void settle_details(profile_table *table, struct row *row)
         row->place = largest->place;
 }
 
-profile_table *profile_table_new(struct profile *profile, const struct table_request *request)
+profile_table *profile_table_new(const profile_slice *slice, const struct table_request *request)
 {
+    const struct profile *profile = slice->profile;
     profile_table *table = g_new(profile_table, 1);
     *table = (profile_table){
         .profile = profile,
+        .slice = profile_slice_copy(slice),
         .request = *request,
-        .columns = column_set_make(profile, request->merging),
+        .columns = column_set_make(slice, request->merging),
         .rows = g_ptr_array_new_with_free_func(row_free),
         .is_dropped = choose_functions(profile, request),
     };
@@ -363,10 +370,10 @@ profile_table *profile_table_new(struct profile *profile, const struct table_req
     table->sums_builds = !request->details;
     table->request.details |= request->level == LEVEL_GROUP || request->level >= LEVEL_LINE;
     if (request->by != BY_NOTHING)
-        table->groups = group_set_make(profile, request->by);
+        table->groups = group_set_make(slice, request->by);
 
     if (request->level >= LEVEL_LINE)
-        profile_read_lines_ahead(profile, request->inclusive || request->level == LEVEL_STACK);
+        profile_read_lines_ahead(slice, request->inclusive || request->level == LEVEL_STACK);
 
     g_autoptr(GArray) pending = ARRAY_NEW(uint32_t);
     g_autofree uint32_t *path_of_stack = g_new0(uint32_t, profile->stacks.nodes->len);
@@ -381,7 +388,7 @@ profile_table *profile_table_new(struct profile *profile, const struct table_req
         .pending = pending,
         .recent_rows = recent_rows,
     };
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+    SLICE_FOR_EACH (tally, slice) {
         summer.tally = tally;
         summer.tally_number++;
         summer.call = 0;

@@ -15,6 +15,7 @@ void profile_table_free(profile_table *table)
 {
     if (table == NULL)
         return;
+    profile_slice_clear(&table->slice);
     column_set_clear(&table->columns);
     group_set_clear(&table->groups);
     g_ptr_array_unref(table->rows);
@@ -49,6 +50,14 @@ struct row *profile_table_sum(const profile_table *table, const GPtrArray *rows)
     return sum;
 }
 
+uint64_t rows_sum_samples(struct row *const *rows, size_t count, unsigned column)
+{
+    uint64_t samples = 0;
+    for (size_t i = 0; i < count; i++)
+        samples += rows[i]->cells[column].self.samples;
+    return samples;
+}
+
 const struct profile_place *row_place(const struct row *row)
 {
     if (row->place != NULL)
@@ -57,12 +66,14 @@ const struct profile_place *row_place(const struct row *row)
                               : profile_function_place(row->function);
 }
 
-struct profile_function *profile_table_callee(const profile_table *table, const struct row *row)
+const struct profile_function *profile_table_callee(const profile_table *table,
+                                                    const struct row *row)
 {
     if (table->request.level != LEVEL_LINE || row->details == NULL)
         return NULL;
     const struct row *largest = row->details->pdata[0];
-    return largest->function != row->function && profile_frame_is_library(largest->frame) &&
+    return largest->function != row->function &&
+                   profile_frame_is_library(&table->slice, largest->frame) &&
                    largest->cells[0].self.weight > row->cells[0].self.weight / 2
                ? largest->function
                : NULL;
@@ -97,16 +108,6 @@ GPtrArray *profile_table_filter(const profile_table *table, const GPtrArray *row
     return kept;
 }
 
-bool profile_table_cell_reaches(const profile_table *table, const struct row *row, unsigned column,
-                                double percent)
-{
-    struct profile_amount base = row->cells[column].base;
-    double base_percent =
-        profile_percent(base.weight, column_at(&table->columns, column)->base_total.weight);
-    return profile_table_amount(table, row, column).samples + base.samples > 0 &&
-           MAX(profile_table_percent(table, row, column, NULL), base_percent) >= percent;
-}
-
 GPtrArray *profile_table_stack(const profile_table *table, const struct row *row)
 {
     GPtrArray *places = g_ptr_array_new();
@@ -121,6 +122,6 @@ GPtrArray *profile_table_stack(const profile_table *table, const struct row *row
 const struct profile_place *profile_table_place(const profile_table *table, uint32_t stack)
 {
     const struct profile_place *place =
-        profile_frame_place(profile_stack_frame(table->profile, stack));
+        profile_slice_place(&table->slice, profile_stack_frame(table->profile, stack));
     return table->request.innermost ? place : profile_place_own(place);
 }

@@ -1,5 +1,4 @@
-/* A profile summed into rows and columns. Every view is one of these. It borrows from its profile.
- */
+/* A slice of a profile, summed into rows and columns. It borrows from the profile. */
 #pragma once
 
 #include "profile/columns.h"
@@ -24,6 +23,10 @@ struct table_request {
     bool innermost; /* leave code from system headers there, and not on the user's line */
     bool splits_lines; /* into a row for each function that holds one, as templates do */
     GStrv include_symbols, exclude_symbols; /* or NULL; totals cover only the symbols kept */
+
+    /* For each function, the one whose row it shares, in place of its `namesake`; or NULL. It must
+     * outlive the table. See profile_merge_paired_functions(). */
+    const struct profile_function *const *namesakes;
 };
 
 struct cell {
@@ -33,13 +36,13 @@ struct cell {
 
 struct row {
     const struct profile_image *application, *image;
-    const struct group *group;         /* or NULL */
-    struct profile_function *function; /* from LEVEL_FUNCTION on */
-    const struct profile_place *place; /* from LEVEL_LINE on */
-    struct profile_frame *frame;       /* of a detail */
-    uint32_t stack;                    /* at LEVEL_STACK, one of those that it stands for */
-    const char *name;                  /* if not that of the function */
-    uint32_t last_tally;               /* 1 + the index of the last that counted inclusively */
+    const struct group *group;               /* or NULL */
+    const struct profile_function *function; /* from LEVEL_FUNCTION on */
+    const struct profile_place *place;       /* from LEVEL_LINE on */
+    const struct profile_frame *frame;       /* of a detail */
+    uint32_t stack;                          /* at LEVEL_STACK, one of those that it stands for */
+    const char *name;                        /* if not that of the function */
+    uint32_t last_tally; /* 1 + the index of the last that counted inclusively */
 
     /* Rows that this one owns, or NULL. Those of a function are by address, others largest first.
      */
@@ -50,21 +53,22 @@ struct row {
 };
 
 typedef struct {
-    struct profile *profile;
+    const struct profile *profile;
+    profile_slice slice;
     struct table_request request;
     column_set columns;
     group_set groups;
-    GPtrArray *rows; /* in no particular order */
-    bool has_base;
-    unsigned state_count; /* 0 unless waiting was recorded */
+    GPtrArray *rows;            /* in no particular order */
+    const struct profile *base; /* the profile that it has been compared with, or NULL */
+    unsigned state_count;       /* 0 unless waiting was recorded */
 
     bool sums_builds; /* of one file; an address or a source text belongs to only one */
     bool *is_dropped; /* for each function */
     idmap row_numbers;
 } profile_table;
 
-/* The lists in `request` are needed only during the call. */
-profile_table *profile_table_new(struct profile *profile, const struct table_request *request);
+/* `slice`, and the lists of symbols in `request`, are needed only during the call. */
+profile_table *profile_table_new(const profile_slice *slice, const struct table_request *request);
 void profile_table_free(profile_table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_table, profile_table_free)
 
@@ -72,7 +76,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_table, profile_table_free)
  * if its function is left out. */
 struct row *profile_table_function_row(profile_table *table,
                                        const struct profile_image *application,
-                                       struct profile_frame *frame);
+                                       const struct profile_frame *frame);
 
 /* Returns an empty row that would fit the table. */
 struct row *profile_table_new_row(const profile_table *table);
@@ -88,6 +92,9 @@ void profile_table_add_row(const profile_table *table, struct row *sum, const st
 /* Returns a new row that is the sum of `rows`. */
 struct row *profile_table_sum(const profile_table *table, const GPtrArray *rows);
 
+/* The own samples of `count` rows in one column. */
+uint64_t rows_sum_samples(struct row *const *rows, size_t count, unsigned column);
+
 /* The name to show for a row that has a function. */
 static inline const char *row_name(const struct row *row)
 {
@@ -98,13 +105,22 @@ static inline const char *row_name(const struct row *row)
 const struct profile_place *row_place(const struct row *row);
 
 /* For a row at LEVEL_LINE whose samples are mostly in one library call, its function; or NULL. */
-struct profile_function *profile_table_callee(const profile_table *table, const struct row *row);
+const struct profile_function *profile_table_callee(const profile_table *table,
+                                                    const struct row *row);
+
+/* The function that stands for all those that the table takes for the same as `function`. */
+static inline const struct profile_function *
+profile_table_namesake(const profile_table *table, const struct profile_function *function)
+{
+    const struct profile_function *const *namesakes = table->request.namesakes;
+    return namesakes != NULL ? namesakes[function->index] : function->namesake;
+}
 
 /* A number that is the same for the functions that the table sums. */
 static inline uint32_t profile_table_item(const profile_table *table,
                                           const struct profile_function *function)
 {
-    return (table->sums_builds ? function->namesake : function)->index;
+    return (table->sums_builds ? profile_table_namesake(table, function) : function)->index;
 }
 
 static inline unsigned profile_table_width(const profile_table *table)
@@ -133,10 +149,6 @@ double profile_table_percent(const profile_table *table, const struct row *row, 
 /* Whether it comes to `percent` in any column. */
 bool profile_table_row_reaches(const profile_table *table, const struct row *row,
                                const struct row *whole, double percent);
-
-/* Whether a cell has samples, and comes to `percent` of its column, now or in the base. */
-bool profile_table_cell_reaches(const profile_table *table, const struct row *row, unsigned column,
-                                double percent);
 
 /* The place that the table shows for the innermost frame of a stack. */
 const struct profile_place *profile_table_place(const profile_table *table, uint32_t stack);

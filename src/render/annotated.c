@@ -30,7 +30,7 @@ void render_run_block(FILE *out, const profile_table *table, const struct annota
     }
 
     fputs(" * \n", out);
-    classic_heading(out, " * ", table->profile, &table->columns);
+    classic_heading(out, " * ", table);
     fputs(" */\n", out);
 }
 
@@ -51,19 +51,28 @@ static void write_margin(FILE *out, const profile_table *table, const struct row
             "");
 }
 
-static void write_totals(FILE *out, const profile_table *table, const struct row *const *functions,
-                         unsigned count)
+static void write_total(FILE *out, const profile_table *table, const struct row *function)
 {
-    g_autoptr(row_t) total = profile_table_new_row(table);
-    fputs(" /* ", out);
-    for (unsigned i = 0; i < count; i++) {
-        write_text(out, "", row_name(functions[i]), " ");
-        profile_table_add_row(table, total, functions[i]);
-        if (count > 1) {
-            write_counts(out, table, functions[i]);
-            fputs(", ", out);
-        }
+    write_text(out, " /* ", row_name(function), " total: ");
+    write_counts(out, table, function);
+    fputs(" */", out);
+}
+
+/* For the functions that start on one line. */
+static void write_totals(FILE *out, const profile_table *table, const GPtrArray *functions)
+{
+    if (functions->len == 1) {
+        write_total(out, table, functions->pdata[0]);
+        return;
     }
+
+    fputs(" /* ", out);
+    for (unsigned i = 0; i < functions->len; i++) {
+        write_text(out, "", row_name(functions->pdata[i]), " ");
+        write_counts(out, table, functions->pdata[i]);
+        fputs(", ", out);
+    }
+    g_autoptr(row_t) total = profile_table_sum(table, functions);
     fputs("total: ", out);
     write_counts(out, table, total);
     fputs(" */", out);
@@ -86,21 +95,18 @@ void render_file_block(FILE *out, const profile_table *table, const struct annot
 void render_source(FILE *out, const profile_table *table, const struct annotated_file *file,
                    const source_text *text)
 {
-    const struct row *const *functions = (const struct row *const *)file->functions->pdata;
     for (unsigned i = 0; text == NULL && i < file->functions->len; i++) {
-        write_totals(out, table, &functions[i], 1);
+        write_total(out, table, file->functions->pdata[i]);
         fputc('\n', out);
     }
 
-    for (unsigned line = 1, next = 0; text != NULL && line <= text->lines->len; line++) {
+    for (unsigned line = 1; text != NULL && line <= text->lines->len; line++) {
         write_margin(out, table, g_hash_table_lookup(file->lines, GUINT_TO_POINTER(line)));
         fputs(text->lines->pdata[line - 1], out);
 
-        unsigned count = 0;
-        for (; next < file->functions->len && row_place(functions[next])->line <= line; next++)
-            count += row_place(functions[next])->line == line;
-        if (count > 0)
-            write_totals(out, table, &functions[next - count], count);
+        const GPtrArray *functions = g_hash_table_lookup(file->starts, GUINT_TO_POINTER(line));
+        if (functions != NULL)
+            write_totals(out, table, functions);
         fputc('\n', out);
     }
 }
@@ -112,7 +118,7 @@ void render_assembly(FILE *out, const profile_table *table, const GArray *lines)
             write_margin(out, table, line->samples);
         fputs(line->text, out);
         if (line->function != NULL)
-            write_totals(out, table, &line->function, 1);
+            write_total(out, table, line->function);
         fputc('\n', out);
     }
 }

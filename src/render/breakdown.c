@@ -99,7 +99,7 @@ void render_breakdown(const struct view *view, const profile_table *table)
         if (row->function != NULL)
             grid_add(cells, COLOUR_NONE, "%s",
                      row->place ? profile_place_name(row->place) : row_name(row));
-        struct profile_function *callee = profile_table_callee(table, row);
+        const struct profile_function *callee = profile_table_callee(table, row);
         if (has_callees)
             grid_add(cells, COLOUR_DIM, "%s", callee != NULL ? profile_function_name(callee) : "");
     }

@@ -37,9 +37,11 @@ static void write_event(FILE *out, const char *prefix, const struct profile_even
                  recorded->flags & EVENT_TIMER_MODE ? "Profiling through timer interrupt" : line);
 }
 
-void classic_heading(FILE *out, const char *prefix, const struct profile *profile,
-                     const column_set *columns)
+void classic_heading(FILE *out, const char *prefix, const profile_table *table)
 {
+    /* The heading of OProfile's differential report is the first profile's. */
+    const struct profile *profile = table->base ?: table->profile;
+    const column_set *columns = &table->columns;
     g_autofree char *model = text_printable(profile->run.cpu_model);
     fprintf(out, "%sCPU: %s", prefix, model);
     if (profile->run.cpu_hz != 0)

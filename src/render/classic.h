@@ -28,8 +28,7 @@ struct percent_text classic_percent(double percent);
 struct percent_text classic_signed_percent(double percent);
 
 /* The lines that name the CPU, the events and the columns, each after `prefix`. */
-void classic_heading(FILE *out, const char *prefix, const struct profile *profile,
-                     const column_set *columns);
+void classic_heading(FILE *out, const char *prefix, const profile_table *table);
 
 /* A path as it is shown: its base name unless the style says otherwise. Still untrusted text. */
 const char *classic_path(const struct classic_style *style, const char *path);

@@ -1,6 +1,7 @@
 #include "render/comparison.h"
 
 #include "profile/difference.h"
+#include "profile/entries.h"
 
 static void add_change(grid *cells, const struct profile_event *event, struct profile_amount before,
                        struct profile_amount after)
@@ -14,7 +15,7 @@ static void add_change(grid *cells, const struct profile_event *event, struct pr
     grid_add(cells, COLOUR_NONE, "%s", view_weight(event, (double)after.weight).text);
     grid_add(cells, colour, "%s%s", is_up ? "+" : "", view_weight(event, change.weight).text);
     if (before.weight != 0)
-        grid_add(cells, colour, "%+.1f%%", change.weight / (double)before.weight * 100);
+        grid_add(cells, colour, "%+.1f%%", change.percent);
     else
         grid_add(cells, colour, "new");
 
@@ -42,10 +43,9 @@ static void write_event(const struct view *view, const profile_table *table, uns
     grid_add(cells, COLOUR_BOLD, "Total");
     grid_add(cells, COLOUR_BOLD, "%s", column->event->recorded.name);
 
-    for (unsigned i = 0; i < table->rows->len; i++) {
-        const struct row *row = table->rows->pdata[i];
-        if (!profile_table_cell_reaches(table, row, index, view->threshold))
-            continue;
+    g_autoptr(GPtrArray) rows = profile_table_rows_of_column(table, index, view->threshold);
+    for (unsigned i = 0; i < rows->len; i++) {
+        const struct row *row = rows->pdata[i];
         add_change(cells, column->event, row->cells[index].base,
                    profile_table_amount(table, row, index));
         grid_add(cells, COLOUR_NONE, "%s", row_name(row));

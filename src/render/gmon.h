@@ -1,9 +1,7 @@
 /* The gmon.out that gprof(1) reads, in this machine's byte order. */
 #pragma once
 
-#include "profile/table.h"
+#include "profile/address_counts.h"
 
-/* `table` is of functions with details, all in `image`, and has one column. Functions below
- * `threshold` percent stay out of the histogram. */
-GBytes *render_gmon(const profile_table *table, const struct profile_image *image, double threshold,
-                    GError **error);
+/* `samples` and `calls` are GArrays of address_count. With `is_narrow`, addresses have 32 bits. */
+GBytes *render_gmon(const GArray *samples, const GArray *calls, bool is_narrow, GError **error);

@@ -57,15 +57,13 @@ static void write_row(FILE *out, const profile_table *table, const struct classi
 
 void render_image_summary(FILE *out, const profile_table *table, const struct classic_style *style)
 {
-    g_autoptr(GArray) summaries = profile_summarise(table, style->is_reversed);
+    g_autoptr(GArray) summaries = profile_summarise(table, style->is_reversed, style->threshold);
     if (!style->no_header) {
-        classic_heading(out, "", table->profile, &table->columns);
+        classic_heading(out, "", table);
         write_labels(out, "", &table->columns);
     }
 
     ARRAY_FOR_EACH (struct application_summary, summary, summaries) {
-        if (profile_table_percent(table, summary->total, 0, NULL) < style->threshold)
-            continue;
         write_row(out, table, style, summary->total, NULL);
         if (!summary->has_dependents)
             continue;

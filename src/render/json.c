@@ -4,20 +4,12 @@
 #include "base/json_values.h"
 #include "profile/call_graph.h"
 #include "profile/difference.h"
+#include "profile/entries.h"
 #include "profile/quality.h"
 
 #include <inttypes.h>
 
 enum { JSON_VERSION = 1 };
-
-struct entry {
-    const struct row *row;
-    const struct hot_spot *spot; /* or NULL */
-    unsigned index;
-    const struct column *column;
-    struct profile_amount rank;
-    const char *state; /* or NULL */
-};
 
 static json_t *id(uint32_t value)
 {
@@ -32,9 +24,10 @@ static json_t *texts(const GPtrArray *list)
     return array;
 }
 
-static json_t *events(const struct profile *profile)
+static json_t *events(const profile_slice *slice)
 {
-    g_autofree struct profile_amount *sums = profile_sum_by_event(profile);
+    const struct profile *profile = slice->profile;
+    g_autofree struct profile_amount *sums = profile_sum_by_event(slice);
     json_t *array = json_array();
 
     for (unsigned i = 0; i < profile->events->len; i++) {
@@ -125,25 +118,25 @@ static void set_change(json_t *object, struct profile_amount before, struct prof
 }
 
 static void set_parts(json_t *object, const char *key, const GPtrArray *parts,
-                      const struct entry *entry, const struct json_style *style)
+                      const struct table_entry *entry, const struct json_style *style)
 {
     if (parts == NULL)
         return;
     json_t *array = json_array();
     for (unsigned i = 0; i < parts->len; i++) {
         const struct row *row = parts->pdata[i];
-        if (row->cells[entry->index].self.samples > 0 && !row_is_self(row)) {
+        if (row->cells[entry->cell].self.samples > 0 && !row_is_self(row)) {
             json_t *part = append_object(array);
             set_identity(part, style, row);
-            set_amount(part, "", row->cells[entry->index].self, entry->column->total);
+            set_amount(part, "", row->cells[entry->cell].self, entry->column->total);
         }
     }
     set(object, key, array);
 }
 
-static void set_hot_spot(json_t *object, const profile_table *table, const struct entry *entry)
+static void set_hot_spot(json_t *object, const profile_table *table,
+                         const struct table_entry *entry, const struct hot_spot *spot)
 {
-    const struct hot_spot *spot = entry->spot;
     json_t *source = json_array();
     for (uint32_t line = spot->first_line; line <= spot->last_line; line++) {
         const struct row *row = g_hash_table_lookup(spot->lines, GUINT_TO_POINTER(line));
@@ -151,7 +144,7 @@ static void set_hot_spot(json_t *object, const profile_table *table, const struc
             continue;
         json_t *item = append_object(source);
         set(item, "line", number(line));
-        set(item, "samples", number(row != NULL ? row->cells[entry->index].self.samples : 0));
+        set(item, "samples", number(row != NULL ? row->cells[entry->cell].self.samples : 0));
         set(item, "text",
             spot->text != NULL ? text(spot->text->lines->pdata[line - 1]) : json_null());
     }
@@ -161,11 +154,11 @@ static void set_hot_spot(json_t *object, const profile_table *table, const struc
     set(object, "chain", places(chain));
 }
 
-static void add_row(json_t *array, const profile_table *table, const struct entry *entry,
+static void add_row(json_t *array, const profile_table *table, const struct table_entry *entry,
                     const struct json_style *style)
 {
     const struct row *row = entry->row;
-    const struct cell *cell = &row->cells[entry->index];
+    const struct cell *cell = &row->cells[entry->cell];
     const struct column *column = entry->column;
     json_t *object = append_object(array);
 
@@ -180,9 +173,9 @@ static void add_row(json_t *array, const profile_table *table, const struct entr
     set_amount(object, "", cell->self, column->total);
     if (table->request.inclusive)
         set_amount(object, "inclusive_", cell->inclusive, column->total);
-    if (table->has_base) {
+    if (table->base != NULL) {
         set_amount(object, "base_", cell->base, column->base_total);
-        set_change(object, cell->base, entry->rank);
+        set_change(object, cell->base, entry->amount);
     }
 
     if (table->request.level == LEVEL_FUNCTION) {
@@ -194,71 +187,34 @@ static void add_row(json_t *array, const profile_table *table, const struct entr
         set(object, "truncated",
             json_boolean(session_stack_is_cut(profile_stack_root(table->profile, row->stack))));
         set(object, "stack", places(stack));
-    } else if (entry->spot != NULL) {
-        set_hot_spot(object, table, entry);
-    }
-}
-
-static int compare_entries(const void *left, const void *right)
-{
-    const struct entry *a = left, *b = right;
-    return COMPARE(b->rank.samples, a->rank.samples) ?: COMPARE(b->rank.weight, a->rank.weight);
-}
-
-static void add_entries(GArray *entries, const profile_table *table, struct entry whole)
-{
-    if (table->state_count == 0)
-        g_array_append_val(entries, whole);
-    for (enum session_state state = 0; state < table->state_count; state++) {
-        struct entry part = whole;
-        part.index = profile_table_state_column(table, whole.index, state);
-        part.rank = profile_table_amount(table, part.row, part.index);
-        part.state = profile_state_names[state];
-        if (part.rank.samples + part.row->cells[part.index].base.samples > 0)
-            g_array_append_val(entries, part);
+    } else if (style->hot_spots != NULL) {
+        set_hot_spot(object, table, entry,
+                     &g_array_index(style->hot_spots, struct hot_spot, entry->row_index));
     }
 }
 
 static json_t *rows(const profile_table *table, const struct json_style *style)
 {
-    const GArray *spots = style->hot_spots;
-    g_autoptr(GArray) entries = ARRAY_NEW(struct entry);
-    for (unsigned i = 0; i < (spots != NULL ? spots->len : table->rows->len); i++) {
-        const struct hot_spot *spot =
-            spots != NULL ? &g_array_index(spots, struct hot_spot, i) : NULL;
-        const struct row *row = spot != NULL ? spot->hottest : table->rows->pdata[i];
-        for (unsigned index = 0; index < profile_table_width(table); index++) {
-            struct entry entry = {
-                .row = row,
-                .spot = spot,
-                .index = index,
-                .column = column_at(&table->columns, index),
-                .rank = profile_table_amount(table, row, index),
-            };
-            if (profile_table_cell_reaches(table, row, index, style->threshold))
-                add_entries(entries, table, entry);
-        }
-    }
-    if (!style->keeps_order)
-        g_array_sort(entries, compare_entries);
+    g_autoptr(GPtrArray) hottest =
+        style->hot_spots != NULL ? hot_spot_rows(style->hot_spots) : NULL;
+    g_autoptr(GArray) entries =
+        profile_table_entries(table, hottest ?: table->rows, style->threshold, style->keeps_order);
 
     json_t *array = json_array();
-    ARRAY_FOR_EACH (struct entry, entry, entries)
+    ARRAY_FOR_EACH (struct table_entry, entry, entries)
         add_row(array, table, entry, style);
     return array;
 }
 
 static void set_base_totals(json_t *report, const profile_table *table)
 {
-    uint64_t samples = 0;
     ARRAY_FOR_EACH (struct column, column, table->columns.all) {
         json_t *event = json_array_get(json_object_get(report, "events"), column->event->index);
         set(event, "base_samples", number(column->base_total.samples));
         set(event, "base_weight", number(column->base_total.weight));
         set_change(event, column->base_total, column->total);
-        samples += column->base_total.samples;
     }
-    set(report, "base_samples", number(samples));
+    set(report, "base_samples", number(profile_table_base_samples(table)));
 }
 
 static void add_advice(json_t *array, struct advice advice, uint64_t count)
@@ -272,15 +228,16 @@ static void add_advice(json_t *array, struct advice advice, uint64_t count)
     set(object, "remedy", text(advice.remedy));
 }
 
-static json_t *stats(struct profile *profile, const stack_census *census)
+static json_t *stats(const profile_slice *slice, const stack_census *census)
 {
+    const struct profile *profile = slice->profile;
     json_t *losses = json_array(), *cuts = json_array(), *images = json_array();
     for (enum session_loss_kind kind = 0; kind < SESSION_LOSS_KINDS; kind++)
         add_advice(losses, profile_advice_on_loss(profile, kind), profile->losses[kind]);
     for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++)
         add_advice(cuts, profile_advice_on_cut(profile, root), census->by_root[root]);
 
-    g_autoptr(GArray) nameless = profile_find_nameless(profile);
+    g_autoptr(GArray) nameless = profile_find_nameless(slice);
     ARRAY_FOR_EACH (struct nameless_image, entry, nameless) {
         json_t *object = append_object(images);
         set(object, "image", text(entry->image->recorded.path));
@@ -303,20 +260,20 @@ static json_t *stats(struct profile *profile, const stack_census *census)
 
 void render_json(FILE *out, const profile_table *table, const struct json_style *style)
 {
-    struct profile *profile = table->profile;
-    stack_census census = profile_count_stacks(profile);
+    const struct profile *profile = table->profile;
+    stack_census census = profile_count_stacks(&table->slice);
 
     json_auto_t *report = json_object();
     set(report, "version", number(JSON_VERSION));
     set(report, "samples", number(census.samples));
     set(report, "lost", number(profile->losses[LOSS_SAMPLES]));
     set(report, "truncated", number(census.truncated));
-    set(report, "warnings", texts(profile->warnings));
-    set(report, "events", events(profile));
-    if (table->has_base)
+    set(report, "warnings", texts(profile_warnings(profile)));
+    set(report, "events", events(&table->slice));
+    if (table->base != NULL)
         set_base_totals(report, table);
     if (style->has_stats)
-        set(report, "stats", stats(profile, &census));
+        set(report, "stats", stats(&table->slice, &census));
     set(report, "rows", rows(table, style));
 
     write_json(out, report, 1);

@@ -1,4 +1,4 @@
-uses = ['base', 'image', 'event', 'profile', 'annotate']
+uses = ['base', 'event', 'profile', 'annotate']
 needs = []
 names = ['annotated', 'breakdown', 'classic', 'comparison', 'counts', 'event_list', 'gmon', 'grid',
          'image_summary', 'json', 'snippets', 'stack_list', 'stats', 'symbol_list', 'view', 'xml',

@@ -1,22 +1,14 @@
 #include "render/snippets.h"
 
 /* Adds a cell of FILE:FIRST-LAST, for the sampled lines of one function. */
-static void add_range(const struct view *view, grid *cells, const struct hot_spot *spot,
-                      const struct profile_place *place)
+static void add_range(const struct view *view, grid *cells, const struct hot_function *function)
 {
-    uint32_t first = place->line, last = place->line;
-    for (uint32_t line = spot->first_line; line <= spot->last_line; line++) {
-        const struct row *row = g_hash_table_lookup(spot->lines, GUINT_TO_POINTER(line));
-        if (row != NULL && g_str_equal(profile_place_name(row->place), profile_place_name(place))) {
-            first = MIN(first, line);
-            last = MAX(last, line);
-        }
-    }
-    if (first == last)
+    const struct profile_place *place = function->total->place;
+    if (function->first_line == function->last_line)
         view_add_place(view, cells, COLOUR_BOLD, place);
     else
-        grid_add(cells, COLOUR_BOLD, "%s:%u-%u", view_path(view, place->file->tidy->path), first,
-                 last);
+        grid_add(cells, COLOUR_BOLD, "%s:%u-%u", view_path(view, place->file->tidy->path),
+                 function->first_line, function->last_line);
 }
 
 static void write_title(const struct view *view, const profile_table *table,
@@ -27,11 +19,11 @@ static void write_title(const struct view *view, const profile_table *table,
     grid_add_column(cells, TEXT_PATH);
     grid_add_column(cells, TEXT_NAME);
 
-    for (unsigned i = 0; i < spot->functions->len; i++) {
-        const struct row *function = spot->functions->pdata[i];
-        grid_add(cells, COLOUR_BOLD, "%.1f%%", profile_table_percent(table, function, 0, NULL));
-        add_range(view, cells, spot, function->place);
-        grid_add(cells, COLOUR_BOLD, "%s", profile_place_name(function->place));
+    ARRAY_FOR_EACH (const struct hot_function, function, spot->functions) {
+        grid_add(cells, COLOUR_BOLD, "%.1f%%",
+                 profile_table_percent(table, function->total, 0, NULL));
+        add_range(view, cells, function);
+        grid_add(cells, COLOUR_BOLD, "%s", profile_place_name(function->total->place));
     }
     grid_write(cells, view->out);
 }

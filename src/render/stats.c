@@ -6,8 +6,6 @@
 
 #include <inttypes.h>
 
-#define NOTABLE_PERCENT 0.5
-
 /* Writes one labelled line. Any of it may come from the session, so all of it is made printable. */
 G_GNUC_PRINTF(3, 4) static void line(FILE *out, const char *label, const char *format, ...)
 {
@@ -57,9 +55,10 @@ static void write_recording(FILE *out, const struct profile *profile)
         line(out, "Note:", "%s", (char *)profile->notes->pdata[i]);
 }
 
-static void write_samples(FILE *out, const struct profile *profile)
+static void write_samples(FILE *out, const profile_slice *slice)
 {
-    g_autofree struct profile_amount *sums = profile_sum_by_event(profile);
+    const struct profile *profile = slice->profile;
+    g_autofree struct profile_amount *sums = profile_sum_by_event(slice);
     for (unsigned i = 0; i < profile->events->len; i++) {
         const struct profile_event *event = profile->events->pdata[i];
         uint64_t flags = event->recorded.flags;
@@ -74,8 +73,7 @@ static void write_samples(FILE *out, const struct profile *profile)
 static void write_losses(FILE *out, const struct profile *profile)
 {
     uint64_t lost = profile->losses[LOSS_SAMPLES];
-    line(out, "Lost:", "%" PRIu64 " samples (%.2f%%)", lost,
-         profile_percent(lost, lost + profile->loaded_samples));
+    line(out, "Lost:", "%" PRIu64 " samples (%.2f%%)", lost, profile_lost_percent(profile));
 
     for (enum session_loss_kind kind = 0; kind < SESSION_LOSS_KINDS; kind++) {
         struct advice advice = profile_advice_on_loss(profile, kind);
@@ -86,16 +84,16 @@ static void write_losses(FILE *out, const struct profile *profile)
     }
 }
 
-static void write_stacks(FILE *out, const struct profile *profile)
+static void write_stacks(FILE *out, const profile_slice *slice)
 {
+    const struct profile *profile = slice->profile;
     if ((profile->run.flags & RUN_STACKS) == 0) {
         line(out, "Stacks:", "not recorded; use %s",
-             profile_is_from_perf(profile) ? "perf record --call-graph dwarf, or operf -g"
-                                           : "operf -g");
+             profile->is_from_perf ? "perf record --call-graph dwarf, or operf -g" : "operf -g");
         return;
     }
 
-    stack_census census = profile_count_stacks(profile);
+    stack_census census = profile_count_stacks(slice);
     line(out, "Stacks:", "%" PRIu64 " whole, %" PRIu64 " truncated (%.2f%%); from %s",
          census.by_root[STACK_WHOLE], census.truncated,
          profile_percent(census.truncated, census.with_stacks), profile->run.unwinder);
@@ -110,10 +108,9 @@ static void write_stacks(FILE *out, const struct profile *profile)
     }
 }
 
-static void write_names(FILE *out, struct profile *profile)
+static void write_names(FILE *out, const profile_slice *slice)
 {
-    uint64_t samples = profile_count_stacks(profile).samples;
-    g_autoptr(GArray) nameless = profile_find_nameless(profile);
+    g_autoptr(GArray) nameless = profile_find_nameless(slice);
     if (nameless->len == 0)
         line(out, "Symbols:", "every frame has a name");
     else
@@ -122,8 +119,7 @@ static void write_names(FILE *out, struct profile *profile)
 
     unsigned minor = 0;
     ARRAY_FOR_EACH (struct nameless_image, entry, nameless) {
-        if (entry != (void *)nameless->data && entry->image->problem == NULL &&
-            profile_percent(entry->in_stacks, samples) < NOTABLE_PERCENT) {
+        if (!entry->is_notable) {
             minor++;
             continue;
         }
@@ -135,14 +131,15 @@ static void write_names(FILE *out, struct profile *profile)
     }
     if (minor > 0)
         line(out, "", "and %u with under %g%% of the samples each; --json lists them", minor,
-             NOTABLE_PERCENT);
+             NAMELESS_NOTABLE_PERCENT);
 }
 
-void render_stats(FILE *out, struct profile *profile)
+void render_stats(FILE *out, const profile_slice *slice)
 {
+    const struct profile *profile = slice->profile;
     write_recording(out, profile);
-    write_samples(out, profile);
+    write_samples(out, slice);
     write_losses(out, profile);
-    write_stacks(out, profile);
-    write_names(out, profile);
+    write_stacks(out, slice);
+    write_names(out, slice);
 }

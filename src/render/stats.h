@@ -1,8 +1,8 @@
 /* opreport --stats: what was recorded, what is missing from it, and the remedies. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/slice.h"
 
 #include <stdio.h>
 
-void render_stats(FILE *out, struct profile *profile);
+void render_stats(FILE *out, const profile_slice *slice);

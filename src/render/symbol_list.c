@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/binaries.h"
 #include "profile/difference.h"
+#include "profile/row_list.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -74,7 +75,7 @@ static void write_headings(struct listing *listing)
 {
     const profile_table *table = listing->table;
     const struct classic_style *style = listing->style;
-    classic_heading(listing->out, "", table->profile, &table->columns);
+    classic_heading(listing->out, "", table);
 
     if (style->addresses)
         field(listing, VMA_WIDTH, "vma");
@@ -89,7 +90,7 @@ static void write_headings(struct listing *listing)
             field(listing, WIDE_SAMPLES_WIDTH, "incl. samples");
             field(listing, PERCENT_WIDTH, "incl. %");
         }
-        if (table->has_base)
+        if (table->base != NULL)
             field(listing, DIFF_WIDTH, "diff %");
     }
     if (style->lines)
@@ -134,7 +135,7 @@ static void write_cell(struct listing *listing, const struct row *row, unsigned 
         count_field(listing, WIDE_SAMPLES_WIDTH, cell->inclusive.samples);
         write_share(listing, PERCENT_WIDTH, cell->inclusive, total);
     }
-    if (listing->table->has_base) {
+    if (listing->table->base != NULL) {
         double change = row_change_of_share(listing->table, row, column);
         bool is_new = row_is_new(listing->table, row) || isinf(change);
         field(listing, DIFF_WIDTH, is_new ? NEW : classic_signed_percent(change).text);
@@ -149,22 +150,21 @@ static void write_image(struct listing *listing, const struct profile_image *ima
                   : classic_path(listing->style, image->recorded.path));
 }
 
-/* Percentages are of `whole`, or of the columns if that is NULL. */
-static void write_row(struct listing *listing, const struct row *row, struct row *running,
-                      const struct row *whole)
+static void write_row(struct listing *listing, const row_list *list, unsigned index)
 {
+    const struct row *row = list->rows->pdata[index];
+    const struct row *whole = listing->style->global_percent ? NULL : list->whole;
     const profile_table *table = listing->table;
     if (listing->style->addresses)
         formatted_field(listing, VMA_WIDTH, "%0*" PRIx64, listing->address_digits,
                         row->frame != NULL ? profile_frame_address(row->frame)
                                            : row->function->elf_address);
 
-    profile_table_add_row(table, running, row);
     for (unsigned i = 0; i < profile_table_width(table); i++) {
         if (row_is_gone(table, row))
             write_gone_cell(listing, &row->cells[i]);
         else
-            write_cell(listing, row, i, running->cells[i].self,
+            write_cell(listing, row, i, row_list_running_total(list, index, i),
                        whole != NULL ? whole->cells[i].self : column_at(&table->columns, i)->total);
     }
 
@@ -187,57 +187,34 @@ static void write_row(struct listing *listing, const struct row *row, struct row
 
 static void write_parts(struct listing *listing, const GPtrArray *parts, double threshold)
 {
-    const profile_table *table = listing->table;
     if (parts == NULL)
         return;
-    g_autoptr(row_t) sum = profile_table_sum(table, parts), running = profile_table_new_row(table);
-    g_autoptr(GPtrArray) shown = profile_table_filter(table, parts, sum, threshold);
-    for (unsigned i = 0; i < shown->len; i++) {
+    g_auto(row_list) list = row_list_of_parts(listing->table, parts, threshold);
+    for (unsigned i = 0; i < list.rows->len; i++) {
         listing->owed = 2;
-        write_row(listing, shown->pdata[i], running, listing->style->global_percent ? NULL : sum);
+        write_row(listing, &list, i);
     }
-}
-
-static GPtrArray *changed_rows(const profile_table *table, double threshold)
-{
-    GPtrArray *shown = g_ptr_array_new();
-    for (unsigned i = 0; i < table->rows->len; i++) {
-        struct row *row = table->rows->pdata[i];
-        bool is_shown = row_is_gone(table, row);
-        for (unsigned column = 0; column < profile_table_width(table); column++)
-            is_shown |= fabs(row_change_of_share(table, row, column)) >= threshold;
-        if (is_shown)
-            g_ptr_array_add(shown, row);
-    }
-    return shown;
 }
 
 void render_symbol_list(FILE *out, const profile_table *table, const struct classic_style *style)
 {
-    g_autoptr(GPtrArray) shown =
-        table->has_base ? changed_rows(table, style->threshold)
-                        : profile_table_filter(table, table->rows, NULL, style->threshold);
+    g_auto(row_list) list = row_list_of_table(table, style->threshold);
     struct listing listing = {
         .out = out,
         .table = table,
         .style = style,
+        .shows_images = list.has_other_images,
         .shows_applications = table->columns.applications_vary,
-        .address_digits = classic_address_digits(shown),
+        .address_digits = classic_address_digits(list.rows),
     };
-    for (unsigned i = 0; i < shown->len; i++) {
-        const struct row *row = shown->pdata[i];
-        listing.shows_images |= row->image->recorded.path != row->application->recorded.path;
-    }
-
     if (!style->no_header)
         write_headings(&listing);
     fputs(style->call_graph ? RULE : "", out);
 
-    g_autoptr(row_t) running = profile_table_new_row(table);
-    for (unsigned i = 0; i < shown->len; i++) {
-        const struct row *row = shown->pdata[i];
+    for (unsigned i = 0; i < list.rows->len; i++) {
+        const struct row *row = list.rows->pdata[i];
         write_parts(&listing, row->callers, style->threshold);
-        write_row(&listing, row, running, NULL);
+        write_row(&listing, &list, i);
         write_parts(&listing, row->callees, style->threshold);
         write_parts(&listing, row->details, 0);
         fputs(style->call_graph ? RULE : "", out);

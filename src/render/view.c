@@ -1,7 +1,6 @@
 #include "render/view.h"
 
 #include "base/text.h"
-#include "image/kallsyms.h"
 
 #include <inttypes.h>
 
@@ -52,7 +51,7 @@ void view_write_heading(const struct view *view, const profile_table *table)
 
 const char *view_path(const struct view *view, const char *path)
 {
-    if (g_str_equal(path, KALLSYMS_PATH))
+    if (profile_path_is_kallsyms(path))
         return "kernel";
     return view->full_paths || view->terminal.width == 0 ? path : text_base_name(path);
 }

@@ -2,13 +2,12 @@
  * given its id when the tree first mentions it. */
 #include "render/xml.h"
 
-#include "profile/binaries.h"
+#include "annotate/disassembly.h"
 #include "profile/call_graph.h"
+#include "profile/row_list.h"
 #include "render/xml_preamble.h"
 
 #include <inttypes.h>
-
-enum { CODE_SIZE_MAX = 16 << 20 };
 
 /* A count at one address. */
 struct detail {
@@ -18,7 +17,7 @@ struct detail {
 
 struct symbol_entry {
     uint32_t id;
-    struct profile_function *function;
+    const struct profile_function *function;
     GArray *details;
 };
 
@@ -55,7 +54,7 @@ static struct symbol_entry *start_symbol(struct report *report, const struct row
             .details = ARRAY_NEW(struct detail),
         };
         g_ptr_array_add(report->symbols, symbol);
-        g_hash_table_insert(report->by_function, row->function, symbol);
+        g_hash_table_insert(report->by_function, (void *)row->function, symbol);
     }
     xml_start(&report->xml, "symbol");
     xml_attribute(&report->xml, "idref", "%u", symbol->id);
@@ -75,9 +74,7 @@ static void write_count(struct report *report, unsigned column, uint64_t samples
 static void write_counts(struct report *report, struct span rows)
 {
     for (unsigned column = report->first; column < report->end; column++) {
-        uint64_t samples = 0;
-        for (struct row *const *row = rows.first; row < rows.end; row++)
-            samples += (*row)->cells[column].self.samples;
+        uint64_t samples = rows_sum_samples(rows.first, (size_t)(rows.end - rows.first), column);
         if (samples > 0)
             write_count(report, column, samples, false);
     }
@@ -117,13 +114,11 @@ static void open_named(struct report *report, const char *element,
 static void write_links(struct report *report, const char *element, const GPtrArray *links,
                         bool is_in_module)
 {
-    g_autoptr(row_t) sum = profile_table_sum(report->table, links);
-    g_autoptr(GPtrArray) shown =
-        profile_table_filter(report->table, links, sum, report->style->threshold);
+    g_auto(row_list) shown = row_list_of_parts(report->table, links, report->style->threshold);
 
     xml_open(&report->xml, element);
-    for (unsigned i = 0; i < shown->len; i++) {
-        struct row *link = shown->pdata[i];
+    for (unsigned i = 0; i < shown.rows->len; i++) {
+        struct row *link = shown.rows->pdata[i];
         if (!row_is_self(link) && !has_counts(report, link))
             continue;
         if (is_in_module)
@@ -335,11 +330,8 @@ static void write_details(struct report *report, const struct symbol_entry *symb
 static void write_bytes(struct report *report, const struct symbol_entry *symbol)
 {
     const struct profile_function *function = symbol->function;
-    binary *code = profile_image_binary(function->image);
-    if (code == NULL || function->size == 0 || function->size > CODE_SIZE_MAX)
-        return;
-    g_autofree uint8_t *bytes = g_malloc(function->size);
-    if (!elf_file_read_code(binary_file(code), function->elf_address, bytes, function->size))
+    g_autofree uint8_t *bytes = profile_function_bytes(function);
+    if (bytes == NULL)
         return;
 
     open_with_id(&report->xml, "bytes", symbol->id);

@@ -137,7 +137,7 @@ static bool annotate_file(const struct settings *s, const profile_table *table,
 static bool annotate_sources(const struct settings *s, const profile_table *table, GError **error)
 {
     g_autoptr(GPtrArray) files = profile_annotate(table);
-    profile_warn_of_missing_lines(table->profile);
+    profile_warn_of_missing_lines(&table->slice);
     reader_print_warnings(table->profile);
     if (files->len == 0)
         tool_say("opannotate (warning): no debug information available for any binary selected, "
@@ -232,7 +232,7 @@ static bool show_hot_spots(const struct settings *s, profile_table *table, GErro
         g_array_unref(spots);
         spots = profile_find_hot_spots(table, &s->sources.search, 0);
     }
-    profile_warn_of_missing_lines(table->profile);
+    profile_warn_of_missing_lines(&table->slice);
     reader_print_warnings(table->profile);
 
     if (s->json)
@@ -259,7 +259,7 @@ static bool annotate(struct settings *s, char **words, GError **error)
     g_autoptr(profile_t) profile = reader_open(&s->reader, words, error);
     if (profile == NULL)
         return false;
-    g_autoptr(profile_table) table = profile_table_new(profile, request);
+    g_autoptr(profile_table) table = profile_table_new(&profile->selected, request);
     bool is_done = s->hot ? show_hot_spots(s, table, error)
                           : (s->assembly ? annotate_assembly(s, table, error)
                                          : annotate_sources(s, table, error));

@@ -61,7 +61,7 @@ static bool archive(struct settings *s, char **words, GError **error)
     if (profile == NULL)
         return false;
 
-    g_autoptr(GArray) items = archive_plan(profile, &s->sources.search, error);
+    g_autoptr(GArray) items = archive_plan(&profile->selected, &s->sources.search, error);
     reader_print_warnings(profile);
     if (items == NULL)
         return false;
@@ -72,7 +72,7 @@ static bool archive(struct settings *s, char **words, GError **error)
     }
 
     say_where_samples_go(profile);
-    bool is_written = archive_write(s->directory, profile, items, error);
+    bool is_written = archive_write(s->directory, &profile->selected, items, error);
     reader_print_warnings(profile);
     return is_written;
 }

@@ -6,7 +6,6 @@
 #include "export/perf_script.h"
 #include "export/pprof.h"
 #include "export/svg.h"
-#include "export/terms.h"
 #include "profile/quality.h"
 #include "tools/reader.h"
 #include "tools/tool.h"
@@ -99,9 +98,10 @@ static bool settle_format(struct settings *s, GError **error)
 }
 
 /* Samples of different events cannot be added up, and some formats have room for one. */
-static const struct profile_event *choose_event(const struct profile *profile)
+static const struct profile_event *choose_event(const profile_slice *slice)
 {
-    g_autoptr(GPtrArray) events = profile_sampled_events(profile);
+    const struct profile *profile = slice->profile;
+    g_autoptr(GPtrArray) events = profile_sampled_events(slice);
     const struct profile_event *chosen = (events->len > 0 ? events : profile->events)->pdata[0];
     for (unsigned i = 1; i < events->len; i++) {
         const struct profile_event *event = events->pdata[i];
@@ -112,10 +112,10 @@ static const struct profile_event *choose_event(const struct profile *profile)
     return chosen;
 }
 
-static void warn_of_uneven_weights(const struct profile *profile, const struct profile_event *event)
+static void warn_of_uneven_weights(const profile_slice *slice, const struct profile_event *event)
 {
     enum { NOTABLE_PERCENT = 5 };
-    double percent = profile_unevenness(profile, event);
+    double percent = profile_unevenness(slice, event);
     if (percent >= NOTABLE_PERCENT)
         tool_say(
             "warning: folded stacks count samples, and these differ in weight, so %.0f%% of "
@@ -123,17 +123,17 @@ static void warn_of_uneven_weights(const struct profile *profile, const struct p
             percent, event->recorded.name);
 }
 
-static void write_pprof(FILE *out, struct profile *profile)
+static void write_pprof(FILE *out, const profile_slice *slice)
 {
     struct pprof_request request = {.has_lines = true,
                                     .labels = PPROF_COMM | PPROF_CGROUP | PPROF_IDS};
-    g_autoptr(GPtrArray) parts = export_pprof(profile, &request);
+    g_autoptr(GPtrArray) parts = export_pprof(slice, &request);
     size_t size;
     const void *bytes = g_bytes_get_data(parts->pdata[0], &size);
     fwrite(bytes, 1, size, out);
 }
 
-static bool write_profile(const struct settings *s, struct profile *profile,
+static bool write_profile(const struct settings *s, const profile_slice *slice,
                           const struct profile_event *event, GError **error)
 {
     FILE *out = tool_open_output(s->output, error);
@@ -147,11 +147,11 @@ static bool write_profile(const struct settings *s, struct profile *profile,
 
     /* clang-format off */
     switch (s->format) {
-    case FORMAT_FOLDED:      export_folded(out, profile, event, s->inlined); break;
-    case FORMAT_PPROF:       write_pprof(out, profile); break;
-    case FORMAT_SVG:         export_svg(out, profile, event, s->inlined); break;
-    case FORMAT_CALLGRIND:   export_callgrind(out, profile, s->inlined); break;
-    case FORMAT_PERF_SCRIPT: export_perf_script(out, profile, event, s->inlined); break;
+    case FORMAT_FOLDED:      export_folded(out, slice, event, s->inlined); break;
+    case FORMAT_PPROF:       write_pprof(out, slice); break;
+    case FORMAT_SVG:         export_svg(out, slice, event, s->inlined); break;
+    case FORMAT_CALLGRIND:   export_callgrind(out, slice, s->inlined); break;
+    case FORMAT_PERF_SCRIPT: export_perf_script(out, slice, event, s->inlined); break;
     }
     /* clang-format on */
     return tool_close_output(out, s->output, error);
@@ -165,20 +165,21 @@ static bool export(struct settings *s, char **words, GError **error)
     if (profile == NULL)
         return false;
 
+    const profile_slice *slice = &profile->selected;
     bool is_rich = s->format == FORMAT_PPROF || s->format == FORMAT_CALLGRIND;
-    const struct profile_event *event = is_rich ? NULL : choose_event(profile);
-    if (s->format == FORMAT_PERF_SCRIPT && !perf_script_check(profile, event, error))
+    const struct profile_event *event = is_rich ? NULL : choose_event(slice);
+    if (s->format == FORMAT_PERF_SCRIPT && !perf_script_check(slice, event, error))
         return false;
     reader_prefer_stacks(profile);
     if (s->format == FORMAT_FOLDED)
-        warn_of_uneven_weights(profile, event);
+        warn_of_uneven_weights(slice, event);
 
     if (s->inlined || is_rich) {
-        profile_locate_stacks(profile);
-        profile_warn_of_missing_lines(profile);
+        profile_locate_stacks(slice);
+        profile_warn_of_missing_lines(slice);
         reader_print_warnings(profile);
     }
-    return write_profile(s, profile, event, error);
+    return write_profile(s, slice, event, error);
 }
 
 int main(int argc, char **argv)

@@ -1,5 +1,6 @@
 /* opgprof: writes the profile of one binary as a gmon.out, for gprof. */
 #include "base/error.h"
+#include "profile/binaries.h"
 #include "render/gmon.h"
 #include "tools/reader.h"
 #include "tools/tool.h"
@@ -31,24 +32,12 @@ static char **parse_options(struct settings *s, int argc, char **argv)
 
 /* A program's name also selects its libraries, which are not wanted; a library's selects only it.
  */
-static struct profile *open_profile(struct settings *s, char **words, GError **error)
+static const struct profile *open_profile(struct settings *s, char **words, GError **error)
 {
     s->reader.query.wants_arcs = s->reader.query.own_images_only = true;
-    struct profile *profile = reader_open(&s->reader, words, NULL);
+    const struct profile *profile = reader_open(&s->reader, words, NULL);
     s->reader.query.own_images_only = false;
     return profile ?: reader_open(&s->reader, words, error);
-}
-
-static const struct profile_image *only_image(const struct profile *profile)
-{
-    const struct profile_image *only = NULL;
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
-        const struct profile_image *image = profile_stack_frame(profile, tally->stack)->image;
-        if (only != NULL && only != image)
-            return NULL;
-        only = image;
-    }
-    return only;
 }
 
 static bool convert(struct settings *s, char **words, GError **error)
@@ -61,15 +50,23 @@ static bool convert(struct settings *s, char **words, GError **error)
         return false;
 
     g_autoptr(profile_table) table = profile_table_new(
-        profile,
+        &profile->selected,
         &(struct table_request){.level = LEVEL_FUNCTION, .merging = MERGE_ALL, .details = true});
-    const struct profile_image *image = only_image(profile);
+    const struct profile_image *image = profile_only_image(&profile->selected);
     if (image == NULL || profile_table_width(table) != 1)
         return fail(error, ERROR_USAGE,
                     "specify exactly one binary to process and give an event: or count: "
                     "specification if necessary");
 
-    g_autoptr(GBytes) gmon = render_gmon(table, image, threshold, error);
+    binary *code = profile_image_binary(image);
+    if (code == NULL)
+        return fail(error, ERROR_NOT_FOUND, "gprof needs %s as it was recorded, but %s",
+                    image->recorded.path, profile_image_absence(image));
+    bool is_narrow = elf_file_facts(binary_file(code))->header.e_ident[EI_CLASS] == ELFCLASS32;
+
+    g_autoptr(GArray) samples = profile_count_addresses(table, threshold);
+    g_autoptr(GArray) calls = profile_count_calls_within(&profile->selected, image);
+    g_autoptr(GBytes) gmon = render_gmon(samples, calls, is_narrow, error);
     return gmon != NULL && tool_write_output(s->output, g_bytes_get_data(gmon, NULL),
                                              g_bytes_get_size(gmon), error);
 }

@@ -149,7 +149,7 @@ static void warn_of_unknown_code(const char *directory)
     if (profile == NULL)
         return;
 
-    g_autoptr(GArray) nameless = profile_find_nameless(profile);
+    g_autoptr(GArray) nameless = profile_find_nameless(&profile->selected);
     uint64_t unknown = 0;
     const struct nameless_image *worst = NULL;
     ARRAY_FOR_EACH (struct nameless_image, entry, nameless) {

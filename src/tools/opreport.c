@@ -49,54 +49,85 @@ static void settle_layout(struct report_options *s, const struct profile *profil
     s->rows.request.merging |= THREADS_FIRST;
 }
 
-static profile_table *make_table(const struct report_options *s, struct profile *profile,
-                                 GError **error)
-{
-    const struct table_request *request = &s->rows.request;
-    if ((request->inclusive || s->stacks != NULL) && profile->tallies->len > 0 &&
-        !reader_require_stacks(profile, request->inclusive ? "--inclusive" : "--stacks", error))
-        return NULL;
+/* One of the one or two profiles of a report. */
+typedef struct {
+    const struct profile *profile;
+    profile_slice slice;
+    const struct profile_function **namesakes; /* for its table; or NULL */
+} report_input;
 
-    profile_table *table = profile_table_new(profile, request);
-    if (s->style.call_graph)
-        profile_table_link_calls(table);
-    for (unsigned i = 0; s->style.lines && i < table->rows->len; i++)
-        row_place(table->rows->pdata[i]);
-    if (s->style.lines || request->level >= LEVEL_LINE)
-        profile_warn_of_missing_lines(profile);
-    reader_print_warnings(profile);
-    return table;
+static void report_input_clear(report_input *input)
+{
+    g_free(input->namesakes);
+    profile_slice_clear(&input->slice);
+    profile_free(input->profile);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(report_input, report_input_clear)
+
+static bool open_input(report_input *input, const struct reader_options *reader, GStrv words,
+                       GError **error)
+{
+    input->profile = reader_open(reader, words, error);
+    if (input->profile == NULL)
+        return false;
+    input->slice = profile_slice_copy(&input->profile->selected);
+    return true;
 }
 
-static struct profile *open_earlier(const struct report_options *s, struct profile *later,
-                                    GError **error)
+static bool open_earlier(const struct report_options *s, report_input *earlier, report_input *later,
+                         GError **error)
 {
     struct reader_options reader = s->reader;
     reader.may_be_empty = false;
     reader.notice = NULL;
     if (s->diff != NULL)
         reader.since = reader.until = NULL;
+    if (!open_input(earlier, &reader, s->earlier_words, error))
+        return false;
 
-    struct profile *earlier = reader_open(&reader, s->earlier_words, error);
-    if (earlier != NULL && s->lines != NULL)
-        profile_align_lines(later, earlier);
-    if (earlier != NULL && s->diff != NULL)
-        profile_align_functions(later, earlier, s->rows.request.inclusive);
-    return earlier;
+    if (s->lines != NULL)
+        profile_align_lines(&later->slice, &earlier->slice);
+    if (s->diff != NULL) {
+        bool inclusive = s->rows.request.inclusive;
+        later->namesakes =
+            profile_merge_paired_functions(&later->slice, &earlier->slice, inclusive);
+        earlier->namesakes =
+            profile_merge_paired_functions(&earlier->slice, &later->slice, inclusive);
+    }
+    return true;
+}
+
+static profile_table *make_table(const struct report_options *s, const report_input *input,
+                                 GError **error)
+{
+    struct table_request request = s->rows.request;
+    request.namesakes = input->namesakes;
+    if ((request.inclusive || s->stacks != NULL) && !profile_slice_is_empty(&input->slice) &&
+        !reader_require_stacks(&input->slice, request.inclusive ? "--inclusive" : "--stacks",
+                               error))
+        return NULL;
+
+    profile_table *table = profile_table_new(&input->slice, &request);
+    if (s->style.call_graph)
+        profile_table_link_calls(table);
+
+    /* Lines are read now, so that the wait and the warnings come before any output. */
+    for (unsigned i = 0; s->style.lines && i < table->rows->len; i++)
+        row_place(table->rows->pdata[i]);
+    if (s->style.lines || request.level >= LEVEL_LINE)
+        profile_warn_of_missing_lines(&input->slice);
+    reader_print_warnings(input->profile);
+    return table;
 }
 
 /* The table then borrows from the earlier profile. */
-static bool compare(const struct report_options *s, profile_table *table, struct profile *profile,
+static bool compare(const struct report_options *s, profile_table *table, const report_input *input,
                     GError **error)
 {
-    g_autoptr(profile_table) earlier = make_table(s, profile, error);
+    g_autoptr(profile_table) earlier = make_table(s, input, error);
     if (earlier == NULL ||
         !profile_table_compare(table, earlier, s->diff ? PAIR_ACROSS_BUILDS : PAIR_EXACTLY, error))
         return false;
-
-    /* The heading of OProfile's differential report is the first profile's. */
-    table->profile->run.cpu_model = profile->run.cpu_model;
-    table->profile->run.cpu_hz = profile->run.cpu_hz;
     reader_print_warnings(table->profile);
     return true;
 }
@@ -148,8 +179,8 @@ static bool write_report(const struct report_options *s, const profile_table *ta
     if (out == NULL)
         return false;
 
-    bool has_text =
-        !s->json && table->profile->tallies->len > 0 && !(s->stats && s->view == VIEW_SUMMARY);
+    bool has_text = !s->json && !profile_slice_is_empty(&table->slice) &&
+                    !(s->stats && s->view == VIEW_SUMMARY);
     if (has_text)
         write_text(out, s, table, title);
     if (s->json) {
@@ -162,7 +193,7 @@ static bool write_report(const struct report_options *s, const profile_table *ta
                     });
     } else if (s->stats) {
         fputs(has_text ? "\n" : "", out);
-        render_stats(out, table->profile);
+        render_stats(out, &table->slice);
     }
     return tool_close_output(out, s->output, error);
 }
@@ -177,14 +208,14 @@ static void keep_heaviest(profile_table *table, uint64_t count)
 
 static bool report(struct report_options *s, const char *title, GError **error)
 {
-    g_autoptr(profile_t) earlier = NULL;
-    g_autoptr(profile_t) profile = reader_open(&s->reader, s->later_words, error);
-    if (profile == NULL ||
-        (s->earlier_words != NULL && (earlier = open_earlier(s, profile, error)) == NULL))
+    g_auto(report_input) later = {0}, earlier = {0};
+    bool is_comparison = s->earlier_words != NULL;
+    if (!open_input(&later, &s->reader, s->later_words, error) ||
+        (is_comparison && !open_earlier(s, &earlier, &later, error)))
         return false;
-    settle_layout(s, profile);
-    g_autoptr(profile_table) table = make_table(s, profile, error);
-    if (table == NULL || (earlier != NULL && !compare(s, table, earlier, error)))
+    settle_layout(s, later.profile);
+    g_autoptr(profile_table) table = make_table(s, &later, error);
+    if (table == NULL || (is_comparison && !compare(s, table, &earlier, error)))
         return false;
 
     if (s->view == VIEW_STACKS)

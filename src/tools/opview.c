@@ -38,7 +38,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
     return tool_start("opview", syntax, EXIT_FAILURE, argc, argv);
 }
 
-static struct profile *open_base(const struct settings *s, char **words, GError **error)
+static const struct profile *open_base(const struct settings *s, char **words, GError **error)
 {
     struct reader_options reader = s->reader;
     reader.notice = reader.since = reader.until = NULL;
@@ -57,8 +57,10 @@ static GString *make_page(const struct settings *s, char **words, GError **error
                      "the earlier profile has no stacks, so only the changes in functions' "
                      "own samples mean anything; record it with operf -g");
 
-    struct page_request request = {
-        .profile = profile, .base = base, .has_code = !s->no_source, .search = s->sources.search};
+    struct page_request request = {.slice = &profile->selected,
+                                   .base = base != NULL ? &base->selected : NULL,
+                                   .has_code = !s->no_source,
+                                   .search = s->sources.search};
     GString *page = export_page(&request, error);
     reader_print_warnings(profile);
     return page;

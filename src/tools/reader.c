@@ -67,12 +67,12 @@ static bool parse_window(const struct reader_options *options, struct session_wi
                 since, until);
 }
 
-void reader_print_warnings(struct profile *profile)
+void reader_print_warnings(const struct profile *profile)
 {
     progress_hide();
     profile_warn_of_debug_files(profile);
-    while (profile->heeded_warnings < profile->warnings->len)
-        tool_say("warning: %s", (char *)profile->warnings->pdata[profile->heeded_warnings++]);
+    for (const char *warning; (warning = profile_next_warning(profile)) != NULL;)
+        tool_say("warning: %s", warning);
 }
 
 static void print_losses(const struct profile *profile)
@@ -81,13 +81,13 @@ static void print_losses(const struct profile *profile)
     if (lost > 0)
         tool_say("WARNING: Lost samples detected! %" PRIu64 " (%.2f%%) are missing; see opreport "
                  "--stats.",
-                 lost, profile_percent(lost, lost + profile->loaded_samples));
+                 lost, profile_lost_percent(profile));
     if (profile->losses[LOSS_THROTTLED] > 0)
         tool_say("WARNING! Some of the events were throttled; see opreport --stats.");
 }
 
-struct profile *reader_open(const struct reader_options *options, char *const *words,
-                            GError **error)
+const struct profile *reader_open(const struct reader_options *options, char *const *words,
+                                  GError **error)
 {
     static const char *const styles[] = {"normal", "none", "smart", NULL};
     signal(SIGPIPE, SIG_DFL); /* a reader that has seen enough ends us quietly */
@@ -111,7 +111,7 @@ struct profile *reader_open(const struct reader_options *options, char *const *w
         return NULL;
     reader_print_warnings(profile);
     print_losses(profile);
-    if (profile->tallies->len > 0)
+    if (!profile_slice_is_empty(&profile->selected))
         return g_steal_pointer(&profile);
 
     g_autofree char *explanation = profile_explain_emptiness(profile);
@@ -174,14 +174,15 @@ GStrv reader_diff_words(const char *spec, char *const *later, GError **error)
     return g_strv_builder_end(words);
 }
 
-bool reader_require_stacks(const struct profile *profile, const char *option, GError **error)
+bool reader_require_stacks(const profile_slice *slice, const char *option, GError **error)
 {
+    const struct profile *profile = slice->profile;
     if ((profile->run.flags & RUN_STACKS) == 0)
         return fail(error, ERROR_USAGE,
                     "%s needs whole stacks, and this session has none; record with operf -g%s",
-                    option, profile->arcs->len > 0 ? ", or see its arcs with --callgraph" : "");
+                    option, slice->arcs->len > 0 ? ", or see its arcs with --callgraph" : "");
 
-    stack_census census = profile_count_stacks(profile);
+    stack_census census = profile_count_stacks(slice);
     uint64_t partial = census.samples - census.by_root[STACK_WHOLE];
     if (partial > 0)
         tool_say("warning: %.2f%% of the samples have truncated stacks, so outer functions are "

@@ -22,18 +22,18 @@ void reader_options_init(struct reader_options *options, const char *notice);
 
 /* Opens the profile that the options and the profile specification `words` ask for, and prints its
  * warnings. An empty profile is an error that says why. */
-struct profile *reader_open(const struct reader_options *options, char *const *words,
-                            GError **error);
+const struct profile *reader_open(const struct reader_options *options, char *const *words,
+                                  GError **error);
 
 /* Prints the profile's warnings that have not been printed yet. */
-void reader_print_warnings(struct profile *profile);
+void reader_print_warnings(const struct profile *profile);
 
 /* Returns the specification of the earlier profile for --diff `spec`. It is narrowed by the words
  * of the `later` one, unless its own say otherwise. */
 GStrv reader_diff_words(const char *spec, char *const *later, GError **error);
 
 /* Says how many stacks are truncated, for a view that depends on them. Fails if there are none. */
-bool reader_require_stacks(const struct profile *profile, const char *option, GError **error);
+bool reader_require_stacks(const profile_slice *slice, const char *option, GError **error);
 
 /* For a view that can do without stacks: says so if there are none. Returns whether there are. */
 bool reader_prefer_stacks(const struct profile *profile);

@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <poll.h>
 
-static void write_list(FILE *out, snapshot *shot, enum page_kind kind, uint64_t rows)
+static void write_list(FILE *out, const snapshot *shot, enum page_kind kind, uint64_t rows)
 {
     g_autoptr(page) list = page_new(shot, &(struct page_request){.kind = kind});
     unsigned width = terminal_of(out).width;
@@ -21,7 +21,7 @@ static void write_list(FILE *out, snapshot *shot, enum page_kind kind, uint64_t 
     fputc('\n', out);
 }
 
-static void write_snapshot(FILE *out, snapshot *shot, uint64_t rows)
+static void write_snapshot(FILE *out, const snapshot *shot, uint64_t rows)
 {
     g_autofree char *time = profile_format_time(shot->profile->window.until_ns);
     g_autofree char *summary = text_printable(shot->summary);

@@ -4,4 +4,5 @@
 #include "top/page.h"
 
 /* A line's total is the share of all samples that passed through that call, each counted once. */
-void page_fill_calls(page *self, snapshot *shot, uint32_t pid, struct profile_function *function);
+void page_fill_calls(page *self, const profile_slice *slice,
+                     const struct profile_function *function);

@@ -1,5 +1,6 @@
 #include "top/code.h"
 
+#include "annotate/annotation.h"
 #include "annotate/disassembly.h"
 #include "base/error.h"
 #include "profile/binaries.h"
@@ -12,16 +13,6 @@ static void add_reason(page *self, const char *reason)
         page_add_heading(self, *clause);
 }
 
-/* Code that was inlined from another file is charged to the line that called it. */
-static uint32_t line_in(const struct profile_source_file *file, const struct profile_place *place)
-{
-    for (; place != NULL; place = place->caller) {
-        if (place->file != NULL && place->file->tidy == file->tidy)
-            return place->line;
-    }
-    return 0;
-}
-
 static bool add_source(page *self, const struct row *row, GError **error)
 {
     const struct profile_place *start =
@@ -32,24 +23,19 @@ static bool add_source(page *self, const struct row *row, GError **error)
                     "files; 'a' shows the assembly",
                     row->image->recorded.path);
 
-    g_autoptr(source_text) text = source_text_read(&(struct source_search){0}, start, error);
-    if (text == NULL)
+    g_auto(annotated_function) source = {0};
+    if (!annotated_function_read(&source, row, &(struct source_search){0}, error))
         return false;
-    page_add_heading(self, text->location);
-    for (unsigned i = 0; i < text->lines->len; i++) {
-        char *numbered = g_strdup_printf("%5u | %s", i + 1, (char *)text->lines->pdata[i]);
-        page_add(self, (struct page_line){.text = numbered});
-    }
 
-    double elsewhere = 0;
-    for (unsigned i = 0; i < row->details->len; i++) {
-        const struct row *detail = row->details->pdata[i];
-        uint32_t line = line_in(start->file, row_place(detail));
-        *(line > 0 && line < self->lines->len ? &page_line_at(self, line)->self : &elsewhere) +=
-            profile_percent(detail->cells[0].self.weight, row->cells[0].self.weight);
+    uint64_t whole = row->cells[0].self.weight;
+    page_add_heading(self, source.text->location);
+    for (unsigned line = 1; line <= source.text->lines->len; line++) {
+        char *text = g_strdup_printf("%5u | %s", line, (char *)source.text->lines->pdata[line - 1]);
+        page_add(self, (struct page_line){.self = profile_percent(source.weights[line], whole),
+                                          .text = text});
     }
-    if (elsewhere > 0)
-        page_add(self, (struct page_line){.self = elsewhere,
+    if (source.weights[0] > 0)
+        page_add(self, (struct page_line){.self = profile_percent(source.weights[0], whole),
                                           .text = g_strdup("(on no line of this file)")});
     return true;
 }
@@ -71,30 +57,31 @@ static bool add_assembly(page *self, const profile_table *table, const struct ro
     return true;
 }
 
-static bool add_code(page *self, struct profile *profile, const struct profile_function *function,
-                     GError **error)
+static bool add_code(page *self, const profile_slice *slice,
+                     const struct profile_function *function, GError **error)
 {
-    if (profile->tallies->len == 0)
+    if (profile_slice_is_empty(slice))
         return fail(error, ERROR_NOT_FOUND,
                     "This function has no samples of its own; 'c' shows what it calls");
     if (!profile_function_has_extent(function))
         return fail(error, ERROR_NOT_FOUND, "These samples are in no known function");
     if (profile_image_binary(function->image) == NULL)
         return fail(error, ERROR_NOT_FOUND, "%s cannot be shown; %s",
-                    function->image->recorded.path, function->image->absence);
+                    function->image->recorded.path, profile_image_absence(function->image));
 
     struct table_request request = {.level = LEVEL_FUNCTION, .merging = MERGE_ALL, .details = true};
-    g_autoptr(profile_table) table = profile_table_new(profile, &request);
+    g_autoptr(profile_table) table = profile_table_new(slice, &request);
     const struct row *row = table->rows->pdata[0];
     return self->kind == PAGE_SOURCE ? add_source(self, row, error)
                                      : add_assembly(self, table, row, error);
 }
 
-void page_fill_code(page *self, snapshot *shot, uint32_t pid, struct profile_function *function)
+void page_fill_code(page *self, const profile_slice *slice, const struct profile_function *function)
 {
     g_autoptr(GError) error = NULL;
-    snapshot_focus(shot, pid, function);
-    if (add_code(self, shot->profile, function, &error))
+    g_auto(profile_slice) own =
+        profile_slice_narrow(slice, (struct slice_filter){.function = function});
+    if (add_code(self, &own, function, &error))
         self->labels[0] = "Share";
     else
         add_reason(self, error->message);

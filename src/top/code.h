@@ -4,4 +4,5 @@
 #include "top/page.h"
 
 /* Percentages are of the function's own samples. If it cannot be shown, the page says why. */
-void page_fill_code(page *self, snapshot *shot, uint32_t pid, struct profile_function *function);
+void page_fill_code(page *self, const profile_slice *slice,
+                    const struct profile_function *function);

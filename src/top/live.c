@@ -236,7 +236,7 @@ int live_status(live *self)
     return self->status;
 }
 
-struct profile *live_read(live *self, uint64_t since_unix_ns, GError **error)
+const struct profile *live_read(live *self, uint64_t since_unix_ns, GError **error)
 {
     struct profile_query query = {
         .session_directory = self->directory,

@@ -34,7 +34,7 @@ bool live_has_ended(const live *self);
 int live_status(live *self);
 
 /* Returns the samples from `since_unix_ns` until now. */
-struct profile *live_read(live *self, uint64_t since_unix_ns, GError **error);
+const struct profile *live_read(live *self, uint64_t since_unix_ns, GError **error);
 
 /* Makes all that is kept, which is the last hour or 256 MiB, the current session of `directory`. */
 bool live_save(live *self, const char *directory, GError **error);

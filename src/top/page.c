@@ -49,7 +49,8 @@ static const char *name_of_image(const struct profile_image *image)
     return image->recorded.kind == IMAGE_KERNEL ? "[kernel]" : image->recorded.path;
 }
 
-struct page_line page_function_line(struct profile_function *function, double self, double total)
+struct page_line page_function_line(const struct profile_function *function, double self,
+                                    double total)
 {
     return (struct page_line){
         .key = page_function_key(function),
@@ -95,7 +96,7 @@ static struct page_line line_of_row(enum page_kind kind, const struct row *row, 
     };
 }
 
-static void fill_list(page *self, snapshot *shot, const struct page_request *request)
+static void fill_list(page *self, const profile_slice *slice, const struct page_request *request)
 {
     static const struct {
         const char *title, *labels[4];
@@ -113,8 +114,8 @@ static void fill_list(page *self, snapshot *shot, const struct page_request *req
 
     struct table_request wanted = lists[self->kind].request;
     wanted.merging = self->kind == PAGE_PROCESSES ? MERGE_ALL & ~MERGE_APPLICATIONS : MERGE_ALL;
-    uint64_t whole = snapshot_focus(shot, request->pid, NULL);
-    g_autoptr(profile_table) table = profile_table_new(shot->profile, &wanted);
+    uint64_t whole = profile_slice_total(slice).weight;
+    g_autoptr(profile_table) table = profile_table_new(slice, &wanted);
     for (unsigned i = 0; i < table->rows->len; i++) {
         const struct row *row = table->rows->pdata[i];
         if (image == NULL || g_str_equal(image, name_of_image(row->image)))
@@ -123,11 +124,12 @@ static void fill_list(page *self, snapshot *shot, const struct page_request *req
     page_sort(self, 0, request->is_by_total);
 }
 
-static struct profile_function *find_function(const struct profile *profile, const char *wanted)
+static const struct profile_function *find_function(const struct profile *profile,
+                                                    const char *wanted)
 {
     uint64_t file_offset = g_ascii_strtoull(wanted, NULL, 16);
     for (unsigned i = 0; i < profile->functions->len; i++) {
-        struct profile_function *function = profile->functions->pdata[i];
+        const struct profile_function *function = profile->functions->pdata[i];
         g_autofree char *key =
             function->file_offset == file_offset ? page_function_key(function) : NULL;
         if (g_strcmp0(key, wanted) == 0)
@@ -136,30 +138,33 @@ static struct profile_function *find_function(const struct profile *profile, con
     return NULL;
 }
 
-static void fill_for_function(page *self, snapshot *shot, const struct page_request *request)
+static void fill_for_function(page *self, const profile_slice *slice,
+                              const struct page_request *request)
 {
     static const char *const titles[] = {"Callers and callees", "Source", "Assembly"};
-    struct profile_function *function = find_function(shot->profile, request->function);
+    const struct profile_function *function = find_function(slice->profile, request->function);
     self->title = g_strconcat(titles[self->kind - PAGE_CALLS], function != NULL ? " of " : "",
                               function != NULL ? profile_function_name(function) : NULL, NULL);
 
     if (function == NULL)
         page_add_heading(self, "This function has no recent samples.");
     else if (self->kind == PAGE_CALLS)
-        page_fill_calls(self, shot, request->pid, function);
+        page_fill_calls(self, slice, function);
     else
-        page_fill_code(self, shot, request->pid, function);
+        page_fill_code(self, slice, function);
 }
 
-page *page_new(snapshot *shot, const struct page_request *request)
+page *page_new(const snapshot *shot, const struct page_request *request)
 {
     page *self = g_new(page, 1);
     *self = (page){.kind = request->kind, .lines = ARRAY_NEW(struct page_line)};
     g_array_set_clear_func(self->lines, clear_line);
+    g_auto(profile_slice) slice =
+        profile_slice_narrow(&shot->busy, (struct slice_filter){.pid = request->pid});
     if (request->kind < PAGE_CALLS)
-        fill_list(self, shot, request);
+        fill_list(self, &slice, request);
     else
-        fill_for_function(self, shot, request);
+        fill_for_function(self, &slice, request);
 
     if (request->pid != 0) {
         g_autofree char *title = self->title;

@@ -37,7 +37,7 @@ typedef struct {
     GArray *lines;
 } page;
 
-page *page_new(snapshot *shot, const struct page_request *request);
+page *page_new(const snapshot *shot, const struct page_request *request);
 void page_free(page *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(page, page_free)
 
@@ -59,5 +59,6 @@ char *page_format(const page *self, const struct page_line *line, unsigned width
 void page_add(page *self, struct page_line line);
 void page_add_heading(page *self, const char *text);
 char *page_function_key(const struct profile_function *function);
-struct page_line page_function_line(struct profile_function *function, double self, double total);
+struct page_line page_function_line(const struct profile_function *function, double self,
+                                    double total);
 void page_sort(page *self, unsigned first, bool is_by_total);

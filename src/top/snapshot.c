@@ -5,13 +5,13 @@
 
 #include <inttypes.h>
 
-static char *summarise(snapshot *self)
+static char *summarise(const snapshot *self)
 {
     const struct profile *profile = self->profile;
     const struct profile_event *event = profile->events->pdata[0];
-    uint64_t weight = snapshot_focus(self, 0, NULL);
+    uint64_t weight = profile_slice_total(&self->busy).weight;
     uint64_t length_ns = MAX(profile->window.until_ns - profile->window.since_ns, 1);
-    stack_census census = profile_count_stacks(profile);
+    stack_census census = profile_count_stacks(&self->busy);
 
     GString *line = g_string_new(NULL);
     g_string_append_printf(line, "%" PRIu64 " samples of %s in %.1f s", self->samples,
@@ -32,18 +32,16 @@ static char *summarise(snapshot *self)
 
 snapshot *snapshot_take(live *source, uint64_t since_unix_ns, GError **error)
 {
-    struct profile *profile = live_read(source, since_unix_ns, error);
+    const struct profile *profile = live_read(source, since_unix_ns, error);
     if (profile == NULL)
         return NULL;
 
     snapshot *self = g_new(snapshot, 1);
-    *self = (snapshot){.profile = profile, .tallies = ARRAY_NEW(struct profile_tally)};
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
-        if (profile_context(profile, tally)->thread->process->pid != 0) {
-            g_array_append_vals(self->tallies, tally, 1);
-            self->samples += tally->amount.samples;
-        }
-    }
+    *self = (snapshot){
+        .profile = profile,
+        .busy = profile_slice_narrow(&profile->selected, (struct slice_filter){.drops_idle = true}),
+    };
+    self->samples = profile_slice_total(&self->busy).samples;
     self->summary = summarise(self);
     return self;
 }
@@ -52,24 +50,8 @@ void snapshot_free(snapshot *self)
 {
     if (self == NULL)
         return;
+    profile_slice_clear(&self->busy);
     profile_free(self->profile);
-    g_array_unref(self->tallies);
     g_free(self->summary);
     g_free(self);
-}
-
-uint64_t snapshot_focus(snapshot *self, uint32_t pid, const struct profile_function *function)
-{
-    const struct profile *profile = self->profile;
-    uint64_t weight = 0;
-    g_array_set_size(profile->tallies, 0);
-    ARRAY_FOR_EACH (struct profile_tally, tally, self->tallies) {
-        if ((pid == 0 || profile_context(profile, tally)->thread->process->pid == pid) &&
-            (function == NULL ||
-             profile_stack_frame(profile, tally->stack)->function == function)) {
-            g_array_append_vals(profile->tallies, tally, 1);
-            weight += tally->amount.weight;
-        }
-    }
-    return weight;
 }

@@ -46,9 +46,9 @@ static void check_selection(char *const *words)
     /* A tag that matches nothing by itself leaves nothing. */
     g_autoptr(profile_t) profile = make_profile();
     g_autofree char *reasons = profile_selection_explain(&selection, profile);
-    profile_selection_apply(&selection, false, profile);
-    g_assert_true(reasons[0] == '\0' || profile->tallies->len == 0);
-    g_assert_true(words[0] != NULL || profile->tallies->len == 2);
+    g_auto(profile_slice) slice = profile_selection_apply(&selection, false, profile);
+    g_assert_true(reasons[0] == '\0' || slice.tallies->len == 0);
+    g_assert_true(words[0] != NULL || slice.tallies->len == 2);
 }
 
 static void check_time(const char *text)

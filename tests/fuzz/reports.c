@@ -7,7 +7,6 @@
 #include "export/perf_script.h"
 #include "export/pprof.h"
 #include "export/svg.h"
-#include "export/terms.h"
 #include "import/oprofile_session.h"
 #include "profile/call_graph.h"
 #include "profile/order.h"
@@ -63,7 +62,7 @@ static void check_sum(const profile_table *table)
         in_rows += sum->cells[i].self.samples;
         in_totals += total;
     }
-    ARRAY_FOR_EACH (struct profile_tally, tally, table->profile->tallies) {
+    SLICE_FOR_EACH (tally, &table->slice) {
         if (table->request.level != LEVEL_IMAGE &&
             profile_function_is_gap(profile_stack_frame(table->profile, tally->stack)->function))
             in_gaps += tally->amount.samples;
@@ -74,9 +73,9 @@ static void check_sum(const profile_table *table)
                      table->request.inclusive ? table->profile->loaded_samples : in_rows);
 }
 
-static void write_table(FILE *out, struct profile *profile, enum format format)
+static void write_table(FILE *out, const profile_slice *slice, enum format format)
 {
-    g_autoptr(profile_table) table = profile_table_new(profile, &requests[format]);
+    g_autoptr(profile_table) table = profile_table_new(slice, &requests[format]);
     check_sum(table);
     if (format == CALL_GRAPH)
         profile_table_link_calls(table);
@@ -103,29 +102,30 @@ static void write_table(FILE *out, struct profile *profile, enum format format)
         render_symbol_list(out, table, &style);
 }
 
-static void write_export(FILE *out, struct profile *profile, enum format format)
+static void write_export(FILE *out, const profile_slice *slice, enum format format)
 {
+    const struct profile *profile = slice->profile;
     enum { SCRIPT_SAMPLES_MAX = 1000 }; /* it writes each of them */
-    g_autoptr(GPtrArray) events = profile_sampled_events(profile);
+    g_autoptr(GPtrArray) events = profile_sampled_events(slice);
     const struct profile_event *event = (events->len > 0 ? events : profile->events)->pdata[0];
-    profile_locate_stacks(profile);
+    profile_locate_stacks(slice);
 
     if (format == STATS) {
-        render_stats(out, profile);
+        render_stats(out, slice);
     } else if (format == FOLDED) {
-        export_folded(out, profile, event, true);
+        export_folded(out, slice, event, true);
     } else if (format == SVG) {
-        export_svg(out, profile, event, true);
+        export_svg(out, slice, event, true);
     } else if (format == CALLGRIND) {
-        export_callgrind(out, profile, true);
+        export_callgrind(out, slice, true);
     } else if (format == PPROF) {
-        g_ptr_array_unref(export_pprof(profile, &(struct pprof_request){.has_lines = true}));
+        g_ptr_array_unref(export_pprof(slice, &(struct pprof_request){.has_lines = true}));
     } else if (format == PAGE) {
         G_GNUC_UNUSED g_autoptr(GString) page =
-            export_page(&(struct page_request){.profile = profile}, NULL);
-    } else if (perf_script_check(profile, event, NULL) &&
+            export_page(&(struct page_request){.slice = slice}, NULL);
+    } else if (perf_script_check(slice, event, NULL) &&
                profile->loaded_samples <= SCRIPT_SAMPLES_MAX) {
-        export_perf_script(out, profile, event, true);
+        export_perf_script(out, slice, event, true);
     }
 }
 
@@ -165,7 +165,7 @@ uint64_t fuzz_report(uint8_t choice)
     g_autoptr(profile_t) profile = profile_open(&query, &error);
     if (!fuzz_succeeded(profile != NULL, &error))
         return 0;
-    if (profile->tallies->len == 0) {
+    if (profile_slice_is_empty(&profile->selected)) {
         g_free(profile_explain_emptiness(profile));
         return 0;
     }
@@ -173,7 +173,7 @@ uint64_t fuzz_report(uint8_t choice)
     g_autofree char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
-    (format < STATS ? write_table : write_export)(out, profile, format);
+    (format < STATS ? write_table : write_export)(out, &profile->selected, format);
     fclose(out);
     check_text(text, size, format);
     return profile->loaded_samples;

@@ -122,7 +122,7 @@ static void test_parts_hold_every_sample_once(void)
         g_autoptr(GHashTable) expected =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         g_autoptr(profile_t) profile = make_profile(chance, request.depth_max, expected);
-        g_autoptr(GPtrArray) parts = export_pprof(profile, &request);
+        g_autoptr(GPtrArray) parts = export_pprof(&profile->selected, &request);
 
         for (unsigned i = 0; i < parts->len; i++) {
             size_t size;

@@ -144,8 +144,9 @@ static void test_mutated_records_never_dangle(void)
         SESSION_PUT(encoder, SESSION_SAMPLE, .sample = any_sample(chance));
         mutate(chance, bytes->str + 1, bytes->len - 1, 2);
 
-        g_autoptr(profile_t) profile = profile_new();
-        g_autoptr(profile_builder) builder = profile_builder_new(profile);
+        struct profile *filled = profile_new();
+        g_autoptr(profile_t) profile = filled;
+        g_autoptr(profile_builder) builder = profile_builder_new(filled);
         g_auto(session_codec) codec = {0};
         struct cursor cursor = cursor_over(bytes->str, bytes->len);
         struct session_record record;
@@ -153,7 +154,7 @@ static void test_mutated_records_never_dangle(void)
                codec.counts[SESSION_RUN] == 1)
             profile_builder_sink(builder).put(builder, &record);
 
-        ARRAY_FOR_EACH (struct profile_tally, tally, profile->tallies) {
+        ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies) {
             g_assert_nonnull(profile_context(profile, tally)->event);
             STACK_FOR_EACH (stack, profile, tally->stack)
                 g_assert_nonnull(profile_stack_frame(profile, stack)->image);

@@ -1,0 +1,152 @@
+#include "profile/slice.h"
+
+/* No slice changes its arrays, so several can share one. */
+static const GArray *share(const GArray *array)
+{
+    return array != NULL ? g_array_ref((GArray *)array) : NULL;
+}
+
+static void release(const GArray *array)
+{
+    if (array != NULL)
+        g_array_unref((GArray *)array);
+}
+
+profile_slice profile_slice_whole(const struct profile *profile)
+{
+    return (profile_slice){
+        .profile = profile,
+        .tallies = share(profile->all_tallies),
+        .arcs = share(profile->all_arcs),
+    };
+}
+
+profile_slice profile_slice_copy(const profile_slice *slice)
+{
+    return (profile_slice){
+        .profile = slice->profile,
+        .tallies = share(slice->tallies),
+        .arcs = share(slice->arcs),
+        .hidden_lines = share(slice->hidden_lines),
+    };
+}
+
+profile_slice profile_slice_of_tallies(const struct profile *profile,
+                                       const struct profile_tally *tallies, unsigned count)
+{
+    return (profile_slice){
+        .profile = profile,
+        .tallies = g_array_append_vals(ARRAY_NEW(struct profile_tally), tallies, count),
+        .arcs = ARRAY_NEW(struct profile_arc),
+    };
+}
+
+static bool passes(const struct profile *profile, const struct profile_tally *tally,
+                   struct slice_filter filter)
+{
+    uint32_t pid = profile_context(profile, tally)->thread->process->pid;
+    if ((filter.drops_idle && pid == 0) || (filter.pid != 0 && pid != filter.pid))
+        return false;
+    return filter.function == NULL ||
+           profile_stack_frame(profile, tally->stack)->function == filter.function;
+}
+
+profile_slice profile_slice_narrow(const profile_slice *slice, struct slice_filter filter)
+{
+    GArray *kept = ARRAY_NEW(struct profile_tally);
+    SLICE_FOR_EACH (tally, slice) {
+        if (passes(slice->profile, tally, filter))
+            g_array_append_vals(kept, tally, 1);
+    }
+    return (profile_slice){
+        .profile = slice->profile,
+        .tallies = kept,
+        .arcs = ARRAY_NEW(struct profile_arc),
+        .hidden_lines = share(slice->hidden_lines),
+    };
+}
+
+void profile_slice_clear(profile_slice *slice)
+{
+    release(slice->tallies);
+    release(slice->arcs);
+    release(slice->hidden_lines);
+    *slice = (profile_slice){0};
+}
+
+struct profile_amount profile_slice_total(const profile_slice *slice)
+{
+    struct profile_amount total = {0};
+    SLICE_FOR_EACH (tally, slice)
+        profile_amount_add(&total, tally->amount);
+    return total;
+}
+
+const struct profile_image *profile_only_image(const profile_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    const struct profile_image *only = NULL;
+    SLICE_FOR_EACH (tally, slice) {
+        const struct profile_image *image = profile_stack_frame(profile, tally->stack)->image;
+        if (only != NULL && only != image)
+            return NULL;
+        only = image;
+    }
+    return only;
+}
+
+const struct profile_image *profile_busiest_application(const profile_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    g_autofree uint64_t *samples = g_new0(uint64_t, profile->images->len);
+    const struct profile_image *busiest = NULL;
+    SLICE_FOR_EACH (tally, slice) {
+        const struct profile_image *application = profile_application(profile, tally);
+        samples[application->index] += tally->amount.samples;
+        if (busiest == NULL || samples[application->index] > samples[busiest->index])
+            busiest = application;
+    }
+    return busiest;
+}
+
+struct profile_amount *profile_sum_by_event(const profile_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    struct profile_amount *sums = g_new0(struct profile_amount, profile->events->len);
+    SLICE_FOR_EACH (tally, slice)
+        profile_amount_add(&sums[profile_context(profile, tally)->event->index], tally->amount);
+    return sums;
+}
+
+bool *profile_selected_serials(const profile_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    bool *is_selected = g_new0(bool, profile->serial_count);
+    SLICE_FOR_EACH (tally, slice)
+        is_selected[tally->serial] = true;
+    ARRAY_FOR_EACH (const struct profile_arc, arc, slice->arcs)
+        is_selected[arc->serial] = true;
+    return is_selected;
+}
+
+GPtrArray *profile_sampled_events(const profile_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    GPtrArray *events = g_ptr_array_new();
+    g_autofree struct profile_amount *sums = profile_sum_by_event(slice);
+    for (unsigned i = 0; i < profile->events->len; i++) {
+        if (sums[i].samples > 0)
+            g_ptr_array_add(events, profile->events->pdata[i]);
+    }
+    return events;
+}
+
+const struct profile_tally **profile_tallies_by_serial(const profile_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    const struct profile_tally **tallies =
+        g_new0(const struct profile_tally *, profile->serial_count);
+    SLICE_FOR_EACH (tally, slice)
+        tallies[tally->serial] = tally;
+    return tallies;
+}
