@@ -151,7 +151,7 @@ def test_stripped_function_is_not_its_neighbour(opsis, build):
     record(opsis, "./app", SPLIT_SECONDS)
     address = re.search(r"^0*(\w+) t ten$", opsis.run("nm", program).stdout, re.M)[1]
     assert share(opsis.symbols(), f"app+0x{address}") > 0.03
-    assert share(opsis.symbols(), "sixty") == pytest.approx(0.6, abs=0.15)
+    assert share(opsis.symbols(), "sixty") == pytest.approx(0.6, abs=0.07)
 
 
 def test_installed_debug_symbols_of_libc(opsis, build):

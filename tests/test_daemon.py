@@ -173,7 +173,7 @@ def test_rotation_loses_nothing_and_a_window_is_found(opsis, build):
     assert len(list(opsis.session.iterdir())) > 1
     report = opsis.report()
     assert f"Nr. samples: {report['samples']}\n" in log and report["warnings"] == []
-    assert opsis.report(f"{early},{late[5:]}")["samples"] == pytest.approx(1795, rel=0.15)
+    assert opsis.report(f"{early},{late[5:]}")["samples"] == pytest.approx(1795, rel=0.1)
     assert opsis.stacks("--since", between, late) == opsis.stacks(late)
     opsis.run("opreport", "--since", between, early, status=1)
 

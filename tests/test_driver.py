@@ -26,9 +26,9 @@ def finished_in_kernel(opsis):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_no_copy_holds(opsis, build, shape, inner):
-    opsis.record("-g", build("stacks.c", "-DSECONDS=0.6"), shape)
+    opsis.record("-g", build("stacks.c", "-DSECONDS=1"), shape)
     stacks = Counter({stack: n for stack, n in opsis.stacks().items() if stack[-1] == "hot"})
-    assert share(stacks, is_whole) > 0.75
+    assert share(stacks, is_whole) > 0.95
     for stack in filter(is_whole, stacks):
         assert stack[1] == "_start" and has_run(stack, "main", shape)
         assert stack[-len(inner) :] == inner
@@ -38,8 +38,8 @@ def test_what_no_copy_holds(opsis, build, shape, inner):
 @needs_driver
 @pytest.mark.parametrize("shape", ["reads", "realigned"])
 def test_most_samples_finish_in_the_kernel(opsis, build, shape):
-    opsis.record("-g", build("stacks.c", "-DSECONDS=0.6"), shape)
-    assert finished_in_kernel(opsis) > 0.75
+    opsis.record("-g", build("stacks.c", "-DSECONDS=1"), shape)
+    assert finished_in_kernel(opsis) > 0.9
     assert share(opsis.stacks(), lambda stack: has_run(stack, "main", shape)) > 0.97
 
 

@@ -100,7 +100,7 @@ def test_command_ends_while_the_recorder_is_stopped(opsis, build):
     assert recorder.stdout.readline() == "finished\n"
     recorder.send_signal(signal.SIGCONT)
     assert recorder.wait(60) == 3
-    assert opsis.symbols()["sixty"] == pytest.approx(120, rel=0.4)
+    assert opsis.symbols()["sixty"] == pytest.approx(120, rel=0.15)
 
 
 @needs_user_events

@@ -23,7 +23,7 @@ def test_previous_and_append(opsis, build):
 
     before = opsis.symbols()
     opsis.record("--append", build("split.c"))
-    assert opsis.symbols()["sixty"] / before["sixty"] == pytest.approx(2, abs=0.5)
+    assert opsis.symbols()["sixty"] / before["sixty"] == pytest.approx(2, abs=0.2)
     both = opsis.symbols("session:current,previous")
     assert both == opsis.symbols() + opsis.symbols("session:previous")
 

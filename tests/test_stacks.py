@@ -61,7 +61,7 @@ def test_cut_stacks_are_marked_with_their_reason(opsis, build, shape, reason):
         assert not is_whole(stack) and "main" not in stack
     report = opsis.report("--stats")
     cuts = {cut["reason"]: cut for cut in report["stats"]["truncations"]}
-    assert cuts[reason]["count"] > 0.9 * report["samples"]
+    assert cuts[reason]["count"] > 0.95 * report["samples"]
     assert cuts[reason]["remedy"] in opsis.run("opreport", "--stats").stdout
     assert "truncated" in opsis.run("opreport", "--inclusive").stderr
 
@@ -100,9 +100,10 @@ def test_assembly_with_expressions(opsis):
     opsis.record("-g", "openssl", "speed", "-seconds", 1, "-bytes", 8192, "sha512")
     stacks = {s: n for s, n in opsis.stacks().items() if s[-1].startswith("libcrypto")}
     whole = sum(n for stack, n in stacks.items() if "__libc_start_main" in stack)
-    # The first samples are copied, and how many depends on when the recorder next gets a CPU.
+    # Samples are copied until the driver has the rules, which may take a tenth of a second.
     early = count_cuts(opsis)["red-zone"]
-    assert whole > early and whole + early > 0.98 * sum(stacks.values())
+    assert early < 100 < whole
+    assert whole + early > 0.98 * sum(stacks.values())
 
 
 @x86_only
@@ -113,7 +114,7 @@ def test_only_the_driver_sees_below_the_stack_pointer(opsis, build, method):
     cut = sum(n for stack, n in stacks.items() if not is_whole(stack))
     assert all(stack[-2] == "main" for stack in filter(is_whole, stacks))
     assert count_cuts(opsis)["red-zone"] >= cut
-    low, high = {"copy": (0.95, 1), "driver": (0, 0.5)}[method]
+    low, high = {"copy": (0.98, 1), "driver": (0, 0.05)}[method]
     assert low <= cut / sum(stacks.values()) <= high
 
 

@@ -26,7 +26,7 @@ from harness import (
 def test_time_is_split_as_it_was_spent(opsis, build, options):
     opsis.record(*options, build("split.c"), SPLIT_SECONDS)
     assert_split(opsis.symbols())
-    assert opsis.report()["samples"] == pytest.approx(997 * SPLIT_SECONDS, rel=0.25)
+    assert opsis.report()["samples"] == pytest.approx(997 * SPLIT_SECONDS, rel=0.05)
 
 
 @needs_user_events
@@ -49,10 +49,10 @@ def test_refusal_names_the_remedy(opsis):
 
 
 def test_frequency(opsis, build):
-    opsis.record("-F", 4000, "-e", "cpu-clock", build("split.c"), 0.3)
+    opsis.record("-F", 4000, "-e", "cpu-clock", build("split.c"), 1)
     (event,) = opsis.report()["events"]
     assert event["period"] == 250000
-    assert event["weight"] == pytest.approx(0.3e9, rel=0.25)
+    assert event["weight"] == pytest.approx(1e9, rel=0.1)
 
 
 def test_each_page_fault_is_counted_beside_another_event(opsis, build):
@@ -153,7 +153,7 @@ def test_system_wide(opsis, build):
     assert_split(opsis.symbols(f"tgid:{started.pid}"))
     assert share(opsis.symbols(f"tgid:{running.pid}"), "early") > 0.5
     stacks = opsis.stacks(f"tgid:{started.pid}")
-    assert share(stacks, lambda stack: has_run(stack, "main", "outer")) > 0.8
+    assert share(stacks, lambda stack: has_run(stack, "main", "outer")) > 0.85
 
 
 @pytest.fixture
@@ -212,5 +212,5 @@ def test_losses_are_counted(opsis, build):
     report = opsis.report("--stats")
     assert report["lost"] > 300
     expected = report["stats"]["cpu_ns"] * 997 / 1e9
-    assert report["lost"] + report["samples"] == pytest.approx(expected, rel=0.25)
+    assert report["lost"] + report["samples"] == pytest.approx(expected, rel=0.1)
     assert "Lost samples detected!" in opsis.run("opreport").stderr

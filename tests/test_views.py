@@ -172,7 +172,7 @@ def test_by_process_names_the_slow_run(opsis, build):
     opsis.record("sh", "-c", f"for t in 0.02 0.03 0.3 0.04; do {split} $t & done; wait")
     slowest = opsis.report("--by", "process")["rows"][0]
     assert slowest["process"] == f"{slowest['pid']} {split} 0.3"
-    assert slowest["samples"] == pytest.approx(300, rel=0.25)
+    assert slowest["samples"] == pytest.approx(300, rel=0.1)
     assert opsis.run("opreport", "--by", "process", "-n").stdout.split("\n")[0].endswith(" 0.3")
 
 

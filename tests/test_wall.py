@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -20,18 +20,35 @@ def seconds_by_state(opsis, *words):
 
 
 def true_times(run):
-    return {name: float(seconds) for name, seconds in map(str.split, run.stdout.splitlines())}
+    """What waits.c measured of itself, summed for each part: "wall", "running" and "runnable"."""
+    parts = defaultdict(Counter)
+    for name, *seconds in map(str.split, run.stdout.splitlines()):
+        parts[name].update(dict(zip(("wall", "running", "runnable"), map(float, seconds))))
+    return parts
+
+
+def seconds_in(opsis, function, *words):
+    return sum(n for stack, n in opsis.stacks(*words).items() if function in stack) / HZ
+
+
+def assert_computed(opsis, truth, seconds):
+    """For `seconds` of compute(). If a host stops the virtual CPU, the thread's clock runs on and
+    no sample is taken, so the truth is between the time asked for and the time measured."""
+    running = seconds_in(opsis, "compute", "state:running")
+    assert 0.95 * seconds < running < 1.03 * truth["running"]
+    runnable = seconds_in(opsis, "compute", "state:runnable")
+    assert runnable == pytest.approx(truth["runnable"], rel=0.05, abs=0.03)
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_each_part_gets_the_time_that_it_took(opsis, build, method):
     truth = true_times(opsis.record("--wall", "--unwind", method, build("waits.c"), "mixed"))
-    stacks = opsis.stacks()
-    for part, margin in [("long_sleep", 0.2), ("short_sleeps", 0.35), ("compute", 0.35)]:
-        samples = sum(n for stack, n in stacks.items() if part in stack)
-        assert samples / HZ == pytest.approx(truth[part], rel=margin)
-    assert share(stacks, is_whole) > 0.9
-    assert seconds_by_state(opsis)["running"] == pytest.approx(0.32, abs=0.1)
+    assert_computed(opsis, truth["compute"], 0.3)
+    assert seconds_in(opsis, "long_sleep") == pytest.approx(truth["long_sleep"]["wall"], rel=0.03)
+    # Switches time each wait. The driver only looks now and then, and errs towards too little.
+    least = {"copy": 0.95, "driver": 0.85}[method]
+    assert least < seconds_in(opsis, "short_sleeps") / truth["short_sleeps"]["wall"] < 1.05
+    assert share(opsis.stacks(), is_whole) > 0.98
     # Even code that only computes can wait for a page.
     assert share(opsis.stacks("state:blocked"), lambda stack: "compute" in stack) < 0.05
 
@@ -39,10 +56,8 @@ def test_each_part_gets_the_time_that_it_took(opsis, build, method):
 @pytest.mark.parametrize("method", METHODS)
 def test_waiting_for_a_cpu(opsis, build, method):
     truth = true_times(opsis.record("--wall", "--unwind", method, build("waits.c"), "crowded"))
-    seconds = seconds_by_state(opsis)
-    assert seconds["running"] == pytest.approx(0.6, rel=0.25)
-    assert seconds["runnable"] > 0.35
-    assert sum(seconds.values()) == pytest.approx(2 * truth["crowded"], rel=0.25)
+    assert truth["compute"]["runnable"] > 0.4
+    assert_computed(opsis, truth["compute"], 0.6)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -50,12 +65,12 @@ def test_thread_that_is_blocked_from_before_to_after(opsis, build, method):
     target = opsis.start(build("waits.c"), "stuck")
     target.stdout.readline()
     recorder = opsis.start_recording("--wall", "--unwind", method, "--pid", target.pid)
-    time.sleep(0.4)
+    time.sleep(1)
     recorder.send_signal(signal.SIGINT)
     assert recorder.wait(60) == 0
 
     wall = opsis.report("--stats")["stats"]["wall_ns"] / 1e9
-    assert seconds_by_state(opsis, "comm:stuck") == {"blocked": pytest.approx(wall, rel=0.2)}
+    assert seconds_by_state(opsis, "comm:stuck") == {"blocked": pytest.approx(wall, rel=0.05)}
     for stack in opsis.stacks("comm:stuck"):
         assert is_whole(stack) and has_run(stack, "start_thread", "never_gets_the_lock")
     rows = opsis.report("--lines", "--inclusive", "comm:stuck")["rows"]
@@ -63,18 +78,27 @@ def test_thread_that_is_blocked_from_before_to_after(opsis, build, method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_children_are_followed(opsis, method):
-    opsis.record("--wall", "--unwind", method, "sh", "-c", "sleep 0.4; true")
-    for comm in "sh", "sleep":
-        assert seconds_by_state(opsis, f"comm:{comm}")["blocked"] == pytest.approx(0.4, rel=0.4)
+def test_children_are_followed(opsis, build, method):
+    run = opsis.record(
+        "--wall", "--unwind", method, "sh", "-c", '"$0" asleep; true', build("waits.c")
+    )
+    slept = true_times(run)["asleep"]["wall"]
+    assert seconds_in(opsis, "long_sleep", "comm:waits") == pytest.approx(slept, rel=0.03)
+    # The shell waits for all of its child's life.
+    lived = sum(seconds_by_state(opsis, "comm:waits").values())
+    assert sum(seconds_by_state(opsis, "comm:sh").values()) == pytest.approx(lived, rel=0.05)
 
 
 @pytest.mark.one_build
 @pytest.mark.parametrize("method", METHODS)
 def test_threads_that_wait_for_less_than_a_period(opsis, build, method):
     truth = true_times(opsis.record("--wall", "--unwind", method, build("waits.c"), "naps"))
-    samples = sum(n for stack, n in opsis.stacks().items() if "nap" in stack)
-    assert 0.3 < samples / HZ / truth["nap"] < 1.7
+    waited = truth["nap"]["wall"] - truth["nap"]["running"]
+    sampled = sum(seconds_in(opsis, "nap", f"state:{state}") for state in ("blocked", "runnable"))
+    # The driver sees only some of these threads, and charges each the time since its last look. It
+    # gets no stack from one that wakes while it is being looked at.
+    least, most = {"copy": (0.93, 1.07), "driver": (0.75, 1.2)}[method]
+    assert least < sampled / waited < most
 
 
 @needs_root
@@ -89,7 +113,10 @@ def test_threads_that_run_for_less_than_a_period_are_owned_up_to(opsis, build):
 def test_ordinary_user_gets_time_without_stacks(opsis, build):
     run = opsis.record("--wall", build("waits.c"), "mixed", **NOBODY)
     assert "without stacks" in run.stderr and "perf_event_paranoid=1" in run.stderr
-    assert seconds_by_state(opsis)["blocked"] == pytest.approx(1.2, rel=0.15)
+    truth, seconds = true_times(run)["mixed"], seconds_by_state(opsis)
+    waited = truth["wall"] - truth["running"]
+    assert seconds["blocked"] + seconds["runnable"] == pytest.approx(waited, rel=0.05)
+    assert seconds["blocked"] > 0.95 * (waited - truth["runnable"])
     assert set(opsis.stacks("state:blocked")) == {("waits", "[truncated]", "[unknown]")}
 
 

@@ -1,6 +1,8 @@
-/* waits SHAPE: spends wall-clock time in known ways. It prints how long each part really took. */
+/* waits SHAPE: spends wall-clock time in known ways. For each part, it prints a name and the
+ * seconds that the part really took: in all, on a CPU, and waiting for a CPU. */
 #include "burn.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -14,11 +16,27 @@ static double wall_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+/* How long this thread has waited for a CPU, by the scheduler's accounts. */
+static double runnable_seconds(void)
+{
+    char text[100];
+    FILE *accounts = fopen("/proc/thread-self/schedstat", "r");
+    if (accounts == NULL)
+        return NAN;
+    const char *second_field = fgets(text, sizeof text, accounts) ? strchr(text, ' ') : NULL;
+    fclose(accounts);
+    return second_field != NULL ? strtod(second_field, NULL) / 1e9 : NAN;
+}
+
 static void timed(const char *name, void (*part)(void))
 {
+    double runnable = runnable_seconds();
     double start = wall_seconds();
+    int64_t running_ns = thread_ns();
     part();
-    printf("%s %f\n", name, wall_seconds() - start);
+    running_ns = thread_ns() - running_ns;
+    double wall = wall_seconds() - start;
+    printf("%s %f %f %f\n", name, wall, (double)running_ns / 1e9, runnable_seconds() - runnable);
 }
 
 DISTINCT void compute(void)
@@ -80,7 +98,7 @@ static void run_pair_on_one_cpu(void *(*run)(void *))
 
 DISTINCT void *compete(void *unused)
 {
-    burn(0.3);
+    timed("compute", compute);
     return unused;
 }
 
@@ -89,12 +107,15 @@ DISTINCT void crowded(void)
     run_pair_on_one_cpu(compete);
 }
 
-DISTINCT void *nap(void *unused)
+DISTINCT void nap(void)
 {
-    double start = wall_seconds();
     usleep(300);
-    *(double *)unused += wall_seconds() - start;
-    return NULL;
+}
+
+DISTINCT void *take_nap(void *unused)
+{
+    timed("nap", nap);
+    return unused;
 }
 
 DISTINCT void *dash(void *unused)
@@ -103,25 +124,23 @@ DISTINCT void *dash(void *unused)
     return unused;
 }
 
-static void run_brief_threads(void *(*run)(void *))
+static void run_brief_threads(int count, void *(*run)(void *))
 {
-    double seconds = 0;
-    for (int i = 0; i < 800; i++) {
+    for (int i = 0; i < count; i++) {
         pthread_t thread;
-        pthread_create(&thread, NULL, run, &seconds);
+        pthread_create(&thread, NULL, run, NULL);
         pthread_join(thread, NULL);
     }
-    printf("nap %f\n", seconds);
 }
 
 DISTINCT void naps(void)
 {
-    run_brief_threads(nap);
+    run_brief_threads(2500, take_nap);
 }
 
 DISTINCT void dashes(void)
 {
-    run_brief_threads(dash);
+    run_brief_threads(800, dash);
 }
 
 static int pipes[2][2];
@@ -149,7 +168,8 @@ DISTINCT int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } shapes[] = {{"mixed", mixed},         {"stuck", stuck}, {"crowded", crowded},
-                  {"ping_pong", ping_pong}, {"naps", naps},   {"dashes", dashes}};
+                  {"ping_pong", ping_pong}, {"naps", naps},   {"dashes", dashes},
+                  {"asleep", long_sleep}};
     for (size_t i = 0; argc == 2 && i < sizeof shapes / sizeof shapes[0]; i++) {
         if (strcmp(argv[1], shapes[i].name) == 0) {
             timed(shapes[i].name, shapes[i].run);
