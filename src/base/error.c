@@ -2,7 +2,14 @@
 
 #include <errno.h>
 
-G_DEFINE_QUARK(opsis_error, opsis_error)
+/* G_DEFINE_QUARK() keeps the quark in a plain variable, on which threads would race. */
+GQuark opsis_error_quark(void)
+{
+    static gsize quark;
+    if (g_once_init_enter(&quark))
+        g_once_init_leave(&quark, g_quark_from_static_string("opsis_error"));
+    return (GQuark)quark;
+}
 
 bool fail(GError **error, enum opsis_error code, const char *format, ...)
 {
