@@ -80,7 +80,8 @@ test:
 	$(MAKE) compile-release compile-sanitize build/python/python
 	meson test -C build/release --print-errorlogs
 	meson test -C build/sanitize --print-errorlogs
-	$(PYTHON) -m pytest -n 2
+	scripts/node-modules
+	scripts/as-root $(PYTHON) -m pytest -n 2
 
 test-guests:
 	@scripts/deps build guests

@@ -9,15 +9,53 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Opsis
+from harness import IS_ROOT, ROOT, Opsis
+
+
+class RecordingCheck:
+    """Fails a run that skipped its way to a pass, without one recording."""
+
+    def __init__(self):
+        self.outcomes = set()
+        self.has_recorded = False
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self):
+        """Under xdist, only a test's report reaches the process that judges the run."""
+        report = (yield).get_result()
+        report.has_recorded = Opsis.has_recorded
+
+    def pytest_runtest_logreport(self, report):
+        self.has_recorded |= getattr(report, "has_recorded", False)
+        if report.when == "call" or report.skipped:
+            self.outcomes.add(report.outcome)
+
+    def complaint(self):
+        if "skipped" in self.outcomes and not self.has_recorded and not IS_ROOT:
+            return "nothing was recorded; run 'make test', or run pytest through scripts/as-root"
+        if self.outcomes == {"skipped"}:
+            return "every test was skipped"
+        return None
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session):
+        """It wraps the summary, so that its verdict is the last line."""
+        yield
+        is_worker = hasattr(session.config, "workerinput")
+        if session.exitstatus == pytest.ExitCode.OK and not is_worker and self.complaint():
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+            terminal = session.config.pluginmanager.get_plugin("terminalreporter")
+            terminal.write_line(f"FAILED: {self.complaint()}", red=True, bold=True)
 
 
 def pytest_addoption(parser):
     parser.addoption("--build", action="append", help="a folder of build/; may be repeated")
 
 
-def pytest_configure():
-    """What nohup or a shell's & made us ignore, the commands under test would ignore too."""
+def pytest_configure(config):
+    config.pluginmanager.register(RecordingCheck())
+
+    # What nohup or a shell's & made us ignore, the commands under test would ignore too.
     for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)

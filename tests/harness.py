@@ -32,11 +32,16 @@ needs_driver = pytest.mark.skipif(
 )
 METHODS = ["copy", pytest.param("driver", marks=needs_driver)]
 needs_user_events = pytest.mark.skipif(
-    PARANOIA > 2, reason="kernel.perf_event_paranoid refuses ordinary users"
+    PARANOIA > 2,
+    reason=f"it records as an ordinary user, which kernel.perf_event_paranoid={PARANOIA} forbids",
 )
+CANNOT_RECORD = PARANOIA > 2 and not IS_ROOT
+CANNOT_RECORD_REASON = f"needs root to record, with kernel.perf_event_paranoid={PARANOIA}"
 
 
 class Opsis:
+    has_recorded = False  # in any test of this process
+
     def __init__(self, commands, directory):
         self.directory = directory
         self.session = directory / "oprofile_data/samples/current"
@@ -61,8 +66,10 @@ class Opsis:
             child.wait()
 
     def start(self, *words, **options):
-        if words[0] in ("operf", "perf") and PARANOIA > 2 and not IS_ROOT:
-            pytest.skip("kernel.perf_event_paranoid refuses ordinary users")
+        if words[0] in ("operf", "optop", "perf"):
+            if CANNOT_RECORD:
+                pytest.skip(CANNOT_RECORD_REASON)
+            Opsis.has_recorded = True
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         options = {"cwd": self.directory, "start_new_session": True, **pipes, **options}
         options["env"] = {**self.environment, **options.get("env", {})}

@@ -47,7 +47,7 @@ def test_status_is_passed_on(opsis):
     opsis.run("ocount", "-e", "task-clock", "./absent", status=127)
 
 
-@pytest.mark.skipif(PARANOIA != 2, reason="needs kernel.perf_event_paranoid=2")
+@pytest.mark.skipif(PARANOIA != 2, reason="an ordinary user needs kernel.perf_event_paranoid=2")
 def test_what_may_not_be_counted_is_not_zero(opsis):
     words = "-e", "context-switches,page-faults", "sleep", 0.01
     counts = totals(opsis, *words, **NOBODY)

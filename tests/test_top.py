@@ -10,11 +10,16 @@ from collections import Counter
 import pytest
 
 from always_on import has_ended
-from harness import IS_ROOT, PARANOIA, SPLIT_SECONDS, assert_split, needs_root, wait_until
-
-pytestmark = pytest.mark.skipif(
-    PARANOIA > 2 and not IS_ROOT, reason="kernel.perf_event_paranoid refuses ordinary users"
+from harness import (
+    CANNOT_RECORD,
+    CANNOT_RECORD_REASON,
+    SPLIT_SECONDS,
+    assert_split,
+    needs_root,
+    wait_until,
 )
+
+pytestmark = pytest.mark.skipif(CANNOT_RECORD, reason=CANNOT_RECORD_REASON)
 
 
 @pytest.fixture(autouse=True)
