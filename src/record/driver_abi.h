@@ -2,8 +2,9 @@
  *
  * The collector writes its tables straight into an arena that both have mapped, and only ever adds
  * to them. A process leads to its mappings; a mapping to its image's directory, with a word for
- * each block of the file; that word to the block's rows; and a row to a rule. When either part is
- * full it is emptied, and the epoch tells a walk that was under way to give up. */
+ * each block of the file; that word to the block's rows; and a row to a rule. When the table of
+ * mappings or of rules is full it is cleared, and the epoch is raised, which tells a walk that was
+ * under way to give up. */
 #pragma once
 
 #include <linux/types.h>
@@ -36,18 +37,26 @@
 
 /* The first rules stand for having none. */
 enum {
-    DRIVER_UNTAUGHT, /* the collector may be able to help */
-    DRIVER_TOO_HARD, /* it cannot; such a stack is for the copy */
+    DRIVER_UNTAUGHT, /* the collector may yet add a rule */
+    DRIVER_TOO_HARD, /* there will be no rule, so the stack is left to the copy */
     DRIVER_FIRST_RULE
 };
 
 enum driver_rule_kind {
-    DRIVER_FROM_SP,   /* the CFA is the stack pointer plus `cfa` */
-    DRIVER_FROM_FP,   /* likewise the frame pointer */
-    DRIVER_INDIRECT,  /* it is a word more than what is saved at the stack pointer plus `cfa` */
-    DRIVER_REALIGNED, /* it is saved at the frame pointer plus `cfa`, and so is that at `fp` */
-    DRIVER_SIGNAL,    /* all three are saved at the stack pointer plus these */
-    DRIVER_OUTERMOST, /* `cfa` is 1 if what returns there was not called from there */
+    DRIVER_FROM_SP,  /* the CFA is the stack pointer plus `cfa` */
+    DRIVER_FROM_FP,  /* the CFA is the frame pointer plus `cfa` */
+    DRIVER_INDIRECT, /* the CFA is 8 more than the word at the stack pointer plus `cfa` */
+
+    /* The CFA is the word at the frame pointer plus `cfa`, and the caller's frame pointer is the
+       word at the frame pointer plus `fp`. */
+    DRIVER_REALIGNED,
+
+    /* The interrupted code's stack pointer, address and frame pointer are the words at the stack
+       pointer plus `cfa`, `link` and `fp`. */
+    DRIVER_SIGNAL,
+
+    /* There is no caller. `cfa` is 1 if the frame's address does not follow a call. */
+    DRIVER_OUTERMOST,
 };
 
 /* As `link` or `fp`: the value is still in its register. As `fp`: it is lost. */
@@ -65,7 +74,7 @@ struct driver_mapping {
     __u32 directory, block_count;
 };
 
-/* A question to the kernel, and its answer. Whichever of the two is left empty is filled in. */
+/* A symbol of the kernel. The collector gives its address or its name, and the driver the other. */
 struct driver_symbol {
     __u64 address;
     char text[640];
@@ -75,6 +84,7 @@ struct driver_arena {
     __u64 epoch;
     __u64 copy_size;       /* how deep the kernel's copy would reach */
     __u64 extension_limit; /* the deepest stack to extend a copy to */
+    __u64 process_changes; /* driver_set_process() counts here, so that CPUs may cache an entry */
     struct driver_symbol symbol;
     struct driver_rule rules[DRIVER_RULES];
     struct driver_mapping mappings[DRIVER_MAPPINGS];
@@ -83,7 +93,7 @@ struct driver_arena {
     __u32 words[DRIVER_WORDS];
 };
 
-/* An address space. Neither a reused id nor an exec gives the same. */
+/* Identifies an address space. The key changes when a process ID is reused, and at an exec. */
 struct driver_key {
     __u64 start_time;
     __u32 tgid, exec_id;
@@ -91,14 +101,14 @@ struct driver_key {
 
 struct driver_process {
     __u64 epoch, taught_ns;
-    __u32 serial; /* unlike that of any other lesson */
+    __u32 serial; /* never the same in two entries */
     __u32 first_mapping, mapping_count, unused;
 };
 
 enum driver_end {
     DRIVER_WALKING,
     DRIVER_WHOLE,
-    DRIVER_MISSED, /* at `missed_address`, for want of a lesson */
+    DRIVER_MISSED, /* at `missed_address`, for want of the process's mappings or a rule */
     DRIVER_GAVE_UP,
     DRIVER_TOO_DEEP,
 };
@@ -126,7 +136,8 @@ enum driver_record_kind { DRIVER_RECORD_REPORT, DRIVER_RECORD_PIECE };
 enum driver_state { DRIVER_RUNNING, DRIVER_RUNNABLE, DRIVER_BLOCKED };
 
 /* One thread, seen from outside. If it has run since it was last seen waiting, this is followed by
- * the kernel's frames, its registers, a report, and the bytes of its stack if that is not whole. */
+ * the kernel's frames, its registers, a report, and the bytes of its stack if the report has no
+ * frames. */
 struct driver_sighting {
     __u32 pid, tid, state, has_stack;
     __u64 start_time, switches, run_ns, delay_ns, cgroup_id;

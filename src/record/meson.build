@@ -20,9 +20,10 @@ endif
 uses = ['base', 'image', 'jit', 'unwind', 'event', 'session', 'track']
 needs = [threads, has_driver ? bpf : []]
 names = ['arena', 'attrs', 'backlog', 'cgroup', 'clock', 'command', 'counting',
-         has_driver ? 'driver_bpf' : 'driver_none', 'driver_rule', 'hotplug', 'jit_files',
+         'driver_rule', 'hotplug', 'jit_files',
          'lessons', 'method', 'offcpu_accounts', 'offcpu_sampler', 'outcome', 'pipeline', 'preface',
          'procfs', 'recorder', 'ring', 'ring_merge', 'ring_set', 'sampler', 'scout', 'signals',
          'sleepers', 'stack_extension', 'target']
+names += has_driver ? ['btf_subset', 'driver_bpf'] : ['driver_none']
 
 commands += {'ocount': ['runner'], 'operf': ['runner']}

@@ -10,6 +10,12 @@ foreach name : ['arena', 'base', 'daemon', 'event', 'export', 'image', 'import',
   test(name, program, protocol: 'tap', timeout: 300)
 endforeach
 
+if has_driver
+  program = executable('test_btf_subset', 'test_btf_subset.c',
+                       dependencies: [all_layers, bpf], build_by_default: false)
+  test('btf_subset', program, protocol: 'tap')
+endif
+
 # Scripts of events in, records out; see script.h.
 scripted = ['offcpu_accounts', 'ring_merge']
 players = ['offcpu_script.c', 'ring_script.c']

@@ -57,7 +57,9 @@ int opsis_name(void)
     return 0;
 }
 
-#define COPY_WINDOWS (DRIVER_FRAMES * 8 / WINDOW_SIZE)
+/* A waiting thread's stack is copied in steps of this size, into the room for a report's frames. */
+#define COPY_STEP 1024
+#define COPY_SIZE (DRIVER_FRAMES * 8)
 #define RETRY_NS 50000000
 
 /* The wait whose stack has been sent. */
@@ -73,7 +75,7 @@ struct {
     __uint(value_size, sizeof(struct waiter));
 } waiters SEC(".maps");
 
-/* The id that the reader knows a task by. */
+/* A task's ID in the PID namespace of the collector, which is the current task. */
 static __always_inline __u32 visible_id(struct task_struct *task)
 {
     __u64 level = bpf_get_current_task_btf()->thread_pid->level;
@@ -83,36 +85,38 @@ static __always_inline __u32 visible_id(struct task_struct *task)
     return (__u32)BPF_CORE_READ((struct upid *)number, nr);
 }
 
-/* The field has had several sizes. */
+/* The size of `on_cpu` differs between kernels, so it is read as a bit field. */
 static __always_inline bool is_on_cpu(struct task_struct *task)
 {
     return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) != 0;
 }
 
-/* An exec counts too, since by one a thread can take over another's ID and start time. */
+/* A number that changes whenever the thread has run. An exec changes it too, since by one a thread
+ * can take over another's ID and start time. */
 static __always_inline __u64 switches_of(struct task_struct *task)
 {
     return *(volatile unsigned long *)&task->nvcsw + *(volatile unsigned long *)&task->nivcsw +
            (task->self_exec_id << 48);
 }
 
-/* Into where the frames were, from the start of the window that the stack pointer is in. */
+/* Copies the stack over the report's frames, from the stack pointer rounded down to a COPY_STEP.
+ * Returns the size of the copy. */
 static __always_inline __u32 copy_stack(struct scratch *s, struct task_struct *task)
 {
-    __u64 start = s->registers[REGISTER_SP] & ~(__u64)(WINDOW_SIZE - 1);
+    __u64 start = s->first_sp & ~(__u64)(COPY_STEP - 1);
     __u32 size = 0;
-    while (size < COPY_WINDOWS * WINDOW_SIZE &&
-           bpf_copy_from_user_task((__u8 *)s->report.frames + size, WINDOW_SIZE,
-                                   (void *)(start + size), task, 0) == 0)
-        size += WINDOW_SIZE;
+    while (size < COPY_SIZE && bpf_copy_from_user_task((__u8 *)s->report.frames + size, COPY_STEP,
+                                                       (void *)(start + size), task, 0) == 0)
+        size += COPY_STEP;
     return size;
 }
 
 static __always_inline void send_stack(struct seq_file *out, struct task_struct *task,
                                        struct driver_sighting *sighting, struct scratch *s)
 {
+    bpf_probe_read_kernel(s->registers, REGISTER_COUNT * 8, (void *)bpf_task_pt_regs(task));
     walk_stack(s, task, true);
-    if (!is_best(s, COPY_WINDOWS * WINDOW_SIZE)) {
+    if (!is_best(s, COPY_SIZE)) {
         s->report.frame_count = 0;
         sighting->stack_size = copy_stack(s, task);
     }
@@ -131,18 +135,20 @@ static __always_inline void send_stack(struct seq_file *out, struct task_struct 
     sighting->has_stack = true;
     sighting->kernel_frame_count = (__u32)(kernel_size / 8);
     sighting->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
-    if (kernel_size > WINDOW_SIZE || rest > sizeof s->room ||
+    if (kernel_size > DRIVER_KERNEL_FRAMES * 8 || rest > sizeof s->room ||
         bpf_seq_write(out, sighting, sizeof *sighting) != 0 ||
         bpf_seq_write(out, s->window, (__u32)kernel_size) != 0 ||
         bpf_seq_write(out, s->registers, sizeof s->registers) != 0 ||
         bpf_seq_write(out, &s->report, (__u32)rest) != 0)
         return; /* the kernel will call again, with an empty buffer */
 
-    bool may_improve =
-        s->report.end == DRIVER_MISSED &&
-        (s->report.frame_count > 0 || sighting->stack_size == COPY_WINDOWS * WINDOW_SIZE);
-    struct waiter waiter = {sighting->start_time, sighting->switches,
-                            may_improve ? bpf_ktime_get_ns() + RETRY_NS : ~0ULL};
+    bool may_improve = s->report.end == DRIVER_MISSED &&
+                       (s->report.frame_count > 0 || sighting->stack_size == COPY_SIZE);
+    struct waiter waiter = {
+        .start_time = sighting->start_time,
+        .switches = sighting->switches,
+        .retry_ns = may_improve ? bpf_ktime_get_ns() + RETRY_NS : ~0ULL,
+    };
     bpf_map_update_elem(&waiters, &sighting->tid, &waiter, BPF_ANY);
 }
 

@@ -9,9 +9,6 @@
 #include "output.h"
 #include "walk.h"
 
-/* The smallest page of any architecture. With larger pages it is only read in more steps. */
-#define PAGE_SIZE 4096
-
 /* Returns how far above `sp` the top of its stack is, or 0 if that is unknown or beyond `limit`.
  *
  * The kernel knows where the main thread's stack began. C libraries put any other thread's control
@@ -33,7 +30,7 @@ static __always_inline __u64 extension_depth(struct sample_context *context,
                                              const struct scratch *s, struct task_struct *task,
                                              const struct driver_arena *arena)
 {
-    __u64 depth = stack_depth(task, s->registers[REGISTER_SP], arena->extension_limit);
+    __u64 depth = stack_depth(task, s->first_sp, arena->extension_limit);
     struct ring_state ring;
     if (depth == 0 || !read_ring_state(context, &ring))
         return 0;
@@ -48,8 +45,10 @@ struct extension {
 static __always_inline void send_piece(struct sample_context *context, struct scratch *s)
 {
     __u64 size = s->piece.size;
+    if (size == 0)
+        return;
     OPAQUE(size);
-    if (size > 0 && size <= DRIVER_PIECE_SIZE)
+    if (size <= DRIVER_PIECE_SIZE)
         send(context, s, DRIVER_SAMPLES, DRIVER_RECORD_PIECE, sizeof s->piece + size);
     s->piece.size = 0;
 }
@@ -87,7 +86,7 @@ static long extend_by_page(__u32 index, struct extension *extension)
 static __always_inline void send_extension(struct sample_context *context, struct scratch *s,
                                            __u64 depth, __u64 copy_size)
 {
-    __u64 sp = s->registers[REGISTER_SP];
+    __u64 sp = s->first_sp;
     s->copy_end = depth <= copy_size ? sp + depth : (sp + copy_size) & ~(__u64)(PAGE_SIZE - 1);
     s->piece.stack_pointer = sp;
     s->piece.size = 0;

@@ -1,34 +1,57 @@
 /* The driver's walk: unwind/walk.c for the kinds of rule that nearly all frames have.
  *
- * It runs inside the interrupt, so a frame must cost nanoseconds. The stack is read a window at a
- * time, and each CPU remembers the rules that it has looked up. All state lives in a map, where the
- * verifier does not follow it, and the searches have no branches for it to explore. */
+ * It runs inside the interrupt, so a frame must cost nanoseconds. What costs most there is a call,
+ * whether to a helper or to a function of the program, since the kernel's defences against
+ * speculation make every return slow. So the stack is read up to a page at a time, each CPU
+ * remembers the last process and the rules that it has looked up, and runs of ordinary frames are
+ * crossed in a loop that makes no call.
+ *
+ * Verifying the program is part of the cost of every recording. So the state of a walk lives in a
+ * map, where the verifier does not follow it, and the searches have no branches to explore. */
 #pragma once
 
 #include "kernel.h"
 
 #include "../driver_abi.h"
 
-#define WINDOW_SIZE 1024
+/* The smallest page of any architecture. A larger page is only read in more steps. */
+#define PAGE_SIZE 4096
+#define CACHE_LINE 64
 #define MEMO_SIZE 1024
 #define RED_ZONE 128
+
+/* The most frames in one run of ordinary steps. The verifier checks each turn of that loop. */
+#define RUN_LENGTH 16
 
 /* Keeps the compiler from arguing away a bound that the verifier needs to see. */
 #define OPAQUE(value) __asm__ volatile("" : "+r"(value))
 
+/* The rule for an address, in the process whose entry has `serial`. */
 struct memo {
     __u64 address;
-    __u32 serial, rule;
+    __u32 serial;
+    __u16 number;
+    __u16 is_ordinary; /* take_ordinary_steps() can follow it */
+    struct driver_rule rule;
 };
 
+/* All that one CPU needs for a walk. */
 struct scratch {
-    __u64 registers[DRIVER_REGISTERS];
-    __u64 pc, sp, fp, link, is_exact;
-    struct driver_process process;
-    __u64 window_address;
-    __u64 window[WINDOW_SIZE / 8];
+    /* A copy of `window_size` bytes of the stack, from `window_address` to the end of that page. */
+    __u64 window[PAGE_SIZE / 8] __attribute__((aligned(CACHE_LINE)));
     struct memo memos[MEMO_SIZE];
+    __u64 window_address, window_size;
 
+    __u64 first_sp;         /* of the innermost frame */
+    __u64 pc, sp, fp, link; /* of the frame that the walk has reached */
+    __u64 is_exact; /* whether `pc` is where that frame was stopped, and no return address */
+
+    /* The entry of the last process that was found, and the arena's `process_changes` then. */
+    struct driver_key process_key;
+    struct driver_process process;
+    __u64 process_changes;
+
+    __u64 registers[DRIVER_REGISTERS]; /* of a waiting thread */
     __u64 copy_end; /* the kernel's copy covers the pages that start below this address */
 
     /* What is sent: `record_kind`, and directly after it a report or a piece. */
@@ -59,9 +82,10 @@ struct {
     __uint(value_size, sizeof(struct driver_process));
 } processes SEC(".maps");
 
-/* One for each CPU, and a last for the iterator. */
+/* One for each CPU, and a last for the iterator. It is mappable only because that aligns it. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
     __uint(key_size, 4);
     __uint(value_size, sizeof(struct scratch));
 } scratches SEC(".maps");
@@ -70,7 +94,6 @@ const volatile struct driver_settings settings;
 
 struct walk {
     struct scratch *scratch;
-    struct driver_arena *arena;
     struct task_struct *task;
 };
 
@@ -92,28 +115,61 @@ static __always_inline const struct driver_mapping *mapping_at(const struct driv
     return &arena->mappings[index & (DRIVER_MAPPINGS - 1)];
 }
 
-/* One step of a binary search: `step` if the element that far on exists and is at most the key. */
-static __always_inline __u64 search_step(__u64 step, __s64 elements_left, __s64 key_minus_element)
+/* Returns `value` if `difference` is not negative, and otherwise 0, without a branch. */
+static __always_inline __u64 unless_negative(__s64 difference, __u64 value)
 {
-    __s64 is_over = elements_left | key_minus_element;
-    OPAQUE(is_over);
-    is_over >>= 63;
-    OPAQUE(is_over);
-    return step & ~(__u64)is_over;
+    OPAQUE(difference);
+    __s64 sign = difference >> 63;
+    OPAQUE(sign);
+    return value & ~(__u64)sign;
 }
 
-/* Not static, so that it is verified once, and apart from its callers. */
+/* Both searches halve their range a fixed number of times, which is enough for the largest. A range
+ * of one element stays as it is. */
+enum { MAPPING_SEARCH_STEPS = 11, ROW_SEARCH_STEPS = 15 };
+_Static_assert(DRIVER_PROCESS_MAPPINGS <= 1 << MAPPING_SEARCH_STEPS, "too few steps for mappings");
+_Static_assert(DRIVER_BLOCK_ROWS <= 1 << ROW_SEARCH_STEPS, "too few steps for rows");
+
+/* Of the `count` mappings from index `first`, returns the last that starts at or below `address`,
+ * or else the first. */
+static __always_inline const struct driver_mapping *
+search_mappings(const struct driver_arena *arena, __u64 first, __u64 count, __u64 address)
+{
+#pragma nounroll
+    for (int i = 0; i < MAPPING_SEARCH_STEPS; i++) {
+        __u64 half = count / 2;
+        first += unless_negative((__s64)(address - mapping_at(arena, first + half)->start), half);
+        count -= half;
+    }
+    return mapping_at(arena, first);
+}
+
+/* Returns the number of the rule in the last row of `block` that starts at or below `file_offset`.
+ */
+static __always_inline __u32 search_rows(const struct driver_arena *arena, __u64 block,
+                                         __u64 file_offset)
+{
+    __u64 key = (__u32)(file_offset << 16) | 0xffff;
+    __u64 first = block + 1, count = word_at(arena, block);
+#pragma nounroll
+    for (int i = 0; i < ROW_SEARCH_STEPS; i++) {
+        __u64 half = count / 2;
+        first += unless_negative((__s64)(key - word_at(arena, first + half)), half);
+        count -= half;
+    }
+    return word_at(arena, first) & 0xffff;
+}
+
+/* Returns the number of the rule for `address`. Not static, so that it is verified once, and apart
+ * from its callers. */
 __attribute__((noinline)) int find_rule(__u64 first_mapping, __u64 mapping_count, __u64 address)
 {
     const struct driver_arena *arena = find_arena();
     if (arena == NULL || mapping_count == 0)
         return DRIVER_UNTAUGHT;
 
-    __u64 at = 0;
-    for (__u64 step = DRIVER_PROCESS_MAPPINGS / 2; step > 0; step /= 2)
-        at += search_step(step, (__s64)(mapping_count - 1 - at - step),
-                          (__s64)(address - mapping_at(arena, first_mapping + at + step)->start));
-    const struct driver_mapping *mapping = mapping_at(arena, first_mapping + at);
+    const struct driver_mapping *mapping =
+        search_mappings(arena, first_mapping, mapping_count, address);
     if (address - mapping->start >= mapping->end - mapping->start)
         return DRIVER_UNTAUGHT;
 
@@ -121,44 +177,126 @@ __attribute__((noinline)) int find_rule(__u64 first_mapping, __u64 mapping_count
     if (offset >> DRIVER_BLOCK_BITS >= mapping->block_count)
         return DRIVER_TOO_HARD;
     __u64 block = word_at(arena, mapping->directory + (offset >> DRIVER_BLOCK_BITS));
-    if (block == 0)
-        return DRIVER_UNTAUGHT;
-
-    __u64 count = word_at(arena, block), key = (__u32)(offset << 16) | 0xffff;
-    at = 0;
-    for (__u64 step = DRIVER_BLOCK_ROWS / 2; step > 0; step /= 2)
-        at += search_step(step, (__s64)(count - 1 - at - step),
-                          (__s64)(key - word_at(arena, block + 1 + at + step)));
-    return (int)(word_at(arena, block + 1 + at) & 0xffff);
+    return block != 0 ? (int)search_rows(arena, block, offset) : DRIVER_UNTAUGHT;
 }
 
-static __always_inline __u32 rule_number(struct scratch *scratch, __u64 address)
+static __always_inline struct memo *memo_slot(struct scratch *s, __u64 address)
 {
-    struct memo *memo = &scratch->memos[(address ^ address >> 10) % MEMO_SIZE];
-    if (memo->address == address && memo->serial == scratch->process.serial)
-        return memo->rule;
-
-    __u32 rule =
-        (__u32)find_rule(scratch->process.first_mapping, scratch->process.mapping_count, address);
-    if (rule != DRIVER_UNTAUGHT)
-        *memo = (struct memo){address, scratch->process.serial, rule};
-    return rule;
+    return &s->memos[(address ^ address >> 10) % MEMO_SIZE];
 }
 
-/* `task` is NULL for the one that was interrupted. A window never straddles a page. */
-static __always_inline bool read_word(struct scratch *scratch, struct task_struct *task,
-                                      bool is_other, __u64 address, __u64 *value)
+static __always_inline bool is_memo_for(const struct scratch *s, const struct memo *memo,
+                                        __u64 address)
 {
-    __u64 start = address & ~(__u64)(WINDOW_SIZE - 1);
-    if (start != scratch->window_address) {
-        if (is_other ? bpf_copy_from_user_task(scratch->window, WINDOW_SIZE, (void *)start, task, 0)
-                     : bpf_probe_read_user(scratch->window, WINDOW_SIZE, (void *)start))
+    return memo->address == address && memo->serial == s->process.serial;
+}
+
+/* Looks up the rule for `address`, and stores it in its memo. Not static, so that it is verified
+ * once. */
+__attribute__((noinline)) int fill_memo(struct scratch *s, __u64 address)
+{
+    const struct driver_arena *arena = find_arena();
+    if (s == NULL || arena == NULL)
+        return 0;
+
+    __u64 number = (__u32)find_rule(s->process.first_mapping, s->process.mapping_count, address);
+    OPAQUE(number);
+    struct driver_rule rule = arena->rules[number % DRIVER_RULES];
+    *memo_slot(s, address) = (struct memo){
+        .address = address,
+        .serial = s->process.serial,
+        .number = (__u16)number,
+        .is_ordinary = number >= DRIVER_FIRST_RULE && rule.kind <= DRIVER_FROM_FP &&
+                       rule.link != DRIVER_UNSAVED && rule.fp != DRIVER_LOST,
+        .rule = rule,
+    };
+    return 0;
+}
+
+/* A rule that was missing is looked up again, since the collector may have added it since. */
+static __always_inline const struct memo *find_memo(struct scratch *s, __u64 address)
+{
+    const struct memo *memo = memo_slot(s, address);
+    if (!is_memo_for(s, memo, address) || memo->number == DRIVER_UNTAUGHT)
+        fill_memo(s, address);
+    return memo;
+}
+
+/* Reads an aligned word of the stack, if the window holds it. */
+static __always_inline bool read_window(const struct scratch *s, __u64 address, __u64 *value)
+{
+    __u64 offset = address - s->window_address;
+    __u64 index = offset;
+    OPAQUE(index);
+    *value = s->window[index % PAGE_SIZE / 8];
+    return offset < s->window_size && address % 8 == 0;
+}
+
+/* Reads an aligned word of the stack, and moves the window there if need be. With `is_other`, the
+ * stack is that of `task`; otherwise it is that of the thread that was interrupted. */
+static __always_inline bool read_word(struct scratch *s, struct task_struct *task, bool is_other,
+                                      __u64 address, __u64 *value)
+{
+    if (address - s->window_address >= s->window_size) {
+        __u64 start = address & ~(__u64)(CACHE_LINE - 1);
+        __u64 skipped = start % PAGE_SIZE;
+        OPAQUE(skipped);
+        __u32 size = (__u32)(PAGE_SIZE - skipped);
+        if (is_other ? bpf_copy_from_user_task(s->window, size, (void *)start, task, 0)
+                     : bpf_probe_read_user(s->window, size, (void *)start))
             return false;
-        scratch->window_address = start;
+        s->window_address = start;
+        s->window_size = size;
     }
-    OPAQUE(address);
-    *value = scratch->window[address % WINDOW_SIZE / 8];
-    return address % 8 == 0;
+    return read_window(s, address, value);
+}
+
+/* In an epilogue, compilers go on naming the slot of a register that is already popped. */
+static __always_inline bool is_popped(const struct scratch *s, __u64 slot)
+{
+    return s->first_sp - slot - 1 < RED_ZONE;
+}
+
+/* Does what step() would, for as long as each frame has an ordinary rule in its memo and its saved
+ * words in the window. Whatever else it meets, including the end of the walk, it leaves to step().
+ * Not static, so that it is verified once. */
+__attribute__((noinline)) int take_ordinary_steps(struct scratch *s)
+{
+    if (s == NULL || s->is_exact)
+        return 0;
+
+    __u64 pc = s->pc, sp = s->sp, count = s->report.frame_count;
+    OPAQUE(count);
+    if (count > DRIVER_FRAMES - RUN_LENGTH)
+        return 0;
+
+    __u64 *frame = &s->report.frames[count];
+#pragma nounroll
+    for (int i = 0; i < RUN_LENGTH; i++) {
+        const struct memo *memo = memo_slot(s, pc - 1);
+        if (!is_memo_for(s, memo, pc - 1) || !memo->is_ordinary)
+            break;
+
+        __u64 cfa = (memo->rule.kind == DRIVER_FROM_SP ? sp : s->fp) + (__u64)memo->rule.cfa;
+        __u64 caller_pc;
+        if (cfa <= sp || !read_window(s, cfa + (__u64)memo->rule.link, &caller_pc) ||
+            caller_pc == 0)
+            break;
+        if (memo->rule.fp != DRIVER_UNSAVED) {
+            __u64 fp_slot = cfa + (__u64)memo->rule.fp, caller_fp;
+            if (is_popped(s, fp_slot) || !read_window(s, fp_slot, &caller_fp))
+                break;
+            s->fp = caller_fp;
+        }
+
+        *frame++ = pc;
+        s->report.frame_count++;
+        pc = caller_pc & settings.address_mask;
+        sp = cfa;
+    }
+    s->pc = pc;
+    s->sp = sp;
+    return 0;
 }
 
 static __always_inline long end_walk(struct scratch *scratch, enum driver_end end)
@@ -167,14 +305,16 @@ static __always_inline long end_walk(struct scratch *scratch, enum driver_end en
     return 1;
 }
 
-static __always_inline long step(__u32 index, struct walk *walk, bool is_other)
+/* Adds the frame that the walk has reached to the report, and moves on to its caller. Returns 1 if
+ * the walk is over, and otherwise 0. */
+static __always_inline long step(struct walk *walk, bool is_other)
 {
 #define READ(address, value) read_word(s, walk->task, is_other, address, value)
     struct scratch *s = walk->scratch;
-    __u64 address = s->pc - !s->is_exact, slot = index;
-    __u64 number = rule_number(s, address);
-    OPAQUE(number);
-    struct driver_rule rule = walk->arena->rules[number % DRIVER_RULES];
+    __u64 address = s->pc - !s->is_exact, slot = s->report.frame_count;
+    const struct memo *memo = find_memo(s, address);
+    __u64 number = memo->number;
+    struct driver_rule rule = memo->rule;
     bool is_signal = number >= DRIVER_FIRST_RULE && rule.kind == DRIVER_SIGNAL;
 
     OPAQUE(slot);
@@ -184,7 +324,7 @@ static __always_inline long step(__u32 index, struct walk *walk, bool is_other)
         s->pc |
         (s->is_exact || is_signal || (rule.kind == DRIVER_OUTERMOST && rule.cfa != 0) ? DRIVER_EXACT
                                                                                       : 0);
-    s->report.frame_count = index + 1;
+    s->report.frame_count = (__u32)slot + 1;
     s->report.missed_address = address;
     if (number < DRIVER_FIRST_RULE)
         return end_walk(s, number == DRIVER_UNTAUGHT ? DRIVER_MISSED : DRIVER_GAVE_UP);
@@ -199,10 +339,9 @@ static __always_inline long step(__u32 index, struct walk *walk, bool is_other)
     if (rule.kind == DRIVER_INDIRECT)
         cfa += 8;
 
-    /* In an epilogue, compilers go on naming the slot of a register that is already popped. */
     __u64 base = is_signal ? s->sp : cfa, fp = rule.fp == DRIVER_LOST ? 0 : s->fp, pc = s->link;
     __u64 fp_slot = (rule.kind == DRIVER_REALIGNED ? s->fp : base) + (__u64)rule.fp;
-    bool is_fp_saved = rule.fp % 8 == 0 && s->registers[REGISTER_SP] - fp_slot - 1 >= RED_ZONE;
+    bool is_fp_saved = rule.fp % 8 == 0 && !is_popped(s, fp_slot);
     if ((is_fp_saved && !READ(fp_slot, &fp)) ||
         (rule.link != DRIVER_UNSAVED && !READ(base + (__u64)rule.link, &pc)))
         return end_walk(s, DRIVER_GAVE_UP);
@@ -221,61 +360,97 @@ static __always_inline long step(__u32 index, struct walk *walk, bool is_other)
 #undef READ
 }
 
-static long step_here(__u32 index, struct walk *walk)
+static long steps_here(__u32 turn __attribute__((unused)), struct walk *walk)
 {
-    return step(index, walk, false);
+    take_ordinary_steps(walk->scratch);
+    return step(walk, false);
 }
 
-static long step_elsewhere(__u32 index, struct walk *walk)
+static long steps_elsewhere(__u32 turn __attribute__((unused)), struct walk *walk)
 {
-    return step(index, walk, true);
+    take_ordinary_steps(walk->scratch);
+    return step(walk, true);
 }
 
-/* Fills in the scratch's registers, and its report but for the event. */
-static __always_inline void walk_stack(struct scratch *s, struct task_struct *task, bool is_other)
+/* Puts the entry of the report's process in the scratch. Returns false if it has none. */
+static __always_inline bool find_process(struct scratch *s, const struct driver_arena *arena)
 {
-    struct walk walk = {s, find_arena(), task};
-    s->report = (struct driver_report){
-        {task->group_leader->start_time, (__u32)task->tgid, (__u32)task->self_exec_id},
-        .end = DRIVER_GAVE_UP};
-    if (walk.arena == NULL || bpf_probe_read_kernel(s->registers, REGISTER_COUNT * 8,
-                                                    (void *)bpf_task_pt_regs(task)) != 0)
-        return;
-    s->pc = s->registers[REGISTER_PC];
-    s->sp = s->registers[REGISTER_SP];
-    if (!IS_NATIVE_MODE(s->registers[REGISTER_MODE]))
-        return;
+    const struct driver_key *key = &s->report.key;
+    __u64 changes = *(const volatile __u64 *)&arena->process_changes;
+    if (s->process_changes == changes && s->process_key.start_time == key->start_time &&
+        s->process_key.tgid == key->tgid && s->process_key.exec_id == key->exec_id)
+        return true;
 
-    const volatile __u64 *epoch = &walk.arena->epoch;
-    const struct driver_process *process = bpf_map_lookup_elem(&processes, &s->report.key);
-    if (process != NULL)
-        s->process = *process;
+    s->process_key.tgid = 0;
+    const struct driver_process *process = bpf_map_lookup_elem(&processes, key);
+    if (process == NULL)
+        return false;
+    s->process = *process;
 
     /* An entry that was replaced while it was being copied is no longer the one that is found. */
-    if (process == NULL || s->process.epoch != *epoch ||
-        process != bpf_map_lookup_elem(&processes, &s->report.key)) {
-        s->report.missed_address = s->pc;
-        s->report.end = DRIVER_MISSED;
-        return;
-    }
-
-    s->fp = s->registers[REGISTER_FP];
-    s->link = REGISTER_LINK != 0 ? s->registers[REGISTER_LINK] : 0;
-    s->is_exact = true;
-    s->window_address = 1;
-    s->report.taught_ns = s->process.taught_ns;
-    bpf_loop(DRIVER_FRAMES + 1, is_other ? step_elsewhere : step_here, &walk, 0);
-    if (s->process.epoch != *epoch) {
-        s->report.end = DRIVER_GAVE_UP;
-        s->report.frame_count = 0;
-    }
+    if (process != bpf_map_lookup_elem(&processes, key))
+        return false;
+    s->process_key = *key;
+    s->process_changes = changes;
+    return true;
 }
 
-/* Even a walk that was cut short is worth more than a copy that would not reach as far. */
+/* Starts the walk at the task's user registers. Returns false if it runs 32-bit code. */
+static __always_inline bool start_walk(struct scratch *s, struct task_struct *task)
+{
+    const __u64 *registers = (const __u64 *)bpf_task_pt_regs(task);
+    s->pc = registers[REGISTER_PC];
+    s->sp = registers[REGISTER_SP];
+    s->fp = registers[REGISTER_FP];
+    s->link = REGISTER_LINK != 0 ? registers[REGISTER_LINK] : 0;
+    s->first_sp = s->sp;
+    s->is_exact = true;
+    s->window_size = 0;
+
+    /* The verifier allows no read past a field, and in newer kernels x86's has only 16 bits. */
+    return IS_NATIVE_MODE(*(const __u16 *)&registers[REGISTER_MODE]);
+}
+
+/* Walks the user stack of `task`, and fills in the scratch's report except for the perf event.
+ * `is_other` says that `task` is not the thread that was interrupted. */
+static __always_inline void walk_stack(struct scratch *s, struct task_struct *task, bool is_other)
+{
+    s->report = (struct driver_report){
+        .key = {.start_time = task->group_leader->start_time,
+                .tgid = (__u32)task->tgid,
+                .exec_id = (__u32)task->self_exec_id},
+        .end = DRIVER_GAVE_UP,
+    };
+    const struct driver_arena *arena = find_arena();
+    if (!start_walk(s, task) || arena == NULL)
+        return;
+
+    const volatile __u64 *epoch = &arena->epoch;
+    if (find_process(s, arena) && s->process.epoch == *epoch) {
+        struct walk walk = {.scratch = s, .task = task};
+        s->report.taught_ns = s->process.taught_ns;
+        bpf_loop(DRIVER_FRAMES + 1, is_other ? steps_elsewhere : steps_here, &walk, 0);
+        if (s->process.epoch != *epoch) {
+            s->report.end = DRIVER_GAVE_UP;
+            s->report.frame_count = 0;
+        }
+    } else {
+        s->report.missed_address = s->pc;
+        s->report.end = DRIVER_MISSED;
+    }
+
+    /* A CPU that reorders loads can pair an old entry with a new count of changes. Looking again
+     * after a miss keeps that from lasting. */
+    if (s->report.end == DRIVER_MISSED)
+        s->process_key.tgid = 0;
+}
+
+/* Whether the walk is worth more than a copy of `copy_size` bytes of the stack. Even a walk that
+ * was cut short is, if the copy would not reach as far. */
 static __always_inline bool is_best(const struct scratch *s, __u64 copy_size)
 {
     return s->report.end == DRIVER_WHOLE ||
-           (s->report.frame_count > 0 && s->sp - s->registers[REGISTER_SP] >= copy_size);
+           (s->report.frame_count > 0 && s->sp - s->first_sp >= copy_size);
 }
 
 static __always_inline __u64 report_size(const struct scratch *s)
