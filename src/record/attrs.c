@@ -18,7 +18,7 @@ static void set_common(struct perf_event_attr *attr, uint64_t read_format)
 }
 
 /* Each optional feature is tried on this thread, since the kernel's version proves nothing. */
-struct perf_event_attr attr_for_news(void)
+struct perf_event_attr attr_for_side_band(void)
 {
     struct perf_event_attr attr = event_attr_dummy();
     set_common(&attr, PERF_FORMAT_TOTAL_TIME_RUNNING);
@@ -36,17 +36,18 @@ struct perf_event_attr attr_for_news(void)
     return attr;
 }
 
-struct perf_event_attr attr_for_records(const struct perf_event_attr *news)
+struct perf_event_attr attr_for_records(const struct perf_event_attr *side_band)
 {
     struct perf_event_attr attr = event_attr_dummy();
-    set_common(&attr, news->read_format);
+    set_common(&attr, side_band->read_format);
     return attr;
 }
 
-static void ask_for_samples(struct perf_event_attr *attr, const struct perf_event_attr *news)
+static void ask_for_samples(struct perf_event_attr *attr, const struct perf_event_attr *side_band)
 {
-    set_common(attr, news->read_format);
-    attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CPU | (news->cgroup ? PERF_SAMPLE_CGROUP : 0);
+    set_common(attr, side_band->read_format);
+    attr->sample_type |=
+        PERF_SAMPLE_IP | PERF_SAMPLE_CPU | (side_band->cgroup ? PERF_SAMPLE_CGROUP : 0);
 }
 
 static void ask_for_chain(struct perf_event_attr *attr, bool with_user_part)
@@ -58,12 +59,12 @@ static void ask_for_chain(struct perf_event_attr *attr, bool with_user_part)
         machine_sysctl("perf_event_max_stack", PERF_MAX_STACK_DEPTH), KERNEL_FRAMES_MAX);
 }
 
-struct perf_event_attr attr_for_samples(const struct perf_event_attr *news,
+struct perf_event_attr attr_for_samples(const struct perf_event_attr *side_band,
                                         const struct event_spec *spec, enum stack_method stacks,
                                         size_t copy_size)
 {
     struct perf_event_attr attr = event_attr_for(spec, &spec->kind.codes[0]);
-    ask_for_samples(&attr, news);
+    ask_for_samples(&attr, side_band);
 
     /* Asked for its period, a software event with a fixed one would sample every occurrence. */
     if (attr.freq)
@@ -80,13 +81,14 @@ struct perf_event_attr attr_for_samples(const struct perf_event_attr *news,
     return attr;
 }
 
-struct perf_event_attr attr_for_driver(const struct perf_event_attr *news, bool with_kernel_chain)
+struct perf_event_attr attr_for_driver(const struct perf_event_attr *side_band,
+                                       bool with_kernel_chain)
 {
     struct perf_event_attr attr = {.size = sizeof attr,
                                    .type = PERF_TYPE_SOFTWARE,
                                    .config = PERF_COUNT_SW_BPF_OUTPUT,
                                    .sample_period = 1};
-    ask_for_samples(&attr, news);
+    ask_for_samples(&attr, side_band);
     attr.sample_type |= PERF_SAMPLE_RAW;
     if (with_kernel_chain)
         ask_for_chain(&attr, false);

@@ -1,4 +1,5 @@
-/* For a build without the driver. Since none can be made, the rest is never called. */
+/* For a build without the driver. driver_new() always fails, so the other functions are never
+ * called with a driver. */
 #include "record/driver.h"
 
 #include "base/error.h"

@@ -15,12 +15,22 @@ static inline void driver_report_frames(const struct driver_report *report,
         [DRIVER_TOO_DEEP] = STACK_CUT_TOO_DEEP,
     };
     G_STATIC_ASSERT(DRIVER_EXACT == TASK_WALKED_EXACT);
-    sample->walked = (struct task_walk){(const void *)report->frames, report->frame_count,
-                                        roots[report->end], report->taught_ns};
+    sample->walked = (struct task_walk){
+        .addresses = (const void *)report->frames,
+        .count = report->frame_count,
+        .root = roots[report->end],
+        .taught_ns = report->taught_ns,
+    };
 }
 
+/* Returns what the driver lacked, for a report that ends in DRIVER_MISSED. */
 static inline struct task_miss driver_report_miss(const struct driver_report *report)
 {
-    return (struct task_miss){report->missed_address, report->key.start_time, report->key.tgid,
-                              report->key.exec_id, report->taught_ns != 0};
+    return (struct task_miss){
+        .runtime_address = report->missed_address,
+        .start_time = report->key.start_time,
+        .tgid = report->key.tgid,
+        .exec_id = report->key.exec_id,
+        .knew_process = report->taught_ns != 0,
+    };
 }

@@ -42,7 +42,7 @@ static bool from_signal_frame(const struct unwind_arch *arch, const struct rule 
 bool driver_rule_from(const struct unwind_arch *arch, const struct rule *rule,
                       struct driver_rule *brief)
 {
-    *brief = (struct driver_rule){DRIVER_OUTERMOST, .cfa = rule->is_signal_frame};
+    *brief = (struct driver_rule){.kind = DRIVER_OUTERMOST, .cfa = rule->is_signal_frame};
     if (rule_is_outermost(rule))
         return true;
     if (rule->is_signal_frame)
@@ -55,7 +55,8 @@ bool driver_rule_from(const struct unwind_arch *arch, const struct rule *rule,
         rule_recipe(rule, arch->sp_column) != NULL)
         return false;
 
-    /* Assembly may keep that below the stack pointer, where no copy has it. */
+    /* Assembly may save its old stack pointer in memory, so that the CFA is a load plus 8. The slot
+     * may be below the stack pointer, where only the driver can read it. */
     struct recipe head = rule->cfa;
     head.offset -= 2;
     if (head.kind == RECIPE_EXPRESSION && head.offset > 0 &&

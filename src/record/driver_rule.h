@@ -4,6 +4,6 @@
 #include "record/driver_abi.h"
 #include "unwind/rule.h"
 
-/* False if `rule` has none of them. */
+/* Stores in `brief` the driver's form of `rule`. Returns false if no such form can express it. */
 bool driver_rule_from(const struct unwind_arch *arch, const struct rule *rule,
                       struct driver_rule *brief);

@@ -23,7 +23,7 @@ enum {
     STACK_COPY_LEAF = 1 << 10,
 };
 
-/* A sample ring should ride out this long a delay of the reader. */
+/* A sample ring should hold all that is written while its reader is delayed for this long. */
 #define RING_SECONDS 0.1
 enum { RING_SIZE_MIN = 1 << 20, RING_SIZE_MAX = 128 << 20, RING_SHARE_OF_MEMORY = 64 };
 
@@ -33,22 +33,28 @@ enum { RING_SHARE_OF_EXTENSION = 4 };
 /* Even if every sample is extended, copying must leave the program most of its CPU. */
 #define EXTENSION_BYTES_PER_SECOND 2e9
 
-/* Above this rate, no ring rides out much with the deepest copy. */
+/* Above this rate, the deepest copy would fill even the largest ring too soon. */
 enum { DEEP_COPY_HZ_MAX = 10000 };
 
 /* The rate assumed for an event whose rate cannot be known in advance. */
 enum { COUNTED_EVENT_HZ = 10000 };
 
-/* The events to sample are numbered from 1. These are for the others, whose samples are told by
- * them. */
-enum { NEWS_NUMBER = 0, SWITCH_NUMBER = EVENTS_MAX + 1, WALK_NUMBER, MISS_NUMBER, RECORDS_NUMBER };
+/* The events to sample are numbered from 1 to EVENTS_MAX. The sampler's own events have these
+ * numbers, by which their records are told apart when they are decoded. */
+enum {
+    SIDE_BAND_NUMBER = 0,
+    SWITCH_NUMBER = EVENTS_MAX + 1,
+    WALK_NUMBER,
+    MISS_NUMBER,
+    RECORDS_NUMBER
+};
 
 struct declared_event {
     struct perf_event_attr attr;
     const struct event_kind *kind; /* NULL unless it differs by the type of core */
     uint32_t number;
     enum ring_kind ring;
-    bool is_per_cpu; /* whatever the target */
+    bool is_per_cpu; /* opened once on each CPU, whatever the target is */
     unsigned decoder_handle;
 };
 
@@ -149,41 +155,95 @@ static void declare(sampler *self, struct declared_event event)
     g_array_append_val(self->declared, event);
 }
 
+static void declare_sampled_events(sampler *self, const struct sampler_options *options,
+                                   const struct perf_event_attr *side_band)
+{
+    uint32_t number = 0;
+    ARRAY_FOR_EACH (struct event_spec, spec, options->events) {
+        number++;
+        struct declared_event sampled = {
+            .attr = attr_for_samples(side_band, spec, options->stacks, self->stack_copy_size),
+            .kind = &spec->kind,
+            .number = number,
+            .ring = RING_SAMPLES,
+        };
+        declare(self, sampled);
+    }
+}
+
+/* A switch happens in the kernel, so its stack can be taken only if the kernel may be sampled. */
+static void declare_switches(sampler *self, const struct sampler_options *options,
+                             const struct perf_event_attr *side_band, bool samples_kernel)
+{
+    struct declared_event records = {
+        .attr = attr_for_records(side_band),
+        .number = RECORDS_NUMBER,
+        .ring = RING_SAMPLES,
+    };
+    records.attr.context_switch = 1;
+    declare(self, records);
+    if (!samples_kernel)
+        return;
+
+    struct declared_event stacks = {
+        .attr =
+            attr_for_samples(side_band, options->switches, options->stacks, self->stack_copy_size),
+        .number = SWITCH_NUMBER,
+        .ring = RING_SAMPLES,
+    };
+    declare(self, stacks);
+}
+
+static void declare_driver_outputs(sampler *self, const struct perf_event_attr *side_band)
+{
+    struct declared_event walks = {
+        .attr = attr_for_driver(side_band, true),
+        .number = WALK_NUMBER,
+        .ring = RING_SAMPLES,
+        .is_per_cpu = true,
+    };
+    struct declared_event misses = {
+        .attr = attr_for_driver(side_band, false),
+        .number = MISS_NUMBER,
+        .ring = RING_NEWS,
+        .is_per_cpu = true,
+    };
+    declare(self, walks);
+    declare(self, misses);
+}
+
+/* Any process may load a BPF program that the target then runs, so every CPU reports them. */
+static void declare_kernel_symbols(sampler *self, const struct perf_event_attr *side_band)
+{
+    struct declared_event symbols = {
+        .attr = attr_for_records(side_band),
+        .number = RECORDS_NUMBER,
+        .ring = RING_NEWS,
+        .is_per_cpu = true,
+    };
+    symbols.attr.ksymbol = 1;
+    declare(self, symbols);
+}
+
 static void declare_all(sampler *self, const struct sampler_options *options)
 {
-    struct perf_event_attr news = attr_for_news();
-    bool has_kernel = false;
-    uint32_t number = NEWS_NUMBER;
-    declare(self, (struct declared_event){news, .number = number, RING_NEWS});
-    ARRAY_FOR_EACH (struct event_spec, spec, options->events) {
-        declare(self, (struct declared_event){
-                          attr_for_samples(&news, spec, options->stacks, self->stack_copy_size),
-                          &spec->kind, ++number, .ring = RING_SAMPLES});
-        has_kernel |= spec->kernel;
-    }
+    bool samples_kernel = false;
+    ARRAY_FOR_EACH (struct event_spec, spec, options->events)
+        samples_kernel |= spec->kernel;
 
-    struct perf_event_attr records = attr_for_records(&news);
-    if (options->switches != NULL) {
-        records.context_switch = 1;
-        declare(self, (struct declared_event){records, .number = RECORDS_NUMBER, RING_SAMPLES});
-        if (has_kernel)
-            declare(self, (struct declared_event){attr_for_samples(&news, options->switches,
-                                                                   options->stacks,
-                                                                   self->stack_copy_size),
-                                                  .number = SWITCH_NUMBER, RING_SAMPLES});
-    }
-    if (self->driver != NULL) {
-        declare(self, (struct declared_event){attr_for_driver(&news, true), .number = WALK_NUMBER,
-                                              RING_SAMPLES, true});
-        declare(self, (struct declared_event){attr_for_driver(&news, false), .number = MISS_NUMBER,
-                                              RING_NEWS, true});
-    }
-
-    /* Any process may load a BPF program that ours then run. */
-    records = attr_for_records(&news);
-    records.ksymbol = 1;
-    if (has_kernel)
-        declare(self, (struct declared_event){records, .number = RECORDS_NUMBER, RING_NEWS, true});
+    struct declared_event side_band = {
+        .attr = attr_for_side_band(),
+        .number = SIDE_BAND_NUMBER,
+        .ring = RING_NEWS,
+    };
+    declare(self, side_band);
+    declare_sampled_events(self, options, &side_band.attr);
+    if (options->switches != NULL)
+        declare_switches(self, options, &side_band.attr, samples_kernel);
+    if (self->driver != NULL)
+        declare_driver_outputs(self, &side_band.attr);
+    if (samples_kernel)
+        declare_kernel_symbols(self, &side_band.attr);
 }
 
 static bool open_one(sampler *self, const struct declared_event *event, struct event_scope scope,
@@ -217,12 +277,17 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
         driver_attach(self->driver, fd);
 
     perf_decoder_add_id(self->decoder, event->decoder_handle, id);
-    struct open_event opened = {g_steal_fd(&fd), event->number, cpu_index, event->is_per_cpu, 0};
+    struct open_event opened = {
+        .fd = g_steal_fd(&fd),
+        .number = event->number,
+        .cpu_index = cpu_index,
+        .is_per_cpu = event->is_per_cpu,
+    };
     g_array_append_val(self->opened, opened);
     return true;
 }
 
-/* The recording can do without any of these. */
+/* A failure is ignored, since the recording can do without any of the per-CPU events. */
 static void open_per_cpu_events(sampler *self, unsigned cpu_index)
 {
     ARRAY_FOR_EACH (struct declared_event, event, self->declared) {
@@ -283,13 +348,15 @@ unsigned sampler_descriptors_per_scope(const sampler *self)
     return self->cpus->len * count;
 }
 
-/* A thread's events wait on an offline CPU for its return. A CPU's own cannot be opened until then.
- */
+/* A thread's events can be opened on an offline CPU, and start when it comes online. The events of
+ * a whole CPU or a cgroup cannot, so that failure is ignored, and sampler_welcome() opens them. */
 bool sampler_attach(sampler *self, struct event_scope scope, bool on_exec, GError **error)
 {
     if (scope.kind != SCOPE_THREAD)
         self->wide_scope = (struct event_scope){
-            scope.kind, scope.kind == SCOPE_CGROUP ? fcntl(scope.id, F_DUPFD_CLOEXEC, 0) : 0};
+            .kind = scope.kind,
+            .id = scope.kind == SCOPE_CGROUP ? fcntl(scope.id, F_DUPFD_CLOEXEC, 0) : 0,
+        };
 
     ARRAY_FOR_EACH (struct declared_event, event, self->declared) {
         for (unsigned i = 0; i < self->cpus->len && !event->is_per_cpu; i++) {
@@ -317,7 +384,7 @@ void sampler_start(sampler *self)
 {
     self->is_started = true;
     ARRAY_FOR_EACH (struct open_event, event, self->opened) {
-        if (event->number != NEWS_NUMBER)
+        if (event->number != SIDE_BAND_NUMBER)
             ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
         else
             event->running_at_start_ns = read_values(event).running_ns;
@@ -331,7 +398,7 @@ static void stop_one(sampler *self, const struct open_event *event)
     if (event->number <= EVENTS_MAX)
         self->totals.running_ns[event->number] += values.running_ns - event->running_at_start_ns;
     self->totals.lost +=
-        event->number != NEWS_NUMBER && event->number <= WALK_NUMBER ? values.lost : 0;
+        event->number != SIDE_BAND_NUMBER && event->number <= WALK_NUMBER ? values.lost : 0;
 }
 
 enum cpu_return sampler_welcome(sampler *self, int cpu)
@@ -363,7 +430,7 @@ enum cpu_return sampler_welcome(sampler *self, int cpu)
 
 struct sampler_totals sampler_stop(sampler *self)
 {
-    /* In reverse, so that a thread's samples stop before its news does. */
+    /* In reverse, so that a thread's samples stop before its side-band records do. */
     for (unsigned i = self->opened->len; i-- > 0;)
         stop_one(self, &g_array_index(self->opened, struct open_event, i));
 
@@ -371,7 +438,7 @@ struct sampler_totals sampler_stop(sampler *self)
      * few around an exec or exit while the ring was empty. */
     if (!ring_set_was_crowded(self->rings))
         self->totals.lost = 0;
-    self->totals.cpu_ns = self->totals.running_ns[NEWS_NUMBER];
+    self->totals.cpu_ns = self->totals.running_ns[SIDE_BAND_NUMBER];
     return self->totals;
 }
 

@@ -6,8 +6,8 @@
 #include "track/task_event.h"
 
 struct sampler_options {
-    const GArray
-        *events; /* of event_spec, from event_plan_sampling(); numbered from 1 in samples */
+    /* Of event_spec, from event_plan_sampling(). Samples number them from 1. */
+    const GArray *events;
     enum stack_method stacks;
     const driver *driver;              /* for STACKS_DRIVER */
     const struct event_spec *switches; /* every context switch, to follow waiting by; or NULL */
@@ -33,11 +33,14 @@ size_t sampler_stack_copy_size(const sampler *self);
 unsigned sampler_descriptors_per_scope(const sampler *self);
 
 /* Opens the events on `scope`, and on all that a thread goes on to start. With `on_exec`, they all
- * start at the thread's next exec. Otherwise news starts now, and samples at sampler_start().
- * Fails with ERROR_NO_PROCESS, and does no harm, if the thread is gone. */
+ * start at the thread's next exec. Otherwise side-band records start now, and samples at
+ * sampler_start(). Fails with ERROR_NO_PROCESS, and does no harm, if the thread is gone. */
 bool sampler_attach(sampler *self, struct event_scope scope, bool on_exec, GError **error);
 
+/* Starts the events that are sampled, on every scope that is attached now or later. */
 void sampler_start(sampler *self);
+
+/* Stops all events. What they have written stays in the rings, to be drained. */
 struct sampler_totals sampler_stop(sampler *self);
 
 enum cpu_return { CPU_STILL_COVERED, CPU_REOPENED, CPU_MISSED };

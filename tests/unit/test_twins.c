@@ -91,10 +91,15 @@ static void test_program(const void *script)
     g_autoptr(GArray) events = ARRAY_NEW(struct event_spec);
     g_autoptr(GError) error = NULL;
     struct recorder_options options = {
-        TARGET_COMMAND,         (char *[]){"sh", "-c", (char *)script, NULL},
-        .catalogue = catalogue, events,
-        2 * EVENT_DEFAULT_HZ,   STACKS_DRIVER,
-        .is_twinned = true,     .session_directory = directory};
+        .target = TARGET_COMMAND,
+        .command = (char *[]){"sh", "-c", (char *)script, NULL},
+        .catalogue = catalogue,
+        .events = events,
+        .frequency_hz = 2 * EVENT_DEFAULT_HZ,
+        .stacks = STACKS_DRIVER,
+        .is_twinned = true,
+        .session_directory = directory,
+    };
 
     recorder *recording = recorder_new(&options, &error);
     g_assert_no_error(error);
@@ -109,7 +114,7 @@ static void test_program(const void *script)
     struct comparison c = {.roots = roots};
     g_autofree char *segment = g_build_filename(directory, "samples/current/00000001.opsis", NULL);
     g_assert_true(session_read_segment(segment, SESSION_ALL_TIME,
-                                       (struct session_sink){compare, &c},
+                                       (struct session_sink){.put = compare, .context = &c},
                                        &(struct segment_outcome){0}, NULL));
     remove_tree(directory);
 
