@@ -29,6 +29,8 @@ struct unit {
     Dwarf_Die die;               /* zeroed if it has only lines */
     line_program *program;       /* NULL until needed, or if it has none */
     GArray *functions, *extents; /* NULL until needed */
+    Dwarf_Die scopes;            /* the entry that the functions are under */
+    bool has_nested_functions;   /* `functions` has those below the top level too */
 };
 
 struct line_table {
@@ -211,7 +213,7 @@ static void find_functions(line_table *table, struct unit *unit, Dwarf_Die *scop
         if (dwarf_tag(die) == DW_TAG_subprogram &&
             add_extents(table, unit->extents, die, unit->functions->len))
             g_array_append_val(unit->functions, function);
-        if (dwarf_tag(die) != DW_TAG_inlined_subroutine)
+        if (unit->has_nested_functions && dwarf_tag(die) != DW_TAG_inlined_subroutine)
             find_functions(table, unit, die, depth + 1);
     } while (dwarf_siblingof(die, die) == 0);
 }
@@ -245,9 +247,29 @@ static void load_unit(line_table *table, struct unit *unit)
         return;
 
     unit->program = program_of(table, &unit->die);
-    Dwarf_Die scopes = dwarf_file_scopes(table->source, &unit->die);
-    find_functions(table, unit, &scopes, 0);
+    unit->scopes = dwarf_file_scopes(table->source, &unit->die);
+    find_functions(table, unit, &unit->scopes, 0);
     array_sort_by_first_word(unit->extents);
+}
+
+/* This visits every entry of the unit, so it waits until those at the top level will not do. */
+static void load_nested_functions(line_table *table, struct unit *unit)
+{
+    if (unit->has_nested_functions || unit->die.cu == NULL)
+        return;
+    unit->has_nested_functions = true;
+    g_array_set_size(unit->functions, 0);
+    g_array_set_size(unit->extents, 0);
+    find_functions(table, unit, &unit->scopes, 0);
+    array_sort_by_first_word(unit->extents);
+}
+
+static struct function *function_at(line_table *table, struct unit *unit, uint64_t elf_address)
+{
+    if (find_extent(unit->extents, elf_address) == NULL)
+        load_nested_functions(table, unit);
+    const struct extent *extent = find_extent(unit->extents, elf_address);
+    return extent != NULL ? &g_array_index(unit->functions, struct function, extent->index) : NULL;
 }
 
 static const char *full_path(line_table *table, struct unit *unit, const char *path)
@@ -336,9 +358,7 @@ void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places)
         return;
     place.file = full_path(table, unit, line_program_path(unit->program, file));
 
-    const struct extent *extent = find_extent(unit->extents, elf_address);
-    struct function *function =
-        extent != NULL ? &g_array_index(unit->functions, struct function, extent->index) : NULL;
+    struct function *function = function_at(table, unit, elf_address);
     for (uint32_t number = function ? find_call(table, function, elf_address) : 0; number != 0;) {
         struct inlined_call *call =
             &g_array_index(function->calls, struct inlined_call, number - 1);
@@ -411,6 +431,7 @@ const uint8_t *line_table_describe_source(line_table *table, uint64_t elf_addres
     if (unit == NULL || unit->die.cu == NULL || unit->program == NULL)
         return NULL;
     mark_rows(table, unit, file, marks);
+    load_nested_functions(table, unit);
     mark_functions(table, unit, file, marks);
 
     for (uint32_t i = 0; i < line_program_file_count(unit->program); i++) {

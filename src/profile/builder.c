@@ -265,10 +265,12 @@ static void add_line(profile_builder *builder, struct session_line record)
 static void add_stacks(profile_builder *builder, const struct session_stack *record)
 {
     uint32_t index = g_array_index(builder->stack_indexes, uint32_t, record->parent);
+    unsigned first = builder->stack_indexes->len;
+    g_array_set_size(builder->stack_indexes, first + (unsigned)record->count);
     for (size_t i = 0; i < record->count; i++) {
         uint32_t frame = g_array_index(builder->frame_indexes, uint32_t, record->frames[i]);
         index = prefix_tree_child(&builder->profile->stacks, index, frame);
-        g_array_append_val(builder->stack_indexes, index);
+        g_array_index(builder->stack_indexes, uint32_t, first + i) = index;
     }
 }
 

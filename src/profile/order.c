@@ -47,7 +47,9 @@ static double rank_of(const struct sorting *sorting, const struct row *row, unsi
 {
     const profile_table *table = sorting->table;
     struct profile_amount amount = profile_table_amount(table, row, column);
-    if (table->base != NULL && !sorting->order->is_classic)
+    if (table->base == NULL)
+        return (double)amount.weight;
+    if (!sorting->order->is_classic)
         return ABS(change_between(row->cells[column].base, amount).weight);
     return (double)(row_is_gone(table, row) ? row->cells[column].base : amount).weight;
 }

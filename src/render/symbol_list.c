@@ -23,6 +23,11 @@ enum {
     NAME_WIDTH = 25,
 };
 
+struct known_share {
+    double percent;
+    struct percent_text text; /* empty until one is known */
+};
+
 struct listing {
     FILE *out;
     const profile_table *table;
@@ -30,6 +35,9 @@ struct listing {
     bool shows_images, shows_applications;
     int address_digits;
     int owed; /* spaces, before the next field of the line */
+
+    /* Most rows of a long report have one of a few small counts, and formatting a share is slow. */
+    struct known_share shares[64];
 };
 
 /* Writes untrusted text. A field is padded only if another follows. A long report spends most of
@@ -51,8 +59,13 @@ static void field(struct listing *listing, int width, const char *text)
 static void count_field(struct listing *listing, int width, uint64_t count)
 {
     char text[24];
-    g_snprintf(text, sizeof text, "%" PRIu64, count);
-    field(listing, width, text);
+    char *first = &text[sizeof text - 1];
+    *first = '\0';
+    do {
+        *--first = (char)('0' + count % 10);
+        count /= 10;
+    } while (count > 0);
+    field(listing, width, first);
 }
 
 G_GNUC_PRINTF(3, 4)
@@ -106,7 +119,11 @@ static void write_headings(struct listing *listing)
 static void write_share(struct listing *listing, int width, struct profile_amount amount,
                         struct profile_amount total)
 {
-    field(listing, width, classic_percent(profile_percent(amount.weight, total.weight)).text);
+    double percent = profile_percent(amount.weight, total.weight);
+    struct known_share *known = &listing->shares[amount.samples % G_N_ELEMENTS(listing->shares)];
+    if (known->text.text[0] == '\0' || known->percent != percent)
+        *known = (struct known_share){.percent = percent, .text = classic_percent(percent)};
+    field(listing, width, known->text.text);
 }
 
 static void write_gone_cell(struct listing *listing, const struct cell *cell)
