@@ -7,20 +7,20 @@ static void free_file(void *data)
     g_hash_table_unref(file->lines);
     g_ptr_array_unref(file->functions);
     g_hash_table_unref(file->starts);
-    g_ptr_array_unref(file->witnesses);
+    g_ptr_array_unref(file->last_places);
     g_free(file);
 }
 
-static void add_witness(GPtrArray *witnesses, const struct profile_place *place)
+static void note_last_place(GPtrArray *last_places, const struct profile_place *place)
 {
-    for (unsigned i = 0; i < witnesses->len; i++) {
-        const struct profile_place *known = witnesses->pdata[i];
+    for (unsigned i = 0; i < last_places->len; i++) {
+        const struct profile_place *known = last_places->pdata[i];
         if (known->function->image == place->function->image) {
-            witnesses->pdata[i] = (void *)(place->line > known->line ? place : known);
+            last_places->pdata[i] = (void *)(place->line > known->line ? place : known);
             return;
         }
     }
-    g_ptr_array_add(witnesses, (void *)place);
+    g_ptr_array_add(last_places, (void *)place);
 }
 
 static void add_detail(const profile_table *table, GPtrArray *files, GHashTable *by_source,
@@ -30,7 +30,7 @@ static void add_detail(const profile_table *table, GPtrArray *files, GHashTable 
     if (place->file == NULL)
         return;
 
-    struct annotated_file *file = g_hash_table_lookup(by_source, place->file->tidy);
+    struct annotated_file *file = g_hash_table_lookup(by_source, place->file->normalized);
     if (file == NULL) {
         file = g_new(struct annotated_file, 1);
         *file = (struct annotated_file){
@@ -39,9 +39,9 @@ static void add_detail(const profile_table *table, GPtrArray *files, GHashTable 
             .lines = g_hash_table_new_full(NULL, NULL, NULL, row_free),
             .functions = g_ptr_array_new(),
             .starts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
-            .witnesses = g_ptr_array_new(),
+            .last_places = g_ptr_array_new(),
         };
-        g_hash_table_insert(by_source, (void *)place->file->tidy, file);
+        g_hash_table_insert(by_source, (void *)place->file->normalized, file);
         g_ptr_array_add(files, file);
     }
 
@@ -51,7 +51,7 @@ static void add_detail(const profile_table *table, GPtrArray *files, GHashTable 
                             line = profile_table_new_row(table));
     profile_table_add_row(table, line, detail);
     profile_table_add_row(table, file->total, detail);
-    add_witness(file->witnesses, place);
+    note_last_place(file->last_places, place);
 }
 
 static void add_function(struct annotated_file *file, struct row *function)
@@ -93,7 +93,7 @@ GPtrArray *profile_annotate(const profile_table *table)
     for (unsigned i = 0; i < functions->len; i++) {
         const struct profile_source_file *source = row_place(functions->pdata[i])->file;
         struct annotated_file *file =
-            g_hash_table_lookup(by_source, source != NULL ? source->tidy : NULL);
+            g_hash_table_lookup(by_source, source != NULL ? source->normalized : NULL);
         if (file != NULL)
             add_function(file, functions->pdata[i]);
     }
@@ -105,9 +105,9 @@ source_text *annotated_file_read(const struct annotated_file *file,
                                  const struct source_search *search, GError **error)
 {
     source_text *text = NULL;
-    for (unsigned i = 0; i < file->witnesses->len && (i == 0 || text != NULL); i++) {
+    for (unsigned i = 0; i < file->last_places->len && (i == 0 || text != NULL); i++) {
         source_text_free(text);
-        text = source_text_read(search, file->witnesses->pdata[i], error);
+        text = source_text_read(search, file->last_places->pdata[i], error);
     }
     return text;
 }
@@ -116,7 +116,7 @@ source_text *annotated_file_read(const struct annotated_file *file,
 static uint32_t line_in(const struct profile_source_file *file, const struct profile_place *place)
 {
     for (; place != NULL; place = place->caller) {
-        if (place->file != NULL && place->file->tidy == file->tidy)
+        if (place->file != NULL && place->file->normalized == file->normalized)
             return place->line;
     }
     return 0;

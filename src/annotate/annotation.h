@@ -10,7 +10,7 @@ struct annotated_file {
     GHashTable *lines;    /* number -> row */
     GPtrArray *functions; /* rows of the table that start in it, by line and then address */
     GHashTable *starts;   /* number -> GPtrArray of those of `functions` that start on that line */
-    GPtrArray *witnesses; /* for each image, the place in this file with the highest line */
+    GPtrArray *last_places; /* for each image, the place in this file with the highest line */
 };
 
 /* Returns a GPtrArray of annotated_file, the largest first, for a table that has details. */

@@ -24,8 +24,8 @@ struct listing {
     const profile_table *table;
     GArray *lines;
     const struct source_search *search;
-    GHashTable *files; /* profile_source_file -> quoted_file */
-    unsigned settled;  /* the lines before this are kept for sure */
+    GHashTable *files;   /* profile_source_file -> quoted_file */
+    unsigned kept_count; /* the lines before this are kept for sure */
     bool is_past_banner;
     const char *temporary; /* the file, if its name would mean nothing to the user */
 
@@ -125,7 +125,7 @@ static bool move_to(struct listing *listing, uint64_t elf_address)
 static void add_instruction(struct listing *listing, const char *text, uint64_t elf_address)
 {
     if (!move_to(listing, elf_address)) {
-        g_array_set_size(listing->lines, listing->settled);
+        g_array_set_size(listing->lines, listing->kept_count);
         listing->is_named = false;
         return;
     }
@@ -144,7 +144,7 @@ static void add_instruction(struct listing *listing, const char *text, uint64_t 
     line->instruction = strchr(line->text, '\t') + 1;
     line->elf_address = elf_address;
     listing->is_named = true;
-    listing->settled = listing->instruction = listing->lines->len;
+    listing->kept_count = listing->instruction = listing->lines->len;
 }
 
 static void take_line(struct listing *listing, const char *text)
@@ -160,7 +160,7 @@ static void take_line(struct listing *listing, const char *text)
     bool is_name =
         is_placed && digits == text && g_str_has_prefix(rest, " <") && g_str_has_suffix(rest, ">:");
     if (is_name && !listing->is_past_banner)
-        listing->settled = listing->lines->len;
+        listing->kept_count = listing->lines->len;
     listing->is_past_banner |= is_name;
 
     if (is_placed && listing->is_past_banner && g_str_has_prefix(rest, ":\t")) {
@@ -230,7 +230,7 @@ static bool run(struct listing listing, const char *path, GStrv arguments, GErro
 
     FILE *output = fdopen(fd, "r");
     char *text = NULL;
-    listing.settled = listing.lines->len;
+    listing.kept_count = listing.lines->len;
     for (size_t room = 0; getline(&text, &room, output) > 0;) {
         text[strcspn(text, "\r\n")] = '\0';
         take_line(&listing, text_skip_mark(text));

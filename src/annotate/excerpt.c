@@ -110,8 +110,8 @@ static void add_place(struct draft *draft, const struct profile_place *place)
 static int compare_places(const void *left, const void *right, void *first_file)
 {
     const struct profile_place *a = *(void *const *)left, *b = *(void *const *)right;
-    return COMPARE(b->file->tidy == first_file, a->file->tidy == first_file)
-               ?: COMPARE(a->file->tidy->index, b->file->tidy->index) ?: COMPARE(a->line, b->line);
+    return COMPARE(b->file->normalized == first_file, a->file->normalized == first_file)
+               ?: COMPARE(a->file->normalized->index, b->file->normalized->index) ?: COMPARE(a->line, b->line);
 }
 
 /* The function's own file comes first. */
@@ -127,7 +127,7 @@ static void gather_places(struct draft *draft)
 
     if (draft->places->len > 0) {
         const struct profile_place *first = draft->places->pdata[0];
-        g_ptr_array_sort_with_data(draft->places, compare_places, (void *)first->file->tidy);
+        g_ptr_array_sort_with_data(draft->places, compare_places, (void *)first->file->normalized);
     }
 }
 
@@ -144,7 +144,7 @@ static source_text *read_source(struct draft *draft, const struct profile_place 
 /* `places` are all in one file, in order. Without its text, only their own lines are listed. */
 static void add_file(struct draft *draft, struct profile_place *const *places, unsigned count)
 {
-    const struct profile_source_file *file = places[0]->file->tidy;
+    const struct profile_source_file *file = places[0]->file->normalized;
     g_autoptr(source_text) source = read_source(draft, places[count - 1]);
     uint64_t context = source != NULL ? LINE_CONTEXT : 0;
     uint64_t length = source != NULL ? source->lines->len : 0;
@@ -182,7 +182,8 @@ static void add_files(struct draft *draft)
 {
     struct profile_place *const *places = (void *)draft->places->pdata;
     for (unsigned first = 0, next = 1; first < draft->places->len; next++) {
-        if (next == draft->places->len || places[next]->file->tidy != places[first]->file->tidy) {
+        if (next == draft->places->len ||
+            places[next]->file->normalized != places[first]->file->normalized) {
             add_file(draft, places + first, next - first);
             first = next;
         }
@@ -198,7 +199,7 @@ static int line_index(struct draft *draft, const struct profile_place *place)
 {
     if (place == NULL)
         return -1;
-    return (int)*idmap_slot(&draft->line_numbers, place->file->tidy->index, place->line) - 1;
+    return (int)*idmap_slot(&draft->line_numbers, place->file->normalized->index, place->line) - 1;
 }
 
 static void add_instructions(struct draft *draft)

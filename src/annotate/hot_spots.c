@@ -16,7 +16,7 @@ static void clear_spot(void *data)
 static bool is_in_file(const struct row *row, const struct hot_spot *spot)
 {
     return row->place->file != NULL && row->image == spot->hottest->image &&
-           row->place->file->tidy == spot->hottest->place->file->tidy;
+           row->place->file->normalized == spot->hottest->place->file->normalized;
 }
 
 static bool holds(const struct hot_spot *spot, uint32_t line)
@@ -163,9 +163,9 @@ GPtrArray *profile_line_chain(const profile_table *table, const struct row *line
             at = at->caller; /* the call's samples are not told apart any further */
         for (; at != NULL; at = at->caller) {
             g_ptr_array_insert(chain, 0, (void *)at);
-            has_line |=
-                line->place->file == NULL || (at->file != NULL && at->line == line->place->line &&
-                                              at->file->tidy == line->place->file->tidy);
+            has_line |= line->place->file == NULL ||
+                        (at->file != NULL && at->line == line->place->line &&
+                         at->file->normalized == line->place->file->normalized);
         }
         if (has_line)
             break;

@@ -18,7 +18,7 @@
 
 #define BACK_OFF_NS_MIN NS_PER_SECOND
 #define BACK_OFF_NS_MAX (120 * NS_PER_SECOND)
-#define FAREWELL_NS (2 * NS_PER_SECOND)
+#define SHUTDOWN_GRACE_NS (2 * NS_PER_SECOND)
 
 /* Half the rate that a server allows, so that catching up does not run into its limit. */
 #define NS_PER_BYTE 500
@@ -33,7 +33,7 @@ enum { CAUSE_SESSION = INT_MIN };
 
 /* All before `window` is done with, as are the first `tallies` in it. Between two windows, its end
  * is its start. */
-struct place {
+struct position {
     struct session_window window;
     uint64_t tallies;
 };
@@ -46,8 +46,8 @@ struct pusher {
     GThread *thread;
 
     /* The thread's own: */
-    int place_fd;
-    struct place place;
+    int position_fd;
+    struct position position;
     unsigned batch_max; /* tallies in one request */
     unsigned doubtful_tries;
     int trouble_cause;
@@ -62,35 +62,35 @@ struct pusher {
 };
 
 /* The file never changes size, so it can be rewritten on a full disk. */
-static void save_place(pusher *self, struct place place)
+static void save_position(pusher *self, struct position position)
 {
-    uint64_t words[] = {GUINT64_TO_LE(place.window.since_ns), GUINT64_TO_LE(place.window.until_ns),
-                        GUINT64_TO_LE(place.tallies)};
-    self->place = place;
-    lseek(self->place_fd, 0, SEEK_SET);
-    file_write_all(self->place_fd, words, sizeof words);
+    uint64_t words[] = {GUINT64_TO_LE(position.window.since_ns),
+                        GUINT64_TO_LE(position.window.until_ns), GUINT64_TO_LE(position.tallies)};
+    self->position = position;
+    lseek(self->position_fd, 0, SEEK_SET);
+    file_write_all(self->position_fd, words, sizeof words);
 }
 
 static void move_to(pusher *self, uint64_t unix_ns)
 {
-    save_place(self, (struct place){.window = {.since_ns = unix_ns, .until_ns = unix_ns}});
+    save_position(self, (struct position){.window = {.since_ns = unix_ns, .until_ns = unix_ns}});
 }
 
-static bool load_place(pusher *self, GError **error)
+static bool load_position(pusher *self, GError **error)
 {
     g_autofree char *path = g_build_filename(self->directory, "push_cursor", NULL);
-    self->place_fd = path_open(path, O_RDWR | O_CREAT | O_NONBLOCK, 0600, error);
-    if (self->place_fd < 0)
+    self->position_fd = path_open(path, O_RDWR | O_CREAT | O_NONBLOCK, 0600, error);
+    if (self->position_fd < 0)
         return false;
 
     uint64_t words[3] = {0};
-    bool is_read = file_read_at(self->place_fd, words, sizeof words, 0);
-    self->place = (struct place){
+    bool is_read = file_read_at(self->position_fd, words, sizeof words, 0);
+    self->position = (struct position){
         .window = {.since_ns = GUINT64_FROM_LE(words[0]), .until_ns = GUINT64_FROM_LE(words[1])},
         .tallies = GUINT64_FROM_LE(words[2]),
     };
     if (!is_read ||
-        self->place.window.until_ns - self->place.window.since_ns > PUSH_INTERVAL_NS_MAX)
+        self->position.window.until_ns - self->position.window.since_ns > PUSH_INTERVAL_NS_MAX)
         move_to(self, clock_now_ns(CLOCK_REALTIME));
     return true;
 }
@@ -103,7 +103,7 @@ static bool is_out_of_time(void *context)
 }
 
 /* Returns false, at once, if the pusher has been told to end. */
-static bool rest(pusher *self, uint64_t length_ns)
+static bool sleep_unless_ending(pusher *self, uint64_t length_ns)
 {
     int64_t end_us = g_get_monotonic_time() + (int64_t)(length_ns / 1000);
     LOCK_FOR_SCOPE(self);
@@ -170,7 +170,7 @@ static bool send_batch(pusher *self, const struct profile *profile, const struct
     unsigned n = MIN(series->tallies->len - first, self->batch_max);
     g_autoptr(GBytes) body = render(profile, series->event, tallies, &n);
     struct pyroscope_answer answer =
-        pyroscope_send(self->server, series->name, self->place.window, body);
+        pyroscope_send(self->server, series->name, self->position.window, body);
 
     if (answer.verdict == PYROSCOPE_TOO_LARGE && n > 1) {
         self->batch_max = n / 2;
@@ -188,11 +188,11 @@ static bool send_batch(pusher *self, const struct profile *profile, const struct
     set_trouble(self, "those samples stay only in the session", answer.cause,
                 is_accepted ? NULL : answer.reason);
     count(self, is_accepted ? &self->accepted : &self->given_up, tallies, n);
-    save_place(self,
-               (struct place){.window = self->place.window, .tallies = self->place.tallies + n});
+    save_position(self, (struct position){.window = self->position.window,
+                                          .tallies = self->position.tallies + n});
     self->doubtful_tries = 0;
     self->back_off_ns = 0;
-    rest(self, uncompressed_size(body) * NS_PER_BYTE);
+    sleep_unless_ending(self, uncompressed_size(body) * NS_PER_BYTE);
     return true;
 }
 
@@ -201,7 +201,7 @@ static bool send_window(pusher *self)
     struct profile_query query = {
         .session_directory = self->directory,
         .selection = &(profile_selection){{0}},
-        .window = self->place.window,
+        .window = self->position.window,
         .recorded_names_only = true,
     };
     g_autoptr(GError) error = NULL;
@@ -221,9 +221,9 @@ static bool send_window(pusher *self)
     self->batch_max = PYROSCOPE_SAMPLES_MAX;
     for (uint64_t i = 0, start = 0; i < all->len; i++) {
         const struct series *series = all->pdata[i];
-        while (self->place.tallies < start + series->tallies->len) {
+        while (self->position.tallies < start + series->tallies->len) {
             if (is_out_of_time(self) ||
-                !send_batch(self, profile, series, (unsigned)(self->place.tallies - start)))
+                !send_batch(self, profile, series, (unsigned)(self->position.tallies - start)))
                 return false;
         }
         start += series->tallies->len;
@@ -235,7 +235,7 @@ static bool send_window(pusher *self)
 static uint64_t await_offer(pusher *self)
 {
     LOCK_FOR_SCOPE(self);
-    while (self->offered_ns == 0 || self->offered_ns == self->place.window.since_ns) {
+    while (self->offered_ns == 0 || self->offered_ns == self->position.window.since_ns) {
         if (self->deadline_ns != UINT64_MAX)
             return 0;
         g_cond_wait(&self->changed, &self->mutex);
@@ -245,7 +245,7 @@ static uint64_t await_offer(pusher *self)
 
 static void choose_window(pusher *self, uint64_t offered_ns)
 {
-    const struct session_window *window = &self->place.window;
+    const struct session_window *window = &self->position.window;
     uint64_t oldest_ns = clock_now_ns(CLOCK_REALTIME) - PYROSCOPE_AGE_MAX_SECONDS * NS_PER_SECOND;
     if (window->since_ns < MIN(oldest_ns, offered_ns)) {
         g_autofree char *since = profile_format_time(window->since_ns);
@@ -265,7 +265,8 @@ static void choose_window(pusher *self, uint64_t offered_ns)
     uint64_t length_ns =
         left_ns < MIN(2 * interval_ns, PUSH_INTERVAL_NS_MAX) ? left_ns : interval_ns;
     if (window->since_ns == window->until_ns)
-        save_place(self, (struct place){.window = {.since_ns = window->since_ns,
+        save_position(self,
+                      (struct position){.window = {.since_ns = window->since_ns,
                                                    .until_ns = window->since_ns + length_ns}});
 }
 
@@ -279,9 +280,9 @@ static void *run(void *context)
 
         /* The jitter keeps a fleet from coming back to its server all at once. */
         if (is_sent)
-            move_to(self, self->place.window.until_ns);
-        else if (!rest(self,
-                       (uint64_t)((double)self->back_off_ns * g_random_double_range(1, 1.25))))
+            move_to(self, self->position.window.until_ns);
+        else if (!sleep_unless_ending(
+                     self, (uint64_t)((double)self->back_off_ns * g_random_double_range(1, 1.25))))
             break;
     }
     return NULL;
@@ -295,13 +296,13 @@ pusher *pusher_new(const struct push_options *options, const char *directory,
         .options = options,
         .directory = directory,
         .log = log,
-        .place_fd = -1,
+        .position_fd = -1,
         .deadline_ns = UINT64_MAX,
     };
     g_mutex_init(&self->mutex);
     g_cond_init(&self->changed);
     self->server = pyroscope_new(&options->server, is_out_of_time, self, error);
-    if (self->server == NULL || !load_place(self, error)) {
+    if (self->server == NULL || !load_position(self, error)) {
         pusher_free(self);
         return NULL;
     }
@@ -325,10 +326,10 @@ void pusher_free(pusher *self)
 {
     if (self == NULL)
         return;
-    announce(self, &self->deadline_ns, clock_now_ns(CLOCK_MONOTONIC) + FAREWELL_NS);
+    announce(self, &self->deadline_ns, clock_now_ns(CLOCK_MONOTONIC) + SHUTDOWN_GRACE_NS);
     g_clear_pointer(&self->thread, g_thread_join);
     pyroscope_free(self->server);
-    file_close(&self->place_fd);
+    file_close(&self->position_fd);
     g_mutex_clear(&self->mutex);
     g_cond_clear(&self->changed);
     g_free(self->trouble);

@@ -35,7 +35,7 @@ static void write_name(struct writer *writer, const char *key, enum name_kind ki
 
 static const char *path_of(const struct profile_place *place)
 {
-    return place->file != NULL ? place->file->tidy->path : "";
+    return place->file != NULL ? place->file->normalized->path : "";
 }
 
 static const char *home_of(const struct profile_function *function)

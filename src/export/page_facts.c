@@ -28,15 +28,15 @@ static void set_losses(json_t *facts, const struct profile *profile)
 static void set_stacks(json_t *facts, const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;
-    stack_census census = profile_count_stacks(slice);
+    stack_counts counts = profile_count_stacks(slice);
     json_t *cuts = json_array();
     for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++) {
         struct advice advice = profile_advice_on_cut(profile, root);
-        add_finding(cuts, advice.cause, advice.remedy, census.by_root[root]);
+        add_finding(cuts, advice.cause, advice.remedy, counts.by_root[root]);
     }
     set(facts, "cuts", cuts);
-    set(facts, "harmlessCuts", number(census.by_root[STACK_CUT_NO_USER_STACK]));
-    set(facts, "samples", number(census.samples));
+    set(facts, "harmlessCuts", number(counts.by_root[STACK_CUT_NO_USER_STACK]));
+    set(facts, "samples", number(counts.samples));
     set(facts, "hasStacks", json_boolean(profile->run.flags & RUN_STACKS));
     set(facts, "unwinder", printable(profile->run.unwinder));
 }

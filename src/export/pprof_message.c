@@ -96,7 +96,7 @@ static Pprof__Line *line_of(pprof_message *message, const struct dictionary_line
 {
     const struct profile_source_file *file = line->place != NULL ? line->place->file : NULL;
     Pprof__Function *function = function_of(message, line->function->name, line->function->mangled,
-                                            file != NULL ? file->tidy->path : "");
+                                            file != NULL ? file->normalized->path : "");
 
     if (file != NULL && line->function->code != NULL) {
         const struct profile_place *start =

@@ -60,7 +60,7 @@ void jit_log_free(jit_log *log)
     g_free(log);
 }
 
-static bool read_news(jit_log *log, bool is_last, GError **error)
+static bool read_additions(jit_log *log, bool is_last, GError **error)
 {
     struct jit_file_index *index = &log->index;
     struct stat status;
@@ -89,7 +89,7 @@ static bool poll_log(jit_log *log, bool is_last, GError **error)
 {
     if (log->is_over)
         return true;
-    bool is_sound = read_news(log, is_last, error);
+    bool is_sound = read_additions(log, is_last, error);
     log->is_over = !is_sound || is_last || log->dump.is_closed;
     return is_sound;
 }

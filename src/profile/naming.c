@@ -5,7 +5,7 @@
 #include "profile/binaries.h"
 #include "profile/cache.h"
 
-static void learn(struct profile_image *image, struct symbol symbol)
+static void add_symbol(struct profile_image *image, struct symbol symbol)
 {
     symbol.name = profile_keep(image->profile, symbol.name);
     symtab_add(image->symbols, symbol, symbol.name[0] == '\0');
@@ -30,23 +30,23 @@ static void improve_image(struct profile_image *image, const GArray *offsets)
         return;
 
     bool is_binary = code == profile_image_binary(image);
-    g_auto(idmap) learnt = {0};
+    g_auto(idmap) added = {0};
     ARRAY_FOR_EACH (uint64_t, offset, offsets) {
         uint64_t elf_address;
         struct symbol function;
         if (!layout_to_address(image->layout, *offset, &elf_address) ||
             !binary_function_at(code, elf_address, &function) ||
-            (!is_binary && function.name[0] == '\0') || !idmap_add(&learnt, function.start, 0))
+            (!is_binary && function.name[0] == '\0') || !idmap_add(&added, function.start, 0))
             continue;
         function.start += *offset - elf_address;
-        learn(image, function);
+        add_symbol(image, function);
 
         g_autoptr(GPtrArray) aliases =
             is_binary ? binary_aliases_at_offset(code, *offset) : g_ptr_array_new();
         for (unsigned i = 0; i < aliases->len; i++)
-            learn(image, (struct symbol){.start = function.start,
-                                         .size = function.size,
-                                         .name = aliases->pdata[i]});
+            add_symbol(image, (struct symbol){.start = function.start,
+                                              .size = function.size,
+                                              .name = aliases->pdata[i]});
     }
     symtab_seal(image->symbols);
 }

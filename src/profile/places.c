@@ -45,7 +45,7 @@ static struct profile_source_file *intern_file(const struct profile *profile, co
             .index = g_hash_table_size(cache->source_files),
             .path = path,
             .is_system = is_system_path(path),
-            .tidy = NULL,
+            .normalized = NULL,
         };
         g_hash_table_insert(cache->source_files, (char *)path, file);
     }
@@ -56,11 +56,12 @@ static const struct profile_source_file *source_file(const struct profile *profi
                                                      const char *path)
 {
     struct profile_source_file *file = intern_file(profile, path);
-    if (file->tidy == NULL) {
-        g_autofree char *tidy_path = path[0] == '/' ? g_canonicalize_filename(path, "/") : NULL;
-        struct profile_source_file *tidy = intern_file(profile, tidy_path ?: path);
-        file->tidy = tidy->tidy = tidy;
-        file->is_system |= tidy->is_system;
+    if (file->normalized == NULL) {
+        g_autofree char *normalized_path =
+            path[0] == '/' ? g_canonicalize_filename(path, "/") : NULL;
+        struct profile_source_file *normalized = intern_file(profile, normalized_path ?: path);
+        file->normalized = normalized->normalized = normalized;
+        file->is_system |= normalized->is_system;
     }
     return file;
 }

@@ -8,7 +8,9 @@ struct profile_source_file {
     uint32_t index;
     const char *path; /* as the compiler wrote it */
     bool is_system;   /* a header of the system or the compiler, or a language's standard library */
-    const struct profile_source_file *tidy; /* the same without "." and ".."; perhaps itself */
+
+    /* The same file without "." and ".." in its path; perhaps itself. */
+    const struct profile_source_file *normalized;
 };
 
 /* A line, together with the inlined calls that led to it. Equal places are the same object. */

@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-stack_census profile_count_stacks(const profile_slice *slice)
+stack_counts profile_count_stacks(const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;
     /* A stack comes after its parent, so one pass finds every root. */
@@ -15,16 +15,16 @@ stack_census profile_count_stacks(const profile_slice *slice)
     for (uint32_t i = 0; i < profile->stacks.nodes->len; i++)
         roots[i] = i < SESSION_STACK_ROOTS ? (uint8_t)i : roots[profile_stack_parent(profile, i)];
 
-    stack_census census = {0};
+    stack_counts counts = {0};
     SLICE_FOR_EACH (tally, slice) {
         uint32_t root = roots[tally->stack];
         uint64_t samples = tally->amount.samples;
-        census.samples += samples;
-        census.by_root[root] += samples;
-        census.with_stacks += root != STACK_FLAT ? samples : 0;
-        census.truncated += session_stack_is_cut(root) ? samples : 0;
+        counts.samples += samples;
+        counts.by_root[root] += samples;
+        counts.with_stacks += root != STACK_FLAT ? samples : 0;
+        counts.truncated += session_stack_is_cut(root) ? samples : 0;
     }
-    return census;
+    return counts;
 }
 
 double profile_lost_percent(const struct profile *profile)

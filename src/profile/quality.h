@@ -23,9 +23,9 @@ struct nameless_image {
 typedef struct {
     uint64_t samples, with_stacks, truncated;
     uint64_t by_root[SESSION_STACK_ROOTS];
-} stack_census;
+} stack_counts;
 
-stack_census profile_count_stacks(const profile_slice *slice);
+stack_counts profile_count_stacks(const profile_slice *slice);
 
 /* The share of all the samples taken that were lost. */
 double profile_lost_percent(const struct profile *profile);

@@ -5,7 +5,7 @@
 #include "profile/binaries.h"
 #include "profile/builder.h"
 #include "profile/naming.h"
-#include "session/digest.h"
+#include "session/read_ahead.h"
 #include "session/store.h"
 
 #include <inttypes.h>
@@ -143,15 +143,15 @@ static void note_missing(const struct loader *loader, uint64_t number, struct se
 static bool read_segments(const struct loader *loader, GStrv segments, GError **error)
 {
     const struct profile_query *query = loader->query;
-    g_autoptr(digest_queue) queue =
-        digest_queue_new(segments, query->window, query->wants_moments || query->wants_origins);
+    g_autoptr(segment_queue) queue =
+        segment_queue_new(segments, query->window, query->wants_moments || query->wants_origins);
     struct segment_outcome last = {0};
     uint64_t next = 1;
 
     for (char **segment = segments; *segment != NULL; segment++) {
         struct segment_outcome outcome;
         begin_file(loader, text_base_name(*segment), true);
-        if (!digest_queue_read(queue, profile_builder_sink(loader->builder), &outcome, error))
+        if (!segment_queue_read(queue, profile_builder_sink(loader->builder), &outcome, error))
             return false;
         note_outcome(loader->profile, *segment, &outcome);
         g_clear_pointer(&outcome.damage, g_free);

@@ -8,7 +8,7 @@ struct recent_row {
     struct row *row;
 };
 
-struct summer {
+struct summation {
     profile_table *table;
     const struct profile *profile;
     idmap lines;           /* image, file and line -> item */
@@ -94,60 +94,61 @@ struct row *profile_table_function_row(profile_table *table,
                     profile_table_item(table, frame->function));
 }
 
-static struct row *row_for(struct summer *summer, const struct profile_function *function,
+static struct row *row_for(struct summation *summation, const struct profile_function *function,
                            const struct profile_place *place, uint32_t item)
 {
     struct row pattern = {
-        .application = summer->application,
-        .group = summer->group,
+        .application = summation->application,
+        .group = summation->group,
         .function = function,
         .place = place,
-        .stack = summer->tally->stack,
+        .stack = summation->tally->stack,
     };
-    return find_row(summer->table, &pattern, item);
+    return find_row(summation->table, &pattern, item);
 }
 
 /* Code without a line is summed by function. */
-static struct row *line_row(struct summer *summer, const struct profile_place *place)
+static struct row *line_row(struct summation *summation, const struct profile_place *place)
 {
     const struct profile_function *function = place->function;
-    uint32_t file = place->file != NULL ? place->file->tidy->index + 1 : 0;
+    uint32_t file = place->file != NULL ? place->file->normalized->index + 1 : 0;
     uint32_t *item = idmap_slot(
-        &summer->lines, idmap_pair(image_in(summer->table, function->image)->index, file),
-        file != 0 ? place->line : profile_table_item(summer->table, function));
-    *item = *item ?: (uint32_t)summer->lines.used;
-    if (summer->table->request.splits_lines) {
+        &summation->lines, idmap_pair(image_in(summation->table, function->image)->index, file),
+        file != 0 ? place->line : profile_table_item(summation->table, function));
+    *item = *item ?: (uint32_t)summation->lines.used;
+    if (summation->table->request.splits_lines) {
         item = idmap_slot(
-            &summer->holders,
+            &summation->holders,
             GPOINTER_TO_SIZE(place->inlined
-                                 ?: profile_table_namesake(summer->table, function)->mangled),
+                                 ?: profile_table_namesake(summation->table, function)->mangled),
             *item);
-        *item = *item ?: (uint32_t)summer->holders.used;
+        *item = *item ?: (uint32_t)summation->holders.used;
     }
-    return row_for(summer, function, place, *item);
+    return row_for(summation, function, place, *item);
 }
 
 /* A template from a system header is the user's doing whether or not it was inlined, and so is a
  * call to a library. The stack leads to the user's line, if there is one. */
-static const struct profile_place *charged_place(struct summer *summer)
+static const struct profile_place *charged_place(struct summation *summation)
 {
-    const struct profile_place *leaf = profile_table_place(summer->table, summer->tally->stack);
-    if (summer->table->request.innermost)
+    const struct profile_place *leaf =
+        profile_table_place(summation->table, summation->tally->stack);
+    if (summation->table->request.innermost)
         return leaf;
 
     uint32_t call = 0;
-    STACK_FOR_EACH (stack, summer->profile, summer->tally->stack) {
-        if (profile_frame_is_library(&summer->table->slice,
-                                     profile_stack_frame(summer->profile, stack))) {
+    STACK_FOR_EACH (stack, summation->profile, summation->tally->stack) {
+        if (profile_frame_is_library(&summation->table->slice,
+                                     profile_stack_frame(summation->profile, stack))) {
             call = stack;
             continue;
         }
-        const struct profile_place *place = profile_table_place(summer->table, stack);
+        const struct profile_place *place = profile_table_place(summation->table, stack);
         if (place->file == NULL)
             break;
         if (!place->file->is_system) {
-            summer->call = call;
-            summer->has_own_line = true;
+            summation->call = call;
+            summation->has_own_line = true;
             return place;
         }
     }
@@ -155,16 +156,17 @@ static const struct profile_place *charged_place(struct summer *summer)
 }
 
 /* A line can be part of several functions, and its row goes by the one where it costs the most. */
-static struct row *charged_row(struct summer *summer)
+static struct row *charged_row(struct summation *summation)
 {
-    const struct profile_place *place = charged_place(summer);
-    struct row *row = line_row(summer, place);
+    const struct profile_place *place = charged_place(summation);
+    struct row *row = line_row(summation, place);
     if (row == NULL)
         return NULL;
 
-    GArray *all = g_array_set_size(summer->place_weights, profile_place_count(summer->profile));
+    GArray *all =
+        g_array_set_size(summation->place_weights, profile_place_count(summation->profile));
     uint64_t *weights = (void *)all->data;
-    weights[place->index] += summer->tally->amount.weight;
+    weights[place->index] += summation->tally->amount.weight;
     if (weights[place->index] > weights[row->place->index]) {
         row->place = place;
         row->function = place->function;
@@ -172,161 +174,167 @@ static struct row *charged_row(struct summer *summer)
     return row;
 }
 
-static uint32_t path_of_callers(struct summer *summer, uint32_t stack)
+static uint32_t path_of_callers(struct summation *summation, uint32_t stack)
 {
-    g_array_set_size(summer->pending, 0);
-    for (; stack >= SESSION_STACK_ROOTS && summer->path_of_stack[stack] == 0;
-         stack = profile_stack_parent(summer->profile, stack))
-        g_array_append_val(summer->pending, stack);
+    g_array_set_size(summation->pending, 0);
+    for (; stack >= SESSION_STACK_ROOTS && summation->path_of_stack[stack] == 0;
+         stack = profile_stack_parent(summation->profile, stack))
+        g_array_append_val(summation->pending, stack);
 
-    uint32_t path = stack < SESSION_STACK_ROOTS ? stack : summer->path_of_stack[stack];
-    for (unsigned i = summer->pending->len; i-- > 0;) {
-        stack = g_array_index(summer->pending, uint32_t, i);
-        path = prefix_tree_child(&summer->paths, path,
-                                 profile_table_place(summer->table, stack)->index * 2);
-        summer->path_of_stack[stack] = path;
+    uint32_t path = stack < SESSION_STACK_ROOTS ? stack : summation->path_of_stack[stack];
+    for (unsigned i = summation->pending->len; i-- > 0;) {
+        stack = g_array_index(summation->pending, uint32_t, i);
+        path = prefix_tree_child(&summation->paths, path,
+                                 profile_table_place(summation->table, stack)->index * 2);
+        summation->path_of_stack[stack] = path;
     }
     return path;
 }
 
-static struct row *own_row(struct summer *summer)
+static struct row *own_row(struct summation *summation)
 {
-    uint32_t stack = summer->tally->stack;
-    const struct profile_function *function = profile_stack_frame(summer->profile, stack)->function;
+    uint32_t stack = summation->tally->stack;
+    const struct profile_function *function =
+        profile_stack_frame(summation->profile, stack)->function;
 
-    switch (summer->table->request.level) {
+    switch (summation->table->request.level) {
     case LEVEL_IMAGE:
-        return row_for(summer, function, NULL, image_in(summer->table, function->image)->index);
+        return row_for(summation, function, NULL,
+                       image_in(summation->table, function->image)->index);
     case LEVEL_GROUP:
-        return row_for(summer, function, NULL, 0);
+        return row_for(summation, function, NULL, 0);
     case LEVEL_FUNCTION:
-        return row_for(summer, function, NULL, profile_table_item(summer->table, function));
+        return row_for(summation, function, NULL, profile_table_item(summation->table, function));
     case LEVEL_LINE:
-        return charged_row(summer);
+        return charged_row(summation);
     default: {
-        uint32_t callers = path_of_callers(summer, profile_stack_parent(summer->profile, stack));
-        return row_for(summer, function, profile_table_place(summer->table, stack),
-                       prefix_tree_child(&summer->paths, callers, function->index * 2 + 1));
+        uint32_t callers =
+            path_of_callers(summation, profile_stack_parent(summation->profile, stack));
+        return row_for(summation, function, profile_table_place(summation->table, stack),
+                       prefix_tree_child(&summation->paths, callers, function->index * 2 + 1));
     }
     }
 }
 
-static void add_amount(const struct summer *summer, struct row *row, bool is_inclusive)
+static void add_amount(const struct summation *summation, struct row *row, bool is_inclusive)
 {
-    struct cell *cell = &row->cells[summer->column];
-    profile_amount_add(is_inclusive ? &cell->inclusive : &cell->self, summer->tally->amount);
-    if (summer->table->state_count == 0)
+    struct cell *cell = &row->cells[summation->column];
+    profile_amount_add(is_inclusive ? &cell->inclusive : &cell->self, summation->tally->amount);
+    if (summation->table->state_count == 0)
         return;
-    cell = &row->cells[profile_table_state_column(summer->table, summer->column, summer->state)];
-    profile_amount_add(is_inclusive ? &cell->inclusive : &cell->self, summer->tally->amount);
+    cell = &row->cells[profile_table_state_column(summation->table, summation->column,
+                                                  summation->state)];
+    profile_amount_add(is_inclusive ? &cell->inclusive : &cell->self, summation->tally->amount);
 }
 
-static void add_detail(struct summer *summer, struct row *row)
+static void add_detail(struct summation *summation, struct row *row)
 {
-    uint32_t stack = summer->call ?: summer->tally->stack;
-    const struct profile_frame *frame = profile_stack_frame(summer->profile, stack);
+    uint32_t stack = summation->call ?: summation->tally->stack;
+    const struct profile_frame *frame = profile_stack_frame(summation->profile, stack);
     struct row pattern = {
-        .application = summer->application,
+        .application = summation->application,
         .image = frame->image,
         .function = frame->function,
         .frame = frame,
         .stack = stack,
     };
     uint32_t key;
-    switch (summer->table->request.level) {
+    switch (summation->table->request.level) {
     case LEVEL_GROUP:
-        key = summer->application->index;
+        key = summation->application->index;
         break;
     case LEVEL_FUNCTION:
-        key = prefix_tree_node(&summer->profile->stacks, summer->tally->stack).label;
+        key = prefix_tree_node(&summation->profile->stacks, summation->tally->stack).label;
         break;
     case LEVEL_LINE:
-        key = summer->call != 0 ? frame->function->index * 2 + 1
-                                : profile_slice_place(&summer->table->slice, frame)->index * 2;
+        key = summation->call != 0
+                  ? frame->function->index * 2 + 1
+                  : profile_slice_place(&summation->table->slice, frame)->index * 2;
         break;
     default:
-        pattern.place = profile_table_place(summer->table, summer->tally->stack);
+        pattern.place = profile_table_place(summation->table, summation->tally->stack);
         key = pattern.place->index;
     }
 
     row->details = row->details ?: g_ptr_array_new_with_free_func(row_free);
-    uint32_t *number = idmap_slot(&summer->details, GPOINTER_TO_SIZE(row), key);
+    uint32_t *number = idmap_slot(&summation->details, GPOINTER_TO_SIZE(row), key);
     if (*number == 0) {
         g_ptr_array_add(row->details,
-                        memcpy(profile_table_new_row(summer->table), &pattern, sizeof pattern));
+                        memcpy(profile_table_new_row(summation->table), &pattern, sizeof pattern));
         *number = row->details->len;
     }
-    add_amount(summer, row->details->pdata[*number - 1], false);
-    add_amount(summer, row->details->pdata[*number - 1], true);
+    add_amount(summation, row->details->pdata[*number - 1], false);
+    add_amount(summation, row->details->pdata[*number - 1], true);
 }
 
-static void count_inclusively(const struct summer *summer, struct row *row)
+static void count_inclusively(const struct summation *summation, struct row *row)
 {
-    if (row != NULL && row->last_tally != summer->tally_number) {
-        row->last_tally = summer->tally_number;
-        add_amount(summer, row, true);
+    if (row != NULL && row->last_tally != summation->tally_number) {
+        row->last_tally = summation->tally_number;
+        add_amount(summation, row, true);
     }
 }
 
 /* An inlined call is a call site too. Those in system headers are passed over, and so are those in
  * libraries if there is one of the user's to show. */
-static void count_call_sites(struct summer *summer, uint32_t stack)
+static void count_call_sites(struct summation *summation, uint32_t stack)
 {
-    if (summer->has_own_line &&
-        profile_frame_is_library(&summer->table->slice,
-                                 profile_stack_frame(summer->profile, stack)))
+    if (summation->has_own_line &&
+        profile_frame_is_library(&summation->table->slice,
+                                 profile_stack_frame(summation->profile, stack)))
         return;
-    for (const struct profile_place *at = profile_table_place(summer->table, stack); at;
+    for (const struct profile_place *at = profile_table_place(summation->table, stack); at;
          at = at->caller) {
-        if (summer->table->request.innermost || at->file == NULL || !at->file->is_system)
-            count_inclusively(summer, line_row(summer, at));
+        if (summation->table->request.innermost || at->file == NULL || !at->file->is_system)
+            count_inclusively(summation, line_row(summation, at));
     }
 }
 
-static struct row *function_row(struct summer *summer, uint32_t stack)
+static struct row *function_row(struct summation *summation, uint32_t stack)
 {
-    uint32_t frame = prefix_tree_node(&summer->profile->stacks, stack).label;
-    struct recent_row *recent = &summer->recent_rows[frame];
-    const void *owner = (const void *)summer->group ?: summer->application;
+    uint32_t frame = prefix_tree_node(&summation->profile->stacks, stack).label;
+    struct recent_row *recent = &summation->recent_rows[frame];
+    const void *owner = (const void *)summation->group ?: summation->application;
     if (recent->owner != owner) {
         const struct profile_function *function =
-            profile_frame_at(summer->profile, frame)->function;
+            profile_frame_at(summation->profile, frame)->function;
         *recent = (struct recent_row){
             .owner = owner,
-            .row = row_for(summer, function, NULL, profile_table_item(summer->table, function)),
+            .row =
+                row_for(summation, function, NULL, profile_table_item(summation->table, function)),
         };
     }
     return recent->row;
 }
 
-static void add_tally(struct summer *summer)
+static void add_tally(struct summation *summation)
 {
-    profile_table *table = summer->table;
+    profile_table *table = summation->table;
     const struct table_request *request = &table->request;
-    struct profile_amount amount = summer->tally->amount;
+    struct profile_amount amount = summation->tally->amount;
 
-    struct row *row = own_row(summer);
+    struct row *row = own_row(summation);
     if (row != NULL) {
-        add_amount(summer, row, false);
+        add_amount(summation, row, false);
         if (request->details)
-            add_detail(summer, row);
+            add_detail(summation, row);
     }
 
     /* An inclusive share is of all samples, whichever symbols are listed. */
     if (row != NULL || request->inclusive) {
-        struct column *column = column_at(&table->columns, summer->column);
+        struct column *column = column_at(&table->columns, summation->column);
         profile_amount_add(&column->total, amount);
-        profile_amount_add(&column->by_state[summer->state], amount);
+        profile_amount_add(&column->by_state[summation->state], amount);
     }
     if (!request->inclusive)
         return;
 
-    count_inclusively(summer, row);
-    STACK_FOR_EACH (stack, summer->profile, summer->tally->stack) {
+    count_inclusively(summation, row);
+    STACK_FOR_EACH (stack, summation->profile, summation->tally->stack) {
         if (request->level == LEVEL_LINE)
-            count_call_sites(summer, stack);
+            count_call_sites(summation, stack);
         else
-            count_inclusively(summer, function_row(summer, stack));
+            count_inclusively(summation, function_row(summation, stack));
     }
 }
 
@@ -344,7 +352,7 @@ static int compare_details(const void *left, const void *right, void *data)
 }
 
 /* A group and a stack are each shown with the largest of their parts. */
-static void settle_details(profile_table *table, struct row *row)
+static void sort_details(profile_table *table, struct row *row)
 {
     g_ptr_array_sort_with_data(row->details, compare_details, table);
     const struct row *largest = row->details->pdata[0];
@@ -379,7 +387,7 @@ profile_table *profile_table_new(const profile_slice *slice, const struct table_
     g_autofree uint32_t *path_of_stack = g_new0(uint32_t, profile->stacks.nodes->len);
     g_autofree struct recent_row *recent_rows = g_new0(struct recent_row, profile->frames->len);
     g_autoptr(GArray) place_weights = ARRAY_NEW(uint64_t);
-    struct summer summer = {
+    struct summation summation = {
         .table = table,
         .profile = profile,
         .place_weights = place_weights,
@@ -389,25 +397,25 @@ profile_table *profile_table_new(const profile_slice *slice, const struct table_
         .recent_rows = recent_rows,
     };
     SLICE_FOR_EACH (tally, slice) {
-        summer.tally = tally;
-        summer.tally_number++;
-        summer.call = 0;
-        summer.has_own_line = false;
-        summer.state = profile_context(profile, tally)->state;
-        summer.column = table->columns.of_context[tally->context];
-        summer.application = profile_application(profile, tally);
-        summer.group =
+        summation.tally = tally;
+        summation.tally_number++;
+        summation.call = 0;
+        summation.has_own_line = false;
+        summation.state = profile_context(profile, tally)->state;
+        summation.column = table->columns.of_context[tally->context];
+        summation.application = profile_application(profile, tally);
+        summation.group =
             table->groups.of_context != NULL ? table->groups.of_context[tally->context] : NULL;
-        add_tally(&summer);
+        add_tally(&summation);
     }
-    idmap_clear(&summer.lines);
-    idmap_clear(&summer.holders);
-    idmap_clear(&summer.details);
-    prefix_tree_clear(&summer.paths);
+    idmap_clear(&summation.lines);
+    idmap_clear(&summation.holders);
+    idmap_clear(&summation.details);
+    prefix_tree_clear(&summation.paths);
 
     for (unsigned i = 0; i < table->rows->len; i++) {
         if (((struct row *)table->rows->pdata[i])->details != NULL)
-            settle_details(table, table->rows->pdata[i]);
+            sort_details(table, table->rows->pdata[i]);
     }
     return table;
 }

@@ -87,7 +87,7 @@ static unsigned *measure(const grid *self)
 void grid_write(const grid *self, FILE *out)
 {
     g_autofree unsigned *widths = measure(self);
-    unsigned count = self->kinds->len, owed = 0;
+    unsigned count = self->kinds->len, pending_spaces = 0;
 
     for (unsigned i = 0; i < self->cells->len; i++) {
         const struct grid_cell *cell = &g_array_index(self->cells, struct grid_cell, i);
@@ -97,16 +97,16 @@ void grid_write(const grid *self, FILE *out)
             terminal_fit(cell->text, kind_of(self, i), self->terminal.width ? width : 0);
         unsigned padding = width - MIN(width, terminal_columns(text));
 
-        owed += is_right ? padding : 0;
+        pending_spaces += is_right ? padding : 0;
         if (*text != '\0') {
-            fprintf(out, "%*s", (int)owed, "");
+            fprintf(out, "%*s", (int)pending_spaces, "");
             terminal_write(out, self->terminal, cell->colour, text);
-            owed = 0;
+            pending_spaces = 0;
         }
-        owed += GAP + (is_right ? 0 : padding);
+        pending_spaces += GAP + (is_right ? 0 : padding);
         if (i % count == count - 1) {
             fputc('\n', out);
-            owed = 0;
+            pending_spaces = 0;
         }
     }
 }

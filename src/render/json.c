@@ -48,7 +48,7 @@ static json_t *events(const profile_slice *slice)
 
 static void set_place(json_t *object, const struct profile_place *place)
 {
-    set(object, "file", text(place->file != NULL ? place->file->tidy->path : ""));
+    set(object, "file", text(place->file != NULL ? place->file->normalized->path : ""));
     set(object, "line", number(place->line));
 }
 
@@ -228,14 +228,14 @@ static void add_advice(json_t *array, struct advice advice, uint64_t count)
     set(object, "remedy", text(advice.remedy));
 }
 
-static json_t *stats(const profile_slice *slice, const stack_census *census)
+static json_t *stats(const profile_slice *slice, const stack_counts *counts)
 {
     const struct profile *profile = slice->profile;
     json_t *losses = json_array(), *cuts = json_array(), *images = json_array();
     for (enum session_loss_kind kind = 0; kind < SESSION_LOSS_KINDS; kind++)
         add_advice(losses, profile_advice_on_loss(profile, kind), profile->losses[kind]);
     for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++)
-        add_advice(cuts, profile_advice_on_cut(profile, root), census->by_root[root]);
+        add_advice(cuts, profile_advice_on_cut(profile, root), counts->by_root[root]);
 
     g_autoptr(GArray) nameless = profile_find_nameless(slice);
     ARRAY_FOR_EACH (struct nameless_image, entry, nameless) {
@@ -261,19 +261,19 @@ static json_t *stats(const profile_slice *slice, const stack_census *census)
 void render_json(FILE *out, const profile_table *table, const struct json_style *style)
 {
     const struct profile *profile = table->profile;
-    stack_census census = profile_count_stacks(&table->slice);
+    stack_counts counts = profile_count_stacks(&table->slice);
 
     json_auto_t *report = json_object();
     set(report, "version", number(JSON_VERSION));
-    set(report, "samples", number(census.samples));
+    set(report, "samples", number(counts.samples));
     set(report, "lost", number(profile->losses[LOSS_SAMPLES]));
-    set(report, "truncated", number(census.truncated));
+    set(report, "truncated", number(counts.truncated));
     set(report, "warnings", texts(profile_warnings(profile)));
     set(report, "events", events(&table->slice));
     if (table->base != NULL)
         set_base_totals(report, table);
     if (style->has_stats)
-        set(report, "stats", stats(&table->slice, &census));
+        set(report, "stats", stats(&table->slice, &counts));
     set(report, "rows", rows(table, style));
 
     write_json(out, report, 1);

@@ -7,7 +7,7 @@ static void add_range(const struct view *view, grid *cells, const struct hot_fun
     if (function->first_line == function->last_line)
         view_add_place(view, cells, COLOUR_BOLD, place);
     else
-        grid_add(cells, COLOUR_BOLD, "%s:%u-%u", view_path(view, place->file->tidy->path),
+        grid_add(cells, COLOUR_BOLD, "%s:%u-%u", view_path(view, place->file->normalized->path),
                  function->first_line, function->last_line);
 }
 

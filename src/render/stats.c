@@ -93,17 +93,17 @@ static void write_stacks(FILE *out, const profile_slice *slice)
         return;
     }
 
-    stack_census census = profile_count_stacks(slice);
+    stack_counts counts = profile_count_stacks(slice);
     line(out, "Stacks:", "%" PRIu64 " whole, %" PRIu64 " truncated (%.2f%%); from %s",
-         census.by_root[STACK_WHOLE], census.truncated,
-         profile_percent(census.truncated, census.with_stacks), profile->run.unwinder);
+         counts.by_root[STACK_WHOLE], counts.truncated,
+         profile_percent(counts.truncated, counts.with_stacks), profile->run.unwinder);
 
     for (uint32_t root = 0; root < SESSION_STACK_ROOTS; root++) {
-        if (!session_stack_is_cut(root) || census.by_root[root] == 0)
+        if (!session_stack_is_cut(root) || counts.by_root[root] == 0)
             continue;
         struct advice advice = profile_advice_on_cut(profile, root);
-        line(out, "", "%" PRIu64 " (%.2f%%) cut: %s", census.by_root[root],
-             profile_percent(census.by_root[root], census.with_stacks), advice.cause);
+        line(out, "", "%" PRIu64 " (%.2f%%) cut: %s", counts.by_root[root],
+             profile_percent(counts.by_root[root], counts.with_stacks), advice.cause);
         line(out, "", "  remedy: %s", advice.remedy);
     }
 }

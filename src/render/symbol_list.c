@@ -34,7 +34,7 @@ struct listing {
     const struct classic_style *style;
     bool shows_images, shows_applications;
     int address_digits;
-    int owed; /* spaces, before the next field of the line */
+    int pending_spaces; /* written only if another field follows on the line */
 
     /* Most rows of a long report have one of a few small counts, and formatting a share is slow. */
     struct known_share shares[64];
@@ -50,10 +50,10 @@ static void field(struct listing *listing, int width, const char *text)
     g_autofree char *escaped = text[length] != '\0' ? text_printable(text) : NULL;
     length = escaped != NULL ? strlen(escaped) : length;
 
-    for (int i = 0; i < listing->owed; i++)
+    for (int i = 0; i < listing->pending_spaces; i++)
         putc_unlocked(' ', listing->out);
     fwrite_unlocked(escaped ?: text, 1, length, listing->out);
-    listing->owed = MAX(width - (int)length, 1);
+    listing->pending_spaces = MAX(width - (int)length, 1);
 }
 
 static void count_field(struct listing *listing, int width, uint64_t count)
@@ -81,7 +81,7 @@ static void formatted_field(struct listing *listing, int width, const char *form
 static void end_line(struct listing *listing)
 {
     fputc('\n', listing->out);
-    listing->owed = 0;
+    listing->pending_spaces = 0;
 }
 
 static void write_headings(struct listing *listing)
@@ -208,7 +208,7 @@ static void write_parts(struct listing *listing, const GPtrArray *parts, double 
         return;
     g_auto(row_list) list = row_list_of_parts(listing->table, parts, threshold);
     for (unsigned i = 0; i < list.rows->len; i++) {
-        listing->owed = 2;
+        listing->pending_spaces = 2;
         write_row(listing, &list, i);
     }
 }

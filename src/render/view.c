@@ -60,7 +60,8 @@ void view_add_place(const struct view *view, grid *cells, enum colour colour,
                     const struct profile_place *place)
 {
     if (place->file != NULL)
-        grid_add(cells, colour, "%s:%u", view_path(view, place->file->tidy->path), place->line);
+        grid_add(cells, colour, "%s:%u", view_path(view, place->file->normalized->path),
+                 place->line);
     else
         grid_add(cells, COLOUR_DIM, "(%s)", view_path(view, place->function->image->recorded.path));
 }

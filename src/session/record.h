@@ -220,7 +220,7 @@ struct session_arc {
 
 enum session_loss_kind {
     LOSS_SAMPLES,   /* dropped for want of room */
-    LOSS_MAPPINGS,  /* times that news of processes was dropped */
+    LOSS_MAPPINGS,  /* times that records of processes and mappings were dropped */
     LOSS_THROTTLED, /* times that the kernel paused an event for firing too often */
     SESSION_LOSS_KINDS
 };

@@ -85,7 +85,7 @@ static int infer_format(const char *path, GError **error)
     return -1;
 }
 
-static bool settle_format(struct settings *s, GError **error)
+static bool choose_format(struct settings *s, GError **error)
 {
     int format = s->format_name != NULL
                      ? options_choose("format", s->format_name, format_names, error)
@@ -159,7 +159,7 @@ static bool write_profile(const struct settings *s, const profile_slice *slice,
 
 static bool export(struct settings *s, char **words, GError **error)
 {
-    if (!settle_format(s, error))
+    if (!choose_format(s, error))
         return false;
     g_autoptr(profile_t) profile = reader_open(&s->reader, words, error);
     if (profile == NULL)

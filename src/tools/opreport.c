@@ -16,7 +16,7 @@
 
 #include <stdlib.h>
 
-static void settle_layout(struct report_options *s, const struct profile *profile)
+static void choose_layout(struct report_options *s, const struct profile *profile)
 {
     /* --inclusive is laid out like --symbols for scripts, and made to fit for people. OProfile's
      * layouts have no room for waiting, which is first of all a matter of threads. */
@@ -213,7 +213,7 @@ static bool report(struct report_options *s, const char *title, GError **error)
     if (!open_input(&later, &s->reader, s->later_words, error) ||
         (is_comparison && !open_earlier(s, &earlier, &later, error)))
         return false;
-    settle_layout(s, later.profile);
+    choose_layout(s, later.profile);
     g_autoptr(profile_table) table = make_table(s, &later, error);
     if (table == NULL || (is_comparison && !compare(s, table, &earlier, error)))
         return false;

@@ -182,12 +182,12 @@ bool reader_require_stacks(const profile_slice *slice, const char *option, GErro
                     "%s needs whole stacks, and this session has none; record with operf -g%s",
                     option, slice->arcs->len > 0 ? ", or see its arcs with --callgraph" : "");
 
-    stack_census census = profile_count_stacks(slice);
-    uint64_t partial = census.samples - census.by_root[STACK_WHOLE];
+    stack_counts counts = profile_count_stacks(slice);
+    uint64_t partial = counts.samples - counts.by_root[STACK_WHOLE];
     if (partial > 0)
         tool_say("warning: %.2f%% of the samples have truncated stacks, so outer functions are "
                  "undercounted; see opreport --stats.",
-                 profile_percent(partial, census.samples));
+                 profile_percent(partial, counts.samples));
     return true;
 }
 

@@ -8,9 +8,9 @@
 #include <errno.h>
 #include <poll.h>
 
-static void write_list(FILE *out, const snapshot *shot, enum page_kind kind, uint64_t rows)
+static void write_list(FILE *out, const snapshot *recent, enum page_kind kind, uint64_t rows)
 {
-    g_autoptr(page) list = page_new(shot, &(struct page_request){.kind = kind});
+    g_autoptr(page) list = page_new(recent, &(struct page_request){.kind = kind});
     unsigned width = terminal_of(out).width;
     g_autofree char *labels = page_format(list, NULL, width);
     fprintf(out, "%s\n", labels);
@@ -21,13 +21,13 @@ static void write_list(FILE *out, const snapshot *shot, enum page_kind kind, uin
     fputc('\n', out);
 }
 
-static void write_snapshot(FILE *out, const snapshot *shot, uint64_t rows)
+static void write_snapshot(FILE *out, const snapshot *recent, uint64_t rows)
 {
-    g_autofree char *time = profile_format_time(shot->profile->window.until_ns);
-    g_autofree char *summary = text_printable(shot->summary);
+    g_autofree char *time = profile_format_time(recent->profile->window.until_ns);
+    g_autofree char *summary = text_printable(recent->summary);
     fprintf(out, "optop %s: %s\n\n", time, summary);
-    for (enum page_kind kind = PAGE_SYMBOLS; kind <= PAGE_PROCESSES && shot->samples > 0; kind++)
-        write_list(out, shot, kind, rows);
+    for (enum page_kind kind = PAGE_SYMBOLS; kind <= PAGE_PROCESSES && recent->samples > 0; kind++)
+        write_list(out, recent, kind, rows);
 }
 
 /* Returns false if a signal came first. */
@@ -57,13 +57,13 @@ bool batch_run(live *source, const struct batch_options *options, int signal_fd,
         uint64_t start_ns = live_start_time(source);
         uint64_t since_ns =
             window_ns != 0 ? MAX(start_ns, now_ns - MIN(window_ns, now_ns)) : start_ns + shown_ns;
-        g_autoptr(snapshot) shot = snapshot_take(source, since_ns, error);
-        if (shot == NULL)
+        g_autoptr(snapshot) recent = snapshot_take(source, since_ns, error);
+        if (recent == NULL)
             return false;
-        shown_ns = shot->profile->window.until_ns - start_ns;
+        shown_ns = recent->profile->window.until_ns - start_ns;
         goes_on &= !live_has_ended(source);
 
-        write_snapshot(out, shot, options->rows);
+        write_snapshot(out, recent, options->rows);
         if (fflush(out) != 0)
             return errno == EPIPE || fail_errno(error, "cannot write the output");
     }

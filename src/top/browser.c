@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* However large the profile, refreshing takes at most this part of a CPU. */
-enum { REST_PER_WORK = 4 };
+enum { IDLE_PER_WORK = 4 };
 
 static void clear_visit(void *data)
 {
@@ -96,7 +96,7 @@ static void rebuild(browser *self)
 {
     struct visit *visit = browser_visit(self);
     page_free(self->shown);
-    self->shown = page_new(self->shot, &visit->request);
+    self->shown = page_new(self->recent, &visit->request);
     if (!page_kind_is_code(self->shown->kind))
         keep_matches(self->shown, visit->search);
     select_line(self, place_of_selection(self), 1);
@@ -111,15 +111,15 @@ static bool take_snapshot(browser *self, GError **error)
     if (!self->shows_all_time)
         since_ns = MAX(since_ns, now_unix_ns - MIN(self->options.window_ns, now_unix_ns));
 
-    snapshot *shot = snapshot_take(self->source, since_ns, error);
-    if (shot != NULL) {
-        snapshot_free(self->shot);
-        self->shot = shot;
+    snapshot *recent = snapshot_take(self->source, since_ns, error);
+    if (recent != NULL) {
+        snapshot_free(self->recent);
+        self->recent = recent;
         rebuild(self);
     }
     uint64_t work_ns = clock_now_ns(CLOCK_MONOTONIC) - begun_ns;
-    self->due_ns = begun_ns + MAX(self->options.delay_ns, work_ns * (1 + REST_PER_WORK));
-    return shot != NULL;
+    self->due_ns = begun_ns + MAX(self->options.delay_ns, work_ns * (1 + IDLE_PER_WORK));
+    return recent != NULL;
 }
 
 static bool catch_up(browser *self, GError **error)
@@ -177,7 +177,7 @@ void browser_free(browser *self)
 {
     if (self == NULL)
         return;
-    snapshot_free(self->shot);
+    snapshot_free(self->recent);
     page_free(self->shown);
     g_array_unref(self->visits);
     g_string_free(self->directory, TRUE);
@@ -343,7 +343,7 @@ static bool navigate(browser *self, int key)
     return true;
 }
 
-static void obey(browser *self, int key)
+static void run_command_key(browser *self, int key)
 {
     struct visit *visit = browser_visit(self);
     switch (key) {
@@ -391,7 +391,7 @@ void browser_press(browser *self, int key)
     else if (self->prompt != PROMPT_NONE)
         answer_prompt(self, key);
     else if (!navigate(self, key))
-        obey(self, key);
+        run_command_key(self, key);
 }
 
 void browser_scroll(browser *self, unsigned height)

@@ -38,7 +38,7 @@ typedef struct {
     live *source;
     struct top_options options;
     uint64_t due_ns; /* of the next refresh, on the monotonic clock */
-    snapshot *shot;
+    snapshot *recent;
     GArray *visits;  /* the last is the one shown... */
     page *shown;     /* ...as this */
     unsigned height; /* of the part of the screen that lines have; the screen sets it */

@@ -154,13 +154,13 @@ static void fill_for_function(page *self, const profile_slice *slice,
         page_fill_code(self, slice, function);
 }
 
-page *page_new(const snapshot *shot, const struct page_request *request)
+page *page_new(const snapshot *recent, const struct page_request *request)
 {
     page *self = g_new(page, 1);
     *self = (page){.kind = request->kind, .lines = ARRAY_NEW(struct page_line)};
     g_array_set_clear_func(self->lines, clear_line);
     g_auto(profile_slice) slice =
-        profile_slice_narrow(&shot->busy, (struct slice_filter){.pid = request->pid});
+        profile_slice_narrow(&recent->busy, (struct slice_filter){.pid = request->pid});
     if (request->kind < PAGE_CALLS)
         fill_list(self, &slice, request);
     else

@@ -37,7 +37,7 @@ typedef struct {
     GArray *lines;
 } page;
 
-page *page_new(const snapshot *shot, const struct page_request *request);
+page *page_new(const snapshot *recent, const struct page_request *request);
 void page_free(page *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(page, page_free)
 

@@ -85,7 +85,7 @@ static void draw_header(const browser *state)
     const char *condition = live_has_ended(state->source) ? "[ended] "
                             : !browser_is_live(state)     ? "[paused] "
                                                           : "";
-    g_autofree char *summary = g_strconcat(condition, state->shot->summary, NULL);
+    g_autofree char *summary = g_strconcat(condition, state->recent->summary, NULL);
     g_autofree char *title = g_strconcat(
         state->shown->title,
         visit->request.is_by_total && state->shown->kind == PAGE_SYMBOLS ? ", by total" : "",

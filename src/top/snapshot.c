@@ -11,7 +11,7 @@ static char *summarise(const snapshot *self)
     const struct profile_event *event = profile->events->pdata[0];
     uint64_t weight = profile_slice_total(&self->busy).weight;
     uint64_t length_ns = MAX(profile->window.until_ns - profile->window.since_ns, 1);
-    stack_census census = profile_count_stacks(&self->busy);
+    stack_counts counts = profile_count_stacks(&self->busy);
 
     GString *line = g_string_new(NULL);
     g_string_append_printf(line, "%" PRIu64 " samples of %s in %.1f s", self->samples,
@@ -22,9 +22,9 @@ static char *summarise(const snapshot *self)
         g_string_append_printf(line, ", %" PRIu64 " lost", profile->losses[LOSS_SAMPLES]);
     if (profile->losses[LOSS_THROTTLED] > 0)
         g_string_append(line, ", throttled");
-    if (census.truncated > 0)
+    if (counts.truncated > 0)
         g_string_append_printf(line, ", %.1f%% truncated",
-                               profile_percent(census.truncated, census.samples));
+                               profile_percent(counts.truncated, counts.samples));
     g_autofree char *target = profile_describe_target(profile);
     g_string_append_printf(line, "; %s", target);
     return g_string_free(line, FALSE);

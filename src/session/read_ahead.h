@@ -1,0 +1,20 @@
+/* Reads a session's segments on several cores.
+ *
+ * While one is passed on, other threads decode and sum those after it. They give the same records,
+ * but with samples that differ only in their times summed into one that has no time.
+ * Definitions are decoded twice that way, so it is done only while segments are mostly samples. */
+#pragma once
+
+#include "session/reader.h"
+
+typedef struct segment_queue segment_queue;
+
+/* Borrows the NULL-terminated `paths`. With `keeps_times`, it reads nothing ahead. */
+segment_queue *segment_queue_new(char *const *paths, struct session_window window,
+                                 bool keeps_times);
+void segment_queue_free(segment_queue *queue);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(segment_queue, segment_queue_free)
+
+/* Like session_read_segment(), for each of the paths in turn. */
+bool segment_queue_read(segment_queue *queue, struct session_sink sink,
+                        struct segment_outcome *outcome, GError **error);
