@@ -99,7 +99,7 @@ static bool next_row(struct machine *machine)
         machine->row = first_row;
 
     while (cursor_left(&machine->opcodes) > 0) {
-        uint8_t opcode = cursor_u8(&machine->opcodes);
+        uint8_t opcode = *machine->opcodes.at++;
         if (opcode >= header->opcode_base) {
             unsigned step = opcode - header->opcode_base;
             advance(machine, step / header->line_range);
