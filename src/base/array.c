@@ -2,7 +2,7 @@
 
 #include <stdbool.h>
 
-enum { DIGIT_BITS = 9, DIGITS = 1 << DIGIT_BITS };
+enum { DIGIT_BITS = 9, DIGITS = 1 << DIGIT_BITS, COMMON_SIZE = 16 };
 
 static uint64_t key_at(const char *elements, size_t size, size_t index)
 {
@@ -18,9 +18,15 @@ static void distribute(const char *from, char *to, size_t count, size_t size, un
         places[(key_at(from, size, i) >> shift) % DIGITS + 1]++;
     for (size_t digit = 1; digit < DIGITS; digit++)
         places[digit] += places[digit - 1];
-    for (size_t i = 0; i < count; i++)
-        memcpy(to + places[(key_at(from, size, i) >> shift) % DIGITS]++ * size, from + i * size,
-               size);
+    for (size_t i = 0; i < count; i++) {
+        size_t place = places[(key_at(from, size, i) >> shift) % DIGITS]++;
+
+        /* The largest arrays have elements of this size, and a constant size is copied inline. */
+        if (size == COMMON_SIZE)
+            memcpy(to + place * size, from + i * size, COMMON_SIZE);
+        else
+            memcpy(to + place * size, from + i * size, size);
+    }
 }
 
 /* The addresses in one program differ in few bits, so a radix sort takes about three passes. */
@@ -48,4 +54,11 @@ void array_sort_by_first_word(GArray *array)
     }
     if (from == spare)
         memcpy(array->data, spare, count * size);
+}
+
+void *array_steal_exactly(GArray *array, size_t *count)
+{
+    size_t size = g_array_get_element_size(array);
+    void *elements = g_array_steal(array, count);
+    return g_realloc_n(elements, *count, size);
 }

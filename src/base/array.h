@@ -38,6 +38,10 @@ static inline size_t count_at_most(const void *elements, size_t count, size_t el
 /* Sorts such elements, stably. They often come sorted already. */
 void array_sort_by_first_word(GArray *array);
 
+/* Empties `array`, and returns its elements in a block of just their size, which the caller frees
+ * with g_free(), and their number in `count`. */
+void *array_steal_exactly(GArray *array, size_t *count);
+
 /* count_at_most() on a GArray of `type`. */
 #define ARRAY_COUNT_AT_MOST(array, type, key) \
     count_at_most((array)->data, (array)->len, sizeof(type), key)

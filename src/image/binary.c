@@ -1,8 +1,9 @@
 #include "image/binary.h"
 
 #include "image/cfi_gaps.h"
-#include "image/elf_symbols.h"
+#include "image/name_cache.h"
 #include "image/plt.h"
+#include "image/symbol_index.h"
 
 struct binary {
     elf_file *file;
@@ -16,8 +17,10 @@ struct binary {
     go_table *go;
     cfi_index *eh_frame, *debug_frame;
 
-    symtab *functions, *stubs;
-    GStringChunk *stub_names;
+    /* Each of these is NULL until it is needed. */
+    symbol_index *symbols;
+    plt *stubs;
+    name_cache *stub_names; /* by start */
 };
 
 binary *binary_new(elf_file *file, const char *path)
@@ -25,15 +28,15 @@ binary *binary_new(elf_file *file, const char *path)
     binary *self = g_new0(binary, 1);
     self->file = file;
     self->path = g_strdup(path);
-    self->stub_names = g_string_chunk_new(256);
     return self;
 }
 
 static void free_tables(binary *self)
 {
     line_table_free(self->lines);
-    symtab_free(self->stubs);
-    symtab_free(self->functions);
+    name_cache_free(self->stub_names);
+    plt_free(self->stubs);
+    symbol_index_free(self->symbols);
     cfi_index_free(self->debug_frame);
     cfi_index_free(self->eh_frame);
     go_table_free(self->go);
@@ -46,7 +49,6 @@ void binary_free(binary *self)
     if (self == NULL)
         return;
     free_tables(self);
-    g_string_chunk_free(self->stub_names);
     elf_file_free(self->file);
     g_free(self->path);
     g_free(self);
@@ -55,18 +57,40 @@ void binary_free(binary *self)
 void binary_forget(binary *self)
 {
     free_tables(self);
-    g_string_chunk_clear(self->stub_names);
     elf_file_forget(self->file);
-    *self = (binary){self->file, self->path, self->search, .stub_names = self->stub_names};
+    *self = (binary){.file = self->file, .path = self->path, .search = self->search};
 }
 
-void binary_trim(G_GNUC_UNUSED binary *self)
+void binary_trim(binary *self)
 {
+    elf_file_trim(self->file);
+    if (self->debug_file != NULL)
+        elf_file_trim(self->debug_file);
+    if (self->symbols != NULL)
+        symbol_index_trim(self->symbols);
+    if (self->stub_names != NULL)
+        name_cache_trim(self->stub_names);
+    if (self->go != NULL)
+        go_table_trim(self->go);
 }
 
 size_t binary_memory(const binary *self)
 {
-    return sizeof *self;
+    size_t size = sizeof *self + elf_file_memory(self->file) + cfi_index_memory(self->eh_frame) +
+                  cfi_index_memory(self->debug_frame);
+    if (self->debug_file != NULL)
+        size += elf_file_memory(self->debug_file);
+    if (self->embedded_file != NULL)
+        size += elf_file_memory(self->embedded_file);
+    if (self->symbols != NULL)
+        size += symbol_index_memory(self->symbols);
+    if (self->stubs != NULL)
+        size += plt_memory(self->stubs);
+    if (self->stub_names != NULL)
+        size += name_cache_memory(self->stub_names);
+    if (self->go != NULL)
+        size += go_table_memory(self->go);
+    return size;
 }
 
 elf_file *binary_file(const binary *self)
@@ -93,9 +117,9 @@ bool binary_fetch_debug_file(binary *self)
         return true;
     self->debug_file =
         debug_file_fetch(elf_file_facts(self->file)->build_id, self->search.server, self->path);
-    if (self->debug_file != NULL && self->functions != NULL) {
-        g_clear_pointer(&self->stubs, symtab_free);
-        g_clear_pointer(&self->functions, symtab_free);
+    if (self->debug_file != NULL) {
+        g_clear_pointer(&self->stub_names, name_cache_free);
+        g_clear_pointer(&self->symbols, symbol_index_free);
     }
     return self->debug_file != NULL;
 }
@@ -161,47 +185,74 @@ bool binary_has_full_symbols(binary *self)
     return binary_debug_file(self) != NULL || elf_file_find(self->file, ".symtab") != NULL;
 }
 
-static struct symbol name_stub(binary *self, uint64_t elf_address)
+static symbol_index *symbols(binary *self)
 {
-    struct symbol stub = *symtab_lookup(self->stubs, elf_address);
+    if (self->symbols != NULL)
+        return self->symbols;
+    if (binary_debug_file(self) == NULL)
+        self->embedded_file = debug_file_embedded(self->file);
+    self->symbols =
+        symbol_index_new(self->file, self->debug_file ?: self->embedded_file, eh_frame(self));
+    return self->symbols;
+}
+
+/* Finds a stub whose target has a name. A resolver's name stands for the target that it chooses. */
+static bool find_stub(binary *self, uint64_t elf_address, struct plt_stub *stub)
+{
+    if (self->stubs == NULL)
+        self->stubs = plt_new(self->file);
+    if (!plt_lookup(self->stubs, elf_address, stub))
+        return false;
+
+    struct symbol resolver;
+    if (stub->target == NULL && symbol_index_lookup(symbols(self), stub->resolver, &resolver))
+        stub->target = resolver.name;
+    return stub->target != NULL;
+}
+
+static const char *name_stub(binary *self, const struct plt_stub *stub)
+{
+    if (self->stub_names == NULL)
+        self->stub_names = name_cache_new();
+    const char *known = name_cache_find(self->stub_names, stub->start);
+    if (known != NULL)
+        return known;
+
     g_autofree char *name =
-        g_strdup_printf("%.*s" PLT_SUFFIX, SYMBOL_NAME_MAX - (int)strlen(PLT_SUFFIX), stub.name);
-    stub.name = g_string_chunk_insert_const(self->stub_names, name);
-    return stub;
+        g_strdup_printf("%.*s" PLT_SUFFIX, SYMBOL_NAME_MAX - (int)strlen(PLT_SUFFIX), stub->target);
+    return name_cache_add(self->stub_names, stub->start, name);
 }
 
 bool binary_is_stub(binary *self, uint64_t elf_address)
 {
-    if (self->functions == NULL) {
-        if (binary_debug_file(self) == NULL)
-            self->embedded_file = debug_file_embedded(self->file);
-        self->functions =
-            elf_symbols_read(self->file, self->debug_file ?: self->embedded_file, eh_frame(self));
-        self->stubs = plt_read(self->file, self->functions);
-    }
-    return symtab_lookup(self->stubs, elf_address) != NULL;
+    struct plt_stub stub;
+    return find_stub(self, elf_address, &stub);
 }
 
 bool binary_function_at(binary *self, uint64_t elf_address, struct symbol *function)
 {
     /* Stubs come first, because some linkers put a symbol of their own on them. */
-    if (binary_is_stub(self, elf_address)) {
-        *function = name_stub(self, elf_address);
+    struct plt_stub stub;
+    if (find_stub(self, elf_address, &stub)) {
+        *function = (struct symbol){
+            .start = stub.start,
+            .size = stub.size,
+            .name = name_stub(self, &stub),
+        };
+        return true;
+    }
+    if (symbol_index_lookup(symbols(self), elf_address, function))
+        return true;
+
+    struct go_function go;
+    if (go_table_function_at(binary_go_table(self), elf_address, &go)) {
+        *function = go.symbol;
         return true;
     }
 
-    const struct symbol *named = symtab_lookup(self->functions, elf_address);
-    struct go_function go;
-    struct cfi_function described;
-    if (named != NULL)
-        *function = *named;
-    else if (go_table_function_at(binary_go_table(self), elf_address, &go))
-        *function = go.symbol;
-    else if (binary_cfi_at(self, elf_address, &described))
-        *function = (struct symbol){described.start, described.size, ""};
-    else
-        return false;
-    return true;
+    function->name = "";
+    return cfi_index_extent_at(eh_frame(self), elf_address, &function->start, &function->size) ||
+           cfi_index_extent_at(debug_frame(self), elf_address, &function->start, &function->size);
 }
 
 bool binary_function_at_offset(binary *self, uint64_t file_offset, struct symbol *function)
@@ -217,9 +268,8 @@ bool binary_function_at_offset(binary *self, uint64_t file_offset, struct symbol
 GPtrArray *binary_aliases_at_offset(binary *self, uint64_t file_offset)
 {
     uint64_t elf_address;
-    const struct symbol *function = NULL;
-    if (layout_to_address(elf_file_facts(self->file)->layout, file_offset, &elf_address) &&
-        !binary_is_stub(self, elf_address))
-        function = symtab_lookup(self->functions, elf_address);
-    return function != NULL ? symtab_aliases(self->functions, function) : g_ptr_array_new();
+    if (!layout_to_address(elf_file_facts(self->file)->layout, file_offset, &elf_address) ||
+        binary_is_stub(self, elf_address))
+        return g_ptr_array_new();
+    return symbol_index_aliases(symbols(self), elf_address);
 }

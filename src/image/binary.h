@@ -1,5 +1,9 @@
 /* A program or library, with its debug file: answers which function is at an ELF address, and how
- * to unwind it. Each table is read when first needed. A binary belongs to one thread at a time. */
+ * to unwind it.
+ *
+ * It keeps small indexes, each made when first needed, and reads the rest from its files a few
+ * pages at a time. So any call may block, and what had not been read when a file changed is not
+ * found. A binary belongs to one thread at a time. */
 #pragma once
 
 #include "image/cfi.h"
@@ -17,8 +21,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(binary, binary_free)
  * and what is needed later is read again. */
 void binary_forget(binary *self);
 
-/* Frees the cached pages of its files, and the cached names if they take more than 256 KiB. That
- * ends the life of every name and cursor that it or its Go table has returned, except those of
+/* Frees the cached pages of its files, and each table's cached names if they take over 512 KiB.
+ * That ends the life of every name and cursor that it or its Go table has returned, except those of
  * binary_lines(). The indexes stay. */
 void binary_trim(binary *self);
 
@@ -47,7 +51,8 @@ line_table *binary_lines(binary *self);
 bool binary_has_full_symbols(binary *self);
 
 /* Finds the function that holds `elf_address`: by its symbol, as a PLT stub, from Go's table, or
- * else, without a name, from the unwind tables. The name lives as long as the binary. */
+ * else, without a name, from the unwind tables. The name lives until the binary is trimmed,
+ * made to forget or freed. */
 bool binary_function_at(binary *self, uint64_t elf_address, struct symbol *function);
 
 /* Whether that is a PLT stub. */

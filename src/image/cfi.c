@@ -1,249 +1,271 @@
+/* An index is a list of rows in order of start, each of which leads to an FDE. They are those of
+ * the linker's search table, or else our own. The linker's may lead to FDEs that describe no code,
+ * or that we cannot read. Those rows are stepped over, as if they were not there. */
 #include "image/cfi.h"
 
-#include <dwarf.h>
+#include "image/eh_frame_hdr.h"
 
-/* Real CIEs are under 50 bytes. One is decoded again for each function, so its size is bounded. */
-enum { CIE_SIZE_MAX = 1024 };
+/* So many useless rows in succession end a search. */
+enum { SKIPPED_ROWS_MAX = 16 };
 
-struct indexed_function {
+/* So many FDEs are tried for one row of the linker's table. */
+enum { FDES_PER_ROW_MAX = 4 };
+
+/* The FDEs of a hostile file may overlap. So a scan ends once it has read this much more of them
+ * than there is code in its range. */
+enum { SCAN_EXCESS_MAX = 64 << 20 };
+
+struct row {
     uint64_t start;
-    uint32_t size;
-    uint32_t entry_offset;
+    uint64_t fde_offset;
 };
 
 struct cfi_index {
-    struct elf_section section;
     enum cfi_dialect dialect;
-    GArray *functions; /* by start */
+    cfi_reader *reader;
+    size_t row_count;
+
+    /* Functions without a name are asked about again and again, so each row's size is remembered
+     * once its FDE has been read. It is 0 until then, and for a function of 64 KiB or more. */
+    uint16_t *known_sizes;
+
+    /* With the linker's table, this is the whole segment that holds .eh_frame. */
+    struct elf_range section;
+
+    struct row *rows; /* our own, if `search_table` is NULL */
+    eh_frame_hdr *search_table;
+    elf_file *file; /* that `search_table` is in */
 };
 
-/* What CIEs and FDEs have in common. */
-struct entry {
-    struct cursor body;
-    bool is_cie;
-    uint64_t cie_offset; /* of an FDE's CIE */
-};
-
-/* The most recently decoded CIE, which the next FDE nearly always shares. */
-struct cie {
-    bool is_valid;
-    uint64_t offset;
-    bool has_augmentation_data;
-    struct cfi_function shared;
-};
-
-uint64_t cfi_read_address(struct cursor *cursor, uint8_t encoding,
-                          const struct elf_section *section)
+static cfi_index *index_new(const struct elf_range *section, enum cfi_dialect dialect)
 {
-    uint64_t here = section->elf_address + cursor_offset(cursor), value = 0;
-    bool is_signed = (encoding & DW_EH_PE_signed) != 0;
-    unsigned form = encoding & 0x07;
+    cfi_index *index = g_new0(cfi_index, 1);
+    index->dialect = dialect;
+    index->reader = cfi_reader_new(dialect);
+    index->section = *section;
+    return index;
+}
 
-    if (form == DW_EH_PE_uleb128) {
-        value = is_signed ? (uint64_t)cursor_sleb(cursor) : cursor_uleb(cursor);
-    } else if (form <= DW_EH_PE_udata8) {
-        unsigned size = form == DW_EH_PE_absptr ? section->word_size : 1U << (form - 1);
-        value = is_signed ? (uint64_t)cursor_int(cursor, size) : cursor_uint(cursor, size);
-    } else {
-        cursor_fail(cursor);
+static cfi_index *index_by_reading(const struct elf_range *section, enum cfi_dialect dialect)
+{
+    cfi_index *index = index_new(section, dialect);
+    g_autoptr(GArray) rows = ARRAY_NEW(struct row);
+    uint64_t offset = 0;
+    for (uint64_t size; (size = cfi_entry_size(section, offset)) != 0; offset += size) {
+        struct cfi_function function;
+        if (!cfi_reader_read(index->reader, section, offset, CFI_EXTENT, &function))
+            continue;
+        struct row row = {.start = function.start, .fde_offset = offset};
+        g_array_append_val(rows, row);
     }
 
-    if ((encoding & 0xf0) == DW_EH_PE_pcrel)
-        value += here;
-    else if ((encoding & 0xf0) != 0)
-        cursor_fail(cursor);
-    return section->word_size == 4 ? (uint32_t)value : value;
-}
-
-/* Steps over one entry. False at the end of the section, or at its terminator. */
-static bool read_entry(struct cursor *cursor, enum cfi_dialect dialect, struct entry *entry)
-{
-    uint64_t length = cursor_u32(cursor);
-    bool is_wide = length == UINT32_MAX;
-    if (is_wide)
-        length = cursor_u64(cursor);
-
-    entry->body = cursor_take(cursor, length);
-    uint64_t id_offset = cursor_offset(&entry->body);
-    if (dialect == CFI_EH_FRAME) {
-        uint32_t distance = cursor_u32(&entry->body);
-        entry->is_cie = distance == 0;
-        entry->cie_offset = id_offset - distance;
-    } else {
-        entry->cie_offset = cursor_uint(&entry->body, is_wide ? 8 : 4);
-        entry->is_cie = entry->cie_offset == (is_wide ? UINT64_MAX : UINT32_MAX);
-    }
-    return !entry->body.failed;
-}
-
-static bool read_augmentation(const char *letters, struct cursor *body, struct cie *cie)
-{
-    cie->has_augmentation_data = *letters == 'z';
-    struct cursor data = cursor_take(body, cie->has_augmentation_data ? cursor_uleb(body) : 0);
-
-    for (letters += cie->has_augmentation_data; *letters != '\0'; letters++) {
-        switch (*letters) {
-        case 'R':
-            cie->shared.address_encoding = cursor_u8(&data);
-            break;
-        case 'S':
-            cie->shared.is_signal_frame = true;
-            break;
-        case 'B': /* arm64's second signing key, and its tagged stacks */
-        case 'G':
-            break;
-        case 'L': /* the encoding of exception tables */
-            cursor_u8(&data);
-            break;
-        case 'P': /* the personality routine */
-            cfi_read_address(&data, cursor_u8(&data) & 0x0f, &cie->shared.section);
-            break;
-        default:
-            return false;
-        }
-    }
-    return !data.failed;
-}
-
-static bool read_cie(const cfi_index *index, uint64_t offset, struct cie *cie)
-{
-    if (cie->is_valid && cie->offset == offset)
-        return true;
-    *cie = (struct cie){.offset = offset, .shared.section = index->section};
-
-    struct cursor cursor = index->section.bytes;
-    struct entry entry;
-    cursor_seek(&cursor, offset);
-    if (!read_entry(&cursor, index->dialect, &entry) || !entry.is_cie ||
-        cursor_left(&entry.body) > CIE_SIZE_MAX)
-        return false;
-
-    struct cursor *body = &entry.body;
-    uint8_t version = cursor_u8(body);
-    const char *augmentation = cursor_string(body);
-    if (version != 1 && version != 3 && version != 4)
-        return false;
-    if (version == 4 && (cursor_u8(body) != index->section.word_size || cursor_u8(body) != 0))
-        return false;
-
-    cie->shared.code_alignment = cursor_uleb(body);
-    cie->shared.data_alignment = cursor_sleb(body);
-    cie->shared.return_column = version == 1 ? cursor_u8(body) : cursor_uleb(body);
-    cie->is_valid = read_augmentation(augmentation, body, cie) && !body->failed;
-    cie->shared.initial_instructions = *body;
-    return cie->is_valid;
-}
-
-static bool read_function(const cfi_index *index, struct entry *entry, struct cie *cie,
-                          struct cfi_function *function)
-{
-    if (entry->is_cie || !read_cie(index, entry->cie_offset, cie))
-        return false;
-
-    struct cursor *body = &entry->body;
-    *function = cie->shared;
-    function->start = cfi_read_address(body, function->address_encoding, &index->section);
-    function->size = cfi_read_address(body, function->address_encoding & 0x0f, &index->section);
-    if (cie->has_augmentation_data)
-        cursor_bytes(body, cursor_uleb(body));
-    function->instructions = *body;
-
-    /* Linkers leave the entries of discarded functions behind, at address 0 or with no size. */
-    return !body->failed && function->start != 0 && function->size > 0 &&
-           function->size <= MIN(UINT32_MAX, UINT64_MAX - function->start);
+    array_sort_by_first_word(rows);
+    index->rows = array_steal_exactly(rows, &index->row_count);
+    index->known_sizes = g_new0(uint16_t, index->row_count);
+    return index;
 }
 
 cfi_index *cfi_index_new(const struct elf_section *section, enum cfi_dialect dialect)
 {
-    cfi_index *index = g_new(cfi_index, 1);
-    *index = (cfi_index){*section, dialect, ARRAY_NEW(struct indexed_function)};
-
-    struct cursor cursor = section->bytes;
-    struct cie cie = {0};
-    struct entry entry;
-    for (size_t offset = 0; read_entry(&cursor, dialect, &entry); offset = cursor_offset(&cursor)) {
-        struct cfi_function function;
-        if (!read_function(index, &entry, &cie, &function))
-            continue;
-        struct indexed_function found = {function.start, (uint32_t)function.size, (uint32_t)offset};
-        g_array_append_val(index->functions, found);
-    }
-
-    array_sort_by_first_word(index->functions);
-    return index;
+    struct elf_range range = {
+        .memory = section->bytes.at,
+        .size = cursor_left(&section->bytes),
+        .elf_address = section->elf_address + cursor_offset(&section->bytes),
+        .word_size = section->word_size,
+        .big_endian = section->bytes.big_endian,
+    };
+    return index_by_reading(&range, dialect);
 }
 
-/* Finds .eh_frame as the C++ runtime does, through the program headers. */
-static bool find_loaded_eh_frame(elf_file *file, struct elf_section *section)
+static cfi_index *index_section(elf_file *file, const char *name, enum cfi_dialect dialect)
 {
-    GElf_Phdr header;
-    struct elf_section table;
-    if (!elf_file_program_header(file, PT_GNU_EH_FRAME, &header) ||
-        !elf_file_loaded_bytes(file, header.p_vaddr, &table))
-        return false;
+    struct elf_range section;
+    return elf_file_section_range(file, elf_file_find(file, name), &section)
+               ? index_by_reading(&section, dialect)
+               : NULL;
+}
 
-    struct cursor cursor = table.bytes;
-    uint8_t version = cursor_u8(&cursor);
-    uint8_t encoding = cursor_u8(&cursor);
-    cursor_bytes(&cursor, 2); /* the encodings of the search table */
-    uint64_t elf_address = cfi_read_address(&cursor, encoding, &table);
-    return version == 1 && !cursor.failed && elf_file_loaded_bytes(file, elf_address, section);
+static cfi_index *index_eh_frame(elf_file *file)
+{
+    g_autoptr(eh_frame_hdr) header = eh_frame_hdr_open(file);
+    struct elf_range segment;
+    if (header == NULL ||
+        !elf_file_segment_range(file, eh_frame_hdr_section_address(header), &segment))
+        return index_section(file, ".eh_frame", CFI_EH_FRAME);
+
+    if (eh_frame_hdr_count(header) == 0) {
+        struct elf_range rest =
+            elf_range_from(&segment, eh_frame_hdr_section_address(header) - segment.elf_address);
+        rest.size = MIN(rest.size, ELF_SECTION_MAX);
+        return index_section(file, ".eh_frame", CFI_EH_FRAME)
+                   ?: index_by_reading(&rest, CFI_EH_FRAME);
+    }
+
+    cfi_index *index = index_new(&segment, CFI_EH_FRAME);
+    index->row_count = eh_frame_hdr_count(header);
+    index->known_sizes = g_new0(uint16_t, index->row_count);
+    index->search_table = g_steal_pointer(&header);
+    index->file = file;
+    return index;
 }
 
 cfi_index *cfi_index_from_file(elf_file *file, enum cfi_dialect dialect)
 {
-    struct elf_section section;
-    bool found = dialect == CFI_DEBUG_FRAME ? elf_file_section(file, ".debug_frame", &section)
-                                            : elf_file_section(file, ".eh_frame", &section) ||
-                                                  find_loaded_eh_frame(file, &section);
-    return found ? cfi_index_new(&section, dialect) : NULL;
+    return dialect == CFI_EH_FRAME ? index_eh_frame(file)
+                                   : index_section(file, ".debug_frame", CFI_DEBUG_FRAME);
 }
 
 void cfi_index_free(cfi_index *index)
 {
     if (index == NULL)
         return;
-    g_array_unref(index->functions);
+    cfi_reader_free(index->reader);
+    eh_frame_hdr_free(index->search_table);
+    g_free(index->known_sizes);
+    g_free(index->rows);
     g_free(index);
+}
+
+size_t cfi_index_memory(const cfi_index *index)
+{
+    if (index == NULL)
+        return 0;
+    size_t rows = index->search_table != NULL ? eh_frame_hdr_memory(index->search_table)
+                                              : index->row_count * sizeof(struct row);
+    return sizeof *index + cfi_reader_memory(index->reader) + rows +
+           index->row_count * sizeof *index->known_sizes;
+}
+
+static size_t count_rows_at_most(const cfi_index *index, uint64_t elf_address)
+{
+    return index->search_table != NULL
+               ? eh_frame_hdr_count_at_most(index->search_table, elf_address)
+               : count_at_most(index->rows, index->row_count, sizeof(struct row), elf_address);
+}
+
+static uint64_t start_of_row(const cfi_index *index, size_t row)
+{
+    return index->search_table != NULL ? eh_frame_hdr_start(index->search_table, row)
+                                       : index->rows[row].start;
+}
+
+static bool read_fde(const cfi_index *index, cfi_reader *reader, size_t row, enum cfi_detail detail,
+                     struct cfi_function *function)
+{
+    if (index->search_table == NULL)
+        return cfi_reader_read(reader, &index->section, index->rows[row].fde_offset, detail,
+                               function);
+
+    /* BOLT can leave some FDEs in the segment where they were before it rewrote the file. */
+    uint64_t fde_address = eh_frame_hdr_fde_address(index->search_table, row);
+    struct elf_range segment = index->section;
+    if (fde_address - segment.elf_address >= segment.size &&
+        !elf_file_segment_range(index->file, fde_address, &segment))
+        return false;
+
+    /* lld and BOLT list only the first FDE with each start. That may be of an empty function, and
+     * the FDE of the function that really starts there then follows it. */
+    uint64_t offset = fde_address - segment.elf_address;
+    for (unsigned tries = 0; tries < FDES_PER_ROW_MAX; tries++) {
+        if (cfi_reader_read(reader, &segment, offset, detail, function))
+            return function->start == start_of_row(index, row);
+        offset += cfi_entry_size(&segment, offset);
+    }
+    return false;
+}
+
+static bool read_row(const cfi_index *index, cfi_reader *reader, size_t row, enum cfi_detail detail,
+                     struct cfi_function *function)
+{
+    if (!read_fde(index, reader, row, detail, function))
+        return false;
+    if (function->size <= UINT16_MAX)
+        index->known_sizes[row] = (uint16_t)function->size;
+    return true;
+}
+
+/* Reads the last function of the first `count` rows, and returns whether it holds `elf_address`. */
+static bool last_function_holds(const cfi_index *index, cfi_reader *reader, size_t count,
+                                uint64_t elf_address, struct cfi_function *function)
+{
+    for (size_t skipped = 0; skipped < MIN(count, SKIPPED_ROWS_MAX); skipped++) {
+        if (read_row(index, reader, count - 1 - skipped, CFI_INSTRUCTIONS, function))
+            return elf_address - function->start < function->size;
+    }
+    return false;
 }
 
 bool cfi_index_lookup(const cfi_index *index, uint64_t elf_address, struct cfi_function *function)
 {
-    if (index == NULL)
-        return false;
-    size_t count = ARRAY_COUNT_AT_MOST(index->functions, struct indexed_function, elf_address);
-    if (count == 0)
-        return false;
-    const struct indexed_function *found =
-        &g_array_index(index->functions, struct indexed_function, count - 1);
-    if (elf_address - found->start >= found->size)
-        return false;
+    return index != NULL &&
+           last_function_holds(index, index->reader, count_rows_at_most(index, elf_address),
+                               elf_address, function);
+}
 
-    struct cursor cursor = index->section.bytes;
-    struct cie cie = {0};
-    struct entry entry;
-    cursor_seek(&cursor, found->entry_offset);
-    return read_entry(&cursor, index->dialect, &entry) &&
-           read_function(index, &entry, &cie, function);
+/* Returns 0 if the row leads to no function. */
+static uint64_t size_in_row(const cfi_index *index, size_t row)
+{
+    if (index->known_sizes[row] != 0)
+        return index->known_sizes[row];
+    struct cfi_function function;
+    return read_row(index, index->reader, row, CFI_EXTENT, &function) ? function.size : 0;
+}
+
+bool cfi_index_extent_at(const cfi_index *index, uint64_t elf_address, uint64_t *start,
+                         uint64_t *size)
+{
+    size_t count = index != NULL ? count_rows_at_most(index, elf_address) : 0;
+    for (size_t skipped = 0; skipped < MIN(count, SKIPPED_ROWS_MAX); skipped++) {
+        *start = start_of_row(index, count - 1 - skipped);
+        *size = size_in_row(index, count - 1 - skipped);
+        if (*size != 0)
+            return *start <= elf_address && elf_address - *start < *size;
+    }
+    return false;
 }
 
 uint64_t cfi_index_next_start(const cfi_index *index, uint64_t elf_address)
 {
     if (index == NULL)
         return UINT64_MAX;
-    size_t next = ARRAY_COUNT_AT_MOST(index->functions, struct indexed_function, elf_address);
-    if (next == index->functions->len)
-        return UINT64_MAX;
-    return g_array_index(index->functions, struct indexed_function, next).start;
+    size_t first = count_rows_at_most(index, elf_address);
+    for (size_t row = first; row < MIN(index->row_count, first + SKIPPED_ROWS_MAX); row++) {
+        struct cfi_function function;
+        if (read_row(index, index->reader, row, CFI_EXTENT, &function) &&
+            function.start > elf_address)
+            return function.start;
+    }
+    return UINT64_MAX;
 }
 
 void cfi_index_scan(const cfi_index *index, uint64_t elf_address, uint64_t size, cfi_visitor visit,
                     void *context)
 {
-    for (uint64_t at = elf_address; at != UINT64_MAX && at - elf_address < size;
-         at = cfi_index_next_start(index, at)) {
-        struct cfi_function function;
-        if (cfi_index_lookup(index, at, &function))
+    if (index == NULL || size == 0)
+        return;
+
+    /* A reader of its own keeps a function's bytes safe from the lookups that `visit` makes. */
+    g_autoptr(cfi_reader) reader = cfi_reader_new(index->dialect);
+    struct cfi_function function;
+    size_t row = count_rows_at_most(index, elf_address);
+    if (last_function_holds(index, reader, row, elf_address, &function))
+        visit(context, &function);
+
+    uint64_t previous_start = elf_address, bytes_read = 0;
+    while (row < index->row_count && bytes_read <= MIN(size, ELF_SECTION_MAX) + SCAN_EXCESS_MAX) {
+        uint64_t start = start_of_row(index, row);
+        if (start <= previous_start || start - elf_address >= size)
+            return;
+        previous_start = start;
+
+        /* Of several functions with one start, a lookup finds the last. */
+        do
+            row++;
+        while (row < index->row_count && start_of_row(index, row) == start);
+        if (!last_function_holds(index, reader, row, start, &function))
+            continue;
+        bytes_read += cursor_left(&function.instructions);
+        if (function.start == start)
             visit(context, &function);
     }
 }

@@ -11,6 +11,9 @@
 #include <sys/auxv.h>
 
 enum { NOTES_MAX = 1 << 16, PROGRAM_HEADERS_MAX = 1024, SECTION_NAME_MAX = 256 };
+
+/* Roughly what libelf allocates for each section of an open file. */
+enum { BYTES_PER_SECTION = 300 };
 #define CHECKSUMMED_SIZE_MAX (INT64_C(1) << 32)
 
 struct elf_file {
@@ -20,6 +23,9 @@ struct elf_file {
     GArray *program_headers;
     GPtrArray *contents; /* of sections, decompressed or copied; a NUL follows each */
     GHashTable *damaged; /* the sections that could not be decompressed */
+    GHashTable *loaded;  /* the sections that elf_file_data() has returned */
+    size_t loaded_size;  /* of those together */
+    page_cache *pages;   /* NULL for a file in memory */
     Elf *elf;
     Elf_Data *section_names; /* NULL until needed */
     int fd;                  /* -1 for a file in memory */
@@ -36,6 +42,8 @@ void elf_file_free(elf_file *file)
     g_bytes_unref(file->memory);
     g_ptr_array_unref(file->contents);
     g_hash_table_unref(file->damaged);
+    g_hash_table_unref(file->loaded);
+    page_cache_free(file->pages);
     g_array_unref(file->layout);
     g_array_unref(file->program_headers);
     g_free(file);
@@ -47,6 +55,7 @@ static elf_file *file_new(void)
     file->fd = -1;
     file->contents = g_ptr_array_new_with_free_func(g_free);
     file->damaged = g_hash_table_new(NULL, NULL);
+    file->loaded = g_hash_table_new(NULL, NULL);
     file->layout = ARRAY_NEW(struct code_segment);
     file->program_headers = ARRAY_NEW(GElf_Phdr);
     file->facts.layout = file->layout;
@@ -55,17 +64,28 @@ static elf_file *file_new(void)
     return file;
 }
 
+static bool is_big_endian(const elf_file *file)
+{
+    return file->facts.header.e_ident[EI_DATA] == ELFDATA2MSB;
+}
+
+static unsigned word_size(const elf_file *file)
+{
+    return file->facts.header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+}
+
 static struct cursor file_cursor(const elf_file *file, const Elf_Data *data)
 {
     struct cursor cursor = cursor_over(data->d_buf, data->d_buf != NULL ? data->d_size : 0);
-    cursor.big_endian = file->facts.header.e_ident[EI_DATA] == ELFDATA2MSB;
+    cursor.big_endian = is_big_endian(file);
     return cursor;
 }
 
-static struct elf_section make_section(const elf_file *file, const Elf_Data *data, uint64_t address)
+/* Checking afterwards also catches a change in the middle of the read. */
+static bool read_if_unchanged(const void *context, void *buffer, size_t size, uint64_t offset)
 {
-    unsigned word_size = file->facts.header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
-    return (struct elf_section){file_cursor(file, data), address, word_size};
+    const elf_file *file = context;
+    return file_read_at(file->fd, buffer, size, offset) && !elf_file_changed(file);
 }
 
 static Elf_Data *read_chunk(elf_file *file, uint64_t offset, uint64_t size, uint64_t limit,
@@ -113,7 +133,11 @@ static bool read_facts(elf_file *file)
             return false;
         g_array_append_val(file->program_headers, header);
 
-        struct code_segment segment = {header.p_offset, header.p_vaddr, header.p_filesz};
+        struct code_segment segment = {
+            .file_offset = header.p_offset,
+            .elf_address = header.p_vaddr,
+            .size = header.p_filesz,
+        };
         if (header.p_type == PT_LOAD && (header.p_flags & PF_X) != 0)
             g_array_append_val(file->layout, segment);
         if (header.p_type == PT_NOTE)
@@ -151,6 +175,7 @@ elf_file *elf_file_open(const char *path, GError **error)
     file->fd = file_open_regular(path, &file->facts.status, error);
     if (file->fd < 0)
         return NULL;
+    file->pages = page_cache_new(read_if_unchanged, file, (uint64_t)file->facts.status.st_size);
 
     union {
         Elf32_Ehdr narrow;
@@ -206,8 +231,25 @@ void elf_file_forget(elf_file *file)
     elf_end(file->elf);
     g_ptr_array_set_size(file->contents, 0);
     g_hash_table_remove_all(file->damaged);
+    g_hash_table_remove_all(file->loaded);
+    file->loaded_size = 0;
+    page_cache_clear(file->pages);
     file->section_names = NULL;
     file->elf = elf_file_changed(file) ? NULL : elf_begin(file->fd, ELF_C_READ, NULL);
+}
+
+void elf_file_trim(elf_file *file)
+{
+    if (file->pages != NULL)
+        page_cache_clear(file->pages);
+}
+
+size_t elf_file_memory(const elf_file *file)
+{
+    size_t bytes =
+        file->memory != NULL ? g_bytes_get_size(file->memory) : page_cache_memory(file->pages);
+    return sizeof *file + (size_t)file->facts.header.e_shnum * BYTES_PER_SECTION + bytes +
+           file->loaded_size;
 }
 
 bool elf_file_changed(const elf_file *file)
@@ -245,7 +287,7 @@ bool elf_file_read_code(const elf_file *file, uint64_t elf_address, void *buffer
     else if (!layout_to_offset(file->layout, elf_address, &offset))
         return false;
     if (file->memory == NULL)
-        return file_read_at(file->fd, buffer, size, offset) && !elf_file_changed(file);
+        return read_if_unchanged(file, buffer, size, offset);
 
     const void *code = g_bytes_get_region(file->memory, 1, offset, size);
     if (code != NULL)
@@ -333,7 +375,11 @@ Elf_Data *elf_file_data(elf_file *file, Elf_Scn *section)
 
     /* Checking afterwards also catches a change in the middle of the read. */
     Elf_Data *data = elf_getdata(section, NULL);
-    return data != NULL && data->d_buf != NULL && !elf_file_changed(file) ? data : NULL;
+    if (data == NULL || data->d_buf == NULL || elf_file_changed(file))
+        return NULL;
+    if (g_hash_table_add(file->loaded, section))
+        file->loaded_size += data->d_size;
+    return data;
 }
 
 static Elf_Scn *first_section(elf_file *file)
@@ -399,22 +445,69 @@ bool elf_file_section(elf_file *file, const char *name, struct elf_section *sect
     GElf_Shdr header;
     if (data == NULL || gelf_getshdr(found, &header) == NULL)
         return false;
-    *section = make_section(file, data, header.sh_addr);
+    *section = (struct elf_section){
+        .bytes = file_cursor(file, data),
+        .elf_address = header.sh_addr,
+        .word_size = word_size(file),
+    };
     return true;
 }
 
-bool elf_file_loaded_bytes(elf_file *file, uint64_t elf_address, struct elf_section *section)
+/* Makes a range of bytes as they are in the file, which must hold them all. */
+static bool make_range(const elf_file *file, uint64_t file_offset, uint64_t size,
+                       uint64_t elf_address, struct elf_range *range)
+{
+    uint64_t file_size = file->memory != NULL ? g_bytes_get_size(file->memory)
+                                              : (uint64_t)file->facts.status.st_size;
+    if (file_offset > file_size || size > file_size - file_offset)
+        return false;
+
+    *range = (struct elf_range){
+        .pages = file->pages,
+        .file_offset = file_offset,
+        .size = size,
+        .elf_address = elf_address,
+        .word_size = word_size(file),
+        .big_endian = is_big_endian(file),
+    };
+    if (file->memory != NULL)
+        range->memory = (const uint8_t *)g_bytes_get_data(file->memory, NULL) + file_offset;
+    return true;
+}
+
+bool elf_file_section_range(elf_file *file, Elf_Scn *section, struct elf_range *range)
+{
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == NULL || header.sh_type == SHT_NOBITS ||
+        header.sh_size > ELF_SECTION_MAX)
+        return false;
+
+    /* The header of a section that was loaded may no longer describe what is in the file. */
+    if ((header.sh_flags & SHF_COMPRESSED) == 0 && !g_hash_table_contains(file->loaded, section) &&
+        !g_str_has_prefix(elf_file_section_name(file, section), ".zdebug"))
+        return make_range(file, header.sh_offset, header.sh_size, header.sh_addr, range);
+
+    const Elf_Data *data = elf_file_data(file, section);
+    if (data == NULL)
+        return false;
+
+    /* libelf puts tables of records into this machine's byte order. */
+    *range = (struct elf_range){
+        .memory = data->d_buf,
+        .size = data->d_size,
+        .elf_address = header.sh_addr,
+        .word_size = word_size(file),
+        .big_endian =
+            data->d_type == ELF_T_BYTE ? is_big_endian(file) : G_BYTE_ORDER == G_BIG_ENDIAN,
+    };
+    return true;
+}
+
+bool elf_file_segment_range(elf_file *file, uint64_t elf_address, struct elf_range *range)
 {
     ARRAY_FOR_EACH (GElf_Phdr, header, file->program_headers) {
-        uint64_t skipped = elf_address - header->p_vaddr;
-        if (header->p_type != PT_LOAD || skipped >= header->p_filesz)
-            continue;
-        Elf_Data *data = read_chunk(file, header->p_offset + skipped, header->p_filesz - skipped,
-                                    ELF_SECTION_MAX, ELF_T_BYTE);
-        if (data == NULL || elf_file_changed(file))
-            return false;
-        *section = make_section(file, data, elf_address);
-        return true;
+        if (header->p_type == PT_LOAD && elf_address - header->p_vaddr < header->p_filesz)
+            return make_range(file, header->p_offset, header->p_filesz, header->p_vaddr, range);
     }
     return false;
 }

@@ -6,7 +6,7 @@
  * functions taking it as const may be called from any. */
 #pragma once
 
-#include "base/cursor.h"
+#include "image/elf_range.h"
 #include "image/layout.h"
 
 #include <gelf.h>
@@ -48,9 +48,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(elf_file, elf_file_free)
 
 const struct elf_facts *elf_file_facts(const elf_file *file);
 
-/* Frees all that was read from a file on disk, and so ends the life of every section of it. Its
- * facts remain, and it can be read again unless it has changed. */
+/* Frees all that was read from a file on disk, and so ends the life of every section and range of
+ * it. Its facts remain, and it can be read again unless it has changed. */
 void elf_file_forget(elf_file *file);
+
+/* Frees the pages that were cached for its ranges. The ranges stay valid. */
+void elf_file_trim(elf_file *file);
+
+/* Roughly how many bytes it holds. */
+size_t elf_file_memory(const elf_file *file);
 
 /* Whether the file has been written to since it was opened. */
 bool elf_file_changed(const elf_file *file);
@@ -84,8 +90,12 @@ void elf_file_hide(Elf_Scn *section);
 /* Finds the executable section that holds `elf_address`. */
 bool elf_file_code_section(const elf_file *file, uint64_t elf_address, GElf_Shdr *header);
 
-/* Reads from `elf_address` to the end of the loaded segment that holds it. */
-bool elf_file_loaded_bytes(elf_file *file, uint64_t elf_address, struct elf_section *section);
+/* Makes a range of `section`, without reading it unless it is compressed. Fails, and leaves `range`
+ * as it was, if `section` is NULL, is too large, or has no contents in this file. */
+bool elf_file_section_range(elf_file *file, Elf_Scn *section, struct elf_range *range);
+
+/* Makes a range of the loaded segment that holds `elf_address`, as far as the file backs it. */
+bool elf_file_segment_range(elf_file *file, uint64_t elf_address, struct elf_range *range);
 
 /* Finds the first program header of a type. */
 bool elf_file_program_header(elf_file *file, uint32_t type, GElf_Phdr *header);

@@ -4,52 +4,63 @@
 #include "image/go_table.h"
 
 #include "image/elf_symbols.h"
+#include "image/name_cache.h"
 
 #define MAGIC_1_18 0xfffffff0U
 #define MAGIC_1_20 0xfffffff1U
 enum { FLAG_TOP_FRAME = 1 << 0, FLAG_WRITES_SP = 1 << 1 };
 enum { INDEX_ENTRY_SIZE = 8, RUNS_MAX = 1 << 20 };
+enum { HEADER_SIZE_MAX = 72, FUNCTION_RECORD_SIZE = 44, RUN_SIZE_MAX = 20 };
 enum part { NAMES, UNITS, FILE_NAMES, RUNS, FUNCTIONS, PARTS };
 
 struct go_table {
     uint32_t magic;
     unsigned instruction_size;
     uint64_t function_count, text_address;
-    struct cursor parts[PARTS];
+    struct elf_range parts[PARTS];           /* each reaches to the end of the section */
+    name_cache *function_names, *file_names; /* by offset in their parts */
+    GString *text;                           /* the name that was read last */
 };
 
 /* Steps through the values that one property has in one function. */
 struct runs {
+    struct elf_range rest; /* from the start of `bytes` on */
     struct cursor bytes;
+    uint8_t buffer[256];
     unsigned instruction_size, count;
     uint32_t value;
     uint64_t start, end; /* offsets of the code that has it */
 };
 
-static struct cursor at(struct cursor part, uint64_t offset)
+static uint32_t number_at(const go_table *table, enum part part, uint64_t offset)
 {
-    cursor_bytes(&part, offset);
-    return part;
+    return (uint32_t)elf_range_uint(&table->parts[part], offset, sizeof(uint32_t));
 }
 
-static uint32_t number_at(struct cursor part, uint64_t offset)
+/* Yields "" on failure. */
+static const char *text_at(const go_table *table, enum part part, uint64_t offset)
 {
-    cursor_bytes(&part, offset);
-    return cursor_u32(&part);
+    name_cache *cache = part == NAMES ? table->function_names : table->file_names;
+    const char *text = name_cache_find(cache, offset);
+    if (text != NULL)
+        return text;
+    return elf_range_string(&table->parts[part], offset, SYMBOL_NAME_MAX, table->text)
+               ? name_cache_add(cache, offset, table->text->str)
+               : "";
 }
 
-static const char *text_at(struct cursor part, uint64_t offset)
+static bool is_magic(uint32_t number)
 {
-    cursor_bytes(&part, offset);
-    part = cursor_take(&part, MIN(cursor_left(&part), SYMBOL_NAME_MAX));
-    return cursor_string(&part);
+    return number == MAGIC_1_18 || number == MAGIC_1_20;
 }
 
-static bool read_header(go_table *table, struct cursor bytes, unsigned word_size)
+static bool read_header(go_table *table, const struct elf_range *whole)
 {
-    struct cursor header = bytes;
+    unsigned word_size = whole->word_size;
+    uint8_t buffer[HEADER_SIZE_MAX];
+    struct cursor header = elf_range_read_some(whole, 0, sizeof buffer, buffer);
     table->magic = cursor_u32(&header);
-    if ((table->magic != MAGIC_1_18 && table->magic != MAGIC_1_20) || cursor_u16(&header) != 0)
+    if (!is_magic(table->magic) || cursor_u16(&header) != 0)
         return false;
     table->instruction_size = cursor_u8(&header);
     if (cursor_u8(&header) != word_size)
@@ -59,45 +70,62 @@ static bool read_header(go_table *table, struct cursor bytes, unsigned word_size
     table->text_address = cursor_uint(&header, word_size);
 
     for (enum part part = 0; part < PARTS; part++)
-        table->parts[part] = at(bytes, cursor_uint(&header, word_size));
+        table->parts[part] = elf_range_from(whole, cursor_uint(&header, word_size));
     return !header.failed && table->instruction_size != 0 && table->function_count != 0 &&
-           table->function_count < cursor_left(&table->parts[FUNCTIONS]) / INDEX_ENTRY_SIZE;
+           table->function_count < table->parts[FUNCTIONS].size / INDEX_ENTRY_SIZE;
+}
+
+/* Returns the address of the first header in `section`, or 0. */
+static uint64_t find_header_in(go_table *table, const struct elf_range *section)
+{
+    g_auto(elf_records) words = elf_records_begin(section, section->word_size);
+    struct cursor word;
+    for (uint64_t offset = 0; elf_records_next(&words, &word); offset += section->word_size) {
+        if (!is_magic(cursor_u32(&word)))
+            continue;
+        struct elf_range rest = elf_range_from(section, offset);
+        if (read_header(table, &rest))
+            return rest.elf_address;
+    }
+    return 0;
 }
 
 /* Another linker than Go's merges the table into a larger section. Returns its address, or 0. */
 static uint64_t find_header(go_table *table, elf_file *file)
 {
     static const char *const names[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        struct elf_section section;
-        if (!elf_file_section(file, names[i], &section))
-            continue;
-        for (; cursor_left(&section.bytes) > 0; cursor_bytes(&section.bytes, section.word_size)) {
-            if (read_header(table, section.bytes, section.word_size))
-                return section.elf_address + cursor_offset(&section.bytes);
-        }
+    uint64_t elf_address = 0;
+    for (size_t i = 0; elf_address == 0 && i < G_N_ELEMENTS(names); i++) {
+        struct elf_range section;
+        if (elf_file_section_range(file, elf_file_find(file, names[i]), &section))
+            elf_address = find_header_in(table, &section);
     }
-    return 0;
+    return elf_address;
 }
 
-/* Returns a copy of a section of data, with the addresses that the loader would fill in. */
-static GBytes *relocated(elf_file *file, const struct elf_section *section)
+/* Returns a copy of a section of data, with the addresses that the loader would fill in; or NULL.
+ */
+static uint8_t *relocated(elf_file *file, const struct elf_range *section)
 {
-    size_t size = cursor_left(&section->bytes);
-    uint8_t *copy = g_memdup2(section->bytes.at, size);
-    Elf_Data *relocations =
-        elf_file_data(file, elf_file_find(file, ".rela.dyn") ?: elf_file_find(file, ".rela"));
+    size_t size = (size_t)section->size;
+    g_autofree uint8_t *copy = g_malloc(size);
+    struct cursor bytes = elf_range_read(section, 0, size, copy);
+    if (bytes.failed)
+        return NULL;
+    if (bytes.at != copy)
+        memcpy(copy, bytes.at, size);
 
-    GElf_Rela relocation;
-    for (int i = 0; elf_relocation_get(relocations, i, &relocation); i++) {
+    g_auto(elf_records) relocations = elf_relocations_begin(
+        file, elf_file_find(file, ".rela.dyn") ?: elf_file_find(file, ".rela"));
+    for (GElf_Rela relocation; elf_relocations_next(&relocations, &relocation);) {
         uint64_t offset = relocation.r_offset - section->elf_address;
-        uint64_t value = section->bytes.big_endian ? GUINT64_TO_BE(relocation.r_addend)
-                                                   : GUINT64_TO_LE(relocation.r_addend);
+        uint64_t value = section->big_endian ? GUINT64_TO_BE(relocation.r_addend)
+                                             : GUINT64_TO_LE(relocation.r_addend);
         if (GELF_R_SYM(relocation.r_info) == 0 && section->word_size == sizeof value &&
             offset < size && size - offset >= sizeof value)
             memcpy(copy + offset, &value, sizeof value);
     }
-    return g_bytes_new_take(copy, size);
+    return g_steal_pointer(&copy);
 }
 
 /* The header lacks the start of the text if that is left to the loader, and since Go 1.26. The
@@ -105,16 +133,17 @@ static GBytes *relocated(elf_file *file, const struct elf_section *section)
 static uint64_t find_text(elf_file *file, uint64_t header_address)
 {
     enum { TEXT_FIELD = 22 };
-    struct elf_section section;
-    if (!elf_file_section(file, ".go.module", &section) &&
-        !elf_file_section(file, ".noptrdata", &section))
+    Elf_Scn *data = elf_file_find(file, ".go.module") ?: elf_file_find(file, ".noptrdata");
+    struct elf_range section;
+    if (!elf_file_section_range(file, data, &section))
         return 0;
 
-    g_autoptr(GBytes) bytes = relocated(file, &section);
-    struct cursor words = cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
-    words.big_endian = section.bytes.big_endian;
+    g_autofree uint8_t *bytes = relocated(file, &section);
+    struct cursor words = cursor_over(bytes, bytes != NULL ? (size_t)section.size : 0);
+    words.big_endian = section.big_endian;
     while (cursor_left(&words) > 0) {
-        struct cursor text = at(words, (uint64_t)TEXT_FIELD * section.word_size);
+        struct cursor text = words;
+        cursor_bytes(&text, (uint64_t)TEXT_FIELD * section.word_size);
         if (cursor_uint(&words, section.word_size) == header_address)
             return cursor_uint(&text, section.word_size);
     }
@@ -130,37 +159,70 @@ go_table *go_table_new(elf_file *file)
     if (header_address == 0)
         return NULL;
     table.text_address = table.text_address ?: find_text(file, header_address);
-    return table.text_address != 0 ? g_memdup2(&table, sizeof table) : NULL;
+    if (table.text_address == 0)
+        return NULL;
+
+    table.function_names = name_cache_new();
+    table.file_names = name_cache_new();
+    table.text = g_string_new(NULL);
+    return g_memdup2(&table, sizeof table);
 }
 
 void go_table_free(go_table *table)
 {
+    if (table == NULL)
+        return;
+    name_cache_free(table->function_names);
+    name_cache_free(table->file_names);
+    g_string_free(table->text, TRUE);
     g_free(table);
 }
 
-static struct runs runs_at(const go_table *table, uint32_t offset)
+void go_table_trim(go_table *table)
 {
-    struct runs runs = {at(table->parts[RUNS], offset), table->instruction_size,
-                        .value = UINT32_MAX};
-    if (offset == 0)
-        cursor_fail(&runs.bytes);
-    return runs;
+    name_cache_trim(table->function_names);
+}
+
+size_t go_table_memory(const go_table *table)
+{
+    return sizeof *table + name_cache_memory(table->function_names) +
+           name_cache_memory(table->file_names);
+}
+
+/* An offset of 0 means that the function has no such property. */
+static void begin_runs(struct runs *runs, const go_table *table, uint32_t offset)
+{
+    *runs = (struct runs){
+        .rest = elf_range_from(&table->parts[RUNS], offset != 0 ? offset : UINT64_MAX),
+        .bytes = cursor_over(NULL, 0),
+        .instruction_size = table->instruction_size,
+        .value = UINT32_MAX,
+    };
 }
 
 /* Each is a change of the value, with its sign in the lowest bit, and a number of instructions. */
 static bool next_run(struct runs *runs)
 {
+    if (cursor_left(&runs->bytes) < RUN_SIZE_MAX) {
+        runs->rest = elf_range_from(&runs->rest, cursor_offset(&runs->bytes));
+        runs->bytes = elf_range_read_some(&runs->rest, 0, sizeof runs->buffer, runs->buffer);
+    }
+
     uint32_t change = (uint32_t)cursor_uleb(&runs->bytes);
-    if ((change == 0 && runs->count > 0) || runs->count++ == RUNS_MAX)
+    if ((change == 0 && runs->count > 0) || runs->count == RUNS_MAX)
         return false;
+    runs->count++;
     runs->value += (change >> 1) ^ -(change & 1);
     runs->start = runs->end;
     runs->end += (uint32_t)cursor_uleb(&runs->bytes) * (uint64_t)runs->instruction_size;
     return !runs->bytes.failed;
 }
 
-static bool value_at(struct runs runs, uint64_t offset, uint32_t *value)
+/* Finds the value that the property at `runs_offset` has `offset` bytes into its function. */
+static bool value_at(const go_table *table, uint32_t runs_offset, uint64_t offset, uint32_t *value)
 {
+    struct runs runs;
+    begin_runs(&runs, table, runs_offset);
     while (next_run(&runs)) {
         if (offset < runs.end) {
             *value = runs.value;
@@ -170,10 +232,36 @@ static bool value_at(struct runs runs, uint64_t offset, uint32_t *value)
     return false;
 }
 
-static void read_function(const go_table *table, struct cursor record, struct go_function *function)
+/* Returns the number of the last function that starts at or below `elf_address`, or else 0. */
+static uint64_t search_functions(const go_table *table, uint64_t elf_address)
 {
+    uint64_t offset = elf_address - MIN(elf_address, table->text_address), low = 0;
+    for (uint64_t high = table->function_count; high - low > 1;) {
+        uint64_t middle = low + (high - low) / 2;
+        if (number_at(table, FUNCTIONS, middle * INDEX_ENTRY_SIZE) <= offset)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool read_function(const go_table *table, uint64_t number, struct go_function *function)
+{
+    /* A function ends where the next starts. One more entry marks the end of the last. */
+    const struct elf_range *functions = &table->parts[FUNCTIONS];
+    uint8_t buffer[FUNCTION_RECORD_SIZE];
+    struct cursor entry = elf_range_read(functions, number * INDEX_ENTRY_SIZE,
+                                         INDEX_ENTRY_SIZE + sizeof(uint32_t), buffer);
+    uint32_t start = cursor_u32(&entry);
+    uint32_t record_offset = cursor_u32(&entry);
+    uint32_t end = cursor_u32(&entry);
+    if (start >= end)
+        return false;
+
+    struct cursor record = elf_range_read_some(functions, record_offset, sizeof buffer, buffer);
     cursor_u32(&record); /* its start, again */
-    function->symbol.name = text_at(table->parts[NAMES], cursor_u32(&record));
+    uint32_t name_offset = cursor_u32(&record);
     cursor_u64(&record); /* the size of its arguments, and where deferred calls return */
     function->frame_sizes = cursor_u32(&record);
     function->files = cursor_u32(&record);
@@ -181,57 +269,60 @@ static void read_function(const go_table *table, struct cursor record, struct go
     cursor_u32(&record); /* how many more properties it has */
     function->unit = cursor_u32(&record);
     cursor_bytes(&record, table->magic == MAGIC_1_20 ? 5 : 1); /* its first line, and its kind */
-
     uint8_t flags = cursor_u8(&record);
+    if (record.failed)
+        return false;
+
     function->is_top_frame = (flags & FLAG_TOP_FRAME) != 0;
     function->switches_stacks = (flags & FLAG_WRITES_SP) != 0;
+    function->symbol = (struct symbol){
+        .start = table->text_address + start,
+        .size = end - start,
+        .name = text_at(table, NAMES, name_offset),
+    };
+    return true;
 }
 
 bool go_table_function_at(const go_table *table, uint64_t elf_address, struct go_function *function)
 {
-    if (table == NULL)
-        return false;
-    struct cursor index = table->parts[FUNCTIONS];
-    uint64_t offset = elf_address - table->text_address, low = 0;
-    for (uint64_t high = table->function_count; high - low > 1;) {
-        uint64_t middle = low + (high - low) / 2;
-        *(number_at(index, middle * INDEX_ENTRY_SIZE) <= offset ? &low : &high) = middle;
-    }
-
-    /* One more entry marks the end of the last function. */
-    struct cursor entry = at(index, low * INDEX_ENTRY_SIZE);
-    uint32_t start = cursor_u32(&entry), record = cursor_u32(&entry), end = cursor_u32(&entry);
-    if (offset < start || offset >= end)
-        return false;
-    function->symbol = (struct symbol){table->text_address + start, end - start, ""};
-    read_function(table, at(index, record), function);
-    return true;
+    return table != NULL && read_function(table, search_functions(table, elf_address), function) &&
+           elf_address - function->symbol.start < function->symbol.size;
 }
 
 void go_table_scan(const go_table *table, uint64_t elf_address, uint64_t size,
                    void (*visit)(void *context, const struct go_function *function), void *context)
 {
-    if (table == NULL)
+    if (table == NULL || size == 0)
         return;
 
-    /* Each function ends where the next one starts. */
-    uint64_t at = MAX(elf_address, table->text_address + number_at(table->parts[FUNCTIONS], 0));
-    struct go_function function;
-    while (at - elf_address < size && go_table_function_at(table, at, &function)) {
-        visit(context, &function);
-        if (__builtin_add_overflow(function.symbol.start, function.symbol.size, &at))
+    uint64_t end = elf_address + MIN(size, UINT64_MAX - elf_address), previous_start = 0;
+    for (uint64_t number = search_functions(table, elf_address); number < table->function_count;
+         number++) {
+        uint64_t start =
+            table->text_address + number_at(table, FUNCTIONS, number * INDEX_ENTRY_SIZE);
+        if (start >= end || start < previous_start)
             return;
+        previous_start = start;
+
+        struct go_function function;
+        if (read_function(table, number, &function) && start + function.symbol.size > elf_address)
+            visit(context, &function);
     }
 }
 
 GArray *go_table_frame_sizes(const go_table *table, const struct go_function *function)
 {
     GArray *rows = ARRAY_NEW(struct go_frame_size);
-    for (struct runs runs = runs_at(table, function->frame_sizes);
-         next_run(&runs) && runs.start < function->symbol.size;) {
-        struct go_frame_size row = {(uint32_t)runs.start, (int32_t)runs.value};
+    struct runs runs;
+    begin_runs(&runs, table, function->frame_sizes);
+    while (next_run(&runs) && runs.start < function->symbol.size) {
+        struct go_frame_size row = {.offset = (uint32_t)runs.start, .size = (int32_t)runs.value};
         g_array_append_val(rows, row);
     }
+
+    /* The last row holds to the end of the function, so it would be wrong if others were lost. */
+    if (runs.bytes.failed)
+        g_array_set_size(rows, 0);
     return rows;
 }
 
@@ -243,11 +334,13 @@ bool go_table_line_at(const go_table *table, uint64_t elf_address, const char **
     if (!go_table_function_at(table, elf_address, &function))
         return false;
     uint64_t offset = elf_address - function.symbol.start;
-    if (!value_at(runs_at(table, function.files), offset, &number) ||
-        !value_at(runs_at(table, function.lines), offset, line))
+    if (!value_at(table, function.files, offset, &number) ||
+        !value_at(table, function.lines, offset, line))
         return false;
 
-    uint64_t slot = ((uint64_t)function.unit + number) * sizeof(uint32_t);
-    *file = text_at(table->parts[FILE_NAMES], number_at(table->parts[UNITS], slot));
-    return slot < cursor_left(&table->parts[UNITS]) && **file != '\0';
+    uint8_t buffer[sizeof(uint32_t)];
+    uint64_t slot_offset = ((uint64_t)function.unit + number) * sizeof buffer;
+    struct cursor slot = elf_range_read(&table->parts[UNITS], slot_offset, sizeof buffer, buffer);
+    *file = text_at(table, FILE_NAMES, cursor_u32(&slot));
+    return !slot.failed && **file != '\0';
 }

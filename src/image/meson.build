@@ -6,7 +6,9 @@ debuginfod = dependency('libdebuginfod', required: get_option('debuginfod'))
 uses = ['base']
 needs = [dependency('libelf'), dependency('libdw'), dependency('liblzma'), dependency('libzstd'),
          cc.find_library('dl'), deflate, iberty]
-names = ['binary', 'build_id', 'cfi', 'cfi_gaps', 'compression', 'debug_file',
-         debuginfod.found() ? 'debug_server' : 'debug_server_none', 'demangle', 'dwarf_file',
-         'elf_file', 'elf_symbols', 'finder', 'go_table', 'java_name', 'kallsyms', 'kernel_layout',
-         'line_header', 'line_program', 'line_table', 'plt', 'relocation', 'simplifier', 'symtab']
+names = ['binary', 'build_id', 'cfi', 'cfi_gaps', 'cfi_reader', 'compression', 'debug_file',
+         'demangle', 'dwarf_file', 'eh_frame_hdr', 'elf_file', 'elf_range', 'elf_symbols', 'finder',
+         'go_table', 'java_name', 'kallsyms', 'kernel_layout', 'line_header', 'line_program',
+         'line_table', 'name_cache', 'page_cache', 'plt', 'relocation', 'simplifier',
+         'symbol_index', 'symtab',
+         debuginfod.found() ? 'debug_server' : 'debug_server_none']

@@ -3,157 +3,240 @@
 #include "image/plt.h"
 
 #include "image/elf_symbols.h"
+#include "image/symtab.h"
 
 #define ARM64_BTI_C 0xd503245fU
 #define ARM64_BR_X17 0xd61f0220U
+enum { ARM64_INSTRUCTION_SIZE = 4, ARM64_STUB_MAX = 32 };
 enum { JUMP_INDIRECT = 0x25ff, JUMP_BY_EBX = 0xa3ff };
 enum { JUMP_SIZE = 6, SHORT_STUB = 8, LONG_STUB = 16 };
 
+static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+
+/* Nearly every stub's slot is in the first two. The others can be tens of megabytes long, so each
+ * is read only when a slot has not been found in those before it. */
+static const char *const relocation_sections[] = {".rela.plt", ".rel.plt", ".rela.dyn", ".rel.dyn"};
+
 struct slot {
     uint64_t elf_address;
-    const char *name;
+    bool has_resolver;
+    uint64_t target; /* the ELF address of the resolver, or else a number in .dynsym */
 };
 
-/* There, a relocation's addend is in the slot itself. */
-static uint64_t i386_slot_value(elf_file *file, uint64_t elf_address)
+struct plt {
+    elf_file *file;
+    uint16_t machine;
+    struct elf_range stubs[G_N_ELEMENTS(stub_sections)];
+    GArray *slots[G_N_ELEMENTS(relocation_sections)]; /* each by address; NULL until needed */
+
+    /* These are found when the first stub is looked up, which also makes `target_name`. */
+    struct elf_range imports, import_names, got_plt;
+    uint64_t got_address;
+    GString *target_name;
+};
+
+plt *plt_new(elf_file *file)
 {
-    struct elf_section table;
-    if (!elf_file_section(file, ".got.plt", &table))
-        return 0;
-    cursor_seek(&table.bytes, elf_address - table.elf_address);
-    return cursor_u32(&table.bytes);
+    plt *self = g_new0(plt, 1);
+    self->file = file;
+    self->machine = elf_file_facts(file)->header.e_machine;
+    if (self->machine != EM_X86_64 && self->machine != EM_386 && self->machine != EM_AARCH64)
+        return self;
+    for (size_t i = 0; i < G_N_ELEMENTS(stub_sections); i++)
+        elf_file_section_range(file, elf_file_find(file, stub_sections[i]), &self->stubs[i]);
+    return self;
 }
 
-static void add_slots(GArray *slots, elf_file *file, const char *section, const symtab *functions)
+void plt_free(plt *self)
 {
-    struct elf_symbols imports;
-    bool has_imports = elf_symbols_open(file, elf_file_find(file, ".dynsym"), &imports);
-    Elf_Data *relocations = elf_file_data(file, elf_file_find(file, section));
+    if (self == NULL)
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(self->slots); i++)
+        g_clear_pointer(&self->slots[i], g_array_unref);
+    if (self->target_name != NULL)
+        g_string_free(self->target_name, TRUE);
+    g_free(self);
+}
 
-    bool is_i386 = elf_file_facts(file)->header.e_machine == EM_386;
-    GElf_Rela relocation;
-    for (int i = 0; elf_relocation_get(relocations, i, &relocation); i++) {
-        uint64_t type = GELF_R_TYPE(relocation.r_info);
-        struct slot slot = {.elf_address = relocation.r_offset};
+size_t plt_memory(const plt *self)
+{
+    size_t size = sizeof *self;
+    for (size_t i = 0; i < G_N_ELEMENTS(self->slots); i++)
+        size += self->slots[i] != NULL ? self->slots[i]->len * sizeof(struct slot) : 0;
+    return size;
+}
 
-        /* i386 has x86-64's numbers for these. */
-        if (has_imports && (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT ||
-                            type == R_AARCH64_JUMP_SLOT)) {
-            GElf_Sym symbol;
-            slot.name = elf_symbols_get(&imports, GELF_R_SYM(relocation.r_info), &symbol);
-        } else if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE ||
-                   (type == R_386_IRELATIVE && is_i386)) {
-            const struct symbol *resolver =
-                symtab_lookup(functions, is_i386 ? i386_slot_value(file, slot.elf_address)
-                                                 : (uint64_t)relocation.r_addend);
-            slot.name = resolver != NULL ? resolver->name : NULL;
-        }
-        if (slot.name != NULL && slot.name[0] != '\0')
-            g_array_append_val(slots, slot);
+static void find_tables(plt *self)
+{
+    elf_symbols_find(self->file, ".dynsym", &self->imports, &self->import_names);
+
+    Elf_Scn *got_plt = elf_file_find(self->file, ".got.plt");
+    elf_file_section_range(self->file, got_plt, &self->got_plt);
+    GElf_Shdr got = {0};
+    gelf_getshdr(got_plt ?: elf_file_find(self->file, ".got"), &got);
+    self->got_address = got.sh_addr;
+    self->target_name = g_string_new(NULL);
+}
+
+static void add_slot(const plt *self, const GElf_Rela *relocation, GArray *slots)
+{
+    uint64_t type = GELF_R_TYPE(relocation->r_info);
+    struct slot slot = {.elf_address = relocation->r_offset};
+
+    /* i386 has x86-64's numbers for the first two. Its addends are in the slots themselves. */
+    if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT) {
+        slot.target = GELF_R_SYM(relocation->r_info);
+    } else if (type == R_386_IRELATIVE && self->machine == EM_386) {
+        slot.has_resolver = true;
+        slot.target =
+            elf_range_uint(&self->got_plt, slot.elf_address - self->got_plt.elf_address, 4);
+    } else if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE) {
+        slot.has_resolver = true;
+        slot.target = (uint64_t)relocation->r_addend;
+    } else {
+        return;
     }
+    g_array_append_val(slots, slot);
 }
 
-static const struct slot *slot_at(const GArray *slots, uint64_t elf_address)
+static GArray *read_slots(const plt *self, const char *section)
 {
-    size_t count = ARRAY_COUNT_AT_MOST(slots, struct slot, elf_address);
-    const struct slot *last = count > 0 ? &g_array_index(slots, struct slot, count - 1) : NULL;
-    return last != NULL && last->elf_address == elf_address ? last : NULL;
+    GArray *slots = ARRAY_NEW(struct slot);
+    g_auto(elf_records) records =
+        elf_relocations_begin(self->file, elf_file_find(self->file, section));
+    for (GElf_Rela relocation; elf_relocations_next(&records, &relocation);)
+        add_slot(self, &relocation, slots);
+    array_sort_by_first_word(slots);
+    return slots;
 }
 
-/* Finds the slot of `jmp *slot(%rip)`; or on i386, of `jmp *slot` or `jmp *slot(%ebx)`. */
-static const struct slot *find_x86_slot(struct cursor stub, const struct elf_section *section,
-                                        uint64_t table_address, const GArray *slots)
+static const struct slot *slot_at(plt *self, uint64_t elf_address)
 {
-    for (; cursor_left(&stub) >= JUMP_SIZE; cursor_u8(&stub)) {
-        struct cursor jump = stub;
-        uint16_t opcode = cursor_u16(&jump);
-        uint64_t operand = (uint64_t)cursor_int(&jump, 4);
-        const struct slot *slot = NULL;
-        if (opcode == JUMP_INDIRECT)
-            slot = slot_at(slots, section->word_size == 4
-                                      ? (uint32_t)operand
-                                      : section->elf_address + cursor_offset(&jump) + operand);
-        else if (opcode == JUMP_BY_EBX)
-            slot = slot_at(slots, table_address + operand);
-        if (slot != NULL)
-            return slot;
+    for (size_t i = 0; i < G_N_ELEMENTS(self->slots); i++) {
+        if (self->slots[i] == NULL)
+            self->slots[i] = read_slots(self, relocation_sections[i]);
+        const GArray *slots = self->slots[i];
+        size_t count = ARRAY_COUNT_AT_MOST(slots, struct slot, elf_address);
+        if (count > 0 && g_array_index(slots, struct slot, count - 1).elf_address == elf_address)
+            return &g_array_index(slots, struct slot, count - 1);
     }
     return NULL;
 }
 
-/* sh_entsize is often unset. A short stub is a jump and two bytes of padding. */
-static size_t stub_size(struct cursor code)
+/* Fills in the target of a stub that jumps through the slot at `slot_address`. */
+static bool find_target(plt *self, uint64_t slot_address, struct plt_stub *stub)
 {
-    uint16_t opcode = cursor_u16(&code);
+    const struct slot *slot = slot_at(self, slot_address);
+    if (slot == NULL)
+        return false;
+    stub->target = NULL;
+    stub->resolver = slot->has_resolver ? slot->target : 0;
+    if (slot->has_resolver)
+        return true;
+
+    /* In both classes of file, a symbol begins with the offset of its name. */
+    uint64_t symbol_offset = slot->target * elf_symbol_size(self->imports.word_size);
+    uint64_t name_offset = elf_range_uint(&self->imports, symbol_offset, 4);
+    if (name_offset == 0 ||
+        !elf_range_string(&self->import_names, name_offset, SYMBOL_NAME_MAX, self->target_name))
+        return false;
+    stub->target = self->target_name->str;
+    return self->target_name->len > 0;
+}
+
+/* sh_entsize is often unset. A short stub is a jump and two bytes of padding. */
+static size_t x86_stub_size(const struct elf_range *section)
+{
+    uint64_t opcode = elf_range_uint(section, 0, 2);
+    uint64_t padding = elf_range_uint(section, JUMP_SIZE, 2);
     bool starts_with_jump = opcode == JUMP_INDIRECT || opcode == JUMP_BY_EBX;
-    cursor_u32(&code);
-    uint16_t padding = cursor_u16(&code);
     return starts_with_jump && (padding == 0x9066 || padding == 0xcccc) ? SHORT_STUB : LONG_STUB;
 }
 
-static void add_x86_stubs(symtab *table, elf_file *file, const struct elf_section *section,
-                          const GArray *slots)
+/* A stub has `jmp *slot(%rip)`; or on i386, `jmp *slot` or `jmp *slot(%ebx)`. */
+static bool find_x86_stub(plt *self, const struct elf_range *section, uint64_t offset,
+                          struct plt_stub *stub)
 {
-    struct cursor code = section->bytes;
-    size_t size = stub_size(code);
-    GElf_Shdr offset_table = {0};
-    gelf_getshdr(elf_file_find(file, ".got.plt") ?: elf_file_find(file, ".got"), &offset_table);
+    size_t size = x86_stub_size(section);
+    offset -= offset % size;
+    stub->start = section->elf_address + offset;
+    stub->size = size;
 
-    while (cursor_left(&code) >= size) {
-        uint64_t start = section->elf_address + cursor_offset(&code);
-        const struct slot *slot =
-            find_x86_slot(cursor_take(&code, size), section, offset_table.sh_addr, slots);
-        if (slot != NULL)
-            symtab_add(table, (struct symbol){start, size, slot->name}, 0);
-    }
-}
-
-/* A stub is `adrp x16, page; ldr x17, [x16, offset]`, perhaps after a landing pad, up to `br x17`.
- */
-static void add_arm64_stubs(symtab *table, const struct elf_section *section, const GArray *slots)
-{
-    struct symbol stub = {0};
-    uint32_t previous = 0;
-    for (struct cursor code = section->bytes; cursor_left(&code) >= 4;) {
-        uint64_t here = section->elf_address + cursor_offset(&code);
-        uint32_t word = cursor_u32(&code), next = cursor_u32((struct cursor[]){code});
-
-        if ((word & 0x9f00001f) == 0x90000010) {
-            int32_t pages = (int32_t)(((word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3)) << 11) >> 11;
-            const struct slot *slot =
-                slot_at(slots, (here / 4096 + (uint64_t)pages) * 4096 + (next >> 10 & 0xfff) * 8);
-            stub = (struct symbol){here - (previous == ARM64_BTI_C ? 4 : 0), 0,
-                                   slot != NULL ? slot->name : NULL};
-        } else if (word == ARM64_BR_X17 && stub.name != NULL) {
-            symtab_add(table, (struct symbol){stub.start, here + 4 - stub.start, stub.name}, 0);
-        }
-        previous = word;
-    }
-}
-
-symtab *plt_read(elf_file *file, const symtab *functions)
-{
-    static const char *const relocations[] = {".rela.plt", ".rela.dyn", ".rel.plt", ".rel.dyn"};
-    static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-    symtab *table = symtab_new();
-    uint16_t machine = elf_file_facts(file)->header.e_machine;
-    if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64)
-        return table;
-
-    g_autoptr(GArray) slots = ARRAY_NEW(struct slot);
-    for (size_t i = 0; i < G_N_ELEMENTS(relocations); i++)
-        add_slots(slots, file, relocations[i], functions);
-    array_sort_by_first_word(slots);
-
-    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
-        struct elf_section section;
-        if (!elf_file_section(file, sections[i], &section))
-            continue;
-        if (machine == EM_AARCH64)
-            add_arm64_stubs(table, &section, slots);
+    uint8_t buffer[LONG_STUB];
+    for (struct cursor code = elf_range_read(section, offset, size, buffer);
+         cursor_left(&code) >= JUMP_SIZE; cursor_u8(&code)) {
+        struct cursor jump = code;
+        uint16_t opcode = cursor_u16(&jump);
+        uint64_t operand = (uint64_t)cursor_int(&jump, 4);
+        uint64_t slot_address;
+        if (opcode == JUMP_BY_EBX)
+            slot_address = self->got_address + operand;
+        else if (opcode == JUMP_INDIRECT && section->word_size == 4)
+            slot_address = (uint32_t)operand;
+        else if (opcode == JUMP_INDIRECT)
+            slot_address = stub->start + cursor_offset(&jump) + operand;
         else
-            add_x86_stubs(table, file, &section, slots);
+            continue;
+        if (find_target(self, slot_address, stub))
+            return true;
     }
-    symtab_seal(table);
-    return table;
+    return false;
+}
+
+static bool is_adrp_x16(uint32_t instruction)
+{
+    return (instruction & 0x9f00001f) == 0x90000010;
+}
+
+/* The address that `adrp x16, page` at `elf_address` and `ldr x17, [x16, offset]` load from. */
+static uint64_t arm64_slot_address(uint64_t elf_address, uint32_t adrp, uint32_t ldr)
+{
+    int32_t pages = (int32_t)(((adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3)) << 11) >> 11;
+    return (elf_address / 4096 + (uint64_t)pages) * 4096 + (ldr >> 10 & 0xfff) * 8;
+}
+
+/* A stub runs from that pair of instructions, or a landing pad before them, to `br x17`. */
+static bool find_arm64_stub(plt *self, const struct elf_range *section, uint64_t offset,
+                            struct plt_stub *stub)
+{
+    uint64_t wanted = section->elf_address + offset;
+    uint64_t first = offset - offset % ARM64_INSTRUCTION_SIZE;
+    first -= MIN(first, ARM64_STUB_MAX);
+    uint8_t buffer[2 * ARM64_STUB_MAX];
+    struct cursor code = elf_range_read_some(section, first, sizeof buffer, buffer);
+
+    bool is_in_stub = false;
+    uint64_t slot_address = 0;
+    for (uint32_t previous = 0; cursor_left(&code) >= ARM64_INSTRUCTION_SIZE;) {
+        uint64_t here = section->elf_address + first + cursor_offset(&code);
+        uint32_t instruction = cursor_u32(&code);
+        if (is_adrp_x16(instruction)) {
+            struct cursor next = code;
+            is_in_stub = true;
+            slot_address = arm64_slot_address(here, instruction, cursor_u32(&next));
+            stub->start = previous == ARM64_BTI_C ? here - ARM64_INSTRUCTION_SIZE : here;
+        } else if (instruction == ARM64_BR_X17 && is_in_stub) {
+            is_in_stub = false;
+            stub->size = here + ARM64_INSTRUCTION_SIZE - stub->start;
+            if (wanted - stub->start < stub->size)
+                return find_target(self, slot_address, stub);
+        }
+        previous = instruction;
+    }
+    return false;
+}
+
+bool plt_lookup(plt *self, uint64_t elf_address, struct plt_stub *stub)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(self->stubs); i++) {
+        const struct elf_range *section = &self->stubs[i];
+        uint64_t offset = elf_address - section->elf_address;
+        if (offset >= section->size)
+            continue;
+        if (self->target_name == NULL)
+            find_tables(self);
+        return self->machine == EM_AARCH64 ? find_arm64_stub(self, section, offset, stub)
+                                           : find_x86_stub(self, section, offset, stub);
+    }
+    return false;
 }

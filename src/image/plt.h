@@ -1,13 +1,29 @@
-/* Names for the stubs through which code calls into other libraries. No symbol table has them. */
+/* The stubs through which code calls into other libraries. No symbol table has them. */
 #pragma once
 
 #include "image/elf_file.h"
-#include "image/symtab.h"
 
 /* What follows the target's name in the name of a stub. */
 #define PLT_SUFFIX "@plt"
 
-/* Returns a sealed table, by ELF address, of the stubs of an x86 or arm64 `file`, each under the
- * name of its target. It is empty for other machines. `functions` names the targets that the file
- * resolves by itself. The table borrows names from both. */
-symtab *plt_read(elf_file *file, const symtab *functions);
+typedef struct plt plt;
+
+struct plt_stub {
+    uint64_t start, size; /* ELF addresses */
+
+    /* The name of its target, valid until the next lookup. It is NULL if the file chooses the
+     * target by itself, by calling the function at the ELF address `resolver`. */
+    const char *target;
+    uint64_t resolver;
+};
+
+/* Finds the sections of stubs in `file`, which must outlive the result. Nothing is read until an
+ * address in one of them is looked up. Only x86 and arm64 files are understood. */
+plt *plt_new(elf_file *file);
+void plt_free(plt *self);
+
+/* Finds the stub that holds `elf_address`. */
+bool plt_lookup(plt *self, uint64_t elf_address, struct plt_stub *stub);
+
+/* Roughly how many bytes it holds. */
+size_t plt_memory(const plt *self);

@@ -23,6 +23,7 @@ struct unwind_table {
     binary *code;
     GPtrArray *rules;         /* by number */
     GHashTable *rule_numbers; /* the reverse */
+    GHashTable *expressions;  /* a set of GBytes, which the rules point into */
     GArray *rows;
     GArray *functions;      /* of row_range */
     idmap function_numbers; /* start and size -> 1 + index into `functions` */
@@ -68,6 +69,8 @@ unwind_table *unwind_table_new(binary *code)
     table->rules = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_set_size(table->rules, NO_RULE + 1);
     table->rule_numbers = g_hash_table_new(hash_rule, rules_equal);
+    table->expressions =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     table->rows = ARRAY_NEW(uint64_t);
     table->functions = ARRAY_NEW(struct row_range);
     return table;
@@ -79,6 +82,7 @@ void unwind_table_free(unwind_table *table)
         return;
     g_hash_table_unref(table->rule_numbers);
     g_ptr_array_unref(table->rules);
+    g_hash_table_unref(table->expressions);
     g_array_unref(table->rows);
     g_array_unref(table->functions);
     idmap_clear(&table->function_numbers);
@@ -96,8 +100,25 @@ binary *unwind_table_binary(const unwind_table *table)
     return table->code;
 }
 
-static uint32_t intern_rule(unwind_table *table, const struct rule *rule)
+/* The bytes that a binary returns last only until its next lookup, so the table keeps a copy. */
+static void intern_expression(unwind_table *table, struct recipe *recipe)
 {
+    if (recipe->expression == NULL)
+        return;
+    g_autoptr(GBytes) bytes = g_bytes_new(recipe->expression, (size_t)recipe->offset);
+    if (!g_hash_table_contains(table->expressions, bytes))
+        g_hash_table_add(table->expressions, g_bytes_ref(bytes));
+    recipe->expression = g_bytes_get_data(g_hash_table_lookup(table->expressions, bytes), NULL);
+}
+
+static uint32_t intern_rule(unwind_table *table, const struct rule *borrowed)
+{
+    struct rule own;
+    struct rule *rule = memcpy(&own, borrowed, rule_size(borrowed));
+    intern_expression(table, &rule->cfa);
+    for (unsigned i = 0; i < rule->count; i++)
+        intern_expression(table, &rule->recipes[i]);
+
     uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(table->rule_numbers, rule));
     if (number != 0)
         return number;

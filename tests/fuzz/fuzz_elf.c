@@ -5,6 +5,12 @@
 #include "import/oprofile_symbols.h"
 #include "unwind/table.h"
 
+static void check_function(void *elf_address, const struct cfi_function *function)
+{
+    g_assert_cmpuint(function->start + function->size, >, *(uint64_t *)elf_address);
+    g_assert_false(function->instructions.failed);
+}
+
 static void ask_about(binary *code, unwind_table *rules, uint64_t elf_address)
 {
     struct symbol function;
@@ -12,6 +18,7 @@ static void ask_about(binary *code, unwind_table *rules, uint64_t elf_address)
         g_assert_cmpuint(elf_address - function.start, <, function.size);
         g_assert_cmpuint(strlen(function.name), <=, SYMBOL_NAME_MAX);
     }
+    binary_scan_cfi(code, elf_address, 1 << 16, check_function, &elf_address);
     if (rules != NULL && unwind_table_lookup(rules, elf_address) == NULL)
         unwind_table_infer(rules, elf_address, false);
 
@@ -53,6 +60,7 @@ void fuzz_elf(struct cursor input)
         for (unsigned i = 0; i < ADDRESSES; i++)
             ask_about(code, rules, header.sh_addr + header.sh_size / ADDRESSES * i);
         g_ptr_array_unref(binary_aliases_at_offset(code, header.sh_offset));
+        binary_trim(code);
     }
     ARRAY_FOR_EACH (struct code_segment, segment, elf_file_facts(file)->layout)
         ask_about(code, rules, segment->elf_address + segment->size / 2);

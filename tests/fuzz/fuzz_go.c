@@ -16,11 +16,19 @@ static void check_row(void *context, uint32_t offset, G_GNUC_UNUSED const struct
     progress->offset = offset;
 }
 
+static void check_order(void *context, const struct go_function *function)
+{
+    uint64_t *last_start = context;
+    g_assert_cmpuint(function->symbol.start, >=, *last_start);
+    *last_start = function->symbol.start;
+}
+
 void fuzz_go(struct cursor input)
 {
     enum { SPAN = 512, STEP = 13 };
     g_autoptr(binary) code = fuzz_small_elf(EM_X86_64, cursor_over(NULL, 0), ".gopclntab", input);
     const go_table *table = binary_go_table(code);
+    go_table_scan(table, SMALL_ELF_TEXT_ADDRESS, SPAN, check_order, &(uint64_t){0});
 
     for (uint64_t at = SMALL_ELF_TEXT_ADDRESS; at < SMALL_ELF_TEXT_ADDRESS + SPAN; at += STEP) {
         struct go_function function;

@@ -40,6 +40,15 @@ static void take_row(void *context, uint32_t offset, const struct rule *rule)
         memcpy(&search->rule, rule, rule_size(rule));
 }
 
+/* A table has its own copy of each expression, so only the bytes can be compared. */
+static void share_expression(const struct recipe *stored, struct recipe *compiled)
+{
+    if (compiled->expression == NULL)
+        return;
+    g_assert_cmpmem(stored->expression, stored->offset, compiled->expression, compiled->offset);
+    compiled->expression = stored->expression;
+}
+
 /* What the table has stored is what the compiler says. */
 static void check_table(unwind_table *table, uint64_t elf_address)
 {
@@ -54,6 +63,9 @@ static void check_table(unwind_table *table, uint64_t elf_address)
     g_assert_cmpint(rule != NULL, ==, search.has_rule);
     if (rule != NULL) {
         check_rule(unwind_table_arch(table), rule);
+        share_expression(&rule->cfa, &search.rule.cfa);
+        for (unsigned i = 0; i < MIN(rule->count, search.rule.count); i++)
+            share_expression(&rule->recipes[i], &search.rule.recipes[i]);
         g_assert_cmpmem(rule, rule_size(rule), &search.rule, rule_size(&search.rule));
     }
 }

@@ -2,9 +2,9 @@ if meson.is_cross_build()
   subdir_done()
 endif
 
-foreach name : ['arena', 'base', 'daemon', 'event', 'export', 'image', 'import', 'inference',
-                'jit_dump', 'jit_elf', 'jit_log', 'lines', 'profile', 'rules', 'session',
-                'stack_extension', 'timeline', 'track', 'twins', 'unwind']
+foreach name : ['arena', 'base', 'binary', 'daemon', 'event', 'export', 'image', 'import',
+                'inference', 'jit_dump', 'jit_elf', 'jit_log', 'lines', 'profile', 'rules',
+                'session', 'stack_extension', 'timeline', 'track', 'twins', 'unwind']
   program = executable('test_' + name, 'test_' + name + '.c',
                        dependencies: all_layers, build_by_default: false)
   test(name, program, protocol: 'tap', timeout: 300)
