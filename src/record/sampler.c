@@ -30,7 +30,8 @@ enum { RING_SIZE_MIN = 1 << 20, RING_SIZE_MAX = 128 << 20, RING_SHARE_OF_MEMORY 
 /* One extended stack takes at most a quarter of its ring. */
 enum { RING_SHARE_OF_EXTENSION = 4 };
 
-/* Even if every sample is extended, copying must leave the program most of its CPU. */
+/* The driver copies about 3 GB a second. Even if every sample is extended, the program must still
+ * get to run. */
 #define EXTENSION_BYTES_PER_SECOND 2e9
 
 /* Above this rate, the deepest copy would fill even the largest ring too soon. */
