@@ -16,7 +16,8 @@ static void test_symtab_agrees_with_a_search(void)
         g_autoptr(symtab) table = symtab_new();
         uint64_t sizes[SPAN] = {0};
         for (int i = 0; i < SYMBOLS; i++) {
-            struct symbol symbol = {below(chance, SPAN), 1 + below(chance, 30), ""};
+            struct symbol symbol = {
+                .start = below(chance, SPAN), .size = 1 + below(chance, 30), .name = ""};
             sizes[symbol.start] = sizes[symbol.start] ?: symbol.size;
             symtab_add(table, symbol, 0);
         }
@@ -162,10 +163,10 @@ static void test_aliases(void)
                                         "release", "release",     "free"};
     g_autoptr(symtab) table = symtab_new();
     for (size_t i = 0; i < G_N_ELEMENTS(added); i++)
-        symtab_add(table, (struct symbol){16, 8, added[i]}, 0);
-    symtab_add(table, (struct symbol){16, 4, "shorter"}, 1);
-    symtab_add(table, (struct symbol){32, 8, "_ZN1AC1Ev"}, 0);
-    symtab_add(table, (struct symbol){32, 8, "_ZN1AC2Ev"}, 0);
+        symtab_add(table, (struct symbol){.start = 16, .size = 8, .name = added[i]}, 0);
+    symtab_add(table, (struct symbol){.start = 16, .size = 4, .name = "shorter"}, 1);
+    symtab_add(table, (struct symbol){.start = 32, .size = 8, .name = "_ZN1AC1Ev"}, 0);
+    symtab_add(table, (struct symbol){.start = 32, .size = 8, .name = "_ZN1AC2Ev"}, 0);
     symtab_seal(table);
 
     g_autoptr(GPtrArray) folded = symtab_aliases(table, symtab_lookup(table, 16));
@@ -201,8 +202,8 @@ static void test_module_lines(const void *command)
     g_autofree char *path = compile(command, ".c", module_source);
     g_autoptr(binary) code = binary_new(elf_file_open(path, NULL), path);
     g_autoptr(symtab) recorded = symtab_new();
-    symtab_add(recorded, (struct symbol){0x100, 4, "setup"}, 0);
-    symtab_add(recorded, (struct symbol){0x2040, 4, "second"}, 0);
+    symtab_add(recorded, (struct symbol){.start = 0x100, .size = 4, .name = "setup"}, 0);
+    symtab_add(recorded, (struct symbol){.start = 0x2040, .size = 4, .name = "second"}, 0);
     symtab_seal(recorded);
     g_autoptr(GArray) layout = kernel_layout_find(binary_file(code), recorded);
 

@@ -18,8 +18,8 @@ static void ask(binary *code, const struct rule *stated, uint64_t address, bool 
 {
     struct rule rule;
     score->asked++;
-    if (!rule_infer_x86_64((struct code_reader){read_code, binary_file(code)}, address, is_return,
-                           start, &rule))
+    if (!rule_infer_x86_64((struct code_reader){.read = read_code, .context = binary_file(code)},
+                           address, is_return, start, &rule))
         return;
     score->answered++;
 
@@ -101,8 +101,8 @@ static void test_noise_gives_a_sound_rule_or_none(void)
 
     for (uint64_t address = 1; address < sizeof noise; address++) {
         struct rule rule;
-        if (!rule_infer_x86_64((struct code_reader){read_noise, noise}, address, address % 2,
-                               below(chance, address), &rule))
+        if (!rule_infer_x86_64((struct code_reader){.read = read_noise, .context = noise}, address,
+                               address % 2, below(chance, address), &rule))
             continue;
         g_assert_true(rule.cfa.base == 6 || rule.cfa.offset >= 8);
         found++;
