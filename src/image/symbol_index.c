@@ -16,6 +16,10 @@ enum { RANKED_LENGTH_MAX = 1024 };
 /* So many members of a group are offered as aliases, which is more than symtab_aliases() takes. */
 enum { ALIAS_CANDIDATES_MAX = 128 };
 
+/* Reading one name costs about as much as reading 4 KiB more of a string table. A table of modest
+ * size is loaded whole once its names have cost as much as that would have, and a few more. */
+enum { NAME_COST_IN_BYTES = 4096, BUSY_NAMES_MIN = 64, LOADED_STRINGS_MAX = 3 << 19 };
+
 enum { VERSION_HIDDEN = 0x8000, VERSION_SIZE = 2 };
 
 /* The symbol tables, in the order in which they win a tie. */
@@ -38,6 +42,8 @@ struct symbol_index {
     symtab *enclosing; /* the extents of the groups that reach past the start of the next */
     size_t enclosing_count;
     struct elf_range strings[SOURCES];
+    uint8_t *loaded_strings[SOURCES]; /* what `strings` is a range of, or NULL if of the file */
+    uint64_t names_read[SOURCES];
     name_cache *names; /* by source and offset */
     GString *text;     /* the name that was read last */
 };
@@ -90,6 +96,21 @@ static const struct entry *best_of(symbol_index *index, struct group group)
     return best;
 }
 
+static void load_strings_if_busy(symbol_index *index, enum source source)
+{
+    struct elf_range *strings = &index->strings[source];
+    index->names_read[source]++;
+    if (strings->memory != NULL || strings->size > LOADED_STRINGS_MAX ||
+        index->names_read[source] != strings->size / NAME_COST_IN_BYTES + BUSY_NAMES_MIN)
+        return;
+
+    g_autofree uint8_t *bytes = g_malloc((size_t)strings->size);
+    if (elf_range_read(strings, 0, (size_t)strings->size, bytes).failed)
+        return;
+    strings->memory = bytes;
+    index->loaded_strings[source] = g_steal_pointer(&bytes);
+}
+
 /* Returns the name without its version; or NULL if it is empty or cannot be read. */
 static const char *name_of(symbol_index *index, const struct entry *entry)
 {
@@ -98,6 +119,7 @@ static const char *name_of(symbol_index *index, const struct entry *entry)
     if (name != NULL)
         return name;
 
+    load_strings_if_busy(index, entry->source);
     if (!elf_range_string(&index->strings[entry->source], entry->name_offset, SYMBOL_NAME_MAX,
                           index->text) ||
         index->text->len == 0)
@@ -418,6 +440,8 @@ void symbol_index_free(symbol_index *index)
 {
     if (index == NULL)
         return;
+    for (enum source source = 0; source < SOURCES; source++)
+        g_free(index->loaded_strings[source]);
     g_free(index->entries);
     symtab_free(index->enclosing);
     name_cache_free(index->names);
@@ -432,6 +456,10 @@ void symbol_index_trim(symbol_index *index)
 
 size_t symbol_index_memory(const symbol_index *index)
 {
-    return sizeof *index + index->count * sizeof(struct entry) +
-           index->enclosing_count * 2 * sizeof(struct symbol) + name_cache_memory(index->names);
+    size_t size = sizeof *index + index->count * sizeof(struct entry) +
+                  index->enclosing_count * 2 * sizeof(struct symbol) +
+                  name_cache_memory(index->names);
+    for (enum source source = 0; source < SOURCES; source++)
+        size += index->loaded_strings[source] != NULL ? (size_t)index->strings[source].size : 0;
+    return size;
 }

@@ -4,6 +4,8 @@
  * files until they are asked for. So a lookup may block, and fails if the name is in a file that
  * has changed. An index belongs to the thread that its files belong to.
  *
+ * A string table of up to 1.5 MiB is loaded and kept if hundreds of its names are asked for.
+ *
  * It takes at most 2^24 symbols, and 4096 for one address. Sizes are cut to just under 256 MiB. */
 #pragma once
 
