@@ -2,7 +2,7 @@
 
 import { shortenCompiled, shortenGenerated } from "./names.js";
 
-/** Whose code a frame is, as in src/export/terms.h. Waiting is a state, but has a colour too. */
+/** Whose code a frame is, as in src/profile/dictionary.h. Waiting is a state, but has a colour. */
 export const KIND = { user: 0, library: 1, kernel: 2, jit: 3, other: 4, waiting: 5 };
 
 /** A group is the root, a process, an image or the mark of a cut stack. */

@@ -1,4 +1,5 @@
-/* What the readers of maps and of dumps share: the file, and the loads found in it so far. */
+/* The index of one file that a runtime writes: how far it has been read, and where each piece of
+ * code is described in it. The readers of perf maps and of jitdumps share it. */
 #pragma once
 
 #include "jit/log.h"
