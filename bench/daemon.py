@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from measure import COMPILE, Bench, megabytes_in, report, thread_seconds
+from measure import COMPILE, HERE, RUST_COMPILE, Bench, megabytes_in, report, thread_seconds
 
 CPUS = os.sysconf("SC_NPROCESSORS_ONLN")
 
@@ -65,6 +65,13 @@ def megabytes(pid: int) -> float:
     return total / 1e6
 
 
+def peak_megabytes(pid: int) -> float:
+    """Like megabytes(), with the most that was ever resident in place of what is now."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    peak, now = (int(re.findall(rf"{name}:\s+(\d+)", status)[0]) for name in ("VmHWM", "VmRSS"))
+    return megabytes(pid) + (peak - now) * 1024 / 1e6
+
+
 def descriptors(pid: int) -> int:
     return len(os.listdir(f"/proc/{pid}/fd"))
 
@@ -93,6 +100,39 @@ def under_compilers(bench: Bench, seconds: float) -> None:
     bench.show("memory in the second quarter, MB", [statistics.median(second)])
     bench.show("memory in the last quarter, MB", [statistics.median(last)])
     bench.show("on disk, MB per busy CPU-hour", [size / (busy / 3600)], most=15)
+
+
+def repeated(command: list[str]) -> list[str]:
+    return ["sh", "-c", 'while "$@"; do :; done', "sh", *command]
+
+
+def chromium() -> list[str]:
+    """Shows a local page, and stays off the network."""
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+    flags += ["--disable-background-networking", "--disable-component-update"]
+    flags += [f"--user-data-dir={Path('chromium').resolve()}"]
+    if os.geteuid() == 0:
+        flags.append("--no-sandbox")
+    return ["chromium", *flags, (HERE / "busy_page.html").as_uri()]
+
+
+def under_large_programs(bench: Bench) -> None:
+    seconds = 60
+    clang = ["clang++", "-std=c++17", *COMPILE[1:], "-o", "/dev/null"]
+    with daemon("large") as pid:
+        before = megabytes(pid)
+        with running(repeated(RUST_COMPILE)), running(repeated(clang)), running(chromium()):
+            time.sleep(seconds)
+            subprocess.run(dump("large"), check=True)
+            peak, after = peak_megabytes(pid), megabytes(pid)
+
+    bench.begin(f"oprofiled with stacks, with rustc, clang and Chromium running for {seconds} s")
+    bench.show("memory before, MB", [before])
+    bench.show("most memory, MB", [peak], most=60)
+    bench.show("memory at the end, MB", [after])
+    for program in "rustc", "clang", "chromium":
+        counts = report("--session-dir", "large", f"image:*/{program}*")
+        bench.show(f"samples of {program}", [counts["samples"]], least=100)
 
 
 def under_short_processes(bench: Bench, count: int) -> None:

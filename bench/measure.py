@@ -18,6 +18,9 @@ Word = str | Path
 HERE = Path(__file__).resolve().parent
 HZ = "997"
 COMPILE = ["g++", "-O2", "-c", str(HERE / "templates.cpp")]
+# rustup's wrapper does not work under the benchmarks' HOME, so RUSTC must name the real program.
+RUSTC = os.environ.get("RUSTC", "/usr/bin/rustc")
+RUST_COMPILE = [RUSTC, "-O", "--emit=obj", str(HERE.parent / "tests/programs/word_count.rs")]
 PYTHON = [
     "/usr/bin/python3",
     "-c",
@@ -58,10 +61,14 @@ def report(*words: str) -> Any:
 def collect(recorder: Sequence[Word], workload: Sequence[Word]) -> Figures:
     """Like run(), but the CPU time is the recorder's without the workload's."""
     figures = run([*recorder, "bash", "-c", '"$@" && LC_ALL=C times >times', "bash", *workload])
-    for amount in Path("times").read_text().split():
-        minutes, seconds = amount.rstrip("s").split("m")
-        figures["CPU, s"] -= int(minutes) * 60 + float(seconds)
+    figures["CPU, s"] -= workload_seconds()
     return figures
+
+
+def workload_seconds() -> float:
+    """The CPU time of the workload of the last collect()."""
+    amounts = [amount.rstrip("s").split("m") for amount in Path("times").read_text().split()]
+    return sum(int(minutes) * 60 + float(seconds) for minutes, seconds in amounts)
 
 
 def megabytes_in(path: str = "oprofile_data/samples/current") -> float:

@@ -1,6 +1,7 @@
 """What being profiled costs a program."""
 
 import os
+from dataclasses import dataclass
 from functools import partial
 
 from measure import HERE, HZ, Bench, Figures, build, megabytes_in, output_of, report, run
@@ -8,23 +9,44 @@ from measure import HERE, HZ, Bench, Figures, build, megabytes_in, output_of, re
 PERF = ["perf", "record", "--no-bpf-event", "-o", "perf.data"]
 PAUSE, TIME_LOST = "pause, microseconds", "time lost, %"
 
+# The most that a pause by the driver may be over the floor, for each size of frame in bytes.
+DRIVER_TARGETS = {64: 1.2, 220: 1.3}
 
-def pause(recorder: list[str]) -> Figures:
-    median, lost = output_of([*recorder, "-e", "cpu-clock", "-F", HZ, "./pause"]).split()
+
+@dataclass
+class Case:
+    title: str
+    recorder: list[str]
+    program: str
+    target: float | None = None
+
+
+def pause(recorder: list[str], program: str) -> Figures:
+    median, lost = output_of([*recorder, "-e", "cpu-clock", "-F", HZ, program]).split()
     return {PAUSE: float(median), TIME_LOST: 100 * float(lost)}
 
 
+def cases_with_stacks(frame_bytes: int) -> list[Case]:
+    size = f"-DFRAME_BYTES={frame_bytes}"
+    plain = build(HERE / "pause.c", size, output=f"pause-{frame_bytes}")
+    linked = build(HERE / "pause.c", size, "-fno-omit-frame-pointer", output=f"fp-{frame_bytes}")
+    stack, unwind = f"of 40 frames of {frame_bytes} bytes", ["operf", "--unwind"]
+    return [
+        Case(f"{stack}, by the driver", [*unwind, "driver"], plain, DRIVER_TARGETS[frame_bytes]),
+        Case(f"{stack}, by copy", [*unwind, "copy"], plain),
+        Case(f"{stack}, by frame pointers", [*unwind, "fp"], linked),
+    ]
+
+
 def measure_pauses(bench: Bench) -> None:
-    kinds = {
-        "without a stack": (["operf"], 1.1),
-        "40 frames deep, by the driver": (["operf", "--unwind", "driver"], 1.35),
-        "40 frames deep, by copy": (["operf", "--unwind", "copy"], None),
-    }
-    recorders = [PERF] + [recorder for recorder, _ in kinds.values()]
-    floor, *results = bench.take_turns(*(partial(pause, recorder) for recorder in recorders))
-    for (kind, (_, target)), ours in zip(kinds.items(), results):
-        bench.begin(f"A sample {kind}, against an address from perf record")
-        bench.show(PAUSE, ours[PAUSE], floor[PAUSE], target)
+    cases = [Case("without a stack", ["operf"], "./pause", 1.1)]
+    for frame_bytes in DRIVER_TARGETS:
+        cases += cases_with_stacks(frame_bytes)
+    sides = [partial(pause, case.recorder, case.program) for case in cases]
+    floor, *results = bench.take_turns(partial(pause, PERF, "./pause"), *sides)
+    for case, ours in zip(cases, results):
+        bench.begin(f"A sample {case.title}, against an address from perf record")
+        bench.show(PAUSE, ours[PAUSE], floor[PAUSE], case.target)
         bench.show(TIME_LOST, ours[TIME_LOST], floor[TIME_LOST])
 
 

@@ -1,10 +1,14 @@
 /* Spins 40 frames deep, reading the cycle counter. Prints the median gap in microseconds, which
  * under a profiler is the pause for one sample, and the share of its time that all such gaps took.
- */
+ * -DFRAME_BYTES sets the size of each frame, which the compiler rounds up to a multiple of 16. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+
+#ifndef FRAME_BYTES
+#define FRAME_BYTES 64
+#endif
 
 enum { DEPTH = 40, GAPS_MAX = 1 << 20 };
 #define GAP_MIN_US 1.5
@@ -51,7 +55,7 @@ static __attribute__((noinline)) void measure(double us_per_tick)
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static __attribute__((noinline)) void descend(int depth, double us_per_tick)
 {
-    char frame[48];
+    char frame[FRAME_BYTES - 16]; /* the rest is the return address and one more word */
     if (depth > 1)
         descend(depth - 1, us_per_tick);
     else

@@ -9,6 +9,7 @@ from pathlib import Path
 import collector
 import daemon
 import growth
+import load
 import overhead
 import replay
 import reports
@@ -18,13 +19,15 @@ from measure import Bench
 PARTS = {
     "collector": collector.measure,
     "overhead": overhead.measure,
+    "load": load.measure,
     "replay": replay.measure,
     "reports": reports.measure,
     "growth": growth.measure,
     "viewer": viewer.measure,
     "daemon": daemon.measure,
+    "daemon-memory": daemon.under_large_programs,
 }
-NEED_ROOT = "overhead", "replay", "daemon"
+NEED_ROOT = "overhead", "load", "replay", "daemon", "daemon-memory"
 
 
 def main() -> None:
