@@ -27,6 +27,7 @@ subdir('man')
 subdir('completion')
 subdir('tests/unit')
 subdir('tests/fuzz')
+subdir('bench')
 
 install_data('README.md', install_dir: get_option('datadir') / 'doc/opsis')
 install_subdir('docs', install_dir: get_option('datadir') / 'doc/opsis')

@@ -51,6 +51,16 @@ uint32_t *idmap_slot(idmap *map, uint64_t wide_key, uint32_t narrow_key)
     return &entry->value;
 }
 
+uint32_t idmap_get(const idmap *map, uint64_t wide_key, uint32_t narrow_key)
+{
+    return map->capacity > 0 ? find(map, wide_key, narrow_key)->value : 0;
+}
+
+size_t idmap_memory(const idmap *map)
+{
+    return map->capacity * sizeof *map->entries;
+}
+
 void idmap_clear(idmap *map)
 {
     g_free(map->entries);

@@ -19,6 +19,12 @@ typedef struct {
  * one. The pointer is valid until the next call on this map. */
 uint32_t *idmap_slot(idmap *map, uint64_t wide_key, uint32_t narrow_key);
 
+/* Returns the key's value, or 0. */
+uint32_t idmap_get(const idmap *map, uint64_t wide_key, uint32_t narrow_key);
+
+/* The bytes that the entries take. */
+size_t idmap_memory(const idmap *map);
+
 /* For a map that serves as a set: adds the key, and returns whether it was new. */
 static inline bool idmap_add(idmap *map, uint64_t wide_key, uint32_t narrow_key)
 {

@@ -18,6 +18,9 @@ enum { SEGMENTS_KEPT_MIN = 8 };
 /* Writing a segment, or reading it to push, takes memory of some ten times its size. */
 #define SEGMENT_BYTES_MAX (UINT64_C(4) << 20)
 
+/* The tables that number a segment's frames and stacks are most of the daemon's memory. */
+#define SEGMENT_MEMORY_MAX (12 << 20)
+
 static bool read_number(const daemon_settings *settings, enum setting which, uint64_t min,
                         uint64_t max, uint64_t *number, GError **error)
 {
@@ -100,7 +103,7 @@ static bool read_retention(const daemon_settings *settings, daemon_config *confi
         !read_time(settings, SETTING_ROTATE, &rotate_ns, error))
         return false;
 
-    struct journal_policy *policy = &config->recorder.policy;
+    struct segment_policy *policy = &config->recorder.policy;
     policy->segment_bytes = MIN(bytes / SEGMENTS_KEPT_MIN, SEGMENT_BYTES_MAX);
     policy->segment_ns = CLAMP(age_ns / SEGMENTS_KEPT_MIN, NS_PER_SECOND, rotate_ns);
     config->retention = (struct retention_limits){
@@ -166,7 +169,8 @@ daemon_config *daemon_config_new(const daemon_settings *settings, GError **error
         .catalogue = event_catalogue_new(SYSFS_PMUS),
         .session_directory = settings_get(settings, SETTING_SESSION_DIR),
         .append = true,
-        .policy.outlasts_errors = true,
+        .is_frugal = true,
+        .policy = {.memory_bytes = SEGMENT_MEMORY_MAX, .outlasts_errors = true},
     };
     if (!read_sampling(settings, &config->recorder, error) ||
         !read_retention(settings, config, error) || !read_push(settings, &config->push, error))

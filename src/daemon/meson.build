@@ -3,7 +3,8 @@ curl = dependency('libcurl', required: get_option('libcurl'))
 uses = ['base', 'event', 'session', 'record', 'profile', 'export']
 needs = [curl]
 names = ['config', 'control', 'lock', 'log', 'pusher',
-         curl.found() ? 'pyroscope_curl' : 'pyroscope_none', 'series', 'service', 'settings']
+         curl.found() ? 'pyroscope_curl' : 'pyroscope_none', 'retention_thread', 'series',
+         'service', 'settings']
 
 commands += {'opcontrol': ['control_options'], 'oprofiled': []}
 

@@ -9,6 +9,7 @@
 #include "base/timespan.h"
 #include "daemon/control.h"
 #include "daemon/lock.h"
+#include "daemon/retention_thread.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -19,6 +20,12 @@
 #define CHECK_INTERVAL_NS (60 * NS_PER_SECOND)
 #define STATISTICS_INTERVAL_NS (600 * NS_PER_SECOND)
 
+/* How long to wait for the samples so far to be written. A status can do with older counts, and
+ * opcontrol waits a minute for a dump. */
+#define STATUS_PATIENCE_NS NS_PER_SECOND
+#define CHECK_PATIENCE_NS (5 * NS_PER_SECOND)
+#define DUMP_PATIENCE_NS (50 * NS_PER_SECOND)
+
 struct service {
     daemon_config *config;
     const struct daemon_log *log;
@@ -26,13 +33,14 @@ struct service {
     int lock_fd, signal_fd;
     int epoll_fd; /* of the signals and the control socket */
     control_server *control;
-    struct retention retention;
+    retention_thread *retention;
     pusher *pusher; /* or NULL */
 
     recorder *recording; /* NULL while paused */
     GString *notices;
-    struct tracker_counts past, current; /* of the recordings that have ended; of this one */
-    GError *failure;                     /* why nothing could be written at the last check */
+    struct recording_counts past, current; /* of the recordings that have ended; of this one */
+    GError *failure;                       /* why nothing could be written at the last check */
+    bool is_behind; /* the last check gave up waiting for the samples to be written */
     uint64_t checked_ns, reported_ns;
 
     struct control_request deferred; /* until the recording has ended */
@@ -41,7 +49,7 @@ struct service {
 
 static void log_statistics(service *self)
 {
-    const struct tracker_counts *past = &self->past, *current = &self->current;
+    const struct recording_counts *past = &self->past, *current = &self->current;
     const struct {
         const char *name;
         uint64_t count;
@@ -61,13 +69,13 @@ static void log_statistics(service *self)
 }
 
 /* Makes all earlier samples readable, and tells the pusher so. */
-static bool check(service *self, GError **error)
+static bool check(service *self, uint64_t patience_ns, GError **error)
 {
     uint64_t now_unix_ns = clock_now_ns(CLOCK_REALTIME);
     g_autoptr(GError) before = g_steal_pointer(&self->failure);
-    if (self->recording != NULL)
-        recorder_sync(self->recording, &self->current, &self->failure);
-    if (self->pusher != NULL)
+    self->is_behind = self->recording != NULL &&
+                      !recorder_sync(self->recording, patience_ns, &self->current, &self->failure);
+    if (self->pusher != NULL && !self->is_behind)
         pusher_offer(self->pusher, now_unix_ns);
     self->checked_ns = clock_now_ns(CLOCK_MONOTONIC);
 
@@ -75,19 +83,28 @@ static bool check(service *self, GError **error)
         daemon_log_event(self->log, "samples are being lost: %s", self->failure->message);
     if (self->failure == NULL && before != NULL && self->recording != NULL)
         daemon_log_event(self->log, "the session can be written again");
-    if (self->failure != NULL)
+    if (self->failure != NULL) {
         g_propagate_error(error, g_error_copy(self->failure));
-    return self->failure == NULL;
+        return false;
+    }
+    return !self->is_behind ||
+           fail(error, ERROR_SYSTEM,
+                "the samples are still waiting to be written; see whether the file system of %s "
+                "answers, and try again",
+                self->directory);
 }
 
-static void keep_house(service *self)
+static void do_what_is_due(service *self)
 {
     uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
     uint64_t interval_ns = self->pusher ? self->config->push.interval_ns : CHECK_INTERVAL_NS;
-    retention_enforce(&self->retention, clock_now_ns(CLOCK_REALTIME));
-    if (now_ns - self->checked_ns >= interval_ns)
-        check(self, NULL);
-    if (now_ns - self->reported_ns >= STATISTICS_INTERVAL_NS)
+    bool are_statistics_due =
+        now_ns - self->reported_ns >= STATISTICS_INTERVAL_NS && !self->is_behind;
+    if (now_ns - self->checked_ns >= interval_ns || are_statistics_due)
+        check(self, CHECK_PATIENCE_NS, NULL);
+
+    /* The log lies beside the session, and would stall with it. */
+    if (are_statistics_due && !self->is_behind)
         log_statistics(self);
 }
 
@@ -118,19 +135,21 @@ static void record(service *self)
     self->past.truncated += summary.counts.truncated;
     for (size_t i = 0; i < SESSION_LOSS_KINDS; i++)
         self->past.losses[i] += summary.counts.losses[i];
-    self->current = (struct tracker_counts){0};
-    check(self, NULL);
+    self->current = (struct recording_counts){0};
+    check(self, CHECK_PATIENCE_NS, NULL);
 }
 
 static char *describe(service *self)
 {
-    check(self, NULL);
+    check(self, STATUS_PATIENCE_NS, NULL);
     GString *text = g_string_new(self->recording != NULL ? "running\n" : "paused\n");
     g_string_append_printf(text, "Samples: %" PRIu64 " recorded, %" PRIu64 " lost\n",
                            self->past.samples + self->current.samples,
                            self->past.losses[LOSS_SAMPLES] + self->current.losses[LOSS_SAMPLES]);
     if (self->failure != NULL)
         g_string_append_printf(text, "Samples are being lost: %s\n", self->failure->message);
+    if (self->is_behind)
+        g_string_append(text, "Newer samples are waiting to be written, and are not counted\n");
     if (self->pusher != NULL) {
         g_autofree char *progress = pusher_describe(self->pusher);
         g_string_append_printf(text, "Pushed: %s\n", progress);
@@ -159,7 +178,7 @@ static void answer(service *self, struct control_request *request, bool was_samp
             text = g_strdup(self->notices->str);
         break;
     case CONTROL_DUMP:
-        if (check(self, &error))
+        if (check(self, DUMP_PATIENCE_NS, &error))
             mark_dump_complete(self);
         break;
     case CONTROL_STOP:
@@ -169,7 +188,9 @@ static void answer(service *self, struct control_request *request, bool was_samp
         session_reset(self->directory, &error);
         break;
     case CONTROL_SAVE:
+        retention_thread_pause(self->retention);
         session_save(self->directory, request->argument, &error);
+        retention_thread_resume(self->retention);
         break;
     case CONTROL_SHUTDOWN:
         self->is_ending = true;
@@ -192,7 +213,7 @@ static bool take_request(service *self, struct control_request *request)
             daemon_log_open(self->log, NULL);
             continue;
         }
-        *request = (struct control_request){-1, .verb = CONTROL_SHUTDOWN};
+        *request = (struct control_request){.fd = -1, .verb = CONTROL_SHUTDOWN};
         if (info.ssi_signo == SIGUSR1 || info.ssi_signo == SIGUSR2)
             request->verb = info.ssi_signo == SIGUSR1 ? CONTROL_START : CONTROL_STOP;
         return true;
@@ -210,7 +231,7 @@ static bool ends_recording(enum control_verb verb)
 static bool serve(void *context, recorder *recording)
 {
     service *self = context;
-    keep_house(self);
+    do_what_is_due(self);
 
     struct control_request request;
     if (!take_request(self, &request))
@@ -237,12 +258,12 @@ void service_run(service *self)
         }
 
         /* Unless serve() ends it, the recorder has caught a signal before we could. */
-        self->deferred = (struct control_request){-1, .verb = CONTROL_SHUTDOWN};
+        self->deferred = (struct control_request){.fd = -1, .verb = CONTROL_SHUTDOWN};
         record(self);
         answer(self, &self->deferred, true);
     }
 
-    retention_enforce(&self->retention, clock_now_ns(CLOCK_REALTIME));
+    g_clear_pointer(&self->retention, retention_thread_stop);
     g_clear_pointer(&self->pusher, pusher_free);
     log_statistics(self);
     daemon_log_dated(self->log, "oprofiled stopped ");
@@ -265,7 +286,8 @@ static bool watch(service *self, GError **error)
     struct epoll_event readable = {.events = EPOLLIN};
     self->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     self->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    self->config->recorder.companion = (struct recorder_companion){self->epoll_fd, serve, self};
+    self->config->recorder.companion =
+        (struct recorder_companion){.fd = self->epoll_fd, .serve = serve, .context = self};
     return (epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, self->signal_fd, &readable) == 0 &&
             epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, control_fd(self->control), &readable) == 0) ||
            fail_errno(error, "cannot watch for requests");
@@ -281,14 +303,15 @@ service *service_new(daemon_config *config, const struct daemon_log *log, bool i
         return NULL;
 
     g_autoptr(service) self = g_new(service, 1);
-    *self = (service){config,
-                      log,
-                      directory,
-                      lock_fd,
-                      .signal_fd = -1,
-                      .epoll_fd = -1,
-                      .retention = {directory, .limits = config->retention},
-                      .notices = g_string_new(NULL)};
+    *self = (service){
+        .config = config,
+        .log = log,
+        .directory = directory,
+        .lock_fd = lock_fd,
+        .signal_fd = -1,
+        .epoll_fd = -1,
+        .notices = g_string_new(NULL),
+    };
     self->checked_ns = self->reported_ns = clock_now_ns(CLOCK_MONOTONIC);
 
     self->control = control_listen(directory, error);
@@ -298,7 +321,7 @@ service *service_new(daemon_config *config, const struct daemon_log *log, bool i
         (self->pusher = pusher_new(&config->push, directory, log, error)) == NULL)
         return NULL;
     /* The room that this makes may be needed to start. */
-    retention_enforce(&self->retention, clock_now_ns(CLOCK_REALTIME));
+    self->retention = retention_thread_start(directory, config->retention);
     if ((!is_paused && !start_sampling(self, error)) || !daemon_log_open(log, error))
         return NULL;
     return g_steal_pointer(&self);
@@ -309,6 +332,7 @@ void service_free(service *self)
     if (self == NULL)
         return;
     recorder_free(self->recording);
+    retention_thread_stop(self->retention);
     pusher_free(self->pusher);
     control_close(self->control);
     daemon_lock_release(self->directory, self->lock_fd);

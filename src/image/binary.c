@@ -196,6 +196,11 @@ static symbol_index *symbols(binary *self)
     return self->symbols;
 }
 
+void binary_load_names(binary *self)
+{
+    symbol_index_load_names(symbols(self));
+}
+
 /* Finds a stub whose target has a name. A resolver's name stands for the target that it chooses. */
 static bool find_stub(binary *self, uint64_t elf_address, struct plt_stub *stub)
 {

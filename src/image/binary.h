@@ -26,6 +26,9 @@ void binary_forget(binary *self);
  * binary_lines(). The indexes stay. */
 void binary_trim(binary *self);
 
+/* Reads its symbols now, so that those of a small file can still be had if that is overwritten. */
+void binary_load_names(binary *self);
+
 /* Roughly how many bytes it holds, not counting the tables of binary_lines(). */
 size_t binary_memory(const binary *self);
 

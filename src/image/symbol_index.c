@@ -96,12 +96,10 @@ static const struct entry *best_of(symbol_index *index, struct group group)
     return best;
 }
 
-static void load_strings_if_busy(symbol_index *index, enum source source)
+static void load_strings(symbol_index *index, enum source source)
 {
     struct elf_range *strings = &index->strings[source];
-    index->names_read[source]++;
-    if (strings->memory != NULL || strings->size > LOADED_STRINGS_MAX ||
-        index->names_read[source] != strings->size / NAME_COST_IN_BYTES + BUSY_NAMES_MIN)
+    if (strings->memory != NULL || strings->size == 0 || strings->size > LOADED_STRINGS_MAX)
         return;
 
     g_autofree uint8_t *bytes = g_malloc((size_t)strings->size);
@@ -109,6 +107,19 @@ static void load_strings_if_busy(symbol_index *index, enum source source)
         return;
     strings->memory = bytes;
     index->loaded_strings[source] = g_steal_pointer(&bytes);
+}
+
+static void load_strings_if_busy(symbol_index *index, enum source source)
+{
+    uint64_t busy_count = index->strings[source].size / NAME_COST_IN_BYTES + BUSY_NAMES_MIN;
+    if (++index->names_read[source] == busy_count)
+        load_strings(index, source);
+}
+
+void symbol_index_load_names(symbol_index *index)
+{
+    load_strings(index, OWN_SYMTAB);
+    load_strings(index, DYNSYM);
 }
 
 /* Returns the name without its version; or NULL if it is empty or cannot be read. */

@@ -27,6 +27,9 @@ bool symbol_index_lookup(symbol_index *index, uint64_t elf_address, struct symbo
 /* Returns the other names of that symbol, which live as long; see symtab_aliases(). */
 GPtrArray *symbol_index_aliases(symbol_index *index, uint64_t elf_address);
 
+/* Loads the file's own string tables now, as far as they are small enough to be kept. */
+void symbol_index_load_names(symbol_index *index);
+
 /* Frees the names that it has returned if they are many; see name_cache_trim(). */
 void symbol_index_trim(symbol_index *index);
 

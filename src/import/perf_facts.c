@@ -28,9 +28,10 @@ static void clear_source(void *data)
 
 struct perf_facts perf_facts_make(void)
 {
-    struct perf_facts facts = {ARRAY_NEW(struct perf_source),
-                               .build_ids =
-                                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    struct perf_facts facts = {
+        .sources = ARRAY_NEW(struct perf_source),
+        .build_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+    };
     g_array_set_clear_func(facts.sources, clear_source);
     return facts;
 }

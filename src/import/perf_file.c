@@ -97,7 +97,7 @@ static void *read_section(perf_file *file, struct section section, struct cursor
 static struct section take_section(struct cursor *cursor)
 {
     uint64_t offset = cursor_u64(cursor);
-    return (struct section){offset, cursor_u64(cursor)};
+    return (struct section){.offset = offset, .size = cursor_u64(cursor)};
 }
 
 static bool read_sources(perf_file *file, const struct file_header *header)
@@ -121,8 +121,10 @@ static bool read_sources(perf_file *file, const struct file_header *header)
 /* A list of where they are follows the records. */
 static void read_features(perf_file *file, const struct file_header *header)
 {
-    struct section place = {header->data.offset + header->data.size,
-                            (uint64_t)__builtin_popcountll(header->features) * sizeof place};
+    struct section place = {
+        .offset = header->data.offset + header->data.size,
+        .size = (uint64_t)__builtin_popcountll(header->features) * sizeof place,
+    };
     struct cursor list, feature;
     g_autofree void *list_bytes = read_section(file, place, &list);
     if (list_bytes == NULL)
@@ -239,8 +241,11 @@ static const struct perf_event_header *next_inner(perf_file *file)
         if (!file->may_have_more)
             return NULL;
 
-        ZSTD_outBuffer out = {memmove(file->plain, file->plain + file->plain_start, size),
-                              sizeof file->plain, size};
+        ZSTD_outBuffer out = {
+            .dst = memmove(file->plain, file->plain + file->plain_start, size),
+            .size = sizeof file->plain,
+            .pos = size,
+        };
         if (ZSTD_isError(ZSTD_decompressStream(file->decompressor, &out, &file->packed)))
             return stop(file, "its compressed records are damaged");
         file->plain_start = 0;
@@ -292,7 +297,7 @@ static void take_own_record(perf_file *file, const struct perf_event_header *hea
         body = cursor_take(&body, cursor_u64(&body));
         /* fall through */
     case RECORD_COMPRESSED:
-        file->packed = (ZSTD_inBuffer){body.at, cursor_left(&body), 0};
+        file->packed = (ZSTD_inBuffer){.src = body.at, .size = cursor_left(&body), .pos = 0};
         file->may_have_more = true;
         break;
     default:

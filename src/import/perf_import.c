@@ -5,8 +5,7 @@
 #include "image/kallsyms.h"
 #include "import/perf_events.h"
 #include "import/perf_order.h"
-#include "track/image_pool.h"
-#include "track/journal.h"
+#include "pipeline/pipeline.h"
 #include "track/task_table.h"
 
 #include <inttypes.h>
@@ -18,10 +17,9 @@ struct importer {
     struct perf_import *import;
     perf_file *file;
     const struct perf_facts *facts;
-    image_pool *images;
     kernel_map *kernel;
     struct recorded_kernel recorded; /* until the first sample */
-    journal *journal;
+    pipeline *pipeline;
     uint64_t first_ns, last_ns;
 };
 
@@ -33,6 +31,8 @@ static bool is_this_machine(const struct perf_facts *facts)
            g_strcmp0(facts->release, system.release) == 0;
 }
 
+/* The map is the emitter's, but that has no use for it before the first sample in the kernel. The
+ * records of BPF programs, which it may be taking meanwhile, go to another part of the map. */
 static void place_kernel(struct importer *self)
 {
     const struct perf_build_id *id = g_hash_table_lookup(self->facts->build_ids, KERNEL_NAME);
@@ -62,22 +62,24 @@ static void note_kernel_part(struct importer *self, const struct task_event *eve
     } else if (self->recorded.modules != NULL && !g_str_has_prefix(event->text, KERNEL_NAME)) {
         g_autofree char *file = g_path_get_basename(event->text);
         const char *name = file + (file[0] == '[');
-        struct kernel_part part = {mapping->runtime_address, mapping->size,
-                                   g_strdelimit(g_strndup(name, strcspn(name, ".]")), "-,", '_'),
-                                   symtab_new()};
+        struct kernel_part part = {
+            .runtime_address = mapping->runtime_address,
+            .size = mapping->size,
+            .module = g_strdelimit(g_strndup(name, strcspn(name, ".]")), "-,", '_'),
+            .symbols = symtab_new(),
+        };
         g_array_append_val(self->recorded.modules, part);
     }
 }
 
-static void find_image(struct importer *self, struct task_event *event)
+static void complete_mapping(struct importer *self, struct task_event *event)
 {
     struct task_mapping *mapping = &event->mapping;
     const struct perf_build_id *id = g_hash_table_lookup(self->facts->build_ids, event->text);
     if (id != NULL && mapping->build_id_size == 0)
         memcpy(mapping->build_id, id->bytes, mapping->build_id_size = id->size);
     self->import->progress("importing", event->text);
-    mapping->image =
-        image_pool_find(self->images, event, perf_file_written_ns(self->file) ?: UINT64_MAX);
+    mapping->mapped_unix_ns = perf_file_written_ns(self->file) ?: UINT64_MAX;
 }
 
 static void handle(void *context, struct task_event *event)
@@ -89,14 +91,14 @@ static void handle(void *context, struct task_event *event)
     }
 
     if (event->type == TASK_MAP)
-        find_image(self, event);
+        complete_mapping(self, event);
     if (event->type == TASK_SAMPLE) {
         if (event->sample.mode == MODE_KERNEL && self->recorded.modules != NULL)
             place_kernel(self);
         self->first_ns = self->first_ns ?: event->time_ns;
         self->last_ns = event->time_ns;
     }
-    journal_apply(self->journal, event);
+    pipeline_take(self->pipeline, event);
 }
 
 /* Unless it was told which clock to use, perf does not relate its own to the wall clock. */
@@ -139,7 +141,7 @@ static void read_records(struct importer *self, const perf_decoder *decoder,
     perf_order *order = perf_order_new(decoder, handle, self);
     uint64_t malformed = 0;
 
-    for (; record != NULL && !journal_has_failed(self->journal);
+    for (; record != NULL && !pipeline_has_failed(self->pipeline);
          record = perf_file_next(self->file)) {
         struct task_event event;
         if (record->type == PERF_FILE_ROUND) {
@@ -200,23 +202,28 @@ bool perf_import_run(struct perf_import *import, perf_file *file, session_store 
                     "the perf.data has counts and no samples, as from 'perf stat record'; read it "
                     "with 'perf stat report', or sample with 'perf record'");
 
-    g_autoptr(image_pool) images = image_pool_new(false);
     g_autoptr(kernel_map) kernel = kernel_map_new(NULL, NULL);
-    struct importer self = {import, file,   facts,
-                            images, kernel, .recorded.modules = kallsyms_parse_modules("")};
-    struct journal_preface preface = {describe_run(facts), events, NULL};
-    g_autoptr(journal) book = self.journal =
-        journal_new(store, arch_of(facts), kernel, &preface, guess_anchor(&self), error);
-    if (book != NULL)
-        read_records(&self, decoder, first);
-    g_clear_pointer(&self.recorded.modules, g_array_unref);
-    if (book == NULL)
+    struct importer self = {.import = import, .file = file, .facts = facts, .kernel = kernel};
+    struct segment_header header = {.run = describe_run(facts), .events = events};
+    struct pipeline_options options = {
+        .output = {.store = store,
+                   .header = &header,
+                   .anchor_ns = guess_anchor(&self),
+                   .emitter = {.arch = arch_of(facts), .kernel = kernel}},
+    };
+    g_autoptr(pipeline) stages = pipeline_new(&options, error);
+    if (stages == NULL)
         return false;
+    self.pipeline = stages;
+    self.recorded.modules = kallsyms_parse_modules("");
+    read_records(&self, decoder, first);
+    g_clear_pointer(&self.recorded.modules, g_array_unref);
 
+    segment_rotator *session = pipeline_stop(stages);
     for (unsigned i = 0; i < import->warnings->len; i++)
-        journal_note(book, import->warnings->pdata[i]);
-    import->counts = *journal_counts(book);
-    struct session_totals totals = {MAX(self.last_ns - self.first_ns, 1), 0};
-    journal_sampled_time(book, &totals.cpu_ns);
-    return journal_finish(book, totals, error);
+        segment_rotator_note(session, import->warnings->pdata[i]);
+    import->counts = *segment_rotator_counts(session);
+    struct session_totals totals = {.wall_ns = MAX(self.last_ns - self.first_ns, 1)};
+    segment_rotator_sampled_time(session, &totals.cpu_ns);
+    return segment_rotator_finish(session, totals, error);
 }

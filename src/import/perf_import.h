@@ -2,14 +2,14 @@
  * the files on this machine that have the recorded build IDs. */
 #pragma once
 
+#include "emit/emitter.h"
 #include "import/perf_file.h"
 #include "session/store.h"
-#include "track/tracker.h"
 
 struct perf_import {
     void (*progress)(const char *activity, const char *subject);
     GPtrArray *warnings; /* gets new strings, which the session keeps too */
-    struct tracker_counts counts;
+    struct recording_counts counts;
 };
 
 /* Reads all of `file` into `store`, but does not commit that. What precedes damage is kept. */

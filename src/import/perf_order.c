@@ -22,7 +22,8 @@ struct perf_order {
 perf_order *perf_order_new(const perf_decoder *decoder, task_event_handler handle, void *context)
 {
     perf_order *order = g_new(perf_order, 1);
-    *order = (perf_order){decoder, handle, context, .held = ARRAY_NEW(struct held)};
+    *order = (perf_order){
+        .decoder = decoder, .handle = handle, .context = context, .held = ARRAY_NEW(struct held)};
     return order;
 }
 
@@ -41,7 +42,7 @@ static void release(perf_order *order, size_t count)
 
 void perf_order_add(perf_order *order, const struct perf_event_header *record, uint64_t time_ns)
 {
-    struct held held = {time_ns, g_memdup2(record, record->size)};
+    struct held held = {.time_ns = time_ns, .record = g_memdup2(record, record->size)};
     g_array_append_val(order->held, held);
     order->newest_ns = MAX(order->newest_ns, time_ns);
     order->held_bytes += record->size + OVERHEAD_BYTES;

@@ -4,6 +4,7 @@
 #include "image/kernel_layout.h"
 #include "profile/binaries.h"
 #include "profile/cache.h"
+#include "profile/slice.h"
 
 static void add_symbol(struct profile_image *image, struct symbol symbol)
 {
@@ -62,14 +63,38 @@ static void place_kernel_code(struct profile_image *image)
         g_array_append_vals(g_array_set_size(image->layout, 0), layout->data, layout->len);
 }
 
+/* Returns, for each image, whether the selected samples have a frame in it. */
+static bool *find_selected_images(const struct profile *profile)
+{
+    bool *is_selected = g_new0(bool, profile->images->len);
+    g_autofree bool *is_visited = g_new0(bool, profile->stacks.nodes->len);
+    SLICE_FOR_EACH (tally, &profile->selected) {
+        STACK_FOR_EACH (stack, profile, tally->stack) {
+            if (is_visited[stack])
+                break;
+            is_visited[stack] = true;
+            is_selected[profile_stack_frame(profile, stack)->image->index] = true;
+        }
+    }
+    ARRAY_FOR_EACH (const struct profile_arc, arc, profile->selected.arcs) {
+        const struct profile_frame *frames = (const void *)profile->frames->data;
+        is_selected[frames[arc->caller].image->index] = true;
+        is_selected[frames[arc->callee].image->index] = true;
+    }
+    return is_selected;
+}
+
+/* The files of other images are left alone, since one of them may be on a mount that has stalled.
+ */
 void profile_improve_names(struct profile *profile)
 {
     g_autofree GArray **nameless = g_new0(GArray *, profile->images->len);
+    g_autofree bool *is_selected = find_selected_images(profile);
 
     ARRAY_FOR_EACH (struct profile_frame, frame, profile->frames) {
         uint64_t offset = frame->file_offset - frame->is_return;
         const struct symbol *symbol = symtab_lookup(frame->image->symbols, offset);
-        if (frame->image->recorded.kind != IMAGE_FILE ||
+        if (!is_selected[frame->image->index] || frame->image->recorded.kind != IMAGE_FILE ||
             profile_image_is_from_oprofile(frame->image) ||
             (symbol != NULL && symbol->name[0] != '\0'))
             continue;

@@ -95,6 +95,8 @@ struct advice profile_advice_on_cut(const struct profile *profile, uint32_t root
                                      "in exec or exit, when there is no user stack",
                                      "none needed: the kernel's part is whole"},
         [STACK_CUT_REMAPPED] = {"remapped", "a library was replaced at that moment", "none needed"},
+        [STACK_CUT_STALLED] = {"stalled", "the file system of a binary stopped answering",
+                               "record again when it does, or run a copy that is on a local disk"},
         [STACK_CUT_WAITING] =
             {"waiting", "the stack of a waiting thread could not be had",
              "none if root recorded, for then the wait was too short to read it; otherwise record "

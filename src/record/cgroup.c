@@ -23,7 +23,7 @@ struct cgroup_tree cgroup_tree_find(void)
             g_str_equal(entry.mnt_type, "cgroup") && hasmntopt(&entry, CONTROLLER) != NULL;
         if (is_own || (is_unified && tree.mount == NULL)) {
             g_free(tree.mount);
-            tree = (struct cgroup_tree){g_strdup(entry.mnt_dir), is_unified};
+            tree = (struct cgroup_tree){.mount = g_strdup(entry.mnt_dir), .is_unified = is_unified};
         }
     }
     if (mounts != NULL)

@@ -3,6 +3,8 @@
 
 #include "base/timespan.h"
 
+#include <poll.h>
+
 struct record_clock {
     uint64_t namespace_offset_ns;
 };
@@ -20,3 +22,8 @@ static inline uint64_t record_clock_anchor(struct record_clock clock)
     uint64_t now_ns = record_clock_now(clock);
     return clock_now_ns(CLOCK_REALTIME) - now_ns;
 }
+
+/* Like poll(2), until a time on this clock at the latest. Returns whether any descriptor is ready.
+ */
+bool record_clock_poll(struct record_clock clock, struct pollfd *fds, size_t count,
+                       uint64_t until_ns);

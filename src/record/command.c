@@ -69,7 +69,7 @@ command *command_new(char *const *argv, const struct signals *signals, GError **
     auto_fd childs_end = ends[1];
 
     command *self = g_new(command, 1);
-    *self = (command){argv, signals, .channel = ends[0], .witness_input = -1};
+    *self = (command){.argv = argv, .signals = signals, .channel = ends[0], .witness_input = -1};
     self->pid = fork();
     if (self->pid == 0) {
         close(self->channel);

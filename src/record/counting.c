@@ -65,7 +65,8 @@ static bool attach_to_each(counting *self, const GArray *tids, GError **error)
     self->counters = counter_set_new(self->events);
     ARRAY_FOR_EACH (uint64_t, tid, tids) {
         g_autoptr(GError) refusal = NULL;
-        if (!counter_set_add(self->counters, (struct event_scope){SCOPE_THREAD, (int)*tid}, -1,
+        if (!counter_set_add(self->counters,
+                             (struct event_scope){.kind = SCOPE_THREAD, .id = (int)*tid}, -1,
                              self->options->processes != NULL ? COUNTER_INHERIT : 0, &refusal) &&
             !error_is(refusal, ERROR_NO_PROCESS)) {
             g_propagate_error(error, g_steal_pointer(&refusal));
@@ -123,15 +124,17 @@ static bool attach(counting *self, struct event_scope scope, GError **error)
 {
     self->counters = counter_set_new(self->events);
     if (self->command != NULL)
-        return counter_set_add(self->counters,
-                               (struct event_scope){SCOPE_THREAD, command_pid(self->command)}, -1,
-                               COUNTER_INHERIT | COUNTER_ON_EXEC, error);
+        return counter_set_add(
+            self->counters,
+            (struct event_scope){.kind = SCOPE_THREAD, .id = command_pid(self->command)}, -1,
+            COUNTER_INHERIT | COUNTER_ON_EXEC, error);
     if (scope.kind != SCOPE_CGROUP)
         return scope.kind == SCOPE_THREAD ? attach_to_threads(self, error)
                                           : attach_to_cpus(self, scope, error);
 
     auto_fd fd = cgroup_open(self->options->cgroup, error);
-    return fd >= 0 && attach_to_cpus(self, (struct event_scope){SCOPE_CGROUP, fd}, error);
+    return fd >= 0 &&
+           attach_to_cpus(self, (struct event_scope){.kind = SCOPE_CGROUP, .id = fd}, error);
 }
 
 counting *counting_new(const struct counting_options *options, GError **error)
@@ -145,7 +148,8 @@ counting *counting_new(const struct counting_options *options, GError **error)
         return NULL;
     event_raise_limits();
 
-    struct event_scope scope = {options->cgroup != NULL ? SCOPE_CGROUP : SCOPE_SYSTEM, 0};
+    struct event_scope scope = {.kind = options->cgroup != NULL ? SCOPE_CGROUP : SCOPE_SYSTEM,
+                                .id = 0};
     if (options->command != NULL || options->processes != NULL || options->threads != NULL)
         scope = EVENT_SCOPE_SELF;
     self->events =

@@ -13,7 +13,7 @@ enum { KERNEL_GROUP = 1 };
 
 int hotplug_open(void)
 {
-    struct sockaddr_nl address = {AF_NETLINK, .nl_groups = KERNEL_GROUP};
+    struct sockaddr_nl address = {.nl_family = AF_NETLINK, .nl_groups = KERNEL_GROUP};
     auto_fd fd =
         socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT);
     return fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 ? g_steal_fd(&fd)

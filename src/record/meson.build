@@ -1,29 +1,9 @@
-machine = host_machine.cpu_family()
-wants_driver = get_option('libbpf').require(machine in ['x86_64', 'aarch64'],
-                                            error_message: 'The driver is for x86-64 and arm64')
-bpf = dependency('libbpf', version: '>= 1.0', required: wants_driver)
-clang = find_program('clang', native: true, required: wants_driver)
-has_driver = bpf.found() and clang.found()
-
-if has_driver
-  headers = meson.get_external_property('sys_root', '') + '/usr/include'
-  driver_flags = ['-target', 'bpf', '-O2', '-g', '-Wall', '-Wextra', '-DDRIVER_FOR_' + machine,
-                  '-idirafter', headers / machine + '-linux-gnu', '-idirafter', headers,
-                  '-fdebug-prefix-map=' + meson.project_build_root() + '=.']
-  driver = custom_target(input: 'bpf/driver.c', output: 'driver.o', depfile: 'driver.d',
-                         command: [clang, driver_flags, get_option('werror') ? '-Werror' : [],
-                                   '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
-  generated += custom_target(input: driver, output: 'driver.bytes', feed: true, capture: true,
-                             command: ['sh', '-c', 'od -An -v -tu1 | sed "s/[0-9][0-9]*/&,/g"'])
-endif
-
-uses = ['base', 'image', 'jit', 'unwind', 'event', 'session', 'track']
-needs = [threads, has_driver ? bpf : []]
-names = ['arena', 'attrs', 'backlog', 'cgroup', 'clock', 'command', 'counting',
-         'driver_rule', 'hotplug', 'jit_files',
-         'lessons', 'method', 'offcpu_accounts', 'offcpu_sampler', 'outcome', 'pipeline', 'preface',
-         'procfs', 'recorder', 'ring', 'ring_merge', 'ring_set', 'sampler', 'scout', 'signals',
-         'sleepers', 'stack_extension', 'target']
-names += has_driver ? ['btf_subset', 'driver_bpf'] : ['driver_none']
+uses = ['base', 'jit', 'unwind', 'event', 'session', 'load', 'track', 'emit', 'pipeline', 'driver']
+needs = [threads]
+names = ['attrs', 'cgroup', 'clock', 'command', 'command_lines', 'counting', 'duplicate_filter',
+         'hotplug', 'method', 'offcpu_accounts', 'offcpu_sampler', 'outcome', 'priority',
+         'proc_probe', 'process_reader', 'procfs', 'recorder', 'ring', 'ring_merge', 'ring_set',
+         'run_header', 'sampler', 'sequence_thread', 'signals', 'sleepers', 'stack_extension',
+         'target']
 
 commands += {'ocount': ['runner'], 'operf': ['runner']}

@@ -8,7 +8,7 @@
  * The charges of one wait are summed, and passed on when that wait is over or at a flush. */
 #pragma once
 
-#include "record/driver_abi.h"
+#include "driver/abi.h"
 #include "track/task_event.h"
 
 typedef struct offcpu_accounts offcpu_accounts;

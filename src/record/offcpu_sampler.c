@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/cursor.h"
 #include "base/file.h"
-#include "record/driver_report.h"
+#include "driver/report.h"
 #include "record/offcpu_accounts.h"
 #include "unwind/arch.h"
 

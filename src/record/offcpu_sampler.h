@@ -2,8 +2,8 @@
  * and not that of switching. offcpu_accounts.h says how much time each thread is charged. */
 #pragma once
 
+#include "driver/driver.h"
 #include "record/clock.h"
-#include "record/driver.h"
 #include "track/task_event.h"
 
 typedef struct offcpu_sampler offcpu_sampler;

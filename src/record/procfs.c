@@ -3,10 +3,10 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "base/timespan.h"
 
+#include <fcntl.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
+#include <sys/uio.h>
 
 static GArray *list_numbers(const char *path)
 {
@@ -42,33 +42,6 @@ bool procfs_status(uint32_t tid, const char *field, unsigned base, uint64_t *val
     return line != NULL;
 }
 
-static bool read_last_number(const char *status, const char *label, uint32_t *value)
-{
-    const char *line = strstr(status, label);
-    const char *last = line != NULL ? memrchr(line, '\t', strcspn(line + 1, "\n")) : NULL;
-    if (last != NULL)
-        *value = (uint32_t)g_ascii_strtoull(last + 1, NULL, 10);
-    return last != NULL;
-}
-
-bool procfs_identity(uint32_t pid, struct process_identity *identity)
-{
-    enum { START_FIELD = 20 }; /* counting from the parenthesis that ends the name */
-    g_autofree char *status = file_read_text("/proc/%u/status", pid),
-                    *stat = file_read_text("/proc/%u/stat", pid);
-    g_auto(GStrv) fields = g_strsplit(strrchr(stat ?: "", ')') ?: "", " ", START_FIELD + 2);
-    if (status == NULL || g_strv_length(fields) <= START_FIELD)
-        return false;
-
-    /* Some file systems keep whole seconds. */
-    uint64_t started_ns = g_ascii_strtoull(fields[START_FIELD], NULL, 10) *
-                          (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
-    identity->started_unix_ns =
-        clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_BOOTTIME) + started_ns - NS_PER_SECOND;
-    read_last_number(status, "\nNStgid:", &identity->inner_pid);
-    return read_last_number(status, "\nUid:", &identity->user);
-}
-
 bool procfs_is_running(uint32_t tid, bool is_process)
 {
     g_autofree char *status = file_read_text("/proc/%u/status", tid);
@@ -82,6 +55,12 @@ static char *read_comm(uint32_t pid, uint32_t tid)
     if (comm != NULL && g_str_has_suffix(comm, "\n"))
         comm[strlen(comm) - 1] = '\0';
     return comm;
+}
+
+bool procfs_is_running_as(uint32_t pid, const char *comm)
+{
+    g_autofree char *comm_now = read_comm(pid, pid);
+    return g_strcmp0(comm_now, comm) == 0 && procfs_is_running(pid, false);
 }
 
 /* Parses "START-END PERMISSIONS OFFSET DEVICE INODE PATH". False unless it is executable. */
@@ -151,7 +130,8 @@ bool procfs_describe(uint32_t pid, uint64_t time_ns, task_event_handler handle, 
 
     ARRAY_FOR_EACH (uint32_t, tid, tids) {
         g_autofree char *comm = read_comm(pid, *tid);
-        event = (struct task_event){TASK_RENAME, pid, *tid, time_ns, .text = comm};
+        event = (struct task_event){
+            .type = TASK_RENAME, .pid = pid, .tid = *tid, .time_ns = time_ns, .text = comm};
         if (comm != NULL)
             handle(context, &event);
     }
@@ -175,4 +155,17 @@ char *procfs_command_line(uint32_t pid, const char *comm)
         g_ptr_array_add(argv, words + at);
     g_ptr_array_add(argv, NULL);
     return text_shell_command((char **)argv->pdata);
+}
+
+int procfs_open_memory(uint32_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%u/mem", tid);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool procfs_read_memory(uint32_t tid, uint64_t runtime_address, void *buffer, size_t size)
+{
+    struct iovec ours = {buffer, size};
+    struct iovec theirs = {(void *)(uintptr_t)runtime_address, size};
+    return process_vm_readv((pid_t)tid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
 }

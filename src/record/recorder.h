@@ -1,17 +1,18 @@
 /* One recording, from attaching to the finished session.
  *
- * The calling thread only empties the kernel's rings and opens files; a second one unwinds, names
- * and writes. A recorder takes over the process's signals and raises its limits, so there can be
- * only one at a time, and any other thread must have all signals blocked. */
+ * The calling thread only watches for the end, and serves the companion. sequence_thread.h empties
+ * the rings, so nothing that the caller waits for can lose a sample. A recorder takes over the
+ * process's signals and raises its limits and priority, so there can be only one at a time, and any
+ * other thread must have all signals blocked. */
 #pragma once
 
+#include "emit/segment_rotator.h"
 #include "record/command.h"
 #include "record/sampler.h"
-#include "track/journal.h"
 
 typedef struct recorder recorder;
 
-/* Other work for the recording thread. `serve` is called whenever `fd` is readable, and at least
+/* Other work for the calling thread. `serve` is called whenever `fd` is readable, and at least
  * once a second, before any signal is read. The recording ends if it returns false. */
 struct recorder_companion {
     int fd;
@@ -31,6 +32,7 @@ struct recorder_options {
     enum stack_method stacks;
     bool wall;            /* sample waiting threads too */
     bool is_unhurried;    /* wake as seldom as can be, at some cost to short-lived processes */
+    bool is_frugal;       /* keep little in memory, for a recording that never ends */
     bool is_twinned;      /* see driver_settings */
     const char *vmlinux;  /* or NULL */
     uint64_t duration_ns; /* or 0. A command that outlasts it is sent SIGTERM. */
@@ -38,8 +40,8 @@ struct recorder_options {
     const char *session_directory;
     bool append, separate_threads, separate_cpus;
 
-    const char *const *images; /* see tracker_keep_only(); or NULL */
-    struct journal_policy policy;
+    const char *const *images; /* see emitter_options; or NULL */
+    struct segment_policy policy;
     struct recorder_companion companion;
 };
 
@@ -48,7 +50,7 @@ struct recorder_options {
     "gets none; raise -F, or record with --cgroup or --system-wide"
 
 struct recorder_summary {
-    struct tracker_counts counts;
+    struct recording_counts counts;
     uint64_t wall_ns, cpu_ns;
     uint64_t unsampled_cpu_ns; /* the part of cpu_ns that no sample stands for */
     uint64_t lowered_limit_hz; /* if the kernel lowered its limit on the rate meanwhile; or 0 */
@@ -77,9 +79,11 @@ bool recorder_start(recorder *self, GError **error);
  * is filled in and what was written is kept. */
 bool recorder_run(recorder *self, struct recorder_summary *summary, GError **error);
 
-/* For a companion: returns once all earlier samples can be read, or with the reason that they
- * cannot. Fills in `counts` either way, unless it is NULL. */
-bool recorder_sync(recorder *self, struct tracker_counts *counts, GError **error);
+/* For a companion: waits until all earlier samples have been dealt with, and returns whether they
+ * were within `patience_ns`. Either way, fills in `counts` as of the last write to the session, and
+ * sets `failure` if that did not work. */
+bool recorder_sync(recorder *self, uint64_t patience_ns, struct recording_counts *counts,
+                   GError **failure);
 
 /* How the command ended or failed to start; NULL if there is none or it never got that far. */
 const struct command_end *recorder_command_end(recorder *self);

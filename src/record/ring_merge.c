@@ -10,7 +10,7 @@ struct source {
     enum ring_kind kind;
     const struct perf_event_header *record; /* the next one, and its meaning: */
     struct task_event event;
-    uint64_t gap; /* where in the ring side-band records may have been dropped, or 0 */
+    GArray *gaps; /* uint64_t, in order: where side-band records may have been dropped */
 };
 
 struct ring_merge {
@@ -26,7 +26,11 @@ ring_merge *ring_merge_new(struct ring *rings, unsigned cpu_count)
     merge->sources = g_new(struct source, merge->count);
     merge->heap = g_new(struct source *, merge->count);
     for (unsigned i = 0; i < merge->count; i++)
-        merge->sources[i] = (struct source){.ring = &rings[i], .kind = i % RING_KINDS};
+        merge->sources[i] = (struct source){
+            .ring = &rings[i],
+            .kind = i % RING_KINDS,
+            .gaps = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+        };
     return merge;
 }
 
@@ -34,6 +38,8 @@ void ring_merge_free(ring_merge *merge)
 {
     if (merge == NULL)
         return;
+    for (unsigned i = 0; i < merge->count; i++)
+        g_array_unref(merge->sources[i].gaps);
     g_free(merge->sources);
     g_free(merge->heap);
     g_free(merge);
@@ -43,8 +49,11 @@ void ring_merge_free(ring_merge *merge)
  * been resolved with stale mappings, so a full side-band ring is itself taken as the sign. */
 static void advance(struct source *source)
 {
-    if (source->kind == RING_NEWS)
-        source->gap = ring_full_at(source->ring, SIDE_BAND_SIZE_MAX) ?: source->gap;
+    GArray *gaps = source->gaps;
+    uint64_t gap =
+        source->kind == RING_SIDE_BAND ? ring_full_at(source->ring, SIDE_BAND_SIZE_MAX) : 0;
+    if (gap != 0 && (gaps->len == 0 || g_array_index(gaps, uint64_t, gaps->len - 1) != gap))
+        g_array_append_val(gaps, gap);
     ring_advance(source->ring, source->record);
 }
 
@@ -52,21 +61,23 @@ static void advance(struct source *source)
 static bool load(struct source *source, const perf_decoder *decoder, uint64_t until_ns)
 {
     for (;;) {
-        if (source->gap != 0 && source->gap == source->ring->tail) {
+        if (source->gaps->len > 0 &&
+            g_array_index(source->gaps, uint64_t, 0) == source->ring->tail) {
             source->event = (struct task_event){
-                .type = TASK_NEWS_LOST,
+                .type = TASK_SIDE_BAND_LOST,
                 .time_ns = source->event.time_ns,
                 .lost_count = 1,
             };
             source->record = NULL;
-            source->gap = 0;
+            g_array_remove_index(source->gaps, 0);
             return true;
         }
 
         source->record = ring_peek(source->ring);
         if (source->record == NULL)
             return false;
-        bool is_told_by_gap = source->kind == RING_NEWS && source->record->type == PERF_RECORD_LOST;
+        bool is_told_by_gap =
+            source->kind == RING_SIDE_BAND && source->record->type == PERF_RECORD_LOST;
         if (!is_told_by_gap && perf_decode(decoder, source->record, source->record->size,
                                            &source->event) == PERF_DECODED)
             return source->event.time_ns <= until_ns;

@@ -6,7 +6,7 @@
 #include "track/perf_decoder.h"
 
 /* Each CPU has one ring for samples, and one for side-band records. */
-enum ring_kind { RING_SAMPLES, RING_NEWS, RING_KINDS };
+enum ring_kind { RING_SAMPLES, RING_SIDE_BAND, RING_KINDS };
 
 typedef struct ring_merge ring_merge;
 

@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum { SAMPLE_RING_MIN = 32 << 10, NEWS_RING_MIN = 16 << 10, NEWS_RING_USUAL = 64 << 10 };
+enum { SAMPLE_RING_MIN = 32 << 10, SIDE_BAND_RING_MIN = 16 << 10, SIDE_BAND_RING_USUAL = 64 << 10 };
 
 struct ring_set {
     unsigned count;
@@ -35,15 +35,15 @@ void ring_set_free(ring_set *set)
 
 static bool open_rings(ring_set *set, const GArray *cpus, size_t sample_size)
 {
-    size_t news_size =
-        MAX(sample_size / 16, CLAMP(sample_size / 4, NEWS_RING_MIN, NEWS_RING_USUAL));
-    news_size = MAX(news_size, (size_t)getpagesize());
+    size_t side_band_size =
+        MAX(sample_size / 16, CLAMP(sample_size / 4, SIDE_BAND_RING_MIN, SIDE_BAND_RING_USUAL));
+    side_band_size = MAX(side_band_size, (size_t)getpagesize());
 
     for (unsigned i = 0; i < cpus->len * RING_KINDS; i++) {
         struct ring *ring = &set->rings[set->count++];
         int cpu = g_array_index(cpus, int, i / RING_KINDS);
         if (i % RING_KINDS == RING_SAMPLES ? !ring_open(ring, cpu, sample_size, sample_size / 4)
-                                           : !ring_open(ring, cpu, news_size, 1))
+                                           : !ring_open(ring, cpu, side_band_size, 1))
             return false;
     }
     return true;
@@ -111,7 +111,7 @@ static bool is_exec_by(const struct perf_event_header *record, const void *pid)
 
 bool ring_set_holds_exec(const ring_set *set, uint32_t pid)
 {
-    for (unsigned i = RING_NEWS; i < set->count; i += RING_KINDS) {
+    for (unsigned i = RING_SIDE_BAND; i < set->count; i += RING_KINDS) {
         if (ring_holds(&set->rings[i], is_exec_by, &pid))
             return true;
     }

@@ -1,8 +1,8 @@
 /* The rings of all CPUs, read as one stream in time order.
  *
  * Each CPU has a large ring for samples, which wakes the reader only when a good part is full, and
- * a small one for news of tasks and mappings, which wakes it at once so that a short-lived file can
- * be opened while it exists. */
+ * a small one for side-band records of tasks and mappings, which wakes it at once so that a
+ * short-lived file can be opened while it exists. */
 #pragma once
 
 #include "record/ring_merge.h"

@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/timespan.h"
+#include "driver/report.h"
 #include "event/machine.h"
-#include "record/driver_report.h"
 #include "record/ring_set.h"
 #include "record/stack_extension.h"
 
@@ -206,7 +206,7 @@ static void declare_driver_outputs(sampler *self, const struct perf_event_attr *
     struct declared_event misses = {
         .attr = attr_for_driver(side_band, false),
         .number = MISS_NUMBER,
-        .ring = RING_NEWS,
+        .ring = RING_SIDE_BAND,
         .is_per_cpu = true,
     };
     declare(self, walks);
@@ -219,7 +219,7 @@ static void declare_kernel_symbols(sampler *self, const struct perf_event_attr *
     struct declared_event symbols = {
         .attr = attr_for_records(side_band),
         .number = RECORDS_NUMBER,
-        .ring = RING_NEWS,
+        .ring = RING_SIDE_BAND,
         .is_per_cpu = true,
     };
     symbols.attr.ksymbol = 1;
@@ -235,7 +235,7 @@ static void declare_all(sampler *self, const struct sampler_options *options)
     struct declared_event side_band = {
         .attr = attr_for_side_band(),
         .number = SIDE_BAND_NUMBER,
-        .ring = RING_NEWS,
+        .ring = RING_SIDE_BAND,
     };
     declare(self, side_band);
     declare_sampled_events(self, options, &side_band.attr);
@@ -262,7 +262,7 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
     attr.inherit = scope.kind == SCOPE_THREAD;
     attr.enable_on_exec = on_exec;
     attr.disabled =
-        on_exec || (event->ring != RING_NEWS && !event->is_per_cpu && !self->is_started);
+        on_exec || (event->ring != RING_SIDE_BAND && !event->is_per_cpu && !self->is_started);
 
     uint64_t id;
     auto_fd fd = event_open(&attr, scope, cpu);

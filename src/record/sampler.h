@@ -1,8 +1,8 @@
 /* The kernel's side of a recording: the perf events on the target, and the rings they fill. */
 #pragma once
 
+#include "driver/driver.h"
 #include "record/attrs.h"
-#include "record/driver.h"
 #include "track/task_event.h"
 
 struct sampler_options {

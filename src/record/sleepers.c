@@ -41,15 +41,16 @@ static void describe_stack(struct task_event event, task_event_handler handle, v
                             g_ascii_strtoull(words[count - 1], NULL, 16)};
     g_autofree uint8_t *stack = g_malloc(PIECES * PIECE_SIZE);
     event.type = TASK_SAMPLE;
-    event.sample = (struct task_sample){.event = 1,
-                                        .state = STATE_BLOCKED,
-                                        .registers = registers,
-                                        perf_bit_of(arch, arch->sp_column) |
-                                            perf_bit_of(arch, arch->pc_column),
-                                        registers[0] > UINT32_MAX ? 8 : 4,
-                                        stack,
-                                        read_stack(event.tid, registers[0], stack),
-                                        PIECES * PIECE_SIZE - registers[0] % PIECE_SIZE};
+    event.sample = (struct task_sample){
+        .event = 1,
+        .state = STATE_BLOCKED,
+        .registers = registers,
+        .register_mask = perf_bit_of(arch, arch->sp_column) | perf_bit_of(arch, arch->pc_column),
+        .word_size = registers[0] > UINT32_MAX ? 8 : 4,
+        .stack = stack,
+        .stack_size = read_stack(event.tid, registers[0], stack),
+        .stack_limit = PIECES * PIECE_SIZE - registers[0] % PIECE_SIZE,
+    };
 
     g_autofree char *after = file_read_text("/proc/%u/syscall", event.tid);
     if (event.sample.stack_size > 0 && g_strcmp0(before, after) == 0)
@@ -64,8 +65,13 @@ void sleepers_describe(uint32_t pid, uint64_t time_ns, task_event_handler handle
         if (status == NULL || strstr(status, "\nState:\tR") != NULL ||
             strstr(status, "\nState:\tZ") != NULL)
             continue;
-        struct task_event event = {TASK_SWITCH_OUT, pid, *tid, time_ns,
-                                   .wait.state = STATE_BLOCKED};
+        struct task_event event = {
+            .type = TASK_SWITCH_OUT,
+            .pid = pid,
+            .tid = *tid,
+            .time_ns = time_ns,
+            .wait.state = STATE_BLOCKED,
+        };
         describe_stack(event, handle, context);
         handle(context, &event);
     }

@@ -5,7 +5,7 @@
  * one thread. */
 #pragma once
 
-#include "record/driver_abi.h"
+#include "driver/abi.h"
 #include "track/task_event.h"
 #include "unwind/arch.h"
 

@@ -42,8 +42,8 @@ static bool attach_new_threads(sampler *events, uint32_t pid, GHashTable *seen, 
             return false;
 
         g_autoptr(GError) refusal = NULL;
-        if (sampler_attach(events, (struct event_scope){SCOPE_THREAD, (int)*tid}, false,
-                           &refusal)) {
+        if (sampler_attach(events, (struct event_scope){.kind = SCOPE_THREAD, .id = (int)*tid},
+                           false, &refusal)) {
             ++*attached;
         } else if (!error_is(refusal, ERROR_NO_PROCESS)) {
             g_propagate_error(error, g_steal_pointer(&refusal));
@@ -54,8 +54,8 @@ static bool attach_new_threads(sampler *events, uint32_t pid, GHashTable *seen, 
 }
 
 /* A thread that starts meanwhile inherits the events only if its parent had them already, and we
- * cannot tell whether it did. So it gets its own, and the scout drops what is sampled twice. */
-bool target_attach_process(sampler *events, scout *lookout, uint32_t pid, GError **error)
+ * cannot tell whether it did. So it gets its own, and the probe drops what is sampled twice. */
+bool target_attach_process(sampler *events, proc_probe *probe, uint32_t pid, GError **error)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     size_t attached = 0;
@@ -67,36 +67,37 @@ bool target_attach_process(sampler *events, scout *lookout, uint32_t pid, GError
         if (attached == before)
             break;
         if (round > 0)
-            scout_expect_duplicates(lookout);
+            proc_probe_expect_duplicates(probe);
     }
 
     if (attached == 0)
         return fail(error, ERROR_NO_PROCESS, "Unable to find process information for process %u.",
                     pid);
-    scout_visit(lookout, pid);
+    proc_probe_visit(probe, pid);
     return true;
 }
 
-static void visit_all(scout *lookout, GArray *pids)
+static void visit_all(proc_probe *probe, GArray *pids)
 {
     ARRAY_FOR_EACH (uint32_t, pid, pids)
-        scout_visit(lookout, *pid);
+        proc_probe_visit(probe, *pid);
     g_array_unref(pids);
 }
 
-bool target_attach_cgroup(sampler *events, scout *lookout, const char *path, GError **error)
+bool target_attach_cgroup(sampler *events, proc_probe *probe, const char *path, GError **error)
 {
     auto_fd fd = cgroup_open(path, error);
-    if (fd < 0 || !sampler_attach(events, (struct event_scope){SCOPE_CGROUP, fd}, false, error))
+    if (fd < 0 ||
+        !sampler_attach(events, (struct event_scope){.kind = SCOPE_CGROUP, .id = fd}, false, error))
         return false;
-    visit_all(lookout, cgroup_processes(fd));
+    visit_all(probe, cgroup_processes(fd));
     return true;
 }
 
-bool target_attach_system(sampler *events, scout *lookout, GError **error)
+bool target_attach_system(sampler *events, proc_probe *probe, GError **error)
 {
     if (!sampler_attach(events, (struct event_scope){.kind = SCOPE_SYSTEM}, false, error))
         return false;
-    visit_all(lookout, procfs_processes());
+    visit_all(probe, procfs_processes());
     return true;
 }

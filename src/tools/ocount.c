@@ -172,8 +172,13 @@ static void write_counts(const struct settings *s, counting *run, FILE *out)
     uint64_t elapsed_ns = counting_elapsed_ns(run);
     g_autoptr(GArray) rows = counting_take(run);
     struct counts_report report = {
-        rows,       s->subject,     s->separate_cpus ? "cpu" : (s->separate_threads ? "tid" : NULL),
-        elapsed_ns, s->interval_ns, clock_now_ns(CLOCK_REALTIME)};
+        .rows = rows,
+        .subject = s->subject,
+        .unit = s->separate_cpus ? "cpu" : (s->separate_threads ? "tid" : NULL),
+        .elapsed_ns = elapsed_ns,
+        .interval_ns = s->interval_ns,
+        .unix_ns = clock_now_ns(CLOCK_REALTIME),
+    };
     (s->json ? render_counts_as_json : (s->brief ? render_counts_briefly : render_counts))(out,
                                                                                            &report);
     fflush(out);

@@ -120,7 +120,7 @@ static bool was_mostly_waiting(const struct settings *s, const struct recorder_s
 
 static void say_states(const struct recorder_summary *summary)
 {
-    const struct tracker_counts *counts = &summary->counts;
+    const struct recording_counts *counts = &summary->counts;
     tool_say(
         "Profiling done. %" PRIu64
         " samples; %.2f s wall; all threads together %.2f s blocked and %.2f s waiting for a CPU.",
@@ -148,7 +148,7 @@ static void say_time(const struct settings *s, const struct recorder_summary *su
 
 static void say_flaws(const struct recorder_summary *summary)
 {
-    const struct tracker_counts *counts = &summary->counts;
+    const struct recording_counts *counts = &summary->counts;
     uint64_t lost = counts->losses[LOSS_SAMPLES];
     g_autoptr(GString) line = g_string_new(NULL);
 
@@ -172,15 +172,16 @@ static void say_flaws(const struct recorder_summary *summary)
         tool_say("%sopreport --stats says why.", line->str);
 }
 
-static void say_what_would_name(const struct tracker_counts *counts)
+static void say_what_would_name(const struct recording_counts *counts)
 {
-    for (enum runtime kind = RUNTIME_NONE; kind < RUNTIMES; kind++) {
-        if (counts->unnamed[kind] > counts->samples / 100)
-            tool_say("%c%s.", g_ascii_toupper(runtime_advice(kind)[0]), runtime_advice(kind) + 1);
+    for (enum runtime_id id = 0; id < RUNTIMES; id++) {
+        const char *advice = runtime_by_id(id)->advice;
+        if (counts->unnamed[id] > counts->samples / 100)
+            tool_say("%c%s.", g_ascii_toupper(advice[0]), advice + 1);
     }
 }
 
-static void say_next_step(const struct settings *s, const struct tracker_counts *counts)
+static void say_next_step(const struct settings *s, const struct recording_counts *counts)
 {
     const char *directory = s->recorder.session_directory;
     bool is_default = g_str_equal(directory, SESSION_DEFAULT_DIRECTORY);

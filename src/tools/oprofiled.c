@@ -5,6 +5,7 @@
 #include "tools/tool.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -127,7 +128,8 @@ static bool serve(const struct arguments *a, GError **error)
     umask(0077);
 
     auto_fd log_fd = dup(STDERR_FILENO);
-    struct daemon_log log = {log_fd, a->foreground ? NULL : config->recorder.session_directory};
+    struct daemon_log log = {
+        .fd = log_fd, .directory = a->foreground ? NULL : config->recorder.session_directory};
     g_autoptr(service) daemon = service_new(config, &log, a->paused, error);
     if (daemon == NULL || (chdir("/") != 0 && !fail_errno(error, "cannot change to /")))
         return false;
@@ -144,6 +146,9 @@ int main(int argc, char **argv)
     g_autoptr(GPtrArray) events = g_ptr_array_new();
     struct arguments arguments = {.events = events};
     parse_options(&arguments, argc, argv);
+
+    /* Otherwise glibc raises this whenever a large block is freed, and keeps the later ones. */
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
 
     g_autoptr(GError) error = NULL;
     return serve(&arguments, &error) ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);

@@ -23,6 +23,9 @@
 #define KEPT_BYTES (UINT64_C(256) << 20)
 #define KEPT_NS (3600 * NS_PER_SECOND)
 
+/* After this long, a refresh shows the samples that have been written so far. */
+#define SYNC_PATIENCE_NS (10 * NS_PER_SECOND)
+
 enum { COMMAND_PATIENCE_MS = 3000 };
 enum mark { MARK_DONE = '+', MARK_FAILED = '-', MARK_ENDED = '=' };
 
@@ -59,7 +62,7 @@ static void remove_session(const char *directory)
 
 static void tell_parent(int channel, enum mark mark, int status, const char *text)
 {
-    struct message message = {(uint8_t)mark, (uint8_t)status, ""};
+    struct message message = {.mark = (uint8_t)mark, .status = (uint8_t)status, .text = ""};
     g_strlcpy(message.text, text, sizeof message.text);
     send(channel, &message, sizeof message, MSG_NOSIGNAL);
 }
@@ -72,9 +75,9 @@ static bool serve(void *context, recorder *recording)
     ssize_t size = recv(child->channel, &(char){0}, 1, MSG_DONTWAIT);
     if (size > 0) {
         g_autoptr(GError) error = NULL;
-        bool is_written = recorder_sync(recording, NULL, &error);
-        tell_parent(child->channel, is_written ? MARK_DONE : MARK_FAILED, 0,
-                    is_written ? "" : error->message);
+        recorder_sync(recording, SYNC_PATIENCE_NS, &(struct recording_counts){0}, &error);
+        tell_parent(child->channel, error == NULL ? MARK_DONE : MARK_FAILED, 0,
+                    error == NULL ? "" : error->message);
     }
     if (size > 0 || (size < 0 && errno == EAGAIN))
         return true;
@@ -85,11 +88,19 @@ static bool serve(void *context, recorder *recording)
 
 static void record(struct recorder_options options, const char *directory, int channel)
 {
-    struct child child = {channel, options.target == TARGET_COMMAND,
-                          .retention = {directory, .limits = {KEPT_BYTES, SEGMENT_BYTES, KEPT_NS}}};
+    struct child child = {
+        .channel = channel,
+        .has_command = options.target == TARGET_COMMAND,
+        .retention = {.directory = directory,
+                      .limits = {.bytes = KEPT_BYTES,
+                                 .segment_bytes = SEGMENT_BYTES,
+                                 .age_ns = KEPT_NS}},
+    };
     options.session_directory = directory;
-    options.policy = (struct journal_policy){SEGMENT_NS, SEGMENT_BYTES, .outlasts_errors = true};
-    options.companion = (struct recorder_companion){channel, serve, &child};
+    options.policy = (struct segment_policy){
+        .segment_ns = SEGMENT_NS, .segment_bytes = SEGMENT_BYTES, .outlasts_errors = true};
+    options.companion =
+        (struct recorder_companion){.fd = channel, .serve = serve, .context = &child};
 
     g_autoptr(GError) error = NULL;
     g_autoptr(recorder) recording = recorder_new(&options, &error);
@@ -130,7 +141,8 @@ G_GNUC_NORETURN static void be_child(const struct recorder_options *options, con
 static bool hear_child(live *self, struct message *message, GError **error)
 {
     if (TEMP_FAILURE_RETRY(recv(self->channel, message, sizeof *message, 0)) != sizeof *message)
-        *message = (struct message){MARK_ENDED, EXIT_FAILURE, "the recorder has died"};
+        *message = (struct message){
+            .mark = MARK_ENDED, .status = EXIT_FAILURE, .text = "the recorder has died"};
     if (message->mark == MARK_ENDED) {
         self->has_ended = true;
         self->status = message->status;
@@ -148,9 +160,12 @@ live *live_start(const struct recorder_options *options, int output_fd, int *sta
         return NULL;
     }
     g_autoptr(live) self = g_new(live, 1);
-    *self = (live){g_steal_pointer(&directory), .channel = -1,
-                   .start_ns = clock_now_ns(CLOCK_MONOTONIC),
-                   .start_unix_ns = clock_now_ns(CLOCK_REALTIME)};
+    *self = (live){
+        .directory = g_steal_pointer(&directory),
+        .channel = -1,
+        .start_ns = clock_now_ns(CLOCK_MONOTONIC),
+        .start_unix_ns = clock_now_ns(CLOCK_REALTIME),
+    };
 
     int ends[2] = {-1, -1};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0 ||
@@ -241,7 +256,7 @@ const struct profile *live_read(live *self, uint64_t since_unix_ns, GError **err
     struct profile_query query = {
         .session_directory = self->directory,
         .selection = &(profile_selection){{0}},
-        .window = {since_unix_ns, clock_now_ns(CLOCK_REALTIME)},
+        .window = {.since_ns = since_unix_ns, .until_ns = clock_now_ns(CLOCK_REALTIME)},
         .recorded_names_only = true,
     };
     if (!catch_up(self, error))

@@ -1,101 +1,136 @@
+/* A space is a treap: a search tree by address, which random priorities keep shallow. That also
+ * bounds the recursion here. A change copies the nodes on its path, and shares the rest. */
 #include "track/address_space.h"
 
-#include "base/array.h"
+/* NOLINTBEGIN(misc-no-recursion) */
 
-/* mmap(2) hands out falling addresses and /proc lists rising ones, so there is room at both ends.
- */
 struct address_space {
-    unsigned holders;
-    struct mapping *mappings; /* disjoint, by address; within `room` */
-    size_t count, capacity;
-    struct mapping room[];
+    struct mapping mapping;
+    address_space *left, *right;
+    refcount references;
+    uint32_t priority; /* at least that of any node below */
 };
 
-/* One mapping in the middle of another makes three. */
-enum { GROWTH_MAX = 2 };
-
-address_space *address_space_share(address_space *space)
+address_space *address_space_ref(address_space *space)
 {
     if (space != NULL)
-        space->holders++;
+        refcount_take(&space->references);
     return space;
 }
 
-void address_space_release(address_space *space)
+void address_space_unref(address_space *space)
 {
-    if (space != NULL && --space->holders == 0)
-        g_free(space);
-}
-
-static bool has_room(const address_space *space)
-{
-    size_t before = (size_t)(space->mappings - space->room);
-    return MIN(before, space->capacity - space->count - before) >= GROWTH_MAX;
-}
-
-/* Returns `*space`, which then has no other holder. */
-static address_space *make_room(address_space **space)
-{
-    if (*space != NULL && (*space)->holders == 1 && has_room(*space))
-        return *space;
-
-    size_t count;
-    const struct mapping *mappings = address_space_list(*space, &count);
-    size_t margin = count / 2 + GROWTH_MAX, capacity = count + 2 * margin;
-    address_space *own = g_malloc(sizeof *own + capacity * sizeof *mappings);
-    *own = (address_space){1, own->room + margin, count, capacity};
-    if (count > 0)
-        memcpy(own->mappings, mappings, count * sizeof *mappings);
-    address_space_release(*space);
-    return *space = own;
-}
-
-void address_space_map(address_space **space, struct mapping mapping)
-{
-    if (mapping.end <= mapping.start)
+    if (space == NULL || !refcount_drop(&space->references))
         return;
-    address_space *own = make_room(space);
-    struct mapping *old = own->mappings;
-
-    /* The old mappings from `first` up to `last` overlap the new one. */
-    size_t first = count_at_most(old, own->count, sizeof *old, mapping.start);
-    size_t last = count_at_most(old, own->count, sizeof *old, mapping.end - 1);
-    if (first > 0 && old[first - 1].end > mapping.start)
-        first--;
-
-    struct mapping pieces[3];
-    unsigned count = 0;
-    if (first < last && old[first].start < mapping.start) {
-        pieces[count] = old[first];
-        pieces[count++].end = mapping.start;
-    }
-    pieces[count++] = mapping;
-    if (first < last && old[last - 1].end > mapping.end) {
-        pieces[count] = old[last - 1];
-        pieces[count].file_offset += mapping.end - pieces[count].start;
-        pieces[count++].start = mapping.end;
-    }
-
-    if (first < own->count - last)
-        own->mappings = memmove(old + last - count - first, old, first * sizeof *old);
-    else
-        memmove(old + first + count, old + last, (own->count - last) * sizeof *old);
-    memcpy(own->mappings + first, pieces, count * sizeof *old);
-    own->count += count - (last - first);
+    address_space_unref(space->left);
+    address_space_unref(space->right);
+    mapped_file_unref(space->mapping.file);
+    g_free(space);
 }
 
-const struct mapping *address_space_list(const address_space *space, size_t *count)
+/* Takes over `left` and `right`. */
+static address_space *new_node(const struct mapping *mapping, uint32_t priority,
+                               address_space *left, address_space *right)
 {
-    *count = space != NULL ? space->count : 0;
-    return space != NULL ? space->mappings : NULL;
+    address_space *node = g_new(address_space, 1);
+    *node = (address_space){
+        .mapping = *mapping, .left = left, .right = right, .references = 1, .priority = priority};
+    mapped_file_ref(mapping->file);
+    return node;
+}
+
+/* Returns a space with the mappings that end at or below `address`. */
+static address_space *below(const address_space *node, uint64_t address)
+{
+    while (node != NULL && node->mapping.end > address)
+        node = node->left;
+    return node != NULL ? new_node(&node->mapping, node->priority, address_space_ref(node->left),
+                                   below(node->right, address))
+                        : NULL;
+}
+
+/* Returns a space with the mappings that start at or above `address`. */
+static address_space *above(const address_space *node, uint64_t address)
+{
+    while (node != NULL && node->mapping.start < address)
+        node = node->right;
+    return node != NULL ? new_node(&node->mapping, node->priority, above(node->left, address),
+                                   address_space_ref(node->right))
+                        : NULL;
+}
+
+/* Takes over `node`, and returns one like it that nothing else refers to. */
+static address_space *make_sole(address_space *node)
+{
+    if (refcount_is_sole(&node->references))
+        return node;
+    address_space *copy = new_node(&node->mapping, node->priority, address_space_ref(node->left),
+                                   address_space_ref(node->right));
+    address_space_unref(node);
+    return copy;
+}
+
+/* Takes over both. All of `low` lies below all of `high`. */
+static address_space *join(address_space *low, address_space *high)
+{
+    if (low == NULL || high == NULL)
+        return low != NULL ? low : high;
+    if (low->priority >= high->priority) {
+        low = make_sole(low);
+        low->right = join(low->right, high);
+        return low;
+    }
+    high = make_sole(high);
+    high->left = join(low, high->left);
+    return high;
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+/* Takes over `space`, and adds above it the part of `mapping` from `start` up to `end`. */
+static address_space *append(address_space *space, struct mapping mapping, uint64_t start,
+                             uint64_t end)
+{
+    mapping.start = start;
+    mapping.end = end;
+    return start < end ? join(space, new_node(&mapping, g_random_int(), NULL, NULL)) : space;
+}
+
+void address_space_map(address_space **space, const struct mapping *mapping)
+{
+    if (mapping->end <= mapping->start)
+        return;
+    g_autoptr(address_space) old = *space;
+    const struct mapping *first = address_space_find(old, mapping->start);
+    const struct mapping *last = address_space_find(old, mapping->end - 1);
+
+    address_space *built = below(old, mapping->start);
+    if (first != NULL)
+        built = append(built, *first, first->start, mapping->start);
+    built = append(built, *mapping, mapping->start, mapping->end);
+    if (last != NULL)
+        built = append(built, *last, mapping->end, last->end);
+    *space = join(built, above(old, mapping->end));
+}
+
+const struct mapping *address_space_next(const address_space *space, uint64_t runtime_address)
+{
+    const struct mapping *next = NULL;
+    while (space != NULL) {
+        if (space->mapping.end <= runtime_address) {
+            space = space->right;
+            continue;
+        }
+        next = &space->mapping;
+        if (next->start <= runtime_address)
+            break;
+        space = space->left;
+    }
+    return next;
 }
 
 const struct mapping *address_space_find(const address_space *space, uint64_t runtime_address)
 {
-    if (space == NULL)
-        return NULL;
-    size_t count =
-        count_at_most(space->mappings, space->count, sizeof *space->mappings, runtime_address);
-    const struct mapping *found = count > 0 ? &space->mappings[count - 1] : NULL;
-    return found != NULL && runtime_address < found->end ? found : NULL;
+    const struct mapping *next = address_space_next(space, runtime_address);
+    return next != NULL && next->start <= runtime_address ? next : NULL;
 }

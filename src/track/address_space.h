@@ -1,31 +1,32 @@
-/* The executable mappings of one process. NULL is the empty space.
- * A forked child shares its parent's until either maps something. Not thread safe. */
+/* The executable mappings of one process at one moment. NULL is the empty space.
+ *
+ * A space never changes, so a sample or a forked child keeps one just by taking a reference, and
+ * any thread may read it. Adding a mapping makes another space, which shares all but a logarithmic
+ * part of the first. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "load/mapped_file.h"
+#include "runtime/runtime.h"
 
 struct mapping {
-    uint64_t start, end; /* runtime addresses */
-    uint64_t file_offset;
-    struct code_image *image; /* borrowed; NULL for anonymous memory */
+    uint64_t start, end;           /* runtime addresses */
+    struct mapped_file *file;      /* NULL for anonymous memory */
+    const struct runtime *runtime; /* that the file is the heart of; or NULL */
     uint64_t since_ns;
     bool is_replacement; /* other code was here before */
 };
 
 typedef struct address_space address_space;
 
-/* Returns another reference to `space`. */
-address_space *address_space_share(address_space *space);
-void address_space_release(address_space *space);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(address_space, address_space_release)
+address_space *address_space_ref(address_space *space);
+void address_space_unref(address_space *space);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(address_space, address_space_unref)
 
-/* Adds `mapping`, which replaces whatever it overlaps. Other holders of `*space` see no change. */
-void address_space_map(address_space **space, struct mapping mapping);
+/* Replaces the caller's reference in `*space` with one to a space that also has `mapping`, in place
+ * of whatever that overlaps. The space takes its own reference to the mapping's file. */
+void address_space_map(address_space **space, const struct mapping *mapping);
 
-/* Returns all the mappings, by address, until the space next changes. */
-const struct mapping *address_space_list(const address_space *space, size_t *count);
-
-/* Returns the mapping that holds `runtime_address`, until the space next changes; or NULL. */
+/* Each of these returns a mapping that lives as long as the space, or NULL: the one that holds
+ * `runtime_address`; and the first that ends above it. */
 const struct mapping *address_space_find(const address_space *space, uint64_t runtime_address);
+const struct mapping *address_space_next(const address_space *space, uint64_t runtime_address);

@@ -1,6 +1,4 @@
-uses = ['base', 'image', 'jit', 'unwind', 'session']
+uses = ['base', 'image', 'runtime', 'session', 'load']
 needs = []
-names = ['address_space', 'bpf_code', 'code_image', 'generated', 'generated_rules', 'generators',
-         'image_pool', 'jit_names', 'journal', 'kernel_map', 'kernel_oracle', 'moved_text',
-         'perf_decoder', 'runtime', 'scribe', 'stack_builder', 'task_event', 'task_table',
-         'tracker', 'wait']
+names = ['address_space', 'mapper', 'perf_decoder', 'sampled_stack', 'sequencer', 'snapshot',
+         'task_event', 'task_table', 'wait']

@@ -40,7 +40,7 @@ void perf_decoder_free(perf_decoder *decoder)
 unsigned perf_decoder_add_event(perf_decoder *decoder, const struct perf_event_attr *attr,
                                 uint32_t session_event)
 {
-    struct source source = {*attr, session_event};
+    struct source source = {.attr = *attr, .session_event = session_event};
     g_array_append_val(decoder->sources, source);
     return decoder->sources->len;
 }
@@ -245,8 +245,8 @@ static void read_kernel_code(struct cursor *body, struct task_event *event)
 }
 
 /* Returns whether the record is of interest. */
-static bool read_news(struct cursor *body, const struct perf_event_header *header,
-                      const struct source *source, struct task_event *event)
+static bool read_side_band(struct cursor *body, const struct perf_event_header *header,
+                           const struct source *source, struct task_event *event)
 {
     switch (header->type) {
     case PERF_RECORD_MMAP:
@@ -322,7 +322,7 @@ enum perf_decoded perf_decode(const perf_decoder *decoder, const void *record, s
         is_wanted = source->session_event != 0;
     } else {
         read_trailer(&body, &source->attr, event);
-        is_wanted = read_news(&body, header, source, event);
+        is_wanted = read_side_band(&body, header, source, event);
     }
 
     if (!is_wanted)

@@ -1,16 +1,14 @@
-/* What a source tells the tracker: perf's records, decoded, and the same facts found in /proc.
+/* What a source tells the sequencer: perf's records, decoded, and the same facts found in /proc.
  * Events arrive in time order. Whatever an event points to is borrowed from its source. */
 #pragma once
 
-#include "image/build_id.h"
+#include "load/file_claim.h"
 #include "session/record.h"
 
 #include <string.h>
 
-/* Past this many, the source and the tracker both forget their cgroups when they are tidied. */
+/* Past this many, the source and the sequencer both forget their cgroups when they are tidied. */
 #define TASK_CGROUPS_KEPT 4096
-
-#define TASK_EXCERPT_SIZE 128
 
 enum task_event_type {
     TASK_SAMPLE,
@@ -20,11 +18,10 @@ enum task_event_type {
     TASK_EXEC,   /* the process starts afresh, named `text` */
     TASK_RENAME, /* the thread is named `text` */
     TASK_EXIT,
-    TASK_COMMAND_LINE,  /* the process was started as `text` */
-    TASK_CGROUP,        /* `cgroup_id` has the path `text` */
-    TASK_JIT_DUMP,      /* the process names its code in the file `jit`, at `text` */
-    TASK_JIT_DIRECTORY, /* it may do so in a map in `jit`, which is its /tmp */
-    TASK_JIT_MEMORY,    /* `jit` is its memory */
+    TASK_COMMAND_LINE, /* the process was started as `text` */
+    TASK_CGROUP,       /* `cgroup_id` has the path `text` */
+    TASK_JIT_DUMP,     /* the process names its code in the file that TASK_MAP would describe */
+    TASK_GENERATES,    /* it has anonymous code. The handler takes over `memory_fd`, or -1. */
     TASK_KERNEL_CODE, /* the BPF function `text` is now at `mapping`; nothing is, if that is NULL */
     TASK_SWITCH_OUT,  /* the thread leaves its CPU, in the state `wait` */
     TASK_SWITCH_IN,
@@ -33,8 +30,10 @@ enum task_event_type {
     TASK_MISS,   /* the driver could not finish a stack */
     TASK_LOST,   /* `lost_count` samples */
     TASK_THROTTLED,
-    TASK_NEWS_LOST, /* some of the above were missed, so no mapping can be trusted; `lost_count` is
-                       0 if that is only a precaution */
+
+    /* Records of tasks and mappings were dropped, so no mapping can be trusted. `lost_count` is 0
+     * if that is only a precaution. */
+    TASK_SIDE_BAND_LOST,
 };
 
 enum sample_mode { MODE_USER, MODE_KERNEL, MODE_ELSEWHERE /* a guest or a hypervisor */ };
@@ -47,7 +46,7 @@ struct task_walk {
     const uint64_t *addresses; /* or NULL */
     size_t count;
     enum session_stack_root root;
-    uint64_t taught_ns; /* it knew the mappings as of then */
+    uint64_t as_of_ns; /* it knew the mappings as of then */
 };
 
 struct task_miss {
@@ -55,6 +54,7 @@ struct task_miss {
     uint64_t start_time; /* these three are the driver's name for the process */
     uint32_t tgid, exec_id;
     bool knew_process;
+    uint32_t generation; /* of the process's mappings, as driver/tables.h counts them */
 };
 
 struct task_sample {
@@ -88,16 +88,12 @@ struct task_mapping {
     uint64_t device, inode; /* 0 if the source gave a build ID instead */
     uint8_t build_id[20];
     uint8_t build_id_size;
-    struct code_image
-        *image;             /* from image_pool_find(), which the source calls; NULL if anonymous */
-    const uint8_t *excerpt; /* the first TASK_EXCERPT_SIZE bytes of anonymous memory; or NULL */
-};
+    uint64_t mapped_unix_ns; /* see file_claim */
 
-/* The handler takes over the descriptor. If that is -1, `text` says why, or is NULL. */
-struct task_jit_file {
-    int fd;
-    uint32_t inner_pid, owner; /* as the process knows itself; and its user */
-    uint64_t started_unix_ns;
+    /* What is there, if the source read it: the start of anonymous memory, or the whole of a vDSO
+     * that is not like our own. Otherwise NULL. */
+    const uint8_t *contents;
+    size_t contents_size;
 };
 
 struct task_event {
@@ -108,7 +104,6 @@ struct task_event {
     union {
         struct task_sample sample;
         struct task_mapping mapping;
-        struct task_jit_file jit;
         struct task_miss miss;
         struct {
             enum session_state state;
@@ -119,15 +114,12 @@ struct task_event {
         } parent;
         uint64_t cgroup_id;
         uint64_t lost_count;
+        int memory_fd;
     };
 };
 
-/* Returns the path in a TASK_MAP, without the mark that a deleted file gets. */
-char *task_mapped_path(const struct task_event *event);
-
-/* Returns the paths that may lead to that file while its process lives, the plain one last. Any
- * may lead to another file, so check what is found. */
-GStrv task_mapped_ways(const struct task_event *event);
+/* Returns what an event with a `mapping` says of its file. The caller frees the path. */
+struct file_claim task_event_claim(const struct task_event *event);
 
 /* A consumer of events. It may fill in what the event leaves open, and keeps no pointer into it. */
 typedef void (*task_event_handler)(void *context, struct task_event *event);

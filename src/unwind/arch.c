@@ -38,11 +38,13 @@ const struct unwind_arch *unwind_arch_named(const char *uname_machine)
     return NULL;
 }
 
-const struct unwind_arch *unwind_arch_of_elf(uint16_t machine, unsigned word_size,
-                                             bool is_big_endian)
+const struct unwind_arch *unwind_arch_of_elf(const GElf_Ehdr *header)
 {
+    unsigned word_size = header->e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+    bool is_big_endian = header->e_ident[EI_DATA] == ELFDATA2MSB;
     for (size_t i = 0; i < G_N_ELEMENTS(known) && !is_big_endian; i++) {
-        if (known[i].arch->elf_machine == machine && known[i].arch->word_size == word_size)
+        if (known[i].arch->elf_machine == header->e_machine &&
+            known[i].arch->word_size == word_size)
             return known[i].arch;
     }
     return NULL;

@@ -1,6 +1,7 @@
 /* All that the unwinder knows about one architecture. Registers go by their DWARF column. */
 #pragma once
 
+#include <gelf.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -62,5 +63,4 @@ extern const struct unwind_arch unwind_arch_x86_64, unwind_arch_i386, unwind_arc
 /* Each returns NULL for an architecture that cannot be unwound. */
 const struct unwind_arch *unwind_arch_native(void);
 const struct unwind_arch *unwind_arch_named(const char *uname_machine);
-const struct unwind_arch *unwind_arch_of_elf(uint16_t machine, unsigned word_size,
-                                             bool is_big_endian);
+const struct unwind_arch *unwind_arch_of_elf(const GElf_Ehdr *header);

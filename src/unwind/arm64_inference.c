@@ -70,7 +70,10 @@ bool rule_infer_arm64(struct code_reader code, uint64_t address, bool is_return,
         uint32_t word = cursor_u32(&instruction);
 
         if ((word == 0xd65f03c0 || (word & 0xfffffbff) == 0xd65f0bff) && path->sp >= 0) { /* ret */
-            *rule = (struct rule){{NULL, (int32_t)path->sp, RECIPE_REGISTER, .base = SP},
+            *rule = (struct rule){.cfa = {.expression = NULL,
+                                          .offset = (int32_t)path->sp,
+                                          .kind = RECIPE_REGISTER,
+                                          .base = SP},
                                   .return_column = LINK};
             return true;
         }

@@ -182,7 +182,12 @@ static void execute(struct machine *m, uint8_t opcode)
 bool expression_evaluate(const uint8_t *code, size_t size, const struct unwind_registers *registers,
                          struct unwind_memory *memory, const uint64_t *cfa, uint64_t *result)
 {
-    struct machine m = {cursor_over_native(code, size), registers, memory, .depth = 0};
+    struct machine m = {
+        .code = cursor_over_native(code, size),
+        .registers = registers,
+        .memory = memory,
+        .depth = 0,
+    };
     if (cfa != NULL)
         push(&m, *cfa);
 

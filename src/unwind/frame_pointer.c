@@ -1,15 +1,5 @@
 #include "unwind/frame_pointer.h"
 
-/* A frame larger than this is not searched for return addresses, and so is not crossed. */
-enum { SEARCHED_FRAME_MAX = 2048 };
-
-static bool read_code(const struct unwind_code *code, uint64_t elf_address, void *buffer,
-                      size_t size)
-{
-    const elf_file *file = binary_file(unwind_table_binary(code->table));
-    return elf_file_read_code(file, elf_address, buffer, size);
-}
-
 bool unwind_could_return_to(const struct unwind_request *request, uint64_t runtime_address)
 {
     struct unwind_code code = request->locate(request->context, runtime_address - 1);
@@ -17,14 +7,12 @@ bool unwind_could_return_to(const struct unwind_request *request, uint64_t runti
         return code.region != NULL;
 
     /* A signal handler returns to a trampoline that never called it. */
-    const struct rule *rule = unwind_table_lookup(code.table, code.elf_address);
-    uint8_t before[UNWIND_CALL_BYTES];
+    const struct rule *rule = unwind_table_lookup(code.table, code.elf_address, true);
     return (rule != NULL && rule->is_signal_frame) ||
-           (read_code(&code, code.elf_address + 1 - sizeof before, before, sizeof before) &&
-            request->arch->ends_with_call(before));
+           unwind_table_ends_call(code.table, code.elf_address);
 }
 
-static bool holds_return_address(const struct unwind_request *request, struct unwind_memory *memory,
+bool unwind_holds_return_address(const struct unwind_request *request, struct unwind_memory *memory,
                                  uint64_t from, uint64_t to)
 {
     for (uint64_t at = from; at < to; at += memory->word_size) {
@@ -34,17 +22,6 @@ static bool holds_return_address(const struct unwind_request *request, struct un
             return true;
     }
     return false;
-}
-
-static bool prologue_made_frame(const struct unwind_arch *arch, const struct unwind_code *code,
-                                uint64_t function_start, bool is_return)
-{
-    uint8_t prologue[UNWIND_PROLOGUE_BYTES];
-    uint32_t next = 0;
-    size_t size = MIN(code->elf_address - function_start, sizeof prologue);
-    return read_code(code, function_start, prologue, size) &&
-           (is_return || read_code(code, code->elf_address, &next, sizeof next)) &&
-           arch->has_frame(prologue, size, next);
 }
 
 static bool frame_is_own(const struct unwind_request *request, const struct unwind_frame *frame,
@@ -60,32 +37,28 @@ static bool frame_is_own(const struct unwind_request *request, const struct unwi
         return frame->is_return || link == saved ||
                request->locate(request->context, link).region == code->region;
     }
-    if (code->is_hotspot) {
-        /* On the way into compiled code, a return address is moved down, and leaves a copy. */
-        uint64_t from = sp, word;
-        for (uint64_t at = sp; at < MIN(fp, sp + SEARCHED_FRAME_MAX) && from == sp; at += 8)
-            from =
-                memory_read(memory, at, 8, &word) && word == frame->runtime_address ? at + 8 : sp;
-        return fp - sp <= SEARCHED_FRAME_MAX && !holds_return_address(request, memory, from, fp);
-    }
+    if (code->runtime != NULL)
+        return code->runtime->owns_frame(request, frame, memory, sp, fp);
     if (code->is_generated) {
         uint64_t top = 0;
         memory_read(memory, sp, memory->word_size, &top);
         uint64_t slot = top == fp ? sp + memory->word_size : sp;
-        return frame->is_return || !holds_return_address(request, memory, slot, MIN(slot + 1, fp));
+        return frame->is_return ||
+               !unwind_holds_return_address(request, memory, slot, MIN(slot + 1, fp));
     }
     if (code->table == NULL)
         return false;
 
-    struct symbol function;
-    if (binary_function_at(unwind_table_binary(code->table), code->elf_address, &function))
-        return prologue_made_frame(request->arch, code, function.start, frame->is_return);
+    enum prologue prologue =
+        unwind_table_prologue(code->table, code->elf_address, frame->is_return);
+    if (prologue != PROLOGUE_UNKNOWN)
+        return prologue == PROLOGUE_MADE_FRAME;
 
     /* If the frame were a caller's, this function's return address would lie below it. Not so in a
      * leaf, if that is left in a register. */
     if (request->arch->link_column != 0 && !frame->is_return)
         return false;
-    return fp - sp <= SEARCHED_FRAME_MAX && !holds_return_address(request, memory, sp, fp);
+    return fp - sp <= SEARCHED_FRAME_MAX && !unwind_holds_return_address(request, memory, sp, fp);
 }
 
 bool frame_pointer_step(const struct unwind_request *request, const struct unwind_frame *frame,

@@ -61,14 +61,19 @@ bool implied_signal_rule(const struct unwind_arch *arch, binary *code, uint64_t 
              !has_code(code, elf_address - known->second_offset, known->code, known->size)))
             continue;
 
-        *rule = (struct rule){{.kind = RECIPE_REGISTER, .base = arch->sp_column},
-                              arch->pc_column,
-                              .is_signal_frame = true};
+        *rule = (struct rule){
+            .cfa = {.kind = RECIPE_REGISTER, .base = arch->sp_column},
+            .return_column = arch->pc_column,
+            .is_signal_frame = true,
+        };
         for (uint8_t column = 0; column < arch->column_count; column++) {
             int slot = known->slots != NULL ? known->slots[column] : column;
-            rule->recipes[rule->count++] =
-                (struct recipe){NULL, known->context_offset + slot * (int)arch->word_size,
-                                RECIPE_AT_CFA, .column = column};
+            rule->recipes[rule->count++] = (struct recipe){
+                .expression = NULL,
+                .offset = known->context_offset + slot * (int)arch->word_size,
+                .kind = RECIPE_AT_CFA,
+                .column = column,
+            };
         }
         return true;
     }
@@ -81,9 +86,11 @@ bool implied_rule(const struct unwind_arch *arch, binary *code, uint64_t elf_add
     if (implied_signal_rule(arch, code, elf_address, rule))
         return true;
 
-    *rule = (struct rule){{.kind = RECIPE_REGISTER, .base = arch->sp_column},
-                          arch->pc_column,
-                          .is_signal_frame = is_start_of_coroutine(arch, code, elf_address)};
+    *rule = (struct rule){
+        .cfa = {.kind = RECIPE_REGISTER, .base = arch->sp_column},
+        .return_column = arch->pc_column,
+        .is_signal_frame = is_start_of_coroutine(arch, code, elf_address),
+    };
     if (rule->is_signal_frame || is_entry_code(code, elf_address) ||
         is_start_of_thread(arch, code, elf_address)) {
         rule->recipes[rule->count++] =

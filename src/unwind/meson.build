@@ -1,4 +1,5 @@
 uses = ['base', 'image']
 needs = []
 names = ['arch', 'arm64', 'arm64_inference', 'expression', 'frame_pointer', 'go_rules', 'implied',
-         'power', 'rule', 'table', 'walk', 'x86', 'x86_decode', 'x86_inference']
+         'power', 'rule', 'site', 'stated_block', 'table', 'walk', 'x86', 'x86_decode',
+         'x86_inference']

@@ -241,7 +241,14 @@ void rule_compile(const struct unwind_arch *arch, const struct cfi_function *fun
                   uint64_t columns, rule_sink sink, void *context)
 {
     struct row remembered[REMEMBERED_MAX];
-    struct compiler c = {arch, function, columns, sink, context, .remembered = remembered};
+    struct compiler c = {
+        .arch = arch,
+        .function = function,
+        .columns = columns,
+        .sink = sink,
+        .context = context,
+        .remembered = remembered,
+    };
 
     bool is_sound = column_of(&c, function->return_column) < arch->column_count &&
                     execute(&c, function->initial_instructions);

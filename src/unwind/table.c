@@ -4,30 +4,46 @@
 #include "unwind/table.h"
 
 #include "base/idmap.h"
-#include "base/short_name.h"
-#include "unwind/go_rules.h"
-#include "unwind/implied.h"
-#include "unwind/inference.h"
 
 enum { NO_RULE = 1 };
 
 /* Past these, the rest of a binary has no rules. They bound what a hostile one can cost. */
-enum { RULES_MAX = 1 << 18, ROWS_MAX = 1 << 24 };
+enum { RULE_BITS = 18, RULES_MAX = 1 << RULE_BITS, ROWS_MAX = 1 << 24 };
+
+/* Go's code for returning from a signal handler is a function of no more than this. */
+enum { GO_SIGNAL_RETURN_MAX = 64 };
 
 struct row_range {
     uint32_t first, count;
 };
 
+/* All that is known of one address. As a word it is never 0, since no rule has that number. */
+union answer {
+    struct {
+        uint32_t rule : RULE_BITS;
+        uint32_t kind : 3; /* enum site_kind */
+
+        /* From its site: */
+        uint32_t is_examined : 1;
+        uint32_t is_inferred : 1;
+        uint32_t follows_call : 1;
+        uint32_t prologue : 2;
+    };
+    uint32_t word;
+};
+
 struct unwind_table {
     const struct unwind_arch *arch;
-    binary *code;
+    struct unwind_source source;
+    GPtrArray *blocks;
+    idmap block_numbers; /* ELF address / STATED_BLOCK_SIZE -> 1 + index into `blocks` */
+    size_t block_memory;
     GPtrArray *rules;         /* by number */
     GHashTable *rule_numbers; /* the reverse */
-    GHashTable *expressions;  /* a set of GBytes, which the rules point into */
     GArray *rows;
     GArray *functions;      /* of row_range */
     idmap function_numbers; /* start and size -> 1 + index into `functions` */
-    idmap answers;          /* address, and 0 unless inferred -> rule number */
+    idmap answers;          /* address and is_return -> answer */
 };
 
 static uint64_t mix_recipe(uint64_t hash, const struct recipe *recipe)
@@ -54,25 +70,19 @@ static gboolean rules_equal(const void *a, const void *b)
     return rule_size(a) == rule_size(b) && memcmp(a, b, rule_size(a)) == 0;
 }
 
-unwind_table *unwind_table_new(binary *code)
+unwind_table *unwind_table_new(const struct unwind_arch *arch, struct unwind_source source)
 {
-    const GElf_Ehdr *header = &elf_file_facts(binary_file(code))->header;
-    const struct unwind_arch *arch =
-        unwind_arch_of_elf(header->e_machine, header->e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4,
-                           header->e_ident[EI_DATA] == ELFDATA2MSB);
-    if (arch == NULL)
-        return NULL;
-
-    unwind_table *table = g_new0(unwind_table, 1);
-    table->arch = arch;
-    table->code = code;
-    table->rules = g_ptr_array_new_with_free_func(g_free);
+    unwind_table *table = g_new(unwind_table, 1);
+    *table = (unwind_table){
+        .arch = arch,
+        .source = source,
+        .blocks = g_ptr_array_new_with_free_func((GDestroyNotify)stated_block_free),
+        .rules = g_ptr_array_new_with_free_func(g_free),
+        .rule_numbers = g_hash_table_new(hash_rule, rules_equal),
+        .rows = ARRAY_NEW(uint64_t),
+        .functions = ARRAY_NEW(struct row_range),
+    };
     g_ptr_array_set_size(table->rules, NO_RULE + 1);
-    table->rule_numbers = g_hash_table_new(hash_rule, rules_equal);
-    table->expressions =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    table->rows = ARRAY_NEW(uint64_t);
-    table->functions = ARRAY_NEW(struct row_range);
     return table;
 }
 
@@ -82,9 +92,10 @@ void unwind_table_free(unwind_table *table)
         return;
     g_hash_table_unref(table->rule_numbers);
     g_ptr_array_unref(table->rules);
-    g_hash_table_unref(table->expressions);
+    g_ptr_array_unref(table->blocks);
     g_array_unref(table->rows);
     g_array_unref(table->functions);
+    idmap_clear(&table->block_numbers);
     idmap_clear(&table->function_numbers);
     idmap_clear(&table->answers);
     g_free(table);
@@ -95,30 +106,16 @@ const struct unwind_arch *unwind_table_arch(const unwind_table *table)
     return table->arch;
 }
 
-binary *unwind_table_binary(const unwind_table *table)
+size_t unwind_table_memory(const unwind_table *table)
 {
-    return table->code;
+    enum { USUAL_RULE_SIZE = 160 };
+    return table->block_memory + table->rules->len * USUAL_RULE_SIZE +
+           table->rows->len * sizeof(uint64_t) + table->functions->len * sizeof(struct row_range) +
+           idmap_memory(&table->function_numbers) + idmap_memory(&table->answers);
 }
 
-/* The bytes that a binary returns last only until its next lookup, so the table keeps a copy. */
-static void intern_expression(unwind_table *table, struct recipe *recipe)
+static uint32_t intern_rule(unwind_table *table, const struct rule *rule)
 {
-    if (recipe->expression == NULL)
-        return;
-    g_autoptr(GBytes) bytes = g_bytes_new(recipe->expression, (size_t)recipe->offset);
-    if (!g_hash_table_contains(table->expressions, bytes))
-        g_hash_table_add(table->expressions, g_bytes_ref(bytes));
-    recipe->expression = g_bytes_get_data(g_hash_table_lookup(table->expressions, bytes), NULL);
-}
-
-static uint32_t intern_rule(unwind_table *table, const struct rule *borrowed)
-{
-    struct rule own;
-    struct rule *rule = memcpy(&own, borrowed, rule_size(borrowed));
-    intern_expression(table, &rule->cfa);
-    for (unsigned i = 0; i < rule->count; i++)
-        intern_expression(table, &rule->recipes[i]);
-
     uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(table->rule_numbers, rule));
     if (number != 0)
         return number;
@@ -143,44 +140,29 @@ static void add_row(void *context, uint32_t offset, const struct rule *rule)
     g_array_append_val(table->rows, row);
 }
 
-/* A function whose rules are stated, in one way or the other. */
-struct stated {
-    uint64_t start, size;
-    bool is_go;
-    struct go_function go;
-    struct cfi_function cfi;
-};
-
-/* Go's own table comes first, since only that says where a goroutine's stack ends. It also lists
- * the C functions of a program, but has no frame sizes for them. */
-static bool find_stated(unwind_table *table, uint64_t elf_address, struct stated *function)
+/* Returns NULL if the source has no answer. */
+static const stated_block *block_at(unwind_table *table, uint64_t elf_address)
 {
-    function->is_go =
-        go_table_function_at(binary_go_table(table->code), elf_address, &function->go) &&
-        function->go.frame_sizes != 0;
-    if (!function->is_go && !binary_cfi_at(table->code, elf_address, &function->cfi))
-        return false;
-    function->start = function->is_go ? function->go.symbol.start : function->cfi.start;
-    function->size = function->is_go ? function->go.symbol.size : function->cfi.size;
-    return true;
+    uint32_t number = idmap_get(&table->block_numbers, elf_address / STATED_BLOCK_SIZE, 0);
+    if (number != 0)
+        return g_ptr_array_index(table->blocks, number - 1);
+
+    stated_block *block = table->source.read_block(table->source.context, elf_address);
+    if (block == NULL)
+        return NULL;
+    g_ptr_array_add(table->blocks, block);
+    *idmap_slot(&table->block_numbers, elf_address / STATED_BLOCK_SIZE, 0) = table->blocks->len;
+    table->block_memory += stated_block_memory(block);
+    return block;
 }
 
-static void compile(unwind_table *table, const struct stated *function, uint64_t columns,
-                    rule_sink sink, void *context)
+static struct row_range rows_of(unwind_table *table, const stated_block *block,
+                                const struct stated_function *function)
 {
-    if (function->is_go)
-        go_rules_compile(table->arch, binary_go_table(table->code), &function->go, sink, context);
-    else
-        rule_compile(table->arch, &function->cfi, columns, sink, context);
-}
-
-static struct row_range rows_of(unwind_table *table, const struct stated *function)
-{
-    uint32_t *number =
-        idmap_slot(&table->function_numbers, function->start, (uint32_t)function->size);
+    uint32_t *number = idmap_slot(&table->function_numbers, function->start, function->size);
     if (*number == 0) {
         struct row_range rows = {.first = table->rows->len};
-        compile(table, function, RULE_ALL_COLUMNS, add_row, table);
+        stated_block_compile(block, function, table->arch, RULE_ALL_COLUMNS, add_row, table);
         rows.count = table->rows->len - rows.first;
         g_array_append_val(table->functions, rows);
         *number = table->functions->len;
@@ -188,61 +170,115 @@ static struct row_range rows_of(unwind_table *table, const struct stated *functi
     return g_array_index(table->functions, struct row_range, *number - 1);
 }
 
-static uint32_t find_rule(unwind_table *table, uint64_t elf_address)
+static uint32_t stated_rule(unwind_table *table, const stated_block *block,
+                            const struct stated_function *function, uint64_t elf_address)
 {
-    struct stated function;
-    struct rule implied;
-    if (!find_stated(table, elf_address, &function))
-        return implied_rule(table->arch, table->code, elf_address, &implied)
-                   ? intern_rule(table, &implied)
-                   : NO_RULE;
-    if (function.is_go && implied_signal_rule(table->arch, table->code, elf_address, &implied))
-        return intern_rule(table, &implied);
-
-    struct row_range range = rows_of(table, &function);
+    struct row_range range = rows_of(table, block, function);
     if (range.count == 0)
         return NO_RULE;
     const uint64_t *rows = &g_array_index(table->rows, uint64_t, range.first);
-    uint64_t key = idmap_pair((uint32_t)(elf_address - function.start), UINT32_MAX);
+    uint64_t key = idmap_pair((uint32_t)(elf_address - function->start), UINT32_MAX);
     return (uint32_t)rows[count_at_most(rows, range.count, sizeof *rows, key) - 1];
 }
 
-const struct rule *unwind_table_lookup(unwind_table *table, uint64_t elf_address)
+static enum site_kind kind_of(const struct stated_function *function, uint32_t rule)
 {
-    uint32_t *number = idmap_slot(&table->answers, elf_address, 0);
-    if (*number == 0)
-        *number = find_rule(table, elf_address);
-    return g_ptr_array_index(table->rules, *number);
+    if (function == NULL)
+        return SITE_UNSTATED;
+    if (function->is_go)
+        return rule != NO_RULE ? SITE_GO_HAS_RULE : SITE_GO_HAS_NO_RULE;
+    return rule != NO_RULE ? SITE_HAS_RULE : SITE_HAS_BAD_RULE;
 }
 
-static bool read_code(void *file, uint64_t elf_address, void *buffer, size_t size)
+/* A handler returns to the start of that code, and so is looked up in the function before it. */
+static bool may_be_go_signal_return(const struct stated_function *function, uint64_t elf_address)
 {
-    return elf_file_read_code(file, elf_address, buffer, size);
+    return function->is_go && (function->size <= GO_SIGNAL_RETURN_MAX ||
+                               elf_address + 1 == function->start + function->size);
 }
 
-static uint32_t infer_rule(unwind_table *table, uint64_t elf_address, bool is_return)
+static bool examine(unwind_table *table, uint64_t elf_address, bool is_return, union answer *answer)
 {
-    /* The cold part of a function has a symbol of its own, but is entered with a frame. */
-    struct symbol function;
-    bool has_start = binary_function_at(table->code, elf_address - is_return, &function) &&
-                     !strstr(function.name + short_name_uncloned_length(function.name), ".cold");
-    struct rule rule;
-    struct code_reader code = {read_code, binary_file(table->code)};
-    return rule_infer(table->arch, code, elf_address, is_return, has_start ? function.start : 0,
-                      &rule)
-               ? intern_rule(table, &rule)
-               : NO_RULE;
+    struct site_query query = {
+        .arch = table->arch,
+        .elf_address = elf_address,
+        .is_return = is_return,
+        .kind = answer->kind,
+    };
+    struct site site;
+    if (!table->source.examine(table->source.context, &query, &site))
+        return false;
+
+    answer->is_examined = true;
+    answer->is_inferred = site.rule_origin == SITE_RULE_INFERRED;
+    answer->follows_call = site.follows_call;
+    answer->prologue = site.prologue;
+    if (site.rule_origin != SITE_RULE_NONE)
+        answer->rule = intern_rule(table, &site.rule);
+    return true;
+}
+
+static bool find_answer(unwind_table *table, uint64_t elf_address, bool is_return,
+                        union answer *answer)
+{
+    const stated_block *block = block_at(table, elf_address);
+    if (block == NULL)
+        return false;
+
+    const struct stated_function *function = stated_block_find(block, elf_address);
+    if (function != NULL)
+        answer->rule = stated_rule(table, block, function, elf_address);
+    answer->kind = kind_of(function, answer->rule);
+    bool is_settled = function != NULL && answer->rule != NO_RULE &&
+                      !may_be_go_signal_return(function, elf_address);
+    return is_settled || examine(table, elf_address, is_return, answer);
+}
+
+static union answer answer_at(unwind_table *table, uint64_t elf_address, bool is_return)
+{
+    union answer answer = {.word = idmap_get(&table->answers, elf_address, is_return)};
+    if (answer.word != 0)
+        return answer;
+
+    answer.rule = NO_RULE;
+    if (find_answer(table, elf_address, is_return, &answer))
+        *idmap_slot(&table->answers, elf_address, is_return) = answer.word;
+    return answer;
+}
+
+const struct rule *unwind_table_lookup(unwind_table *table, uint64_t elf_address, bool is_return)
+{
+    union answer answer = answer_at(table, elf_address, is_return);
+    return !answer.is_inferred ? g_ptr_array_index(table->rules, answer.rule) : NULL;
 }
 
 const struct rule *unwind_table_infer(unwind_table *table, uint64_t elf_address, bool is_return)
 {
-    struct stated function;
-    if (find_stated(table, elf_address - is_return, &function) && function.is_go)
-        return NULL;
-    uint32_t *number = idmap_slot(&table->answers, elf_address, 1 + is_return);
-    if (*number == 0)
-        *number = infer_rule(table, elf_address, is_return);
-    return g_ptr_array_index(table->rules, *number);
+    union answer answer = answer_at(table, elf_address, is_return);
+    return answer.is_inferred ? g_ptr_array_index(table->rules, answer.rule) : NULL;
+}
+
+enum prologue unwind_table_prologue(unwind_table *table, uint64_t elf_address, bool is_return)
+{
+    return answer_at(table, elf_address, is_return).prologue;
+}
+
+bool unwind_table_ends_call(unwind_table *table, uint64_t elf_address)
+{
+    union answer answer = answer_at(table, elf_address, true);
+    if (!answer.is_examined && answer.rule != NO_RULE && examine(table, elf_address, true, &answer))
+        *idmap_slot(&table->answers, elf_address, true) = answer.word;
+    return answer.follows_call;
+}
+
+bool unwind_table_examine(unwind_table *table, uint64_t elf_address, struct site *site)
+{
+    struct site_query query = {
+        .arch = table->arch,
+        .elf_address = elf_address,
+        .kind = answer_at(table, elf_address, false).kind,
+    };
+    return table->source.examine(table->source.context, &query, site);
 }
 
 struct scan {
@@ -257,21 +293,39 @@ static void pass_row(void *context, uint32_t offset, const struct rule *rule)
     scan->sink(scan->context, scan->function_start + offset, rule);
 }
 
-void unwind_table_scan(unwind_table *table, uint64_t elf_address, uint64_t size,
-                       unwind_row_sink sink, void *context)
+/* Passes on the functions of one block that overlap the range from `start` up to `end`. Returns the
+ * address after the last, or `start`. */
+static uint64_t scan_block(const unwind_table *table, const stated_block *block, uint64_t start,
+                           uint64_t end, struct scan *scan)
 {
-    enum { FUNCTION_ALIGNMENT = 16 };
     const struct unwind_arch *arch = table->arch;
     uint64_t columns = UINT64_C(1) << arch->pc_column | UINT64_C(1) << arch->sp_column |
                        UINT64_C(1) << arch->fp_column | UINT64_C(1) << arch->link_column;
-    for (uint64_t at = elf_address; at - elf_address < size;) {
-        struct stated function;
-        if (!find_stated(table, at, &function)) {
-            at = (at | (FUNCTION_ALIGNMENT - 1)) + 1;
+    size_t count;
+    const struct stated_function *functions = stated_block_functions(block, &count);
+
+    for (size_t i = 0; i < count && functions[i].start < end; i++) {
+        if (functions[i].start + functions[i].size <= start)
             continue;
-        }
-        compile(table, &function, columns, pass_row, &(struct scan){function.start, sink, context});
-        at = MAX(function.start + function.size, at + 1);
-        sink(context, at, NULL);
+        scan->function_start = functions[i].start;
+        stated_block_compile(block, &functions[i], arch, columns, pass_row, scan);
+        start = functions[i].start + functions[i].size;
+        scan->sink(scan->context, start, NULL);
     }
+    return start;
+}
+
+bool unwind_table_scan(unwind_table *table, uint64_t elf_address, uint64_t size,
+                       unwind_row_sink sink, void *context)
+{
+    struct scan scan = {.sink = sink, .context = context};
+    for (uint64_t at = elf_address; at - elf_address < size;) {
+        const stated_block *block = block_at(table, at);
+        if (block == NULL)
+            return false;
+        uint64_t next_block = at - at % STATED_BLOCK_SIZE + STATED_BLOCK_SIZE;
+        uint64_t reached = scan_block(table, block, at, elf_address + size, &scan);
+        at = reached - at > next_block - at ? reached : next_block;
+    }
+    return true;
 }

@@ -49,14 +49,15 @@ static bool enter_frame(struct walk *walk, uint64_t runtime_address, bool is_ret
     struct unwind_code code =
         walk->request->locate(walk->request->context, runtime_address - is_return);
     walk->code = code;
-    walk->rule = code.table != NULL ? unwind_table_lookup(code.table, code.elf_address) : NULL;
+    walk->rule =
+        code.table != NULL ? unwind_table_lookup(code.table, code.elf_address, is_return) : NULL;
 
     /* The kernel makes a signal handler return to the very start of the trampoline. */
     if (walk->rule != NULL && walk->rule->is_signal_frame)
         is_return = false;
     if (code.region != NULL || walk->count == 0)
-        walk->frames[walk->count++] =
-            (struct unwind_frame){runtime_address, code.region, is_return};
+        walk->frames[walk->count++] = (struct unwind_frame){
+            .runtime_address = runtime_address, .region = code.region, .is_return = is_return};
 
     if (code.region == NULL)
         return stop(walk, UNWIND_UNKNOWN_CODE);
@@ -184,8 +185,7 @@ static const struct rule *infer(const struct walk *walk)
     const struct unwind_request *request = walk->request;
     const struct unwind_frame *frame = &walk->frames[walk->count - 1];
     if (walk->code.table != NULL)
-        return unwind_table_infer(walk->code.table, walk->code.elf_address + frame->is_return,
-                                  frame->is_return);
+        return unwind_table_infer(walk->code.table, walk->code.elf_address, frame->is_return);
     return walk->code.is_generated && request->infer != NULL
                ? request->infer(request->context, frame->runtime_address, frame->is_return)
                : NULL;
@@ -216,18 +216,6 @@ static bool recover_by_inference(struct walk *walk)
     return is_sound;
 }
 
-/* HotSpot's interpreter extends its caller's frame, and keeps the true end of that below its own
- * frame pointer. */
-static void correct_hotspot_sp(struct walk *walk, uint64_t callee_fp)
-{
-    enum { EXTENSION_MAX = 4096 };
-    uint64_t *sp = &walk->registers.values[walk->arch->sp_column], saved;
-    if (walk->arch == &unwind_arch_x86_64 && memory_read(&walk->memory, callee_fp - 8, 8, &saved) &&
-        saved - *sp <= EXTENSION_MAX)
-        *sp = saved;
-    walk->is_sp_rough = false;
-}
-
 static bool step_without_rule(struct walk *walk)
 {
     uint64_t fp = walk->registers.values[walk->arch->fp_column];
@@ -241,11 +229,14 @@ static bool step_without_rule(struct walk *walk)
         walk->is_sp_rough = walk->code.is_generated;
     }
 
-    bool was_hotspot = walk->code.is_hotspot;
+    const struct unwind_runtime *runtime = walk->code.runtime;
     if (!enter_frame(walk, walk->registers.values[walk->arch->pc_column], true))
         return false;
-    if (was_hotspot && walk->code.is_hotspot && walk->is_sp_rough)
-        correct_hotspot_sp(walk, fp);
+    if (runtime != NULL && runtime == walk->code.runtime && walk->is_sp_rough) {
+        uint64_t *sp = &walk->registers.values[walk->arch->sp_column];
+        *sp = runtime->caller_sp(walk->arch, &walk->memory, fp, *sp);
+        walk->is_sp_rough = false;
+    }
     return true;
 }
 
@@ -317,8 +308,14 @@ size_t unwind_walk(const struct unwind_request *request, struct unwind_frame *fr
     struct walk walk = {
         .request = request,
         .arch = arch,
-        .memory = {request->registers.values[arch->sp_column], request->stack, request->stack_size,
-                   arch->word_size, MISSED_NOTHING},
+        .memory =
+            {
+                .runtime_address = request->registers.values[arch->sp_column],
+                .bytes = request->stack,
+                .size = request->stack_size,
+                .word_size = arch->word_size,
+                .missed = MISSED_NOTHING,
+            },
         .frames = frames,
         .capacity = capacity,
         .registers = request->registers,

@@ -1,4 +1,4 @@
-/* Walks a user stack: registers and stack bytes in, frames out.
+/* Walks a user stack: registers and stack bytes in, frames out. It does no I/O.
  *
  * A frame is reported only if call frame information, the instructions themselves or a checked
  * frame pointer lead to it, and it lies in known code. Otherwise the walk ends, and says why. */
@@ -19,13 +19,29 @@ enum unwind_end {
     UNWIND_TOO_DEEP,         /* the caller's array is full */
 };
 
+struct unwind_frame;
+struct unwind_request;
+
+/* How to cross the code of a runtime that does not keep its frames as compilers usually do. */
+struct unwind_runtime {
+    /* Whether the frame pointer `fp` is that of `frame`, whose stack pointer is `sp`, and not that
+     * of some caller. It is asked on machines where a call pushes its return address. */
+    bool (*owns_frame)(const struct unwind_request *request, const struct unwind_frame *frame,
+                       struct unwind_memory *memory, uint64_t sp, uint64_t fp);
+
+    /* After a step by frame pointer from one of its frames to another, returns the caller's true
+     * stack pointer, given the `sp` that the step arrived at. */
+    uint64_t (*caller_sp)(const struct unwind_arch *arch, struct unwind_memory *memory,
+                          uint64_t callee_fp, uint64_t sp);
+};
+
 /* What is mapped at an address. */
 struct unwind_code {
     const void *region;  /* the caller's own handle, passed through; NULL if nothing is */
     unwind_table *table; /* NULL if there are no rules to be had */
     uint64_t elf_address;
-    bool is_hotspot;   /* the JVM generated it, and may have kept no frame even in a caller */
-    bool is_generated; /* anonymous memory */
+    bool is_generated;                    /* a runtime made it, and it may change */
+    const struct unwind_runtime *runtime; /* if that needs special treatment; or NULL */
 };
 
 struct unwind_frame {

@@ -114,10 +114,12 @@ bool x86_decode(struct cursor code, struct x86_instruction *instruction)
         rex = first >> 4 == 4 ? first : 0;
     }
 
-    *instruction = (struct x86_instruction){.is_wide = (rex & REX_W) != 0,
-                                            .reg = (first & 7) + ((rex & REX_B) != 0 ? 8 : 0),
-                                            X86_NO_REGISTER,
-                                            X86_NO_REGISTER};
+    *instruction = (struct x86_instruction){
+        .is_wide = (rex & REX_W) != 0,
+        .reg = (first & 7) + ((rex & REX_B) != 0 ? 8 : 0),
+        .rm = X86_NO_REGISTER,
+        .base = X86_NO_REGISTER,
+    };
     char form = read_opcode(&code, first, &instruction->opcode);
     if (g_ascii_isupper(form))
         read_operands(&code, rex, instruction);

@@ -34,7 +34,8 @@ struct search {
     struct x86_instruction instruction; /* at the path's address */
 };
 
-static const struct value first_sp = {FROM_SP, .offset = 0}, first_bp = {FROM_BP, .offset = 0};
+static const struct value first_sp = {.origin = FROM_SP, .offset = 0},
+                          first_bp = {.origin = FROM_BP, .offset = 0};
 
 static bool is_address(struct value value)
 {
@@ -49,7 +50,9 @@ static bool are_equal(struct value a, struct value b)
 
 static struct value plus(struct value value, int64_t offset)
 {
-    return is_address(value) ? (struct value){value.origin, false, value.offset + offset}
+    return is_address(value) ? (struct value){.origin = value.origin,
+                                              .is_loaded = false,
+                                              .offset = value.offset + offset}
                              : (struct value){0};
 }
 
@@ -59,7 +62,11 @@ static struct value load(const struct path *path, struct value address)
         return first_bp;
     if (are_equal(address, path->spill))
         return path->spilled;
-    return (struct value){is_address(address) ? address.origin : UNKNOWN, true, address.offset};
+    return (struct value){
+        .origin = is_address(address) ? address.origin : UNKNOWN,
+        .is_loaded = true,
+        .offset = address.offset,
+    };
 }
 
 static struct value get(const struct path *path, unsigned number)
@@ -291,17 +298,32 @@ static bool make_rule(struct value cfa, int64_t saved_bp, int64_t popped, struct
         (cfa.origin == FROM_SP && cfa.offset < WORD))
         return false;
 
-    *rule = (struct rule){{NULL, (int32_t)cfa.offset, RECIPE_REGISTER,
-                           .base = cfa.origin == FROM_SP ? arch->sp_column : arch->fp_column},
-                          .return_column = arch->pc_column};
-    rule->recipes[rule->count++] =
-        (struct recipe){NULL, -WORD, RECIPE_AT_CFA, .column = arch->pc_column};
+    *rule = (struct rule){
+        .cfa =
+            {
+                .expression = NULL,
+                .offset = (int32_t)cfa.offset,
+                .kind = RECIPE_REGISTER,
+                .base = cfa.origin == FROM_SP ? arch->sp_column : arch->fp_column,
+            },
+        .return_column = arch->pc_column,
+    };
+    rule->recipes[rule->count++] = (struct recipe){
+        .expression = NULL, .offset = -WORD, .kind = RECIPE_AT_CFA, .column = arch->pc_column};
     if (saved_bp != 0)
-        rule->recipes[rule->count++] =
-            (struct recipe){NULL, (int32_t)saved_bp, RECIPE_AT_CFA, .column = arch->fp_column};
+        rule->recipes[rule->count++] = (struct recipe){
+            .expression = NULL,
+            .offset = (int32_t)saved_bp,
+            .kind = RECIPE_AT_CFA,
+            .column = arch->fp_column,
+        };
     if (popped != 0)
-        rule->recipes[rule->count++] =
-            (struct recipe){NULL, (uint16_t)popped, RECIPE_CFA, .column = arch->sp_column};
+        rule->recipes[rule->count++] = (struct recipe){
+            .expression = NULL,
+            .offset = (uint16_t)popped,
+            .kind = RECIPE_CFA,
+            .column = arch->sp_column,
+        };
     for (size_t i = 0; i < G_N_ELEMENTS(preserved); i++)
         rule->recipes[rule->count++] =
             (struct recipe){.kind = RECIPE_UNDEFINED, .column = preserved[i]};
@@ -366,15 +388,19 @@ static bool infer_from_start(struct search *search, uint64_t address, bool is_re
     if (!more || base.origin != FROM_SP || base.is_loaded ||
         (!is_same && path->saved_bp.origin != FROM_SP))
         return false;
-    struct value cfa = {are_equal(path->bp, path->saved_bp) ? FROM_BP : FROM_SP, false,
-                        WORD - base.offset};
+    struct value cfa = {
+        .origin = are_equal(path->bp, path->saved_bp) ? FROM_BP : FROM_SP,
+        .is_loaded = false,
+        .offset = WORD - base.offset,
+    };
     return make_rule(cfa, is_same ? 0 : path->saved_bp.offset - WORD, 0, rule);
 }
 
 static bool try_start(struct code_reader code, uint64_t start, uint64_t address, bool is_return,
                       struct rule *rule)
 {
-    struct search search = {code, .path = {start, .sp = first_sp, .bp = first_bp}};
+    struct search search = {.code = code,
+                            .path = {.address = start, .sp = first_sp, .bp = first_bp}};
     bool is_found = infer_from_start(&search, address, is_return, rule);
     idmap_clear(&search.seen);
     return is_found;
@@ -408,8 +434,16 @@ bool rule_infer_x86_64(struct code_reader code, uint64_t address, bool is_return
     if (function_start != 0 && try_start(code, function_start, address, is_return, rule))
         return true;
 
-    struct search search = {code, .path = {address, first_sp, first_bp,
-                                           .sp_at_call = is_return ? first_sp : (struct value){0}}};
+    struct search search = {
+        .code = code,
+        .path =
+            {
+                .address = address,
+                .sp = first_sp,
+                .bp = first_bp,
+                .sp_at_call = is_return ? first_sp : (struct value){0},
+            },
+    };
     bool is_found = infer_from_returns(&search, rule);
     idmap_clear(&search.seen);
     return is_found || (is_return && function_start == 0 && try_nearby_start(code, address, rule));

@@ -1,9 +1,9 @@
 /* A whole ELF file: its symbols, stubs, compressed sections, relocations and lines. */
 #include "fuzz.h"
 
+#include "../unit/direct_table.h"
 #include "image/kernel_layout.h"
 #include "import/oprofile_symbols.h"
-#include "unwind/table.h"
 
 static void check_function(void *elf_address, const struct cfi_function *function)
 {
@@ -19,7 +19,7 @@ static void ask_about(binary *code, unwind_table *rules, uint64_t elf_address)
         g_assert_cmpuint(strlen(function.name), <=, SYMBOL_NAME_MAX);
     }
     binary_scan_cfi(code, elf_address, 1 << 16, check_function, &elf_address);
-    if (rules != NULL && unwind_table_lookup(rules, elf_address) == NULL)
+    if (rules != NULL && unwind_table_lookup(rules, elf_address, false) == NULL)
         unwind_table_infer(rules, elf_address, false);
 
     line_table *lines = binary_lines(code);
@@ -46,7 +46,7 @@ void fuzz_elf(struct cursor input)
         return;
 
     g_autoptr(binary) code = binary_new(file, path);
-    g_autoptr(unwind_table) rules = unwind_table_new(code);
+    g_autoptr(unwind_table) rules = direct_table_new(code);
     g_autoptr(symtab) classic = oprofile_symbols_read(code);
     if (classic != NULL)
         g_array_unref(kernel_layout_find(file, classic));

@@ -1,7 +1,7 @@
 /* Go's table of functions, .gopclntab. */
 #include "fuzz.h"
 
-#include "unwind/go_rules.h"
+#include "unwind/stated_block.h"
 
 struct progress {
     uint64_t size;
@@ -40,7 +40,14 @@ void fuzz_go(struct cursor input)
         const char *file;
         if (go_table_line_at(table, at, &file, &(uint32_t){0}))
             g_assert_cmpuint(strlen(file), >, 0);
-        go_rules_compile(at % 2 ? &unwind_arch_x86_64 : &unwind_arch_arm64, table, &function,
-                         check_row, &(struct progress){.size = function.symbol.size});
     }
+
+    stated_block *block = stated_block_read(code, SMALL_ELF_TEXT_ADDRESS);
+    size_t count;
+    const struct stated_function *functions = stated_block_functions(block, &count);
+    for (size_t i = 0; i < MIN(count, SPAN / STEP); i++)
+        stated_block_compile(block, &functions[i], i % 2 ? &unwind_arch_x86_64 : &unwind_arch_arm64,
+                             RULE_ALL_COLUMNS, check_row,
+                             &(struct progress){.size = functions[i].size});
+    stated_block_free(block);
 }

@@ -3,6 +3,7 @@
  * section and the stack. */
 #include "fuzz.h"
 
+#include "../unit/direct_table.h"
 #include "unwind/walk.h"
 
 enum { STACK_ADDRESS = 0x70000, FRAMES_MAX = 32, CODE_MAX = 512 };
@@ -50,16 +51,16 @@ static void share_expression(const struct recipe *stored, struct recipe *compile
 }
 
 /* What the table has stored is what the compiler says. */
-static void check_table(unwind_table *table, uint64_t elf_address)
+static void check_table(binary *code, unwind_table *table, uint64_t elf_address)
 {
     struct cfi_function function;
-    if (!binary_cfi_at(unwind_table_binary(table), elf_address, &function))
+    if (!binary_cfi_at(code, elf_address, &function))
         return;
     struct search search = {.offset = elf_address - function.start};
     g_assert_cmpuint(search.offset, <, function.size);
     rule_compile(unwind_table_arch(table), &function, RULE_ALL_COLUMNS, take_row, &search);
 
-    const struct rule *rule = unwind_table_lookup(table, elf_address);
+    const struct rule *rule = unwind_table_lookup(table, elf_address, false);
     g_assert_cmpint(rule != NULL, ==, search.has_rule);
     if (rule != NULL) {
         check_rule(unwind_table_arch(table), rule);
@@ -78,7 +79,7 @@ void fuzz_unwind(struct cursor input)
     struct cursor text = fuzz_part(&input), section = fuzz_part(&input);
     g_autoptr(binary) code = fuzz_small_elf(machines[choice % 4], text,
                                             choice & 4 ? ".debug_frame" : ".eh_frame", section);
-    g_autoptr(unwind_table) table = unwind_table_new(code);
+    g_autoptr(unwind_table) table = direct_table_new(code);
     const struct unwind_arch *arch = unwind_table_arch(table);
 
     struct unwind_request request = {arch, .stack = input.at, .stack_size = cursor_left(&input),
@@ -96,7 +97,7 @@ void fuzz_unwind(struct cursor input)
     g_assert_true(count == FRAMES_MAX || end != UNWIND_TOO_DEEP);
     for (size_t i = 0; i < count; i++) {
         g_assert_nonnull(frames[i].region);
-        check_table(table, frames[i].runtime_address);
+        check_table(code, table, frames[i].runtime_address);
     }
 
     const struct rule *inferred = unwind_table_infer(table, pc, choice & 8);

@@ -3,8 +3,8 @@ if meson.is_cross_build()
 endif
 
 foreach name : ['arena', 'base', 'binary', 'daemon', 'event', 'export', 'image', 'import',
-                'inference', 'jit_dump', 'jit_elf', 'jit_log', 'lines', 'profile', 'rules',
-                'session', 'stack_extension', 'timeline', 'track', 'twins', 'unwind']
+                'inference', 'jit_dump', 'jit_elf', 'jit_log', 'lines', 'loader', 'profile',
+                'rules', 'session', 'stack_extension', 'timeline', 'track', 'twins', 'unwind']
   program = executable('test_' + name, 'test_' + name + '.c',
                        dependencies: all_layers, build_by_default: false)
   test(name, program, protocol: 'tap', timeout: 300)
@@ -22,7 +22,7 @@ players = ['offcpu_script.c', 'ring_script.c']
 player_flags = []
 small_program = []
 
-# The tracker's scripts map a program for x86-64, which another machine needs clang and lld to make.
+# These scripts map a program for x86-64, which another machine needs clang and lld to make.
 clang = find_program('clang', native: true, required: false)
 is_x86_64 = host_machine.cpu_family() == 'x86_64'
 if is_x86_64 or (clang.found() and find_program('ld.lld', native: true, required: false).found())
@@ -33,11 +33,11 @@ if is_x86_64 or (clang.found() and find_program('ld.lld', native: true, required
               '-nostdlib', '-static', '-Wl,--build-id,-Ttext=0x401000,-z,separate-code',
               '@INPUT@', '-o', '@OUTPUT@'],
   )
-  scripted += ['stack_builder', 'tracker', 'waits']
-  players += 'tracker_script.c'
+  scripted += ['stack_builder', 'tasks', 'waits']
+  players += 'recording_script.c'
   player_flags += '-DSMALL_PROGRAM_PATH="@0@"'.format(small_program.full_path())
 else
-  warning('Without clang and lld, the scripted tests of the tracker are left out')
+  warning('Without clang and lld, the scripted tests of recording are left out')
 endif
 
 scripts = static_library('scripts', 'script.c', 'transcript.c', players, c_args: player_flags,
@@ -47,3 +47,15 @@ foreach name : scripted
                        dependencies: all_layers, build_by_default: false)
   test(name, program, depends: small_program, suite: 'scripted', protocol: 'tap', timeout: 300)
 endforeach
+
+# This test stands in for some functions of the product, to make a file or the output slow.
+if 'recording_script.c' in players
+  wraps = []
+  foreach name : ['backlog_new', 'elf_file_open', 'segment_rotator_put', 'stated_block_read']
+    wraps += '-Wl,--wrap=' + name
+  endforeach
+  program = executable('test_pipeline', 'test_pipeline.c', link_with: scripts, link_args: wraps,
+                       dependencies: all_layers, build_by_default: false)
+  test('pipeline', program, depends: small_program, suite: 'scripted',
+       protocol: 'tap', timeout: 300)
+endif

@@ -101,7 +101,7 @@ static void print_event(void *context, struct task_event *event)
     case TASK_LOST:
         g_string_append_printf(out, "lost %" PRIu64 "\n", event->lost_count);
         break;
-    case TASK_NEWS_LOST:
+    case TASK_SIDE_BAND_LOST:
         g_assert_cmpuint(event->lost_count, >, 0);
         g_string_append(out, "side-band-lost\n");
         break;
@@ -189,7 +189,7 @@ static void run_sample(void *context, struct script_line *line)
 
 static void write_map(void *context, struct script_line *line, uint16_t misc)
 {
-    struct kernel_ring *ring = take_ring(context, line, RING_NEWS);
+    struct kernel_ring *ring = take_ring(context, line, RING_SIDE_BAND);
     struct identity identity = take_identity(line);
     uint16_t size = take_size(line);
 

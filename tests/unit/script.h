@@ -5,7 +5,7 @@
  * (NAME=VALUE) and flags. A word that nothing takes fails the test, so a misspelling cannot pass.
  *
  * This file knows nothing of the product. The verbs, and every call into the product, are in
- * tracker_script.c, offcpu_script.c and ring_script.c. */
+ * recording_script.c, offcpu_script.c and ring_script.c. */
 #pragma once
 
 #include <glib.h>

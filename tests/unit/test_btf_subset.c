@@ -1,5 +1,5 @@
 /* A small imitation of the kernel's BTF in, the part that a program reads out. */
-#include "record/btf_subset.h"
+#include "driver/btf_subset.h"
 
 #include <glib.h>
 #include <stdint.h>

@@ -1,11 +1,11 @@
 #include "base/terminal.h"
+#include "direct_table.h"
 #include "image/binary.h"
 #include "image/demangle.h"
 #include "image/kallsyms.h"
 #include "image/kernel_layout.h"
 #include "image/simplifier.h"
 #include "unit.h"
-#include "unwind/table.h"
 
 static void test_symtab_agrees_with_a_search(void)
 {
@@ -275,7 +275,7 @@ static unsigned probe_binary(const char *path)
     if (file == NULL)
         return 0;
     g_autoptr(binary) code = binary_new(file, path);
-    g_autoptr(unwind_table) rules = unwind_table_new(code);
+    g_autoptr(unwind_table) rules = direct_table_new(code);
 
     g_autoptr(GArray) places = ARRAY_NEW(struct source_place),
                       marks = ARRAY_NEW(struct source_mark);
@@ -284,7 +284,7 @@ static unsigned probe_binary(const char *path)
     for (uint64_t address = 0; address < 1 << 12; address += 7) {
         struct symbol function;
         if (rules != NULL)
-            unwind_table_lookup(rules, address);
+            unwind_table_lookup(rules, address, false);
         if (binary_lines(code) != NULL)
             line_table_lookup(binary_lines(code), address, places);
         ARRAY_FOR_EACH (struct source_place, place, places)

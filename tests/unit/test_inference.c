@@ -1,7 +1,7 @@
 /* Rules that are inferred from instructions are held to those that the compiler stated. */
+#include "direct_table.h"
 #include "unit.h"
 #include "unwind/inference.h"
-#include "unwind/table.h"
 #include "unwind/x86_decode.h"
 
 struct score {
@@ -48,14 +48,14 @@ static void test_library(const void *name)
     g_autofree char *path = NULL;
     g_assert_true(g_spawn_command_line_sync(command, &path, NULL, NULL, NULL));
     g_autoptr(binary) code = binary_new(elf_file_open(g_strchomp(path), NULL), path);
-    g_autoptr(unwind_table) table = unwind_table_new(code);
+    g_autoptr(unwind_table) table = direct_table_new(code);
     g_autoptr(cfi_index) index = cfi_index_from_file(binary_file(code), CFI_EH_FRAME);
     g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
 
     struct score from_start = {0}, from_returns = {0};
     struct cfi_function function = {0};
     while (cfi_index_lookup(index, cfi_index_next_start(index, function.start), &function)) {
-        const struct rule *first = unwind_table_lookup(table, function.start);
+        const struct rule *first = unwind_table_lookup(table, function.start, false);
         g_autofree uint8_t *bytes = g_malloc(function.size);
         g_assert_true(read_code(binary_file(code), function.start, bytes, function.size));
 
@@ -65,7 +65,7 @@ static void test_library(const void *name)
             g_assert_true(x86_decode(cursor_over(bytes + at, function.size - at), &in));
             bool is_padding = in.opcode == 0x90 || in.opcode == X86_TWO_BYTE + 0x1f,
                  is_call = in.opcode == 0xe8;
-            const struct rule *stated = unwind_table_lookup(table, function.start + at);
+            const struct rule *stated = unwind_table_lookup(table, function.start + at, false);
             uint64_t address = function.start + at + (is_call ? in.size : 0);
             if (!is_padding && is_plain(stated) && below(chance, 100) == 0) {
                 ask(code, stated, address, is_call, function.start, &from_start);

@@ -171,6 +171,29 @@ static const struct script_test tests[] = {
                     "6 map 15\n"
                     "drained\n",
     },
+    /* Map 14 is dropped. The ring is nearly full again before the merge reaches that place. */
+    {
+        .path = "/overflow/is-not-put-off-by-a-second",
+        .script = "1 map 0 10 size=4000\n"
+                  "2 map 0 11 size=4000\n"
+                  "3 map 0 12 size=4000\n"
+                  "4 map 0 13 size=4000\n"
+                  "5 map 0 14 size=4000\n"
+                  "6 sample 1 14\n"
+                  "1 drain\n"
+                  "7 map 0 15 size=4000\n"
+                  "7 drain\n",
+        .expected = "1 map 10\n"
+                    "drained\n"
+                    "2 map 11\n"
+                    "3 map 12\n"
+                    "4 map 13\n"
+                    "4 side-band-lost\n"
+                    "6 sample 14\n"
+                    "7 map 15\n"
+                    "7 side-band-lost\n"
+                    "drained\n",
+    },
     {
         .path = "/overflow/not-while-the-longest-record-would-fit",
         .script = "1 map 0 10 size=4000\n"

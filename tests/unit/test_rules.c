@@ -1,6 +1,6 @@
 /* Checks every row of call frame information in whole system libraries against libdw. */
+#include "direct_table.h"
 #include "unit.h"
-#include "unwind/table.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -41,7 +41,7 @@ static bool same_recipe(const struct recipe *ours, Dwarf_Frame *frame, unsigned 
 
 static void check_rule(unwind_table *table, Dwarf_Frame *frame, uint64_t elf_address)
 {
-    const struct rule *rule = unwind_table_lookup(table, elf_address);
+    const struct rule *rule = unwind_table_lookup(table, elf_address, false);
     bool is_signal_frame;
     int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
 
@@ -83,7 +83,7 @@ static void test_library(const void *name)
     Dwarf_CFI *oracle = dwarf_getcfi_elf(elf_file_handle(twin));
     g_autoptr(cfi_index) index = cfi_index_from_file(twin, CFI_EH_FRAME);
     g_autoptr(binary) code = binary_new(elf_file_open(path, NULL), path);
-    g_autoptr(unwind_table) table = unwind_table_new(code);
+    g_autoptr(unwind_table) table = direct_table_new(code);
 
     unsigned functions = 0, rows = 0;
     struct cfi_function function = {0};

@@ -1,7 +1,7 @@
-/* Which frames a sample has, and why it has no more. tracker_script.h explains the scripts,
+/* Which frames a sample has, and why it has no more. recording_script.h explains the scripts,
  * transcript.h the results, and small_program.s the addresses. */
+#include "recording_script.h"
 #include "script.h"
-#include "tracker_script.h"
 
 static const struct script_test tests[] = {
     {
@@ -317,6 +317,6 @@ static const struct script_test tests[] = {
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    script_add_tests(tests, G_N_ELEMENTS(tests), tracker_script_play);
+    script_add_tests(tests, G_N_ELEMENTS(tests), recording_script_play);
     return g_test_run();
 }

@@ -1,69 +1,49 @@
-#include "track/bpf_code.h"
-#include "track/code_image.h"
+#include "emit/bpf_code.h"
+#include "track/address_space.h"
 #include "track/perf_decoder.h"
-#include "track/task_table.h"
 #include "unit.h"
 
 enum { SPAN = 64 };
 
-/* `model` holds each address's file offset, or 0. */
+/* `model` holds the time of each address's mapping, or 0. */
 static void assert_space(const address_space *space, const uint64_t model[SPAN])
 {
-    for (uint64_t address = 0; address < SPAN; address++) {
+    const struct mapping *next = NULL;
+    for (uint64_t address = SPAN; address-- > 0;) {
         const struct mapping *found = address_space_find(space, address);
-        g_assert_cmpuint(found ? address - found->start + found->file_offset : 0, ==,
-                         model[address]);
+        g_assert_cmpuint(found != NULL ? found->since_ns : 0, ==, model[address]);
+        next = found != NULL ? found : next;
+        g_assert_true(address_space_next(space, address) == next);
     }
 }
 
+/* Snapshots of many ages are kept, and some are given up, so that nodes are shared in every way. */
 static void test_address_space_agrees_with_an_array(void)
 {
+    enum { SNAPSHOTS = 8 };
     g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
-    g_autoptr(address_space) space = NULL;
-    uint64_t model[SPAN] = {0};
+    address_space *spaces[SNAPSHOTS] = {0};
+    uint64_t models[SNAPSHOTS][SPAN] = {0};
 
-    for (uint64_t round = 1; round < 3000; round++) {
-        g_autoptr(address_space) child = address_space_share(space);
-        g_autofree uint64_t *childs_model = g_memdup2(model, sizeof model);
+    for (uint64_t round = 1; round < 5000; round++) {
+        unsigned from = below(chance, SNAPSHOTS), to = below(chance, SNAPSHOTS);
+        address_space *copy = address_space_ref(spaces[from]);
+        address_space_unref(spaces[to]);
+        spaces[to] = copy;
+        memmove(models[to], models[from], sizeof models[to]);
 
-        uint64_t start = below(chance, SPAN), end = start + below(chance, SPAN - start + 1) / 2;
-        address_space_map(&space, (struct mapping){start, end, .file_offset = round * 1000});
+        uint64_t start = below(chance, SPAN);
+        uint64_t end = start + below(chance, SPAN - start + 1) / (1 + below(chance, 8));
+        address_space_map(&spaces[to],
+                          &(struct mapping){.start = start, .end = end, .since_ns = round});
         for (uint64_t address = start; address < end; address++)
-            model[address] = round * 1000 + address - start;
+            models[to][address] = round;
 
-        assert_space(space, model);
-        assert_space(child, childs_model);
+        for (unsigned i = 0; i < SNAPSHOTS; i++)
+            assert_space(spaces[i], models[i]);
     }
-}
-
-static bool has_code(task_table *table, uint32_t pid, uint32_t tid)
-{
-    return address_space_find(task_table_thread(table, pid, tid, 0)->process->space, 0x1000);
-}
-
-static void ignore(G_GNUC_UNUSED void *context, G_GNUC_UNUSED struct process *process)
-{
-}
-
-static void test_life_of_a_pid(void)
-{
-    g_autoptr(task_table) table = task_table_new(ignore, NULL);
-#define APPLY(...) task_table_apply(table, &(struct task_event){__VA_ARGS__})
-
-    APPLY(TASK_MAP, 10, 10, .mapping = {0x1000, .size = 0x1000});
-    APPLY(TASK_FORK, 11, 11, .parent = {10, 10});
-    APPLY(TASK_FORK, 11, 12, .parent = {11, 11});
-    APPLY(TASK_EXIT, 11, 11, .time_ns = 1);
-    g_assert_true(has_code(table, 11, 12));
-
-    APPLY(TASK_EXEC, 10, 10, .text = "other");
-    g_assert_false(has_code(table, 10, 10));
-    g_assert_true(has_code(table, 11, 12));
-
-    APPLY(TASK_EXIT, 11, 12, .time_ns = 2);
-    APPLY(TASK_FORK, 11, 11, .parent = {10, 10});
-    g_assert_false(has_code(table, 11, 11));
-    g_assert_cmpstr(task_table_thread(table, 11, 11, 0)->comm, ==, "other");
+    for (unsigned i = 0; i < SNAPSHOTS; i++)
+        address_space_unref(spaces[i]);
 }
 
 struct raw_sample {
@@ -82,7 +62,9 @@ static bool is_inside(const void *part, size_t size, const void *whole, size_t w
 static void test_decoded_samples_point_inside_their_record(void)
 {
     const struct raw_sample intact = {
-        .header = {PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, sizeof intact},
+        .header = {.type = PERF_RECORD_SAMPLE,
+                   .misc = PERF_RECORD_MISC_USER,
+                   .size = sizeof intact},
         .ip = 0x1234,
         .tid = 8,
         .chain_length = 2,
@@ -132,13 +114,12 @@ static void test_bpf_code_has_the_last_name_given(void)
             last[at] = name;
 
         /* What is left of a function that was partly replaced may have no name. */
-        uint64_t offset, at = round % 2 == 0 ? start : below(chance, SPACE);
-        struct code_image *image = bpf_code_locate(code, BASE + at, &offset);
-        struct symbol found = {0};
-        if (image != NULL)
-            g_assert_true(code_image_function_at(image, offset, &found));
-        if (image != NULL || at == start)
-            g_assert_cmpstr(found.name, ==, last[at]);
+        uint64_t at = round % 2 == 0 ? start : below(chance, SPACE);
+        struct kernel_place place;
+        if (bpf_code_locate(code, BASE + at, &place))
+            g_assert_cmpstr(symtab_lookup(place.symbols, place.offset)->name, ==, last[at]);
+        else if (at == start)
+            g_assert_null(last[at]);
     }
     bpf_code_free(code);
 }
@@ -147,7 +128,6 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/address-space/model", test_address_space_agrees_with_an_array);
-    g_test_add_func("/tasks/life-of-a-pid", test_life_of_a_pid);
     g_test_add_func("/decoder/mutated", test_decoded_samples_point_inside_their_record);
     g_test_add_func("/bpf-code/last-name", test_bpf_code_has_the_last_name_given);
     return g_test_run();

@@ -46,11 +46,10 @@ static bool can_load_driver(void)
 
 static struct symbol name_in(kernel_map *map, uint64_t runtime_address)
 {
-    uint64_t offset;
-    struct symbol function = {.name = ""};
-    struct code_image *image = kernel_map_locate(map, runtime_address, 0, &offset);
-    code_image_function_at(image, offset, &function);
-    return function;
+    struct kernel_place place = kernel_map_locate(map, runtime_address, 0);
+    const struct symbol *function =
+        place.symbols != NULL ? symtab_lookup(place.symbols, place.offset) : NULL;
+    return function != NULL ? *function : (struct symbol){.name = ""};
 }
 
 static void test_kernel_names(void)
@@ -60,7 +59,7 @@ static void test_kernel_names(void)
     driver *asked = driver_new(false, false, NULL);
     g_autoptr(kernel_map) listed = kernel_map_new(NULL, NULL);
     g_autoptr(kernel_map) consulted = kernel_map_new(NULL, NULL);
-    kernel_map_consult(consulted, driver_oracle(asked));
+    kernel_map_use_lookup(consulted, driver_kernel_lookup(asked));
 
     g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
     g_autofree char *text = file_read_text(KALLSYMS_PATH);

@@ -1,8 +1,8 @@
-/* How time off the CPU becomes samples. tracker_script.h explains the scripts, and transcript.h the
- * results. Each thread starts at its own point of the period, so where a wait is not a whole number
- * of periods, these tests leave open which wait earns the sample. */
+/* How time off the CPU becomes samples. recording_script.h explains the scripts, and transcript.h
+ * the results. Each thread starts at its own point of the period, so where a wait is not a whole
+ * number of periods, these tests leave open which wait earns the sample. */
+#include "recording_script.h"
 #include "script.h"
-#include "tracker_script.h"
 
 #include <string.h>
 
@@ -219,7 +219,7 @@ static void test_brief_threads_add_up(void)
     for (unsigned tid = 100; tid < 1100; tid++)
         g_string_append_printf(script, "%u waited 10/%u blocked 1\n", tid, tid);
 
-    g_autofree char *result = tracker_script_play(script->str);
+    g_autofree char *result = recording_script_play(script->str);
     unsigned samples = 0;
     for (const char *at = result; (at = strstr(at, " count=1 ")) != NULL; at++)
         samples++;
@@ -230,7 +230,7 @@ static void test_brief_threads_add_up(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    script_add_tests(tests, G_N_ELEMENTS(tests), tracker_script_play);
+    script_add_tests(tests, G_N_ELEMENTS(tests), recording_script_play);
     g_test_add_func("/carry/brief-threads-add-up", test_brief_threads_add_up);
     return g_test_run();
 }

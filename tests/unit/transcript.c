@@ -22,6 +22,7 @@ const char *const transcript_roots[] = {
     [STACK_CUT_REMAPPED] = "remapped",
     [STACK_CUT_WAITING] = "waiting",
     [STACK_CUT_RED_ZONE] = "red-zone",
+    [STACK_CUT_STALLED] = "stalled",
     NULL,
 };
 

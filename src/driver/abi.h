@@ -1,0 +1,154 @@
+/* What the driver, a BPF program, shares with the collector.
+ *
+ * The collector writes its tables straight into an arena that both have mapped, and only ever adds
+ * to them. A process leads to its mappings; a mapping to its image's directory, with a word for
+ * each block of the file; that word to the block's rows; and a row to a rule. When the table of
+ * mappings or of rules is full it is cleared, and the epoch is raised, which tells a walk that was
+ * under way to give up. */
+#pragma once
+
+#include <linux/types.h>
+
+#define DRIVER_BLOCK_BITS 16
+#define DRIVER_RULES (1 << 14)
+#define DRIVER_MAPPINGS (1 << 15)
+#define DRIVER_WORDS (1 << 20)
+#define DRIVER_PROCESSES (1 << 13)
+#define DRIVER_WAITERS (1 << 15)
+#define DRIVER_PROCESS_MAPPINGS (1 << 11)
+#define DRIVER_BLOCK_ROWS (1 << 15)
+
+/* A report, with the kernel's frames, must fit the 32 KiB that an iterator may write at once. */
+#define DRIVER_FRAMES 3584
+#define DRIVER_KERNEL_FRAMES 127
+#define DRIVER_REGISTERS 34 /* words from the start of struct pt_regs */
+
+/* The deepest stack that the driver extends a copy to. rustc's is about 600 KiB deep. */
+#define DRIVER_EXTENSION_MAX (1 << 20)
+
+/* The most of an extension that the driver sends in one record. */
+#define DRIVER_PIECE_SIZE (28 << 10)
+
+/* No sample has more bytes of stack than this. An extension ends at the end of a page. */
+#define DRIVER_STACK_SIZE_MAX (DRIVER_EXTENSION_MAX + 4096)
+
+/* Set in a frame that is no return address. */
+#define DRIVER_EXACT (1ULL << 63)
+
+/* The first rules stand for having none. */
+enum {
+    DRIVER_NO_RULE_YET, /* the collector may yet add a rule */
+    DRIVER_TOO_HARD,    /* there will be no rule, so the stack is left to the copy */
+    DRIVER_FIRST_RULE
+};
+
+enum driver_rule_kind {
+    DRIVER_FROM_SP,  /* the CFA is the stack pointer plus `cfa` */
+    DRIVER_FROM_FP,  /* the CFA is the frame pointer plus `cfa` */
+    DRIVER_INDIRECT, /* the CFA is 8 more than the word at the stack pointer plus `cfa` */
+
+    /* The CFA is the word at the frame pointer plus `cfa`, and the caller's frame pointer is the
+       word at the frame pointer plus `fp`. */
+    DRIVER_REALIGNED,
+
+    /* The interrupted code's stack pointer, address and frame pointer are the words at the stack
+       pointer plus `cfa`, `link` and `fp`. */
+    DRIVER_SIGNAL,
+
+    /* There is no caller. `cfa` is 1 if the frame's address does not follow a call. */
+    DRIVER_OUTERMOST,
+};
+
+/* As `link` or `fp`: the value is still in its register. As `fp`: it is lost. */
+#define DRIVER_UNSAVED 1
+#define DRIVER_LOST 2
+
+struct driver_rule {
+    __u32 kind;
+    __s32 cfa;
+    __s32 link, fp; /* where the return address and the frame pointer are, from the CFA */
+};
+
+struct driver_mapping {
+    __u64 start, end, file_offset;
+    __u32 directory, block_count;
+};
+
+/* A symbol of the kernel. The collector gives its address or its name, and the driver the other. */
+struct driver_symbol {
+    __u64 address;
+    char text[640];
+};
+
+struct driver_arena {
+    __u64 epoch;
+    __u64 copy_size;       /* how deep the kernel's copy would reach */
+    __u64 extension_limit; /* the deepest stack to extend a copy to */
+    __u64 process_changes; /* driver_set_process() counts here, so that CPUs may cache an entry */
+    struct driver_symbol symbol;
+    struct driver_rule rules[DRIVER_RULES];
+    struct driver_mapping mappings[DRIVER_MAPPINGS];
+
+    /* A block is its count of rows, then each: an offset in the high half, a rule in the low. */
+    __u32 words[DRIVER_WORDS];
+};
+
+/* Identifies an address space. The key changes when a process ID is reused, and at an exec. */
+struct driver_key {
+    __u64 start_time;
+    __u32 tgid, exec_id;
+};
+
+struct driver_process {
+    __u64 epoch, as_of_ns;
+    __u32 serial; /* never the same in two entries */
+    __u32 first_mapping, mapping_count, unused;
+};
+
+enum driver_end {
+    DRIVER_WALKING,
+    DRIVER_WHOLE,
+    DRIVER_MISSED, /* at `missed_address`, for want of the process's mappings or a rule */
+    DRIVER_GAVE_UP,
+    DRIVER_TOO_DEEP,
+};
+
+struct driver_report {
+    struct driver_key key;
+    __u64 source_id, weight; /* the perf event, and its period */
+    __u64 as_of_ns;          /* or 0 if the process was unknown */
+    __u64 missed_address;
+    __u32 end, frame_count;
+    __u64 frames[];
+};
+
+/* Resident pages of a stack, which the kernel's next sample on the same CPU lacks. */
+struct driver_stack_piece {
+    __u64 stack_pointer; /* of that sample */
+    __u64 address, size;
+    __u8 bytes[];
+};
+
+/* The payload of a record from the driver is one of these in 32 bits, and then what that names.
+ * With the 32 bits that perf puts before a payload, what follows is aligned to 64. */
+enum driver_record_kind { DRIVER_RECORD_REPORT, DRIVER_RECORD_PIECE };
+
+enum driver_state { DRIVER_RUNNING, DRIVER_RUNNABLE, DRIVER_BLOCKED };
+
+/* One thread, seen from outside. If it has run since it was last seen waiting, this is followed by
+ * the kernel's frames, its registers, a report, and the bytes of its stack if the report has no
+ * frames. */
+struct driver_sighting {
+    __u32 pid, tid, state, has_stack;
+    __u64 start_time, switches, run_ns, delay_ns, cgroup_id;
+    __u32 kernel_frame_count, stack_size, cpu, unused;
+};
+
+struct driver_settings {
+    __u64 address_mask; /* leaves out a return address's signature */
+    __u32 cpu_count;
+    __u32 is_twinned; /* hand on even the samples that were finished, so that tests can compare */
+};
+
+/* Each CPU has two outputs. */
+enum { DRIVER_SAMPLES, DRIVER_SIDE_BAND, DRIVER_OUTPUTS };

@@ -1,0 +1,44 @@
+/* The driver: BPF programs that walk user stacks inside the kernel. This loads them, and bpf/
+ * has their source. Their tables are described in abi.h. Nothing is pinned, so all is gone
+ * with the process. */
+#pragma once
+
+#include "driver/abi.h"
+#include "image/kernel_lookup.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct driver driver;
+
+/* Loads the driver. With `watches`, it can look at waiting threads too. For `is_twinned`, see
+ * driver_settings. Returns NULL if there can be no driver, and `error` says why. */
+driver *driver_new(bool watches, bool is_twinned, GError **error);
+
+/* Accepts NULL. */
+void driver_free(driver *self);
+
+/* The memory that is shared with the driver. It stays mapped until driver_free(). */
+struct driver_arena *driver_arena(const driver *self);
+
+/* Returns a way to ask the kernel for its names. Only one thread at a time may use it. */
+struct kernel_lookup driver_kernel_lookup(driver *self);
+
+/* Has the driver handle the samples of a perf event. Returns false, with errno, if it cannot. */
+bool driver_attach(const driver *self, int event_fd);
+
+/* Gives the driver an event to write through. `event_fd` is a PERF_COUNT_SW_BPF_OUTPUT event on
+ * `cpu`; `output` is DRIVER_SAMPLES or DRIVER_SIDE_BAND. */
+bool driver_set_output(const driver *self, int cpu, unsigned output, int event_fd);
+
+/* Tells the driver where the mappings of the process `key` are. A `process` of NULL removes its
+ * entry. */
+void driver_set_process(const driver *self, const struct driver_key *key,
+                        const struct driver_process *process);
+
+/* Returns a descriptor for looking at the threads of a process, or of all if `pid` is 0; or -1. */
+int driver_watch(const driver *self, uint32_t pid);
+
+/* Returns a descriptor from which a driver_sighting of each watched thread can be read; or -1. */
+int driver_look(int watch_fd);

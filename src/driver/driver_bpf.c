@@ -1,0 +1,229 @@
+#include "driver/driver.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "driver/btf_subset.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
+
+static const _Alignas(8) uint8_t compiled[] = {
+#include "driver/driver.bytes"
+};
+
+struct driver {
+    struct bpf_object *object;
+    struct driver_arena *arena;
+    int sample_fd, name_fd, watch_fd, outputs_fd, processes_fd; /* owned by `object` */
+};
+
+void driver_free(driver *self)
+{
+    if (self == NULL)
+        return;
+    if (self->arena != NULL)
+        munmap(self->arena, sizeof *self->arena);
+    bpf_object__close(self->object);
+    g_free(self);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(driver, driver_free)
+
+/* With G_MESSAGES_DEBUG=all, libbpf's messages show what the verifier objected to. */
+static int log_for_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    if (level != LIBBPF_DEBUG)
+        g_logv("libbpf", G_LOG_LEVEL_DEBUG, format, arguments);
+    return 0;
+}
+
+static void configure(struct bpf_object *object, bool watches, bool is_twinned)
+{
+    /* The stack is at the top of the addresses that programs get, so it shows how wide they are. */
+    uint64_t top = (uintptr_t)__builtin_frame_address(0);
+    struct driver_settings settings = {
+        .address_mask = UINT64_MAX >> __builtin_clzll(top),
+        .cpu_count = (uint32_t)libbpf_num_possible_cpus(),
+        .is_twinned = is_twinned,
+    };
+
+    bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"), &settings,
+                               sizeof settings);
+    bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "scratches"),
+                             settings.cpu_count + 1);
+    bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "outputs"),
+                             settings.cpu_count * DRIVER_OUTPUTS);
+    bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "waiters"), watches);
+    bpf_program__set_autoload(bpf_object__find_program_by_name(object, "opsis_watch"), watches);
+}
+
+/* Returns the kernel's BTF, or NULL. Before Linux 6.16 it cannot be mapped, and is read. */
+static GBytes *read_kernel_btf(void)
+{
+    g_autoptr(GMappedFile) mapped = g_mapped_file_new(KERNEL_BTF_PATH, false, NULL);
+    if (mapped != NULL)
+        return g_mapped_file_get_bytes(mapped);
+    struct stat status;
+    return file_read_whole(KERNEL_BTF_PATH, INT32_MAX, &status, NULL);
+}
+
+/* Returns an empty file in memory, or -1. libbpf takes other types than the kernel's own only from
+ * a file, which it reads when it loads the object. A limit on the size of files would apply to it.
+ */
+static int create_types_file(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY)
+        return -1;
+    return memfd_create("opsis-kernel-types", MFD_CLOEXEC);
+}
+
+/* Writes to `fd` the kernel's types that `object` reads, or all of them if those cannot be picked
+ * out. Any failure here shows when the object is loaded. */
+static void write_kernel_types(const struct bpf_object *object, int fd)
+{
+    bool may_load = libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) == 1;
+    g_autoptr(GBytes) kernel = may_load ? read_kernel_btf() : NULL;
+    if (kernel == NULL)
+        return;
+
+    size_t size;
+    const void *all = g_bytes_get_data(kernel, &size);
+    struct btf *subset = btf_subset_new(all, size, bpf_object__btf(object));
+    uint32_t subset_size;
+    const void *few = subset != NULL ? btf__raw_data(subset, &subset_size) : NULL;
+    if (few != NULL)
+        file_write_all(fd, few, subset_size);
+    else
+        file_write_all(fd, all, size);
+    btf__free(subset);
+}
+
+static bool fail_to_load(GError **error)
+{
+    if (errno == EPERM)
+        return fail(error, ERROR_DENIED, "it needs root, or CAP_BPF and CAP_PERFMON");
+    return fail(
+        error, ERROR_UNSUPPORTED,
+        "the kernel refused it (%s); it needs Linux 6.1, with BPF and CONFIG_DEBUG_INFO_BTF",
+        g_strerror(errno));
+}
+
+static driver *load(driver *self, GError **error)
+{
+    struct bpf_object *object = self->object;
+    void *arena = bpf_object__load(object) != 0
+                      ? MAP_FAILED
+                      : mmap(NULL, sizeof *self->arena, PROT_READ | PROT_WRITE, MAP_SHARED,
+                             bpf_object__find_map_fd_by_name(object, "arenas"), 0);
+    if (arena == MAP_FAILED) {
+        fail_to_load(error);
+        driver_free(self);
+        return NULL;
+    }
+
+    self->arena = arena;
+    self->sample_fd = bpf_program__fd(bpf_object__find_program_by_name(object, "opsis_sample"));
+    self->name_fd = bpf_program__fd(bpf_object__find_program_by_name(object, "opsis_name"));
+    self->watch_fd = bpf_program__fd(bpf_object__find_program_by_name(object, "opsis_watch"));
+    self->outputs_fd = bpf_object__find_map_fd_by_name(object, "outputs");
+    self->processes_fd = bpf_object__find_map_fd_by_name(object, "processes");
+    return self;
+}
+
+driver *driver_new(bool watches, bool is_twinned, GError **error)
+{
+    libbpf_set_print(log_for_debugging);
+    g_autoptr(driver) self = g_new0(driver, 1);
+
+    auto_fd types_fd = create_types_file();
+    g_autofree char *types_path = types_fd >= 0 ? file_path_of(types_fd) : NULL;
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "opsis",
+                .btf_custom_path = types_path);
+    self->object = bpf_object__open_mem(compiled, sizeof compiled, &options);
+    if (self->object == NULL) {
+        fail_to_load(error);
+        return NULL;
+    }
+    if (types_fd >= 0)
+        write_kernel_types(self->object, types_fd);
+    configure(self->object, watches, is_twinned);
+    return load(g_steal_pointer(&self), error);
+}
+
+struct driver_arena *driver_arena(const driver *self)
+{
+    return self->arena;
+}
+
+/* Has the kernel complete a symbol of which only `address` or `name` is given. */
+static const struct driver_symbol *ask(const driver *self, uint64_t address, const char *name)
+{
+    struct driver_symbol *symbol = &self->arena->symbol;
+    *symbol = (struct driver_symbol){.address = address};
+    g_strlcpy(symbol->text, name, sizeof symbol->text);
+    LIBBPF_OPTS(bpf_test_run_opts, options);
+    bpf_prog_test_run_opts(self->name_fd, &options);
+    return symbol;
+}
+
+static uint64_t address_of(void *self, const char *name)
+{
+    return ask(self, 0, name)->address;
+}
+
+static const char *describe(void *self, uint64_t runtime_address)
+{
+    return ask(self, runtime_address, "")->text;
+}
+
+struct kernel_lookup driver_kernel_lookup(driver *self)
+{
+    return (struct kernel_lookup){.address_of = address_of, .describe = describe, .context = self};
+}
+
+bool driver_attach(const driver *self, int event_fd)
+{
+    return ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, self->sample_fd) == 0;
+}
+
+bool driver_set_output(const driver *self, int cpu, unsigned output, int event_fd)
+{
+    uint32_t index = (uint32_t)cpu * DRIVER_OUTPUTS + output;
+    return bpf_map_update_elem(self->outputs_fd, &index, &event_fd, BPF_ANY) == 0;
+}
+
+void driver_set_process(const driver *self, const struct driver_key *key,
+                        const struct driver_process *process)
+{
+    if (process != NULL)
+        bpf_map_update_elem(self->processes_fd, key, process, BPF_ANY);
+    else
+        bpf_map_delete_elem(self->processes_fd, key);
+    __atomic_add_fetch(&self->arena->process_changes, 1, __ATOMIC_SEQ_CST);
+}
+
+int driver_watch(const driver *self, uint32_t pid)
+{
+    /* The task member of union bpf_iter_link_info, which headers before Linux 6.1 lack. */
+    struct {
+        uint32_t tid, pid, pid_fd;
+    } tasks = {.pid = pid};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = (void *)&tasks,
+                .iter_info_len = sizeof tasks);
+    int fd = bpf_link_create(self->watch_fd, 0, BPF_TRACE_ITER, &options);
+    return MAX(fd, -1);
+}
+
+int driver_look(int watch_fd)
+{
+    int fd = bpf_iter_create(watch_fd);
+    return MAX(fd, -1);
+}

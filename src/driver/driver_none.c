@@ -1,0 +1,55 @@
+/* For a build without the driver. driver_new() always fails, so the other functions are never
+ * called with a driver. */
+#include "driver/driver.h"
+
+#include "base/error.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
+
+driver *driver_new(bool watches, bool is_twinned, GError **error)
+{
+    fail(error, ERROR_UNSUPPORTED,
+         "this Opsis was built without it; it needs libbpf and clang, on x86-64 or arm64");
+    return NULL;
+}
+
+void driver_free(driver *self)
+{
+}
+
+struct driver_arena *driver_arena(const driver *self)
+{
+    return NULL;
+}
+
+struct kernel_lookup driver_kernel_lookup(driver *self)
+{
+    return (struct kernel_lookup){0};
+}
+
+bool driver_attach(const driver *self, int event_fd)
+{
+    return false;
+}
+
+bool driver_set_output(const driver *self, int cpu, unsigned output, int event_fd)
+{
+    return false;
+}
+
+void driver_set_process(const driver *self, const struct driver_key *key,
+                        const struct driver_process *process)
+{
+}
+
+int driver_watch(const driver *self, uint32_t pid)
+{
+    return -1;
+}
+
+int driver_look(int watch_fd)
+{
+    return -1;
+}
+/* NOLINTEND(misc-unused-parameters) */

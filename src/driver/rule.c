@@ -1,0 +1,79 @@
+#include "driver/rule.h"
+
+#include <dwarf.h>
+
+/* Reads an expression that is a register plus a number, and then perhaps what is stored there. */
+static bool read_address(const struct recipe *recipe, unsigned column, bool is_loaded,
+                         int32_t *offset)
+{
+    if (recipe == NULL || recipe->kind != (is_loaded ? RECIPE_EXPRESSION : RECIPE_AT_EXPRESSION))
+        return false;
+    struct cursor code = cursor_over(recipe->expression, (size_t)recipe->offset);
+    bool is_register = cursor_u8(&code) == DW_OP_breg0 + column;
+    int64_t number = cursor_sleb(&code);
+    *offset = (int32_t)number;
+    return is_register && *offset == number && number % 8 == 0 &&
+           (!is_loaded || cursor_u8(&code) == DW_OP_deref) && !code.failed &&
+           cursor_left(&code) == 0;
+}
+
+static bool read_slot(const struct recipe *recipe, int32_t *offset)
+{
+    *offset = recipe != NULL ? recipe->offset : DRIVER_UNSAVED;
+    return recipe == NULL || (recipe->kind == RECIPE_AT_CFA && *offset % 8 == 0);
+}
+
+static bool from_signal_frame(const struct unwind_arch *arch, const struct rule *rule,
+                              struct driver_rule *brief)
+{
+    const struct recipe *pc = rule_recipe(rule, rule->return_column),
+                        *fp = rule_recipe(rule, arch->fp_column),
+                        *sp = rule_recipe(rule, arch->sp_column);
+    brief->kind = DRIVER_SIGNAL;
+    if (rule->cfa.kind == RECIPE_REGISTER)
+        return rule->cfa.base == arch->sp_column && rule->cfa.offset == 0 && pc != NULL &&
+               sp != NULL && read_slot(sp, &brief->cfa) && read_slot(pc, &brief->link) &&
+               read_slot(fp, &brief->fp);
+    return read_address(&rule->cfa, arch->sp_column, true, &brief->cfa) &&
+           read_address(pc, arch->sp_column, false, &brief->link) &&
+           read_address(fp, arch->sp_column, false, &brief->fp);
+}
+
+bool driver_rule_from(const struct unwind_arch *arch, const struct rule *rule,
+                      struct driver_rule *brief)
+{
+    *brief = (struct driver_rule){.kind = DRIVER_OUTERMOST, .cfa = rule->is_signal_frame};
+    if (rule_is_outermost(rule))
+        return true;
+    if (rule->is_signal_frame)
+        return from_signal_frame(arch, rule, brief);
+
+    const struct recipe *link = rule_recipe(rule, rule->return_column),
+                        *fp = rule_recipe(rule, arch->fp_column);
+    bool is_in_link_register = arch->link_column != 0 && rule->return_column == arch->link_column;
+    if (!read_slot(link, &brief->link) || (link == NULL && !is_in_link_register) ||
+        rule_recipe(rule, arch->sp_column) != NULL)
+        return false;
+
+    /* Assembly may save its old stack pointer in memory, so that the CFA is a load plus 8. The slot
+     * may be below the stack pointer, where only the driver can read it. */
+    struct recipe head = rule->cfa;
+    head.offset -= 2;
+    if (head.kind == RECIPE_EXPRESSION && head.offset > 0 &&
+        memcmp(head.expression + head.offset, (uint8_t[]){DW_OP_plus_uconst, 8}, 2) == 0) {
+        brief->kind = DRIVER_INDIRECT;
+        return read_address(&head, arch->sp_column, true, &brief->cfa) && read_slot(fp, &brief->fp);
+    }
+    if (rule->cfa.kind == RECIPE_EXPRESSION) {
+        brief->kind = DRIVER_REALIGNED;
+        return read_address(&rule->cfa, arch->fp_column, true, &brief->cfa) &&
+               read_address(fp, arch->fp_column, false, &brief->fp);
+    }
+
+    brief->kind = rule->cfa.base == arch->sp_column ? DRIVER_FROM_SP : DRIVER_FROM_FP;
+    brief->cfa = rule->cfa.offset;
+    if (!read_slot(fp, &brief->fp))
+        brief->fp = DRIVER_LOST;
+    return rule->cfa.kind == RECIPE_REGISTER &&
+           (rule->cfa.base == arch->sp_column || rule->cfa.base == arch->fp_column);
+}

@@ -1,0 +1,303 @@
+#include "driver/tables.h"
+
+#include "base/array.h"
+#include "base/idmap.h"
+#include "base/timespan.h"
+#include "driver/arena.h"
+
+/* The driver hears of a change late. Where one library has just replaced another, a third may soon
+ * follow, so that range is left to the copy for a while. So is a file that is slow to open. */
+#define LEFT_TO_COPY_NS NS_PER_SECOND
+
+/* If all that runs does not fit, some of it is left to the copy, and not added over and over. */
+#define RULES_LIFE_MIN_NS (10 * NS_PER_SECOND)
+#define MAPPINGS_LIFE_MIN_NS NS_PER_SECOND
+
+/* The rules of a block cost about as much as handing on this many stacks. */
+enum { UNHURRIED_MISSES = 8, MISSED_BLOCKS_MAX = 1 << 14 };
+
+/* A process that the driver has missed. */
+struct process_entry {
+    /* It changes with the mappings. A miss from before then has a snapshot that is out of date. */
+    uint32_t generation;
+
+    bool is_given; /* the driver has the mappings; and if so: */
+    struct driver_key key;
+    uint64_t epoch;
+    uint64_t given_ns; /* by the clock, and not as of an event */
+    uint64_t stale_ns; /* when a mapping that was left out should be given */
+};
+
+struct driver_tables {
+    driver *target;
+    uint64_t clock_offset_ns;
+    bool is_unhurried;
+
+    GMutex lock; /* for the rest. It is never held while rules are compiled or files are awaited. */
+    arena *arena;
+    uint64_t rules_ns, mappings_ns; /* when each was last evicted */
+    idmap misses;                   /* image id and block -> how many */
+    GHashTable *processes;          /* pid -> process_entry */
+    uint32_t generations, serial;
+};
+
+driver_tables *driver_tables_new(driver *target, uint64_t clock_offset_ns, bool is_unhurried)
+{
+    driver_tables *self = g_new(driver_tables, 1);
+    *self = (driver_tables){
+        .target = target,
+        .clock_offset_ns = clock_offset_ns,
+        .is_unhurried = is_unhurried,
+        .arena = arena_new(driver_arena(target)),
+        .processes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+    };
+    return self;
+}
+
+void driver_tables_free(driver_tables *self)
+{
+    if (self == NULL)
+        return;
+    arena_free(self->arena);
+    idmap_clear(&self->misses);
+    g_hash_table_unref(self->processes);
+    g_mutex_clear(&self->lock);
+    g_free(self);
+}
+
+static struct process_entry *entry_of(const driver_tables *self, uint32_t pid)
+{
+    return g_hash_table_lookup(self->processes, GUINT_TO_POINTER(pid));
+}
+
+static void evict_all(driver_tables *self, uint64_t time_ns)
+{
+    arena_empty(self->arena);
+    idmap_clear(&self->misses);
+    self->rules_ns = self->mappings_ns = time_ns;
+}
+
+/* On the sequencer's thread. */
+
+static void forget_process(driver_tables *self, uint32_t pid)
+{
+    const struct process_entry *entry = entry_of(self, pid);
+    if (entry != NULL && entry->is_given)
+        driver_set_process(self->target, &entry->key, NULL);
+    g_hash_table_remove(self->processes, GUINT_TO_POINTER(pid));
+}
+
+static uint32_t generation_of(driver_tables *self, uint32_t pid)
+{
+    struct process_entry *entry = entry_of(self, pid);
+    if (entry == NULL) {
+        entry = g_new(struct process_entry, 1);
+        *entry = (struct process_entry){.generation = ++self->generations};
+        g_hash_table_insert(self->processes, GUINT_TO_POINTER(pid), entry);
+    }
+    return entry->generation;
+}
+
+void driver_tables_observe(driver_tables *self, struct task_event *event)
+{
+    enum task_event_type type = event->type;
+    bool ends_mappings = type == TASK_MAP || type == TASK_FOUND || type == TASK_EXEC ||
+                         (type == TASK_EXIT && event->pid == event->tid);
+    if (!ends_mappings && type != TASK_MISS && type != TASK_SIDE_BAND_LOST)
+        return;
+
+    g_mutex_lock(&self->lock);
+    if (ends_mappings) {
+        forget_process(self, event->pid);
+    } else if (type == TASK_MISS) {
+        event->miss.generation = generation_of(self, event->pid);
+    } else {
+        evict_all(self, event->time_ns);
+        g_hash_table_remove_all(self->processes);
+    }
+    g_mutex_unlock(&self->lock);
+}
+
+/* Mappings, on a resolver's thread. */
+
+static struct driver_key key_of(const struct task_miss *miss)
+{
+    return (struct driver_key){
+        .start_time = miss->start_time, .tgid = miss->tgid, .exec_id = miss->exec_id};
+}
+
+/* With the lock. Returns the process's entry if the miss shows that it should be given its
+ * mappings. Many misses may have queued up behind the one that was answered. */
+static struct process_entry *entry_in_need(const driver_tables *self, uint32_t pid,
+                                           const struct task_miss *miss, uint64_t time_ns)
+{
+    struct process_entry *entry = entry_of(self, pid);
+    if (entry == NULL || entry->generation != miss->generation)
+        return NULL;
+    struct driver_key key = key_of(miss);
+    bool has_them = entry->is_given && entry->epoch == driver_arena(self->target)->epoch &&
+                    memcmp(&entry->key, &key, sizeof key) == 0 && time_ns < entry->stale_ns &&
+                    (miss->knew_process || time_ns <= entry->given_ns);
+    return has_them ? NULL : entry;
+}
+
+/* A vDSO in the gap between the dynamic linker's segments only seems to have replaced something. */
+static bool has_just_replaced(const struct mapping *mapping, const struct code_image *image,
+                              uint64_t time_ns)
+{
+    return mapping->is_replacement && image != NULL && image->kind != IMAGE_VDSO &&
+           time_ns < mapping->since_ns + LEFT_TO_COPY_NS;
+}
+
+/* Returns a GArray of arena_mapping. Lowers `stale_ns` for each that it leaves out. */
+static GArray *list_mappings(const address_space *space, uint64_t time_ns, uint64_t *stale_ns)
+{
+    GArray *listed = ARRAY_NEW(struct arena_mapping);
+    for (const struct mapping *mapping = address_space_next(space, 0);
+         mapping != NULL && listed->len < DRIVER_PROCESS_MAPPINGS;
+         mapping = address_space_next(space, mapping->end)) {
+        struct mapped_code code;
+        if (!mapped_file_await_opening(mapping->file, PATIENCE_BRIEF, &code)) {
+            *stale_ns = MIN(*stale_ns, time_ns + LEFT_TO_COPY_NS / 10);
+        } else if (has_just_replaced(mapping, code.image, time_ns)) {
+            *stale_ns = MIN(*stale_ns, mapping->since_ns + LEFT_TO_COPY_NS);
+        } else {
+            struct arena_mapping entry = {
+                .start = mapping->start,
+                .end = mapping->end,
+                .file_offset = mapping->start - code.base,
+                .image = code.image,
+            };
+            g_array_append_val(listed, entry);
+        }
+    }
+    return listed;
+}
+
+/* The mappings of processes that are gone stay in the arena, until it has room for no more. */
+static bool add_mappings(driver_tables *self, const GArray *mappings, struct driver_process *added)
+{
+    if (arena_add_mappings(self->arena, mappings, added))
+        return true;
+    if (arena_is_full(self->arena) || added->as_of_ns < self->mappings_ns + MAPPINGS_LIFE_MIN_NS)
+        return false;
+    arena_empty_mappings(self->arena);
+    self->mappings_ns = added->as_of_ns;
+    return arena_add_mappings(self->arena, mappings, added);
+}
+
+static void give_mappings(driver_tables *self, const struct process_state *process,
+                          const struct task_miss *miss, uint64_t time_ns)
+{
+    uint64_t stale_ns = UINT64_MAX;
+    g_autoptr(GArray) mappings = list_mappings(process->space, time_ns, &stale_ns);
+
+    g_mutex_lock(&self->lock);
+    struct process_entry *entry = entry_in_need(self, process->pid, miss, time_ns);
+    struct driver_process added = {.as_of_ns = time_ns, .serial = ++self->serial};
+    if (entry != NULL && add_mappings(self, mappings, &added)) {
+        entry->is_given = true;
+        entry->key = key_of(miss);
+        entry->epoch = added.epoch;
+        entry->stale_ns = stale_ns;
+        driver_set_process(self->target, &entry->key, &added);
+        entry->given_ns = clock_now_ns(CLOCK_MONOTONIC) - self->clock_offset_ns;
+    }
+    g_mutex_unlock(&self->lock);
+}
+
+/* Rules, on a resolver's thread. */
+
+/* With the lock. */
+static bool is_worth_rules(driver_tables *self, const struct code_image *image,
+                           uint64_t file_offset)
+{
+    if (!self->is_unhurried)
+        return true;
+    if (self->misses.used > MISSED_BLOCKS_MAX)
+        idmap_clear(&self->misses);
+    uint32_t *count =
+        idmap_slot(&self->misses, image->id, (uint32_t)(file_offset >> DRIVER_BLOCK_BITS));
+    return ++*count > UNHURRIED_MISSES;
+}
+
+/* With the lock, which it gives up meanwhile. */
+static void give_block(driver_tables *self, code_cache *cache, const struct code_image *image,
+                       uint64_t file_offset)
+{
+    g_mutex_unlock(&self->lock);
+    g_autoptr(GArray) rows =
+        block_rules_compile(image, code_cache_table(cache, image), file_offset);
+    g_mutex_lock(&self->lock);
+    if (rows != NULL)
+        arena_add_block(self->arena, image, file_offset, rows);
+}
+
+/* With the lock, which it gives up meanwhile. */
+static void give_patch(driver_tables *self, code_cache *cache, const struct code_image *image,
+                       uint64_t file_offset)
+{
+    struct block_patch patch;
+    g_mutex_unlock(&self->lock);
+    bool is_known = block_rules_patch(image, code_cache_table(cache, image), file_offset, &patch);
+    g_mutex_lock(&self->lock);
+    if (is_known)
+        arena_patch(self->arena, image, file_offset, &patch);
+}
+
+/* Only a driver that knew the process has looked for a rule at that very address. */
+static void give_rule(driver_tables *self, code_cache *cache, const address_space *space,
+                      const struct task_miss *miss)
+{
+    const struct mapping *mapping = address_space_find(space, miss->runtime_address);
+    struct mapped_code code;
+    if (mapping == NULL || !mapped_file_await_opening(mapping->file, PATIENCE_BRIEF, &code))
+        return;
+    uint64_t file_offset = miss->runtime_address - code.base;
+
+    g_mutex_lock(&self->lock);
+    if (arena_rule_at(self->arena, code.image, file_offset) == DRIVER_NO_RULE_YET &&
+        is_worth_rules(self, code.image, file_offset)) {
+        if (arena_lacks_block(self->arena, code.image, file_offset))
+            give_block(self, cache, code.image, file_offset);
+        if (miss->knew_process && !code_cache_is_incomplete(cache) &&
+            arena_rule_at(self->arena, code.image, file_offset) == DRIVER_NO_RULE_YET)
+            give_patch(self, cache, code.image, file_offset);
+    }
+    g_mutex_unlock(&self->lock);
+}
+
+static void answer_miss(void *context, code_cache *cache, const struct process_state *process,
+                        const struct task_miss *miss, uint64_t time_ns)
+{
+    driver_tables *self = context;
+    g_mutex_lock(&self->lock);
+    if (arena_is_full(self->arena) && time_ns >= self->rules_ns + RULES_LIFE_MIN_NS)
+        evict_all(self, time_ns);
+    bool needs_mappings = entry_in_need(self, process->pid, miss, time_ns) != NULL;
+    g_mutex_unlock(&self->lock);
+
+    if (needs_mappings)
+        give_mappings(self, process, miss, time_ns);
+    give_rule(self, cache, process->space, miss);
+}
+
+static void give_rules_of_stack(void *context, code_cache *cache, const struct code_frame *frames,
+                                size_t count)
+{
+    driver_tables *self = context;
+    g_mutex_lock(&self->lock);
+    for (size_t i = 0; i < count && !code_cache_is_incomplete(cache); i++) {
+        uint64_t file_offset = code_frame_blamed_offset(&frames[i]);
+        if (arena_lacks_block(self->arena, frames[i].image, file_offset) &&
+            is_worth_rules(self, frames[i].image, file_offset))
+            give_block(self, cache, frames[i].image, file_offset);
+    }
+    g_mutex_unlock(&self->lock);
+}
+
+struct miss_listener driver_tables_listener(driver_tables *self)
+{
+    return (struct miss_listener){
+        .missed = answer_miss, .unwound = give_rules_of_stack, .context = self};
+}

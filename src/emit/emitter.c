@@ -1,0 +1,310 @@
+#include "emit/emitter.h"
+
+#include "emit/function_names.h"
+#include "emit/generated_frames.h"
+#include "emit/kernel_stack.h"
+
+#include <fnmatch.h>
+
+/* A process that has been sampled, until it ends. */
+struct known_process {
+    uint64_t serial;
+    struct code_image *application; /* or NULL */
+    char *command_line;             /* or NULL */
+    generated_frames *generated;    /* or NULL; the emitter's list owns it */
+    uint32_t segment, number;       /* where it was last defined */
+};
+
+struct emitter {
+    struct emitter_options options;
+    struct session_sink sink;
+    record_interner *interner;
+    function_names *names;
+    GHashTable *processes; /* a set of known_process, by serial */
+    GPtrArray *generated;  /* of generated_frames; an ended process's stay until they are placed */
+    struct code_image *unknown, *guest;
+    struct recording_counts counts;
+    struct image_frame frames[SESSION_DEPTH_MAX]; /* of the sample at hand */
+};
+
+static void free_process(void *data)
+{
+    struct known_process *process = data;
+    code_image_unref(process->application);
+    g_free(process->command_line);
+    g_free(process);
+}
+
+static void name_frame(void *context, const struct image_frame *frame)
+{
+    function_names_add(((emitter *)context)->names, frame);
+}
+
+emitter *emitter_new(const struct emitter_options *options)
+{
+    emitter *self = g_new0(emitter, 1);
+    self->options = *options;
+    self->interner = record_interner_new(name_frame, self);
+    self->names = function_names_new(self->interner);
+    self->processes = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_process, NULL);
+    self->generated = g_ptr_array_new_with_free_func((GDestroyNotify)generated_frames_free);
+    self->unknown = code_image_new(IMAGE_UNKNOWN, "[unknown]");
+    self->guest = code_image_new(IMAGE_UNKNOWN, "[guest]");
+    self->guest->problem = g_strdup("this is a virtual machine's code; profile inside it");
+    return self;
+}
+
+void emitter_free(emitter *self)
+{
+    g_hash_table_unref(self->processes);
+    g_ptr_array_unref(self->generated);
+    function_names_free(self->names);
+    record_interner_free(self->interner);
+    code_image_unref(self->unknown);
+    code_image_unref(self->guest);
+    g_free(self);
+}
+
+void emitter_begin_segment(emitter *self, struct session_sink sink)
+{
+    self->sink = sink;
+    record_interner_begin_segment(self->interner, sink);
+    function_names_begin_segment(self->names);
+}
+
+bool emitter_segment_is_full(const emitter *self)
+{
+    return record_interner_is_full(self->interner);
+}
+
+size_t emitter_segment_memory(const emitter *self)
+{
+    return record_interner_memory(self->interner);
+}
+
+const struct recording_counts *emitter_counts(const emitter *self)
+{
+    return &self->counts;
+}
+
+/* Processes. */
+
+static bool is_defined(const emitter *self, const struct known_process *process)
+{
+    return process->segment == record_interner_segment(self->interner);
+}
+
+static void write_program(emitter *self, const struct known_process *process)
+{
+    struct session_record record = {
+        .type = SESSION_PROGRAM,
+        .program = {.process = process->number, .command_line = process->command_line},
+    };
+    record_interner_put(self->interner, process->application, record);
+}
+
+/* Returns the process of `stack`, having taken in what that and `command_line` say of it. */
+static struct known_process *learn_process(emitter *self, const struct sampled_stack *stack,
+                                           const char *command_line)
+{
+    uint64_t serial = stack->process->state.serial;
+    struct known_process *process = g_hash_table_lookup(self->processes, &serial);
+    if (process == NULL) {
+        process = g_new(struct known_process, 1);
+        *process = (struct known_process){.serial = serial};
+        g_hash_table_add(self->processes, process);
+    }
+
+    bool learns_application = stack->application != NULL &&
+                              stack->application != process->application &&
+                              (process->application == NULL || process->application->is_stand_in);
+    if (learns_application) {
+        code_image_unref(process->application);
+        process->application = code_image_ref(stack->application);
+    }
+    if (command_line != NULL) {
+        g_free(process->command_line);
+        process->command_line = g_strdup(command_line);
+    }
+    if ((learns_application || command_line != NULL) && is_defined(self, process))
+        write_program(self, process);
+    return process;
+}
+
+static uint32_t process_number(emitter *self, struct known_process *process,
+                               const struct process_state *state)
+{
+    if (!is_defined(self, process)) {
+        process->segment = record_interner_segment(self->interner);
+        process->number = record_interner_process(self->interner, state);
+        write_program(self, process);
+    }
+    return process->number;
+}
+
+static generated_frames *generated_of(emitter *self, struct known_process *process,
+                                      const struct process_state *state)
+{
+    if (process->generated == NULL) {
+        process->generated = generated_frames_new(self->interner, state);
+        g_ptr_array_add(self->generated, process->generated);
+    }
+    return process->generated;
+}
+
+static void end_process(emitter *self, uint64_t serial)
+{
+    const struct known_process *process = g_hash_table_lookup(self->processes, &serial);
+    if (process != NULL && process->generated != NULL)
+        generated_frames_end(process->generated);
+    g_hash_table_remove(self->processes, &serial);
+}
+
+/* Samples. */
+
+static const struct code_image *image_of(emitter *self, struct known_process *process,
+                                         const struct process_state *state,
+                                         const struct code_frame *frame)
+{
+    switch (frame->place) {
+    case FRAME_IN_IMAGE:
+        return frame->image;
+    case FRAME_IN_GUEST:
+        return self->guest;
+    case FRAME_IN_ANONYMOUS:
+        return generated_frames_image(
+            generated_of(self, process, state),
+            address_space_find(state->space, code_frame_blamed_offset(frame)));
+    default:
+        return self->unknown;
+    }
+}
+
+static bool matches(const char *const *patterns, const struct code_image *image)
+{
+    while (*patterns != NULL && (image == NULL || fnmatch(*patterns, image->path, 0) != 0))
+        patterns++;
+    return *patterns != NULL;
+}
+
+static bool is_wanted(const emitter *self, const struct known_process *process)
+{
+    const char *const *patterns = self->options.images;
+    return patterns == NULL || matches(patterns, process->application) ||
+           matches(patterns, self->frames[0].image);
+}
+
+static void count_sample(emitter *self, const struct session_sample *sample,
+                         enum session_stack_root root)
+{
+    self->counts.samples += sample->count;
+    if (session_stack_is_cut(root))
+        self->counts.truncated += sample->count;
+    if (sample->state != STATE_RUNNING)
+        self->counts.waited_ns[sample->state] += sample->weight;
+}
+
+static void put_sample(emitter *self, const struct sequenced_item *item)
+{
+    const struct sampled_stack *stack = item->stack;
+    const struct process_state *state = &stack->process->state;
+    struct known_process *process = learn_process(self, stack, NULL);
+
+    struct kernel_stack kernel =
+        kernel_stack_place(self->options.kernel, self->options.arch, stack, self->frames);
+    const struct code_frame *resolved = stack->frames + kernel.taken;
+    struct image_frame *user = self->frames + kernel.count;
+    size_t user_count = stack->count - kernel.taken;
+    for (size_t i = 0; i < user_count; i++)
+        user[i] = (struct image_frame){
+            .image = image_of(self, process, state, &resolved[i]),
+            .offset = resolved[i].offset,
+            .is_return = resolved[i].kind == FRAME_RETURN,
+        };
+    if (!is_wanted(self, process))
+        return;
+
+    struct session_sample sample = item->sample;
+    if (process->generated != NULL || (state->runtime != NULL && state->jit != NULL))
+        generated_frames_number(generated_of(self, process, state), stack, resolved, user,
+                                user_count, sample.count);
+    sample.thread =
+        record_interner_thread(self->interner, process_number(self, process, state), item->thread);
+    sample.stack =
+        record_interner_stack(self->interner, kernel.root, self->frames, kernel.count + user_count);
+    SESSION_PUT(self->sink, .type = SESSION_SAMPLE, .sample = sample);
+    count_sample(self, &sample, kernel.root);
+}
+
+void emitter_put(emitter *self, const struct sequenced_item *item)
+{
+    switch (item->kind) {
+    case ITEM_SAMPLE:
+        put_sample(self, item);
+        break;
+    case ITEM_PROGRAM:
+        learn_process(self, item->stack, item->text);
+        break;
+    case ITEM_PROCESS_END:
+        end_process(self, item->process->state.serial);
+        break;
+    case ITEM_LOSS:
+        self->counts.losses[item->loss.kind] += item->loss.count;
+        SESSION_PUT(self->sink, .type = SESSION_LOSS, .loss = item->loss);
+        break;
+    case ITEM_KERNEL_CODE:
+        kernel_map_set_code(self->options.kernel, item->code.runtime_address, item->code.size,
+                            item->text);
+        break;
+    case ITEM_MISS:
+        break;
+    }
+}
+
+/* Names. */
+
+void emitter_request_names(emitter *self)
+{
+    function_names_request(self->names);
+}
+
+void emitter_request_places(emitter *self)
+{
+    for (unsigned i = 0; i < self->generated->len; i++)
+        generated_frames_request(self->generated->pdata[i]);
+}
+
+static void advise(emitter *self, const struct runtime *runtime, uint64_t unnamed)
+{
+    if (runtime == NULL || unnamed == 0)
+        return;
+    if (self->counts.unnamed[runtime->id] == 0)
+        SESSION_PUT(self->sink, .type = SESSION_NOTE, .note.text = runtime->advice);
+    self->counts.unnamed[runtime->id] += unnamed;
+}
+
+static bool collect(emitter *self, bool waits)
+{
+    bool is_awaiting = function_names_collect(self->names, waits);
+    for (unsigned i = self->generated->len; i-- > 0;) {
+        generated_frames *generated = self->generated->pdata[i];
+        const struct runtime *runtime;
+        uint64_t unnamed;
+        is_awaiting |= generated_frames_collect(generated, waits);
+        if (generated_frames_are_done(generated, &runtime, &unnamed)) {
+            advise(self, runtime, unnamed);
+            g_ptr_array_remove_index_fast(self->generated, i);
+        }
+    }
+    return is_awaiting;
+}
+
+bool emitter_collect_names(emitter *self)
+{
+    return collect(self, false);
+}
+
+void emitter_complete_names(emitter *self)
+{
+    collect(self, true);
+}

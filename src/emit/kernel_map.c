@@ -1,0 +1,294 @@
+#include "emit/kernel_map.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/timespan.h"
+#include "emit/bpf_code.h"
+#include "image/elf_file.h"
+#include "image/kallsyms.h"
+
+#define MODULE_CHECK_INTERVAL_NS (20 * NS_PER_MS)
+
+struct placed_image {
+    uint64_t runtime_address, size;
+    struct code_image *image;
+    symtab *symbols; /* by offset; or NULL */
+};
+
+struct kernel_map {
+    char *vmlinux;
+    uint64_t vmlinux_text; /* the ELF address of its code */
+    GArray *images;        /* of placed_image: all that there have been */
+    GArray *placed;        /* those of now, by address; NULL until first needed */
+    struct code_image *unplaced;
+    bpf_code *bpf;
+    struct kernel_lookup lookup; /* zeroed unless it is in use */
+    uint64_t checked_ns;
+    bool is_replay;
+};
+
+static bool use_vmlinux(kernel_map *map, const char *path, GError **error)
+{
+    g_autoptr(elf_file) file = elf_file_open(path, error);
+    if (file == NULL)
+        return fail_with_remedy(error, "--vmlinux takes the uncompressed kernel, not vmlinuz");
+
+    const struct elf_facts *facts = elf_file_facts(file);
+    struct build_id running = build_id_from_sysfs("/sys/kernel/notes");
+    if (facts->layout->len == 0 || !g_str_equal(facts->build_id, running.hex))
+        return fail(error, ERROR_USAGE,
+                    "%s is not the running kernel, whose build ID is %s; give the vmlinux of that "
+                    "build, or leave out --vmlinux, which names do not need",
+                    path, running.hex);
+
+    map->vmlinux = g_canonicalize_filename(path, NULL);
+    map->vmlinux_text = g_array_index(facts->layout, struct code_segment, 0).elf_address;
+    return true;
+}
+
+static void clear_image(void *data)
+{
+    struct placed_image *entry = data;
+    code_image_unref(entry->image);
+    symtab_free(entry->symbols);
+}
+
+kernel_map *kernel_map_new(const char *vmlinux, GError **error)
+{
+    g_autoptr(kernel_map) map = g_new0(kernel_map, 1);
+    map->images = ARRAY_NEW(struct placed_image);
+    g_array_set_clear_func(map->images, clear_image);
+    map->bpf = bpf_code_new();
+    return vmlinux == NULL || use_vmlinux(map, vmlinux, error) ? g_steal_pointer(&map) : NULL;
+}
+
+void kernel_map_free(kernel_map *map)
+{
+    if (map == NULL)
+        return;
+    g_free(map->vmlinux);
+    g_array_unref(map->images);
+    g_clear_pointer(&map->placed, g_array_unref);
+    code_image_unref(map->unplaced);
+    bpf_code_free(map->bpf);
+    g_free(map);
+}
+
+static struct build_id module_build_id(const char *name)
+{
+    g_autofree char *notes = g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", name);
+    return build_id_from_sysfs(notes);
+}
+
+static struct code_image *new_image(const kernel_map *map, const struct kernel_part *part)
+{
+    struct code_image *image;
+    if (part->module != NULL) {
+        image = code_image_new(IMAGE_MODULE, part->module);
+        image->build_id = module_build_id(part->module);
+    } else {
+        struct code_segment text = {
+            .file_offset = 0, .elf_address = map->vmlinux_text, .size = part->size};
+        image = code_image_new(IMAGE_KERNEL, map->vmlinux ?: KALLSYMS_PATH);
+        image->build_id = build_id_from_sysfs("/sys/kernel/notes");
+        image->layout = g_array_append_val(ARRAY_NEW(struct code_segment), text);
+    }
+    return image;
+}
+
+static const struct placed_image *find_placed(const GArray *placed, uint64_t runtime_address)
+{
+    size_t count = ARRAY_COUNT_AT_MOST(placed, struct placed_image, runtime_address);
+    const struct placed_image *found =
+        count > 0 ? &g_array_index(placed, struct placed_image, count - 1) : NULL;
+    return found != NULL && runtime_address - found->runtime_address < found->size ? found : NULL;
+}
+
+/* Returns the image that `part` already has, or NULL. */
+static const struct placed_image *known_image(const kernel_map *map, const struct kernel_part *part)
+{
+    const struct placed_image *old = find_placed(map->placed, part->runtime_address);
+    bool is_same = old != NULL && old->runtime_address == part->runtime_address &&
+                   (part->module == NULL || g_str_equal(part->module, old->image->path));
+    return is_same ? old : NULL;
+}
+
+/* `failure`, if not NULL, says why nothing can be placed. */
+static void place_parts(kernel_map *map, GArray *parts, const GError *failure)
+{
+    GArray *placed = ARRAY_NEW(struct placed_image);
+    for (unsigned i = 0; failure == NULL && i < parts->len; i++) {
+        struct kernel_part *part = &g_array_index(parts, struct kernel_part, i);
+        const struct placed_image *known = known_image(map, part);
+        struct placed_image entry = {
+            .runtime_address = part->runtime_address,
+            .size = part->size,
+            .image = known != NULL ? known->image : new_image(map, part),
+            .symbols = known != NULL ? known->symbols : g_steal_pointer(&part->symbols),
+        };
+        if (known == NULL)
+            g_array_append_val(map->images, entry);
+        g_array_append_val(placed, entry);
+    }
+    g_array_unref(map->placed);
+    map->placed = placed;
+
+    if (map->unplaced == NULL) {
+        map->unplaced = code_image_new(IMAGE_KERNEL, failure == NULL ? "[kernel]" : "no-vmlinux");
+        map->unplaced->problem = g_strdup(
+            failure == NULL
+                ? "this is code outside the kernel's text and modules, and no record named it"
+                : failure->message);
+    }
+}
+
+static void read_symbols(kernel_map *map, GArray *parts)
+{
+    if (kernel_lookup_add_proper(&map->lookup, parts)) {
+        place_parts(map, parts, NULL);
+        return;
+    }
+
+    map->lookup = (struct kernel_lookup){0};
+    g_autoptr(GError) error = NULL;
+    g_autofree char *text = file_read_text(KALLSYMS_PATH);
+    kallsyms_parse(text ?: "", parts, &error);
+    place_parts(map, parts, error);
+    bpf_code_read_kallsyms(map->bpf, text ?: "");
+}
+
+/* The kernel moves as a whole from one boot to the next. Its modules do not, and lose their names.
+ */
+static bool read_recorded_symbols(const struct recorded_kernel *recorded, GError **error)
+{
+    static const char other_kernel[] =
+        "it was not the running kernel; import on the machine that recorded it";
+    if (recorded->kallsyms == NULL)
+        return fail(error, ERROR_NOT_FOUND, other_kernel);
+    g_autofree char *text = file_read_text("%s", recorded->kallsyms);
+    if (!kallsyms_parse(text ?: "", recorded->modules, error))
+        return false;
+
+    bool has_moved = false;
+    ARRAY_FOR_EACH (struct kernel_part, part, recorded->modules) {
+        if (part->module == NULL && recorded->text_address != 0) {
+            has_moved = part->runtime_address != recorded->text_address;
+            part->runtime_address = recorded->text_address;
+        }
+    }
+    ARRAY_FOR_EACH (struct kernel_part, part, recorded->modules) {
+        if (has_moved && part->module != NULL)
+            g_clear_pointer(&part->symbols, symtab_free);
+    }
+    array_sort_by_first_word(recorded->modules);
+    return !has_moved || recorded->build_id.hex[0] != '\0' ||
+           fail(error, ERROR_NOT_FOUND, other_kernel);
+}
+
+void kernel_map_replay(kernel_map *map, const struct recorded_kernel *recorded)
+{
+    g_autoptr(GError) error = NULL;
+    read_recorded_symbols(recorded, &error);
+    map->placed = ARRAY_NEW(struct placed_image);
+    map->is_replay = true;
+    place_parts(map, recorded->modules, error);
+    ARRAY_FOR_EACH (struct placed_image, entry, map->placed)
+        entry->image->build_id =
+            entry->image->kind == IMAGE_KERNEL ? recorded->build_id : (struct build_id){0};
+}
+
+static void refresh(kernel_map *map, uint64_t time_ns)
+{
+    g_autofree char *text = file_read_text("/proc/modules");
+    g_autoptr(GArray) parts = kallsyms_parse_modules(text ?: "");
+    map->checked_ns = time_ns;
+
+    bool is_stale = map->placed == NULL;
+    if (map->placed == NULL)
+        map->placed = ARRAY_NEW(struct placed_image);
+    else if (map->placed->len == 0)
+        return; /* the addresses are hidden */
+    is_stale |= map->placed->len != parts->len + 1;
+    ARRAY_FOR_EACH (struct kernel_part, part, parts)
+        is_stale |= known_image(map, part) == NULL;
+    if (is_stale)
+        read_symbols(map, parts);
+}
+
+/* A new build of a module is often loaded just where the last one was. */
+static void forget_if_rebuilt(kernel_map *map, const struct placed_image *module)
+{
+    struct build_id loaded = module_build_id(module->image->path);
+    if (!g_str_equal(loaded.hex, module->image->build_id.hex))
+        g_array_remove_index(map->placed,
+                             (unsigned)(module - (struct placed_image *)map->placed->data));
+}
+
+void kernel_map_set_code(kernel_map *map, uint64_t runtime_address, uint64_t size, const char *name)
+{
+    bpf_code_set(map->bpf, runtime_address, size, name);
+}
+
+void kernel_map_use_lookup(kernel_map *map, struct kernel_lookup lookup)
+{
+    map->lookup = lookup;
+}
+
+static bool has_name(const struct placed_image *part, uint64_t runtime_address)
+{
+    return part != NULL && part->symbols != NULL &&
+           symtab_lookup(part->symbols, runtime_address - part->runtime_address) != NULL;
+}
+
+/* `part` is where the address lies, or NULL. */
+static void learn_name(kernel_map *map, const struct placed_image *part, uint64_t runtime_address)
+{
+    struct kernel_answer answer;
+    if (has_name(part, runtime_address) || bpf_code_has_heard_of(map->bpf, runtime_address) ||
+        !kernel_lookup_ask(&map->lookup, runtime_address, &answer))
+        return;
+
+    uint64_t offset = answer.runtime_address - (part != NULL ? part->runtime_address : 0);
+    if (g_str_equal(answer.module, "bpf"))
+        bpf_code_set(map->bpf, answer.runtime_address, answer.size, answer.name);
+    else if (part != NULL && offset < part->size &&
+             g_str_equal(answer.module, part->image->kind == IMAGE_MODULE ? part->image->path : ""))
+        symtab_insert(part->symbols, (struct symbol){.start = offset,
+                                                     .size = MIN(answer.size, part->size - offset),
+                                                     .name = answer.name});
+}
+
+struct kernel_place kernel_map_locate(kernel_map *map, uint64_t runtime_address, uint64_t time_ns)
+{
+    if (map->placed == NULL)
+        refresh(map, time_ns);
+
+    /* No record tells of modules, so look again now and then while outside the kernel proper. */
+    const struct placed_image *found = find_placed(map->placed, runtime_address);
+    if (!map->is_replay && (found == NULL || found->image->kind == IMAGE_MODULE) &&
+        time_ns >= map->checked_ns + MODULE_CHECK_INTERVAL_NS) {
+        if (found != NULL)
+            forget_if_rebuilt(map, found);
+        refresh(map, time_ns);
+        found = find_placed(map->placed, runtime_address);
+    }
+
+    /* A return address is named by the byte before it. */
+    if (map->lookup.describe != NULL) {
+        learn_name(map, found, runtime_address);
+        learn_name(map, found, runtime_address - (found != NULL));
+    }
+
+    /* A module's stated size includes its data, which may lie elsewhere, so its range can take in
+     * BPF code. */
+    bool may_be_bpf =
+        found == NULL || (found->image->kind == IMAGE_MODULE && !has_name(found, runtime_address));
+    struct kernel_place place = {.image = map->unplaced};
+    if ((may_be_bpf && bpf_code_locate(map->bpf, runtime_address, &place)) || found == NULL)
+        return place;
+    return (struct kernel_place){
+        .image = found->image,
+        .symbols = found->symbols,
+        .offset = runtime_address - found->runtime_address,
+    };
+}

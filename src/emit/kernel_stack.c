@@ -1,0 +1,74 @@
+#include "emit/kernel_stack.h"
+
+static const struct symbol *function_at(const symtab *symbols, uint64_t offset)
+{
+    return symbols != NULL ? symtab_lookup(symbols, offset) : NULL;
+}
+
+static bool is_in(const struct image_frame *frame, const char *prefix)
+{
+    const struct symbol *function = function_at(frame->symbols, image_frame_blamed_offset(frame));
+    return function != NULL && g_str_has_prefix(function->name, prefix);
+}
+
+/* What lies outside one of x86's entry stubs was interrupted, and made no call. That decides its
+ * name only at the first byte of a function. */
+static bool was_interrupted(struct kernel_place place, const struct image_frame *inner)
+{
+    const struct symbol *function = function_at(place.symbols, place.offset);
+    return function != NULL && function->start == place.offset && is_in(inner, "asm_");
+}
+
+/* POWER's chains have the link register second. It names the caller only in a function that has not
+ * yet saved it or made a call of its own. */
+static bool is_stale_link(const struct sampled_stack *stack, struct kernel_place link,
+                          const struct image_frame *leaf)
+{
+    const struct code_frame *chain = stack->frames;
+    if (stack->count > 2 && chain[2].place == FRAME_IN_KERNEL && chain[2].offset == chain[1].offset)
+        return true;
+    const struct symbol *function = function_at(leaf->symbols, leaf->offset);
+    return link.image == leaf->image && function != NULL &&
+           link.offset - function->start < function->size;
+}
+
+/* A new thread has yet to call anything, so its one user frame is the outermost. */
+static bool is_new_thread(const struct sampled_stack *stack, const struct kernel_stack *placed,
+                          const struct image_frame *frames)
+{
+    return stack->root == STACK_CUT_NO_RULE && !stack->is_main_thread && placed->count > 0 &&
+           stack->count == placed->taken + 1 && is_in(&frames[placed->count - 1], "ret_from_fork");
+}
+
+struct kernel_stack kernel_stack_place(kernel_map *map, const struct unwind_arch *arch,
+                                       const struct sampled_stack *stack,
+                                       struct image_frame *frames)
+{
+    bool has_link = arch != NULL && arch->frames == FRAMES_BACK_CHAINED;
+    struct kernel_stack placed = {.root = stack->root};
+
+    for (; placed.taken < stack->count && stack->frames[placed.taken].place == FRAME_IN_KERNEL;
+         placed.taken++) {
+        uint64_t runtime_address = stack->frames[placed.taken].offset;
+        const struct image_frame *inner = placed.count > 0 ? &frames[placed.count - 1] : NULL;
+        if (inner != NULL && runtime_address == 0)
+            continue;
+        struct kernel_place place = kernel_map_locate(map, runtime_address, stack->time_ns);
+        if (has_link && placed.taken == 1 && is_stale_link(stack, place, &frames[0]))
+            continue;
+
+        /* A run of frames that cannot be placed says no more than one does. */
+        if (place.symbols == NULL && inner != NULL && inner->image == place.image)
+            continue;
+        frames[placed.count++] = (struct image_frame){
+            .image = place.image,
+            .symbols = place.symbols,
+            .offset = place.offset,
+            .is_return = inner != NULL && place.offset != 0 && !was_interrupted(place, inner),
+        };
+    }
+
+    if (is_new_thread(stack, &placed, frames))
+        placed.root = STACK_WHOLE;
+    return placed;
+}

@@ -1,0 +1,39 @@
+/* What the kernel says of a file that a process has mapped. It proves nothing about what is at that
+ * path now: the file may have been deleted or rebuilt, or lie in a container. */
+#pragma once
+
+#include "image/build_id.h"
+
+struct file_claim {
+    char *path; /* without the mark that a deleted file gets */
+    struct build_id build_id;
+    uint64_t device, inode; /* 0 if the source gave a build ID instead */
+
+    /* When the mapping was made, or at least in place. A file without a build ID that changed after
+     * that is not the one. */
+    uint64_t mapped_unix_ns;
+
+    uint32_t tid;        /* a thread that has the mapping */
+    uint64_t start, end; /* its runtime addresses */
+    uint64_t file_offset;
+};
+
+/* Returns `name`, as the kernel gives it, without the mark that a deleted file gets. */
+char *file_claim_path(const char *name);
+
+/* Whether a mapping with that path is plain memory. */
+bool file_claim_is_anonymous(const char *path);
+
+/* Whether it may be a file that only holds generated code, as some runtimes keep that. Opening it
+ * will tell. */
+bool file_claim_may_be_anonymous(const char *path, bool has_build_id);
+
+/* Whether a vDSO at that address is for another word size than our own. */
+static inline bool file_claim_is_foreign_vdso(uint64_t runtime_address)
+{
+    return (runtime_address > UINT32_MAX) != (sizeof(void *) == 8);
+}
+
+/* Returns the paths that may lead to the file while its process lives, the plain one last. Any may
+ * lead to another file, so check what is found. */
+GStrv file_claim_ways(const struct file_claim *claim);

@@ -1,0 +1,13 @@
+/* Opens the very file that a process mapped. These block, so only the loader's jobs call them. The
+ * errors end with a remedy, where there is one. */
+#pragma once
+
+#include "image/elf_file.h"
+#include "load/file_claim.h"
+
+/* With `is_live`, it goes by way of the process; otherwise by way of perf's cache of files. */
+elf_file *image_open(const struct file_claim *claim, bool is_live, GError **error);
+
+/* Our own vDSO serves for processes of our word size. For others, `contents` is a copy of theirs,
+ * or NULL. */
+elf_file *image_open_vdso(const struct file_claim *claim, GBytes *contents, GError **error);

@@ -1,0 +1,43 @@
+#include "record/priority.h"
+
+#include <sched.h>
+#include <stdint.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* With this, a thread outweighs 86 ordinary ones. It is not real-time, so it cannot starve them. */
+enum { HIGHEST_NICE = -20 };
+
+/* From Linux 6.12, any thread may ask for short time slices. It gets no more time, but is run
+ * sooner when it wakes. Earlier kernels do that for all threads that mostly sleep, and ignore this.
+ */
+enum { SLICE_NS = 100000 };
+
+/* The first version of the kernel's struct sched_attr, which older C libraries lack. */
+struct scheduling {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime_ns, deadline_ns, period_ns;
+};
+
+void priority_raise(void)
+{
+    int policy = sched_getscheduler(0) & ~SCHED_RESET_ON_FORK;
+    if (policy == SCHED_FIFO || policy == SCHED_RR)
+        return;
+
+    /* On Linux, a nice value belongs to one thread. RLIMIT_NICE may allow a part of the way. */
+    int current = getpriority(PRIO_PROCESS, 0);
+    for (int nice = HIGHEST_NICE; nice < current && setpriority(PRIO_PROCESS, 0, nice) != 0; nice++)
+        continue;
+    struct scheduling wanted = {
+        .size = sizeof wanted,
+        .policy = SCHED_OTHER,
+        .nice = getpriority(PRIO_PROCESS, 0),
+        .runtime_ns = SLICE_NS,
+    };
+    syscall(SYS_sched_setattr, 0, &wanted, 0);
+}

@@ -1,0 +1,88 @@
+#include "record/run_header.h"
+
+#include "base/text.h"
+#include "event/machine.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* With what it points to. */
+struct run_header {
+    struct segment_header public;
+    struct utsname system;
+    struct cpu_model cpu;
+    char *target_name, *unwinder;
+    GArray *events;
+};
+
+static char *name_target(const struct recorder_options *options)
+{
+    switch (options->target) {
+    case TARGET_COMMAND:
+        return text_shell_command(options->command);
+    case TARGET_PROCESS:
+        return g_strdup_printf("%u", options->pid);
+    default:
+        return g_strdup(options->cgroup);
+    }
+}
+
+static struct session_event describe_event(const struct event_spec *spec)
+{
+    return (struct session_event){
+        .name = spec->kind.name,
+        .description = spec->kind.description,
+        .unit_mask = spec->kind.unit_mask,
+        .unit_mask_description = spec->kind.mask_description ?: "No unit mask",
+        .period = spec->period,
+        .frequency_hz = spec->frequency_hz,
+        .flags = (spec->kernel ? EVENT_KERNEL : 0) | (spec->user ? EVENT_USER : 0) |
+                 ((spec->kind.traits & TRAIT_CLOCK) != 0 ? EVENT_NANOSECONDS : 0),
+    };
+}
+
+struct segment_header *run_header_new(const struct recorder_options *options,
+                                      const struct method *method, size_t copy_size)
+{
+    struct run_header *self = g_new0(struct run_header, 1);
+    uname(&self->system);
+    self->cpu = machine_cpu_model();
+    self->target_name = name_target(options);
+    self->unwinder = method_describe_stacks(method, copy_size);
+
+    self->events = ARRAY_NEW(struct session_event);
+    ARRAY_FOR_EACH (struct event_spec, spec, method->events) {
+        struct session_event event = describe_event(spec);
+        g_array_append_val(self->events, event);
+    }
+
+    struct session_run run = {
+        .writer = "Opsis " OPSIS_VERSION,
+        .host = self->system.nodename,
+        .kernel = self->system.release,
+        .architecture = self->system.machine,
+        .cpu_model = self->cpu.name,
+        .cpu_hz = self->cpu.hz,
+        .cpu_count = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
+        .target = options->target,
+        .target_name = self->target_name,
+        .flags = (method->stacks != STACKS_NONE ? RUN_STACKS : 0) | (options->wall ? RUN_WALL : 0) |
+                 (options->separate_threads ? RUN_SEPARATE_THREADS : 0) |
+                 (options->separate_cpus ? RUN_SEPARATE_CPUS : 0),
+        .unwinder = self->unwinder,
+    };
+    self->public =
+        (struct segment_header){.run = run, .events = self->events, .notes = method->notices};
+    return &self->public;
+}
+
+void run_header_free(struct segment_header *header)
+{
+    struct run_header *self = (struct run_header *)header;
+    if (self == NULL)
+        return;
+    g_free(self->target_name);
+    g_free(self->unwinder);
+    g_array_unref(self->events);
+    g_free(self);
+}

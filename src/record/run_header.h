@@ -1,0 +1,11 @@
+/* What a live recording says about itself and its machine at the start of each segment. */
+#pragma once
+
+#include "record/method.h"
+
+/* `method` is borrowed. `copy_size` is how much of the stack the kernel copies. */
+struct segment_header *run_header_new(const struct recorder_options *options,
+                                      const struct method *method, size_t copy_size);
+
+/* Accepts NULL. */
+void run_header_free(struct segment_header *header);

@@ -1,0 +1,258 @@
+#include "record/sequence_thread.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "event/machine.h"
+#include "record/command_lines.h"
+#include "record/hotplug.h"
+#include "record/offcpu_sampler.h"
+#include "record/sleepers.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+/* Samples reach the file this often, so that a crash loses less than a second of them. */
+#define FLUSH_INTERVAL_NS (750 * NS_PER_MS)
+
+#define TIDY_INTERVAL_NS (10 * NS_PER_SECOND)
+
+/* The off-CPU sampler's passes are too frequent to wake a resolver for each. */
+#define OFFER_INTERVAL_NS (20 * NS_PER_MS)
+
+/* A pause after a wake-up lets records gather, such as all those of an exec. */
+enum { GATHERING_US = 2000 };
+
+struct sequence_thread {
+    struct sequence_thread_parts parts;
+    offcpu_sampler *offcpu;       /* or NULL */
+    command_lines *command_lines; /* or NULL */
+    proc_probe *probe;
+    int hotplug_fd;
+    GThread *thread; /* while it runs */
+
+    /* Requests from the owner. It sets these atomically, and then makes `request_fd` readable. */
+    int request_fd;
+    uint64_t requested_ticket;
+    bool must_stop;
+
+    GArray *found; /* the processes that were there before the start; NULL after it */
+    uint64_t flush_ns, tidy_ns, offer_ns; /* when each is next due */
+    uint64_t flushed_ticket;
+    uint64_t reported_lost;
+    struct sequence_thread_result result;
+};
+
+/* Every event comes here last. */
+static void pass_on(void *context, struct task_event *event)
+{
+    sequence_thread *self = context;
+    if (self->offcpu != NULL)
+        offcpu_sampler_observe(self->offcpu, event);
+    if (self->command_lines != NULL)
+        command_lines_observe(self->command_lines, event);
+    if (self->parts.tables != NULL)
+        driver_tables_observe(self->parts.tables, event);
+    if (self->found != NULL && event->type == TASK_FOUND)
+        g_array_append_val(self->found, event->pid);
+    pipeline_take(self->parts.pipeline, event);
+}
+
+/* Every event from a source comes here first. */
+static void take(void *context, struct task_event *event)
+{
+    sequence_thread *self = context;
+    if (event->type == TASK_LOST)
+        self->reported_lost += event->lost_count;
+    proc_probe_take(self->probe, event);
+}
+
+sequence_thread *sequence_thread_new(const struct sequence_thread_parts *parts, GError **error)
+{
+    int request_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (request_fd < 0) {
+        fail_errno(error, "cannot make an eventfd");
+        return NULL;
+    }
+    sequence_thread *self = g_new(sequence_thread, 1);
+    *self = (sequence_thread){
+        .parts = *parts,
+        .hotplug_fd = hotplug_open(),
+        .request_fd = request_fd,
+        .found = ARRAY_NEW(uint32_t),
+    };
+
+    const struct method *method = parts->method;
+    enum session_target target = parts->options->target;
+    if (method->driver != NULL && method->wall_period_ns != 0)
+        self->offcpu = offcpu_sampler_new(method->driver, target == TARGET_SYSTEM,
+                                          method->wall_period_ns, parts->clock, take, self);
+
+    /* Command lines can hold secrets, so they are kept only for what the user asked us to run. */
+    if (target == TARGET_COMMAND)
+        self->command_lines = command_lines_new(pipeline_loader(parts->pipeline), pass_on, self);
+    self->probe = proc_probe_new(parts->sampler, parts->pipeline, parts->clock, pass_on, self);
+    return self;
+}
+
+void sequence_thread_free(sequence_thread *self)
+{
+    if (self == NULL)
+        return;
+    sequence_thread_stop(self);
+    offcpu_sampler_free(self->offcpu);
+    command_lines_free(self->command_lines);
+    proc_probe_free(self->probe);
+    g_clear_pointer(&self->found, g_array_unref);
+    file_close(&self->hotplug_fd);
+    file_close(&self->request_fd);
+    g_free(self);
+}
+
+proc_probe *sequence_thread_probe(const sequence_thread *self)
+{
+    return self->probe;
+}
+
+/* What was mapped on a CPU between its return and ours is unknown, so all is read again. */
+static void sample_returned_cpu(sequence_thread *self, int cpu)
+{
+    enum cpu_return result = sampler_welcome(self->parts.sampler, cpu);
+    self->result.missed_a_cpu |= result == CPU_MISSED;
+    if (result == CPU_REOPENED)
+        take(self, &(struct task_event){.type = TASK_SIDE_BAND_LOST,
+                                        .time_ns = record_clock_now(self->parts.clock)});
+}
+
+static void take_returned_cpus(sequence_thread *self)
+{
+    for (int cpu; (cpu = hotplug_next(self->hotplug_fd)) != HOTPLUG_NONE;) {
+        g_autoptr(GArray) online = cpu == HOTPLUG_ANY ? machine_cpus("online", NULL) : NULL;
+        for (unsigned i = 0; online != NULL && i < online->len; i++)
+            sample_returned_cpu(self, g_array_index(online, int, i));
+        if (cpu != HOTPLUG_ANY)
+            sample_returned_cpu(self, cpu);
+    }
+}
+
+/* Passes on what the sources have been holding back. */
+static void catch_up(sequence_thread *self, uint64_t now_ns, bool is_last)
+{
+    if (self->offcpu != NULL)
+        offcpu_sampler_flush(self->offcpu);
+    if (method_follows_switches(self->parts.method))
+        take(self, &(struct task_event){.type = TASK_TICK, .time_ns = now_ns});
+    if (self->command_lines != NULL)
+        command_lines_deliver(self->command_lines, now_ns, is_last);
+}
+
+static void flush(sequence_thread *self, uint64_t now_ns, uint64_t ticket)
+{
+    catch_up(self, now_ns, false);
+    if (now_ns >= self->tidy_ns) {
+        proc_probe_tidy(self->probe);
+        pipeline_tidy(self->parts.pipeline, now_ns);
+        self->tidy_ns = now_ns + TIDY_INTERVAL_NS;
+    }
+    pipeline_flush(self->parts.pipeline, record_clock_anchor(self->parts.clock),
+                   ticket > self->flushed_ticket ? ticket : 0);
+    self->flushed_ticket = ticket;
+    self->flush_ns = now_ns + FLUSH_INTERVAL_NS;
+}
+
+/* Takes all events up to now, and does what is due. Returns when more will be. A ring that woke us
+ * may hold a miss, which should be answered at once. */
+static uint64_t take_turn(sequence_thread *self, bool was_woken)
+{
+    uint64_t ticket = __atomic_load_n(&self->requested_ticket, __ATOMIC_ACQUIRE);
+    if (self->offcpu != NULL)
+        offcpu_sampler_look(self->offcpu);
+    uint64_t now_ns = record_clock_now(self->parts.clock);
+    sampler_drain(self->parts.sampler, now_ns, take, self);
+    uint64_t pass_ns = self->offcpu != NULL ? offcpu_sampler_account(self->offcpu) : UINT64_MAX;
+
+    if (now_ns >= self->flush_ns || ticket > self->flushed_ticket) {
+        flush(self, now_ns, ticket);
+    } else if (!self->parts.options->is_unhurried && (was_woken || now_ns >= self->offer_ns)) {
+        pipeline_offer(self->parts.pipeline);
+        self->offer_ns = now_ns + OFFER_INTERVAL_NS;
+    }
+    return MIN(pass_ns, self->flush_ns);
+}
+
+/* A ring that stayed full to the end never had room to report its loss. */
+static void take_last_events(sequence_thread *self)
+{
+    struct sequence_thread_result *result = &self->result;
+    result->end_ns = record_clock_now(self->parts.clock);
+    result->totals = sampler_stop(self->parts.sampler);
+    sampler_drain(self->parts.sampler, UINT64_MAX, take, self);
+    if (result->totals.lost > self->reported_lost)
+        take(self, &(struct task_event){.type = TASK_LOST,
+                                        .time_ns = result->end_ns,
+                                        .lost_count = result->totals.lost - self->reported_lost});
+    catch_up(self, result->end_ns, true);
+}
+
+/* A recorder that is in a hurry pauses only if it is woken again and again. Those wake-ups come
+ * from samples, so the pause is random. Otherwise our work would always fall between two samples,
+ * and the program that it interrupts would be charged for it. */
+static void gather(const sequence_thread *self, int64_t slept_us)
+{
+    if (self->parts.options->is_unhurried)
+        g_usleep((gulong)g_random_int_range(GATHERING_US / 2, 3 * GATHERING_US / 2));
+    else if (slept_us < GATHERING_US)
+        g_usleep((gulong)g_random_int_range(0, GATHERING_US));
+}
+
+static void *run(void *data)
+{
+    enum { REQUEST_POLL, HOTPLUG_POLL };
+    sequence_thread *self = data;
+    const struct pollfd own[] = {
+        [REQUEST_POLL] = {.fd = self->request_fd, .events = POLLIN},
+        [HOTPLUG_POLL] = {.fd = self->hotplug_fd, .events = POLLIN},
+    };
+    g_autoptr(GArray) fds = g_array_append_vals(ARRAY_NEW(struct pollfd), own, G_N_ELEMENTS(own));
+    sampler_add_poll_fds(self->parts.sampler, fds);
+    struct pollfd *polls = (void *)fds->data;
+
+    for (bool was_woken = true; !__atomic_load_n(&self->must_stop, __ATOMIC_ACQUIRE);) {
+        uint64_t due_ns = take_turn(self, was_woken);
+        int64_t asleep_us = g_get_monotonic_time();
+        was_woken = record_clock_poll(self->parts.clock, polls, fds->len, due_ns);
+        if (polls[REQUEST_POLL].revents != 0)
+            eventfd_read(self->request_fd, &(eventfd_t){0});
+        else if (was_woken)
+            gather(self, g_get_monotonic_time() - asleep_us);
+        if (polls[HOTPLUG_POLL].revents != 0)
+            take_returned_cpus(self);
+    }
+    take_last_events(self);
+    return NULL;
+}
+
+void sequence_thread_start(sequence_thread *self, uint64_t now_ns)
+{
+    g_autoptr(GArray) found = g_steal_pointer(&self->found);
+    for (unsigned i = 0; method_follows_switches(self->parts.method) && i < found->len; i++)
+        sleepers_describe(g_array_index(found, uint32_t, i), now_ns, take, self);
+    self->flush_ns = now_ns + FLUSH_INTERVAL_NS;
+    self->tidy_ns = now_ns + TIDY_INTERVAL_NS;
+    self->thread = g_thread_new("opsis-sequence", run, self);
+}
+
+uint64_t sequence_thread_request_sync(sequence_thread *self)
+{
+    uint64_t ticket = __atomic_add_fetch(&self->requested_ticket, 1, __ATOMIC_RELEASE);
+    eventfd_write(self->request_fd, 1);
+    return ticket;
+}
+
+struct sequence_thread_result sequence_thread_stop(sequence_thread *self)
+{
+    __atomic_store_n(&self->must_stop, true, __ATOMIC_RELEASE);
+    eventfd_write(self->request_fd, 1);
+    g_clear_pointer(&self->thread, g_thread_join);
+    return self->result;
+}

@@ -1,0 +1,49 @@
+/* The thread that empties the rings, merges them with the other live sources, and runs the
+ * sequencer.
+ *
+ *   rings, off-CPU sampler -> proc probe -> driver tables, command lines -> pipeline
+ *
+ * It never waits for a file of a program, for the session or for a later stage. It does wait for
+ * /proc; see proc_probe.h. */
+#pragma once
+
+#include "driver/tables.h"
+#include "pipeline/pipeline.h"
+#include "record/method.h"
+#include "record/proc_probe.h"
+
+/* All of it is borrowed. From the start to the stop, the sampler and the pipeline are the thread's.
+ */
+struct sequence_thread_parts {
+    const struct recorder_options *options;
+    const struct method *method;
+    struct record_clock clock;
+    sampler *sampler;
+    driver_tables *tables; /* or NULL */
+    pipeline *pipeline;
+};
+
+struct sequence_thread_result {
+    uint64_t end_ns;
+    struct sampler_totals totals;
+    bool missed_a_cpu;
+};
+
+typedef struct sequence_thread sequence_thread;
+
+sequence_thread *sequence_thread_new(const struct sequence_thread_parts *parts, GError **error);
+
+/* Stops the thread, if it is running. Accepts NULL. */
+void sequence_thread_free(sequence_thread *self);
+
+/* For telling of the processes that there are, before the start. */
+proc_probe *sequence_thread_probe(const sequence_thread *self);
+
+/* Call it once sampling has started. */
+void sequence_thread_start(sequence_thread *self, uint64_t now_ns);
+
+/* Has all events so far written, with their names. Returns a ticket for pipeline_await(). */
+uint64_t sequence_thread_request_sync(sequence_thread *self);
+
+/* Stops the sampler, and returns once the pipeline has taken the last event. */
+struct sequence_thread_result sequence_thread_stop(sequence_thread *self);

@@ -1,0 +1,3 @@
+uses = ['base', 'unwind', 'load', 'track']
+needs = []
+names = ['code_cache', 'generated_rules', 'resolver', 'stack_builder']

@@ -1,0 +1,55 @@
+#include "resolve/resolver.h"
+
+#include "resolve/stack_builder.h"
+
+struct resolver {
+    struct miss_listener listener;
+    code_cache *cache;
+    stack_builder *builder;
+};
+
+resolver *resolver_new(const struct resolver_options *options, enum patience patience)
+{
+    resolver *self = g_new(resolver, 1);
+    self->listener = options->listener;
+    self->cache = code_cache_new(patience, options->memory_max);
+    self->builder = stack_builder_new(options->arch, self->cache);
+    return self;
+}
+
+void resolver_free(resolver *self)
+{
+    stack_builder_free(self->builder);
+    code_cache_free(self->cache);
+    g_free(self);
+}
+
+bool resolver_resolve(resolver *self, struct sampled_stack *stack)
+{
+    code_cache_begin(self->cache);
+    const struct code_image *application =
+        code_cache_mapped(self->cache, stack->process->state.application).image;
+    struct built_stack built = stack_builder_build(self->builder, stack);
+    if (code_cache_is_incomplete(self->cache) && code_cache_patience(self->cache) == PATIENCE_BRIEF)
+        return false;
+
+    bool was_copied = stack->sample != NULL && stack->sample->stack_size > 0;
+    if (was_copied && self->listener.unwound != NULL)
+        self->listener.unwound(self->listener.context, self->cache, built.frames, built.count);
+    stack->application = application;
+    sampled_stack_complete(stack, built.root, built.frames, built.count);
+    return true;
+}
+
+void resolver_take_miss(resolver *self, const struct sequenced_item *item)
+{
+    code_cache_begin(self->cache);
+    if (self->listener.missed != NULL)
+        self->listener.missed(self->listener.context, self->cache, &item->process->state,
+                              &item->miss.report, item->miss.time_ns);
+}
+
+void resolver_tidy(resolver *self)
+{
+    code_cache_drop_unused(self->cache);
+}

@@ -1,0 +1,394 @@
+#include "resolve/stack_builder.h"
+
+#include "base/timespan.h"
+#include "resolve/generated_rules.h"
+#include "unwind/walk.h"
+
+#include <linux/perf_event.h>
+
+/* An address in generated code is taken to hold the same code for a sixteenth of the time that the
+ * code has lasted, within these bounds. That is the most that can lose its name to a change which
+ * the runtime is slow to tell of. */
+enum { SPAN_SHARE = 16, SPAN_MIN_MS = 50, SPAN_MAX_MS = 4000 };
+
+/* A mapping, and what has been found out about it. Most frames are in the same as the one before.
+ */
+struct region {
+    const struct mapping *mapping; /* NULL for none */
+    struct mapped_code code;
+    unwind_table *table; /* or NULL; valid if `has_table` */
+    bool has_table;
+};
+
+struct stack_builder {
+    const struct unwind_arch *arch;
+    code_cache *cache;
+    generated_rules *generated;
+
+    /* Of the sample at hand: */
+    const struct sampled_stack *stack;
+    const struct process_state *process;
+    const struct unwind_arch *sample_arch; /* or NULL */
+    struct region recent;
+    size_t count;
+    struct code_frame frames[SESSION_DEPTH_MAX];
+    struct unwind_frame walked[SESSION_DEPTH_MAX];
+};
+
+/* The addresses of one context in a call chain. `addresses` is NULL if it has no such context. */
+struct chain {
+    const uint64_t *addresses;
+    size_t length;
+};
+
+stack_builder *stack_builder_new(const struct unwind_arch *arch, code_cache *cache)
+{
+    stack_builder *builder = g_new(stack_builder, 1);
+    builder->arch = arch;
+    builder->cache = cache;
+    builder->generated = generated_rules_new(cache);
+    return builder;
+}
+
+void stack_builder_free(stack_builder *builder)
+{
+    generated_rules_free(builder->generated);
+    g_free(builder);
+}
+
+static struct chain chain_in(const struct task_sample *sample, uint64_t context)
+{
+    struct chain chain = {0};
+    for (size_t i = 0; sample->chain != NULL && i < sample->chain_length; i++) {
+        bool is_marker = sample->chain[i] >= (uint64_t)PERF_CONTEXT_MAX;
+        if (is_marker && chain.addresses != NULL)
+            break;
+        if (chain.addresses != NULL)
+            chain.length++;
+        else if (sample->chain[i] == context)
+            chain.addresses = &sample->chain[i + 1];
+    }
+    chain.length = MIN(chain.length, SESSION_DEPTH_MAX / 2);
+    return chain;
+}
+
+static struct region *enter_region(stack_builder *builder, const struct mapping *mapping)
+{
+    struct region *recent = &builder->recent;
+    if (mapping != recent->mapping)
+        *recent = (struct region){
+            .mapping = mapping,
+            .code = code_cache_mapped(builder->cache, mapping != NULL ? mapping->file : NULL),
+        };
+    return recent;
+}
+
+static const struct mapping *find_mapping(const stack_builder *builder, uint64_t runtime_address)
+{
+    const struct mapping *recent = builder->recent.mapping;
+    if (recent != NULL && runtime_address >= recent->start && runtime_address < recent->end)
+        return recent;
+    return address_space_find(builder->process->space, runtime_address);
+}
+
+static void push_without_address(stack_builder *builder, enum frame_place place)
+{
+    builder->frames[builder->count++] = (struct code_frame){.place = place};
+}
+
+static void push_kernel(stack_builder *builder, uint64_t runtime_address)
+{
+    enum frame_kind kind = builder->count > 0 ? FRAME_RETURN : FRAME_EXACT;
+    builder->frames[builder->count++] =
+        (struct code_frame){.offset = runtime_address, .kind = kind, .place = FRAME_IN_KERNEL};
+}
+
+static void describe_generated(stack_builder *builder, struct code_frame *frame)
+{
+    uint64_t time_ns = builder->stack->time_ns;
+    struct jit_occupant occupant = generated_rules_occupant(
+        builder->generated, builder->process, code_frame_blamed_offset(frame), time_ns);
+    uint64_t age_ns = occupant.piece != 0 ? time_ns - MIN(occupant.loaded_ns, time_ns) : 0;
+
+    frame->place = FRAME_IN_ANONYMOUS;
+    frame->piece = occupant.piece;
+    if (occupant.is_timed)
+        frame->span_ms = (uint16_t)CLAMP(age_ns / NS_PER_MS / SPAN_SHARE, SPAN_MIN_MS, SPAN_MAX_MS);
+}
+
+static void push_user(stack_builder *builder, const struct mapping *mapping,
+                      uint64_t runtime_address, bool is_return)
+{
+    if (mapping == NULL) {
+        push_without_address(builder, FRAME_IN_UNKNOWN);
+        return;
+    }
+    struct mapped_code code = enter_region(builder, mapping)->code;
+    struct code_frame *frame = &builder->frames[builder->count++];
+    *frame = (struct code_frame){
+        .image = code.image,
+        .offset = runtime_address - code.base,
+        .kind = is_return ? FRAME_RETURN : FRAME_EXACT,
+        .place = FRAME_IN_IMAGE,
+    };
+    if (code.image == NULL)
+        describe_generated(builder, frame);
+}
+
+static void push_sampled_address(stack_builder *builder, const struct task_sample *sample)
+{
+    push_user(builder, find_mapping(builder, sample->runtime_address), sample->runtime_address,
+              false);
+}
+
+static unwind_table *table_of(stack_builder *builder, struct region *region)
+{
+    if (!region->has_table) {
+        const struct code_image *image = region->code.image;
+        bool fits = builder->sample_arch == NULL || image->arch == builder->sample_arch;
+        region->table = fits ? code_cache_table(builder->cache, image) : NULL;
+        region->has_table = true;
+    }
+    return region->table;
+}
+
+/* Once an answer has been missing, no later step can be trusted. So no more code is known, which
+ * ends the walk. */
+static struct unwind_code locate(void *context, uint64_t runtime_address)
+{
+    stack_builder *builder = context;
+    const struct mapping *mapping = find_mapping(builder, runtime_address);
+    if (mapping == NULL || code_cache_is_incomplete(builder->cache))
+        return (struct unwind_code){0};
+
+    struct region *region = enter_region(builder, mapping);
+    const struct code_image *image = region->code.image;
+    const struct runtime *runtime = builder->process->runtime;
+    if (image == NULL)
+        return (struct unwind_code){
+            .region = mapping,
+            .is_generated = true,
+            .runtime = runtime != NULL ? runtime->frames : NULL,
+        };
+
+    struct unwind_code code = {
+        .region = mapping,
+        .is_generated =
+            mapping->runtime != NULL && mapping->runtime->has_built_in_code && !image->is_stand_in,
+    };
+    if (image->layout != NULL &&
+        layout_to_address(image->layout, runtime_address - region->code.base, &code.elf_address))
+        code.table = table_of(builder, region);
+    return code;
+}
+
+/* If a file has not answered, reading the process's memory could wait for it too. */
+static const struct rule *infer(void *context, uint64_t runtime_address, bool is_return)
+{
+    stack_builder *builder = context;
+    if (code_cache_is_incomplete(builder->cache))
+        return NULL;
+    struct jit_rule_query query = {
+        .arch = builder->sample_arch,
+        .runtime_address = runtime_address,
+        .time_ns = builder->stack->time_ns,
+        .is_return = is_return,
+    };
+    return generated_rules_find(builder->generated, builder->process, query);
+}
+
+static struct unwind_registers registers_of(const struct unwind_arch *arch,
+                                            const struct task_sample *sample)
+{
+    struct unwind_registers registers = {0};
+    const uint64_t *value = sample->registers;
+    for (uint64_t rest = sample->register_mask; rest != 0; rest &= rest - 1, value++) {
+        int bit = __builtin_ctzll(rest);
+        if ((arch->perf_register_mask >> bit & 1) != 0)
+            registers_set(&registers,
+                          arch->perf_register_columns != NULL ? arch->perf_register_columns[bit]
+                                                              : (unsigned)bit,
+                          arch->word_size == 4 ? (uint32_t)*value : *value);
+    }
+    return registers;
+}
+
+static enum session_stack_root root_for(enum unwind_end end, const struct task_sample *sample,
+                                        bool has_chain)
+{
+    static const enum session_stack_root roots[] = {
+        [UNWIND_WHOLE] = STACK_WHOLE,
+        [UNWIND_RED_ZONE] = STACK_CUT_RED_ZONE,
+        [UNWIND_OTHER_STACK] = STACK_CUT_OTHER_STACK,
+        [UNWIND_NO_RULE] = STACK_CUT_NO_RULE,
+        [UNWIND_BAD_RULE] = STACK_CUT_BAD_RULE,
+        [UNWIND_UNKNOWN_CODE] = STACK_CUT_UNKNOWN_CODE,
+        [UNWIND_NO_FRAME_POINTER] = STACK_CUT_NO_FRAME_POINTER,
+        [UNWIND_TOO_DEEP] = STACK_CUT_TOO_DEEP,
+    };
+    if (end != UNWIND_OUT_OF_STACK)
+        return roots[end];
+    if (sample->state != STATE_RUNNING && sample->stack_size == 0)
+        return STACK_CUT_WAITING;
+    if (has_chain)
+        return STACK_CUT_NO_FRAME_POINTER;
+    return sample->stack_size == sample->stack_limit ? STACK_CUT_COPY_FULL : STACK_CUT_NOT_RESIDENT;
+}
+
+static enum session_stack_root unwind(stack_builder *builder, const struct task_sample *sample,
+                                      struct chain chain)
+{
+    struct unwind_request request = {
+        .arch = builder->sample_arch,
+        .registers = registers_of(builder->sample_arch, sample),
+        .stack = sample->stack,
+        .stack_size = sample->stack_size,
+        .chain = chain.length > 0 ? chain.addresses + 1 : NULL, /* the first is no caller */
+        .chain_length = chain.length > 0 ? chain.length - 1 : 0,
+        .locate = locate,
+        .infer = infer,
+        .context = builder,
+    };
+    enum unwind_end end;
+    size_t count = unwind_walk(&request, builder->walked, SESSION_DEPTH_MAX - builder->count, &end);
+
+    /* A precise event reports the instruction that caused it, which the registers are past. */
+    if (sample->mode == MODE_USER && sample->runtime_address != 0 && count > 0)
+        builder->walked[0] = (struct unwind_frame){
+            .runtime_address = sample->runtime_address,
+            .region = find_mapping(builder, sample->runtime_address),
+        };
+
+    for (const struct unwind_frame *frame = builder->walked; count-- > 0; frame++)
+        push_user(builder, frame->region, frame->runtime_address, frame->is_return);
+    return root_for(end, sample, chain.length > 0);
+}
+
+/* Without registers or rules, the kernel's chain can only be followed while it is in known code. */
+static enum session_stack_root follow_chain(stack_builder *builder, struct chain chain)
+{
+    for (size_t i = 0; i < chain.length; i++) {
+        bool is_return = i > 0;
+        struct unwind_code code = locate(builder, chain.addresses[i] - is_return);
+        if (code.region == NULL && is_return)
+            break;
+        push_user(builder, code.region, chain.addresses[i], is_return);
+
+        const struct rule *rule = code.table != NULL
+                                      ? unwind_table_lookup(code.table, code.elf_address, is_return)
+                                      : NULL;
+        if (rule != NULL && rule_is_outermost(rule))
+            return STACK_WHOLE;
+
+        /* What follows a function without a frame is some caller's caller. */
+        if (rule != NULL && !rule_keeps_frame_pointer(unwind_table_arch(code.table), rule))
+            break;
+    }
+    return STACK_CUT_NO_FRAME_POINTER;
+}
+
+/* The driver used the mappings that it knew of. Past one that has changed since, its frames are
+ * void. */
+static enum session_stack_root take_walk(stack_builder *builder, const struct task_sample *sample)
+{
+    const struct task_walk *walk = &sample->walked;
+    for (size_t i = 0; i < walk->count; i++) {
+        bool is_return = (walk->addresses[i] & TASK_WALKED_EXACT) == 0;
+        uint64_t address = walk->addresses[i] & ~TASK_WALKED_EXACT;
+        if (i == 0 && sample->mode == MODE_USER && sample->runtime_address != 0)
+            address = sample->runtime_address;
+
+        const struct mapping *mapping = find_mapping(builder, address - is_return);
+        if (mapping != NULL || i == 0)
+            push_user(builder, mapping, address, is_return);
+        if (mapping == NULL)
+            return STACK_CUT_UNKNOWN_CODE;
+        if (mapping->since_ns > walk->as_of_ns)
+            return STACK_CUT_REMAPPED;
+    }
+    return walk->root;
+}
+
+static const struct unwind_arch *arch_of(const stack_builder *builder,
+                                         const struct task_sample *sample)
+{
+    const struct unwind_arch *arch = builder->arch;
+    if (arch == NULL || sample->word_size == arch->word_size)
+        return arch;
+    return sample->word_size == 4 ? arch->narrow : NULL;
+}
+
+/* Says so if a stack was cut because a file did not answer. */
+static enum session_stack_root blame_stall(const stack_builder *builder,
+                                           enum session_stack_root root)
+{
+    const struct code_image *outermost = builder->frames[builder->count - 1].image;
+    bool has_stalled =
+        code_cache_is_incomplete(builder->cache) || (outermost != NULL && outermost->is_stand_in);
+    return has_stalled && session_stack_is_cut(root) ? STACK_CUT_STALLED : root;
+}
+
+static enum session_stack_root add_user_part(stack_builder *builder,
+                                             const struct task_sample *sample)
+{
+    if (sample->walked.count > 0)
+        return take_walk(builder, sample);
+
+    /* In exec and exit, the registers describe a program that is no longer there. */
+    const struct sampled_stack *stack = builder->stack;
+    struct chain chain = chain_in(sample, (uint64_t)PERF_CONTEXT_USER);
+    bool has_user_state = sample->registers != NULL || chain.length > 0;
+    bool is_stale = stack->has_exited || (stack->is_starting && sample->stack_size == 0);
+    if (sample->mode == MODE_KERNEL && (!has_user_state || is_stale)) {
+        bool is_kernel_thread = !has_user_state && builder->process->application == NULL;
+        return is_kernel_thread ? STACK_WHOLE : STACK_CUT_NO_USER_STACK;
+    }
+
+    builder->sample_arch = arch_of(builder, sample);
+    if (sample->registers != NULL && builder->sample_arch != NULL)
+        return blame_stall(builder, unwind(builder, sample, chain));
+    if (chain.length > 0)
+        return blame_stall(builder, follow_chain(builder, chain));
+    if (sample->mode == MODE_USER)
+        push_sampled_address(builder, sample);
+    return STACK_CUT_ARCHITECTURE;
+}
+
+static enum session_stack_root add_frames(stack_builder *builder, const struct task_sample *sample)
+{
+    if (sample == NULL) {
+        push_without_address(builder, FRAME_IN_UNKNOWN);
+        return STACK_CUT_WAITING;
+    }
+
+    bool wants_callers =
+        sample->chain != NULL || sample->stack_limit > 0 || sample->walked.count > 0;
+    if (sample->mode == MODE_ELSEWHERE) {
+        push_without_address(builder, FRAME_IN_GUEST);
+        return wants_callers ? STACK_CUT_UNKNOWN_CODE : STACK_FLAT;
+    }
+
+    if (sample->mode == MODE_KERNEL) {
+        struct chain chain = chain_in(sample, (uint64_t)PERF_CONTEXT_KERNEL);
+        push_kernel(builder, sample->runtime_address);
+        for (size_t i = 1; i < chain.length; i++)
+            push_kernel(builder, chain.addresses[i]);
+
+        /* Joining the user's frames to an unfinished chain would invent a call. */
+        if (wants_callers && (chain.length == 0 || chain.length >= sample->chain_limit))
+            return STACK_CUT_IN_KERNEL;
+    } else if (!wants_callers) {
+        push_sampled_address(builder, sample);
+    }
+    return wants_callers ? add_user_part(builder, sample) : STACK_FLAT;
+}
+
+struct built_stack stack_builder_build(stack_builder *builder, const struct sampled_stack *stack)
+{
+    builder->stack = stack;
+    builder->process = &stack->process->state;
+    builder->recent = (struct region){0};
+    builder->count = 0;
+    enum session_stack_root root = add_frames(builder, stack->sample);
+    return (struct built_stack){.frames = builder->frames, .count = builder->count, .root = root};
+}

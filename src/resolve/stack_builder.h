@@ -1,0 +1,24 @@
+/* Turns what the kernel gave for one sample into frames: its own call chain, and then the user's
+ * part, with each address as an offset in an image.
+ *
+ * How the user's part is taken depends on what the sample holds: a walk by the driver, a copy of
+ * the stack, a chain of frame pointers, or only an address. A builder belongs to one resolver. */
+#pragma once
+
+#include "resolve/code_cache.h"
+#include "track/sampled_stack.h"
+
+struct built_stack {
+    const struct code_frame *frames; /* innermost first; valid until the next sample */
+    size_t count;                    /* at least 1 */
+    enum session_stack_root root;
+};
+
+typedef struct stack_builder stack_builder;
+
+/* `arch` is NULL if user stacks cannot be unwound. `cache` is borrowed. */
+stack_builder *stack_builder_new(const struct unwind_arch *arch, code_cache *cache);
+void stack_builder_free(stack_builder *builder);
+
+/* If the cache becomes incomplete meanwhile, the stack is cut where it did. */
+struct built_stack stack_builder_build(stack_builder *builder, const struct sampled_stack *stack);

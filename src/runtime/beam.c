@@ -1,0 +1,8 @@
+/* BEAM, the virtual machine of Erlang. */
+#include "runtime/runtime.h"
+
+const struct runtime runtime_beam = {
+    .id = RUNTIME_BEAM,
+    .files = {"beam.smp"},
+    .advice = "to name Erlang functions, run erl with +JPperf true",
+};

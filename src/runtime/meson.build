@@ -1,0 +1,3 @@
+uses = ['base', 'jit', 'unwind']
+needs = []
+names = ['beam', 'coreclr', 'cpython', 'hotspot', 'runtime', 'v8']

@@ -1,0 +1,29 @@
+#include "runtime/runtime.h"
+
+#include "base/text.h"
+
+#include <fnmatch.h>
+
+static const struct runtime *const runtimes[RUNTIMES] = {
+    [RUNTIME_V8] = &runtime_v8,           [RUNTIME_HOTSPOT] = &runtime_hotspot,
+    [RUNTIME_CPYTHON] = &runtime_cpython, [RUNTIME_CORECLR] = &runtime_coreclr,
+    [RUNTIME_BEAM] = &runtime_beam,
+};
+
+const struct runtime *runtime_by_id(enum runtime_id id)
+{
+    return runtimes[id];
+}
+
+const struct runtime *runtime_detect(const char *path)
+{
+    const char *name = text_base_name(path);
+    for (enum runtime_id id = 0; id < RUNTIMES; id++) {
+        const struct runtime *runtime = runtimes[id];
+        for (size_t i = 0; i < G_N_ELEMENTS(runtime->files) && runtime->files[i] != NULL; i++) {
+            if (fnmatch(runtime->files[i], name, 0) == 0)
+                return runtime;
+        }
+    }
+    return NULL;
+}

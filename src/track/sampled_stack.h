@@ -1,0 +1,83 @@
+/* The stack of one sample on its way through the stages. The sequencer makes it, with a copy of
+ * what the kernel gave. One resolver turns that into frames. From then on it never changes, and the
+ * emitter writes it: once, or for a wait, each time that the wait earns a sample. */
+#pragma once
+
+#include "track/snapshot.h"
+#include "track/task_event.h"
+
+enum frame_kind {
+    FRAME_EXACT,  /* the address of an instruction that was about to run */
+    FRAME_RETURN, /* the address after a call, which may lie in the next function */
+};
+
+/* Where a frame is, which says what its `offset` means. */
+enum frame_place {
+    FRAME_IN_IMAGE,     /* an offset in `image` */
+    FRAME_IN_ANONYMOUS, /* a runtime address */
+    FRAME_IN_KERNEL,    /* likewise; these come first in a stack */
+    FRAME_IN_GUEST,     /* nothing */
+    FRAME_IN_UNKNOWN,   /* nothing */
+};
+
+struct code_frame {
+    const struct code_image *image; /* it lives as long as the stack */
+    uint64_t offset;
+    uint8_t kind;  /* enum frame_kind */
+    uint8_t place; /* enum frame_place */
+
+    /* In anonymous memory that a jitdump describes; otherwise 0. */
+    uint16_t span_ms; /* for how long the address may be taken to hold the same code */
+    uint32_t piece;   /* see jit_occupant */
+};
+
+/* The offset of the code to blame for a frame: for a return address, the call. */
+static inline uint64_t code_frame_blamed_offset(const struct code_frame *frame)
+{
+    return frame->kind == FRAME_RETURN ? frame->offset - 1 : frame->offset;
+}
+
+struct sampled_stack {
+    refcount references;
+    struct process_snapshot *process;
+    uint64_t time_ns;
+    bool is_main_thread;
+    bool has_exited;  /* the thread has, and the kernel is freeing its memory */
+    bool is_starting; /* the process has not been seen to run since its exec */
+
+    /* Until it is resolved. NULL for a wait whose stack could not be had. */
+    struct task_sample *sample;
+    size_t sample_size;
+
+    /* Once it is resolved: */
+    bool is_resolved;
+    enum session_stack_root root;
+    const struct code_image *application; /* or NULL */
+    struct code_frame *frames;            /* innermost first */
+    size_t count;                         /* at least 1 */
+};
+
+/* Takes a reference to `process`, and a copy of `sample`, which may be NULL. */
+struct sampled_stack *sampled_stack_new(struct process_snapshot *process,
+                                        const struct task_sample *sample, uint64_t time_ns);
+
+static inline struct sampled_stack *sampled_stack_ref(struct sampled_stack *stack)
+{
+    refcount_take(&stack->references);
+    return stack;
+}
+
+/* Accepts NULL. */
+void sampled_stack_unref(struct sampled_stack *stack);
+
+/* Gives the stack a copy of its frames, frees its sample, and marks it as resolved. */
+void sampled_stack_complete(struct sampled_stack *stack, enum session_stack_root root,
+                            const struct code_frame *frames, size_t count);
+
+static inline bool sampled_stack_is_resolved(const struct sampled_stack *stack)
+{
+    return __atomic_load_n(&stack->is_resolved, __ATOMIC_ACQUIRE);
+}
+
+/* The bytes that it takes. Only the stage that has it may ask. */
+size_t sampled_stack_memory(const struct sampled_stack *stack);

@@ -1,0 +1,430 @@
+#include "track/sequencer.h"
+
+#include "base/file.h"
+#include "base/timespan.h"
+#include "track/mapper.h"
+
+/* Waiting time belongs to the first event. */
+enum { WALL_EVENT = 1 };
+
+struct sequencer {
+    struct sequencer_options options;
+    task_table *tasks;
+    struct mapper mapper;
+    GHashTable *cgroups; /* id -> path */
+    uint64_t thread_snapshots;
+    struct sequencer_counts counts;
+};
+
+static bool put(const sequencer *self, struct sequenced_item item)
+{
+    return self->options.put(self->options.context, &item);
+}
+
+static void end_process(void *context, struct process *process)
+{
+    if (process->is_sampled)
+        put(context, (struct sequenced_item){
+                         .kind = ITEM_PROCESS_END,
+                         .process = process_snapshot_ref(process_snapshot(process)),
+                     });
+}
+
+sequencer *sequencer_new(const struct sequencer_options *options)
+{
+    sequencer *self = g_new(sequencer, 1);
+    *self = (sequencer){
+        .options = *options,
+        .tasks = task_table_new(end_process, self),
+        .mapper.loader = options->loader,
+        .mapper.images = image_pool_new(options->loader, options->images),
+        .cgroups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
+    };
+    return self;
+}
+
+void sequencer_free(sequencer *self)
+{
+    if (self == NULL)
+        return;
+    task_table_free(self->tasks);
+    image_pool_free(self->mapper.images);
+    g_hash_table_unref(self->cgroups);
+    g_free(self);
+}
+
+struct sequencer_counts sequencer_counts(const sequencer *self)
+{
+    return self->counts;
+}
+
+void sequencer_tidy(sequencer *self, uint64_t time_ns)
+{
+    task_table_tidy(self->tasks, time_ns);
+    image_pool_tidy(self->mapper.images);
+    if (g_hash_table_size(self->cgroups) > TASK_CGROUPS_KEPT)
+        g_hash_table_remove_all(self->cgroups);
+}
+
+/* Samples. */
+
+/* Most processes are never sampled, and the later stages hear nothing of those. */
+static void pass_program(sequencer *self, struct process *process, uint64_t time_ns)
+{
+    if (!process->is_sampled)
+        return;
+    put(self, (struct sequenced_item){
+                  .kind = ITEM_PROGRAM,
+                  .brings_stack = true,
+                  .stack = sampled_stack_new(process_snapshot(process), NULL, time_ns),
+                  .text = g_strdup(process->command_line),
+              });
+}
+
+/* `sample` is NULL for a wait whose stack could not be had. */
+static struct sampled_stack *take_stack(sequencer *self, const struct thread *thread,
+                                        const struct task_sample *sample, uint64_t time_ns)
+{
+    struct process *process = thread->process;
+    bool is_first = !process->is_sampled;
+    process->is_sampled = true;
+    if (is_first && process->command_line != NULL)
+        pass_program(self, process, time_ns);
+
+    struct sampled_stack *stack = sampled_stack_new(process_snapshot(process), sample, time_ns);
+    stack->is_main_thread = thread->tid == process->state.pid;
+    stack->has_exited = thread->exit_ns != 0;
+    stack->is_starting = process->is_starting;
+    return stack;
+}
+
+static struct thread_snapshot *snapshot_of(sequencer *self, struct thread *thread)
+{
+    if (thread->snapshot == NULL)
+        thread->snapshot =
+            thread_snapshot_new(++self->thread_snapshots, thread->tid, thread->comm,
+                                g_hash_table_lookup(self->cgroups, &thread->cgroup_id) ?: "");
+    return thread_snapshot_ref(thread->snapshot);
+}
+
+static struct thread *sampled_thread(sequencer *self, const struct task_event *event)
+{
+    /* Task 0 is the idle task, unless it has a user side: then it is outside our pid namespace. */
+    const struct task_sample *sample = &event->sample;
+    if (event->pid == 0 && (sample->mode == MODE_USER || sample->registers != NULL))
+        return task_table_thread(self->tasks, TASK_ID_UNKNOWN, TASK_ID_UNKNOWN, event->time_ns);
+    return task_table_thread(self->tasks, event->pid, event->tid, event->time_ns);
+}
+
+static void learn_from_sample(const sequencer *self, struct thread *thread,
+                              const struct task_sample *sample)
+{
+    if (sample->mode == MODE_USER)
+        thread->process->is_starting = false;
+    if (thread->cgroup_id != sample->cgroup_id &&
+        g_hash_table_contains(self->cgroups, &sample->cgroup_id)) {
+        thread->cgroup_id = sample->cgroup_id;
+        g_clear_pointer(&thread->snapshot, thread_snapshot_unref);
+    }
+
+    /* It is on a CPU. If it was thought not to be, the record of its return was lost. */
+    if (sample->state == STATE_RUNNING || sample->source_id != 0)
+        thread->wait.since_ns = 0;
+}
+
+static void take_sample(sequencer *self, const struct task_event *event)
+{
+    const struct task_sample *sample = &event->sample;
+    struct thread *thread = sampled_thread(self, event);
+    learn_from_sample(self, thread, sample);
+    self->counts.walked += sample->walked.count > 0;
+    self->counts.user_stacks += sample->walked.count > 0 || sample->stack_size > 0;
+
+    if (sample->state != STATE_RUNNING) {
+        wait_set_stack(&thread->wait, take_stack(self, thread, sample, event->time_ns));
+        thread->wait.cpu_plus_one = sample->cpu_plus_one;
+        return;
+    }
+
+    /* Idleness is the waiting of the threads, seen from the CPU. */
+    if (self->options.wait_period_ns != 0 && thread->tid == 0)
+        return;
+
+    /* A process whose every sample is dropped must not leave its end in the backlog either. */
+    struct process *process = thread->process;
+    bool is_unheard_of = !process->is_sampled && process->command_line == NULL;
+    struct sequenced_item item = {
+        .kind = ITEM_SAMPLE,
+        .brings_stack = true,
+        .stack = take_stack(self, thread, sample, event->time_ns),
+        .thread = snapshot_of(self, thread),
+        .sample = {.event = sample->event,
+                   .count = 1,
+                   .weight = sample->weight,
+                   .state = STATE_RUNNING,
+                   .time_ns = event->time_ns,
+                   .cpu_plus_one = sample->cpu_plus_one},
+    };
+    if (!put(self, item) && is_unheard_of)
+        process->is_sampled = false;
+}
+
+/* Waits. */
+
+static void charge(sequencer *self, struct thread *thread, enum session_state state,
+                   uint64_t duration_ns, uint64_t end_ns)
+{
+    struct wait *wait = &thread->wait;
+    uint64_t period_ns = self->options.wait_period_ns;
+    uint64_t count = wait_charge(wait, thread->tid, state, duration_ns, period_ns);
+    if (count == 0)
+        return;
+    if (wait->stack == NULL)
+        wait_set_stack(wait, take_stack(self, thread, NULL, end_ns));
+
+    struct sequenced_item item = {
+        .kind = ITEM_SAMPLE,
+        .brings_stack = !wait->has_passed_stack,
+        .stack = sampled_stack_ref(wait->stack),
+        .thread = snapshot_of(self, thread),
+        .sample = {.event = WALL_EVENT,
+                   .count = count,
+                   .weight = count * period_ns,
+                   .state = state,
+                   .time_ns = end_ns - duration_ns,
+                   .duration_ns = duration_ns,
+                   .cpu_plus_one = wait->cpu_plus_one},
+    };
+    if (put(self, item))
+        wait->has_passed_stack = true;
+}
+
+struct tick {
+    sequencer *self;
+    uint64_t time_ns;
+};
+
+static void charge_switched_out(void *context, struct thread *thread)
+{
+    const struct tick *tick = context;
+    struct wait *wait = &thread->wait;
+    if (wait->since_ns != 0 && wait->since_ns < tick->time_ns && thread->exit_ns == 0) {
+        charge(tick->self, thread, wait->state, tick->time_ns - wait->since_ns, tick->time_ns);
+        wait->since_ns = tick->time_ns;
+    }
+}
+
+static void follow_wait(sequencer *self, struct thread *thread, const struct task_event *event)
+{
+    struct wait *wait = &thread->wait;
+    if (self->options.wait_period_ns == 0)
+        return;
+
+    if (event->type == TASK_WAITED) {
+        charge(self, thread, event->wait.state, event->wait.duration_ns, event->time_ns);
+    } else if (event->type == TASK_SWITCH_OUT) {
+        wait->state = event->wait.state;
+        wait->since_ns = event->time_ns;
+    } else {
+        charge_switched_out(&(struct tick){.self = self, .time_ns = event->time_ns}, thread);
+        wait->since_ns = 0;
+        wait_set_stack(wait, NULL);
+    }
+}
+
+/* Tasks and their mappings. */
+
+static void fork_task(sequencer *self, const struct task_event *event)
+{
+    const struct thread *parent =
+        task_table_thread(self->tasks, event->parent.pid, event->parent.tid, event->time_ns);
+    jit_files *inherited = jit_files_ref(parent->process->state.jit);
+    struct process *process =
+        task_table_fork(self->tasks, parent, event->pid, event->tid, event->time_ns)->process;
+    if (inherited != NULL && process->state.jit == NULL)
+        process_change(process)->jit =
+            jit_files_new(self->options.loader, inherited, event->time_ns);
+    jit_files_unref(inherited);
+}
+
+static void rename_thread(struct thread *thread, const char *comm)
+{
+    if (!g_str_equal(thread->comm, comm))
+        g_clear_pointer(&thread->snapshot, thread_snapshot_unref);
+    g_strlcpy(thread->comm, comm, sizeof thread->comm);
+}
+
+/* Returns the thread, in a process that has no mappings, and is new if it runs another program. */
+static struct thread *rediscover(sequencer *self, struct thread *thread,
+                                 const struct mapping *application, uint64_t time_ns)
+{
+    const struct mapped_file *former = thread->process->state.application;
+    bool is_long_gone = thread->exit_ns != 0 && thread->exit_ns + NS_PER_SECOND < time_ns;
+    if (is_long_gone || (former != NULL && !mapped_files_agree(former, application->file)))
+        return task_table_restart(self->tasks, thread, time_ns);
+    g_clear_pointer(&process_change(thread->process)->space, address_space_unref);
+    return thread;
+}
+
+static void map(sequencer *self, struct thread *thread, const struct task_event *event)
+{
+    struct mapping mapping = mapper_describe(&self->mapper, thread->process->state.space, event);
+    if (event->type == TASK_FOUND)
+        thread = rediscover(self, thread, &mapping, event->time_ns);
+    if (mapper_add(&self->mapper, thread->process, mapping))
+        pass_program(self, thread->process, event->time_ns);
+    mapped_file_unref(mapping.file);
+}
+
+static void add_jit_dump(sequencer *self, struct process *process, const struct task_event *event)
+{
+    struct file_claim claim = task_event_claim(event);
+    jit_files_add_dump(mapper_jit_files(&self->mapper, process), &claim);
+    g_free(claim.path);
+}
+
+static void follow_generated_code(sequencer *self, struct process *process,
+                                  const struct task_event *event)
+{
+    jit_files_seek_map(mapper_jit_files(&self->mapper, process), event->pid, event->tid);
+    struct process_state *state = process_change(process);
+    process_memory_unref(state->memory);
+    state->memory = event->memory_fd >= 0 ? process_memory_new(event->memory_fd) : NULL;
+}
+
+static void exit_thread(sequencer *self, struct thread *thread, uint64_t time_ns)
+{
+    const struct process *process = thread->process;
+    if (thread->tid == process->state.pid && process->is_sampled && process->state.jit != NULL)
+        jit_files_catch_up(process->state.jit);
+    task_table_exit(self->tasks, thread, time_ns);
+}
+
+static void take_task_event(sequencer *self, const struct task_event *event)
+{
+    struct thread *thread = task_table_thread(self->tasks, event->pid, event->tid, event->time_ns);
+    struct process *process = thread->process;
+
+    switch (event->type) {
+    case TASK_MAP:
+    case TASK_FOUND:
+        map(self, thread, event);
+        break;
+    case TASK_EXEC:
+        thread = task_table_restart(self->tasks, thread, event->time_ns);
+        thread->process->is_starting = true;
+        rename_thread(thread, event->text);
+        break;
+    case TASK_RENAME:
+        rename_thread(thread, event->text);
+        break;
+    case TASK_EXIT:
+        exit_thread(self, thread, event->time_ns);
+        break;
+    case TASK_JIT_DUMP:
+        add_jit_dump(self, process, event);
+        break;
+    case TASK_GENERATES:
+        follow_generated_code(self, process, event);
+        break;
+    default:
+        follow_wait(self, thread, event);
+    }
+}
+
+/* These two are about a process, and the thread that they name may be gone. */
+static void take_process_event(sequencer *self, const struct task_event *event)
+{
+    struct process *process = task_table_process(self->tasks, event->pid);
+    if (process == NULL)
+        return;
+    if (event->type == TASK_COMMAND_LINE) {
+        g_free(process->command_line);
+        process->command_line = g_strdup(event->text);
+        pass_program(self, process, event->time_ns);
+        return;
+    }
+    put(self, (struct sequenced_item){
+                  .kind = ITEM_MISS,
+                  .process = process_snapshot_ref(process_snapshot(process)),
+                  .miss = {.report = event->miss, .time_ns = event->time_ns},
+              });
+}
+
+/* The machine. */
+
+static void put_loss(const sequencer *self, enum session_loss_kind kind, uint64_t count,
+                     uint64_t time_ns)
+{
+    put(self, (struct sequenced_item){
+                  .kind = ITEM_LOSS,
+                  .loss = {.kind = kind, .count = count, .time_ns = time_ns},
+              });
+}
+
+static void forget_mappings(G_GNUC_UNUSED void *context, struct thread *thread)
+{
+    g_clear_pointer(&process_change(thread->process)->space, address_space_unref);
+}
+
+/* All tasks outside our pid namespace are number 0, and must not share one address space. */
+static bool has_visible_task(const struct task_event *event)
+{
+    return event->pid != 0 && event->pid != TASK_ID_UNKNOWN && event->tid != TASK_ID_UNKNOWN;
+}
+
+void sequencer_take(sequencer *self, const struct task_event *event)
+{
+    switch (event->type) {
+    case TASK_SAMPLE:
+        take_sample(self, event);
+        break;
+    case TASK_TICK:
+        task_table_visit(self->tasks, charge_switched_out,
+                         &(struct tick){.self = self, .time_ns = event->time_ns});
+        break;
+    case TASK_CGROUP:
+        g_hash_table_insert(self->cgroups, g_memdup2(&event->cgroup_id, sizeof event->cgroup_id),
+                            g_strdup(event->text));
+        break;
+    case TASK_KERNEL_CODE:
+        put(self, (struct sequenced_item){
+                      .kind = ITEM_KERNEL_CODE,
+                      .text = g_strdup(event->text),
+                      .code = {.runtime_address = event->mapping.runtime_address,
+                               .size = event->mapping.size},
+                  });
+        break;
+    case TASK_LOST:
+        put_loss(self, LOSS_SAMPLES, event->lost_count, event->time_ns);
+        break;
+    case TASK_THROTTLED:
+        put_loss(self, LOSS_THROTTLED, 1, event->time_ns);
+        break;
+    case TASK_SIDE_BAND_LOST:
+        if (event->lost_count > 0)
+            put_loss(self, LOSS_MAPPINGS, 1, event->time_ns);
+        task_table_visit(self->tasks, forget_mappings, NULL);
+        break;
+    case TASK_FORK:
+        self->counts.tasks++;
+        if (has_visible_task(event))
+            fork_task(self, event);
+        break;
+    case TASK_COMMAND_LINE:
+    case TASK_MISS:
+        take_process_event(self, event);
+        break;
+    default:
+        if (has_visible_task(event))
+            take_task_event(self, event);
+        else if (event->type == TASK_GENERATES)
+            file_close(&(int){event->memory_fd});
+    }
+}
+
+bool sequencer_wants_contents(const sequencer *self, const struct task_event *event)
+{
+    const struct process *process = task_table_process(self->tasks, event->pid);
+    return process != NULL && mapper_may_be_moved_text(process->state.space, &event->mapping);
+}
