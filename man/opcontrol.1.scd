@@ -31,7 +31,8 @@ One at a time, though *--status* may be added to any.
 
 *-d*, *--dump*
 	Return once all earlier samples can be read. Without it they can within a
-	second. It fails while the disk is full.
+	second. It fails while the disk is full, or if they are not written in 50
+	seconds.
 
 *-t*, *--stop*
 	Stop sampling. The daemon stays.
@@ -95,7 +96,8 @@ until it is shut down.
 
 *--rotate* _time_ (ROTATE)
 	Start a new segment so often; by default 5m. It is sooner if a segment
-	reaches 4M, or an eighth of either limit.
+	reaches 4M, or an eighth of either limit, or if its tables take 12M of the
+	daemon's memory.
 
 *--push* _url_ (PUSH_URL)
 	Send profiles to the Grafana Pyroscope at _url_. The default is *none*.

@@ -43,8 +43,9 @@ Options end at the first word that is not one.
 
 	With *driver*, a BPF program walks up to 3,584 frames of any size inside the
 	kernel. It hands to *copy* each sample that it cannot finish: the first few of
-	a process, and those in generated or 32-bit code. It needs root, and Linux 6.1
-	with BTF on x86-64 or arm64. The kernel drops a sample that falls inside
+	a process, and those in generated or 32-bit code. Where it only lacks the rules
+	so far, it extends that copy to a depth of up to 1 MiB. It needs root, and Linux
+	6.1 with BTF on x86-64 or arm64. The kernel drops a sample that falls inside
 	another tracing BPF program, so use *copy* to profile those.
 
 	With *copy*, the kernel copies up to 62 KiB of the stack, and *operf* unwinds
@@ -150,11 +151,24 @@ is counted.
 The driver looks at waiting threads from outside, so its cost follows the rate of
 sampling. With very many threads it looks less often, and each look stands for
 more time. A wait of a few microseconds may end before its stack is read, which
-is then marked as truncated. Kernel threads are sampled only while they run.
+is then marked as truncated. The total of waits that are each shorter than a
+period can be off by a fifth. Kernel threads are sampled only while they run.
 
 Without the driver, a stack is taken at every context switch, and a thread counts
 as blocked until it runs again. A user who may not sample the kernel gets each
 thread's waiting time, without stacks.
+
+# FILES THAT DO NOT ANSWER
+
+Binaries are read by a child process, which *ps*(1) shows as *opsis-loader*, with
+the command line and the memory of *operf*. Killing it kills *operf*.
+
+If a binary's file system stops answering for 1.5 s, recording goes on without
+that binary's names, and stacks that need it are truncated as _stalled_. *operf*
+still ends within a few seconds, but the child may stay until there is an answer.
+
+If the session directory stops answering, up to 256 MiB of samples wait in memory,
+and later ones are counted as lost. *operf* cannot exit until it answers.
 
 # PRIVILEGES
 
@@ -162,6 +176,10 @@ Root may do everything. For other users the sysctl kernel.perf_event_paranoid
 decides: 2 allows user code in their own processes, 1 adds the kernel, and 0
 adds *--system-wide* and *--cgroup*. Debian's kernels start at 3, which allows
 nothing.
+
+With CAP_SYS_NICE, as root has, *operf* runs at nice -20, so that it keeps up on a
+busy machine. Without it, samples may be lost there, and are counted. A command
+keeps the priority that *operf* was started with.
 
 On the way to the session, root follows no link that another user may have
 planted. The error names it; delete it, or give the real path.

@@ -20,6 +20,10 @@ that *objdump*(1) shows. A PLT stub is _name_@plt. Code that neither a symbol
 nor the unwind tables describe is [unknown]. Percentages are by weight: time,
 or events.
 
+If selected samples lack names, their binary is opened to look for them. So a
+report may wait for a file system that has stopped answering, unless its selection
+leaves out the samples with a frame in that binary.
+
 A cut, damage or a missing segment draws a warning, and the report covers the
 rest. The limits on each kind of input are in _share/doc/opsis/docs/limits.md_.
 

@@ -25,6 +25,14 @@ All that it creates is for its own user alone. While the disk is full it counts
 samples as lost, and tries again every three seconds. After a crash or a reboot
 it carries on beside the old data.
 
+With CAP_SYS_NICE it runs at nice -20; without, it may lose samples on a busy
+machine. It has a child, *opsis-loader*, which shares its memory and reads
+binaries. Killing that kills the daemon.
+
+A binary whose file system stops answering loses its names, and stacks may be cut
+there. While the session's file system does not answer, up to 256 MiB of samples
+wait in memory, later ones are counted as lost, and the daemon cannot finish.
+
 # OPTIONS
 
 *-f*, *--foreground*

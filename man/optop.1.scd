@@ -23,7 +23,8 @@ has no terminal and no input, and its output is shown on exit. If it is still
 running then, it gets SIGTERM, and SIGKILL three seconds later.
 
 The recording is kept in a private directory below *$TMPDIR*, up to an hour and
-256 MiB of it, and is deleted on exit.
+256 MiB of it, and is deleted on exit. As *operf*(1) does, *optop* raises its
+priority if it may, and reads binaries in a child process, *opsis-loader*.
 
 # KEYS
 
