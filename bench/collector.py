@@ -71,7 +71,7 @@ def measure(bench: Bench) -> None:
         sides.append(partial(record, SAMPLY, ["true"], "samply.json.gz"))
     auto, copy, perf, *samply = bench.take_turns(*sides)
 
-    for method, ours, targets in ("auto", auto, (0.5, 0.1, 0.005)), ("copy", copy, (1, 0.2, 0.01)):
+    for method, ours, targets in ("auto", auto, (0.4, 0.08, 0.005)), ("copy", copy, (1, 0.2, 0.01)):
         bench.begin(f"A compile with --unwind {method}, against perf record --call-graph dwarf")
         for name, target in zip((COLLECTOR, WITH_REPORT, SIZE), targets):
             bench.show(name, ours[name], perf[name], target)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from measure import COMPILE, HERE, RUST_COMPILE, Bench, megabytes_in, report, thread_seconds
+from measure import COMPILE, HERE, RUST_COMPILE, Bench, megabytes_in, report
 
 CPUS = os.sysconf("SC_NPROCESSORS_ONLN")
 
@@ -43,8 +43,18 @@ def dump(directory: str) -> list[str]:
     return ["opcontrol", "--dump", "--session-dir", directory]
 
 
+def with_loader(pid: int) -> list[int]:
+    """The loader is a child process, with the same memory but its own time and descriptors."""
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [pid, *(int(child) for path in lists for child in path.read_text().split())]
+
+
 def cpu_seconds(pid: int) -> float:
-    return sum(seconds for _, seconds in thread_seconds(pid))
+    ticks = 0
+    for process in with_loader(pid):
+        fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+        ticks += int(fields[11]) + int(fields[12])
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def busy_cpu_seconds() -> float:
@@ -73,7 +83,7 @@ def peak_megabytes(pid: int) -> float:
 
 
 def descriptors(pid: int) -> int:
-    return len(os.listdir(f"/proc/{pid}/fd"))
+    return sum(len(os.listdir(f"/proc/{process}/fd")) for process in with_loader(pid))
 
 
 def under_compilers(bench: Bench, seconds: float) -> None:

@@ -76,16 +76,6 @@ def megabytes_in(path: str = "oprofile_data/samples/current") -> float:
     return sum(file.stat().st_size for file in files) / 1e6
 
 
-def thread_seconds(pid: int) -> list[tuple[str, float]]:
-    return [
-        (
-            (task / "comm").read_text().strip(),
-            int((task / "schedstat").read_text().split()[0]) / 1e9,
-        )
-        for task in Path(f"/proc/{pid}/task").iterdir()
-    ]
-
-
 def build(source: Path, *flags: str, output: str = "") -> str:
     output = f"./{output or source.stem}"
     run(["gcc", "-O2", "-g", "-D_GNU_SOURCE", "-pthread", *flags, source, "-o", output])
