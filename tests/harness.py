@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import signal
 import subprocess
 import time
@@ -121,6 +122,10 @@ def share(counts, wanted):
 
 def has_run(stack, *frames):
     return any(stack[i : i + len(frames)] == frames for i in range(len(stack)))
+
+
+def finished_in_kernel(opsis):
+    return float(re.search(r"finished ([\d.]+)%", opsis.run("opreport", "--stats").stdout)[1]) / 100
 
 
 def is_whole(stack):

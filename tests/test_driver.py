@@ -8,11 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, has_run, is_whole, needs_driver, needs_user_events, share, wait_until
-
-
-def finished_in_kernel(opsis):
-    return float(re.search(r"finished ([\d.]+)%", opsis.run("opreport", "--stats").stdout)[1]) / 100
+from harness import (
+    NOBODY,
+    finished_in_kernel,
+    has_run,
+    is_whole,
+    needs_driver,
+    needs_user_events,
+    share,
+    wait_until,
+)
 
 
 @needs_driver

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import threading
 import time
@@ -162,6 +163,19 @@ def test_daemon_goes_on_while_a_program_is_stalled(opsis, build, mount, moment):
     stalled.assert_only_its_names_are_missing()
 
 
+def test_daemon_does_not_outlive_a_loader_that_is_killed_while_stalled(opsis, build, mount):
+    """They share memory, in which the loader may have held any lock."""
+    stalled = StalledProgram(opsis, build, mount)
+    daemon = stalled.stall_around(lambda: start_daemon(opsis, "-g"), "before-open")
+    wait_until(stalled.directory.holds_a_request)
+
+    lists = Path(f"/proc/{daemon.pid}/task").glob("*/children")
+    (loader,) = [int(pid) for path in lists for pid in path.read_text().split()]
+    os.kill(loader, signal.SIGKILL)
+    assert daemon.wait(PATIENCE_SECONDS) == -signal.SIGKILL
+    assert stalled.directory.holds_a_request()
+
+
 def assert_all_was_kept(opsis, process, seconds):
     stacks = opsis.stacks(f"tgid:{process.pid}")
     kept = sum(
@@ -203,6 +217,7 @@ def test_daemon_answers_and_loses_nothing_while_its_session_is_stalled(opsis, bu
             *directory.inside, "opcontrol", "--session-dir=oprofile_data", "--status"
         )
         assert f"pid {daemon.pid}" in status.stdout
+        assert "waiting to be written" in status.stdout
     assert directory.holds_a_request()
     directory.resume()
     shut_down(daemon)

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from harness import has_run, is_whole, share
+from harness import finished_in_kernel, has_run, is_whole, share
 
 PROGRAMS = {"stacks": ["stacks.c", "-DSECONDS=1"], "waits": ["waits.c"]}
 SCRIPT = """
@@ -19,7 +19,8 @@ def check_driver(steps):
         stacks = Counter(
             {s: n for s, n in steps[name].succeeded().stacks().items() if s[-1] == "hot"}
         )
-        assert share(stacks, is_whole) > 0.5  # a copy would give none
+        assert share(stacks, is_whole) > 0.5
+        assert finished_in_kernel(steps[name]) > 0.4
         assert all(has_run(stack, "main", shape) for stack in filter(is_whole, stacks))
 
     blocked = steps["wall"].succeeded().stacks("state:blocked")
