@@ -126,7 +126,10 @@ def test_damage_gives_a_warning_or_an_error_and_never_other_numbers(opsis, build
             continue
         report = json.loads(run.stdout)
         assert report["warnings"] or opsis.symbols() == symbols
-        assert all(row["samples"] <= symbols[row["symbol"]] for row in report["rows"])
+        # Names follow their frames, so those of the last samples may have been cut off.
+        named = [row for row in report["rows"] if row["symbol"] != "[unknown]"]
+        assert all(row["samples"] <= symbols[row["symbol"]] for row in named)
+        assert report["samples"] <= sum(symbols.values())
 
 
 def test_lost_repeated_and_added_pieces_are_noticed(opsis, build):

@@ -1,5 +1,6 @@
 """operf --wall charges time to where threads spent it, running or not."""
 
+import os
 import signal
 import time
 from collections import Counter, defaultdict
@@ -51,6 +52,14 @@ def test_each_part_gets_the_time_that_it_took(opsis, build, method):
     assert share(opsis.stacks(), is_whole) > 0.98
     # Even code that only computes can wait for a page.
     assert share(opsis.stacks("state:blocked"), lambda stack: "compute" in stack) < 0.05
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_naps_on_the_cpu_of_the_recorder(opsis, build, method):
+    pinned = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
+    run = opsis.run(*pinned, "operf", "--wall", "--unwind", method, build("waits.c"), "mixed")
+    slept = true_times(run)["short_sleeps"]["wall"]
+    assert 0.85 < seconds_in(opsis, "short_sleeps") / slept < 1.05
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -5,8 +5,9 @@ struct account {
     struct driver_sighting last;
     uint64_t seen_ns, pass;
     uint64_t settled_ns, settled_busy_ns; /* when it was last seen blocked */
-    int64_t credit_ns[SESSION_STATES];    /* waited, and not yet charged */
-    uint64_t owed_ns;                     /* charged to its present wait, and not yet passed on */
+    int64_t unexplained_ns;            /* since then: seen runnable, without the credit for that */
+    int64_t credit_ns[SESSION_STATES]; /* waited, and not yet charged */
+    uint64_t owed_ns;                  /* charged to its present wait, and not yet passed on */
 };
 
 struct offcpu_accounts {
@@ -129,11 +130,14 @@ void offcpu_accounts_charge(offcpu_accounts *self, const struct driver_sighting 
     add_credit(account, sighting, self->now_ns);
 
     if (sighting->state != DRIVER_RUNNING) {
+        bool is_blocked = sighting->state == DRIVER_BLOCKED;
         int64_t *credit_ns = &account->credit_ns[offcpu_state_of(sighting)];
         int64_t gap_ns = (int64_t)(self->now_ns - account->seen_ns);
+        int64_t most_ns = gap_ns + (is_blocked ? account->unexplained_ns : 0);
         int64_t charged_ns =
-            is_same_wait(account, sighting) ? gap_ns : CLAMP(*credit_ns, 0, gap_ns);
+            is_same_wait(account, sighting) ? gap_ns : CLAMP(*credit_ns, 0, most_ns);
         *credit_ns -= charged_ns;
+        account->unexplained_ns = is_blocked ? 0 : account->unexplained_ns + gap_ns - charged_ns;
         account->owed_ns += (uint64_t)charged_ns;
     }
     account->last = *sighting;

@@ -3,7 +3,9 @@
  * At each pass, a thread that is seen waiting is charged the time since the last. That alone would
  * be biased, since a pass needs a CPU: it finds the thread that it displaced waiting for one, and
  * on a busy machine it comes when threads go to sleep. So a thread is never charged more, in all,
- * than the scheduler's own accounts show it to have waited.
+ * than the scheduler's own accounts show it to have waited. A thread that wakes during a pass on
+ * the same CPU is found runnable, although it was blocked for most of the time since the last. What
+ * such passes could not charge may be charged when it is next found blocked.
  *
  * The charges of one wait are summed, and passed on when that wait is over or at a flush. */
 #pragma once

@@ -200,8 +200,11 @@ void offcpu_sampler_look(offcpu_sampler *self)
     g_hash_table_foreach_remove(self->watches, look_or_drop, self);
     self->seen_ns = record_clock_now(self->clock);
     self->began_ns = now_ns;
-    self->due_ns = now_ns + MAX(self->period_ns,
-                                (clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * REST_PER_PASS);
+    uint64_t rest_ns =
+        MAX(self->period_ns, (clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * REST_PER_PASS);
+
+    /* Passes at even intervals would fall into step with a thread that naps. */
+    self->due_ns = now_ns + (uint64_t)((double)rest_ns * g_random_double_range(0.5, 1.5));
 }
 
 uint64_t offcpu_sampler_account(offcpu_sampler *self)

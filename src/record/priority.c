@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <stdint.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -25,6 +26,9 @@ struct scheduling {
 
 void priority_raise(void)
 {
+    /* With slack, our timers would expire along with those of the threads that we look at. */
+    prctl(PR_SET_TIMERSLACK, 1UL);
+
     int policy = sched_getscheduler(0) & ~SCHED_RESET_ON_FORK;
     if (policy == SCHED_FIFO || policy == SCHED_RR)
         return;

@@ -3,5 +3,6 @@
 #pragma once
 
 /* Has the calling thread, and the threads that it starts from now on, scheduled ahead of the
- * programs that they record, as far as this user may. Call it after the command has been forked. */
+ * programs that they record, as far as this user may, and woken on time. Call it after the command
+ * has been forked. */
 void priority_raise(void);

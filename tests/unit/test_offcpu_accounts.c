@@ -89,6 +89,15 @@ static const struct script_test tests[] = {
         .expected = "120 waited 10/10 blocked 10\n"
                     "130 waited 10/10 blocked 2\n",
     },
+    {
+        .path = "/bias/naps-that-end-during-passes-are-charged-to-the-next-that-is-seen",
+        .script = "100 see 10 blocked\n"
+                  "110 see 10 runnable switches=1 ran=1\n"
+                  "120 see 10 runnable switches=2 ran=2\n"
+                  "130 see 10 blocked switches=3 ran=3\n"
+                  "131 flush\n",
+        .expected = "130 waited 10/10 blocked 27\n",
+    },
     /* The scheduler adds a wait for a CPU to its sum only when that wait is over. */
     {
         .path = "/bias/a-delay-is-not-charged-again-when-the-scheduler-counts-it",
