@@ -2,12 +2,16 @@
 
 #include <errno.h>
 
-/* G_DEFINE_QUARK() keeps the quark in a plain variable, on which threads would race. */
+/* G_DEFINE_QUARK() keeps the quark in a plain variable, on which threads would race. They would
+ * also race on a lock that GLib sets up for its first error, so that error is made here. */
 GQuark opsis_error_quark(void)
 {
     static gsize quark;
-    if (g_once_init_enter(&quark))
-        g_once_init_leave(&quark, g_quark_from_static_string("opsis_error"));
+    if (g_once_init_enter(&quark)) {
+        GQuark made = g_quark_from_static_string("opsis_error");
+        g_error_free(g_error_new_literal(made, ERROR_SYSTEM, ""));
+        g_once_init_leave(&quark, made);
+    }
     return (GQuark)quark;
 }
 

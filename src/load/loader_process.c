@@ -18,6 +18,13 @@
 
 enum { FIRST_STACK_SIZE = 256 << 10 };
 
+/* ThreadSanitizer knows a descriptor by its number alone, so for it there is only one table. */
+#if defined(__SANITIZE_THREAD__)
+enum { SHARED = CLONE_VM | CLONE_FS | CLONE_FILES };
+#else
+enum { SHARED = CLONE_VM | CLONE_FS };
+#endif
+
 /* This is clone(2) by glibc's other name for it, which sanitizers do not take for a fork. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 int __clone(int (*function)(void *), void *stack, int flags, void *data, ...);
@@ -55,7 +62,8 @@ static int be_first_thread(void *data)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != process->our_pid)
         return 0;
-    closefrom(0);
+    if ((SHARED & CLONE_FILES) == 0)
+        closefrom(0);
 
     GThread *thread = g_thread_try_new("opsis-loader", process->function, process->data, NULL);
     report(process, thread != NULL ? 0 : EAGAIN);
@@ -73,8 +81,8 @@ run_process(loader_process *process)
     _Alignas(16) char stack[FIRST_STACK_SIZE];
     volatile pid_t *first_thread = &process->first_thread;
     int pid = __clone(be_first_thread, stack + sizeof stack,
-                      CLONE_VM | CLONE_FS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID, process,
-                      first_thread, NULL, first_thread);
+                      SHARED | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID, process, first_thread,
+                      NULL, first_thread);
     if (pid < 0)
         return -1;
     while (*first_thread != 0)
