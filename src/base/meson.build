@@ -1,4 +1,4 @@
 uses = []
 needs = [glib, jansson]
-names = ['array', 'error', 'file', 'idmap', 'options', 'path', 'prefix_tree', 'short_name',
-         'terminal', 'text', 'timespan']
+names = ['array', 'error', 'file', 'idmap', 'options', 'path', 'prefix_tree', 'priority',
+         'short_name', 'terminal', 'text', 'timespan']

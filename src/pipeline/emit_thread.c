@@ -1,6 +1,7 @@
 #include "pipeline/emit_thread.h"
 
 #include "base/array.h"
+#include "base/priority.h"
 
 /* Names that a flush went without are looked for this often, and this many times. Any that take
  * longer go out with the next flush. */
@@ -95,6 +96,7 @@ static void take_batch(emit_thread *self, const struct batch *batch)
 
 static void *run(void *data)
 {
+    priority_lower_for_later_stage();
     emit_thread *self = data;
     for (bool is_over = false; !is_over;) {
         bool looks_for_names =

@@ -1,6 +1,7 @@
 #include "pipeline/resolver_pool.h"
 
 #include "base/array.h"
+#include "base/priority.h"
 
 /* A thread that has been idle this long frees its cache. */
 #define IDLE_US (20 * G_TIME_SPAN_SECOND)
@@ -88,6 +89,7 @@ static struct sampled_stack *await_held_stack(struct worker *worker)
 
 static void *work_patiently(void *data)
 {
+    priority_lower_for_later_stage();
     struct worker *worker = data;
     resolver_pool *self = worker->pool;
 
@@ -189,6 +191,7 @@ static struct batch *await_batch(struct worker *worker)
 
 static void *work(void *data)
 {
+    priority_lower_for_later_stage();
     struct worker *worker = data;
     resolver_pool *self = worker->pool;
     int64_t tidy_us = g_get_monotonic_time() + TIDY_INTERVAL_US;

@@ -2,10 +2,10 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/priority.h"
 #include "event/machine.h"
 #include "event/plan.h"
 #include "record/outcome.h"
-#include "record/priority.h"
 #include "record/procfs.h"
 #include "record/run_header.h"
 #include "record/sequence_thread.h"

@@ -194,14 +194,16 @@ static void take_last_events(sequence_thread *self)
     catch_up(self, result->end_ns, true);
 }
 
-/* A recorder that is in a hurry pauses only if it is woken again and again. Those wake-ups come
- * from samples, so the pause is random. Otherwise our work would always fall between two samples,
- * and the program that it interrupts would be charged for it. */
+/* The driver's misses wake us just after a sample. If they keep coming, our work always falls
+ * between two samples, and where whole CPUs are sampled, the program that it interrupts is charged
+ * for it. So the pause is random, and then even a recorder that is in a hurry takes one. */
 static void gather(const sequence_thread *self, int64_t slept_us)
 {
-    if (self->parts.options->is_unhurried)
+    const struct recorder_options *options = self->parts.options;
+    bool samples_cpus = options->target == TARGET_SYSTEM || options->target == TARGET_CGROUP;
+    if (options->is_unhurried)
         g_usleep((gulong)g_random_int_range(GATHERING_US / 2, 3 * GATHERING_US / 2));
-    else if (slept_us < GATHERING_US)
+    else if (samples_cpus && self->parts.tables != NULL && slept_us < GATHERING_US)
         g_usleep((gulong)g_random_int_range(0, GATHERING_US));
 }
 
