@@ -106,19 +106,11 @@ void function_names_request(function_names *self)
     g_hash_table_foreach(self->unnamed, request, self);
 }
 
-void late_records_write(const struct late_records *records, record_interner *interner)
-{
-    if (records->list == NULL)
-        return;
-    ARRAY_FOR_EACH (struct late_record, late, records->list)
-        record_interner_put(interner, late->image, late->record);
-}
-
 static void collect(function_names *self, struct unnamed *entry, bool waits)
 {
     while (entry->job != NULL && (waits ? load_job_wait(&entry->job->job, PATIENCE_FULL)
                                         : load_job_is_done(&entry->job->job))) {
-        late_records_write(entry->job, self->interner);
+        record_interner_put_late(self->interner, entry->job);
         g_clear_pointer(&entry->job, load_job_unref);
         if (waits)
             request(entry, NULL, self);

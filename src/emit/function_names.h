@@ -6,7 +6,6 @@
 #pragma once
 
 #include "emit/record_interner.h"
-#include "load/late_records.h"
 
 typedef struct function_names function_names;
 
@@ -26,6 +25,3 @@ void function_names_request(function_names *self);
 /* Writes the names that have come, and returns whether others are still on their way. With `waits`,
  * it asks for all, and waits with full patience; a file that outlasts that gets a note. */
 bool function_names_collect(function_names *self, bool waits);
-
-/* Writes the result of a job that is done. */
-void late_records_write(const struct late_records *records, record_interner *interner);

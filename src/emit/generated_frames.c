@@ -3,7 +3,6 @@
 #include "base/array.h"
 #include "base/idmap.h"
 #include "base/timespan.h"
-#include "emit/function_names.h"
 #include "load/jit_placer.h"
 
 #include <inttypes.h>
@@ -218,7 +217,7 @@ static void collect_rounds(generated_frames *self, bool waits)
                     : load_job_is_done(&records->job)))
             return;
         if (round->segment == record_interner_segment(self->interner))
-            late_records_write(records, self->interner);
+            record_interner_put_late(self->interner, records);
         self->has_files = round->placing->has_files;
         self->unplaced_samples = round->placing->unplaced_samples;
         g_array_remove_index(self->rounds, 0);

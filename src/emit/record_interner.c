@@ -276,3 +276,11 @@ uint32_t record_interner_stack(record_interner *self, enum session_stack_root ro
                               .count = added});
     return stack;
 }
+
+void record_interner_put_late(record_interner *self, const struct late_records *records)
+{
+    if (records->list == NULL)
+        return;
+    ARRAY_FOR_EACH (struct late_record, late, records->list)
+        record_interner_put(self, late->image, late->record);
+}

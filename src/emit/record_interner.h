@@ -3,6 +3,7 @@
 #pragma once
 
 #include "image/symtab.h"
+#include "load/late_records.h"
 #include "track/snapshot.h"
 
 /* A frame as a session has it. */
@@ -59,3 +60,6 @@ uint32_t record_interner_provisional_frame(record_interner *self, const struct i
  * here. An image gets only one note in a segment. */
 void record_interner_put(record_interner *self, const struct code_image *image,
                          struct session_record record);
+
+/* Likewise for each record of a job that is done. */
+void record_interner_put_late(record_interner *self, const struct late_records *records);

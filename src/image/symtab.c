@@ -136,11 +136,3 @@ const struct symbol *symtab_at(const symtab *table, size_t index)
     return index < table->entries->len ? &g_array_index(table->entries, struct entry, index).symbol
                                        : NULL;
 }
-
-uint64_t symtab_next_start(const symtab *table, uint64_t address)
-{
-    size_t next = ARRAY_COUNT_AT_MOST(table->entries, struct entry, address);
-    if (next == table->entries->len)
-        return UINT64_MAX;
-    return g_array_index(table->entries, struct entry, next).symbol.start;
-}

@@ -47,6 +47,3 @@ GPtrArray *symtab_aliases(const symtab *table, const struct symbol *symbol);
 
 /* Returns the symbols in order of address, and NULL past the last. */
 const struct symbol *symtab_at(const symtab *table, size_t index);
-
-/* Returns the lowest start above `address`, or UINT64_MAX. */
-uint64_t symtab_next_start(const symtab *table, uint64_t address);

@@ -20,7 +20,7 @@ struct backlog {
 struct batch *batch_new(void)
 {
     struct batch *batch = g_new0(struct batch, 1);
-    batch->items = g_array_new(FALSE, FALSE, sizeof(struct sequenced_item));
+    batch->items = ARRAY_NEW(struct sequenced_item);
     return batch;
 }
 

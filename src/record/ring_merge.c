@@ -1,5 +1,7 @@
 #include "record/ring_merge.h"
 
+#include "base/array.h"
+
 #include <limits.h>
 
 /* The longest side-band record is a mapping of a file with the longest path. */
@@ -29,7 +31,7 @@ ring_merge *ring_merge_new(struct ring *rings, unsigned cpu_count)
         merge->sources[i] = (struct source){
             .ring = &rings[i],
             .kind = i % RING_KINDS,
-            .gaps = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+            .gaps = ARRAY_NEW(uint64_t),
         };
     return merge;
 }

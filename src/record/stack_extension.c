@@ -20,7 +20,7 @@ stack_extensions *stack_extensions_new(const struct unwind_arch *arch)
     stack_extensions *self = g_new(stack_extensions, 1);
     *self = (stack_extensions){
         .arch = arch,
-        .by_cpu = g_array_new(false, true, sizeof(struct extension)),
+        .by_cpu = ARRAY_NEW(struct extension),
     };
     return self;
 }
