@@ -6,7 +6,6 @@ import { formatMoment, formatPercent, formatTime, formatWeight, plural } from ".
 import { GREW, kindColour, KINDS, SHRANK } from "./palette.js";
 import { beforeAndAfter, changeTag } from "./phrases.js";
 import { activitiesOf, KIND, ROLE } from "./profile.js";
-import { checksOf } from "./trust.js";
 /** @import { App } from "./app.js" */
 /** @import { State } from "./state.js" */
 
@@ -38,7 +37,7 @@ export class Controls {
   }
 
   #drawHeader() {
-    const { base, events, labels, recording } = this.app.profile;
+    const { base, caveats, events, labels, recording } = this.app.profile;
     const earlier = base && (base.target === recording.target ? "an earlier run" : base.target);
     fill(byId("target"), recording.target, earlier && span("quiet", ` compared with ${earlier}`));
     byId("target").title = recording.target;
@@ -58,11 +57,13 @@ export class Controls {
     this.#event.disabled = events.length === 1;
 
     const recordings = base ? [recording, base] : [recording];
-    const caveats =
-      recordings.flatMap(checksOf).filter(({ isWorrying }) => isWorrying).length +
-      recordings.flatMap(({ warnings }) => warnings).length;
-    byId("trust").className = caveats > 0 ? "worrying" : "sound";
-    fill(byId("trust"), caveats > 0 ? plural(caveats, "caveat") : "Sound profile");
+    const warnings = recordings.flatMap((each) => each.warnings);
+    const concerns = [
+      caveats.length > 0 && plural(caveats.length, "caveat"),
+      warnings.length > 0 && plural(warnings.length, "warning"),
+    ].filter(Boolean);
+    byId("trust").className = concerns.length > 0 ? "worrying" : "sound";
+    fill(byId("trust"), concerns.join(", ") || "Sound profile");
 
     byId("no-stacks").hidden = recording.hasStacks;
     byId("inlined").hidden = !labels.some(({ role }) => role === ROLE.inlined);

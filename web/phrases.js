@@ -39,13 +39,15 @@ export function changeTag(amount, { event }) {
   const change = changeOf(amount);
   const verdict = isWithinError(amount) ? "unsure" : change > 0 ? "grew" : "shrank";
   const tag = span(`change ${verdict}`, formatChange(change, event));
-  if (verdict === "unsure") tag.title = "Within the margin of error";
+  if (verdict === "unsure") tag.title = "Within the margin of error, or of the samples that are missing";
   return tag;
 }
 
 /** @type {(amount: Amount, sums: Sums) => string} */
-export const beforeAndAfter = (amount, { event }) =>
-  `${formatWeight(amount.baseWeight, event)} → ${formatWeight(amount.weight, event)}`;
+export function beforeAndAfter(amount, { event }) {
+  const scaled = event.terms?.baseScale === 1 ? "" : " (scaled)";
+  return `${formatWeight(amount.baseWeight, event)}${scaled} → ${formatWeight(amount.weight, event)}`;
+}
 
 /**
  * One line of a tooltip.

@@ -24,6 +24,12 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @property {boolean} isWall whether threads that wait are sampled too
  * @property {boolean} hasKernel
  * @property {boolean} hasUser
+ * @property {Terms} [terms] in a comparison
+ *
+ * @typedef {object} Terms See src/profile/verdict.h. Weights are for the later profile's length.
+ * @property {number} baseScale brings a weight of the earlier profile to that length
+ * @property {number} missing the weight that the later profile may lack
+ * @property {number} baseMissing
  *
  * @typedef {{ cause: string, remedy: string, count: number }} Finding
  *
@@ -48,7 +54,6 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @property {boolean} hasStacks
  * @property {string} unwinder
  * @property {Finding[]} cuts
- * @property {number} harmlessCuts stacks that had no more frames to give
  * @property {number} unnamed samples
  * @property {Finding[]} nameless images
  *
@@ -62,6 +67,7 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @typedef {object} Head
  * @property {Recording} recording
  * @property {Recording | null} base the earlier one of a comparison
+ * @property {{ kind: string, topic: string, cause: string, remedy: string }[]} caveats of both
  * @property {ProfileEvent[]} events
  * @property {{ pid: number | null, name: string }[]} processes
  * @property {{ process: number, tid: number | null, name: string }[]} threads

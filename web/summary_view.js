@@ -38,11 +38,24 @@ function factList(recording, events) {
   return element("dl", { class: "panel" }, items);
 }
 
-/** @param {Check} check */
-function checkPanel({ id, title, isWorrying, figure, verdict, advice }) {
-  const items = advice.map(({ what, remedy }) =>
-    element("li", {}, what, div("quiet", `Remedy: ${remedy}`)),
+/** @type {(what: string, remedy: string) => HTMLElement} */
+const adviceItem = (what, remedy) => element("li", {}, what, div("quiet", `Remedy: ${remedy}`));
+
+/** @param {Profile["caveats"]} caveats */
+function caveatPanel(caveats) {
+  if (caveats.length === 0) return div("panel check caveats sound", div("big", "No caveats"));
+  const items = caveats.map(({ cause, remedy }) => adviceItem(cause, remedy));
+  return div(
+    "panel check caveats worrying",
+    div("big", plural(caveats.length, "caveat")),
+    element("ul", {}, items),
   );
+}
+
+/** @type {(check: Check, caveats: Profile["caveats"]) => HTMLElement} */
+function checkPanel({ id, title, figure, verdict, advice }, caveats) {
+  const isWorrying = caveats.some(({ topic }) => topic === id);
+  const items = advice.map(({ what, remedy }) => adviceItem(what, remedy));
   return div(
     `panel check ${id} ${isWorrying ? "worrying" : "sound"}`,
     element("h3", {}, title),
@@ -53,16 +66,17 @@ function checkPanel({ id, title, isWorrying, figure, verdict, advice }) {
 }
 
 /** @param {Profile} profile */
-export function drawSummary({ recording, base, events }) {
+export function drawSummary({ recording, base, caveats, events }) {
   /** @type {(title: string, described: Recording, itsEvents: ProfileEvent[]) => HTMLElement[]} */
   const describe = (title, described, itsEvents) => [
     element("h2", {}, title),
     factList(described, itsEvents),
-    element("h2", {}, "How far to trust it"),
-    div("checks", checksOf(described).map(checkPanel)),
+    div("checks", checksOf(described).map((check) => checkPanel(check, caveats))),
   ];
   fill(
     byId("summary"),
+    element("h2", {}, "How far to trust it"),
+    caveatPanel(caveats),
     describe("The recording", recording, events),
     base && describe("The earlier recording", base, []),
   );

@@ -11,7 +11,7 @@ import { isWaiting, KIND } from "./profile.js";
 
 /**
  * `waiting` is the part of the weight that was spent off the CPU. The base is the earlier profile
- * of a comparison.
+ * of a comparison. Any amount may be the one that lacks all the weight that a profile is missing.
  */
 export const noAmount = () => ({
   samples: 0,
@@ -19,6 +19,8 @@ export const noAmount = () => ({
   waiting: 0,
   baseSamples: 0,
   baseWeight: 0,
+  missing: 0,
+  baseMissing: 0,
 });
 
 /**
@@ -30,14 +32,16 @@ export const noAmount = () => ({
 export const changeOf = (amount) => amount.weight - amount.baseWeight;
 
 /**
- * Whether chance could have made the change: three standard errors, as in opreport --diff.
+ * Whether chance or missing samples could have made the change, as in opreport --diff.
  * @param {Amount} amount
  */
 export function isWithinError(amount) {
   const variance =
     amount.weight ** 2 / Math.max(amount.samples, 1) +
     amount.baseWeight ** 2 / Math.max(amount.baseSamples, 1);
-  return Math.abs(changeOf(amount)) <= 3 * Math.sqrt(variance);
+  const change = changeOf(amount);
+  const missing = change > 0 ? amount.baseMissing : amount.missing;
+  return Math.abs(change) <= 3 * Math.sqrt(variance) + missing;
 }
 
 /** @type {(state: State) => string} */
@@ -137,9 +141,12 @@ export class Sums {
     amount.samples += samples[to] - samples[from];
     amount.weight += weight[to] - weight[from];
     if (waiting.length > 0) amount.waiting += waiting[to] - waiting[from];
-    if (baseSamples.length > 0) {
+    const { terms } = this.event;
+    if (terms) {
       amount.baseSamples += baseSamples[to] - baseSamples[from];
-      amount.baseWeight += baseWeight[to] - baseWeight[from];
+      amount.baseWeight += (baseWeight[to] - baseWeight[from]) * terms.baseScale;
+      amount.missing = terms.missing;
+      amount.baseMissing = terms.baseMissing;
     }
     return amount;
   }

@@ -200,8 +200,6 @@ static void count_sample(emitter *self, const struct session_sample *sample,
     self->counts.samples += sample->count;
     if (session_stack_is_cut(root))
         self->counts.truncated += sample->count;
-    if (sample->state != STATE_RUNNING)
-        self->counts.waited_ns[sample->state] += sample->weight;
 }
 
 static void put_sample(emitter *self, const struct sequenced_item *item)
@@ -256,6 +254,7 @@ void emitter_put(emitter *self, const struct sequenced_item *item)
         kernel_map_set_code(self->options.kernel, item->code.runtime_address, item->code.size,
                             item->text);
         break;
+    case ITEM_USAGE:
     case ITEM_MISS:
         break;
     }
@@ -274,25 +273,16 @@ void emitter_request_places(emitter *self)
         generated_frames_request(self->generated->pdata[i]);
 }
 
-static void advise(emitter *self, const struct runtime *runtime, uint64_t unnamed)
-{
-    if (runtime == NULL || unnamed == 0)
-        return;
-    if (self->counts.unnamed[runtime->id] == 0)
-        SESSION_PUT(self->sink, .type = SESSION_NOTE, .note.text = runtime->advice);
-    self->counts.unnamed[runtime->id] += unnamed;
-}
-
 static bool collect(emitter *self, bool waits)
 {
     bool is_awaiting = function_names_collect(self->names, waits);
     for (unsigned i = self->generated->len; i-- > 0;) {
         generated_frames *generated = self->generated->pdata[i];
-        const struct runtime *runtime;
-        uint64_t unnamed;
+        struct session_advice advice;
         is_awaiting |= generated_frames_collect(generated, waits);
-        if (generated_frames_are_done(generated, &runtime, &unnamed)) {
-            advise(self, runtime, unnamed);
+        if (generated_frames_are_done(generated, &advice)) {
+            if (advice.samples > 0)
+                SESSION_PUT(self->sink, .type = SESSION_ADVICE, .advice = advice);
             g_ptr_array_remove_index_fast(self->generated, i);
         }
     }

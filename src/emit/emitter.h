@@ -19,9 +19,7 @@ struct emitter_options {
 
 struct recording_counts {
     uint64_t samples, truncated;
-    uint64_t waited_ns[SESSION_STATES];
     uint64_t losses[SESSION_LOSS_KINDS];
-    uint64_t unnamed[RUNTIMES]; /* samples that each could have named, had it been asked */
 };
 
 typedef struct emitter emitter;

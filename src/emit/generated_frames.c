@@ -29,7 +29,7 @@ struct generated_frames {
 
     uint64_t dependent_samples; /* that need the runtime to name them */
     uint64_t cut_samples;       /* whose stacks were cut in generated code */
-    bool has_ended, has_files;
+    bool has_ended, has_files, has_problem;
     uint64_t unplaced_samples;
 
     /* Of one segment: */
@@ -219,6 +219,7 @@ static void collect_rounds(generated_frames *self, bool waits)
         if (round->segment == record_interner_segment(self->interner))
             record_interner_put_late(self->interner, records);
         self->has_files = round->placing->has_files;
+        self->has_problem = round->placing->has_problem;
         self->unplaced_samples = round->placing->unplaced_samples;
         g_array_remove_index(self->rounds, 0);
     }
@@ -234,16 +235,35 @@ bool generated_frames_collect(generated_frames *self, bool waits)
     return self->rounds->len > 0;
 }
 
-/* A runtime that has a file may still be holding back its newest names, so a tenth may be missing.
- */
-bool generated_frames_are_done(const generated_frames *self, const struct runtime **runtime,
-                               uint64_t *unnamed)
+/* A few stacks are cut in a runtime's stubs even when it has been asked for all that it can give. */
+static bool needs_stack_advice(const generated_frames *self)
 {
-    *runtime = self->runtime;
-    *unnamed = self->has_files ? self->unplaced_samples : self->dependent_samples;
-    if (self->runtime != NULL && self->runtime->advice_mends_stacks)
-        *unnamed = MAX(*unnamed, self->cut_samples);
-    if (self->has_files && *unnamed <= self->dependent_samples / 10)
-        *unnamed = 0;
+    return self->runtime != NULL && self->runtime->stack_advice != NULL &&
+           self->cut_samples > self->dependent_samples / 10;
+}
+
+/* If a file was passed over, its image has the reason, and asking for one would not help. */
+static struct session_advice choose_advice(const generated_frames *self)
+{
+    struct session_advice advice = {.pid = self->pid, .flags = ADVICE_NAMES};
+    if (!self->has_files && !self->has_problem && self->runtime != NULL) {
+        advice.samples = self->dependent_samples;
+        advice.remedy = self->runtime->advice;
+        advice.flags |= self->runtime->stack_advice != NULL ? ADVICE_STACKS : 0;
+    } else if (needs_stack_advice(self)) {
+        advice.samples = self->cut_samples;
+        advice.remedy = self->runtime->stack_advice;
+        advice.flags = ADVICE_STACKS;
+    } else if (self->has_files && !self->has_problem) {
+        advice.samples = self->unplaced_samples;
+        advice.remedy = "the runtime does name its code, but had not written these names by the "
+                        "end; record until it exits, or have it write its map again";
+    }
+    return advice;
+}
+
+bool generated_frames_are_done(const generated_frames *self, struct session_advice *advice)
+{
+    *advice = choose_advice(self);
     return self->has_ended && self->rounds->len == 0;
 }

@@ -36,7 +36,6 @@ void generated_frames_end(generated_frames *self);
  * `waits`, it asks first, and waits with full patience. */
 bool generated_frames_collect(generated_frames *self, bool waits);
 
-/* Whether the last places have been written. If so, sets the process's runtime, which may be NULL,
- * and how many samples that could have named had it been asked. */
-bool generated_frames_are_done(const generated_frames *self, const struct runtime **runtime,
-                               uint64_t *unnamed);
+/* Whether the last places have been written. If so, sets `advice` to what would have given more
+ * names or callers. If nothing would, that has no samples. */
+bool generated_frames_are_done(const generated_frames *self, struct session_advice *advice);

@@ -5,13 +5,19 @@
 
 #define RETRY_INTERVAL_NS (3 * NS_PER_SECOND)
 
+/* What had been taken of one event, or lost of any, by some moment. */
+struct event_tally {
+    uint64_t weight, lost, throttles;
+};
+
 struct segment_rotator {
     struct segment_rotator_options options;
     GMutex store_lock;
     char *run_id;
     emitter *emitter;
     session_writer *writer;
-    uint64_t *weights;  /* by event number */
+    uint64_t *weights;            /* by event number */
+    struct event_tally *reported; /* likewise; as of its last usage record */
     uint64_t begun_ns;  /* when a segment was last begun, or tried */
     uint64_t unwritten; /* samples since the last flush that worked */
     bool owes_names;    /* the last flush went without some */
@@ -59,6 +65,7 @@ segment_rotator *segment_rotator_new(const struct segment_rotator_options *optio
         .run_id = g_uuid_string_random(),
         .emitter = emitter_new(&options->emitter),
         .weights = g_new0(uint64_t, options->header->events->len + 1),
+        .reported = g_new0(struct event_tally, options->header->events->len + 1),
     };
     if (!begin_segment(self, error))
         g_clear_pointer(&self, segment_rotator_free);
@@ -73,6 +80,7 @@ void segment_rotator_free(segment_rotator *self)
     emitter_free(self->emitter);
     g_clear_error(&self->failure);
     g_free(self->weights);
+    g_free(self->reported);
     g_free(self->run_id);
     g_mutex_clear(&self->store_lock);
     g_free(self);
@@ -109,9 +117,29 @@ static void rotate(segment_rotator *self)
     publish_failure(self);
 }
 
+static void put_usage(segment_rotator *self, struct session_usage usage)
+{
+    const uint64_t *losses = emitter_counts(self->emitter)->losses;
+    struct event_tally *before = &self->reported[usage.event];
+    struct event_tally now = {
+        .weight = self->weights[usage.event],
+        .lost = losses[LOSS_SAMPLES],
+        .throttles = losses[LOSS_THROTTLED],
+    };
+    usage.sampled = now.weight - before->weight;
+    usage.lost = now.lost - before->lost;
+    usage.throttles = now.throttles - before->throttles;
+    *before = now;
+    segment_rotator_add(self, &(struct session_record){.type = SESSION_USAGE, .usage = usage});
+}
+
 /* Processes are followed even while nothing can be written, so that later samples are right. */
 void segment_rotator_put(segment_rotator *self, const struct sequenced_item *item)
 {
+    if (item->kind == ITEM_USAGE) {
+        put_usage(self, item->usage);
+        return;
+    }
     if (item->kind == ITEM_SAMPLE) {
         self->unwritten += item->sample.count;
         if (self->failure != NULL)

@@ -84,6 +84,13 @@ bool event_opens(struct perf_event_attr attr)
     return fd >= 0;
 }
 
+bool event_may_use_kernel(void)
+{
+    struct perf_event_attr trial = event_attr_dummy();
+    trial.exclude_kernel = 0;
+    return event_opens(trial);
+}
+
 bool event_spec_opens(const struct event_spec *spec)
 {
     const struct event_kind *kind = &spec->kind;

@@ -35,6 +35,9 @@ bool event_opens(struct perf_event_attr attr);
 /* Likewise for any of an event's codes, on the CPUs that it is for. */
 bool event_spec_opens(const struct event_spec *spec);
 
+/* Whether this user may count and sample in the kernel. */
+bool event_may_use_kernel(void);
+
 /* Sets `error` from errno, just after opening the event `name` failed, with the remedy that fits
  * this machine and user. Returns false. */
 bool event_fail_to_open(const char *name, struct event_scope scope, GError **error);

@@ -179,13 +179,11 @@ static bool fit_sampling(struct planner *planner, struct event_spec *spec, GErro
 /* Returns the events to start from, or NULL if this user may open none. */
 static GArray *begin(struct planner *planner, const GArray *wanted, GError **error)
 {
-    struct perf_event_attr trial = event_attr_dummy();
-    if (!event_opens(trial)) {
+    if (!event_opens(event_attr_dummy())) {
         event_fail_to_open("cpu-clock", planner->scope, error);
         return NULL;
     }
-    trial.exclude_kernel = 0;
-    planner->may_use_kernel = event_opens(trial);
+    planner->may_use_kernel = event_may_use_kernel();
 
     GArray *specs = g_array_append_vals(ARRAY_NEW(struct event_spec), wanted->data, wanted->len);
     if (specs->len == 0) {

@@ -25,6 +25,7 @@ static char *encode(const struct page_request *request, GError **error)
     profile_warn_of_debug_files(request->slice->profile);
     set(data.head, "recording", page_facts(request->slice));
     set(data.head, "base", request->base != NULL ? page_facts(request->base) : json_null());
+    set(data.head, "caveats", page_caveats(request->slice, request->base));
     return page_data_encode(&data);
 }
 

@@ -1,6 +1,7 @@
 #include "export/page_facts.h"
 
 #include "export/page_data.h"
+#include "profile/caveats.h"
 #include "profile/quality.h"
 
 static void add_finding(json_t *findings, const char *cause, const char *remedy, uint64_t count)
@@ -13,11 +14,13 @@ static void add_finding(json_t *findings, const char *cause, const char *remedy,
     set(object, "count", number(count));
 }
 
-static void set_losses(json_t *facts, const struct profile *profile)
+static void set_losses(json_t *facts, const profile_slice *slice)
 {
+    const struct profile *profile = slice->profile;
+    const struct profile_recording *recording = profile_main_recording(slice);
     json_t *losses = json_array();
     for (enum session_loss_kind kind = 0; kind < SESSION_LOSS_KINDS; kind++) {
-        struct advice advice = profile_advice_on_loss(profile, kind);
+        struct advice advice = profile_advice_on_loss(recording, kind);
         add_finding(losses, advice.cause, advice.remedy, profile->losses[kind]);
     }
     set(facts, "losses", losses);
@@ -28,14 +31,14 @@ static void set_losses(json_t *facts, const struct profile *profile)
 static void set_stacks(json_t *facts, const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;
+    const struct profile_recording *recording = profile_main_recording(slice);
     stack_counts counts = profile_count_stacks(slice);
     json_t *cuts = json_array();
     for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++) {
-        struct advice advice = profile_advice_on_cut(profile, root);
+        struct advice advice = profile_advice_on_cut(recording, root);
         add_finding(cuts, advice.cause, advice.remedy, counts.by_root[root]);
     }
     set(facts, "cuts", cuts);
-    set(facts, "harmlessCuts", number(counts.by_root[STACK_CUT_NO_USER_STACK]));
     set(facts, "samples", number(counts.samples));
     set(facts, "hasStacks", json_boolean(profile->run.flags & RUN_STACKS));
     set(facts, "unwinder", printable(profile->run.unwinder));
@@ -62,6 +65,25 @@ static json_t *lines_of(const GPtrArray *texts)
     return array;
 }
 
+json_t *page_caveats(const profile_slice *slice, const profile_slice *base)
+{
+    static const char *const topics[] = {
+        [CAVEAT_MISSING] = "losses", [CAVEAT_FLAW] = "losses", [CAVEAT_ROUGH] = "losses",
+        [CAVEAT_STACKS] = "stacks",  [CAVEAT_NAMES] = "names",
+    };
+    g_autoptr(GArray) caveats = profile_judge(slice, base);
+    g_autoptr(GArray) lines = caveats_to_lines(slice, caveats);
+    json_t *array = json_array();
+    ARRAY_FOR_EACH (struct caveat_line, line, lines) {
+        json_t *object = append_object(array);
+        set(object, "kind", text(line->caveat->kind));
+        set(object, "topic", text(topics[line->caveat->class]));
+        set(object, "cause", printable(line->cause));
+        set(object, "remedy", printable(line->caveat->remedy));
+    }
+    return array;
+}
+
 json_t *page_facts(const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;
@@ -73,7 +95,7 @@ json_t *page_facts(const profile_slice *slice)
 
     json_t *facts = json_object();
     set(facts, "target", printable(target));
-    set(facts, "runs", number(profile->run_count));
+    set(facts, "runs", number(profile->recordings->len));
     set(facts, "host", printable(run->host));
     set(facts, "kernel", printable(run->kernel));
     set(facts, "architecture", printable(run->architecture));
@@ -87,7 +109,7 @@ json_t *page_facts(const profile_slice *slice)
         number(is_whole && run->target != TARGET_SYSTEM ? profile->totals.cpu_ns : 0));
     set(facts, "notes", lines_of(profile->notes));
     set(facts, "warnings", lines_of(profile_warnings(profile)));
-    set_losses(facts, profile);
+    set_losses(facts, slice);
     set_stacks(facts, slice);
     set_names(facts, slice);
     return facts;

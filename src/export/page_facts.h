@@ -7,3 +7,6 @@
 
 /* Returns what web/profile.js calls a Recording. */
 json_t *page_facts(const profile_slice *slice);
+
+/* Returns the caveats, as profile_judge() finds them. `base` may be NULL. */
+json_t *page_caveats(const profile_slice *slice, const profile_slice *base);

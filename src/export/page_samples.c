@@ -125,11 +125,7 @@ static void add_moments(struct collector *collector, const profile_slice *slice,
             .spot = is_base
                         ? 0
                         : collector->spots[prefix_tree_node(&profile->stacks, tally->stack).label],
-            .amount =
-                {
-                    .samples = moment->amount.samples,
-                    .weight = profile_event_scale(context->event, moment->amount.weight),
-                },
+            .amount = moment->amount,
             .period = ((const struct profile_event *)collector->events->pdata[event])->period,
         };
         if (collector->slice_count > 0) {
@@ -141,13 +137,30 @@ static void add_moments(struct collector *collector, const profile_slice *slice,
     }
 }
 
-static bool add_base(struct collector *collector, GError **error)
+/* JSON has no infinity, so the largest number stands for it. */
+static json_t *describe_terms(struct comparison_terms terms)
+{
+    double units = terms.later.units;
+    json_t *object = json_object();
+    set(object, "baseScale", json_real(units / terms.earlier.units));
+    set(object, "missing", json_real(MIN(terms.later.missing * units, G_MAXDOUBLE)));
+    set(object, "baseMissing", json_real(MIN(terms.earlier.missing * units, G_MAXDOUBLE)));
+    return object;
+}
+
+/* `described` has an object for each of the collector's events. */
+static bool add_base(struct collector *collector, json_t *described, GError **error)
 {
     const struct page_request *request = collector->request;
     g_autoptr(GPtrArray) events = profile_pair_events(request->slice, request->base, error);
-    if (events != NULL)
-        add_moments(collector, request->base, events);
-    return events != NULL;
+    if (events == NULL)
+        return false;
+    add_moments(collector, request->base, events);
+    for (unsigned i = 0; i < events->len; i++)
+        set(json_array_get(described, i), "terms",
+            describe_terms(profile_comparison_terms(request->base, events->pdata[i], request->slice,
+                                                    collector->events->pdata[i])));
+    return true;
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -223,13 +236,15 @@ bool page_samples_write(const struct page_request *request, const page_tree *tre
     struct collector collector = {
         .request = request, .tree = tree, .spots = spots, .events = events, .entries = entries};
     json_t *head = data->head;
+    json_t *described = describe_events(request->slice->profile, events);
+    set(head, "events", described);
     set(head, "processes", collector.processes = json_array());
     set(head, "threads", collector.threads = json_array());
     set(head, "contexts", collector.contexts = json_array());
 
     choose_slices(&collector);
     add_moments(&collector, request->slice, events);
-    bool is_paired = request->base == NULL || add_base(&collector, error);
+    bool is_paired = request->base == NULL || add_base(&collector, described, error);
     idmap_clear(&collector.process_numbers);
     idmap_clear(&collector.thread_numbers);
     idmap_clear(&collector.context_numbers);
@@ -238,7 +253,6 @@ bool page_samples_write(const struct page_request *request, const page_tree *tre
 
     merge_entries(entries);
     write_entries(entries, data);
-    set(head, "events", describe_events(request->slice->profile, events));
     set(head, "sliceNs", number(collector.slice_ns));
     set(head, "sliceCount", number(collector.slice_count));
     set(head, "entryCount", number(entries->len));

@@ -21,6 +21,7 @@ struct importer {
     struct recorded_kernel recorded; /* until the first sample */
     pipeline *pipeline;
     uint64_t first_ns, last_ns;
+    uint64_t malformed; /* records */
 };
 
 static bool is_this_machine(const struct perf_facts *facts)
@@ -139,7 +140,6 @@ static void read_records(struct importer *self, const perf_decoder *decoder,
                          const struct perf_event_header *record)
 {
     perf_order *order = perf_order_new(decoder, handle, self);
-    uint64_t malformed = 0;
 
     for (; record != NULL && !pipeline_has_failed(self->pipeline);
          record = perf_file_next(self->file)) {
@@ -149,7 +149,7 @@ static void read_records(struct importer *self, const perf_decoder *decoder,
             continue;
         }
         enum perf_decoded result = perf_decode(decoder, record, record->size, &event);
-        malformed += result == PERF_MALFORMED;
+        self->malformed += result == PERF_MALFORMED;
 
         /* At the end, perf repeats in a record without a time what the kernel said it had lost. */
         if (result == PERF_DECODED &&
@@ -157,18 +157,24 @@ static void read_records(struct importer *self, const perf_decoder *decoder,
             perf_order_add(order, record, event.time_ns);
     }
     perf_order_finish(order);
+}
 
-    GPtrArray *warnings = self->import->warnings;
-    if (malformed > 0)
-        g_ptr_array_add(warnings,
-                        g_strdup_printf("%" PRIu64
-                                        " records of the perf.data are damaged, and were left out",
-                                        malformed));
-    if (perf_file_flaw(self->file) != NULL)
-        g_ptr_array_add(
-            warnings, g_strdup_printf(
-                          "the perf.data is incomplete (%s); this is the profile up to that point",
-                          perf_file_flaw(self->file)));
+static void write_damage(const struct importer *self, segment_rotator *session)
+{
+    const char *flaw = perf_file_flaw(self->file);
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (self->malformed > 0)
+        g_string_printf(text, "%" PRIu64 " records of the perf.data are damaged, and were left out%s",
+                        self->malformed, flaw != NULL ? "; " : "");
+    if (flaw != NULL)
+        g_string_append_printf(
+            text, "the perf.data is incomplete (%s); this is the profile up to that point", flaw);
+    if (text->len == 0)
+        return;
+
+    struct session_gap gap = {.kind = GAP_SOURCE, .text = text->str};
+    segment_rotator_add(session, &(struct session_record){.type = SESSION_GAP, .gap = gap});
+    segment_rotator_note(session, text->str);
 }
 
 static const struct unwind_arch *arch_of(const struct perf_facts *facts)
@@ -220,8 +226,7 @@ bool perf_import_run(struct perf_import *import, perf_file *file, session_store 
     g_clear_pointer(&self.recorded.modules, g_array_unref);
 
     segment_rotator *session = pipeline_stop(stages);
-    for (unsigned i = 0; i < import->warnings->len; i++)
-        segment_rotator_note(session, import->warnings->pdata[i]);
+    write_damage(&self, session);
     import->counts = *segment_rotator_counts(session);
     struct session_totals totals = {.wall_ns = MAX(self.last_ns - self.first_ns, 1)};
     segment_rotator_sampled_time(session, &totals.cpu_ns);

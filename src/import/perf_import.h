@@ -8,10 +8,10 @@
 
 struct perf_import {
     void (*progress)(const char *activity, const char *subject);
-    GPtrArray *warnings; /* gets new strings, which the session keeps too */
     struct recording_counts counts;
 };
 
-/* Reads all of `file` into `store`, but does not commit that. What precedes damage is kept. */
+/* Reads all of `file` into `store`, but does not commit that. What precedes damage is kept, and
+ * the session has a gap record for it. */
 bool perf_import_run(struct perf_import *import, perf_file *file, session_store *store,
                      GError **error);

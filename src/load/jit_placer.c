@@ -153,6 +153,7 @@ static void run_round(void *data)
         tell_problem(round);
     }
     round->placing.has_files = jit_files_exist(placer->files);
+    round->placing.has_problem = jit_files_problem(placer->files) != NULL;
     ARRAY_FOR_EACH (struct placed_frame, entry, placer->frames)
         round->placing.unplaced_samples += entry->piece.source == NULL ? entry->frame.samples : 0;
 }

@@ -20,6 +20,7 @@ struct provisional_frame {
 struct jit_placing {
     struct late_records records;
     bool has_files;            /* the process names its code somewhere */
+    bool has_problem;          /* see jit_files_problem() */
     uint64_t unplaced_samples; /* in the frames that still have no place */
 };
 

@@ -50,12 +50,16 @@ static void append(pipeline *self, const struct sequenced_item *item)
     self->has_new_samples |= item->kind == ITEM_SAMPLE;
 }
 
-static void hand_over(pipeline *self)
+static void append_dropped(pipeline *self)
 {
     if (self->dropped.count > 0)
         append(self, &(struct sequenced_item){.kind = ITEM_LOSS, .loss = self->dropped});
     self->dropped.count = 0;
+}
 
+static void hand_over(pipeline *self)
+{
+    append_dropped(self);
     struct batch *batch = self->filling;
     backlog_count_memory(self->backlog, (int64_t)self->filling_memory);
     self->filling = batch_new();
@@ -173,6 +177,12 @@ void pipeline_take(pipeline *self, const struct task_event *event)
     if (self->is_live && event->type == TASK_EXIT && event->pid == event->tid &&
         self->has_new_samples)
         self->filling->sequel = THEN_REQUEST_NAMES;
+}
+
+void pipeline_put_usage(pipeline *self, const struct session_usage *usage)
+{
+    append_dropped(self);
+    append(self, &(struct sequenced_item){.kind = ITEM_USAGE, .usage = *usage});
 }
 
 void pipeline_offer(pipeline *self)

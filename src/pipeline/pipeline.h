@@ -39,6 +39,9 @@ const sequencer *pipeline_sequencer(const pipeline *self);
 
 void pipeline_take(pipeline *self, const struct task_event *event);
 
+/* Has a usage record written after the events so far. Its samples and losses are filled in. */
+void pipeline_put_usage(pipeline *self, const struct session_usage *usage);
+
 /* Passes on the events so far. Otherwise they wait until they fill a batch. */
 void pipeline_offer(pipeline *self);
 

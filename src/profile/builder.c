@@ -17,7 +17,7 @@ struct profile_builder {
     struct profile_thread *no_thread;
 
     /* The segment's numbers, translated: */
-    const char *run_id;
+    struct profile_recording *recording;
     GPtrArray *events, *images, *processes, *threads;
     GArray *frame_indexes, *stack_indexes;
     idmap provisional; /* the indexes of frames that may be moved */
@@ -45,25 +45,31 @@ static void *find_or_add(profile_builder *builder, GPtrArray *all, size_t size, 
     return object;
 }
 
+static struct profile_recording *find_recording(profile_builder *builder, struct session_run run)
+{
+    struct profile *profile = builder->profile;
+    bool is_new;
+    struct profile_recording *recording =
+        find_or_add(builder, profile->recordings, sizeof *recording, &is_new, "run %s", run.id);
+    if (!is_new)
+        return recording;
+
+    const char **texts[] = {&run.id,          &run.writer,       &run.host,
+                            &run.kernel,      &run.architecture, &run.cpu_model,
+                            &run.target_name, &run.unwinder,     &run.cpu_id};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        *texts[i] = profile_keep(profile, *texts[i]);
+    profile_recording_init(recording, &run);
+    return recording;
+}
+
 static void begin_segment(profile_builder *builder, const struct session_run *run)
 {
     struct profile *profile = builder->profile;
-    builder->run_id = profile_keep(profile, run->id);
-    profile->run_count += g_hash_table_insert(builder->identities,
-                                              g_strconcat("run ", builder->run_id, NULL), profile);
+    builder->recording = find_recording(builder, *run);
+    if (profile->segment_count++ == 0)
+        profile->run = builder->recording->run;
     profile->run.flags |= run->flags;
-
-    if (profile->segment_count++ == 0) {
-        struct session_run *kept = &profile->run;
-        const char **texts[] = {&kept->id,          &kept->writer,       &kept->host,
-                                &kept->kernel,      &kept->architecture, &kept->cpu_model,
-                                &kept->target_name, &kept->unwinder,     &kept->cpu_id};
-        *kept = *run;
-        for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-            *texts[i] = profile_keep(profile, *texts[i]);
-        profile->is_from_perf = recorded_by_perf(kept);
-        profile->used_driver = recorded_with_driver(kept);
-    }
 
     /* Each segment names its functions again, and sealing drops the repeats. */
     for (unsigned i = 1; i < builder->images->len; i++) {
@@ -98,6 +104,7 @@ static void add_event(profile_builder *builder, struct session_event record)
                     record.frequency_hz, record.unit_mask, record.flags, record.name);
     event->recorded = record;
     g_ptr_array_add(builder->events, event);
+    profile_recording_add_event(builder->recording, event->index);
 }
 
 static bool is_system_library(const struct session_image *image)
@@ -174,9 +181,10 @@ static void add_process(profile_builder *builder, const struct session_process *
     bool is_new;
     struct profile_process *process = find_or_add(
         builder, builder->profile->processes, sizeof *process, &is_new,
-        "process %" PRIu64 " %" PRIu64 " %p", record->pid, record->start_ns, builder->run_id);
+        "process %" PRIu64 " %" PRIu64 " %p", record->pid, record->start_ns, builder->recording);
     if (is_new) {
         process->pid = (uint32_t)record->pid;
+        process->recording = builder->recording;
         process->command_line = "";
     }
     g_ptr_array_add(builder->processes, process);
@@ -333,6 +341,7 @@ static void add_sample(profile_builder *builder, const struct session_sample *re
     profile_amount_add(&tally->amount,
                        (struct profile_amount){.samples = record->count, .weight = record->weight});
     profile->loaded_samples += record->count;
+    builder->recording->samples += record->count;
     note_origin(profile, tally->serial);
 
     struct profile_moment moment = {
@@ -430,17 +439,53 @@ static void add_note(profile_builder *builder, const struct session_note *record
         g_ptr_array_add(profile->notes, (char *)text);
 }
 
-static void add_coverage(profile_builder *builder, const struct session_coverage *record)
+static uint32_t event_index(const profile_builder *builder, uint64_t number)
 {
-    struct profile_event *event = builder->events->pdata[record->event];
-    event->missed_ns += record->enabled_ns - MIN(record->running_ns, record->enabled_ns);
-    event->enabled_ns += record->enabled_ns;
+    const struct profile_event *event = builder->events->pdata[number];
+    return event != NULL ? event->index : PROFILE_NO_ID;
+}
+
+/* Takes the records by which a recording is judged. */
+static void add_evidence(profile_builder *builder, struct session_record record)
+{
+    struct profile *profile = builder->profile;
+    struct profile_recording *recording = builder->recording;
+    if (record.type == SESSION_USAGE) {
+        profile_recording_add_usage(recording, event_index(builder, record.usage.event),
+                                    &record.usage);
+    } else if (record.type == SESSION_COVERAGE) {
+        profile_recording_add_usage(recording, event_index(builder, record.coverage.event),
+                                    &(struct session_usage){
+                                        .enabled_ns = record.coverage.enabled_ns,
+                                        .running_ns = record.coverage.running_ns,
+                                    });
+    } else if (record.type == SESSION_GAP && record.gap.kind < SESSION_GAP_KINDS) {
+        record.gap.event = event_index(builder, record.gap.event);
+        record.gap.text = profile_keep(profile, record.gap.text);
+        g_array_append_val(recording->gaps, record.gap);
+    } else if (record.type == SESSION_ADVICE) {
+        record.advice.remedy = profile_keep(profile, record.advice.remedy);
+        g_array_append_val(recording->advice, record.advice);
+    } else if (record.type == SESSION_LOSS && record.loss.kind < SESSION_LOSS_KINDS) {
+        recording->losses[record.loss.kind] += record.loss.count;
+        profile->losses[record.loss.kind] += record.loss.count;
+    } else if (record.type == SESSION_TOTALS) {
+        recording->totals = record.totals;
+        profile->totals.wall_ns += record.totals.wall_ns;
+        profile->totals.cpu_ns += record.totals.cpu_ns;
+    }
+}
+
+void profile_builder_end_segment(profile_builder *builder, struct session_window span)
+{
+    session_window_widen(&builder->profile->span, span);
+    if (builder->recording != NULL)
+        session_window_widen(&builder->recording->span, span);
 }
 
 static void put(void *context, const struct session_record *record)
 {
     profile_builder *builder = context;
-    struct profile *profile = builder->profile;
 
     /* clang-format off */
     switch (record->type) {
@@ -465,19 +510,8 @@ static void put(void *context, const struct session_record *record)
     case SESSION_CODE:
         generated_code_add_bytes(generated_code_of(builder, record->code.image), &record->code);
         break;
-    case SESSION_COVERAGE:
-        add_coverage(builder, &record->coverage);
-        break;
-    case SESSION_LOSS:
-        if (record->loss.kind < SESSION_LOSS_KINDS)
-            profile->losses[record->loss.kind] += record->loss.count;
-        break;
-    case SESSION_TOTALS:
-        profile->totals.wall_ns += record->totals.wall_ns;
-        profile->totals.cpu_ns += record->totals.cpu_ns;
-        break;
     default:
-        break;
+        add_evidence(builder, *record);
     }
 }
 

@@ -15,6 +15,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_builder, profile_builder_finish)
 /* Takes well-formed segments, one after another. Each SESSION_RUN record starts one. */
 struct session_sink profile_builder_sink(profile_builder *builder);
 
+/* Takes the span of time of the segment that has just been read. */
+void profile_builder_end_segment(profile_builder *builder, struct session_window span);
+
 /* Has the profile remember that the samples from now on come from this file. */
 void profile_builder_begin_origin(profile_builder *builder, const char *session, const char *file,
                                   bool is_segment);

@@ -1,7 +1,7 @@
 /* The columns of a report: one for each event, and each thread or CPU that is kept apart. */
 #pragma once
 
-#include "profile/slice.h"
+#include "profile/verdict.h"
 
 /* What to sum over. Different events are never summed. */
 enum merging {
@@ -23,6 +23,7 @@ struct column {
     uint32_t cpu, tgid, tid; /* PROFILE_NO_ID where summed over */
     struct profile_amount total;
     struct profile_amount base_total;               /* of the profile that it is compared with */
+    struct comparison_terms terms;                  /* of that comparison */
     struct profile_amount by_state[SESSION_STATES]; /* `total`, split */
 };
 

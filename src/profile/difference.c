@@ -7,9 +7,6 @@
 
 #include <math.h>
 
-/* Three, not the usual two, because a report makes hundreds of comparisons at once. */
-enum { STANDARD_ERRORS = 3 };
-
 struct matcher {
     enum pairing pairing;
     const struct profile *profile;
@@ -296,8 +293,13 @@ bool profile_table_compare(profile_table *table, profile_table *earlier, enum pa
         return false;
     table->base = earlier->profile;
     table->columns.applications_vary |= earlier->columns.applications_vary;
-    for (unsigned i = 0; i < profile_table_width(table); i++)
-        column_at(&table->columns, i)->base_total = column_at(&earlier->columns, paired[i])->total;
+    for (unsigned i = 0; i < profile_table_width(table); i++) {
+        struct column *column = column_at(&table->columns, i);
+        const struct column *base = column_at(&earlier->columns, paired[i]);
+        column->base_total = base->total;
+        column->terms =
+            profile_comparison_terms(&earlier->slice, base->event, &table->slice, column->event);
+    }
 
     bool is_inclusive = table->request.inclusive;
     struct matcher now = make_matcher(pairing, &table->slice, &earlier->slice, is_inclusive);
@@ -362,20 +364,4 @@ double row_change_of_share(const profile_table *table, const struct row *row, un
     if (before == 0)
         return after == 0 ? 0 : INFINITY;
     return (after - before) / before * 100;
-}
-
-/* A count of samples is taken to be Poisson: its variance is the count, times a weight squared. */
-static double variance_of(struct profile_amount amount)
-{
-    return (double)amount.weight * (double)amount.weight / (double)MAX(amount.samples, 1);
-}
-
-struct change change_between(struct profile_amount before, struct profile_amount after)
-{
-    double weight = (double)after.weight - (double)before.weight;
-    return (struct change){
-        .weight = weight,
-        .percent = before.weight != 0 ? weight / (double)before.weight * 100 : 0,
-        .margin = STANDARD_ERRORS * sqrt(variance_of(before) + variance_of(after)),
-    };
 }

@@ -52,16 +52,3 @@ bool row_is_gone(const profile_table *table, const struct row *row);
 
 /* By how many percent the row's share of its profile has changed. It is infinite from nothing. */
 double row_change_of_share(const profile_table *table, const struct row *row, unsigned column);
-
-struct change {
-    double weight;
-    double percent; /* of the weight before; 0 if that was 0 */
-    double margin;  /* chance alone would seldom make a larger one */
-};
-
-struct change change_between(struct profile_amount before, struct profile_amount after);
-
-static inline bool change_is_within_error(struct change change)
-{
-    return ABS(change.weight) <= change.margin;
-}

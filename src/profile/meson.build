@@ -1,7 +1,7 @@
 uses = ['base', 'image', 'session']
 needs = [math]
-names = ['address_counts', 'binaries', 'builder', 'call_costs', 'call_graph', 'call_tree',
-         'columns', 'dictionary', 'difference', 'entries', 'frame_merging', 'generated', 'groups',
-         'line_reading', 'naming', 'neighbours', 'order', 'places', 'profile', 'quality', 'query',
-         'recorded_text', 'row_list', 'selection', 'slice', 'summary', 'summing', 'table',
-         'timed_samples', 'weights']
+names = ['address_counts', 'balance', 'binaries', 'builder', 'call_costs', 'call_graph', 'call_tree',
+         'caveats', 'columns', 'dictionary', 'difference', 'entries', 'frame_caveats', 'frame_merging', 'generated', 'groups',
+         'line_reading', 'missing_caveats', 'naming', 'neighbours', 'order', 'places', 'profile', 'quality', 'query',
+         'recorded_text', 'recording', 'row_list', 'selection', 'slice', 'summary', 'summing', 'table',
+         'timed_samples', 'verdict', 'weights']

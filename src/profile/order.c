@@ -49,9 +49,11 @@ static double rank_of(const struct sorting *sorting, const struct row *row, unsi
     struct profile_amount amount = profile_table_amount(table, row, column);
     if (table->base == NULL)
         return (double)amount.weight;
-    if (!sorting->order->is_classic)
-        return ABS(change_between(row->cells[column].base, amount).weight);
-    return (double)(row_is_gone(table, row) ? row->cells[column].base : amount).weight;
+    if (sorting->order->is_classic)
+        return (double)(row_is_gone(table, row) ? row->cells[column].base : amount).weight;
+    struct verdict verdict =
+        verdict_on(&column_at(&table->columns, column)->terms, row->cells[column].base, amount);
+    return ABS(verdict.after - verdict.before);
 }
 
 static int compare_samples(const struct sorting *sorting, const struct row *a, const struct row *b)

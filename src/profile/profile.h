@@ -12,31 +12,19 @@
 #include "image/finder.h"
 #include "image/simplifier.h"
 #include "profile/generated.h"
-#include "session/reader.h"
+#include "profile/recording.h"
 
 #define PROFILE_NO_ID UINT32_MAX
 
 struct profile_event {
     uint32_t index;
     struct session_event recorded;
-    uint64_t period;                /* as recorded, or the mean if it varied */
-    uint64_t missed_ns, enabled_ns; /* if it shared a counter; its weights are scaled up for that */
+    uint64_t period; /* as recorded, or the mean if it varied */
+
+    /* The part of the time that it had a counter, in all recordings together. The weights of each
+     * recording are scaled up for the time that it had none there. */
+    double coverage;
 };
-
-/* The part of the time that an event had a counter. */
-static inline double profile_event_coverage(const struct profile_event *event)
-{
-    return event->enabled_ns > 0 ? 1 - (double)event->missed_ns / (double)event->enabled_ns : 1;
-}
-
-/* Scales up a weight as recorded, if the event shared a counter. */
-static inline uint64_t profile_event_scale(const struct profile_event *event, uint64_t weight)
-{
-    double coverage = profile_event_coverage(event);
-    if (coverage <= 0 || coverage >= 1)
-        return weight;
-    return (uint64_t)MIN((double)weight / coverage, (double)INT64_MAX);
-}
 
 static inline bool profile_event_is_time(const struct profile_event *event)
 {
@@ -63,6 +51,7 @@ struct profile_image {
 struct profile_process {
     uint32_t index;
     uint32_t pid;
+    const struct profile_recording *recording; /* NULL if the samples name no thread */
     const struct profile_image *application; /* NULL for a kernel thread */
     const char *command_line;                /* "" if not recorded */
 };
@@ -111,7 +100,7 @@ struct profile_tally {
     uint32_t serial; /* among tallies and arcs, all together */
 };
 
-/* One sample record: when a part of a tally's amount was taken. Its weight is as recorded. */
+/* One sample record: when a part of a tally's amount was taken. */
 struct profile_moment {
     uint64_t time_ns, duration_ns; /* Unix time, or 0 if unknown */
     struct profile_amount amount;
@@ -147,17 +136,19 @@ typedef struct {
 
 struct profile {
     struct session_run run; /* the first recording, with the flags of all */
-    bool is_from_perf;      /* perf recorded it, and opimport converted it */
-    bool used_driver;       /* its stacks were walked in the kernel where that was possible */
-    unsigned run_count, segment_count;
+    GPtrArray *recordings;  /* of profile_recording */
+    unsigned segment_count;
     uint64_t stored_size;
     const char *archive;          /* that it was read from, or NULL */
     struct session_window window; /* that was asked for */
     struct session_window span;   /* of the samples in the sessions, selected or not */
-    struct session_totals totals; /* 0 for recordings that did not finish */
+    struct {
+        uint64_t wall_ns, cpu_ns;
+    } totals; /* of the recordings that finished */
     uint64_t losses[SESSION_LOSS_KINDS];
     uint64_t loaded_samples; /* in the time window, before any other selection */
     GPtrArray *notes;        /* from the recorder */
+    GPtrArray *flaws;        /* a text for each segment that is cut, damaged or missing */
 
     GPtrArray *events, *images, *processes, *threads, *functions;
     GArray *frames, *contexts;
@@ -165,11 +156,14 @@ struct profile {
 
     GArray *all_tallies, *all_arcs;
     profile_slice selected; /* those of them that the query asked for */
+    bool selects_events;    /* it named the events that it wants */
+    bool selects_ids;       /* it named processes or threads by their IDs */
 
     uint32_t serial_count;
     GArray *origins; /* NULL unless the query asked for them */
     GArray *moments; /* in the order read; likewise */
 
+    bool may_open_files;
     image_finder *finder;
     debug_server *server; /* or NULL */
     profile_progress progress;
@@ -229,6 +223,12 @@ char *profile_describe_target(const struct profile *profile);
 /* The part of the recording that the profile covers; 0 and 0 if it has no times. */
 struct session_window profile_covered_time(const struct profile *profile);
 
+static inline const struct profile_recording *profile_recording_at(const struct profile *profile,
+                                                                   unsigned index)
+{
+    return profile->recordings->pdata[index];
+}
+
 static inline const struct profile_context *profile_context_at(const struct profile *profile,
                                                                uint32_t index)
 {
@@ -239,6 +239,13 @@ static inline const struct profile_context *profile_context(const struct profile
                                                             const struct profile_tally *tally)
 {
     return profile_context_at(profile, tally->context);
+}
+
+/* The recording that samples came from. If they name no thread, the first stands in for it. */
+static inline const struct profile_recording *
+profile_context_recording(const struct profile *profile, const struct profile_context *context)
+{
+    return context->thread->process->recording ?: profile_recording_at(profile, 0);
 }
 
 static inline uint32_t profile_stack_parent(const struct profile *profile, uint32_t stack)

@@ -7,14 +7,24 @@
 
 #include <inttypes.h>
 
-stack_counts profile_count_stacks(const profile_slice *slice)
+/* A stack comes after its parent, so one pass finds every root. */
+uint8_t *profile_find_roots(const struct profile *profile)
 {
-    const struct profile *profile = slice->profile;
-    /* A stack comes after its parent, so one pass finds every root. */
-    g_autofree uint8_t *roots = g_new(uint8_t, profile->stacks.nodes->len);
+    uint8_t *roots = g_new(uint8_t, profile->stacks.nodes->len);
     for (uint32_t i = 0; i < profile->stacks.nodes->len; i++)
         roots[i] = i < SESSION_STACK_ROOTS ? (uint8_t)i : roots[profile_stack_parent(profile, i)];
+    return roots;
+}
 
+bool profile_is_stand_in(const struct profile *profile, uint32_t stack)
+{
+    return profile_stack_parent(profile, stack) == STACK_CUT_WAITING &&
+           profile_stack_frame(profile, stack)->image->recorded.kind == IMAGE_UNKNOWN;
+}
+
+stack_counts profile_count_stacks(const profile_slice *slice)
+{
+    g_autofree uint8_t *roots = profile_find_roots(slice->profile);
     stack_counts counts = {0};
     SLICE_FOR_EACH (tally, slice) {
         uint32_t root = roots[tally->stack];
@@ -33,7 +43,7 @@ double profile_lost_percent(const struct profile *profile)
     return profile_percent(lost, lost + profile->loaded_samples);
 }
 
-static struct advice adapt_to_perf(const struct profile *profile, struct advice advice)
+static struct advice adapt_to_perf(const struct profile_recording *recording, struct advice advice)
 {
     static const struct {
         const char *key, *remedy;
@@ -49,14 +59,14 @@ static struct advice adapt_to_perf(const struct profile *profile, struct advice 
         {"lost", "lower the rate (perf record -F), or give perf larger buffers (-m)"},
         {"mappings-lost", "their code shows as [unknown]; give perf larger buffers (-m)"},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(for_perf) && profile->is_from_perf; i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(for_perf) && recording->is_from_perf; i++) {
         if (g_str_equal(for_perf[i].key, advice.key))
             advice.remedy = for_perf[i].remedy;
     }
     return advice;
 }
 
-struct advice profile_advice_on_cut(const struct profile *profile, uint32_t root)
+struct advice profile_advice_on_cut(const struct profile_recording *recording, uint32_t root)
 {
     static const struct advice advice[SESSION_STACK_ROOTS] = {
         [STACK_CUT_COPY_FULL] =
@@ -111,34 +121,42 @@ struct advice profile_advice_on_cut(const struct profile *profile, uint32_t root
 
     bool is_for_copy = root == STACK_CUT_COPY_FULL || root == STACK_CUT_NOT_RESIDENT ||
                        root == STACK_CUT_OTHER_STACK || root == STACK_CUT_RED_ZONE;
-    if (is_for_copy && profile->used_driver)
+    if (is_for_copy && recording->used_driver)
         return (struct advice){
             .key = advice[root].key,
             .cause = advice[root].cause,
             .remedy = "none: the driver leaves to the copy a process's first samples, "
                       "32-bit programs, and code without unwind tables",
         };
-    return adapt_to_perf(profile, advice[root]);
+    return adapt_to_perf(recording, advice[root]);
 }
 
-struct advice profile_advice_on_loss(const struct profile *profile, enum session_loss_kind kind)
+struct advice profile_advice_on_loss(const struct profile_recording *recording, enum session_loss_kind kind)
 {
     static const struct advice advice[] = {
         [LOSS_SAMPLES] = {"lost", "samples lost because a buffer was full",
                           "lower the rate (-F), or raise 'ulimit -l' for larger buffers"},
-        [LOSS_MAPPINGS] = {"mappings-lost", "gaps in the news of processes and mappings",
+        [LOSS_MAPPINGS] = {"mappings-lost", "gaps in the records of processes and mappings",
                            "processes that ended before they could be read again show as "
                            "[unknown]; raise 'ulimit -l' for larger buffers"},
         [LOSS_THROTTLED] = {"throttled", "times that the kernel throttled sampling",
                             "lower the rate (-F), or raise the sysctl "
                             "kernel.perf_event_max_sample_rate"},
     };
-    return adapt_to_perf(profile, advice[kind]);
+    /* No limit on locked memory holds for root. */
+    struct advice chosen = advice[kind];
+    if ((recording->run.flags & RUN_BY_ROOT) != 0 && kind != LOSS_THROTTLED)
+        chosen.remedy = kind == LOSS_SAMPLES
+                            ? "lower the rate (-F), and see that the session's disk is quick and "
+                              "has room"
+                            : "record again when fewer processes are starting";
+    return adapt_to_perf(recording, chosen);
 }
 
-static const char *remedy_for_file(const struct profile *profile, const struct profile_image *image)
+static const char *remedy_for_file(const struct profile_image *image)
 {
-    binary *code = profile_image_description(image);
+    const struct profile *profile = image->profile;
+    binary *code = profile->may_open_files ? profile_image_description(image) : NULL;
     if (code != NULL && binary_has_full_symbols(code))
         return "none: it has its symbols, and this code lies between them, as a linker's stubs do";
 
@@ -150,8 +168,7 @@ static const char *remedy_for_file(const struct profile *profile, const struct p
     return profile_keep(profile, remedy);
 }
 
-static const char *remedy_for_names(const struct profile *profile,
-                                    const struct profile_image *image)
+const char *profile_remedy_for_names(const struct profile_image *image)
 {
     if (image->problem != NULL)
         return image->problem;
@@ -161,7 +178,7 @@ static const char *remedy_for_names(const struct profile *profile,
 
     switch (image->recorded.kind) {
     case IMAGE_FILE:
-        return remedy_for_file(profile, image);
+        return remedy_for_file(image);
     case IMAGE_VDSO:
         return "none needed: the kernel strips its vDSO, which serves clock_gettime and the like";
     case IMAGE_ANONYMOUS:
@@ -186,9 +203,7 @@ GArray *profile_find_nameless(const profile_slice *slice)
     g_autofree const void **last_tally = g_new0(const void *, profile->images->len);
 
     SLICE_FOR_EACH (tally, slice) {
-        /* This frame only stands for a stack that could not be had. */
-        if (profile_stack_parent(profile, tally->stack) == STACK_CUT_WAITING &&
-            profile_stack_frame(profile, tally->stack)->image->recorded.kind == IMAGE_UNKNOWN)
+        if (profile_is_stand_in(profile, tally->stack))
             continue;
         STACK_FOR_EACH (stack, profile, tally->stack) {
             const struct profile_frame *frame = profile_stack_frame(profile, stack);
@@ -198,8 +213,6 @@ GArray *profile_find_nameless(const profile_slice *slice)
             struct nameless_image *entry = &g_array_index(all, struct nameless_image, index);
             entry->image = frame->image;
             entry->samples += stack == tally->stack ? tally->amount.samples : 0;
-            entry->unknown +=
-                stack == tally->stack && frame->function->size == 0 ? tally->amount.samples : 0;
             entry->in_stacks += tally->amount.samples;
             last_tally[index] = tally;
         }
@@ -213,7 +226,7 @@ GArray *profile_find_nameless(const profile_slice *slice)
             entry->is_notable =
                 count == 0 || entry->image->problem != NULL ||
                 profile_percent(entry->in_stacks, samples) >= NAMELESS_NOTABLE_PERCENT;
-            entry->remedy = remedy_for_names(profile, entry->image);
+            entry->remedy = profile_remedy_for_names(entry->image);
             count++;
         }
     }
@@ -271,53 +284,4 @@ char *profile_format_time(uint64_t unix_ns)
 {
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_local((int64_t)(unix_ns / NS_PER_SECOND));
     return g_date_time_format(time, "%FT%T%:z");
-}
-
-static void describe_rates(const struct profile *profile, GString *text)
-{
-    for (unsigned i = 0; i < profile->events->len; i++) {
-        const struct profile_event *event = profile->events->pdata[i];
-        const struct session_event *recorded = &event->recorded;
-
-        g_string_append_printf(text, "%s %s was sampled ", i == 0 ? "" : " and", recorded->name);
-        if (recorded->period == 0)
-            g_string_append_printf(text, "at %" PRIu64 " Hz", recorded->frequency_hz);
-        else if (profile_event_is_time(event))
-            g_string_append_printf(text, "every %.3g ms (count %" PRIu64 ")",
-                                   ns_to_seconds(recorded->period) * 1e3, recorded->period);
-        else
-            g_string_append_printf(text, "every %" PRIu64 " events", recorded->period);
-        if ((recorded->flags & EVENT_KERNEL) == 0)
-            g_string_append(text, " in user code only");
-    }
-}
-
-char *profile_explain_emptiness(const struct profile *profile)
-{
-    if (!session_window_is_all(profile->window) && profile->span.since_ns != 0) {
-        g_autofree char *first = profile_format_time(profile->span.since_ns);
-        g_autofree char *last = profile_format_time(profile->span.until_ns);
-        return g_strdup_printf("No sample found in that time: the session's samples run from %s to "
-                               "%s. Change --since or --until.",
-                               first, last);
-    }
-    if (profile->totals.wall_ns == 0)
-        return g_strdup(
-            "No sample found: the recording has not finished, and none was written yet.");
-
-    const struct session_totals *totals = &profile->totals;
-    GString *text = g_string_new("No sample found: the session is empty.");
-    g_string_append_printf(text, " The target ran for %.3f s and used %.3f s of CPU time, while",
-                           ns_to_seconds(totals->wall_ns), ns_to_seconds(totals->cpu_ns));
-    describe_rates(profile, text);
-
-    if (profile->losses[LOSS_SAMPLES] > 0)
-        g_string_append(text, ". All its samples were lost; see opreport --stats.");
-    else if (totals->wall_ns > NS_PER_SECOND / 20 && totals->cpu_ns < totals->wall_ns / 10)
-        g_string_append(text, ". It was mostly waiting, which is not sampled; to see where, record "
-                              "with operf --wall.");
-    else
-        g_string_append(text, ". That is too short for a sample; run it for longer, or sample more "
-                              "often (operf -F, or a lower count).");
-    return g_string_free(text, FALSE);
 }

@@ -1,4 +1,5 @@
-/* How far a profile can be trusted, and what would make it better. */
+/* What is cut, lost and unnamed in a profile, however little, and the remedy for each. caveats.h
+ * judges which of it matters. */
 #pragma once
 
 #include "profile/slice.h"
@@ -16,7 +17,6 @@ struct nameless_image {
     uint64_t samples;   /* in its functions that have no name */
     uint64_t in_stacks; /* whose stack passes through one */
     const char *remedy;
-    uint64_t unknown; /* those of `samples` that are in no known function at all */
     bool is_notable;  /* it is the worst, its file could not be read, or it has a notable share */
 };
 
@@ -27,12 +27,22 @@ typedef struct {
 
 stack_counts profile_count_stacks(const profile_slice *slice);
 
+/* Returns the root of each stack, by its index. Free it with g_free(). */
+uint8_t *profile_find_roots(const struct profile *profile);
+
+/* Whether the one frame of `stack` only stands for a stack that could not be had. */
+bool profile_is_stand_in(const struct profile *profile, uint32_t stack);
+
 /* The share of all the samples taken that were lost. */
 double profile_lost_percent(const struct profile *profile);
 
-/* For a root of truncated stacks, and for a loss. The remedy suits what recorded the profile. */
-struct advice profile_advice_on_cut(const struct profile *profile, uint32_t root);
-struct advice profile_advice_on_loss(const struct profile *profile, enum session_loss_kind kind);
+/* For a root of truncated stacks, and for a loss. The remedy suits how the recording was made. */
+struct advice profile_advice_on_cut(const struct profile_recording *recording, uint32_t root);
+struct advice profile_advice_on_loss(const struct profile_recording *recording,
+                                     enum session_loss_kind kind);
+
+/* For code in `image` that has no name. The text lives as long as the profile. */
+const char *profile_remedy_for_names(const struct profile_image *image);
 
 /* Returns a GArray of nameless_image, the worst first. */
 GArray *profile_find_nameless(const profile_slice *slice);
@@ -43,9 +53,6 @@ void profile_warn_of_missing_lines(const profile_slice *slice);
 /* The percentage of an event's weight that would move between functions if all its samples were
  * taken to weigh the same. */
 double profile_unevenness(const profile_slice *slice, const struct profile_event *event);
-
-/* Returns why a profile has no samples, and what to do about it. */
-char *profile_explain_emptiness(const struct profile *profile);
 
 /* Returns a Unix time as local ISO 8601 text, to the second. */
 char *profile_format_time(uint64_t unix_ns);

@@ -42,26 +42,29 @@ static GPtrArray *session_paths(const struct profile_query *query)
     return paths;
 }
 
+G_GNUC_PRINTF(2, 3) static void note_flaw(struct profile *profile, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_ptr_array_add(profile->flaws, (char *)profile_keep(profile, text));
+}
+
 static void note_outcome(struct profile *profile, const char *path,
                          const struct segment_outcome *outcome)
 {
-    struct session_window *span = &profile->span;
     profile->stored_size += outcome->size;
-    if (outcome->span.since_ns != 0) {
-        span->since_ns = MIN(span->since_ns ?: UINT64_MAX, outcome->span.since_ns);
-        span->until_ns = MAX(span->until_ns, outcome->span.until_ns);
-    }
-
     if (outcome->state == SEGMENT_GROWING)
         profile_warn(profile, "%s is still being recorded; this is the profile so far", path);
     else if (outcome->state == SEGMENT_CUT)
-        profile_warn(
+        note_flaw(
             profile,
             "%s is cut short (its recorder was killed, or the file is incomplete); this is "
             "the profile up to the cut",
             path);
     else if (outcome->state == SEGMENT_DAMAGED)
-        profile_warn(profile, "%s is damaged: %s; this is the profile up to that point", path,
+        note_flaw(profile, "%s is damaged: %s; this is the profile up to that point", path,
                      outcome->damage);
 }
 
@@ -134,7 +137,7 @@ static void note_missing(const struct loader *loader, uint64_t number, struct se
     struct session_window window = loader->query->window;
     if (loader->profile->archive == NULL && gap.since_ns < window.until_ns &&
         (gap.until_ns ?: UINT64_MAX) >= window.since_ns)
-        profile_warn(loader->profile,
+        note_flaw(loader->profile,
                      "%s lacks segment %" PRIu64
                      " of the recording; this is the profile of the rest",
                      loader->session, number);
@@ -143,16 +146,19 @@ static void note_missing(const struct loader *loader, uint64_t number, struct se
 static bool read_segments(const struct loader *loader, GStrv segments, GError **error)
 {
     const struct profile_query *query = loader->query;
+    while (*segments != NULL && number_of(*segments) < query->first_segment)
+        segments++;
     g_autoptr(segment_queue) queue =
         segment_queue_new(segments, query->window, query->wants_moments || query->wants_origins);
     struct segment_outcome last = {0};
-    uint64_t next = 1;
+    uint64_t next = MAX(query->first_segment, 1);
 
     for (char **segment = segments; *segment != NULL; segment++) {
         struct segment_outcome outcome;
         begin_file(loader, text_base_name(*segment), true);
         if (!segment_queue_read(queue, profile_builder_sink(loader->builder), &outcome, error))
             return false;
+        profile_builder_end_segment(loader->builder, outcome.span);
         note_outcome(loader->profile, *segment, &outcome);
         g_clear_pointer(&outcome.damage, g_free);
 
@@ -208,10 +214,11 @@ static bool read_sessions(struct profile *profile, const struct profile_query *q
 
     if (profile->segment_count > 0)
         return true;
-    if (profile_warnings(profile)->len == 0)
+    const GPtrArray *reasons = profile->flaws->len > 0 ? profile->flaws : profile_warnings(profile);
+    if (reasons->len == 0)
         return fail(error, ERROR_USAGE, "session-exclude: leaves no session to report");
     return fail(error, ERROR_MALFORMED, "nothing can be read from the session, so record again: %s",
-                (char *)profile_warnings(profile)->pdata[0]);
+                (char *)reasons->pdata[0]);
 }
 
 /* Their names depend on files that may be missing or changed, which no report should pass over. */
@@ -235,6 +242,11 @@ const struct profile *profile_open(const struct profile_query *query, GError **e
     profile->demangling = query->demangling;
     profile->progress = query->progress ?: profile->progress;
     profile->window = query->window;
+    profile->may_open_files = !query->recorded_names_only;
+    GPtrArray *const *values = query->selection->values;
+    profile->selects_events =
+        values[TAG_EVENT] != NULL || values[TAG_COUNT] != NULL || values[TAG_UNIT_MASK] != NULL;
+    profile->selects_ids = values[TAG_TGID] != NULL || values[TAG_TID] != NULL;
     profile->moments = query->wants_moments ? ARRAY_NEW(struct profile_moment) : NULL;
     const char *archive = profile_selection_archive(query->selection);
     profile->archive = archive != NULL ? profile_keep(profile, archive) : NULL;
@@ -253,7 +265,7 @@ const struct profile *profile_open(const struct profile_query *query, GError **e
 
     if (query->may_download)
         profile_allow_downloads(profile);
-    if (!query->recorded_names_only)
+    if (profile->may_open_files)
         profile_improve_names(profile);
     profile_name_frames(profile);
     warn_of_oprofile_images(profile);

@@ -19,6 +19,7 @@ struct profile_query {
     const char *session_directory; /* NULL for the default */
     const profile_selection *selection;
     struct session_window window;
+    uint64_t first_segment; /* the number of the first to read; or 0 */
     bool own_images_only;
     enum demangling demangling;
     const char *root, *image_path; /* see image_finder_new(); or NULL */

@@ -109,6 +109,42 @@ const struct profile_image *profile_busiest_application(const profile_slice *sli
     return busiest;
 }
 
+bool *profile_recordings_of(const profile_slice *slice, const struct profile_event *event)
+{
+    const struct profile *profile = slice->profile;
+    bool *is_drawn_on = g_new0(bool, profile->recordings->len);
+    unsigned selected = 0, all = 0;
+    SLICE_FOR_EACH (tally, slice) {
+        const struct profile_context *context = profile_context(profile, tally);
+        if (context->event == event) {
+            is_drawn_on[profile_context_recording(profile, context)->index] = true;
+            selected++;
+        }
+    }
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies)
+        all += profile_context(profile, tally)->event == event;
+
+    for (unsigned i = 0; i < profile->recordings->len; i++) {
+        const struct profile_recording *recording = profile_recording_at(profile, i);
+        is_drawn_on[i] |= selected == all && profile_recording_is_in(recording, profile->window);
+        is_drawn_on[i] &= profile_recording_usage(recording, event->index) != NULL;
+    }
+    return is_drawn_on;
+}
+
+const struct profile_recording *profile_main_recording(const profile_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    g_autofree uint64_t *samples = g_new0(uint64_t, profile->recordings->len);
+    uint32_t best = 0;
+    SLICE_FOR_EACH (tally, slice) {
+        uint32_t index = profile_context_recording(profile, profile_context(profile, tally))->index;
+        samples[index] += tally->amount.samples;
+        best = samples[index] > samples[best] ? index : best;
+    }
+    return profile_recording_at(profile, best);
+}
+
 struct profile_amount *profile_sum_by_event(const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;

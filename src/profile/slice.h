@@ -62,6 +62,13 @@ GPtrArray *profile_sampled_events(const profile_slice *slice);
 /* The application with the most samples, or NULL if there are none. */
 const struct profile_image *profile_busiest_application(const profile_slice *slice);
 
+/* Returns, for each recording, whether the slice's samples of `event` draw on it. One that has none
+ * in the window counts too, unless the slice leaves some out. Free it with g_free(). */
+bool *profile_recordings_of(const profile_slice *slice, const struct profile_event *event);
+
+/* The recording that has the most of its samples; the first if there are none. */
+const struct profile_recording *profile_main_recording(const profile_slice *slice);
+
 /* The image that all the samples are in, or NULL if there is no one such image. */
 const struct profile_image *profile_only_image(const profile_slice *slice);
 

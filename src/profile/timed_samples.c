@@ -9,8 +9,7 @@ GArray *profile_timed_samples(const profile_slice *slice, const struct profile_e
         const struct profile_tally *tally = tallies[moment->serial];
         if (tally == NULL || profile_context(profile, tally)->event != event)
             continue;
-        uint64_t count = moment->amount.samples,
-                 weight = profile_event_scale(event, moment->amount.weight);
+        uint64_t count = moment->amount.samples, weight = moment->amount.weight;
         for (uint64_t i = 0; i < count; i++) {
             struct timed_sample sample = {
                 .time_ns = moment->time_ns + moment->duration_ns / count * i,

@@ -4,6 +4,6 @@ names = ['attrs', 'cgroup', 'clock', 'command', 'command_lines', 'counting', 'du
          'hotplug', 'method', 'offcpu_accounts', 'offcpu_sampler', 'outcome',
          'proc_probe', 'process_reader', 'procfs', 'recorder', 'ring', 'ring_merge', 'ring_set',
          'run_header', 'sampler', 'sequence_thread', 'signals', 'sleepers', 'stack_extension',
-         'target']
+         'target', 'usage_meter']
 
-commands += {'ocount': ['runner'], 'operf': ['runner']}
+commands += {'ocount': ['runner'], 'operf': ['closing', 'reader', 'runner']}

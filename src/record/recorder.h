@@ -45,17 +45,9 @@ struct recorder_options {
     struct recorder_companion companion;
 };
 
-#define RECORDER_SHORT_TASKS                                                                     \
-    "much of the CPU time is in no sample, because a thread that runs for less than one period " \
-    "gets none; raise -F, or record with --cgroup or --system-wide"
-
 struct recorder_summary {
     struct recording_counts counts;
-    uint64_t wall_ns, cpu_ns;
-    uint64_t unsampled_cpu_ns; /* the part of cpu_ns that no sample stands for */
-    uint64_t lowered_limit_hz; /* if the kernel lowered its limit on the rate meanwhile; or 0 */
-    bool sampled_kernel, is_multiplexed;
-    bool missed_short_tasks; /* much of the CPU time is in no sample, although none was lost */
+    uint64_t first_segment; /* the number that the recording begins at, in its session */
     bool reached_duration;
 };
 

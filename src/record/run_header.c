@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "event/machine.h"
+#include "event/open.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -41,6 +42,11 @@ static struct session_event describe_event(const struct event_spec *spec)
     };
 }
 
+static uint64_t describe_privileges(void)
+{
+    return (geteuid() == 0 ? RUN_BY_ROOT : 0) | (event_may_use_kernel() ? RUN_MAY_SAMPLE_KERNEL : 0);
+}
+
 struct segment_header *run_header_new(const struct recorder_options *options,
                                       const struct method *method, size_t copy_size)
 {
@@ -68,7 +74,7 @@ struct segment_header *run_header_new(const struct recorder_options *options,
         .target_name = self->target_name,
         .flags = (method->stacks != STACKS_NONE ? RUN_STACKS : 0) | (options->wall ? RUN_WALL : 0) |
                  (options->separate_threads ? RUN_SEPARATE_THREADS : 0) |
-                 (options->separate_cpus ? RUN_SEPARATE_CPUS : 0),
+                 (options->separate_cpus ? RUN_SEPARATE_CPUS : 0) | describe_privileges(),
         .unwinder = self->unwinder,
     };
     self->public =

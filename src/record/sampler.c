@@ -392,14 +392,40 @@ void sampler_start(sampler *self)
     }
 }
 
+static void add_values(struct sampler_totals *totals, const struct open_event *event)
+{
+    struct counter_values values = read_values(event);
+    if (event->number == SIDE_BAND_NUMBER) {
+        totals->cpu_ns += values.running_ns - event->running_at_start_ns;
+        return;
+    }
+    if (event->number <= EVENTS_MAX) {
+        totals->events[event->number].count += values.count;
+        totals->events[event->number].running_ns += values.running_ns;
+    }
+    if (event->number <= WALK_NUMBER)
+        totals->lost += values.lost;
+}
+
+struct sampler_totals sampler_read(const sampler *self)
+{
+    struct sampler_totals totals = self->totals;
+    ARRAY_FOR_EACH (struct open_event, event, self->opened) {
+        if (event->number <= EVENTS_MAX)
+            add_values(&totals, event);
+    }
+    return totals;
+}
+
+unsigned sampler_thread_event_count(const sampler *self)
+{
+    return self->wide_scope.kind == SCOPE_THREAD ? self->opened->len : 0;
+}
+
 static void stop_one(sampler *self, const struct open_event *event)
 {
     ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
-    struct counter_values values = read_values(event);
-    if (event->number <= EVENTS_MAX)
-        self->totals.running_ns[event->number] += values.running_ns - event->running_at_start_ns;
-    self->totals.lost +=
-        event->number != SIDE_BAND_NUMBER && event->number <= WALK_NUMBER ? values.lost : 0;
+    add_values(&self->totals, event);
 }
 
 enum cpu_return sampler_welcome(sampler *self, int cpu)
@@ -439,7 +465,6 @@ struct sampler_totals sampler_stop(sampler *self)
      * few around an exec or exit while the ring was empty. */
     if (!ring_set_was_crowded(self->rings))
         self->totals.lost = 0;
-    self->totals.cpu_ns = self->totals.running_ns[SIDE_BAND_NUMBER];
     return self->totals;
 }
 

@@ -13,10 +13,15 @@ struct sampler_options {
     const struct event_spec *switches; /* every context switch, to follow waiting by; or NULL */
 };
 
+struct sampler_count {
+    uint64_t count;
+    uint64_t running_ns; /* how long the event had a counter */
+};
+
 struct sampler_totals {
-    uint64_t cpu_ns;                     /* that the target ran for while it was watched */
-    uint64_t lost;                       /* samples, to full rings; 0 if the kernel cannot say */
-    uint64_t running_ns[EVENTS_MAX + 1]; /* how long each event, by its number, had a counter */
+    uint64_t cpu_ns; /* that the target ran for while it was watched */
+    uint64_t lost;   /* samples, to full rings; 0 if the kernel cannot say */
+    struct sampler_count events[EVENTS_MAX + 1]; /* by number */
 };
 
 typedef struct sampler sampler;
@@ -39,6 +44,12 @@ bool sampler_attach(sampler *self, struct event_scope scope, bool on_exec, GErro
 
 /* Starts the events that are sampled, on every scope that is attached now or later. */
 void sampler_start(sampler *self);
+
+/* The totals so far. It reads each event's descriptor, and may interrupt the CPU that has it. */
+struct sampler_totals sampler_read(const sampler *self);
+
+/* How many events are open on single threads. */
+unsigned sampler_thread_event_count(const sampler *self);
 
 /* Stops all events. What they have written stays in the rings, to be drained. */
 struct sampler_totals sampler_stop(sampler *self);

@@ -8,6 +8,7 @@
 #include "record/hotplug.h"
 #include "record/offcpu_sampler.h"
 #include "record/sleepers.h"
+#include "record/usage_meter.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -28,6 +29,7 @@ struct sequence_thread {
     offcpu_sampler *offcpu;       /* or NULL */
     command_lines *command_lines; /* or NULL */
     proc_probe *probe;
+    struct usage_meter usage;
     int hotplug_fd;
     GThread *thread; /* while it runs */
 
@@ -77,6 +79,10 @@ sequence_thread *sequence_thread_new(const struct sequence_thread_parts *parts, 
     sequence_thread *self = g_new(sequence_thread, 1);
     *self = (sequence_thread){
         .parts = *parts,
+        .usage = {.events = parts->method->events,
+                  .sampler = parts->sampler,
+                  .pipeline = parts->pipeline,
+                  .clock = parts->clock},
         .hotplug_fd = hotplug_open(),
         .request_fd = request_fd,
         .found = ARRAY_NEW(uint32_t),
@@ -149,6 +155,7 @@ static void catch_up(sequence_thread *self, uint64_t now_ns, bool is_last)
 static void flush(sequence_thread *self, uint64_t now_ns, uint64_t ticket)
 {
     catch_up(self, now_ns, false);
+    usage_meter_read(&self->usage, now_ns, ticket > self->flushed_ticket);
     if (now_ns >= self->tidy_ns) {
         proc_probe_tidy(self->probe);
         pipeline_tidy(self->parts.pipeline, now_ns);
@@ -192,6 +199,7 @@ static void take_last_events(sequence_thread *self)
                                         .time_ns = result->end_ns,
                                         .lost_count = result->totals.lost - self->reported_lost});
     catch_up(self, result->end_ns, true);
+    usage_meter_finish(&self->usage, &result->totals, result->end_ns);
 }
 
 /* The driver's misses wake us just after a sample. If they keep coming, our work always falls
@@ -239,6 +247,7 @@ void sequence_thread_start(sequence_thread *self, uint64_t now_ns)
     g_autoptr(GArray) found = g_steal_pointer(&self->found);
     for (unsigned i = 0; method_follows_switches(self->parts.method) && i < found->len; i++)
         sleepers_describe(g_array_index(found, uint32_t, i), now_ns, take, self);
+    usage_meter_start(&self->usage, now_ns);
     self->flush_ns = now_ns + FLUSH_INTERVAL_NS;
     self->tidy_ns = now_ns + TIDY_INTERVAL_NS;
     self->thread = g_thread_new("opsis-sequence", run, self);

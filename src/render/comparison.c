@@ -1,26 +1,25 @@
 #include "render/comparison.h"
 
-#include "profile/difference.h"
 #include "profile/entries.h"
 
-static void add_change(grid *cells, const struct profile_event *event, struct profile_amount before,
+static void add_change(grid *cells, const struct column *column, struct profile_amount before,
                        struct profile_amount after)
 {
-    struct change change = change_between(before, after);
-    bool is_time = profile_event_is_time(event), is_up = change.weight > 0;
-    enum colour colour =
-        change_is_within_error(change) ? COLOUR_DIM : (is_up ? COLOUR_RED : COLOUR_GREEN);
+    const struct profile_event *event = column->event;
+    struct verdict verdict = verdict_on(&column->terms, before, after);
+    double change = verdict.after - verdict.before;
+    enum colour colour = verdict.kind == VERDICT_MORE   ? COLOUR_RED
+                         : verdict.kind == VERDICT_LESS ? COLOUR_GREEN
+                                                        : COLOUR_DIM;
 
-    grid_add(cells, COLOUR_NONE, "%s", view_weight(event, (double)before.weight).text);
-    grid_add(cells, COLOUR_NONE, "%s", view_weight(event, (double)after.weight).text);
-    grid_add(cells, colour, "%s%s", is_up ? "+" : "", view_weight(event, change.weight).text);
+    grid_add(cells, COLOUR_NONE, "%s", view_weight(event, verdict.before).text);
+    grid_add(cells, COLOUR_NONE, "%s", view_weight(event, verdict.after).text);
+    grid_add(cells, colour, "%s%s", change > 0 ? "+" : "", view_weight(event, change).text);
     if (before.weight != 0)
-        grid_add(cells, colour, "%+.1f%%", change.percent);
+        grid_add(cells, colour, "%+.1f%%", verdict.percent);
     else
         grid_add(cells, colour, "new");
-
-    const char *verdict = is_time ? (is_up ? "slower" : "faster") : (is_up ? "more" : "fewer");
-    grid_add(cells, colour, "%s", change_is_within_error(change) ? "within error" : verdict);
+    grid_add(cells, colour, "%s", verdict_name(verdict.kind, event));
 }
 
 static void write_event(const struct view *view, const profile_table *table, unsigned index)
@@ -39,14 +38,16 @@ static void write_event(const struct view *view, const profile_table *table, uns
         grid_add(cells, COLOUR_BOLD, "function");
         grid_add(cells, COLOUR_BOLD, "%s", table->request.level == LEVEL_LINE ? "line" : "image");
     }
-    add_change(cells, column->event, column->base_total, column->total);
+    add_change(cells, column, column->base_total, column->total);
     grid_add(cells, COLOUR_BOLD, "Total");
-    grid_add(cells, COLOUR_BOLD, "%s", column->event->recorded.name);
+    const char *unit = comparison_unit_name(column->terms.unit);
+    grid_add(cells, COLOUR_BOLD, "%s%s%s", column->event->recorded.name,
+             unit != NULL ? " per " : "", unit ?: "");
 
     g_autoptr(GPtrArray) rows = profile_table_rows_of_column(table, index, view->threshold);
     for (unsigned i = 0; i < rows->len; i++) {
         const struct row *row = rows->pdata[i];
-        add_change(cells, column->event, row->cells[index].base,
+        add_change(cells, column, row->cells[index].base,
                    profile_table_amount(table, row, index));
         grid_add(cells, COLOUR_NONE, "%s", row_name(row));
         if (row->place != NULL)

@@ -3,6 +3,7 @@
 #include "annotate/hot_spots.h"
 #include "base/json_values.h"
 #include "profile/call_graph.h"
+#include "profile/caveats.h"
 #include "profile/difference.h"
 #include "profile/entries.h"
 #include "profile/quality.h"
@@ -39,7 +40,7 @@ static json_t *events(const profile_slice *slice)
         set(object, "period", number(event->period));
         set(object, "kernel", json_boolean(flags & EVENT_KERNEL));
         set(object, "user", json_boolean(flags & EVENT_USER));
-        set(object, "percent_counted", json_real(profile_event_coverage(event) * 100));
+        set(object, "percent_counted", json_real(event->coverage * 100));
         set(object, "samples", number(sums[i].samples));
         set(object, "weight", number(sums[i].weight));
     }
@@ -110,11 +111,21 @@ static void set_amount(json_t *object, const char *prefix, struct profile_amount
                                              profile_percent(amount.weight, total.weight)));
 }
 
-static void set_change(json_t *object, struct profile_amount before, struct profile_amount after)
+/* The margin is in the same terms as `weight`. */
+static void set_change(json_t *object, const struct column *column, struct profile_amount before,
+                       struct profile_amount after)
 {
-    struct change change = change_between(before, after);
-    set(object, "margin", number((uint64_t)MIN(change.margin, (double)(INT64_MAX / 2))));
-    set(object, "within_error", json_boolean(change_is_within_error(change)));
+    struct verdict verdict = verdict_on(&column->terms, before, after);
+    double margin = verdict.margin * column->terms.later.units;
+    set(object, "margin", number((uint64_t)MIN(margin, (double)(INT64_MAX / 2))));
+    set(object, "within_error",
+        json_boolean(verdict.kind == VERDICT_WITHIN_ERROR || verdict.kind == VERDICT_UNKNOWN));
+    set(object, "verdict", text(verdict_name(verdict.kind, column->event)));
+    if (column->terms.unit == PER_PROFILE)
+        return;
+    set(object, "per", text(comparison_unit_name(column->terms.unit)));
+    set(object, "base_rate", json_real(verdict.before));
+    set(object, "rate", json_real(verdict.after));
 }
 
 static void set_parts(json_t *object, const char *key, const GPtrArray *parts,
@@ -175,7 +186,7 @@ static void add_row(json_t *array, const profile_table *table, const struct tabl
         set_amount(object, "inclusive_", cell->inclusive, column->total);
     if (table->base != NULL) {
         set_amount(object, "base_", cell->base, column->base_total);
-        set_change(object, cell->base, entry->amount);
+        set_change(object, column, cell->base, entry->amount);
     }
 
     if (table->request.level == LEVEL_FUNCTION) {
@@ -212,7 +223,7 @@ static void set_base_totals(json_t *report, const profile_table *table)
         json_t *event = json_array_get(json_object_get(report, "events"), column->event->index);
         set(event, "base_samples", number(column->base_total.samples));
         set(event, "base_weight", number(column->base_total.weight));
-        set_change(event, column->base_total, column->total);
+        set_change(event, column, column->base_total, column->total);
     }
     set(report, "base_samples", number(profile_table_base_samples(table)));
 }
@@ -231,11 +242,12 @@ static void add_advice(json_t *array, struct advice advice, uint64_t count)
 static json_t *stats(const profile_slice *slice, const stack_counts *counts)
 {
     const struct profile *profile = slice->profile;
+    const struct profile_recording *recording = profile_main_recording(slice);
     json_t *losses = json_array(), *cuts = json_array(), *images = json_array();
     for (enum session_loss_kind kind = 0; kind < SESSION_LOSS_KINDS; kind++)
-        add_advice(losses, profile_advice_on_loss(profile, kind), profile->losses[kind]);
+        add_advice(losses, profile_advice_on_loss(recording, kind), profile->losses[kind]);
     for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++)
-        add_advice(cuts, profile_advice_on_cut(profile, root), counts->by_root[root]);
+        add_advice(cuts, profile_advice_on_cut(recording, root), counts->by_root[root]);
 
     g_autoptr(GArray) nameless = profile_find_nameless(slice);
     ARRAY_FOR_EACH (struct nameless_image, entry, nameless) {
@@ -258,6 +270,36 @@ static json_t *stats(const profile_slice *slice, const stack_counts *counts)
     return object;
 }
 
+static json_t *caveat_list(const GArray *caveats)
+{
+    json_t *array = json_array();
+    ARRAY_FOR_EACH (struct caveat, caveat, caveats) {
+        json_t *object = append_object(array);
+        set(object, "kind", text(caveat->kind));
+        set(object, "event", text(caveat->event->recorded.name));
+        set(object, "percent", json_real(caveat->percent));
+        set(object, "cause", text(caveat->cause));
+        set(object, "remedy", text(caveat->remedy));
+    }
+    return array;
+}
+
+/* Scripts look for flaws among the warnings, so they are there too. */
+static void set_caveats(json_t *report, const profile_table *table)
+{
+    const profile_slice *slice = &table->slice;
+    g_autoptr(GArray) caveats =
+        profile_judge(slice, table->base != NULL ? &table->base->selected : NULL);
+    g_autoptr(GArray) lines = caveats_to_lines(slice, caveats);
+    json_t *warnings = texts(profile_warnings(slice->profile));
+    ARRAY_FOR_EACH (struct caveat_line, line, lines) {
+        if (line->caveat->class == CAVEAT_FLAW)
+            json_array_append_new(warnings, text(line->caveat->cause));
+    }
+    set(report, "warnings", warnings);
+    set(report, "caveats", caveat_list(caveats));
+}
+
 void render_json(FILE *out, const profile_table *table, const struct json_style *style)
 {
     const struct profile *profile = table->profile;
@@ -268,7 +310,7 @@ void render_json(FILE *out, const profile_table *table, const struct json_style 
     set(report, "samples", number(counts.samples));
     set(report, "lost", number(profile->losses[LOSS_SAMPLES]));
     set(report, "truncated", number(counts.truncated));
-    set(report, "warnings", texts(profile_warnings(profile)));
+    set_caveats(report, table);
     set(report, "events", events(&table->slice));
     if (table->base != NULL)
         set_base_totals(report, table);

@@ -2,6 +2,7 @@
 
 #include "base/terminal.h"
 #include "base/timespan.h"
+#include "profile/caveats.h"
 #include "profile/quality.h"
 
 #include <inttypes.h>
@@ -26,8 +27,8 @@ static void write_recording(FILE *out, const struct profile *profile)
 
     if (run->target != TARGET_UNKNOWN)
         line(out, "Target:", "%s", target);
-    if (profile->run_count > 1)
-        line(out, "", "and %u more recordings", profile->run_count - 1);
+    if (profile->recordings->len > 1)
+        line(out, "", "and %u more recordings", profile->recordings->len - 1);
     if (run->kernel[0] == '\0')
         line(out, "Machine:", "%s", run->cpu_model);
     else
@@ -70,13 +71,15 @@ static void write_samples(FILE *out, const profile_slice *slice)
     }
 }
 
-static void write_losses(FILE *out, const struct profile *profile)
+static void write_losses(FILE *out, const profile_slice *slice)
 {
+    const struct profile *profile = slice->profile;
+    const struct profile_recording *recording = profile_main_recording(slice);
     uint64_t lost = profile->losses[LOSS_SAMPLES];
     line(out, "Lost:", "%" PRIu64 " samples (%.2f%%)", lost, profile_lost_percent(profile));
 
     for (enum session_loss_kind kind = 0; kind < SESSION_LOSS_KINDS; kind++) {
-        struct advice advice = profile_advice_on_loss(profile, kind);
+        struct advice advice = profile_advice_on_loss(recording, kind);
         if (profile->losses[kind] == 0)
             continue;
         line(out, "", "%" PRIu64 " %s", profile->losses[kind], advice.cause);
@@ -87,9 +90,10 @@ static void write_losses(FILE *out, const struct profile *profile)
 static void write_stacks(FILE *out, const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;
+    const struct profile_recording *recording = profile_main_recording(slice);
     if ((profile->run.flags & RUN_STACKS) == 0) {
         line(out, "Stacks:", "not recorded; use %s",
-             profile->is_from_perf ? "perf record --call-graph dwarf, or operf -g" : "operf -g");
+             recording->is_from_perf ? "perf record --call-graph dwarf, or operf -g" : "operf -g");
         return;
     }
 
@@ -101,7 +105,7 @@ static void write_stacks(FILE *out, const profile_slice *slice)
     for (uint32_t root = 0; root < SESSION_STACK_ROOTS; root++) {
         if (!session_stack_is_cut(root) || counts.by_root[root] == 0)
             continue;
-        struct advice advice = profile_advice_on_cut(profile, root);
+        struct advice advice = profile_advice_on_cut(recording, root);
         line(out, "", "%" PRIu64 " (%.2f%%) cut: %s", counts.by_root[root],
              profile_percent(counts.by_root[root], counts.with_stacks), advice.cause);
         line(out, "", "  remedy: %s", advice.remedy);
@@ -134,12 +138,26 @@ static void write_names(FILE *out, const profile_slice *slice)
              NAMELESS_NOTABLE_PERCENT);
 }
 
+static void write_caveats(FILE *out, const profile_slice *slice)
+{
+    g_autoptr(GArray) caveats = profile_judge(slice, NULL);
+    g_autoptr(GArray) lines = caveats_to_lines(slice, caveats);
+    if (lines->len == 0)
+        line(out, "Caveats:", "none");
+    for (unsigned i = 0; i < lines->len; i++) {
+        const struct caveat_line *entry = &g_array_index(lines, struct caveat_line, i);
+        line(out, i == 0 ? "Caveats:" : "", "%s", entry->cause);
+        line(out, "", "  remedy: %s", entry->caveat->remedy);
+    }
+}
+
 void render_stats(FILE *out, const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;
     write_recording(out, profile);
     write_samples(out, slice);
-    write_losses(out, profile);
+    write_losses(out, slice);
     write_stacks(out, slice);
     write_names(out, slice);
+    write_caveats(out, slice);
 }

@@ -49,5 +49,5 @@ const struct runtime runtime_hotspot = {
     .advice = "for the names and stacks of Java methods, run java with -XX:+PreserveFramePointer "
               "and -agentpath:" OPSIS_AGENT_DIR
               "/libjvmti_oprofile.so (or -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit)",
-    .advice_mends_stacks = true,
+    .stack_advice = "for the callers of Java methods, add -XX:+PreserveFramePointer",
 };

@@ -24,7 +24,7 @@ struct runtime {
     const struct unwind_runtime *frames; /* for the code that it generates; or NULL */
 
     const char *advice;       /* how to ask it for names, as a clause */
-    bool advice_mends_stacks; /* the advice also keeps stacks from being cut in its code */
+    const char *stack_advice; /* the part of that which keeps stacks from being cut; or NULL */
     bool only_interprets;     /* it generates no code until asked, so all its samples lack names */
 };
 

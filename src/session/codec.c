@@ -59,7 +59,9 @@ static const struct field schema[SESSION_TYPES][14] = {
                      MAY_REFER(arc.thread, SESSION_THREAD), NUMBER(arc.cpu_plus_one)},
     [SESSION_LOSS] = {NUMBER(loss.kind), NUMBER(loss.count), NUMBER(loss.time_ns)},
     [SESSION_NOTE] = {MAY_REFER(note.image, SESSION_IMAGE), TEXT(note.text)},
-    [SESSION_TOTALS] = {NUMBER(totals.wall_ns), NUMBER(totals.cpu_ns)},
+    [SESSION_TOTALS] = {NUMBER(totals.wall_ns), NUMBER(totals.cpu_ns), NUMBER(totals.watched_ns),
+                        NUMBER(totals.scheduled_ns), NUMBER(totals.system_ns),
+                        NUMBER(totals.active_ns), NUMBER(totals.tasks), NUMBER(totals.is_stopped)},
     [SESSION_END] = {NUMBER(end.is_continued)},
     [SESSION_COVERAGE] = {REFERS(coverage.event, SESSION_EVENT), NUMBER(coverage.running_ns),
                           NUMBER(coverage.enabled_ns)},
@@ -71,6 +73,15 @@ static const struct field schema[SESSION_TYPES][14] = {
     [SESSION_LINE] = {REFERS(line.image, SESSION_IMAGE), NUMBER(line.file_offset),
                       NUMBER(line.depth), NUMBER(line.line), TEXT(line.file), TEXT(line.inlined)},
     [SESSION_OFFSET] = {NUMBER(offset.file_offset)},
+    /* Its time is no difference, since a reader that skips the record would misplace all the rest. */
+    [SESSION_USAGE] = {REFERS(usage.event, SESSION_EVENT), NUMBER(usage.cpu_ns), NUMBER(usage.used),
+                       NUMBER(usage.sampled), NUMBER(usage.enabled_ns), NUMBER(usage.running_ns),
+                       NUMBER(usage.lost), NUMBER(usage.throttles), NUMBER(usage.duration_ns),
+                       NUMBER(usage.time_ns)},
+    [SESSION_GAP] = {NUMBER(gap.kind), MAY_REFER(gap.event, SESSION_EVENT), NUMBER(gap.cpu_ns),
+                     NUMBER(gap.processes), NUMBER(gap.pid), TEXT(gap.text)},
+    [SESSION_ADVICE] = {NUMBER(advice.pid), NUMBER(advice.samples), NUMBER(advice.flags),
+                        TEXT(advice.remedy)},
 };
 /* clang-format on */
 

@@ -49,6 +49,12 @@ static bool place_in_time(const struct reader *reader, struct session_record *re
 {
     if (!session_type_is_timed(record->type))
         return true;
+    if (record->type == SESSION_USAGE) {
+        struct session_usage *usage = &record->usage;
+        usage->time_ns += anchor_ns;
+        return usage->time_ns + usage->duration_ns > reader->window.since_ns &&
+               usage->time_ns < reader->window.until_ns;
+    }
 
     uint64_t *time_ns =
         record->type == SESSION_SAMPLE ? &record->sample.time_ns : &record->loss.time_ns;
@@ -94,9 +100,8 @@ static bool is_wanted(struct reader *reader, const struct block_header *header)
 
     uint64_t first_ns = header->first_ns + header->anchor_ns;
     uint64_t last_ns = header->last_ns + header->anchor_ns;
-    struct session_window *span = &reader->outcome->span;
-    span->since_ns = span->since_ns == 0 ? first_ns : MIN(span->since_ns, first_ns);
-    span->until_ns = MAX(span->until_ns, last_ns);
+    session_window_widen(&reader->outcome->span,
+                         (struct session_window){.since_ns = first_ns, .until_ns = last_ns});
     return last_ns >= reader->window.since_ns && first_ns < reader->window.until_ns;
 }
 

@@ -15,6 +15,15 @@ static inline bool session_window_is_all(struct session_window window)
     return window.since_ns == 0 && window.until_ns == UINT64_MAX;
 }
 
+/* Makes `span` take in `more`. Either is empty if it is 0 and 0. */
+static inline void session_window_widen(struct session_window *span, struct session_window more)
+{
+    if (more.since_ns == 0)
+        return;
+    span->since_ns = MIN(span->since_ns ?: UINT64_MAX, more.since_ns);
+    span->until_ns = MAX(span->until_ns, more.until_ns);
+}
+
 enum segment_state {
     SEGMENT_COMPLETE, /* as far as the window goes */
     SEGMENT_GROWING,  /* its writer is still at work */

@@ -40,6 +40,9 @@ enum session_type {
     SESSION_CODE,
     SESSION_LINE,
     SESSION_OFFSET,
+    SESSION_USAGE,
+    SESSION_GAP,
+    SESSION_ADVICE,
     SESSION_TYPES
 };
 
@@ -56,6 +59,8 @@ enum session_run_flags {
     RUN_SEPARATE_THREADS = 1 << 1, /* reports show a column for each, unless told to merge */
     RUN_SEPARATE_CPUS = 1 << 2,
     RUN_WALL = 1 << 3, /* threads were sampled while they waited too */
+    RUN_BY_ROOT = 1 << 4,
+    RUN_MAY_SAMPLE_KERNEL = 1 << 5, /* so an event that leaves out the kernel was asked to */
 };
 
 /* The first record of a segment: the recording that it is part of. */
@@ -238,11 +243,67 @@ struct session_note {
 
 /* Written once, when the recording is over. */
 struct session_totals {
-    uint64_t wall_ns, cpu_ns;
+    uint64_t wall_ns;
+    uint64_t cpu_ns; /* the greater of the next two */
+
+    /* Each of these is 0 if it is not known. */
+    uint64_t watched_ns;   /* the target's time on a CPU while it had its events */
+    uint64_t scheduled_ns; /* its CPU time by the scheduler's accounts, to the end of each exit */
+    uint64_t system_ns;    /* the part of that which was spent in the kernel */
+    uint64_t active_ns;    /* the part of wall_ns in which it was running, or waiting for a CPU */
+    uint64_t tasks;        /* its threads, if each had events of its own */
+    uint64_t is_stopped;   /* the recording did not last for just as long as a command took */
 };
 
-/* For an event that had to share a counter: how long it had one, out of how long it wanted one. The
- * weights of all its samples in this recording fall short by as much. */
+/* The balance of one event over `duration_ns` from `time_ns`. */
+struct session_usage {
+    uint64_t event;
+    uint64_t cpu_ns;  /* see watched_ns, above */
+    uint64_t used;    /* the weight that the kernel counted, or 0 if that is not known */
+    uint64_t sampled; /* the weight of the samples that were taken of running threads */
+
+    /* For an event that needs a counter: how long it wanted one, and how long it had one. Its
+     * weights fall short by as much. */
+    uint64_t enabled_ns, running_ns;
+
+    uint64_t lost, throttles; /* as in the losses of all events together */
+    uint64_t duration_ns, time_ns;
+};
+
+enum session_gap_kind {
+    GAP_CHILDREN,      /* descendants of the target that were there before it was attached */
+    GAP_REFUSED,       /* processes that were chosen, and could not be attached */
+    GAP_DETACHED,      /* the kernel removed the events at an exec that changed privileges */
+    GAP_EXITS,         /* the kernel removes a process's events before it frees its memory */
+    GAP_STILL_RUNNING, /* descendants that outlived the command */
+    GAP_CPU,           /* a CPU that was added during the recording could not be sampled */
+    GAP_SOURCE,        /* the file that was imported is cut short or damaged */
+    SESSION_GAP_KINDS
+};
+
+/* Work that the events of this recording did not see. */
+struct session_gap {
+    uint64_t kind;
+    uint64_t event;  /* or 0 for all */
+    uint64_t cpu_ns; /* or 0 if it is not known */
+    uint64_t processes;
+    uint64_t pid;     /* of the chief of them; or 0 */
+    const char *text; /* its name; for GAP_SOURCE, what is wrong, for people */
+};
+
+enum session_advice_flags {
+    ADVICE_NAMES = 1 << 0,  /* the remedy gives names to generated code */
+    ADVICE_STACKS = 1 << 1, /* it keeps stacks from being cut there */
+};
+
+/* A process whose language runtime could have told more about `samples` of its samples. */
+struct session_advice {
+    uint64_t pid, samples, flags;
+    const char *remedy; /* for people */
+};
+
+/* What the first release wrote in place of usage records: the times of an event that had to share a
+ * counter, over the whole recording. */
 struct session_coverage {
     uint64_t event, running_ns, enabled_ns;
 };
@@ -281,6 +342,9 @@ struct session_record {
         struct session_line line;
         struct session_end end;
         struct session_offset offset;
+        struct session_usage usage;
+        struct session_gap gap;
+        struct session_advice advice;
     };
 };
 

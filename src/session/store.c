@@ -30,7 +30,7 @@ struct session_store {
     int session_fd; /* where segments go */
     char *staging;  /* its name until the commit; NULL after */
     bool append;
-    uint64_t last_number;
+    uint64_t first_number, last_number; /* of the segments that were added */
 };
 
 static int open_directory(int parent, const char *name)
@@ -188,6 +188,7 @@ static char *segment_name(uint64_t number)
 session_writer *session_store_add_segment(session_store *store, GError **error)
 {
     g_autofree char *name = segment_name(++store->last_number);
+    store->first_number = store->first_number ?: store->last_number;
     g_autofree char *path = g_build_filename(store->samples_path, "current", name, NULL);
 
     int fd = openat(store->session_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
@@ -196,6 +197,11 @@ session_writer *session_store_add_segment(session_store *store, GError **error)
         return NULL;
     }
     return session_writer_new(fd, path, error);
+}
+
+uint64_t session_store_first_segment(const session_store *store)
+{
+    return store->first_number;
 }
 
 void session_store_drop_segment(session_store *store)

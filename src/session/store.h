@@ -23,6 +23,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(session_store, session_store_close)
 /* Starts the session's next segment. */
 session_writer *session_store_add_segment(session_store *store, GError **error);
 
+/* The number of the first segment that was added. */
+uint64_t session_store_first_segment(const session_store *store);
+
 /* Deletes the segment that was last added, or that failed to be, and frees its number. */
 void session_store_drop_segment(session_store *store);
 

@@ -34,7 +34,8 @@ struct session_writer {
     uint64_t first_ns, last_ns; /* the span of the timed one */
     uint64_t anchor_ns;
     uint64_t first_unix_ns, last_unix_ns; /* the span of all that has been written */
-    bool has_coverage, has_ended;
+    bool bears_on_others; /* it has a record about the whole recording */
+    bool has_ended;
     uint64_t size;
     ZSTD_CCtx *compressor;
     GString *stored;
@@ -163,14 +164,12 @@ static void write_blocks(session_writer *writer)
     session_codec_restart(&writer->codec);
 }
 
-static void widen_span(session_writer *writer, const struct session_record *record)
+static void widen_span(session_writer *writer, uint64_t time_ns, uint64_t duration_ns)
 {
-    bool is_sample = record->type == SESSION_SAMPLE;
-    uint64_t time_ns = is_sample ? record->sample.time_ns : record->loss.time_ns;
     if (time_ns == 0)
         return;
     writer->first_ns = writer->first_ns == 0 ? time_ns : MIN(writer->first_ns, time_ns);
-    writer->last_ns = MAX(writer->last_ns, time_ns + (is_sample ? record->sample.duration_ns : 0));
+    writer->last_ns = MAX(writer->last_ns, time_ns + duration_ns);
 }
 
 static int part_for(enum session_type type)
@@ -189,9 +188,13 @@ static void put(void *context, const struct session_record *record)
 
     int part = part_for(record->type);
     session_encode(&writer->codec, record, writer->parts[part]);
-    writer->has_coverage |= record->type == SESSION_COVERAGE;
-    if (part == PART_TIMED)
-        widen_span(writer, record);
+    writer->bears_on_others |= record->type == SESSION_COVERAGE || record->type == SESSION_GAP;
+    if (record->type == SESSION_SAMPLE)
+        widen_span(writer, record->sample.time_ns, record->sample.duration_ns);
+    else if (record->type == SESSION_LOSS)
+        widen_span(writer, record->loss.time_ns, 0);
+    else if (record->type == SESSION_USAGE)
+        widen_span(writer, record->usage.time_ns, record->usage.duration_ns);
     if (plain_size(writer, BLOCK_TIMED) >= BLOCK_TARGET_SIZE ||
         plain_size(writer, BLOCK_DEFINITIONS) >= BLOCK_TARGET_SIZE)
         write_blocks(writer);
@@ -226,9 +229,9 @@ static bool end_segment(session_writer *writer, bool is_continued, GError **erro
         &(struct session_record){.type = SESSION_END, .end = {.is_continued = is_continued}},
         writer->parts[PART_OTHERS]);
 
-    /* Coverage bears on the samples of other segments too, so no report may pass over it. */
+    /* Without a span, no report on a window of time passes over the segment. */
     struct block_header last = {.kind = BLOCK_DEFINITIONS};
-    if (!writer->has_coverage) {
+    if (!writer->bears_on_others) {
         last.first_ns = writer->first_unix_ns;
         last.last_ns = writer->last_unix_ns;
     }

@@ -6,10 +6,10 @@
 #include "event/plan.h"
 #include "record/recorder.h"
 #include "session/store.h"
+#include "tools/closing.h"
 #include "tools/runner.h"
 #include "tools/tool.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 struct settings {
@@ -106,98 +106,6 @@ static void announce(const struct settings *s, const recorder *recording)
     }
 }
 
-static double share(uint64_t part, uint64_t whole)
-{
-    return whole != 0 ? 100 * (double)part / (double)whole : 0;
-}
-
-static bool was_mostly_waiting(const struct settings *s, const struct recorder_summary *summary)
-{
-    enum { NOTICEABLE_MS = 100 };
-    return !s->recorder.wall && !s->system_wide && summary->wall_ns > 2 * summary->cpu_ns &&
-           summary->wall_ns > NOTICEABLE_MS * NS_PER_MS;
-}
-
-static void say_states(const struct recorder_summary *summary)
-{
-    const struct recording_counts *counts = &summary->counts;
-    tool_say(
-        "Profiling done. %" PRIu64
-        " samples; %.2f s wall; all threads together %.2f s blocked and %.2f s waiting for a CPU.",
-        counts->samples, ns_to_seconds(summary->wall_ns),
-        ns_to_seconds(counts->waited_ns[STATE_BLOCKED]),
-        ns_to_seconds(counts->waited_ns[STATE_RUNNABLE]));
-}
-
-static void say_time(const struct settings *s, const struct recorder_summary *summary)
-{
-    uint64_t waiting_ns = summary->wall_ns - MIN(summary->cpu_ns, summary->wall_ns);
-    uint64_t unsampled_ns = waiting_ns + summary->unsampled_cpu_ns;
-    const char *reason = "";
-    if (unsampled_ns > summary->wall_ns / 10 && waiting_ns > summary->unsampled_cpu_ns &&
-        waiting_ns > 10 * NS_PER_MS)
-        reason = " (mostly waiting)";
-    else if (unsampled_ns > summary->wall_ns / 10 && !summary->sampled_kernel)
-        reason = " (the kernel was not sampled)";
-
-    tool_say("Profiling done. %" PRIu64 " samples; %.2f s wall, %.2f s CPU%s, %.2f s unsampled%s.",
-             summary->counts.samples, ns_to_seconds(summary->wall_ns),
-             ns_to_seconds(summary->cpu_ns), s->system_wide ? " (idle included)" : "",
-             ns_to_seconds(unsampled_ns), reason);
-}
-
-static void say_flaws(const struct recorder_summary *summary)
-{
-    const struct recording_counts *counts = &summary->counts;
-    uint64_t lost = counts->losses[LOSS_SAMPLES];
-    g_autoptr(GString) line = g_string_new(NULL);
-
-    if (lost > 0)
-        g_string_append_printf(line, "WARNING: Lost samples detected! %" PRIu64 " lost (%.2f%%); ",
-                               lost, share(lost, lost + counts->samples));
-    if (counts->losses[LOSS_THROTTLED] > 0)
-        g_string_append(line, "the kernel throttled sampling; ");
-    if (summary->lowered_limit_hz != 0)
-        g_string_append_printf(line, "the kernel lowered its limit to %" PRIu64 " Hz; ",
-                               summary->lowered_limit_hz);
-    if (summary->is_multiplexed)
-        g_string_append(line, "events were multiplexed, and are scaled; ");
-    if (counts->losses[LOSS_MAPPINGS] > 0)
-        g_string_append(line, "some mappings were lost; ");
-    if (counts->truncated > 0)
-        g_string_append_printf(line, "%.2f%% of stacks truncated; ",
-                               share(counts->truncated, counts->samples));
-    line->str[0] = g_ascii_toupper(line->str[0]);
-    if (line->len > 0)
-        tool_say("%sopreport --stats says why.", line->str);
-}
-
-static void say_what_would_name(const struct recording_counts *counts)
-{
-    for (enum runtime_id id = 0; id < RUNTIMES; id++) {
-        const char *advice = runtime_by_id(id)->advice;
-        if (counts->unnamed[id] > counts->samples / 100)
-            tool_say("%c%s.", g_ascii_toupper(advice[0]), advice + 1);
-    }
-}
-
-static void say_next_step(const struct settings *s, const struct recording_counts *counts)
-{
-    const char *directory = s->recorder.session_directory;
-    bool is_default = g_str_equal(directory, SESSION_DEFAULT_DIRECTORY);
-    g_autofree char *word = text_shell_word(directory);
-
-    tool_say(
-        "%s opreport %s%s%s%s",
-        counts->samples > 0 ? "Next:"
-                            : "No samples: profile for longer, or sample more often. For details:",
-        s->recorder.wall ? "--lines"
-                         : (s->recorder.stacks != STACKS_NONE ? "-l --inclusive" : "-l"),
-        is_default ? "" : " --session-dir ", is_default ? "" : word,
-        s->recorder.stacks != STACKS_NONE && counts->samples > 0 ? " (or opview, for a flame graph)"
-                                                                 : "");
-}
-
 static int record(const struct settings *s)
 {
     bool has_command = s->recorder.target == TARGET_COMMAND;
@@ -224,18 +132,7 @@ static int record(const struct settings *s)
     if (!is_written)
         return tool_fail(error, failure);
 
-    fputc('\n', stderr);
-    if (s->recorder.wall)
-        say_states(&summary);
-    else
-        say_time(s, &summary);
-    if (was_mostly_waiting(s, &summary))
-        tool_say("To see what it waited for, record with --wall.");
-    if (summary.missed_short_tasks)
-        tool_say("WARNING: " RECORDER_SHORT_TASKS ".");
-    say_flaws(&summary);
-    say_what_would_name(&summary.counts);
-    say_next_step(s, &summary.counts);
+    closing_say(&s->recorder, &summary);
     return status;
 }
 

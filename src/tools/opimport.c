@@ -6,9 +6,8 @@
 #include "import/oprofile_abi.h"
 #include "import/oprofile_session.h"
 #include "import/perf_import.h"
-#include "profile/quality.h"
-#include "profile/query.h"
 #include "tools/progress.h"
+#include "tools/reader.h"
 #include "tools/tool.h"
 
 #include <inttypes.h>
@@ -125,41 +124,21 @@ static bool import_oprofile(const struct settings *s, const char *input, session
     return session_writer_finish(writer, error);
 }
 
-static bool import_perf(const char *input, session_store *store, GPtrArray *warnings,
-                        uint64_t *samples, GError **error)
+static bool import_perf(const char *input, session_store *store, uint64_t *samples, GError **error)
 {
     g_autoptr(perf_file) file = perf_file_open(input, error);
-    struct perf_import import = {.progress = progress_report, .warnings = warnings};
+    struct perf_import import = {.progress = progress_report};
     bool is_read = file != NULL && perf_import_run(&import, file, store, error);
     *samples = import.counts.samples;
     return is_read;
 }
 
-/* Asks as a report would, since that may find debug files that the import did not. */
-static void warn_of_unknown_code(const char *directory)
+/* Files are opened as for a report, which may find debug files that the import did not. */
+static void say_caveats(const char *directory, uint64_t first_segment)
 {
-    enum { NOTABLE_PERCENT = 10 };
-    struct profile_query query = {
-        .session_directory = directory,
-        .selection = &(profile_selection){0},
-        .window = SESSION_ALL_TIME,
-        .progress = progress_report,
-    };
-    g_autoptr(profile_t) profile = profile_open(&query, NULL);
-    if (profile == NULL)
-        return;
-
-    g_autoptr(GArray) nameless = profile_find_nameless(&profile->selected);
-    uint64_t unknown = 0;
-    const struct nameless_image *worst = NULL;
-    ARRAY_FOR_EACH (struct nameless_image, entry, nameless) {
-        unknown += entry->unknown;
-        worst = worst == NULL || entry->unknown > worst->unknown ? entry : worst;
-    }
-    double percent = profile_percent(unknown, profile->loaded_samples);
-    if (worst != NULL && percent >= NOTABLE_PERCENT)
-        tool_say("warning: %.0f%% of the samples are [unknown], most of them in %s: %s", percent,
-                 worst->image->recorded.path, worst->remedy);
+    g_autoptr(profile_t) profile = reader_open_written(directory, first_segment, true, NULL);
+    if (profile != NULL)
+        reader_print_caveats(&profile->selected, NULL);
 }
 
 static bool import(const struct settings *s, const char *input, GError **error)
@@ -175,13 +154,13 @@ static bool import(const struct settings *s, const char *input, GError **error)
     uint64_t samples = 0;
     bool is_read = g_file_test(input, G_FILE_TEST_IS_DIR)
                        ? import_oprofile(s, input, store, warnings, &samples, error)
-                       : import_perf(input, store, warnings, &samples, error);
+                       : import_perf(input, store, &samples, error);
     for (unsigned i = 0; i < warnings->len; i++)
         tool_say("warning: %s", (char *)warnings->pdata[i]);
     if (!is_read || !session_store_commit(store, error))
         return false;
 
-    warn_of_unknown_code(directory);
+    say_caveats(directory, session_store_first_segment(store));
     g_autofree char *word = text_shell_word(directory);
     tool_say("Imported %" PRIu64 " samples. Next: opreport -l --session-dir %s", samples, word);
     return true;

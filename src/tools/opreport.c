@@ -85,6 +85,7 @@ static bool open_earlier(const struct report_options *s, report_input *earlier, 
     if (!open_input(earlier, &reader, s->earlier_words, error))
         return false;
 
+    reader_print_caveats(&later->slice, &earlier->slice);
     if (s->lines != NULL)
         profile_align_lines(&later->slice, &earlier->slice);
     if (s->diff != NULL) {
@@ -210,6 +211,7 @@ static bool report(struct report_options *s, const char *title, GError **error)
 {
     g_auto(report_input) later = {0}, earlier = {0};
     bool is_comparison = s->earlier_words != NULL;
+    s->reader.is_compared = is_comparison;
     if (!open_input(&later, &s->reader, s->later_words, error) ||
         (is_comparison && !open_earlier(s, &earlier, &later, error)))
         return false;

@@ -52,6 +52,8 @@ static GString *make_page(const struct settings *s, char **words, GError **error
     g_autoptr(profile_t) base = profile && s->diff ? open_base(s, words, error) : NULL;
     if (profile == NULL || (s->diff != NULL && base == NULL))
         return NULL;
+    if (base != NULL)
+        reader_print_caveats(&profile->selected, &base->selected);
     if (reader_prefer_stacks(profile) && base != NULL && (base->run.flags & RUN_STACKS) == 0)
         profile_warn(profile,
                      "the earlier profile has no stacks, so only the changes in functions' "
@@ -105,6 +107,7 @@ int main(int argc, char **argv)
 {
     struct settings settings = {0};
     char **words = parse_options(&settings, argc, argv);
+    settings.reader.is_compared = settings.diff != NULL;
 
     g_autoptr(GError) error = NULL;
     bool is_done =

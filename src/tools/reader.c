@@ -5,11 +5,11 @@
 #include "base/timespan.h"
 #include "import/oprofile_session.h"
 #include "profile/binaries.h"
+#include "profile/caveats.h"
 #include "profile/quality.h"
 #include "tools/progress.h"
 #include "tools/tool.h"
 
-#include <inttypes.h>
 #include <signal.h>
 
 void reader_options_init(struct reader_options *options, const char *notice)
@@ -75,15 +75,34 @@ void reader_print_warnings(const struct profile *profile)
         tool_say("warning: %s", warning);
 }
 
-static void print_losses(const struct profile *profile)
+void reader_print_caveats(const profile_slice *slice, const profile_slice *earlier)
 {
-    uint64_t lost = profile->losses[LOSS_SAMPLES];
-    if (lost > 0)
-        tool_say("WARNING: Lost samples detected! %" PRIu64 " (%.2f%%) are missing; see opreport "
-                 "--stats.",
-                 lost, profile_lost_percent(profile));
-    if (profile->losses[LOSS_THROTTLED] > 0)
-        tool_say("WARNING! Some of the events were throttled; see opreport --stats.");
+    g_autoptr(GArray) caveats = profile_judge(slice, earlier);
+    g_autoptr(GArray) lines = caveats_to_lines(slice, caveats);
+    ARRAY_FOR_EACH (struct caveat_line, line, lines)
+        tool_say("%s: %s; %s.", line->caveat->class == CAVEAT_MISSING ? "WARNING" : "warning",
+                 line->cause, line->caveat->remedy);
+
+    /* Scripts that were written for OProfile look for this line. */
+    ARRAY_FOR_EACH (struct caveat, caveat, caveats) {
+        if (g_str_equal(caveat->kind, "throttled")) {
+            tool_say("WARNING! Some of the events were throttled; see opreport --stats.");
+            break;
+        }
+    }
+}
+
+const struct profile *reader_open_written(const char *directory, uint64_t first_segment,
+                                          bool may_open_files, GError **error)
+{
+    struct profile_query query = {
+        .session_directory = directory,
+        .selection = &(profile_selection){0},
+        .window = SESSION_ALL_TIME,
+        .first_segment = first_segment,
+        .recorded_names_only = !may_open_files,
+    };
+    return profile_open(&query, error);
 }
 
 const struct profile *reader_open(const struct reader_options *options, char *const *words,
@@ -110,7 +129,8 @@ const struct profile *reader_open(const struct reader_options *options, char *co
     if (profile == NULL)
         return NULL;
     reader_print_warnings(profile);
-    print_losses(profile);
+    if (!options->is_compared || profile_slice_is_empty(&profile->selected))
+        reader_print_caveats(&profile->selected, NULL);
     if (!profile_slice_is_empty(&profile->selected))
         return g_steal_pointer(&profile);
 
@@ -177,18 +197,10 @@ GStrv reader_diff_words(const char *spec, char *const *later, GError **error)
 bool reader_require_stacks(const profile_slice *slice, const char *option, GError **error)
 {
     const struct profile *profile = slice->profile;
-    if ((profile->run.flags & RUN_STACKS) == 0)
-        return fail(error, ERROR_USAGE,
-                    "%s needs whole stacks, and this session has none; record with operf -g%s",
-                    option, slice->arcs->len > 0 ? ", or see its arcs with --callgraph" : "");
-
-    stack_counts counts = profile_count_stacks(slice);
-    uint64_t partial = counts.samples - counts.by_root[STACK_WHOLE];
-    if (partial > 0)
-        tool_say("warning: %.2f%% of the samples have truncated stacks, so outer functions are "
-                 "undercounted; see opreport --stats.",
-                 profile_percent(partial, counts.samples));
-    return true;
+    return (profile->run.flags & RUN_STACKS) != 0 ||
+           fail(error, ERROR_USAGE,
+                "%s needs whole stacks, and this session has none; record with operf -g%s", option,
+                slice->arcs->len > 0 ? ", or see its arcs with --callgraph" : "");
 }
 
 bool reader_prefer_stacks(const struct profile *profile)

@@ -11,6 +11,7 @@ struct reader_options {
     const char *since, *until, *demangle, *verbose;
     const char *notice; /* what the session directory is called when it is announced; or NULL */
     bool may_be_empty;  /* an empty profile is then only a warning */
+    bool is_compared;   /* the tool prints the caveats itself, once it has both profiles */
 
     /* For the tool's option_syntax: */
     struct option_spec table[8];
@@ -21,9 +22,16 @@ struct reader_options {
 void reader_options_init(struct reader_options *options, const char *notice);
 
 /* Opens the profile that the options and the profile specification `words` ask for, and prints its
- * warnings. An empty profile is an error that says why. */
+ * warnings and caveats. An empty profile is an error that says why. */
 const struct profile *reader_open(const struct reader_options *options, char *const *words,
                                   GError **error);
+
+/* For a command that has written a session: opens that, from its segment `first_segment`. */
+const struct profile *reader_open_written(const char *directory, uint64_t first_segment,
+                                          bool may_open_files, GError **error);
+
+/* Prints a line for each caveat. See profile_judge(). */
+void reader_print_caveats(const profile_slice *slice, const profile_slice *earlier);
 
 /* Prints the profile's warnings that have not been printed yet. */
 void reader_print_warnings(const struct profile *profile);
@@ -32,7 +40,7 @@ void reader_print_warnings(const struct profile *profile);
  * of the `later` one, unless its own say otherwise. */
 GStrv reader_diff_words(const char *spec, char *const *later, GError **error);
 
-/* Says how many stacks are truncated, for a view that depends on them. Fails if there are none. */
+/* For a view that depends on stacks: fails if there are none. */
 bool reader_require_stacks(const profile_slice *slice, const char *option, GError **error);
 
 /* For a view that can do without stacks: says so if there are none. Returns whether there are. */

@@ -9,6 +9,7 @@ enum item_kind {
     ITEM_PROGRAM,     /* the process of `stack` has its application, and any command line `text` */
     ITEM_PROCESS_END, /* no more items will be about `process` */
     ITEM_LOSS,
+    ITEM_USAGE,       /* without what only the emitter knows: the samples and the losses */
     ITEM_KERNEL_CODE, /* the BPF function `text` is now at `code`; nothing is, if that is NULL */
     ITEM_MISS,        /* the driver could not finish a stack of `process` */
 };
@@ -23,6 +24,7 @@ struct sequenced_item {
     union {
         struct session_sample sample; /* without the numbers of its thread and its stack */
         struct session_loss loss;
+        struct session_usage usage;
         struct {
             uint64_t runtime_address, size;
         } code;

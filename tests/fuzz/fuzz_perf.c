@@ -32,10 +32,9 @@ void fuzz_perf(struct cursor input)
         return;
 
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(perf_file) file = perf_file_open(path, NULL);
     g_autoptr(session_store) store = session_store_open(directory, false, NULL);
-    struct perf_import import = {ignore_progress, .warnings = warnings};
+    struct perf_import import = {.progress = ignore_progress};
     if (!fuzz_succeeded(perf_import_run(&import, file, store, &error), &error))
         return;
     g_assert_true(session_store_commit(store, NULL));

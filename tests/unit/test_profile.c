@@ -174,8 +174,8 @@ static void test_wording(const void *data)
     const struct wording *row = data;
     struct session_run run = {.writer = row->writer, .unwinder = row->unwinder};
     g_autoptr(profile_t) profile = make_profile(run, row->image);
-    g_assert_cmpint(profile->is_from_perf, ==, row->is_from_perf);
-    g_assert_cmpint(profile->used_driver, ==, row->used_driver);
+    g_assert_cmpint(profile_recording_at(profile, 0)->is_from_perf, ==, row->is_from_perf);
+    g_assert_cmpint(profile_recording_at(profile, 0)->used_driver, ==, row->used_driver);
     g_assert_cmpstr(function_named(profile, 'a')->image->lasting_name, ==, row->lasting_name);
 }
 

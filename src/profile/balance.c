@@ -1,0 +1,301 @@
+/* The balance has two levels. The outer one is CPU time: the events watched part of it, and each gap
+ * record tells of a part that they did not. The inner one is the event's own count while it watched,
+ * against the weights of its samples. What is missing there is shared out among the causes for which
+ * there is evidence, and the rest is unexplained. */
+#include "profile/balance.h"
+
+#include "base/timespan.h"
+
+G_STATIC_ASSERT((int)SHORT_SOURCE == GAP_SOURCE && (int)SHORT_LOST == SESSION_GAP_KINDS);
+
+/* Starting and stopping cost every recording a few periods, and every command a little time. */
+enum { USUAL_PERIODS_MISSED = 4 };
+#define USUAL_GAP_NS (5 * NS_PER_MS)
+
+/* A throttled event rests until the next tick, and this is half of the usual one. */
+#define THROTTLE_NS (2 * NS_PER_MS)
+
+/* One event in one recording. */
+struct account {
+    const struct profile *profile;
+    const struct profile_event *event;
+    const struct profile_recording *recording;
+    struct session_usage usage;
+    double shares[SHORTFALL_KINDS];
+    const struct session_gap *gaps[SHORTFALL_KINDS];
+};
+
+static double ratio(double part, double whole)
+{
+    return whole > 0 ? MIN(part / whole, 1) : 0;
+}
+
+static uint64_t excess(uint64_t amount, uint64_t over)
+{
+    return amount - MIN(amount, over);
+}
+
+static bool is_wall(const struct profile_recording *recording)
+{
+    return (recording->run.flags & RUN_WALL) != 0;
+}
+
+static uint64_t sampled_weight(const struct profile *profile, const struct profile_event *event,
+                               const struct profile_recording *recording)
+{
+    uint64_t weight = 0;
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies) {
+        const struct profile_context *context = profile_context(profile, tally);
+        if (context->event == event && profile_context_recording(profile, context) == recording)
+            weight += tally->amount.weight;
+    }
+    return weight;
+}
+
+/* The first release wrote no usage records, but its totals serve for a clock, over the whole of a
+ * recording. Not for the daemon's, which may have left out or deleted samples on purpose. */
+static struct session_usage usage_of(const struct profile *profile,
+                                     const struct profile_event *event,
+                                     const struct profile_recording *recording)
+{
+    struct session_usage usage = *profile_recording_usage(recording, event->index);
+    if (usage.duration_ns == 0 && profile_event_is_time(event) && !recording->is_from_perf &&
+        !profile_recording_is_wide(recording) && session_window_is_all(profile->window)) {
+        usage.cpu_ns = usage.used = recording->totals.cpu_ns;
+        usage.sampled = sampled_weight(profile, event, recording);
+    }
+    return usage;
+}
+
+/* The outer level. */
+
+static bool is_of_other_processes(const struct session_gap *gap)
+{
+    return gap->kind == GAP_CHILDREN || gap->kind == GAP_REFUSED || gap->kind == GAP_STILL_RUNNING;
+}
+
+static bool applies(const struct account *account, const struct session_gap *gap)
+{
+    return (gap->event == PROFILE_NO_ID || gap->event == account->event->index) &&
+           !(account->profile->selects_ids && is_of_other_processes(gap));
+}
+
+/* Returns the part of the CPU time that the events watched. */
+static double share_out_gaps(struct account *account)
+{
+    const struct profile_recording *recording = account->recording;
+    const struct session_totals *totals = &recording->totals;
+    double unwatched_ns = 0;
+    ARRAY_FOR_EACH (struct session_gap, gap, recording->gaps) {
+        if (applies(account, gap) && gap->kind != GAP_STILL_RUNNING)
+            unwatched_ns += (double)gap->cpu_ns;
+    }
+
+    double all_ns = (double)totals->watched_ns + unwatched_ns;
+    ARRAY_FOR_EACH (struct session_gap, gap, recording->gaps) {
+        bool is_usual = gap->cpu_ns != 0 && gap->cpu_ns < USUAL_GAP_NS;
+        if (!applies(account, gap) || (is_usual && gap->kind != GAP_STILL_RUNNING))
+            continue;
+        account->shares[gap->kind] = gap->cpu_ns != 0 ? ratio((double)gap->cpu_ns, all_ns) : 1;
+        account->gaps[gap->kind] = gap;
+    }
+    return 1 - ratio(unwatched_ns, all_ns);
+}
+
+static uint64_t gap_ns(const struct profile_recording *recording, enum session_gap_kind kind)
+{
+    uint64_t cpu_ns = 0;
+    ARRAY_FOR_EACH (struct session_gap, gap, recording->gaps)
+        cpu_ns = gap->kind == kind ? MAX(cpu_ns, gap->cpu_ns) : cpu_ns;
+    return cpu_ns;
+}
+
+/* The inner level. Its shares are of what the events watched. */
+
+/* A clock counts on in the code where it takes no samples. That can be allowed for only if it is the
+ * kernel's code in chosen processes. With --wall, the recorder shows what it missed as samples. */
+static bool can_be_balanced(const struct account *account)
+{
+    uint64_t modes = account->event->recorded.flags & (EVENT_USER | EVENT_KERNEL);
+    if (account->usage.used == 0 || is_wall(account->recording))
+        return false;
+    return !profile_event_is_time(account->event) || modes == (EVENT_USER | EVENT_KERNEL) ||
+           (modes == EVENT_USER && !profile_recording_is_wide(account->recording));
+}
+
+static double kernel_share(const struct profile_recording *recording)
+{
+    const struct session_totals *totals = &recording->totals;
+    uint64_t unwatched_ns = gap_ns(recording, GAP_EXITS);
+    return ratio((double)excess(totals->system_ns, unwatched_ns), (double)totals->watched_ns);
+}
+
+/* Time that a hypervisor took from a thread is on the events' clock, but was never the thread's. */
+static double stolen_share(const struct session_totals *totals)
+{
+    if (totals->scheduled_ns == 0)
+        return 0;
+    return ratio((double)excess(totals->watched_ns, totals->scheduled_ns),
+                 (double)totals->watched_ns);
+}
+
+/* The most periods that threads can have left unfinished: one on each CPU that they ran on. */
+static double unfinished_periods(const struct profile_recording *recording)
+{
+    enum { CPUS_OF_A_SHORT_THREAD = 4 };
+    bool is_count_known = recording->totals.watched_ns != 0;
+    if (profile_recording_is_wide(recording) || recording->totals.wall_ns == 0)
+        return 0;
+    if (!is_count_known)
+        return G_MAXDOUBLE;
+    return (double)recording->totals.tasks *
+           (double)MIN(recording->run.cpu_count, CPUS_OF_A_SHORT_THREAD);
+}
+
+static double take(double *rest, double most)
+{
+    double taken = MIN(*rest, most);
+    *rest -= taken;
+    return taken;
+}
+
+/* What the losses and the totals tell without any count. */
+static void estimate_shortfalls(const struct account *account, double *shares)
+{
+    const struct profile_recording *recording = account->recording;
+    double lost = (double)recording->losses[LOSS_SAMPLES];
+    double throttled_ns = (double)recording->losses[LOSS_THROTTLED] * THROTTLE_NS;
+    double cpu_ns = (double)(account->usage.cpu_ns ?: recording->totals.cpu_ns);
+    shares[SHORT_LOST] = ratio(lost, lost + (double)recording->samples);
+    shares[SHORT_THROTTLED] = throttled_ns > 0 && cpu_ns == 0 ? 1 : ratio(throttled_ns, cpu_ns);
+
+    bool needs_counter = account->usage.enabled_ns != 0;
+    if (needs_counter && (account->event->recorded.flags & EVENT_KERNEL) == 0)
+        shares[SHORT_KERNEL] = kernel_share(recording);
+}
+
+static void share_out_count(const struct account *account, double *shares)
+{
+    const struct profile_recording *recording = account->recording;
+    const struct session_usage *usage = &account->usage;
+    bool is_clock = profile_event_is_time(account->event);
+    bool misses_kernel = is_clock && (account->event->recorded.flags & EVENT_KERNEL) == 0;
+    double period = ratio((double)MAX(account->event->period, 1), (double)usage->used);
+    double rest = ratio((double)excess(usage->used, usage->sampled), (double)usage->used);
+
+    double lost = MAX((double)usage->lost * period, shares[SHORT_LOST]);
+    shares[SHORT_LOST] = MAX(take(&rest, lost), shares[SHORT_LOST]);
+
+    /* Where the kernel's part is not known, it is the likeliest cause of all that is missing. */
+    double kernel = 0;
+    if (misses_kernel)
+        kernel = take(&rest, recording->totals.watched_ns != 0 ? kernel_share(recording) : 1);
+    if (is_clock && usage->throttles + recording->losses[LOSS_THROTTLED] > 0)
+        shares[SHORT_THROTTLED] = take(&rest, 1);
+    double short_tasks = take(&rest, unfinished_periods(recording) * period);
+    take(&rest, is_clock ? stolen_share(&recording->totals) : 0);
+
+    /* The scheduler only estimates the kernel's part, by its ticks. */
+    if (misses_kernel)
+        kernel += take(&rest, 1);
+
+    double cpus = profile_recording_is_wide(recording) ? (double)recording->run.cpu_count : 0;
+    double usual = (USUAL_PERIODS_MISSED + cpus) * period;
+    if (misses_kernel)
+        shares[SHORT_KERNEL] = kernel > usual ? kernel : 0;
+    shares[SHORT_TASKS] = short_tasks > usual ? short_tasks : 0;
+    shares[SHORT_UNEXPLAINED] = rest > usual ? rest : 0;
+}
+
+/* Returns the CPU time that the shares are of, in the profile's window. */
+static double settle(struct account *account)
+{
+    double watched = share_out_gaps(account);
+    double inner[SHORTFALL_KINDS] = {0};
+    estimate_shortfalls(account, inner);
+    if (can_be_balanced(account))
+        share_out_count(account, inner);
+    if ((account->recording->run.flags & RUN_MAY_SAMPLE_KERNEL) != 0)
+        inner[SHORT_KERNEL] = 0;
+    for (enum shortfall_kind kind = SHORT_LOST; kind < SHORTFALL_KINDS; kind++)
+        account->shares[kind] = inner[kind] * watched;
+
+    if (account->usage.cpu_ns == 0 || watched <= 0)
+        return (double)MAX(account->recording->totals.cpu_ns, 1);
+    return (double)account->usage.cpu_ns / watched;
+}
+
+struct balance profile_balance(const profile_slice *slice, const struct profile_event *event)
+{
+    const struct profile *profile = slice->profile;
+    g_autofree bool *is_drawn_on = profile_recordings_of(slice, event);
+    struct balance balance = {0};
+    double all_ns = 0, most_ns[SHORTFALL_KINDS] = {0};
+
+    for (unsigned i = 0; i < profile->recordings->len; i++) {
+        if (!is_drawn_on[i])
+            continue;
+        const struct profile_recording *recording = profile_recording_at(profile, i);
+        struct account account = {
+            .profile = profile,
+            .event = event,
+            .recording = recording,
+            .usage = usage_of(profile, event, recording),
+        };
+        double cpu_ns = settle(&account);
+        all_ns += cpu_ns;
+        for (enum shortfall_kind kind = 0; kind < SHORTFALL_KINDS; kind++) {
+            double missing_ns = account.shares[kind] * cpu_ns;
+            balance.of[kind].share += missing_ns;
+            if (missing_ns > most_ns[kind]) {
+                most_ns[kind] = missing_ns;
+                balance.of[kind].recording = recording;
+                balance.of[kind].gap = account.gaps[kind];
+            }
+        }
+    }
+    for (enum shortfall_kind kind = 0; kind < SHORTFALL_KINDS; kind++)
+        balance.of[kind].share = ratio(balance.of[kind].share, all_ns);
+    return balance;
+}
+
+/* Time. */
+
+static uint64_t unsampled_cpu_ns(const struct profile *profile,
+                                 const struct profile_recording *recording)
+{
+    bool has_kernel = false;
+    for (unsigned i = 0; i < profile->events->len; i++) {
+        const struct profile_event *event = profile->events->pdata[i];
+        if (profile_recording_usage(recording, i) == NULL)
+            continue;
+        if (profile_event_is_time(event))
+            return excess(recording->totals.cpu_ns, usage_of(profile, event, recording).sampled);
+        has_kernel |= (event->recorded.flags & EVENT_KERNEL) != 0;
+    }
+    return has_kernel ? 0 : MIN(recording->totals.system_ns, recording->totals.cpu_ns);
+}
+
+struct time_account profile_account_time(const struct profile *profile,
+                                         const struct profile_recording *recording)
+{
+    const struct session_totals *totals = &recording->totals;
+    uint64_t left_out_ns = gap_ns(recording, GAP_CHILDREN) + gap_ns(recording, GAP_REFUSED);
+    uint64_t running_ns = MIN(totals->cpu_ns + left_out_ns, totals->wall_ns);
+    uint64_t active_ns = CLAMP(totals->active_ns, running_ns, totals->wall_ns);
+    return (struct time_account){
+        .unsampled_cpu_ns = unsampled_cpu_ns(profile, recording) + left_out_ns,
+        .off_cpu_ns = totals->wall_ns - running_ns,
+        .queued_ns = active_ns - running_ns,
+        .blocked_ns = totals->active_ns != 0 ? totals->wall_ns - active_ns : 0,
+    };
+}
+
+bool profile_was_mostly_waiting(const struct profile *profile,
+                                const struct profile_recording *recording)
+{
+    enum { NOTICEABLE_MS = 50 };
+    uint64_t blocked_ns = profile_account_time(profile, recording).blocked_ns;
+    return !is_wall(recording) &&
+           blocked_ns > MAX(recording->totals.wall_ns / 2, NOTICEABLE_MS * NS_PER_MS);
+}

@@ -1,0 +1,331 @@
+#include "profile/caveats.h"
+
+#include "base/timespan.h"
+#include "profile/balance.h"
+#include "profile/difference.h"
+#include "profile/judging.h"
+#include "profile/quality.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* With fewer, a share of a half is not known to within ten points. */
+enum { SAMPLES_ENOUGH = 100 };
+
+/* If this much is missing, that is why there are few samples, and recording longer will not help. */
+enum { MOSTLY_MISSING_PERCENT = 50 };
+
+void judging_add(struct judging *judging, struct caveat caveat, const char *cause_format, ...)
+{
+    if (caveat.percent < CAVEAT_PERCENT_MIN)
+        return;
+    va_list arguments;
+    va_start(arguments, cause_format);
+    g_autofree char *cause = g_strdup_vprintf(cause_format, arguments);
+    va_end(arguments);
+
+    caveat.event = judging->event;
+    caveat.cause = profile_keep(judging->slice->profile, cause);
+    caveat.remedy = profile_keep(judging->slice->profile, caveat.remedy);
+    g_array_append_val(judging->caveats, caveat);
+}
+
+percent_text judging_percent(double percent)
+{
+    percent_text result;
+    g_snprintf(result.text, sizeof result.text, "%.*f%%", percent < 9.95 ? 1 : 0, percent);
+    return result;
+}
+
+static void judge_flaws(struct judging *judging)
+{
+    const GPtrArray *flaws = judging->slice->profile->flaws;
+    struct caveat caveat = {
+        .kind = "incomplete",
+        .class = CAVEAT_FLAW,
+        .percent = 100,
+        .remedy = "for the rest, record again",
+    };
+    for (unsigned i = 0; i < flaws->len; i++)
+        judging_add(judging, caveat, "%s", (char *)flaws->pdata[i]);
+}
+
+static void judge_sharing(struct judging *judging)
+{
+    const struct profile *profile = judging->slice->profile;
+    const struct profile_event *event = judging->event;
+    if (event->coverage >= 1)
+        return;
+
+    double missed = 0;
+    SLICE_FOR_EACH (tally, judging->slice) {
+        const struct profile_context *context = profile_context(profile, tally);
+        if (context->event == event)
+            missed += (double)tally->amount.weight *
+                      (1 - profile_recording_coverage(profile_context_recording(profile, context),
+                                                      event->index));
+    }
+    double weight = (double)judging->total.weight;
+    struct caveat caveat = {
+        .kind = "multiplexed",
+        .class = CAVEAT_FLAW,
+        .percent = (weight > 0 ? missed / weight : 1 - event->coverage) * 100,
+        .remedy = "sample fewer events at once, and stop other users of the counters",
+    };
+    judging_add(judging, caveat,
+                "%s was multiplexed, and had a counter %.0f%% of the time; its weights are scaled "
+                "up to all of it",
+                event->recorded.name, 100 - caveat.percent);
+}
+
+static const char *remedy_for_few(const profile_slice *slice, const struct profile_event *event)
+{
+    const struct profile *profile = slice->profile;
+    const struct profile_recording *recording = profile_main_recording(slice);
+    if (!profile_event_is_time(event) && event->recorded.period != 0)
+        return "profile for longer, or lower the event's count";
+    if (recording->is_from_perf)
+        return "profile for longer, or sample more often (perf record -F)";
+    if (profile_was_mostly_waiting(profile, recording))
+        return "the target was mostly waiting, which is not sampled; to see where, record with "
+               "operf --wall";
+    if (!session_window_is_all(profile->window))
+        return "choose a longer time with --since and --until, or sample more often (-F)";
+    return "profile for longer, or sample more often (operf -F)";
+}
+
+/* A sample of every occurrence is a count, and is exact however small it is. So is a count of none. */
+static bool is_exact(const struct profile *profile, const struct profile_event *event)
+{
+    bool is_never_used = !profile_event_is_time(event);
+    for (unsigned i = 0; i < profile->recordings->len; i++) {
+        const struct session_usage *usage =
+            profile_recording_usage(profile_recording_at(profile, i), event->index);
+        if (usage != NULL)
+            is_never_used &= usage->cpu_ns != 0 && usage->used + usage->sampled == 0;
+    }
+    return event->recorded.period == 1 || is_never_used;
+}
+
+static void judge_count(struct judging *judging)
+{
+    const struct profile_event *event = judging->event;
+    uint64_t samples = judging->total.samples;
+    if (samples >= SAMPLES_ENOUGH || is_exact(judging->slice->profile, event))
+        return;
+
+    struct caveat caveat = {
+        .kind = "few-samples",
+        .class = CAVEAT_ROUGH,
+        .percent = 100,
+        .remedy = remedy_for_few(judging->slice, event),
+    };
+    if (samples == 0)
+        judging_add(judging, caveat, "there are no samples of %s", event->recorded.name);
+    else
+        judging_add(judging, caveat, "with only %" PRIu64 " sample%s of %s, shares are rough",
+                    samples, samples == 1 ? "" : "s", event->recorded.name);
+}
+
+/* Nothing tells which samples a gap in the records of mappings touched, but they can only be among
+ * those in no known code. */
+static void judge_mappings(struct judging *judging)
+{
+    const struct profile *profile = judging->slice->profile;
+    if (profile->losses[LOSS_MAPPINGS] == 0)
+        return;
+    uint64_t weight = 0;
+    SLICE_FOR_EACH (tally, judging->slice) {
+        bool is_unknown = false;
+        STACK_FOR_EACH (stack, profile, tally->stack)
+            is_unknown |= profile_stack_frame(profile, stack)->image->recorded.kind == IMAGE_UNKNOWN;
+        if (is_unknown && profile_context(profile, tally)->event == judging->event)
+            weight += tally->amount.weight;
+    }
+
+    struct advice advice =
+        profile_advice_on_loss(profile_main_recording(judging->slice), LOSS_MAPPINGS);
+    struct caveat caveat = {
+        .kind = advice.key,
+        .class = CAVEAT_NAMES,
+        .percent = profile_percent(weight, judging->total.weight),
+        .remedy = advice.remedy,
+    };
+    judging_add(judging, caveat,
+                "%s of the samples pass through unknown code, and some mappings were lost",
+                judging_percent(caveat.percent).text);
+}
+
+static int compare_caveats(const void *left, const void *right)
+{
+    const struct caveat *a = left, *b = right;
+    return COMPARE(a->event->index, b->event->index)
+               ?: COMPARE(a->class, b->class)
+               ?: COMPARE(b->percent, a->percent) ?: strcmp(a->remedy, b->remedy);
+}
+
+/* An event without samples is judged too, unless the selection is why it has none. */
+static GPtrArray *events_to_judge(const profile_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    GPtrArray *events = profile_sampled_events(slice);
+    if (profile->selects_events && events->len > 0)
+        return events;
+
+    g_auto(profile_slice) whole = profile_slice_whole(profile);
+    g_autofree struct profile_amount *sums = profile_sum_by_event(&whole);
+    for (unsigned i = 0; i < profile->events->len; i++) {
+        bool was_recorded = false;
+        for (unsigned j = 0; j < profile->recordings->len; j++) {
+            const struct profile_recording *recording = profile_recording_at(profile, j);
+            was_recorded |= profile_recording_usage(recording, i) != NULL &&
+                            profile_recording_is_in(recording, profile->window);
+        }
+        if (sums[i].samples == 0 && (was_recorded || profile->loaded_samples == 0))
+            g_ptr_array_add(events, profile->events->pdata[i]);
+    }
+    return events;
+}
+
+static GArray *judge_alone(const profile_slice *slice)
+{
+    GArray *caveats = ARRAY_NEW(struct caveat);
+    g_autofree struct profile_amount *sums = profile_sum_by_event(slice);
+    g_autoptr(GPtrArray) events = events_to_judge(slice);
+    for (unsigned i = 0; i < events->len; i++) {
+        const struct profile_event *event = events->pdata[i];
+        struct judging judging = {
+            .slice = slice,
+            .event = event,
+            .total = sums[event->index],
+            .caveats = caveats,
+        };
+        if (judge_missing(&judging) < MOSTLY_MISSING_PERCENT)
+            judge_count(&judging);
+        judge_flaws(&judging);
+        judge_sharing(&judging);
+        judge_frames(&judging);
+        judge_mappings(&judging);
+    }
+    g_array_sort(caveats, compare_caveats);
+    return caveats;
+}
+
+static void judge_lengths(struct judging *judging, const struct comparison_terms *terms)
+{
+    double earlier = terms->earlier.units, later = terms->later.units;
+    struct caveat caveat = {
+        .kind = "unequal",
+        .class = CAVEAT_FLAW,
+        .percent = MAX(fabs(later - earlier) / MAX(later, earlier) * 100, CAVEAT_PERCENT_MIN),
+        .remedy = "to compare totals, record as much of both",
+    };
+    if (terms->unit == PER_RECORDING)
+        judging_add(judging, caveat,
+                    "the earlier profile has %.0f recording%s and the later %.0f, so amounts are "
+                    "compared per recording",
+                    earlier, earlier == 1 ? "" : "s", later);
+    else if (terms->unit == PER_SECOND)
+        judging_add(judging, caveat,
+                    "the earlier profile covers %.2f s and the later %.2f s, so amounts are "
+                    "compared per second",
+                    earlier, later);
+}
+
+static void judge_comparison(const profile_slice *slice, const profile_slice *earlier,
+                             GArray *caveats)
+{
+    g_autoptr(GPtrArray) events = profile_sampled_events(slice);
+    g_autoptr(GPtrArray) paired = profile_pair_events(slice, earlier, NULL);
+    g_autoptr(GArray) earlier_caveats = judge_alone(earlier);
+    for (unsigned i = 0; paired != NULL && i < events->len; i++) {
+        struct judging judging = {.slice = slice, .event = events->pdata[i], .caveats = caveats};
+        ARRAY_FOR_EACH (struct caveat, caveat, earlier_caveats) {
+            if (caveat->event == paired->pdata[i])
+                judging_add(&judging, *caveat, "in the earlier profile: %s", caveat->cause);
+        }
+        struct comparison_terms terms =
+            profile_comparison_terms(earlier, paired->pdata[i], slice, judging.event);
+        judge_lengths(&judging, &terms);
+    }
+}
+
+GArray *profile_judge(const profile_slice *slice, const profile_slice *earlier)
+{
+    GArray *caveats = judge_alone(slice);
+    if (earlier != NULL)
+        judge_comparison(slice, earlier, caveats);
+    return caveats;
+}
+
+GArray *caveats_to_lines(const profile_slice *slice, const GArray *caveats)
+{
+    g_autoptr(GPtrArray) events = events_to_judge(slice);
+    GArray *lines = ARRAY_NEW(struct caveat_line);
+    ARRAY_FOR_EACH (const struct caveat, caveat, caveats) {
+        const struct caveat *first = NULL;
+        g_autoptr(GString) names = g_string_new(NULL);
+        unsigned count = 0;
+        ARRAY_FOR_EACH (const struct caveat, other, caveats) {
+            if (other->cause != caveat->cause || other->remedy != caveat->remedy)
+                continue;
+            first = first ?: other;
+            g_string_append_printf(names, "%s%s", count++ > 0 ? " and " : "for ",
+                                   other->event->recorded.name);
+        }
+        if (first != caveat)
+            continue;
+
+        bool needs_event =
+            count < events->len && caveat->class != CAVEAT_ROUGH && caveat->class != CAVEAT_FLAW;
+        g_string_append_printf(names, ": %s", caveat->cause);
+        struct caveat_line line = {
+            .caveat = caveat,
+            .cause = needs_event ? profile_keep(slice->profile, names->str) : caveat->cause,
+        };
+        g_array_append_val(lines, line);
+    }
+    return lines;
+}
+
+static void describe_rates(const struct profile *profile, GString *text)
+{
+    for (unsigned i = 0; i < profile->events->len; i++) {
+        const struct profile_event *event = profile->events->pdata[i];
+        const struct session_event *recorded = &event->recorded;
+
+        g_string_append_printf(text, "%s %s was sampled ", i == 0 ? "" : " and", recorded->name);
+        if (recorded->period == 0)
+            g_string_append_printf(text, "at %" PRIu64 " Hz", recorded->frequency_hz);
+        else if (profile_event_is_time(event))
+            g_string_append_printf(text, "every %.3g ms (count %" PRIu64 ")",
+                                   ns_to_seconds(recorded->period) * 1e3, recorded->period);
+        else
+            g_string_append_printf(text, "every %" PRIu64 " events", recorded->period);
+        if ((recorded->flags & EVENT_KERNEL) == 0)
+            g_string_append(text, " in user code only");
+    }
+}
+
+char *profile_explain_emptiness(const struct profile *profile)
+{
+    struct session_window covered = profile_covered_time(profile);
+    if (!session_window_is_all(profile->window) && profile->span.since_ns != 0) {
+        g_autofree char *first = profile_format_time(profile->span.since_ns);
+        g_autofree char *last = profile_format_time(profile->span.until_ns);
+        return g_strdup_printf("No sample found in that time%s: the session runs from %s to %s. "
+                               "Change --since or --until.",
+                               covered.since_ns != 0 ? ", though it was recorded" : "", first,
+                               last);
+    }
+    if (profile->totals.wall_ns == 0)
+        return g_strdup(
+            "No sample found: the recording has not finished, and none was written yet.");
+
+    GString *text = g_string_new("No sample found: the session is empty.");
+    g_string_append_printf(text, " The target ran for %.3f s and used %.3f s of CPU time, while",
+                           ns_to_seconds(profile->totals.wall_ns),
+                           ns_to_seconds(profile->totals.cpu_ns));
+    describe_rates(profile, text);
+    return g_string_free(g_string_append_c(text, '.'), FALSE);
+}

@@ -1,0 +1,29 @@
+/* What the parts of the judge share. It is private to this folder; caveats.h is the interface. */
+#pragma once
+
+#include "profile/caveats.h"
+
+/* The judging of one event in a slice. */
+struct judging {
+    const profile_slice *slice;
+    const struct profile_event *event;
+    struct profile_amount total; /* of the event, in the slice */
+    GArray *caveats;
+};
+
+/* Adds `caveat` with the judging's event and the given cause, unless it touches too little. */
+void judging_add(struct judging *judging, struct caveat caveat, const char *cause_format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+/* A percentage as the causes give it: "74%", "2.5%". */
+typedef struct {
+    char text[8];
+} percent_text;
+
+percent_text judging_percent(double percent);
+
+/* In missing_caveats.c. Adds what the balance shows, and returns the percentage that is missing. */
+double judge_missing(struct judging *judging);
+
+/* In frame_caveats.c. Adds what the samples' stacks and names lack. */
+void judge_frames(struct judging *judging);

@@ -1,0 +1,49 @@
+/* One of the recordings that a profile sums, with the evidence by which it is judged. */
+#pragma once
+
+#include "session/reader.h"
+
+struct profile_recording {
+    uint32_t index;
+    struct session_run run;
+    bool is_from_perf;            /* perf recorded it, and opimport converted it */
+    bool used_driver;             /* its stacks were walked in the kernel where that was possible */
+    struct session_totals totals; /* 0 unless it finished */
+    struct session_window span;   /* of all its segments; 0 and 0 if it has no times */
+
+    /* In the profile's window of time: */
+    uint64_t samples;
+    uint64_t losses[SESSION_LOSS_KINDS];
+    GHashTable *usages; /* the index of an event -> the sum of its session_usage records */
+
+    GArray *gaps;   /* of session_gap, whose `event` is an index, or PROFILE_NO_ID for all */
+    GArray *advice; /* of session_advice */
+};
+
+/* For the builder. The recording borrows the texts of `run`. */
+void profile_recording_init(struct profile_recording *recording, const struct session_run *run);
+void profile_recording_free(struct profile_recording *recording);
+void profile_recording_add_event(struct profile_recording *recording, uint32_t event);
+void profile_recording_add_usage(struct profile_recording *recording, uint32_t event,
+                                 const struct session_usage *more);
+
+/* Returns the sum for the event with this index, or NULL if the recording did not sample that. */
+const struct session_usage *profile_recording_usage(const struct profile_recording *recording,
+                                                    uint32_t event);
+
+/* The part of the time that the event had a counter: 1, unless it had to share one. */
+double profile_recording_coverage(const struct profile_recording *recording, uint32_t event);
+
+/* Whether any of it lies in `window`. */
+static inline bool profile_recording_is_in(const struct profile_recording *recording,
+                                           struct session_window window)
+{
+    return session_window_is_all(window) || (recording->span.since_ns < window.until_ns &&
+                                             recording->span.until_ns > window.since_ns);
+}
+
+/* Whether its events were on whole CPUs or a cgroup, and not on chosen processes. */
+static inline bool profile_recording_is_wide(const struct profile_recording *recording)
+{
+    return recording->run.target == TARGET_SYSTEM || recording->run.target == TARGET_CGROUP;
+}

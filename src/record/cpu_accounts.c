@@ -1,0 +1,259 @@
+/* The kernel adds a process's time to its parent's "reaped" time when the parent waits for it. What
+ * had been counted of the process by then must not be counted again, so it is handed to the parent as
+ * time to expect. */
+#include "record/cpu_accounts.h"
+
+#include "base/array.h"
+#include "base/timespan.h"
+
+/* Looks are apart by this part of the time so far, so that no more than that is missed of a process
+ * that nobody here waits for; but they take no more than the second part of the time. */
+enum { PART_BETWEEN_LOOKS = 8, PART_FOR_LOOKS = 200 };
+#define LOOK_INTERVAL_MIN_NS (10 * NS_PER_MS)
+#define LOOK_INTERVAL_MAX_NS NS_PER_SECOND
+
+struct member {
+    enum cpu_group group;
+    struct process_times last; /* all that is in it has been counted, or was there before */
+    uint64_t used_ns;
+    bool is_gone;
+
+    /* The group of a child that has just gone, which gets what is reaped at this look. */
+    enum cpu_group reaped_group;
+};
+
+struct cpu_accounts {
+    struct cpu_source source;
+    GHashTable *members; /* pid -> member */
+    GHashTable *listed;  /* the set of all pids at the last look */
+    struct cpu_account groups[CPU_GROUPS];
+    uint64_t start_ns, last_ns, due_ns, active_ns;
+};
+
+static GHashTable *set_of(const GArray *pids)
+{
+    GHashTable *set = g_hash_table_new(NULL, NULL);
+    ARRAY_FOR_EACH (uint32_t, pid, pids)
+        g_hash_table_add(set, GUINT_TO_POINTER(*pid));
+    return set;
+}
+
+cpu_accounts *cpu_accounts_new(const struct cpu_source *source, uint64_t now_ns)
+{
+    g_autoptr(GArray) pids = source->list(source->context);
+    cpu_accounts *self = g_new(cpu_accounts, 1);
+    *self = (cpu_accounts){
+        .source = *source,
+        .members = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .listed = set_of(pids),
+        .start_ns = now_ns,
+        .last_ns = now_ns,
+        .due_ns = now_ns + LOOK_INTERVAL_MIN_NS,
+    };
+    return self;
+}
+
+void cpu_accounts_free(cpu_accounts *self)
+{
+    if (self == NULL)
+        return;
+    g_hash_table_unref(self->members);
+    g_hash_table_unref(self->listed);
+    g_free(self);
+}
+
+static struct member *find(const cpu_accounts *self, uint32_t pid)
+{
+    return g_hash_table_lookup(self->members, GUINT_TO_POINTER(pid));
+}
+
+static void add_member(cpu_accounts *self, struct process_times times, enum cpu_group group)
+{
+    struct member *member = g_new(struct member, 1);
+    *member = (struct member){.group = group, .last = times, .reaped_group = group};
+    g_hash_table_insert(self->members, GUINT_TO_POINTER(times.stat.id), member);
+}
+
+void cpu_accounts_add(cpu_accounts *self, uint32_t pid, enum cpu_group group)
+{
+    struct process_times times;
+    if (self->source.read(self->source.context, pid, &times))
+        add_member(self, times, group);
+}
+
+/* All of a new process's time is counted. Its parent may be new too, and have a higher pid. */
+static void admit_new_processes(cpu_accounts *self)
+{
+    g_autoptr(GArray) pids = self->source.list(self->source.context);
+    g_autoptr(GArray) newcomers = ARRAY_NEW(struct procfs_stat);
+    ARRAY_FOR_EACH (uint32_t, pid, pids) {
+        struct process_times times;
+        if (!g_hash_table_contains(self->listed, GUINT_TO_POINTER(*pid)) &&
+            self->source.read(self->source.context, *pid, &times))
+            g_array_append_val(newcomers, times.stat);
+    }
+    g_hash_table_unref(self->listed);
+    self->listed = set_of(pids);
+
+    for (bool has_grown = true; has_grown;) {
+        has_grown = false;
+        ARRAY_FOR_EACH (struct procfs_stat, stat, newcomers) {
+            const struct member *parent = find(self, stat->parent_pid);
+            if (parent == NULL || find(self, stat->id) != NULL)
+                continue;
+            struct procfs_stat birth = {
+                .id = stat->id, .parent_pid = stat->parent_pid, .start_ns = stat->start_ns};
+            add_member(self, (struct process_times){.stat = birth}, parent->group);
+            has_grown = true;
+        }
+    }
+}
+
+/* Returns how far `now` is past `counted`, and moves that up to it. */
+static uint64_t advance(uint64_t *counted, uint64_t now)
+{
+    uint64_t growth = now - MIN(*counted, now);
+    *counted += growth;
+    return growth;
+}
+
+static void charge(cpu_accounts *self, struct member *member, enum cpu_group group, uint64_t cpu_ns)
+{
+    struct cpu_account *account = &self->groups[group];
+    account->cpu_ns += cpu_ns;
+    if (group != member->group || cpu_ns == 0)
+        return;
+    account->processes += member->used_ns == 0;
+    member->used_ns += cpu_ns;
+    if (member->used_ns > account->own_ns) {
+        account->own_ns = member->used_ns;
+        account->pid = member->last.stat.id;
+        g_strlcpy(account->comm, member->last.stat.comm, sizeof account->comm);
+    }
+}
+
+static void update(cpu_accounts *self, struct member *member, const struct process_times *now)
+{
+    struct procfs_stat *last = &member->last.stat;
+    last->parent_pid = now->stat.parent_pid;
+    g_strlcpy(last->comm, now->stat.comm, sizeof last->comm);
+
+    charge(self, member, member->group, advance(&member->last.cpu_ns, now->cpu_ns));
+    charge(self, member, member->reaped_group, advance(&last->reaped_ns, now->stat.reaped_ns));
+    self->groups[member->group].system_ns += advance(&last->system_ns, now->stat.system_ns);
+    self->groups[member->reaped_group].system_ns +=
+        advance(&last->reaped_system_ns, now->stat.reaped_system_ns);
+    member->reaped_group = member->group;
+}
+
+/* The limit on the steps guards against a cycle, which reused pids could make. */
+static void hand_to_ancestor(const cpu_accounts *self, const struct member *gone)
+{
+    struct member *heir = find(self, gone->last.stat.parent_pid);
+    for (unsigned left = g_hash_table_size(self->members); heir != NULL && heir->is_gone; left--)
+        heir = left > 0 ? find(self, heir->last.stat.parent_pid) : NULL;
+    if (heir == NULL)
+        return;
+
+    const struct procfs_stat *stat = &gone->last.stat;
+    heir->last.stat.reaped_ns += gone->last.cpu_ns + stat->reaped_ns;
+    heir->last.stat.reaped_system_ns += stat->system_ns + stat->reaped_system_ns;
+    if (gone->group != GROUP_TARGET)
+        heir->reaped_group = gone->group;
+}
+
+static gboolean is_gone(G_GNUC_UNUSED void *pid, void *member, G_GNUC_UNUSED void *context)
+{
+    return ((const struct member *)member)->is_gone;
+}
+
+void cpu_accounts_look(cpu_accounts *self, uint64_t now_ns)
+{
+    const struct cpu_source *source = &self->source;
+    admit_new_processes(self);
+    g_autoptr(GArray) living = ARRAY_NEW(struct process_times);
+    g_autoptr(GList) members = g_hash_table_get_values(self->members);
+    for (GList *link = members; link != NULL; link = link->next) {
+        struct member *member = link->data;
+        struct process_times now;
+        member->is_gone = !source->read(source->context, member->last.stat.id, &now) ||
+                          now.stat.start_ns != member->last.stat.start_ns;
+        if (!member->is_gone)
+            g_array_append_val(living, now);
+    }
+    for (GList *link = members; link != NULL; link = link->next) {
+        if (((const struct member *)link->data)->is_gone)
+            hand_to_ancestor(self, link->data);
+    }
+    g_hash_table_foreach_remove(self->members, is_gone, NULL);
+
+    bool is_active = false;
+    ARRAY_FOR_EACH (struct process_times, now, living) {
+        update(self, find(self, now->stat.id), now);
+        is_active = is_active || source->wants_cpu(source->context, &now->stat);
+    }
+    self->active_ns += is_active ? now_ns - self->last_ns : 0;
+    self->last_ns = now_ns;
+}
+
+/* The intervals vary at random, so that they cannot keep step with a program that runs by turns. */
+uint64_t cpu_accounts_tend(cpu_accounts *self, uint64_t now_ns)
+{
+    if (now_ns < self->due_ns)
+        return self->due_ns;
+    uint64_t before_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
+    cpu_accounts_look(self, now_ns);
+    uint64_t cost_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+
+    uint64_t interval_ns = CLAMP((now_ns - self->start_ns) / PART_BETWEEN_LOOKS,
+                                 LOOK_INTERVAL_MIN_NS, LOOK_INTERVAL_MAX_NS);
+    interval_ns = MAX(interval_ns, cost_ns * PART_FOR_LOOKS);
+    self->due_ns = now_ns + (uint64_t)((double)interval_ns * g_random_double_range(0.5, 1.5));
+    return self->due_ns;
+}
+
+struct cpu_account cpu_accounts_of(const cpu_accounts *self, enum cpu_group group)
+{
+    return self->groups[group];
+}
+
+uint64_t cpu_accounts_active_ns(const cpu_accounts *self)
+{
+    return self->active_ns;
+}
+
+/* The source that is /proc. */
+
+static GArray *list_proc(G_GNUC_UNUSED void *context)
+{
+    return procfs_processes();
+}
+
+static bool read_proc(G_GNUC_UNUSED void *context, uint32_t pid, struct process_times *times)
+{
+    clockid_t clock;
+    struct timespec used;
+    if (clock_getcpuclockid((pid_t)pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
+        return false;
+    times->cpu_ns = timespec_to_ns(used);
+    return procfs_process_stat(pid, &times->stat);
+}
+
+static bool wants_cpu_in_proc(G_GNUC_UNUSED void *context, const struct procfs_stat *process)
+{
+    if (process->state == 'R' || process->threads <= 1)
+        return process->state == 'R';
+    g_autoptr(GArray) tids = procfs_threads(process->id);
+    ARRAY_FOR_EACH (uint32_t, tid, tids) {
+        struct procfs_stat thread;
+        if (procfs_stat(*tid, &thread) && thread.state == 'R')
+            return true;
+    }
+    return false;
+}
+
+const struct cpu_source cpu_source_proc = {
+    .list = list_proc,
+    .read = read_proc,
+    .wants_cpu = wants_cpu_in_proc,
+};

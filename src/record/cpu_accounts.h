@@ -1,0 +1,58 @@
+/* The scheduler's accounts of a target's processes and all their descendants: the CPU time that they
+ * use, whether or not they have events, and how much of the time any of them wants a CPU.
+ *
+ * It looks at /proc now and then, less often as the recording goes on. A process that comes and goes
+ * between two looks is counted once its parent has waited for it. */
+#pragma once
+
+#include "record/procfs.h"
+
+/* A process belongs to the group of its parent, unless it was added to another. */
+enum cpu_group { GROUP_TARGET, GROUP_CHILDREN_LEFT_OUT, GROUP_REFUSED, CPU_GROUPS };
+
+struct cpu_account {
+    uint64_t cpu_ns;
+    uint64_t system_ns; /* the part of that in the kernel, to within a tick for each process */
+    unsigned processes; /* that were seen to use any */
+
+    /* The one that used the most: */
+    uint32_t pid;
+    char comm[PROCFS_COMM_MAX + 1];
+    uint64_t own_ns;
+};
+
+/* One process, as /proc shows it. */
+struct process_times {
+    struct procfs_stat stat;
+    uint64_t cpu_ns;
+};
+
+/* Where the accounts come from. Each function is given `context`. */
+struct cpu_source {
+    GArray *(*list)(void *context); /* as procfs_processes() */
+    bool (*read)(void *context, uint32_t pid, struct process_times *times);
+    bool (*wants_cpu)(void *context, const struct procfs_stat *process); /* any thread of it */
+    void *context;
+};
+
+extern const struct cpu_source cpu_source_proc;
+
+typedef struct cpu_accounts cpu_accounts;
+
+cpu_accounts *cpu_accounts_new(const struct cpu_source *source, uint64_t now_ns);
+
+/* Accepts NULL. */
+void cpu_accounts_free(cpu_accounts *self);
+
+/* Counts what the process uses from now on. Call it before the first look. */
+void cpu_accounts_add(cpu_accounts *self, uint32_t pid, enum cpu_group group);
+
+/* Brings the accounts up to date. */
+void cpu_accounts_look(cpu_accounts *self, uint64_t now_ns);
+
+/* Looks if that is due, and returns when it next will be. */
+uint64_t cpu_accounts_tend(cpu_accounts *self, uint64_t now_ns);
+
+/* These two are as of the last look. The second is an estimate, from what each look found. */
+struct cpu_account cpu_accounts_of(const cpu_accounts *self, enum cpu_group group);
+uint64_t cpu_accounts_active_ns(const cpu_accounts *self);

@@ -1,0 +1,72 @@
+#include "record/usage_meter.h"
+
+/* Readings take at most this part of the time. */
+enum { SHARE_OF_TIME = 500 };
+
+/* A reading of more would keep the rings waiting for several milliseconds. Those of whole CPUs are
+ * always read, since a daemon's recording has no end to wait for. */
+enum { THREAD_EVENTS_READ_MAX = 4096 };
+
+static uint64_t growth(uint64_t before, uint64_t after)
+{
+    return after - MIN(before, after);
+}
+
+/* A clock stops while it is throttled, so the time on a CPU stands in for its count. */
+static struct session_usage usage_of(const struct usage_meter *meter,
+                                     const struct sampler_totals *totals, uint32_t number)
+{
+    const struct event_spec *spec = &g_array_index(meter->events, struct event_spec, number - 1);
+    const struct sampler_count *before = &meter->last.events[number];
+    const struct sampler_count *after = &totals->events[number];
+    struct session_usage usage = {
+        .event = number,
+        .cpu_ns = growth(meter->last.cpu_ns, totals->cpu_ns),
+        .used = growth(before->count, after->count),
+        .time_ns = meter->last_ns,
+    };
+    if ((spec->kind.traits & TRAIT_CLOCK) != 0)
+        usage.used = usage.cpu_ns;
+    if ((spec->kind.traits & TRAIT_HARDWARE) != 0) {
+        usage.enabled_ns = usage.cpu_ns;
+        usage.running_ns = growth(before->running_ns, after->running_ns);
+    }
+    return usage;
+}
+
+static void pass_on(struct usage_meter *meter, const struct sampler_totals *totals, uint64_t now_ns)
+{
+    for (uint32_t number = 1; number <= meter->events->len; number++) {
+        struct session_usage usage = usage_of(meter, totals, number);
+        usage.duration_ns = MAX(growth(meter->last_ns, now_ns), 1);
+        pipeline_put_usage(meter->pipeline, &usage);
+    }
+    meter->last = *totals;
+    meter->last_ns = now_ns;
+    meter->has_passed_any = true;
+}
+
+void usage_meter_start(struct usage_meter *meter, uint64_t now_ns)
+{
+    meter->last_ns = now_ns;
+}
+
+/* While the target is idle nothing is passed on, so that its session does not grow. */
+void usage_meter_read(struct usage_meter *meter, uint64_t now_ns, bool is_urgent)
+{
+    if ((now_ns < meter->due_ns && !is_urgent) ||
+        sampler_thread_event_count(meter->sampler) > THREAD_EVENTS_READ_MAX)
+        return;
+
+    uint64_t before_ns = record_clock_now(meter->clock);
+    struct sampler_totals totals = sampler_read(meter->sampler);
+    meter->due_ns = now_ns + (record_clock_now(meter->clock) - before_ns) * SHARE_OF_TIME;
+    if (totals.cpu_ns != meter->last.cpu_ns || !meter->has_passed_any)
+        pass_on(meter, &totals, now_ns);
+}
+
+void usage_meter_finish(struct usage_meter *meter, const struct sampler_totals *totals,
+                        uint64_t end_ns)
+{
+    pass_on(meter, totals, end_ns);
+}

@@ -1,0 +1,81 @@
+#include "tools/closing.h"
+
+#include "base/text.h"
+#include "base/timespan.h"
+#include "profile/balance.h"
+#include "profile/caveats.h"
+#include "tools/reader.h"
+#include "tools/tool.h"
+
+#include <inttypes.h>
+
+static void say_states(const struct profile *profile)
+{
+    uint64_t weights[SESSION_STATES] = {0};
+    SLICE_FOR_EACH (tally, &profile->selected)
+        weights[profile_context(profile, tally)->state] += tally->amount.weight;
+    tool_say(
+        "Profiling done. %" PRIu64
+        " samples; %.2f s wall; all threads together %.2f s blocked and %.2f s waiting for a CPU.",
+        profile->loaded_samples, ns_to_seconds(profile->totals.wall_ns),
+        ns_to_seconds(weights[STATE_BLOCKED]), ns_to_seconds(weights[STATE_RUNNABLE]));
+}
+
+/* The caveats explain CPU time that was not sampled. */
+static const char *name_unsampled_time(struct time_account time, uint64_t wall_ns)
+{
+    uint64_t noticeable_ns = MAX(wall_ns / 10, 10 * NS_PER_MS);
+    if (time.blocked_ns > MAX(time.queued_ns + time.unsampled_cpu_ns, noticeable_ns))
+        return " (mostly waiting)";
+    if (time.queued_ns > MAX(time.blocked_ns + time.unsampled_cpu_ns, noticeable_ns))
+        return " (mostly ready to run, with no CPU to run on)";
+    return "";
+}
+
+static void say_time(const struct profile *profile)
+{
+    const struct profile_recording *recording = profile_main_recording(&profile->selected);
+    struct time_account time = profile_account_time(profile, recording);
+    tool_say("Profiling done. %" PRIu64 " samples; %.2f s wall, %.2f s CPU%s, %.2f s unsampled%s.",
+             profile->loaded_samples, ns_to_seconds(profile->totals.wall_ns),
+             ns_to_seconds(profile->totals.cpu_ns),
+             recording->run.target == TARGET_SYSTEM ? " (idle included)" : "",
+             ns_to_seconds(time.off_cpu_ns + time.unsampled_cpu_ns),
+             name_unsampled_time(time, profile->totals.wall_ns));
+    if (profile_was_mostly_waiting(profile, recording))
+        tool_say("To see what it waited for, record with --wall.");
+}
+
+static void say_next_step(const struct recorder_options *options, bool has_samples)
+{
+    const char *directory = options->session_directory;
+    bool is_default = g_str_equal(directory, SESSION_DEFAULT_DIRECTORY);
+    bool has_stacks = options->stacks != STACKS_NONE;
+    g_autofree char *word = text_shell_word(directory);
+
+    tool_say("%s opreport %s%s%s%s", has_samples ? "Next:" : "No samples. For details:",
+             options->wall ? "--lines" : (has_stacks ? "-l --inclusive" : "-l"),
+             is_default ? "" : " --session-dir ", is_default ? "" : word,
+             has_stacks && has_samples ? " (or opview, for a flame graph)" : "");
+}
+
+/* The profiled programs' files are not opened, since one of them might never answer. */
+void closing_say(const struct recorder_options *options, const struct recorder_summary *summary)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(profile_t) profile =
+        reader_open_written(options->session_directory, summary->first_segment, false, &error);
+    fputc('\n', stderr);
+    if (profile == NULL) {
+        tool_say("Profiling done. %" PRIu64 " samples.", summary->counts.samples);
+        tool_say("warning: the session cannot be read back: %s", error->message);
+        return;
+    }
+
+    if (options->wall)
+        say_states(profile);
+    else
+        say_time(profile);
+    reader_print_caveats(&profile->selected, NULL);
+    say_next_step(options, profile->loaded_samples > 0);
+}
