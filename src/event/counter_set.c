@@ -76,6 +76,11 @@ bool counter_set_add(counter_set *set, struct event_scope scope, int cpu, unsign
     return true;
 }
 
+void counter_set_remove_last(counter_set *set, unsigned units)
+{
+    g_array_set_size(set->counters, set->counters->len - units * set->specs->len);
+}
+
 void counter_set_start(counter_set *set)
 {
     ARRAY_FOR_EACH (struct counter, counter, set->counters) {

@@ -21,6 +21,9 @@ enum counter_flags {
 bool counter_set_add(counter_set *set, struct event_scope scope, int cpu, unsigned flags,
                      GError **error);
 
+/* Closes the counters of the last `units` threads or CPUs that were added. */
+void counter_set_remove_last(counter_set *set, unsigned units);
+
 void counter_set_start(counter_set *set);
 
 /* Returns a GArray of count_row for what was counted since the last call: a row for each event, and

@@ -216,7 +216,7 @@ char *profile_describe_target(const struct profile *profile)
     const char *name = profile->run.target_name;
     switch (profile->run.target) {
     case TARGET_PROCESS:
-        return g_strconcat("process ", name, NULL);
+        return g_strconcat(strchr(name, ',') != NULL ? "processes " : "process ", name, NULL);
     case TARGET_SYSTEM:
         return g_strdup("the whole system");
     case TARGET_CGROUP:

@@ -54,6 +54,11 @@ static void add_value(GPtrArray *values, enum selection_tag tag, const char *val
 
 static bool parse_word(profile_selection *selection, const char *word, GError **error)
 {
+    /* pid: is another name for tgid:. */
+    g_autofree char *synonym =
+        g_str_has_prefix(word, "pid:") ? g_strconcat("tgid:", word + strlen("pid:"), NULL) : NULL;
+    word = synonym ?: word;
+
     enum selection_tag tag = 0;
     while (!g_str_has_prefix(word, prefixes[tag]))
         tag++;

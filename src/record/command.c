@@ -4,10 +4,13 @@
  * pending, the whole group got it. Being another program, it is not hit by `pkill operf`. */
 #include "record/command.h"
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/timespan.h"
-#include "record/procfs.h"
+#include "record/clock.h"
+#include "record/descendants.h"
+#include "record/termination.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -25,6 +28,9 @@ struct command {
     struct command_end end;
     GPid witness;      /* or 0 */
     int witness_input; /* it ends with us, when this closes */
+    struct record_clock clock;
+    descendants *descendants;
+    termination *stopping; /* from command_stop() until command_wait() returns; or NULL */
 };
 
 G_GNUC_NORETURN static void wait_and_exec(const command *self, int channel)
@@ -69,7 +75,13 @@ command *command_new(char *const *argv, const struct signals *signals, GError **
     auto_fd childs_end = ends[1];
 
     command *self = g_new(command, 1);
-    *self = (command){.argv = argv, .signals = signals, .channel = ends[0], .witness_input = -1};
+    *self = (command){
+        .argv = argv,
+        .signals = signals,
+        .channel = ends[0],
+        .witness_input = -1,
+        .clock = record_clock_open(),
+    };
     self->pid = fork();
     if (self->pid == 0) {
         close(self->channel);
@@ -77,8 +89,10 @@ command *command_new(char *const *argv, const struct signals *signals, GError **
     }
     if (self->pid < 0) {
         fail_errno(error, "cannot start %s", argv[0]);
-        g_clear_pointer(&self, command_free);
+        command_free(self);
+        return NULL;
     }
+    self->descendants = descendants_new((uint32_t)self->pid, record_clock_now(self->clock));
     return self;
 }
 
@@ -91,12 +105,19 @@ void command_free(command *self)
     if (is_held)
         waitpid(self->pid, NULL, 0);
     dismiss_witness(self);
+    descendants_free(self->descendants);
+    termination_free(self->stopping);
     g_free(self);
 }
 
 int command_pid(const command *self)
 {
     return self->pid;
+}
+
+static uint64_t timeval_to_ns(struct timeval time)
+{
+    return timespec_to_ns((struct timespec){.tv_sec = time.tv_sec, .tv_nsec = time.tv_usec * 1000});
 }
 
 static void reap(command *self, int options)
@@ -110,8 +131,8 @@ static void reap(command *self, int options)
     self->end.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     self->end.status =
         self->end.signal ? COMMAND_SIGNAL_BASE + self->end.signal : WEXITSTATUS(status);
-    self->end.system_ns =
-        timespec_to_ns((struct timespec){usage.ru_stime.tv_sec, usage.ru_stime.tv_usec * 1000});
+    self->end.system_ns = timeval_to_ns(usage.ru_stime);
+    self->end.cpu_ns = self->end.system_ns + timeval_to_ns(usage.ru_utime);
 }
 
 bool command_release(command *self, GError **error)
@@ -176,16 +197,59 @@ bool command_take_signals(command *self, const struct signals *signals)
     return must_stop;
 }
 
+void command_observe(command *self, const struct task_event *event)
+{
+    descendants_observe(self->descendants, event);
+}
+
+/* Returns the set of those in `list` that are the command or descend from it. */
+static GHashTable *find_family(const command *self, const GArray *list)
+{
+    uint64_t now_ns = record_clock_now(self->clock);
+    int64_t boot_offset_ns = (int64_t)(clock_now_ns(CLOCK_BOOTTIME) - now_ns);
+    return descendants_among(self->descendants, list, boot_offset_ns);
+}
+
+GArray *command_descendants(const command *self)
+{
+    GArray *pids = ARRAY_NEW(uint32_t);
+    g_autoptr(GArray) list = process_list_read(NULL);
+    g_autoptr(GHashTable) family = find_family(self, list);
+    ARRAY_FOR_EACH (struct procfs_stat, process, list) {
+        if (pid_set_has(family, process->id) && process->id != (uint32_t)self->pid &&
+            !process->is_ending)
+            g_array_append_val(pids, process->id);
+    }
+    return pids;
+}
+
 bool command_stop(command *self)
 {
-    return command_end(self) == NULL && kill(self->pid, SIGTERM) == 0;
+    if (command_end(self) != NULL)
+        return false;
+    self->stopping = termination_new();
+    g_autoptr(GArray) list = process_list_read(NULL);
+    g_autoptr(GHashTable) family = find_family(self, list);
+    termination_begin(self->stopping, list, family);
+
+    /* /proc may hide even our own child, if that is setuid. */
+    if (!pid_set_has(family, (uint32_t)self->pid))
+        kill(self->pid, SIGTERM);
+    return true;
 }
 
 const struct command_end *command_wait(command *self)
 {
-    while (self != NULL && command_end(self) == NULL) {
+    if (self == NULL)
+        return NULL;
+    while (command_end(self) == NULL) {
         poll(&(struct pollfd){.fd = self->signals->fd, .events = POLLIN}, 1, -1);
         command_take_signals(self, self->signals);
     }
-    return self != NULL ? &self->end : NULL;
+    if (self->stopping != NULL) {
+        dismiss_witness(self); /* or it might be taken for an orphan */
+        termination_finish(self->stopping);
+        g_clear_pointer(&self->stopping, termination_free);
+    }
+    return &self->end;
 }

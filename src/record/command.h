@@ -4,6 +4,7 @@
 #pragma once
 
 #include "record/signals.h"
+#include "track/task_event.h"
 
 #include <stdint.h>
 
@@ -15,6 +16,7 @@ struct command_end {
     int status;         /* COMMAND_SIGNAL_BASE + N if `signal` N ended it */
     int signal;         /* or 0 */
     uint64_t system_ns; /* spent in the kernel, by it and the children that it waited for */
+    uint64_t cpu_ns;    /* likewise, in the kernel and outside it */
 };
 
 typedef struct command command;
@@ -34,10 +36,18 @@ bool command_release(command *self, GError **error);
  * `self` is NULL, returns whether one of them asked us to stop. */
 bool command_take_signals(command *self, const struct signals *signals);
 
-/* Sends SIGTERM and returns true, unless it has ended. */
+/* Call it with each of the kernel's records of tasks, so that orphans are known as its descendants.
+ * It may be called on another thread, but not beside command_descendants() or command_stop(). */
+void command_observe(command *self, const struct task_event *event);
+
+/* Returns the pids of its descendants that are running now, as a GArray of uint32_t. */
+GArray *command_descendants(const command *self);
+
+/* Sends SIGTERM to it and to its descendants, and returns true; unless it has ended. */
 bool command_stop(command *self);
 
-/* Waits for it to end, passing signals on meanwhile. Returns NULL if `self` is. */
+/* Waits for it to end, passing signals on meanwhile. After command_stop(), its descendants then
+ * have three seconds more to end, before they get SIGKILL. Returns NULL if `self` is. */
 const struct command_end *command_wait(command *self);
 
 /* Returns how the command ended, or NULL if it has not. Never waits. */

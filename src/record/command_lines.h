@@ -1,17 +1,20 @@
-/* Has the loader read the command line of each process that makes an exec.
+/* Has the loader read the command lines of processes: when one is found or makes an exec, and again
+ * later, since servers write titles such as "postgres: checkpointer" over theirs.
  *
  * Reading one takes the lock on the process's mappings, which the process holds much of the time
- * just then. On a busy machine it may be kept from the CPU meanwhile for longer than a ring lasts.
- */
+ * just after an exec. On a busy machine it may be kept from the CPU meanwhile for longer than a
+ * ring lasts. */
 #pragma once
 
 #include "load/loader.h"
+#include "record/clock.h"
 #include "track/task_event.h"
 
 typedef struct command_lines command_lines;
 
-/* Passes TASK_COMMAND_LINE events to `handle`. */
-command_lines *command_lines_new(loader *reader, task_event_handler handle, void *context);
+/* Passes a TASK_COMMAND_LINE event to `handle` whenever a process is seen to have a new line. */
+command_lines *command_lines_new(loader *reader, struct record_clock clock,
+                                 task_event_handler handle, void *context);
 
 /* Accepts NULL. */
 void command_lines_free(command_lines *self);
@@ -19,6 +22,10 @@ void command_lines_free(command_lines *self);
 /* Call it with each event, before that is passed on. */
 void command_lines_observe(command_lines *self, const struct task_event *event);
 
-/* Passes on the lines that have been read, as of `time_ns`. With `waits`, it waits briefly for the
- * others. */
+/* Begins the readings that are due, once all events up to `now_ns` have been observed. Returns when
+ * the next will be due, or UINT64_MAX. */
+uint64_t command_lines_read_due(command_lines *self, uint64_t now_ns);
+
+/* Passes on the lines that had been read by `time_ns`. With `waits`, no event is to follow, and it
+ * waits briefly for the others. */
 void command_lines_deliver(command_lines *self, uint64_t time_ns, bool waits);

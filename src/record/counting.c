@@ -9,11 +9,13 @@
 #include "event/machine.h"
 #include "event/plan.h"
 #include "record/cgroup.h"
-#include "record/procfs.h"
+#include "record/cpu_meter.h"
+#include "record/detachments.h"
+#include "record/task_watch.h"
 
 #include <poll.h>
 
-enum { ATTACH_ATTEMPTS = 16, TASK_CHECK_MS = 50 };
+enum { TASK_CHECK_MS = 50 };
 
 struct counting {
     const struct counting_options *options;
@@ -24,6 +26,17 @@ struct counting {
     counter_set *counters;
     uint64_t start_ns;
     bool is_released;
+    uint64_t counted_ns;
+
+    /* For a command: */
+    task_watch *watch; /* or NULL */
+    detachments *detached;
+    GArray *survivors;
+
+    /* For processes; otherwise NULL: */
+    process_set *processes;
+    cpu_meter *children_meter, *refused_meter;
+    uint64_t children_ns, refused_ns;
 };
 
 void counting_free(counting *self)
@@ -32,73 +45,80 @@ void counting_free(counting *self)
         return;
     command_free(self->command);
     counter_set_free(self->counters);
+    task_watch_free(self->watch);
+    detachments_free(self->detached);
+    g_array_unref(self->survivors);
+    process_set_free(self->processes);
+    cpu_meter_free(self->children_meter);
+    cpu_meter_free(self->refused_meter);
     g_clear_pointer(&self->events, g_array_unref);
     g_ptr_array_unref(self->notices);
     file_close(&self->signals.fd);
     g_free(self);
 }
 
-/* Returns the threads to count, as a sorted GArray of uint64_t. */
-static GArray *list_threads(const struct counting_options *options, GError **error)
+static bool attach_inherited(void *context, uint32_t tid, GError **error)
 {
-    g_autoptr(GArray) all = ARRAY_NEW(uint64_t);
-    g_auto(idmap) seen = {0};
-    ARRAY_FOR_EACH (int, id, (options->processes ?: options->threads)) {
-        g_autoptr(GArray) tids = procfs_threads((uint32_t)*id);
-        if (tids->len == 0) {
-            fail(error, ERROR_NO_PROCESS, "Unable to find process information for process %d.",
-                 *id);
-            return NULL;
-        }
-        ARRAY_FOR_EACH (uint32_t, tid, tids) {
-            if ((options->processes != NULL || *tid == (uint32_t)*id) && idmap_add(&seen, *tid, 0))
-                g_array_append_vals(all, &(uint64_t){*tid}, 1);
-        }
-    }
-    array_sort_by_first_word(all);
-    return g_steal_pointer(&all);
+    const counting *self = context;
+    return counter_set_add(self->counters,
+                           (struct event_scope){.kind = SCOPE_THREAD, .id = (int)tid}, -1,
+                           COUNTER_INHERIT, error);
 }
 
-static bool attach_to_each(counting *self, const GArray *tids, GError **error)
+static void detach_last(void *context, unsigned threads)
 {
-    counter_set_free(self->counters);
-    self->counters = counter_set_new(self->events);
-    ARRAY_FOR_EACH (uint64_t, tid, tids) {
-        g_autoptr(GError) refusal = NULL;
-        if (!counter_set_add(self->counters,
-                             (struct event_scope){.kind = SCOPE_THREAD, .id = (int)*tid}, -1,
-                             self->options->processes != NULL ? COUNTER_INHERIT : 0, &refusal) &&
-            !error_is(refusal, ERROR_NO_PROCESS)) {
-            g_propagate_error(error, g_steal_pointer(&refusal));
-            return false;
-        }
+    const counting *self = context;
+    counter_set_remove_last(self->counters, threads);
+}
+
+static bool attach_to_processes(counting *self, GError **error)
+{
+    struct process_attacher attacher = {
+        .attach_thread = attach_inherited,
+        .detach_last = detach_last,
+        .context = self,
+        .notices = self->notices,
+    };
+    ARRAY_FOR_EACH (struct event_spec, spec, self->events)
+        attacher.descriptors_per_thread += spec->obstacle == NULL ? spec->kind.code_count : 0;
+
+    self->processes = process_set_new(self->options->processes, self->notices, error);
+    return self->processes != NULL && process_set_attach(self->processes, &attacher, error);
+}
+
+static bool attach_to_threads(counting *self, GError **error)
+{
+    g_auto(idmap) seen = {0};
+    ARRAY_FOR_EACH (uint32_t, tid, self->options->threads) {
+        if (!idmap_add(&seen, *tid, 0))
+            continue;
+        g_autoptr(GError) failure = NULL;
+        if (counter_set_add(self->counters,
+                            (struct event_scope){.kind = SCOPE_THREAD, .id = (int)*tid}, -1, 0,
+                            &failure))
+            continue;
+        if (error_is(failure, ERROR_NO_PROCESS))
+            return process_fail_as_missing(*tid, error);
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
     }
     return true;
 }
 
-static bool has_newcomer(const GArray *before, const GArray *after)
+/* The counts do not depend on the watch, so they are taken even if it cannot be had. */
+static bool attach_to_command(counting *self, GError **error)
 {
-    ARRAY_FOR_EACH (uint64_t, tid, after) {
-        size_t count = ARRAY_COUNT_AT_MOST(before, uint64_t, *tid);
-        if (count == 0 || g_array_index(before, uint64_t, count - 1) != *tid)
-            return true;
-    }
-    return false;
-}
+    int pid = command_pid(self->command);
+    if (!counter_set_add(self->counters, (struct event_scope){.kind = SCOPE_THREAD, .id = pid}, -1,
+                         COUNTER_INHERIT | COUNTER_ON_EXEC, error))
+        return false;
 
-/* A thread that starts meanwhile may or may not have inherited the counters, so start over. */
-static bool attach_to_threads(counting *self, GError **error)
-{
-    for (unsigned attempt = 0; attempt < ATTACH_ATTEMPTS; attempt++) {
-        g_autoptr(GArray) before = list_threads(self->options, error);
-        if (before == NULL || !attach_to_each(self, before, error))
-            return false;
-        g_autoptr(GArray) after = list_threads(self->options, NULL);
-        if (after == NULL || !has_newcomer(before, after))
-            return true;
-    }
-    g_ptr_array_add(self->notices,
-                    g_strdup("threads kept starting, and a few of those may not be counted"));
+    g_autoptr(GError) failure = NULL;
+    self->watch = task_watch_new(pid, &failure);
+    if (self->watch == NULL)
+        g_ptr_array_add(self->notices,
+                        g_strdup_printf("a daemon or a setuid program will go unnoticed (%s)",
+                                        failure->message));
     return true;
 }
 
@@ -124,10 +144,9 @@ static bool attach(counting *self, struct event_scope scope, GError **error)
 {
     self->counters = counter_set_new(self->events);
     if (self->command != NULL)
-        return counter_set_add(
-            self->counters,
-            (struct event_scope){.kind = SCOPE_THREAD, .id = command_pid(self->command)}, -1,
-            COUNTER_INHERIT | COUNTER_ON_EXEC, error);
+        return attach_to_command(self, error);
+    if (self->options->processes != NULL)
+        return attach_to_processes(self, error);
     if (scope.kind != SCOPE_CGROUP)
         return scope.kind == SCOPE_THREAD ? attach_to_threads(self, error)
                                           : attach_to_cpus(self, scope, error);
@@ -142,6 +161,8 @@ counting *counting_new(const struct counting_options *options, GError **error)
     g_autoptr(counting) self = g_new0(counting, 1);
     self->options = options;
     self->notices = g_ptr_array_new_with_free_func(g_free);
+    self->detached = detachments_new();
+    self->survivors = ARRAY_NEW(uint32_t);
     if (!signals_capture(&self->signals, options->command != NULL, error) ||
         (options->command != NULL &&
          (self->command = command_new(options->command, &self->signals, error)) == NULL))
@@ -174,6 +195,10 @@ bool counting_start(counting *self, GError **error)
     if (self->command != NULL)
         return command_release(self->command, error);
     counter_set_start(self->counters);
+    if (self->processes != NULL) {
+        self->children_meter = cpu_meter_new(process_set_children_left_out(self->processes));
+        self->refused_meter = cpu_meter_new(process_set_refused(self->processes));
+    }
     return true;
 }
 
@@ -184,14 +209,35 @@ uint64_t counting_elapsed_ns(const counting *self)
 
 static bool target_has_ended(const counting *self)
 {
-    const GArray *ids = self->options->processes ?: self->options->threads;
-    if (ids == NULL)
-        return self->command != NULL && command_end(self->command) != NULL;
-    ARRAY_FOR_EACH (int, id, ids) {
-        if (procfs_is_running((uint32_t)*id, self->options->processes != NULL))
+    if (self->command != NULL)
+        return command_end(self->command) != NULL;
+    if (self->processes != NULL)
+        return process_set_has_ended(self->processes);
+    if (self->options->threads == NULL)
+        return false;
+    ARRAY_FOR_EACH (uint32_t, tid, self->options->threads) {
+        if (procfs_is_running(*tid, false))
             return false;
     }
     return true;
+}
+
+static void observe(void *context, struct task_event *event)
+{
+    const counting *self = context;
+    command_observe(self->command, event);
+    detachments_observe(self->detached, event);
+}
+
+/* Takes in what has happened beside the counters. */
+static void catch_up(counting *self)
+{
+    if (self->watch != NULL)
+        task_watch_drain(self->watch, observe, self);
+    if (self->processes != NULL) {
+        self->children_ns = cpu_meter_read(self->children_meter);
+        self->refused_ns = cpu_meter_read(self->refused_meter);
+    }
 }
 
 bool counting_wait(counting *self, uint64_t elapsed_ns)
@@ -200,23 +246,77 @@ bool counting_wait(counting *self, uint64_t elapsed_ns)
              until_ns = MIN(elapsed_ns, duration_ns);
     bool has_tasks = self->options->processes != NULL || self->options->threads != NULL;
 
+    g_autoptr(GArray) fds = ARRAY_NEW(struct pollfd);
+    struct pollfd signal_poll = {.fd = self->signals.fd, .events = POLLIN};
+    g_array_append_val(fds, signal_poll);
+    if (self->watch != NULL)
+        task_watch_add_poll_fds(self->watch, fds);
+
     for (uint64_t now_ns; (now_ns = counting_elapsed_ns(self)) < until_ns;) {
         uint64_t wait_ms =
             MIN((until_ns - now_ns) / NS_PER_MS + 1, has_tasks ? TASK_CHECK_MS : INT_MAX);
-        poll(&(struct pollfd){.fd = self->signals.fd, .events = POLLIN}, 1, (int)wait_ms);
+        poll((void *)fds->data, fds->len, (int)wait_ms);
+        catch_up(self);
         if (command_take_signals(self->command, &self->signals) || target_has_ended(self))
             return false;
     }
     return elapsed_ns < duration_ns;
 }
 
+/* A thread's counter is enabled only while it runs, so any one event tells the CPU time. */
+static uint64_t cpu_time_of(const GArray *rows)
+{
+    const struct event_spec *chosen = NULL;
+    uint64_t total_ns = 0;
+    ARRAY_FOR_EACH (struct count_row, row, rows) {
+        if (chosen == NULL && row->spec->obstacle == NULL)
+            chosen = row->spec;
+        if (row->spec == chosen)
+            total_ns += row->count.enabled_ns;
+    }
+    return total_ns;
+}
+
+static int compare_units(const void *left, const void *right)
+{
+    return COMPARE(((const struct count_row *)left)->unit, ((const struct count_row *)right)->unit);
+}
+
 GArray *counting_take(counting *self)
 {
-    return counter_set_take(self->counters, self->options->is_separate);
+    GArray *rows = counter_set_take(self->counters, self->options->is_separate);
+    self->counted_ns += cpu_time_of(rows);
+    if (self->options->processes != NULL || self->options->threads != NULL)
+        g_array_sort(rows, compare_units);
+    return rows;
 }
 
 const struct command_end *counting_finish(counting *self, bool *was_stopped)
 {
-    *was_stopped = self->is_released && command_stop(self->command);
-    return self->is_released ? command_wait(self->command) : NULL;
+    *was_stopped = false;
+    if (!self->is_released)
+        return NULL;
+    catch_up(self);
+    *was_stopped = command_stop(self->command);
+    if (!*was_stopped) {
+        g_array_unref(self->survivors);
+        self->survivors = command_descendants(self->command);
+    }
+    return command_wait(self->command);
+}
+
+const process_set *counting_processes(const counting *self)
+{
+    return self->processes;
+}
+
+struct counting_gaps counting_gaps(const counting *self)
+{
+    return (struct counting_gaps){
+        .counted_ns = self->counted_ns,
+        .children_ns = self->children_ns,
+        .refused_ns = self->refused_ns,
+        .survivors = self->survivors,
+        .detached_programs = detachments_programs(self->detached),
+    };
 }

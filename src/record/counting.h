@@ -4,17 +4,20 @@
 
 #include "event/count.h"
 #include "record/command.h"
+#include "record/process_set.h"
 
 /* The target is whichever of the first five is set; with none, the whole system. */
 struct counting_options {
     char *const *command;
-    const GArray *processes, *threads, *cpus; /* of int */
+    const struct process_request *processes;
+    const GArray *threads; /* of uint32_t */
+    const GArray *cpus;    /* of int */
     const char *cgroup;
 
     event_catalogue *catalogue;
     const GArray *events; /* of event_spec; empty for the default */
     bool is_separate;     /* a row for each CPU or thread */
-    uint64_t duration_ns; /* or 0. A command that outlasts it is sent SIGTERM. */
+    uint64_t duration_ns; /* or 0. See command_stop() for one that outlasts it. */
 };
 
 typedef struct counting counting;
@@ -42,3 +45,21 @@ GArray *counting_take(counting *self);
 /* Ends a command that is still running, and says how it ended; NULL if there is none or it was
  * never released. `was_stopped` is set if that was our doing. */
 const struct command_end *counting_finish(counting *self, bool *was_stopped);
+
+/* The processes that were asked for, and those that were left out; NULL for any other target. */
+const process_set *counting_processes(const counting *self);
+
+/* What the counts leave out. Lists of pids are each a GArray of uint32_t. */
+struct counting_gaps {
+    uint64_t counted_ns; /* the CPU time that the counts cover */
+
+    /* For processes: the CPU time of the two lists of process_set.h that were left out. */
+    uint64_t children_ns, refused_ns;
+
+    /* For a command: */
+    const GArray *survivors;            /* its descendants that were still running when it ended */
+    const GPtrArray *detached_programs; /* see detachments.h */
+};
+
+/* Call it after counting_finish(). What the result points to is owned by `self`. */
+struct counting_gaps counting_gaps(const counting *self);

@@ -1,5 +1,5 @@
-/* A thread that starts while its process is being attached to may both inherit the events and be
- * given its own. This takes a thread's samples on each CPU from only one of each event. */
+/* A thread or process that starts while its parent is being attached to may both inherit the events
+ * and be given its own. This takes a thread's samples on each CPU from only one of each event. */
 #pragma once
 
 #include "track/task_event.h"

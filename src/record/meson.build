@@ -1,9 +1,13 @@
 uses = ['base', 'jit', 'unwind', 'event', 'session', 'load', 'track', 'emit', 'pipeline', 'driver']
 needs = [threads]
-names = ['attrs', 'cgroup', 'clock', 'command', 'command_lines', 'counting', 'duplicate_filter',
+names = ['attrs', 'cgroup', 'clock', 'command', 'command_lines', 'counting', 'cpu_meter',
+         'descendants', 'detachments', 'duplicate_filter',
+         'process_attach', 'process_choice', 'process_list', 'process_set', 'task_watch',
+         'termination',
          'hotplug', 'method', 'offcpu_accounts', 'offcpu_sampler', 'outcome',
          'proc_probe', 'process_reader', 'procfs', 'recorder', 'ring', 'ring_merge', 'ring_set',
          'run_header', 'sampler', 'sequence_thread', 'signals', 'sleepers', 'stack_extension',
          'target']
 
-commands += {'ocount': ['runner'], 'operf': ['runner']}
+commands += {'ocount': ['count_gaps', 'runner', 'target_options'],
+             'operf': ['runner', 'target_options']}

@@ -3,10 +3,13 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/timespan.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 static GArray *list_numbers(const char *path)
 {
@@ -42,6 +45,42 @@ bool procfs_status(uint32_t tid, const char *field, unsigned base, uint64_t *val
     return line != NULL;
 }
 
+bool procfs_parse_stat(const char *text, struct procfs_stat *stat)
+{
+    /* The fields are counted from the one after the name, which may hold any character. */
+    enum { STATE, PARENT, FLAGS = 6, THREADS = 17, START = 19, PENDING = 28, FIELDS };
+    enum { PF_EXITING = 4 };
+    const char *open = strchr(text, '('), *close = strrchr(text, ')');
+    if (open == NULL || close == NULL || close < open || close[1] != ' ')
+        return false;
+    g_auto(GStrv) fields = g_strsplit(close + 2, " ", FIELDS + 1);
+    if (g_strv_length(fields) < FIELDS)
+        return false;
+
+    uint64_t tick_ns = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    *stat = (struct procfs_stat){
+        .id = (uint32_t)g_ascii_strtoull(text, NULL, 10),
+        .parent_pid = (uint32_t)g_ascii_strtoull(fields[PARENT], NULL, 10),
+        .state = fields[STATE][0],
+        .threads = (unsigned)g_ascii_strtoull(fields[THREADS], NULL, 10),
+        .start_ns = g_ascii_strtoull(fields[START], NULL, 10) * tick_ns,
+    };
+    g_strlcpy(stat->comm, open + 1, MIN(sizeof stat->comm, (size_t)(close - open)));
+
+    bool is_exiting = (g_ascii_strtoull(fields[FLAGS], NULL, 10) & PF_EXITING) != 0;
+    bool is_killed = (g_ascii_strtoull(fields[PENDING], NULL, 10) >> (SIGKILL - 1) & 1) != 0;
+    stat->has_ended = (stat->state == 'Z' || stat->state == 'X') && stat->threads <= 1;
+    stat->is_ending = stat->has_ended || is_killed || (is_exiting && stat->threads <= 1);
+    return true;
+}
+
+/* /proc/ID/stat itself adds up the times of all the threads, which is slow if they are many. */
+bool procfs_stat(uint32_t id, struct procfs_stat *stat)
+{
+    g_autofree char *text = file_read_text("/proc/%u/task/%u/stat", id, id);
+    return text != NULL && procfs_parse_stat(text, stat);
+}
+
 bool procfs_is_running(uint32_t tid, bool is_process)
 {
     g_autofree char *status = file_read_text("/proc/%u/status", tid);
@@ -57,10 +96,10 @@ static char *read_comm(uint32_t pid, uint32_t tid)
     return comm;
 }
 
-bool procfs_is_running_as(uint32_t pid, const char *comm)
+bool procfs_is_named(uint32_t pid, const char *comm)
 {
     g_autofree char *comm_now = read_comm(pid, pid);
-    return g_strcmp0(comm_now, comm) == 0 && procfs_is_running(pid, false);
+    return g_strcmp0(comm_now, comm) == 0;
 }
 
 /* Parses "START-END PERMISSIONS OFFSET DEVICE INODE PATH". False unless it is executable. */
@@ -138,7 +177,7 @@ bool procfs_describe(uint32_t pid, uint64_t time_ns, task_event_handler handle, 
     return has_mappings;
 }
 
-char *procfs_command_line(uint32_t pid, const char *comm)
+GStrv procfs_arguments(uint32_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%u/cmdline", pid);
     g_autofree char *words = NULL;
@@ -146,15 +185,20 @@ char *procfs_command_line(uint32_t pid, const char *comm)
     if (!g_file_get_contents(path, &words, &size, NULL) || size == 0)
         return NULL;
 
-    g_autofree char *comm_now = read_comm(pid, pid);
-    if (g_strcmp0(comm_now, comm) != 0)
-        return NULL;
-
-    g_autoptr(GPtrArray) argv = g_ptr_array_new();
+    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
     for (size_t at = 0; at < size; at += strlen(words + at) + 1)
-        g_ptr_array_add(argv, words + at);
-    g_ptr_array_add(argv, NULL);
-    return text_shell_command((char **)argv->pdata);
+        g_strv_builder_add(arguments, words + at);
+    return g_strv_builder_end(arguments);
+}
+
+/* A title is one word, padded with spaces or with NULs. The NULs read as empty arguments. */
+char *procfs_format_arguments(char *const *arguments)
+{
+    size_t next = 1;
+    while (arguments[next] != NULL && arguments[next][strspn(arguments[next], " ")] == '\0')
+        next++;
+    bool is_title = arguments[next] == NULL && (next > 2 || strchr(arguments[0], ' ') != NULL);
+    return is_title ? g_strchomp(g_strdup(arguments[0])) : text_shell_command(arguments);
 }
 
 int procfs_open_memory(uint32_t tid)

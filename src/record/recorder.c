@@ -1,19 +1,17 @@
 #include "record/recorder.h"
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/priority.h"
 #include "event/machine.h"
 #include "event/plan.h"
 #include "record/outcome.h"
-#include "record/procfs.h"
 #include "record/run_header.h"
 #include "record/sequence_thread.h"
 #include "record/target.h"
 
 #include <malloc.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /* The companion is served, and the end is looked for, at least this often. */
 #define TURN_INTERVAL_NS (500 * NS_PER_MS)
@@ -25,9 +23,9 @@ struct recorder {
     const struct recorder_options *options;
     struct record_clock clock;
     struct signals signals;
-    command *command; /* or NULL */
-    uint32_t pid;     /* of a TARGET_PROCESS... */
-    int pid_fd;       /* ...and readable once that has ended; or -1 */
+    command *command;       /* or NULL */
+    process_set *processes; /* of a TARGET_PROCESS; or NULL */
+    GArray *survivors;
 
     struct method method;
     struct segment_header *header;
@@ -48,8 +46,8 @@ void recorder_free(recorder *self)
 {
     if (self == NULL)
         return;
-    command_free(self->command);
     sequence_thread_free(self->sequencing);
+    command_free(self->command);
     sampler_free(self->sampler);
     pipeline_free(self->pipeline);
     driver_tables_free(self->tables);
@@ -57,7 +55,8 @@ void recorder_free(recorder *self)
     session_store_close(self->store);
     run_header_free(self->header);
     method_clear(&self->method);
-    file_close(&self->pid_fd);
+    process_set_free(self->processes);
+    g_array_unref(self->survivors);
     file_close(&self->signals.fd);
     g_free(self);
 }
@@ -83,10 +82,20 @@ static bool plan(recorder *self, GError **error)
     return self->sampler != NULL;
 }
 
+static bool choose_processes(recorder *self, GError **error)
+{
+    if (self->options->target != TARGET_PROCESS)
+        return true;
+    self->processes = process_set_new(&self->options->processes, self->method.notices, error);
+    return self->processes != NULL;
+}
+
 static bool open_session(recorder *self, GError **error)
 {
     const struct recorder_options *options = self->options;
-    self->header = run_header_new(options, &self->method, sampler_stack_copy_size(self->sampler));
+    const GArray *pids = self->processes != NULL ? process_set_attached(self->processes) : NULL;
+    self->header =
+        run_header_new(options, &self->method, pids, sampler_stack_copy_size(self->sampler));
     self->store = session_store_open(options->session_directory, options->append, error);
     if (self->store == NULL)
         return false;
@@ -119,13 +128,13 @@ static bool attach(recorder *self, GError **error)
         .sampler = self->sampler,
         .tables = self->tables,
         .pipeline = self->pipeline,
+        .command = self->command,
     };
     self->sequencing = sequence_thread_new(&parts, error);
     if (self->sequencing == NULL)
         return false;
     proc_probe *probe = sequence_thread_probe(self->sequencing);
 
-    uint64_t tgid = options->pid;
     switch (options->target) {
     case TARGET_COMMAND:
         return sampler_attach(
@@ -133,10 +142,8 @@ static bool attach(recorder *self, GError **error)
             (struct event_scope){.kind = SCOPE_THREAD, .id = command_pid(self->command)}, true,
             error);
     case TARGET_PROCESS:
-        procfs_status(options->pid, "Tgid", 10, &tgid); /* a thread stands for its process */
-        self->pid = (uint32_t)tgid;
-        self->pid_fd = (int)syscall(SYS_pidfd_open, self->pid, 0);
-        return target_attach_process(self->sampler, probe, self->pid, error);
+        return target_attach_processes(self->sampler, probe, self->processes, self->method.notices,
+                                       error);
     case TARGET_CGROUP:
         return target_attach_cgroup(self->sampler, probe, options->cgroup, error);
     default:
@@ -149,9 +156,9 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     g_autoptr(recorder) self = g_new0(recorder, 1);
     self->options = options;
     self->clock = record_clock_open();
-    self->pid_fd = -1;
+    self->survivors = ARRAY_NEW(uint32_t);
 
-    bool has_command = options->target == TARGET_COMMAND;
+    bool has_command = options->command != NULL;
     if (!signals_capture(&self->signals, has_command, error))
         return NULL;
     if (has_command &&
@@ -162,8 +169,8 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     priority_raise();
     self->limit_hz = event_rate_limit();
     self->kernel = kernel_map_new(options->vmlinux, error);
-    if (self->kernel == NULL || !plan(self, error) || !open_session(self, error) ||
-        !attach(self, error))
+    if (self->kernel == NULL || !plan(self, error) || !choose_processes(self, error) ||
+        !open_session(self, error) || !attach(self, error))
         return NULL;
     return g_steal_pointer(&self);
 }
@@ -183,9 +190,19 @@ const struct command_end *recorder_command_end(recorder *self)
     return self->command != NULL ? command_end(self->command) : NULL;
 }
 
+const process_set *recorder_processes(const recorder *self)
+{
+    return self->processes;
+}
+
+const GArray *recorder_survivors(const recorder *self)
+{
+    return self->survivors;
+}
+
 bool recorder_start(recorder *self, GError **error)
 {
-    if (self->command == NULL)
+    if (self->options->target != TARGET_COMMAND)
         sampler_start(self->sampler);
     self->start_ns = record_clock_now(self->clock);
     sequence_thread_start(self->sequencing, self->start_ns);
@@ -200,14 +217,11 @@ bool recorder_start(recorder *self, GError **error)
     return false;
 }
 
-static bool target_has_ended(recorder *self, const struct pollfd *pid_poll)
+static bool target_has_ended(recorder *self)
 {
     if (self->command != NULL)
         return command_end(self->command) != NULL;
-    if (self->pid == 0)
-        return false;
-
-    return self->pid_fd >= 0 ? pid_poll->revents != 0 : !procfs_is_running(self->pid, true);
+    return self->processes != NULL && process_set_has_ended(self->processes);
 }
 
 bool recorder_sync(recorder *self, uint64_t patience_ns, struct recording_counts *counts,
@@ -224,7 +238,7 @@ static bool await_end(recorder *self)
     const struct recorder_companion *companion = &self->options->companion;
     struct pollfd polls[] = {
         [SIGNAL_POLL] = {.fd = self->signals.fd, .events = POLLIN},
-        [PID_POLL] = {.fd = self->pid_fd, .events = POLLIN},
+        [PID_POLL] = {.fd = -1, .events = POLLIN},
         [COMPANION_POLL] = {.fd = companion->serve != NULL ? companion->fd : -1, .events = POLLIN},
     };
     uint64_t duration_ns = self->options->duration_ns;
@@ -236,13 +250,15 @@ static bool await_end(recorder *self)
             malloc_trim(0);
             trim_ns = now_ns + TRIM_INTERVAL_NS;
         }
+        if (self->processes != NULL && self->command == NULL)
+            polls[PID_POLL].fd = process_set_fd(self->processes);
         record_clock_poll(self->clock, polls, G_N_ELEMENTS(polls),
                           MIN(deadline_ns, now_ns + TURN_INTERVAL_NS));
         if (companion->serve != NULL && !companion->serve(companion->context, self))
             return false;
         if ((polls[SIGNAL_POLL].revents != 0 &&
              command_take_signals(self->command, &self->signals)) ||
-            pipeline_has_failed(self->pipeline) || target_has_ended(self, &polls[PID_POLL]))
+            pipeline_has_failed(self->pipeline) || target_has_ended(self))
             return false;
     }
     return true;
@@ -252,15 +268,19 @@ bool recorder_run(recorder *self, struct recorder_summary *summary, GError **err
 {
     *summary = (struct recorder_summary){.reached_duration = await_end(self)};
     struct sequence_thread_result result = sequence_thread_stop(self->sequencing);
-    if (summary->reached_duration && self->command != NULL)
+    if (summary->reached_duration && self->command != NULL) {
         command_stop(self->command);
+    } else if (self->options->target == TARGET_COMMAND && command_end(self->command) != NULL) {
+        g_array_unref(self->survivors);
+        self->survivors = command_descendants(self->command);
+    }
 
     struct outcome_facts facts = {
         .method = &self->method,
         .totals = &result.totals,
         .seen = sequencer_counts(pipeline_sequencer(self->pipeline)),
         .limit_hz = self->limit_hz,
-        .follows_tasks = self->command != NULL || self->pid != 0,
+        .follows_tasks = self->options->target == TARGET_COMMAND || self->processes != NULL,
         .missed_a_cpu = result.missed_a_cpu,
     };
     segment_rotator *session = pipeline_stop(self->pipeline);
@@ -273,6 +293,8 @@ bool recorder_run(recorder *self, struct recorder_summary *summary, GError **err
 
     command_wait(self->command);
     summary->sampled_kernel = method_samples_kernel(&self->method);
-    summary->unsampled_cpu_ns = outcome_unsampled_ns(session, recorder_command_end(self), summary);
+    const struct command_end *end =
+        self->options->target == TARGET_COMMAND ? recorder_command_end(self) : NULL;
+    summary->unsampled_cpu_ns = outcome_unsampled_ns(session, end, summary);
     return is_written;
 }

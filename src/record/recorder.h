@@ -8,6 +8,7 @@
 
 #include "emit/segment_rotator.h"
 #include "record/command.h"
+#include "record/process_set.h"
 #include "record/sampler.h"
 
 typedef struct recorder recorder;
@@ -22,9 +23,9 @@ struct recorder_companion {
 
 struct recorder_options {
     enum session_target target;
-    char *const *command; /* for TARGET_COMMAND */
-    uint32_t pid;         /* for TARGET_PROCESS */
-    const char *cgroup;   /* for TARGET_CGROUP */
+    char *const *command; /* or NULL. With another target, that is recorded while this runs. */
+    struct process_request processes; /* for TARGET_PROCESS */
+    const char *cgroup;               /* for TARGET_CGROUP */
 
     event_catalogue *catalogue;
     const GArray *events; /* of event_spec; empty for the default */
@@ -35,7 +36,7 @@ struct recorder_options {
     bool is_frugal;       /* keep little in memory, for a recording that never ends */
     bool is_twinned;      /* see driver_settings */
     const char *vmlinux;  /* or NULL */
-    uint64_t duration_ns; /* or 0. A command that outlasts it is sent SIGTERM. */
+    uint64_t duration_ns; /* or 0. See command_stop() for one that outlasts it. */
 
     const char *session_directory;
     bool append, separate_threads, separate_cpus;
@@ -74,9 +75,9 @@ const GPtrArray *recorder_notices(const recorder *self);
 /* Starts sampling, and the command. */
 bool recorder_start(recorder *self, GError **error);
 
-/* Records until the target ends, the duration is up or, without a command, a signal says to stop.
- * Always waits for a command to end. If the session could not be written, fails, though `summary`
- * is filled in and what was written is kept. */
+/* Records until the command ends, the duration is up or, without a command, all the processes have
+ * ended or a signal says to stop. Always waits for a command to end. If the session could not be
+ * written, fails, though `summary` is filled in and what was written is kept. */
 bool recorder_run(recorder *self, struct recorder_summary *summary, GError **error);
 
 /* For a companion: waits until all earlier samples have been dealt with, and returns whether they
@@ -87,3 +88,10 @@ bool recorder_sync(recorder *self, uint64_t patience_ns, struct recording_counts
 
 /* How the command ended or failed to start; NULL if there is none or it never got that far. */
 const struct command_end *recorder_command_end(recorder *self);
+
+/* The processes of a TARGET_PROCESS, and those that were left out; NULL for any other target. */
+const process_set *recorder_processes(const recorder *self);
+
+/* After recorder_run(): the pids of the command's descendants that were still running when it ended
+ * by itself, as a GArray of uint32_t. It is empty unless the command was the target. */
+const GArray *recorder_survivors(const recorder *self);

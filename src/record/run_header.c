@@ -15,13 +15,13 @@ struct run_header {
     GArray *events;
 };
 
-static char *name_target(const struct recorder_options *options)
+static char *name_target(const struct recorder_options *options, const GArray *pids)
 {
     switch (options->target) {
     case TARGET_COMMAND:
         return text_shell_command(options->command);
     case TARGET_PROCESS:
-        return g_strdup_printf("%u", options->pid);
+        return process_list_format_pids(pids, pids->len);
     default:
         return g_strdup(options->cgroup);
     }
@@ -42,12 +42,13 @@ static struct session_event describe_event(const struct event_spec *spec)
 }
 
 struct segment_header *run_header_new(const struct recorder_options *options,
-                                      const struct method *method, size_t copy_size)
+                                      const struct method *method, const GArray *pids,
+                                      size_t copy_size)
 {
     struct run_header *self = g_new0(struct run_header, 1);
     uname(&self->system);
     self->cpu = machine_cpu_model();
-    self->target_name = name_target(options);
+    self->target_name = name_target(options, pids);
     self->unwinder = method_describe_stacks(method, copy_size);
 
     self->events = ARRAY_NEW(struct session_event);

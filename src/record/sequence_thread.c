@@ -51,6 +51,8 @@ static void pass_on(void *context, struct task_event *event)
         offcpu_sampler_observe(self->offcpu, event);
     if (self->command_lines != NULL)
         command_lines_observe(self->command_lines, event);
+    if (self->parts.command != NULL)
+        command_observe(self->parts.command, event);
     if (self->parts.tables != NULL)
         driver_tables_observe(self->parts.tables, event);
     if (self->found != NULL && event->type == TASK_FOUND)
@@ -88,9 +90,10 @@ sequence_thread *sequence_thread_new(const struct sequence_thread_parts *parts, 
         self->offcpu = offcpu_sampler_new(method->driver, target == TARGET_SYSTEM,
                                           method->wall_period_ns, parts->clock, take, self);
 
-    /* Command lines can hold secrets, so they are kept only for what the user asked us to run. */
-    if (target == TARGET_COMMAND)
-        self->command_lines = command_lines_new(pipeline_loader(parts->pipeline), pass_on, self);
+    /* Command lines can hold secrets, so they are kept only for processes that the user chose. */
+    if (target == TARGET_COMMAND || target == TARGET_PROCESS)
+        self->command_lines =
+            command_lines_new(pipeline_loader(parts->pipeline), parts->clock, pass_on, self);
     self->probe = proc_probe_new(parts->sampler, parts->pipeline, parts->clock, pass_on, self);
     return self;
 }
@@ -170,6 +173,10 @@ static uint64_t take_turn(sequence_thread *self, bool was_woken)
     uint64_t now_ns = record_clock_now(self->parts.clock);
     sampler_drain(self->parts.sampler, now_ns, take, self);
     uint64_t pass_ns = self->offcpu != NULL ? offcpu_sampler_account(self->offcpu) : UINT64_MAX;
+    if (self->command_lines != NULL) {
+        uint64_t reading_ns = command_lines_read_due(self->command_lines, now_ns);
+        pass_ns = MIN(pass_ns, reading_ns);
+    }
 
     if (now_ns >= self->flush_ns || ticket > self->flushed_ticket) {
         flush(self, now_ns, ticket);

@@ -21,6 +21,7 @@ struct sequence_thread_parts {
     sampler *sampler;
     driver_tables *tables; /* or NULL */
     pipeline *pipeline;
+    command *command; /* is shown each event; or NULL */
 };
 
 struct sequence_thread_result {

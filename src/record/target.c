@@ -1,80 +1,47 @@
 #include "record/target.h"
 
 #include "base/array.h"
-#include "base/error.h"
 #include "base/file.h"
 #include "record/cgroup.h"
 #include "record/procfs.h"
 
-#include <sys/resource.h>
+struct recording {
+    sampler *events;
+    proc_probe *probe;
+};
 
-/* For the session, and for the binaries that will be held open. */
-enum { SPARE_DESCRIPTORS = 64 };
-
-/* A thread that appears after this many looks was almost surely started by one that is attached. */
-enum { ROUNDS_MAX = 4 };
-
-static bool check_descriptors(const sampler *events, size_t threads, GError **error)
+static bool attach_thread(void *context, uint32_t tid, GError **error)
 {
-    /* The rings take no more than one more thread would. */
-    size_t needed = (threads + 1) * sampler_descriptors_per_scope(events) + SPARE_DESCRIPTORS;
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || needed <= limit.rlim_cur)
-        return true;
-    return fail(error, ERROR_SYSTEM,
-                "Too many open files: %zu threads need %zu descriptors, and the hard limit is %zu; "
-                "raise it ('ulimit -Hn %zu', as root), or use --system-wide or --cgroup",
-                threads, needed, (size_t)limit.rlim_cur, needed);
+    const struct recording *recording = context;
+    return sampler_attach(recording->events,
+                          (struct event_scope){.kind = SCOPE_THREAD, .id = (int)tid}, false, error);
 }
 
-/* Attaches to the threads that are not in `seen`, and adds to `attached` how many that was. */
-static bool attach_new_threads(sampler *events, uint32_t pid, GHashTable *seen, size_t *attached,
-                               GError **error)
+static void expect_duplicates(void *context)
 {
-    g_autoptr(GArray) tids = procfs_threads(pid);
-    if (!check_descriptors(events, tids->len, error))
-        return false;
-
-    ARRAY_FOR_EACH (uint32_t, tid, tids) {
-        if (!g_hash_table_add(seen, GUINT_TO_POINTER(*tid)))
-            continue;
-        if (!check_descriptors(events, *attached + 1, error))
-            return false;
-
-        g_autoptr(GError) refusal = NULL;
-        if (sampler_attach(events, (struct event_scope){.kind = SCOPE_THREAD, .id = (int)*tid},
-                           false, &refusal)) {
-            ++*attached;
-        } else if (!error_is(refusal, ERROR_NO_PROCESS)) {
-            g_propagate_error(error, g_steal_pointer(&refusal));
-            return false;
-        }
-    }
-    return true;
+    const struct recording *recording = context;
+    proc_probe_expect_duplicates(recording->probe);
 }
 
-/* A thread that starts meanwhile inherits the events only if its parent had them already, and we
- * cannot tell whether it did. So it gets its own, and the probe drops what is sampled twice. */
-bool target_attach_process(sampler *events, proc_probe *probe, uint32_t pid, GError **error)
+static void visit_process(void *context, uint32_t pid)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    size_t attached = 0;
+    const struct recording *recording = context;
+    proc_probe_visit(recording->probe, pid);
+}
 
-    for (unsigned round = 0; round < ROUNDS_MAX; round++) {
-        size_t before = attached;
-        if (!attach_new_threads(events, pid, seen, &attached, error))
-            return false;
-        if (attached == before)
-            break;
-        if (round > 0)
-            proc_probe_expect_duplicates(probe);
-    }
-
-    if (attached == 0)
-        return fail(error, ERROR_NO_PROCESS, "Unable to find process information for process %u.",
-                    pid);
-    proc_probe_visit(probe, pid);
-    return true;
+bool target_attach_processes(sampler *events, proc_probe *probe, process_set *processes,
+                             GPtrArray *notices, GError **error)
+{
+    struct recording recording = {.events = events, .probe = probe};
+    struct process_attacher attacher = {
+        .attach_thread = attach_thread,
+        .expect_duplicates = expect_duplicates,
+        .note_process = visit_process,
+        .context = &recording,
+        .descriptors_per_thread = sampler_descriptors_per_scope(events),
+        .notices = notices,
+    };
+    return process_set_attach(processes, &attacher, error);
 }
 
 static void visit_all(proc_probe *probe, GArray *pids)

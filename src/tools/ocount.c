@@ -6,7 +6,9 @@
 #include "event/machine.h"
 #include "record/counting.h"
 #include "render/counts.h"
+#include "tools/count_gaps.h"
 #include "tools/runner.h"
+#include "tools/target_options.h"
 #include "tools/tool.h"
 
 #include <stdlib.h>
@@ -15,8 +17,9 @@
 
 struct settings {
     struct counting_options counting;
-    GPtrArray *event_lists;
-    const char *cpus, *processes, *threads, *interval, *duration, *output;
+    struct target_options *target;
+    GPtrArray *event_lists, *cpu_lists, *thread_lists;
+    const char *interval, *duration, *output;
     bool system_wide, separate_cpus, separate_threads, brief, json, verbose;
 
     GArray *ids, *events;
@@ -30,12 +33,15 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {"events", 'e', "EVENTS", "count these, each name[:unitmask[:kernel[:user]]]",
          .texts = s->event_lists},
         {"system-wide", 's', NULL, "count on all CPUs", .flag = &s->system_wide},
-        {"cpu-list", 'C', "CPUS", "count on these CPUs: 0,2-5", .text = &s->cpus},
+        {"cpu-list", 'C', "CPUS", "count on these CPUs: 0,2-5", .texts = s->cpu_lists},
         {"process-list", 'p', "PIDS", "count in these processes, and what they start",
-         .text = &s->processes},
-        {"thread-list", 'r', "TIDS", "count in just these threads", .text = &s->threads},
+         .texts = s->target->pid_lists},
+        {"pid", 0, "PIDS", "the same", .texts = s->target->pid_lists},
+        TARGET_OPTION_NAME(s->target),
+        TARGET_OPTION_CHILDREN(s->target),
+        {"thread-list", 'r', "TIDS", "count in just these threads", .texts = s->thread_lists},
         {"cgroup", 0, "CGROUP", "count in a cgroup, and those below it",
-         .text = &s->counting.cgroup},
+         .texts = s->target->cgroups},
         {"separate-cpu", 'c', NULL, "a row for each CPU", .flag = &s->separate_cpus},
         {"separate-thread", 't', NULL, "a row for each thread", .flag = &s->separate_threads},
         {"time-interval", 'i', "MS[:N]", "print the increase so often, N times",
@@ -48,40 +54,28 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {0},
     };
     struct option_syntax syntax = {
-        .usage = "[OPTION]... (COMMAND [ARGUMENT]... | -s | -C CPUS | -p PIDS | -r TIDS | --cgroup "
-                 "PATH)",
+        .usage = "[OPTION]... (COMMAND [ARGUMENT]... | -s | -C CPUS | -p PIDS | --name PATTERN | "
+                 "-r TIDS | --cgroup PATH)",
         .summary = "Counts events. ophelp lists those that this machine has.",
         .tables = (const struct option_spec *[]){table, NULL},
         .runs_command = true,
     };
-    return tool_start("ocount", syntax, EXIT_OWN_FAILURE, argc, argv);
-}
-
-static GArray *parse_ids(const char *list, GError **error)
-{
-    g_autoptr(GArray) ids = ARRAY_NEW(int);
-    g_auto(GStrv) items = text_split_list(list);
-    uint64_t id;
-    for (char **item = items; *item != NULL && text_to_number(*item, 1, INT_MAX, &id); item++)
-        g_array_append_vals(ids, &(int){(int)id}, 1);
-    if (ids->len == g_strv_length(items))
-        return g_steal_pointer(&ids);
-    fail(error, ERROR_USAGE, "'%s' is not a list of IDs like 12,34", list);
-    return NULL;
+    return target_options_start(s->target, "ocount", syntax, EXIT_OWN_FAILURE, argc, argv);
 }
 
 static bool check_target(struct settings *s, char **words, GError **error)
 {
+    bool has_processes = target_options_have_processes(s->target);
     const struct {
         bool is_given;
         const char *mode, *subject;
     } targets[] = {
         {words[0] != NULL, "command", words[0]},
         {s->system_wide, "system-wide", "the whole system"},
-        {s->cpus != NULL, "cpu-list", "the specified CPU(s)"},
-        {s->processes != NULL, "process-list", "the specified process(es)"},
-        {s->threads != NULL, "thread-list", "the specified thread(s)"},
-        {s->counting.cgroup != NULL, "cgroup", "the specified cgroup"},
+        {s->cpu_lists->len > 0, "cpu-list", "the specified CPU(s)"},
+        {has_processes, "process-list", "the specified process(es)"},
+        {s->thread_lists->len > 0, "thread-list", "the specified thread(s)"},
+        {s->target->cgroups->len > 0, "cgroup", "the specified cgroup"},
     };
     const char *mode = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(targets); i++) {
@@ -94,13 +88,16 @@ static bool check_target(struct settings *s, char **words, GError **error)
         }
     }
 
-    bool has_tasks = s->processes != NULL || s->threads != NULL;
+    if (!target_options_check(s->target, error))
+        return false;
+    bool has_tasks = has_processes || s->thread_lists->len > 0;
     if (mode == NULL)
         return fail(error, ERROR_USAGE,
-                    "usage: ocount [OPTION]... TARGET, with a command or one of -s, -C, -p, -r and "
-                    "--cgroup; see ocount --help");
+                    "usage: ocount [OPTION]... TARGET, with a command or one of -s, -C, -p, "
+                    "--name, -r and --cgroup; see ocount --help");
     if (s->separate_threads && !has_tasks)
-        return fail(error, ERROR_USAGE, "--separate-thread needs --process-list or --thread-list");
+        return fail(error, ERROR_USAGE,
+                    "--separate-thread needs --process-list or --thread-list, or --name");
     if (s->separate_cpus && (has_tasks || words[0] != NULL))
         return fail(error, ERROR_USAGE,
                     "--separate-cpu needs --system-wide, --cpu-list or --cgroup");
@@ -119,11 +116,20 @@ static bool choose_target(struct settings *s, char **words, GError **error)
         c->command = words;
     }
 
-    const char *list = s->cpus ?: s->processes ?: s->threads;
-    if (list == NULL)
+    c->cgroup = s->target->cgroup;
+    if (target_options_have_processes(s->target))
+        c->processes = &s->target->processes;
+
+    if (s->thread_lists->len > 0) {
+        s->ids = target_options_parse_ids("thread-list", s->thread_lists, error);
+        c->threads = s->ids;
+        return s->ids != NULL;
+    }
+    if (s->cpu_lists->len == 0)
         return true;
-    s->ids = s->cpus != NULL ? machine_parse_cpus(list, error) : parse_ids(list, error);
-    *(s->cpus != NULL ? &c->cpus : (s->processes != NULL ? &c->processes : &c->threads)) = s->ids;
+    g_autofree char *list = text_join(",", s->cpu_lists);
+    s->ids = machine_parse_cpus(list, error);
+    c->cpus = s->ids;
     return s->ids != NULL &&
            (s->ids->len > 0 || fail(error, ERROR_USAGE, "the list of what to count is empty"));
 }
@@ -208,6 +214,8 @@ static int count(const struct settings *s)
     }
 
     const struct command_end *end = counting_finish(run, &was_stopped);
+    if (has_counter)
+        count_gaps_say(run, end);
     int status = runner_pass_on_status(end, was_stopped, "app process");
     if (tool_close_output(out, s->output, &error) && !has_counter)
         fail(&error, ERROR_UNSUPPORTED, "none of the events could be counted");
@@ -234,7 +242,16 @@ int main(int argc, char **argv)
 {
     g_autoptr(event_catalogue) catalogue = event_catalogue_new(SYSFS_PMUS);
     g_autoptr(GPtrArray) event_lists = g_ptr_array_new();
-    struct settings settings = {.counting.catalogue = catalogue, .event_lists = event_lists};
+    g_autoptr(GPtrArray) cpu_lists = g_ptr_array_new();
+    g_autoptr(GPtrArray) thread_lists = g_ptr_array_new();
+    g_autoptr(target_options) target = target_options_new();
+    struct settings settings = {
+        .counting.catalogue = catalogue,
+        .target = target,
+        .event_lists = event_lists,
+        .cpu_lists = cpu_lists,
+        .thread_lists = thread_lists,
+    };
 
     int status = set_up_and_count(&settings, parse_options(&settings, argc, argv));
     g_clear_pointer(&settings.ids, g_array_unref);

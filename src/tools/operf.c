@@ -7,6 +7,7 @@
 #include "record/recorder.h"
 #include "session/store.h"
 #include "tools/runner.h"
+#include "tools/target_options.h"
 #include "tools/tool.h"
 
 #include <inttypes.h>
@@ -15,7 +16,8 @@
 struct settings {
     struct recorder_options recorder;
     GPtrArray *events;
-    const char *pid, *frequency, *duration, *unwind, *verbose;
+    struct target_options *target;
+    const char *frequency, *duration, *unwind, *verbose;
     bool system_wide, callgraph, lazy;
 };
 
@@ -29,9 +31,11 @@ static char **parse_options(struct settings *s, int argc, char **argv)
          .texts = s->events},
         {"frequency", 'F', "HZ", "rate for events without a count (default: 997)",
          .text = &s->frequency},
-        {"pid", 'p', "PID", "record a running process", .text = &s->pid},
+        {"pid", 'p', "PIDS", "record these running processes", .texts = s->target->pid_lists},
+        TARGET_OPTION_NAME(s->target),
+        TARGET_OPTION_CHILDREN(s->target),
         {"system-wide", 's', NULL, "record everything", .flag = &s->system_wide},
-        {"cgroup", 0, "CGROUP", "record a cgroup, and those below it", .text = &r->cgroup},
+        {"cgroup", 0, "CGROUP", "record a cgroup, and those below it", .texts = s->target->cgroups},
         {"duration", 0, "TIME", "stop after so long: 90s, 10m, 2h", .text = &s->duration},
         {"session-dir", 'd', "DIR", "write to DIR/samples (default: ./oprofile_data)",
          .text = &r->session_directory},
@@ -47,29 +51,39 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {0},
     };
     struct option_syntax syntax = {
-        .usage =
-            "[OPTION]... (COMMAND [ARGUMENT]... | --pid PID | --system-wide | --cgroup CGROUP)",
+        .usage = "[OPTION]... (COMMAND [ARGUMENT]... | --pid PIDS | --name PATTERN | --system-wide "
+                 "| --cgroup CGROUP)",
         .summary = "Samples running code, the kernel included, into a session for opreport.",
         .tables = (const struct option_spec *[]){table, NULL},
         .runs_command = true,
     };
-    return tool_start("operf", syntax, EXIT_OWN_FAILURE, argc, argv);
+    return target_options_start(s->target, "operf", syntax, EXIT_OWN_FAILURE, argc, argv);
 }
 
 static bool choose_target(struct settings *s, char **words, GError **error)
 {
     struct recorder_options *r = &s->recorder;
-    if ((words[0] != NULL) + (s->pid != NULL) + s->system_wide + (r->cgroup != NULL) != 1)
+    struct target_options *target = s->target;
+    bool has_processes = target_options_have_processes(target);
+    int attached = has_processes + s->system_wide + (target->cgroups->len > 0);
+    if (attached > 1 || (attached == 0 && words[0] == NULL && !target->children))
         return fail(error, ERROR_USAGE,
-                    "usage: operf [OPTION]... TARGET, with exactly one of a command, --pid PID, "
-                    "--system-wide and --cgroup CGROUP; see operf --help");
+                    "usage: operf [OPTION]... TARGET, with exactly one of a command, processes "
+                    "(--pid and --name), --system-wide and --cgroup CGROUP; see operf --help");
+    if (!target_options_check(target, error))
+        return false;
 
-    uint64_t pid = 0;
-    if (s->pid != NULL && !text_to_number(s->pid, 1, INT_MAX, &pid))
-        return fail(error, ERROR_USAGE, "--pid takes one process ID, not '%s'", s->pid);
-    r->pid = (uint32_t)pid;
-    r->command = words;
-    r->target = pid != 0            ? TARGET_PROCESS
+    /* The word may be a name that the shell expanded from a pattern, and is not to be run. */
+    if (has_processes && words[0] != NULL && !target->has_separator)
+        return fail(error, ERROR_USAGE,
+                    "give exactly one of a command and processes; to record the processes for as "
+                    "long as '%s' runs, put -- before it",
+                    words[0]);
+
+    r->command = words[0] != NULL ? words : NULL;
+    r->processes = target->processes;
+    r->cgroup = target->cgroup;
+    r->target = has_processes       ? TARGET_PROCESS
                 : s->system_wide    ? TARGET_SYSTEM
                 : r->cgroup != NULL ? TARGET_CGROUP
                                     : TARGET_COMMAND;
@@ -200,7 +214,7 @@ static void say_next_step(const struct settings *s, const struct recording_count
 
 static int record(const struct settings *s)
 {
-    bool has_command = s->recorder.target == TARGET_COMMAND;
+    bool has_command = s->recorder.command != NULL;
     g_autoptr(GError) error = NULL;
     g_autoptr(recorder) recording = recorder_new(&s->recorder, &error);
     if (recording == NULL)
@@ -243,7 +257,9 @@ int main(int argc, char **argv)
 {
     g_autoptr(GPtrArray) event_lists = g_ptr_array_new();
     g_autoptr(event_catalogue) catalogue = event_catalogue_new(SYSFS_PMUS);
+    g_autoptr(target_options) target = target_options_new();
     struct settings settings = {
+        .target = target,
         .recorder.catalogue = catalogue,
         .recorder.frequency_hz = EVENT_DEFAULT_HZ,
         .recorder.session_directory = SESSION_DEFAULT_DIRECTORY,

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/timespan.h"
 #include "event/plan.h"
+#include "tools/target_options.h"
 #include "tools/tool.h"
 #include "top/batch.h"
 #include "top/screen.h"
@@ -19,7 +20,8 @@ struct settings {
     struct recorder_options recorder;
     struct batch_options batch;
     GPtrArray *event_lists;
-    const char *pid, *frequency, *delay, *window, *iterations, *rows, *directory;
+    struct target_options *target;
+    const char *frequency, *delay, *window, *iterations, *rows, *directory;
     bool system_wide, is_batch;
 };
 
@@ -29,8 +31,10 @@ static char **parse_options(struct settings *s, int argc, char **argv)
     const struct option_spec table[] = {
         {"system-wide", 's', NULL, "watch everything, as without a target",
          .flag = &s->system_wide},
-        {"pid", 'p', "PID", "watch a running process", .text = &s->pid},
-        {"cgroup", 0, "CGROUP", "watch a cgroup, and those below it", .text = &r->cgroup},
+        {"pid", 'p', "PIDS", "watch these running processes", .texts = s->target->pid_lists},
+        TARGET_OPTION_NAME(s->target),
+        TARGET_OPTION_CHILDREN(s->target),
+        {"cgroup", 0, "CGROUP", "watch a cgroup, and those below it", .texts = s->target->cgroups},
         {"events", 'e', "EVENT", "sample this one, as for operf", .texts = s->event_lists},
         {"frequency", 'F', "HZ", "rate for an event without a count (default: 997)",
          .text = &s->frequency},
@@ -46,12 +50,13 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {0},
     };
     struct option_syntax syntax = {
-        .usage = "[OPTION]... [COMMAND [ARGUMENT]... | --pid PID | --cgroup CGROUP]",
+        .usage =
+            "[OPTION]... [COMMAND [ARGUMENT]... | --pid PIDS | --name PATTERN | --cgroup CGROUP]",
         .summary = "Shows the hottest symbols, images and processes, live. Press ? for the keys.",
         .tables = (const struct option_spec *[]){table, NULL},
         .runs_command = true,
     };
-    return tool_start("optop", syntax, EXIT_FAILURE, argc, argv);
+    return target_options_start(s->target, "optop", syntax, EXIT_FAILURE, argc, argv);
 }
 
 static bool read_number(const char *option, const char *text, uint64_t *number, GError **error)
@@ -64,11 +69,12 @@ static bool read_options(struct settings *s, char **words, GError **error)
 {
     struct recorder_options *r = &s->recorder;
     struct top_options *timing = &s->batch.timing;
-    uint64_t pid = 0;
-    if ((words[0] != NULL) + (s->pid != NULL) + s->system_wide + (r->cgroup != NULL) > 1)
+    bool has_processes = target_options_have_processes(s->target);
+    if ((words[0] != NULL) + has_processes + s->system_wide + (s->target->cgroups->len > 0) > 1)
         return fail(error, ERROR_USAGE,
-                    "give at most one of a command, --pid, --cgroup and --system-wide");
-    if (!read_number("pid", s->pid, &pid, error) ||
+                    "give at most one of a command, processes (--pid and --name), --cgroup and "
+                    "--system-wide");
+    if (!target_options_check(s->target, error) ||
         !read_number("frequency", s->frequency, &r->frequency_hz, error) ||
         !read_number("iterations", s->iterations, &s->batch.iterations, error) ||
         !read_number("rows", s->rows, &s->batch.rows, error) ||
@@ -76,10 +82,11 @@ static bool read_options(struct settings *s, char **words, GError **error)
         (s->window != NULL && !timespan_parse(s->window, &timing->window_ns, error)))
         return false;
 
-    r->pid = (uint32_t)pid;
-    r->command = words;
+    r->command = words[0] != NULL ? words : NULL;
+    r->processes = s->target->processes;
+    r->cgroup = s->target->cgroup;
     r->target = words[0] != NULL    ? TARGET_COMMAND
-                : pid != 0          ? TARGET_PROCESS
+                : has_processes     ? TARGET_PROCESS
                 : r->cgroup != NULL ? TARGET_CGROUP
                                     : TARGET_SYSTEM;
 
@@ -172,7 +179,9 @@ int main(int argc, char **argv)
 {
     g_autoptr(event_catalogue) catalogue = event_catalogue_new(SYSFS_PMUS);
     g_autoptr(GPtrArray) event_lists = g_ptr_array_new();
+    g_autoptr(target_options) target = target_options_new();
     struct settings s = {
+        .target = target,
         .event_lists = event_lists,
         .recorder.catalogue = catalogue,
         .recorder.frequency_hz = EVENT_DEFAULT_HZ,

@@ -5,4 +5,4 @@ needs = [curses]
 names = ['batch', 'browser', 'calls', 'code', 'live', 'page',
          curses.found() ? 'screen_curses' : 'screen_none', 'snapshot']
 
-commands += {'optop': []}
+commands += {'optop': ['target_options']}

@@ -1,0 +1,99 @@
+#include "record/descendants.h"
+
+#include "base/array.h"
+#include "base/timespan.h"
+
+#include <errno.h>
+#include <signal.h>
+
+/* The two clocks cannot be read at one instant, and the kernel's may be read a little apart. */
+#define CLOCK_SLACK_NS (10 * NS_PER_MS)
+
+/* Those that are gone are forgotten whenever the table has doubled, and grown by this many. */
+enum { GROWTH_BEFORE_PRUNING = 1024 };
+
+struct descendant {
+    uint64_t forked_ns;
+
+    /* Its main thread was reported to exit. Other threads may go on, and a process is also
+     * reported so when it runs a setuid program. */
+    bool has_exited;
+};
+
+struct descendants {
+    GHashTable *processes; /* pid -> descendant */
+    unsigned prune_at;
+};
+
+static void add(descendants *self, uint32_t pid, uint64_t forked_ns)
+{
+    struct descendant *process = g_new(struct descendant, 1);
+    *process = (struct descendant){.forked_ns = forked_ns, .has_exited = false};
+    g_hash_table_insert(self->processes, GUINT_TO_POINTER(pid), process);
+}
+
+descendants *descendants_new(uint32_t root_pid, uint64_t now_ns)
+{
+    descendants *self = g_new(descendants, 1);
+    *self = (descendants){
+        .processes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .prune_at = GROWTH_BEFORE_PRUNING,
+    };
+    add(self, root_pid, now_ns);
+    return self;
+}
+
+void descendants_free(descendants *self)
+{
+    if (self == NULL)
+        return;
+    g_hash_table_unref(self->processes);
+    g_free(self);
+}
+
+static gboolean is_gone(void *pid, void *process, G_GNUC_UNUSED void *context)
+{
+    return ((const struct descendant *)process)->has_exited &&
+           kill((pid_t)GPOINTER_TO_UINT(pid), 0) != 0 && errno == ESRCH;
+}
+
+static void observe_fork(descendants *self, const struct task_event *event)
+{
+    if (!pid_set_has(self->processes, event->parent.pid)) {
+        g_hash_table_remove(self->processes, GUINT_TO_POINTER(event->pid));
+        return;
+    }
+    add(self, event->pid, event->time_ns);
+    if (g_hash_table_size(self->processes) >= self->prune_at) {
+        g_hash_table_foreach_remove(self->processes, is_gone, NULL);
+        self->prune_at = 2 * g_hash_table_size(self->processes) + GROWTH_BEFORE_PRUNING;
+    }
+}
+
+void descendants_observe(descendants *self, const struct task_event *event)
+{
+    /* Process 0 stands for all that are outside our pid namespace. */
+    if (event->pid != event->tid || event->pid == 0)
+        return;
+    if (event->type == TASK_FORK)
+        observe_fork(self, event);
+    if (event->type != TASK_EXIT)
+        return;
+    struct descendant *process = g_hash_table_lookup(self->processes, GUINT_TO_POINTER(event->pid));
+    if (process != NULL)
+        process->has_exited = true;
+}
+
+GHashTable *descendants_among(const descendants *self, const GArray *list, int64_t boot_offset_ns)
+{
+    GHashTable *found = g_hash_table_new(NULL, NULL);
+    ARRAY_FOR_EACH (struct procfs_stat, process, list) {
+        const struct descendant *known =
+            g_hash_table_lookup(self->processes, GUINT_TO_POINTER(process->id));
+        if (known != NULL &&
+            process->start_ns <= known->forked_ns + (uint64_t)boot_offset_ns + CLOCK_SLACK_NS)
+            pid_set_add(found, process->id);
+    }
+    process_list_add_descendants(list, found);
+    return found;
+}
