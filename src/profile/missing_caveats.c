@@ -63,17 +63,17 @@ static void add_gap(struct judging *judging, const struct shortfall *shortfall)
         caveat.remedy = remedy_for_own_events(judging, shortfall->recording);
         judging_add(judging, caveat,
                     "%s of the CPU time is in no sample, because the kernel detached the profiler "
-                    "from %s, at the exec of a program that is setuid, has capabilities or cannot "
+                    "from %s, as it does from a program that is setuid, has capabilities or cannot "
                     "be read",
-                    percent.text, processes);
+                    percent.text, gap->text);
         break;
     case GAP_EXITS:
         caveat.kind = "exits";
         caveat.remedy = remedy_for_own_events(judging, shortfall->recording);
         judging_add(judging, caveat,
-                    "%s of the CPU time is in no sample, because it was spent in ending threads "
-                    "and processes, after the kernel had removed their events",
-                    percent.text);
+                    "%s of the CPU time is in no sample, because it was spent in %sswitching "
+                    "between threads, when a thread's own events are off",
+                    percent.text, gap->processes > 0 ? "exits, or in " : "");
         break;
     case GAP_STILL_RUNNING:
         caveat.kind = "still-running";

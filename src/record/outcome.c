@@ -1,91 +1,229 @@
 #include "record/outcome.h"
 
-#include "event/machine.h"
+#include "base/array.h"
+#include "base/file.h"
 #include "event/plan.h"
+#include "record/cgroup.h"
+#include "record/cpu_accounts.h"
 
 #include <inttypes.h>
 
-static bool note_multiplexing(const struct outcome_facts *facts, segment_rotator *session)
+/* About what the exit of a small process takes, after the kernel has removed its events. */
+enum { EXIT_NS = 200000 };
+
+struct outcome {
+    struct outcome_parts parts;
+    uint64_t start_ns;
+    cpu_accounts *accounts;  /* NULL for the whole system, and for a recording without an end */
+    uint64_t before_exec_ns; /* the command's CPU time, while it was held */
+    bool has_ended;
+};
+
+static bool follows_tasks(const outcome *self)
 {
-    const GArray *events = facts->method->events;
-    bool is_multiplexed = false;
-    for (uint32_t number = 1; number <= events->len; number++) {
-        const struct event_spec *event = &g_array_index(events, struct event_spec, number - 1);
-        struct session_coverage coverage = {
-            .event = number,
-            .running_ns = facts->totals->running_ns[number],
-            .enabled_ns = facts->totals->cpu_ns,
-        };
-        if ((event->kind.traits & TRAIT_HARDWARE) != 0 &&
-            coverage.running_ns < coverage.enabled_ns / 100 * 99) {
-            segment_rotator_add(
-                session, &(struct session_record){.type = SESSION_COVERAGE, .coverage = coverage});
-            is_multiplexed = true;
-        }
-    }
-    return is_multiplexed;
+    enum session_target target = self->parts.options->target;
+    return target == TARGET_COMMAND || target == TARGET_PROCESS;
 }
 
-/* Returns the new limit, or 0. */
-static uint64_t note_lowered_limit(const struct outcome_facts *facts, segment_rotator *session)
+static void add_all(cpu_accounts *accounts, const GArray *pids, enum cpu_group group)
+{
+    ARRAY_FOR_EACH (uint32_t, pid, pids)
+        cpu_accounts_add(accounts, *pid, group);
+}
+
+static void open_accounts(outcome *self)
+{
+    const struct outcome_parts *parts = &self->parts;
+    self->accounts = cpu_accounts_new(&cpu_source_proc, self->start_ns);
+    if (parts->processes != NULL) {
+        add_all(self->accounts, process_set_attached(parts->processes), GROUP_TARGET);
+        add_all(self->accounts, process_set_children_left_out(parts->processes),
+                GROUP_CHILDREN_LEFT_OUT);
+        add_all(self->accounts, process_set_refused(parts->processes), GROUP_REFUSED);
+    } else if (parts->options->target == TARGET_CGROUP) {
+        auto_fd fd = cgroup_open(parts->options->cgroup, NULL);
+        g_autoptr(GArray) pids = cgroup_processes(fd);
+        add_all(self->accounts, pids, GROUP_TARGET);
+    } else {
+        uint32_t pid = (uint32_t)command_pid(parts->command);
+        struct process_times times = {0};
+        cpu_source_proc.read(NULL, pid, &times);
+        self->before_exec_ns = times.cpu_ns;
+        cpu_accounts_add(self->accounts, pid, GROUP_TARGET);
+    }
+}
+
+outcome *outcome_new(const struct outcome_parts *parts, uint64_t start_ns)
+{
+    outcome *self = g_new(outcome, 1);
+    *self = (outcome){.parts = *parts, .start_ns = start_ns};
+    if (parts->options->target != TARGET_SYSTEM && !parts->options->is_frugal)
+        open_accounts(self);
+    return self;
+}
+
+void outcome_free(outcome *self)
+{
+    if (self == NULL)
+        return;
+    cpu_accounts_free(self->accounts);
+    g_free(self);
+}
+
+uint64_t outcome_tend(outcome *self, uint64_t now_ns)
+{
+    return self->accounts != NULL ? cpu_accounts_tend(self->accounts, now_ns) : UINT64_MAX;
+}
+
+void outcome_close(outcome *self, uint64_t now_ns, bool has_ended)
+{
+    self->has_ended = has_ended;
+    if (self->accounts != NULL)
+        cpu_accounts_look(self->accounts, now_ns);
+}
+
+/* How the command ended, if it is the target and did so by itself; or NULL. */
+static const struct command_end *end_of_target(const outcome *self)
+{
+    bool is_target = self->parts.options->target == TARGET_COMMAND;
+    return is_target && self->has_ended ? command_end(self->parts.command) : NULL;
+}
+
+static struct session_totals make_totals(const outcome *self,
+                                         const struct sequence_thread_result *result)
+{
+    struct session_totals totals = {
+        .wall_ns = result->end_ns - self->start_ns,
+        .watched_ns = MAX(result->totals.cpu_ns, 1),
+        .is_stopped = !self->has_ended,
+    };
+    if (self->accounts != NULL)
+        totals.active_ns = MAX(cpu_accounts_active_ns(self->accounts), 1);
+    if (self->accounts != NULL && follows_tasks(self)) {
+        struct cpu_account account = cpu_accounts_of(self->accounts, GROUP_TARGET);
+        totals.scheduled_ns = account.cpu_ns;
+        totals.system_ns = account.system_ns;
+        totals.tasks = result->threads;
+    }
+
+    const struct command_end *end = end_of_target(self);
+    if (end != NULL) {
+        uint64_t cpu_ns = end->cpu_ns - MIN(self->before_exec_ns, end->cpu_ns);
+        totals.scheduled_ns = MAX(totals.scheduled_ns, cpu_ns);
+        totals.system_ns = MAX(totals.system_ns, end->system_ns);
+    }
+    totals.cpu_ns = MAX(totals.watched_ns, totals.scheduled_ns);
+    return totals;
+}
+
+static void write_gap(segment_rotator *session, struct session_gap gap)
+{
+    segment_rotator_add(session, &(struct session_record){.type = SESSION_GAP, .gap = gap});
+}
+
+static void write_left_out(const outcome *self, enum cpu_group group, enum session_gap_kind kind,
+                           segment_rotator *session)
+{
+    struct cpu_account account = cpu_accounts_of(self->accounts, group);
+    if (account.cpu_ns > 0)
+        write_gap(session, (struct session_gap){.kind = kind,
+                                                .cpu_ns = account.cpu_ns,
+                                                .processes = account.processes,
+                                                .pid = account.pid,
+                                                .text = account.comm});
+}
+
+/* The target's own time that its events did not watch. Nothing tells how much of that was in exits
+ * and how much in detached programs, so exits get what they usually take. Only the time, and what
+ * counters count, goes on in an exit; and --wall shows it by other means. */
+static void write_unwatched(const outcome *self, const struct sequence_thread_result *result,
+                            uint64_t unwatched_ns, segment_rotator *session)
+{
+    uint64_t detached_ns = 0;
+    if (result->detached != NULL)
+        detached_ns = unwatched_ns - MIN(result->exits * EXIT_NS, unwatched_ns);
+
+    const GArray *events = self->parts.method->events;
+    for (uint32_t number = 1; number <= events->len; number++) {
+        unsigned traits = g_array_index(events, struct event_spec, number - 1).kind.traits;
+        bool counts_exits =
+            (traits & (TRAIT_CLOCK | TRAIT_HARDWARE)) != 0 && !self->parts.options->wall;
+        if (detached_ns > 0)
+            write_gap(session, (struct session_gap){.kind = GAP_DETACHED,
+                                                    .event = number,
+                                                    .cpu_ns = detached_ns,
+                                                    .text = result->detached});
+        if (unwatched_ns > detached_ns && counts_exits)
+            write_gap(session, (struct session_gap){.kind = GAP_EXITS,
+                                                    .event = number,
+                                                    .cpu_ns = unwatched_ns - detached_ns,
+                                                    .processes = result->exits});
+    }
+}
+
+/* Their time so far stands for how much they matter, unless one is at work: then there is no telling.
+ */
+static void write_survivors(const outcome *self, segment_rotator *session)
+{
+    g_autoptr(GArray) pids = command_descendants(self->parts.command);
+    struct session_gap gap = {.kind = GAP_STILL_RUNNING};
+    struct process_times chief = {0};
+    bool is_any_at_work = false;
+    ARRAY_FOR_EACH (uint32_t, pid, pids) {
+        struct process_times times;
+        if (!cpu_source_proc.read(NULL, *pid, &times))
+            continue;
+        is_any_at_work |= cpu_source_proc.wants_cpu(NULL, &times.stat);
+        gap.cpu_ns += MAX(times.cpu_ns, 1);
+        if (gap.processes++ == 0 || times.cpu_ns > chief.cpu_ns)
+            chief = times;
+    }
+    gap.cpu_ns = is_any_at_work ? 0 : gap.cpu_ns;
+    gap.pid = chief.stat.id;
+    gap.text = chief.stat.comm;
+    if (gap.processes > 0)
+        write_gap(session, gap);
+}
+
+static void note_lowered_limit(const outcome *self, segment_rotator *session)
 {
     uint64_t limit_hz = event_rate_limit();
-    if (limit_hz >= facts->limit_hz)
-        return 0;
+    if (limit_hz >= self->parts.limit_hz)
+        return;
     g_autofree char *text = g_strdup_printf(
         "during the recording, kernel.perf_event_max_sample_rate was lowered to %" PRIu64
         " Hz, as happens when samples take too long; sample less often",
         limit_hz);
     segment_rotator_note(session, text);
-    return limit_hz;
 }
 
-static void note_drivers_share(const struct sequencer_counts *counts, segment_rotator *session)
+static void note_drivers_share(struct sequencer_counts counts, segment_rotator *session)
 {
-    if (counts->user_stacks == 0)
+    if (counts.user_stacks == 0)
         return;
     g_autofree char *text = g_strdup_printf(
         "the driver finished %.2f%% of the user stacks in the kernel, and handed on the rest",
-        100 * (double)counts->walked / (double)counts->user_stacks);
+        100 * (double)counts.walked / (double)counts.user_stacks);
     segment_rotator_note(session, text);
 }
 
-/* Each thread that inherits a timer starts it afresh. */
-static bool missed_short_tasks(const struct outcome_facts *facts, const segment_rotator *session)
+struct session_totals outcome_write(const outcome *self,
+                                    const struct sequence_thread_result *result,
+                                    struct sequencer_counts counts, segment_rotator *session)
 {
-    enum { NOTICEABLE_PERIODS = 50 };
-    const struct event_spec *first = (void *)facts->method->events->data;
-    const struct recording_counts *counts = segment_rotator_counts(session);
-    uint64_t sampled_ns, cpu_ns = facts->totals->cpu_ns;
-    return facts->follows_tasks && first->kernel && first->user &&
-           segment_rotator_sampled_time(session, &sampled_ns) &&
-           counts->losses[LOSS_SAMPLES] + counts->losses[LOSS_THROTTLED] == 0 &&
-           sampled_ns < cpu_ns / 10 * 8 &&
-           cpu_ns - sampled_ns > NOTICEABLE_PERIODS * first->period &&
-           facts->seen.tasks * first->period > (cpu_ns - sampled_ns);
-}
+    struct session_totals totals = make_totals(self, result);
+    write_unwatched(self, result, totals.cpu_ns - totals.watched_ns, session);
+    if (self->accounts != NULL) {
+        write_left_out(self, GROUP_CHILDREN_LEFT_OUT, GAP_CHILDREN, session);
+        write_left_out(self, GROUP_REFUSED, GAP_REFUSED, session);
+    }
+    if (end_of_target(self) != NULL)
+        write_survivors(self, session);
+    if (result->missed_a_cpu)
+        write_gap(session, (struct session_gap){.kind = GAP_CPU});
 
-void outcome_note_shortfalls(const struct outcome_facts *facts, segment_rotator *session,
-                             struct recorder_summary *summary)
-{
-    summary->is_multiplexed = note_multiplexing(facts, session);
-    summary->lowered_limit_hz = note_lowered_limit(facts, session);
-    summary->missed_short_tasks = missed_short_tasks(facts, session);
-    if (facts->method->driver != NULL)
-        note_drivers_share(&facts->seen, session);
-    if (summary->missed_short_tasks)
-        segment_rotator_note(session, RECORDER_SHORT_TASKS);
-    if (facts->missed_a_cpu)
-        segment_rotator_note(
-            session,
-            "a CPU that was added during the recording could not be sampled; record again");
-}
-
-uint64_t outcome_unsampled_ns(const segment_rotator *session, const struct command_end *end,
-                              const struct recorder_summary *summary)
-{
-    uint64_t sampled_ns;
-    if (segment_rotator_sampled_time(session, &sampled_ns))
-        return summary->cpu_ns - MIN(sampled_ns, summary->cpu_ns);
-    return end != NULL && !summary->sampled_kernel ? MIN(end->system_ns, summary->cpu_ns) : 0;
+    note_lowered_limit(self, session);
+    if (self->parts.method->driver != NULL)
+        note_drivers_share(counts, session);
+    return totals;
 }

@@ -1,23 +1,34 @@
-/* How a recording went, and what it missed. */
+/* What the recorder knows of a recording as a whole: its totals, and the work that its events did not
+ * see. It only writes the evidence. profile/caveats.h judges that. */
 #pragma once
 
-#include "record/method.h"
-#include "track/sequencer.h"
+#include "record/sequence_thread.h"
 
-/* What only the recorder knows, once the sampler has stopped. */
-struct outcome_facts {
+/* All of it is borrowed. */
+struct outcome_parts {
+    const struct recorder_options *options;
     const struct method *method;
-    const struct sampler_totals *totals;
-    struct sequencer_counts seen;
-    uint64_t limit_hz;  /* the kernel's, at the start */
-    bool follows_tasks; /* and not whole CPUs */
-    bool missed_a_cpu;
+    const sampler *sampler;
+    command *command;             /* or NULL */
+    const process_set *processes; /* or NULL */
+    uint64_t limit_hz;            /* the kernel's, at the start */
 };
 
-/* Notes each shortfall in `summary`, and in the session, which is not yet finished. */
-void outcome_note_shortfalls(const struct outcome_facts *facts, segment_rotator *session,
-                             struct recorder_summary *summary);
+typedef struct outcome outcome;
 
-/* The part of the summary's CPU time that no sample stands for. `end` may be NULL. */
-uint64_t outcome_unsampled_ns(const segment_rotator *session, const struct command_end *end,
-                              const struct recorder_summary *summary);
+/* Call it once sampling has started, and before a command is released. */
+outcome *outcome_new(const struct outcome_parts *parts, uint64_t start_ns);
+
+/* Accepts NULL. */
+void outcome_free(outcome *self);
+
+/* Follows the target's CPU time. Returns when it should next be called. */
+uint64_t outcome_tend(outcome *self, uint64_t now_ns);
+
+/* Call it just before sampling stops. `has_ended` is whether the target did so by itself. */
+void outcome_close(outcome *self, uint64_t now_ns, bool has_ended);
+
+/* Adds gap records and notes to `session`, and returns the totals to finish that with. */
+struct session_totals outcome_write(const outcome *self,
+                                    const struct sequence_thread_result *result,
+                                    struct sequencer_counts counts, segment_rotator *session);

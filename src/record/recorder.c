@@ -6,14 +6,11 @@
 #include "event/machine.h"
 #include "event/plan.h"
 #include "record/outcome.h"
-#include "record/procfs.h"
 #include "record/run_header.h"
 #include "record/sequence_thread.h"
 #include "record/target.h"
 
 #include <malloc.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /* The companion is served, and the end is looked for, at least this often. */
 #define TURN_INTERVAL_NS (500 * NS_PER_MS)
@@ -25,9 +22,8 @@ struct recorder {
     const struct recorder_options *options;
     struct record_clock clock;
     struct signals signals;
-    command *command; /* or NULL */
-    uint32_t pid;     /* of a TARGET_PROCESS... */
-    int pid_fd;       /* ...and readable once that has ended; or -1 */
+    command *command;       /* or NULL */
+    process_set *processes; /* of a TARGET_PROCESS; or NULL */
 
     struct method method;
     struct segment_header *header;
@@ -40,6 +36,7 @@ struct recorder {
     pipeline *pipeline;
     session_store *store;
 
+    outcome *outcome;
     uint64_t start_ns;
     uint64_t limit_hz; /* the kernel's, at the start */
 };
@@ -48,8 +45,9 @@ void recorder_free(recorder *self)
 {
     if (self == NULL)
         return;
-    command_free(self->command);
+    outcome_free(self->outcome);
     sequence_thread_free(self->sequencing);
+    command_free(self->command);
     sampler_free(self->sampler);
     pipeline_free(self->pipeline);
     driver_tables_free(self->tables);
@@ -57,7 +55,7 @@ void recorder_free(recorder *self)
     session_store_close(self->store);
     run_header_free(self->header);
     method_clear(&self->method);
-    file_close(&self->pid_fd);
+    process_set_free(self->processes);
     file_close(&self->signals.fd);
     g_free(self);
 }
@@ -83,10 +81,20 @@ static bool plan(recorder *self, GError **error)
     return self->sampler != NULL;
 }
 
+static bool choose_processes(recorder *self, GError **error)
+{
+    if (self->options->target != TARGET_PROCESS)
+        return true;
+    self->processes = process_set_new(&self->options->processes, self->method.notices, error);
+    return self->processes != NULL;
+}
+
 static bool open_session(recorder *self, GError **error)
 {
     const struct recorder_options *options = self->options;
-    self->header = run_header_new(options, &self->method, sampler_stack_copy_size(self->sampler));
+    const GArray *pids = self->processes != NULL ? process_set_attached(self->processes) : NULL;
+    self->header =
+        run_header_new(options, &self->method, pids, sampler_stack_copy_size(self->sampler));
     self->store = session_store_open(options->session_directory, options->append, error);
     if (self->store == NULL)
         return false;
@@ -119,13 +127,13 @@ static bool attach(recorder *self, GError **error)
         .sampler = self->sampler,
         .tables = self->tables,
         .pipeline = self->pipeline,
+        .command = self->command,
     };
     self->sequencing = sequence_thread_new(&parts, error);
     if (self->sequencing == NULL)
         return false;
     proc_probe *probe = sequence_thread_probe(self->sequencing);
 
-    uint64_t tgid = options->pid;
     switch (options->target) {
     case TARGET_COMMAND:
         return sampler_attach(
@@ -133,10 +141,8 @@ static bool attach(recorder *self, GError **error)
             (struct event_scope){.kind = SCOPE_THREAD, .id = command_pid(self->command)}, true,
             error);
     case TARGET_PROCESS:
-        procfs_status(options->pid, "Tgid", 10, &tgid); /* a thread stands for its process */
-        self->pid = (uint32_t)tgid;
-        self->pid_fd = (int)syscall(SYS_pidfd_open, self->pid, 0);
-        return target_attach_process(self->sampler, probe, self->pid, error);
+        return target_attach_processes(self->sampler, probe, self->processes, self->method.notices,
+                                       error);
     case TARGET_CGROUP:
         return target_attach_cgroup(self->sampler, probe, options->cgroup, error);
     default:
@@ -149,9 +155,8 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     g_autoptr(recorder) self = g_new0(recorder, 1);
     self->options = options;
     self->clock = record_clock_open();
-    self->pid_fd = -1;
 
-    bool has_command = options->target == TARGET_COMMAND;
+    bool has_command = options->command != NULL;
     if (!signals_capture(&self->signals, has_command, error))
         return NULL;
     if (has_command &&
@@ -162,8 +167,8 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     priority_raise();
     self->limit_hz = event_rate_limit();
     self->kernel = kernel_map_new(options->vmlinux, error);
-    if (self->kernel == NULL || !plan(self, error) || !open_session(self, error) ||
-        !attach(self, error))
+    if (self->kernel == NULL || !plan(self, error) || !choose_processes(self, error) ||
+        !open_session(self, error) || !attach(self, error))
         return NULL;
     return g_steal_pointer(&self);
 }
@@ -185,10 +190,20 @@ const struct command_end *recorder_command_end(recorder *self)
 
 bool recorder_start(recorder *self, GError **error)
 {
-    if (self->command == NULL)
+    if (self->options->target != TARGET_COMMAND)
         sampler_start(self->sampler);
     self->start_ns = record_clock_now(self->clock);
     sequence_thread_start(self->sequencing, self->start_ns);
+
+    struct outcome_parts parts = {
+        .options = self->options,
+        .method = &self->method,
+        .sampler = self->sampler,
+        .command = self->command,
+        .processes = self->processes,
+        .limit_hz = self->limit_hz,
+    };
+    self->outcome = outcome_new(&parts, self->start_ns);
     if (self->command != NULL && !command_release(self->command, error))
         return false;
     if (pipeline_commit(self->pipeline, error))
@@ -200,14 +215,11 @@ bool recorder_start(recorder *self, GError **error)
     return false;
 }
 
-static bool target_has_ended(recorder *self, const struct pollfd *pid_poll)
+static bool target_has_ended(recorder *self)
 {
     if (self->command != NULL)
         return command_end(self->command) != NULL;
-    if (self->pid == 0)
-        return false;
-
-    return self->pid_fd >= 0 ? pid_poll->revents != 0 : !procfs_is_running(self->pid, true);
+    return self->processes != NULL && process_set_has_ended(self->processes);
 }
 
 bool recorder_sync(recorder *self, uint64_t patience_ns, struct recording_counts *counts,
@@ -224,7 +236,7 @@ static bool await_end(recorder *self)
     const struct recorder_companion *companion = &self->options->companion;
     struct pollfd polls[] = {
         [SIGNAL_POLL] = {.fd = self->signals.fd, .events = POLLIN},
-        [PID_POLL] = {.fd = self->pid_fd, .events = POLLIN},
+        [PID_POLL] = {.fd = -1, .events = POLLIN},
         [COMPANION_POLL] = {.fd = companion->serve != NULL ? companion->fd : -1, .events = POLLIN},
     };
     uint64_t duration_ns = self->options->duration_ns;
@@ -236,13 +248,16 @@ static bool await_end(recorder *self)
             malloc_trim(0);
             trim_ns = now_ns + TRIM_INTERVAL_NS;
         }
-        record_clock_poll(self->clock, polls, G_N_ELEMENTS(polls),
-                          MIN(deadline_ns, now_ns + TURN_INTERVAL_NS));
+        if (self->processes != NULL && self->command == NULL)
+            polls[PID_POLL].fd = process_set_fd(self->processes);
+        uint64_t due_ns = outcome_tend(self->outcome, now_ns);
+        due_ns = MIN(due_ns, now_ns + TURN_INTERVAL_NS);
+        record_clock_poll(self->clock, polls, G_N_ELEMENTS(polls), MIN(deadline_ns, due_ns));
         if (companion->serve != NULL && !companion->serve(companion->context, self))
             return false;
         if ((polls[SIGNAL_POLL].revents != 0 &&
              command_take_signals(self->command, &self->signals)) ||
-            pipeline_has_failed(self->pipeline) || target_has_ended(self, &polls[PID_POLL]))
+            pipeline_has_failed(self->pipeline) || target_has_ended(self))
             return false;
     }
     return true;
@@ -251,28 +266,19 @@ static bool await_end(recorder *self)
 bool recorder_run(recorder *self, struct recorder_summary *summary, GError **error)
 {
     *summary = (struct recorder_summary){.reached_duration = await_end(self)};
+    outcome_close(self->outcome, record_clock_now(self->clock),
+                  !summary->reached_duration && target_has_ended(self));
     struct sequence_thread_result result = sequence_thread_stop(self->sequencing);
     if (summary->reached_duration && self->command != NULL)
         command_stop(self->command);
 
-    struct outcome_facts facts = {
-        .method = &self->method,
-        .totals = &result.totals,
-        .seen = sequencer_counts(pipeline_sequencer(self->pipeline)),
-        .limit_hz = self->limit_hz,
-        .follows_tasks = self->command != NULL || self->pid != 0,
-        .missed_a_cpu = result.missed_a_cpu,
-    };
+    struct sequencer_counts counts = sequencer_counts(pipeline_sequencer(self->pipeline));
     segment_rotator *session = pipeline_stop(self->pipeline);
-    summary->wall_ns = result.end_ns - self->start_ns;
-    summary->cpu_ns = result.totals.cpu_ns;
-    outcome_note_shortfalls(&facts, session, summary);
-    struct session_totals totals = {.wall_ns = summary->wall_ns, .cpu_ns = summary->cpu_ns};
+    struct session_totals totals = outcome_write(self->outcome, &result, counts, session);
     bool is_written = segment_rotator_finish(session, totals, error);
     summary->counts = *segment_rotator_counts(session);
+    summary->first_segment = session_store_first_segment(self->store);
 
     command_wait(self->command);
-    summary->sampled_kernel = method_samples_kernel(&self->method);
-    summary->unsampled_cpu_ns = outcome_unsampled_ns(session, recorder_command_end(self), summary);
     return is_written;
 }

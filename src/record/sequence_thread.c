@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "event/machine.h"
 #include "record/command_lines.h"
+#include "record/detachments.h"
 #include "record/hotplug.h"
 #include "record/offcpu_sampler.h"
 #include "record/sleepers.h"
@@ -28,6 +29,7 @@ struct sequence_thread {
     struct sequence_thread_parts parts;
     offcpu_sampler *offcpu;       /* or NULL */
     command_lines *command_lines; /* or NULL */
+    detachments *detachments;     /* or NULL */
     proc_probe *probe;
     struct usage_meter usage;
     int hotplug_fd;
@@ -53,10 +55,18 @@ static void pass_on(void *context, struct task_event *event)
         offcpu_sampler_observe(self->offcpu, event);
     if (self->command_lines != NULL)
         command_lines_observe(self->command_lines, event);
+    if (self->parts.command != NULL)
+        command_observe(self->parts.command, event);
+    if (self->detachments != NULL)
+        detachments_observe(self->detachments, event);
     if (self->parts.tables != NULL)
         driver_tables_observe(self->parts.tables, event);
     if (self->found != NULL && event->type == TASK_FOUND)
         g_array_append_val(self->found, event->pid);
+    if (event->type == TASK_FORK || (self->found != NULL && event->type == TASK_RENAME))
+        self->result.threads++;
+    if (event->type == TASK_EXIT)
+        self->result.exits++;
     pipeline_take(self->parts.pipeline, event);
 }
 
@@ -94,9 +104,13 @@ sequence_thread *sequence_thread_new(const struct sequence_thread_parts *parts, 
         self->offcpu = offcpu_sampler_new(method->driver, target == TARGET_SYSTEM,
                                           method->wall_period_ns, parts->clock, take, self);
 
-    /* Command lines can hold secrets, so they are kept only for what the user asked us to run. */
-    if (target == TARGET_COMMAND)
-        self->command_lines = command_lines_new(pipeline_loader(parts->pipeline), pass_on, self);
+    /* Command lines can hold secrets, so they are kept only for processes that the user chose. */
+    if (target == TARGET_COMMAND || target == TARGET_PROCESS)
+        self->command_lines =
+            command_lines_new(pipeline_loader(parts->pipeline), parts->clock, pass_on, self);
+    if (target == TARGET_COMMAND || target == TARGET_PROCESS)
+        self->detachments = detachments_new();
+    self->result.threads = target == TARGET_COMMAND;
     self->probe = proc_probe_new(parts->sampler, parts->pipeline, parts->clock, pass_on, self);
     return self;
 }
@@ -108,6 +122,8 @@ void sequence_thread_free(sequence_thread *self)
     sequence_thread_stop(self);
     offcpu_sampler_free(self->offcpu);
     command_lines_free(self->command_lines);
+    detachments_free(self->detachments);
+    g_free(self->result.detached);
     proc_probe_free(self->probe);
     g_clear_pointer(&self->found, g_array_unref);
     file_close(&self->hotplug_fd);
@@ -177,6 +193,10 @@ static uint64_t take_turn(sequence_thread *self, bool was_woken)
     uint64_t now_ns = record_clock_now(self->parts.clock);
     sampler_drain(self->parts.sampler, now_ns, take, self);
     uint64_t pass_ns = self->offcpu != NULL ? offcpu_sampler_account(self->offcpu) : UINT64_MAX;
+    if (self->command_lines != NULL) {
+        uint64_t reading_ns = command_lines_read_due(self->command_lines, now_ns);
+        pass_ns = MIN(pass_ns, reading_ns);
+    }
 
     if (now_ns >= self->flush_ns || ticket > self->flushed_ticket) {
         flush(self, now_ns, ticket);
@@ -200,6 +220,8 @@ static void take_last_events(sequence_thread *self)
                                         .lost_count = result->totals.lost - self->reported_lost});
     catch_up(self, result->end_ns, true);
     usage_meter_finish(&self->usage, &result->totals, result->end_ns);
+    if (self->detachments != NULL)
+        result->detached = detachments_describe(self->detachments);
 }
 
 /* The driver's misses wake us just after a sample. If they keep coming, our work always falls

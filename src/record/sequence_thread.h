@@ -21,12 +21,18 @@ struct sequence_thread_parts {
     sampler *sampler;
     driver_tables *tables; /* or NULL */
     pipeline *pipeline;
+    command *command; /* is shown each event; or NULL */
 };
 
 struct sequence_thread_result {
     uint64_t end_ns;
     struct sampler_totals totals;
     bool missed_a_cpu;
+    uint64_t threads, exits; /* that were found or started; and that ended */
+
+    /* The names of programs that the kernel took the events from; or NULL. It lives as long as the
+     * sequence thread's object does. */
+    char *detached;
 };
 
 typedef struct sequence_thread sequence_thread;

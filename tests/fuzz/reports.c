@@ -8,6 +8,7 @@
 #include "export/pprof.h"
 #include "export/svg.h"
 #include "import/oprofile_session.h"
+#include "profile/caveats.h"
 #include "profile/call_graph.h"
 #include "profile/order.h"
 #include "profile/quality.h"
