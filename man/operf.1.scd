@@ -64,6 +64,7 @@ Options end at the first word that is not one.
 *-F*, *--frequency* _hz_
 	Samples a second, for events without a count. The default is 997. A round rate keeps step with
 	the kernel's tick, so the work that follows a tick can be sampled far too often or not at all.
+	It may be written like 99Hz, 4k or 1.5kHz; *max* is the most that the kernel allows.
 
 *-p*, *--pid* _pid_
 	Record all threads of a process, and the threads and children that it starts.

@@ -1,4 +1,4 @@
 uses = []
 needs = [glib, jansson]
-names = ['array', 'error', 'file', 'idmap', 'options', 'path', 'prefix_tree', 'priority',
-         'short_name', 'terminal', 'text', 'timespan']
+names = ['array', 'calendar', 'error', 'file', 'idmap', 'options', 'path', 'permission',
+         'prefix_tree', 'priority', 'short_name', 'terminal', 'text', 'timespan']

@@ -1,8 +1,11 @@
 #include "base/terminal.h"
 
+#include "base/file.h"
+#include "base/path.h"
 #include "base/short_name.h"
 #include "base/text.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -20,6 +23,18 @@ struct terminal terminal_of(FILE *out)
         .has_colour =
             *(g_getenv("NO_COLOR") ?: "") == '\0' && g_strcmp0(g_getenv("TERM"), "dumb") != 0,
     };
+}
+
+bool terminal_is_at(const char *path)
+{
+    if (path == NULL || g_str_equal(path, "-"))
+        return isatty(STDOUT_FILENO);
+
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISCHR(status.st_mode))
+        return false;
+    auto_fd fd = path_open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK, 0, NULL);
+    return fd >= 0 && isatty(fd);
 }
 
 static unsigned columns_of(const char *character)

@@ -23,6 +23,9 @@ enum text_kind {
 /* Asks about `out`. NO_COLOR and TERM=dumb turn colour off. */
 struct terminal terminal_of(FILE *out);
 
+/* Whether output to `path` would reach a terminal. NULL and "-" stand for stdout. */
+bool terminal_is_at(const char *path);
+
 /* How many columns printable `text` takes. */
 unsigned terminal_columns(const char *text);
 

@@ -123,3 +123,20 @@ bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *numb
     return g_ascii_string_to_unsigned(text + (is_hex ? 2 : 0), is_hex ? 16 : 10, min, max, number,
                                       NULL);
 }
+
+const char *text_take_decimal(const char *text, double *number)
+{
+    /* The copy keeps strtod() from reading on into an exponent or a hexadecimal number. */
+    size_t length = strspn(text, G_CSET_DIGITS ".");
+    g_autofree char *digits = g_strndup(text, length);
+    char *end;
+    *number = g_ascii_strtod(digits, &end);
+    return length > 0 && *end == '\0' ? text + length : NULL;
+}
+
+bool text_is_decimal(const char *text)
+{
+    double number;
+    const char *rest = text_take_decimal(text, &number);
+    return rest != NULL && *rest == '\0';
+}

@@ -36,3 +36,10 @@ size_t text_distance(const char *a, const char *b);
 
 /* Parses a whole number, in decimal or with 0x, that lies between `min` and `max`. */
 bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);
+
+/* Parses the digits, with at most one point among them, that `text` starts with. Returns what
+ * follows them, or NULL if there is no such number. */
+const char *text_take_decimal(const char *text, double *number);
+
+/* Whether `text` is such a number, and nothing else. */
+bool text_is_decimal(const char *text);

@@ -1,4 +1,4 @@
-/* Lengths of time and moments, as users write them. */
+/* Lengths of time, frequencies and moments, as users write them. */
 #pragma once
 
 #include <glib.h>
@@ -26,12 +26,20 @@ static inline uint64_t clock_now_ns(clockid_t clock)
     return timespec_to_ns(now);
 }
 
-/* Parses a positive length such as 500ms, 90s, 1.5m, 2h or 1d. A bare number is seconds. */
+/* Parses a positive length such as 500ms, 1.5m, 5min, '2 hours' or 1h30m. Months and years have
+ * their mean lengths. A bare number is seconds. */
 bool timespan_parse(const char *text, uint64_t *length_ns, GError **error);
 
-/* Parses two moments into Unix times; one that is NULL leaves its end open. A moment is a length
- * (so long before `now`), an ISO 8601 time, or HH:MM[:SS] for the most recent such time, unless
- * that would close the window before it opens: then it is today's. Times without a zone are in the
- * zone of `now`. The window may be empty. */
+/* Far more than any kernel allows, so that a recorder lowers it to the kernel's limit. */
+#define FREQUENCY_HZ_MAX INT32_MAX
+
+/* Parses a positive whole number of samples a second, such as 997, 99Hz, 1k or 1.5kHz. "max" is
+ * FREQUENCY_HZ_MAX. */
+bool timespan_parse_frequency(const char *text, uint64_t *hz, GError **error);
+
+/* Parses two moments into Unix times; one that is NULL leaves its end open. A moment is "now", a
+ * length with a unit (so long before `now`; also as -5min or '5 min ago'), @ and a Unix time, or
+ * what calendar_parse() takes. A time without a day is the most recent such time, unless that would
+ * close the window before it opens: then it is today's. The window may be empty. */
 bool timespan_parse_window(const char *since, const char *until, GDateTime *now, uint64_t *since_ns,
                            uint64_t *until_ns, GError **error);

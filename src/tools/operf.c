@@ -90,10 +90,8 @@ static bool choose_stacks(struct settings *s, GError **error)
 static bool choose_rate(struct settings *s, GError **error)
 {
     struct recorder_options *r = &s->recorder;
-    if (s->frequency != NULL && !text_to_number(s->frequency, 1, NS_PER_SECOND, &r->frequency_hz))
-        return fail(error, ERROR_USAGE,
-                    "--frequency takes a whole number of samples a second, such as 997, not '%s'",
-                    s->frequency);
+    if (s->frequency != NULL && !timespan_parse_frequency(s->frequency, &r->frequency_hz, error))
+        return false;
     return s->duration == NULL || timespan_parse(s->duration, &r->duration_ns, error);
 }
 

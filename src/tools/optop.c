@@ -69,7 +69,7 @@ static bool read_options(struct settings *s, char **words, GError **error)
         return fail(error, ERROR_USAGE,
                     "give at most one of a command, --pid, --cgroup and --system-wide");
     if (!read_number("pid", s->pid, &pid, error) ||
-        !read_number("frequency", s->frequency, &r->frequency_hz, error) ||
+        (s->frequency && !timespan_parse_frequency(s->frequency, &r->frequency_hz, error)) ||
         !read_number("iterations", s->iterations, &s->batch.iterations, error) ||
         !read_number("rows", s->rows, &s->batch.rows, error) ||
         !timespan_parse(s->delay ?: "1s", &timing->delay_ns, error) ||

@@ -1,4 +1,5 @@
-/* The words of a profile specification, one to a line. Each is also tried as a time. */
+/* The words of a profile specification, one to a line. Each is also tried as a time and as
+ * a frequency. */
 #include "fuzz.h"
 
 #include "base/timespan.h"
@@ -65,6 +66,10 @@ static void check_time(const char *text)
         g_assert_cmpuint(since_ns, ==, now_ns - MIN(length_ns, now_ns));
     if (is_moment)
         g_assert_cmpuint(since_ns, <=, until_ns);
+
+    uint64_t hz;
+    if (fuzz_succeeded(timespan_parse_frequency(text, &hz, &error), &error))
+        g_assert_true(hz >= 1 && hz <= FREQUENCY_HZ_MAX);
 }
 
 void fuzz_selection(struct cursor input)

@@ -155,7 +155,7 @@ static const struct window {
     {"/window/local-date", "2030-01-31", NULL, 240, OPEN},
     {"/window/other-zone", "2030-01-31T01:00Z", NULL, 60, OPEN},
     {"/window/bare-number", "2030", NULL, REFUSED, REFUSED},
-    {"/window/negative", NULL, "-5m", REFUSED, REFUSED},
+    {"/window/negative", NULL, "-5m", OPEN, 5},
     {"/window/no-such-hour", "25:00", NULL, REFUSED, REFUSED},
 };
 
