@@ -62,13 +62,14 @@ One at a time, though *--status* may be added to any.
 
 They go alone, or with *--start* or *--start-daemon*, and *--setup* may precede
 them. Each is saved under the key in brackets. A running daemon keeps its settings
-until it is shut down.
+until it is shut down. Commands that change settings at the same time take turns.
+A _time_ is a length, as under TIMES in *opreport*(1).
 
 *-e*, *--event* _spec_ (CHOSEN_EVENTS_0..., NR_CHOSEN)
 	An event as in *operf*(1), or *default*. Repeat it for more.
 
 *-F*, *--frequency* _hz_ (FREQUENCY)
-	The rate for events without a count. The default is 99.
+	The rate for events without a count, as in *operf*(1). The default is 99.
 
 *-c*, *--callgraph* _depth_ (CALLGRAPH)
 	Record stacks, unless _depth_ is 0, the default. They are whole at any other.
@@ -88,11 +89,17 @@ until it is shut down.
 
 *--session-dir* _dir_ (SESSION_DIR)
 	The default is /var/lib/oprofile. It goes with any action, and is saved only
-	along with another setting. Reports do not read the saved value.
+	along with another setting. Reports read the saved directory if there is no
+	session in ./oprofile_data.
 
 *--max-size* _size_ (MAX_SIZE), *--max-age* _time_ (MAX_AGE)
 	The oldest segments of the current session are deleted to stay within both.
-	The defaults are 1G and 7d. K, M, G and T are powers of 1024.
+	The defaults are 1G and 7d. K, M, G and T are powers of 1024. Each deletion is
+	logged.
+
+	A bare number is bytes or seconds, and a note says so. Such a limit deletes
+	nothing that was recorded before a daemon first ran with it, so the session can
+	be larger or older than it says. Give a unit to have it apply to all.
 
 *--rotate* _time_ (ROTATE)
 	Start a new segment so often; by default 5m. It is sooner if a segment

@@ -81,8 +81,8 @@ _samples/current_
 	The segments.
 
 _samples/oprofiled.log_
-	Starts, stops, trouble, and statistics every ten minutes. At a megabyte it
-	becomes _oprofiled.log.old_.
+	Starts, stops, trouble, deleted segments, and statistics every ten minutes. At a
+	megabyte it becomes _oprofiled.log.old_.
 
 _lock_
 	The daemon's pid. One that was left behind is no obstacle.
@@ -92,6 +92,9 @@ _control_
 
 _complete_dump_
 	Written after each *opcontrol --dump*.
+
+_limits_set_
+	When each limit that has no unit was set. What was recorded before is exempt.
 
 _push_cursor_
 	How much of the session has been pushed.

@@ -46,16 +46,16 @@ static bool read_size(const daemon_settings *settings, enum setting which, uint6
 {
     static const char units[] = "KMGT";
     const char *text = settings_get(settings, which);
-    char *suffix;
-    double size = g_ascii_strtod(text, &suffix);
-    bool is_decimal = suffix == text + strspn(text, G_CSET_DIGITS ".");
+    double size = 0;
+    const char *suffix = text_take_decimal(text, &size) ?: "";
+    suffix += strspn(suffix, " ");
 
     const char *unit = *suffix != '\0' ? strchr(units, g_ascii_toupper(*suffix)) : NULL;
     if (unit != NULL) {
         size *= (double)(UINT64_C(1024) << 10 * (unit - units));
         suffix += suffix[1] == 'i' ? 2 : 1;
     }
-    if (is_decimal && (*suffix == '\0' || g_str_equal(suffix, "B")) && size >= KEPT_BYTES_MIN &&
+    if ((*suffix == '\0' || g_str_equal(suffix, "B")) && size >= KEPT_BYTES_MIN &&
         size < (double)INT64_MAX) {
         *bytes = (uint64_t)size;
         return true;
@@ -91,8 +91,10 @@ static bool read_sampling(const daemon_settings *settings, struct recorder_optio
     options->vmlinux = settings->values[SETTING_VMLINUX];
     options->events =
         event_spec_parse_lists(options->catalogue, settings->events, SYNTAX_SAMPLING, error);
-    return options->events != NULL && read_number(settings, SETTING_FREQUENCY, 1, NS_PER_SECOND,
-                                                  &options->frequency_hz, error);
+    return options->events != NULL &&
+           (timespan_parse_frequency(settings_get(settings, SETTING_FREQUENCY),
+                                     &options->frequency_hz, error) ||
+            settings_blame(SETTING_FREQUENCY, error));
 }
 
 static bool read_retention(const daemon_settings *settings, daemon_config *config, GError **error)
@@ -164,6 +166,7 @@ enum { UNHURRIED_HZ_MAX = 100 };
 daemon_config *daemon_config_new(const daemon_settings *settings, GError **error)
 {
     g_autoptr(daemon_config) config = g_new0(daemon_config, 1);
+    config->settings = settings;
     config->recorder = (struct recorder_options){
         .target = TARGET_SYSTEM,
         .catalogue = event_catalogue_new(SYSFS_PMUS),

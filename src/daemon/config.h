@@ -7,9 +7,10 @@
 #include "session/retention.h"
 
 typedef struct {
-    struct recorder_options recorder; /* all but its companion */
-    struct retention_limits retention;
-    struct push_options push; /* whose server has no URL if nothing is pushed */
+    const daemon_settings *settings;
+    struct recorder_options recorder;  /* all but its companion */
+    struct retention_limits retention; /* all but the moments from which they apply */
+    struct push_options push;          /* whose server has no URL if nothing is pushed */
 } daemon_config;
 
 /* Checks every setting, but opens no event and no file. The result borrows from `settings`. */

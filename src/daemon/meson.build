@@ -2,7 +2,7 @@ curl = dependency('libcurl', required: get_option('libcurl'))
 
 uses = ['base', 'event', 'session', 'record', 'profile', 'export']
 needs = [curl]
-names = ['config', 'control', 'lock', 'log', 'pusher',
+names = ['bare_limits', 'config', 'control', 'lock', 'log', 'pusher',
          curl.found() ? 'pyroscope_curl' : 'pyroscope_none', 'retention_thread', 'series',
          'service', 'settings']
 

@@ -1,16 +1,66 @@
 #include "daemon/retention_thread.h"
 
+#include "base/error.h"
 #include "base/timespan.h"
+#include "daemon/bare_limits.h"
+#include "profile/quality.h"
+
+#include <inttypes.h>
 
 #define INTERVAL_US (500 * G_TIME_SPAN_MILLISECOND)
 
 struct retention_thread {
     struct retention retention;
+    const daemon_settings *settings;
+    const struct daemon_log *log;
+    GPtrArray *held_lines; /* NULL once logging has begun */
     GThread *thread;
-    GMutex lock; /* held while segments are being deleted */
+    GMutex lock; /* held while segments are being deleted, and for `held_lines` */
     GCond stop;
     bool must_stop;
 };
+
+static void log_line(retention_thread *self, const char *line)
+{
+    if (self->held_lines != NULL)
+        g_ptr_array_add(self->held_lines, g_strdup(line));
+    else
+        daemon_log_event(self->log, "%s", line);
+}
+
+static char *describe_span(struct session_window span)
+{
+    if (span.since_ns == 0)
+        return g_strdup("no timed samples");
+    g_autofree char *first = profile_format_time(span.since_ns);
+    g_autofree char *last = profile_format_time(span.until_ns);
+    return g_strdup_printf("samples from %s to %s", first, last);
+}
+
+static void log_deletion(void *context, const struct retention_deletion *deletion)
+{
+    retention_thread *self = context;
+    g_autofree char *span = describe_span(deletion->span);
+    g_autofree char *line = g_strdup_printf(
+        "deleted segment %s (%" PRIu64 " bytes, %s) to stay within %s=%s", deletion->name,
+        deletion->bytes, span, deletion->is_for_age ? "--max-age" : "--max-size",
+        settings_get(self->settings, deletion->is_for_age ? SETTING_MAX_AGE : SETTING_MAX_SIZE));
+    log_line(self, line);
+}
+
+static void date_limits(retention_thread *self)
+{
+    g_auto(GStrv) notes = bare_limits_describe(self->settings);
+    for (char **note = notes; *note != NULL; note++)
+        log_line(self, *note);
+
+    g_autoptr(GError) error = NULL;
+    if (!bare_limits_date(self->settings, clock_now_ns(CLOCK_REALTIME), &self->retention.limits,
+                          &error)) {
+        fail_with_remedy(&error, "the next daemon will not know when the limits were set");
+        log_line(self, error->message);
+    }
+}
 
 static void enforce(retention_thread *self)
 {
@@ -29,13 +79,34 @@ static void *run(void *data)
     return NULL;
 }
 
-retention_thread *retention_thread_start(const char *directory, struct retention_limits limits)
+retention_thread *retention_thread_start(const daemon_config *config, const struct daemon_log *log)
 {
     retention_thread *self = g_new(retention_thread, 1);
-    *self = (retention_thread){.retention = {.directory = directory, .limits = limits}};
+    *self = (retention_thread){
+        .retention =
+            {
+                .directory = config->recorder.session_directory,
+                .limits = config->retention,
+                .report = log_deletion,
+                .context = self,
+            },
+        .settings = config->settings,
+        .log = log,
+        .held_lines = g_ptr_array_new_with_free_func(g_free),
+    };
+    date_limits(self);
     enforce(self);
     self->thread = g_thread_new("opsis-retention", run, self);
     return self;
+}
+
+void retention_thread_begin_logging(retention_thread *self)
+{
+    g_mutex_lock(&self->lock);
+    g_autoptr(GPtrArray) lines = g_steal_pointer(&self->held_lines);
+    for (unsigned i = 0; lines != NULL && i < lines->len; i++)
+        log_line(self, lines->pdata[i]);
+    g_mutex_unlock(&self->lock);
 }
 
 void retention_thread_stop(retention_thread *self)
@@ -48,6 +119,7 @@ void retention_thread_stop(retention_thread *self)
     g_mutex_unlock(&self->lock);
     g_thread_join(self->thread);
 
+    retention_thread_begin_logging(self);
     enforce(self);
     g_cond_clear(&self->stop);
     g_mutex_clear(&self->lock);

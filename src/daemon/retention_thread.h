@@ -2,15 +2,20 @@
  * file system does not. */
 #pragma once
 
-#include "session/retention.h"
+#include "daemon/config.h"
+#include "daemon/log.h"
 
 typedef struct retention_thread retention_thread;
 
-/* Enforces it once, and from then on twice a second. `directory` is borrowed. The thread inherits
- * the caller's signal mask. */
-retention_thread *retention_thread_start(const char *directory, struct retention_limits limits);
+/* Enforces it once, and from then on twice a second. Both arguments are borrowed, and the caller
+ * has claimed the session directory. The thread inherits the caller's signal mask. */
+retention_thread *retention_thread_start(const daemon_config *config, const struct daemon_log *log);
 
-/* Enforces it a last time, and frees the thread. Accepts NULL. */
+/* Logs how limits without a unit are taken and what has been deleted so far, and from then on each
+ * deletion. Until then the lines are held back, since the log may need the room that is made. */
+void retention_thread_begin_logging(retention_thread *self);
+
+/* Enforces it a last time, logs what was held back, and frees the thread. Accepts NULL. */
 void retention_thread_stop(retention_thread *self);
 
 /* Between these two, nothing is deleted. */

@@ -249,6 +249,7 @@ void service_run(service *self)
     daemon_log_dated(self->log, "oprofiled started ");
     if (self->notices->len > 0)
         daemon_log_line(self->log, "%s", self->notices->str);
+    retention_thread_begin_logging(self->retention);
 
     while (!self->is_ending) {
         if (self->recording == NULL) {
@@ -321,7 +322,7 @@ service *service_new(daemon_config *config, const struct daemon_log *log, bool i
         (self->pusher = pusher_new(&config->push, directory, log, error)) == NULL)
         return NULL;
     /* The room that this makes may be needed to start. */
-    self->retention = retention_thread_start(directory, config->retention);
+    self->retention = retention_thread_start(config, log);
     if ((!is_paused && !start_sampling(self, error)) || !daemon_log_open(log, error))
         return NULL;
     return g_steal_pointer(&self);

@@ -3,11 +3,21 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/permission.h"
 #include "base/text.h"
+#include "base/timespan.h"
 #include "event/spec.h"
+#include "session/place.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define ACTIVE_NAME "daemonrc"
+#define PENDING_NAME "daemonrc_new"
 
 #define EVENT_KEY "CHOSEN_EVENTS_"
 #define EVENT_COUNT_KEY "NR_CHOSEN"
@@ -31,8 +41,8 @@ static const struct description {
     char letter;
     const char *option, *argument, *help;
 } descriptions[SETTINGS] = {
-    {"SESSION_DIR", SETTINGS_DEFAULT_DIRECTORY, CLASSIC | PATH, 0, "session-dir", "DIR",
-     "write to DIR/samples (default: " SETTINGS_DEFAULT_DIRECTORY ")"},
+    {"SESSION_DIR", SESSION_SYSTEM_DIRECTORY, CLASSIC | PATH, 0, "session-dir", "DIR",
+     "write to DIR/samples (default: " SESSION_SYSTEM_DIRECTORY ")"},
     {.key = "SEPARATE_LIB", .fallback = "0", .traits = CLASSIC, .option = "separate-lib"},
     {.key = "SEPARATE_KERNEL", .fallback = "0", .traits = CLASSIC, .option = "separate-kernel"},
     {.key = "SEPARATE_THREAD", .fallback = "0", .traits = CLASSIC, .option = "separate-thread"},
@@ -213,22 +223,30 @@ char *settings_format(const daemon_settings *settings)
     return g_string_free(text, FALSE);
 }
 
-static char *path_of(enum settings_file file)
+static char *directory_of_files(void)
 {
-    return g_build_filename(g_get_home_dir(), ".oprofile",
-                            file == SETTINGS_PENDING ? "daemonrc_new" : "daemonrc", NULL);
+    return g_build_filename(g_get_home_dir(), ".oprofile", NULL);
 }
 
-daemon_settings *settings_load(enum settings_file file, GError **error)
+static char *path_of(enum settings_file file)
 {
-    g_autofree char *wanted = path_of(file), *active = path_of(SETTINGS_ACTIVE);
-    const char *path = g_file_test(wanted, G_FILE_TEST_EXISTS) ? wanted : active;
-    if (!g_file_test(path, G_FILE_TEST_EXISTS))
-        return settings_parse("", path, error);
+    g_autofree char *directory = directory_of_files();
+    return g_build_filename(directory, file == SETTINGS_PENDING ? PENDING_NAME : ACTIVE_NAME, NULL);
+}
 
+bool settings_check_visible(GError **error)
+{
+    g_autofree char *path = path_of(SETTINGS_ACTIVE);
+    return permission_check_visible(path, error);
+}
+
+static daemon_settings *load_file(const char *path, GError **error)
+{
     g_autoptr(GBytes) bytes = file_read_whole(path, FILE_SIZE_MAX, NULL, error);
-    if (bytes == NULL)
+    if (bytes == NULL) {
+        permission_explain(path, R_OK, error);
         return NULL;
+    }
     size_t size;
     const char *text = g_bytes_get_data(bytes, &size) ?: "";
     if (strlen(text) == size)
@@ -237,20 +255,58 @@ daemon_settings *settings_load(enum settings_file file, GError **error)
     return NULL;
 }
 
+daemon_settings *settings_load(enum settings_file file, GError **error)
+{
+    g_autofree char *wanted = path_of(file), *active = path_of(SETTINGS_ACTIVE);
+
+    /* A pending file may become the active one at any moment, so it is looked for afterwards. */
+    g_autoptr(GError) failure = NULL;
+    daemon_settings *settings = load_file(wanted, &failure);
+    if (settings != NULL)
+        return settings;
+    if (g_file_test(wanted, G_FILE_TEST_EXISTS) && !error_is(failure, ERROR_NOT_FOUND)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return NULL;
+    }
+    return g_file_test(active, G_FILE_TEST_EXISTS) ? load_file(active, error)
+                                                   : settings_parse("", active, error);
+}
+
 bool settings_save(const daemon_settings *settings, enum settings_file file, GError **error)
 {
-    g_autofree char *path = path_of(file), *directory = g_path_get_dirname(path);
-    g_autofree char *text = settings_format(settings);
-    auto_fd made = path_make_directory(directory, 0700, error);
-    return made >= 0 && path_replace(path, text, strlen(text), 0600, error);
+    g_autofree char *path = path_of(file), *text = settings_format(settings);
+    return path_replace(path, text, strlen(text), 0600, error);
+}
+
+/* The files are replaced by renaming, so it is their directory that is locked. */
+int settings_lock(GError **error)
+{
+    g_autofree char *path = directory_of_files();
+    auto_fd made = path_make_directory(path, 0700, error);
+    auto_fd fd = made >= 0 ? path_open(path, O_RDONLY | O_DIRECTORY, 0, error) : -1;
+    if (fd < 0) {
+        permission_explain(path, R_OK | W_OK, error);
+        return -1;
+    }
+    if (TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) != 0) {
+        fail_errno(error, "cannot lock %s", path);
+        return -1;
+    }
+    return g_steal_fd(&fd);
+}
+
+int settings_try_lock(void)
+{
+    g_autofree char *path = directory_of_files();
+    auto_fd fd = path_open(path, O_RDONLY | O_DIRECTORY, 0, NULL);
+    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 ? g_steal_fd(&fd) : -1;
 }
 
 void settings_activate(void)
 {
-    g_autofree char *pending = path_of(SETTINGS_PENDING), *active = path_of(SETTINGS_ACTIVE);
-    g_autofree char *parent = g_path_get_dirname(active);
-    auto_fd directory = path_open(parent, O_PATH | O_DIRECTORY, 0, NULL);
-    renameat(directory, text_base_name(pending), directory, text_base_name(active));
+    g_autofree char *path = directory_of_files();
+    auto_fd directory = path_open(path, O_PATH | O_DIRECTORY, 0, NULL);
+    renameat(directory, PENDING_NAME, directory, ACTIVE_NAME);
 }
 
 void settings_options_init(struct settings_options *options)
@@ -282,6 +338,22 @@ static char *resolve_images(const char *list)
     return g_strjoinv(",", images);
 }
 
+/* Returns `value` as it is saved. */
+static char *normalise(enum setting which, const char *value)
+{
+    uint64_t hz;
+    if (is_default(which, value))
+        return g_strdup(value);
+    if ((descriptions[which].traits & PATH) != 0)
+        return g_canonicalize_filename(value, NULL);
+    if (which == SETTING_IMAGE_FILTER)
+        return resolve_images(value);
+    if (which == SETTING_FREQUENCY && timespan_parse_frequency(value, &hz, NULL) &&
+        hz < FREQUENCY_HZ_MAX)
+        return g_strdup_printf("%" PRIu64, hz);
+    return g_strdup(value);
+}
+
 bool settings_apply(daemon_settings *settings, const struct settings_options *options,
                     GError **error)
 {
@@ -289,18 +361,12 @@ bool settings_apply(daemon_settings *settings, const struct settings_options *op
         settings_set(settings, SETTING_VMLINUX, "none");
 
     for (enum setting which = 0; which < SETTINGS; which++) {
-        const char *value = options->given[which];
-        if (value == NULL)
+        if (options->given[which] == NULL)
             continue;
-        g_autofree char *absolute = NULL;
-        if (!is_default(which, value) && (descriptions[which].traits & PATH) != 0)
-            absolute = g_canonicalize_filename(value, NULL);
-        else if (!is_default(which, value) && which == SETTING_IMAGE_FILTER)
-            absolute = resolve_images(value);
-
-        if (!check_value(which, absolute ?: value, error))
+        g_autofree char *value = normalise(which, options->given[which]);
+        if (!check_value(which, value, error))
             return false;
-        settings_set(settings, which, absolute ?: value);
+        settings_set(settings, which, value);
     }
     return true;
 }

@@ -7,8 +7,6 @@
 
 #include "base/options.h"
 
-#define SETTINGS_DEFAULT_DIRECTORY "/var/lib/oprofile"
-
 /* In the order of the file, where the events follow the first. */
 enum setting {
     SETTING_SESSION_DIR,
@@ -61,11 +59,24 @@ char *settings_format(const daemon_settings *settings);
 
 enum settings_file { SETTINGS_ACTIVE, SETTINGS_PENDING };
 
+/* Fails if this user may not even look for the files, which settings_load() takes for none. */
+bool settings_check_visible(GError **error);
+
 /* Without a pending file, reads the active one; without that, gives the defaults. */
 daemon_settings *settings_load(enum settings_file file, GError **error);
+
+/* The caller holds the lock. */
 bool settings_save(const daemon_settings *settings, enum settings_file file, GError **error);
 
-/* Makes the pending file, if there is one, the active one. */
+/* Waits until no other process is changing the files, and keeps the others waiting until the
+ * descriptor that it returns is closed. Hold it from loading the settings to saving them. Makes
+ * their directory if need be. Returns -1 on failure. */
+int settings_lock(GError **error);
+
+/* Likewise, but returns -1 at once if it would have to wait, or if there is no such directory. */
+int settings_try_lock(void);
+
+/* Makes the pending file, if there is one, the active one. The caller holds the lock. */
 void settings_activate(void);
 
 /* The options that opcontrol and oprofiled share. Each tool adds those that it spells in its own
@@ -78,7 +89,7 @@ struct settings_options {
 
 void settings_options_init(struct settings_options *options);
 
-/* Sets those that were given, with paths made absolute. */
+/* Sets those that were given, with paths made absolute, and a frequency as a plain number. */
 bool settings_apply(daemon_settings *settings, const struct settings_options *options,
                     GError **error);
 

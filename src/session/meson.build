@@ -1,3 +1,3 @@
 uses = ['base']
 needs = [dependency('libzstd'), deflate]
-names = ['block', 'codec', 'read_ahead', 'reader', 'retention', 'store', 'writer']
+names = ['block', 'codec', 'place', 'read_ahead', 'reader', 'retention', 'store', 'writer']

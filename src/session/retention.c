@@ -1,5 +1,6 @@
 #include "session/retention.h"
 
+#include "base/array.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -20,10 +21,36 @@ static bool is_being_written(int directory, const char *name)
     return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
-/* Goes from the newest to the oldest, so that what is kept has no holes. */
-static void sweep(struct retention *self, int directory, char **segments, uint64_t now_ns)
+static void ignore_record(void *context, const struct session_record *record)
+{
+    (void)context;
+    (void)record;
+}
+
+static struct session_window read_span(int directory, const char *name)
+{
+    g_autofree char *handle = file_path_of(directory), *path = g_build_filename(handle, name, NULL);
+    struct session_window no_time = {.since_ns = 0, .until_ns = 0};
+    struct segment_outcome outcome = {0};
+    session_read_segment(path, no_time, (struct session_sink){.put = ignore_record}, &outcome,
+                         NULL);
+    g_free(outcome.damage);
+    return outcome.span;
+}
+
+/* A file that was copied or touched is younger than its samples. */
+static bool was_begun_before(int directory, const char *name, uint64_t written_ns, uint64_t unix_ns)
+{
+    return unix_ns != 0 &&
+           (written_ns < unix_ns || (read_span(directory, name).since_ns ?: written_ns) < unix_ns);
+}
+
+/* Returns the segments to delete, as retention_deletion without their spans. Goes from the newest
+ * to the oldest, so that what is kept has no holes but those after exempt segments. */
+static GArray *choose(struct retention *self, int directory, char **segments, uint64_t now_ns)
 {
     const struct retention_limits *limits = &self->limits;
+    GArray *chosen = ARRAY_NEW(struct retention_deletion);
     uint64_t total = limits->segment_bytes;
 
     for (unsigned i = g_strv_length(segments); i-- > 0;) {
@@ -34,12 +61,34 @@ static void sweep(struct retention *self, int directory, char **segments, uint64
             (segments[i + 1] == NULL && is_being_written(directory, name)))
             continue;
 
-        uint64_t expiry_ns = timespec_to_ns(status.st_mtim) + limits->age_ns;
-        total += (uint64_t)status.st_size;
-        if (total > limits->bytes || expiry_ns <= now_ns)
-            unlinkat(directory, name, 0);
-        else
+        uint64_t written_ns = timespec_to_ns(status.st_mtim);
+        uint64_t expiry_ns = written_ns + limits->age_ns;
+        if (expiry_ns > now_ns)
             self->due_ns = MIN(self->due_ns, expiry_ns);
+        bool is_too_old = expiry_ns <= now_ns &&
+                          !was_begun_before(directory, name, written_ns, limits->age_from_ns);
+
+        /* What goes for its age must not cost an older, exempt segment its room. */
+        total += is_too_old ? 0 : (uint64_t)status.st_size;
+        if (is_too_old || (total > limits->bytes &&
+                           !was_begun_before(directory, name, written_ns, limits->bytes_from_ns))) {
+            struct retention_deletion deletion = {
+                .name = name, .bytes = (uint64_t)status.st_size, .is_for_age = is_too_old};
+            g_array_append_val(chosen, deletion);
+        }
+    }
+    return chosen;
+}
+
+static void sweep(struct retention *self, int directory, char **segments, uint64_t now_ns)
+{
+    g_autoptr(GArray) chosen = choose(self, directory, segments, now_ns);
+    for (unsigned i = chosen->len; i-- > 0;) {
+        struct retention_deletion *deletion = &g_array_index(chosen, struct retention_deletion, i);
+        if (self->report != NULL)
+            deletion->span = read_span(directory, deletion->name);
+        if (unlinkat(directory, deletion->name, 0) == 0 && self->report != NULL)
+            self->report(self->context, deletion);
     }
 }
 

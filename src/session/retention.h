@@ -2,18 +2,32 @@
  * sessions, and a segment that is being written, are never touched. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "session/reader.h"
 
 struct retention_limits {
     uint64_t bytes;
     uint64_t segment_bytes; /* the room to leave for the segment that is being written */
     uint64_t age_ns;        /* since a segment was last written to */
+
+    /* A segment that was begun before such a Unix time is exempt from that limit. 0 exempts none.
+     */
+    uint64_t bytes_from_ns, age_from_ns;
+};
+
+struct retention_deletion {
+    const char *name; /* of the segment's file */
+    uint64_t bytes;
+    struct session_window span; /* of its samples; 0 and 0 if none could be read */
+    bool is_for_age;            /* and not for size */
 };
 
 struct retention {
     const char *directory; /* the session directory */
     struct retention_limits limits;
+
+    /* Is told of each segment that has been deleted, the oldest first; or NULL. */
+    void (*report)(void *context, const struct retention_deletion *deletion);
+    void *context;
 
     /* What it last saw; zero at first: */
     uint64_t changed_ns; /* the time of the session's directory */

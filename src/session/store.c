@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/permission.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -81,16 +82,20 @@ static bool fail_to_write(const char *what, const char *path, GError **error)
 {
     bool is_link = errno == ELOOP || errno == ENOTDIR;
     fail_errno(error, "cannot %s %s", what, path);
-    return fail_with_remedy(error,
-                            is_link ? "it must be a real directory, not a file or a link" : REMEDY);
+    fail_with_remedy(error, is_link ? "it must be a real directory, not a file or a link" : REMEDY);
+    return permission_explain(path, R_OK | W_OK, error);
 }
 
 static bool claim_samples(session_store *store, GError **error)
 {
     store->made_directory = access(store->directory, F_OK) != 0;
     store->directory_fd = path_make_directory(store->directory, 0777, error);
-    if (store->directory_fd < 0)
-        return errno != ELOOP && fail_with_remedy(error, REMEDY);
+    if (store->directory_fd < 0 && errno == ELOOP)
+        return false;
+    if (store->directory_fd < 0) {
+        fail_with_remedy(error, REMEDY);
+        return permission_explain(store->directory, W_OK, error);
+    }
 
     store->made_samples = mkdirat(store->directory_fd, "samples", 0777) == 0;
     if (!store->made_samples && errno != EEXIST)
@@ -288,12 +293,19 @@ bool session_save(const char *directory, const char *name, GError **error)
     if (fstatat(store->samples_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
         return fail(error, ERROR_USAGE, "session %s/%s already exists", store->samples_path, name);
 
+    g_autofree char *path = g_build_filename(store->samples_path, "current", NULL);
+    auto_fd current = open_directory(store->samples_fd, "current");
+    if (current < 0 && errno == EACCES) {
+        fail_errno(error, "cannot open %s", path);
+        return permission_explain(path, R_OK, error);
+    }
     g_auto(GStrv) names = list_directory(store->samples_fd, "current");
     if (names[0] == NULL)
-        return fail(error, ERROR_NOT_FOUND, "there are no samples to save in %s/current",
-                    store->samples_path);
-    return move(store, "current", name) ||
-           fail_errno(error, "cannot save the session as %s/%s", store->samples_path, name);
+        return fail(error, ERROR_NOT_FOUND, "there are no samples to save in %s", path);
+    if (move(store, "current", name))
+        return true;
+    fail_errno(error, "cannot save the session as %s/%s", store->samples_path, name);
+    return permission_explain(store->samples_path, W_OK, error);
 }
 
 static int compare_segment_paths(const void *left, const void *right)
@@ -307,6 +319,7 @@ GStrv session_list_segments(const char *path, GError **error)
     DIR *directory = opendir(path);
     if (directory == NULL) {
         fail_errno(error, "cannot open %s", path);
+        permission_explain(path, R_OK, error);
         return NULL;
     }
 

@@ -1,6 +1,8 @@
 /* opcontrol: sets up, starts, stops and questions oprofiled. */
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "daemon/bare_limits.h"
 #include "daemon/control.h"
 #include "daemon/lock.h"
 #include "tools/control_options.h"
@@ -15,6 +17,8 @@ struct controller {
     const struct control_options *request;
     daemon_settings *settings; /* of the daemon that runs, or that would */
     const char *directory;
+    int settings_lock; /* or -1 */
+    GStrv limit_notes; /* how the limits that have no unit are taken */
 };
 
 /* Returns the path of another of our commands: beside this one, or else in PATH. */
@@ -39,17 +43,46 @@ static bool is_running(const char *directory)
     return daemon_lock_holder(directory) != 0;
 }
 
-/* Loads the settings, changes and saves them as asked, and finds the session directory. */
+/* A request that is refused must leave nothing behind, not even the directory that is locked. One
+ * that changes no setting never waits, so that a daemon can always be shut down. */
+static bool lock_settings(struct controller *c, GError **error)
+{
+    if (!control_options_have_settings(c->request)) {
+        c->settings_lock = settings_try_lock();
+        return true;
+    }
+    g_autoptr(daemon_settings) trial = settings_load(SETTINGS_PENDING, error);
+    if (trial == NULL || !control_options_apply(c->request, trial, error))
+        return false;
+    c->settings_lock = settings_lock(error);
+    return c->settings_lock >= 0;
+}
+
+/* Makes the changes that were asked for in `next`, and saves it. */
+static bool save_changes(const struct control_options *r, daemon_settings *next,
+                         enum settings_file file, GError **error)
+{
+    g_autoptr(daemon_settings) before = settings_load(SETTINGS_PENDING, error);
+    if (before == NULL || !control_options_apply(r, next, error) ||
+        !settings_save(next, file, error))
+        return false;
+    bare_limits_forget_changed(before, next);
+    return true;
+}
+
+/* Loads the settings, changes and saves them as asked, and finds the session directory. Leaves
+ * the settings locked. */
 static bool settle(struct controller *c, GError **error)
 {
     const struct control_options *r = c->request;
-    g_autoptr(daemon_settings) active = settings_load(SETTINGS_ACTIVE, error);
+    g_autoptr(daemon_settings) active =
+        lock_settings(c, error) ? settings_load(SETTINGS_ACTIVE, error) : NULL;
     if (active == NULL)
         return false;
     const char *directory = r->options.given[SETTING_SESSION_DIR];
     bool is_in_use = is_running(settings_get(active, SETTING_SESSION_DIR)) ||
                      (directory != NULL && is_running(directory));
-    if (!is_in_use)
+    if (!is_in_use && c->settings_lock >= 0)
         settings_activate();
 
     g_autoptr(daemon_settings) next = settings_load(SETTINGS_PENDING, error);
@@ -57,15 +90,16 @@ static bool settle(struct controller *c, GError **error)
         return false;
     if (control_options_have_settings(r)) {
         g_autofree char *before = settings_format(active);
-        if (!control_options_apply(r, next, error))
+        if (!save_changes(r, next, is_in_use ? SETTINGS_PENDING : SETTINGS_ACTIVE, error))
             return false;
         g_autofree char *after = settings_format(next);
-        if (!settings_save(next, is_in_use ? SETTINGS_PENDING : SETTINGS_ACTIVE, error))
-            return false;
         if (is_in_use && !g_str_equal(before, after))
             puts("The profiling daemon is currently active, so changes to the configuration\n"
                  "will be used the next time you restart oprofile after a --shutdown or --deinit.");
     }
+
+    c->limit_notes =
+        bare_limits_describe(control_options_have_settings(r) || !is_in_use ? next : active);
 
     struct settings_options place = {.given[SETTING_SESSION_DIR] = directory};
     c->settings = is_in_use ? g_steal_pointer(&active) : g_steal_pointer(&next);
@@ -279,6 +313,23 @@ static bool act(const struct controller *c, enum action action, GError **error)
     }
 }
 
+static void warn_of_hidden_settings(void)
+{
+    g_autoptr(GError) error = NULL;
+    if (!settings_check_visible(&error))
+        tool_say("opcontrol: any saved settings are not used: %s", error->message);
+}
+
+/* A daemon that starts says this itself. */
+static void note_bare_limits(const struct controller *c)
+{
+    const struct control_options *r = c->request;
+    bool concerns_limits = r->status || r->options.given[SETTING_MAX_AGE] != NULL ||
+                           r->options.given[SETTING_MAX_SIZE] != NULL;
+    for (char **line = c->limit_notes; concerns_limits && *line != NULL; line++)
+        tool_say("%s", *line);
+}
+
 static bool control(struct controller *c, GError **error)
 {
     const struct control_options *r = c->request;
@@ -293,6 +344,7 @@ static bool control(struct controller *c, GError **error)
     if ((action != DUMP && !check_privilege(error)) || !settle(c, error))
         return false;
 
+    warn_of_hidden_settings();
     const char *more = r->domains != NULL     ? "active-domains"
                        : r->s390_size != NULL ? "s390hwsampbufsize"
                                               : (action == INIT ? "init" : NULL);
@@ -302,12 +354,20 @@ static bool control(struct controller *c, GError **error)
     if (action == NO_ACTION && !r->status && !control_options_have_settings(r) &&
         r->options.given[SETTING_SESSION_DIR] != NULL)
         tool_say("Note: --session-dir is saved only along with --setup or another setting.");
+
+    /* A new daemon must get the settings that were just saved, so they stay locked for it. */
+    bool starts_daemon = (action == START || action == START_DAEMON) && !is_running(c->directory);
+    if (!starts_daemon) {
+        file_close(&c->settings_lock);
+        note_bare_limits(c);
+    }
     if (!act(c, action, error))
         return false;
 
     /* Pending settings take over as soon as their daemon is gone. */
     if (action == SHUTDOWN || action == DEINIT) {
         g_clear_pointer(&c->settings, settings_free);
+        g_clear_pointer(&c->limit_notes, g_strfreev);
         if (!settle(c, error))
             return false;
     }
@@ -322,8 +382,10 @@ int main(int argc, char **argv)
     setlinebuf(stdout);
 
     g_autoptr(GError) error = NULL;
-    struct controller controller = {.request = &request};
+    struct controller controller = {.request = &request, .settings_lock = -1};
     bool is_done = control(&controller, &error);
     settings_free(controller.settings);
+    g_strfreev(controller.limit_notes);
+    file_close(&controller.settings_lock);
     return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
 }

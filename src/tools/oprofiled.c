@@ -1,6 +1,7 @@
 /* oprofiled: records the whole system, for as long as it is left to. */
 #include "base/error.h"
 #include "base/file.h"
+#include "daemon/bare_limits.h"
 #include "daemon/service.h"
 #include "tools/tool.h"
 
@@ -111,6 +112,14 @@ static void release_caller(int *ready_fd, const char *notices)
     file_close(ready_fd);
 }
 
+/* If an opcontrol is changing them just now, they stay pending, and nothing is lost. */
+static void activate_settings(void)
+{
+    auto_fd lock = settings_try_lock();
+    if (lock >= 0)
+        settings_activate();
+}
+
 static bool serve(const struct arguments *a, GError **error)
 {
     g_autoptr(daemon_settings) settings = settle(a, error);
@@ -121,6 +130,11 @@ static bool serve(const struct arguments *a, GError **error)
         settings_note_obsolete(&a->options, a->extension ? "ext-feature" : NULL);
     if (note != NULL)
         tool_say("%s", note);
+
+    /* In the foreground, stderr is the log, which gets these anyway. */
+    g_auto(GStrv) limit_notes = bare_limits_describe(settings);
+    for (char **limit_note = limit_notes; !a->foreground && *limit_note != NULL; limit_note++)
+        tool_say("%s", *limit_note);
 
     auto_fd ready_fd = a->foreground ? -1 : detach(error);
     if (!a->foreground && ready_fd < 0)
@@ -134,7 +148,7 @@ static bool serve(const struct arguments *a, GError **error)
     if (daemon == NULL || (chdir("/") != 0 && !fail_errno(error, "cannot change to /")))
         return false;
     if (a->options.given[SETTING_SESSION_DIR] == NULL)
-        settings_activate();
+        activate_settings();
     if (!a->foreground)
         release_caller(&ready_fd, service_notices(daemon));
     service_run(daemon);

@@ -4,7 +4,8 @@ endif
 
 foreach name : ['arena', 'base', 'binary', 'daemon', 'event', 'export', 'image', 'import',
                 'inference', 'jit_dump', 'jit_elf', 'jit_log', 'lines', 'loader', 'profile',
-                'rules', 'session', 'stack_extension', 'timeline', 'track', 'twins', 'unwind']
+                'retention', 'rules', 'session', 'stack_extension', 'timeline', 'times', 'track',
+                'twins', 'unwind']
   program = executable('test_' + name, 'test_' + name + '.c',
                        dependencies: all_layers, build_by_default: false)
   test(name, program, protocol: 'tap', timeout: 300)

@@ -31,7 +31,7 @@ static const struct reading {
     const char *path, *text;
     const char *directory; /* or NULL if it is refused */
 } readings[] = {
-    {"/daemonrc/empty", "SESSION_DIR=", SETTINGS_DEFAULT_DIRECTORY},
+    {"/daemonrc/empty", "SESSION_DIR=", "/var/lib/oprofile"},
     {"/daemonrc/last-wins", "SESSION_DIR=/a\nOTHER=1\nSESSION_DIR=/b", "/b"},
     {"/daemonrc/shell", "  export SESSION_DIR=\"/a b\" # mine\r\n", "/a b"},
     {"/daemonrc/bare-space", "SESSION_DIR=/a b", "/a b"},
