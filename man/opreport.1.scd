@@ -95,6 +95,7 @@ _common_ *{* _first_ *} {* _second_ *}*
 On a terminal, *--lines*, *--inclusive*, *--stacks*, *--by* and *--diff* fit its
 width and use colour, unless NO_COLOR is set. Elsewhere they are plain and
 complete. Their text may change between releases; scripts should use *--json*.
+*--inclusive* has OProfile's layout off a terminal, or with *-g*, *-w* or *-a*.
 
 Lines come from the very build that was recorded, or from its debug file. If that
 is gone, there are none, and a warning says so.
@@ -165,13 +166,12 @@ The other views count samples, which threads earn alike in every state.
 # CHOOSING SAMPLES
 
 *--session-dir* _dir_
-	Read _dir_/samples. The default is ./oprofile_data if that exists, else
-	/var/lib/oprofile.
+	Read _dir_/samples. _dir_ may also be any other path that *session:* takes. The
+	default is ./oprofile_data if that has sessions, else the directory that
+	*opcontrol*(1) saved in $HOME/.oprofile/daemonrc, else /var/lib/oprofile.
 
 *--since* _time_; *--until* _time_
-	Only samples in that window. A time is so long ago (90s, 10m, 2h, 1d), an
-	ISO 8601 time, or 03:10 for the most recent such local time. An *--until* that
-	would then precede *--since* is today's.
+	Only samples in that window; see TIMES.
 
 *-p*, *--image-path* _list_
 	Also seek binaries, modules and debug files below these directories, by name.
@@ -201,9 +201,13 @@ path, and \* matches a slash.
 	Read sessions, binaries and sources from what *oparchive*(1) made.
 
 *session:*_list_, *session-exclude:*_list_
-	Sessions to sum: current (the default), previous, a saved name, or a path
-	that starts with . or /. Builds that had one path are summed by the names of
-	their functions, except in listings by address or of source.
+	Sessions to sum: current (the default), previous, a saved name, or a path. A
+	path leads to a session, or stands for the current one of a samples folder, a
+	session directory, a directory that holds oprofile_data, or an archive. An
+	archive brings its binaries, so is not summed with sessions from elsewhere. A
+	saved name comes before a path that starts with none of . / and ~/. Builds that
+	had one path are summed by the names of their functions, except in listings by
+	address or of source.
 
 *image:*_patterns_, *lib-image:*_patterns_, *image-exclude:*_patterns_
 	By application; by sampled image; leave out by either. A word without a tag
@@ -217,6 +221,34 @@ path, and \* matches a slash.
 
 *event:*, *count:*, *unit-mask:*, *cpu:*, *tgid:*, *tid:*
 	By exact values.
+
+# TIMES
+
+In every command, a length of time is one or more numbers with units, such as 90s,
+1.5h, 1h30m or '2 days'. The units are ns, us, ms, s, m or min, h, d, w, month and y,
+and from seconds up their English names. A month is 30.44 days, and a year 365.25.
+A bare number is seconds, except in *--since* and *--until*, which take these:
+
+10m, -10min, '10 minutes ago', *now*
+	So long ago.
+
+03:10, 03:10:30, 3pm, '03:10 UTC'
+	The most recent such time. An *--until* that would then precede *--since* is
+	today's.
+
+*today*, *yesterday*, *tomorrow*, 'yesterday 03:10'
+	That day, at 00:00 unless a time is given.
+
+2030-01-31, '2030-01-31 03:10:00 +0100', 'Jan 31 03:10:00'
+	ISO 8601, and the dates that *date*, *journalctl* and *git log* print in English.
+	A date without a year is the last such day, up to tomorrow.
+
+@1896055800
+	Seconds since 1970.
+
+A time is local unless it has a zone: an offset, a name such as Europe/Paris, UTC or
+Z, or an abbreviation. One with several meanings, such as CST or IST, is taken only
+if it is the local zone's.
 
 # JSON
 

@@ -31,4 +31,8 @@ foreach asset, parts : assets
                              command: [embed, 'asset_' + asset, '@INPUT@'])
 endforeach
 
-commands += {'oparchive': ['reader'], 'opexport': ['reader'], 'opview': ['reader']}
+commands += {
+  'oparchive': ['default_directory', 'reader'],
+  'opexport': ['default_directory', 'reader'],
+  'opview': ['default_directory', 'reader'],
+}

@@ -3,5 +3,5 @@ needs = [math]
 names = ['address_counts', 'binaries', 'builder', 'call_costs', 'call_graph', 'call_tree',
          'columns', 'dictionary', 'difference', 'entries', 'frame_merging', 'generated', 'groups',
          'line_reading', 'naming', 'neighbours', 'order', 'places', 'profile', 'quality', 'query',
-         'recorded_text', 'row_list', 'selection', 'slice', 'summary', 'summing', 'table',
-         'timed_samples', 'weights']
+         'recorded_text', 'row_list', 'selection', 'session_paths', 'slice', 'summary', 'summing',
+         'table', 'timed_samples', 'weights']

@@ -1,46 +1,19 @@
 #include "profile/query.h"
 
 #include "base/error.h"
+#include "base/file.h"
+#include "base/permission.h"
 #include "base/text.h"
 #include "profile/binaries.h"
 #include "profile/builder.h"
 #include "profile/naming.h"
+#include "profile/session_paths.h"
 #include "session/read_ahead.h"
 #include "session/store.h"
 
+#include <errno.h>
 #include <inttypes.h>
-
-char *profile_query_directory(const struct profile_query *query)
-{
-    const char *archive = profile_selection_archive(query->selection);
-    if (archive != NULL)
-        return g_build_filename(archive, PROFILE_SYSTEM_DIRECTORY, NULL);
-    if (query->session_directory != NULL)
-        return g_strdup(query->session_directory);
-    if (g_file_test(SESSION_DEFAULT_DIRECTORY, G_FILE_TEST_IS_DIR))
-        return g_canonicalize_filename(SESSION_DEFAULT_DIRECTORY, NULL);
-    return g_strdup(PROFILE_SYSTEM_DIRECTORY);
-}
-
-static GPtrArray *session_paths(const struct profile_query *query)
-{
-    const GPtrArray *names = query->selection->values[TAG_SESSION];
-    GPtrArray *excluded = query->selection->values[TAG_SESSION_EXCLUDE];
-    g_autofree char *directory = profile_query_directory(query);
-    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-
-    for (unsigned i = 0; i < (names != NULL ? names->len : 1); i++) {
-        const char *name = names != NULL ? names->pdata[i] : "current";
-        g_autofree char *path = name[0] == '.' || name[0] == '/'
-                                    ? g_strdup(name)
-                                    : g_build_filename(directory, "samples", name, NULL);
-        if ((excluded == NULL ||
-             !g_ptr_array_find_with_equal_func(excluded, name, g_str_equal, NULL)) &&
-            !g_ptr_array_find_with_equal_func(paths, path, g_str_equal, NULL))
-            g_ptr_array_add(paths, g_steal_pointer(&path));
-    }
-    return paths;
-}
+#include <unistd.h>
 
 static void note_outcome(struct profile *profile, const char *path,
                          const struct segment_outcome *outcome)
@@ -91,6 +64,20 @@ static void begin_oprofile_file(void *loader, const char *file)
     begin_file(loader, file, false);
 }
 
+/* Fails if this user may not read some of the tree of OProfile's sample files in `session`. */
+static bool check_tree_is_readable(const char *session, GError **error)
+{
+    g_auto(GStrv) names = file_list_tree(session);
+    for (char **name = names; *name != NULL; name++) {
+        g_autofree char *path = g_build_filename(session, *name, NULL);
+        if (**name == '{' && eaccess(path, R_OK) != 0 && errno == EACCES) {
+            fail_errno(error, "cannot read %s", path);
+            return permission_explain(path, R_OK, error);
+        }
+    }
+    return true;
+}
+
 static bool read_oprofile_session(struct loader *loader, GError **error)
 {
     if (!session_window_is_all(loader->query->window))
@@ -109,6 +96,12 @@ static bool read_oprofile_session(struct loader *loader, GError **error)
                                                 loader->query->exact_symbols, &output);
     for (unsigned i = 0; i < warnings->len; i++)
         profile_warn(loader->profile, "%s", (char *)warnings->pdata[i]);
+
+    g_autoptr(GError) denial = NULL;
+    if (!check_tree_is_readable(loader->session, is_read ? &denial : error) && !is_read)
+        return false;
+    if (denial != NULL)
+        profile_warn(loader->profile, "samples are missing: %s", denial->message);
     return is_read || warnings->len > 0 ||
            fail_for_no_session(loader->session, "holds no sample files", error);
 }
@@ -152,7 +145,7 @@ static bool read_segments(const struct loader *loader, GStrv segments, GError **
         struct segment_outcome outcome;
         begin_file(loader, text_base_name(*segment), true);
         if (!segment_queue_read(queue, profile_builder_sink(loader->builder), &outcome, error))
-            return false;
+            return permission_explain(*segment, R_OK, error);
         note_outcome(loader->profile, *segment, &outcome);
         g_clear_pointer(&outcome.damage, g_free);
 
@@ -175,7 +168,7 @@ static bool read_session(struct loader *loader, GError **error)
 {
     const char *path = loader->session;
     loader->profile->progress("reading", path);
-    if (!g_file_test(path, G_FILE_TEST_EXISTS))
+    if (!g_file_test(path, G_FILE_TEST_EXISTS) && !permission_hides(path))
         return fail_for_no_session(path, "does not exist", error);
     g_auto(GStrv) segments = session_list_segments(path, error);
     if (segments == NULL)
@@ -190,9 +183,8 @@ static bool read_session(struct loader *loader, GError **error)
 }
 
 static bool read_sessions(struct profile *profile, const struct profile_query *query,
-                          GError **error)
+                          const GPtrArray *paths, GError **error)
 {
-    g_autoptr(GPtrArray) paths = session_paths(query);
     g_autoptr(profile_builder) builder = profile_builder_new(profile);
 
     for (unsigned i = 0; i < paths->len; i++) {
@@ -236,10 +228,14 @@ const struct profile *profile_open(const struct profile_query *query, GError **e
     profile->progress = query->progress ?: profile->progress;
     profile->window = query->window;
     profile->moments = query->wants_moments ? ARRAY_NEW(struct profile_moment) : NULL;
-    const char *archive = profile_selection_archive(query->selection);
+
+    g_auto(session_paths) paths = {0};
+    if (!session_paths_find(&paths, query->selection, query->session_directory, error))
+        return NULL;
+    const char *archive = paths.archive;
     profile->archive = archive != NULL ? profile_keep(profile, archive) : NULL;
     profile->finder = image_finder_new(archive, query->root, query->image_path, error);
-    if (profile->finder == NULL || !read_sessions(profile, query, error))
+    if (profile->finder == NULL || !read_sessions(profile, query, paths.sessions, error))
         return NULL;
 
     profile_slice_clear(&profile->selected);

@@ -3,9 +3,10 @@
 
 #include "profile/selection.h"
 #include "session/import.h"
+#include "session/place.h"
 
-/* Where an archive keeps its sessions, and a system its own. */
-#define PROFILE_SYSTEM_DIRECTORY "/var/lib/oprofile"
+/* For the layers that may not use `session`. */
+#define PROFILE_SYSTEM_DIRECTORY SESSION_SYSTEM_DIRECTORY
 
 /* The reader of sessions that OProfile wrote, which the caller supplies. The contracts of these two
  * functions are in import/oprofile_session.h. */
@@ -16,7 +17,7 @@ struct profile_importer {
 };
 
 struct profile_query {
-    const char *session_directory; /* NULL for the default */
+    const char *session_directory; /* may be NULL unless session_paths_need_directory() */
     const profile_selection *selection;
     struct session_window window;
     bool own_images_only;
@@ -31,9 +32,6 @@ struct profile_query {
     bool recorded_names_only;         /* open no file to name what the session does not */
     struct profile_importer importer; /* if zero, only Opsis's own sessions are read */
 };
-
-/* Returns the session directory that the query reads. */
-char *profile_query_directory(const struct profile_query *query);
 
 /* Reads, selects and names. Sessions that are cut or damaged give what they hold, and a warning.
  * The profile may be empty, but a selection that leaves out all of its samples is an error. */

@@ -65,7 +65,9 @@ static bool parse_word(profile_selection *selection, const char *word, GError **
         *values = g_ptr_array_new_with_free_func(g_free);
 
     const char *text = word + strlen(prefixes[tag]);
-    if (tag == TAG_NONE || tag == TAG_ARCHIVE) {
+    bool is_path_with_comma =
+        tag == TAG_SESSION && strchr(text, ',') != NULL && g_file_test(text, G_FILE_TEST_IS_DIR);
+    if (tag == TAG_NONE || tag == TAG_ARCHIVE || is_path_with_comma) {
         add_value(*values, tag, text);
         return true;
     }

@@ -5,8 +5,8 @@ names = ['annotated', 'breakdown', 'classic', 'comparison', 'counts', 'event_lis
          'xml_preamble', 'xml_writer']
 
 commands += {
-  'opannotate': ['reader'],
-  'opgprof': ['reader'],
+  'opannotate': ['default_directory', 'reader'],
+  'opgprof': ['default_directory', 'reader'],
   'ophelp': [],
-  'opreport': ['reader', 'report_options'],
+  'opreport': ['default_directory', 'reader', 'report_options'],
 }

@@ -8,6 +8,7 @@
 #include "import/perf_import.h"
 #include "profile/quality.h"
 #include "profile/query.h"
+#include "session/place.h"
 #include "tools/progress.h"
 #include "tools/tool.h"
 
@@ -85,6 +86,15 @@ static char *find_oprofile_session(const char *input, const char **archive)
     return NULL;
 }
 
+/* Fails if the reason that no session was found in `input` is that this user may not look. */
+static bool check_readable(const char *input, GError **error)
+{
+    bool is_archive;
+    g_autofree char *session = session_find(input, "current", &is_archive);
+    g_auto(GStrv) segments = session_list_segments(session ?: input, error);
+    return segments != NULL;
+}
+
 struct tee {
     struct session_sink out;
     GPtrArray *warnings;
@@ -105,6 +115,8 @@ static bool import_oprofile(const struct settings *s, const char *input, session
 {
     const char *archive;
     g_autofree char *session = find_oprofile_session(input, &archive);
+    if (session == NULL && !check_readable(input, error))
+        return false;
     if (session == NULL)
         return fail(error, ERROR_NOT_FOUND,
                     "%s holds no session of OProfile's; if perf record --threads made it, record "

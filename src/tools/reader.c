@@ -1,11 +1,14 @@
 #include "tools/reader.h"
 
 #include "base/error.h"
+#include "base/permission.h"
 #include "base/text.h"
 #include "base/timespan.h"
 #include "import/oprofile_session.h"
 #include "profile/binaries.h"
 #include "profile/quality.h"
+#include "profile/session_paths.h"
+#include "tools/default_directory.h"
 #include "tools/progress.h"
 #include "tools/tool.h"
 
@@ -25,7 +28,7 @@ void reader_options_init(struct reader_options *options, const char *notice)
             {
                 {"session-dir", 0, "DIR", "read DIR/samples (default: ./oprofile_data)",
                  .text = &query->session_directory},
-                {"since", 0, "TIME", "only samples from then: 10m (ago), 03:10, ISO 8601",
+                {"since", 0, "TIME", "only samples from then: '10 min ago', 03:10, today, a date",
                  .text = &options->since},
                 {"until", 0, "TIME", "only samples before then", .text = &options->until},
                 {"image-path", 'p', "DIRS", "also seek binaries below these directories",
@@ -86,6 +89,32 @@ static void print_losses(const struct profile *profile)
         tool_say("WARNING! Some of the events were throttled; see opreport --stats.");
 }
 
+/* For a command line without --session-dir. Leaves `directory` NULL if `selection` needs none. */
+static bool choose_directory(const profile_selection *selection, const char *notice,
+                             char **directory, GError **error)
+{
+    static bool has_explained; /* a comparison opens two profiles */
+
+    const char *archive = profile_selection_archive(selection);
+    if (archive != NULL && notice != NULL) {
+        g_autofree char *inside = g_build_filename(archive, SESSION_SYSTEM_DIRECTORY, NULL);
+        tool_say("Using %s/samples/ for %s", inside, notice);
+    }
+    if (!session_paths_need_directory(selection))
+        return true;
+
+    bool is_saved;
+    *directory = default_directory_find(&is_saved, error);
+    if (*directory == NULL)
+        return false;
+    if (is_saved && !has_explained)
+        tool_say("Reading %s, the session directory that opcontrol saved.", *directory);
+    has_explained |= is_saved;
+    if (notice != NULL)
+        tool_say("Using %s/samples/ for %s", *directory, notice);
+    return true;
+}
+
 const struct profile *reader_open(const struct reader_options *options, char *const *words,
                                   GError **error)
 {
@@ -102,9 +131,11 @@ const struct profile *reader_open(const struct reader_options *options, char *co
     query.demangling = (enum demangling)style;
     query.selection = &selection;
 
-    g_autofree char *directory = profile_query_directory(&query);
-    if (query.session_directory == NULL && options->notice != NULL)
-        tool_say("Using %s/samples/ for %s", directory, options->notice);
+    g_autofree char *directory = NULL;
+    if (query.session_directory == NULL &&
+        !choose_directory(&selection, options->notice, &directory, error))
+        return NULL;
+    query.session_directory = query.session_directory ?: directory;
 
     g_autoptr(profile_t) profile = profile_open(&query, error);
     if (profile == NULL)
@@ -123,22 +154,20 @@ const struct profile *reader_open(const struct reader_options *options, char *co
     return g_steal_pointer(&profile);
 }
 
-/* A directory stands for the session or archive in it, and a saved session's name for that. */
+/* Whether `word` is meant as a directory. An image that is not here is named by an absolute path.
+ */
+static bool names_directory(const char *word)
+{
+    return g_file_test(word, G_FILE_TEST_IS_DIR) ||
+           (strchr(word, '/') != NULL && strchr(word, ':') == NULL && permission_hides(word)) ||
+           (word[0] == '.' && !g_file_test(word, G_FILE_TEST_EXISTS));
+}
+
+/* A directory, or the name of a saved session, is short for session: and that. */
 static char *spell_out(const char *word)
 {
-    static const struct {
-        const char *sign, *tag, *rest;
-    } kinds[] = {{PROFILE_SYSTEM_DIRECTORY, "archive:", ""},
-                 {"samples", "session:", "/samples/current"},
-                 {"oprofile_data", "session:", "/oprofile_data/samples/current"},
-                 {"", "session:", ""}};
-
-    g_autofree char *directory = g_canonicalize_filename(word, NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        g_autofree char *sign = g_build_filename(directory, kinds[i].sign, NULL);
-        if (g_file_test(sign, G_FILE_TEST_IS_DIR))
-            return g_strconcat(kinds[i].tag, directory, kinds[i].rest, NULL);
-    }
+    if (names_directory(word))
+        return g_strconcat("session:", word[0] == '/' || word[0] == '.' ? "" : "./", word, NULL);
     return g_strconcat(strpbrk(word, ":/*?[") == NULL ? "session:" : "", word, NULL);
 }
 
@@ -157,16 +186,18 @@ GStrv reader_diff_words(const char *spec, char *const *later, GError **error)
         return NULL;
     }
 
-    bool has_archive = false;
+    bool is_elsewhere = false;
     for (char **word = own; *word != NULL; word++) {
         g_autofree char *short_form = *word;
         *word = own[1] == NULL ? spell_out(short_form) : g_strdup(short_form);
-        has_archive |= g_str_has_prefix(*word, "archive:") || g_str_has_prefix(*word, "session:/");
+        is_elsewhere |= g_str_has_prefix(*word, "archive:") ||
+                        g_str_has_prefix(*word, "session:/") ||
+                        (own[1] == NULL && names_directory(short_form));
     }
 
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     for (char *const *word = later; *word != NULL; word++) {
-        if (!(has_archive && names_session(*word)) &&
+        if (!(is_elsewhere && names_session(*word)) &&
             !g_strv_contains((const char *const *)own, *word))
             g_strv_builder_add(words, *word);
     }
