@@ -282,3 +282,16 @@ def test_closed_pipe_ends_a_report_quietly(opsis, build):
     os.close(pipe)
     assert report.wait() == -signal.SIGPIPE
     assert "error" not in report.stderr.read()
+
+
+def test_inclusive_is_a_table_on_any_terminal(opsis, build):
+    program = opsis.directory / ("long_name_" * 4)
+    opsis.record("-g", shutil.copy(build("search.cpp"), program), 0.1)
+    words = ["opreport", "-l", "--inclusive"]
+    heading = ["total", "self", "samples", "time", "image", "function"]
+    for more, columns in ([], 0), ([], 56), (["-o", "-"], 80), (["-o", "/dev/stdout"], 80):
+        lines = on_terminal(opsis, *words, *more, columns=columns, env={"TERM": "dumb"})
+        assert heading in [line.split() for line in lines.splitlines()[:3]]
+        assert max(map(len, lines.splitlines())) <= (columns or 80)
+    assert " __libc_start_call_main" in on_terminal(opsis, *words, columns=72)
+    assert "incl. samples" in opsis.run(*words).stdout

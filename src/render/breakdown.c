@@ -34,6 +34,8 @@ static GPtrArray *add_columns(grid *cells, const profile_table *table)
         add_title(cells, titles, TEXT_MIDDLE, grouping_names[request->by - BY_PROCESS]);
     if (request->level != LEVEL_GROUP) {
         add_title(cells, titles, TEXT_PATH, request->level == LEVEL_LINE ? "line" : "image");
+        if (request->level != LEVEL_LINE)
+            grid_mark_minor_column(cells);
         add_title(cells, titles, TEXT_NAME, "function");
     }
     return titles;

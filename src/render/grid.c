@@ -14,6 +14,7 @@ struct grid_cell {
 struct grid {
     struct terminal terminal;
     GArray *kinds, *cells;
+    unsigned minor_column; /* or UINT_MAX */
 };
 
 static void clear_cell(void *data)
@@ -28,6 +29,7 @@ grid *grid_new(struct terminal terminal)
         .terminal = terminal,
         .kinds = ARRAY_NEW(enum text_kind),
         .cells = ARRAY_NEW(struct grid_cell),
+        .minor_column = UINT_MAX,
     };
     g_array_set_clear_func(self->cells, clear_cell);
     return self;
@@ -43,6 +45,11 @@ void grid_free(grid *self)
 void grid_add_column(grid *self, enum text_kind kind)
 {
     g_array_append_val(self->kinds, kind);
+}
+
+void grid_mark_minor_column(grid *self)
+{
+    self->minor_column = self->kinds->len - 1;
 }
 
 static enum text_kind kind_of(const grid *self, size_t cell)
@@ -63,6 +70,20 @@ void grid_add(grid *self, enum colour colour, const char *format, ...)
     g_array_append_val(self->cells, cell);
 }
 
+/* Returns the width of the column that can best do with less, or NULL if none can. */
+static unsigned *width_to_squeeze(const grid *self, unsigned *widths)
+{
+    unsigned *chosen = NULL, greatest = 0;
+    for (unsigned i = 0; i < self->kinds->len; i++) {
+        unsigned excess = i == self->minor_column ? 2 * widths[i] : widths[i];
+        if (kind_of(self, i) != TEXT_FIXED && widths[i] > SQUEEZED_MIN && excess > greatest) {
+            chosen = &widths[i];
+            greatest = excess;
+        }
+    }
+    return chosen;
+}
+
 static unsigned *measure(const grid *self)
 {
     unsigned count = self->kinds->len, *widths = g_new0(unsigned, count);
@@ -76,10 +97,10 @@ static unsigned *measure(const grid *self)
     for (unsigned i = 0; i < count; i++)
         total += widths[i];
     for (; self->terminal.width != 0 && total > self->terminal.width; total--) {
-        unsigned *widest = &(unsigned){SQUEEZED_MIN};
-        for (unsigned i = 0; i < count; i++)
-            widest = kind_of(self, i) != TEXT_FIXED && widths[i] > *widest ? &widths[i] : widest;
-        --*widest;
+        unsigned *width = width_to_squeeze(self, widths);
+        if (width == NULL)
+            break;
+        --*width;
     }
     return widths;
 }

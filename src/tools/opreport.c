@@ -23,7 +23,7 @@ static void choose_layout(struct report_options *s, const struct profile *profil
     struct table_request *request = &s->rows.request;
     bool needs_classic = s->style.lines || s->style.addresses || s->style.accumulated ||
                          s->style.call_graph || s->earlier_words != NULL;
-    bool is_for_people = request->inclusive && s->output == NULL && terminal_of(stdout).width != 0;
+    bool is_for_people = request->inclusive && terminal_is_at(s->output);
     if (s->view == VIEW_SYMBOLS && !needs_classic && (is_for_people || profile_has_states(profile)))
         s->view = VIEW_BREAKDOWN;
     if (s->view == VIEW_SUMMARY && profile_has_states(profile) && !s->json && !s->stats) {
