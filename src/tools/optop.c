@@ -75,7 +75,7 @@ static bool read_options(struct settings *s, char **words, GError **error)
                     "give at most one of a command, processes (--pid and --name), --cgroup and "
                     "--system-wide");
     if (!target_options_check(s->target, error) ||
-        !read_number("frequency", s->frequency, &r->frequency_hz, error) ||
+        (s->frequency && !timespan_parse_frequency(s->frequency, &r->frequency_hz, error)) ||
         !read_number("iterations", s->iterations, &s->batch.iterations, error) ||
         !read_number("rows", s->rows, &s->batch.rows, error) ||
         !timespan_parse(s->delay ?: "1s", &timing->delay_ns, error) ||
