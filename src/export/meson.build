@@ -32,7 +32,7 @@ foreach asset, parts : assets
 endforeach
 
 commands += {
-  'oparchive': ['default_directory', 'reader'],
-  'opexport': ['default_directory', 'reader'],
-  'opview': ['default_directory', 'reader'],
+  'oparchive': ['default_directory', 'judgement', 'reader'],
+  'opexport': ['default_directory', 'judgement', 'reader'],
+  'opview': ['default_directory', 'judgement', 'reader'],
 }

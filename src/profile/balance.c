@@ -186,14 +186,18 @@ static void share_out_count(const struct account *account, double *shares)
     double lost = MAX((double)usage->lost * period, shares[SHORT_LOST]);
     shares[SHORT_LOST] = MAX(take(&rest, lost), shares[SHORT_LOST]);
 
+    /* Short processes that nobody waited for are missing from the scheduler's accounts too. */
+    double unfinished = unfinished_periods(recording) * period;
+    if (is_clock)
+        take(&rest, MAX(stolen_share(&recording->totals) - unfinished, 0));
+
     /* Where the kernel's part is not known, it is the likeliest cause of all that is missing. */
     double kernel = 0;
     if (misses_kernel)
         kernel = take(&rest, recording->totals.watched_ns != 0 ? kernel_share(recording) : 1);
     if (is_clock && usage->throttles + recording->losses[LOSS_THROTTLED] > 0)
         shares[SHORT_THROTTLED] = take(&rest, 1);
-    double short_tasks = take(&rest, unfinished_periods(recording) * period);
-    take(&rest, is_clock ? stolen_share(&recording->totals) : 0);
+    double short_tasks = take(&rest, unfinished);
 
     /* The scheduler only estimates the kernel's part, by its ticks. */
     if (misses_kernel)

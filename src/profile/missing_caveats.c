@@ -133,7 +133,10 @@ static void add_uncounted(struct judging *judging, enum shortfall_kind kind,
         caveat.remedy = remedy =
             g_strconcat(remedy_for_own_events(judging, recording),
                         is_time ? ", or raise -F" : ", or lower the event's count", NULL);
-        reason = "a thread that runs for less than one period gets none";
+        reason = recording->totals.tasks != 0
+                     ? "a thread that runs for less than one period gets none"
+                     : "of something that this older session does not record; most often, threads "
+                       "that run for less than one period";
     } else {
         caveat.kind = "unsampled";
         caveat.remedy = is_time ? "lower the rate (-F), use a host that is less busy, or sample "

@@ -104,7 +104,7 @@ static bool read_oprofile_session(struct loader *loader, GError **error)
     if (!check_tree_is_readable(loader->session, is_read ? &denial : error) && !is_read)
         return false;
     if (denial != NULL)
-        profile_warn(loader->profile, "samples are missing: %s", denial->message);
+        note_flaw(loader->profile, "samples are missing: %s", denial->message);
     return is_read || warnings->len > 0 ||
            fail_for_no_session(loader->session, "holds no sample files", error);
 }

@@ -8,7 +8,7 @@
 
 /* Looks are apart by this part of the time so far, so that no more than that is missed of a process
  * that nobody here waits for; but they take no more than the second part of the time. */
-enum { PART_BETWEEN_LOOKS = 8, PART_FOR_LOOKS = 200 };
+enum { PART_BETWEEN_LOOKS = 8, PART_FOR_LOOKS = 100 };
 #define LOOK_INTERVAL_MIN_NS (10 * NS_PER_MS)
 #define LOOK_INTERVAL_MAX_NS NS_PER_SECOND
 
@@ -27,7 +27,8 @@ struct cpu_accounts {
     GHashTable *members; /* pid -> member */
     GHashTable *listed;  /* the set of all pids at the last look */
     struct cpu_account groups[CPU_GROUPS];
-    uint64_t start_ns, last_ns, due_ns, active_ns;
+    uint64_t start_ns, last_ns, due_ns;
+    uint64_t observed_ns, active_ns; /* before the looks that found any process; any that was ready */
 };
 
 static GHashTable *set_of(const GArray *pids)
@@ -187,12 +188,16 @@ void cpu_accounts_look(cpu_accounts *self, uint64_t now_ns)
     }
     g_hash_table_foreach_remove(self->members, is_gone, NULL);
 
-    bool is_active = false;
+    bool is_alive = false, is_active = false;
     ARRAY_FOR_EACH (struct process_times, now, living) {
         update(self, find(self, now->stat.id), now);
+        is_alive |= !now->stat.is_ending;
         is_active = is_active || source->wants_cpu(source->context, &now->stat);
     }
-    self->active_ns += is_active ? now_ns - self->last_ns : 0;
+    if (is_alive) {
+        self->observed_ns += now_ns - self->last_ns;
+        self->active_ns += is_active ? now_ns - self->last_ns : 0;
+    }
     self->last_ns = now_ns;
 }
 
@@ -219,7 +224,10 @@ struct cpu_account cpu_accounts_of(const cpu_accounts *self, enum cpu_group grou
 
 uint64_t cpu_accounts_active_ns(const cpu_accounts *self)
 {
-    return self->active_ns;
+    if (self->observed_ns == 0)
+        return 0;
+    double part = (double)self->active_ns / (double)self->observed_ns;
+    return MAX((uint64_t)(part * (double)(self->last_ns - self->start_ns)), 1);
 }
 
 /* The source that is /proc. */

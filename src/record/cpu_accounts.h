@@ -53,6 +53,7 @@ void cpu_accounts_look(cpu_accounts *self, uint64_t now_ns);
 /* Looks if that is due, and returns when it next will be. */
 uint64_t cpu_accounts_tend(cpu_accounts *self, uint64_t now_ns);
 
-/* These two are as of the last look. The second is an estimate, from what each look found. */
+/* These two are as of the last look. The second is an estimate, from what each look found; it is
+ * 0 only if none found any process. */
 struct cpu_account cpu_accounts_of(const cpu_accounts *self, enum cpu_group group);
 uint64_t cpu_accounts_active_ns(const cpu_accounts *self);

@@ -8,4 +8,4 @@ names = ['attrs', 'cgroup', 'clock', 'command', 'command_lines', 'counting', 'cp
          'sleepers', 'stack_extension', 'target', 'task_watch', 'termination', 'usage_meter']
 
 commands += {'ocount': ['count_gaps', 'runner', 'target_options'],
-             'operf': ['closing', 'reader', 'runner', 'target_options']}
+             'operf': ['closing', 'judgement', 'runner', 'target_options']}

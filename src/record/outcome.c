@@ -98,7 +98,7 @@ static struct session_totals make_totals(const outcome *self,
         .is_stopped = !self->has_ended,
     };
     if (self->accounts != NULL)
-        totals.active_ns = MAX(cpu_accounts_active_ns(self->accounts), 1);
+        totals.active_ns = cpu_accounts_active_ns(self->accounts);
     if (self->accounts != NULL && follows_tasks(self)) {
         struct cpu_account account = cpu_accounts_of(self->accounts, GROUP_TARGET);
         totals.scheduled_ns = account.cpu_ns;

@@ -5,8 +5,8 @@ names = ['annotated', 'breakdown', 'classic', 'comparison', 'counts', 'event_lis
          'xml_preamble', 'xml_writer']
 
 commands += {
-  'opannotate': ['default_directory', 'reader'],
-  'opgprof': ['default_directory', 'reader'],
+  'opannotate': ['default_directory', 'judgement', 'reader'],
+  'opgprof': ['default_directory', 'judgement', 'reader'],
   'ophelp': [],
-  'opreport': ['default_directory', 'reader', 'report_options'],
+  'opreport': ['default_directory', 'judgement', 'reader', 'report_options'],
 }

@@ -4,7 +4,7 @@
 #include "base/timespan.h"
 #include "profile/balance.h"
 #include "profile/caveats.h"
-#include "tools/reader.h"
+#include "tools/judgement.h"
 #include "tools/tool.h"
 
 #include <inttypes.h>
@@ -21,13 +21,14 @@ static void say_states(const struct profile *profile)
         ns_to_seconds(weights[STATE_BLOCKED]), ns_to_seconds(weights[STATE_RUNNABLE]));
 }
 
-/* The caveats explain CPU time that was not sampled. */
+/* The caveats explain CPU time that was not sampled. The rest is split by an estimate, so a part is
+ * named only if it is clearly the greater. */
 static const char *name_unsampled_time(struct time_account time, uint64_t wall_ns)
 {
     uint64_t noticeable_ns = MAX(wall_ns / 10, 10 * NS_PER_MS);
-    if (time.blocked_ns > MAX(time.queued_ns + time.unsampled_cpu_ns, noticeable_ns))
+    if (time.blocked_ns > MAX(2 * time.queued_ns + time.unsampled_cpu_ns, noticeable_ns))
         return " (mostly waiting)";
-    if (time.queued_ns > MAX(time.blocked_ns + time.unsampled_cpu_ns, noticeable_ns))
+    if (time.queued_ns > MAX(2 * time.blocked_ns + time.unsampled_cpu_ns, noticeable_ns))
         return " (mostly ready to run, with no CPU to run on)";
     return "";
 }
@@ -64,7 +65,7 @@ void closing_say(const struct recorder_options *options, const struct recorder_s
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(profile_t) profile =
-        reader_open_written(options->session_directory, summary->first_segment, false, &error);
+        judgement_open_written(options->session_directory, summary->first_segment, false, &error);
     fputc('\n', stderr);
     if (profile == NULL) {
         tool_say("Profiling done. %" PRIu64 " samples.", summary->counts.samples);
@@ -76,6 +77,6 @@ void closing_say(const struct recorder_options *options, const struct recorder_s
         say_states(profile);
     else
         say_time(profile);
-    reader_print_caveats(&profile->selected, NULL);
+    judgement_print(&profile->selected, NULL);
     say_next_step(options, profile->loaded_samples > 0);
 }

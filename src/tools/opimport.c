@@ -8,7 +8,7 @@
 #include "import/perf_import.h"
 #include "session/place.h"
 #include "tools/progress.h"
-#include "tools/reader.h"
+#include "tools/judgement.h"
 #include "tools/tool.h"
 
 #include <inttypes.h>
@@ -148,9 +148,9 @@ static bool import_perf(const char *input, session_store *store, uint64_t *sampl
 /* Files are opened as for a report, which may find debug files that the import did not. */
 static void say_caveats(const char *directory, uint64_t first_segment)
 {
-    g_autoptr(profile_t) profile = reader_open_written(directory, first_segment, true, NULL);
+    g_autoptr(profile_t) profile = judgement_open_written(directory, first_segment, true, NULL);
     if (profile != NULL)
-        reader_print_caveats(&profile->selected, NULL);
+        judgement_print(&profile->selected, NULL);
 }
 
 static bool import(const struct settings *s, const char *input, GError **error)

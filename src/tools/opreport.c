@@ -11,6 +11,7 @@
 #include "render/stats.h"
 #include "render/symbol_list.h"
 #include "render/xml.h"
+#include "tools/judgement.h"
 #include "tools/report_options.h"
 #include "tools/tool.h"
 
@@ -85,7 +86,7 @@ static bool open_earlier(const struct report_options *s, report_input *earlier, 
     if (!open_input(earlier, &reader, s->earlier_words, error))
         return false;
 
-    reader_print_caveats(&later->slice, &earlier->slice);
+    judgement_print(&later->slice, &earlier->slice);
     if (s->lines != NULL)
         profile_align_lines(&later->slice, &earlier->slice);
     if (s->diff != NULL) {

@@ -1,5 +1,6 @@
 /* opview: writes a profile as one web page, and opens it. */
 #include "export/page.h"
+#include "tools/judgement.h"
 #include "tools/reader.h"
 #include "tools/tool.h"
 
@@ -53,7 +54,7 @@ static GString *make_page(const struct settings *s, char **words, GError **error
     if (profile == NULL || (s->diff != NULL && base == NULL))
         return NULL;
     if (base != NULL)
-        reader_print_caveats(&profile->selected, &base->selected);
+        judgement_print(&profile->selected, &base->selected);
     if (reader_prefer_stacks(profile) && base != NULL && (base->run.flags & RUN_STACKS) == 0)
         profile_warn(profile,
                      "the earlier profile has no stacks, so only the changes in functions' "

@@ -10,6 +10,7 @@
 #include "profile/quality.h"
 #include "profile/session_paths.h"
 #include "tools/default_directory.h"
+#include "tools/judgement.h"
 #include "tools/progress.h"
 #include "tools/tool.h"
 
@@ -78,36 +79,6 @@ void reader_print_warnings(const struct profile *profile)
         tool_say("warning: %s", warning);
 }
 
-void reader_print_caveats(const profile_slice *slice, const profile_slice *earlier)
-{
-    g_autoptr(GArray) caveats = profile_judge(slice, earlier);
-    g_autoptr(GArray) lines = caveats_to_lines(slice, caveats);
-    ARRAY_FOR_EACH (struct caveat_line, line, lines)
-        tool_say("%s: %s; %s.", line->caveat->class == CAVEAT_MISSING ? "WARNING" : "warning",
-                 line->cause, line->caveat->remedy);
-
-    /* Scripts that were written for OProfile look for this line. */
-    ARRAY_FOR_EACH (struct caveat, caveat, caveats) {
-        if (g_str_equal(caveat->kind, "throttled")) {
-            tool_say("WARNING! Some of the events were throttled; see opreport --stats.");
-            break;
-        }
-    }
-}
-
-const struct profile *reader_open_written(const char *directory, uint64_t first_segment,
-                                          bool may_open_files, GError **error)
-{
-    struct profile_query query = {
-        .session_directory = directory,
-        .selection = &(profile_selection){0},
-        .window = SESSION_ALL_TIME,
-        .first_segment = first_segment,
-        .recorded_names_only = !may_open_files,
-    };
-    return profile_open(&query, error);
-}
-
 /* For a command line without --session-dir. Leaves `directory` NULL if `selection` needs none. */
 static bool choose_directory(const profile_selection *selection, const char *notice,
                              char **directory, GError **error)
@@ -161,7 +132,7 @@ const struct profile *reader_open(const struct reader_options *options, char *co
         return NULL;
     reader_print_warnings(profile);
     if (!options->is_compared || profile_slice_is_empty(&profile->selected))
-        reader_print_caveats(&profile->selected, NULL);
+        judgement_print(&profile->selected, NULL);
     if (!profile_slice_is_empty(&profile->selected))
         return g_steal_pointer(&profile);
 

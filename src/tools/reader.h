@@ -26,13 +26,6 @@ void reader_options_init(struct reader_options *options, const char *notice);
 const struct profile *reader_open(const struct reader_options *options, char *const *words,
                                   GError **error);
 
-/* For a command that has written a session: opens that, from its segment `first_segment`. */
-const struct profile *reader_open_written(const char *directory, uint64_t first_segment,
-                                          bool may_open_files, GError **error);
-
-/* Prints a line for each caveat. See profile_judge(). */
-void reader_print_caveats(const profile_slice *slice, const profile_slice *earlier);
-
 /* Prints the profile's warnings that have not been printed yet. */
 void reader_print_warnings(const struct profile *profile);
 
