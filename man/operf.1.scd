@@ -17,8 +17,8 @@ libraries, the vDSO, the kernel, modules and interrupt handlers.
 
 Without a cycle counter it samples the timer, and without privileges it samples
 user code only. It says so in one line, with how to get more. It ends with the
-number of samples; wall, CPU and unsampled time; the share that was lost or
-truncated; and the command to run next.
+number of samples; wall, CPU and unsampled time; any caveats, which
+_share/doc/opsis/docs/caveats.md_ explains; and the command to run next.
 
 Under a command or *--pid*, each new thread starts its own period, so one that
 runs for less than that gets no sample. *operf* warns if that loses a fifth of

@@ -17,8 +17,7 @@ unfinished yields what it holds, with a warning.
 
 Stacks are unwound, and code is named, during the import. That takes the recorded
 builds: at their paths, or in perf's cache under ~/.debug. Code that cannot be
-found is [unknown]; a warning says so if that is a tenth of the samples, and
-*opreport --stats* says why. Of several names for one function, Opsis may choose
+found is [unknown]; a caveat says how much that is, and why. Of several names for one function, Opsis may choose
 another than perf.
 
 A chain of frame pointers (*perf record -g*) skips the caller of any function that

@@ -24,7 +24,9 @@ If selected samples lack names, their binary is opened to look for them. So a
 report may wait for a file system that has stopped answering, unless its selection
 leaves out the samples with a frame in that binary.
 
-A cut, damage or a missing segment draws a warning, and the report covers the
+If 1% or more of the selected profile is missing, cut or unnamed, a warning gives
+the share, the cause and a remedy. _share/doc/opsis/docs/caveats.md_ lists these
+caveats. A cut, damage or a missing segment is one, and the report covers the
 rest. The limits on each kind of input are in _share/doc/opsis/docs/limits.md_.
 
 # VIEWS
@@ -65,7 +67,11 @@ rest. The limits on each kind of input are in _share/doc/opsis/docs/limits.md_.
 	Symbols are matched by name, whatever the directory, the library's version or
 	the compiler's clones. A change of less than three standard errors is marked
 	_within error_. That covers the chance in sampling, and not the variation
-	between two runs of a program.
+	between two runs of a program. A change that missing samples could have made is
+	marked _unknown_.
+
+	Unequal numbers of recordings are compared per recording, and unequal lengths of
+	time per second, with a warning that says so.
 
 	With *--lines*, lines are matched by function and number. An image that has none
 	in one of the two builds, usually because the old file is gone, is compared by
@@ -84,7 +90,7 @@ _common_ *{* _first_ *} {* _second_ *}*
 
 *--stats*
 	Say what was recorded, and list lost samples, cut stacks and images without
-	symbols, each with its remedy.
+	symbols, however few, and then the caveats. Each has its remedy.
 
 *--json*
 	Write the view as JSON; see *JSON*.
@@ -252,9 +258,12 @@ if it is the local zone's.
 
 # JSON
 
-One object, with *version*, *samples*, *lost*, *truncated*, *warnings*, *events*
-and *rows*, largest first unless *--sort* or *-r* is given. There is a row for each
+One object, with *version*, *samples*, *lost*, *truncated*, *warnings*, *caveats*,
+*events* and *rows*, largest first unless *--sort* or *-r* is given. There is a row for each
 event, summed over applications, threads and CPUs. Later releases may add fields.
+
+Each of *caveats*, which is empty if the profile is sound
+	*kind*, *event*, *percent*, *cause*, *remedy*
 
 Each of *events*
 	*name*, *unit*, *period*, *kernel*, *user*, *percent_counted*, *samples*, *weight*
@@ -284,8 +293,10 @@ With *--by*
 	*image* is the busiest application.
 
 With *--diff*, or braces
-	*base_samples*, *base_weight*, *base_percent*, *margin*, *within_error*. Each
-	of *events* has the same for its total, without the percentage.
+	*base_samples*, *base_weight*, *base_percent*, *margin*, *verdict*, and
+	*within_error*, which is also true if the verdict is _unknown_. For unequal
+	profiles, *per* (_recording_ or _second_), *rate* and *base_rate*. Each of
+	*events* has the same for its total, without the percentage.
 
 With *operf --wall*
 	*state*. There is a row for each, and its *percent* is of the time in all states.

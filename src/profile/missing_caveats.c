@@ -106,9 +106,15 @@ static void add_lost(struct judging *judging, const struct shortfall *shortfall)
         .percent = shortfall->share * 100,
         .remedy = advice.remedy,
     };
+
+    /* A loss is timed at its end, which may be past the window. */
+    uint64_t count = judging->slice->profile->losses[LOSS_SAMPLES];
+    if (count == 0)
+        count = profile_recording_usage(shortfall->recording, judging->event->index)->lost;
     judging_add(judging, caveat,
-                "Lost samples detected! %s are missing, because the recorder could not keep up",
-                judging_percent(caveat.percent).text);
+                "Lost samples detected! %" PRIu64
+                " lost (%.2f%%), because the recorder could not keep up",
+                count, caveat.percent);
 }
 
 static void add_uncounted(struct judging *judging, enum shortfall_kind kind,

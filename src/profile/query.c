@@ -235,10 +235,6 @@ const struct profile *profile_open(const struct profile_query *query, GError **e
     profile->progress = query->progress ?: profile->progress;
     profile->window = query->window;
     profile->may_open_files = !query->recorded_names_only;
-    GPtrArray *const *values = query->selection->values;
-    profile->selects_events =
-        values[TAG_EVENT] != NULL || values[TAG_COUNT] != NULL || values[TAG_UNIT_MASK] != NULL;
-    profile->selects_ids = values[TAG_TGID] != NULL || values[TAG_TID] != NULL;
     profile->moments = query->wants_moments ? ARRAY_NEW(struct profile_moment) : NULL;
 
     g_auto(session_paths) paths = {0};
@@ -250,8 +246,7 @@ const struct profile *profile_open(const struct profile_query *query, GError **e
     if (profile->finder == NULL || !read_sessions(profile, query, paths.sessions, error))
         return NULL;
 
-    profile_slice_clear(&profile->selected);
-    profile->selected = profile_selection_apply(query->selection, query->own_images_only, profile);
+    profile_select(profile, query->selection, query->own_images_only);
     if (profile_slice_is_empty(&profile->selected) && profile->loaded_samples > 0) {
         g_autofree char *reasons = profile_selection_explain(query->selection, profile);
         fail(error, ERROR_NOT_FOUND, "no sample files found: profile specification too strict ?%s",

@@ -253,6 +253,17 @@ profile_slice profile_selection_apply(const profile_selection *selection, bool o
     return (profile_slice){.profile = profile, .tallies = tallies, .arcs = arcs};
 }
 
+void profile_select(struct profile *profile, const profile_selection *selection,
+                    bool own_images_only)
+{
+    GPtrArray *const *values = selection->values;
+    profile->selects_events =
+        values[TAG_EVENT] != NULL || values[TAG_COUNT] != NULL || values[TAG_UNIT_MASK] != NULL;
+    profile->selects_ids = values[TAG_TGID] != NULL || values[TAG_TID] != NULL;
+    profile_slice_clear(&profile->selected);
+    profile->selected = profile_selection_apply(selection, own_images_only, profile);
+}
+
 /* Returns what a tag that selects contexts would compare. */
 static char *value_in(const struct profile_context *context, enum selection_tag tag)
 {

@@ -53,6 +53,10 @@ static inline const char *profile_selection_archive(const profile_selection *sel
 profile_slice profile_selection_apply(const profile_selection *selection, bool own_images_only,
                                       const struct profile *profile);
 
+/* Makes that slice the profile's `selected`. It is a step of profile_open(). */
+void profile_select(struct profile *profile, const profile_selection *selection,
+                    bool own_images_only);
+
 /* For a selection that left nothing: returns a sentence for each tag that matches nothing by
  * itself, with the values that the profile has. Each starts with a space. */
 char *profile_selection_explain(const profile_selection *selection, const struct profile *profile);

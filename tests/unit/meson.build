@@ -2,7 +2,7 @@ if meson.is_cross_build()
   subdir_done()
 endif
 
-foreach name : ['arena', 'base', 'binary', 'daemon', 'event', 'export', 'image', 'import',
+foreach name : ['arena', 'base', 'binary', 'caveats', 'cpu_accounts', 'daemon', 'event', 'export', 'image', 'import',
                 'inference', 'jit_dump', 'jit_elf', 'jit_log', 'lines', 'loader', 'profile',
                 'retention', 'rules', 'session', 'stack_extension', 'timeline', 'times', 'track',
                 'twins', 'unwind']
