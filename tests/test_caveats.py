@@ -162,7 +162,9 @@ def test_unequal_numbers_of_recordings_are_compared_by_recording(opsis, build):
     assert re.search("within error +Total +cpu-clock per recording", total_line(opsis))
     report = opsis.report("--diff", "previous")
     assert report["events"][0]["rate"] == pytest.approx(0.3e9, rel=0.15)
-    assert "1 recording and the later 3" in caveats_of(opsis, "--diff", "previous")["unequal"]["cause"]
+    assert (
+        "1 recording and the later 3" in caveats_of(opsis, "--diff", "previous")["unequal"]["cause"]
+    )
 
 
 def test_unequal_windows_are_compared_by_the_second(opsis):

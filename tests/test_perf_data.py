@@ -121,7 +121,9 @@ def test_rebuilt_binary_gives_no_wrong_names(opsis, build):
     assert "sixty" in opsis.symbols()
 
     shutil.rmtree(opsis.directory / ".debug")
-    assert re.search(r"are \[unknown\].* in \S+/app: ", opsis.run("opimport", "perf.data").stderr)
+    assert re.search(
+        r"without names, .*in \S+/app; .*import again", opsis.run("opimport", "perf.data").stderr
+    )
     assert set(opsis.symbols("lib-image:*/app")) == {"[unknown]"}
 
 
@@ -137,6 +139,7 @@ def test_unfinished_file_yields_what_it_holds(opsis, build):
     perf.wait()
     assert "did not finish" in opsis.run("opimport", "perf.data").stderr
     assert opsis.symbols()["sixty"] > 200
+    assert "incomplete" in [caveat["kind"] for caveat in opsis.report()["caveats"]]
 
 
 @pytest.mark.parametrize("options", [[], ["-z"]])

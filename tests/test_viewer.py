@@ -324,6 +324,8 @@ def test_the_summary_gives_each_doubt_its_remedy(opsis, build, page):
     findings = report["stats"]["truncations"] + report["stats"]["unnamed"]
     assert len(findings) >= 2 and all(finding["remedy"] in summary for finding in findings)
     assert number(page.textContent(".stacks.worrying .verdict")) == report["truncated"]
+    assert report["caveats"] and all(caveat["cause"] in summary for caveat in report["caveats"])
+    assert number(page.textContent("#trust")) == len(report["caveats"])
     assert "stacks other_stack" in summary and report["events"][0]["name"] in summary
 
 

@@ -39,7 +39,8 @@ export function changeTag(amount, { event }) {
   const change = changeOf(amount);
   const verdict = isWithinError(amount) ? "unsure" : change > 0 ? "grew" : "shrank";
   const tag = span(`change ${verdict}`, formatChange(change, event));
-  if (verdict === "unsure") tag.title = "Within the margin of error, or of the samples that are missing";
+  if (verdict === "unsure")
+    tag.title = "Within the margin of error, or of the samples that are missing";
   return tag;
 }
 

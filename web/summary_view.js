@@ -71,7 +71,10 @@ export function drawSummary({ recording, base, caveats, events }) {
   const describe = (title, described, itsEvents) => [
     element("h2", {}, title),
     factList(described, itsEvents),
-    div("checks", checksOf(described).map((check) => checkPanel(check, caveats))),
+    div(
+      "checks",
+      checksOf(described).map((check) => checkPanel(check, caveats)),
+    ),
   ];
   fill(
     byId("summary"),

@@ -103,8 +103,8 @@ bool timespan_parse_frequency(const char *text, uint64_t *hz, GError **error)
     if ((*unit != '\0' && g_ascii_strcasecmp(unit, "Hz") != 0) || whole == 0 ||
         !G_APPROX_VALUE(number, (double)whole, 1e-6))
         return fail(error, ERROR_USAGE,
-                    "'%s' is not a frequency; give a whole number of samples a second, such as "
-                    "997, 99Hz or 1.5k, or max",
+                    "--frequency takes a whole number of samples a second, such as 997, 99Hz or "
+                    "1.5k, or max; not '%s'",
                     text);
     *hz = whole;
     return true;

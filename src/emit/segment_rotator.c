@@ -16,11 +16,12 @@ struct segment_rotator {
     char *run_id;
     emitter *emitter;
     session_writer *writer;
+    uint64_t segment_count;
     uint64_t *weights;            /* by event number */
     struct event_tally *reported; /* likewise; as of its last usage record */
-    uint64_t begun_ns;  /* when a segment was last begun, or tried */
-    uint64_t unwritten; /* samples since the last flush that worked */
-    bool owes_names;    /* the last flush went without some */
+    uint64_t begun_ns;            /* when a segment was last begun, or tried */
+    uint64_t unwritten;           /* samples since the last flush that worked */
+    bool owes_names;              /* the last flush went without some */
     GError *failure;
     bool has_failed; /* atomic */
 };
@@ -54,6 +55,7 @@ static bool begin_segment(segment_rotator *self, GError **error)
     emitter_begin_segment(self->emitter, session_writer_sink(writer));
     session_writer_free(self->writer);
     self->writer = g_steal_pointer(&writer);
+    self->segment_count++;
     return true;
 }
 
@@ -154,8 +156,11 @@ void segment_rotator_put(segment_rotator *self, const struct sequenced_item *ite
 
 void segment_rotator_add(segment_rotator *self, const struct session_record *record)
 {
-    if (self->failure == NULL)
-        session_writer_sink(self->writer).put(self->writer, record);
+    if (self->failure != NULL)
+        return;
+    session_writer_sink(self->writer).put(self->writer, record);
+    if (record->type == SESSION_GAP && self->segment_count > 1)
+        session_writer_forbid_skipping(self->writer);
 }
 
 void segment_rotator_note(segment_rotator *self, const char *text)

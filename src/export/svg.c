@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "export/assets.h"
 #include "export/flame_tree.h"
+#include "profile/caveats.h"
 
 #include <inttypes.h>
 
@@ -103,9 +104,23 @@ static void write_box(FILE *out, const struct box *box, unsigned y, uint64_t who
                  label ?: "");
 }
 
-static void write_heading(FILE *out, const struct profile *profile,
-                          const struct profile_event *event, uint64_t samples)
+/* The picture may be passed on without the warnings that were printed beside it. */
+static void write_caveats(FILE *out, const profile_slice *slice, const struct profile_event *event)
 {
+    g_autoptr(GArray) caveats = profile_judge(slice, NULL);
+    const char *separator = "; caveats:";
+    ARRAY_FOR_EACH (struct caveat, caveat, caveats) {
+        if (caveat->event != event)
+            continue;
+        fprintf(out, "%s %s (%.0f%%)", separator, caveat->kind, caveat->percent);
+        separator = ",";
+    }
+}
+
+static void write_heading(FILE *out, const profile_slice *slice, const struct profile_event *event,
+                          uint64_t samples)
+{
+    const struct profile *profile = slice->profile;
     g_autofree char *target = profile_describe_target(profile);
     g_autofree char *title = terminal_fit(target, TEXT_MIDDLE, 100);
     g_autofree char *event_name = terminal_fit(event->recorded.name, TEXT_MIDDLE, 60);
@@ -114,6 +129,7 @@ static void write_heading(FILE *out, const struct profile *profile,
                  samples, event_name);
     if (profile->losses[LOSS_SAMPLES] > 0)
         fprintf(out, "; %" PRIu64 " more were lost", profile->losses[LOSS_SAMPLES]);
+    write_caveats(out, slice, event);
     if ((profile->run.flags & RUN_STACKS) == 0)
         fputs("; for callers, record with operf -g", out);
     fprintf(out,
@@ -141,7 +157,6 @@ static void write_legend(FILE *out, const GArray *boxes, unsigned y)
 void export_svg(FILE *out, const profile_slice *slice, const struct profile_event *event,
                 bool has_inlined_frames)
 {
-    const struct profile *profile = slice->profile;
     g_auto(flame_tree) tree = flame_tree_make(slice, event, has_inlined_frames);
     g_autoptr(GArray) boxes = lay_out(&tree);
     struct profile_amount whole = call_tree_amounts(&tree.calls, CALL_TREE_ROOT)->total;
@@ -158,7 +173,7 @@ void export_svg(FILE *out, const profile_slice *slice, const struct profile_even
             ".match rect{fill:#e879f9}</style>\n"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
             WIDTH, height, WIDTH, height);
-    write_heading(out, profile, event, whole.samples);
+    write_heading(out, slice, event, whole.samples);
 
     /* The root is on top, so that the graph of a deep profile begins on the first screen. */
     ARRAY_FOR_EACH (struct box, box, boxes)

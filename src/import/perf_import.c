@@ -164,7 +164,8 @@ static void write_damage(const struct importer *self, segment_rotator *session)
     const char *flaw = perf_file_flaw(self->file);
     g_autoptr(GString) text = g_string_new(NULL);
     if (self->malformed > 0)
-        g_string_printf(text, "%" PRIu64 " records of the perf.data are damaged, and were left out%s",
+        g_string_printf(text,
+                        "%" PRIu64 " records of the perf.data are damaged, and were left out%s",
                         self->malformed, flaw != NULL ? "; " : "");
     if (flaw != NULL)
         g_string_append_printf(

@@ -55,8 +55,9 @@ static void write_all_held_items(emit_thread *self)
     write_released_items(self);
 }
 
-/* The end of a process must follow all its samples, and a usage record those that it counts. New code in the kernel must follow all earlier
- * samples, since it may take the place of code that they ran. */
+/* The end of a process must follow all its samples, and a usage record those that it counts. New
+ * code in the kernel must follow all earlier samples, since it may take the place of code that they
+ * ran. */
 static void write_batch(emit_thread *self, const struct batch *batch)
 {
     ARRAY_FOR_EACH (struct sequenced_item, item, batch->items) {

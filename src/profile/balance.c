@@ -1,7 +1,7 @@
-/* The balance has two levels. The outer one is CPU time: the events watched part of it, and each gap
- * record tells of a part that they did not. The inner one is the event's own count while it watched,
- * against the weights of its samples. What is missing there is shared out among the causes for which
- * there is evidence, and the rest is unexplained. */
+/* The balance has two levels. The outer one is CPU time: the events watched part of it, and each
+ * gap record tells of a part that they did not. The inner one is the event's own count while it
+ * watched, against the weights of its samples. What is missing there is shared out among the causes
+ * for which there is evidence, and the rest is unexplained. */
 #include "profile/balance.h"
 
 #include "base/timespan.h"
@@ -112,8 +112,9 @@ static uint64_t gap_ns(const struct profile_recording *recording, enum session_g
 
 /* The inner level. Its shares are of what the events watched. */
 
-/* A clock counts on in the code where it takes no samples. That can be allowed for only if it is the
- * kernel's code in chosen processes. With --wall, the recorder shows what it missed as samples. */
+/* A clock counts on in the code where it takes no samples. That can be allowed for only if it is
+ * the kernel's code in chosen processes. With --wall, the recorder shows what it missed as samples.
+ */
 static bool can_be_balanced(const struct account *account)
 {
     uint64_t modes = account->event->recorded.flags & (EVENT_USER | EVENT_KERNEL);

@@ -1,4 +1,5 @@
-/* What the kernel says was used, set against what the samples hold. caveats.h puts it into words. */
+/* What the kernel says was used, set against what the samples hold. caveats.h puts it into words.
+ */
 #pragma once
 
 #include "profile/slice.h"

@@ -12,7 +12,8 @@
 /* With fewer, a share of a half is not known to within ten points. */
 enum { SAMPLES_ENOUGH = 100 };
 
-/* If this much is missing, that is why there are few samples, and recording longer will not help. */
+/* If this much is missing, that is why there are few samples, and recording longer will not help.
+ */
 enum { MOSTLY_MISSING_PERCENT = 50 };
 
 void judging_add(struct judging *judging, struct caveat caveat, const char *cause_format, ...)
@@ -94,7 +95,8 @@ static const char *remedy_for_few(const profile_slice *slice, const struct profi
     return "profile for longer, or sample more often (operf -F)";
 }
 
-/* A sample of every occurrence is a count, and is exact however small it is. So is a count of none. */
+/* A sample of every occurrence is a count, and is exact however small it is. So is a count of none.
+ */
 static bool is_exact(const struct profile *profile, const struct profile_event *event)
 {
     bool is_never_used = !profile_event_is_time(event);
@@ -138,7 +140,8 @@ static void judge_mappings(struct judging *judging)
     SLICE_FOR_EACH (tally, judging->slice) {
         bool is_unknown = false;
         STACK_FOR_EACH (stack, profile, tally->stack)
-            is_unknown |= profile_stack_frame(profile, stack)->image->recorded.kind == IMAGE_UNKNOWN;
+            is_unknown |=
+                profile_stack_frame(profile, stack)->image->recorded.kind == IMAGE_UNKNOWN;
         if (is_unknown && profile_context(profile, tally)->event == judging->event)
             weight += tally->amount.weight;
     }
@@ -309,14 +312,15 @@ static void describe_rates(const struct profile *profile, GString *text)
 
 char *profile_explain_emptiness(const struct profile *profile)
 {
-    struct session_window covered = profile_covered_time(profile);
     if (!session_window_is_all(profile->window) && profile->span.since_ns != 0) {
+        bool was_recorded = profile_covered_time(profile).since_ns != 0;
         g_autofree char *first = profile_format_time(profile->span.since_ns);
         g_autofree char *last = profile_format_time(profile->span.until_ns);
-        return g_strdup_printf("No sample found in that time%s: the session runs from %s to %s. "
-                               "Change --since or --until.",
-                               covered.since_ns != 0 ? ", though it was recorded" : "", first,
-                               last);
+        return g_strdup_printf("No sample found in that time%s from %s to %s. Change --since or "
+                               "--until.",
+                               was_recorded ? ", though the recording runs"
+                                            : ": the session's samples run",
+                               first, last);
     }
     if (profile->totals.wall_ns == 0)
         return g_strdup(

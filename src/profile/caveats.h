@@ -9,11 +9,11 @@
 
 /* The classes of caveat, by what is wrong. */
 enum caveat_class {
-    CAVEAT_MISSING,  /* some of the event is in no sample */
-    CAVEAT_FLAW,     /* a file is cut short, or weights are scaled */
-    CAVEAT_ROUGH,    /* there are too few samples */
-    CAVEAT_STACKS,   /* samples lack callers */
-    CAVEAT_NAMES,    /* code has no name */
+    CAVEAT_MISSING, /* some of the event is in no sample */
+    CAVEAT_FLAW,    /* a file is cut short, or weights are scaled */
+    CAVEAT_ROUGH,   /* there are too few samples */
+    CAVEAT_STACKS,  /* samples lack callers */
+    CAVEAT_NAMES,   /* code has no name */
 };
 
 /* Its texts live as long as the profile, and are untrusted. */
@@ -26,9 +26,9 @@ struct caveat {
     const char *remedy; /* another */
 };
 
-/* Returns a GArray of caveat, by event, then by class, and then the largest first. It is empty if the
- * slice is sound. If it is compared with an `earlier` one, the caveats of that and of the comparison
- * follow, under the slice's own events. Otherwise `earlier` is NULL. */
+/* Returns a GArray of caveat, by event, then by class, and then the largest first. It is empty if
+ * the slice is sound. If it is compared with an `earlier` one, the caveats of that and of the
+ * comparison follow, under the slice's own events. Otherwise `earlier` is NULL. */
 GArray *profile_judge(const profile_slice *slice, const profile_slice *earlier);
 
 /* One or more caveats that differ only in their event. */

@@ -1,6 +1,6 @@
 /* The caveats that the samples show by themselves: stacks that are cut or absent, and code without
- * names. Where the recorder left advice on a process's language runtime, that takes the place of the
- * general remedy. */
+ * names. Where the recorder left advice on a process's language runtime, that takes the place of
+ * the general remedy. */
 #include "base/idmap.h"
 #include "profile/judging.h"
 #include "profile/quality.h"
@@ -199,7 +199,8 @@ static void add_runtime(void *remedy, void *finding, void *judging)
         .percent = percent_of(judging, ((const struct finding *)finding)->weight),
         .remedy = remedy,
     };
-    judging_add(judging, caveat, "%s of the samples lack frames or names that only a language "
+    judging_add(judging, caveat,
+                "%s of the samples lack frames or names that only a language "
                 "runtime can give",
                 judging_percent(caveat.percent).text);
 }

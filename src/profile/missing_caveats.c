@@ -10,7 +10,8 @@ static bool is_by_root(const struct profile_recording *recording)
     return (recording->run.flags & RUN_BY_ROOT) != 0;
 }
 
-/* Root's timers are on whole CPUs where the driver loads, so root is left only the wider targets. */
+/* Root's timers are on whole CPUs where the driver loads, so root is left only the wider targets.
+ */
 static const char *remedy_for_own_events(const struct judging *judging,
                                          const struct profile_recording *recording)
 {

@@ -52,8 +52,8 @@ struct profile_process {
     uint32_t index;
     uint32_t pid;
     const struct profile_recording *recording; /* NULL if the samples name no thread */
-    const struct profile_image *application; /* NULL for a kernel thread */
-    const char *command_line;                /* "" if not recorded */
+    const struct profile_image *application;   /* NULL for a kernel thread */
+    const char *command_line;                  /* "" if not recorded */
 };
 
 struct profile_thread {

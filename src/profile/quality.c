@@ -131,7 +131,8 @@ struct advice profile_advice_on_cut(const struct profile_recording *recording, u
     return adapt_to_perf(recording, advice[root]);
 }
 
-struct advice profile_advice_on_loss(const struct profile_recording *recording, enum session_loss_kind kind)
+struct advice profile_advice_on_loss(const struct profile_recording *recording,
+                                     enum session_loss_kind kind)
 {
     static const struct advice advice[] = {
         [LOSS_SAMPLES] = {"lost", "samples lost because a buffer was full",

@@ -17,7 +17,7 @@ struct nameless_image {
     uint64_t samples;   /* in its functions that have no name */
     uint64_t in_stacks; /* whose stack passes through one */
     const char *remedy;
-    bool is_notable;  /* it is the worst, its file could not be read, or it has a notable share */
+    bool is_notable; /* it is the worst, its file could not be read, or it has a notable share */
 };
 
 typedef struct {

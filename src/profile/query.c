@@ -31,14 +31,13 @@ static void note_outcome(struct profile *profile, const char *path,
     if (outcome->state == SEGMENT_GROWING)
         profile_warn(profile, "%s is still being recorded; this is the profile so far", path);
     else if (outcome->state == SEGMENT_CUT)
-        note_flaw(
-            profile,
-            "%s is cut short (its recorder was killed, or the file is incomplete); this is "
-            "the profile up to the cut",
-            path);
+        note_flaw(profile,
+                  "%s is cut short (its recorder was killed, or the file is incomplete); this is "
+                  "the profile up to the cut",
+                  path);
     else if (outcome->state == SEGMENT_DAMAGED)
         note_flaw(profile, "%s is damaged: %s; this is the profile up to that point", path,
-                     outcome->damage);
+                  outcome->damage);
 }
 
 static bool fail_for_no_session(const char *path, const char *reason, GError **error)
@@ -131,9 +130,8 @@ static void note_missing(const struct loader *loader, uint64_t number, struct se
     if (loader->profile->archive == NULL && gap.since_ns < window.until_ns &&
         (gap.until_ns ?: UINT64_MAX) >= window.since_ns)
         note_flaw(loader->profile,
-                     "%s lacks segment %" PRIu64
-                     " of the recording; this is the profile of the rest",
-                     loader->session, number);
+                  "%s lacks segment %" PRIu64 " of the recording; this is the profile of the rest",
+                  loader->session, number);
 }
 
 static bool read_segments(const struct loader *loader, GStrv segments, GError **error)

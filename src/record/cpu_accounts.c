@@ -1,6 +1,6 @@
 /* The kernel adds a process's time to its parent's "reaped" time when the parent waits for it. What
- * had been counted of the process by then must not be counted again, so it is handed to the parent as
- * time to expect. */
+ * had been counted of the process by then must not be counted again, so it is handed to the parent
+ * as time to expect. */
 #include "record/cpu_accounts.h"
 
 #include "base/array.h"
@@ -28,7 +28,8 @@ struct cpu_accounts {
     GHashTable *listed;  /* the set of all pids at the last look */
     struct cpu_account groups[CPU_GROUPS];
     uint64_t start_ns, last_ns, due_ns;
-    uint64_t observed_ns, active_ns; /* before the looks that found any process; any that was ready */
+    uint64_t observed_ns,
+        active_ns; /* before the looks that found any process; any that was ready */
 };
 
 static GHashTable *set_of(const GArray *pids)

@@ -1,8 +1,8 @@
-/* The scheduler's accounts of a target's processes and all their descendants: the CPU time that they
- * use, whether or not they have events, and how much of the time any of them wants a CPU.
+/* The scheduler's accounts of a target's processes and all their descendants: the CPU time that
+ * they use, whether or not they have events, and how much of the time any of them wants a CPU.
  *
- * It looks at /proc now and then, less often as the recording goes on. A process that comes and goes
- * between two looks is counted once its parent has waited for it. */
+ * It looks at /proc now and then, less often as the recording goes on. A process that comes and
+ * goes between two looks is counted once its parent has waited for it. */
 #pragma once
 
 #include "record/procfs.h"

@@ -95,14 +95,6 @@ void method_clear(struct method *method)
     g_clear_pointer(&method->notices, g_ptr_array_unref);
 }
 
-bool method_samples_kernel(const struct method *method)
-{
-    bool has_kernel = false;
-    ARRAY_FOR_EACH (struct event_spec, spec, method->events)
-        has_kernel |= spec->kernel;
-    return has_kernel;
-}
-
 char *method_describe_stacks(const struct method *method, size_t copy_size)
 {
     switch (method->stacks) {

@@ -22,7 +22,5 @@ static inline bool method_follows_switches(const struct method *method)
     return method->wall_period_ns != 0 && method->driver == NULL;
 }
 
-bool method_samples_kernel(const struct method *method);
-
 /* Says how stacks are taken, for people; or returns NULL if they are not. */
 char *method_describe_stacks(const struct method *method, size_t copy_size);

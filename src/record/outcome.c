@@ -161,7 +161,8 @@ static void write_unwatched(const outcome *self, const struct sequence_thread_re
     }
 }
 
-/* Their time so far stands for how much they matter, unless one is at work: then there is no telling.
+/* Their time so far stands for how much they matter, unless one is at work: then there is no
+ * telling.
  */
 static void write_survivors(const outcome *self, segment_rotator *session)
 {

@@ -1,5 +1,5 @@
-/* What the recorder knows of a recording as a whole: its totals, and the work that its events did not
- * see. It only writes the evidence. profile/caveats.h judges that. */
+/* What the recorder knows of a recording as a whole: its totals, and the work that its events did
+ * not see. It only writes the evidence. profile/caveats.h judges that. */
 #pragma once
 
 #include "record/sequence_thread.h"

@@ -48,7 +48,18 @@ bool procfs_status(uint32_t tid, const char *field, unsigned base, uint64_t *val
 bool procfs_parse_stat(const char *text, struct procfs_stat *stat)
 {
     /* The fields are counted from the one after the name, which may hold any character. */
-    enum { STATE, PARENT, FLAGS = 6, SYSTEM = 12, REAPED_USER, REAPED_SYSTEM, THREADS = 17, START = 19, PENDING = 28, FIELDS };
+    enum {
+        STATE,
+        PARENT,
+        FLAGS = 6,
+        SYSTEM = 12,
+        REAPED_USER,
+        REAPED_SYSTEM,
+        THREADS = 17,
+        START = 19,
+        PENDING = 28,
+        FIELDS
+    };
     enum { PF_EXITING = 4 };
     const char *open = strchr(text, '('), *close = strrchr(text, ')');
     if (open == NULL || close == NULL || close < open || close[1] != ' ')

@@ -23,8 +23,8 @@ struct procfs_stat {
     bool has_ended;    /* it is a zombie, and its process has no other thread */
     bool is_ending;    /* it has ended, or has been killed, or is the last thread and in exit(2) */
 
-    /* To within a tick: its time in the kernel; and of the children that its process has waited for,
-     * all their time and their time in the kernel. */
+    /* To within a tick: its time in the kernel; and of the children that its process has waited
+     * for, all their time and their time in the kernel. */
     uint64_t system_ns, reaped_ns, reaped_system_ns;
 };
 

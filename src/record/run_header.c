@@ -44,7 +44,8 @@ static struct session_event describe_event(const struct event_spec *spec)
 
 static uint64_t describe_privileges(void)
 {
-    return (geteuid() == 0 ? RUN_BY_ROOT : 0) | (event_may_use_kernel() ? RUN_MAY_SAMPLE_KERNEL : 0);
+    return (geteuid() == 0 ? RUN_BY_ROOT : 0) |
+           (event_may_use_kernel() ? RUN_MAY_SAMPLE_KERNEL : 0);
 }
 
 struct segment_header *run_header_new(const struct recorder_options *options,

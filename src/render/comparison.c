@@ -47,8 +47,7 @@ static void write_event(const struct view *view, const profile_table *table, uns
     g_autoptr(GPtrArray) rows = profile_table_rows_of_column(table, index, view->threshold);
     for (unsigned i = 0; i < rows->len; i++) {
         const struct row *row = rows->pdata[i];
-        add_change(cells, column, row->cells[index].base,
-                   profile_table_amount(table, row, index));
+        add_change(cells, column, row->cells[index].base, profile_table_amount(table, row, index));
         grid_add(cells, COLOUR_NONE, "%s", row_name(row));
         if (row->place != NULL)
             view_add_place(view, cells, COLOUR_NONE, row->place);

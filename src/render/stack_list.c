@@ -45,8 +45,8 @@ void render_stack_list(const struct view *view, const profile_table *table)
         uint32_t root = profile_stack_root(table->profile, row->stack);
         if (session_stack_is_cut(root)) {
             const struct profile_recording *recording = profile_recording_at(table->profile, 0);
-            g_autofree char *cut = g_strconcat(
-                "[truncated] ", profile_advice_on_cut(recording, root).cause, NULL);
+            g_autofree char *cut =
+                g_strconcat("[truncated] ", profile_advice_on_cut(recording, root).cause, NULL);
             fprintf(view->out, "%11s", "");
             terminal_write_wrapped(view->out, view->terminal, 11, cut);
         }

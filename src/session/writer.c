@@ -34,7 +34,7 @@ struct session_writer {
     uint64_t first_ns, last_ns; /* the span of the timed one */
     uint64_t anchor_ns;
     uint64_t first_unix_ns, last_unix_ns; /* the span of all that has been written */
-    bool bears_on_others; /* it has a record about the whole recording */
+    bool bears_on_others;                 /* it has a record that is also about other segments */
     bool has_ended;
     uint64_t size;
     ZSTD_CCtx *compressor;
@@ -188,7 +188,7 @@ static void put(void *context, const struct session_record *record)
 
     int part = part_for(record->type);
     session_encode(&writer->codec, record, writer->parts[part]);
-    writer->bears_on_others |= record->type == SESSION_COVERAGE || record->type == SESSION_GAP;
+    writer->bears_on_others |= record->type == SESSION_COVERAGE;
     if (record->type == SESSION_SAMPLE)
         widen_span(writer, record->sample.time_ns, record->sample.duration_ns);
     else if (record->type == SESSION_LOSS)
@@ -203,6 +203,11 @@ static void put(void *context, const struct session_record *record)
 struct session_sink session_writer_sink(session_writer *writer)
 {
     return (struct session_sink){.put = put, .context = writer};
+}
+
+void session_writer_forbid_skipping(session_writer *writer)
+{
+    writer->bears_on_others = true;
 }
 
 void session_writer_set_anchor(session_writer *writer, uint64_t anchor_ns)

@@ -21,6 +21,9 @@ struct session_sink session_writer_sink(session_writer *writer);
 /* Sets what must be added to the times of the blocks written from now on to get Unix time. */
 void session_writer_set_anchor(session_writer *writer, uint64_t anchor_ns);
 
+/* Has the segment read even for a window of time that it lies outside. */
+void session_writer_forbid_skipping(session_writer *writer);
+
 /* The bytes in the file so far. */
 uint64_t session_writer_size(const session_writer *writer);
 

@@ -8,8 +8,10 @@ void judgement_print(const profile_slice *slice, const profile_slice *earlier)
 {
     g_autoptr(GArray) caveats = profile_judge(slice, earlier);
     g_autoptr(GArray) lines = caveats_to_lines(slice, caveats);
+
+    /* Scripts know a flaw in a session by the lower-case word, and lost samples by the other. */
     ARRAY_FOR_EACH (struct caveat_line, line, lines)
-        tool_say("%s: %s; %s.", line->caveat->class == CAVEAT_MISSING ? "WARNING" : "warning",
+        tool_say("%s: %s; %s.", line->caveat->class == CAVEAT_FLAW ? "warning" : "WARNING",
                  line->cause, line->caveat->remedy);
 
     /* Scripts that were written for OProfile look for this line. */
@@ -22,7 +24,7 @@ void judgement_print(const profile_slice *slice, const profile_slice *earlier)
 }
 
 const struct profile *judgement_open_written(const char *directory, uint64_t first_segment,
-                                          bool may_open_files, GError **error)
+                                             bool may_open_files, GError **error)
 {
     struct profile_query query = {
         .session_directory = directory,

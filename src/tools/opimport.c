@@ -7,8 +7,8 @@
 #include "import/oprofile_session.h"
 #include "import/perf_import.h"
 #include "session/place.h"
-#include "tools/progress.h"
 #include "tools/judgement.h"
+#include "tools/progress.h"
 #include "tools/tool.h"
 
 #include <inttypes.h>

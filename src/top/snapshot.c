@@ -1,7 +1,7 @@
 #include "top/snapshot.h"
 
 #include "base/timespan.h"
-#include "profile/quality.h"
+#include "profile/caveats.h"
 
 #include <inttypes.h>
 
@@ -11,7 +11,6 @@ static char *summarise(const snapshot *self)
     const struct profile_event *event = profile->events->pdata[0];
     uint64_t weight = profile_slice_total(&self->busy).weight;
     uint64_t length_ns = MAX(profile->window.until_ns - profile->window.since_ns, 1);
-    stack_counts counts = profile_count_stacks(&self->busy);
 
     GString *line = g_string_new(NULL);
     g_string_append_printf(line, "%" PRIu64 " samples of %s in %.1f s", self->samples,
@@ -20,11 +19,13 @@ static char *summarise(const snapshot *self)
         g_string_append_printf(line, ", %.0f%% CPU", profile_percent(weight, length_ns));
     if (profile->losses[LOSS_SAMPLES] > 0)
         g_string_append_printf(line, ", %" PRIu64 " lost", profile->losses[LOSS_SAMPLES]);
-    if (profile->losses[LOSS_THROTTLED] > 0)
-        g_string_append(line, ", throttled");
-    if (counts.truncated > 0)
-        g_string_append_printf(line, ", %.1f%% truncated",
-                               profile_percent(counts.truncated, counts.samples));
+
+    /* The count of samples and the rows' names show the other caveats for themselves. */
+    g_autoptr(GArray) caveats = profile_judge(&self->busy, NULL);
+    ARRAY_FOR_EACH (struct caveat, caveat, caveats) {
+        if (caveat->class != CAVEAT_ROUGH && caveat->class != CAVEAT_NAMES)
+            g_string_append_printf(line, ", %.1f%% %s", caveat->percent, caveat->kind);
+    }
     g_autofree char *target = profile_describe_target(profile);
     g_string_append_printf(line, "; %s", target);
     return g_string_free(line, FALSE);

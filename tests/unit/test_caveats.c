@@ -58,9 +58,13 @@ static void put_definitions(struct session_sink sink, const struct recording *ro
     SESSION_PUT(sink, SESSION_FRAME, .frame = {.image = 1, .file_offset = 32});
     SESSION_PUT(sink, SESSION_FRAME, .frame = {.image = 2, .file_offset = 0});
     static const uint32_t stacks[][2] = {
-        {STACK_WHOLE, 1},         {STACK_FLAT, 1},  {STACK_CUT_NO_RULE, 1},
-        {STACK_CUT_COPY_FULL, 1}, {STACK_CUT_NO_USER_STACK, 1},
-        {STACK_WHOLE, 2},         {STACK_CUT_NO_RULE, 3},
+        {STACK_WHOLE, 1},
+        {STACK_FLAT, 1},
+        {STACK_CUT_NO_RULE, 1},
+        {STACK_CUT_COPY_FULL, 1},
+        {STACK_CUT_NO_USER_STACK, 1},
+        {STACK_WHOLE, 2},
+        {STACK_CUT_NO_RULE, 3},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(stacks); i++)
         SESSION_PUT(sink, SESSION_STACK,
@@ -128,10 +132,14 @@ static const struct profile *make_profile(const struct recording *rows, const ch
 #define USED(ms) .usage = {.cpu_ns = MS(ms), .used = MS(ms)}
 #define TOTALS(watched, ...) .totals = {.wall_ns = MS(1000), .watched_ns = MS(watched), __VA_ARGS__}
 #define SOUND(ms) USED(ms), TOTALS(ms, .tasks = 1)
-#define GAP(its_kind, ms) {.kind = (its_kind), .cpu_ns = MS(ms), .processes = 1, .text = "worker"}
+#define GAP(its_kind, ms)                                                      \
+    {                                                                          \
+        .kind = (its_kind), .cpu_ns = MS(ms), .processes = 1, .text = "worker" \
+    }
 #define SHARED(running_ms) \
     .other_period = 1000,  \
-    .usage = {.event = OTHER, .cpu_ns = MS(1000), .enabled_ns = MS(1000), .running_ns = MS(running_ms)}
+    .usage = {             \
+        .event = OTHER, .cpu_ns = MS(1000), .enabled_ns = MS(1000), .running_ns = MS(running_ms)}
 
 static const struct judged {
     const char *path;
@@ -140,7 +148,9 @@ static const struct judged {
     const char *expected;    /* the event, kind and percentage of each caveat */
     const char *remedy_part; /* of the first; or NULL */
 } judged[] = {
-    {.path = "/caveats/sound", .recordings = {{.samples = {{.count = 1000}}, SOUND(1000)}}, .expected = ""},
+    {.path = "/caveats/sound",
+     .recordings = {{.samples = {{.count = 1000}}, SOUND(1000)}},
+     .expected = ""},
     {.path = "/caveats/a-few-periods-are-usual",
      .recordings = {{.samples = {{.count = 100}}, SOUND(103), .gaps = {GAP(GAP_EXITS, 3)}}},
      .expected = ""},
@@ -156,7 +166,10 @@ static const struct judged {
      .expected = "clock short-threads 74",
      .remedy_part = "record as root"},
     {.path = "/caveats/short-threads-of-root",
-     .recordings = {{.flags = RUN_BY_ROOT, .samples = {{.count = 260}}, USED(1000), TOTALS(1000, .tasks = 2500)}},
+     .recordings = {{.flags = RUN_BY_ROOT,
+                     .samples = {{.count = 260}},
+                     USED(1000),
+                     TOTALS(1000, .tasks = 2500)}},
      .expected = "clock short-threads 74",
      .remedy_part = "--system-wide"},
     {.path = "/caveats/one-thread-explains-nothing",
@@ -169,7 +182,9 @@ static const struct judged {
                      TOTALS(1000, .scheduled_ns = MS(900), .system_ns = MS(40), .tasks = 1)}},
      .expected = ""},
     {.path = "/caveats/short-processes-that-nobody-waits-for",
-     .recordings = {{.samples = {{.count = 200}}, USED(1000), TOTALS(1000, .scheduled_ns = MS(200), .tasks = 999)}},
+     .recordings = {{.samples = {{.count = 200}},
+                     USED(1000),
+                     TOTALS(1000, .scheduled_ns = MS(200), .tasks = 999)}},
      .expected = "clock short-threads 80"},
     {.path = "/caveats/kernel-exits-and-short-threads",
      .recordings = {{.is_user_only = true,
@@ -179,7 +194,10 @@ static const struct judged {
                      .gaps = {GAP(GAP_EXITS, 200)}}},
      .expected = "clock short-threads 40, clock exits 20, clock kernel 10"},
     {.path = "/caveats/kernel-left-out-on-purpose",
-     .recordings = {{.flags = RUN_MAY_SAMPLE_KERNEL, .is_user_only = true, .samples = {{.count = 500}}, SOUND(1000)}},
+     .recordings = {{.flags = RUN_MAY_SAMPLE_KERNEL,
+                     .is_user_only = true,
+                     .samples = {{.count = 500}},
+                     SOUND(1000)}},
      .expected = ""},
     {.path = "/caveats/lost",
      .recordings = {{.samples = {{.count = 400}}, SOUND(1000), .lost = 600}},
@@ -190,7 +208,8 @@ static const struct judged {
                      TOTALS(1000, .tasks = 1)}},
      .expected = "clock throttled 30"},
     {.path = "/caveats/first-release",
-     .recordings = {{.samples = {{.count = 250}}, .totals = {.wall_ns = MS(1000), .cpu_ns = MS(1000)}}},
+     .recordings = {{.samples = {{.count = 250}},
+                     .totals = {.wall_ns = MS(1000), .cpu_ns = MS(1000)}}},
      .expected = "clock short-threads 75"},
 
     {.path = "/caveats/children",
@@ -209,10 +228,13 @@ static const struct judged {
      .expected = "clock still-running 100",
      .remedy_part = "--pid"},
     {.path = "/caveats/idle-survivor",
-     .recordings = {{.samples = {{.count = 1000}}, SOUND(1000), .gaps = {GAP(GAP_STILL_RUNNING, 1)}}},
+     .recordings = {{.samples = {{.count = 1000}},
+                     SOUND(1000),
+                     .gaps = {GAP(GAP_STILL_RUNNING, 1)}}},
      .expected = ""},
     {.path = "/caveats/recordings-weigh-by-their-time",
-     .recordings = {{.samples = {{.count = 3000}}, SOUND(3000)}, {.samples = {{.count = 200}}, SOUND(1000), .lost = 800}},
+     .recordings = {{.samples = {{.count = 3000}}, SOUND(3000)},
+                    {.samples = {{.count = 200}}, SOUND(1000), .lost = 800}},
      .expected = "clock lost 20"},
     {.path = "/caveats/only-the-selected-recording",
      .recordings = {{.samples = {{.count = 3000, .pid = 2}}, SOUND(3000)},
@@ -221,10 +243,14 @@ static const struct judged {
      .expected = ""},
 
     {.path = "/caveats/few-behind-many",
-     .recordings = {{.other_period = 7, .samples = {{.count = 55}, {.count = 10000, .event = OTHER}}, SOUND(55)}},
+     .recordings = {{.other_period = 7,
+                     .samples = {{.count = 55}, {.count = 10000, .event = OTHER}},
+                     SOUND(55)}},
      .expected = "clock few-samples 100"},
     {.path = "/caveats/few-of-another-event",
-     .recordings = {{.other_period = 7, .samples = {{.count = 55}, {.count = 10000, .event = OTHER}}, SOUND(55)}},
+     .recordings = {{.other_period = 7,
+                     .samples = {{.count = 55}, {.count = 10000, .event = OTHER}},
+                     SOUND(55)}},
      .selection = "event:other",
      .expected = ""},
     {.path = "/caveats/none-behind-many",
@@ -232,18 +258,24 @@ static const struct judged {
      .expected = "other few-samples 100",
      .remedy_part = "count"},
     {.path = "/caveats/every-occurrence-is-exact",
-     .recordings = {{.other_period = 1, .samples = {{.count = 1000}, {.count = 55, .event = OTHER}}, SOUND(1000)}},
+     .recordings = {{.other_period = 1,
+                     .samples = {{.count = 1000}, {.count = 55, .event = OTHER}},
+                     SOUND(1000)}},
      .expected = ""},
     {.path = "/caveats/few-in-the-selection",
      .recordings = {{.samples = {{.count = 990}, {.count = 10, .pid = 2}}, SOUND(1000)}},
      .selection = "tgid:2",
      .expected = "clock few-samples 100"},
     {.path = "/caveats/few-for-waiting",
-     .recordings = {{.samples = {{.count = 20}}, USED(20), TOTALS(20, .cpu_ns = MS(20), .active_ns = MS(30))}},
+     .recordings = {{.samples = {{.count = 20}},
+                     USED(20),
+                     TOTALS(20, .cpu_ns = MS(20), .active_ns = MS(30))}},
      .expected = "clock few-samples 100",
      .remedy_part = "--wall"},
     {.path = "/caveats/few-for-want-of-a-cpu",
-     .recordings = {{.samples = {{.count = 20}}, USED(20), TOTALS(20, .cpu_ns = MS(20), .active_ns = MS(990))}},
+     .recordings = {{.samples = {{.count = 20}},
+                     USED(20),
+                     TOTALS(20, .cpu_ns = MS(20), .active_ns = MS(990))}},
      .expected = "clock few-samples 100",
      .remedy_part = "longer"},
 
@@ -256,12 +288,16 @@ static const struct judged {
      .expected = ""},
     {.path = "/caveats/small-cuts-add-up",
      .recordings = {{.flags = RUN_STACKS,
-                     .samples = {{.count = 983}, {.count = 9, .stack = NO_RULE}, {.count = 8, .stack = COPY_FULL}},
+                     .samples = {{.count = 983},
+                                 {.count = 9, .stack = NO_RULE},
+                                 {.count = 8, .stack = COPY_FULL}},
                      SOUND(1000)}},
      .expected = "clock truncated 2",
      .remedy_part = "unwind-tables"},
     {.path = "/caveats/no-user-stack-is-no-fault",
-     .recordings = {{.flags = RUN_STACKS, .samples = {{.count = 500}, {.count = 500, .stack = IN_EXEC}}, SOUND(1000)}},
+     .recordings = {{.flags = RUN_STACKS,
+                     .samples = {{.count = 500}, {.count = 500, .stack = IN_EXEC}},
+                     SOUND(1000)}},
      .expected = ""},
     {.path = "/caveats/cuts-hidden-by-another-process",
      .recordings = {{.flags = RUN_STACKS,
@@ -277,12 +313,17 @@ static const struct judged {
      .recordings = {{.flags = RUN_STACKS,
                      .samples = {{.count = 600, .pid = 2}, {.count = 400, .stack = GENERATED}},
                      SOUND(1000),
-                     .advice = {.pid = 1, .samples = 400, .flags = ADVICE_NAMES | ADVICE_STACKS, .remedy = "ask"}}},
+                     .advice = {.pid = 1,
+                                .samples = 400,
+                                .flags = ADVICE_NAMES | ADVICE_STACKS,
+                                .remedy = "ask"}}},
      .expected = "clock runtime 40",
      .remedy_part = "ask"},
 
     {.path = "/caveats/multiplexed",
-     .recordings = {{.samples = {{.count = 1000}, {.count = 500, .event = OTHER}}, SHARED(500), TOTALS(1000, .tasks = 1)}},
+     .recordings = {{.samples = {{.count = 1000}, {.count = 500, .event = OTHER}},
+                     SHARED(500),
+                     TOTALS(1000, .tasks = 1)}},
      .expected = "other multiplexed 50"},
     {.path = "/caveats/never-had-a-counter",
      .recordings = {{.samples = {{.count = 1000}}, SHARED(0), TOTALS(1000, .tasks = 1)}},
@@ -312,8 +353,12 @@ static void test_judged(const void *data)
 static void test_each_recording_has_its_own_scale(void)
 {
     static const struct recording recordings[RECORDINGS_MAX] = {
-        {.samples = {{.count = 250, .event = OTHER, .pid = 1}}, SHARED(250), TOTALS(1000, .tasks = 1)},
-        {.samples = {{.count = 1000, .event = OTHER, .pid = 2}}, SHARED(1000), TOTALS(1000, .tasks = 1)},
+        {.samples = {{.count = 250, .event = OTHER, .pid = 1}},
+         SHARED(250),
+         TOTALS(1000, .tasks = 1)},
+        {.samples = {{.count = 1000, .event = OTHER, .pid = 2}},
+         SHARED(1000),
+         TOTALS(1000, .tasks = 1)},
     };
     for (unsigned pid = 1; pid <= PIDS; pid++) {
         g_autofree char *word = g_strdup_printf("tgid:%u", pid);
@@ -322,17 +367,26 @@ static void test_each_recording_has_its_own_scale(void)
     }
 }
 
-#define JOB(ms) {.samples = {{.count = ms}}, SOUND(ms)}
-#define STOPPED(ms, wall_ms)                     \
-    {                                            \
-        .samples = {{.count = ms}}, USED(ms), .totals = { \
-            .wall_ns = MS(wall_ms),              \
-            .watched_ns = MS(ms),                \
-            .is_stopped = 1                      \
-        }                                        \
+#define JOB(ms)                               \
+    {                                         \
+        .samples = {{.count = ms}}, SOUND(ms) \
     }
-#define LOSSY(ms, its_lost) {.samples = {{.count = (ms) - (its_lost)}}, SOUND(ms), .lost = (its_lost)}
-#define SHORT(ms, used) {.samples = {{.count = ms}}, USED(used), TOTALS(used, .tasks = 9999)}
+#define STOPPED(ms, wall_ms)                              \
+    {                                                     \
+        .samples = {{.count = ms}}, USED(ms), .totals = { \
+            .wall_ns = MS(wall_ms),                       \
+            .watched_ns = MS(ms),                         \
+            .is_stopped = 1                               \
+        }                                                 \
+    }
+#define LOSSY(ms, its_lost)                                                      \
+    {                                                                            \
+        .samples = {{.count = (ms) - (its_lost)}}, SOUND(ms), .lost = (its_lost) \
+    }
+#define SHORT(ms, used)                                                     \
+    {                                                                       \
+        .samples = {{.count = ms}}, USED(used), TOTALS(used, .tasks = 9999) \
+    }
 
 static const struct compared {
     const char *path;
@@ -343,16 +397,76 @@ static const struct compared {
 } compared[] = {
     {"/verdict/faster", {JOB(2000)}, {JOB(1000)}, "faster", 2000, 1000, ""},
     {"/verdict/chance", {JOB(1000)}, {JOB(1100)}, "within error", 1000, 1100, ""},
-    {"/verdict/later-lost", {JOB(2000)}, {LOSSY(2000, 1460)}, "unknown", 2000, 540, "clock lost 73"},
-    {"/verdict/earlier-lost", {LOSSY(2000, 1000)}, {JOB(2000)}, "unknown", 1000, 2000, "clock lost 50"},
-    {"/verdict/slower-despite-loss", {JOB(1000)}, {LOSSY(4000, 2000)}, "slower", 1000, 2000, "clock lost 50"},
-    {"/verdict/faster-beyond-loss", {JOB(4000)}, {LOSSY(1000, 500)}, "faster", 4000, 500, "clock lost 50"},
-    {"/verdict/short-threads-on-one-side", {JOB(2000)}, {SHORT(1000, 2000)}, "unknown", 2000, 1000, "clock short-threads 50"},
-    {"/verdict/short-threads-on-both", {SHORT(2000, 4000)}, {SHORT(1000, 2000)}, "faster", 2000, 1000, "clock short-threads 50, clock short-threads 50"},
-    {"/verdict/more-recordings", {JOB(1000)}, {JOB(1000), JOB(1000), JOB(1000)}, "within error", 1000, 1000, "clock unequal 67"},
-    {"/verdict/more-and-faster", {JOB(2000)}, {JOB(1000), JOB(1000)}, "faster", 2000, 1000, "clock unequal 50"},
-    {"/verdict/longer-window", {STOPPED(1000, 2000)}, {STOPPED(4000, 8000)}, "within error", 500, 500, "clock unequal 75"},
-    {"/verdict/equal-windows", {STOPPED(1000, 2000)}, {STOPPED(2000, 2001)}, "slower", 1000, 2000, ""},
+    {"/verdict/later-lost",
+     {JOB(2000)},
+     {LOSSY(2000, 1460)},
+     "unknown",
+     2000,
+     540,
+     "clock lost 73"},
+    {"/verdict/earlier-lost",
+     {LOSSY(2000, 1000)},
+     {JOB(2000)},
+     "unknown",
+     1000,
+     2000,
+     "clock lost 50"},
+    {"/verdict/slower-despite-loss",
+     {JOB(1000)},
+     {LOSSY(4000, 2000)},
+     "slower",
+     1000,
+     2000,
+     "clock lost 50"},
+    {"/verdict/faster-beyond-loss",
+     {JOB(4000)},
+     {LOSSY(1000, 500)},
+     "faster",
+     4000,
+     500,
+     "clock lost 50"},
+    {"/verdict/short-threads-on-one-side",
+     {JOB(2000)},
+     {SHORT(1000, 2000)},
+     "unknown",
+     2000,
+     1000,
+     "clock short-threads 50"},
+    {"/verdict/short-threads-on-both",
+     {SHORT(2000, 4000)},
+     {SHORT(1000, 2000)},
+     "faster",
+     2000,
+     1000,
+     "clock short-threads 50, clock short-threads 50"},
+    {"/verdict/more-recordings",
+     {JOB(1000)},
+     {JOB(1000), JOB(1000), JOB(1000)},
+     "within error",
+     1000,
+     1000,
+     "clock unequal 67"},
+    {"/verdict/more-and-faster",
+     {JOB(2000)},
+     {JOB(1000), JOB(1000)},
+     "faster",
+     2000,
+     1000,
+     "clock unequal 50"},
+    {"/verdict/longer-window",
+     {STOPPED(1000, 2000)},
+     {STOPPED(4000, 8000)},
+     "within error",
+     500,
+     500,
+     "clock unequal 75"},
+    {"/verdict/equal-windows",
+     {STOPPED(1000, 2000)},
+     {STOPPED(2000, 2001)},
+     "slower",
+     1000,
+     2000,
+     ""},
 };
 
 static void test_compared(const void *data)
