@@ -4,6 +4,7 @@ endif
 
 foreach name : ['arena', 'base', 'binary', 'daemon', 'event', 'export', 'image', 'import',
                 'inference', 'jit_dump', 'jit_elf', 'jit_log', 'lines', 'loader', 'profile',
+                'process_choice',
                 'rules', 'session', 'stack_extension', 'timeline', 'track', 'twins', 'unwind']
   program = executable('test_' + name, 'test_' + name + '.c',
                        dependencies: all_layers, build_by_default: false)
