@@ -51,7 +51,7 @@ _opsis_specification() {
     *archive:) _opsis_value DIR ;;
     *image: | *image-exclude:) _opsis_value FILES ;;
     *event:) _opsis_value EVENTS ;;
-    *tgid:) _opsis_value PIDS ;;
+    *tgid: | *pid:) _opsis_value PIDS ;;
     *session: | *session-exclude:) _opsis_value SESSIONS ;;
     esac
 }
@@ -64,6 +64,7 @@ _opsis_value() {
     FILE | FILES) _filedir ;;
     DIR | DIRS | CGROUP) _filedir -d ;;
     PID | PIDS) _pids ;;
+    PATTERN) _opsis_offer < <(cat /proc/[0-9]*/comm 2>/dev/null | sort -u) ;;
     EVENT | EVENTS) _opsis_events ;;
     SESSIONS) _opsis_sessions ;;
     SPEC) _opsis_specification ;;

@@ -28,7 +28,7 @@ _opsis_specification() {
     *archive:) _opsis_value DIR ;;
     *image: | *image-exclude:) _opsis_value FILES ;;
     *event:) _opsis_value EVENTS ;;
-    *tgid:) _opsis_value PIDS ;;
+    *tgid: | *pid:) _opsis_value PIDS ;;
     *session: | *session-exclude:) _opsis_value SESSIONS ;;
     esac
 }
@@ -42,6 +42,7 @@ _opsis_value() {
     FILE | FILES) _files ;;
     DIR | DIRS | CGROUP) _directories ;;
     PID | PIDS) _pids ;;
+    PATTERN) _wanted names expl 'process name' compadd -- ${(fu)"$(cat /proc/<->/comm 2>/dev/null)"} ;;
     EVENT | EVENTS) _opsis_events ;;
     SESSIONS) _opsis_sessions ;;
     SPEC) _opsis_specification ;;

@@ -7,7 +7,7 @@ ocount - count events
 # SYNOPSIS
 
 *ocount* [_option_]... _command_ [_argument_]...++
-*ocount* [_option_]... *-s* | *-C* _cpus_ | *-p* _pids_ | *-r* _tids_ | *--cgroup* _path_
+*ocount* [_option_]... *-s* | *-C* _cpus_ | *-p* _pids_ | *--name* _pattern_ | *-r* _tids_ | *--cgroup* _path_
 
 # DESCRIPTION
 
@@ -24,6 +24,15 @@ with the reason on stderr.
 Where both of two related events were counted, their ratio follows the table:
 instructions per cycle, and the share of branches or cache accesses that missed.
 
+A line on stderr, with the remedy, tells of each of these gaps in the counts:
+
+- Descendants that *-p* or *--name* left out used over 1% as much CPU time as was
+  counted, and at least 5 ms.
+- A command ended and left processes running, as a daemon does.
+- A command or a descendant of it ran a setuid, setgid, setcap or unreadable
+  program, from which the kernel detaches the counters. This is not noticed under
+  *-p* or *--name*.
+
 # OPTIONS
 
 *-e*, *--events* _list_
@@ -32,22 +41,27 @@ instructions per cycle, and the share of branches or cache accesses that missed.
 	cycle counter, asking for cycles adds cpu-clock.
 
 *-s*, *--system-wide*; *-C*, *--cpu-list* _list_
-	Count on all CPUs, or on those in a list like 0,2-5.
+	Count on all CPUs, or on those in a list like 0,2-5. *-C* may be repeated.
 
-*-p*, *--process-list* _list_
+*-p*, *--process-list* _list_; *--pid* _list_
 	Count in all threads of these processes, and in what they go on to start.
+	Commas or white space separate them. May be repeated.
+
+*--name* _pattern_; *--children*
+	Also count in every process whose name matches, or in the descendants that
+	already exist. See *PROCESSES* in *operf*(1).
 
 *-r*, *--thread-list* _list_
-	Count in just these threads.
+	Count in just these threads. May be repeated.
 
 *--cgroup* _path_
-	Count in a cgroup and those below it.
+	Count in a cgroup and those below it. Only one may be given.
 
 *-c*, *--separate-cpu*
 	With *-s*, *-C* or *--cgroup*, print a row for each CPU.
 
 *-t*, *--separate-thread*
-	With *-p* or *-r*, print a row for each thread that existed at the start.
+	With *-p*, *--name* or *-r*, print a row for each thread that existed at the start.
 
 *-i*, *--time-interval* _ms_[:_n_]
 	Print the increase every _ms_ milliseconds, rounded to a multiple of 100, and
@@ -55,7 +69,7 @@ instructions per cycle, and the share of branches or cache accesses that missed.
 
 *--duration* _time_
 	Stop after so long: 500ms, 90s, 10m, 2h or 1d. A command that is still
-	running gets SIGTERM.
+	running gets SIGTERM, and so do its descendants, as in *operf*(1).
 
 *-b*, *--brief-format*
 	Write rows of _event_,_count_,_percent_, after any CPU or thread, and no ratios.

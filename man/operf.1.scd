@@ -7,11 +7,12 @@ operf - sample running code into a session
 # SYNOPSIS
 
 *operf* [_option_]... _command_ [_argument_]...++
-*operf* [_option_]... *--pid* _pid_ | *--system-wide* | *--cgroup* _path_
+*operf* [_option_]... *--pid* _pids_ | *--name* _pattern_ [*--* _command_ [_argument_]...]++
+*operf* [_option_]... *--system-wide* | *--cgroup* _path_ [_command_ [_argument_]...]
 
 # DESCRIPTION
 
-*operf* samples a command and its children, a running process, a cgroup or the
+*operf* samples a command and its children, running processes, a cgroup or the
 whole system, and writes a session for *opreport*(1). It covers applications,
 libraries, the vDSO, the kernel, modules and interrupt handlers.
 
@@ -29,6 +30,10 @@ Ctrl-C, and signals sent to *operf*, reach it once, and recording goes on until
 it has ended. If it inherited SIGINT as ignored, as a script's background job
 does, a SIGINT to *operf* is passed on as SIGTERM. Without a command, SIGINT,
 SIGTERM or SIGHUP ends the recording.
+
+*operf* returns when the command does, even if that leaves a daemon running. With
+a command and another target, the target is recorded for as long as the command
+runs, and the command only if it is part of the target.
 
 # OPTIONS
 
@@ -65,19 +70,30 @@ Options end at the first word that is not one.
 	Samples a second, for events without a count. The default is 997. A round rate keeps step with
 	the kernel's tick, so the work that follows a tick can be sampled far too often or not at all.
 
-*-p*, *--pid* _pid_
-	Record all threads of a process, and the threads and children that it starts.
+*-p*, *--pid* _pids_
+	Record all threads of these processes, and the threads and children that they
+	start. Commas or white space separate them, so _$(pgrep nginx)_ works, with or
+	without quotes. May be repeated. See *PROCESSES*.
+
+*--name* _pattern_
+	Also record every process whose name matches this shell pattern. May be
+	repeated, and each pattern must match something.
+
+*--children*
+	With *--pid* or *--name*, also record their descendants that already exist, such
+	as a server's workers.
 
 *-s*, *--system-wide*
 	Record every CPU. Idle time appears under the name _swapper_.
 
 *--cgroup* _path_
 	Record a cgroup and those below it. The path is a directory, or is as in
-	/proc/_pid_/cgroup.
+	/proc/_pid_/cgroup. Only one may be given.
 
 *--duration* _time_
 	Stop after so long: 500ms, 90s, 10m, 2h or 1d. A command that is still
-	running gets SIGTERM.
+	running gets SIGTERM, and so do its descendants, orphans and daemons included.
+	Any that is left three seconds after the command has ended gets SIGKILL.
 
 *-d*, *--session-dir* _dir_
 	Write to _dir_/samples/current, creating it if need be. The default is
@@ -102,6 +118,25 @@ Options end at the first word that is not one.
 
 *-h*, *--help*; *-u*, *--usage*; *-v*, *--version*
 	Print the options, or the version.
+
+# PROCESSES
+
+The processes are chosen once, at the start, and *opreport --stats* lists them.
+The recording ends when all of them have ended; what they start later is
+recorded, but not waited for.
+
+A name is the kernel's, as *ps -e* shows it, and the pattern must match all of it.
+The kernel keeps only 15 bytes of a name, so a longer one is completed from the
+process's arguments. *operf* never matches itself, nor takes itself as a descendant.
+
+It is an error if a process that was given by its pid is gone or may not be
+profiled. Any other that may not be profiled is left out, and a notice counts those.
+
+Command lines can hold secrets. They are recorded for a command, for the chosen
+processes, and for the children of both, as far as the user can read them in /proc.
+They are not recorded with *--system-wide* or *--cgroup*. A title that a process
+writes over its command line, such as _postgres: checkpointer_, is read again up to
+once a second, and *opreport --by process* shows the last.
 
 # EVENTS
 
@@ -198,6 +233,8 @@ the session could not be written. An unknown option gives 125.
 ```
 operf -g g++ -O2 -c big.cpp && opreport -l
 operf -g --pid 1234 --duration 30s
+operf -g --name postgres --duration 30s && opreport --by process
+operf -g --system-wide make -j8
 operf --wall ./slow-job && opreport --lines
 operf -e page-faults:1,cpu-clock:250000 ./server --once
 ```

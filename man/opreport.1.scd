@@ -216,7 +216,7 @@ path, and \* matches a slash.
 	For *operf --wall*: running, runnable (waiting for a CPU) or blocked.
 
 *event:*, *count:*, *unit-mask:*, *cpu:*, *tgid:*, *tid:*
-	By exact values.
+	By exact values. *pid:* is the same as *tgid:*.
 
 # JSON
 

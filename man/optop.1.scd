@@ -6,7 +6,7 @@ optop - show where the time is going, live
 
 # SYNOPSIS
 
-*optop* [_option_]... [_command_ [_argument_]... | *--pid* _pid_ | *--cgroup* _path_]
+*optop* [_option_]... [_command_ [_argument_]... | *--pid* _pids_ | *--name* _pattern_ | *--cgroup* _path_]
 
 # DESCRIPTION
 
@@ -63,8 +63,9 @@ priority if it may, and reads binaries in a child process, *opsis-loader*.
 
 # OPTIONS
 
-*-s*, *--system-wide*; *-p*, *--pid* _pid_; *--cgroup* _path_
-	The target, as in *operf*(1).
+*-s*, *--system-wide*; *-p*, *--pid* _pids_; *--name* _pattern_; *--children*; *--cgroup* _path_
+	The target, as in *operf*(1). As there, command lines and titles are shown and
+	saved for a command and for chosen processes, but not for a cgroup or the system.
 
 *-e*, *--events* _event_; *-F*, *--frequency* _hz_; *-k*, *--vmlinux* _file_
 	As in *operf*(1), but for one event only.

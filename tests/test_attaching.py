@@ -51,10 +51,10 @@ def target_pids(opsis):
     return set(map(int, re.findall(r"\d+", re.search(r"Target:(.*?)\n\S", stats, re.S)[1])))
 
 
-def processes(opsis):
-    """The samples of each name that a report by process shows."""
-    text = opsis.run("opreport", "--by", "process").stdout
-    return {title: int(n) for n, title in re.findall(r"^ *(\d+) .*?(family: .*)$", text, re.M)}
+def titles(opsis):
+    """The samples of each process of family.c that has a title."""
+    rows = opsis.report("--by", "process")["rows"]
+    return {row["command"]: row["samples"] for row in rows if "family: " in row["process"]}
 
 
 def is_running(pid):
@@ -83,7 +83,7 @@ def test_list_of_pids_is_recorded_until_all_have_ended(opsis, build, form):
 def test_workers_are_recorded_with_their_titles(opsis, build, user, mode, options):
     family = start_family(opsis, build("family.c"), mode, 2, **user)
     finish(opsis.start_recording("-p", family.pid, *options, **user), family)
-    assert processes(opsis) == {f"family: worker {n}": pytest.approx(200, rel=0.25) for n in (0, 1)}
+    assert titles(opsis) == {f"family: worker {n}": pytest.approx(200, rel=0.25) for n in (0, 1)}
     assert len(target_pids(opsis)) == (3 if options else 1)
 
 
@@ -92,7 +92,7 @@ def test_system_is_recorded_while_a_command_runs_and_without_titles(opsis, build
     opsis.record("-s", "sh", "-c", '"$0" late 1; exit 3', build("family.c"), status=3)
     assert "the whole system" in opsis.run("opreport", "--stats").stdout
     assert opsis.symbols(f"image:{build('family.c')}")["work"] > 100
-    assert processes(opsis) == {}
+    assert titles(opsis) == {}
 
 
 def test_processes_are_recorded_while_a_command_runs(opsis, build):

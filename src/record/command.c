@@ -230,11 +230,7 @@ bool command_stop(command *self)
     self->stopping = termination_new();
     g_autoptr(GArray) list = process_list_read(NULL);
     g_autoptr(GHashTable) family = find_family(self, list);
-    termination_begin(self->stopping, list, family);
-
-    /* /proc may hide even our own child, if that is setuid. */
-    if (!pid_set_has(family, (uint32_t)self->pid))
-        kill(self->pid, SIGTERM);
+    termination_begin(self->stopping, (uint32_t)self->pid, list, family);
     return true;
 }
 

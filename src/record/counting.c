@@ -82,6 +82,11 @@ static bool attach_to_processes(counting *self, GError **error)
     ARRAY_FOR_EACH (struct event_spec, spec, self->events)
         attacher.descriptors_per_thread += spec->obstacle == NULL ? spec->kind.code_count : 0;
 
+    /* The kernel is slow to open the first event of a kind, and to close the last. Holding one of
+     * each keeps every attempt short, so that fewer are spoilt by a fork. */
+    g_autoptr(counter_set) held_open = counter_set_new(self->events);
+    counter_set_add(held_open, EVENT_SCOPE_SELF, -1, 0, NULL);
+
     self->processes = process_set_new(self->options->processes, self->notices, error);
     return self->processes != NULL && process_set_attach(self->processes, &attacher, error);
 }

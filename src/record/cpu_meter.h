@@ -12,6 +12,7 @@ cpu_meter *cpu_meter_new(const GArray *pids);
 
 /* Accepts NULL. */
 void cpu_meter_free(cpu_meter *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cpu_meter, cpu_meter_free)
 
 /* Reads the clocks, and returns the total. A process that is gone counts as it did at the last call
  * before, so call it often. */

@@ -9,6 +9,9 @@
 /* The two clocks cannot be read at one instant, and the kernel's may be read a little apart. */
 #define CLOCK_SLACK_NS (10 * NS_PER_MS)
 
+/* A daemon forks for the second time within this long, in which no pid is used twice. */
+#define SECOND_FORK_NS NS_PER_SECOND
+
 /* Those that are gone are forgotten whenever the table has doubled, and grown by this many. */
 enum { GROWTH_BEFORE_PRUNING = 1024 };
 
@@ -84,14 +87,27 @@ void descendants_observe(descendants *self, const struct task_event *event)
         process->has_exited = true;
 }
 
+/* `start_ns` is that of the process, by the clock of the events. */
+static bool is_descendant(const descendants *self, const struct procfs_stat *process,
+                          int64_t start_ns)
+{
+    const struct descendant *known =
+        g_hash_table_lookup(self->processes, GUINT_TO_POINTER(process->id));
+    if (known != NULL && start_ns <= (int64_t)(known->forked_ns + CLOCK_SLACK_NS))
+        return true;
+
+    /* A daemon may make a session, fork again and exit, all after the last event. */
+    const struct descendant *leader =
+        g_hash_table_lookup(self->processes, GUINT_TO_POINTER(process->session_id));
+    return leader != NULL && !leader->has_exited &&
+           start_ns <= (int64_t)(leader->forked_ns + SECOND_FORK_NS);
+}
+
 GHashTable *descendants_among(const descendants *self, const GArray *list, int64_t boot_offset_ns)
 {
     GHashTable *found = g_hash_table_new(NULL, NULL);
     ARRAY_FOR_EACH (struct procfs_stat, process, list) {
-        const struct descendant *known =
-            g_hash_table_lookup(self->processes, GUINT_TO_POINTER(process->id));
-        if (known != NULL &&
-            process->start_ns <= known->forked_ns + (uint64_t)boot_offset_ns + CLOCK_SLACK_NS)
+        if (is_descendant(self, process, (int64_t)process->start_ns - boot_offset_ns))
             pid_set_add(found, process->id);
     }
     process_list_add_descendants(list, found);

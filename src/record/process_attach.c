@@ -10,6 +10,7 @@
 
 #include "base/array.h"
 #include "base/timespan.h"
+#include "record/cpu_meter.h"
 #include "record/process_choice.h"
 
 #include <sys/resource.h>
@@ -26,8 +27,11 @@ enum { LOOKS_MAX = 4 };
 /* New processes are followed only up to this number, so that a chain of forks has an end. */
 enum { NEWCOMERS_MAX = 4096 };
 
-/* A fork that is under way is waited for this long, with looks this far apart. */
-#define FORK_PATIENCE_NS (20 * NS_PER_MS)
+/* A fork that may be under way is waited for until its process has used the first of these in CPU
+ * time, or the second has passed. All such waits together take no longer than the third. */
+#define FORK_CPU_NS (20 * NS_PER_MS)
+#define FORK_PATIENCE_NS (200 * NS_PER_MS)
+#define TOTAL_PATIENCE_NS (2 * NS_PER_SECOND)
 enum { FORK_POLL_US = 100 };
 
 struct process_attachment {
@@ -37,6 +41,7 @@ struct process_attachment {
     GHashTable *pending; /* the pids that are still to be attached to */
     GArray *newcomers;   /* of uint32_t: the pids that became pending after the choice */
     size_t attached_threads, attached_processes;
+    uint64_t waited_ns; /* for forks */
     bool may_have_missed;
 };
 
@@ -105,15 +110,22 @@ static bool may_be_forking(uint32_t pid)
  * when the fork is nearly over, so a process that is known to fork is given time to finish one. */
 static bool has_forked(process_attachment *self, uint32_t pid)
 {
-    uint64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + FORK_PATIENCE_NS;
+    if (!pid_set_has(self->parents, pid))
+        return find_newcomers(self, pid);
+
+    g_autoptr(GArray) pids = g_array_append_val(ARRAY_NEW(uint32_t), pid);
+    g_autoptr(cpu_meter) meter = cpu_meter_new(pids);
+    uint64_t limit_ns = MIN(self->waited_ns + FORK_PATIENCE_NS, TOTAL_PATIENCE_NS);
     for (;;) {
-        bool is_last_look = !pid_set_has(self->parents, pid) || !may_be_forking(pid) ||
-                            clock_now_ns(CLOCK_MONOTONIC) >= deadline_ns;
+        uint64_t before_ns = clock_now_ns(CLOCK_MONOTONIC);
+        bool is_last_look = !may_be_forking(pid) || cpu_meter_read(meter) >= FORK_CPU_NS ||
+                            self->waited_ns >= limit_ns;
         if (find_newcomers(self, pid))
             return true;
         if (is_last_look)
             return false;
         g_usleep(FORK_POLL_US);
+        self->waited_ns += clock_now_ns(CLOCK_MONOTONIC) - before_ns;
     }
 }
 
@@ -223,7 +235,10 @@ bool process_attachment_add(process_attachment *self, uint32_t pid, GError **err
 {
     const struct process_attacher *attacher = self->attacher;
     size_t threads_before = self->attached_threads;
-    find_newcomers(self, pid);
+
+    /* This only leaves fewer children in doubt, so it is not worth it for most processes. */
+    if (pid_set_has(self->parents, pid))
+        find_newcomers(self, pid);
     bool is_attached = attacher->detach_last != NULL ? attach_with_restarts(self, pid, error)
                                                      : attach_with_duplicates(self, pid, error);
     g_hash_table_remove(self->pending, GUINT_TO_POINTER(pid));

@@ -48,7 +48,7 @@ bool procfs_status(uint32_t tid, const char *field, unsigned base, uint64_t *val
 bool procfs_parse_stat(const char *text, struct procfs_stat *stat)
 {
     /* The fields are counted from the one after the name, which may hold any character. */
-    enum { STATE, PARENT, FLAGS = 6, THREADS = 17, START = 19, PENDING = 28, FIELDS };
+    enum { STATE, PARENT, SESSION = 3, FLAGS = 6, THREADS = 17, START = 19, PENDING = 28, FIELDS };
     enum { PF_EXITING = 4 };
     const char *open = strchr(text, '('), *close = strrchr(text, ')');
     if (open == NULL || close == NULL || close < open || close[1] != ' ')
@@ -61,6 +61,7 @@ bool procfs_parse_stat(const char *text, struct procfs_stat *stat)
     *stat = (struct procfs_stat){
         .id = (uint32_t)g_ascii_strtoull(text, NULL, 10),
         .parent_pid = (uint32_t)g_ascii_strtoull(fields[PARENT], NULL, 10),
+        .session_id = (uint32_t)g_ascii_strtoull(fields[SESSION], NULL, 10),
         .state = fields[STATE][0],
         .threads = (unsigned)g_ascii_strtoull(fields[THREADS], NULL, 10),
         .start_ns = g_ascii_strtoull(fields[START], NULL, 10) * tick_ns,

@@ -15,7 +15,7 @@ enum { PROCFS_COMM_MAX = 15 };
 
 /* What /proc/ID/stat says. */
 struct procfs_stat {
-    uint32_t id, parent_pid;
+    uint32_t id, parent_pid, session_id;
     char comm[64];     /* a kernel thread's may be longer than PROCFS_COMM_MAX */
     char state;        /* of that thread, as ps(1) shows it */
     unsigned threads;  /* of its process */

@@ -53,13 +53,15 @@ static void ask_to_end(termination *self, const struct procfs_stat *process)
 }
 
 /* The list is by pid, so parents mostly come first, and do not replace the children that die. */
-void termination_begin(termination *self, const GArray *list, GHashTable *family)
+void termination_begin(termination *self, uint32_t command_pid, const GArray *list,
+                       GHashTable *family)
 {
+    kill((pid_t)command_pid, SIGTERM);
     ARRAY_FOR_EACH (struct procfs_stat, process, list) {
-        if (pid_set_has(family, process->id))
-            ask_to_end(self, process);
-        else
+        if (!pid_set_has(family, process->id))
             pid_set_add(self->strangers, process->id);
+        else if (process->id != command_pid)
+            ask_to_end(self, process);
     }
 }
 

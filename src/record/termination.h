@@ -14,8 +14,10 @@ termination *termination_new(void);
 /* Accepts NULL. */
 void termination_free(termination *self);
 
-/* Sends SIGTERM to those of `list` that are in the set `family`. */
-void termination_begin(termination *self, const GArray *list, GHashTable *family);
+/* Sends SIGTERM to our child `command_pid`, and then to the others of `list` that are in the set
+ * `family`. */
+void termination_begin(termination *self, uint32_t command_pid, const GArray *list,
+                       GHashTable *family);
 
 /* Sends SIGTERM to what they have started since, waits up to three seconds for all to end, and
  * sends SIGKILL to the rest. Any child that this process has gained since termination_begin() is

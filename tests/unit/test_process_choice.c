@@ -10,7 +10,7 @@
 enum { OWN_PID = 30, THREAD_OF_10 = 19 };
 
 static const struct made_up_process {
-    uint32_t pid, parent_pid;
+    uint32_t pid, parent_pid, session_id;
     const char *comm, *arguments;
     bool has_ended;
 } machine[] = {
@@ -29,6 +29,8 @@ static const struct made_up_process {
     {.pid = 43, .parent_pid = 1, .comm = "a-very-long-nam", .arguments = "rewritten"},
     {.pid = 44, .parent_pid = 1, .comm = "some-long-serve", .arguments = "some-long-server: idle"},
     {.pid = 45, .parent_pid = 1, .comm = "odd[1]"},
+    {.pid = 51, .parent_pid = 1, .session_id = 50, .comm = "daemon"},
+    {.pid = 60, .parent_pid = 1, .session_id = 50, .comm = "later"},
 };
 
 static uint32_t process_of(uint32_t tid)
@@ -52,6 +54,7 @@ static GArray *list_machine(void)
         struct procfs_stat process = {
             .id = machine[i].pid,
             .parent_pid = machine[i].parent_pid,
+            .session_id = machine[i].session_id,
             .has_ended = machine[i].has_ended,
             .start_ns = machine[i].pid * NS_PER_SECOND,
         };
@@ -188,6 +191,7 @@ static void test_descendants(void)
     fork_at(family, 40, 40, 1);
     fork_at(family, 41, 41, 2);
     fork_at(family, 41, 41, 1); /* likewise, and that was seen */
+    fork_at(family, 50, 50, 2); /* its second fork was not seen */
     fork_at(family, 42, 42, 2);
     descendants_observe(family, &(struct task_event){.type = TASK_EXIT, .pid = 42, .tid = 42});
 
@@ -198,7 +202,7 @@ static void test_descendants(void)
         if (pid_set_has(found, process->id))
             g_string_append_printf(result, "%u ", process->id);
     }
-    g_assert_cmpstr(result->str, ==, "5 10 11 12 13 42 ");
+    g_assert_cmpstr(result->str, ==, "5 10 11 12 13 42 51 ");
 }
 
 static void test_detachments(void)
