@@ -13,6 +13,10 @@ enum { FIRST_PAUSE_US = 100, ATTEMPTS = 13 };
 #define TITLE_INTERVAL_NS NS_PER_SECOND
 enum { TITLE_PAUSE_GROWTH = 3 };
 
+/* Most children soon exec or exit without a sample, and their lines would be read for nothing. So
+ * after a pause that is shorter than this, only a child that has been sampled is read. */
+#define LONG_TITLE_PAUSE_NS (50 * NS_PER_MS)
+
 struct reading {
     struct load_job job;
     struct record_clock clock;
@@ -30,6 +34,7 @@ struct followed_process {
     struct reading *reading; /* until it is delivered; or NULL */
     uint64_t due_ns;         /* the line is not read again before then; UINT64_MAX after its exit */
     uint64_t pause_ns;       /* that ends then; 0 if the next reading waits for a sample */
+    bool is_sampled;
 };
 
 struct command_lines {
@@ -212,8 +217,10 @@ static void observe_exit(command_lines *self, const struct task_event *exit)
 static void observe_sample(command_lines *self, const struct task_event *sample)
 {
     struct followed_process *process = find(self, sample->pid);
-    if (process == NULL || process->pause_ns != 0 || process->reading != NULL ||
-        sample->time_ns < process->due_ns)
+    if (process == NULL)
+        return;
+    process->is_sampled = true;
+    if (process->pause_ns != 0 || process->reading != NULL || sample->time_ns < process->due_ns)
         return;
     process->due_ns = sample->time_ns + TITLE_INTERVAL_NS;
     begin_reading(self, process, "");
@@ -233,7 +240,8 @@ void command_lines_observe(command_lines *self, const struct task_event *event)
 
 static void end_pause(command_lines *self, struct followed_process *process, uint64_t now_ns)
 {
-    if (process->reading == NULL)
+    if (process->reading == NULL &&
+        (process->is_sampled || process->pause_ns >= LONG_TITLE_PAUSE_NS))
         begin_reading(self, process, "");
     process->pause_ns *= TITLE_PAUSE_GROWTH;
     process->due_ns = now_ns + MIN(process->pause_ns, TITLE_INTERVAL_NS);
