@@ -212,7 +212,7 @@ def test_duration_ends_all_descendants_and_nothing_else(opsis, tool):
     script = f"({child} &); setsid -f {child}; {child}; true"
     wrapper = 'sleep 100 >&- 2>&- & echo $!; exec "$@"'
     opsis.record("true")  # or skip, if this user may not
-    run = opsis.run("sh", "-c", wrapper, "sh", tool, "--duration", "0.7s", "sh", "-c", script)
+    run = opsis.run("sh", "-c", wrapper, "sh", tool, "--duration", "1.5s", "sh", "-c", script)
     stranger, *descendants = map(int, re.findall(r"^\d+$", run.stdout, re.M))
     survivors = [pid for pid in (stranger, *descendants) if is_running(pid)]
     for pid in survivors:

@@ -11,8 +11,8 @@ enum { OWN_PID = 30, THREAD_OF_10 = 19 };
 
 static const struct made_up_process {
     uint32_t pid, parent_pid, session_id;
-    const char *comm, *arguments;
     bool has_ended;
+    const char *comm, *arguments;
 } machine[] = {
     {.pid = 1, .parent_pid = 0, .comm = "init"},
     {.pid = 5, .parent_pid = 12, .comm = "gzip"}, /* after the pids have wrapped */
