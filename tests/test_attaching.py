@@ -220,6 +220,11 @@ def test_duration_ends_all_descendants_and_nothing_else(opsis, tool):
     assert len(descendants) == 3 and survivors == [stranger]
 
 
+def test_duration_leaves_no_zombie(opsis):
+    run = opsis.record("--duration", "0.5s", "sh", "-c", "sleep 100 & echo $!; wait")
+    assert not Path(f"/proc/{int(run.stdout)}").exists()
+
+
 def test_duration_kills_a_child_that_ignores_the_request(opsis):
     script = "(trap '' TERM; exec sleep 100) & wait"
     recorder = opsis.start("operf", "--duration", "0.3s", "sh", "-c", script)

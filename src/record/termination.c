@@ -5,6 +5,7 @@
 
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* How long processes have to act on SIGTERM, and then on SIGKILL. */
@@ -80,8 +81,14 @@ static bool signal_remaining(termination *self, bool kills)
 
     bool has_remaining = false;
     ARRAY_FOR_EACH (struct procfs_stat, process, list) {
-        if (!pid_set_has(family, process->id) || process->has_ended)
+        if (!pid_set_has(family, process->id))
             continue;
+
+        /* A zombie still looks alive to kill(1), and not every init reaps one soon. */
+        if (process->has_ended) {
+            waitpid((pid_t)process->id, NULL, WNOHANG);
+            continue;
+        }
         if (!was_signalled(self, process))
             ask_to_end(self, process);
         has_remaining |= kill((pid_t)process->id, kills ? SIGKILL : 0) == 0;
