@@ -51,6 +51,7 @@ bool procfs_parse_stat(const char *text, struct procfs_stat *stat)
     enum {
         STATE,
         PARENT,
+        SESSION = 3,
         FLAGS = 6,
         SYSTEM = 12,
         REAPED_USER,
@@ -72,6 +73,7 @@ bool procfs_parse_stat(const char *text, struct procfs_stat *stat)
     *stat = (struct procfs_stat){
         .id = (uint32_t)g_ascii_strtoull(text, NULL, 10),
         .parent_pid = (uint32_t)g_ascii_strtoull(fields[PARENT], NULL, 10),
+        .session_id = (uint32_t)g_ascii_strtoull(fields[SESSION], NULL, 10),
         .state = fields[STATE][0],
         .threads = (unsigned)g_ascii_strtoull(fields[THREADS], NULL, 10),
         .start_ns = g_ascii_strtoull(fields[START], NULL, 10) * tick_ns,
