@@ -191,7 +191,7 @@ def test_java_with_a_map_at_exit(opsis, java):
 @pytest.mark.one_build
 def test_java_without_frame_pointers_skips_no_caller(opsis, java):
     said = record(opsis, *java("-agentlib:jvmti_oprofile"), 0.5)
-    assert "-XX:+PreserveFramePointer" in said and "libjvmti_oprofile" not in said
+    assert "libjvmti_oprofile" not in said
     inside = within(opsis.stacks(), r"long Hot\.compute|deflate$")
     main = r"void Hot\.main|Interpreter"
     assert share(inside, lambda stack: has(stack, main) or not is_whole(stack)) > 0.97

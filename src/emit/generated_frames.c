@@ -240,7 +240,7 @@ bool generated_frames_collect(generated_frames *self, bool waits)
 static bool needs_stack_advice(const generated_frames *self)
 {
     return self->runtime != NULL && self->runtime->stack_advice != NULL &&
-           self->cut_samples > self->dependent_samples / 10;
+           self->cut_samples > self->unplaced_samples;
 }
 
 /* If a file was passed over, its image has the reason, and asking for one would not help. */

@@ -9,7 +9,7 @@
 #include "event/machine.h"
 #include "event/plan.h"
 #include "record/cgroup.h"
-#include "record/cpu_meter.h"
+#include "record/cpu_accounts.h"
 #include "record/detachments.h"
 #include "record/task_watch.h"
 
@@ -35,8 +35,7 @@ struct counting {
 
     /* For processes; otherwise NULL: */
     process_set *processes;
-    cpu_meter *children_meter, *refused_meter;
-    uint64_t children_ns, refused_ns;
+    cpu_accounts *accounts;
 };
 
 void counting_free(counting *self)
@@ -49,8 +48,7 @@ void counting_free(counting *self)
     detachments_free(self->detached);
     g_array_unref(self->survivors);
     process_set_free(self->processes);
-    cpu_meter_free(self->children_meter);
-    cpu_meter_free(self->refused_meter);
+    cpu_accounts_free(self->accounts);
     g_clear_pointer(&self->events, g_array_unref);
     g_ptr_array_unref(self->notices);
     file_close(&self->signals.fd);
@@ -201,8 +199,8 @@ bool counting_start(counting *self, GError **error)
         return command_release(self->command, error);
     counter_set_start(self->counters);
     if (self->processes != NULL) {
-        self->children_meter = cpu_meter_new(process_set_children_left_out(self->processes));
-        self->refused_meter = cpu_meter_new(process_set_refused(self->processes));
+        self->accounts = cpu_accounts_new(&cpu_source_proc, 0);
+        cpu_accounts_add_chosen(self->accounts, self->processes);
     }
     return true;
 }
@@ -239,10 +237,8 @@ static void catch_up(counting *self)
 {
     if (self->watch != NULL)
         task_watch_drain(self->watch, observe, self);
-    if (self->processes != NULL) {
-        self->children_ns = cpu_meter_read(self->children_meter);
-        self->refused_ns = cpu_meter_read(self->refused_meter);
-    }
+    if (self->accounts != NULL)
+        cpu_accounts_tend(self->accounts, counting_elapsed_ns(self));
 }
 
 bool counting_wait(counting *self, uint64_t elapsed_ns)
@@ -299,6 +295,8 @@ GArray *counting_take(counting *self)
 const struct command_end *counting_finish(counting *self, bool *was_stopped)
 {
     *was_stopped = false;
+    if (self->accounts != NULL)
+        cpu_accounts_look(self->accounts, counting_elapsed_ns(self));
     if (!self->is_released)
         return NULL;
     catch_up(self);
@@ -317,11 +315,14 @@ const process_set *counting_processes(const counting *self)
 
 struct counting_gaps counting_gaps(const counting *self)
 {
-    return (struct counting_gaps){
+    struct counting_gaps gaps = {
         .counted_ns = self->counted_ns,
-        .children_ns = self->children_ns,
-        .refused_ns = self->refused_ns,
         .survivors = self->survivors,
         .detached_programs = detachments_programs(self->detached),
     };
+    if (self->accounts != NULL) {
+        gaps.children_ns = cpu_accounts_of(self->accounts, GROUP_CHILDREN_LEFT_OUT).cpu_ns;
+        gaps.refused_ns = cpu_accounts_of(self->accounts, GROUP_REFUSED).cpu_ns;
+    }
+    return gaps;
 }

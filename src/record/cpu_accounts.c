@@ -83,6 +83,19 @@ void cpu_accounts_add(cpu_accounts *self, uint32_t pid, enum cpu_group group)
         add_member(self, times, group);
 }
 
+void cpu_accounts_add_chosen(cpu_accounts *self, const process_set *processes)
+{
+    const GArray *lists[CPU_GROUPS] = {
+        [GROUP_TARGET] = process_set_attached(processes),
+        [GROUP_CHILDREN_LEFT_OUT] = process_set_children_left_out(processes),
+        [GROUP_REFUSED] = process_set_refused(processes),
+    };
+    for (enum cpu_group group = 0; group < CPU_GROUPS; group++) {
+        ARRAY_FOR_EACH (uint32_t, pid, lists[group])
+            cpu_accounts_add(self, *pid, group);
+    }
+}
+
 /* All of a new process's time is counted. Its parent may be new too, and have a higher pid. */
 static void admit_new_processes(cpu_accounts *self)
 {
@@ -240,11 +253,7 @@ static GArray *list_proc(G_GNUC_UNUSED void *context)
 
 static bool read_proc(G_GNUC_UNUSED void *context, uint32_t pid, struct process_times *times)
 {
-    clockid_t clock;
-    struct timespec used;
-    if (clock_getcpuclockid((pid_t)pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
-        return false;
-    times->cpu_ns = timespec_to_ns(used);
+    times->cpu_ns = procfs_cpu_ns(pid);
     return procfs_process_stat(pid, &times->stat);
 }
 

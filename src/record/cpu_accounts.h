@@ -5,6 +5,7 @@
  * goes between two looks is counted once its parent has waited for it. */
 #pragma once
 
+#include "record/process_set.h"
 #include "record/procfs.h"
 
 /* A process belongs to the group of its parent, unless it was added to another. */
@@ -46,6 +47,9 @@ void cpu_accounts_free(cpu_accounts *self);
 
 /* Counts what the process uses from now on. Call it before the first look. */
 void cpu_accounts_add(cpu_accounts *self, uint32_t pid, enum cpu_group group);
+
+/* Adds each of the set's lists to its group. */
+void cpu_accounts_add_chosen(cpu_accounts *self, const process_set *processes);
 
 /* Brings the accounts up to date. */
 void cpu_accounts_look(cpu_accounts *self, uint64_t now_ns);

@@ -62,11 +62,3 @@ const GPtrArray *detachments_programs(const detachments *self)
 {
     return self->programs;
 }
-
-char *detachments_describe(const detachments *self)
-{
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    g_ptr_array_extend(names, self->programs, NULL, NULL);
-    g_ptr_array_add(names, NULL);
-    return self->programs->len > 0 ? g_strjoinv(", ", (char **)names->pdata) : NULL;
-}

@@ -20,6 +20,3 @@ void detachments_observe(detachments *self, const struct task_event *event);
 
 /* The names of the first few such programs, each once. It is empty if there was none. */
 const GPtrArray *detachments_programs(const detachments *self);
-
-/* Returns those names as one text, or NULL if there was none. */
-char *detachments_describe(const detachments *self);

@@ -1,10 +1,10 @@
 uses = ['base', 'jit', 'unwind', 'event', 'session', 'load', 'track', 'emit', 'pipeline', 'driver']
 needs = [threads]
 names = ['attrs', 'cgroup', 'clock', 'command', 'command_lines', 'counting', 'cpu_accounts',
-         'cpu_meter', 'descendants', 'detachments', 'duplicate_filter', 'hotplug', 'method',
-         'offcpu_accounts', 'offcpu_sampler', 'outcome', 'proc_probe', 'process_attach',
-         'process_choice', 'process_list', 'process_reader', 'process_set', 'procfs', 'recorder',
-         'ring', 'ring_merge', 'ring_set', 'run_header', 'sampler', 'sequence_thread', 'signals',
+         'descendants', 'detachments', 'duplicate_filter', 'hotplug', 'method', 'offcpu_accounts',
+         'offcpu_sampler', 'outcome', 'proc_probe', 'process_attach', 'process_choice',
+         'process_list', 'process_reader', 'process_set', 'procfs', 'recorder', 'ring',
+         'ring_merge', 'ring_set', 'run_header', 'sampler', 'sequence_thread', 'signals',
          'sleepers', 'stack_extension', 'target', 'task_watch', 'termination', 'usage_meter']
 
 commands += {'ocount': ['count_gaps', 'runner', 'target_options'],

@@ -25,30 +25,20 @@ static bool follows_tasks(const outcome *self)
     return target == TARGET_COMMAND || target == TARGET_PROCESS;
 }
 
-static void add_all(cpu_accounts *accounts, const GArray *pids, enum cpu_group group)
-{
-    ARRAY_FOR_EACH (uint32_t, pid, pids)
-        cpu_accounts_add(accounts, *pid, group);
-}
-
 static void open_accounts(outcome *self)
 {
     const struct outcome_parts *parts = &self->parts;
     self->accounts = cpu_accounts_new(&cpu_source_proc, self->start_ns);
     if (parts->processes != NULL) {
-        add_all(self->accounts, process_set_attached(parts->processes), GROUP_TARGET);
-        add_all(self->accounts, process_set_children_left_out(parts->processes),
-                GROUP_CHILDREN_LEFT_OUT);
-        add_all(self->accounts, process_set_refused(parts->processes), GROUP_REFUSED);
+        cpu_accounts_add_chosen(self->accounts, parts->processes);
     } else if (parts->options->target == TARGET_CGROUP) {
         auto_fd fd = cgroup_open(parts->options->cgroup, NULL);
         g_autoptr(GArray) pids = cgroup_processes(fd);
-        add_all(self->accounts, pids, GROUP_TARGET);
+        ARRAY_FOR_EACH (uint32_t, pid, pids)
+            cpu_accounts_add(self->accounts, *pid, GROUP_TARGET);
     } else {
         uint32_t pid = (uint32_t)command_pid(parts->command);
-        struct process_times times = {0};
-        cpu_source_proc.read(NULL, pid, &times);
-        self->before_exec_ns = times.cpu_ns;
+        self->before_exec_ns = procfs_cpu_ns(pid);
         cpu_accounts_add(self->accounts, pid, GROUP_TARGET);
     }
 }

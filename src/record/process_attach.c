@@ -10,7 +10,6 @@
 
 #include "base/array.h"
 #include "base/timespan.h"
-#include "record/cpu_meter.h"
 #include "record/process_choice.h"
 
 #include <sys/resource.h>
@@ -113,12 +112,11 @@ static bool has_forked(process_attachment *self, uint32_t pid)
     if (!pid_set_has(self->parents, pid))
         return find_newcomers(self, pid);
 
-    g_autoptr(GArray) pids = g_array_append_val(ARRAY_NEW(uint32_t), pid);
-    g_autoptr(cpu_meter) meter = cpu_meter_new(pids);
+    uint64_t done_by_cpu_ns = procfs_cpu_ns(pid) + FORK_CPU_NS;
     uint64_t limit_ns = MIN(self->waited_ns + FORK_PATIENCE_NS, TOTAL_PATIENCE_NS);
     for (;;) {
         uint64_t before_ns = clock_now_ns(CLOCK_MONOTONIC);
-        bool is_last_look = !may_be_forking(pid) || cpu_meter_read(meter) >= FORK_CPU_NS ||
+        bool is_last_look = !may_be_forking(pid) || procfs_cpu_ns(pid) >= done_by_cpu_ns ||
                             self->waited_ns >= limit_ns;
         if (find_newcomers(self, pid))
             return true;

@@ -104,6 +104,15 @@ bool procfs_process_stat(uint32_t pid, struct procfs_stat *stat)
     return text != NULL && procfs_parse_stat(text, stat);
 }
 
+uint64_t procfs_cpu_ns(uint32_t pid)
+{
+    clockid_t clock;
+    struct timespec used;
+    if (clock_getcpuclockid((pid_t)pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
+        return 0;
+    return timespec_to_ns(used);
+}
+
 bool procfs_is_running(uint32_t tid, bool is_process)
 {
     g_autofree char *status = file_read_text("/proc/%u/status", tid);

@@ -37,6 +37,10 @@ bool procfs_stat(uint32_t id, struct procfs_stat *stat);
 /* Likewise, but `system_ns` is that of all the threads. */
 bool procfs_process_stat(uint32_t pid, struct procfs_stat *stat);
 
+/* The CPU time of all of a process's threads, by its clock, which anyone may read. It is 0 once the
+ * process has been waited for. */
+uint64_t procfs_cpu_ns(uint32_t pid);
+
 /* Whether a thread, or with `is_process` any thread of its process, has yet to exit. */
 bool procfs_is_running(uint32_t tid, bool is_process);
 

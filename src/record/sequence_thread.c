@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "event/machine.h"
 #include "record/command_lines.h"
 #include "record/detachments.h"
@@ -220,8 +221,8 @@ static void take_last_events(sequence_thread *self)
                                         .lost_count = result->totals.lost - self->reported_lost});
     catch_up(self, result->end_ns, true);
     usage_meter_finish(&self->usage, &result->totals, result->end_ns);
-    if (self->detachments != NULL)
-        result->detached = detachments_describe(self->detachments);
+    if (self->detachments != NULL && detachments_programs(self->detachments)->len > 0)
+        result->detached = text_join(", ", detachments_programs(self->detachments));
 }
 
 /* The driver's misses wake us just after a sample. If they keep coming, our work always falls

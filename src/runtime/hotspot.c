@@ -49,5 +49,6 @@ const struct runtime runtime_hotspot = {
     .advice = "for the names and stacks of Java methods, run java with -XX:+PreserveFramePointer "
               "and -agentpath:" OPSIS_AGENT_DIR
               "/libjvmti_oprofile.so (or -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit)",
-    .stack_advice = "for the callers of Java methods, add -XX:+PreserveFramePointer",
+    .stack_advice = "for the callers of Java methods, add -XX:+PreserveFramePointer if it is not "
+                    "there; even then, some of the interpreter's frames cannot be crossed",
 };
