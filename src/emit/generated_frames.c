@@ -235,8 +235,6 @@ bool generated_frames_collect(generated_frames *self, bool waits)
     return self->rounds->len > 0;
 }
 
-/* A few stacks are cut in a runtime's stubs even when it has been asked for all that it can give.
- */
 static bool needs_stack_advice(const generated_frames *self)
 {
     return self->runtime != NULL && self->runtime->stack_advice != NULL &&
