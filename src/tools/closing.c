@@ -25,7 +25,7 @@ static void say_states(const struct profile *profile)
  * named only if it is clearly the greater. */
 static const char *name_unsampled_time(struct time_account time, uint64_t wall_ns)
 {
-    uint64_t noticeable_ns = MAX(wall_ns / 10, 10 * NS_PER_MS);
+    uint64_t noticeable_ns = MAX(wall_ns / 3, 10 * NS_PER_MS);
     if (time.blocked_ns > MAX(2 * time.queued_ns + time.unsampled_cpu_ns, noticeable_ns))
         return " (mostly waiting)";
     if (time.queued_ns > MAX(2 * time.blocked_ns + time.unsampled_cpu_ns, noticeable_ns))
