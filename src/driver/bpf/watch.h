@@ -1,0 +1,130 @@
+/* The driver's program that looks at threads from outside, for --wall. */
+#pragma once
+
+#include "walk.h"
+
+/* A waiting thread's stack is copied in steps of this size, into the room for a report's frames. */
+#define COPY_STEP 1024
+#define COPY_SIZE (DRIVER_FRAMES * 8)
+#define RETRY_NS 50000000
+
+/* The wait whose stack has been sent. */
+struct waiter {
+    __u64 start_time, switches;
+    __u64 retry_ns; /* when the rules that its stack lacked may have been added */
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, DRIVER_WAITERS);
+    __uint(key_size, 4);
+    __uint(value_size, sizeof(struct waiter));
+} waiters SEC(".maps");
+
+/* A task's ID in the PID namespace of the collector, which is the current task. */
+static __always_inline __u32 visible_id(struct task_struct *task)
+{
+    __u64 level = bpf_get_current_task_btf()->thread_pid->level;
+    const char *number = (char *)BPF_CORE_READ(task, thread_pid) +
+                         bpf_core_field_offset(struct pid, numbers) +
+                         level * bpf_core_type_size(struct upid);
+    return (__u32)BPF_CORE_READ((struct upid *)number, nr);
+}
+
+/* The size of `on_cpu` differs between kernels, so it is read as a bit field. */
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+    return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) != 0;
+}
+
+/* A number that changes whenever the thread has run. An exec changes it too, since by one a thread
+ * can take over another's ID and start time. */
+static __always_inline __u64 switches_of(struct task_struct *task)
+{
+    return *(volatile unsigned long *)&task->nvcsw + *(volatile unsigned long *)&task->nivcsw +
+           (task->self_exec_id << 48);
+}
+
+/* Copies the stack over the report's frames, from the stack pointer rounded down to a COPY_STEP.
+ * Returns the size of the copy. */
+static __always_inline __u32 copy_stack(struct scratch *s, struct task_struct *task)
+{
+    __u64 start = s->first_sp & ~(__u64)(COPY_STEP - 1);
+    __u32 size = 0;
+    while (size < COPY_SIZE && bpf_copy_from_user_task((__u8 *)s->report.frames + size, COPY_STEP,
+                                                       (void *)(start + size), task, 0) == 0)
+        size += COPY_STEP;
+    return size;
+}
+
+static __always_inline void send_stack(struct seq_file *out, struct task_struct *task,
+                                       struct driver_sighting *sighting, struct scratch *s)
+{
+    bpf_probe_read_kernel(s->registers, REGISTER_COUNT * 8, (void *)bpf_task_pt_regs(task));
+    walk_stack(s, task, true);
+    if (!is_best(s, COPY_SIZE)) {
+        s->report.frame_count = 0;
+        sighting->stack_size = copy_stack(s, task);
+    }
+    long size = bpf_get_task_stack(task, s->window, DRIVER_KERNEL_FRAMES * 8, 0);
+
+    /* If it has run meanwhile, what was read may be parts of two stacks. */
+    if (is_on_cpu(task) || switches_of(task) != sighting->switches) {
+        s->report.end = DRIVER_GAVE_UP;
+        s->report.frame_count = sighting->stack_size = 0;
+        size = 0;
+    }
+
+    __u64 kernel_size = size > 0 ? (__u64)size : 0, rest = sighting->stack_size + report_size(s);
+    OPAQUE(kernel_size);
+    OPAQUE(rest);
+    sighting->has_stack = true;
+    sighting->kernel_frame_count = (__u32)(kernel_size / 8);
+    sighting->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
+    if (kernel_size > DRIVER_KERNEL_FRAMES * 8 || rest > sizeof s->room ||
+        bpf_seq_write(out, sighting, sizeof *sighting) != 0 ||
+        bpf_seq_write(out, s->window, (__u32)kernel_size) != 0 ||
+        bpf_seq_write(out, s->registers, sizeof s->registers) != 0 ||
+        bpf_seq_write(out, &s->report, (__u32)rest) != 0)
+        return; /* the kernel will call again, with an empty buffer */
+
+    bool may_improve = s->report.end == DRIVER_MISSED &&
+                       (s->report.frame_count > 0 || sighting->stack_size == COPY_SIZE);
+    struct waiter waiter = {
+        .start_time = sighting->start_time,
+        .switches = sighting->switches,
+        .retry_ns = may_improve ? bpf_ktime_get_ns() + RETRY_NS : ~0ULL,
+    };
+    bpf_map_update_elem(&waiters, &sighting->tid, &waiter, BPF_ANY);
+}
+
+SEC("iter.s/task")
+int opsis_watch(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    struct scratch *s = bpf_map_lookup_elem(&scratches, &(__u32){settings.cpu_count});
+    if (task == NULL || s == NULL || task->mm == NULL ||
+        (task->flags & (PF_EXITING | PF_KTHREAD)) != 0)
+        return 0;
+
+    struct driver_sighting sighting = {
+        .pid = visible_id(task->group_leader),
+        .tid = visible_id(task),
+        .start_time = task->start_time,
+        .switches = switches_of(task),
+        .run_ns = task->se.sum_exec_runtime,
+        .delay_ns = task->sched_info.run_delay,
+        .cpu = task->thread_info.cpu,
+    };
+    sighting.state =
+        is_on_cpu(task) ? DRIVER_RUNNING : (task->__state == 0 ? DRIVER_RUNNABLE : DRIVER_BLOCKED);
+
+    const struct waiter *known = bpf_map_lookup_elem(&waiters, &sighting.tid);
+    if (sighting.state == DRIVER_RUNNING ||
+        (known != NULL && known->start_time == sighting.start_time &&
+         known->switches == sighting.switches && known->retry_ns > bpf_ktime_get_ns()))
+        bpf_seq_write(context->meta->seq, &sighting, sizeof sighting);
+    else
+        send_stack(context->meta->seq, task, &sighting, s);
+    return 0;
+}
