@@ -132,6 +132,7 @@ function readNodes(column, labels) {
 function readEntries(column, { entryCount, contexts, events }, { host }, labels) {
   const names = ["nodeSteps", "context", "spot", "slice", "moreSlices", "samples", "oddWeight"];
   const [steps, context, spot, slice, moreSlices, samples, oddWeight] = names.map(column);
+  const [error, jointError] = ["error", "jointError"].map(column);
   const periods = Float64Array.from(contexts, ({ event }) => events[event].period);
   const waits = Uint8Array.from(contexts, (each) => Number(isWaiting(each)));
   const kinds = Uint8Array.from(labels, (label) => label.kind);
@@ -143,7 +144,7 @@ function readEntries(column, { entryCount, contexts, events }, { host }, labels)
   }
   /** @type {(i: number) => number} */
   const weightOf = (i) => (oddWeight[i] > 0 ? oddWeight[i] - 1 : samples[i] * periods[context[i]]);
-  return { node, context, spot, slice, moreSlices, samples, kind, weightOf };
+  return { node, context, spot, slice, moreSlices, samples, kind, weightOf, error, jointError };
 }
 
 /**

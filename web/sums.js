@@ -11,7 +11,7 @@ import { isWaiting, KIND } from "./profile.js";
 
 /**
  * `waiting` is the part of the weight that was spent off the CPU. The base is the earlier profile
- * of a comparison.
+ * of a comparison. `variance`, which is of both, and the joint errors are as in profile.h.
  */
 export const noAmount = () => ({
   samples: 0,
@@ -19,6 +19,9 @@ export const noAmount = () => ({
   waiting: 0,
   baseSamples: 0,
   baseWeight: 0,
+  variance: 0,
+  jointError: 0,
+  baseJointError: 0,
 });
 
 /**
@@ -35,8 +38,9 @@ export const changeOf = (amount) => amount.weight - amount.baseWeight;
  */
 export function isWithinError(amount) {
   const variance =
-    amount.weight ** 2 / Math.max(amount.samples, 1) +
-    amount.baseWeight ** 2 / Math.max(amount.baseSamples, 1);
+    Math.max(amount.weight ** 2 / Math.max(amount.samples, 1), amount.jointError ** 2) +
+    Math.max(amount.baseWeight ** 2 / Math.max(amount.baseSamples, 1), amount.baseJointError ** 2) +
+    amount.variance;
   return Math.abs(changeOf(amount)) <= 3 * Math.sqrt(variance);
 }
 
@@ -77,6 +81,9 @@ export class Sums {
       waiting: column(profile.contexts.some(isWaiting)),
       baseSamples: column(profile.base),
       baseWeight: column(profile.base),
+      variance: column(profile.base),
+      jointError: column(profile.base),
+      baseJointError: column(profile.base),
     };
     this.#addEntries(state, chooseContexts(profile, state, lane));
     for (const sums of Object.values(this.running))
@@ -108,6 +115,10 @@ export class Sums {
       const { isBase } = contexts[entries.context[i]];
       (isBase ? running.baseSamples : running.samples)[i + 1] = samples;
       (isBase ? running.baseWeight : running.weight)[i + 1] = weight;
+      if (this.profile.base) {
+        running.variance[i + 1] = entries.error[i] ** 2;
+        (isBase ? running.baseJointError : running.jointError)[i + 1] = entries.jointError[i];
+      }
       if (isBase) continue;
       if (entries.kind[i] === KIND.waiting) running.waiting[i + 1] = weight;
       spotWeights[entries.spot[i]] += weight;
@@ -132,6 +143,7 @@ export class Sums {
   /** @type {(amount: Amount, node: number, end: number) => Amount} */
   #add(amount, node, end) {
     const { samples, weight, waiting, baseSamples, baseWeight } = this.running;
+    const { variance, jointError, baseJointError } = this.running;
     const from = this.profile.firstEntry[node];
     const to = this.profile.firstEntry[end];
     amount.samples += samples[to] - samples[from];
@@ -140,6 +152,9 @@ export class Sums {
     if (baseSamples.length > 0) {
       amount.baseSamples += baseSamples[to] - baseSamples[from];
       amount.baseWeight += baseWeight[to] - baseWeight[from];
+      amount.variance += variance[to] - variance[from];
+      amount.jointError += jointError[to] - jointError[from];
+      amount.baseJointError += baseJointError[to] - baseJointError[from];
     }
     return amount;
   }

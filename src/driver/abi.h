@@ -15,6 +15,7 @@
 #define DRIVER_WORDS (1 << 20)
 #define DRIVER_PROCESSES (1 << 13)
 #define DRIVER_WAITERS (1 << 15)
+#define DRIVER_EXITS (1 << 14)
 #define DRIVER_PROCESS_MAPPINGS (1 << 11)
 #define DRIVER_BLOCK_ROWS (1 << 15)
 
@@ -135,12 +136,26 @@ enum driver_record_kind { DRIVER_RECORD_REPORT, DRIVER_RECORD_PIECE };
 
 enum driver_state { DRIVER_RUNNING, DRIVER_RUNNABLE, DRIVER_BLOCKED };
 
+#define DRIVER_EXEC_SWITCHES (1ULL << 48)
+
 /* One thread, seen from outside. If it has run since it was last seen waiting, this is followed by
  * the kernel's frames, its registers, a report, and the bytes of its stack if the report has no
  * frames. */
 struct driver_sighting {
     __u32 pid, tid, state, has_stack;
-    __u64 start_time, switches, run_ns, delay_ns, cgroup_id;
+    __u64 start_time, time_ns; /* of its birth and of the sighting, on the monotonic clock */
+    __u64 switches;            /* how often it has left a CPU; an exec adds DRIVER_EXEC_SWITCHES */
+    __u64 sleeps;              /* how often it has done so by blocking */
+
+    /* The scheduler's sums. They lack the present wait for a CPU, and up to a tick of running. */
+    __u64 run_ns, delay_ns;
+    __u64 last_run_ns; /* the part of `run_ns` since it was last given a CPU; else too much */
+
+    /* On the scheduler's clock, when: it was last given a CPU; it began its present wait for one,
+     * or 0; and the thread that looks was given its CPU. */
+    __u64 arrived_ns, queued_ns, observer_arrived_ns;
+
+    __u64 cgroup_id;
     __u32 kernel_frame_count, stack_size, cpu, unused;
 };
 

@@ -37,8 +37,16 @@ bool driver_set_output(const driver *self, int cpu, unsigned output, int event_f
 void driver_set_process(const driver *self, const struct driver_key *key,
                         const struct driver_process *process);
 
-/* Returns a descriptor for looking at the threads of a process, or of all if `pid` is 0; or -1. */
-int driver_watch(const driver *self, uint32_t pid);
+/* Returns a descriptor for looking at the threads of a process, or of all if `pid` is 0; or -1.
+ * Unless `tid` is 0, it is for that one thread. */
+int driver_watch(const driver *self, uint32_t pid, uint32_t tid);
 
 /* Returns a descriptor from which a driver_sighting of each watched thread can be read; or -1. */
 int driver_look(int watch_fd);
+
+/* Has the driver take a sighting of each thread as it exits, if the kernel allows. Call it once. */
+void driver_watch_exits(driver *self);
+
+/* Gets the last such sighting that has the ID `tid`, which may be of an earlier thread. Returns
+ * false if there is none. */
+bool driver_find_exit(const driver *self, uint32_t tid, struct driver_sighting *sighting);

@@ -23,6 +23,8 @@ struct driver {
     struct bpf_object *object;
     struct driver_arena *arena;
     int sample_fd, name_fd, watch_fd, outputs_fd, processes_fd; /* owned by `object` */
+    struct bpf_link *exit_link; /* or NULL */
+    int exits_fd;               /* owned by `object` */
 };
 
 void driver_free(driver *self)
@@ -31,6 +33,7 @@ void driver_free(driver *self)
         return;
     if (self->arena != NULL)
         munmap(self->arena, sizeof *self->arena);
+    bpf_link__destroy(self->exit_link);
     bpf_object__close(self->object);
     g_free(self);
 }
@@ -62,6 +65,8 @@ static void configure(struct bpf_object *object, bool watches, bool is_twinned)
                              settings.cpu_count * DRIVER_OUTPUTS);
     bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "waiters"), watches);
     bpf_program__set_autoload(bpf_object__find_program_by_name(object, "opsis_watch"), watches);
+    bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "exits"), watches);
+    bpf_program__set_autoload(bpf_object__find_program_by_name(object, "opsis_exit"), watches);
 }
 
 /* Returns the kernel's BTF, or NULL. Before Linux 6.16 it cannot be mapped, and is read. */
@@ -210,12 +215,12 @@ void driver_set_process(const driver *self, const struct driver_key *key,
     __atomic_add_fetch(&self->arena->process_changes, 1, __ATOMIC_SEQ_CST);
 }
 
-int driver_watch(const driver *self, uint32_t pid)
+int driver_watch(const driver *self, uint32_t pid, uint32_t tid)
 {
     /* The task member of union bpf_iter_link_info, which headers before Linux 6.1 lack. */
     struct {
         uint32_t tid, pid, pid_fd;
-    } tasks = {.pid = pid};
+    } tasks = {.tid = tid, .pid = tid == 0 ? pid : 0};
     LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = (void *)&tasks,
                 .iter_info_len = sizeof tasks);
     int fd = bpf_link_create(self->watch_fd, 0, BPF_TRACE_ITER, &options);
@@ -226,4 +231,16 @@ int driver_look(int watch_fd)
 {
     int fd = bpf_iter_create(watch_fd);
     return MAX(fd, -1);
+}
+
+void driver_watch_exits(driver *self)
+{
+    self->exit_link =
+        bpf_program__attach(bpf_object__find_program_by_name(self->object, "opsis_exit"));
+    self->exits_fd = bpf_object__find_map_fd_by_name(self->object, "exits");
+}
+
+bool driver_find_exit(const driver *self, uint32_t tid, struct driver_sighting *sighting)
+{
+    return self->exit_link != NULL && bpf_map_lookup_elem(self->exits_fd, &tid, sighting) == 0;
 }

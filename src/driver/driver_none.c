@@ -43,7 +43,7 @@ void driver_set_process(const driver *self, const struct driver_key *key,
 {
 }
 
-int driver_watch(const driver *self, uint32_t pid)
+int driver_watch(const driver *self, uint32_t pid, uint32_t tid)
 {
     return -1;
 }
@@ -51,5 +51,14 @@ int driver_watch(const driver *self, uint32_t pid)
 int driver_look(int watch_fd)
 {
     return -1;
+}
+
+void driver_watch_exits(driver *self)
+{
+}
+
+bool driver_find_exit(const driver *self, uint32_t tid, struct driver_sighting *sighting)
+{
+    return false;
 }
 /* NOLINTEND(misc-unused-parameters) */

@@ -22,10 +22,13 @@ struct emitter {
     function_names *names;
     GHashTable *processes; /* a set of known_process, by serial */
     GPtrArray *generated;  /* of generated_frames; an ended process's stay until they are placed */
-    struct code_image *unknown, *guest;
+    struct code_image *unknown, *guest, *unseen;
     struct recording_counts counts;
     struct image_frame frames[SESSION_DEPTH_MAX]; /* of the sample at hand */
 };
+
+/* The image, and its one function, that time is shown in if nothing observed it. */
+#define UNSEEN_NAME "[unseen]"
 
 static void free_process(void *data)
 {
@@ -37,7 +40,13 @@ static void free_process(void *data)
 
 static void name_frame(void *context, const struct image_frame *frame)
 {
-    function_names_add(((emitter *)context)->names, frame);
+    emitter *self = context;
+    if (frame->image == self->unseen)
+        record_interner_put(self->interner, frame->image,
+                            (struct session_record){.type = SESSION_SYMBOL,
+                                                    .symbol = {.size = 1, .name = UNSEEN_NAME}});
+    else
+        function_names_add(self->names, frame);
 }
 
 emitter *emitter_new(const struct emitter_options *options)
@@ -51,6 +60,7 @@ emitter *emitter_new(const struct emitter_options *options)
     self->unknown = code_image_new(IMAGE_UNKNOWN, "[unknown]");
     self->guest = code_image_new(IMAGE_UNKNOWN, "[guest]");
     self->guest->problem = g_strdup("this is a virtual machine's code; profile inside it");
+    self->unseen = code_image_new(IMAGE_UNKNOWN, UNSEEN_NAME);
     return self;
 }
 
@@ -62,6 +72,7 @@ void emitter_free(emitter *self)
     record_interner_free(self->interner);
     code_image_unref(self->unknown);
     code_image_unref(self->guest);
+    code_image_unref(self->unseen);
     g_free(self);
 }
 
@@ -171,6 +182,8 @@ static const struct code_image *image_of(emitter *self, struct known_process *pr
         return frame->image;
     case FRAME_IN_GUEST:
         return self->guest;
+    case FRAME_UNSEEN:
+        return self->unseen;
     case FRAME_IN_ANONYMOUS:
         return generated_frames_image(
             generated_of(self, process, state),

@@ -116,7 +116,7 @@ void segment_rotator_put(segment_rotator *self, const struct sequenced_item *ite
         self->unwritten += item->sample.count;
         if (self->failure != NULL)
             return;
-        if (item->sample.state == STATE_RUNNING)
+        if (item->sample.state == STATE_RUNNING && !item->stack->is_unseen)
             self->weights[item->sample.event] += item->sample.weight;
     }
     emitter_put(self->emitter, item);

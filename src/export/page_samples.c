@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "profile/difference.h"
 
+#include <math.h>
+
 enum { SLICES_MAX = 10000, SLICE_NS_MIN = 1000 * 1000 };
 
 struct entry {
@@ -26,9 +28,10 @@ struct collector {
     GArray *entries;
 };
 
+/* The last instant of a record. One that ends with a slice has no part in the next. */
 static uint64_t end_of(const struct profile_moment *moment)
 {
-    return moment->time_ns + MIN(moment->duration_ns, UINT64_MAX - moment->time_ns);
+    return moment->time_ns + MIN(MAX(moment->duration_ns, 1) - 1, UINT64_MAX - moment->time_ns);
 }
 
 /* Slices are 1, 2 or 5 times a power of ten long, so that the ends of a range are round. */
@@ -129,6 +132,9 @@ static void add_moments(struct collector *collector, const profile_slice *slice,
                 {
                     .samples = moment->amount.samples,
                     .weight = profile_event_scale(context->event, moment->amount.weight),
+                    .variance = moment->amount.variance,
+                    .joint_error = tally->amount.joint_error * (float)moment->amount.weight /
+                                   (float)MAX(tally->amount.weight, 1),
                 },
             .period = ((const struct profile_event *)collector->events->pdata[event])->period,
         };
@@ -171,10 +177,17 @@ static void merge_entries(GArray *entries)
     g_array_set_size(entries, kept);
 }
 
-static void write_entries(const GArray *entries, page_data *data)
+/* Only a comparison needs errors, and a column of zeros takes no room. */
+static uint64_t error_to_write(const struct collector *collector, double error)
+{
+    return collector->request->base != NULL ? (uint64_t)MIN(error, 0x1p52) : 0;
+}
+
+static void write_entries(const struct collector *collector, page_data *data)
 {
     static const char *const names[] = {"nodeSteps",  "context", "spot",     "slice",
-                                        "moreSlices", "samples", "oddWeight"};
+                                        "moreSlices", "samples", "oddWeight", "error", "jointError"};
+    const GArray *entries = collector->entries;
     g_autofree uint64_t *column = g_new(uint64_t, entries->len);
 
     for (size_t field = 0; field < G_N_ELEMENTS(names); field++) {
@@ -189,6 +202,8 @@ static void write_entries(const GArray *entries, page_data *data)
                 entry->more_slices,
                 amount.samples,
                 amount.weight == amount.samples * entry->period ? 0 : amount.weight + 1,
+                error_to_write(collector, sqrt(amount.variance)),
+                error_to_write(collector, amount.joint_error),
             };
             column[length++] = values[field];
         }
@@ -237,7 +252,7 @@ bool page_samples_write(const struct page_request *request, const page_tree *tre
         return false;
 
     merge_entries(entries);
-    write_entries(entries, data);
+    write_entries(&collector, data);
     set(head, "events", describe_events(request->slice->profile, events));
     set(head, "sliceNs", number(collector.slice_ns));
     set(head, "sliceCount", number(collector.slice_count));

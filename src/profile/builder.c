@@ -330,15 +330,19 @@ static void add_sample(profile_builder *builder, const struct session_sample *re
         .serial = profile->serial_count,
     };
     struct profile_tally *tally = find_tally(builder, &blank);
-    profile_amount_add(&tally->amount,
-                       (struct profile_amount){.samples = record->count, .weight = record->weight});
+    struct profile_amount amount = {
+        .samples = record->count,
+        .weight = record->weight,
+        .variance = (float)record->error * (float)record->error,
+    };
+    profile_amount_add(&tally->amount, amount);
     profile->loaded_samples += record->count;
     note_origin(profile, tally->serial);
 
     struct profile_moment moment = {
         .time_ns = record->time_ns,
         .duration_ns = record->duration_ns,
-        .amount = {.samples = record->count, .weight = record->weight},
+        .amount = amount,
         .serial = tally->serial,
     };
     if (profile->moments != NULL)

@@ -364,10 +364,12 @@ double row_change_of_share(const profile_table *table, const struct row *row, un
     return (after - before) / before * 100;
 }
 
-/* A count of samples is taken to be Poisson: its variance is the count, times a weight squared. */
+/* A count of samples is taken to be Poisson: its variance is the count, times a weight squared. A
+ * thousand threads that wait side by side are no better known than one, so theirs is larger. */
 static double variance_of(struct profile_amount amount)
 {
-    return (double)amount.weight * (double)amount.weight / (double)MAX(amount.samples, 1);
+    double counted = (double)amount.weight * (double)amount.weight / (double)MAX(amount.samples, 1);
+    return MAX(counted, (double)amount.joint_error * amount.joint_error) + amount.variance;
 }
 
 struct change change_between(struct profile_amount before, struct profile_amount after)

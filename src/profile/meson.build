@@ -5,3 +5,4 @@ names = ['address_counts', 'binaries', 'builder', 'call_costs', 'call_graph', 'c
          'line_reading', 'naming', 'neighbours', 'order', 'places', 'profile', 'quality', 'query',
          'recorded_text', 'row_list', 'selection', 'slice', 'summary', 'summing', 'table',
          'timed_samples', 'weights']
+names += ['joint_error']

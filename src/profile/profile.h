@@ -103,6 +103,10 @@ extern const char *const profile_state_names[];
 
 struct profile_amount {
     uint64_t samples, weight;
+
+    /* For wall time, what the count of samples does not show of the error in `weight`: */
+    float variance;    /* of the time that was estimated from looks that were far apart */
+    float joint_error; /* the standard error, if all its threads were seen by the same looks */
 };
 
 struct profile_tally {
@@ -283,6 +287,8 @@ static inline void profile_amount_add(struct profile_amount *sum, struct profile
 {
     sum->samples += more.samples;
     sum->weight += more.weight;
+    sum->variance += more.variance;
+    sum->joint_error += more.joint_error;
 }
 
 static inline double profile_percent(uint64_t part, uint64_t whole)

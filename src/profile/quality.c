@@ -101,6 +101,11 @@ struct advice profile_advice_on_cut(const struct profile *profile, uint32_t root
             {"waiting", "the stack of a waiting thread could not be had",
              "none if root recorded, for then the wait was too short to read it; otherwise record "
              "as root, or after 'sysctl kernel.perf_event_paranoid=1'"},
+        [STACK_CUT_UNSEEN] =
+            {"unseen", "time of a thread that no sample saw",
+             "if it is kernel time, record as root, or after 'sysctl "
+             "kernel.perf_event_paranoid=1'; if samples were lost, lower the rate (-F); if threads "
+             "are short, raise it"},
     };
     if (advice[root].key == NULL)
         return (struct advice){

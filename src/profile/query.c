@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "profile/binaries.h"
 #include "profile/builder.h"
+#include "profile/joint_error.h"
 #include "profile/naming.h"
 #include "session/read_ahead.h"
 #include "session/store.h"
@@ -241,6 +242,7 @@ const struct profile *profile_open(const struct profile_query *query, GError **e
     profile->finder = image_finder_new(archive, query->root, query->image_path, error);
     if (profile->finder == NULL || !read_sessions(profile, query, error))
         return NULL;
+    profile_set_joint_errors(profile);
 
     profile_slice_clear(&profile->selected);
     profile->selected = profile_selection_apply(query->selection, query->own_images_only, profile);

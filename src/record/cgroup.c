@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <mntent.h>
+#include <unistd.h>
 
 #define CONTROLLER "perf_event"
 
@@ -79,16 +80,17 @@ char *cgroup_of_thread(const struct cgroup_tree *tree, uint32_t tid, uint64_t *i
     return NULL;
 }
 
-GArray *cgroup_processes(int fd)
+/* Returns the numbers in the files called `name`, in the cgroup and in those below it. */
+static GArray *list_tasks(int fd, const char *name)
 {
     GArray *pids = ARRAY_NEW(uint32_t);
     g_autofree char *root = g_strdup_printf("/proc/self/fd/%d/", fd);
-    FTS *tree = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_COMFOLLOW, NULL);
+    FTS *tree = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_COMFOLLOW | FTS_NOSTAT, NULL);
 
     for (FTSENT *entry; tree != NULL && (entry = fts_read(tree)) != NULL;) {
         if (entry->fts_info != FTS_D)
             continue;
-        g_autofree char *list = file_read_text("%s/cgroup.procs", entry->fts_path);
+        g_autofree char *list = file_read_text("%s/%s", entry->fts_path, name);
         for (char *rest = list; rest != NULL;) {
             uint32_t pid = (uint32_t)g_ascii_strtoull(strsep(&rest, "\n"), NULL, 10);
             if (pid != 0)
@@ -98,4 +100,15 @@ GArray *cgroup_processes(int fd)
     if (tree != NULL)
         fts_close(tree);
     return pids;
+}
+
+GArray *cgroup_processes(int fd)
+{
+    return list_tasks(fd, "cgroup.procs");
+}
+
+GArray *cgroup_threads(int fd)
+{
+    bool is_unified = faccessat(fd, "cgroup.threads", F_OK, 0) == 0;
+    return list_tasks(fd, is_unified ? "cgroup.threads" : "tasks");
 }

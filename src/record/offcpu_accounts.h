@@ -1,46 +1,48 @@
-/* Turns the driver's sightings of threads into TASK_WAITED events. It makes no system call.
+/* Turns looks at threads into TASK_WAITED and TASK_RAN events. It makes no system call.
  *
- * At each pass, a thread that is seen waiting is charged the time since the last. That alone would
- * be biased, since a pass needs a CPU: it finds the thread that it displaced waiting for one, and
- * on a busy machine it comes when threads go to sleep. So a thread is never charged more, in all,
- * than the scheduler's own accounts show it to have waited. A thread that wakes during a pass on
- * the same CPU is found runnable, although it was blocked for most of the time since the last. What
- * such passes could not charge may be charged when it is next found blocked.
+ * The scheduler's sums divide the time between two looks at a thread: it ran, it waited for a CPU,
+ * or else it was blocked. So the states are measured, and add up to the thread's life. Only the
+ * stacks are sampled.
  *
- * The charges of one wait are summed, and passed on when that wait is over or at a flush. */
+ * A wait lasts from when a thread leaves a CPU until it gets one again, and has one stack. If a
+ * look finds it, it is charged its own length. The time of the waits that fall between looks is
+ * set aside. A wait that is shorter than the gap between looks is found only by chance, so it also
+ * stands for those like it, and takes some of that time. What no such wait takes is passed on in
+ * its state, without a stack. Time that is estimated in these ways comes with its error.
+ *
+ * Charges are summed, and passed on when a wait is over or at a flush. */
 #pragma once
 
-#include "driver/abi.h"
+#include "record/offcpu_look.h"
 #include "track/task_event.h"
 
 typedef struct offcpu_accounts offcpu_accounts;
 
-static inline enum session_state offcpu_state_of(const struct driver_sighting *sighting)
-{
-    G_STATIC_ASSERT((int)DRIVER_RUNNABLE == STATE_RUNNABLE && (int)DRIVER_BLOCKED == STATE_BLOCKED);
-    return (enum session_state)sighting->state;
-}
-
-/* Passes its events to `handle`. */
-offcpu_accounts *offcpu_accounts_new(task_event_handler handle, void *context);
+/* Passes its events to `handle`. `period_ns` is the usual gap between looks. */
+offcpu_accounts *offcpu_accounts_new(uint64_t period_ns, task_event_handler handle, void *context);
 void offcpu_accounts_free(offcpu_accounts *self);
 
-/* Call it with each event from elsewhere, before that is passed on. */
-void offcpu_accounts_observe(offcpu_accounts *self, const struct task_event *event);
+/* Call it with each event from elsewhere, before that is passed on. For a TASK_EXIT, `last` is the
+ * look that was taken as the thread exited; it is NULL if there is none, and for other events. */
+void offcpu_accounts_observe(offcpu_accounts *self, const struct task_event *event,
+                             const struct offcpu_look *last);
 
-/* Begins a pass whose sightings were all taken between those two times. */
-void offcpu_accounts_begin_pass(offcpu_accounts *self, uint64_t began_ns, uint64_t seen_ns);
+/* Charges the thread for the time since the last look at it. One that is new is charged from its
+ * birth, but not from before `since_ns`. Time goes to the stack that was passed on last, so call
+ * this before passing on the look's own. Returns for how many looks in a row the thread has been
+ * found to have run. */
+unsigned offcpu_accounts_take(offcpu_accounts *self, const struct offcpu_look *look,
+                              uint64_t since_ns);
 
-/* Passes on the time of the thread's last wait, if the sighting shows that wait to be over. Time
- * goes to the stack that was passed on last, so call this before passing on the sighting's own. */
-void offcpu_accounts_close_wait(offcpu_accounts *self, const struct driver_sighting *sighting);
+/* Passes on the last time of the threads that have exited, and forgets them. Call it after the
+ * looks that were taken before those exits. */
+void offcpu_accounts_close_exited(offcpu_accounts *self);
 
-/* Charges the thread for the time since it was last seen. Call offcpu_accounts_close_wait() first.
- */
-void offcpu_accounts_charge(offcpu_accounts *self, const struct driver_sighting *sighting);
+/* Passes on the time of a thread up to the last look at it, and forgets it. */
+void offcpu_accounts_close(offcpu_accounts *self, uint32_t tid);
 
-/* Passes on the time of the threads that the pass did not see, and forgets them. */
-void offcpu_accounts_end_pass(offcpu_accounts *self);
+/* Likewise for each thread that has not been looked at since `time_ns`. */
+void offcpu_accounts_close_older(offcpu_accounts *self, uint64_t time_ns);
 
-/* Passes on all the time that it has been summing. */
+/* Passes on the time that it has been summing, but for a few periods that a wait may yet take. */
 void offcpu_accounts_flush(offcpu_accounts *self);

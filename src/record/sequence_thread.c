@@ -6,8 +6,8 @@
 #include "event/machine.h"
 #include "record/command_lines.h"
 #include "record/hotplug.h"
-#include "record/offcpu_sampler.h"
 #include "record/sleepers.h"
+#include "record/wall_source.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -25,7 +25,7 @@ enum { GATHERING_US = 2000 };
 
 struct sequence_thread {
     struct sequence_thread_parts parts;
-    offcpu_sampler *offcpu;       /* or NULL */
+    wall_source *wall;            /* or NULL */
     command_lines *command_lines; /* or NULL */
     proc_probe *probe;
     int hotplug_fd;
@@ -47,8 +47,8 @@ struct sequence_thread {
 static void pass_on(void *context, struct task_event *event)
 {
     sequence_thread *self = context;
-    if (self->offcpu != NULL)
-        offcpu_sampler_observe(self->offcpu, event);
+    if (self->wall != NULL)
+        wall_source_precede(self->wall, event);
     if (self->command_lines != NULL)
         command_lines_observe(self->command_lines, event);
     if (self->parts.tables != NULL)
@@ -56,6 +56,8 @@ static void pass_on(void *context, struct task_event *event)
     if (self->found != NULL && event->type == TASK_FOUND)
         g_array_append_val(self->found, event->pid);
     pipeline_take(self->parts.pipeline, event);
+    if (self->wall != NULL)
+        wall_source_follow(self->wall, event);
 }
 
 /* Every event from a source comes here first. */
@@ -82,16 +84,23 @@ sequence_thread *sequence_thread_new(const struct sequence_thread_parts *parts, 
         .found = ARRAY_NEW(uint32_t),
     };
 
-    const struct method *method = parts->method;
     enum session_target target = parts->options->target;
-    if (method->driver != NULL && method->wall_period_ns != 0)
-        self->offcpu = offcpu_sampler_new(method->driver, target == TARGET_SYSTEM,
-                                          method->wall_period_ns, parts->clock, take, self);
 
     /* Command lines can hold secrets, so they are kept only for what the user asked us to run. */
     if (target == TARGET_COMMAND)
         self->command_lines = command_lines_new(pipeline_loader(parts->pipeline), pass_on, self);
     self->probe = proc_probe_new(parts->sampler, parts->pipeline, parts->clock, pass_on, self);
+
+    struct wall_source_parts wall = {
+        .options = parts->options,
+        .method = parts->method,
+        .clock = parts->clock,
+        .probe = self->probe,
+        .handle = take,
+        .context = self,
+    };
+    if (parts->method->wall_period_ns != 0 && (self->wall = wall_source_new(&wall, error)) == NULL)
+        g_clear_pointer(&self, sequence_thread_free);
     return self;
 }
 
@@ -100,7 +109,7 @@ void sequence_thread_free(sequence_thread *self)
     if (self == NULL)
         return;
     sequence_thread_stop(self);
-    offcpu_sampler_free(self->offcpu);
+    wall_source_free(self->wall);
     command_lines_free(self->command_lines);
     proc_probe_free(self->probe);
     g_clear_pointer(&self->found, g_array_unref);
@@ -138,10 +147,8 @@ static void take_returned_cpus(sequence_thread *self)
 /* Passes on what the sources have been holding back. */
 static void catch_up(sequence_thread *self, uint64_t now_ns, bool is_last)
 {
-    if (self->offcpu != NULL)
-        offcpu_sampler_flush(self->offcpu);
-    if (method_follows_switches(self->parts.method))
-        take(self, &(struct task_event){.type = TASK_TICK, .time_ns = now_ns});
+    if (self->wall != NULL)
+        wall_source_flush(self->wall, now_ns, is_last);
     if (self->command_lines != NULL)
         command_lines_deliver(self->command_lines, now_ns, is_last);
 }
@@ -160,16 +167,28 @@ static void flush(sequence_thread *self, uint64_t now_ns, uint64_t ticket)
     self->flush_ns = now_ns + FLUSH_INTERVAL_NS;
 }
 
+/* The records of switches tell which threads there are to look at. */
+static void look_at_threads(sequence_thread *self, bool is_last)
+{
+    bool is_forced = is_last;
+    if (method_follows_switches(self->parts.method)) {
+        uint64_t now_ns = record_clock_now(self->parts.clock);
+        sampler_drain(self->parts.sampler, now_ns, take, self);
+        is_forced |= now_ns >= self->flush_ns;
+    }
+    if (self->wall != NULL)
+        wall_source_look(self->wall, is_forced);
+}
+
 /* Takes all events up to now, and does what is due. Returns when more will be. A ring that woke us
  * may hold a miss, which should be answered at once. */
 static uint64_t take_turn(sequence_thread *self, bool was_woken)
 {
     uint64_t ticket = __atomic_load_n(&self->requested_ticket, __ATOMIC_ACQUIRE);
-    if (self->offcpu != NULL)
-        offcpu_sampler_look(self->offcpu);
+    look_at_threads(self, false);
     uint64_t now_ns = record_clock_now(self->parts.clock);
     sampler_drain(self->parts.sampler, now_ns, take, self);
-    uint64_t pass_ns = self->offcpu != NULL ? offcpu_sampler_account(self->offcpu) : UINT64_MAX;
+    uint64_t pass_ns = self->wall != NULL ? wall_source_account(self->wall, now_ns) : UINT64_MAX;
 
     if (now_ns >= self->flush_ns || ticket > self->flushed_ticket) {
         flush(self, now_ns, ticket);
@@ -184,6 +203,7 @@ static uint64_t take_turn(sequence_thread *self, bool was_woken)
 static void take_last_events(sequence_thread *self)
 {
     struct sequence_thread_result *result = &self->result;
+    look_at_threads(self, true);
     result->end_ns = record_clock_now(self->parts.clock);
     result->totals = sampler_stop(self->parts.sampler);
     sampler_drain(self->parts.sampler, UINT64_MAX, take, self);
@@ -191,6 +211,8 @@ static void take_last_events(sequence_thread *self)
         take(self, &(struct task_event){.type = TASK_LOST,
                                         .time_ns = result->end_ns,
                                         .lost_count = result->totals.lost - self->reported_lost});
+    if (self->wall != NULL)
+        wall_source_account(self->wall, result->end_ns);
     catch_up(self, result->end_ns, true);
 }
 
@@ -237,6 +259,8 @@ static void *run(void *data)
 void sequence_thread_start(sequence_thread *self, uint64_t now_ns)
 {
     g_autoptr(GArray) found = g_steal_pointer(&self->found);
+    if (self->wall != NULL)
+        wall_source_start(self->wall, found, now_ns);
     for (unsigned i = 0; method_follows_switches(self->parts.method) && i < found->len; i++)
         sleepers_describe(g_array_index(found, uint32_t, i), now_ns, take, self);
     self->flush_ns = now_ns + FLUSH_INTERVAL_NS;

@@ -356,6 +356,10 @@ static enum session_stack_root add_user_part(stack_builder *builder,
 
 static enum session_stack_root add_frames(stack_builder *builder, const struct task_sample *sample)
 {
+    if (builder->stack->is_unseen) {
+        push_without_address(builder, FRAME_UNSEEN);
+        return STACK_CUT_UNSEEN;
+    }
     if (sample == NULL) {
         push_without_address(builder, FRAME_IN_UNKNOWN);
         return STACK_CUT_WAITING;

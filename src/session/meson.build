@@ -1,3 +1,3 @@
 uses = ['base']
-needs = [dependency('libzstd'), deflate]
+needs = [dependency('libzstd'), deflate, math]
 names = ['block', 'codec', 'read_ahead', 'reader', 'retention', 'store', 'writer']

@@ -5,12 +5,15 @@
 #include "base/idmap.h"
 #include "session/codec.h"
 
+#include <math.h>
+
 /* With more, the one thread that passes the segments on would only keep them waiting. */
 enum { AHEAD_MAX = 8 };
 
 struct sum {
     uint32_t stack, example;
     uint64_t count, weight;
+    double variance;
 };
 
 struct summed_segment {
@@ -53,6 +56,8 @@ static void take(void *context, const struct session_record *record)
         idmap_intern(&segment->sum_numbers, blank.stack, blank.example, segment->sums, &blank);
     g_array_index(segment->sums, struct sum, index).count += sample->count;
     g_array_index(segment->sums, struct sum, index).weight += sample->weight;
+    g_array_index(segment->sums, struct sum, index).variance +=
+        (double)sample->error * (double)sample->error;
 }
 
 static void *sum_segment(void *data)
@@ -90,6 +95,7 @@ static void pass_on(const struct summed_segment *segment, struct session_sink si
                         .state = example->state,
                         .thread = example->thread,
                         .cpu_plus_one = example->cpu_plus_one,
+                        .error = (uint64_t)MIN(sqrt(sum->variance), (double)INT64_MAX),
                     });
     }
 }

@@ -7,6 +7,7 @@
 #include "session/codec.h"
 
 #include <errno.h>
+#include <math.h>
 #include <sys/file.h>
 #include <zstd.h>
 
@@ -43,6 +44,42 @@ static void clear_reader(struct reader *reader)
     g_free(reader->plain);
 }
 
+/* Samples are spread evenly over the record's duration, with the first at its start. Returns how
+ * many of them come before `time_ns`. */
+static uint64_t count_before(const struct session_sample *sample, uint64_t time_ns)
+{
+    if (time_ns <= sample->time_ns)
+        return 0;
+    uint64_t elapsed_ns = time_ns - sample->time_ns;
+    if (elapsed_ns >= sample->duration_ns)
+        return sample->count;
+    double count = ceil((double)elapsed_ns * (double)sample->count / (double)sample->duration_ns);
+    return count < (double)sample->count ? (uint64_t)count : sample->count;
+}
+
+static uint64_t weight_of_first(const struct session_sample *sample, uint64_t count)
+{
+    return sample->weight / sample->count * count + MIN(count, sample->weight % sample->count);
+}
+
+/* Leaves of a record with a duration the part that is in the window, and says whether there is any.
+ * Windows that adjoin share it out exactly. */
+static bool clip(struct session_sample *sample, struct session_window window)
+{
+    uint64_t first = count_before(sample, window.since_ns);
+    uint64_t end = count_before(sample, window.until_ns);
+    if (first >= end)
+        return false;
+
+    uint64_t end_ns = sample->time_ns + MIN(sample->duration_ns, UINT64_MAX - sample->time_ns);
+    sample->weight = weight_of_first(sample, end) - weight_of_first(sample, first);
+    sample->error = end - first < sample->count ? MIN(sample->error, sample->weight) : sample->error;
+    sample->count = end - first;
+    sample->time_ns = MAX(sample->time_ns, window.since_ns);
+    sample->duration_ns = MIN(end_ns, window.until_ns) - sample->time_ns;
+    return true;
+}
+
 /* Brings the record's time, if it has one, to Unix time, and says whether it is wanted. */
 static bool place_in_time(const struct reader *reader, struct session_record *record,
                           uint64_t anchor_ns)
@@ -55,6 +92,9 @@ static bool place_in_time(const struct reader *reader, struct session_record *re
     if (*time_ns == 0)
         return session_window_is_all(reader->window);
     *time_ns += anchor_ns;
+    if (record->type == SESSION_SAMPLE && record->sample.duration_ns > 0 &&
+        !session_window_is_all(reader->window))
+        return clip(&record->sample, reader->window);
     return *time_ns >= reader->window.since_ns && *time_ns < reader->window.until_ns;
 }
 

@@ -33,7 +33,8 @@ struct segment_outcome {
 
 /* Passes the records in `path` to `sink`, up to any damage. They come checked: references resolve
  * and limits hold. Timed records outside `window` are left out, and those without a time are
- * outside every window but SESSION_ALL_TIME. Unlike in the file, times are Unix times.
+ * outside every window but SESSION_ALL_TIME. Of samples that have a duration, only the part in
+ * the window is passed on. Unlike in the file, times are Unix times.
  *
  * Of a complete segment that lies outside `window`, only the first block and the last are read. One
  * that has been deleted since it was listed is empty. Fails only if the file cannot be opened, or

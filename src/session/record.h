@@ -193,6 +193,7 @@ enum session_stack_root {
     STACK_CUT_WAITING,  /* the kernel would not give the stack of a waiting thread */
     STACK_CUT_RED_ZONE, /* a rule reads below the stack pointer, where the copy begins */
     STACK_CUT_STALLED,  /* the file system of a binary stopped answering */
+    STACK_CUT_UNSEEN = 18, /* time of a thread that no sample, look or record observed */
     SESSION_STACK_ROOTS = 32
 };
 
@@ -211,6 +212,10 @@ struct session_sample {
     uint64_t time_ns, duration_ns;
     uint64_t thread;
     uint64_t cpu_plus_one;
+
+    /* The standard error of `weight`, if that was estimated from fewer observations than `count`;
+     * otherwise 0. */
+    uint64_t error;
 };
 
 /* How often two frames were adjacent, from a source that kept no whole stacks. */

@@ -18,6 +18,7 @@ enum frame_place {
     FRAME_IN_KERNEL,    /* likewise; these come first in a stack */
     FRAME_IN_GUEST,     /* nothing */
     FRAME_IN_UNKNOWN,   /* nothing */
+    FRAME_UNSEEN,       /* nothing */
 };
 
 struct code_frame {
@@ -44,6 +45,7 @@ struct sampled_stack {
     bool is_main_thread;
     bool has_exited;  /* the thread has, and the kernel is freeing its memory */
     bool is_starting; /* the process has not been seen to run since its exec */
+    bool is_unseen;   /* it stands for time that nothing observed, and has no sample */
 
     /* Until it is resolved. NULL for a wait whose stack could not be had. */
     struct task_sample *sample;

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/timespan.h"
 #include "track/mapper.h"
+#include "track/wall_time.h"
 
 /* Waiting time belongs to the first event. */
 enum { WALL_EVENT = 1 };
@@ -13,8 +14,16 @@ struct sequencer {
     struct mapper mapper;
     GHashTable *cgroups; /* id -> path */
     uint64_t thread_snapshots;
+    struct wall_time wall; /* its period is 0 unless waiting is sampled */
     struct sequencer_counts counts;
 };
+
+static void put_earned(void *context, struct thread *thread, const struct earned_samples *earned);
+
+static bool samples_waiting(const sequencer *self)
+{
+    return self->wall.period_ns != 0;
+}
 
 static bool put(const sequencer *self, struct sequenced_item item)
 {
@@ -39,6 +48,7 @@ sequencer *sequencer_new(const struct sequencer_options *options)
         .mapper.loader = options->loader,
         .mapper.images = image_pool_new(options->loader, options->images),
         .cgroups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
+        .wall = {.period_ns = options->wait_period_ns, .handle = put_earned, .context = self},
     };
     return self;
 }
@@ -126,10 +136,6 @@ static void learn_from_sample(const sequencer *self, struct thread *thread,
         thread->cgroup_id = sample->cgroup_id;
         g_clear_pointer(&thread->snapshot, thread_snapshot_unref);
     }
-
-    /* It is on a CPU. If it was thought not to be, the record of its return was lost. */
-    if (sample->state == STATE_RUNNING || sample->source_id != 0)
-        thread->wait.since_ns = 0;
 }
 
 static void take_sample(sequencer *self, const struct task_event *event)
@@ -137,17 +143,19 @@ static void take_sample(sequencer *self, const struct task_event *event)
     const struct task_sample *sample = &event->sample;
     struct thread *thread = sampled_thread(self, event);
     learn_from_sample(self, thread, sample);
+    if (sample->state == STATE_RUNNING || sample->source_id != 0)
+        wall_time_see_running(&self->wall, thread, event->time_ns);
     self->counts.walked += sample->walked.count > 0;
     self->counts.user_stacks += sample->walked.count > 0 || sample->stack_size > 0;
 
     if (sample->state != STATE_RUNNING) {
         wait_set_stack(&thread->wait, take_stack(self, thread, sample, event->time_ns));
-        thread->wait.cpu_plus_one = sample->cpu_plus_one;
+        thread->wait.current.cpu_plus_one = sample->cpu_plus_one;
         return;
     }
 
     /* Idleness is the waiting of the threads, seen from the CPU. */
-    if (self->options.wait_period_ns != 0 && thread->tid == 0)
+    if (samples_waiting(self) && thread->tid == 0)
         return;
 
     /* A process whose every sample is dropped must not leave its end in the backlog either. */
@@ -165,71 +173,63 @@ static void take_sample(sequencer *self, const struct task_event *event)
                    .time_ns = event->time_ns,
                    .cpu_plus_one = sample->cpu_plus_one},
     };
-    if (!put(self, item) && is_unheard_of)
+    if (put(self, item))
+        wall_time_count_sample(&self->wall, thread);
+    else if (is_unheard_of)
         process->is_sampled = false;
 }
 
 /* Waits. */
 
-static void charge(sequencer *self, struct thread *thread, enum session_state state,
-                   uint64_t duration_ns, uint64_t end_ns)
+static void put_earned(void *context, struct thread *thread, const struct earned_samples *earned)
 {
-    struct wait *wait = &thread->wait;
-    uint64_t period_ns = self->options.wait_period_ns;
-    uint64_t count = wait_charge(wait, thread->tid, state, duration_ns, period_ns);
-    if (count == 0)
-        return;
-    if (wait->stack == NULL)
-        wait_set_stack(wait, take_stack(self, thread, NULL, end_ns));
+    sequencer *self = context;
+    struct wait_stack unseen = {0};
+    struct wait_stack *where = earned->where ?: &unseen;
+    if (where->stack == NULL) {
+        where->stack = take_stack(self, thread, NULL, earned->time_ns + earned->duration_ns);
+        where->stack->is_unseen = earned->where == NULL;
+        where->is_passed = false;
+    }
 
     struct sequenced_item item = {
         .kind = ITEM_SAMPLE,
-        .brings_stack = !wait->has_passed_stack,
-        .stack = sampled_stack_ref(wait->stack),
+        .brings_stack = !where->is_passed,
+        .stack = sampled_stack_ref(where->stack),
         .thread = snapshot_of(self, thread),
         .sample = {.event = WALL_EVENT,
-                   .count = count,
-                   .weight = count * period_ns,
-                   .state = state,
-                   .time_ns = end_ns - duration_ns,
-                   .duration_ns = duration_ns,
-                   .cpu_plus_one = wait->cpu_plus_one},
+                   .count = earned->count,
+                   .weight = earned->count * self->wall.period_ns,
+                   .state = earned->state,
+                   .time_ns = earned->time_ns,
+                   .duration_ns = earned->duration_ns,
+                   .cpu_plus_one = where->cpu_plus_one,
+                   .error = earned->error_ns > self->wall.period_ns ? earned->error_ns : 0},
     };
     if (put(self, item))
-        wait->has_passed_stack = true;
+        where->is_passed = true;
+    sampled_stack_unref(unseen.stack);
 }
 
 struct tick {
     sequencer *self;
-    uint64_t time_ns;
+    const struct task_event *event;
 };
 
-static void charge_switched_out(void *context, struct thread *thread)
+static void tick_thread(void *context, struct thread *thread)
 {
     const struct tick *tick = context;
-    struct wait *wait = &thread->wait;
-    if (wait->since_ns != 0 && wait->since_ns < tick->time_ns && thread->exit_ns == 0) {
-        charge(tick->self, thread, wait->state, tick->time_ns - wait->since_ns, tick->time_ns);
-        wait->since_ns = tick->time_ns;
-    }
+    if (tick->event->type == TASK_END)
+        wall_time_close(&tick->self->wall, thread, tick->event->time_ns);
+    else if (thread->exit_ns == 0)
+        wall_time_settle(&tick->self->wall, thread, tick->event->time_ns);
 }
 
-static void follow_wait(sequencer *self, struct thread *thread, const struct task_event *event)
+/* Time belongs to the thread as it was, so call this before its name or its program changes. */
+static void settle_time(sequencer *self, struct thread *thread, uint64_t time_ns)
 {
-    struct wait *wait = &thread->wait;
-    if (self->options.wait_period_ns == 0)
-        return;
-
-    if (event->type == TASK_WAITED) {
-        charge(self, thread, event->wait.state, event->wait.duration_ns, event->time_ns);
-    } else if (event->type == TASK_SWITCH_OUT) {
-        wait->state = event->wait.state;
-        wait->since_ns = event->time_ns;
-    } else {
-        charge_switched_out(&(struct tick){.self = self, .time_ns = event->time_ns}, thread);
-        wait->since_ns = 0;
-        wait_set_stack(wait, NULL);
-    }
+    if (samples_waiting(self))
+        wall_time_settle(&self->wall, thread, time_ns);
 }
 
 /* Tasks and their mappings. */
@@ -297,6 +297,12 @@ static void exit_thread(sequencer *self, struct thread *thread, uint64_t time_ns
     const struct process *process = thread->process;
     if (thread->tid == process->state.pid && process->is_sampled && process->state.jit != NULL)
         jit_files_catch_up(process->state.jit);
+
+    /* If its switches are not followed, the last of its time is still to come. */
+    if (thread->wait.phase != PHASE_NONE) {
+        wall_time_see_running(&self->wall, thread, time_ns);
+        wall_time_close(&self->wall, thread, time_ns);
+    }
     task_table_exit(self->tasks, thread, time_ns);
 }
 
@@ -311,11 +317,13 @@ static void take_task_event(sequencer *self, const struct task_event *event)
         map(self, thread, event);
         break;
     case TASK_EXEC:
+        settle_time(self, thread, event->time_ns);
         thread = task_table_restart(self->tasks, thread, event->time_ns);
         thread->process->is_starting = true;
         rename_thread(thread, event->text);
         break;
     case TASK_RENAME:
+        settle_time(self, thread, event->time_ns);
         rename_thread(thread, event->text);
         break;
     case TASK_EXIT:
@@ -328,7 +336,8 @@ static void take_task_event(sequencer *self, const struct task_event *event)
         follow_generated_code(self, process, event);
         break;
     default:
-        follow_wait(self, thread, event);
+        if (samples_waiting(self))
+            wall_time_take(&self->wall, thread, event);
     }
 }
 
@@ -380,8 +389,9 @@ void sequencer_take(sequencer *self, const struct task_event *event)
         take_sample(self, event);
         break;
     case TASK_TICK:
-        task_table_visit(self->tasks, charge_switched_out,
-                         &(struct tick){.self = self, .time_ns = event->time_ns});
+    case TASK_END:
+        if (samples_waiting(self))
+            task_table_visit(self->tasks, tick_thread, &(struct tick){.self = self, .event = event});
         break;
     case TASK_CGROUP:
         g_hash_table_insert(self->cgroups, g_memdup2(&event->cgroup_id, sizeof event->cgroup_id),
@@ -396,6 +406,7 @@ void sequencer_take(sequencer *self, const struct task_event *event)
                   });
         break;
     case TASK_LOST:
+        self->wall.last_loss_ns = event->time_ns;
         put_loss(self, LOSS_SAMPLES, event->lost_count, event->time_ns);
         break;
     case TASK_THROTTLED:

@@ -23,12 +23,19 @@ enum task_event_type {
     TASK_JIT_DUMP,     /* the process names its code in the file that TASK_MAP would describe */
     TASK_GENERATES,    /* it has anonymous code. The handler takes over `memory_fd`, or -1. */
     TASK_KERNEL_CODE, /* the BPF function `text` is now at `mapping`; nothing is, if that is NULL */
-    TASK_SWITCH_OUT,  /* the thread leaves its CPU, in the state `wait` */
+
+    TASK_FOLLOW,     /* the thread's switches are followed from now on, and it is not blocked */
+    TASK_UNFOLLOW,   /* its time no longer counts */
+    TASK_SWITCH_OUT, /* it leaves its CPU, in the state `wait` */
     TASK_SWITCH_IN,
-    TASK_WAITED, /* it has spent `wait` at the stack that it was last seen waiting at */
-    TASK_TICK,   /* all earlier events have been passed on */
-    TASK_MISS,   /* the driver could not finish a stack */
-    TASK_LOST,   /* `lost_count` samples */
+    TASK_SCHEDULED, /* the scheduler has these `sums` for it */
+    TASK_WAITED,    /* it has spent `wait` at the stack that it was last seen waiting at */
+    TASK_RAN,       /* it has spent `wait` on a CPU, whether or not it was sampled there */
+    TASK_TICK,      /* all earlier events have been passed on */
+    TASK_END,       /* likewise, and the recording ends here */
+
+    TASK_MISS, /* the driver could not finish a stack */
+    TASK_LOST, /* `lost_count` samples */
     TASK_THROTTLED,
 
     /* Records of tasks and mappings were dropped, so no mapping can be trusted. `lost_count` is 0
@@ -96,6 +103,13 @@ struct task_mapping {
     size_t contents_size;
 };
 
+/* The scheduler's sums over a thread's life, as in /proc/TID/schedstat. */
+struct scheduler_sums {
+    uint64_t run_ns;
+    uint64_t delay_ns; /* spent waiting for a CPU, in the waits that are over */
+    uint64_t arrivals; /* how often it has been given a CPU */
+};
+
 struct task_event {
     enum task_event_type type;
     uint32_t pid, tid;
@@ -108,7 +122,11 @@ struct task_event {
         struct {
             enum session_state state;
             uint64_t duration_ns;
+            uint64_t span_ns;  /* if longer: the time before the event that this is a part of */
+            uint64_t error_ns; /* see session_sample */
+            bool lacks_stack;  /* it was spent at stacks that nobody saw */
         } wait;
+        struct scheduler_sums sums;
         struct {
             uint32_t pid, tid;
         } parent;

@@ -61,7 +61,7 @@ static void free_process(task_table *table, struct process *process)
 static void free_thread(void *table, struct thread *thread)
 {
     struct process *process = thread->process;
-    wait_set_stack(&thread->wait, NULL);
+    wait_clear(&thread->wait);
     thread_snapshot_unref(thread->snapshot);
     g_free(thread);
     if (--process->threads == 0)
@@ -144,11 +144,17 @@ struct thread *task_table_fork(task_table *table, const struct thread *parent, u
     return new_thread(table, process, tid, parent->comm);
 }
 
-struct thread *task_table_restart(task_table *table, const struct thread *thread, uint64_t time_ns)
+struct thread *task_table_restart(task_table *table, struct thread *thread, uint64_t time_ns)
 {
     const struct process_state *former = &thread->process->state;
     struct process *process = new_process(table, former->pid, former->parent_pid, time_ns);
-    return new_thread(table, process, thread->tid, thread->comm);
+    struct wait wait = thread->wait;
+    thread->wait = (struct wait){0};
+    wait_clear(&wait);
+
+    struct thread *successor = new_thread(table, process, thread->tid, thread->comm);
+    successor->wait = wait;
+    return successor;
 }
 
 void task_table_tidy(task_table *table, uint64_t time_ns)

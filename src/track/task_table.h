@@ -55,8 +55,9 @@ struct process *task_table_process(const task_table *table, uint32_t pid);
 struct thread *task_table_fork(task_table *table, const struct thread *parent, uint32_t pid,
                                uint32_t tid, uint64_t time_ns);
 
-/* Replaces `thread` with one like it, in a new process that has the same id and nothing mapped. */
-struct thread *task_table_restart(task_table *table, const struct thread *thread, uint64_t time_ns);
+/* Replaces `thread` with one like it, in a new process that has the same id and nothing mapped.
+ * Its time goes on being counted, but the stacks of its waits are forgotten. */
+struct thread *task_table_restart(task_table *table, struct thread *thread, uint64_t time_ns);
 
 /* The thread stays for a while, since it is still sampled as the kernel frees its memory. */
 void task_table_exit(task_table *table, struct thread *thread, uint64_t time_ns);

@@ -2,9 +2,17 @@
 
 void wait_set_stack(struct wait *wait, struct sampled_stack *stack)
 {
-    sampled_stack_unref(wait->stack);
-    wait->stack = stack;
-    wait->has_passed_stack = false;
+    sampled_stack_unref(wait->current.stack);
+    wait->current.stack = stack;
+    wait->current.is_passed = false;
+}
+
+void wait_clear(struct wait *wait)
+{
+    wait_set_stack(wait, NULL);
+    for (unsigned i = 0; wait->ended != NULL && i < wait->ended->len; i++)
+        sampled_stack_unref(g_array_index(wait->ended, struct ended_wait, i).where.stack);
+    g_clear_pointer(&wait->ended, g_array_unref);
 }
 
 /* Each thread starts at another point of the period, so that many brief ones still add up. */

@@ -1,4 +1,4 @@
-/* The time that a thread spends off the CPU, as samples.
+/* What is kept of one thread to turn its time into samples; wall_time.h says how.
  *
  * A wait begins with its stack, and is charged time afterwards, perhaps in many parts. A thread
  * earns a sample for each period that it has waited, in whichever wait completes the period. So a
@@ -6,20 +6,63 @@
  * earns nothing is never unwound. */
 #pragma once
 
+#include "track/run_balance.h"
 #include "track/sampled_stack.h"
 
-/* Zeroed, it is of a thread that has not waited yet. */
+struct wait_stack {
+    struct sampled_stack *stack; /* or NULL */
+    bool is_passed;              /* an item has brought it to the resolvers */
+    uint32_t cpu_plus_one;
+};
+
+/* A wait that began by blocking, is over, and has earned `count` samples. */
+struct ended_wait {
+    struct wait_stack where;
+    uint64_t time_ns, duration_ns, count;
+    bool spans_loss; /* records were lost while it lasted */
+};
+
+/* Where a thread is, as the records of its switches have it. */
+enum thread_phase {
+    PHASE_NONE,  /* its switches are not followed */
+    PHASE_AWAKE, /* it is on a CPU or waiting for one; its next record will tell which */
+    PHASE_ON_CPU,
+    PHASE_RUNNABLE,
+    PHASE_BLOCKED,
+    PHASE_LOST, /* its last records were lost */
+};
+
+/* What the records of a thread's switches have shown since its scheduler sums were last read. */
+struct switch_sums {
+    uint64_t run_ns, runnable_ns, blocked_ns; /* of the spans that are over */
+    uint64_t arrivals;
+    uint64_t unknown_ns, unknown_until_ns; /* time for which records are missing */
+    uint64_t doubted_run_ns; /* of that, on a CPU unless this thread's records were among them */
+};
+
+/* Zeroed, it is of a thread that has not been charged yet. */
 struct wait {
     uint64_t carry_ns[SESSION_STATES]; /* towards its next sample */
-    uint64_t since_ns;                 /* if it is known to be switched out; charged up to here */
-    enum session_state state;
-    uint32_t cpu_plus_one;
-    struct sampled_stack *stack; /* or NULL */
-    bool has_passed_stack;       /* an item has brought it to the resolvers */
+    struct wait_stack current;
+    struct run_balance running;
+
+    /* The rest is used only if switches are followed. */
+    enum thread_phase phase;
+    uint64_t began_ns, charged_ns; /* when that phase began, and up to when it has been charged */
+    GArray *ended;                 /* of ended_wait, until the next reading; or NULL */
+    struct switch_sums seen;
+
+    bool has_reading;
+    struct scheduler_sums reading;
+    uint64_t early_arrivals, early_runnable_ns; /* seen in records, and not yet in a reading */
+    double woken_carry; /* the part of a sample that is owed to the wait after waking */
 };
 
 /* Takes over `stack`, which may be NULL, in place of the last. */
 void wait_set_stack(struct wait *wait, struct sampled_stack *stack);
+
+/* Frees what it holds. */
+void wait_clear(struct wait *wait);
 
 /* Returns how many samples that time has earned the thread `tid`. */
 uint64_t wait_charge(struct wait *wait, uint32_t tid, enum session_state state,

@@ -32,11 +32,11 @@ struct css_set {
 };
 
 struct sched_entity {
-    __u64 sum_exec_runtime;
+    __u64 sum_exec_runtime, prev_sum_exec_runtime;
 };
 
 struct sched_info {
-    unsigned long long run_delay;
+    unsigned long long run_delay, last_arrival, last_queued;
 };
 
 struct thread_info {

@@ -1,4 +1,4 @@
-/* The driver's program that looks at threads from outside, for --wall. */
+/* The driver's programs that look at threads, for --wall. */
 #pragma once
 
 #include "walk.h"
@@ -10,7 +10,7 @@
 
 /* The wait whose stack has been sent. */
 struct waiter {
-    __u64 start_time, switches;
+    __u64 start_time, switches, cgroup_id;
     __u64 retry_ns; /* when the rules that its stack lacked may have been added */
 };
 
@@ -21,10 +21,21 @@ struct {
     __uint(value_size, sizeof(struct waiter));
 } waiters SEC(".maps");
 
-/* A task's ID in the PID namespace of the collector, which is the current task. */
+/* The last sighting of each thread that has exited lately, by its ID. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, DRIVER_EXITS);
+    __uint(key_size, 4);
+    __uint(value_size, sizeof(struct driver_sighting));
+} exits SEC(".maps");
+
+/* How deep the collector's PID namespace is nested. Each look sets it. */
+__u32 collector_level;
+
+/* A task's ID in the PID namespace of the collector. */
 static __always_inline __u32 visible_id(struct task_struct *task)
 {
-    __u64 level = bpf_get_current_task_btf()->thread_pid->level;
+    __u64 level = collector_level;
     const char *number = (char *)BPF_CORE_READ(task, thread_pid) +
                          bpf_core_field_offset(struct pid, numbers) +
                          level * bpf_core_type_size(struct upid);
@@ -42,7 +53,7 @@ static __always_inline bool is_on_cpu(struct task_struct *task)
 static __always_inline __u64 switches_of(struct task_struct *task)
 {
     return *(volatile unsigned long *)&task->nvcsw + *(volatile unsigned long *)&task->nivcsw +
-           (task->self_exec_id << 48);
+           task->self_exec_id * DRIVER_EXEC_SWITCHES;
 }
 
 /* Copies the stack over the report's frames, from the stack pointer rounded down to a COPY_STEP.
@@ -80,7 +91,6 @@ static __always_inline void send_stack(struct seq_file *out, struct task_struct 
     OPAQUE(rest);
     sighting->has_stack = true;
     sighting->kernel_frame_count = (__u32)(kernel_size / 8);
-    sighting->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
     if (kernel_size > DRIVER_KERNEL_FRAMES * 8 || rest > sizeof s->room ||
         bpf_seq_write(out, sighting, sizeof *sighting) != 0 ||
         bpf_seq_write(out, s->window, (__u32)kernel_size) != 0 ||
@@ -93,9 +103,30 @@ static __always_inline void send_stack(struct seq_file *out, struct task_struct 
     struct waiter waiter = {
         .start_time = sighting->start_time,
         .switches = sighting->switches,
+        .cgroup_id = sighting->cgroup_id,
         .retry_ns = may_improve ? bpf_ktime_get_ns() + RETRY_NS : ~0ULL,
     };
     bpf_map_update_elem(&waiters, &sighting->tid, &waiter, BPF_ANY);
+}
+
+static __always_inline void describe(struct driver_sighting *sighting, struct task_struct *task)
+{
+    sighting->pid = visible_id(task->group_leader);
+    sighting->tid = visible_id(task);
+    sighting->start_time = task->start_time;
+    sighting->cpu = task->thread_info.cpu;
+    sighting->observer_arrived_ns = bpf_get_current_task_btf()->sched_info.last_arrival;
+
+    sighting->switches = switches_of(task);
+    sighting->sleeps = task->nvcsw;
+    sighting->run_ns = task->se.sum_exec_runtime;
+    sighting->last_run_ns = sighting->run_ns - task->se.prev_sum_exec_runtime;
+    sighting->delay_ns = task->sched_info.run_delay;
+    sighting->arrived_ns = task->sched_info.last_arrival;
+    sighting->queued_ns = task->sched_info.last_queued;
+    sighting->state =
+        is_on_cpu(task) ? DRIVER_RUNNING : (task->__state == 0 ? DRIVER_RUNNABLE : DRIVER_BLOCKED);
+    sighting->time_ns = bpf_ktime_get_ns();
 }
 
 SEC("iter.s/task")
@@ -107,24 +138,32 @@ int opsis_watch(struct bpf_iter__task *context)
         (task->flags & (PF_EXITING | PF_KTHREAD)) != 0)
         return 0;
 
-    struct driver_sighting sighting = {
-        .pid = visible_id(task->group_leader),
-        .tid = visible_id(task),
-        .start_time = task->start_time,
-        .switches = switches_of(task),
-        .run_ns = task->se.sum_exec_runtime,
-        .delay_ns = task->sched_info.run_delay,
-        .cpu = task->thread_info.cpu,
-    };
-    sighting.state =
-        is_on_cpu(task) ? DRIVER_RUNNING : (task->__state == 0 ? DRIVER_RUNNABLE : DRIVER_BLOCKED);
+    collector_level = bpf_get_current_task_btf()->thread_pid->level;
+    struct driver_sighting sighting = {0};
+    describe(&sighting, task);
+    sighting.cgroup_id = task->cgroups->dfl_cgrp->kn->id;
 
     const struct waiter *known = bpf_map_lookup_elem(&waiters, &sighting.tid);
     if (sighting.state == DRIVER_RUNNING ||
         (known != NULL && known->start_time == sighting.start_time &&
-         known->switches == sighting.switches && known->retry_ns > bpf_ktime_get_ns()))
+         known->switches == sighting.switches && known->cgroup_id == sighting.cgroup_id &&
+         known->retry_ns > sighting.time_ns))
         bpf_seq_write(context->meta->seq, &sighting, sizeof sighting);
     else
         send_stack(context->meta->seq, task, &sighting, s);
+    return 0;
+}
+
+/* A thread may come and go between two looks, so its last sums are kept for the collector. */
+SEC("raw_tp/sched_process_exit")
+int opsis_exit(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    if ((task->flags & PF_KTHREAD) != 0 || task->thread_pid->level < collector_level)
+        return 0;
+
+    struct driver_sighting sighting = {0};
+    describe(&sighting, task);
+    bpf_map_update_elem(&exits, &sighting.tid, &sighting, BPF_ANY);
     return 0;
 }

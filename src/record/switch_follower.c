@@ -1,0 +1,179 @@
+#include "record/switch_follower.h"
+
+#include "base/array.h"
+#include "base/file.h"
+#include "record/procfs.h"
+
+#include <errno.h>
+#include <signal.h>
+
+struct followed_thread {
+    uint32_t pid, tid;
+    bool is_on_cpu;
+};
+
+struct switch_follower {
+    task_event_handler handle;
+    void *context;
+    GHashTable *threads; /* tid -> followed_thread */
+    GHashTable *active;  /* the tids of those that are to be read */
+    GArray *readings;    /* of task_event, without their times */
+};
+
+switch_follower *switch_follower_new(task_event_handler handle, void *context)
+{
+    switch_follower *self = g_new(switch_follower, 1);
+    *self = (switch_follower){
+        .handle = handle,
+        .context = context,
+        .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .active = g_hash_table_new(NULL, NULL),
+        .readings = ARRAY_NEW(struct task_event),
+    };
+    return self;
+}
+
+void switch_follower_free(switch_follower *self)
+{
+    if (self == NULL)
+        return;
+    g_hash_table_unref(self->threads);
+    g_hash_table_unref(self->active);
+    g_array_unref(self->readings);
+    g_free(self);
+}
+
+/* A kernel that keeps no such sums has no file, or one of zeros. */
+static bool read_sums(uint32_t tid, struct scheduler_sums *sums)
+{
+    g_autofree char *text = file_read_text("/proc/%u/schedstat", tid);
+    char *rest = text;
+    if (text == NULL)
+        return false;
+    sums->run_ns = g_ascii_strtoull(rest, &rest, 10);
+    sums->delay_ns = g_ascii_strtoull(rest, &rest, 10);
+    sums->arrivals = g_ascii_strtoull(rest, &rest, 10);
+    return true;
+}
+
+static struct followed_thread *remember(switch_follower *self, uint32_t pid, uint32_t tid)
+{
+    struct followed_thread *thread = g_hash_table_lookup(self->threads, GUINT_TO_POINTER(tid));
+    if (thread == NULL) {
+        thread = g_new(struct followed_thread, 1);
+        *thread = (struct followed_thread){.tid = tid};
+        g_hash_table_insert(self->threads, GUINT_TO_POINTER(tid), thread);
+    }
+    thread->pid = pid;
+    return thread;
+}
+
+static void activate(switch_follower *self, const struct task_event *event, bool is_on_cpu)
+{
+    remember(self, event->pid, event->tid)->is_on_cpu = is_on_cpu;
+    g_hash_table_add(self->active, GUINT_TO_POINTER(event->tid));
+}
+
+void switch_follower_add(switch_follower *self, uint32_t pid, uint32_t tid, uint64_t time_ns)
+{
+    struct task_event event = {.type = TASK_FOLLOW, .pid = pid, .tid = tid, .time_ns = time_ns};
+    if (!procfs_is_running(tid, false))
+        return;
+    remember(self, pid, tid);
+    self->handle(self->context, &event);
+    event.type = TASK_SCHEDULED;
+    if (read_sums(tid, &event.sums))
+        self->handle(self->context, &event);
+}
+
+/* A new thread waits for a CPU from its birth, when its sums are 0. */
+static void follow_birth(switch_follower *self, const struct task_event *fork)
+{
+    struct task_event event = {
+        .type = TASK_SCHEDULED, .pid = fork->pid, .tid = fork->tid, .time_ns = fork->time_ns};
+    self->handle(self->context, &event);
+    event.type = TASK_SWITCH_OUT;
+    event.wait.state = STATE_RUNNABLE;
+    self->handle(self->context, &event);
+    activate(self, fork, false);
+}
+
+/* A command's time begins at its exec. */
+static void follow_exec(switch_follower *self, const struct task_event *exec)
+{
+    struct task_event event = {
+        .type = TASK_FOLLOW, .pid = exec->pid, .tid = exec->tid, .time_ns = exec->time_ns};
+    self->handle(self->context, &event);
+    activate(self, exec, true);
+}
+
+static void activate_any(void *tid, G_GNUC_UNUSED void *thread, void *active)
+{
+    g_hash_table_add(active, tid);
+}
+
+void switch_follower_observe(switch_follower *self, const struct task_event *event)
+{
+    if (event->type == TASK_LOST || event->type == TASK_SIDE_BAND_LOST)
+        g_hash_table_foreach(self->threads, activate_any, self->active);
+    if (event->pid == 0 || event->tid == UINT32_MAX)
+        return;
+
+    struct followed_thread *thread;
+    switch (event->type) {
+    case TASK_FORK:
+        follow_birth(self, event);
+        break;
+    case TASK_EXEC:
+        follow_exec(self, event);
+        break;
+    case TASK_SWITCH_IN:
+        activate(self, event, true);
+        break;
+    case TASK_SWITCH_OUT:
+        thread = g_hash_table_lookup(self->threads, GUINT_TO_POINTER(event->tid));
+        if (thread != NULL)
+            thread->is_on_cpu = false;
+        break;
+    case TASK_EXIT:
+    case TASK_UNFOLLOW:
+        g_hash_table_remove(self->threads, GUINT_TO_POINTER(event->tid));
+        break;
+    default:
+        break;
+    }
+}
+
+/* Returns whether the thread need not be read again until it next runs. One may be gone without a
+ * record of its exit: that was lost, or an exec gave it another ID. */
+static gboolean read_thread(void *tid, G_GNUC_UNUSED void *value, void *context)
+{
+    switch_follower *self = context;
+    const struct followed_thread *thread = g_hash_table_lookup(self->threads, tid);
+    if (thread == NULL)
+        return TRUE;
+
+    struct task_event event = {.type = TASK_SCHEDULED, .pid = thread->pid, .tid = thread->tid};
+    if (read_sums(thread->tid, &event.sums)) {
+        g_array_append_val(self->readings, event);
+    } else if (kill((pid_t)thread->tid, 0) != 0 && errno == ESRCH) {
+        event.type = TASK_UNFOLLOW;
+        g_array_append_val(self->readings, event);
+    }
+    return !thread->is_on_cpu;
+}
+
+void switch_follower_read(switch_follower *self)
+{
+    g_hash_table_foreach_remove(self->active, read_thread, self);
+}
+
+void switch_follower_deliver(switch_follower *self, uint64_t now_ns)
+{
+    ARRAY_FOR_EACH (struct task_event, event, self->readings) {
+        event->time_ns = now_ns;
+        if (g_hash_table_contains(self->threads, GUINT_TO_POINTER(event->tid)))
+            self->handle(self->context, event);
+    }
+    g_array_set_size(self->readings, 0);
+}

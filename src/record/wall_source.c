@@ -1,0 +1,173 @@
+#include "record/wall_source.h"
+
+#include "base/array.h"
+#include "record/offcpu_sampler.h"
+#include "record/pace.h"
+#include "record/procfs.h"
+#include "record/sleepers.h"
+#include "record/switch_follower.h"
+
+#define LISTING_INTERVAL_NS (10 * NS_PER_MS)
+#define READING_INTERVAL_NS (10 * NS_PER_MS)
+
+struct wall_source {
+    struct wall_source_parts parts;
+    offcpu_sampler *offcpu;    /* one of these two... */
+    switch_follower *switches; /* ...is NULL */
+    cgroup_members *members;   /* NULL unless the target is a cgroup */
+    struct pace listings, readings;
+    GHashTable *joining; /* the tids of the threads whose joining is being passed on */
+};
+
+wall_source *wall_source_new(const struct wall_source_parts *parts, GError **error)
+{
+    const struct recorder_options *options = parts->options;
+    cgroup_members *members = NULL;
+    if (options->target == TARGET_CGROUP &&
+        (members = cgroup_members_new(options->cgroup, error)) == NULL)
+        return NULL;
+
+    wall_source *self = g_new(wall_source, 1);
+    *self = (wall_source){
+        .parts = *parts,
+        .members = members,
+        .listings.interval_ns = LISTING_INTERVAL_NS,
+        .readings.interval_ns = READING_INTERVAL_NS,
+        .joining = g_hash_table_new(NULL, NULL),
+    };
+    if (method_follows_switches(parts->method))
+        self->switches = switch_follower_new(parts->handle, parts->context);
+    else
+        self->offcpu = offcpu_sampler_new(&(struct offcpu_sampler_options){
+            .source = parts->method->driver,
+            .watches_all = options->target == TARGET_SYSTEM,
+            .members = members,
+            .period_ns = parts->method->wall_period_ns,
+            .clock = parts->clock,
+            .handle = parts->handle,
+            .context = parts->context,
+        });
+    return self;
+}
+
+void wall_source_free(wall_source *self)
+{
+    if (self == NULL)
+        return;
+    offcpu_sampler_free(self->offcpu);
+    switch_follower_free(self->switches);
+    cgroup_members_free(self->members);
+    g_hash_table_unref(self->joining);
+    g_free(self);
+}
+
+void wall_source_start(wall_source *self, const GArray *pids, uint64_t now_ns)
+{
+    if (self->members != NULL) {
+        cgroup_members_list(self->members, now_ns);
+        cgroup_members_update(self->members);
+    }
+    if (self->offcpu != NULL) {
+        offcpu_sampler_start(self->offcpu, now_ns);
+        return;
+    }
+    ARRAY_FOR_EACH (uint32_t, pid, pids) {
+        g_autoptr(GArray) tids = procfs_threads(*pid);
+        ARRAY_FOR_EACH (uint32_t, tid, tids)
+            switch_follower_add(self->switches, *pid, *tid, now_ns);
+    }
+}
+
+void wall_source_precede(wall_source *self, const struct task_event *event)
+{
+    if (self->members != NULL)
+        cgroup_members_observe(self->members, event);
+    if (self->offcpu != NULL)
+        offcpu_sampler_observe(self->offcpu, event);
+}
+
+void wall_source_follow(wall_source *self, const struct task_event *event)
+{
+    if (self->switches != NULL)
+        switch_follower_observe(self->switches, event);
+}
+
+void wall_source_look(wall_source *self, bool is_forced)
+{
+    if (self->offcpu != NULL)
+        offcpu_sampler_look(self->offcpu, is_forced);
+
+    uint64_t now_ns = record_clock_now(self->parts.clock);
+    if (self->members != NULL && pace_begin(&self->listings, now_ns, false)) {
+        cgroup_members_list(self->members, now_ns);
+        pace_finish(&self->listings);
+    }
+    if (self->switches != NULL && pace_begin(&self->readings, now_ns, is_forced)) {
+        switch_follower_read(self->switches);
+        pace_finish(&self->readings);
+    }
+}
+
+static void pass_if_joining(void *context, struct task_event *event)
+{
+    wall_source *self = context;
+    if (g_hash_table_contains(self->joining, GUINT_TO_POINTER(event->tid)))
+        self->parts.handle(self->parts.context, event);
+}
+
+/* What a process did outside the cgroup was not recorded, so it is described afresh. */
+static void take_joined(wall_source *self, const GArray *joined, uint64_t now_ns)
+{
+    g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
+    ARRAY_FOR_EACH (struct cgroup_member, member, joined) {
+        if (g_hash_table_add(processes, GUINT_TO_POINTER(member->pid)))
+            proc_probe_visit(self->parts.probe, member->pid);
+        if (self->switches != NULL) {
+            switch_follower_add(self->switches, member->pid, member->tid, now_ns);
+            g_hash_table_add(self->joining, GUINT_TO_POINTER(member->tid));
+        }
+    }
+
+    GHashTableIter pids;
+    g_hash_table_iter_init(&pids, processes);
+    for (void *pid; self->switches != NULL && g_hash_table_iter_next(&pids, &pid, NULL);)
+        sleepers_describe(GPOINTER_TO_UINT(pid), now_ns, pass_if_joining, self);
+    g_hash_table_remove_all(self->joining);
+}
+
+static void take_left(wall_source *self, const GArray *left, uint64_t now_ns)
+{
+    ARRAY_FOR_EACH (struct cgroup_member, member, left) {
+        struct task_event event = {
+            .type = TASK_UNFOLLOW, .pid = member->pid, .tid = member->tid, .time_ns = now_ns};
+        if (self->offcpu != NULL)
+            offcpu_sampler_forget(self->offcpu, member->tid);
+        else
+            self->parts.handle(self->parts.context, &event);
+    }
+}
+
+uint64_t wall_source_account(wall_source *self, uint64_t now_ns)
+{
+    uint64_t due_ns = self->readings.due_ns;
+    if (self->offcpu != NULL)
+        due_ns = offcpu_sampler_account(self->offcpu);
+    else
+        switch_follower_deliver(self->switches, now_ns);
+    if (self->members == NULL)
+        return due_ns;
+
+    struct cgroup_changes changes = cgroup_members_update(self->members);
+    if (changes.joined->len > 0)
+        take_joined(self, changes.joined, now_ns);
+    take_left(self, changes.left, now_ns);
+    return MIN(due_ns, self->listings.due_ns);
+}
+
+void wall_source_flush(wall_source *self, uint64_t now_ns, bool is_last)
+{
+    if (self->offcpu != NULL)
+        offcpu_sampler_flush(self->offcpu, is_last);
+    struct task_event event = {.type = is_last ? TASK_END : TASK_TICK, .time_ns = now_ns};
+    self->parts.handle(self->parts.context, &event);
+}

@@ -1,0 +1,47 @@
+/* Turns all of a thread's time into samples, for --wall. The timer samples a thread that runs; this
+ * adds its waits, and as unseen samples the rest.
+ *
+ * With the driver, TASK_WAITED and TASK_RAN bring the time ready divided. Without it, the records
+ * of a thread's switches divide it, and TASK_SCHEDULED adds two things that those cannot show. One
+ * is how long the thread waited for a CPU after it was woken, so waits that have ended are held
+ * until the next reading, and share that time in proportion to their length. The other is whether
+ * records were lost. If so, the time that they covered is unseen, and the reading gives its states.
+ *
+ * It makes no system call. */
+#pragma once
+
+#include "track/task_table.h"
+
+/* Samples that a thread has earned. */
+struct earned_samples {
+    enum session_state state;
+    uint64_t count;
+    uint64_t time_ns, duration_ns; /* the span that they are spread over */
+    uint64_t error_ns;             /* see session_sample */
+    struct wait_stack *where;      /* NULL if the time is unseen; the handler may fill it in */
+};
+
+/* Set the first three fields, and zero the rest. */
+struct wall_time {
+    uint64_t period_ns;
+    void (*handle)(void *context, struct thread *thread, const struct earned_samples *samples);
+    void *context;
+
+    uint64_t last_loss_ns;
+    struct run_pool brief_threads;
+};
+
+/* Takes an event about `thread`, from TASK_FOLLOW to TASK_RAN. */
+void wall_time_take(struct wall_time *self, struct thread *thread, const struct task_event *event);
+
+/* Tells it that the thread was on a CPU at `time_ns`. */
+void wall_time_see_running(struct wall_time *self, struct thread *thread, uint64_t time_ns);
+
+/* Tells it that a period of the thread's running time is in a sample. */
+void wall_time_count_sample(const struct wall_time *self, struct thread *thread);
+
+/* Passes on what the thread has earned up to `time_ns`. */
+void wall_time_settle(struct wall_time *self, struct thread *thread, uint64_t time_ns);
+
+/* Ends the thread's time at `time_ns`, and passes on the rest of it. */
+void wall_time_close(struct wall_time *self, struct thread *thread, uint64_t time_ns);
