@@ -16,6 +16,9 @@ enum { KEPT_GAPS = 4 };
  * others that its parent started. It is given at most LOAN_PERIODS of their time in advance. */
 enum { BRIEF_PERIODS = 4, LOAN_PERIODS = 8 };
 
+/* Samples beyond the scheduler's sum are put down to stolen time only up to this part of it. */
+enum { RUN_PER_STOLEN_MIN = 3 };
+
 /* The weight of the past, against one new length, in the usual length of a thread's short waits. */
 enum { PAST_WEIGHT = 3 };
 
@@ -42,7 +45,7 @@ struct account {
     bool has_sums;           /* otherwise `last` has only the IDs and the time */
     uint32_t parent_tid;     /* or 0 */
     uint64_t opened_ns, gap_ns;
-    unsigned active_looks;
+    uint64_t activity;
 
     struct found_wait wait;
     struct times usual;     /* the length of the short waits that have been found */
@@ -196,8 +199,9 @@ static struct times divide_gap(const offcpu_accounts *self, const struct account
     uint64_t run_ns = excess_of(look->run_ns, last->run_ns);
     uint64_t tolerance_ns =
         run_balance_tolerance_ns(look->time_ns - account->opened_ns, self->period_ns);
-    run_ns = MAX(run_ns, excess_of(account->all_sampled_ns,
-                                   account->all_ran_ns + tolerance_ns + 2 * self->period_ns));
+    uint64_t surplus_ns = excess_of(account->all_sampled_ns,
+                                    account->all_ran_ns + run_ns + tolerance_ns + self->period_ns);
+    run_ns += MIN(surplus_ns, run_ns / RUN_PER_STOLEN_MIN);
 
     bool has_blocked = last->state == STATE_BLOCKED || look->state == STATE_BLOCKED ||
                        look->sleeps != last->sleeps;
@@ -370,10 +374,10 @@ static void take_look(const offcpu_accounts *self, struct account *account,
         extend_wait(&account->wait, spent, look->time_ns);
         if (look->cgroup_id != account->last.cgroup_id)
             pay_wait(self, account);
-        account->active_looks = 0;
+        account->activity = 0;
     } else {
         change_wait(self, account, look, spent);
-        account->active_looks++;
+        account->activity += account->has_sums ? MAX(look->switches - account->last.switches, 1) : 0;
     }
 
     struct offcpu_look charged = *look;
@@ -448,7 +452,7 @@ static bool is_account_of(const struct account *account, const struct offcpu_loo
            (account->last.born_ns == 0 || account->last.born_ns == look->born_ns);
 }
 
-unsigned offcpu_accounts_take(offcpu_accounts *self, const struct offcpu_look *look,
+uint64_t offcpu_accounts_take(offcpu_accounts *self, const struct offcpu_look *look,
                               uint64_t since_ns)
 {
     struct account *account = find_account(self, look->tid);
@@ -457,7 +461,7 @@ unsigned offcpu_accounts_take(offcpu_accounts *self, const struct offcpu_look *l
                                look->born_ns >= since_ns);
     if (look->time_ns >= account->last.time_ns)
         take_look(self, account, look);
-    return account->active_looks;
+    return account->activity;
 }
 
 void offcpu_accounts_close_exited(offcpu_accounts *self)
@@ -546,6 +550,13 @@ static void observe_exec(offcpu_accounts *self, const struct task_event *event)
         open_account(self, event->pid, event->tid, event->time_ns, false);
 }
 
+/* The sample will be balanced against the time that the thread has run for so far. */
+static void observe_sample(const offcpu_accounts *self, struct account *account)
+{
+    account->all_sampled_ns += self->period_ns;
+    pay_running(self, account);
+}
+
 void offcpu_accounts_observe(offcpu_accounts *self, const struct task_event *event,
                              const struct offcpu_look *last)
 {
@@ -560,5 +571,5 @@ void offcpu_accounts_observe(offcpu_accounts *self, const struct task_event *eve
         settle(self, account);
     else if (event->type == TASK_SAMPLE && event->sample.state == STATE_RUNNING &&
              account != NULL && !account->has_exited)
-        account->all_sampled_ns += self->period_ns;
+        observe_sample(self, account);
 }

@@ -29,9 +29,9 @@ void offcpu_accounts_observe(offcpu_accounts *self, const struct task_event *eve
 
 /* Charges the thread for the time since the last look at it. One that is new is charged from its
  * birth, but not from before `since_ns`. Time goes to the stack that was passed on last, so call
- * this before passing on the look's own. Returns for how many looks in a row the thread has been
- * found to have run. */
-unsigned offcpu_accounts_take(offcpu_accounts *self, const struct offcpu_look *look,
+ * this before passing on the look's own. Returns how often the thread has run since a look last
+ * found that it had not. */
+uint64_t offcpu_accounts_take(offcpu_accounts *self, const struct offcpu_look *look,
                               uint64_t since_ns);
 
 /* Passes on the last time of the threads that have exited, and forgets them. Call it after the

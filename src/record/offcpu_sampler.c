@@ -13,9 +13,9 @@
 
 enum { WINDOW_SIZE = 1024, READ_SIZE = 64 << 10 };
 
-/* A thread is looked at by itself once this many looks in a row have found that it ran, and until
- * none has for QUIET_NS. That costs as much as THREADS_PER_BUSY threads do in a pass. */
-enum { BUSY_LOOKS = 2, BUSY_THREADS_MAX = 128, THREADS_PER_BUSY = 16 };
+/* A thread is looked at by itself once it has run this often with no pass between that found it
+ * idle, and until it has not run for QUIET_NS. That costs as much as THREADS_PER_BUSY threads do in a pass. */
+enum { BUSY_RUNS = 4, BUSY_THREADS_MAX = 128, THREADS_PER_BUSY = 16 };
 #define QUIET_NS (2 * NS_PER_SECOND)
 
 /* A pass leaves out a thread that is exiting, and may stop short if one exits under it. So only
@@ -185,15 +185,15 @@ static void pass_stack(offcpu_sampler *self, const struct driver_sighting *sight
 }
 
 static void note_activity(offcpu_sampler *self, const struct offcpu_look *look,
-                          unsigned active_looks)
+                          uint64_t runs)
 {
-    if (active_looks == 0)
+    if (runs == 0)
         return;
     struct watch *watch = g_hash_table_lookup(self->busy_threads, GUINT_TO_POINTER(look->tid));
     unsigned busy_max = MIN(self->thread_count / THREADS_PER_BUSY, BUSY_THREADS_MAX);
     if (watch != NULL)
         watch->needed_ns = look->time_ns;
-    else if (active_looks >= BUSY_LOOKS && g_hash_table_size(self->busy_threads) < busy_max)
+    else if (runs >= BUSY_RUNS && g_hash_table_size(self->busy_threads) < busy_max)
         add_watch(self, look->pid, look->tid, look->time_ns);
 }
 

@@ -9,7 +9,7 @@
 struct pace {
     uint64_t interval_ns; /* on average, if the work is cheap */
     uint64_t due_ns;
-    uint64_t began_ns, began_cpu_ns;
+    uint64_t began_ns, began_cpu_ns, last_cost_ns;
 };
 
 /* Returns whether the work is to be done now. If so, call pace_finish() after it. */
@@ -22,12 +22,14 @@ static inline bool pace_begin(struct pace *pace, uint64_t now_ns, bool is_forced
     return true;
 }
 
-/* Work that is slow is done less often, so that it takes at most a tenth of a CPU. The intervals
- * are random, since even ones would fall into step with a thread that naps. */
+/* Work that is slow is done less often, so that it takes at most a tenth of a CPU. If it was slow
+ * only this once, it may take half. The intervals are random, since even ones would fall into step with a thread that naps. */
 static inline void pace_finish(struct pace *pace)
 {
     enum { INTERVAL_PER_COST = 10 };
     uint64_t cost_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - pace->began_cpu_ns;
-    uint64_t interval_ns = MAX(pace->interval_ns, cost_ns * INTERVAL_PER_COST);
+    uint64_t rest_ns = MAX(MIN(cost_ns, pace->last_cost_ns) * INTERVAL_PER_COST, 2 * cost_ns);
+    uint64_t interval_ns = MAX(pace->interval_ns, rest_ns);
+    pace->last_cost_ns = cost_ns;
     pace->due_ns = pace->began_ns + (uint64_t)((double)interval_ns * g_random_double_range(0.5, 1.5));
 }

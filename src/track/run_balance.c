@@ -18,6 +18,15 @@ static uint64_t life_of(const struct run_balance *balance, uint64_t now_ns)
     return now_ns - MIN(balance->first_ns, now_ns);
 }
 
+bool run_balance_is_oversampled(const struct run_balance *balance, uint64_t now_ns,
+                                uint64_t period_ns)
+{
+    uint64_t most_ns = balance->ran_ns + (now_ns - MIN(balance->known_ns, now_ns));
+    return balance->first_ns != 0 &&
+           balance->sampled_ns >=
+               most_ns + run_balance_tolerance_ns(life_of(balance, now_ns), period_ns);
+}
+
 uint64_t run_balance_settle(struct run_balance *balance, uint64_t now_ns, uint64_t period_ns)
 {
     uint64_t covered_ns =

@@ -1,16 +1,19 @@
-/* Finds the time that a thread spent on a CPU and that no sample holds: in the kernel when only
- * user code may be sampled, in runs shorter than a period, or while samples were lost.
+/* Balances a thread's samples against the time that it spent on a CPU. They fall short in the
+ * kernel when only user code may be sampled, in runs shorter than a period, and while samples are
+ * lost. They run over when the timer falls into step with a thread's wake-ups.
  *
- * Samples match the true time only on average. So a small shortfall is left alone, and a thread
+ * Samples match the true time only on average. So a small difference is left alone, and a thread
  * that ends after few samples is balanced together with the others like it: where one timer serves
  * many threads, the sample that one of them got also stands for those that got none. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Zeroed, it is of a thread that has not run. */
 struct run_balance {
-    uint64_t ran_ns;     /* on a CPU */
+    uint64_t ran_ns;     /* on a CPU... */
+    uint64_t known_ns;   /* ...up to this time */
     uint64_t sampled_ns; /* of that, in samples or already returned as unsampled */
     uint64_t first_ns;   /* when the thread's time began to count; 0 until then */
     uint64_t settled_ns; /* when it was last balanced */
@@ -24,6 +27,10 @@ struct run_pool {
 
 /* By how much samples may differ from the true time by chance, in a life of `lived_ns`. */
 uint64_t run_balance_tolerance_ns(uint64_t lived_ns, uint64_t period_ns);
+
+/* Whether the thread has more samples than it can have run for, up to `now_ns`. */
+bool run_balance_is_oversampled(const struct run_balance *balance, uint64_t now_ns,
+                                uint64_t period_ns);
 
 /* Returns the time that has gone unsampled since the last call. */
 uint64_t run_balance_settle(struct run_balance *balance, uint64_t now_ns, uint64_t period_ns);

@@ -157,6 +157,8 @@ static void take_sample(sequencer *self, const struct task_event *event)
     /* Idleness is the waiting of the threads, seen from the CPU. */
     if (samples_waiting(self) && thread->tid == 0)
         return;
+    if (!wall_time_wants_sample(&self->wall, thread, event->time_ns))
+        return;
 
     /* A process whose every sample is dropped must not leave its end in the backlog either. */
     struct process *process = thread->process;

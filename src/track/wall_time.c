@@ -29,7 +29,14 @@ static void begin_counting(struct thread *thread, uint64_t time_ns)
 {
     struct run_balance *balance = &thread->wait.running;
     if (balance->first_ns == 0)
-        balance->first_ns = balance->settled_ns = time_ns;
+        balance->first_ns = balance->settled_ns = balance->known_ns = time_ns;
+}
+
+bool wall_time_wants_sample(const struct wall_time *self, const struct thread *thread,
+                            uint64_t time_ns)
+{
+    return thread->exit_ns != 0 ||
+           !run_balance_is_oversampled(&thread->wait.running, time_ns, self->period_ns);
 }
 
 void wall_time_count_sample(const struct wall_time *self, struct thread *thread)
@@ -97,6 +104,8 @@ static void charge_on_cpu(const struct wall_time *self, struct wait *wait, uint6
     uint64_t span_ns = take_span(wait, time_ns);
     wait->running.ran_ns += span_ns;
     wait->seen.run_ns += span_ns;
+    if (wait->seen.unknown_ns == 0)
+        wait->running.known_ns = time_ns;
 }
 
 /* Returns the wait up to `time_ns`, with the samples that it has earned. */
@@ -353,6 +362,7 @@ void wall_time_take(struct wall_time *self, struct thread *thread, const struct 
     case TASK_RAN:
         begin_counting(thread, event->time_ns - event->wait.span_ns);
         thread->wait.running.ran_ns += event->wait.duration_ns;
+        thread->wait.running.known_ns = event->time_ns;
         break;
     case TASK_UNFOLLOW:
         wall_time_close(self, thread, event->time_ns);

@@ -37,6 +37,10 @@ void wall_time_take(struct wall_time *self, struct thread *thread, const struct 
 /* Tells it that the thread was on a CPU at `time_ns`. */
 void wall_time_see_running(struct wall_time *self, struct thread *thread, uint64_t time_ns);
 
+/* Whether the thread has run for long enough to have another of the timer's samples. */
+bool wall_time_wants_sample(const struct wall_time *self, const struct thread *thread,
+                            uint64_t time_ns);
+
 /* Tells it that a period of the thread's running time is in a sample. */
 void wall_time_count_sample(const struct wall_time *self, struct thread *thread);
 
