@@ -399,10 +399,10 @@ static void settle(const offcpu_accounts *self, struct account *account)
 static void take_exit(const offcpu_accounts *self, struct account *account)
 {
     account->exit.time_ns = MAX(account->exit.time_ns, account->last.time_ns);
-    account->has_sums &= account->has_exit_sums;
-    if (!account->has_sums)
-        account->wait.is_open = false;
-    pay_wait(self, account);
+    if (!account->has_exit_sums) {
+        pay_wait(self, account);
+        account->wait.is_open = account->has_sums = false;
+    }
     take_look(self, account, &account->exit);
 
     struct account *lender = find_lender(self, account);

@@ -8,6 +8,9 @@
 /* A thread that wakes may be switched to this much later than the scheduler last read its clock. */
 enum { SWITCH_NS = 2000 };
 
+/* The present, on the scheduler's clock, is usually known to within this. */
+enum { CLOCK_ERROR_NS = 100000 };
+
 /* Every estimate of the lag is too large, so a smaller one is taken at once. The clocks may drift
  * apart, so a larger one is taken by this part of the difference. */
 enum { DRIFT_DIVISOR = 256 };
@@ -34,7 +37,8 @@ static uint64_t time_blocked(const struct driver_sighting *sighting, uint64_t un
     uint64_t left_ns = sighting->arrived_ns + sighting->last_run_ns;
     if (sighting->arrived_ns == 0)
         return 0;
-    if (sighting->last_run_ns == sighting->run_ns && sighting->switches % DRIVER_EXEC_SWITCHES > 1)
+    if (left_ns > until_ns + CLOCK_ERROR_NS ||
+        (sighting->last_run_ns == sighting->run_ns && sighting->switches % DRIVER_EXEC_SWITCHES > 1))
         return OFFCPU_UNKNOWN_NS;
     return time_between(left_ns, until_ns);
 }

@@ -5,8 +5,9 @@
 /* The tolerance is this part of a life, but at least one period and at most so many. */
 enum { LIFE_PER_TOLERANCE = 100, TOLERATED_PERIODS_MAX = 20 };
 
-/* A thread that ran for fewer periods than this is balanced with the pool. */
-enum { FEW_PERIODS = 100 };
+/* A thread that ran for fewer periods than this is balanced with the pool, whose tolerance is also
+ * at most this part of its samples. */
+enum { FEW_PERIODS = 100, SAMPLED_PER_TOLERANCE = 20 };
 
 uint64_t run_balance_tolerance_ns(uint64_t lived_ns, uint64_t period_ns)
 {
@@ -38,11 +39,10 @@ uint64_t run_balance_settle(struct run_balance *balance, uint64_t now_ns, uint64
 }
 
 /* Returns the part of `shortfall_ns` that the pool cannot put down to chance. */
-static uint64_t add_to_pool(struct run_pool *pool, int64_t shortfall_ns, uint64_t lived_ns,
-                            uint64_t period_ns)
+static uint64_t add_to_pool(struct run_pool *pool, int64_t shortfall_ns, uint64_t period_ns)
 {
-    pool->lived_ns += MIN(lived_ns, FEW_PERIODS * period_ns);
-    int64_t tolerance_ns = (int64_t)MAX(pool->lived_ns / LIFE_PER_TOLERANCE, period_ns);
+    int64_t tolerance_ns = (int64_t)MAX(
+        MIN(pool->lived_ns / LIFE_PER_TOLERANCE, pool->sampled_ns / SAMPLED_PER_TOLERANCE), period_ns);
     int64_t surplus_max_ns = tolerance_ns + (int64_t)(TOLERATED_PERIODS_MAX * period_ns);
 
     pool->shortfall_ns = MAX(pool->shortfall_ns + shortfall_ns, -surplus_max_ns);
@@ -55,9 +55,11 @@ uint64_t run_balance_close(struct run_balance *balance, struct run_pool *pool, u
                            uint64_t period_ns)
 {
     uint64_t unsampled_ns = run_balance_settle(balance, now_ns, period_ns);
-    if (balance->ran_ns > 0 && balance->ran_ns < FEW_PERIODS * period_ns)
-        unsampled_ns += add_to_pool(pool, (int64_t)(balance->ran_ns - balance->sampled_ns),
-                                    life_of(balance, now_ns), period_ns);
+    if (balance->ran_ns > 0 && balance->ran_ns < FEW_PERIODS * period_ns) {
+        pool->lived_ns += life_of(balance, now_ns);
+        pool->sampled_ns += balance->sampled_ns;
+        unsampled_ns += add_to_pool(pool, (int64_t)(balance->ran_ns - balance->sampled_ns), period_ns);
+    }
     *balance = (struct run_balance){0};
     return unsampled_ns;
 }

@@ -22,7 +22,7 @@ struct run_balance {
 /* The sums of the threads that ended after few samples. */
 struct run_pool {
     int64_t shortfall_ns;
-    uint64_t lived_ns;
+    uint64_t lived_ns, sampled_ns;
 };
 
 /* By how much samples may differ from the true time by chance, in a life of `lived_ns`. */

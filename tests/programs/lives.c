@@ -102,6 +102,12 @@ DISTINCT void naps(void)
     repeat_for(1, nap);
 }
 
+DISTINCT void *nap_for_ever(void *unused)
+{
+    repeat_for(1000, nap);
+    return unused;
+}
+
 DISTINCT void read_zeros(void)
 {
     static char buffer[1 << 20];
@@ -183,6 +189,13 @@ int main(int argc, char **argv)
     } else if (strcmp(shape, "server") == 0 && pipe(requests) == 0 && pipe(replies) == 0) {
         start("client", client, NULL);
         measure(serve, 1);
+    } else if (strcmp(shape, "endless") == 0) {
+        start("idle", idle, NULL);
+        start("measured", nap_for_ever, NULL);
+        usleep(100000);
+        puts("ready");
+        fflush(stdout);
+        getchar();
     } else if (strcmp(shape, "kernel") == 0) {
         measure(in_kernel, 1);
     } else if (strcmp(shape, "brief") == 0) {

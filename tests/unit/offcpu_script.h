@@ -1,14 +1,18 @@
-/* Plays a script of the driver's sightings to the off-CPU accounts, and returns the events that
- * come out. Sightings with the same time are one pass.
+/* Plays a script of looks at threads to the off-CPU accounts, and returns the events that come out.
+ * The recording begins at 100, and the period is 10.
  *
- *   see TASK STATE [switches=N] [ran=TIME] [delayed=TIME] [born=TIME] [stack]
- *       The options are the scheduler's sums over the thread's life, and are 0 if left out. With
- *       `stack`, the sighting brought a stack, which comes out as "TIME stack TASK".
- *   see-nothing                                    a pass that finds no thread
- *   rename TASK     exit TASK     exec TASK        events from elsewhere, which come out unchanged
- *   flush
+ *   see TASK STATE [OPTION...]      a look. These are sums over the thread's life, or else 0:
+ *       switches=N  sleeps=N  ran=TIME  delayed=TIME
+ *     These are of its present wait:
+ *       blocked=TIME  runnable=TIME  displaced  unknown (for how long it has been blocked)
+ *     With `stack`, the look brought one, which comes out as "TIME stack TASK". Also: born=TIME
+ *   exit TASK [OPTION...]           with the same sums, unless it has the flag `unobserved`
+ *   fork TASK PARENT     rename TASK     exec TASK     sample TASK
+ *   close-exited         flush           end
  *
- * Time that is charged comes out as "TIME waited TASK STATE DURATION". */
+ * Time comes out as "TIME ran TASK DURATION", or as "TIME waited TASK STATE DURATION" with any
+ * "error=TIME" and "no-stack". The end of a thread's time is "TIME end TASK". A rename and an exec
+ * come out unchanged. */
 #pragma once
 
 char *offcpu_script_play(const char *script);

@@ -293,6 +293,42 @@ static void run_waited(void *context, struct script_line *line)
     struct task_event event = task_event(TASK_WAITED, line);
     event.wait.state = script_choice(line, transcript_states);
     event.wait.duration_ns = script_duration_ns(line);
+    event.wait.error_ns = script_number_option(line, "error", 0) * SCRIPT_NS_PER_MS;
+    event.wait.lacks_stack = script_flag(line, "no-stack");
+    feed(context, &event);
+}
+
+static void run_ran(void *context, struct script_line *line)
+{
+    struct task_event event = task_event(TASK_RAN, line);
+    event.wait.duration_ns = event.wait.span_ns = script_duration_ns(line);
+    feed(context, &event);
+}
+
+static void run_follow(void *context, struct script_line *line)
+{
+    struct task_event event = task_event(TASK_FOLLOW, line);
+    feed(context, &event);
+}
+
+static void run_unfollow(void *context, struct script_line *line)
+{
+    struct task_event event = task_event(TASK_UNFOLLOW, line);
+    feed(context, &event);
+}
+
+static void run_scheduled(void *context, struct script_line *line)
+{
+    struct task_event event = task_event(TASK_SCHEDULED, line);
+    event.sums.run_ns = script_number_option(line, "ran", 0) * SCRIPT_NS_PER_MS;
+    event.sums.delay_ns = script_number_option(line, "delayed", 0) * SCRIPT_NS_PER_MS;
+    event.sums.arrivals = script_number_option(line, "arrivals", 0);
+    feed(context, &event);
+}
+
+static void run_end(void *context, struct script_line *line)
+{
+    struct task_event event = machine_event(TASK_END, line);
     feed(context, &event);
 }
 
@@ -401,16 +437,20 @@ static const struct script_verb verbs[] = {
     {.name = "bpf", .run = run_bpf},
     {.name = "cgroup", .run = run_cgroup},
     {.name = "command", .run = run_command},
+    {.name = "end", .run = run_end},
     {.name = "exec", .run = run_exec},
     {.name = "exit", .run = run_exit},
+    {.name = "follow", .run = run_follow},
     {.name = "fork", .run = run_fork},
     {.name = "found", .run = run_found},
     {.name = "keep-only", .run = run_keep_only},
     {.name = "list-processes", .run = run_list_processes},
     {.name = "lost", .run = run_lost},
     {.name = "map", .run = run_map},
+    {.name = "ran", .run = run_ran},
     {.name = "rename", .run = run_rename},
     {.name = "sample", .run = run_sample},
+    {.name = "scheduled", .run = run_scheduled},
     {.name = "segment", .run = run_segment},
     {.name = "side-band-lost", .run = run_side_band_lost},
     {.name = "switch-in", .run = run_switch_in},
@@ -418,6 +458,7 @@ static const struct script_verb verbs[] = {
     {.name = "throttled", .run = run_throttled},
     {.name = "tick", .run = run_tick},
     {.name = "tidy", .run = run_tidy},
+    {.name = "unfollow", .run = run_unfollow},
     {.name = "waited", .run = run_waited},
     {.name = "wall", .run = run_wall},
     {.name = NULL},

@@ -8,7 +8,9 @@
  *   map TASK FILE ADDRESS [size=0x1000] [offset=0x1000]
  *   found TASK FILE ADDRESS      as map, for the first mapping of a process that is found in /proc
  *   lost COUNT                   throttled                  side-band-lost [precaution]
- *   switch-out TASK STATE        switch-in TASK             waited TASK STATE DURATION       tick
+ *   switch-out TASK STATE        switch-in TASK             follow TASK              unfollow TASK
+ *   scheduled TASK [ran=TIME] [delayed=TIME] [arrivals=N]                            tick      end
+ *   waited TASK STATE DURATION [error=TIME] [no-stack]      ran TASK DURATION
  *   sample TASK ADDRESS [OPTION...]
  *
  * A sample is in the kernel if its address is, and has no callers unless options give them:

@@ -1,6 +1,7 @@
-/* How much waiting a thread is charged, from what the driver sees of it. offcpu_script.h explains
- * the scripts and the results. */
+/* How a thread's time is divided, from what the driver sees of it. offcpu_script.h explains the
+ * scripts and the results. */
 #include "offcpu_script.h"
+#include "record/offcpu_accounts.h"
 #include "script.h"
 
 static const struct script_test tests[] = {
@@ -11,125 +12,161 @@ static const struct script_test tests[] = {
                   "120 see 10 blocked\n"
                   "121 flush\n"
                   "122 flush\n"
-                  "130 see 10 blocked\n"
-                  "131 flush\n",
+                  "630 see 10 blocked\n"
+                  "631 flush\n",
         .expected = "120 waited 10/10 blocked 20\n"
-                    "130 waited 10/10 blocked 10\n",
+                    "630 waited 10/10 blocked 510\n",
     },
     {
-        .path = "/wait/is-passed-on-when-the-thread-runs",
-        .script = "100 see 10 blocked\n"
-                  "110 see 10 blocked\n"
-                  "120 see 10 running switches=1\n"
-                  "130 see 10 running switches=1\n",
-        .expected = "110 waited 10/10 blocked 10\n",
+        .path = "/wait/counts-from-the-start-if-it-began-before",
+        .script = "150 see 10 blocked blocked=9000\n"
+                  "151 flush\n",
+        .expected = "150 waited 10/10 blocked 50\n",
     },
     {
-        .path = "/wait/is-passed-on-before-the-stack-of-the-next",
+        .path = "/wait/gets-its-exact-end-before-the-stack-of-the-next",
         .script = "100 see 10 blocked stack\n"
                   "110 see 10 blocked\n"
-                  "120 see 10 blocked switches=1 ran=2 stack\n"
-                  "121 flush\n",
+                  "200 see 10 blocked switches=1 sleeps=1 ran=5 delayed=2 blocked=60 stack\n"
+                  "201 flush\n",
         .expected = "100 stack 10/10\n"
-                    "110 waited 10/10 blocked 10\n"
-                    "120 stack 10/10\n"
-                    "120 waited 10/10 blocked 8\n",
+                    "133 waited 10/10 blocked 33\n"
+                    "135 waited 10/10 runnable 2\n"
+                    "200 stack 10/10\n"
+                    "200 waited 10/10 blocked 60\n"
+                    "200 ran 10/10 5\n",
     },
     {
-        .path = "/wait/a-thread-that-is-woken-begins-another",
+        .path = "/wait/goes-on-when-the-thread-is-woken",
         .script = "100 see 10 blocked\n"
-                  "110 see 10 blocked\n"
-                  "120 see 10 runnable\n"
-                  "130 see 10 runnable\n"
-                  "131 flush\n",
-        .expected = "110 waited 10/10 blocked 10\n"
-                    "130 waited 10/10 runnable 10\n",
+                  "110 see 10 runnable delayed=4\n"
+                  "120 see 10 runnable delayed=14\n"
+                  "121 flush\n",
+        .expected = "106 waited 10/10 blocked 6\n"
+                    "120 waited 10/10 runnable 14\n",
     },
     {
-        .path = "/wait/a-late-pass-is-charged-in-full",
-        .script = "100 see 10 blocked\n"
-                  "600 see 10 blocked\n"
-                  "601 flush\n",
-        .expected = "600 waited 10/10 blocked 500\n",
+        .path = "/wait/whose-start-is-unknown-gets-a-share",
+        .script = "100 see 10 running\n"
+                  "140 see 10 blocked switches=1 sleeps=1 ran=10 unknown\n"
+                  "141 flush\n",
+        .expected = "140 waited 10/10 blocked 30\n"
+                    "140 ran 10/10 10\n",
     },
     {
-        .path = "/wait/a-running-thread-has-none",
+        .path = "/running/takes-in-stolen-time",
+        .script = "100 see 10 running\n"
+                  "110 see 10 running ran=6\n"
+                  "120 see 10 running ran=12\n"
+                  "121 flush\n",
+        .expected = "120 ran 10/10 20\n",
+    },
+    {
+        .path = "/running/is-passed-on-before-a-sample",
         .script = "100 see 10 running\n"
                   "110 see 10 running ran=10\n"
-                  "120 see 10 running ran=20 switches=5\n"
-                  "121 flush\n",
-        .expected = "",
+                  "115 sample 10\n",
+        .expected = "110 ran 10/10 10\n",
     },
-    /* A pass needs a CPU, so it often finds the thread that it has just displaced. */
     {
-        .path = "/bias/a-displaced-thread-is-charged-only-its-delay",
+        .path = "/missed/waits-are-in-their-states-without-a-stack",
         .script = "100 see 10 running\n"
-                  "110 see 10 runnable switches=1 ran=10\n"
-                  "120 see 10 runnable switches=2 ran=19 delayed=1\n"
-                  "130 see 10 runnable switches=3 ran=28 delayed=2\n"
-                  "131 flush\n",
-        .expected = "120 waited 10/10 runnable 1\n"
-                    "130 waited 10/10 runnable 1\n",
+                  "110 see 10 running switches=3 sleeps=2 ran=5 delayed=2\n"
+                  "111 end\n",
+        .expected = "110 waited 10/10 runnable 2 error=2 no-stack\n"
+                    "110 waited 10/10 blocked 3 error=3 no-stack\n"
+                    "110 ran 10/10 5\n"
+                    "110 end 10/10\n",
     },
     {
-        .path = "/bias/a-thread-that-has-just-blocked-is-charged-only-its-sleep",
-        .script = "100 see 10 blocked\n"
-                  "110 see 10 blocked switches=1 ran=7 delayed=2\n"
-                  "120 see 10 blocked switches=2 ran=17 delayed=2\n"
-                  "121 flush\n",
-        .expected = "110 waited 10/10 blocked 1\n",
-    },
-    {
-        .path = "/bias/waiting-that-no-pass-saw-is-charged-when-one-does",
-        .script = "100 see 10 blocked\n"
-                  "110 see 10 running switches=1 ran=4\n"
-                  "120 see 10 blocked switches=2 ran=8\n"
-                  "130 see 10 blocked switches=3 ran=18\n"
-                  "131 flush\n",
-        .expected = "120 waited 10/10 blocked 10\n"
-                    "130 waited 10/10 blocked 2\n",
-    },
-    {
-        .path = "/bias/naps-that-end-during-passes-are-charged-to-the-next-that-is-seen",
-        .script = "100 see 10 blocked\n"
-                  "110 see 10 runnable switches=1 ran=1\n"
-                  "120 see 10 runnable switches=2 ran=2\n"
-                  "130 see 10 blocked switches=3 ran=3\n"
-                  "131 flush\n",
-        .expected = "130 waited 10/10 blocked 27\n",
-    },
-    /* The scheduler adds a wait for a CPU to its sum only when that wait is over. */
-    {
-        .path = "/bias/a-delay-is-not-charged-again-when-the-scheduler-counts-it",
-        .script = "100 see 10 runnable\n"
-                  "110 see 10 runnable\n"
-                  "120 see 10 runnable\n"
-                  "130 see 10 runnable switches=1 ran=7 delayed=23\n"
-                  "131 flush\n",
-        .expected = "120 waited 10/10 runnable 20\n"
-                    "130 waited 10/10 runnable 3\n",
-    },
-    {
-        .path = "/new-thread/stands-for-the-time-since-the-last-pass",
+        .path = "/missed/waits-go-to-a-short-one-that-is-found",
         .script = "100 see 10 running\n"
-                  "110 see 10 running\n"
-                  "110 see 10/11 blocked\n"
+                  "110 see 10 blocked switches=4 sleeps=4 ran=6 blocked=1\n"
+                  "120 see 10 running switches=4 sleeps=4 ran=16\n",
+        .expected = "110 waited 10/10 blocked 4 error=3\n",
+    },
+    {
+        .path = "/missed/waits-do-not-go-to-a-long-one",
+        .script = "100 see 10 running\n"
+                  "110 see 10 blocked switches=4 sleeps=4 ran=6 blocked=1\n"
+                  "130 see 10 running switches=4 sleeps=4 ran=7\n",
+        .expected = "129 waited 10/10 blocked 20\n",
+    },
+    /* A look needs a CPU, so it often finds the thread that it has just displaced. */
+    {
+        .path = "/missed/waits-do-not-go-to-one-that-the-look-caused",
+        .script = "100 see 10 running\n"
+                  "110 see 10 runnable switches=4 ran=6 delayed=4 runnable=1 displaced\n"
+                  "120 see 10 running switches=4 ran=16 delayed=4\n",
+        .expected = "110 waited 10/10 runnable 1\n",
+    },
+    {
+        .path = "/missed/waits-are-kept-past-one-flush-but-not-two",
+        .script = "100 see 10 running\n"
+                  "110 see 10 running switches=2 sleeps=2 ran=7\n"
+                  "111 flush\n"
+                  "112 flush\n",
+        .expected = "110 ran 10/10 7\n"
+                    "110 waited 10/10 blocked 3 error=3 no-stack\n",
+    },
+    {
+        .path = "/new-thread/counts-from-its-birth",
+        .script = "110 see 10/11 blocked born=104 switches=1 sleeps=1 ran=1 blocked=5\n"
                   "111 flush\n",
-        .expected = "110 waited 10/11 blocked 10\n",
+        .expected = "110 waited 10/11 blocked 5\n"
+                    "110 ran 10/11 1\n",
     },
     {
         .path = "/new-thread/with-a-reused-tid-starts-afresh",
         .script = "100 see 10/11 running ran=500\n"
-                  "110 see 20/11 blocked born=105 ran=1\n"
+                  "110 see 20/11 running born=105 ran=5\n"
                   "111 flush\n",
-        .expected = "110 waited 20/11 blocked 10\n",
+        .expected = "100 end 10/11\n"
+                    "110 ran 20/11 5\n",
     },
     {
-        .path = "/gone/a-thread-that-a-pass-misses-is-passed-on",
+        .path = "/exit/of-a-thread-that-no-look-found",
+        .script = "100 see 10 blocked\n"
+                  "101 fork 10/11 10\n"
+                  "108 exit 10/11 born=101 switches=1 sleeps=1 ran=2 delayed=1\n"
+                  "110 close-exited\n",
+        .expected = "108 waited 10/11 runnable 1 error=1 no-stack\n"
+                    "108 waited 10/11 blocked 4 error=4 no-stack\n"
+                    "108 ran 10/11 2\n"
+                    "108 end 10/11\n",
+    },
+    {
+        .path = "/exit/follows-a-look-that-is-taken-in-after-it",
+        .script = "100 see 10 running\n"
+                  "130 exit 10 switches=1 sleeps=1 ran=10\n"
+                  "110 see 10 blocked switches=1 sleeps=1 ran=5 blocked=5\n"
+                  "131 close-exited\n",
+        .expected = "125 waited 10/10 blocked 20\n"
+                    "130 ran 10/10 10\n"
+                    "130 end 10/10\n",
+    },
+    {
+        .path = "/exit/without-sums-leaves-the-rest-to-the-timer",
         .script = "100 see 10 blocked\n"
                   "110 see 10 blocked\n"
-                  "120 see-nothing\n",
-        .expected = "110 waited 10/10 blocked 10\n",
+                  "115 exit 10 unobserved\n"
+                  "120 close-exited\n",
+        .expected = "110 waited 10/10 blocked 10\n"
+                    "115 ran 10/10 5\n"
+                    "115 end 10/10\n",
+    },
+    {
+        .path = "/exit/a-brief-thread-stands-for-its-siblings",
+        .script = "100 see 10 blocked\n"
+                  "108 fork 10/11 10\n"
+                  "110 see 10/11 blocked born=108 switches=1 sleeps=1 blocked=2\n"
+                  "112 exit 10/11 born=108 switches=1 sleeps=1\n"
+                  "113 fork 10/12 10\n"
+                  "117 exit 10/12 born=113 switches=1 sleeps=1\n"
+                  "120 close-exited\n",
+        .expected = "112 waited 10/11 blocked 10 error=6\n"
+                    "112 end 10/11\n"
+                    "117 end 10/12\n",
     },
     {
         .path = "/event/a-rename-follows-the-time-of-its-thread",
@@ -142,29 +179,97 @@ static const struct script_test tests[] = {
                     "115 rename 10/11\n",
     },
     {
-        .path = "/event/an-exit-follows-the-time-of-its-thread",
-        .script = "100 see 10 blocked\n"
-                  "110 see 10 blocked\n"
-                  "115 exit 10\n"
-                  "120 see-nothing\n",
-        .expected = "110 waited 10/10 blocked 10\n"
-                    "115 exit 10/10\n",
-    },
-    {
-        .path = "/event/an-exec-follows-the-time-of-its-whole-process",
+        .path = "/event/an-exec-ends-the-other-threads-of-its-process",
         .script = "100 see 10/11 blocked\n"
                   "100 see 20 blocked\n"
                   "110 see 10/11 blocked\n"
                   "110 see 20 blocked\n"
                   "115 exec 10\n",
         .expected = "110 waited 10/11 blocked 10\n"
+                    "110 end 10/11\n"
                     "115 exec 10/10\n",
     },
 };
+
+static void add_up(void *context, struct task_event *event)
+{
+    uint64_t *sums_ns = context;
+    if (event->type != TASK_UNFOLLOW)
+        sums_ns[event->type == TASK_RAN ? STATE_RUNNING : event->wait.state] +=
+            event->wait.duration_ns;
+}
+
+/* A thread runs, blocks and waits for a CPU, for times of very different lengths, and is looked at
+ * now and then. Each state must come out exactly. */
+static void test_states_are_exact(void)
+{
+    enum { PERIOD_NS = 1000000, LOOKS = 2000, SEEDS = 20 };
+    for (uint32_t seed = 0; seed < SEEDS; seed++) {
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+        uint64_t got_ns[SESSION_STATES] = {0}, true_ns[SESSION_STATES] = {0};
+        offcpu_accounts *accounts = offcpu_accounts_new(PERIOD_NS, add_up, got_ns);
+        struct offcpu_look look = {.pid = 10, .tid = 10, .time_ns = 1, .born_ns = 1};
+
+        for (unsigned looks = 0; looks < LOOKS;) {
+            uint64_t span_ns = (uint64_t)g_rand_int_range(random, 1, 1000)
+                               << g_rand_int_range(random, 0, 14);
+            look.time_ns += span_ns;
+            look.waited_ns[look.state] += span_ns;
+            true_ns[look.state] += span_ns;
+            look.run_ns = true_ns[STATE_RUNNING];
+            look.delay_ns = true_ns[STATE_RUNNABLE];
+            if (g_rand_int_range(random, 0, (int)seed + 1) == 0) {
+                offcpu_accounts_take(accounts, &look, 0);
+                if (++looks % 100 == 0)
+                    offcpu_accounts_flush(accounts);
+            } else if (look.state != STATE_RUNNING) {
+                look.state = look.state == STATE_BLOCKED ? STATE_RUNNABLE : STATE_RUNNING;
+            } else {
+                look.state = g_rand_boolean(random) ? STATE_BLOCKED : STATE_RUNNABLE;
+                look.switches++;
+                look.sleeps += look.state == STATE_BLOCKED;
+                memset(look.waited_ns, 0, sizeof look.waited_ns);
+            }
+        }
+        offcpu_accounts_close(accounts, look.tid);
+        offcpu_accounts_free(accounts);
+        g_assert_cmpmem(got_ns, sizeof got_ns, true_ns, sizeof true_ns);
+    }
+}
+
+/* The scheduler's clock reads 1000 less than the monotonic one. */
+static void test_sums_are_brought_up_to_date(void)
+{
+    struct scheduler_clock clock = {0};
+    struct driver_sighting sighting = {
+        .state = DRIVER_RUNNING,
+        .time_ns = 91000,
+        .observer_arrived_ns = 90000,
+        .switches = 7,
+        .run_ns = 500000,
+        .last_run_ns = 20000,
+        .delay_ns = 300,
+        .arrived_ns = 10000,
+    };
+    scheduler_clock_adjust(&clock, &sighting);
+    g_assert_cmpuint(offcpu_look_of(&sighting, clock).run_ns, ==, 560000);
+
+    sighting.state = DRIVER_BLOCKED;
+    g_assert_cmpuint(offcpu_look_of(&sighting, clock).waited_ns[STATE_BLOCKED], ==, 60000);
+
+    sighting.state = DRIVER_RUNNABLE;
+    sighting.queued_ns = 80000;
+    struct offcpu_look look = offcpu_look_of(&sighting, clock);
+    g_assert_cmpuint(look.waited_ns[STATE_BLOCKED], ==, 50000);
+    g_assert_cmpuint(look.delay_ns, ==, 10300);
+    g_assert_false(look.is_displaced);
+}
 
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     script_add_tests(tests, G_N_ELEMENTS(tests), offcpu_script_play);
+    g_test_add_func("/states-are-exact", test_states_are_exact);
+    g_test_add_func("/look/sums-are-brought-up-to-date", test_sums_are_brought_up_to_date);
     return g_test_run();
 }

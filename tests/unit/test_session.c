@@ -55,6 +55,7 @@ static struct session_sample any_sample(GRand *chance)
         .duration_ns = any_number(chance) / 4,
         .thread = below(chance, 2),
         .cpu_plus_one = below(chance, 5),
+        .error = any_number(chance),
     };
 }
 
@@ -103,6 +104,55 @@ static void test_round_trip(void)
     g_autofree char *path = scratch_file();
     g_autoptr(GArray) written = write_segment(path, 100000, 70000);
     g_assert_cmpint(read_back(path, written), ==, SEGMENT_COMPLETE);
+    g_unlink(path);
+}
+
+static struct session_sample sum_in_window(const char *path, uint64_t since_ns, uint64_t until_ns)
+{
+    g_autoptr(GArray) read = ARRAY_NEW(struct session_sample);
+    struct segment_outcome outcome;
+    g_assert_true(session_read_segment(
+        path, (struct session_window){.since_ns = since_ns, .until_ns = until_ns},
+        (struct session_sink){.put = collect, .context = read}, &outcome, NULL));
+
+    struct session_sample sum = {0};
+    ARRAY_FOR_EACH (struct session_sample, sample, read) {
+        g_assert_cmpuint(sample->time_ns, >=, since_ns);
+        g_assert_cmpuint(sample->time_ns + sample->duration_ns, <=, until_ns);
+        sum.count += sample->count;
+        sum.weight += sample->weight;
+    }
+    return sum;
+}
+
+/* A thread waits from 1000 to 4000, in three records with a sample every 10. */
+static void test_windows_share_out_a_wait(void)
+{
+    g_autofree char *path = scratch_file();
+    g_autoptr(session_writer) writer = session_writer_new(open(path, O_WRONLY), path, NULL);
+    struct session_sink sink = session_writer_sink(writer);
+    put_definitions(sink);
+    for (uint64_t time_ns = 1000; time_ns < 4000; time_ns += 1000) {
+        SESSION_PUT(sink, SESSION_SAMPLE,
+                    .sample = {.event = 1,
+                               .stack = SESSION_STACK_ROOTS,
+                               .count = 100,
+                               .weight = 1000,
+                               .state = STATE_BLOCKED,
+                               .time_ns = time_ns,
+                               .duration_ns = 1000});
+        g_assert_true(session_writer_flush(writer, NULL));
+    }
+    g_assert_true(session_writer_finish(writer, NULL));
+
+    for (uint64_t since_ns = 1000; since_ns < 3500; since_ns += 77) {
+        struct session_sample inside = sum_in_window(path, since_ns, since_ns + 500);
+        g_assert_cmpuint(inside.count, ==, 50);
+        g_assert_cmpuint(inside.weight, ==, 500);
+        g_assert_cmpuint(sum_in_window(path, 1, since_ns).weight +
+                             sum_in_window(path, since_ns, 9000).weight,
+                         ==, 3000);
+    }
     g_unlink(path);
 }
 
@@ -180,6 +230,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/session/round-trip", test_round_trip);
+    g_test_add_func("/session/window", test_windows_share_out_a_wait);
     g_test_add_func("/session/damage", test_damage_at_every_byte);
     g_test_add_func("/session/mutated", test_mutated_records_never_dangle);
     g_test_add_func("/session/additions", test_later_additions_are_skipped);

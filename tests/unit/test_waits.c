@@ -9,6 +9,8 @@
 /* Waiting is sampled every 10 ms. */
 #define WALL "0 wall 10\n" RUNNING_A
 
+#define UNSEEN " unseen: [unseen]+0x0 [unseen]\n"
+
 static const struct script_test tests[] = {
     {
         .path = "/switch/a-wait-has-the-stack-that-it-began-with",
@@ -76,8 +78,7 @@ static const struct script_test tests[] = {
     {
         .path = "/switch/in-without-out-is-no-wait",
         .script = WALL "100 switch-in 10\n"
-                       "200 switch-in 10\n"
-                       "300 tick\n",
+                       "100 tick\n",
         .expected = "",
     },
     {
@@ -107,7 +108,8 @@ static const struct script_test tests[] = {
                        "200 tick\n",
         .expected = "100 10/10 a a blocked count=2 weight=20 duration=20 flat: a+0x1304 leaf\n"
                     "120 10/10 a a blocked count=3 weight=30 duration=30 flat: a+0x1304 leaf\n"
-                    "150 10/10 a a blocked count=1 weight=10 duration=10 flat: a+0x1304 leaf\n",
+                    "150 10/10 a a blocked count=1 weight=10 duration=10 flat: a+0x1304 leaf\n"
+                    "150 10/10 a a running count=3 weight=30 duration=50" UNSEEN,
     },
     {
         .path = "/tick/a-wait-goes-on-in-the-next-segment",
@@ -133,7 +135,9 @@ static const struct script_test tests[] = {
         .script = WALL "100 switch-out 10 blocked\n"
                        "150 sample 10 0x1304\n"
                        "200 tick\n",
-        .expected = "150 10/10 a a flat: a+0x1304 leaf\n",
+        .expected = "150 10/10 a a flat: a+0x1304 leaf\n"
+                    "100 10/10 a a blocked count=5 weight=50 duration=50" UNSEEN
+                    "100 10/10 a a running count=3 weight=30 duration=100" UNSEEN,
     },
     {
         .path = "/lost-switch-in/the-stack-of-the-next-wait-ends-it",
@@ -143,7 +147,8 @@ static const struct script_test tests[] = {
                        "210 tick\n"
                        "210 switch-out 10 blocked\n"
                        "220 switch-in 10\n",
-        .expected = "210 10/10 a a blocked count=1 weight=10 duration=10 flat: a+0x1204 work\n",
+        .expected = "100 10/10 a a blocked count=10 weight=100 duration=100" UNSEEN
+                    "210 10/10 a a blocked count=1 weight=10 duration=10 flat: a+0x1204 work\n",
     },
     {
         .path = "/lost-switch-in/a-look-from-outside-does-not-end-the-wait",
@@ -210,6 +215,106 @@ static const struct script_test tests[] = {
                   "130 waited 10 blocked 10\n",
         .expected = "120 10/10 a a blocked count=1 weight=10 duration=10 flat: b+0x1304 leaf\n",
     },
+    {
+        .path = "/waited/without-a-stack-leaves-that-of-the-wait",
+        .script = WALL "100 sample 10 0x1304 blocked looked\n"
+                       "150 waited 10 runnable 40 no-stack error=30\n"
+                       "160 waited 10 blocked 10 error=5\n",
+        .expected = "110 10/10 a a error=30 runnable count=4 weight=40 duration=40 waiting:"
+                    " [unknown]+0x0\n"
+                    "150 10/10 a a blocked count=1 weight=10 duration=10 flat: a+0x1304 leaf\n",
+    },
+    {
+        .path = "/running/that-was-not-sampled-is-unseen",
+        .script = WALL "100 follow 10\n"
+                       "110 sample 10 0x1104\n"
+                       "200 tick\n",
+        .expected = "110 10/10 a a flat: a+0x1104 main\n"
+                    "100 10/10 a a running count=8 weight=80 duration=100" UNSEEN,
+    },
+    {
+        .path = "/running/likewise-by-the-driver",
+        .script = WALL "200 ran 10 60\n"
+                       "200 exit 10\n"
+                       "200 unfollow 10\n",
+        .expected = "140 10/10 a a running count=5 weight=50 duration=60" UNSEEN,
+    },
+    {
+        .path = "/running/goes-on-through-an-exec",
+        .script = WALL "100 follow 10\n"
+                       "100 switch-in 10\n"
+                       "105 exec 10 b\n"
+                       "105 map 10 b 0x1000\n"
+                       "150 exit 10\n",
+        .expected = "105 10/10 b b running count=4 weight=40 duration=45" UNSEEN,
+    },
+    {
+        .path = "/running/gets-no-more-samples-than-it-ran-for",
+        .script = WALL "100 switch-in 10\n"
+                       "101 sample 10 0x1104\n"
+                       "102 sample 10 0x1104\n"
+                       "103 sample 10 0x1104\n"
+                       "115 sample 10 0x1204\n",
+        .expected = "101 10/10 a a flat: a+0x1104 main\n"
+                    "102 10/10 a a flat: a+0x1104 main\n"
+                    "115 10/10 a a flat: a+0x1204 work\n",
+    },
+    {
+        .path = "/follow/a-thread-that-is-switched-in-was-runnable",
+        .script = WALL "100 follow 10\n"
+                       "130 switch-in 10\n",
+        .expected = "100 10/10 a a runnable count=3 weight=30 duration=30 waiting: [unknown]+0x0\n",
+    },
+    {
+        .path = "/follow/ends-when-a-thread-leaves-the-target",
+        .script = WALL "100 switch-out 10 blocked\n"
+                       "130 unfollow 10\n"
+                       "900 end\n",
+        .expected = "100 10/10 a a blocked count=3 weight=30 duration=30 waiting: [unknown]+0x0\n",
+    },
+    {
+        .path = "/reading/shows-the-wait-after-waking",
+        .script = WALL "100 scheduled 10\n"
+                       "100 sample 10 0x1304 blocked\n"
+                       "100 switch-out 10 blocked\n"
+                       "150 switch-in 10\n"
+                       "151 scheduled 10 delayed=20 arrivals=1\n",
+        .expected = "100 10/10 a a blocked count=3 weight=30 duration=30 flat: a+0x1304 leaf\n"
+                    "130 10/10 a a runnable count=2 weight=20 duration=20 flat: a+0x1304 leaf\n",
+    },
+    {
+        .path = "/reading/does-not-count-a-preemption-twice",
+        .script = WALL "100 scheduled 10\n"
+                       "100 switch-out 10 runnable\n"
+                       "120 switch-in 10\n"
+                       "120 switch-out 10 blocked\n"
+                       "150 switch-in 10\n"
+                       "151 scheduled 10 delayed=20 arrivals=2\n",
+        .expected = "100 10/10 a a runnable count=2 weight=20 duration=20 waiting: [unknown]+0x0\n"
+                    "120 10/10 a a blocked count=3 weight=30 duration=30 waiting: [unknown]+0x0\n",
+    },
+    {
+        .path = "/reading/gives-the-states-of-lost-records",
+        .script = WALL "100 scheduled 10\n"
+                       "100 sample 10 0x1304 blocked\n"
+                       "100 switch-out 10 blocked\n"
+                       "200 scheduled 10 ran=40 delayed=10 arrivals=9\n"
+                       "200 tick\n",
+        .expected = "100 10/10 a a runnable count=1 weight=10 duration=100" UNSEEN
+                    "100 10/10 a a blocked count=5 weight=50 duration=100" UNSEEN
+                    "100 10/10 a a running count=3 weight=30 duration=100" UNSEEN,
+    },
+    {
+        .path = "/reading/clears-a-wait-of-the-loss-of-others",
+        .script = WALL "100 scheduled 10\n"
+                       "100 sample 10 0x1304 blocked\n"
+                       "100 switch-out 10 blocked\n"
+                       "120 lost 5\n"
+                       "150 switch-in 10\n"
+                       "151 scheduled 10 arrivals=1\n",
+        .expected = "100 10/10 a a blocked count=5 weight=50 duration=50 flat: a+0x1304 leaf\n"
+                    "120 loss samples 5\n",
+    },
 };
 
 /* No thread waits for a whole period, yet together they have waited for a hundred. */
@@ -227,10 +332,32 @@ static void test_brief_threads_add_up(void)
     g_assert_cmpuint(samples, <=, 103);
 }
 
+/* One timer serves a thousand threads that each run for a tenth of a period. */
+static void test_brief_runs_are_counted_once(const void *is_sampled)
+{
+    g_autoptr(GString) script = g_string_new(WALL);
+    for (unsigned tid = 100; tid < 1100; tid++) {
+        g_string_append_printf(script, "%u switch-in 10/%u\n", tid, tid);
+        if (is_sampled != NULL && tid % 10 == 0)
+            g_string_append_printf(script, "%u sample 10/%u 0x1104\n", tid, tid);
+        g_string_append_printf(script, "%u exit 10/%u\n", tid + 1, tid);
+    }
+
+    g_autofree char *result = recording_script_play(script->str);
+    unsigned samples = 0;
+    for (const char *at = result; (at = strchr(at, '\n')) != NULL; at++)
+        samples++;
+    g_assert_cmpuint(samples, >=, 95);
+    g_assert_cmpuint(samples, <=, 105);
+    g_assert_true((strstr(result, "unseen") == NULL) == (is_sampled != NULL));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     script_add_tests(tests, G_N_ELEMENTS(tests), recording_script_play);
     g_test_add_func("/carry/brief-threads-add-up", test_brief_threads_add_up);
+    g_test_add_data_func("/running/brief-threads-are-unseen", NULL, test_brief_runs_are_counted_once);
+    g_test_add_data_func("/running/brief-threads-share-samples", "", test_brief_runs_are_counted_once);
     return g_test_run();
 }

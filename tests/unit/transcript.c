@@ -23,6 +23,8 @@ const char *const transcript_roots[] = {
     [STACK_CUT_WAITING] = "waiting",
     [STACK_CUT_RED_ZONE] = "red-zone",
     [STACK_CUT_STALLED] = "stalled",
+    [STACK_CUT_STALLED + 1] = "",
+    [STACK_CUT_UNSEEN] = "unseen",
     NULL,
 };
 
@@ -210,9 +212,11 @@ static void print_sample(const transcript *self, const struct session_sample *sa
     if (sample->event != 1)
         g_string_append_printf(out, " event=%" PRIu64, sample->event);
 
-    if (sample->state == STATE_RUNNING) {
+    if (sample->error != 0)
+        g_string_append_printf(out, " error=%g", script_ms(sample->error));
+
+    if (sample->state == STATE_RUNNING && sample->duration_ns == 0) {
         g_assert_cmpuint(sample->count, ==, 1);
-        g_assert_cmpuint(sample->duration_ns, ==, 0);
         if (sample->weight != 1)
             g_string_append_printf(out, " weight=%" PRIu64, sample->weight);
     } else {
