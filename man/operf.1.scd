@@ -146,17 +146,20 @@ share counters are scaled up, and reports say so.
 
 With *--wall*, the event is wall-clock, and *opreport* splits each thread's time
 by state. A thread that was blocked before the recording, or still is at its end,
-is counted.
+is counted. A thread's states add up to its life. Time that nothing observed, such
+as running time that the timer missed, is shown as *[unseen]*. With *--cgroup*, a
+thread is charged only while it is in the cgroup.
 
 The driver looks at waiting threads from outside, so its cost follows the rate of
-sampling. With very many threads it looks less often, and each look stands for
-more time. A wait of a few microseconds may end before its stack is read, which
-is then marked as truncated. The total of waits that are each shorter than a
-period can be off by a fifth. Kernel threads are sampled only while they run.
+sampling. With very many threads it looks less often at those that are idle. A
+wait that is shorter than a period is found only by chance, and stands for those
+like it. If none is found, their time is in its state, marked as truncated.
+Kernel threads are sampled only while they run.
 
-Without the driver, a stack is taken at every context switch, and a thread counts
-as blocked until it runs again. A user who may not sample the kernel gets each
-thread's waiting time, without stacks.
+Without the driver, a stack is taken at every context switch. The wait for a CPU
+after a wake-up counts as blocked if the thread exits within about 10 ms of it.
+A user who may not sample the kernel gets each thread's waiting time, without
+stacks.
 
 # FILES THAT DO NOT ANSWER
 

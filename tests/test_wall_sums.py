@@ -96,7 +96,9 @@ def test_time_of_lost_records_is_unseen(opsis, build):
 @pytest.mark.parametrize("method", ROOT_METHODS)
 def test_a_window_holds_its_length(opsis, method):
     record(opsis, method, "sleep", "2.2")
-    sampled = next(line for line in opsis.run("opreport", "--stats").stdout.splitlines() if "Sampled:" in line)
+    sampled = next(
+        line for line in opsis.run("opreport", "--stats").stdout.splitlines() if "Sampled:" in line
+    )
     first = datetime.fromisoformat(sampled.split()[1]).timestamp()
     since, until = (datetime.fromtimestamp(first + n).astimezone().isoformat() for n in (1, 2))
     window = ["--since", since, "--until", until]
@@ -123,8 +125,12 @@ def test_a_process_is_charged_while_it_is_in_the_cgroup(cgroup, opsis, method): 
     stop(recorder)
 
     before = opsis.report("--stats")["stats"]["wall_ns"] / 1e9 - (ended - joined)
-    assert seconds_by_state(opsis, f"tgid:{leaves.pid}") == {"blocked": pytest.approx(before, abs=0.15)}
-    assert seconds_by_state(opsis, f"tgid:{joins.pid}") == {"blocked": pytest.approx(stayed, abs=0.15)}
+    assert seconds_by_state(opsis, f"tgid:{leaves.pid}") == {
+        "blocked": pytest.approx(before, abs=0.15)
+    }
+    assert seconds_by_state(opsis, f"tgid:{joins.pid}") == {
+        "blocked": pytest.approx(stayed, abs=0.15)
+    }
     assert seconds_in(opsis, "clock_nanosleep", f"tgid:{joins.pid}") > 0.9 * stayed - 0.15
 
 

@@ -23,8 +23,8 @@ struct driver {
     struct bpf_object *object;
     struct driver_arena *arena;
     int sample_fd, name_fd, watch_fd, outputs_fd, processes_fd; /* owned by `object` */
-    struct bpf_link *exit_link; /* or NULL */
-    int exits_fd;               /* owned by `object` */
+    struct bpf_link *exit_link;                                 /* or NULL */
+    int exits_fd;                                               /* owned by `object` */
 };
 
 void driver_free(driver *self)

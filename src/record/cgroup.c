@@ -85,7 +85,8 @@ static GArray *list_tasks(int fd, const char *name)
 {
     GArray *pids = ARRAY_NEW(uint32_t);
     g_autofree char *root = g_strdup_printf("/proc/self/fd/%d/", fd);
-    FTS *tree = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_COMFOLLOW | FTS_NOSTAT, NULL);
+    FTS *tree = fts_open((char *[]){root, NULL},
+                         FTS_PHYSICAL | FTS_NOCHDIR | FTS_COMFOLLOW | FTS_NOSTAT, NULL);
 
     for (FTSENT *entry; tree != NULL && (entry = fts_read(tree)) != NULL;) {
         if (entry->fts_info != FTS_D)

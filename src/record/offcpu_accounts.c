@@ -48,12 +48,12 @@ struct account {
     uint64_t activity;
 
     struct found_wait wait;
-    struct times usual;     /* the length of the short waits that have been found */
-    struct times aside;     /* of the waits that no look found */
+    struct times usual; /* the length of the short waits that have been found */
+    struct times aside; /* of the waits that no look found */
     uint64_t aside_since_ns, aside_until_ns;
-    struct times lent;      /* given to its brief children, in advance of those that go unseen */
+    struct times lent; /* given to its brief children, in advance of those that go unseen */
 
-    uint64_t ran_ns, ran_since_ns;            /* not yet passed on */
+    uint64_t ran_ns, ran_since_ns; /* not yet passed on */
     uint64_t all_ran_ns, all_sampled_ns;
 
     bool has_exited, has_exit_sums;
@@ -118,8 +118,8 @@ static void pass_on(const offcpu_accounts *self, const struct account *account,
 static void pay_wait(const offcpu_accounts *self, struct account *account)
 {
     struct found_wait *wait = &account->wait;
-    uint64_t woken_ns = wait->owed_until_ns -
-                        MIN(wait->owed.ns[STATE_RUNNABLE], wait->owed_until_ns - wait->owed_since_ns);
+    uint64_t woken_ns = wait->owed_until_ns - MIN(wait->owed.ns[STATE_RUNNABLE],
+                                                  wait->owed_until_ns - wait->owed_since_ns);
     for (enum session_state state = STATE_BLOCKED; state >= STATE_RUNNABLE; state--) {
         pass_on(self, account,
                 (struct task_event){
@@ -151,7 +151,8 @@ static void pay_running(const offcpu_accounts *self, struct account *account)
 /* Whether looks would have found these waits is a matter of chance, a gap at a time. */
 static void pay_aside(const offcpu_accounts *self, struct account *account, uint64_t kept_ns)
 {
-    FOR_EACH_WAITING_STATE (state) {
+    FOR_EACH_WAITING_STATE(state)
+    {
         uint64_t paid_ns = excess_of(account->aside.ns[state], kept_ns);
         account->aside.ns[state] -= paid_ns;
         pass_on(self, account,
@@ -181,7 +182,8 @@ static bool is_same_wait(const struct account *account, const struct offcpu_look
 static struct times divide_first_gap(const struct offcpu_look *look, uint64_t gap_ns)
 {
     struct times spent = {0};
-    FOR_EACH_WAITING_STATE (state) {
+    FOR_EACH_WAITING_STATE(state)
+    {
         if (look->waited_ns[state] != OFFCPU_UNKNOWN_NS)
             spent.ns[state] = MIN(look->waited_ns[state], gap_ns - time_waiting(spent));
     }
@@ -244,7 +246,8 @@ static struct times take_present_wait(const struct account *account, const struc
         return present;
 
     uint64_t sleeps = look->sleeps - account->last.sleeps;
-    FOR_EACH_WAITING_STATE (state) {
+    FOR_EACH_WAITING_STATE(state)
+    {
         uint64_t known_ns = look->waited_ns[state];
         if (known_ns == OFFCPU_UNKNOWN_NS)
             known_ns = spent->ns[state] / (sleeps + account->wait.is_open ?: 1);
@@ -264,7 +267,8 @@ static void charge_end_of_wait(struct account *account, const struct offcpu_look
                                struct times present, struct times *spent)
 {
     struct found_wait *wait = &account->wait;
-    FOR_EACH_WAITING_STATE (state) {
+    FOR_EACH_WAITING_STATE(state)
+    {
         if (state == STATE_BLOCKED && account->last.state != STATE_BLOCKED)
             continue;
         uint64_t left_ns = spent->ns[state], end_ns = left_ns;
@@ -299,7 +303,8 @@ static void stand_for_missed_waits(const offcpu_accounts *self, struct account *
         return;
 
     struct account *lender = find_lender(self, account);
-    FOR_EACH_WAITING_STATE (state) {
+    FOR_EACH_WAITING_STATE(state)
+    {
         double share = (double)wait->length.ns[state] / (double)length_ns;
         uint64_t wanted_ns =
             (uint64_t)(share * (double)(wait->gap_ns - length_ns) +
@@ -326,13 +331,14 @@ static void set_aside(struct account *account, struct times spent, uint64_t time
     if (time_waiting(account->aside) == 0)
         account->aside_since_ns = account->last.time_ns;
     account->aside_until_ns = time_ns;
-    FOR_EACH_WAITING_STATE (state)
-        account->aside.ns[state] += spent.ns[state];
+    FOR_EACH_WAITING_STATE(state)
+    account->aside.ns[state] += spent.ns[state];
 }
 
 static void extend_wait(struct found_wait *wait, struct times more, uint64_t time_ns)
 {
-    FOR_EACH_WAITING_STATE (state) {
+    FOR_EACH_WAITING_STATE(state)
+    {
         wait->length.ns[state] += more.ns[state];
         wait->owed.ns[state] += more.ns[state];
     }
@@ -377,7 +383,8 @@ static void take_look(const offcpu_accounts *self, struct account *account,
         account->activity = 0;
     } else {
         change_wait(self, account, look, spent);
-        account->activity += account->has_sums ? MAX(look->switches - account->last.switches, 1) : 0;
+        account->activity +=
+            account->has_sums ? MAX(look->switches - account->last.switches, 1) : 0;
     }
 
     struct offcpu_look charged = *look;
@@ -494,7 +501,8 @@ void offcpu_accounts_flush(offcpu_accounts *self)
     for (struct account *account; g_hash_table_iter_next(&accounts, NULL, (void **)&account);) {
         bool is_growing = account->aside_until_ns > account->aside_since_ns;
         pay_wait(self, account);
-        pay_aside(self, account, is_growing ? KEPT_GAPS * MAX(account->gap_ns, self->period_ns) : 0);
+        pay_aside(self, account,
+                  is_growing ? KEPT_GAPS * MAX(account->gap_ns, self->period_ns) : 0);
         pay_running(self, account);
     }
 }

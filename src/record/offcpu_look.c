@@ -37,8 +37,8 @@ static uint64_t time_blocked(const struct driver_sighting *sighting, uint64_t un
     uint64_t left_ns = sighting->arrived_ns + sighting->last_run_ns;
     if (sighting->arrived_ns == 0)
         return 0;
-    if (left_ns > until_ns + CLOCK_ERROR_NS ||
-        (sighting->last_run_ns == sighting->run_ns && sighting->switches % DRIVER_EXEC_SWITCHES > 1))
+    if (left_ns > until_ns + CLOCK_ERROR_NS || (sighting->last_run_ns == sighting->run_ns &&
+                                                sighting->switches % DRIVER_EXEC_SWITCHES > 1))
         return OFFCPU_UNKNOWN_NS;
     return time_between(left_ns, until_ns);
 }

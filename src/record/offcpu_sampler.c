@@ -14,7 +14,8 @@
 enum { WINDOW_SIZE = 1024, READ_SIZE = 64 << 10 };
 
 /* A thread is looked at by itself once it has run this often with no pass between that found it
- * idle, and until it has not run for QUIET_NS. That costs as much as THREADS_PER_BUSY threads do in a pass. */
+ * idle, and until it has not run for QUIET_NS. That costs as much as THREADS_PER_BUSY threads do in
+ * a pass. */
 enum { BUSY_RUNS = 4, BUSY_THREADS_MAX = 128, THREADS_PER_BUSY = 16 };
 #define QUIET_NS (2 * NS_PER_SECOND)
 
@@ -24,7 +25,8 @@ enum { BUSY_RUNS = 4, BUSY_THREADS_MAX = 128, THREADS_PER_BUSY = 16 };
 
 struct watch {
     int fd;
-    uint64_t needed_ns; /* when its process was heard of, or its one thread last found to have run */
+    uint64_t
+        needed_ns; /* when its process was heard of, or its one thread last found to have run */
 };
 
 struct offcpu_sampler {
@@ -184,8 +186,7 @@ static void pass_stack(offcpu_sampler *self, const struct driver_sighting *sight
         self->options.handle(self->options.context, &missed);
 }
 
-static void note_activity(offcpu_sampler *self, const struct offcpu_look *look,
-                          uint64_t runs)
+static void note_activity(offcpu_sampler *self, const struct offcpu_look *look, uint64_t runs)
 {
     if (runs == 0)
         return;
@@ -262,9 +263,10 @@ static gboolean look_at_thread_or_drop(G_GNUC_UNUSED void *tid, void *data, void
 /* Passes that are quick leave no time for other looks. */
 static uint64_t busy_looks_due_ns(const offcpu_sampler *self)
 {
-    bool are_passes_slow = self->passes.due_ns > self->passes.began_ns + 2 * self->options.period_ns;
+    bool are_passes_slow =
+        self->passes.due_ns > self->passes.began_ns + 2 * self->options.period_ns;
     return are_passes_slow && g_hash_table_size(self->busy_threads) > 0 ? self->busy_looks.due_ns
-                                                                         : UINT64_MAX;
+                                                                        : UINT64_MAX;
 }
 
 void offcpu_sampler_look(offcpu_sampler *self, bool is_forced)

@@ -1,4 +1,5 @@
-/* When to repeat a piece of work whose cost depends on the target, such as a look at its threads. */
+/* When to repeat a piece of work whose cost depends on the target, such as a look at its threads.
+ */
 #pragma once
 
 #include "base/timespan.h"
@@ -23,7 +24,8 @@ static inline bool pace_begin(struct pace *pace, uint64_t now_ns, bool is_forced
 }
 
 /* Work that is slow is done less often, so that it takes at most a tenth of a CPU. If it was slow
- * only this once, it may take half. The intervals are random, since even ones would fall into step with a thread that naps. */
+ * only this once, it may take half. The intervals are random, since even ones would fall into step
+ * with a thread that naps. */
 static inline void pace_finish(struct pace *pace)
 {
     enum { INTERVAL_PER_COST = 10 };
@@ -31,5 +33,6 @@ static inline void pace_finish(struct pace *pace)
     uint64_t rest_ns = MAX(MIN(cost_ns, pace->last_cost_ns) * INTERVAL_PER_COST, 2 * cost_ns);
     uint64_t interval_ns = MAX(pace->interval_ns, rest_ns);
     pace->last_cost_ns = cost_ns;
-    pace->due_ns = pace->began_ns + (uint64_t)((double)interval_ns * g_random_double_range(0.5, 1.5));
+    pace->due_ns =
+        pace->began_ns + (uint64_t)((double)interval_ns * g_random_double_range(0.5, 1.5));
 }

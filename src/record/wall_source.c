@@ -1,6 +1,7 @@
 #include "record/wall_source.h"
 
 #include "base/array.h"
+#include "base/idmap.h"
 #include "record/offcpu_sampler.h"
 #include "record/pace.h"
 #include "record/procfs.h"
@@ -16,7 +17,9 @@ struct wall_source {
     switch_follower *switches; /* ...is NULL */
     cgroup_members *members;   /* NULL unless the target is a cgroup */
     struct pace listings, readings;
-    GHashTable *joining; /* the tids of the threads whose joining is being passed on */
+    uint64_t start_ns;
+    GArray *born_early; /* of cgroup_member: threads whose first switches were before the start */
+    GHashTable *added;  /* the tids of the threads that are being added */
 };
 
 wall_source *wall_source_new(const struct wall_source_parts *parts, GError **error)
@@ -33,7 +36,8 @@ wall_source *wall_source_new(const struct wall_source_parts *parts, GError **err
         .members = members,
         .listings.interval_ns = LISTING_INTERVAL_NS,
         .readings.interval_ns = READING_INTERVAL_NS,
-        .joining = g_hash_table_new(NULL, NULL),
+        .born_early = ARRAY_NEW(struct cgroup_member),
+        .added = g_hash_table_new(NULL, NULL),
     };
     if (method_follows_switches(parts->method))
         self->switches = switch_follower_new(parts->handle, parts->context);
@@ -57,12 +61,14 @@ void wall_source_free(wall_source *self)
     offcpu_sampler_free(self->offcpu);
     switch_follower_free(self->switches);
     cgroup_members_free(self->members);
-    g_hash_table_unref(self->joining);
+    g_array_unref(self->born_early);
+    g_hash_table_unref(self->added);
     g_free(self);
 }
 
 void wall_source_start(wall_source *self, const GArray *pids, uint64_t now_ns)
 {
+    self->start_ns = now_ns;
     if (self->members != NULL) {
         cgroup_members_list(self->members, now_ns);
         cgroup_members_update(self->members);
@@ -88,8 +94,13 @@ void wall_source_precede(wall_source *self, const struct task_event *event)
 
 void wall_source_follow(wall_source *self, const struct task_event *event)
 {
-    if (self->switches != NULL)
+    if (self->switches == NULL)
+        return;
+    struct cgroup_member thread = {.pid = event->pid, .tid = event->tid};
+    if (event->time_ns >= self->start_ns || event->type == TASK_EXIT)
         switch_follower_observe(self->switches, event);
+    else if (event->type == TASK_FORK && event->pid != 0)
+        g_array_append_val(self->born_early, thread);
 }
 
 void wall_source_look(wall_source *self, bool is_forced)
@@ -108,31 +119,38 @@ void wall_source_look(wall_source *self, bool is_forced)
     }
 }
 
-static void pass_if_joining(void *context, struct task_event *event)
+static void pass_if_added(void *context, struct task_event *event)
 {
     wall_source *self = context;
-    if (g_hash_table_contains(self->joining, GUINT_TO_POINTER(event->tid)))
+    if (g_hash_table_contains(self->added, GUINT_TO_POINTER(event->tid)))
         self->parts.handle(self->parts.context, event);
+}
+
+/* Follows the switches of `threads`, of cgroup_member, from whatever state they are in now. */
+static void add_threads(wall_source *self, const GArray *threads, uint64_t now_ns)
+{
+    ARRAY_FOR_EACH (struct cgroup_member, thread, threads) {
+        switch_follower_add(self->switches, thread->pid, thread->tid, now_ns);
+        g_hash_table_add(self->added, GUINT_TO_POINTER(thread->tid));
+    }
+    g_auto(idmap) processes = {0};
+    ARRAY_FOR_EACH (struct cgroup_member, thread, threads) {
+        if (idmap_add(&processes, thread->pid, 0))
+            sleepers_describe(thread->pid, now_ns, pass_if_added, self);
+    }
+    g_hash_table_remove_all(self->added);
 }
 
 /* What a process did outside the cgroup was not recorded, so it is described afresh. */
 static void take_joined(wall_source *self, const GArray *joined, uint64_t now_ns)
 {
-    g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
+    g_auto(idmap) processes = {0};
     ARRAY_FOR_EACH (struct cgroup_member, member, joined) {
-        if (g_hash_table_add(processes, GUINT_TO_POINTER(member->pid)))
+        if (idmap_add(&processes, member->pid, 0))
             proc_probe_visit(self->parts.probe, member->pid);
-        if (self->switches != NULL) {
-            switch_follower_add(self->switches, member->pid, member->tid, now_ns);
-            g_hash_table_add(self->joining, GUINT_TO_POINTER(member->tid));
-        }
     }
-
-    GHashTableIter pids;
-    g_hash_table_iter_init(&pids, processes);
-    for (void *pid; self->switches != NULL && g_hash_table_iter_next(&pids, &pid, NULL);)
-        sleepers_describe(GPOINTER_TO_UINT(pid), now_ns, pass_if_joining, self);
-    g_hash_table_remove_all(self->joining);
+    if (self->switches != NULL)
+        add_threads(self, joined, now_ns);
 }
 
 static void take_left(wall_source *self, const GArray *left, uint64_t now_ns)
@@ -150,16 +168,18 @@ static void take_left(wall_source *self, const GArray *left, uint64_t now_ns)
 uint64_t wall_source_account(wall_source *self, uint64_t now_ns)
 {
     uint64_t due_ns = self->readings.due_ns;
-    if (self->offcpu != NULL)
+    if (self->offcpu != NULL) {
         due_ns = offcpu_sampler_account(self->offcpu);
-    else
+    } else {
         switch_follower_deliver(self->switches, now_ns);
+        add_threads(self, self->born_early, now_ns);
+        g_array_set_size(self->born_early, 0);
+    }
     if (self->members == NULL)
         return due_ns;
 
     struct cgroup_changes changes = cgroup_members_update(self->members);
-    if (changes.joined->len > 0)
-        take_joined(self, changes.joined, now_ns);
+    take_joined(self, changes.joined, now_ns);
     take_left(self, changes.left, now_ns);
     return MIN(due_ns, self->listings.due_ns);
 }

@@ -73,7 +73,8 @@ static bool clip(struct session_sample *sample, struct session_window window)
 
     uint64_t end_ns = sample->time_ns + MIN(sample->duration_ns, UINT64_MAX - sample->time_ns);
     sample->weight = weight_of_first(sample, end) - weight_of_first(sample, first);
-    sample->error = end - first < sample->count ? MIN(sample->error, sample->weight) : sample->error;
+    sample->error =
+        end - first < sample->count ? MIN(sample->error, sample->weight) : sample->error;
     sample->count = end - first;
     sample->time_ns = MAX(sample->time_ns, window.since_ns);
     sample->duration_ns = MIN(end_ns, window.until_ns) - sample->time_ns;

@@ -42,7 +42,8 @@ uint64_t run_balance_settle(struct run_balance *balance, uint64_t now_ns, uint64
 static uint64_t add_to_pool(struct run_pool *pool, int64_t shortfall_ns, uint64_t period_ns)
 {
     int64_t tolerance_ns = (int64_t)MAX(
-        MIN(pool->lived_ns / LIFE_PER_TOLERANCE, pool->sampled_ns / SAMPLED_PER_TOLERANCE), period_ns);
+        MIN(pool->lived_ns / LIFE_PER_TOLERANCE, pool->sampled_ns / SAMPLED_PER_TOLERANCE),
+        period_ns);
     int64_t surplus_max_ns = tolerance_ns + (int64_t)(TOLERATED_PERIODS_MAX * period_ns);
 
     pool->shortfall_ns = MAX(pool->shortfall_ns + shortfall_ns, -surplus_max_ns);
@@ -58,7 +59,8 @@ uint64_t run_balance_close(struct run_balance *balance, struct run_pool *pool, u
     if (balance->ran_ns > 0 && balance->ran_ns < FEW_PERIODS * period_ns) {
         pool->lived_ns += life_of(balance, now_ns);
         pool->sampled_ns += balance->sampled_ns;
-        unsampled_ns += add_to_pool(pool, (int64_t)(balance->ran_ns - balance->sampled_ns), period_ns);
+        unsampled_ns +=
+            add_to_pool(pool, (int64_t)(balance->ran_ns - balance->sampled_ns), period_ns);
     }
     *balance = (struct run_balance){0};
     return unsampled_ns;

@@ -393,7 +393,8 @@ void sequencer_take(sequencer *self, const struct task_event *event)
     case TASK_TICK:
     case TASK_END:
         if (samples_waiting(self))
-            task_table_visit(self->tasks, tick_thread, &(struct tick){.self = self, .event = event});
+            task_table_visit(self->tasks, tick_thread,
+                             &(struct tick){.self = self, .event = event});
         break;
     case TASK_CGROUP:
         g_hash_table_insert(self->cgroups, g_memdup2(&event->cgroup_id, sizeof event->cgroup_id),

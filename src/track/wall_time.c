@@ -154,7 +154,8 @@ static void switch_in(const struct wall_time *self, struct thread *thread, uint6
         charge_unknown(wait, time_ns);
     } else if (wait->phase != PHASE_NONE) {
         charge_off_cpu(self, thread, time_ns);
-        wait->seen.runnable_ns += wait->phase != PHASE_BLOCKED ? wait->charged_ns - wait->began_ns : 0;
+        wait->seen.runnable_ns +=
+            wait->phase != PHASE_BLOCKED ? wait->charged_ns - wait->began_ns : 0;
     }
     wait->seen.arrivals++;
     wait_set_stack(wait, NULL);
@@ -188,7 +189,8 @@ static void release_waits(const struct wall_time *self, struct thread *thread, d
         uint64_t woken = MIN((uint64_t)MAX(wait->woken_carry + 0.5, 0), ended->count);
         wait->woken_carry -= (double)woken;
 
-        uint64_t woken_ns = (uint64_t)((double)ended->duration_ns * (double)woken / (double)ended->count);
+        uint64_t woken_ns =
+            (uint64_t)((double)ended->duration_ns * (double)woken / (double)ended->count);
         uint64_t blocked_ns = ended->duration_ns - woken_ns;
         pass_on(self, thread,
                 (struct earned_samples){.state = STATE_BLOCKED,

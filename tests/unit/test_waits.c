@@ -357,7 +357,9 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     script_add_tests(tests, G_N_ELEMENTS(tests), recording_script_play);
     g_test_add_func("/carry/brief-threads-add-up", test_brief_threads_add_up);
-    g_test_add_data_func("/running/brief-threads-are-unseen", NULL, test_brief_runs_are_counted_once);
-    g_test_add_data_func("/running/brief-threads-share-samples", "", test_brief_runs_are_counted_once);
+    g_test_add_data_func("/running/brief-threads-are-unseen", NULL,
+                         test_brief_runs_are_counted_once);
+    g_test_add_data_func("/running/brief-threads-share-samples", "",
+                         test_brief_runs_are_counted_once);
     return g_test_run();
 }
