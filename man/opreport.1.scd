@@ -65,7 +65,8 @@ rest. The limits on each kind of input are in _share/doc/opsis/docs/limits.md_.
 	Symbols are matched by name, whatever the directory, the library's version or
 	the compiler's clones. A change of less than three standard errors is marked
 	_within error_. That covers the chance in sampling, and not the variation
-	between two runs of a program.
+	between two runs of a program. Under *--wall*, the error is larger for waits
+	that were seldom looked at, and for those of many threads at once.
 
 	With *--lines*, lines are matched by function and number. An image that has none
 	in one of the two builds, usually because the old file is gone, is compared by
@@ -130,6 +131,7 @@ so two that wait through one second make two seconds. Without options, threads a
 listed. A blocked thread's innermost function is the one that put it to sleep, so
 use *--lines* or *--inclusive* to see what waited, and *state:* to keep one state.
 The other views count samples, which threads earn alike in every state.
+Time that nothing observed is in the function *[unseen]*.
 
 # OPTIONS
 
@@ -171,7 +173,8 @@ The other views count samples, which threads earn alike in every state.
 *--since* _time_; *--until* _time_
 	Only samples in that window. A time is so long ago (90s, 10m, 2h, 1d), an
 	ISO 8601 time, or 03:10 for the most recent such local time. An *--until* that
-	would then precede *--since* is today's.
+	would then precede *--since* is today's. Of a wait, the part that is in the
+	window counts.
 
 *-p*, *--image-path* _list_
 	Also seek binaries, modules and debug files below these directories, by name.
