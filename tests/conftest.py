@@ -114,3 +114,16 @@ def opsis(commands, scratch):
     with Opsis(commands, directory) as tools:
         yield tools
     shutil.rmtree(directory)
+
+
+@pytest.fixture
+def cgroup():
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    own = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3]]
+    roots = own + [m[1] for m in mounts if m[2] == "cgroup2"]
+    if not roots or not os.access(roots[0], os.W_OK):
+        pytest.skip("no privilege to make a cgroup")
+    path = Path(roots[0]) / f"opsis-test-{os.getpid()}"
+    path.mkdir()
+    yield path
+    path.rmdir()

@@ -156,19 +156,6 @@ def test_system_wide(opsis, build):
     assert share(stacks, lambda stack: has_run(stack, "main", "outer")) > 0.85
 
 
-@pytest.fixture
-def cgroup():
-    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    own = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3]]
-    roots = own + [m[1] for m in mounts if m[2] == "cgroup2"]
-    if not roots or not os.access(roots[0], os.W_OK):
-        pytest.skip("no privilege to make a cgroup")
-    path = Path(roots[0]) / f"opsis-test-{os.getpid()}"
-    path.mkdir()
-    yield path
-    path.rmdir()
-
-
 @needs_root
 def test_cgroup(cgroup, opsis, build):
     opsis.start(build("stacks.c"), "recursive")

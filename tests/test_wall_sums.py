@@ -8,7 +8,6 @@ from datetime import datetime
 import pytest
 
 from harness import NOBODY, PARANOIA, needs_driver, needs_root
-from test_targets import cgroup  # noqa: F401
 
 needs_user = pytest.mark.skipif(
     PARANOIA != 2, reason="an ordinary user needs kernel.perf_event_paranoid=2"
@@ -107,7 +106,7 @@ def test_a_window_holds_its_length(opsis, method):
 
 
 @pytest.mark.parametrize("method", ROOT_METHODS)
-def test_a_process_is_charged_while_it_is_in_the_cgroup(cgroup, opsis, method):  # noqa: F811
+def test_a_process_is_charged_while_it_is_in_the_cgroup(cgroup, opsis, method):
     def move(process, group):
         (group / "cgroup.procs").write_text(str(process.pid))
         return time.monotonic()

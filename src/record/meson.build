@@ -5,6 +5,6 @@ names = ['attrs', 'cgroup', 'clock', 'command', 'command_lines', 'counting', 'du
          'proc_probe', 'process_reader', 'procfs', 'recorder', 'ring', 'ring_merge', 'ring_set',
          'run_header', 'sampler', 'sequence_thread', 'signals', 'sleepers', 'stack_extension',
          'target']
-names += ['cgroup_members', 'offcpu_look', 'switch_follower', 'wall_source']
+names += ['cgroup_members', 'offcpu_look', 'switch_follower', 'thread_account', 'wall_source']
 
 commands += {'ocount': ['runner'], 'operf': ['runner']}

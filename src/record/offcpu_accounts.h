@@ -1,16 +1,5 @@
-/* Turns looks at threads into TASK_WAITED and TASK_RAN events. It makes no system call.
- *
- * The scheduler's sums divide the time between two looks at a thread: it ran, it waited for a CPU,
- * or else it was blocked. So the states are measured, and add up to the thread's life. Only the
- * stacks are sampled.
- *
- * A wait lasts from when a thread leaves a CPU until it gets one again, and has one stack. If a
- * look finds it, it is charged its own length. The time of the waits that fall between looks is
- * set aside. A wait that is shorter than the gap between looks is found only by chance, so it also
- * stands for those like it, and takes some of that time. What no such wait takes is passed on in
- * its state, without a stack. Time that is estimated in these ways comes with its error.
- *
- * Charges are summed, and passed on when a wait is over or at a flush. */
+/* Keeps a thread_account for each thread, from its birth or the first look at it until its exit.
+ * The end of a thread's time is passed on as TASK_UNFOLLOW. It makes no system call. */
 #pragma once
 
 #include "record/offcpu_look.h"

@@ -1,5 +1,6 @@
 #include "record/offcpu_look.h"
 
+#include "base/excess.h"
 #include "base/timespan.h"
 
 /* The scheduler sums a thread's running time at each tick, and has at least 100 in a second. */
@@ -25,11 +26,6 @@ void scheduler_clock_adjust(struct scheduler_clock *clock, const struct driver_s
     clock->is_known = true;
 }
 
-static uint64_t time_between(uint64_t earlier_ns, uint64_t later_ns)
-{
-    return later_ns - MIN(earlier_ns, later_ns);
-}
-
 /* `until_ns` is when it was woken, or the present. Only the fair scheduler keeps the length of a
  * thread's last run; for other threads it is too long to be true. */
 static uint64_t time_blocked(const struct driver_sighting *sighting, uint64_t until_ns)
@@ -40,7 +36,7 @@ static uint64_t time_blocked(const struct driver_sighting *sighting, uint64_t un
     if (left_ns > until_ns + CLOCK_ERROR_NS || (sighting->last_run_ns == sighting->run_ns &&
                                                 sighting->switches % DRIVER_EXEC_SWITCHES > 1))
         return OFFCPU_UNKNOWN_NS;
-    return time_between(left_ns, until_ns);
+    return excess_of(until_ns, left_ns);
 }
 
 struct offcpu_look offcpu_look_of(const struct driver_sighting *sighting,
@@ -64,12 +60,12 @@ struct offcpu_look offcpu_look_of(const struct driver_sighting *sighting,
     uint64_t now_ns = sighting->time_ns - (uint64_t)clock.lag_ns;
     if (look.state == STATE_RUNNING) {
         uint64_t summed_until_ns = sighting->arrived_ns + sighting->last_run_ns;
-        look.run_ns += MIN(time_between(summed_until_ns, now_ns), TICK_NS_MAX);
+        look.run_ns += MIN(excess_of(now_ns, summed_until_ns), TICK_NS_MAX);
     } else if (look.state == STATE_BLOCKED || sighting->queued_ns == 0) {
         look.waited_ns[STATE_BLOCKED] = time_blocked(sighting, now_ns);
     } else {
         look.waited_ns[STATE_BLOCKED] = time_blocked(sighting, sighting->queued_ns);
-        look.waited_ns[STATE_RUNNABLE] = time_between(sighting->queued_ns, now_ns);
+        look.waited_ns[STATE_RUNNABLE] = excess_of(now_ns, sighting->queued_ns);
         look.delay_ns += look.waited_ns[STATE_RUNNABLE];
         look.is_displaced =
             look.waited_ns[STATE_BLOCKED] < SWITCH_NS &&

@@ -1,5 +1,5 @@
 /* Samples waiting threads from outside, by the driver, at a cost that follows the rate of sampling
- * and not that of switching. offcpu_accounts.h says how much time each thread is charged.
+ * and not that of switching. thread_account.h says how much time each thread is charged.
  *
  * A pass looks at every thread. With thousands, passes are slow and so come less often. The few
  * threads that keep running are then also looked at one by one, at the full rate. */

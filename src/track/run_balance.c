@@ -1,5 +1,7 @@
 #include "track/run_balance.h"
 
+#include "base/excess.h"
+
 #include <glib.h>
 
 /* The tolerance is this part of a life, but at least one period and at most so many. */
@@ -16,13 +18,13 @@ uint64_t run_balance_tolerance_ns(uint64_t lived_ns, uint64_t period_ns)
 
 static uint64_t life_of(const struct run_balance *balance, uint64_t now_ns)
 {
-    return now_ns - MIN(balance->first_ns, now_ns);
+    return excess_of(now_ns, balance->first_ns);
 }
 
 bool run_balance_is_oversampled(const struct run_balance *balance, uint64_t now_ns,
                                 uint64_t period_ns)
 {
-    uint64_t most_ns = balance->ran_ns + (now_ns - MIN(balance->known_ns, now_ns));
+    uint64_t most_ns = balance->ran_ns + excess_of(now_ns, balance->known_ns);
     return balance->first_ns != 0 &&
            balance->sampled_ns >=
                most_ns + run_balance_tolerance_ns(life_of(balance, now_ns), period_ns);
@@ -32,7 +34,7 @@ uint64_t run_balance_settle(struct run_balance *balance, uint64_t now_ns, uint64
 {
     uint64_t covered_ns =
         balance->sampled_ns + run_balance_tolerance_ns(life_of(balance, now_ns), period_ns);
-    uint64_t unsampled_ns = balance->ran_ns - MIN(covered_ns, balance->ran_ns);
+    uint64_t unsampled_ns = excess_of(balance->ran_ns, covered_ns);
     balance->sampled_ns += unsampled_ns;
     balance->settled_ns = now_ns;
     return unsampled_ns;

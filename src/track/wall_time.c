@@ -1,11 +1,7 @@
 #include "track/wall_time.h"
 
 #include "base/array.h"
-
-static uint64_t excess_of(uint64_t amount, uint64_t limit)
-{
-    return amount - MIN(amount, limit);
-}
+#include "base/excess.h"
 
 static void pass_on(const struct wall_time *self, struct thread *thread,
                     struct earned_samples samples)

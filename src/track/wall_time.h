@@ -31,7 +31,7 @@ struct wall_time {
     struct run_pool brief_threads;
 };
 
-/* Takes an event about `thread`, from TASK_FOLLOW to TASK_RAN. */
+/* Takes an event about `thread`, of a type from TASK_FOLLOW to TASK_RAN. */
 void wall_time_take(struct wall_time *self, struct thread *thread, const struct task_event *event);
 
 /* Tells it that the thread was on a CPU at `time_ns`. */

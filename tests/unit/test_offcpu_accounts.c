@@ -237,6 +237,69 @@ static void test_states_are_exact(void)
     }
 }
 
+/* A thread runs for `run_us` and naps, five times over, and then sleeps for longer. */
+static const struct cycle {
+    const char *path;
+    uint64_t run_us, nap_us, sleep_us;
+} cycles[] = {
+    {.path = "/shares/sleeps-of-a-period", .run_us = 70, .nap_us = 150, .sleep_us = 1050},
+    {.path = "/shares/sleeps-of-two-periods", .run_us = 140, .nap_us = 250, .sleep_us = 2050},
+    {.path = "/shares/all-short", .run_us = 20, .nap_us = 30, .sleep_us = 300},
+    {.path = "/shares/mostly-running", .run_us = 900, .nap_us = 100, .sleep_us = 5000},
+    {.path = "/shares/all-long", .run_us = 100, .nap_us = 1500, .sleep_us = 6000},
+    {.path = "/shares/naps-of-half-a-period", .run_us = 50, .nap_us = 500, .sleep_us = 1200},
+    {.path = "/shares/sleeps-of-half-a-period", .run_us = 300, .nap_us = 60, .sleep_us = 600},
+};
+
+struct shares {
+    bool is_at_sleep; /* the stack that was seen last */
+    double nap_ns, sleep_ns;
+};
+
+static void add_share(void *context, struct task_event *event)
+{
+    struct shares *shares = context;
+    if (event->type == TASK_WAITED && !event->wait.lacks_stack)
+        *(shares->is_at_sleep ? &shares->sleep_ns : &shares->nap_ns) +=
+            (double)event->wait.duration_ns;
+}
+
+static void test_stacks_get_their_shares(const void *data)
+{
+    enum { PERIOD_NS = 1000000, NAPS = 5, STEPS = 2 * (NAPS + 1), CYCLES = 5000 };
+    const struct cycle *cycle = data;
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    struct shares got = {0};
+    offcpu_accounts *accounts = offcpu_accounts_new(PERIOD_NS, add_share, &got);
+    struct offcpu_look now = {.pid = 10, .tid = 10, .time_ns = 1, .born_ns = 1};
+
+    uint64_t due_ns = PERIOD_NS;
+    for (unsigned step = 0; step < CYCLES * STEPS; step++) {
+        bool is_sleep = step % STEPS == STEPS - 1, is_run = step % 2 == 0;
+        uint64_t span_ns =
+            1000 * (is_run ? cycle->run_us : (is_sleep ? cycle->sleep_us : cycle->nap_us));
+        now.state = is_run ? STATE_RUNNING : STATE_BLOCKED;
+        now.switches = now.sleeps += !is_run;
+        while (due_ns < now.time_ns + span_ns) {
+            struct offcpu_look look = now;
+            look.time_ns = due_ns;
+            *(is_run ? &look.run_ns : &look.waited_ns[STATE_BLOCKED]) += due_ns - now.time_ns;
+            offcpu_accounts_take(accounts, &look, 0);
+            got.is_at_sleep = is_sleep;
+            due_ns += (uint64_t)g_rand_int_range(random, PERIOD_NS / 2, 3 * PERIOD_NS / 2);
+        }
+        now.time_ns += span_ns;
+        now.run_ns += is_run ? span_ns : 0;
+    }
+    offcpu_accounts_free(accounts);
+
+    double naps = got.nap_ns / (1000.0 * CYCLES * NAPS * (double)cycle->nap_us);
+    double sleeps = got.sleep_ns / (1000.0 * CYCLES * (double)cycle->sleep_us);
+    g_test_message("naps got %.3f of their time, and sleeps %.3f", naps, sleeps);
+    g_assert_cmpfloat_with_epsilon(naps, 1, 0.08);
+    g_assert_cmpfloat_with_epsilon(sleeps, 1, 0.08);
+}
+
 /* The scheduler's clock reads 1000 less than the monotonic one. */
 static void test_sums_are_brought_up_to_date(void)
 {
@@ -271,5 +334,7 @@ int main(int argc, char **argv)
     script_add_tests(tests, G_N_ELEMENTS(tests), offcpu_script_play);
     g_test_add_func("/states-are-exact", test_states_are_exact);
     g_test_add_func("/look/sums-are-brought-up-to-date", test_sums_are_brought_up_to_date);
+    for (size_t i = 0; i < G_N_ELEMENTS(cycles); i++)
+        g_test_add_data_func(cycles[i].path, &cycles[i], test_stacks_get_their_shares);
     return g_test_run();
 }

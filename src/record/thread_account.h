@@ -1,0 +1,53 @@
+/* Divides one thread's time among its states and its waits, from looks at it.
+ *
+ * The scheduler's sums divide the time between two looks: the thread ran, it waited for a CPU, or
+ * else it was blocked. So the states are measured, and add up to its life. Only the stacks are
+ * sampled.
+ *
+ * A wait lasts from when a thread leaves a CPU until it gets one again, and has one stack. If a
+ * look finds it, it is charged its own length. The time of the waits that fall between looks is
+ * set aside. A wait that is shorter than the gap between looks is found only by chance, so it also
+ * stands for those like it, and takes some of that time. What no such wait takes is passed on in
+ * its state, without a stack. Time that is estimated in these ways comes with its error.
+ *
+ * Charges are summed, and passed on as TASK_WAITED and TASK_RAN events. */
+#pragma once
+
+#include "record/offcpu_look.h"
+#include "track/task_event.h"
+
+struct account_options {
+    uint64_t period_ns; /* the usual gap between looks */
+    task_event_handler handle;
+    void *context;
+};
+
+/* Free it with g_free(). */
+typedef struct thread_account thread_account;
+
+/* Counts from `time_ns`. With `is_birth`, the thread's sums are known to be 0 then. It borrows
+ * `options`. */
+thread_account *thread_account_new(const struct account_options *options, uint32_t pid,
+                                   uint32_t tid, uint64_t time_ns, bool is_birth);
+
+/* The last look that it took. Before any, only the IDs and the time are set. */
+const struct offcpu_look *thread_account_last(const thread_account *account);
+
+/* Charges the time since the last look, and passes on that of a wait that is over. Returns how
+ * often the thread has run since a look last found that it had not. */
+uint64_t thread_account_take(thread_account *account, const struct offcpu_look *look);
+
+/* Charges the time up to the thread's exit, at `time_ns`. `look` was taken then, or is NULL. A
+ * thread whose life was brief is found only by chance, so it may stand for others that were
+ * started by `parent`, which may be NULL. */
+void thread_account_take_exit(thread_account *account, uint64_t time_ns,
+                              const struct offcpu_look *look, thread_account *parent);
+
+/* Notes a sample by the timer, and passes on the running time that it will be balanced against. */
+void thread_account_count_sample(thread_account *account);
+
+/* Passes on the time that it has been summing, but for a few gaps that a wait may yet take. */
+void thread_account_flush(thread_account *account);
+
+/* Passes on all of it. */
+void thread_account_settle(thread_account *account);
