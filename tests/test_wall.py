@@ -93,9 +93,10 @@ def test_children_are_followed(opsis, build, method):
     )
     slept = true_times(run)["asleep"]["wall"]
     assert seconds_in(opsis, "long_sleep", "comm:waits") == pytest.approx(slept, rel=0.03)
-    # The shell waits for all of its child's life.
+    # The shell waits for all of its child's life. On a busy machine, both also wait for a CPU under
+    # the shell's name.
     lived = sum(seconds_by_state(opsis, "comm:waits").values())
-    assert sum(seconds_by_state(opsis, "comm:sh").values()) == pytest.approx(lived, rel=0.05)
+    assert 0.95 * lived < sum(seconds_by_state(opsis, "comm:sh").values()) < 1.05 * lived + 0.2
 
 
 @pytest.mark.one_build

@@ -203,7 +203,7 @@ static void write_entries(const struct collector *collector, page_data *data)
                 entry->more_slices,
                 amount.samples,
                 amount.weight == amount.samples * entry->period ? 0 : amount.weight + 1,
-                error_to_write(collector, sqrt(amount.variance)),
+                error_to_write(collector, sqrtf(amount.variance)),
                 error_to_write(collector, amount.joint_error),
             };
             column[length++] = values[field];

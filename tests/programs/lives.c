@@ -156,12 +156,12 @@ static long first_wait_us;
 
 DISTINCT void first_wait(void)
 {
-    usleep(rand() % (2 * first_wait_us));
+    usleep(random() % (2 * first_wait_us));
 }
 
 DISTINCT void second_wait(void)
 {
-    usleep(rand() % 6000);
+    usleep(random() % 6000);
 }
 
 DISTINCT void two_waits(void)
@@ -201,7 +201,7 @@ int main(int argc, char **argv)
     } else if (strcmp(shape, "brief") == 0) {
         measure(brief, 1000);
     } else if (strcmp(shape, "among-idle") == 0 && argc == 3) {
-        first_wait_us = atol(argv[2]);
+        first_wait_us = strtol(argv[2], NULL, 10);
         for (int i = 0; i < 3000; i++)
             start("idle", idle, NULL);
         measure(two_waits, 1);
