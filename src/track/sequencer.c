@@ -308,6 +308,32 @@ static void exit_thread(sequencer *self, struct thread *thread, uint64_t time_ns
     task_table_exit(self->tasks, thread, time_ns);
 }
 
+struct exec {
+    sequencer *self;
+    const struct process *process;
+    uint64_t time_ns;
+};
+
+static void close_if_in_process(void *context, struct thread *thread)
+{
+    const struct exec *exec = context;
+    if (thread->process == exec->process && thread->wait.phase != PHASE_NONE)
+        wall_time_close(&exec->self->wall, thread, exec->time_ns);
+}
+
+/* If the main thread has exited, another made the exec, and its old ID ends without a record. */
+static void exec_thread(sequencer *self, struct thread *thread, const struct task_event *event)
+{
+    struct exec exec = {.self = self, .process = thread->process, .time_ns = event->time_ns};
+    if (samples_waiting(self) && thread->exit_ns != 0)
+        task_table_visit(self->tasks, close_if_in_process, &exec);
+    settle_time(self, thread, event->time_ns);
+
+    thread = task_table_restart(self->tasks, thread, event->time_ns);
+    thread->process->is_starting = true;
+    rename_thread(thread, event->text);
+}
+
 static void take_task_event(sequencer *self, const struct task_event *event)
 {
     struct thread *thread = task_table_thread(self->tasks, event->pid, event->tid, event->time_ns);
@@ -319,10 +345,7 @@ static void take_task_event(sequencer *self, const struct task_event *event)
         map(self, thread, event);
         break;
     case TASK_EXEC:
-        settle_time(self, thread, event->time_ns);
-        thread = task_table_restart(self->tasks, thread, event->time_ns);
-        thread->process->is_starting = true;
-        rename_thread(thread, event->text);
+        exec_thread(self, thread, event);
         break;
     case TASK_RENAME:
         settle_time(self, thread, event->time_ns);

@@ -273,6 +273,16 @@ static const struct script_test tests[] = {
         .expected = "100 10/10 a a blocked count=3 weight=30 duration=30 waiting: [unknown]+0x0\n",
     },
     {
+        .path = "/follow/ends-when-an-exec-gives-a-thread-another-id",
+        .script = WALL "100 scheduled 10/11\n"
+                       "100 switch-out 10/11 blocked\n"
+                       "130 switch-in 10/11\n"
+                       "130 exit 10\n"
+                       "130 exec 10 b\n"
+                       "900 end\n",
+        .expected = "100 10/11 a a blocked count=3 weight=30 duration=30 waiting: [unknown]+0x0\n",
+    },
+    {
         .path = "/reading/shows-the-wait-after-waking",
         .script = WALL "100 scheduled 10\n"
                        "100 sample 10 0x1304 blocked\n"
