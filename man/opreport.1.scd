@@ -67,8 +67,9 @@ rest. The limits on each kind of input are in _share/doc/opsis/docs/limits.md_.
 	Symbols are matched by name, whatever the directory, the library's version or
 	the compiler's clones. A change of less than three standard errors is marked
 	_within error_. That covers the chance in sampling, and not the variation
-	between two runs of a program. A change that missing samples could have made is
-	marked _unknown_.
+	between two runs of a program. Under *--wall*, the error is larger for waits
+	that were seldom looked at, and for those of many threads at once. A change that
+	missing samples could have made is marked _unknown_.
 
 	Unequal numbers of recordings are compared per recording, and unequal lengths of
 	time per second, with a warning that says so.
@@ -137,6 +138,7 @@ so two that wait through one second make two seconds. Without options, threads a
 listed. A blocked thread's innermost function is the one that put it to sleep, so
 use *--lines* or *--inclusive* to see what waited, and *state:* to keep one state.
 The other views count samples, which threads earn alike in every state.
+Time that nothing observed is in the function *[unseen]*.
 
 # OPTIONS
 
@@ -177,7 +179,8 @@ The other views count samples, which threads earn alike in every state.
 	*opcontrol*(1) saved in $HOME/.oprofile/daemonrc, else /var/lib/oprofile.
 
 *--since* _time_; *--until* _time_
-	Only samples in that window; see TIMES.
+	Only samples in that window; see TIMES. Of a wait, the part that is in the
+	window counts.
 
 *-p*, *--image-path* _list_
 	Also seek binaries, modules and debug files below these directories, by name.

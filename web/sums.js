@@ -11,7 +11,8 @@ import { isWaiting, KIND } from "./profile.js";
 
 /**
  * `waiting` is the part of the weight that was spent off the CPU. The base is the earlier profile
- * of a comparison. Any amount may be the one that lacks all the weight that a profile is missing.
+ * of a comparison. `variance`, which is of both, and the joint errors are as in profile.h. Any
+ * amount may be the one that lacks all the weight that a profile is missing.
  */
 export const noAmount = () => ({
   samples: 0,
@@ -21,6 +22,9 @@ export const noAmount = () => ({
   baseWeight: 0,
   missing: 0,
   baseMissing: 0,
+  variance: 0,
+  jointError: 0,
+  baseJointError: 0,
 });
 
 /**
@@ -37,8 +41,9 @@ export const changeOf = (amount) => amount.weight - amount.baseWeight;
  */
 export function isWithinError(amount) {
   const variance =
-    amount.weight ** 2 / Math.max(amount.samples, 1) +
-    amount.baseWeight ** 2 / Math.max(amount.baseSamples, 1);
+    Math.max(amount.weight ** 2 / Math.max(amount.samples, 1), amount.jointError ** 2) +
+    Math.max(amount.baseWeight ** 2 / Math.max(amount.baseSamples, 1), amount.baseJointError ** 2) +
+    amount.variance;
   const change = changeOf(amount);
   const missing = change > 0 ? amount.baseMissing : amount.missing;
   return Math.abs(change) <= 3 * Math.sqrt(variance) + missing;
@@ -81,6 +86,9 @@ export class Sums {
       waiting: column(profile.contexts.some(isWaiting)),
       baseSamples: column(profile.base),
       baseWeight: column(profile.base),
+      variance: column(profile.base),
+      jointError: column(profile.base),
+      baseJointError: column(profile.base),
     };
     this.#addEntries(state, chooseContexts(profile, state, lane));
     for (const sums of Object.values(this.running))
@@ -92,6 +100,7 @@ export class Sums {
   #addEntries(state, isChosen) {
     const { contexts, entries, entryCount } = this.profile;
     const { running, spotWeights, kindWeights } = this;
+    const baseScale = this.event.terms?.baseScale ?? 1;
     const [from, to] = state.to > state.from ? [state.from, state.to] : [0, 2 ** 16];
 
     for (let i = 0; i < entryCount; i++) {
@@ -112,6 +121,10 @@ export class Sums {
       const { isBase } = contexts[entries.context[i]];
       (isBase ? running.baseSamples : running.samples)[i + 1] = samples;
       (isBase ? running.baseWeight : running.weight)[i + 1] = weight;
+      if (this.profile.base) {
+        running.variance[i + 1] = (entries.error[i] * (isBase ? baseScale : 1)) ** 2;
+        (isBase ? running.baseJointError : running.jointError)[i + 1] = entries.jointError[i];
+      }
       if (isBase) continue;
       if (entries.kind[i] === KIND.waiting) running.waiting[i + 1] = weight;
       spotWeights[entries.spot[i]] += weight;
@@ -136,6 +149,7 @@ export class Sums {
   /** @type {(amount: Amount, node: number, end: number) => Amount} */
   #add(amount, node, end) {
     const { samples, weight, waiting, baseSamples, baseWeight } = this.running;
+    const { variance, jointError, baseJointError } = this.running;
     const from = this.profile.firstEntry[node];
     const to = this.profile.firstEntry[end];
     amount.samples += samples[to] - samples[from];
@@ -145,6 +159,9 @@ export class Sums {
     if (terms) {
       amount.baseSamples += baseSamples[to] - baseSamples[from];
       amount.baseWeight += (baseWeight[to] - baseWeight[from]) * terms.baseScale;
+      amount.variance += variance[to] - variance[from];
+      amount.jointError += jointError[to] - jointError[from];
+      amount.baseJointError += (baseJointError[to] - baseJointError[from]) * terms.baseScale;
       amount.missing = terms.missing;
       amount.baseMissing = terms.baseMissing;
     }

@@ -131,7 +131,7 @@ static void add_cuts(struct judging *judging, const struct findings *findings)
     uint64_t small_weight = 0;
     for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++) {
         uint64_t weight = by_root[root].weight;
-        if (weight == 0 || root == STACK_CUT_NO_USER_STACK)
+        if (weight == 0 || root == STACK_CUT_NO_USER_STACK || root == STACK_CUT_UNSEEN)
             continue;
         if (percent_of(judging, weight) >= CAVEAT_PERCENT_MIN) {
             add_cut(judging, findings, root, weight);
@@ -143,6 +143,33 @@ static void add_cuts(struct judging *judging, const struct findings *findings)
     }
     if (small_weight > 0)
         add_cut(judging, findings, chief_of_small, small_weight);
+}
+
+static const char *remedy_for_unseen(const struct judging *judging, const struct finding *finding)
+{
+    const struct profile *profile = judging->slice->profile;
+    const struct profile_recording *recording = recording_of(profile, finding);
+    if (profile_context(profile, finding->heaviest)->state != STATE_RUNNING ||
+        recording->losses[LOSS_SAMPLES] > 0)
+        return profile_advice_on_loss(recording, LOSS_SAMPLES).remedy;
+    if ((recording->run.flags & RUN_BY_ROOT) == 0)
+        return "record as root, to sample the kernel and short threads too";
+    return "raise -F, or record with --system-wide or --cgroup";
+}
+
+static void add_unseen(struct judging *judging, const struct findings *findings)
+{
+    const struct finding *finding = &findings->by_root[STACK_CUT_UNSEEN];
+    if (finding->weight == 0)
+        return;
+    struct caveat caveat = {
+        .kind = "unseen",
+        .class = CAVEAT_MISSING,
+        .percent = percent_of(judging, finding->weight),
+        .remedy = remedy_for_unseen(judging, finding),
+    };
+    judging_add(judging, caveat, "%s of the threads' time is in no sample, and is shown as [unseen]",
+                judging_percent(caveat.percent).text);
 }
 
 static void add_flat(struct judging *judging, const struct findings *findings)
@@ -227,6 +254,7 @@ void judge_frames(struct judging *judging)
     idmap_clear(&findings.advised_numbers);
 
     add_cuts(judging, &findings);
+    add_unseen(judging, &findings);
     add_flat(judging, &findings);
     add_unnamed(judging, &findings);
     g_hash_table_foreach(remedies, add_runtime, judging);

@@ -2,7 +2,7 @@ uses = ['base', 'image', 'session']
 needs = [math]
 names = ['address_counts', 'balance', 'binaries', 'builder', 'call_costs', 'call_graph',
          'call_tree', 'caveats', 'columns', 'dictionary', 'difference', 'entries', 'frame_caveats',
-         'frame_merging', 'generated', 'groups', 'line_reading', 'missing_caveats', 'naming',
-         'neighbours', 'order', 'places', 'profile', 'quality', 'query', 'recorded_text',
+         'frame_merging', 'generated', 'groups', 'joint_error', 'line_reading', 'missing_caveats',
+         'naming', 'neighbours', 'order', 'places', 'profile', 'quality', 'query', 'recorded_text',
          'recording', 'row_list', 'selection', 'session_paths', 'slice', 'summary', 'summing',
          'table', 'timed_samples', 'verdict', 'weights']

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "profile/binaries.h"
 #include "profile/builder.h"
+#include "profile/joint_error.h"
 #include "profile/naming.h"
 #include "profile/session_paths.h"
 #include "session/read_ahead.h"
@@ -243,6 +244,7 @@ const struct profile *profile_open(const struct profile_query *query, GError **e
     profile->finder = image_finder_new(archive, query->root, query->image_path, error);
     if (profile->finder == NULL || !read_sessions(profile, query, paths.sessions, error))
         return NULL;
+    profile_set_joint_errors(profile);
 
     profile_select(profile, query->selection, query->own_images_only);
     if (profile_slice_is_empty(&profile->selected) && profile->loaded_samples > 0) {

@@ -128,10 +128,12 @@ const char *comparison_unit_name(enum comparison_unit unit)
     return names[unit];
 }
 
-/* A count of samples is taken to be Poisson: its variance is the count, times a weight squared. */
+/* A count of samples is taken to be Poisson: its variance is the count, times a weight squared. A
+ * thousand threads that wait side by side are no better known than one, so theirs is larger. */
 static double variance_of(struct profile_amount amount)
 {
-    return (double)amount.weight * (double)amount.weight / (double)MAX(amount.samples, 1);
+    double counted = (double)amount.weight * (double)amount.weight / (double)MAX(amount.samples, 1);
+    return MAX(counted, (double)amount.joint_error * amount.joint_error) + amount.variance;
 }
 
 struct verdict verdict_on(const struct comparison_terms *terms, struct profile_amount before,

@@ -1,30 +1,36 @@
 #include "record/offcpu_accounts.h"
 
-struct account {
-    uint32_t pid, tid;
-    struct driver_sighting last;
-    uint64_t seen_ns, pass;
-    uint64_t settled_ns, settled_busy_ns; /* when it was last seen blocked */
-    int64_t unexplained_ns;            /* since then: seen runnable, without the credit for that */
-    int64_t credit_ns[SESSION_STATES]; /* waited, and not yet charged */
-    uint64_t owed_ns;                  /* charged to its present wait, and not yet passed on */
+#include "base/array.h"
+#include "record/thread_account.h"
+
+struct entry {
+    thread_account *account;
+    uint32_t parent_tid; /* or 0 */
+    uint64_t exit_ns;    /* 0 while the thread lives */
+    bool has_exit_look;
+    struct offcpu_look exit_look;
 };
 
 struct offcpu_accounts {
-    task_event_handler handle;
-    void *context;
+    struct account_options options;
     GHashTable *by_tid;
-    uint64_t pass;
-    uint64_t previous_ns, now_ns; /* the times of the last pass, and of this one */
+    GArray *exited; /* tids */
 };
 
-offcpu_accounts *offcpu_accounts_new(task_event_handler handle, void *context)
+static void free_entry(void *data)
+{
+    struct entry *entry = data;
+    g_free(entry->account);
+    g_free(entry);
+}
+
+offcpu_accounts *offcpu_accounts_new(uint64_t period_ns, task_event_handler handle, void *context)
 {
     offcpu_accounts *self = g_new(offcpu_accounts, 1);
     *self = (offcpu_accounts){
-        .handle = handle,
-        .context = context,
-        .by_tid = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .options = {.period_ns = period_ns, .handle = handle, .context = context},
+        .by_tid = g_hash_table_new_full(NULL, NULL, NULL, free_entry),
+        .exited = ARRAY_NEW(uint32_t),
     };
     return self;
 }
@@ -32,137 +38,155 @@ offcpu_accounts *offcpu_accounts_new(task_event_handler handle, void *context)
 void offcpu_accounts_free(offcpu_accounts *self)
 {
     g_hash_table_unref(self->by_tid);
+    g_array_unref(self->exited);
     g_free(self);
 }
 
-static void pay(offcpu_accounts *self, struct account *account)
+static struct entry *find_entry(const offcpu_accounts *self, uint32_t tid)
 {
-    struct task_event event = {
-        .type = TASK_WAITED,
-        .pid = account->pid,
-        .tid = account->tid,
-        .time_ns = account->seen_ns,
-        .wait = {.state = offcpu_state_of(&account->last), .duration_ns = account->owed_ns},
-    };
-    account->owed_ns = 0;
-    if (event.wait.duration_ns > 0)
-        self->handle(self->context, &event);
+    return g_hash_table_lookup(self->by_tid, GUINT_TO_POINTER(tid));
 }
 
-/* The time belongs to the thread as it was. An exec ends all threads, and may give one another ID.
- */
-void offcpu_accounts_observe(offcpu_accounts *self, const struct task_event *event)
+static const struct offcpu_look *last_look(const struct entry *entry)
 {
-    if (event->type == TASK_RENAME || event->type == TASK_EXIT) {
-        struct account *account = g_hash_table_lookup(self->by_tid, GUINT_TO_POINTER(event->tid));
-        if (account != NULL)
-            pay(self, account);
-    } else if (event->type == TASK_EXEC) {
-        GHashTableIter accounts;
-        g_hash_table_iter_init(&accounts, self->by_tid);
-        for (struct account *account; g_hash_table_iter_next(&accounts, NULL, (void **)&account);) {
-            if (account->pid == event->pid)
-                pay(self, account);
+    return thread_account_last(entry->account);
+}
+
+static void finish(const offcpu_accounts *self, const struct entry *entry)
+{
+    const struct entry *parent = find_entry(self, entry->parent_tid);
+    if (entry->exit_ns != 0)
+        thread_account_take_exit(entry->account, entry->exit_ns,
+                                 entry->has_exit_look ? &entry->exit_look : NULL,
+                                 parent != NULL ? parent->account : NULL);
+    thread_account_settle(entry->account);
+
+    const struct offcpu_look *last = last_look(entry);
+    struct task_event event = {
+        .type = TASK_UNFOLLOW, .pid = last->pid, .tid = last->tid, .time_ns = last->time_ns};
+    self->options.handle(self->options.context, &event);
+}
+
+void offcpu_accounts_close(offcpu_accounts *self, uint32_t tid)
+{
+    const struct entry *entry = find_entry(self, tid);
+    if (entry != NULL)
+        finish(self, entry);
+    g_hash_table_remove(self->by_tid, GUINT_TO_POINTER(tid));
+}
+
+static struct entry *open_account(offcpu_accounts *self, uint32_t pid, uint32_t tid,
+                                  uint64_t time_ns, bool is_birth)
+{
+    offcpu_accounts_close(self, tid);
+    struct entry *entry = g_new(struct entry, 1);
+    *entry =
+        (struct entry){.account = thread_account_new(&self->options, pid, tid, time_ns, is_birth)};
+    g_hash_table_insert(self->by_tid, GUINT_TO_POINTER(tid), entry);
+    return entry;
+}
+
+static bool is_same_thread(const struct entry *entry, const struct offcpu_look *look)
+{
+    const struct offcpu_look *last = last_look(entry);
+    return last->pid == look->pid && (last->born_ns == 0 || last->born_ns == look->born_ns);
+}
+
+uint64_t offcpu_accounts_take(offcpu_accounts *self, const struct offcpu_look *look,
+                              uint64_t since_ns)
+{
+    const struct entry *entry = find_entry(self, look->tid);
+    if (entry == NULL || !is_same_thread(entry, look))
+        entry = open_account(self, look->pid, look->tid, MAX(look->born_ns, since_ns),
+                             look->born_ns >= since_ns);
+    return thread_account_take(entry->account, look);
+}
+
+void offcpu_accounts_close_exited(offcpu_accounts *self)
+{
+    ARRAY_FOR_EACH (uint32_t, tid, self->exited) {
+        const struct entry *entry = find_entry(self, *tid);
+        if (entry != NULL && entry->exit_ns != 0)
+            offcpu_accounts_close(self, *tid);
+    }
+    g_array_set_size(self->exited, 0);
+}
+
+void offcpu_accounts_close_older(offcpu_accounts *self, uint64_t time_ns)
+{
+    GHashTableIter entries;
+    g_hash_table_iter_init(&entries, self->by_tid);
+    for (struct entry *entry; g_hash_table_iter_next(&entries, NULL, (void **)&entry);) {
+        if (last_look(entry)->time_ns < time_ns) {
+            finish(self, entry);
+            g_hash_table_iter_remove(&entries);
         }
     }
 }
 
-void offcpu_accounts_begin_pass(offcpu_accounts *self, uint64_t began_ns, uint64_t seen_ns)
-{
-    self->previous_ns = self->pass == 0 ? began_ns : self->now_ns;
-    self->now_ns = seen_ns;
-    self->pass++;
-}
-
-static struct account *account_for(offcpu_accounts *self, const struct driver_sighting *sighting)
-{
-    struct account *account = g_hash_table_lookup(self->by_tid, GUINT_TO_POINTER(sighting->tid));
-    if (account != NULL && account->last.start_time == sighting->start_time)
-        return account;
-
-    /* However young, it stands for those like it that came and went between passes. */
-    uint64_t since_ns = MIN(self->previous_ns, self->now_ns);
-    int64_t gap_ns = (int64_t)(self->now_ns - since_ns);
-    account = g_new(struct account, 1);
-    *account = (struct account){
-        .pid = sighting->pid,
-        .tid = sighting->tid,
-        .last = *sighting,
-        .seen_ns = since_ns,
-        .settled_ns = self->now_ns,
-        .settled_busy_ns = sighting->run_ns + sighting->delay_ns,
-        .credit_ns = {[STATE_RUNNABLE] = gap_ns, [STATE_BLOCKED] = gap_ns},
-    };
-    account->last.state = DRIVER_RUNNING;
-    g_hash_table_insert(self->by_tid, GUINT_TO_POINTER(sighting->tid), account);
-    return account;
-}
-
-static bool is_same_wait(const struct account *account, const struct driver_sighting *sighting)
-{
-    return sighting->switches == account->last.switches && sighting->state == account->last.state;
-}
-
-void offcpu_accounts_close_wait(offcpu_accounts *self, const struct driver_sighting *sighting)
-{
-    struct account *account = account_for(self, sighting);
-    if (!is_same_wait(account, sighting))
-        pay(self, account);
-}
-
-/* The scheduler's sums are up to date only while a thread is blocked. */
-static void add_credit(struct account *account, const struct driver_sighting *sighting,
-                       uint64_t now_ns)
-{
-    account->credit_ns[STATE_RUNNABLE] += (int64_t)(sighting->delay_ns - account->last.delay_ns);
-    if (sighting->state == DRIVER_BLOCKED) {
-        uint64_t busy_ns = sighting->run_ns + sighting->delay_ns;
-        account->credit_ns[STATE_BLOCKED] +=
-            (int64_t)(now_ns - account->settled_ns - (busy_ns - account->settled_busy_ns));
-        account->settled_ns = now_ns;
-        account->settled_busy_ns = busy_ns;
-    }
-}
-
-void offcpu_accounts_charge(offcpu_accounts *self, const struct driver_sighting *sighting)
-{
-    struct account *account = account_for(self, sighting);
-    add_credit(account, sighting, self->now_ns);
-
-    if (sighting->state != DRIVER_RUNNING) {
-        bool is_blocked = sighting->state == DRIVER_BLOCKED;
-        int64_t *credit_ns = &account->credit_ns[offcpu_state_of(sighting)];
-        int64_t gap_ns = (int64_t)(self->now_ns - account->seen_ns);
-        int64_t most_ns = gap_ns + (is_blocked ? account->unexplained_ns : 0);
-        int64_t charged_ns =
-            is_same_wait(account, sighting) ? gap_ns : CLAMP(*credit_ns, 0, most_ns);
-        *credit_ns -= charged_ns;
-        account->unexplained_ns = is_blocked ? 0 : account->unexplained_ns + gap_ns - charged_ns;
-        account->owed_ns += (uint64_t)charged_ns;
-    }
-    account->last = *sighting;
-    account->seen_ns = self->now_ns;
-    account->pass = self->pass;
-}
-
-static gboolean close_if_gone(G_GNUC_UNUSED void *tid, void *data, void *context)
-{
-    offcpu_accounts *self = context;
-    struct account *account = data;
-    if (account->pass != self->pass)
-        pay(self, account);
-    return account->pass != self->pass;
-}
-
-void offcpu_accounts_end_pass(offcpu_accounts *self)
-{
-    g_hash_table_foreach_remove(self->by_tid, close_if_gone, self);
-}
-
 void offcpu_accounts_flush(offcpu_accounts *self)
 {
-    GHashTableIter accounts;
-    g_hash_table_iter_init(&accounts, self->by_tid);
-    for (void *account; g_hash_table_iter_next(&accounts, NULL, &account);)
-        pay(self, account);
+    GHashTableIter entries;
+    g_hash_table_iter_init(&entries, self->by_tid);
+    for (struct entry *entry; g_hash_table_iter_next(&entries, NULL, (void **)&entry);)
+        thread_account_flush(entry->account);
+}
+
+/* A look may have found the thread just before the record of its birth was written. The children
+ * of a thread that is not looked at, such as the kernel's own, are left for a look to find. */
+static void observe_fork(offcpu_accounts *self, const struct task_event *event)
+{
+    struct entry *entry = find_entry(self, event->tid);
+    if (find_entry(self, event->parent.tid) == NULL)
+        return;
+    if (entry == NULL || entry->exit_ns != 0 || last_look(entry)->pid != event->pid)
+        entry = open_account(self, event->pid, event->tid, event->time_ns, true);
+    entry->parent_tid = event->parent.tid;
+}
+
+static void observe_exit(offcpu_accounts *self, struct entry *entry, const struct task_event *event,
+                         const struct offcpu_look *last)
+{
+    entry->exit_ns = event->time_ns;
+    entry->has_exit_look =
+        last != NULL && is_same_thread(entry, last) && last->time_ns >= last_look(entry)->time_ns;
+    if (entry->has_exit_look)
+        entry->exit_look = *last;
+    g_array_append_val(self->exited, event->tid);
+}
+
+/* An exec ends all other threads, and gives the one that made it the ID of its process. */
+static void observe_exec(offcpu_accounts *self, const struct task_event *event)
+{
+    GHashTableIter entries;
+    g_hash_table_iter_init(&entries, self->by_tid);
+    for (struct entry *entry; g_hash_table_iter_next(&entries, NULL, (void **)&entry);) {
+        if (last_look(entry)->pid != event->pid)
+            continue;
+        if (last_look(entry)->tid == event->tid && entry->exit_ns == 0) {
+            thread_account_settle(entry->account);
+        } else {
+            finish(self, entry);
+            g_hash_table_iter_remove(&entries);
+        }
+    }
+    if (find_entry(self, event->tid) == NULL)
+        open_account(self, event->pid, event->tid, event->time_ns, false);
+}
+
+void offcpu_accounts_observe(offcpu_accounts *self, const struct task_event *event,
+                             const struct offcpu_look *last)
+{
+    struct entry *entry = find_entry(self, event->tid);
+    bool is_alive = entry != NULL && entry->exit_ns == 0;
+    if (event->type == TASK_FORK)
+        observe_fork(self, event);
+    else if (event->type == TASK_EXEC && event->pid != 0)
+        observe_exec(self, event);
+    else if (event->type == TASK_EXIT && is_alive)
+        observe_exit(self, entry, event, last);
+    else if (event->type == TASK_RENAME && is_alive)
+        thread_account_settle(entry->account);
+    else if (event->type == TASK_SAMPLE && event->sample.state == STATE_RUNNING && is_alive)
+        thread_account_count_sample(entry->account);
 }

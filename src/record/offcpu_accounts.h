@@ -1,46 +1,37 @@
-/* Turns the driver's sightings of threads into TASK_WAITED events. It makes no system call.
- *
- * At each pass, a thread that is seen waiting is charged the time since the last. That alone would
- * be biased, since a pass needs a CPU: it finds the thread that it displaced waiting for one, and
- * on a busy machine it comes when threads go to sleep. So a thread is never charged more, in all,
- * than the scheduler's own accounts show it to have waited. A thread that wakes during a pass on
- * the same CPU is found runnable, although it was blocked for most of the time since the last. What
- * such passes could not charge may be charged when it is next found blocked.
- *
- * The charges of one wait are summed, and passed on when that wait is over or at a flush. */
+/* Keeps a thread_account for each thread, from its birth or the first look at it until its exit.
+ * The end of a thread's time is passed on as TASK_UNFOLLOW. It makes no system call. */
 #pragma once
 
-#include "driver/abi.h"
+#include "record/offcpu_look.h"
 #include "track/task_event.h"
 
 typedef struct offcpu_accounts offcpu_accounts;
 
-static inline enum session_state offcpu_state_of(const struct driver_sighting *sighting)
-{
-    G_STATIC_ASSERT((int)DRIVER_RUNNABLE == STATE_RUNNABLE && (int)DRIVER_BLOCKED == STATE_BLOCKED);
-    return (enum session_state)sighting->state;
-}
-
-/* Passes its events to `handle`. */
-offcpu_accounts *offcpu_accounts_new(task_event_handler handle, void *context);
+/* Passes its events to `handle`. `period_ns` is the usual gap between looks. */
+offcpu_accounts *offcpu_accounts_new(uint64_t period_ns, task_event_handler handle, void *context);
 void offcpu_accounts_free(offcpu_accounts *self);
 
-/* Call it with each event from elsewhere, before that is passed on. */
-void offcpu_accounts_observe(offcpu_accounts *self, const struct task_event *event);
+/* Call it with each event from elsewhere, before that is passed on. For a TASK_EXIT, `last` is the
+ * look that was taken as the thread exited; it is NULL if there is none, and for other events. */
+void offcpu_accounts_observe(offcpu_accounts *self, const struct task_event *event,
+                             const struct offcpu_look *last);
 
-/* Begins a pass whose sightings were all taken between those two times. */
-void offcpu_accounts_begin_pass(offcpu_accounts *self, uint64_t began_ns, uint64_t seen_ns);
+/* Charges the thread for the time since the last look at it. One that is new is charged from its
+ * birth, but not from before `since_ns`. Time goes to the stack that was passed on last, so call
+ * this before passing on the look's own. Returns how often the thread has run since a look last
+ * found that it had not. */
+uint64_t offcpu_accounts_take(offcpu_accounts *self, const struct offcpu_look *look,
+                              uint64_t since_ns);
 
-/* Passes on the time of the thread's last wait, if the sighting shows that wait to be over. Time
- * goes to the stack that was passed on last, so call this before passing on the sighting's own. */
-void offcpu_accounts_close_wait(offcpu_accounts *self, const struct driver_sighting *sighting);
+/* Passes on the last time of the threads that have exited, and forgets them. Call it after the
+ * looks that were taken before those exits. */
+void offcpu_accounts_close_exited(offcpu_accounts *self);
 
-/* Charges the thread for the time since it was last seen. Call offcpu_accounts_close_wait() first.
- */
-void offcpu_accounts_charge(offcpu_accounts *self, const struct driver_sighting *sighting);
+/* Passes on the time of a thread up to the last look at it, and forgets it. */
+void offcpu_accounts_close(offcpu_accounts *self, uint32_t tid);
 
-/* Passes on the time of the threads that the pass did not see, and forgets them. */
-void offcpu_accounts_end_pass(offcpu_accounts *self);
+/* Likewise for each thread that has not been looked at since `time_ns`. */
+void offcpu_accounts_close_older(offcpu_accounts *self, uint64_t time_ns);
 
-/* Passes on all the time that it has been summing. */
+/* Passes on the time that it has been summing, but for a few periods that a wait may yet take. */
 void offcpu_accounts_flush(offcpu_accounts *self);

@@ -14,7 +14,7 @@
 /* Every recording has these. A thread's number is its process's ID. */
 enum { CLOCK = 1, OTHER };
 enum { PIDS = 2 };
-enum { WHOLE = SESSION_STACK_ROOTS, FLAT, NO_RULE, COPY_FULL, IN_EXEC, NAMELESS, GENERATED };
+enum { WHOLE = SESSION_STACK_ROOTS, FLAT, NO_RULE, COPY_FULL, IN_EXEC, NAMELESS, GENERATED, UNSEEN };
 
 struct samples {
     uint64_t count, event, stack, pid; /* 0 for CLOCK, WHOLE and process 1 */
@@ -64,7 +64,7 @@ static void put_definitions(struct session_sink sink, const struct recording *ro
         {STACK_CUT_COPY_FULL, 1},
         {STACK_CUT_NO_USER_STACK, 1},
         {STACK_WHOLE, 2},
-        {STACK_CUT_NO_RULE, 3},
+        {STACK_CUT_NO_RULE, 3}, {STACK_CUT_UNSEEN, 1},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(stacks); i++)
         SESSION_PUT(sink, SESSION_STACK,
@@ -305,6 +305,13 @@ static const struct judged {
                      SOUND(100000)}},
      .selection = "tgid:2",
      .expected = "clock truncated 100"},
+    {.path = "/caveats/unseen-is-not-also-unsampled",
+     .recordings = {{.flags = RUN_STACKS | RUN_WALL,
+                     .is_user_only = true,
+                     .samples = {{.count = 700}, {.count = 300, .stack = UNSEEN}},
+                     SOUND(2000)}},
+     .expected = "clock unseen 30",
+     .remedy_part = "as root"},
     {.path = "/caveats/unnamed",
      .recordings = {{.samples = {{.count = 900}, {.count = 100, .stack = NAMELESS}}, SOUND(1000)}},
      .expected = "clock unnamed 10",
