@@ -187,7 +187,7 @@ The other views count samples, which threads earn alike in every state.
 	Leave out libraries and the kernel.
 
 *-D*, *--demangle* none|normal|smart
-	How to show C++, Rust, D and Java names. *smart* drops std:: and default
+	How to show C++, Rust, D, Java and OCaml names. *smart* drops std:: and default
 	template arguments.
 
 *-V*, *--verbose* _list_

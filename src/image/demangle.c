@@ -1,6 +1,7 @@
 #include "image/demangle.h"
 
 #include "image/java_name.h"
+#include "image/ocaml_name.h"
 #include "image/symtab.h"
 
 #include <libiberty/demangle.h>
@@ -45,7 +46,8 @@ static bool run(demangler language, const char *name, GString *text)
 char *demangle(const char *name)
 {
     if (name[0] != '_')
-        return (name[0] == 'L' ? java_name_demangle(name) : NULL) ?: g_strdup(name);
+        return (name[0] == 'L' ? java_name_demangle(name) : ocaml_name_demangle(name))
+                   ?: g_strdup(name);
 
     const char *suffix = strchrnul(name, '@');
     g_autofree char *bare = g_strndup(name, (size_t)(suffix - name));

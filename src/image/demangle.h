@@ -1,4 +1,4 @@
-/* Readable names for C++, Rust, D and Java symbols. */
+/* Readable names for C++, Rust, D, Java and OCaml symbols. */
 #pragma once
 
 /* Returns `name` as its source language writes it, parameter types included, or a copy if it is

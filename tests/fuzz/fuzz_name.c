@@ -11,7 +11,8 @@ void fuzz_name(struct cursor input)
     patterns = patterns ?: simplifier_new();
 
     g_autofree char *name = fuzz_text(&input), *readable = demangle(name);
-    g_assert_true(name[0] == '_' || name[0] == 'L' || g_str_equal(readable, name));
+    g_assert_true(name[0] == '_' || name[0] == 'L' || g_str_has_prefix(name, "caml") ||
+                  g_str_equal(readable, name));
     g_autofree char *simple = simplifier_apply(patterns, readable);
     g_assert_cmpuint(strlen(simple), <=, strlen(readable));
 
