@@ -49,7 +49,8 @@ Options end at the first word that is not one.
 	another tracing BPF program, so use *copy* to profile those.
 
 	With *copy*, the kernel copies up to 62 KiB of the stack, and *operf* unwinds
-	that from call frame information.
+	that from call frame information. Callers on another stack, as in OCaml 5, are
+	found only on x86-64, and only if they keep frame pointers.
 
 	With *fp*, the kernel follows frame pointers, through frames of any size. The
 	stack is cut at the first caller that keeps none.

@@ -125,6 +125,19 @@ def test_rebuilt_binary_gives_no_wrong_names(opsis, build):
     assert set(opsis.symbols("lib-image:*/app")) == {"[unknown]"}
 
 
+@pytest.mark.parametrize("replacement", [None, "stacks.c"], ids=["deleted", "rebuilt"])
+def test_stacks_are_cut_for_want_of_their_binary(opsis, build, replacement):
+    shutil.copy(build("split.c"), opsis.directory / "app")
+    perf_record(opsis, "--no-buildid-cache", "--call-graph", "dwarf", "./app", 0.2)
+    (opsis.directory / "app").unlink()
+    if replacement:
+        shutil.copy(build(replacement), opsis.directory / "app")
+    opsis.run("opimport", "perf.data")
+    report = opsis.report("--stats")
+    cuts = {cut["reason"]: cut["count"] for cut in report["stats"]["truncations"]}
+    assert cuts["no-file"] > 0.8 * report["samples"] and "no-rule" not in cuts
+
+
 def test_unfinished_file_yields_what_it_holds(opsis, build):
     target = opsis.start(build("split.c"), 100)
     wait_until(lambda: cpu_seconds_of(target.pid) > 0.05)

@@ -43,9 +43,15 @@ enum {
 };
 
 enum driver_rule_kind {
-    DRIVER_FROM_SP,  /* the CFA is the stack pointer plus `cfa` */
-    DRIVER_FROM_FP,  /* the CFA is the frame pointer plus `cfa` */
-    DRIVER_INDIRECT, /* the CFA is 8 more than the word at the stack pointer plus `cfa` */
+    DRIVER_FROM_SP, /* the CFA is the stack pointer plus `cfa` */
+    DRIVER_FROM_FP, /* the CFA is the frame pointer plus `cfa` */
+
+    /* The word at the stack pointer plus `cfa` is an earlier stack pointer, perhaps on another
+       stack. `link` and `fp` count from that, and the CFA is just above the return address. */
+    DRIVER_INDIRECT,
+
+    /* The same, but that word is the address of the earlier stack pointer. */
+    DRIVER_DOUBLY_INDIRECT,
 
     /* The CFA is the word at the frame pointer plus `cfa`, and the caller's frame pointer is the
        word at the frame pointer plus `fp`. */

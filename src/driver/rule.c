@@ -39,6 +39,52 @@ static bool from_signal_frame(const struct unwind_arch *arch, const struct rule 
            read_address(fp, arch->sp_column, false, &brief->fp);
 }
 
+/* Reads the operation `opcode` if it comes next. */
+static bool skip_operation(struct cursor *code, uint8_t opcode)
+{
+    struct cursor rest = *code;
+    if (cursor_u8(&rest) != opcode)
+        return false;
+    *code = rest;
+    return true;
+}
+
+static uint64_t read_addend(struct cursor *code)
+{
+    return skip_operation(code, DW_OP_plus_uconst) ? cursor_uleb(code) : 0;
+}
+
+/* Assembly may save its old stack pointer in memory, so that the CFA is a load plus a number. The
+ * slot may be below the stack pointer, and OCaml's leads to another stack, by one load or two. Only
+ * the driver can read those. `brief` has the slots as they are from the CFA. */
+static bool from_saved_stack_pointer(const struct unwind_arch *arch, const struct recipe *cfa,
+                                     struct driver_rule *brief)
+{
+    enum { WORD = 8, ADDEND_MAX = 1 << 20 };
+    struct cursor code = cursor_over(cfa->expression, (size_t)cfa->offset);
+    if (!skip_operation(&code, (uint8_t)(DW_OP_breg0 + arch->sp_column)))
+        return false;
+    int64_t slot = cursor_sleb(&code);
+    if (!skip_operation(&code, DW_OP_deref))
+        return false;
+
+    brief->kind = DRIVER_INDIRECT;
+    uint64_t addend = read_addend(&code);
+    if (addend == 0 && skip_operation(&code, DW_OP_deref)) {
+        brief->kind = DRIVER_DOUBLY_INDIRECT;
+        addend = read_addend(&code);
+    }
+    if (code.failed || cursor_left(&code) != 0 || slot != (int32_t)slot || slot % WORD != 0 ||
+        addend > ADDEND_MAX || addend % WORD != 0 || brief->link != -WORD || brief->fp > WORD)
+        return false;
+
+    brief->cfa = (int32_t)slot;
+    brief->link += (int32_t)addend;
+    if (brief->fp != DRIVER_UNSAVED)
+        brief->fp += (int32_t)addend;
+    return true;
+}
+
 bool driver_rule_from(const struct unwind_arch *arch, const struct rule *rule,
                       struct driver_rule *brief)
 {
@@ -55,20 +101,12 @@ bool driver_rule_from(const struct unwind_arch *arch, const struct rule *rule,
         rule_recipe(rule, arch->sp_column) != NULL)
         return false;
 
-    /* Assembly may save its old stack pointer in memory, so that the CFA is a load plus 8. The slot
-     * may be below the stack pointer, where only the driver can read it. */
-    struct recipe head = rule->cfa;
-    head.offset -= 2;
-    if (head.kind == RECIPE_EXPRESSION && head.offset > 0 &&
-        memcmp(head.expression + head.offset, (uint8_t[]){DW_OP_plus_uconst, 8}, 2) == 0) {
-        brief->kind = DRIVER_INDIRECT;
-        return read_address(&head, arch->sp_column, true, &brief->cfa) && read_slot(fp, &brief->fp);
-    }
-    if (rule->cfa.kind == RECIPE_EXPRESSION) {
+    if (read_address(&rule->cfa, arch->fp_column, true, &brief->cfa)) {
         brief->kind = DRIVER_REALIGNED;
-        return read_address(&rule->cfa, arch->fp_column, true, &brief->cfa) &&
-               read_address(fp, arch->fp_column, false, &brief->fp);
+        return read_address(fp, arch->fp_column, false, &brief->fp);
     }
+    if (rule->cfa.kind == RECIPE_EXPRESSION)
+        return read_slot(fp, &brief->fp) && from_saved_stack_pointer(arch, &rule->cfa, brief);
 
     brief->kind = rule->cfa.base == arch->sp_column ? DRIVER_FROM_SP : DRIVER_FROM_FP;
     brief->cfa = rule->cfa.offset;

@@ -97,6 +97,9 @@ struct advice profile_advice_on_cut(const struct profile *profile, uint32_t root
         [STACK_CUT_REMAPPED] = {"remapped", "a library was replaced at that moment", "none needed"},
         [STACK_CUT_STALLED] = {"stalled", "the file system of a binary stopped answering",
                                "record again when it does, or run a copy that is on a local disk"},
+        [STACK_CUT_NO_FILE] = {"no-file", "a binary is missing, unreadable or of another build",
+                               "its unwind tables are needed while recording or importing; make "
+                               "that build readable at its path, and record or import again"},
         [STACK_CUT_WAITING] =
             {"waiting", "the stack of a waiting thread could not be had",
              "none if root recorded, for then the wait was too short to read it; otherwise record "

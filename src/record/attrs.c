@@ -72,7 +72,9 @@ struct perf_event_attr attr_for_samples(const struct perf_event_attr *side_band,
     if (stacks == STACKS_NONE)
         return attr;
 
-    ask_for_chain(&attr, stacks == STACKS_FRAME_POINTERS);
+    /* With a copy, the user's chain is all there is of a caller on another stack. */
+    bool has_spare_chain = stacks == STACKS_COPY && unwind_arch_native() == &unwind_arch_x86_64;
+    ask_for_chain(&attr, stacks == STACKS_FRAME_POINTERS || has_spare_chain);
     if (unwind_arch_native() != NULL) {
         attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr.sample_regs_user = unwind_arch_native()->perf_register_mask;

@@ -46,7 +46,7 @@ static void describe_stack(struct task_event event, task_event_handler handle, v
         .state = STATE_BLOCKED,
         .registers = registers,
         .register_mask = perf_bit_of(arch, arch->sp_column) | perf_bit_of(arch, arch->pc_column),
-        .word_size = registers[0] > UINT32_MAX ? 8 : 4,
+        .word_size = MAX(registers[0], registers[1]) > UINT32_MAX ? 8 : 4,
         .stack = stack,
         .stack_size = read_stack(event.tid, registers[0], stack),
         .stack_limit = PIECES * PIECE_SIZE - registers[0] % PIECE_SIZE,

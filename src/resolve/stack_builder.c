@@ -2,7 +2,7 @@
 
 #include "base/timespan.h"
 #include "resolve/generated_rules.h"
-#include "unwind/walk.h"
+#include "unwind/ending.h"
 
 #include <linux/perf_event.h>
 
@@ -10,6 +10,9 @@
  * code has lasted, within these bounds. That is the most that can lose its name to a change which
  * the runtime is slow to tell of. */
 enum { SPAN_SHARE = 16, SPAN_MIN_MS = 50, SPAN_MAX_MS = 4000 };
+
+/* A copy of less than this serves only to find the caller of a leaf, for the kernel's chain. */
+enum { WHOLE_COPY_MIN = 8 << 10 };
 
 /* A mapping, and what has been found out about it. Most frames are in the same as the one before.
  */
@@ -173,6 +176,7 @@ static struct unwind_code locate(void *context, uint64_t runtime_address)
 
     struct unwind_code code = {
         .region = mapping,
+        .lacks_file = image->file == NULL,
         .is_generated =
             mapping->runtime != NULL && mapping->runtime->has_built_in_code && !image->is_stand_in,
     };
@@ -220,12 +224,16 @@ static enum session_stack_root root_for(enum unwind_end end, const struct task_s
         [UNWIND_WHOLE] = STACK_WHOLE,
         [UNWIND_RED_ZONE] = STACK_CUT_RED_ZONE,
         [UNWIND_OTHER_STACK] = STACK_CUT_OTHER_STACK,
+        [UNWIND_NO_REGISTER] = STACK_CUT_BAD_RULE,
         [UNWIND_NO_RULE] = STACK_CUT_NO_RULE,
+        [UNWIND_NO_FILE] = STACK_CUT_NO_FILE,
         [UNWIND_BAD_RULE] = STACK_CUT_BAD_RULE,
         [UNWIND_UNKNOWN_CODE] = STACK_CUT_UNKNOWN_CODE,
         [UNWIND_NO_FRAME_POINTER] = STACK_CUT_NO_FRAME_POINTER,
         [UNWIND_TOO_DEEP] = STACK_CUT_TOO_DEEP,
     };
+    if (end == UNWIND_NO_REGISTER && sample->state != STATE_RUNNING)
+        return STACK_CUT_WAITING;
     if (end != UNWIND_OUT_OF_STACK)
         return roots[end];
     if (sample->state != STATE_RUNNING && sample->stack_size == 0)
@@ -245,6 +253,7 @@ static enum session_stack_root unwind(stack_builder *builder, const struct task_
         .stack_size = sample->stack_size,
         .chain = chain.length > 0 ? chain.addresses + 1 : NULL, /* the first is no caller */
         .chain_length = chain.length > 0 ? chain.length - 1 : 0,
+        .is_chain_spare = sample->stack_limit >= WHOLE_COPY_MIN,
         .locate = locate,
         .infer = infer,
         .context = builder,
@@ -261,7 +270,7 @@ static enum session_stack_root unwind(stack_builder *builder, const struct task_
 
     for (const struct unwind_frame *frame = builder->walked; count-- > 0; frame++)
         push_user(builder, frame->region, frame->runtime_address, frame->is_return);
-    return root_for(end, sample, chain.length > 0);
+    return root_for(end, sample, chain.length > 0 && !request.is_chain_spare);
 }
 
 /* Without registers or rules, the kernel's chain can only be followed while it is in known code. */
@@ -287,11 +296,45 @@ static enum session_stack_root follow_chain(stack_builder *builder, struct chain
     return STACK_CUT_NO_FRAME_POINTER;
 }
 
+/* Says why the driver could go no further than `frame`. It hands on a stack that it cannot finish,
+ * unless that is beyond the reach of the copy. */
+static enum session_stack_root explain_giving_up(const struct unwind_request *request,
+                                                 const struct task_sample *sample,
+                                                 const struct unwind_frame *frame)
+{
+    struct unwind_code code = unwind_frame_code(request, frame);
+    const struct rule *rule = NULL;
+    if (code.table != NULL)
+        rule = unwind_table_lookup(code.table, code.elf_address, frame->is_return)
+                   ?: unwind_table_infer(code.table, code.elf_address, frame->is_return);
+    if (rule == NULL && !code.is_generated)
+        return root_for(unwind_end_without_rule(&code, frame->is_return), sample, false);
+    if (rule != NULL && rule_is_outermost(rule))
+        return STACK_WHOLE;
+    return rule != NULL && rule->switches_stacks ? STACK_CUT_OTHER_STACK : STACK_CUT_COPY_FULL;
+}
+
+/* A walk that the driver did not finish is checked as one of the copy is. */
+static enum session_stack_root check_walk(stack_builder *builder, const struct task_sample *sample,
+                                          struct unwind_ending *ending)
+{
+    struct unwind_request request = {.arch = builder->arch, .locate = locate, .context = builder};
+    builder->sample_arch = builder->arch;
+    *ending = unwind_check_ending(&request, builder->walked, *ending);
+    if (ending->end != UNWIND_OUT_OF_STACK)
+        return root_for(ending->end, sample, false);
+    if (sample->walked.root == STACK_CUT_TOO_DEEP)
+        return STACK_CUT_TOO_DEEP;
+    return explain_giving_up(&request, sample, &builder->walked[ending->count - 1]);
+}
+
 /* The driver used the mappings that it knew of. Past one that has changed since, its frames are
  * void. */
 static enum session_stack_root take_walk(stack_builder *builder, const struct task_sample *sample)
 {
     const struct task_walk *walk = &sample->walked;
+    struct unwind_ending ending = {.count = 0, .end = UNWIND_OUT_OF_STACK};
+    enum session_stack_root root = walk->root;
     for (size_t i = 0; i < walk->count; i++) {
         bool is_return = (walk->addresses[i] & TASK_WALKED_EXACT) == 0;
         uint64_t address = walk->addresses[i] & ~TASK_WALKED_EXACT;
@@ -299,14 +342,27 @@ static enum session_stack_root take_walk(stack_builder *builder, const struct ta
             address = sample->runtime_address;
 
         const struct mapping *mapping = find_mapping(builder, address - is_return);
-        if (mapping != NULL || i == 0)
+        if (mapping != NULL || i == 0) {
+            builder->walked[ending.count++] = (struct unwind_frame){
+                .runtime_address = address, .region = mapping, .is_return = is_return};
             push_user(builder, mapping, address, is_return);
-        if (mapping == NULL)
-            return STACK_CUT_UNKNOWN_CODE;
+        }
+        if (mapping == NULL) {
+            root = STACK_CUT_UNKNOWN_CODE;
+            ending.end = UNWIND_UNKNOWN_CODE;
+            ending.stray_address = address;
+            break;
+        }
         if (mapping->since_ns > walk->as_of_ns)
             return STACK_CUT_REMAPPED;
     }
-    return walk->root;
+    if (root == STACK_WHOLE || builder->arch == NULL)
+        return root;
+
+    size_t pushed = ending.count;
+    root = check_walk(builder, sample, &ending);
+    builder->count -= pushed - ending.count;
+    return root;
 }
 
 static const struct unwind_arch *arch_of(const stack_builder *builder,
@@ -332,7 +388,7 @@ static enum session_stack_root add_user_part(stack_builder *builder,
                                              const struct task_sample *sample)
 {
     if (sample->walked.count > 0)
-        return take_walk(builder, sample);
+        return blame_stall(builder, take_walk(builder, sample));
 
     /* In exec and exit, the registers describe a program that is no longer there. */
     const struct sampled_stack *stack = builder->stack;

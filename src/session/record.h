@@ -193,6 +193,7 @@ enum session_stack_root {
     STACK_CUT_WAITING,  /* the kernel would not give the stack of a waiting thread */
     STACK_CUT_RED_ZONE, /* a rule reads below the stack pointer, where the copy begins */
     STACK_CUT_STALLED,  /* the file system of a binary stopped answering */
+    STACK_CUT_NO_FILE,  /* a binary was missing, unreadable or of another build */
     SESSION_STACK_ROOTS = 32
 };
 

@@ -46,6 +46,7 @@ static void pass_switching_row(const struct unwind_arch *arch, uint32_t start, u
         return;
     struct rule rule = rule_for_size(arch, (int32_t)arch->word_size);
     rule.cfa.base = arch->fp_column;
+    rule.switches_stacks = true;
     sink(context, start + PROLOGUE_MAX, &rule);
     sink(context, end - EPILOGUE_MAX, NULL);
 }
@@ -53,12 +54,7 @@ static void pass_switching_row(const struct unwind_arch *arch, uint32_t start, u
 void go_rules_compile(const struct unwind_arch *arch, const struct go_frames *frames,
                       rule_sink sink, void *context)
 {
-    struct rule outermost = {
-        .cfa = {.kind = RECIPE_REGISTER, .base = arch->sp_column},
-        .return_column = arch->pc_column,
-        .count = 1,
-        .recipes = {{.kind = RECIPE_UNDEFINED, .column = arch->pc_column}},
-    };
+    struct rule outermost = rule_outermost(arch);
     sink(context, 0, frames->is_outermost ? &outermost : NULL);
     if (frames->is_outermost)
         return;

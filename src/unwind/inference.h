@@ -25,6 +25,12 @@ bool rule_infer_x86_64(struct code_reader code, uint64_t address, bool is_return
 bool rule_infer_arm64(struct code_reader code, uint64_t address, bool is_return,
                       uint64_t function_start, struct rule *rule);
 
+/* Like rule_infer_x86_64(), at `offset` in the whole of `function`, but the rule's base is the
+ * stack pointer even if the function keeps a frame pointer. False if the size of its frame varies.
+ */
+bool rule_infer_x86_64_from_sp(struct cursor function, uint64_t offset, bool is_return,
+                               struct rule *rule);
+
 static inline bool arm64_is_call(uint32_t word)
 {
     return (word & 0xfc000000) == 0x94000000 || /* bl */

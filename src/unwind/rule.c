@@ -31,13 +31,24 @@ static uint64_t column_of(const struct compiler *c, uint64_t dwarf_number)
     return c->arch->column_of != NULL ? c->arch->column_of(dwarf_number) : dwarf_number;
 }
 
+/* Debuggers let a stack go down only at a signal frame, so OCaml gives that mark to its functions
+ * that switch stacks. Unlike a signal frame, those have their return address where a call put it.
+ */
+static bool returns_to_call(const struct compiler *c, uint8_t return_column)
+{
+    const struct recipe *recipe = &c->row.registers[return_column];
+    return recipe->kind == RECIPE_SAME ||
+           (recipe->kind == RECIPE_AT_CFA && recipe->offset == -(int32_t)c->arch->word_size);
+}
+
 static void emit(const struct compiler *c)
 {
     struct rule rule;
     memset(&rule, 0, offsetof(struct rule, recipes));
     rule.cfa = c->row.cfa;
     rule.return_column = (uint8_t)column_of(c, c->function->return_column);
-    rule.is_signal_frame = c->function->is_signal_frame;
+    rule.switches_stacks = c->function->is_signal_frame && returns_to_call(c, rule.return_column);
+    rule.is_signal_frame = c->function->is_signal_frame && !rule.switches_stacks;
 
     for (uint64_t rest = c->row.changed & c->columns; rest != 0; rest &= rest - 1)
         rule.recipes[rule.count++] = c->row.registers[__builtin_ctzll(rest)];

@@ -28,7 +28,8 @@ struct rule {
     uint8_t return_column;
     bool is_signal_frame; /* the caller was interrupted, and made no call */
     uint16_t count;
-    uint32_t unused;
+    bool switches_stacks; /* the caller's frame may be on another stack */
+    uint8_t unused[3];
     struct recipe recipes[UNWIND_COLUMNS_MAX]; /* stored rules have room for only `count` */
 };
 
@@ -51,6 +52,23 @@ static inline bool rule_is_outermost(const struct rule *rule)
 {
     const struct recipe *recipe = rule_recipe(rule, rule->return_column);
     return recipe != NULL && recipe->kind == RECIPE_UNDEFINED;
+}
+
+/* Whether the CFA is the stack pointer plus a number. */
+static inline bool rule_is_from_sp(const struct unwind_arch *arch, const struct rule *rule)
+{
+    return rule->cfa.kind == RECIPE_REGISTER && rule->cfa.base == arch->sp_column;
+}
+
+/* The rule of a frame that has no caller. */
+static inline struct rule rule_outermost(const struct unwind_arch *arch)
+{
+    return (struct rule){
+        .cfa = {.kind = RECIPE_REGISTER, .base = arch->sp_column},
+        .return_column = arch->pc_column,
+        .count = 1,
+        .recipes = {{.kind = RECIPE_UNDEFINED, .column = arch->pc_column}},
+    };
 }
 
 /* If `rule` saves the frame pointer and the return address as a pair, returns the former's recipe.

@@ -14,11 +14,19 @@ enum site_kind {
     SITE_GO_HAS_NO_RULE, /* the function switches stacks, which no inference can follow */
 };
 
+enum site_question {
+    SITE_ASKS_RULE,         /* the one to follow, if none is stated; and whether a call ends here */
+    SITE_ASKS_OBSERVATION,  /* what the instructions show, although a rule is stated */
+    SITE_ASKS_CALL_BETWEEN, /* only `call_between` */
+};
+
 struct site_query {
     const struct unwind_arch *arch;
     uint64_t elf_address; /* with `is_return`, the byte before the return address */
     bool is_return;
     enum site_kind kind;
+    enum site_question question;
+    uint64_t outer_call; /* for SITE_ASKS_CALL_BETWEEN; see x86_calls.h */
 };
 
 /* What a function's first instructions say of its frame pointer. */
@@ -26,12 +34,17 @@ enum prologue { PROLOGUE_UNKNOWN, PROLOGUE_MADE_FRAME, PROLOGUE_MADE_NO_FRAME };
 
 struct site {
     enum { SITE_RULE_NONE, SITE_RULE_IMPLIED, SITE_RULE_INFERRED } rule_origin;
-    struct rule rule;  /* it has no expressions */
-    bool follows_call; /* only with `is_return` */
+    struct rule rule; /* it has no expressions */
 
-    /* Only for an address without a stated rule: */
+    /* Only with `is_return`. Both are false if the code cannot be read. */
+    bool follows_call, lacks_call;
+
+    /* Only for an address without a stated rule, or for SITE_ASKS_OBSERVATION: */
     enum prologue prologue;
     uint64_t function_start, function_size; /* the size is 0 if the function is unknown */
+    bool has_changed; /* the file was overwritten, and can no longer be read */
+
+    uint64_t call_between; /* or 0 */
 };
 
 /* Reads the file. */

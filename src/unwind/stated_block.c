@@ -1,5 +1,6 @@
 #include "unwind/stated_block.h"
 
+#include "unwind/corrections.h"
 #include "unwind/go_rules.h"
 
 /* Real blocks have about 10 KiB and two common entries. Past these, functions get no rules. */
@@ -17,6 +18,7 @@ struct stated_block {
     GArray *functions; /* of stated_function, by start */
     GArray *commons;
     GByteArray *bytes;
+    GArray *corrections; /* of rule_correction, by address */
 };
 
 void stated_block_free(stated_block *block)
@@ -26,6 +28,7 @@ void stated_block_free(stated_block *block)
     g_array_unref(block->functions);
     g_array_unref(block->commons);
     g_byte_array_unref(block->bytes);
+    g_array_unref(block->corrections);
     g_free(block);
 }
 
@@ -128,6 +131,38 @@ static void add_go_function(void *context, const struct go_function *function)
     g_array_append_val(scan->block->functions, stated);
 }
 
+static struct cfi_function cfi_of(const stated_block *block, const struct stated_function *function)
+{
+    const uint8_t *bytes = block->bytes->data;
+    const struct common *common = &g_array_index(block->commons, struct common, function->common);
+    struct cfi_function cfi = common->function;
+    cfi.start = function->start;
+    cfi.size = function->size;
+    cfi.section.elf_address = function->source_address;
+    cfi.initial_instructions = cursor_over(bytes + common->offset, common->length);
+    cfi.instructions = cursor_over(bytes + function->offset, function->length);
+    return cfi;
+}
+
+/* A function that overlaps the one before is passed over, which keeps the corrections in order. */
+static void check_functions(stated_block *block, elf_file *file)
+{
+    g_auto(rule_checker) checker = {.file = file};
+    ARRAY_FOR_EACH (struct stated_function, function, block->functions)
+        checker.end = MAX(checker.end, function->start + function->size);
+
+    uint64_t reached = 0;
+    ARRAY_FOR_EACH (struct stated_function, function, block->functions) {
+        if (function->is_go || function->start < reached)
+            continue;
+        reached = function->start + function->size;
+        unsigned before = block->corrections->len;
+        struct cfi_function cfi = cfi_of(block, function);
+        rule_checker_check(&checker, &cfi, block->corrections);
+        function->is_corrected = block->corrections->len > before;
+    }
+}
+
 /* Go's table comes first, since only that says where a goroutine's stack ends. Its rows are kept
  * before any instructions, which keeps them aligned. */
 stated_block *stated_block_read(binary *code, uint64_t elf_address)
@@ -137,6 +172,7 @@ stated_block *stated_block_read(binary *code, uint64_t elf_address)
         .functions = ARRAY_NEW(struct stated_function),
         .commons = ARRAY_NEW(struct common),
         .bytes = g_byte_array_sized_new(1),
+        .corrections = ARRAY_NEW(struct rule_correction),
     };
     uint64_t start = elf_address - elf_address % STATED_BLOCK_SIZE;
     struct go_scan scan = {.block = block, .table = binary_go_table(code)};
@@ -157,6 +193,7 @@ stated_block *stated_block_read(binary *code, uint64_t elf_address)
                         block);
 
     array_sort_by_first_word(block->functions);
+    check_functions(block, binary_file(code));
     return block;
 }
 
@@ -193,20 +230,18 @@ void stated_block_compile(const stated_block *block, const struct stated_functio
         return;
     }
 
-    const struct common *common = &g_array_index(block->commons, struct common, function->common);
-    struct cfi_function cfi = common->function;
-    cfi.start = function->start;
-    cfi.size = function->size;
-    cfi.section.elf_address = function->source_address;
-    cfi.initial_instructions = cursor_over(bytes + common->offset, common->length);
-    cfi.instructions = cursor_over(bytes + function->offset, function->length);
-    rule_compile(arch, &cfi, columns, sink, context);
+    struct cfi_function cfi = cfi_of(block, function);
+    if (function->is_corrected)
+        rule_compile_corrected(arch, &cfi, block->corrections, columns, sink, context);
+    else
+        rule_compile(arch, &cfi, columns, sink, context);
 }
 
 /* The arrays have grown by doubling. */
 size_t stated_block_memory(const stated_block *block)
 {
     size_t used = block->functions->len * sizeof(struct stated_function) +
-                  block->commons->len * sizeof(struct common) + block->bytes->len;
+                  block->commons->len * sizeof(struct common) + block->bytes->len +
+                  block->corrections->len * sizeof(struct rule_correction);
     return used + used / 2;
 }

@@ -13,7 +13,8 @@
 struct stated_function {
     uint64_t start; /* an ELF address, perhaps in an earlier block */
     uint32_t size;
-    bool is_go;
+    bool is_go : 1;
+    bool is_corrected : 1; /* see corrections.h */
 
     /* Only stated_block.c reads the rest. */
     uint8_t go_flags;

@@ -27,9 +27,19 @@ union answer {
         uint32_t is_examined : 1;
         uint32_t is_inferred : 1;
         uint32_t follows_call : 1;
+        uint32_t lacks_call : 1;
         uint32_t prologue : 2;
+        uint32_t has_changed : 1;
     };
     uint32_t word;
+};
+
+/* A program has a few of these at most. */
+enum { CALLS_MAX = 256 };
+
+struct call_between {
+    uint64_t inner_address, outer_call;
+    uint64_t found; /* or 0 */
 };
 
 struct unwind_table {
@@ -44,6 +54,8 @@ struct unwind_table {
     GArray *functions;      /* of row_range */
     idmap function_numbers; /* start and size -> 1 + index into `functions` */
     idmap answers;          /* address and is_return -> answer */
+    idmap observations;     /* likewise, from the instructions alone */
+    GArray *calls;          /* of call_between */
 };
 
 static uint64_t mix_recipe(uint64_t hash, const struct recipe *recipe)
@@ -81,6 +93,7 @@ unwind_table *unwind_table_new(const struct unwind_arch *arch, struct unwind_sou
         .rule_numbers = g_hash_table_new(hash_rule, rules_equal),
         .rows = ARRAY_NEW(uint64_t),
         .functions = ARRAY_NEW(struct row_range),
+        .calls = ARRAY_NEW(struct call_between),
     };
     g_ptr_array_set_size(table->rules, NO_RULE + 1);
     return table;
@@ -95,9 +108,11 @@ void unwind_table_free(unwind_table *table)
     g_ptr_array_unref(table->blocks);
     g_array_unref(table->rows);
     g_array_unref(table->functions);
+    g_array_unref(table->calls);
     idmap_clear(&table->block_numbers);
     idmap_clear(&table->function_numbers);
     idmap_clear(&table->answers);
+    idmap_clear(&table->observations);
     g_free(table);
 }
 
@@ -111,7 +126,8 @@ size_t unwind_table_memory(const unwind_table *table)
     enum { USUAL_RULE_SIZE = 160 };
     return table->block_memory + table->rules->len * USUAL_RULE_SIZE +
            table->rows->len * sizeof(uint64_t) + table->functions->len * sizeof(struct row_range) +
-           idmap_memory(&table->function_numbers) + idmap_memory(&table->answers);
+           idmap_memory(&table->function_numbers) + idmap_memory(&table->answers) +
+           idmap_memory(&table->observations);
 }
 
 static uint32_t intern_rule(unwind_table *table, const struct rule *rule)
@@ -197,6 +213,23 @@ static bool may_be_go_signal_return(const struct stated_function *function, uint
                                elf_address + 1 == function->start + function->size);
 }
 
+static bool ask(unwind_table *table, const struct site_query *query, union answer *answer)
+{
+    struct site site;
+    if (!table->source.examine(table->source.context, query, &site))
+        return false;
+
+    answer->is_examined = true;
+    answer->is_inferred = site.rule_origin == SITE_RULE_INFERRED;
+    answer->follows_call = site.follows_call;
+    answer->lacks_call = site.lacks_call;
+    answer->prologue = site.prologue;
+    answer->has_changed = site.has_changed;
+    if (site.rule_origin != SITE_RULE_NONE)
+        answer->rule = intern_rule(table, &site.rule);
+    return true;
+}
+
 static bool examine(unwind_table *table, uint64_t elf_address, bool is_return, union answer *answer)
 {
     struct site_query query = {
@@ -205,17 +238,7 @@ static bool examine(unwind_table *table, uint64_t elf_address, bool is_return, u
         .is_return = is_return,
         .kind = answer->kind,
     };
-    struct site site;
-    if (!table->source.examine(table->source.context, &query, &site))
-        return false;
-
-    answer->is_examined = true;
-    answer->is_inferred = site.rule_origin == SITE_RULE_INFERRED;
-    answer->follows_call = site.follows_call;
-    answer->prologue = site.prologue;
-    if (site.rule_origin != SITE_RULE_NONE)
-        answer->rule = intern_rule(table, &site.rule);
-    return true;
+    return ask(table, &query, answer);
 }
 
 static bool find_answer(unwind_table *table, uint64_t elf_address, bool is_return,
@@ -263,12 +286,84 @@ enum prologue unwind_table_prologue(unwind_table *table, uint64_t elf_address, b
     return answer_at(table, elf_address, is_return).prologue;
 }
 
-bool unwind_table_ends_call(unwind_table *table, uint64_t elf_address)
+static union answer examined_return(unwind_table *table, uint64_t elf_address)
 {
     union answer answer = answer_at(table, elf_address, true);
     if (!answer.is_examined && answer.rule != NO_RULE && examine(table, elf_address, true, &answer))
         *idmap_slot(&table->answers, elf_address, true) = answer.word;
-    return answer.follows_call;
+    return answer;
+}
+
+bool unwind_table_ends_call(unwind_table *table, uint64_t elf_address)
+{
+    return examined_return(table, elf_address).follows_call;
+}
+
+/* Go makes up return addresses, to preempt a goroutine or to have it panic. */
+bool unwind_table_lacks_call(unwind_table *table, uint64_t elf_address)
+{
+    union answer answer = examined_return(table, elf_address);
+    return answer.lacks_call && answer.kind != SITE_GO_HAS_RULE &&
+           answer.kind != SITE_GO_HAS_NO_RULE;
+}
+
+enum rule_lack unwind_table_why_no_rule(unwind_table *table, uint64_t elf_address, bool is_return)
+{
+    union answer answer = answer_at(table, elf_address, is_return);
+    if (answer.kind == SITE_GO_HAS_NO_RULE)
+        return LACK_SWITCHES_STACKS;
+    if (answer.kind == SITE_HAS_BAD_RULE)
+        return LACK_IS_WRONG;
+    return answer.has_changed ? LACK_FILE_CHANGED : LACK_IS_UNSTATED;
+}
+
+bool unwind_table_call_between(unwind_table *table, uint64_t inner_address, uint64_t outer_call,
+                               uint64_t *found)
+{
+    ARRAY_FOR_EACH (struct call_between, known, table->calls) {
+        if (known->inner_address == inner_address && known->outer_call == outer_call) {
+            *found = known->found;
+            return *found != 0;
+        }
+    }
+
+    struct site_query query = {
+        .arch = table->arch,
+        .elf_address = inner_address,
+        .question = SITE_ASKS_CALL_BETWEEN,
+        .outer_call = outer_call,
+    };
+    struct site site;
+    if (table->calls->len >= CALLS_MAX ||
+        !table->source.examine(table->source.context, &query, &site))
+        return false;
+    struct call_between answer = {
+        .inner_address = inner_address, .outer_call = outer_call, .found = site.call_between};
+    g_array_append_val(table->calls, answer);
+    *found = answer.found;
+    return *found != 0;
+}
+
+struct observed_frame unwind_table_observe(unwind_table *table, uint64_t elf_address,
+                                           bool is_return)
+{
+    union answer answer = {.word = idmap_get(&table->observations, elf_address, is_return)};
+    if (answer.word == 0) {
+        struct site_query query = {
+            .arch = table->arch,
+            .elf_address = elf_address,
+            .is_return = is_return,
+            .kind = answer_at(table, elf_address, is_return).kind,
+            .question = SITE_ASKS_OBSERVATION,
+        };
+        answer.rule = NO_RULE;
+        if (ask(table, &query, &answer))
+            *idmap_slot(&table->observations, elf_address, is_return) = answer.word;
+    }
+    return (struct observed_frame){
+        .rule = g_ptr_array_index(table->rules, answer.rule),
+        .keeps_frame_pointer = answer.prologue == PROLOGUE_MADE_FRAME,
+    };
 }
 
 bool unwind_table_examine(unwind_table *table, uint64_t elf_address, struct site *site)

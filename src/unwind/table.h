@@ -44,6 +44,35 @@ enum prologue unwind_table_prologue(unwind_table *table, uint64_t elf_address, b
 /* Whether a call ends with the byte at `elf_address`. */
 bool unwind_table_ends_call(unwind_table *table, uint64_t elf_address);
 
+/* Whether the code has been read, and shows that nothing returns to the byte after `elf_address`.
+ */
+bool unwind_table_lacks_call(unwind_table *table, uint64_t elf_address);
+
+enum rule_lack {
+    LACK_IS_UNSTATED,
+    LACK_IS_WRONG,        /* what is stated makes no sense, or does not fit the instructions */
+    LACK_SWITCHES_STACKS, /* it is a function of Go's runtime that does */
+    LACK_FILE_CHANGED,
+};
+
+/* For an address at which unwind_table_lookup() returns NULL. */
+enum rule_lack unwind_table_why_no_rule(unwind_table *table, uint64_t elf_address, bool is_return);
+
+/* Does what x86_find_call_between() does. */
+bool unwind_table_call_between(unwind_table *table, uint64_t inner_address, uint64_t outer_call,
+                               uint64_t *found);
+
+/* What the instructions show of a frame, without regard to the rule that is stated for it. */
+struct observed_frame {
+    const struct rule *rule; /* or NULL; its base is the stack pointer wherever that will do */
+    bool keeps_frame_pointer;
+};
+
+/* Only for an address with call frame information, and only on x86-64; otherwise it shows nothing.
+ */
+struct observed_frame unwind_table_observe(unwind_table *table, uint64_t elf_address,
+                                           bool is_return);
+
 /* Asks the source about the instruction at `elf_address`, and keeps nothing. */
 bool unwind_table_examine(unwind_table *table, uint64_t elf_address, struct site *site);
 

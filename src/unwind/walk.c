@@ -1,7 +1,9 @@
 #include "unwind/walk.h"
 
+#include "unwind/ending.h"
 #include "unwind/expression.h"
 #include "unwind/frame_pointer.h"
+#include "unwind/spare_chain.h"
 
 struct walk {
     const struct unwind_request *request;
@@ -10,6 +12,8 @@ struct walk {
     struct unwind_frame *frames;
     size_t count, capacity;
     enum unwind_end end;
+    uint64_t stray_address; /* see unwind_ending */
+    bool has_lacked_rule;   /* a frame was crossed without one, which loses most registers */
 
     /* Of the newest frame: */
     struct unwind_registers registers;
@@ -59,8 +63,10 @@ static bool enter_frame(struct walk *walk, uint64_t runtime_address, bool is_ret
         walk->frames[walk->count++] = (struct unwind_frame){
             .runtime_address = runtime_address, .region = code.region, .is_return = is_return};
 
-    if (code.region == NULL)
+    if (code.region == NULL) {
+        walk->stray_address = runtime_address;
         return stop(walk, UNWIND_UNKNOWN_CODE);
+    }
     return walk->rule == NULL || !rule_is_outermost(walk->rule) || stop(walk, UNWIND_WHOLE);
 }
 
@@ -129,6 +135,8 @@ static bool recover_caller(struct walk *walk)
         bool is_known = recipe->kind == RECIPE_AT_CFA
                             ? read_saved(walk, recipe, cfa + (uint64_t)recipe->offset, &values[i])
                             : recover(walk, recipe, &cfa, &values[i]);
+        if (!is_known && recipe->column == rule->return_column)
+            return false;
         recovered |= (uint64_t)is_known << i;
     }
 
@@ -147,27 +155,109 @@ static bool recover_caller(struct walk *walk)
     return true;
 }
 
+static bool is_known(const struct unwind_registers *registers, unsigned column)
+{
+    uint64_t value;
+    return registers_get(registers, column, &value);
+}
+
+/* Of a thread that is already waiting, an ordinary user is told only the stack pointer and the
+ * address. The others become known as frames are crossed that have saved them. */
+static bool was_never_given(const struct walk *walk, unsigned column)
+{
+    return !is_known(&walk->registers, column) && !is_known(&walk->request->registers, column);
+}
+
+/* Returns the rule that the instructions show for a frame that has a stated one; or NULL. */
+static const struct rule *observe(const struct walk *walk)
+{
+    bool is_return = walk->frames[walk->count - 1].is_return;
+    return unwind_table_observe(walk->code.table, walk->code.elf_address, is_return).rule;
+}
+
+/* If the rule needs a frame pointer that is unknown, works that out from the size of the frame. */
+static void restore_frame_pointer(struct walk *walk)
+{
+    const struct unwind_arch *arch = walk->arch;
+    uint64_t sp, return_address;
+    if (is_known(&walk->registers, arch->fp_column) || walk->is_sp_rough ||
+        arch->frames != FRAMES_PUSHED || !rule_keeps_frame_pointer(arch, walk->rule) ||
+        !registers_get(&walk->registers, arch->sp_column, &sp))
+        return;
+
+    const struct rule *found = observe(walk);
+    if (found == NULL || found->switches_stacks || rule_is_outermost(found) ||
+        found->cfa.base != arch->sp_column)
+        return;
+    uint64_t cfa = sp + (uint64_t)found->cfa.offset;
+    if (!memory_read(&walk->memory, cfa - arch->word_size, arch->word_size, &return_address) ||
+        unwind_could_return_to(walk->request, return_address))
+        registers_set(&walk->registers, arch->fp_column, cfa - (uint64_t)walk->rule->cfa.offset);
+}
+
+/* A function that makes a call on another stack finds its way back by a register, which then points
+ * nowhere near the stack pointer. */
+static bool leads_to_other_stack(const struct walk *walk, unsigned base)
+{
+    enum { FRAME_MAX = 1 << 20 };
+    const struct rule *rule = walk->rule;
+    if (rule_is_from_sp(walk->arch, rule))
+        return false;
+    if (rule->switches_stacks)
+        return true;
+
+    uint64_t value;
+    if (!registers_get(&walk->registers, base, &value) ||
+        value - walk->registers.values[walk->arch->sp_column] <= FRAME_MAX)
+        return false;
+    const struct rule *found = observe(walk);
+    return found != NULL && found->switches_stacks;
+}
+
+/* Says why the rule could not be followed. */
+static enum unwind_end explain_failure(const struct walk *walk)
+{
+    const struct rule *rule = walk->rule;
+    unsigned base = rule->cfa.kind == RECIPE_REGISTER ? rule->cfa.base : walk->arch->fp_column;
+    if (leads_to_other_stack(walk, base))
+        return UNWIND_OTHER_STACK;
+    if (walk->memory.missed == MISSED_RED_ZONE)
+        return UNWIND_RED_ZONE;
+    if (walk->memory.missed == MISSED_BEYOND)
+        return UNWIND_OUT_OF_STACK;
+    if (rule->cfa.kind == RECIPE_UNDEFINED)
+        return UNWIND_BAD_RULE;
+
+    bool lacks_link = rule_recipe(rule, rule->return_column) == NULL &&
+                      was_never_given(walk, rule->return_column);
+    if (was_never_given(walk, base) || lacks_link)
+        return UNWIND_NO_REGISTER;
+    return walk->has_lacked_rule && !is_known(&walk->registers, base) ? UNWIND_NO_RULE
+                                                                      : UNWIND_BAD_RULE;
+}
+
+static bool is_in_copy(const struct walk *walk, uint64_t runtime_address)
+{
+    return runtime_address - walk->memory.runtime_address < walk->memory.size;
+}
+
 static bool step_by_rule(struct walk *walk)
 {
-    static const enum unwind_end failures[] = {
-        [MISSED_NOTHING] = UNWIND_BAD_RULE,
-        [MISSED_BEYOND] = UNWIND_OUT_OF_STACK,
-        [MISSED_RED_ZONE] = UNWIND_RED_ZONE,
-    };
     const struct unwind_arch *arch = walk->arch;
     bool was_interrupted = walk->rule->is_signal_frame;
     uint64_t sp = walk->registers.values[arch->sp_column];
 
+    restore_frame_pointer(walk);
     walk->memory.missed = MISSED_NOTHING;
     walk->is_sp_rough = false;
     if (!recover_caller(walk))
-        return stop(walk, failures[walk->memory.missed]);
+        return stop(walk, explain_failure(walk));
 
     /* Only a frame that was stopped at an arbitrary instruction can be without stack of its own. */
     uint64_t caller_sp = walk->registers.values[arch->sp_column];
     bool is_rising =
         caller_sp > sp || (caller_sp == sp && !walk->frames[walk->count - 1].is_return);
-    if (!is_rising && !was_interrupted)
+    if (!is_rising && !was_interrupted && !walk->rule->switches_stacks)
         return stop(walk, UNWIND_BAD_RULE);
 
     /* POWER's first function is entered by a jump, with nothing to return to. */
@@ -175,7 +265,7 @@ static bool step_by_rule(struct walk *walk)
         return stop(walk, UNWIND_WHOLE);
     if (!enter_frame(walk, walk->registers.values[arch->pc_column], !was_interrupted))
         return false;
-    if (was_interrupted && caller_sp - walk->memory.runtime_address >= walk->memory.size)
+    if (was_interrupted && !is_in_copy(walk, caller_sp))
         return stop(walk, UNWIND_OTHER_STACK);
     return true;
 }
@@ -192,19 +282,20 @@ static const struct rule *infer(const struct walk *walk)
 }
 
 /* Moves the registers to the caller, if a rule can be inferred and it leads to a return address. */
-static bool recover_by_inference(struct walk *walk)
+static bool recover_by_inference(struct walk *walk, const struct rule *rule)
 {
     const struct unwind_arch *arch = walk->arch;
     struct walk trial = *walk;
-    trial.rule = infer(walk);
+    trial.rule = rule;
     trial.memory.missed = MISSED_NOTHING;
     if (trial.rule == NULL || (walk->is_sp_rough && trial.rule->cfa.base == arch->sp_column))
         return false;
 
     bool is_sound =
         recover_caller(&trial) &&
-        trial.registers.values[arch->sp_column] >=
-            walk->registers.values[arch->sp_column] + (arch->link_column == 0) &&
+        (rule->switches_stacks ||
+         trial.registers.values[arch->sp_column] >=
+             walk->registers.values[arch->sp_column] + (arch->link_column == 0)) &&
         unwind_could_return_to(
             walk->request,
             unwind_strip_signature(walk->request, trial.registers.values[arch->pc_column]));
@@ -216,16 +307,51 @@ static bool recover_by_inference(struct walk *walk)
     return is_sound;
 }
 
+enum unwind_end unwind_end_without_rule(const struct unwind_code *code, bool is_return)
+{
+    static const enum unwind_end ends[] = {
+        [LACK_IS_UNSTATED] = UNWIND_NO_RULE,
+        [LACK_IS_WRONG] = UNWIND_BAD_RULE,
+        [LACK_SWITCHES_STACKS] = UNWIND_OTHER_STACK,
+        [LACK_FILE_CHANGED] = UNWIND_NO_FILE,
+    };
+    if (code->table == NULL)
+        return code->lacks_file ? UNWIND_NO_FILE : UNWIND_NO_RULE;
+    return ends[unwind_table_why_no_rule(code->table, code->elf_address, is_return)];
+}
+
+static enum unwind_end explain_lack_of_rule(const struct walk *walk)
+{
+    enum unwind_end end =
+        unwind_end_without_rule(&walk->code, walk->frames[walk->count - 1].is_return);
+    return end == UNWIND_NO_RULE && was_never_given(walk, walk->arch->fp_column)
+               ? UNWIND_NO_REGISTER
+               : end;
+}
+
 static bool step_without_rule(struct walk *walk)
 {
+    /* What does not follow a call is no frame, and unwind_check_ending() will take it back. */
+    const struct unwind_code *code = &walk->code;
+    if (walk->frames[walk->count - 1].is_return && code->table != NULL && !code->is_generated &&
+        unwind_table_lacks_call(code->table, code->elf_address))
+        return stop(walk, UNWIND_NO_RULE);
+
+    const struct rule *inferred = infer(walk);
+    if (inferred != NULL && rule_is_outermost(inferred))
+        return stop(walk, UNWIND_WHOLE);
+
     uint64_t fp = walk->registers.values[walk->arch->fp_column];
     walk->memory.missed = MISSED_NOTHING;
-    if (!recover_by_inference(walk)) {
+    walk->has_lacked_rule = true;
+    if (!recover_by_inference(walk, inferred)) {
+        if (inferred != NULL && inferred->switches_stacks)
+            return stop(walk, UNWIND_OTHER_STACK);
         if (walk->memory.missed == MISSED_BEYOND)
             return stop(walk, UNWIND_OUT_OF_STACK);
         if (!frame_pointer_step(walk->request, &walk->frames[walk->count - 1], &walk->code,
                                 &walk->memory, &walk->registers))
-            return stop(walk, UNWIND_NO_RULE);
+            return stop(walk, explain_lack_of_rule(walk));
         walk->is_sp_rough = walk->code.is_generated;
     }
 
@@ -269,7 +395,7 @@ static bool is_at_start_of_chain(struct walk *walk)
 {
     const struct unwind_request *request = walk->request;
     uint64_t fp, cfa;
-    if (request->chain == NULL || !keeps_frame_pointer(walk) ||
+    if (request->chain == NULL || request->is_chain_spare || !keeps_frame_pointer(walk) ||
         !registers_get(&walk->registers, walk->arch->fp_column, &fp) ||
         fp != request->registers.values[walk->arch->fp_column])
         return false;
@@ -297,8 +423,21 @@ static bool step(struct walk *walk)
     if (walk->arch->frames == FRAMES_BACK_CHAINED && walk->frames[walk->count - 1].is_return)
         return step_by_back_chain(walk);
     if (walk->arch->frames == FRAMES_BACK_CHAINED && walk->rule == NULL)
-        return stop(walk, UNWIND_NO_RULE);
+        return stop(walk, unwind_end_without_rule(&walk->code, false));
     return walk->rule != NULL ? step_by_rule(walk) : step_without_rule(walk);
+}
+
+/* Where the driver has extended a copy, a page that was not resident reads as zeros. A return
+ * address of 0 from such a page is no sign that the stack ends there. */
+static bool has_read_blank_page(const struct walk *walk)
+{
+    enum { SMALLEST_PAGE = 4096 };
+    static const uint8_t blank[SMALLEST_PAGE];
+    uint64_t slot = walk->registers.values[walk->arch->sp_column] - walk->arch->word_size;
+    uint64_t offset = slot - slot % SMALLEST_PAGE - walk->memory.runtime_address;
+    return walk->end == UNWIND_UNKNOWN_CODE && walk->stray_address == 0 && offset > 0 &&
+           offset < walk->memory.size && walk->memory.size - offset >= SMALLEST_PAGE &&
+           memcmp(walk->memory.bytes + offset, blank, SMALLEST_PAGE) == 0;
 }
 
 size_t unwind_walk(const struct unwind_request *request, struct unwind_frame *frames,
@@ -308,14 +447,7 @@ size_t unwind_walk(const struct unwind_request *request, struct unwind_frame *fr
     struct walk walk = {
         .request = request,
         .arch = arch,
-        .memory =
-            {
-                .runtime_address = request->registers.values[arch->sp_column],
-                .bytes = request->stack,
-                .size = request->stack_size,
-                .word_size = arch->word_size,
-                .missed = MISSED_NOTHING,
-            },
+        .memory = unwind_request_memory(request),
         .frames = frames,
         .capacity = capacity,
         .registers = request->registers,
@@ -324,6 +456,15 @@ size_t unwind_walk(const struct unwind_request *request, struct unwind_frame *fr
     bool more = enter_frame(&walk, walk.registers.values[arch->pc_column], false);
     while (more)
         more = step(&walk);
-    *end = walk.end;
-    return walk.count;
+    if (has_read_blank_page(&walk))
+        walk.end = UNWIND_OUT_OF_STACK;
+
+    struct unwind_ending ending = {
+        .count = walk.count, .end = walk.end, .stray_address = walk.stray_address};
+    ending = unwind_check_ending(request, frames, ending);
+    *end = ending.end;
+    if (request->is_chain_spare && walk.end == UNWIND_OTHER_STACK && ending.end == walk.end &&
+        ending.count == walk.count)
+        return spare_chain_follow(request, &walk.registers, frames, walk.count, capacity, end);
+    return ending.count;
 }

@@ -11,8 +11,10 @@ enum unwind_end {
     UNWIND_WHOLE,            /* reached the outermost frame */
     UNWIND_OUT_OF_STACK,     /* needed bytes that are not in the copy */
     UNWIND_RED_ZONE,         /* needed bytes from just below the stack pointer */
-    UNWIND_OTHER_STACK,      /* a signal handler ran on a stack of its own */
+    UNWIND_OTHER_STACK,      /* the caller is on a stack that is not in the copy */
+    UNWIND_NO_REGISTER,      /* needed a register that the request lacks */
     UNWIND_NO_RULE,          /* code with neither a rule nor a frame pointer that can be trusted */
+    UNWIND_NO_FILE,          /* the same, because its file cannot be read */
     UNWIND_BAD_RULE,         /* a rule that cannot be followed */
     UNWIND_UNKNOWN_CODE,     /* an address in no known mapping */
     UNWIND_NO_FRAME_POINTER, /* the kernel's chain passes through code that keeps none */
@@ -40,6 +42,7 @@ struct unwind_code {
     const void *region;  /* the caller's own handle, passed through; NULL if nothing is */
     unwind_table *table; /* NULL if there are no rules to be had */
     uint64_t elf_address;
+    bool lacks_file;                      /* it is a file's, which could not be opened */
     bool is_generated;                    /* a runtime made it, and it may change */
     const struct unwind_runtime *runtime; /* if that needs special treatment; or NULL */
 };
@@ -60,6 +63,7 @@ struct unwind_request {
      * first frame that keeps a frame pointer, for as long as the frames do. */
     const uint64_t *chain;
     size_t chain_length;
+    bool is_chain_spare; /* it is instead used only for callers on another stack */
 
     struct unwind_code (*locate)(void *context, uint64_t runtime_address);
 
@@ -67,6 +71,27 @@ struct unwind_request {
     const struct rule *(*infer)(void *context, uint64_t runtime_address, bool is_return);
     void *context;
 };
+
+static inline struct unwind_memory unwind_request_memory(const struct unwind_request *request)
+{
+    return (struct unwind_memory){
+        .runtime_address = request->registers.values[request->arch->sp_column],
+        .bytes = request->stack,
+        .size = request->stack_size,
+        .word_size = request->arch->word_size,
+        .missed = MISSED_NOTHING,
+    };
+}
+
+/* Returns what is mapped at a frame's instruction, or for a return address at its call. */
+static inline struct unwind_code unwind_frame_code(const struct unwind_request *request,
+                                                   const struct unwind_frame *frame)
+{
+    return request->locate(request->context, frame->runtime_address - frame->is_return);
+}
+
+/* Says why code that has no rule ends a walk. */
+enum unwind_end unwind_end_without_rule(const struct unwind_code *code, bool is_return);
 
 /* Fills `frames`, innermost first, and returns how many: at least one, the sampled address, whose
  * region alone may be NULL. */

@@ -127,3 +127,149 @@ bool x86_decode(struct cursor code, struct x86_instruction *instruction)
     instruction->size = (unsigned)(available - cursor_left(&code));
     return form != '-' && !code.failed && instruction->size <= X86_INSTRUCTION_MAX;
 }
+
+bool x86_decode_next(struct cursor *code, struct x86_instruction *instruction)
+{
+    return !code->failed && x86_decode(*code, instruction) &&
+           cursor_bytes(code, instruction->size) != NULL;
+}
+
+unsigned x86_destination(const struct x86_instruction *in)
+{
+    unsigned opcode = in->opcode, extension = in->reg & 7;
+    switch (opcode) {
+    case 0x00 ... 0x37:
+        return opcode % 8 == 1 ? in->rm : (opcode % 8 == 3 ? in->reg : X86_NO_REGISTER);
+    case 0x81:
+    case 0x83:
+        return extension != 7 ? in->rm : X86_NO_REGISTER;
+    case 0x89:
+    case 0xc1:
+    case 0xc7:
+    case 0xd1:
+    case 0xd3:
+        return in->rm;
+    case 0x87:
+        return in->rm == X86_SP || in->rm == X86_BP ? in->rm : in->reg;
+    case 0xf7:
+        return extension == 2 || extension == 3 ? in->rm : X86_NO_REGISTER;
+    case 0xff:
+        return extension <= 1 ? in->rm : X86_NO_REGISTER;
+    case 0x63:
+    case 0x69:
+    case 0x6b:
+    case 0x8b:
+    case 0x8d:
+    case 0x91 ... 0x97:
+    case 0xb8 ... 0xbf:
+    case X86_TWO_BYTE + 0x40 ... X86_TWO_BYTE + 0x4f:
+    case X86_TWO_BYTE + 0xaf:
+    case X86_TWO_BYTE + 0xb6 ... X86_TWO_BYTE + 0xb8:
+    case X86_TWO_BYTE + 0xbc ... X86_TWO_BYTE + 0xbf:
+        return in->reg;
+    default:
+        return X86_NO_REGISTER;
+    }
+}
+
+enum x86_flow x86_flow_of(const struct x86_instruction *in)
+{
+    switch (in->opcode) {
+    case 0x70 ... 0x7f:
+    case 0xe0 ... 0xe3:
+    case X86_TWO_BYTE + 0x80 ... X86_TWO_BYTE + 0x8f:
+        return X86_BRANCH;
+    case 0xe8:
+        return X86_CALL;
+    case 0xe9:
+    case 0xeb:
+        return X86_JUMP;
+    case 0xc2:
+    case 0xc3:
+        return X86_RETURN;
+    case 0xff:
+        return (in->reg & 7) == 2
+                   ? X86_CALL
+                   : ((in->reg & 7) >= 3 && (in->reg & 7) <= 5 ? X86_INDIRECT_JUMP : X86_ONWARD);
+    case 0x00: /* most likely blank memory */
+        return in->reg == 0 && in->base == 0 ? X86_DEAD_END : X86_ONWARD;
+    case 0xc8:
+    case 0xca ... 0xcf:
+    case 0xf4:
+    case X86_TWO_BYTE + 0x0b:
+        return X86_DEAD_END;
+    default:
+        return X86_ONWARD;
+    }
+}
+
+static struct x86_stack_change moved_by(int64_t distance)
+{
+    return (struct x86_stack_change){.kind = STACK_MOVED, .distance = distance};
+}
+
+/* For an instruction whose destination is the stack pointer. */
+static struct x86_stack_change written_by(const struct x86_instruction *in)
+{
+    enum { ADD = 0, SUBTRACT = 5 };
+    struct x86_stack_change computed = {.kind = STACK_COMPUTED},
+                            replaced = {.kind = STACK_REPLACED};
+    switch (in->opcode) {
+    case 0x81:
+    case 0x83:
+        if (in->reg == ADD || in->reg == SUBTRACT)
+            return moved_by(in->reg == ADD ? in->immediate : -in->immediate);
+        return computed;
+    case 0x8d: /* lea */
+        if (in->base == X86_SP)
+            return moved_by(in->displacement);
+        if (in->base == X86_BP)
+            return (struct x86_stack_change){.kind = STACK_RESTORED};
+        return in->base != X86_NO_REGISTER ? replaced : computed;
+    case 0x89: /* mov, in its two forms */
+    case 0x8b:
+        if ((in->opcode == 0x89 ? in->reg : in->rm) == X86_BP)
+            return (struct x86_stack_change){.kind = STACK_RESTORED};
+        return replaced;
+    case 0x87: /* xchg */
+    case 0x94:
+        return replaced;
+    default:
+        return computed;
+    }
+}
+
+struct x86_stack_change x86_stack_change(const struct x86_instruction *in)
+{
+    enum { WORD = 8, GROUP_5_PUSH = 6 };
+    switch (in->opcode) {
+    case 0x50 ... 0x57:
+    case 0x68:
+    case 0x6a:
+    case 0x9c:
+        return moved_by(-WORD);
+    case 0x58 ... 0x5f:
+        return in->reg == X86_SP ? (struct x86_stack_change){.kind = STACK_REPLACED}
+                                 : moved_by(WORD);
+    case 0x8f:
+    case 0x9d:
+        return moved_by(WORD);
+    case 0xc9: /* leave */
+        return (struct x86_stack_change){.kind = STACK_RESTORED};
+    default:
+        if (in->opcode == X86_GROUP_5 && (in->reg & 7) == GROUP_5_PUSH)
+            return moved_by(-WORD);
+        return x86_destination(in) == X86_SP ? written_by(in)
+                                             : (struct x86_stack_change){.kind = STACK_KEPT};
+    }
+}
+
+bool x86_has_return(struct cursor code)
+{
+    struct x86_instruction in;
+    while (x86_decode_next(&code, &in)) {
+        if (x86_flow_of(&in) == X86_RETURN)
+            return true;
+    }
+    return false;
+}

@@ -28,6 +28,8 @@ struct search {
     uint8_t window[WINDOW_SIZE];
 
     bool seeks_return;
+    bool
+        has_fixed_frame; /* so the stack pointer may be the base even if there is a frame pointer */
     idmap seen;
     unsigned steps, branch_count;
     struct path path, branches[BRANCHES_MAX];
@@ -109,46 +111,6 @@ static void pop(struct path *path, unsigned number)
         path->saved_bp.origin = UNKNOWN;
 }
 
-/* The register that an instruction overwrites with something that is not followed. Byte operands
- * are passed over: no code that keeps a stack in a register changes just a byte of it. */
-static unsigned destination(const struct x86_instruction *in)
-{
-    unsigned opcode = in->opcode, extension = in->reg & 7;
-    switch (opcode) {
-    case 0x00 ... 0x37:
-        return opcode % 8 == 1 ? in->rm : (opcode % 8 == 3 ? in->reg : X86_NO_REGISTER);
-    case 0x81:
-    case 0x83:
-        return extension != 7 ? in->rm : X86_NO_REGISTER;
-    case 0x89:
-    case 0xc1:
-    case 0xc7:
-    case 0xd1:
-    case 0xd3:
-        return in->rm;
-    case 0x87:
-        return in->rm == X86_SP || in->rm == X86_BP ? in->rm : in->reg;
-    case 0xf7:
-        return extension == 2 || extension == 3 ? in->rm : X86_NO_REGISTER;
-    case 0xff:
-        return extension <= 1 ? in->rm : X86_NO_REGISTER;
-    case 0x63:
-    case 0x69:
-    case 0x6b:
-    case 0x8b:
-    case 0x8d:
-    case 0x91 ... 0x97:
-    case 0xb8 ... 0xbf:
-    case X86_TWO_BYTE + 0x40 ... X86_TWO_BYTE + 0x4f:
-    case X86_TWO_BYTE + 0xaf:
-    case X86_TWO_BYTE + 0xb6 ... X86_TWO_BYTE + 0xb8:
-    case X86_TWO_BYTE + 0xbc ... X86_TWO_BYTE + 0xbf:
-        return in->reg;
-    default:
-        return X86_NO_REGISTER;
-    }
-}
-
 static bool execute_wide(struct path *path, const struct x86_instruction *in)
 {
     enum { ADD = 0, SUBTRACT = 5 };
@@ -196,39 +158,7 @@ static void execute(struct path *path, const struct x86_instruction *in)
         if (in->opcode == 0xff && (in->reg & 7) == 6)
             push(path, get(path, in->rm));
         else if (!in->is_wide || !execute_wide(path, in))
-            set(path, destination(in), (struct value){0});
-    }
-}
-
-enum flow { ONWARD, CALL, BRANCH, JUMP, RETURN, DEAD_END };
-
-static enum flow flow_of(const struct x86_instruction *in)
-{
-    switch (in->opcode) {
-    case 0x70 ... 0x7f:
-    case 0xe0 ... 0xe3:
-    case X86_TWO_BYTE + 0x80 ... X86_TWO_BYTE + 0x8f:
-        return BRANCH;
-    case 0xe8:
-        return CALL;
-    case 0xe9:
-    case 0xeb:
-        return JUMP;
-    case 0xc2:
-    case 0xc3:
-        return RETURN;
-    case 0xff:
-        return (in->reg & 7) == 2 ? CALL
-                                  : ((in->reg & 7) >= 3 && (in->reg & 7) <= 5 ? DEAD_END : ONWARD);
-    case 0x00: /* most likely blank memory */
-        return in->reg == 0 && in->base == 0 ? DEAD_END : ONWARD;
-    case 0xc8:
-    case 0xca ... 0xcf:
-    case 0xf4:
-    case X86_TWO_BYTE + 0x0b:
-        return DEAD_END;
-    default:
-        return ONWARD;
+            set(path, x86_destination(in), (struct value){0});
     }
 }
 
@@ -274,19 +204,20 @@ static bool advance(struct search *search)
 {
     struct path *path = &search->path;
     const struct x86_instruction *in = &search->instruction;
-    enum flow flow = flow_of(in);
+    enum x86_flow flow = x86_flow_of(in);
 
     execute(path, in);
     path->address += in->size;
-    if (flow == CALL && path->sp_at_call.origin != FROM_SP)
+    if (flow == X86_CALL && path->sp_at_call.origin != FROM_SP)
         path->sp_at_call = path->sp;
-    if (flow == JUMP)
+    if (flow == X86_JUMP)
         path->address += (uint64_t)in->immediate;
-    if (flow == BRANCH && search->branch_count < BRANCHES_MAX) {
+    if (flow == X86_BRANCH && search->branch_count < BRANCHES_MAX) {
         search->branches[search->branch_count] = *path;
         search->branches[search->branch_count++].address += (uint64_t)in->immediate;
     }
-    return find_work(search, flow == RETURN || flow == DEAD_END);
+    return find_work(search,
+                     flow == X86_RETURN || flow == X86_INDIRECT_JUMP || flow == X86_DEAD_END);
 }
 
 /* `saved_bp` is relative to the CFA, or 0 if the frame pointer is as the caller left it. */
@@ -364,7 +295,7 @@ static bool infer_from_returns(struct search *search, struct rule *rule)
          more = advance(search)) {
         struct rule other;
         has_frame |= shows_frame(search);
-        if (flow_of(&search->instruction) != RETURN || !rule_at_return(search, &other))
+        if (x86_flow_of(&search->instruction) != X86_RETURN || !rule_at_return(search, &other))
             continue;
         if (found++ == 0)
             *rule = other;
@@ -384,12 +315,13 @@ static bool infer_from_start(struct search *search, uint64_t address, bool is_re
 
     /* A frame of varying size has a frame pointer, which points to its own old value. */
     bool is_same = are_equal(path->bp, first_bp);
-    struct value base = are_equal(path->bp, path->saved_bp) ? path->bp : path->sp;
+    bool is_from_bp = are_equal(path->bp, path->saved_bp) && !search->has_fixed_frame;
+    struct value base = is_from_bp ? path->bp : path->sp;
     if (!more || base.origin != FROM_SP || base.is_loaded ||
         (!is_same && path->saved_bp.origin != FROM_SP))
         return false;
     struct value cfa = {
-        .origin = are_equal(path->bp, path->saved_bp) ? FROM_BP : FROM_SP,
+        .origin = is_from_bp ? FROM_BP : FROM_SP,
         .is_loaded = false,
         .offset = WORD - base.offset,
     };
@@ -447,4 +379,46 @@ bool rule_infer_x86_64(struct code_reader code, uint64_t address, bool is_return
     bool is_found = infer_from_returns(&search, rule);
     idmap_clear(&search.seen);
     return is_found || (is_return && function_start == 0 && try_nearby_start(code, address, rule));
+}
+
+/* Compilers make a frame that is larger than a page in a loop, to touch each of its pages. */
+static bool has_fixed_frame(struct cursor function)
+{
+    enum { PROBED_SIZE = 4096, PROBE_LOOP_MAX = 32 };
+    struct x86_instruction in;
+    bool may_be_probing = false;
+    while (x86_decode_next(&function, &in)) {
+        struct x86_stack_change change = x86_stack_change(&in);
+        if (change.kind == STACK_COMPUTED || change.kind == STACK_REPLACED)
+            return false;
+        if (may_be_probing && x86_flow_of(&in) == X86_BRANCH && in.immediate < 0 &&
+            -in.immediate <= PROBE_LOOP_MAX)
+            return false;
+        if (change.kind != STACK_KEPT || x86_flow_of(&in) != X86_ONWARD)
+            may_be_probing = change.distance <= -PROBED_SIZE;
+    }
+    return cursor_left(&function) == 0;
+}
+
+static bool read_function(void *function, uint64_t offset, void *buffer, size_t size)
+{
+    struct cursor code = *(const struct cursor *)function;
+    cursor_seek(&code, offset);
+    const uint8_t *bytes = cursor_bytes(&code, size);
+    if (bytes != NULL)
+        memcpy(buffer, bytes, size);
+    return bytes != NULL;
+}
+
+bool rule_infer_x86_64_from_sp(struct cursor function, uint64_t offset, bool is_return,
+                               struct rule *rule)
+{
+    struct search search = {
+        .code = {.read = read_function, .context = &function},
+        .has_fixed_frame = true,
+        .path = {.address = 0, .sp = first_sp, .bp = first_bp},
+    };
+    bool is_found = has_fixed_frame(function) && infer_from_start(&search, offset, is_return, rule);
+    idmap_clear(&search.seen);
+    return is_found;
 }

@@ -54,7 +54,7 @@ static void share_expression(const struct recipe *stored, struct recipe *compile
 static void check_table(binary *code, unwind_table *table, uint64_t elf_address)
 {
     struct cfi_function function;
-    if (!binary_cfi_at(code, elf_address, &function))
+    if (direct_is_corrected(code, elf_address) || !binary_cfi_at(code, elf_address, &function))
         return;
     struct search search = {.offset = elf_address - function.start};
     g_assert_cmpuint(search.offset, <, function.size);

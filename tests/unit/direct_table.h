@@ -22,3 +22,13 @@ static inline unwind_table *direct_table_new(binary *code)
         .read_block = direct_read_block, .examine = direct_examine, .context = code};
     return arch != NULL ? unwind_table_new(arch, source) : NULL;
 }
+
+/* Whether the table has other rules than are stated for the function at `elf_address`. */
+static inline bool direct_is_corrected(binary *code, uint64_t elf_address)
+{
+    stated_block *block = stated_block_read(code, elf_address);
+    const struct stated_function *function = stated_block_find(block, elf_address);
+    bool is_corrected = function != NULL && function->is_corrected;
+    stated_block_free(block);
+    return is_corrected;
+}

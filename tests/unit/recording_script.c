@@ -305,7 +305,7 @@ static void run_tick(void *context, struct script_line *line)
 /* What a sample points into. It is on the heap, so that AddressSanitizer reports a pointer that the
  * product keeps. */
 struct sample_data {
-    uint64_t chain[32], registers[17], copy[32], walk[32];
+    uint64_t chain[32], registers[17], copy[1024], walk[32];
 };
 
 /* Reads a list into `words`, which has room for `room`, and returns its length. */
@@ -344,12 +344,19 @@ static void add_user_state(struct task_sample *sample, struct sample_data *data,
         sample->register_mask = PERF_GENERAL_REGISTERS;
         sample->word_size = script_flag(line, "32-bit") ? 4 : 8;
     }
+    if (pc != NULL && script_flag(line, "no-fp")) {
+        sample->registers = &data->registers[PERF_SP];
+        sample->register_mask = 1 << PERF_SP | 1 << PERF_IP;
+    }
 
     const char *copy = script_option(line, "copy");
     if (copy != NULL) {
         sample->stack = (const uint8_t *)data->copy;
         sample->stack_size = parse_list(copy, data->copy, G_N_ELEMENTS(data->copy)) * 8;
+        sample->stack_size += script_number_option(line, "zeros", 0) * 8;
+        g_assert_cmpuint(sample->stack_size, <=, sizeof data->copy);
         sample->stack_limit = script_flag(line, "full") ? sample->stack_size : COPY_LIMIT;
+        sample->stack_limit = script_number_option(line, "limit", sample->stack_limit);
     }
 }
 

@@ -17,6 +17,9 @@
  *   user=LIST      the user's call chain, by frame pointers
  *   pc=ADDRESS     the user's registers, with fp=ADDRESS; the stack pointer is 0x7000
  *   copy=LIST      the words on the user's stack; with the flag `full`, all that were asked for
+ *   zeros=N        that many words of zeros follow them
+ *   no-fp          of the registers, only the address and the stack pointer are known
+ *   limit=SIZE     how many bytes of the stack were asked for, if not 4096
  *   walk=LIST      the driver's walk, which ended as end=ROOT and knew the mappings of known=TIME;
  *                  '!' marks an address after the first that is not a return address
  *   blocked        it is the stack of a wait, as is `runnable`; with `looked`, the driver took it

@@ -81,6 +81,7 @@ end red_zone
 # A signal handler returns here. The interrupted address is at the top of the stack.
 function trampoline, 0x1800
     .cfi_signal_frame
+    .cfi_escape 0x10, 16, 2, 0x77, 0    # the address is saved at %rsp + 0
     nop
     syscall                     # 0x1801
 end trampoline
@@ -92,6 +93,80 @@ no_rule:
     mov %rax, %rsp
     ret
     .size no_rule, . - no_rule
+
+# It switches fibers, and its rule knows nothing of that.
+function switcher, 0x1a00
+    push %rbp
+    mov %rsp, (%rdi)            # 0x1a01
+    mov %rsi, %rsp
+    pop %rbp                    # 0x1a07
+    ret
+end switcher
+
+# It takes the address to resume at from memory that no sample has.
+function resumer, 0x1a40
+    mov (%rdi), %rsp
+    jmp *8(%rdi)                # 0x1a43
+end resumer
+
+# A fiber starts here.
+function fiber_start, 0x1a80
+    call *%r12
+    ud2                         # 0x1a83
+end fiber_start
+
+# Its rule misses the second push.
+function forgetful, 0x1b00
+    push %rbx
+    .cfi_def_cfa_offset 16
+    push %rbx
+    call leaf
+    pop %rbx                    # 0x1b07
+    pop %rbx
+    ret
+end forgetful
+
+# As in OCaml, its callee is on another stack, whose top word is the old stack pointer.
+function runs_stack, 0x1c00
+    .cfi_signal_frame
+    push %rbp
+    .cfi_def_cfa_offset 16
+    mov %rsp, %rbp
+    mov %rsi, %rsp
+    .cfi_escape 0x0f, 5, 0x77, 0, 0x06, 0x23, 16
+    call *%rdi
+    leave                       # 0x1c09
+    ret
+end runs_stack
+
+# As in OCaml, it keeps a frame pointer that its rule does not mention.
+function unsaid_frame, 0x1c80
+    push %rbp
+    .cfi_def_cfa_offset 16
+    mov %rsp, %rbp
+    call leaf                   # 0x1c84
+    pop %rbp                    # 0x1c89
+    ret
+end unsaid_frame
+
+# The size of its frame varies.
+function grows, 0x1d00
+    make_frame
+    sub %rdi, %rsp
+    call leaf
+    leave                       # 0x1d0c
+    ret
+end grows
+
+# It makes its call on another stack, and comes back by the frame pointer.
+function borrows_stack, 0x1d80
+    make_frame
+    mov %rsi, %rsp
+    call *%rdi
+    mov %rbp, %rsp              # 0x1d89
+    pop %rbp
+    ret
+end borrows_stack
 
     .org 0x1000, 0xcc
     .section .note.GNU-stack, "", @progbits

@@ -2,7 +2,9 @@
 #include "direct_table.h"
 #include "unit.h"
 #include "unwind/inference.h"
+#include "unwind/x86_corrections.h"
 #include "unwind/x86_decode.h"
+#include "unwind/x86_switch.h"
 
 struct score {
     unsigned asked, answered, wrong;
@@ -110,6 +112,45 @@ static void test_noise_gives_a_sound_rule_or_none(void)
     g_assert_cmpuint(found, >, 0);
 }
 
+static void test_noise_gives_ordered_corrections(void)
+{
+    static const uint8_t pieces[][4] = {
+        {0x55, 0x90, 0x90, 0x90}, {0x5d, 0x90, 0x90, 0xc3}, {0x48, 0x89, 0xf4, 0x90},
+        {0x48, 0x83, 0xec, 0x18}, {0xff, 0xd7, 0x0f, 0x0b}, {0xeb, 0xf2, 0xff, 0xe0},
+    };
+    g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
+    unsigned corrected = 0, resumed = 0;
+    for (int round = 0; round < 20000; round++) {
+        uint8_t bytes[48];
+        for (size_t at = 0; at < sizeof bytes; at += sizeof *pieces)
+            memcpy(bytes + at, pieces[below(chance, G_N_ELEMENTS(pieces))], sizeof *pieces);
+        mutate(chance, bytes, sizeof bytes, 3);
+        struct cursor code = cursor_over(bytes, below(chance, sizeof bytes) + 1);
+
+        g_autoptr(GArray) corrections = ARRAY_NEW(struct rule_correction);
+        if (round % 3 == 0)
+            x86_correct_switches(code, 0, corrections);
+        else
+            x86_correct_constant_rule(code, 0, round % 3 == 1 ? 8 : 40, corrections);
+        uint64_t previous = 0;
+        ARRAY_FOR_EACH (struct rule_correction, correction, corrections) {
+            g_assert_cmpuint(correction->elf_address, >=, previous);
+            g_assert_cmpuint(correction->elf_address, <=, cursor_left(&code));
+            g_assert_true(correction->kind != CORRECTION_OFFSET || correction->cfa_offset >= 8);
+            previous = correction->elf_address;
+        }
+        corrected += corrections->len > 0;
+
+        struct rule rule;
+        if (x86_resuming_rule(code, below(chance, sizeof bytes), &rule)) {
+            g_assert_false(rule_is_outermost(&rule));
+            resumed++;
+        }
+    }
+    g_assert_cmpuint(corrected, >, 1000);
+    g_assert_cmpuint(resumed, >, 1000);
+}
+
 int main(int argc, char **argv)
 {
     static const char *const libraries[] = {"libc.so.6", "libstdc++.so.6", "libglib-2.0.so.0",
@@ -120,5 +161,6 @@ int main(int argc, char **argv)
         g_test_add_data_func(path, libraries[i], test_library);
     }
     g_test_add_func("/inference/noise", test_noise_gives_a_sound_rule_or_none);
+    g_test_add_func("/corrections/noise", test_noise_gives_ordered_corrections);
     return g_test_run();
 }

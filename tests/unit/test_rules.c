@@ -39,7 +39,7 @@ static bool same_recipe(const struct recipe *ours, Dwarf_Frame *frame, unsigned 
     return ours->kind == (is_value ? RECIPE_CFA : RECIPE_AT_CFA) && ours->offset == offset;
 }
 
-static void check_rule(unwind_table *table, Dwarf_Frame *frame, uint64_t elf_address)
+static bool same_rule(unwind_table *table, Dwarf_Frame *frame, uint64_t elf_address)
 {
     const struct rule *rule = unwind_table_lookup(table, elf_address, false);
     bool is_signal_frame;
@@ -49,23 +49,23 @@ static void check_rule(unwind_table *table, Dwarf_Frame *frame, uint64_t elf_add
                   rule->return_column == return_column && rule->is_signal_frame == is_signal_frame;
     for (unsigned column = 0; agrees && column < unwind_arch_x86_64.column_count; column++)
         agrees = same_recipe(rule_recipe(rule, column), frame, column);
-    if (!agrees)
-        g_error("libdw has another rule at 0x%" PRIx64, elf_address);
+    return agrees;
 }
 
-static unsigned check_function(unwind_table *table, Dwarf_CFI *oracle, uint64_t start, uint64_t end)
+/* Counts the rows that it compares in `rows`. */
+static bool same_rules(unwind_table *table, Dwarf_CFI *oracle, uint64_t start, uint64_t end,
+                       unsigned *rows)
 {
-    unsigned rows = 0;
-    for (uint64_t row_end; start < end; start = row_end, rows++) {
+    bool agrees = true;
+    for (uint64_t row_end; start < end; start = row_end, ++*rows) {
         Dwarf_Frame *frame;
         g_assert_cmpint(dwarf_cfi_addrframe(oracle, start, &frame), ==, 0);
         dwarf_frame_info(frame, NULL, &row_end, NULL);
         row_end = CLAMP(row_end, start + 1, end);
-        check_rule(table, frame, start);
-        check_rule(table, frame, row_end - 1);
+        agrees &= same_rule(table, frame, start) && same_rule(table, frame, row_end - 1);
         free(frame);
     }
-    return rows;
+    return agrees;
 }
 
 static void test_library(const void *name)
@@ -85,13 +85,20 @@ static void test_library(const void *name)
     g_autoptr(binary) code = binary_new(elf_file_open(path, NULL), path);
     g_autoptr(unwind_table) table = direct_table_new(code);
 
-    unsigned functions = 0, rows = 0;
+    unsigned functions = 0, corrected = 0, rows = 0;
     struct cfi_function function = {0};
     while (cfi_index_lookup(index, cfi_index_next_start(index, function.start), &function)) {
-        rows += check_function(table, oracle, function.start, function.start + function.size);
         functions++;
+        if (same_rules(table, oracle, function.start, function.start + function.size, &rows))
+            continue;
+        g_test_message("libdw has other rules for the function at 0x%" PRIx64, function.start);
+        g_assert_true(direct_is_corrected(code, function.start));
+        corrected++;
     }
     dwarf_cfi_end(oracle);
+
+    /* Only a few functions in assembly, such as swapcontext(), have rules that do not fit. */
+    g_assert_cmpuint(corrected, <=, 4 + functions / 500);
 
     /* The linker's search table says how many functions there are to be found. */
     struct elf_section search_table;

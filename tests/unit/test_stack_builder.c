@@ -211,7 +211,7 @@ static const struct script_test tests[] = {
         .path = "/cut/by-a-missing-file",
         .script = RUNNING_A "1 map 10 missing 0x11000\n"
                             "2 sample 10 0x1304 pc=0x1304 copy=0x11409,0,0x1005\n",
-        .expected = "2 10/10 a a no-rule: a+0x1304 leaf < missing+0x1409\n"
+        .expected = "2 10/10 a a no-file: a+0x1304 leaf < missing+0x1409\n"
                     "note missing: */missing*\n",
     },
     {
@@ -278,9 +278,11 @@ static const struct script_test tests[] = {
     {
         .path = "/walk/keeps-the-reason-for-its-end",
         .script = RUNNING_A "2 sample 10 0x1304 walk=0x1304,0x1209 end=too-deep\n"
-                            "3 sample 10 0x1304 walk=0x1304,0x1209 end=no-rule\n",
+                            "3 sample 10 0x1304 walk=0x1304,0x1209 end=no-rule\n"
+                            "4 sample 10 0x1f00 walk=0x1f00 end=no-rule\n",
         .expected = "2 10/10 a a too-deep: a+0x1304 leaf < a+0x1209 work\n"
-                    "3 10/10 a a no-rule: a+0x1304 leaf < a+0x1209 work\n",
+                    "3 10/10 a a copy-full: a+0x1304 leaf < a+0x1209 work\n"
+                    "4 10/10 a a no-rule: a+0x1f00*\n",
     },
     {
         .path = "/walk/a-precise-event-has-its-own-address",
@@ -311,6 +313,82 @@ static const struct script_test tests[] = {
                             "3 sample 10 0x99999 walk=0x99999,0x1005\n",
         .expected = "2 10/10 a a unknown-code: a+0x1304 leaf\n"
                     "3 10/10 a a unknown-code: [unknown]+0x0\n",
+    },
+    {
+        .path = "/fiber/ends-where-there-is-no-return-address",
+        .script = RUNNING_A "2 sample 10 0x1304 pc=0x1304 copy=0x1409,0,0\n"
+                            "3 sample 10 0x1304 pc=0x1304 copy=0x1409,0,0xdeaddeaddeaddead\n"
+                            "4 sample 10 0x1304 pc=0x1304 copy=0x1409,0,0x130c,0x130c,0x130c\n"
+                            "5 sample 10 0x1304 walk=0x1304,0x1409,0 end=no-rule\n"
+                            "6 sample 10 0x1304 walk=0x1304,0x1409,0x130c,0x130c end=no-rule\n",
+        .expected = "2 10/10 a a whole: a+0x1304 leaf < a+0x1409 frameless\n"
+                    "3 10/10 a a whole: a+0x1304 leaf < a+0x1409 frameless\n"
+                    "4 10/10 a a whole: a+0x1304 leaf < a+0x1409 frameless\n"
+                    "5 10/10 a a whole: a+0x1304 leaf < a+0x1409 frameless\n"
+                    "6 10/10 a a whole: a+0x1304 leaf < a+0x1409 frameless\n",
+    },
+    {
+        .path = "/fiber/ends-at-the-code-that-starts-it",
+        .script = RUNNING_A "2 sample 10 0x1304 pc=0x1304 copy=0x1a83,0x1409,0,0x1005\n",
+        .expected = "2 10/10 a a whole: a+0x1304 leaf < a+0x1a83 fiber_start\n",
+    },
+    {
+        .path = "/fiber/a-wrong-rule-is-not-taken-for-its-start",
+        .script = RUNNING_A "2 sample 10 0x1304 pc=0x1304 copy=0x1b07,0,0,0x1005\n"
+                            "3 sample 10 0x1304 pc=0x1304 copy=0x1b07,0,0x1409,0,0\n",
+        .expected = "2 10/10 a a bad-rule: a+0x1304 leaf < a+0x1b07 forgetful\n"
+                    "3 10/10 a a bad-rule: a+0x1304 leaf < a+0x1b07 forgetful\n",
+    },
+    {
+        .path = "/fiber/is-not-taken-to-start-past-generated-code",
+        .script = RUNNING_A "1 map 10 //anon 0x11000\n"
+                            "2 sample 10 0x1304 pc=0x1304 fp=0x7008 copy=0x11009,0,0x1409,0,0\n",
+        .expected = "2 10/10 a a unknown-code: a+0x1304 leaf < [anon]+0x11009"
+                    " < a+0x1409 frameless\n",
+    },
+    {
+        .path = "/fiber/does-not-start-in-a-page-that-is-missing",
+        .script = RUNNING_A "2 sample 10 0x1204 pc=0x1204 fp=0x8800 copy=0 zeros=1023\n"
+                            "3 sample 10 0x1204 pc=0x1204 fp=0x7800 copy=0 zeros=1023\n",
+        .expected = "2 10/10 a a not-resident: a+0x1204 work\n"
+                    "3 10/10 a a whole: a+0x1204 work\n",
+    },
+    {
+        .path = "/fiber/in-the-middle-of-a-switch",
+        .script = RUNNING_A "2 sample 10 0x1a01 pc=0x1a01 copy=0x1409,0x1509,0,0x1005\n"
+                            "3 sample 10 0x1a07 pc=0x1a07 copy=0x1409,0x1509,0,0x1005\n"
+                            "4 sample 10 0x1a43 pc=0x1a43 copy=0x1409,0,0x1005\n",
+        .expected =
+            "2 10/10 a a whole: a+0x1a01 switcher < a+0x1509 ends_in_call < a+0x1005 _start\n"
+            "3 10/10 a a whole: a+0x1a07 switcher < a+0x1509 ends_in_call < a+0x1005 _start\n"
+            "4 10/10 a a other-stack: a+0x1a43 resumer\n",
+    },
+    {
+        .path = "/other-stack/is-followed-if-it-is-in-the-copy",
+        .script = RUNNING_A "2 sample 10 0x1304 pc=0x1304 copy=0x1c09,0x7010,0,0x1509,0,0x1005\n"
+                            "3 sample 10 0x1304 pc=0x1304 copy=0x1c09,0x3000\n"
+                            "4 sample 10 0x1304 pc=0x1304 copy=0x1c09,0x9000\n"
+                            "5 sample 10 0x1304 pc=0x1304 fp=0x3000 copy=0x1d89\n",
+        .expected = "2 10/10 a a whole: a+0x1304 leaf < a+0x1c09 runs_stack < a+0x1509 "
+                    "ends_in_call < a+0x1005 _start\n"
+                    "3 10/10 a a other-stack: a+0x1304 leaf < a+0x1c09 runs_stack\n"
+                    "4 10/10 a a other-stack: a+0x1304 leaf < a+0x1c09 runs_stack\n"
+                    "5 10/10 a a other-stack: a+0x1304 leaf < a+0x1d89 borrows_stack\n",
+    },
+    {
+        .path = "/other-stack/is-followed-by-the-kernel-s-chain",
+        .script =
+            RUNNING_A "2 sample 10 0x1c84 pc=0x1c84 fp=0x7000 limit=8192 copy=0x3000,0x1c09,0x3000"
+                      " user=0x1c84,0x1c09,0x1c89,0x1109,0x1a83\n"
+                      "3 sample 10 0x1c84 pc=0x1c84 fp=0x7000 limit=8192 copy=0x3000,0x1c09,0x3000"
+                      " user=0x1c84,0x1c09,0x1409,0x1005\n"
+                      "4 sample 10 0x1c84 pc=0x1c84 fp=0x7000 limit=8192 copy=0x3000,0x1c09,0x3000"
+                      " user=0x1c84,0x1c09,0x130c,0x1005\n",
+        .expected = "2 10/10 a a whole: a+0x1c84 unsaid_frame < a+0x1c09 runs_stack"
+                    " < a+0x1c89 unsaid_frame < a+0x1109 main < a+0x1a83 fiber_start\n"
+                    "3 10/10 a a other-stack: a+0x1c84 unsaid_frame < a+0x1c09 runs_stack"
+                    " < a+0x1409 frameless\n"
+                    "4 10/10 a a other-stack: a+0x1c84 unsaid_frame < a+0x1c09 runs_stack\n",
     },
 };
 

@@ -37,6 +37,21 @@ static const struct script_test tests[] = {
                     " [unknown]+0x0\n",
     },
     {
+        .path = "/switch/an-unknown-frame-pointer-is-worked-out-if-the-frame-has-one-size",
+        .script = WALL "100 sample 10 0x1304 blocked pc=0x1304 no-fp"
+                       " copy=0x1209,0x7018,0x1109,0,0x1005\n"
+                       "100 switch-out 10 blocked\n"
+                       "110 switch-in 10\n"
+                       "200 sample 10 0x1304 blocked pc=0x1304 no-fp"
+                       " copy=0x1d0c,0x7018,0x1109,0,0x1005\n"
+                       "200 switch-out 10 blocked\n"
+                       "210 switch-in 10\n",
+        .expected = "100 10/10 a a blocked count=1 weight=10 duration=10 whole: a+0x1304 leaf"
+                    " < a+0x1209 work < a+0x1109 main < a+0x1005 _start\n"
+                    "200 10/10 a a blocked count=1 weight=10 duration=10 waiting: a+0x1304 leaf"
+                    " < a+0x1d0c grows\n",
+    },
+    {
         .path = "/switch/a-stack-that-could-not-be-copied-is-marked",
         .script = WALL "2 sample 10 0x1104\n"
                        "100 sample 10 k+0x304 blocked kernel=k+0x304 pc=0x1304 copy=\n"

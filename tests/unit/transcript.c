@@ -23,6 +23,7 @@ const char *const transcript_roots[] = {
     [STACK_CUT_WAITING] = "waiting",
     [STACK_CUT_RED_ZONE] = "red-zone",
     [STACK_CUT_STALLED] = "stalled",
+    [STACK_CUT_NO_FILE] = "no-file",
     NULL,
 };
 

@@ -251,6 +251,12 @@ static __always_inline bool read_word(struct scratch *s, struct task_struct *tas
     return read_window(s, address, value);
 }
 
+/* Only a machine with a link register signs its return addresses. */
+static __always_inline __u64 strip_signature(__u64 return_address)
+{
+    return REGISTER_LINK != 0 ? return_address & settings.address_mask : return_address;
+}
+
 /* In an epilogue, compilers go on naming the slot of a register that is already popped. */
 static __always_inline bool is_popped(const struct scratch *s, __u64 slot)
 {
@@ -291,7 +297,7 @@ __attribute__((noinline)) int take_ordinary_steps(struct scratch *s)
 
         *frame++ = pc;
         s->report.frame_count++;
-        pc = caller_pc & settings.address_mask;
+        pc = strip_signature(caller_pc);
         sp = cfa;
     }
     s->pc = pc;
@@ -326,18 +332,21 @@ static __always_inline long step(struct walk *walk, bool is_other)
                                                                                       : 0);
     s->report.frame_count = (__u32)slot + 1;
     s->report.missed_address = address;
+
+    /* The collector judges whether a return address of 0 is the start of a fiber. */
+    if (s->pc == 0)
+        return end_walk(s, DRIVER_GAVE_UP);
     if (number < DRIVER_FIRST_RULE)
         return end_walk(s, number == DRIVER_NO_RULE_YET ? DRIVER_MISSED : DRIVER_GAVE_UP);
     if (rule.kind == DRIVER_OUTERMOST)
         return end_walk(s, DRIVER_WHOLE);
 
-    __u64 cfa =
-        (rule.kind == DRIVER_FROM_SP || rule.kind == DRIVER_INDIRECT || is_signal ? s->sp : s->fp) +
-        (__u64)rule.cfa;
+    bool is_from_fp = rule.kind == DRIVER_FROM_FP || rule.kind == DRIVER_REALIGNED;
+    __u64 cfa = (is_from_fp ? s->fp : s->sp) + (__u64)rule.cfa;
     if (rule.kind >= DRIVER_INDIRECT && !READ(cfa, &cfa))
         return end_walk(s, DRIVER_GAVE_UP);
-    if (rule.kind == DRIVER_INDIRECT)
-        cfa += 8;
+    if (rule.kind == DRIVER_DOUBLY_INDIRECT && !READ(cfa, &cfa))
+        return end_walk(s, DRIVER_GAVE_UP);
 
     __u64 base = is_signal ? s->sp : cfa, fp = rule.fp == DRIVER_LOST ? 0 : s->fp, pc = s->link;
     __u64 fp_slot = (rule.kind == DRIVER_REALIGNED ? s->fp : base) + (__u64)rule.fp;
@@ -349,10 +358,12 @@ static __always_inline long step(struct walk *walk, bool is_other)
     s->link = 0;
     if (is_signal && REGISTER_LINK != 0 && !READ(fp_slot + 8, &s->link))
         return end_walk(s, DRIVER_GAVE_UP);
-    if (pc == 0 || (rule.kind == DRIVER_FROM_SP && cfa < s->sp + !s->is_exact))
+    if (rule.kind == DRIVER_FROM_SP && cfa < s->sp + !s->is_exact)
         return end_walk(s, DRIVER_GAVE_UP);
+    if (rule.kind == DRIVER_INDIRECT || rule.kind == DRIVER_DOUBLY_INDIRECT)
+        cfa += (__u64)rule.link + 8;
 
-    s->pc = pc & settings.address_mask;
+    s->pc = strip_signature(pc);
     s->sp = cfa;
     s->fp = fp;
     s->is_exact = is_signal;
