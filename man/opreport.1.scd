@@ -196,7 +196,7 @@ Time that nothing observed is in the function *[unseen]*.
 	Leave out libraries and the kernel.
 
 *-D*, *--demangle* none|normal|smart
-	How to show C++, Rust, D and Java names. *smart* drops std:: and default
+	How to show C++, Rust, D, Java and OCaml names. *smart* drops std:: and default
 	template arguments.
 
 *-V*, *--verbose* _list_

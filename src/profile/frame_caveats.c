@@ -111,6 +111,10 @@ static void add_cut(struct judging *judging, const struct findings *findings, ui
 {
     const struct finding *finding = &findings->by_root[root];
     struct advice advice = profile_advice_on_cut(recording_of(findings->profile, finding), root);
+    if (root == STACK_CUT_NO_RULE &&
+        was_cut_in_generated_code(findings->profile, finding->heaviest->stack))
+        advice.remedy = "that code was generated at run time; if its runtime has an option to keep "
+                        "frame pointers, turn that on";
     struct caveat caveat = {
         .kind = "truncated",
         .class = CAVEAT_STACKS,

@@ -53,7 +53,9 @@ static struct advice adapt_to_perf(const struct profile_recording *recording, st
                          "in a large array; perf record --call-graph fp does not need the copy"},
         {"no-frame-pointer", "most system libraries keep none; record with perf record "
                              "--call-graph dwarf, or operf -g"},
-        {"other-stack", "the interrupted stack is not copied; avoid SA_ONSTACK while profiling"},
+        {"other-stack", "perf copies only the stack in use; record as root with operf -g"},
+        {"kernel-chain", "if perf record had no --call-graph or -g for the kernel, add that; otherwise "
+                         "raise the sysctl kernel.perf_event_max_stack"},
         {"red-zone", "perf's copy begins at the stack pointer; record as root with operf -g"},
         {"architecture", "build with -fno-omit-frame-pointer and use perf record --call-graph fp"},
         {"lost", "lower the rate (perf record -F), or give perf larger buffers (-m)"},
@@ -78,8 +80,8 @@ struct advice profile_advice_on_cut(const struct profile_recording *recording, u
              "the kernel's copy stops at a page that is untouched or swapped out, as in a large "
              "array; record as root with --unwind driver, which needs no copy"},
         [STACK_CUT_OTHER_STACK] =
-            {"other-stack", "a signal handler on a stack of its own",
-             "the interrupted stack is not copied; record as root with --unwind driver"},
+            {"other-stack", "the caller is on another stack, as in some signal handlers and runtimes",
+             "only the stack in use is copied; record as root with --unwind driver"},
         [STACK_CUT_RED_ZONE] =
             {"red-zone", "assembly that keeps the way to its caller below the stack pointer",
              "the kernel's copy begins at the stack pointer; record as root with --unwind driver"},
@@ -107,10 +109,12 @@ struct advice profile_advice_on_cut(const struct profile_recording *recording, u
         [STACK_CUT_REMAPPED] = {"remapped", "a library was replaced at that moment", "none needed"},
         [STACK_CUT_STALLED] = {"stalled", "the file system of a binary stopped answering",
                                "record again when it does, or run a copy that is on a local disk"},
+        [STACK_CUT_NO_FILE] = {"no-file", "a binary is missing, unreadable or of another build",
+                               "its unwind tables are needed while recording or importing; make "
+                               "that build readable at its path, and record or import again"},
         [STACK_CUT_WAITING] =
             {"waiting", "the stack of a waiting thread could not be had",
-             "none if root recorded, for then the wait was too short to read it; otherwise record "
-             "as root, or after 'sysctl kernel.perf_event_paranoid=1'"},
+             "record as root, or after 'sudo sysctl kernel.perf_event_paranoid=1'"},
         [STACK_CUT_UNSEEN] =
             {"unseen", "time of a thread that no sample saw",
              "if it is kernel time, record as root, or after 'sysctl "
@@ -122,6 +126,14 @@ struct advice profile_advice_on_cut(const struct profile_recording *recording, u
             .key = "other",
             .cause = "a reason that this Opsis does not know",
             .remedy = "use a newer Opsis",
+        };
+
+    bool was_allowed = recording->used_driver || (recording->run.flags & RUN_MAY_SAMPLE_KERNEL) != 0;
+    if (root == STACK_CUT_WAITING && was_allowed)
+        return (struct advice){
+            .key = advice[root].key,
+            .cause = advice[root].cause,
+            .remedy = "none: those waits were over before their stacks could be read",
         };
 
     bool is_for_copy = root == STACK_CUT_COPY_FULL || root == STACK_CUT_NOT_RESIDENT ||

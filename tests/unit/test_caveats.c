@@ -117,6 +117,7 @@ static const struct profile *make_profile(const struct recording *rows, const ch
 {
     struct profile *profile = profile_new();
     profile->window = SESSION_ALL_TIME;
+    profile->finder = image_finder_new(NULL, NULL, NULL, NULL);
     profile_builder *builder = profile_builder_new(profile);
     for (unsigned i = 0; i < RECORDINGS_MAX && (i == 0 || rows[i].totals.wall_ns != 0); i++)
         put_recording(builder, &rows[i], i);
