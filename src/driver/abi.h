@@ -85,6 +85,7 @@ struct driver_arena {
     __u64 copy_size;       /* how deep the kernel's copy would reach */
     __u64 extension_limit; /* the deepest stack to extend a copy to */
     __u64 process_changes; /* driver_set_process() counts here, so that CPUs may cache an entry */
+    __u64 filter_revision; /* see `ignored_in` of a driver_process */
     struct driver_symbol symbol;
     struct driver_rule rules[DRIVER_RULES];
     struct driver_mapping mappings[DRIVER_MAPPINGS];
@@ -99,10 +100,17 @@ struct driver_key {
     __u32 tgid, exec_id;
 };
 
+/* The epoch of an entry that has no mappings. */
+#define DRIVER_NO_EPOCH (~0ULL)
+
 struct driver_process {
     __u64 epoch, as_of_ns;
     __u32 serial; /* never the same in two entries */
-    __u32 first_mapping, mapping_count, unused;
+    __u32 first_mapping, mapping_count;
+
+    /* With DRIVER_NO_EPOCH: the process is not wanted, and its samples are dropped for as long as
+     * this is the arena's `filter_revision`. */
+    __u32 ignored_in;
 };
 
 enum driver_end {

@@ -43,13 +43,19 @@ struct perf_event_attr event_attr_for(const struct event_spec *spec, const struc
 
 int event_open(struct perf_event_attr *attr, struct event_scope scope, int cpu)
 {
+    return event_open_in_group(attr, scope, cpu, -1);
+}
+
+int event_open_in_group(struct perf_event_attr *attr, struct event_scope scope, int cpu,
+                        int leader_fd)
+{
     unsigned long flags = PERF_FLAG_FD_CLOEXEC;
     if (scope.kind == SCOPE_CGROUP)
         flags |= PERF_FLAG_PID_CGROUP;
     int pid = scope.kind == SCOPE_SYSTEM ? -1 : scope.id;
 
     for (;;) {
-        int fd = (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, flags);
+        int fd = (int)syscall(SYS_perf_event_open, attr, pid, cpu, leader_fd, flags);
         bool is_generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
         if (fd >= 0 || (errno != EINVAL && errno != EOPNOTSUPP && errno != ENOENT))
             return fd;

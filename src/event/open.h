@@ -26,6 +26,11 @@ void event_attr_set_code(struct perf_event_attr *attr, const struct event_code *
  * cannot be as precise as `attr` asks, lowers that until it can. */
 int event_open(struct perf_event_attr *attr, struct event_scope scope, int cpu);
 
+/* Likewise, as a member of the group of `leader_fd`, with which it starts and stops; or of none, if
+ * that is -1. */
+int event_open_in_group(struct perf_event_attr *attr, struct event_scope scope, int cpu,
+                        int leader_fd);
+
 /* Raises this process's limits on descriptors and locked memory as far as it may. */
 void event_raise_limits(void);
 

@@ -43,6 +43,13 @@ struct perf_event_attr attr_for_records(const struct perf_event_attr *side_band)
     return attr;
 }
 
+struct perf_event_attr attr_for_tasks(const struct perf_event_attr *side_band)
+{
+    struct perf_event_attr attr = *side_band;
+    attr.cgroup = 0;
+    return attr;
+}
+
 static void ask_for_samples(struct perf_event_attr *attr, const struct perf_event_attr *side_band)
 {
     set_common(attr, side_band->read_format);

@@ -25,6 +25,10 @@ struct perf_event_attr attr_for_samples(const struct perf_event_attr *side_band,
                                         const struct event_spec *spec, enum stack_method stacks,
                                         size_t copy_size);
 
+/* Returns an event that yields the records of tasks and mappings as `side_band` does, and no other.
+ */
+struct perf_event_attr attr_for_tasks(const struct perf_event_attr *side_band);
+
 /* Returns an event through which the driver can write to a ring. */
 struct perf_event_attr attr_for_driver(const struct perf_event_attr *side_band,
                                        bool with_kernel_chain);

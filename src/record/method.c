@@ -2,7 +2,11 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "event/plan.h"
+
+#include <sched.h>
+#include <unistd.h>
 
 static bool choose_events(struct method *method, const struct recorder_options *options,
                           GError **error)
@@ -77,11 +81,24 @@ static void choose_waiting(struct method *method, const struct recorder_options 
                             method->no_driver));
 }
 
+/* The samples of all processes then pass through the rings. An ordinary user who is allowed whole
+ * CPUs has neither the locked memory nor the priority for that. */
+static bool can_filter(const struct method *method, const struct recorder_options *options)
+{
+    if (options->target == TARGET_SYSTEM || options->target == TARGET_CGROUP ||
+        (geteuid() != 0 && method->driver == NULL))
+        return false;
+    struct perf_event_attr attr = event_attr_dummy();
+    auto_fd fd = event_open(&attr, (struct event_scope){.kind = SCOPE_SYSTEM}, sched_getcpu());
+    return fd >= 0;
+}
+
 bool method_choose(struct method *method, const struct recorder_options *options, GError **error)
 {
     *method = (struct method){.notices = g_ptr_array_new_with_free_func(g_free)};
     if (!choose_events(method, options, error) || !choose_stacks(method, options, error))
         return false;
+    method->filters = can_filter(method, options);
     if (options->wall)
         choose_waiting(method, options);
     return true;

@@ -78,6 +78,9 @@ static bool plan(recorder *self, GError **error)
         .stacks = method->stacks,
         .driver = method->driver,
         .switches = method_follows_switches(method) ? &method->switches : NULL,
+        .clock = self->clock,
+        .target = self->options->target,
+        .filters = method->filters,
     };
     self->sampler = sampler_new(&wanted, method->notices, error);
     return self->sampler != NULL;

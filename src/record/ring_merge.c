@@ -9,7 +9,7 @@ enum { SIDE_BAND_SIZE_MAX = PATH_MAX + 256 };
 
 struct source {
     struct ring *ring;
-    enum ring_kind kind;
+    struct ring_origin origin;
     const struct perf_event_header *record; /* the next one, and its meaning: */
     struct task_event event;
     GArray *gaps; /* uint64_t, in order: where side-band records may have been dropped */
@@ -24,15 +24,18 @@ struct ring_merge {
 ring_merge *ring_merge_new(struct ring *rings, unsigned cpu_count)
 {
     ring_merge *merge = g_new(ring_merge, 1);
-    merge->count = cpu_count * RING_KINDS;
-    merge->sources = g_new(struct source, merge->count);
-    merge->heap = g_new(struct source *, merge->count);
-    for (unsigned i = 0; i < merge->count; i++)
-        merge->sources[i] = (struct source){
-            .ring = &rings[i],
-            .kind = i % RING_KINDS,
-            .gaps = ARRAY_NEW(uint64_t),
-        };
+    unsigned ring_count = cpu_count * RING_KINDS;
+    merge->count = 0;
+    merge->sources = g_new(struct source, ring_count);
+    merge->heap = g_new(struct source *, ring_count);
+    for (unsigned i = 0; i < ring_count; i++) {
+        if (rings[i].control != NULL)
+            merge->sources[merge->count++] = (struct source){
+                .ring = &rings[i],
+                .origin = {.cpu_index = i / RING_KINDS, .kind = i % RING_KINDS},
+                .gaps = ARRAY_NEW(uint64_t),
+            };
+    }
     return merge;
 }
 
@@ -47,13 +50,17 @@ void ring_merge_free(ring_merge *merge)
     g_free(merge);
 }
 
+static bool holds_side_band(const struct source *source)
+{
+    return source->origin.kind != RING_SAMPLES;
+}
+
 /* The kernel owns up to dropping records only once it has room again. By then samples would have
  * been resolved with stale mappings, so a full side-band ring is itself taken as the sign. */
 static void advance(struct source *source)
 {
     GArray *gaps = source->gaps;
-    uint64_t gap =
-        source->kind == RING_SIDE_BAND ? ring_full_at(source->ring, SIDE_BAND_SIZE_MAX) : 0;
+    uint64_t gap = holds_side_band(source) ? ring_full_at(source->ring, SIDE_BAND_SIZE_MAX) : 0;
     if (gap != 0 && (gaps->len == 0 || g_array_index(gaps, uint64_t, gaps->len - 1) != gap))
         g_array_append_val(gaps, gap);
     ring_advance(source->ring, source->record);
@@ -78,8 +85,7 @@ static bool load(struct source *source, const perf_decoder *decoder, uint64_t un
         source->record = ring_peek(source->ring);
         if (source->record == NULL)
             return false;
-        bool is_told_by_gap =
-            source->kind == RING_SIDE_BAND && source->record->type == PERF_RECORD_LOST;
+        bool is_told_by_gap = holds_side_band(source) && source->record->type == PERF_RECORD_LOST;
         if (!is_told_by_gap && perf_decode(decoder, source->record, source->record->size,
                                            &source->event) == PERF_DECODED)
             return source->event.time_ns <= until_ns;
@@ -101,7 +107,7 @@ static void sift_down(struct source **heap, unsigned count, unsigned at)
 }
 
 void ring_merge_drain(ring_merge *merge, const perf_decoder *decoder, uint64_t until_ns,
-                      task_event_handler handle, void *context)
+                      ring_event_handler handle, void *context)
 {
     unsigned count = 0;
     for (unsigned i = 0; i < merge->count; i++) {
@@ -114,7 +120,7 @@ void ring_merge_drain(ring_merge *merge, const perf_decoder *decoder, uint64_t u
 
     while (count > 0) {
         struct source *earliest = merge->heap[0];
-        handle(context, &earliest->event);
+        handle(context, &earliest->event, earliest->origin);
         if (earliest->record != NULL)
             advance(earliest);
         if (!load(earliest, decoder, until_ns))

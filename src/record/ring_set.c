@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 enum { SAMPLE_RING_MIN = 32 << 10, SIDE_BAND_RING_MIN = 16 << 10, SIDE_BAND_RING_USUAL = 64 << 10 };
+enum { RESERVE_RING_USUAL = 256 << 10 };
 
 struct ring_set {
     unsigned count;
@@ -33,29 +34,40 @@ void ring_set_free(ring_set *set)
     g_free(set);
 }
 
-static bool open_rings(ring_set *set, const GArray *cpus, size_t sample_size)
+static bool open_ring(struct ring *ring, enum ring_kind kind, int cpu, size_t sample_size)
 {
-    size_t side_band_size =
+    if (kind == RING_SAMPLES)
+        return ring_open(ring, cpu, sample_size, sample_size / 4);
+    if (kind == RING_RESERVE) {
+        size_t size = MAX(sample_size / 8, MIN(sample_size, RESERVE_RING_USUAL));
+        return ring_open(ring, cpu, size, size / 2);
+    }
+    size_t size =
         MAX(sample_size / 16, CLAMP(sample_size / 4, SIDE_BAND_RING_MIN, SIDE_BAND_RING_USUAL));
-    side_band_size = MAX(side_band_size, (size_t)getpagesize());
+    return ring_open(ring, cpu, MAX(size, (size_t)getpagesize()), 1);
+}
 
+static bool open_rings(ring_set *set, const GArray *cpus, size_t sample_size, bool has_reserve)
+{
     for (unsigned i = 0; i < cpus->len * RING_KINDS; i++) {
         struct ring *ring = &set->rings[set->count++];
-        int cpu = g_array_index(cpus, int, i / RING_KINDS);
-        if (i % RING_KINDS == RING_SAMPLES ? !ring_open(ring, cpu, sample_size, sample_size / 4)
-                                           : !ring_open(ring, cpu, side_band_size, 1))
+        enum ring_kind kind = i % RING_KINDS;
+        if (kind == RING_RESERVE && !has_reserve)
+            *ring = (struct ring){.fd = -1};
+        else if (!open_ring(ring, kind, g_array_index(cpus, int, i / RING_KINDS), sample_size))
             return false;
     }
     return true;
 }
 
-ring_set *ring_set_new(const GArray *cpus, size_t wanted_size, GError **error)
+ring_set *ring_set_new(const GArray *cpus, size_t wanted_size, bool has_reserve, GError **error)
 {
     ring_set *set = g_new0(ring_set, 1);
     set->rings = g_new0(struct ring, (size_t)cpus->len * RING_KINDS);
 
     size_t least = MAX(SAMPLE_RING_MIN, (size_t)getpagesize());
-    for (size_t size = MAX(wanted_size, least); !open_rings(set, cpus, size); size /= 2) {
+    for (size_t size = MAX(wanted_size, least); !open_rings(set, cpus, size, has_reserve);
+         size /= 2) {
         bool was_opened = set->rings[set->count - 1].fd >= 0;
         if (was_opened && (errno == EPERM || errno == ENOMEM) && size > least) {
             close_rings(set);
@@ -99,7 +111,8 @@ void ring_set_add_poll_fds(const ring_set *set, GArray *fds)
 {
     for (unsigned i = 0; i < set->count; i++) {
         struct pollfd entry = {.fd = set->rings[i].fd, .events = POLLIN};
-        g_array_append_val(fds, entry);
+        if (entry.fd >= 0)
+            g_array_append_val(fds, entry);
     }
 }
 
@@ -111,15 +124,16 @@ static bool is_exec_by(const struct perf_event_header *record, const void *pid)
 
 bool ring_set_holds_exec(const ring_set *set, uint32_t pid)
 {
-    for (unsigned i = RING_SIDE_BAND; i < set->count; i += RING_KINDS) {
-        if (ring_holds(&set->rings[i], is_exec_by, &pid))
+    for (unsigned i = 0; i < set->count; i++) {
+        if (i % RING_KINDS != RING_SAMPLES && set->rings[i].control != NULL &&
+            ring_holds(&set->rings[i], is_exec_by, &pid))
             return true;
     }
     return false;
 }
 
 void ring_set_drain(ring_set *set, const perf_decoder *decoder, uint64_t until_ns,
-                    task_event_handler handle, void *context)
+                    ring_event_handler handle, void *context)
 {
     set->was_crowded = ring_set_was_crowded(set);
     ring_merge_drain(set->merge, decoder, until_ns, handle, context);

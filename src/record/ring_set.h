@@ -2,7 +2,7 @@
  *
  * Each CPU has a large ring for samples, which wakes the reader only when a good part is full, and
  * a small one for side-band records of tasks and mappings, which wakes it at once so that a
- * short-lived file can be opened while it exists. */
+ * short-lived file can be opened while it exists. It may also have a reserve; see ring_merge.h. */
 #pragma once
 
 #include "record/ring_merge.h"
@@ -13,7 +13,7 @@ typedef struct ring_set ring_set;
 
 /* Opens rings for `cpus`, a GArray of int. Those for samples get `wanted_size` bytes each, a power
  * of two, or as much of that as the locked-memory limit allows. */
-ring_set *ring_set_new(const GArray *cpus, size_t wanted_size, GError **error);
+ring_set *ring_set_new(const GArray *cpus, size_t wanted_size, bool has_reserve, GError **error);
 void ring_set_free(ring_set *set);
 
 /* The size that each ring for samples got. */
@@ -33,4 +33,4 @@ bool ring_set_holds_exec(const ring_set *set, uint32_t pid);
 
 /* See ring_merge_drain(). */
 void ring_set_drain(ring_set *set, const perf_decoder *decoder, uint64_t until_ns,
-                    task_event_handler handle, void *context);
+                    ring_event_handler handle, void *context);

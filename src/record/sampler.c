@@ -4,10 +4,11 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/timespan.h"
-#include "driver/report.h"
 #include "event/machine.h"
+#include "record/process_origin.h"
+#include "record/procfs.h"
 #include "record/ring_set.h"
-#include "record/stack_extension.h"
+#include "record/translator.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,6 +22,9 @@ enum {
     STACK_COPY_USUAL = 31 << 10,
     /* With frame pointers, only enough to get out of the leaf functions that keep none. */
     STACK_COPY_LEAF = 1 << 10,
+    /* The backup timer copies this much at every sample in the kernel, and nearly always in vain.
+     */
+    STACK_COPY_BACKUP = 8 << 10,
 };
 
 /* A sample ring should hold all that is written while its reader is delayed for this long. */
@@ -39,16 +43,6 @@ enum { DEEP_COPY_HZ_MAX = 10000 };
 
 /* The rate assumed for an event whose rate cannot be known in advance. */
 enum { COUNTED_EVENT_HZ = 10000 };
-
-/* The events to sample are numbered from 1 to EVENTS_MAX. The sampler's own events have these
- * numbers, by which their records are told apart when they are decoded. */
-enum {
-    SIDE_BAND_NUMBER = 0,
-    SWITCH_NUMBER = EVENTS_MAX + 1,
-    WALK_NUMBER,
-    MISS_NUMBER,
-    RECORDS_NUMBER
-};
 
 struct declared_event {
     struct perf_event_attr attr;
@@ -77,7 +71,18 @@ struct sampler {
     ring_set *rings;
     perf_decoder *decoder;
     const driver *driver; /* or NULL */
-    stack_extensions *extensions;
+    struct record_clock clock;
+    translator *translator;
+    uint64_t drained_ns; /* up to when */
+
+    task_filter *filter;              /* NULL unless any event is filtered */
+    bool is_filtered[EVENTS_MAX + 1]; /* by its number */
+    double filtered_hz; /* samples for each second that the target runs; 0 if that is unknown */
+
+    backup_samples *backups; /* NULL unless a timer has a backup */
+    uint32_t backed_event;   /* its number, or 0 */
+    uint64_t backed_period_ns;
+
     GArray *declared;
     GArray *opened;
     size_t stack_copy_size;
@@ -99,7 +104,9 @@ void sampler_free(sampler *self)
     g_clear_pointer(&self->cpus, g_array_unref);
     ring_set_free(self->rings);
     perf_decoder_free(self->decoder);
-    stack_extensions_free(self->extensions);
+    translator_free(self->translator);
+    task_filter_free(self->filter);
+    backup_samples_free(self->backups);
     g_free(self);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sampler, sampler_free)
@@ -150,10 +157,57 @@ static size_t choose_extension_limit(size_t ring_size, double hz)
     return (size_t)MIN((double)limit, EXTENSION_BYTES_PER_SECOND / hz);
 }
 
+/* A counter on a whole CPU also counts other processes, so the first period after a switch is
+ * partly theirs. That is fair only to what every process causes all the time. Each occurrence of a
+ * rarer event is better counted in its own thread, where a busy neighbour cannot set the period. */
+static void choose_filtered(sampler *self, const GArray *events)
+{
+    bool is_rate_known = true;
+    uint32_t number = 0;
+    ARRAY_FOR_EACH (struct event_spec, spec, events) {
+        bool is_clock = (spec->kind.traits & TRAIT_CLOCK) != 0;
+        bool is_filtered = is_clock || (spec->kind.traits & TRAIT_STEADY) != 0;
+        self->is_filtered[++number] = is_filtered;
+        if (is_filtered && self->filter == NULL)
+            self->filter = task_filter_new(process_origin_find, &self->clock);
+        is_rate_known &= is_filtered && (is_clock || spec->period == 0);
+    }
+    self->filtered_hz = is_rate_known ? expected_hz(events) : 0;
+}
+
+/* Only timers that are never switched out stay together; see backup_samples.h. */
+static void choose_backup(sampler *self, const struct sampler_options *options)
+{
+    uint32_t number = 0;
+    ARRAY_FOR_EACH (struct event_spec, spec, options->events) {
+        number++;
+        if ((spec->kind.traits & TRAIT_CLOCK) != 0 && spec->kernel &&
+            (options->target == TARGET_SYSTEM || self->is_filtered[number])) {
+            self->backed_event = number;
+            self->backed_period_ns = spec->period;
+            self->backups = backup_samples_new(self->cpus->len, spec->period);
+            return;
+        }
+    }
+}
+
 static void declare(sampler *self, struct declared_event event)
 {
     event.decoder_handle = perf_decoder_add_event(self->decoder, &event.attr, event.number);
     g_array_append_val(self->declared, event);
+}
+
+static void declare_backup(sampler *self, struct declared_event first)
+{
+    struct declared_event backup = {
+        .attr = first.attr,
+        .number = BACKUP_NUMBER,
+        .ring = RING_RESERVE,
+        .is_per_cpu = first.is_per_cpu,
+    };
+    backup.attr.exclude_user = 1;
+    backup.attr.sample_stack_user = MIN(first.attr.sample_stack_user, STACK_COPY_BACKUP);
+    declare(self, backup);
 }
 
 static void declare_sampled_events(sampler *self, const struct sampler_options *options,
@@ -167,8 +221,14 @@ static void declare_sampled_events(sampler *self, const struct sampler_options *
             .kind = &spec->kind,
             .number = number,
             .ring = RING_SAMPLES,
+            .is_per_cpu = self->is_filtered[number],
         };
+
+        /* Some hardware refuses to leave out the idle task, in which it counts little anyway. */
+        sampled.attr.exclude_idle = sampled.is_per_cpu && (spec->kind.traits & TRAIT_CLOCK) != 0;
         declare(self, sampled);
+        if (number == self->backed_event)
+            declare_backup(self, sampled);
     }
 }
 
@@ -226,6 +286,17 @@ static void declare_kernel_symbols(sampler *self, const struct perf_event_attr *
     declare(self, symbols);
 }
 
+static void declare_all_tasks(sampler *self, const struct perf_event_attr *side_band)
+{
+    struct declared_event tasks = {
+        .attr = attr_for_tasks(side_band),
+        .number = RECORDS_NUMBER,
+        .ring = RING_RESERVE,
+        .is_per_cpu = true,
+    };
+    declare(self, tasks);
+}
+
 static void declare_all(sampler *self, const struct sampler_options *options)
 {
     bool samples_kernel = false;
@@ -238,6 +309,8 @@ static void declare_all(sampler *self, const struct sampler_options *options)
         .ring = RING_SIDE_BAND,
     };
     declare(self, side_band);
+    if (self->filter != NULL)
+        declare_all_tasks(self, &side_band.attr);
     declare_sampled_events(self, options, &side_band.attr);
     if (options->switches != NULL)
         declare_switches(self, options, &side_band.attr, samples_kernel);
@@ -245,6 +318,34 @@ static void declare_all(sampler *self, const struct sampler_options *options)
         declare_driver_outputs(self, &side_band.attr);
     if (samples_kernel)
         declare_kernel_symbols(self, &side_band.attr);
+}
+
+static const struct open_event *find_open(const sampler *self, uint32_t number, unsigned cpu_index)
+{
+    ARRAY_FOR_EACH (struct open_event, event, self->opened) {
+        if (event->number == number && event->cpu_index == cpu_index)
+            return event;
+    }
+    return NULL;
+}
+
+/* Setting a timer's period discards what is left of the one that it is in. */
+static void restart_timers(const sampler *self, unsigned cpu_index)
+{
+    const struct open_event *first = find_open(self, self->backed_event, cpu_index);
+    const struct open_event *backup = find_open(self, BACKUP_NUMBER, cpu_index);
+    if (first == NULL || backup == NULL)
+        return;
+    ioctl(first->fd, PERF_EVENT_IOC_DISABLE, 0);
+    ioctl(first->fd, PERF_EVENT_IOC_PERIOD, &self->backed_period_ns);
+    ioctl(backup->fd, PERF_EVENT_IOC_PERIOD, &self->backed_period_ns);
+    ioctl(first->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+/* Whether the event yields samples of the target, and so waits for sampler_start(). */
+static bool is_sampling(const struct declared_event *event)
+{
+    return event->kind != NULL || (event->ring == RING_SAMPLES && !event->is_per_cpu);
 }
 
 static bool open_one(sampler *self, const struct declared_event *event, struct event_scope scope,
@@ -261,11 +362,17 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
         event_attr_set_code(&attr, code);
     attr.inherit = scope.kind == SCOPE_THREAD;
     attr.enable_on_exec = on_exec;
-    attr.disabled =
-        on_exec || (event->ring != RING_SIDE_BAND && !event->is_per_cpu && !self->is_started);
+    attr.disabled = on_exec || (is_sampling(event) && !self->is_started);
+
+    const struct open_event *leader = NULL;
+    if (event->number == BACKUP_NUMBER) {
+        leader = find_open(self, self->backed_event, cpu_index);
+        if (leader == NULL)
+            return false;
+    }
 
     uint64_t id;
-    auto_fd fd = event_open(&attr, scope, cpu);
+    auto_fd fd = event_open_in_group(&attr, scope, cpu, leader != NULL ? leader->fd : -1);
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0 ||
         ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_set_fd(self->rings, cpu_index, event->ring)) != 0)
         return false;
@@ -288,13 +395,52 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
     return true;
 }
 
-/* A failure is ignored, since the recording can do without any of the per-CPU events. */
-static void open_per_cpu_events(sampler *self, unsigned cpu_index)
+/* Call it after open_one() has failed. The events of a whole CPU or a cgroup cannot be opened on an
+ * offline CPU, so that failure is ignored, and sampler_welcome() opens them. Returns false, and
+ * sets `error`, for any other. */
+static bool excuse_failure(const sampler *self, const struct declared_event *event,
+                           struct event_scope scope, unsigned cpu_index, GError **error)
 {
+    int cause = errno;
+    g_autoptr(GArray) online = machine_cpus("online", NULL);
+    errno = cause;
+    if (online != NULL && !machine_lists_cpu(online, g_array_index(self->cpus, int, cpu_index)))
+        return true;
+    return event_fail_to_open(event->kind != NULL ? event->kind->name : "that follows processes",
+                              scope, error);
+}
+
+/* The recording can do without any of the per-CPU events, except those that are filtered and the
+ * records that they are filtered by. */
+static bool open_per_cpu_events(sampler *self, unsigned cpu_index, GError **error)
+{
+    const struct event_scope scope = {.kind = SCOPE_SYSTEM};
     ARRAY_FOR_EACH (struct declared_event, event, self->declared) {
-        if (event->is_per_cpu)
-            open_one(self, event, (struct event_scope){.kind = SCOPE_SYSTEM}, cpu_index, false);
+        if (!event->is_per_cpu || open_one(self, event, scope, cpu_index, false))
+            continue;
+        if (event->kind != NULL || event->attr.task)
+            return excuse_failure(self, event, scope, cpu_index, error);
     }
+    return true;
+}
+
+static uint64_t count_earned(void *context);
+
+static translator *make_translator(sampler *self, enum session_target target)
+{
+    struct translator_parts parts = {
+        .cpu_count = self->cpus->len,
+        .has_whole_cpus = target == TARGET_SYSTEM || target == TARGET_CGROUP,
+        .decoder = self->decoder,
+        .driver = self->driver,
+        .filter = self->filter,
+        .backups = self->backups,
+        .backed_event = self->backed_event,
+        .count_earned = count_earned,
+        .context = self,
+    };
+    memcpy(parts.is_filtered, self->is_filtered, sizeof parts.is_filtered);
+    return translator_new(&parts);
 }
 
 sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, GError **error)
@@ -302,18 +448,25 @@ sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, 
     g_autoptr(sampler) self = g_new0(sampler, 1);
     self->driver = options->driver;
     self->decoder = perf_decoder_new();
-    self->extensions = stack_extensions_new(unwind_arch_native());
+    self->clock = options->clock;
     self->declared = ARRAY_NEW(struct declared_event);
     self->opened = ARRAY_NEW(struct open_event);
     self->cpus = machine_cpus("present", error);
     if (self->cpus == NULL)
         return NULL;
 
+    if (options->filters)
+        choose_filtered(self, options->events);
+    if (self->driver != NULL)
+        choose_backup(self, options);
+    self->translator = make_translator(self, options->target);
+
     bool has_switch_stacks =
         options->switches != NULL && g_array_index(options->events, struct event_spec, 0).kernel;
     double hz = expected_hz(options->events) + (has_switch_stacks ? COUNTED_EVENT_HZ : 0);
     size_t wanted = wanted_ring_size(hz, options->stacks, self->cpus->len);
-    self->rings = ring_set_new(self->cpus, wanted, error);
+    self->rings =
+        ring_set_new(self->cpus, wanted, self->filter != NULL || self->backups != NULL, error);
     if (self->rings == NULL)
         return NULL;
 
@@ -331,8 +484,10 @@ sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, 
     }
 
     declare_all(self, options);
-    for (unsigned i = 0; i < self->cpus->len; i++)
-        open_per_cpu_events(self, i);
+    for (unsigned i = 0; i < self->cpus->len; i++) {
+        if (!open_per_cpu_events(self, i, error))
+            return NULL;
+    }
     return g_steal_pointer(&self);
 }
 
@@ -349,8 +504,34 @@ unsigned sampler_descriptors_per_scope(const sampler *self)
     return self->cpus->len * count;
 }
 
-/* A thread's events can be opened on an offline CPU, and start when it comes online. The events of
- * a whole CPU or a cgroup cannot, so that failure is ignored, and sampler_welcome() opens them. */
+bool sampler_is_filtered(const sampler *self, uint32_t event_number)
+{
+    return event_number <= EVENTS_MAX && self->is_filtered[event_number];
+}
+
+bool sampler_needs_polling(const sampler *self)
+{
+    return self->filter != NULL && task_filter_has_detached(self->filter);
+}
+
+/* Events on whole CPUs cannot wait for an exec, so they start now, and the filter does the waiting.
+ */
+static void add_to_filter(sampler *self, uint32_t tid, uint64_t since_ns, bool on_exec)
+{
+    uint64_t pid = tid;
+    if (on_exec || procfs_status(tid, "Tgid", 10, &pid))
+        task_filter_add(self->filter, (uint32_t)pid, since_ns, on_exec);
+    if (!on_exec)
+        return;
+
+    self->is_started = true;
+    ARRAY_FOR_EACH (struct open_event, event, self->opened) {
+        if (sampler_is_filtered(self, event->number))
+            ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+    }
+}
+
+/* A thread's events can be opened on an offline CPU, and start when it comes online. */
 bool sampler_attach(sampler *self, struct event_scope scope, bool on_exec, GError **error)
 {
     if (scope.kind != SCOPE_THREAD)
@@ -359,19 +540,16 @@ bool sampler_attach(sampler *self, struct event_scope scope, bool on_exec, GErro
             .id = scope.kind == SCOPE_CGROUP ? fcntl(scope.id, F_DUPFD_CLOEXEC, 0) : 0,
         };
 
+    uint64_t since_ns = record_clock_now(self->clock);
     ARRAY_FOR_EACH (struct declared_event, event, self->declared) {
         for (unsigned i = 0; i < self->cpus->len && !event->is_per_cpu; i++) {
-            if (open_one(self, event, scope, i, on_exec))
-                continue;
-            int cause = errno;
-            g_autoptr(GArray) online = machine_cpus("online", NULL);
-            errno = cause;
-            if (online == NULL || machine_lists_cpu(online, g_array_index(self->cpus, int, i)))
-                return event_fail_to_open(event->kind != NULL ? event->kind->name
-                                                              : "that follows processes",
-                                          scope, error);
+            if (!open_one(self, event, scope, i, on_exec) &&
+                !excuse_failure(self, event, scope, i, error))
+                return false;
         }
     }
+    if (self->filter != NULL)
+        add_to_filter(self, (uint32_t)scope.id, since_ns, on_exec);
     return true;
 }
 
@@ -420,13 +598,21 @@ enum cpu_return sampler_welcome(sampler *self, int cpu)
         }
     }
 
-    open_per_cpu_events(self, cpu_index);
-    if (!is_wide)
-        return CPU_STILL_COVERED;
+    is_open = open_per_cpu_events(self, cpu_index, NULL);
+    if (!is_wide) {
+        restart_timers(self, cpu_index);
+        translator_note_gap(self->translator, self->drained_ns);
+        if (!is_open)
+            return CPU_MISSED;
+        return sampler_needs_polling(self) ? CPU_REOPENED : CPU_STILL_COVERED;
+    }
     ARRAY_FOR_EACH (struct declared_event, event, self->declared)
         is_open = is_open &&
                   (event->is_per_cpu || open_one(self, event, self->wide_scope, cpu_index, false));
-    return is_open || errno == ENODEV ? CPU_REOPENED : CPU_MISSED; /* it may have gone again */
+    if (!is_open)
+        return errno == ENODEV ? CPU_REOPENED : CPU_MISSED; /* it may have gone again */
+    restart_timers(self, cpu_index);
+    return CPU_REOPENED;
 }
 
 struct sampler_totals sampler_stop(sampler *self)
@@ -441,6 +627,19 @@ struct sampler_totals sampler_stop(sampler *self)
         self->totals.lost = 0;
     self->totals.cpu_ns = self->totals.running_ns[SIDE_BAND_NUMBER];
     return self->totals;
+}
+
+static uint64_t count_earned(void *context)
+{
+    const sampler *self = context;
+    if (self->filtered_hz == 0)
+        return UINT64_MAX;
+    uint64_t cpu_ns = 0;
+    ARRAY_FOR_EACH (struct open_event, event, self->opened) {
+        if (event->number == SIDE_BAND_NUMBER)
+            cpu_ns += read_values(event).running_ns - event->running_at_start_ns;
+    }
+    return (uint64_t)((double)cpu_ns * self->filtered_hz / NS_PER_SECOND);
 }
 
 void sampler_add_poll_fds(const sampler *self, GArray *fds)
@@ -459,67 +658,28 @@ struct drain {
     void *context;
 };
 
-/* What follows the kind in the payload of a record from the driver. */
-static const void *driver_record_of(const struct task_sample *sample)
-{
-    return sample->payload + sizeof(uint32_t);
-}
-
-static bool is_stack_piece(const struct task_sample *sample)
-{
-    uint32_t kind;
-    memcpy(&kind, sample->payload, sizeof kind);
-    return kind == DRIVER_RECORD_PIECE;
-}
-
-/* Turns the driver's report of a walk into a sample of the event that caused it. Returns false if
- * that event is unknown. */
-static bool translate_walk(const sampler *self, struct task_sample *sample)
-{
-    const struct driver_report *report = driver_record_of(sample);
-    driver_report_frames(report, sample);
-    sample->source_id = report->source_id;
-    sample->event = perf_decoder_event_of(self->decoder, report->source_id);
-    sample->weight = report->weight;
-    return sample->event != 0;
-}
-
-/* Turns a sample of any of the sampler's events into what it stands for. Returns whether it is to
- * be passed on. */
-static bool translate_sample(sampler *self, struct task_event *event)
-{
-    struct task_sample *sample = &event->sample;
-    if (sample->event == MISS_NUMBER) {
-        event->type = TASK_MISS;
-        event->miss = driver_report_miss(driver_record_of(sample));
-        return true;
-    }
-    if (sample->event == WALK_NUMBER && is_stack_piece(sample)) {
-        stack_extensions_add(self->extensions, event, driver_record_of(sample));
-        return false;
-    }
-
-    stack_extensions_join(self->extensions, event);
-    if (sample->event == WALK_NUMBER)
-        return translate_walk(self, sample);
-    if (sample->event == SWITCH_NUMBER) {
-        sample->event = 1;
-        sample->state = STATE_BLOCKED;
-    }
-    return true;
-}
-
-static void translate(void *context, struct task_event *event)
+static void translate(void *context, struct task_event *event, struct ring_origin origin)
 {
     const struct drain *drain = context;
-    if (event->type == TASK_LOST)
-        stack_extensions_forget(drain->source->extensions);
-    if (event->type != TASK_SAMPLE || translate_sample(drain->source, event))
-        drain->handle(drain->context, event);
+    translator_take(drain->source->translator, event, origin, drain->handle, drain->context);
 }
 
 void sampler_drain(sampler *self, uint64_t until_ns, task_event_handler handle, void *context)
 {
     struct drain drain = {.source = self, .handle = handle, .context = context};
     ring_set_drain(self->rings, self->decoder, until_ns, translate, &drain);
+    translator_end_drain(self->translator, until_ns, handle, context);
+
+    bool is_last = until_ns == UINT64_MAX;
+    for (unsigned i = 0; self->backups != NULL && !is_last && i < self->cpus->len; i++) {
+        if (backup_samples_take_drift(self->backups, i))
+            restart_timers(self, i);
+    }
+    self->drained_ns = until_ns;
+}
+
+void sampler_drain_last_loss(sampler *self, uint64_t lost, uint64_t time_ns,
+                             task_event_handler handle, void *context)
+{
+    translator_end(self->translator, lost, time_ns, handle, context);
 }

@@ -3,6 +3,7 @@
 
 #include "driver/driver.h"
 #include "record/attrs.h"
+#include "record/clock.h"
 #include "track/task_event.h"
 
 struct sampler_options {
@@ -11,6 +12,13 @@ struct sampler_options {
     enum stack_method stacks;
     const driver *driver;              /* for STACKS_DRIVER */
     const struct event_spec *switches; /* every context switch, to follow waiting by; or NULL */
+    struct record_clock clock;
+
+    enum session_target target;
+
+    /* For a command or a process: sample time and cycles on whole CPUs. See sampler_is_filtered().
+     */
+    bool filters;
 };
 
 struct sampler_totals {
@@ -28,6 +36,18 @@ void sampler_free(sampler *self);
 
 /* How many bytes of stack the kernel copies for a sample. */
 size_t sampler_stack_copy_size(const sampler *self);
+
+/* Whether an event is opened on whole CPUs, and its samples filtered, so that its own count and
+ * times include other processes.
+ *
+ * An event that a thread inherits starts a new period, and is removed early in an exit and at an
+ * exec that changes privilege. So it never samples a thread that is shorter than a period, or the
+ * start or the end of any. An event on a whole CPU has none of those faults. */
+bool sampler_is_filtered(const sampler *self, uint32_t event_number);
+
+/* Whether side-band records of the target now come without waking the reader, as they do for a
+ * process whose inherited events the kernel has removed. */
+bool sampler_needs_polling(const sampler *self);
 
 /* How many descriptors each sampler_attach() uses. */
 unsigned sampler_descriptors_per_scope(const sampler *self);
@@ -55,3 +75,8 @@ bool sampler_holds_exec(const sampler *self, uint32_t pid);
 /* See ring_merge_drain(). With the driver, a sample's stack can be longer than the kernel's copy,
  * up to DRIVER_STACK_SIZE_MAX bytes. */
 void sampler_drain(sampler *self, uint64_t until_ns, task_event_handler handle, void *context);
+
+/* After sampler_stop() and the last drain: passes on, as of `time_ns`, the part of the totals'
+ * `lost` that no ring had room to report. */
+void sampler_drain_last_loss(sampler *self, uint64_t lost, uint64_t time_ns,
+                             task_event_handler handle, void *context);

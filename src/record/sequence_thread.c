@@ -20,6 +20,9 @@
 /* The off-CPU sampler's passes are too frequent to wake a resolver for each. */
 #define OFFER_INTERVAL_NS (20 * NS_PER_MS)
 
+/* Side-band records that do not wake the thread are looked for this often. */
+#define POLL_INTERVAL_NS (10 * NS_PER_MS)
+
 /* A pause after a wake-up lets records gather, such as all those of an exec. */
 enum { GATHERING_US = 2000 };
 
@@ -39,7 +42,6 @@ struct sequence_thread {
     GArray *found; /* the processes that were there before the start; NULL after it */
     uint64_t flush_ns, tidy_ns, offer_ns; /* when each is next due */
     uint64_t flushed_ticket;
-    uint64_t reported_lost;
     struct sequence_thread_result result;
 };
 
@@ -62,8 +64,6 @@ static void pass_on(void *context, struct task_event *event)
 static void take(void *context, struct task_event *event)
 {
     sequence_thread *self = context;
-    if (event->type == TASK_LOST)
-        self->reported_lost += event->lost_count;
     proc_probe_take(self->probe, event);
 }
 
@@ -177,20 +177,18 @@ static uint64_t take_turn(sequence_thread *self, bool was_woken)
         pipeline_offer(self->parts.pipeline);
         self->offer_ns = now_ns + OFFER_INTERVAL_NS;
     }
-    return MIN(pass_ns, self->flush_ns);
+    uint64_t poll_ns =
+        sampler_needs_polling(self->parts.sampler) ? now_ns + POLL_INTERVAL_NS : UINT64_MAX;
+    return MIN(MIN(pass_ns, poll_ns), self->flush_ns);
 }
 
-/* A ring that stayed full to the end never had room to report its loss. */
 static void take_last_events(sequence_thread *self)
 {
     struct sequence_thread_result *result = &self->result;
     result->end_ns = record_clock_now(self->parts.clock);
     result->totals = sampler_stop(self->parts.sampler);
     sampler_drain(self->parts.sampler, UINT64_MAX, take, self);
-    if (result->totals.lost > self->reported_lost)
-        take(self, &(struct task_event){.type = TASK_LOST,
-                                        .time_ns = result->end_ns,
-                                        .lost_count = result->totals.lost - self->reported_lost});
+    sampler_drain_last_loss(self->parts.sampler, result->totals.lost, result->end_ns, take, self);
     catch_up(self, result->end_ns, true);
 }
 
@@ -200,7 +198,8 @@ static void take_last_events(sequence_thread *self)
 static void gather(const sequence_thread *self, int64_t slept_us)
 {
     const struct recorder_options *options = self->parts.options;
-    bool samples_cpus = options->target == TARGET_SYSTEM || options->target == TARGET_CGROUP;
+    bool samples_cpus = options->target == TARGET_SYSTEM || options->target == TARGET_CGROUP ||
+                        self->parts.method->filters;
     if (options->is_unhurried)
         g_usleep((gulong)g_random_int_range(GATHERING_US / 2, 3 * GATHERING_US / 2));
     else if (samples_cpus && self->parts.tables != NULL && slept_us < GATHERING_US)

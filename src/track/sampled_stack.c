@@ -10,17 +10,16 @@ static const void *copy_part(uint8_t **end, const void *part, size_t size)
     return copy;
 }
 
-/* The sample and all that it points to go in one block, the bytes of its stack last. */
-static void copy_sample(struct sampled_stack *stack, const struct task_sample *sample)
+/* The bytes of the stack go last, since only they need no alignment. */
+struct task_sample *task_sample_copy(const struct task_sample *sample, size_t *size)
 {
     size_t chain_size = sample->chain_length * sizeof *sample->chain;
     size_t registers_size =
         (size_t)__builtin_popcountll(sample->register_mask) * sizeof *sample->registers;
     size_t walk_size = sample->walked.count * sizeof *sample->walked.addresses;
-    stack->sample_size =
-        sizeof *sample + chain_size + registers_size + walk_size + sample->stack_size;
+    *size = sizeof *sample + chain_size + registers_size + walk_size + sample->stack_size;
 
-    struct task_sample *copy = g_malloc(stack->sample_size);
+    struct task_sample *copy = g_malloc(*size);
     uint8_t *end = (uint8_t *)(copy + 1);
     *copy = *sample;
     copy->chain = copy_part(&end, sample->chain, chain_size);
@@ -28,7 +27,7 @@ static void copy_sample(struct sampled_stack *stack, const struct task_sample *s
     copy->walked.addresses = copy_part(&end, sample->walked.addresses, walk_size);
     copy->stack = copy_part(&end, sample->stack, sample->stack_size);
     copy->payload = NULL;
-    stack->sample = copy;
+    return copy;
 }
 
 struct sampled_stack *sampled_stack_new(struct process_snapshot *process,
@@ -38,7 +37,7 @@ struct sampled_stack *sampled_stack_new(struct process_snapshot *process,
     *stack = (struct sampled_stack){
         .references = 1, .process = process_snapshot_ref(process), .time_ns = time_ns};
     if (sample != NULL)
-        copy_sample(stack, sample);
+        stack->sample = task_sample_copy(sample, &stack->sample_size);
     return stack;
 }
 

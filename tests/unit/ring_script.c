@@ -82,7 +82,8 @@ static void stop(struct player *self)
     }
 }
 
-static void print_event(void *context, struct task_event *event)
+static void print_event(void *context, struct task_event *event,
+                        G_GNUC_UNUSED struct ring_origin origin)
 {
     GString *out = context;
     g_string_append_printf(out, "%g ", script_ms(event->time_ns));

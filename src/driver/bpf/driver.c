@@ -9,6 +9,14 @@ char licence[] SEC("license") = "GPL";
 enum { DROP_THE_COPY, TAKE_THE_COPY };
 enum { NO_ROOM = -28 };
 
+/* Whether the collector has said that it wants no samples of the process in the report. */
+static __always_inline bool is_ignored(const struct scratch *s, const struct driver_arena *arena)
+{
+    const struct driver_process *process = bpf_map_lookup_elem(&processes, &s->report.key);
+    return process != NULL && process->epoch == DRIVER_NO_EPOCH &&
+           process->ignored_in == arena->filter_revision;
+}
+
 SEC("perf_event")
 int opsis_sample(struct sample_context *context)
 {
@@ -21,6 +29,8 @@ int opsis_sample(struct sample_context *context)
 
     walk_stack(s, task, false);
     if (s->report.end == DRIVER_MISSED) {
+        if (is_ignored(s, arena))
+            return DROP_THE_COPY;
         send(context, s, DRIVER_SIDE_BAND, DRIVER_RECORD_REPORT, sizeof s->report);
         __u64 depth = extension_depth(context, s, task, arena);
         if (depth != 0 && !is_best(s, depth)) {

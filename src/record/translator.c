@@ -1,0 +1,336 @@
+#include "record/translator.h"
+
+#include "driver/report.h"
+#include "record/last_exits.h"
+#include "record/stack_extension.h"
+
+/* A full ring gets room during the drain that finds it so, and what it dropped is older than the
+ * end of the next drain. */
+enum { DRAINS_PER_GAP = 2 };
+
+struct translator {
+    struct translator_parts parts;
+    stack_extensions *extensions;
+    last_exits *exits;
+    GHashTable *loading; /* the pids that have made an exec, and have mapped nothing since */
+    unsigned drains_left_in_gap;
+
+    uint64_t lost_in_rings; /* as the kernel has reported it */
+
+    /* With a filter: */
+    uint64_t kept, kept_timed; /* samples; and those of them that task_filter_is_timed() covers */
+    uint64_t lost_timed;       /* likewise, of those that were reported as the target's loss */
+    uint64_t unsorted_lost, unsorted_lost_ns; /* a loss of which the target's part is not known */
+};
+
+struct output {
+    translator *source;
+    task_event_handler handle;
+    void *context;
+};
+
+translator *translator_new(const struct translator_parts *parts)
+{
+    translator *self = g_new(translator, 1);
+    *self = (translator){
+        .parts = *parts,
+        .extensions = stack_extensions_new(unwind_arch_native()),
+        .exits = last_exits_new(parts->cpu_count),
+        .loading = g_hash_table_new(NULL, NULL),
+    };
+    return self;
+}
+
+void translator_free(translator *self)
+{
+    if (self == NULL)
+        return;
+    stack_extensions_free(self->extensions);
+    last_exits_free(self->exits);
+    g_hash_table_unref(self->loading);
+    g_free(self);
+}
+
+static void pass_on(void *context, struct task_event *event)
+{
+    const struct output *output = context;
+    translator *self = output->source;
+    if (self->parts.filter != NULL && event->type == TASK_SAMPLE &&
+        event->sample.state == STATE_RUNNING) {
+        self->kept++;
+        self->kept_timed += task_filter_is_timed(self->parts.filter, event->pid);
+    }
+    output->handle(output->context, event);
+}
+
+static bool is_targets(const translator *self, const struct task_event *event)
+{
+    return self->parts.filter == NULL ||
+           task_filter_includes(self->parts.filter, event->pid, event->time_ns);
+}
+
+/* Samples. */
+
+/* What follows the kind in the payload of a record from the driver. */
+static const void *driver_record_of(const struct task_sample *sample)
+{
+    return sample->payload + sizeof(uint32_t);
+}
+
+static bool is_stack_piece(const struct task_sample *sample)
+{
+    uint32_t kind;
+    memcpy(&kind, sample->payload, sizeof kind);
+    return kind == DRIVER_RECORD_PIECE;
+}
+
+/* Turns the driver's report of a walk into a sample of the event that caused it. Returns false if
+ * that event is unknown. */
+static bool translate_walk(const translator *self, struct task_sample *sample)
+{
+    const struct driver_report *report = driver_record_of(sample);
+    driver_report_frames(report, sample);
+    sample->source_id = report->source_id;
+    sample->event = perf_decoder_event_of(self->parts.decoder, report->source_id);
+    sample->weight = report->weight;
+    return sample->event != 0;
+}
+
+/* The driver misses once in every process, which is when it is told to leave another's alone. */
+static bool translate_miss(const translator *self, struct task_event *event)
+{
+    const struct driver_report *report = driver_record_of(&event->sample);
+    if (is_targets(self, event)) {
+        event->type = TASK_MISS;
+        event->miss = driver_report_miss(report);
+        return true;
+    }
+
+    struct driver_process ignored = {
+        .epoch = DRIVER_NO_EPOCH,
+        .ignored_in = (uint32_t)task_filter_revision(self->parts.filter),
+    };
+    driver_arena(self->parts.driver)->filter_revision = ignored.ignored_in;
+    driver_set_process(self->parts.driver, &report->key, &ignored);
+    return false;
+}
+
+/* A CPU has only one of each event on whole CPUs, so the sample cannot be a duplicate, and needs no
+ * source to be told apart by. */
+static bool passes_filter(const translator *self, struct task_event *event)
+{
+    if (!self->parts.is_filtered[event->sample.event])
+        return true;
+    event->sample.source_id = 0;
+    return is_targets(self, event);
+}
+
+/* Turns a sample of any of the sampler's events into what it stands for. Returns whether it is to
+ * be passed on. */
+static bool translate_sample(translator *self, struct task_event *event, unsigned cpu_index)
+{
+    struct task_sample *sample = &event->sample;
+    if (sample->event == MISS_NUMBER)
+        return translate_miss(self, event);
+    if (sample->event == WALK_NUMBER && is_stack_piece(sample)) {
+        stack_extensions_add(self->extensions, event, driver_record_of(sample));
+        return false;
+    }
+
+    last_exits_identify(self->exits, cpu_index, event);
+    if (sample->event == BACKUP_NUMBER) {
+        sample->event = self->parts.backed_event;
+        if (passes_filter(self, event))
+            backup_samples_take(self->parts.backups, cpu_index, event);
+        return false;
+    }
+
+    stack_extensions_join(self->extensions, event);
+    if (sample->event == SWITCH_NUMBER) {
+        sample->event = 1;
+        sample->state = STATE_BLOCKED;
+        return true;
+    }
+    if (sample->event == WALK_NUMBER && !translate_walk(self, sample))
+        return false;
+    if (sample->event == self->parts.backed_event)
+        backup_samples_note_first(self->parts.backups, cpu_index, event);
+    return passes_filter(self, event);
+}
+
+/* Losses. */
+
+/* Returns whether the event is to be passed on now. */
+static bool take_loss(translator *self, const struct task_event *event)
+{
+    if (self->parts.filter == NULL)
+        return event->lost_count > 0;
+    self->unsorted_lost += event->lost_count;
+    self->unsorted_lost_ns = event->time_ns;
+    return false;
+}
+
+static bool translate_loss(translator *self, struct task_event *event, unsigned cpu_index)
+{
+    stack_extensions_forget(self->extensions);
+    self->lost_in_rings += event->lost_count;
+    if (self->parts.backups != NULL)
+        event->lost_count =
+            backup_samples_offset_loss(self->parts.backups, cpu_index, event->lost_count);
+    return take_loss(self, event);
+}
+
+/* The target has lost what its time has earned and it has not got. Where most of its time is not
+ * counted, all that can be said is that it has lost no more than the rings have. */
+static uint64_t targets_part_of_loss(translator *self, uint64_t lost_count)
+{
+    uint64_t earned = self->parts.count_earned(self->parts.context);
+    if (earned == UINT64_MAX || self->kept_timed < self->kept / 2)
+        return lost_count;
+
+    uint64_t missing = earned - MIN(earned, self->kept_timed + self->lost_timed);
+    double scale = self->kept_timed > 0 ? (double)self->kept / (double)self->kept_timed : 1;
+    uint64_t part = MIN(lost_count, (uint64_t)((double)missing * scale));
+    self->lost_timed += (uint64_t)((double)part / scale);
+    return part;
+}
+
+static void pass_unsorted_loss(translator *self, struct output *output)
+{
+    if (self->unsorted_lost == 0)
+        return;
+    struct task_event event = {
+        .type = TASK_LOST,
+        .time_ns = self->unsorted_lost_ns,
+        .lost_count = targets_part_of_loss(self, self->unsorted_lost),
+    };
+    self->unsorted_lost = 0;
+    if (event.lost_count > 0)
+        pass_on(output, &event);
+}
+
+/* Side-band records. */
+
+static void forget_tasks(translator *self)
+{
+    last_exits_forget(self->exits);
+    g_hash_table_remove_all(self->loading);
+}
+
+void translator_note_gap(translator *self, uint64_t since_ns)
+{
+    if (self->parts.filter == NULL)
+        return;
+    forget_tasks(self);
+    task_filter_suspend(self->parts.filter, since_ns);
+    self->drains_left_in_gap = DRAINS_PER_GAP;
+}
+
+/* What the ring of whole CPUs has dropped matters only to a process that has no other records. */
+static bool translate_gap(translator *self, const struct task_event *event, enum ring_kind ring)
+{
+    if (ring == RING_SIDE_BAND) {
+        forget_tasks(self);
+        return true;
+    }
+    translator_note_gap(self, event->time_ns);
+    return self->parts.filter != NULL && task_filter_has_detached(self->parts.filter);
+}
+
+/* An exec that changes privilege is followed by the record of an exit, before the new program is
+ * mapped. That is the end of the process's inherited events, but whole CPUs still see it run. */
+static bool is_false_exit(translator *self, const struct task_event *event, bool is_of_whole_cpu)
+{
+    void *pid = GUINT_TO_POINTER(event->pid);
+    if (!is_of_whole_cpu)
+        return event->type == TASK_EXIT && g_hash_table_contains(self->loading, pid);
+    if (event->type == TASK_EXEC && event->pid != 0) {
+        g_hash_table_add(self->loading, pid);
+        return false;
+    }
+    return g_hash_table_remove(self->loading, pid) && event->type == TASK_EXIT;
+}
+
+static bool translate_task_record(translator *self, const struct task_event *event,
+                                  struct ring_origin origin)
+{
+    if (is_false_exit(self, event, self->parts.has_whole_cpus || origin.kind == RING_RESERVE)) {
+        if (self->parts.filter != NULL)
+            task_filter_detach(self->parts.filter, event->pid);
+        return false;
+    }
+    if (event->type == TASK_EXIT && self->drains_left_in_gap == 0)
+        last_exits_note(self->exits, origin.cpu_index, event);
+    if (self->parts.filter == NULL)
+        return true;
+    return origin.kind == RING_RESERVE ? task_filter_take_whole_cpu(self->parts.filter, event)
+                                       : task_filter_take_inherited(self->parts.filter, event);
+}
+
+/* Returns whether the event is to be passed on. */
+static bool translate(translator *self, struct task_event *event, struct ring_origin origin)
+{
+    switch (event->type) {
+    case TASK_SAMPLE:
+        return translate_sample(self, event, origin.cpu_index);
+    case TASK_LOST:
+        return translate_loss(self, event, origin.cpu_index);
+    case TASK_THROTTLED:
+        return origin.kind != RING_RESERVE && is_targets(self, event);
+    case TASK_SIDE_BAND_LOST:
+        return translate_gap(self, event, origin.kind);
+    case TASK_FORK:
+    case TASK_EXEC:
+    case TASK_RENAME:
+    case TASK_MAP:
+    case TASK_EXIT:
+        return translate_task_record(self, event, origin);
+    default:
+        return true;
+    }
+}
+
+void translator_take(translator *self, struct task_event *event, struct ring_origin origin,
+                     task_event_handler handle, void *context)
+{
+    struct output output = {.source = self, .handle = handle, .context = context};
+    if (self->parts.backups != NULL)
+        backup_samples_release(self->parts.backups, event, pass_on, &output);
+    if (translate(self, event, origin))
+        pass_on(&output, event);
+}
+
+void translator_end_drain(translator *self, uint64_t until_ns, task_event_handler handle,
+                          void *context)
+{
+    struct output output = {.source = self, .handle = handle, .context = context};
+    if (self->parts.backups != NULL)
+        backup_samples_release(self->parts.backups,
+                               &(struct task_event){.type = TASK_TICK, .time_ns = until_ns},
+                               pass_on, &output);
+    if (self->parts.filter == NULL)
+        return;
+
+    pass_unsorted_loss(self, &output);
+    if (self->drains_left_in_gap > 0 && --self->drains_left_in_gap == 0)
+        task_filter_resume(self->parts.filter);
+    if (self->parts.driver != NULL)
+        driver_arena(self->parts.driver)->filter_revision =
+            (uint32_t)task_filter_revision(self->parts.filter);
+}
+
+void translator_end(translator *self, uint64_t lost_in_all, uint64_t time_ns,
+                    task_event_handler handle, void *context)
+{
+    struct output output = {.source = self, .handle = handle, .context = context};
+    struct task_event event = {
+        .type = TASK_LOST,
+        .time_ns = time_ns,
+        .lost_count = lost_in_all - MIN(lost_in_all, self->lost_in_rings),
+    };
+    for (unsigned i = 0; self->parts.backups != NULL && i < self->parts.cpu_count; i++)
+        event.lost_count = backup_samples_offset_loss(self->parts.backups, i, event.lost_count);
+    if (take_loss(self, &event))
+        pass_on(&output, &event);
+    pass_unsorted_loss(self, &output);
+}

@@ -1,0 +1,67 @@
+/* Turns the records of a sampler's rings into the events that they stand for. The driver's walks
+ * become samples, its pieces of stacks are joined, the backup timer fills in for it, and where
+ * whole CPUs are sampled for a few processes, all that is not theirs is dropped. It serves one
+ * thread. */
+#pragma once
+
+#include "driver/driver.h"
+#include "event/spec.h"
+#include "record/backup_samples.h"
+#include "record/ring_merge.h"
+#include "record/task_filter.h"
+
+/* The events to sample are numbered from 1 to EVENTS_MAX. The sampler's own events have these
+ * numbers, by which their records are told apart when they are decoded. */
+enum {
+    SIDE_BAND_NUMBER = 0,
+    SWITCH_NUMBER = EVENTS_MAX + 1,
+    WALK_NUMBER,
+    MISS_NUMBER,
+    RECORDS_NUMBER,
+    BACKUP_NUMBER,
+};
+
+/* What it points to is borrowed. */
+struct translator_parts {
+    unsigned cpu_count;
+    bool has_whole_cpus; /* the scope is the system or a cgroup */
+    const perf_decoder *decoder;
+    const driver *driver; /* or NULL */
+
+    task_filter *filter;              /* NULL unless any event is filtered */
+    bool is_filtered[EVENTS_MAX + 1]; /* by an event's number */
+
+    backup_samples *backups; /* NULL unless an event has a backup... */
+    uint32_t backed_event;   /* ...which has this number */
+
+    /* With a filter, the kernel counts the lost samples of all processes together. This returns how
+     * many samples the target's time on a CPU has earned so far, or UINT64_MAX if that is unknown.
+     */
+    uint64_t (*count_earned)(void *context);
+    void *context;
+};
+
+typedef struct translator translator;
+
+translator *translator_new(const struct translator_parts *parts);
+
+/* Accepts NULL. */
+void translator_free(translator *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(translator, translator_free)
+
+/* Takes the next record, and passes on any events that come of it. */
+void translator_take(translator *self, struct task_event *event, struct ring_origin origin,
+                     task_event_handler handle, void *context);
+
+/* Must follow each drain of the rings, up to `until_ns`. Passes on what was held back. */
+void translator_end_drain(translator *self, uint64_t until_ns, task_event_handler handle,
+                          void *context);
+
+/* Follows the last drain. A ring that stayed full to the end never had room to report its loss, so
+ * this passes on, as of `time_ns`, the part of the kernel's `lost_in_all` that none has reported.
+ */
+void translator_end(translator *self, uint64_t lost_in_all, uint64_t time_ns,
+                    task_event_handler handle, void *context);
+
+/* Says that a CPU has written no records for a while, up to now, having been offline. */
+void translator_note_gap(translator *self, uint64_t since_ns);
