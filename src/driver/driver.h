@@ -16,6 +16,10 @@ typedef struct driver driver;
  * driver_settings. Returns NULL if there can be no driver, and `error` says why. */
 driver *driver_new(bool watches, bool is_twinned, GError **error);
 
+/* Loads only as much as driver_kernel_lookup() needs, which is much quicker. No other function may
+ * be given the result, except driver_free(). Returns NULL if the kernel refuses. */
+driver *driver_new_for_names(void);
+
 /* Accepts NULL. */
 void driver_free(driver *self);
 

@@ -5,6 +5,7 @@
 #include "driver/btf_subset.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -138,16 +139,21 @@ static driver *load(driver *self, GError **error)
     return self;
 }
 
-driver *driver_new(bool watches, bool is_twinned, GError **error)
+/* `types_fd` is from create_types_file(). Returns NULL with errno. */
+static struct bpf_object *open_object(int types_fd)
 {
     libbpf_set_print(log_for_debugging);
-    g_autoptr(driver) self = g_new0(driver, 1);
-
-    auto_fd types_fd = create_types_file();
     g_autofree char *types_path = types_fd >= 0 ? file_path_of(types_fd) : NULL;
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "opsis",
                 .btf_custom_path = types_path);
-    self->object = bpf_object__open_mem(compiled, sizeof compiled, &options);
+    return bpf_object__open_mem(compiled, sizeof compiled, &options);
+}
+
+driver *driver_new(bool watches, bool is_twinned, GError **error)
+{
+    g_autoptr(driver) self = g_new0(driver, 1);
+    auto_fd types_fd = create_types_file();
+    self->object = open_object(types_fd);
     if (self->object == NULL) {
         fail_to_load(error);
         return NULL;
@@ -156,6 +162,30 @@ driver *driver_new(bool watches, bool is_twinned, GError **error)
         write_kernel_types(self->object, types_fd);
     configure(self->object, watches, is_twinned);
     return load(g_steal_pointer(&self), error);
+}
+
+driver *driver_new_for_names(void)
+{
+    g_autoptr(driver) self = g_new0(driver, 1);
+    auto_fd types_fd = create_types_file();
+    self->object = open_object(types_fd);
+    if (self->object == NULL)
+        return NULL;
+
+    /* The program reads none of the kernel's types, so its own can stand in for them. */
+    uint32_t size;
+    const void *types = btf__raw_data(bpf_object__btf(self->object), &size);
+    if (types_fd >= 0 && types != NULL)
+        file_write_all(types_fd, types, size);
+
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, self->object)
+        bpf_program__set_autoload(program, g_str_equal(bpf_program__name(program), "opsis_name"));
+    struct bpf_map *map;
+    bpf_object__for_each_map (map, self->object)
+        bpf_map__set_autocreate(map, bpf_map__is_internal(map) ||
+                                         g_str_equal(bpf_map__name(map), "arenas"));
+    return load(g_steal_pointer(&self), NULL);
 }
 
 struct driver_arena *driver_arena(const driver *self)

@@ -14,6 +14,11 @@ driver *driver_new(bool watches, bool is_twinned, GError **error)
     return NULL;
 }
 
+driver *driver_new_for_names(void)
+{
+    return NULL;
+}
+
 void driver_free(driver *self)
 {
 }

@@ -7,7 +7,8 @@
 enum { DRIFTED_PAIRS = 16 };
 
 struct timer_pair {
-    uint64_t first_ns, first_address; /* of the first timer's last sample; 0 if there was none */
+    uint64_t first_ns;      /* of the first timer's last sample; 0 if there was none */
+    uint64_t first_address; /* likewise; and 0 once the backup has had its own sample there */
     unsigned differing_pairs;
     uint64_t counted; /* samples of the backup, since that one */
 };
@@ -54,6 +55,7 @@ static void compare_with_first(struct timer_pair *timers, const struct task_even
 {
     bool is_together = backup->sample.runtime_address == timers->first_address;
     timers->differing_pairs = is_together ? 0 : timers->differing_pairs + 1;
+    timers->first_address = 0;
 }
 
 void backup_samples_note_first(backup_samples *self, unsigned cpu_index,
@@ -78,7 +80,10 @@ void backup_samples_note_first(backup_samples *self, unsigned cpu_index,
 void backup_samples_take(backup_samples *self, unsigned cpu_index, const struct task_event *sample)
 {
     struct timer_pair *timers = &self->by_cpu[cpu_index];
-    if (timers->first_ns != 0 && sample->time_ns <= timers->first_ns + self->window_ns) {
+
+    /* One interrupt can outlast the window, at a high rate or when a host stops the CPU. */
+    if (sample->sample.runtime_address == timers->first_address ||
+        (timers->first_ns != 0 && sample->time_ns <= timers->first_ns + self->window_ns)) {
         compare_with_first(timers, sample);
         return;
     }

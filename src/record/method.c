@@ -99,6 +99,11 @@ bool method_choose(struct method *method, const struct recorder_options *options
     if (!choose_events(method, options, error) || !choose_stacks(method, options, error))
         return false;
     method->filters = can_filter(method, options);
+
+    /* With a filter, even the shortest command is sampled in the kernel, and reading /proc/kallsyms
+     * would take several times as long as the rest of its recording. */
+    if (method->filters && method->driver == NULL && method_samples_kernel(method))
+        method->namer = driver_new_for_names();
     if (options->wall)
         choose_waiting(method, options);
     return true;
@@ -108,6 +113,7 @@ void method_clear(struct method *method)
 {
     g_clear_pointer(&method->events, g_array_unref);
     g_clear_pointer(&method->driver, driver_free);
+    g_clear_pointer(&method->namer, driver_free);
     g_clear_pointer(&method->no_driver, g_free);
     g_clear_pointer(&method->notices, g_ptr_array_unref);
 }

@@ -8,6 +8,7 @@ struct method {
     enum stack_method stacks; /* never STACKS_AUTO */
     driver *driver;           /* for STACKS_DRIVER */
     char *no_driver;          /* why there is none, if one would have been taken */
+    driver *namer;            /* otherwise, for the kernel's names alone; or NULL */
     bool filters;             /* see sampler_options */
     uint64_t wall_period_ns;  /* 0 unless waiting is sampled: by the driver, or else by... */
     struct event_spec switches;

@@ -67,6 +67,8 @@ static bool plan(recorder *self, GError **error)
     struct method *method = &self->method;
     if (!method_choose(method, self->options, error))
         return false;
+    if (method->namer != NULL)
+        kernel_map_use_lookup(self->kernel, driver_kernel_lookup(method->namer));
     if (method->driver != NULL) {
         kernel_map_use_lookup(self->kernel, driver_kernel_lookup(method->driver));
         self->tables = driver_tables_new(method->driver, self->clock.namespace_offset_ns,

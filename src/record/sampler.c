@@ -44,12 +44,17 @@ enum { DEEP_COPY_HZ_MAX = 10000 };
 /* The rate assumed for an event whose rate cannot be known in advance. */
 enum { COUNTED_EVENT_HZ = 10000 };
 
+/* An isolated CPU is kept free of interrupts for some other program. A filtered event is not opened
+ * on the whole of it, and the target's threads inherit one for it instead. */
+enum cpu_choice { ON_ALL_CPUS, ON_ORDINARY_CPUS, ON_ISOLATED_CPUS };
+
 struct declared_event {
     struct perf_event_attr attr;
     const struct event_kind *kind; /* NULL unless it differs by the type of core */
     uint32_t number;
     enum ring_kind ring;
     bool is_per_cpu; /* opened once on each CPU, whatever the target is */
+    enum cpu_choice cpus;
     unsigned decoder_handle;
 };
 
@@ -67,7 +72,7 @@ struct counter_values {
 };
 
 struct sampler {
-    GArray *cpus;
+    GArray *cpus, *isolated_cpus;
     ring_set *rings;
     perf_decoder *decoder;
     const driver *driver; /* or NULL */
@@ -102,6 +107,7 @@ void sampler_free(sampler *self)
     g_array_unref(self->opened);
     g_array_unref(self->declared);
     g_clear_pointer(&self->cpus, g_array_unref);
+    g_array_unref(self->isolated_cpus);
     ring_set_free(self->rings);
     perf_decoder_free(self->decoder);
     translator_free(self->translator);
@@ -204,6 +210,7 @@ static void declare_backup(sampler *self, struct declared_event first)
         .number = BACKUP_NUMBER,
         .ring = RING_RESERVE,
         .is_per_cpu = first.is_per_cpu,
+        .cpus = first.cpus,
     };
     backup.attr.exclude_user = 1;
     backup.attr.sample_stack_user = MIN(first.attr.sample_stack_user, STACK_COPY_BACKUP);
@@ -221,11 +228,18 @@ static void declare_sampled_events(sampler *self, const struct sampler_options *
             .kind = &spec->kind,
             .number = number,
             .ring = RING_SAMPLES,
-            .is_per_cpu = self->is_filtered[number],
         };
+        if (self->is_filtered[number]) {
+            sampled.cpus = ON_ISOLATED_CPUS;
+            if (self->isolated_cpus->len > 0)
+                declare(self, sampled);
 
-        /* Some hardware refuses to leave out the idle task, in which it counts little anyway. */
-        sampled.attr.exclude_idle = sampled.is_per_cpu && (spec->kind.traits & TRAIT_CLOCK) != 0;
+            sampled.cpus = ON_ORDINARY_CPUS;
+            sampled.is_per_cpu = true;
+
+            /* Some hardware refuses to leave out the idle task, in which it counts little. */
+            sampled.attr.exclude_idle = (spec->kind.traits & TRAIT_CLOCK) != 0;
+        }
         declare(self, sampled);
         if (number == self->backed_event)
             declare_backup(self, sampled);
@@ -356,6 +370,9 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
         event->kind != NULL ? event_kind_code_on(event->kind, cpu) : NULL;
     if (event->kind != NULL && code == NULL)
         return true; /* this type of core does not have it */
+    bool is_isolated = machine_lists_cpu(self->isolated_cpus, cpu);
+    if (event->cpus == (is_isolated ? ON_ORDINARY_CPUS : ON_ISOLATED_CPUS))
+        return true;
 
     struct perf_event_attr attr = event->attr;
     if (code != NULL)
@@ -424,6 +441,18 @@ static bool open_per_cpu_events(sampler *self, unsigned cpu_index, GError **erro
     return true;
 }
 
+static GArray *list_isolated_cpus(void)
+{
+    static const char *const states[] = {"isolated", "nohz_full"};
+    GArray *isolated = ARRAY_NEW(int);
+    for (size_t i = 0; i < G_N_ELEMENTS(states); i++) {
+        g_autoptr(GArray) cpus = machine_cpus(states[i], NULL);
+        if (cpus != NULL)
+            g_array_append_vals(isolated, cpus->data, cpus->len);
+    }
+    return isolated;
+}
+
 static uint64_t count_earned(void *context);
 
 static translator *make_translator(sampler *self, enum session_target target)
@@ -451,6 +480,7 @@ sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, 
     self->clock = options->clock;
     self->declared = ARRAY_NEW(struct declared_event);
     self->opened = ARRAY_NEW(struct open_event);
+    self->isolated_cpus = list_isolated_cpus();
     self->cpus = machine_cpus("present", error);
     if (self->cpus == NULL)
         return NULL;
@@ -526,7 +556,7 @@ static void add_to_filter(sampler *self, uint32_t tid, uint64_t since_ns, bool o
 
     self->is_started = true;
     ARRAY_FOR_EACH (struct open_event, event, self->opened) {
-        if (sampler_is_filtered(self, event->number))
+        if (event->is_per_cpu && sampler_is_filtered(self, event->number))
             ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
     }
 }
