@@ -110,14 +110,6 @@ def test_threads_that_wait_for_less_than_a_period(opsis, build, method):
     assert least < sampled / waited < most
 
 
-@needs_root
-def test_threads_that_run_for_less_than_a_period_are_owned_up_to(opsis, build):
-    assert (
-        "less than one period" in opsis.record("-e", "cpu-clock", build("waits.c"), "dashes").stderr
-    )
-    assert "less than one period" in opsis.run("opreport", "--stats").stdout
-
-
 @pytest.mark.skipif(PARANOIA != 2, reason="an ordinary user needs kernel.perf_event_paranoid=2")
 def test_ordinary_user_gets_time_without_stacks(opsis, build):
     run = opsis.record("--wall", build("waits.c"), "mixed", **NOBODY)

@@ -212,6 +212,7 @@ static void declare_backup(sampler *self, struct declared_event first)
         .is_per_cpu = first.is_per_cpu,
         .cpus = first.cpus,
     };
+    backup.attr.pinned = 0; /* it goes with its group */
     backup.attr.exclude_user = 1;
     backup.attr.sample_stack_user = MIN(first.attr.sample_stack_user, STACK_COPY_BACKUP);
     declare(self, backup);
@@ -240,6 +241,9 @@ static void declare_sampled_events(sampler *self, const struct sampler_options *
             /* Some hardware refuses to leave out the idle task, in which it counts little. */
             sampled.attr.exclude_idle = (spec->kind.traits & TRAIT_CLOCK) != 0;
         }
+
+        /* Events that are not pinned are stopped and started whenever another is opened. */
+        sampled.attr.pinned = number == self->backed_event;
         declare(self, sampled);
         if (number == self->backed_event)
             declare_backup(self, sampled);
@@ -343,17 +347,37 @@ static const struct open_event *find_open(const sampler *self, uint32_t number, 
     return NULL;
 }
 
-/* Setting a timer's period discards what is left of the one that it is in. */
+/* Starts a CPU's timer and its backup afresh, if it has them, so that they expire together.
+ *
+ * Starting the earliest timer on a CPU sets its hardware, which in a virtual machine takes some
+ * microseconds. The backup would be that much later, and need an interrupt of its own. So a third
+ * timer is kept ahead of them meanwhile. */
 static void restart_timers(const sampler *self, unsigned cpu_index)
 {
     const struct open_event *first = find_open(self, self->backed_event, cpu_index);
     const struct open_event *backup = find_open(self, BACKUP_NUMBER, cpu_index);
     if (first == NULL || backup == NULL)
         return;
+
+    /* Setting a timer's period discards what is left of the one that it is in. */
     ioctl(first->fd, PERF_EVENT_IOC_DISABLE, 0);
     ioctl(first->fd, PERF_EVENT_IOC_PERIOD, &self->backed_period_ns);
     ioctl(backup->fd, PERF_EVENT_IOC_PERIOD, &self->backed_period_ns);
+
+    struct perf_event_attr ahead = event_attr_dummy();
+    ahead.config = PERF_COUNT_SW_CPU_CLOCK;
+    ahead.sample_period = self->backed_period_ns;
+    ahead.disabled = 0;
+    int ahead_fd = event_open(&ahead, (struct event_scope){.kind = SCOPE_SYSTEM},
+                              g_array_index(self->cpus, int, cpu_index));
     ioctl(first->fd, PERF_EVENT_IOC_ENABLE, 0);
+    file_close(&ahead_fd);
+}
+
+static void restart_all_timers(const sampler *self)
+{
+    for (unsigned i = 0; self->backups != NULL && i < self->cpus->len; i++)
+        restart_timers(self, i);
 }
 
 /* Whether the event yields samples of the target, and so waits for sampler_start(). */
@@ -559,6 +583,7 @@ static void add_to_filter(sampler *self, uint32_t tid, uint64_t since_ns, bool o
         if (event->is_per_cpu && sampler_is_filtered(self, event->number))
             ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
     }
+    restart_all_timers(self);
 }
 
 /* A thread's events can be opened on an offline CPU, and start when it comes online. */
@@ -592,6 +617,7 @@ static struct counter_values read_values(const struct open_event *event)
 void sampler_start(sampler *self)
 {
     self->is_started = true;
+    restart_all_timers(self);
     ARRAY_FOR_EACH (struct open_event, event, self->opened) {
         if (event->number != SIDE_BAND_NUMBER)
             ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);

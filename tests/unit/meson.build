@@ -17,7 +17,7 @@ if has_driver
 endif
 
 # Scripts of events in, records out; see script.h.
-scripted = ['offcpu_accounts', 'ring_merge']
+scripted = ['offcpu_accounts', 'ring_merge', 'translator']
 players = ['offcpu_script.c', 'ring_script.c']
 player_flags = []
 small_program = []
