@@ -20,9 +20,16 @@ user code only. It says so in one line, with how to get more. It ends with the
 number of samples; wall, CPU and unsampled time; the share that was lost or
 truncated; and the command to run next.
 
-Under a command or *--pid*, each new thread starts its own period, so one that
-runs for less than that gets no sample. *operf* warns if that loses a fifth of
-the CPU time. *--cgroup* and *--system-wide* have no such bias.
+For root, a command or *--pid* is sampled as the whole system is: time, cycles and
+instructions are sampled on whole CPUs, and only the target's samples are kept. So
+threads that are shorter than a period, the start and the exit of each process, and
+setuid programs all get their share. Other programs are interrupted at the same
+rate meanwhile, except on isolated CPUs.
+
+For other users, for other events and on isolated CPUs, each new thread starts its
+own period, so one that runs for less than that gets no sample. Those events also
+end early in an exit, and at the exec of a setuid program. *--cgroup* and
+*--system-wide* have no such bias.
 
 A command keeps its streams, environment, limits, signal mask and process group.
 Ctrl-C, and signals sent to *operf*, reach it once, and recording goes on until
@@ -45,8 +52,10 @@ Options end at the first word that is not one.
 	kernel. It hands to *copy* each sample that it cannot finish: the first few of
 	a process, and those in generated or 32-bit code. Where it only lacks the rules
 	so far, it extends that copy to a depth of up to 1 MiB. It needs root, and Linux
-	6.1 with BTF on x86-64 or arm64. The kernel drops a sample that falls inside
-	another tracing BPF program, so use *copy* to profile those.
+	6.1 with BTF on x86-64 or arm64. The kernel keeps from it the samples that fall
+	in a *bpf*(2) call on a map, or in another tracing BPF program. With the timer,
+	those are kept with a copy of 8 KiB. With a hardware event or *--cgroup* they
+	are dropped, so use *copy* to profile such code.
 
 	With *copy*, the kernel copies up to 62 KiB of the stack, and *operf* unwinds
 	that from call frame information.

@@ -50,6 +50,7 @@ def test_exits_are_sampled_to_their_end(opsis, build):
     assert stacks.total() / HZ == pytest.approx(used, rel=0.15)
     assert share(stacks, lambda stack: "do_exit_[k]" in stack) > 0.1
     assert {stack[0] for stack in stacks} == {"brief"}
+    assert share(stacks, is_whole) > 0.95
 
 
 def test_last_moments_of_a_thread_are_its_own(opsis, build):

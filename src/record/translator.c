@@ -251,13 +251,15 @@ static bool is_false_exit(translator *self, const struct task_event *event, bool
     return g_hash_table_remove(self->loading, pid) && event->type == TASK_EXIT;
 }
 
-static bool translate_task_record(translator *self, const struct task_event *event,
+static bool translate_task_record(translator *self, struct task_event *event,
                                   struct ring_origin origin)
 {
-    if (is_false_exit(self, event, self->parts.has_whole_cpus || origin.kind == RING_RESERVE)) {
+    bool is_of_whole_cpu = self->parts.has_whole_cpus || origin.kind == RING_RESERVE;
+    if (is_false_exit(self, event, is_of_whole_cpu)) {
         if (self->parts.filter != NULL)
             task_filter_detach(self->parts.filter, event->pid);
-        return false;
+        event->type = TASK_DETACHED;
+        return is_of_whole_cpu && is_targets(self, event);
     }
     if (event->type == TASK_EXIT && self->drains_left_in_gap == 0)
         last_exits_note(self->exits, origin.cpu_index, event);

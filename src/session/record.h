@@ -295,5 +295,6 @@ struct session_sink {
 
 static inline bool session_stack_is_cut(uint32_t root)
 {
-    return root > STACK_WHOLE;
+    /* In an exec or an exit there is no user stack, so the kernel's part is all of it. */
+    return root > STACK_WHOLE && root != STACK_CUT_NO_USER_STACK;
 }

@@ -411,6 +411,8 @@ void sequencer_take(sequencer *self, const struct task_event *event)
         if (has_visible_task(event))
             fork_task(self, event);
         break;
+    case TASK_DETACHED:
+        break;
     case TASK_COMMAND_LINE:
     case TASK_MISS:
         take_process_event(self, event);

@@ -18,6 +18,8 @@ enum task_event_type {
     TASK_EXEC,   /* the process starts afresh, named `text` */
     TASK_RENAME, /* the thread is named `text` */
     TASK_EXIT,
+    TASK_DETACHED, /* its exec has removed its inherited events, and only whole CPUs' still see it
+                    */
     TASK_COMMAND_LINE, /* the process was started as `text` */
     TASK_CGROUP,       /* `cgroup_id` has the path `text` */
     TASK_JIT_DUMP,     /* the process names its code in the file that TASK_MAP would describe */

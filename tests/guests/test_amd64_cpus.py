@@ -22,6 +22,12 @@ returning() {
 }
 step returning returning
 
+step maps operf --unwind driver -F 100 sh -c 'echo 0 >/sys/devices/system/cpu/cpu7/online
+    echo 1 >/sys/devices/system/cpu/cpu7/online; sleep 1; taskset -c 7 brief maps'
+
+cp /bin/split /bin/setuid; chown nobody /bin/setuid; chmod 4755 /bin/setuid
+step setuid operf --unwind driver -F 100 setuid 0.5
+
 switch 5 0
 step gap ocount -s -c -b -e cpu-clock --duration 0.1s
 step following operf -F 200 sh -c 'echo 1 >/sys/devices/system/cpu/cpu5/online
@@ -31,7 +37,8 @@ step following operf -F 200 sh -c 'echo 1 >/sys/devices/system/cpu/cpu5/online
 
 @pytest.fixture(scope="module")
 def steps(scratch):
-    return boot(scratch, AMD64, "6.1", OPTIONS, {"split": ["split.c"]}, SCRIPT)
+    programs = {"split": ["split.c"], "brief": ["brief.c"]}
+    return boot(scratch, AMD64, "6.1", OPTIONS, programs, SCRIPT)
 
 
 def cpus_of_split(step):
@@ -46,6 +53,20 @@ def test_cpu_that_returns_is_sampled_again(steps):
     assert cpus_of_split(steps["returning"]) == {3, 9}
     assert steps["returning"].symbols("comm:split")["sixty"] > 0
     assert cpus_of_split(steps["following"]) == {5}
+
+
+def test_backup_timer_on_a_cpu_that_returns(steps):
+    stacks = steps["maps"].succeeded().stacks()
+    in_bpf, outside = (
+        sum(count for stack, count in stacks.items() if function in stack)
+        for function in ("look_up", "clear")
+    )
+    assert outside > 10
+    assert in_bpf / outside == pytest.approx(1, abs=0.5)
+
+
+def test_setuid_program_is_named(steps):
+    assert steps["setuid"].succeeded().symbols()["sixty"] > 5
 
 
 def test_gap_in_the_numbers(steps):

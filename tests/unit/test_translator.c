@@ -49,11 +49,9 @@ static uint64_t count_earned(void *context)
 
 static void print_event(void *context, struct task_event *event)
 {
-    static const char *const verbs[] = {[TASK_SAMPLE] = "sample",
-                                        [TASK_MAP] = "map",
-                                        [TASK_FORK] = "fork",
-                                        [TASK_EXEC] = "exec",
-                                        [TASK_EXIT] = "exit"};
+    static const char *const verbs[] = {
+        [TASK_SAMPLE] = "sample", [TASK_MAP] = "map",   [TASK_FORK] = "fork",
+        [TASK_EXEC] = "exec",     [TASK_EXIT] = "exit", [TASK_DETACHED] = "detached"};
     GString *out = context;
     g_string_append_printf(out, "%g ", script_ms(event->time_ns));
     if (event->type == TASK_LOST)
@@ -297,6 +295,8 @@ static const struct script_test tests[] = {
         .script = "1 add 10\n"
                   "2 exec 10 both\n"
                   "3 exit 10 both\n"
+                  "3 exec 20\n"
+                  "3 exit 20\n"
                   "4 map 10\n"
                   "5 fork 11 10\n"
                   "6 exec 11\n"
@@ -305,6 +305,7 @@ static const struct script_test tests[] = {
                   "9 exit 11\n"
                   "10 exit 10\n",
         .expected = "2 exec 10/10\n"
+                    "3 detached 10/10\n"
                     "4 map 10/10\n"
                     "5 fork 11/11\n"
                     "6 exec 11/11\n"
@@ -321,6 +322,7 @@ static const struct script_test tests[] = {
                   "4 exit 10 both\n"
                   "5 gap\n",
         .expected = "3 exec 10/10\n"
+                    "4 detached 10/10\n"
                     "5 side-band-lost\n",
     },
     {
@@ -464,6 +466,7 @@ static const struct script_test tests[] = {
                   "6 lost 50\n"
                   "7 drain\n",
         .expected = "2 exec 10/10\n"
+                    "3 detached 10/10\n"
                     "4 sample 10/10\n"
                     "5 sample 10/10\n"
                     "6 lost 50\n",
