@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/timespan.h"
 #include "event/machine.h"
+#include "record/buffer_sizes.h"
 #include "record/process_origin.h"
 #include "record/procfs.h"
 #include "record/ring_set.h"
@@ -14,49 +15,6 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-
-enum {
-    /* A record is under 64 KiB. The rest is for registers and the kernel's call chain. */
-    STACK_COPY_MAX = 62 << 10,
-    /* Less than this cuts over 2% of a compiler's stacks. */
-    STACK_COPY_USUAL = 31 << 10,
-    /* With frame pointers, only enough to get out of the leaf functions that keep none. */
-    STACK_COPY_LEAF = 1 << 10,
-    /* The backup timer copies this much at every sample in the kernel, and nearly always in vain.
-     */
-    STACK_COPY_BACKUP = 8 << 10,
-};
-
-/* A sample ring should hold all that is written while its reader is delayed for this long. */
-#define RING_SECONDS 0.1
-enum { RING_SIZE_MIN = 1 << 20, RING_SIZE_MAX = 128 << 20, RING_SHARE_OF_MEMORY = 64 };
-
-/* One extended stack takes at most a quarter of its ring. */
-enum { RING_SHARE_OF_EXTENSION = 4 };
-
-/* The driver copies about 3 GB a second. Even if every sample is extended, the program must still
- * get to run. */
-#define EXTENSION_BYTES_PER_SECOND 2e9
-
-/* Above this rate, the deepest copy would fill even the largest ring too soon. */
-enum { DEEP_COPY_HZ_MAX = 10000 };
-
-/* The rate assumed for an event whose rate cannot be known in advance. */
-enum { COUNTED_EVENT_HZ = 10000 };
-
-/* An isolated CPU is kept free of interrupts for some other program. A filtered event is not opened
- * on the whole of it, and the target's threads inherit one for it instead. */
-enum cpu_choice { ON_ALL_CPUS, ON_ORDINARY_CPUS, ON_ISOLATED_CPUS };
-
-struct declared_event {
-    struct perf_event_attr attr;
-    const struct event_kind *kind; /* NULL unless it differs by the type of core */
-    uint32_t number;
-    enum ring_kind ring;
-    bool is_per_cpu; /* opened once on each CPU, whatever the target is */
-    enum cpu_choice cpus;
-    unsigned decoder_handle;
-};
 
 struct open_event {
     int fd;
@@ -72,7 +30,7 @@ struct counter_values {
 };
 
 struct sampler {
-    GArray *cpus, *isolated_cpus;
+    GArray *cpus;
     ring_set *rings;
     perf_decoder *decoder;
     const driver *driver; /* or NULL */
@@ -80,15 +38,10 @@ struct sampler {
     translator *translator;
     uint64_t drained_ns; /* up to when */
 
-    task_filter *filter;              /* NULL unless any event is filtered */
-    bool is_filtered[EVENTS_MAX + 1]; /* by its number */
-    double filtered_hz; /* samples for each second that the target runs; 0 if that is unknown */
+    struct event_layout layout;
+    task_filter *filter;     /* NULL unless the layout has one */
+    backup_samples *backups; /* likewise */
 
-    backup_samples *backups; /* NULL unless a timer has a backup */
-    uint32_t backed_event;   /* its number, or 0 */
-    uint64_t backed_period_ns;
-
-    GArray *declared;
     GArray *opened;
     size_t stack_copy_size;
     struct event_scope wide_scope; /* with a descriptor of our own, unless it is SCOPE_THREAD */
@@ -105,9 +58,8 @@ void sampler_free(sampler *self)
     if (self->wide_scope.kind == SCOPE_CGROUP)
         file_close(&self->wide_scope.id);
     g_array_unref(self->opened);
-    g_array_unref(self->declared);
+    event_layout_clear(&self->layout);
     g_clear_pointer(&self->cpus, g_array_unref);
-    g_array_unref(self->isolated_cpus);
     ring_set_free(self->rings);
     perf_decoder_free(self->decoder);
     translator_free(self->translator);
@@ -116,227 +68,6 @@ void sampler_free(sampler *self)
     g_free(self);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sampler, sampler_free)
-
-static double expected_hz(const GArray *events)
-{
-    double hz = 0;
-    ARRAY_FOR_EACH (struct event_spec, spec, events) {
-        if (spec->period == 0)
-            hz += (double)spec->frequency_hz;
-        else if ((spec->kind.traits & TRAIT_CLOCK) != 0)
-            hz += NS_PER_SECOND / (double)spec->period;
-        else
-            hz += COUNTED_EVENT_HZ;
-    }
-    return hz;
-}
-
-static size_t wanted_ring_size(double hz, enum stack_method stacks, unsigned cpu_count)
-{
-    static const double sample_sizes[] = {[STACKS_NONE] = 64,
-                                          [STACKS_COPY] = 64 << 10,
-                                          [STACKS_FRAME_POINTERS] = 2 << 10,
-                                          [STACKS_DRIVER] = 64 << 10};
-    double memory = (double)sysconf(_SC_PHYS_PAGES) * getpagesize();
-    double most = MIN(RING_SIZE_MAX, memory / RING_SHARE_OF_MEMORY / cpu_count);
-
-    size_t size = RING_SIZE_MIN;
-    while ((double)size < hz * sample_sizes[stacks] * RING_SECONDS && (double)size * 2 <= most)
-        size *= 2;
-    return size;
-}
-
-/* A sample takes its full size in the ring, however little of the stack there was to copy. So depth
- * is traded for time in a ring that is small for the rate. */
-static size_t choose_copy_size(enum stack_method stacks, size_t ring_size, double hz)
-{
-    if (stacks != STACKS_COPY && stacks != STACKS_DRIVER)
-        return stacks == STACKS_NONE ? 0 : STACK_COPY_LEAF;
-    bool is_roomy =
-        (double)ring_size >= hz * STACK_COPY_MAX * RING_SECONDS / 4 && hz <= DEEP_COPY_HZ_MAX;
-    return MIN(is_roomy ? STACK_COPY_MAX : STACK_COPY_USUAL, ring_size / 8);
-}
-
-static size_t choose_extension_limit(size_t ring_size, double hz)
-{
-    size_t limit = MIN(DRIVER_EXTENSION_MAX, ring_size / RING_SHARE_OF_EXTENSION);
-    return (size_t)MIN((double)limit, EXTENSION_BYTES_PER_SECOND / hz);
-}
-
-/* A counter on a whole CPU also counts other processes, so the first period after a switch is
- * partly theirs. That is fair only to what every process causes all the time. Each occurrence of a
- * rarer event is better counted in its own thread, where a busy neighbour cannot set the period. */
-static void choose_filtered(sampler *self, const GArray *events)
-{
-    bool is_rate_known = true;
-    uint32_t number = 0;
-    ARRAY_FOR_EACH (struct event_spec, spec, events) {
-        bool is_clock = (spec->kind.traits & TRAIT_CLOCK) != 0;
-        bool is_filtered = is_clock || (spec->kind.traits & TRAIT_STEADY) != 0;
-        self->is_filtered[++number] = is_filtered;
-        if (is_filtered && self->filter == NULL)
-            self->filter = task_filter_new(process_origin_find, &self->clock);
-        is_rate_known &= is_filtered && (is_clock || spec->period == 0);
-    }
-    self->filtered_hz = is_rate_known ? expected_hz(events) : 0;
-}
-
-/* Only timers that are never switched out stay together; see backup_samples.h. */
-static void choose_backup(sampler *self, const struct sampler_options *options)
-{
-    uint32_t number = 0;
-    ARRAY_FOR_EACH (struct event_spec, spec, options->events) {
-        number++;
-        if ((spec->kind.traits & TRAIT_CLOCK) != 0 && spec->kernel &&
-            (options->target == TARGET_SYSTEM || self->is_filtered[number])) {
-            self->backed_event = number;
-            self->backed_period_ns = spec->period;
-            self->backups = backup_samples_new(self->cpus->len, spec->period);
-            return;
-        }
-    }
-}
-
-static void declare(sampler *self, struct declared_event event)
-{
-    event.decoder_handle = perf_decoder_add_event(self->decoder, &event.attr, event.number);
-    g_array_append_val(self->declared, event);
-}
-
-static void declare_backup(sampler *self, struct declared_event first)
-{
-    struct declared_event backup = {
-        .attr = first.attr,
-        .number = BACKUP_NUMBER,
-        .ring = RING_RESERVE,
-        .is_per_cpu = first.is_per_cpu,
-        .cpus = first.cpus,
-    };
-    backup.attr.pinned = 0; /* it goes with its group */
-    backup.attr.exclude_user = 1;
-    backup.attr.sample_stack_user = MIN(first.attr.sample_stack_user, STACK_COPY_BACKUP);
-    declare(self, backup);
-}
-
-static void declare_sampled_events(sampler *self, const struct sampler_options *options,
-                                   const struct perf_event_attr *side_band)
-{
-    uint32_t number = 0;
-    ARRAY_FOR_EACH (struct event_spec, spec, options->events) {
-        number++;
-        struct declared_event sampled = {
-            .attr = attr_for_samples(side_band, spec, options->stacks, self->stack_copy_size),
-            .kind = &spec->kind,
-            .number = number,
-            .ring = RING_SAMPLES,
-        };
-        if (self->is_filtered[number]) {
-            sampled.cpus = ON_ISOLATED_CPUS;
-            if (self->isolated_cpus->len > 0)
-                declare(self, sampled);
-
-            sampled.cpus = ON_ORDINARY_CPUS;
-            sampled.is_per_cpu = true;
-
-            /* Some hardware refuses to leave out the idle task, in which it counts little. */
-            sampled.attr.exclude_idle = (spec->kind.traits & TRAIT_CLOCK) != 0;
-        }
-
-        /* Events that are not pinned are stopped and started whenever another is opened. */
-        sampled.attr.pinned = number == self->backed_event;
-        declare(self, sampled);
-        if (number == self->backed_event)
-            declare_backup(self, sampled);
-    }
-}
-
-/* A switch happens in the kernel, so its stack can be taken only if the kernel may be sampled. */
-static void declare_switches(sampler *self, const struct sampler_options *options,
-                             const struct perf_event_attr *side_band, bool samples_kernel)
-{
-    struct declared_event records = {
-        .attr = attr_for_records(side_band),
-        .number = RECORDS_NUMBER,
-        .ring = RING_SAMPLES,
-    };
-    records.attr.context_switch = 1;
-    declare(self, records);
-    if (!samples_kernel)
-        return;
-
-    struct declared_event stacks = {
-        .attr =
-            attr_for_samples(side_band, options->switches, options->stacks, self->stack_copy_size),
-        .number = SWITCH_NUMBER,
-        .ring = RING_SAMPLES,
-    };
-    declare(self, stacks);
-}
-
-static void declare_driver_outputs(sampler *self, const struct perf_event_attr *side_band)
-{
-    struct declared_event walks = {
-        .attr = attr_for_driver(side_band, true),
-        .number = WALK_NUMBER,
-        .ring = RING_SAMPLES,
-        .is_per_cpu = true,
-    };
-    struct declared_event misses = {
-        .attr = attr_for_driver(side_band, false),
-        .number = MISS_NUMBER,
-        .ring = RING_SIDE_BAND,
-        .is_per_cpu = true,
-    };
-    declare(self, walks);
-    declare(self, misses);
-}
-
-/* Any process may load a BPF program that the target then runs, so every CPU reports them. */
-static void declare_kernel_symbols(sampler *self, const struct perf_event_attr *side_band)
-{
-    struct declared_event symbols = {
-        .attr = attr_for_records(side_band),
-        .number = RECORDS_NUMBER,
-        .ring = RING_SIDE_BAND,
-        .is_per_cpu = true,
-    };
-    symbols.attr.ksymbol = 1;
-    declare(self, symbols);
-}
-
-static void declare_all_tasks(sampler *self, const struct perf_event_attr *side_band)
-{
-    struct declared_event tasks = {
-        .attr = attr_for_tasks(side_band),
-        .number = RECORDS_NUMBER,
-        .ring = RING_RESERVE,
-        .is_per_cpu = true,
-    };
-    declare(self, tasks);
-}
-
-static void declare_all(sampler *self, const struct sampler_options *options)
-{
-    bool samples_kernel = false;
-    ARRAY_FOR_EACH (struct event_spec, spec, options->events)
-        samples_kernel |= spec->kernel;
-
-    struct declared_event side_band = {
-        .attr = attr_for_side_band(),
-        .number = SIDE_BAND_NUMBER,
-        .ring = RING_SIDE_BAND,
-    };
-    declare(self, side_band);
-    if (self->filter != NULL)
-        declare_all_tasks(self, &side_band.attr);
-    declare_sampled_events(self, options, &side_band.attr);
-    if (options->switches != NULL)
-        declare_switches(self, options, &side_band.attr, samples_kernel);
-    if (self->driver != NULL)
-        declare_driver_outputs(self, &side_band.attr);
-    if (samples_kernel)
-        declare_kernel_symbols(self, &side_band.attr);
-}
 
 static const struct open_event *find_open(const sampler *self, uint32_t number, unsigned cpu_index)
 {
@@ -354,19 +85,19 @@ static const struct open_event *find_open(const sampler *self, uint32_t number, 
  * timer is kept ahead of them meanwhile. */
 static void restart_timers(const sampler *self, unsigned cpu_index)
 {
-    const struct open_event *first = find_open(self, self->backed_event, cpu_index);
+    const struct open_event *first = find_open(self, self->layout.backed_event, cpu_index);
     const struct open_event *backup = find_open(self, BACKUP_NUMBER, cpu_index);
     if (first == NULL || backup == NULL)
         return;
 
     /* Setting a timer's period discards what is left of the one that it is in. */
     ioctl(first->fd, PERF_EVENT_IOC_DISABLE, 0);
-    ioctl(first->fd, PERF_EVENT_IOC_PERIOD, &self->backed_period_ns);
-    ioctl(backup->fd, PERF_EVENT_IOC_PERIOD, &self->backed_period_ns);
+    ioctl(first->fd, PERF_EVENT_IOC_PERIOD, &self->layout.backed_period_ns);
+    ioctl(backup->fd, PERF_EVENT_IOC_PERIOD, &self->layout.backed_period_ns);
 
     struct perf_event_attr ahead = event_attr_dummy();
     ahead.config = PERF_COUNT_SW_CPU_CLOCK;
-    ahead.sample_period = self->backed_period_ns;
+    ahead.sample_period = self->layout.backed_period_ns;
     ahead.disabled = 0;
     int ahead_fd = event_open(&ahead, (struct event_scope){.kind = SCOPE_SYSTEM},
                               g_array_index(self->cpus, int, cpu_index));
@@ -394,8 +125,7 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
         event->kind != NULL ? event_kind_code_on(event->kind, cpu) : NULL;
     if (event->kind != NULL && code == NULL)
         return true; /* this type of core does not have it */
-    bool is_isolated = machine_lists_cpu(self->isolated_cpus, cpu);
-    if (event->cpus == (is_isolated ? ON_ORDINARY_CPUS : ON_ISOLATED_CPUS))
+    if (!event_layout_covers(&self->layout, event, cpu))
         return true;
 
     struct perf_event_attr attr = event->attr;
@@ -407,7 +137,7 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
 
     const struct open_event *leader = NULL;
     if (event->number == BACKUP_NUMBER) {
-        leader = find_open(self, self->backed_event, cpu_index);
+        leader = find_open(self, self->layout.backed_event, cpu_index);
         if (leader == NULL)
             return false;
     }
@@ -456,7 +186,7 @@ static bool excuse_failure(const sampler *self, const struct declared_event *eve
 static bool open_per_cpu_events(sampler *self, unsigned cpu_index, GError **error)
 {
     const struct event_scope scope = {.kind = SCOPE_SYSTEM};
-    ARRAY_FOR_EACH (struct declared_event, event, self->declared) {
+    ARRAY_FOR_EACH (struct declared_event, event, self->layout.declared) {
         if (!event->is_per_cpu || open_one(self, event, scope, cpu_index, false))
             continue;
         if (event->kind != NULL || event->attr.task)
@@ -465,19 +195,21 @@ static bool open_per_cpu_events(sampler *self, unsigned cpu_index, GError **erro
     return true;
 }
 
-static GArray *list_isolated_cpus(void)
-{
-    static const char *const states[] = {"isolated", "nohz_full"};
-    GArray *isolated = ARRAY_NEW(int);
-    for (size_t i = 0; i < G_N_ELEMENTS(states); i++) {
-        g_autoptr(GArray) cpus = machine_cpus(states[i], NULL);
-        if (cpus != NULL)
-            g_array_append_vals(isolated, cpus->data, cpus->len);
-    }
-    return isolated;
-}
+static struct counter_values read_values(const struct open_event *event);
 
-static uint64_t count_earned(void *context);
+/* See translator_parts. */
+static uint64_t count_earned(void *context)
+{
+    const sampler *self = context;
+    if (self->layout.filtered_hz == 0)
+        return UINT64_MAX;
+    uint64_t cpu_ns = 0;
+    ARRAY_FOR_EACH (struct open_event, event, self->opened) {
+        if (event->number == SIDE_BAND_NUMBER)
+            cpu_ns += read_values(event).running_ns - event->running_at_start_ns;
+    }
+    return (uint64_t)((double)cpu_ns * self->layout.filtered_hz / NS_PER_SECOND);
+}
 
 static translator *make_translator(sampler *self, enum session_target target)
 {
@@ -488,11 +220,10 @@ static translator *make_translator(sampler *self, enum session_target target)
         .driver = self->driver,
         .filter = self->filter,
         .backups = self->backups,
-        .backed_event = self->backed_event,
+        .layout = &self->layout,
         .count_earned = count_earned,
         .context = self,
     };
-    memcpy(parts.is_filtered, self->is_filtered, sizeof parts.is_filtered);
     return translator_new(&parts);
 }
 
@@ -502,23 +233,22 @@ sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, 
     self->driver = options->driver;
     self->decoder = perf_decoder_new();
     self->clock = options->clock;
-    self->declared = ARRAY_NEW(struct declared_event);
+    self->layout = event_layout_choose(options);
     self->opened = ARRAY_NEW(struct open_event);
-    self->isolated_cpus = list_isolated_cpus();
     self->cpus = machine_cpus("present", error);
     if (self->cpus == NULL)
         return NULL;
 
-    if (options->filters)
-        choose_filtered(self, options->events);
-    if (self->driver != NULL)
-        choose_backup(self, options);
+    if (self->layout.has_filter)
+        self->filter = task_filter_new(process_origin_find, &self->clock);
+    if (self->layout.backed_event != 0)
+        self->backups = backup_samples_new(self->cpus->len, self->layout.backed_period_ns);
     self->translator = make_translator(self, options->target);
 
     bool has_switch_stacks =
         options->switches != NULL && g_array_index(options->events, struct event_spec, 0).kernel;
-    double hz = expected_hz(options->events) + (has_switch_stacks ? COUNTED_EVENT_HZ : 0);
-    size_t wanted = wanted_ring_size(hz, options->stacks, self->cpus->len);
+    double hz = buffer_expected_hz(options->events) + (has_switch_stacks ? COUNTED_EVENT_HZ : 0);
+    size_t wanted = buffer_ring_size(hz, options->stacks, self->cpus->len);
     self->rings =
         ring_set_new(self->cpus, wanted, self->filter != NULL || self->backups != NULL, error);
     if (self->rings == NULL)
@@ -530,14 +260,16 @@ sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, 
                         g_strdup_printf("buffers shrunk to %zu KiB a CPU to fit the locked-memory "
                                         "limit (raise 'ulimit -l' if samples are lost)",
                                         size >> 10));
-    self->stack_copy_size = choose_copy_size(options->stacks, size, hz);
+    self->stack_copy_size = buffer_copy_size(options->stacks, size, hz);
     if (self->driver != NULL) {
         struct driver_arena *arena = driver_arena(self->driver);
         arena->copy_size = self->stack_copy_size;
-        arena->extension_limit = choose_extension_limit(size, hz);
+        arena->extension_limit = buffer_extension_limit(size, hz);
     }
 
-    declare_all(self, options);
+    event_layout_declare(&self->layout, options, self->stack_copy_size);
+    ARRAY_FOR_EACH (struct declared_event, event, self->layout.declared)
+        event->decoder_handle = perf_decoder_add_event(self->decoder, &event->attr, event->number);
     for (unsigned i = 0; i < self->cpus->len; i++) {
         if (!open_per_cpu_events(self, i, error))
             return NULL;
@@ -553,14 +285,14 @@ size_t sampler_stack_copy_size(const sampler *self)
 unsigned sampler_descriptors_per_scope(const sampler *self)
 {
     unsigned count = 0;
-    ARRAY_FOR_EACH (struct declared_event, event, self->declared)
+    ARRAY_FOR_EACH (struct declared_event, event, self->layout.declared)
         count += !event->is_per_cpu;
     return self->cpus->len * count;
 }
 
 bool sampler_is_filtered(const sampler *self, uint32_t event_number)
 {
-    return event_number <= EVENTS_MAX && self->is_filtered[event_number];
+    return event_number <= EVENTS_MAX && self->layout.is_filtered[event_number];
 }
 
 bool sampler_needs_polling(const sampler *self)
@@ -596,7 +328,7 @@ bool sampler_attach(sampler *self, struct event_scope scope, bool on_exec, GErro
         };
 
     uint64_t since_ns = record_clock_now(self->clock);
-    ARRAY_FOR_EACH (struct declared_event, event, self->declared) {
+    ARRAY_FOR_EACH (struct declared_event, event, self->layout.declared) {
         for (unsigned i = 0; i < self->cpus->len && !event->is_per_cpu; i++) {
             if (!open_one(self, event, scope, i, on_exec) &&
                 !excuse_failure(self, event, scope, i, error))
@@ -662,7 +394,7 @@ enum cpu_return sampler_welcome(sampler *self, int cpu)
             return CPU_MISSED;
         return sampler_needs_polling(self) ? CPU_REOPENED : CPU_STILL_COVERED;
     }
-    ARRAY_FOR_EACH (struct declared_event, event, self->declared)
+    ARRAY_FOR_EACH (struct declared_event, event, self->layout.declared)
         is_open = is_open &&
                   (event->is_per_cpu || open_one(self, event, self->wide_scope, cpu_index, false));
     if (!is_open)
@@ -683,19 +415,6 @@ struct sampler_totals sampler_stop(sampler *self)
         self->totals.lost = 0;
     self->totals.cpu_ns = self->totals.running_ns[SIDE_BAND_NUMBER];
     return self->totals;
-}
-
-static uint64_t count_earned(void *context)
-{
-    const sampler *self = context;
-    if (self->filtered_hz == 0)
-        return UINT64_MAX;
-    uint64_t cpu_ns = 0;
-    ARRAY_FOR_EACH (struct open_event, event, self->opened) {
-        if (event->number == SIDE_BAND_NUMBER)
-            cpu_ns += read_values(event).running_ns - event->running_at_start_ns;
-    }
-    return (uint64_t)((double)cpu_ns * self->filtered_hz / NS_PER_SECOND);
 }
 
 void sampler_add_poll_fds(const sampler *self, GArray *fds)

@@ -119,7 +119,7 @@ static bool translate_miss(const translator *self, struct task_event *event)
  * source to be told apart by. */
 static bool passes_filter(const translator *self, struct task_event *event)
 {
-    if (!self->parts.is_filtered[event->sample.event])
+    if (!self->parts.layout->is_filtered[event->sample.event])
         return true;
     event->sample.source_id = 0;
     return is_targets(self, event);
@@ -139,7 +139,7 @@ static bool translate_sample(translator *self, struct task_event *event, unsigne
 
     last_exits_identify(self->exits, cpu_index, event);
     if (sample->event == BACKUP_NUMBER) {
-        sample->event = self->parts.backed_event;
+        sample->event = self->parts.layout->backed_event;
         if (passes_filter(self, event))
             backup_samples_take(self->parts.backups, cpu_index, event);
         return false;
@@ -153,7 +153,7 @@ static bool translate_sample(translator *self, struct task_event *event, unsigne
     }
     if (sample->event == WALK_NUMBER && !translate_walk(self, sample))
         return false;
-    if (sample->event == self->parts.backed_event)
+    if (sample->event == self->parts.layout->backed_event)
         backup_samples_note_first(self->parts.backups, cpu_index, event);
     return passes_filter(self, event);
 }

@@ -5,21 +5,9 @@
 #pragma once
 
 #include "driver/driver.h"
-#include "event/spec.h"
 #include "record/backup_samples.h"
-#include "record/ring_merge.h"
+#include "record/event_layout.h"
 #include "record/task_filter.h"
-
-/* The events to sample are numbered from 1 to EVENTS_MAX. The sampler's own events have these
- * numbers, by which their records are told apart when they are decoded. */
-enum {
-    SIDE_BAND_NUMBER = 0,
-    SWITCH_NUMBER = EVENTS_MAX + 1,
-    WALK_NUMBER,
-    MISS_NUMBER,
-    RECORDS_NUMBER,
-    BACKUP_NUMBER,
-};
 
 /* What it points to is borrowed. */
 struct translator_parts {
@@ -28,11 +16,9 @@ struct translator_parts {
     const perf_decoder *decoder;
     const driver *driver; /* or NULL */
 
-    task_filter *filter;              /* NULL unless any event is filtered */
-    bool is_filtered[EVENTS_MAX + 1]; /* by an event's number */
-
-    backup_samples *backups; /* NULL unless an event has a backup... */
-    uint32_t backed_event;   /* ...which has this number */
+    const struct event_layout *layout;
+    task_filter *filter;     /* NULL unless the layout has one */
+    backup_samples *backups; /* likewise */
 
     /* With a filter, the kernel counts the lost samples of all processes together. This returns how
      * many samples the target's time on a CPU has earned so far, or UINT64_MAX if that is unknown.

@@ -212,12 +212,13 @@ static char *play(const char *script)
     g_autoptr(task_filter) filter = self.filter = task_filter_new(find_origin, &self);
     g_autoptr(backup_samples) backups = self.backups =
         backup_samples_new(CPUS, 100 * SCRIPT_NS_PER_MS);
+    struct event_layout layout = {
+        .has_filter = true, .is_filtered[TIMER] = true, .backed_event = TIMER};
     struct translator_parts parts = {
         .cpu_count = CPUS,
         .filter = filter,
-        .is_filtered[TIMER] = true,
+        .layout = &layout,
         .backups = backups,
-        .backed_event = TIMER,
         .count_earned = count_earned,
         .context = &self,
     };

@@ -1,0 +1,222 @@
+#include "record/event_layout.h"
+
+#include "base/array.h"
+#include "event/machine.h"
+#include "record/buffer_sizes.h"
+
+/* The backup timer copies this much of the stack at each sample in the kernel, mostly in vain. */
+enum { STACK_COPY_BACKUP = 8 << 10 };
+
+static GArray *list_isolated_cpus(void)
+{
+    static const char *const states[] = {"isolated", "nohz_full"};
+    GArray *isolated = ARRAY_NEW(int);
+    for (size_t i = 0; i < G_N_ELEMENTS(states); i++) {
+        g_autoptr(GArray) cpus = machine_cpus(states[i], NULL);
+        if (cpus != NULL)
+            g_array_append_vals(isolated, cpus->data, cpus->len);
+    }
+    return isolated;
+}
+
+/* A counter on a whole CPU also counts other processes, so the first period after a switch is
+ * partly theirs. That is fair only to what every process causes all the time. Each occurrence of a
+ * rarer event is better counted in its own thread, where a busy neighbour cannot set the period. */
+static void choose_filtered(struct event_layout *self, const GArray *events)
+{
+    bool is_rate_known = true;
+    uint32_t number = 0;
+    ARRAY_FOR_EACH (struct event_spec, spec, events) {
+        bool is_clock = (spec->kind.traits & TRAIT_CLOCK) != 0;
+        bool is_filtered = is_clock || (spec->kind.traits & TRAIT_STEADY) != 0;
+        self->is_filtered[++number] = is_filtered;
+        self->has_filter |= is_filtered;
+        is_rate_known &= is_filtered && (is_clock || spec->period == 0);
+    }
+    self->filtered_hz = is_rate_known ? buffer_expected_hz(events) : 0;
+}
+
+/* Only timers that are never switched out stay together; see backup_samples.h. */
+static void choose_backup(struct event_layout *self, const struct sampler_options *options)
+{
+    uint32_t number = 0;
+    ARRAY_FOR_EACH (struct event_spec, spec, options->events) {
+        number++;
+        if ((spec->kind.traits & TRAIT_CLOCK) != 0 && spec->kernel &&
+            (options->target == TARGET_SYSTEM || self->is_filtered[number])) {
+            self->backed_event = number;
+            self->backed_period_ns = spec->period;
+            return;
+        }
+    }
+}
+
+struct event_layout event_layout_choose(const struct sampler_options *options)
+{
+    struct event_layout layout = {
+        .isolated_cpus = list_isolated_cpus(),
+        .declared = ARRAY_NEW(struct declared_event),
+    };
+    if (options->filters)
+        choose_filtered(&layout, options->events);
+    if (options->driver != NULL)
+        choose_backup(&layout, options);
+    return layout;
+}
+
+void event_layout_clear(struct event_layout *self)
+{
+    g_clear_pointer(&self->isolated_cpus, g_array_unref);
+    g_clear_pointer(&self->declared, g_array_unref);
+}
+
+static void declare(struct event_layout *self, struct declared_event event)
+{
+    g_array_append_val(self->declared, event);
+}
+
+static void declare_backup(struct event_layout *self, struct declared_event first)
+{
+    struct declared_event backup = {
+        .attr = first.attr,
+        .number = BACKUP_NUMBER,
+        .ring = RING_RESERVE,
+        .is_per_cpu = first.is_per_cpu,
+        .cpus = first.cpus,
+    };
+    backup.attr.pinned = 0; /* it goes with its group */
+    backup.attr.exclude_user = 1;
+    backup.attr.sample_stack_user = MIN(first.attr.sample_stack_user, STACK_COPY_BACKUP);
+    declare(self, backup);
+}
+
+static void declare_sampled_events(struct event_layout *self, const struct sampler_options *options,
+                                   const struct perf_event_attr *side_band, size_t copy_size)
+{
+    uint32_t number = 0;
+    ARRAY_FOR_EACH (struct event_spec, spec, options->events) {
+        number++;
+        struct declared_event sampled = {
+            .attr = attr_for_samples(side_band, spec, options->stacks, copy_size),
+            .kind = &spec->kind,
+            .number = number,
+            .ring = RING_SAMPLES,
+        };
+        if (self->is_filtered[number]) {
+            sampled.cpus = ON_ISOLATED_CPUS;
+            if (self->isolated_cpus->len > 0)
+                declare(self, sampled);
+
+            sampled.cpus = ON_ORDINARY_CPUS;
+            sampled.is_per_cpu = true;
+
+            /* Some hardware refuses to leave out the idle task, in which it counts little. */
+            sampled.attr.exclude_idle = (spec->kind.traits & TRAIT_CLOCK) != 0;
+        }
+
+        /* Events that are not pinned are stopped and started whenever another is opened. */
+        sampled.attr.pinned = number == self->backed_event;
+        declare(self, sampled);
+        if (number == self->backed_event)
+            declare_backup(self, sampled);
+    }
+}
+
+/* A switch happens in the kernel, so its stack can be taken only if the kernel may be sampled. */
+static void declare_switches(struct event_layout *self, const struct sampler_options *options,
+                             const struct perf_event_attr *side_band, bool samples_kernel,
+                             size_t copy_size)
+{
+    struct declared_event records = {
+        .attr = attr_for_records(side_band),
+        .number = RECORDS_NUMBER,
+        .ring = RING_SAMPLES,
+    };
+    records.attr.context_switch = 1;
+    declare(self, records);
+    if (!samples_kernel)
+        return;
+
+    struct declared_event stacks = {
+        .attr = attr_for_samples(side_band, options->switches, options->stacks, copy_size),
+        .number = SWITCH_NUMBER,
+        .ring = RING_SAMPLES,
+    };
+    declare(self, stacks);
+}
+
+static void declare_driver_outputs(struct event_layout *self,
+                                   const struct perf_event_attr *side_band)
+{
+    struct declared_event walks = {
+        .attr = attr_for_driver(side_band, true),
+        .number = WALK_NUMBER,
+        .ring = RING_SAMPLES,
+        .is_per_cpu = true,
+    };
+    struct declared_event misses = {
+        .attr = attr_for_driver(side_band, false),
+        .number = MISS_NUMBER,
+        .ring = RING_SIDE_BAND,
+        .is_per_cpu = true,
+    };
+    declare(self, walks);
+    declare(self, misses);
+}
+
+/* Any process may load a BPF program that the target then runs, so every CPU reports them. */
+static void declare_kernel_symbols(struct event_layout *self,
+                                   const struct perf_event_attr *side_band)
+{
+    struct declared_event symbols = {
+        .attr = attr_for_records(side_band),
+        .number = RECORDS_NUMBER,
+        .ring = RING_SIDE_BAND,
+        .is_per_cpu = true,
+    };
+    symbols.attr.ksymbol = 1;
+    declare(self, symbols);
+}
+
+static void declare_all_tasks(struct event_layout *self, const struct perf_event_attr *side_band)
+{
+    struct declared_event tasks = {
+        .attr = attr_for_tasks(side_band),
+        .number = RECORDS_NUMBER,
+        .ring = RING_RESERVE,
+        .is_per_cpu = true,
+    };
+    declare(self, tasks);
+}
+
+void event_layout_declare(struct event_layout *self, const struct sampler_options *options,
+                          size_t copy_size)
+{
+    bool samples_kernel = false;
+    ARRAY_FOR_EACH (struct event_spec, spec, options->events)
+        samples_kernel |= spec->kernel;
+
+    struct declared_event side_band = {
+        .attr = attr_for_side_band(),
+        .number = SIDE_BAND_NUMBER,
+        .ring = RING_SIDE_BAND,
+    };
+    declare(self, side_band);
+    if (self->has_filter)
+        declare_all_tasks(self, &side_band.attr);
+    declare_sampled_events(self, options, &side_band.attr, copy_size);
+    if (options->switches != NULL)
+        declare_switches(self, options, &side_band.attr, samples_kernel, copy_size);
+    if (options->driver != NULL)
+        declare_driver_outputs(self, &side_band.attr);
+    if (samples_kernel)
+        declare_kernel_symbols(self, &side_band.attr);
+}
+
+bool event_layout_covers(const struct event_layout *self, const struct declared_event *event,
+                         int cpu)
+{
+    if (event->cpus == ON_ALL_CPUS)
+        return true;
+    return machine_lists_cpu(self->isolated_cpus, cpu) == (event->cpus == ON_ISOLATED_CPUS);
+}

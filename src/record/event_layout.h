@@ -1,0 +1,55 @@
+/* Which perf events a recording opens, on what, and the ring that each writes to. */
+#pragma once
+
+#include "record/ring_merge.h"
+#include "record/sampler.h"
+
+/* The events to sample are numbered from 1 to EVENTS_MAX. The sampler's own events have these
+ * numbers, by which their records are told apart when they are decoded. */
+enum {
+    SIDE_BAND_NUMBER = 0,
+    SWITCH_NUMBER = EVENTS_MAX + 1,
+    WALK_NUMBER,
+    MISS_NUMBER,
+    RECORDS_NUMBER,
+    BACKUP_NUMBER,
+};
+
+/* An isolated CPU is kept free of interrupts for some other program. A filtered event is not opened
+ * on the whole of it, and the target's threads inherit one for it instead. */
+enum cpu_choice { ON_ALL_CPUS, ON_ORDINARY_CPUS, ON_ISOLATED_CPUS };
+
+struct declared_event {
+    struct perf_event_attr attr;
+    const struct event_kind *kind; /* NULL unless it differs by the type of core */
+    uint32_t number;
+    enum ring_kind ring;
+    bool is_per_cpu; /* opened once on each CPU, whatever the target is */
+    enum cpu_choice cpus;
+    unsigned decoder_handle; /* for the sampler to fill in */
+};
+
+struct event_layout {
+    bool has_filter;                  /* any event is filtered; see sampler_is_filtered() */
+    bool is_filtered[EVENTS_MAX + 1]; /* by its number */
+    double filtered_hz; /* samples for each second that the target runs; 0 if that is unknown */
+
+    uint32_t backed_event; /* the number of the timer that has a backup, or 0 */
+    uint64_t backed_period_ns;
+
+    GArray *isolated_cpus; /* of int */
+    GArray *declared;      /* of declared_event, in the order that they must be opened in */
+};
+
+/* Makes the choices that the rings depend on. `declared` is still empty. Clear the result. */
+struct event_layout event_layout_choose(const struct sampler_options *options);
+void event_layout_clear(struct event_layout *self);
+
+/* Fills in `declared`. `copy_size` is how many bytes of stack the kernel is to copy for a sample.
+ */
+void event_layout_declare(struct event_layout *self, const struct sampler_options *options,
+                          size_t copy_size);
+
+/* Whether an event is to be opened on a CPU. */
+bool event_layout_covers(const struct event_layout *self, const struct declared_event *event,
+                         int cpu);
