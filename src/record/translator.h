@@ -33,7 +33,6 @@ translator *translator_new(const struct translator_parts *parts);
 
 /* Accepts NULL. */
 void translator_free(translator *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(translator, translator_free)
 
 /* Takes the next record, and passes on any events that come of it. */
 void translator_take(translator *self, struct task_event *event, struct ring_origin origin,

@@ -208,7 +208,7 @@ static char *play(const char *script)
         {.name = "sample", .run = run_sample}, {.name = NULL},
     };
     struct player self = {.out = g_string_new("")};
-    g_autoptr(GHashTable) running = self.running = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    self.running = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(task_filter) filter = self.filter = task_filter_new(find_origin, &self);
     g_autoptr(backup_samples) backups = self.backups =
         backup_samples_new(CPUS, 100 * SCRIPT_NS_PER_MS);
@@ -222,9 +222,11 @@ static char *play(const char *script)
         .count_earned = count_earned,
         .context = &self,
     };
-    g_autoptr(translator) played = self.translator = translator_new(&parts);
+    self.translator = translator_new(&parts);
 
     script_run(script, verbs, &self);
+    translator_free(self.translator);
+    g_hash_table_unref(self.running);
     return g_string_free(self.out, FALSE);
 }
 
