@@ -102,7 +102,7 @@ bool method_choose(struct method *method, const struct recorder_options *options
 
     /* With a filter, even the shortest command is sampled in the kernel, and reading /proc/kallsyms
      * would take several times as long as the rest of its recording. */
-    if (method->filters && method->driver == NULL && method_samples_kernel(method))
+    if (method->filters && method->driver == NULL)
         method->namer = driver_new_for_names();
     if (options->wall)
         choose_waiting(method, options);
