@@ -36,7 +36,8 @@ static void set_stacks(json_t *facts, const profile_slice *slice)
     json_t *cuts = json_array();
     for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++) {
         struct advice advice = profile_advice_on_cut(recording, root);
-        add_finding(cuts, advice.cause, advice.remedy, counts.by_root[root]);
+        if (session_stack_is_cut(root))
+            add_finding(cuts, advice.cause, advice.remedy, counts.by_root[root]);
     }
     set(facts, "cuts", cuts);
     set(facts, "samples", number(counts.samples));

@@ -144,6 +144,11 @@ static void add_uncounted(struct judging *judging, enum shortfall_kind kind,
                      ? "a thread that runs for less than one period gets none"
                      : "of something that this older session does not record; most often, threads "
                        "that run for less than one period";
+    } else if (recording->used_driver && (!is_time || recording->run.target == TARGET_CGROUP)) {
+        caveat.kind = "unsampled";
+        caveat.remedy = "record with --unwind copy";
+        reason = "the kernel counted more than it sampled, as it does when it keeps from the "
+                 "driver the samples in BPF programs and their maps";
     } else {
         caveat.kind = "unsampled";
         caveat.remedy = is_time ? "lower the rate (-F), use a host that is less busy, or sample "

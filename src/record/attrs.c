@@ -21,7 +21,7 @@ static void set_common(struct perf_event_attr *attr, uint64_t read_format)
 struct perf_event_attr attr_for_side_band(void)
 {
     struct perf_event_attr attr = event_attr_dummy();
-    set_common(&attr, PERF_FORMAT_TOTAL_TIME_RUNNING);
+    set_common(&attr, PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
 
     attr.build_id = 1;
@@ -40,6 +40,13 @@ struct perf_event_attr attr_for_records(const struct perf_event_attr *side_band)
 {
     struct perf_event_attr attr = event_attr_dummy();
     set_common(&attr, side_band->read_format);
+    return attr;
+}
+
+struct perf_event_attr attr_for_tasks(const struct perf_event_attr *side_band)
+{
+    struct perf_event_attr attr = *side_band;
+    attr.cgroup = 0;
     return attr;
 }
 

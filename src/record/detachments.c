@@ -45,6 +45,7 @@ void detachments_observe(detachments *self, const struct task_event *event)
     case TASK_MAP:
         g_hash_table_remove(self->starting, pid);
         break;
+    case TASK_DETACHED:
     case TASK_EXIT:
         if (event->tid == event->pid)
             observe_exit(self, pid);

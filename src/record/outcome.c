@@ -135,6 +135,8 @@ static void write_unwatched(const outcome *self, const struct sequence_thread_re
 
     const GArray *events = self->parts.method->events;
     for (uint32_t number = 1; number <= events->len; number++) {
+        if (sampler_is_filtered(self->parts.sampler, number))
+            continue; /* whole CPUs see exits and detached programs too */
         unsigned traits = g_array_index(events, struct event_spec, number - 1).kind.traits;
         bool counts_exits =
             (traits & (TRAIT_CLOCK | TRAIT_HARDWARE)) != 0 && !self->parts.options->wall;

@@ -4,72 +4,29 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/timespan.h"
-#include "driver/report.h"
 #include "event/machine.h"
+#include "record/buffer_sizes.h"
+#include "record/process_origin.h"
+#include "record/procfs.h"
 #include "record/ring_set.h"
-#include "record/stack_extension.h"
+#include "record/translator.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum {
-    /* A record is under 64 KiB. The rest is for registers and the kernel's call chain. */
-    STACK_COPY_MAX = 62 << 10,
-    /* Less than this cuts over 2% of a compiler's stacks. */
-    STACK_COPY_USUAL = 31 << 10,
-    /* With frame pointers, only enough to get out of the leaf functions that keep none. */
-    STACK_COPY_LEAF = 1 << 10,
-};
-
-/* A sample ring should hold all that is written while its reader is delayed for this long. */
-#define RING_SECONDS 0.1
-enum { RING_SIZE_MIN = 1 << 20, RING_SIZE_MAX = 128 << 20, RING_SHARE_OF_MEMORY = 64 };
-
-/* One extended stack takes at most a quarter of its ring. */
-enum { RING_SHARE_OF_EXTENSION = 4 };
-
-/* The driver copies about 3 GB a second. Even if every sample is extended, the program must still
- * get to run. */
-#define EXTENSION_BYTES_PER_SECOND 2e9
-
-/* Above this rate, the deepest copy would fill even the largest ring too soon. */
-enum { DEEP_COPY_HZ_MAX = 10000 };
-
-/* The rate assumed for an event whose rate cannot be known in advance. */
-enum { COUNTED_EVENT_HZ = 10000 };
-
-/* The events to sample are numbered from 1 to EVENTS_MAX. The sampler's own events have these
- * numbers, by which their records are told apart when they are decoded. */
-enum {
-    SIDE_BAND_NUMBER = 0,
-    SWITCH_NUMBER = EVENTS_MAX + 1,
-    WALK_NUMBER,
-    MISS_NUMBER,
-    RECORDS_NUMBER
-};
-
-struct declared_event {
-    struct perf_event_attr attr;
-    const struct event_kind *kind; /* NULL unless it differs by the type of core */
-    uint32_t number;
-    enum ring_kind ring;
-    bool is_per_cpu; /* opened once on each CPU, whatever the target is */
-    unsigned decoder_handle;
-};
-
 struct open_event {
     int fd;
     uint32_t number;
     unsigned cpu_index;
-    bool is_per_cpu;
+    bool is_per_cpu, is_inherited;
     uint64_t running_at_start_ns;
 };
 
 /* What read(2) gives for our read_format, summed over the threads that inherited the event. */
 struct counter_values {
-    uint64_t count, running_ns, lost;
+    uint64_t count, enabled_ns, running_ns, lost;
 };
 
 struct sampler {
@@ -77,8 +34,14 @@ struct sampler {
     ring_set *rings;
     perf_decoder *decoder;
     const driver *driver; /* or NULL */
-    stack_extensions *extensions;
-    GArray *declared;
+    struct record_clock clock;
+    translator *translator;
+    uint64_t drained_ns; /* up to when */
+
+    struct event_layout layout;
+    task_filter *filter;     /* NULL unless the layout has one */
+    backup_samples *backups; /* likewise */
+
     GArray *opened;
     size_t stack_copy_size;
     struct event_scope wide_scope; /* with a descriptor of our own, unless it is SCOPE_THREAD */
@@ -95,156 +58,63 @@ void sampler_free(sampler *self)
     if (self->wide_scope.kind == SCOPE_CGROUP)
         file_close(&self->wide_scope.id);
     g_array_unref(self->opened);
-    g_array_unref(self->declared);
+    event_layout_clear(&self->layout);
     g_clear_pointer(&self->cpus, g_array_unref);
     ring_set_free(self->rings);
     perf_decoder_free(self->decoder);
-    stack_extensions_free(self->extensions);
+    translator_free(self->translator);
+    task_filter_free(self->filter);
+    backup_samples_free(self->backups);
     g_free(self);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sampler, sampler_free)
 
-static double expected_hz(const GArray *events)
+static const struct open_event *find_open(const sampler *self, uint32_t number, unsigned cpu_index)
 {
-    double hz = 0;
-    ARRAY_FOR_EACH (struct event_spec, spec, events) {
-        if (spec->period == 0)
-            hz += (double)spec->frequency_hz;
-        else if ((spec->kind.traits & TRAIT_CLOCK) != 0)
-            hz += NS_PER_SECOND / (double)spec->period;
-        else
-            hz += COUNTED_EVENT_HZ;
+    ARRAY_FOR_EACH (struct open_event, event, self->opened) {
+        if (event->number == number && event->cpu_index == cpu_index)
+            return event;
     }
-    return hz;
+    return NULL;
 }
 
-static size_t wanted_ring_size(double hz, enum stack_method stacks, unsigned cpu_count)
+/* Starts a CPU's timer and its backup afresh, if it has them, so that they expire together.
+ *
+ * Starting the earliest timer on a CPU sets its hardware, which in a virtual machine takes some
+ * microseconds. The backup would be that much later, and need an interrupt of its own. So a third
+ * timer is kept ahead of them meanwhile. */
+static void restart_timers(const sampler *self, unsigned cpu_index)
 {
-    static const double sample_sizes[] = {[STACKS_NONE] = 64,
-                                          [STACKS_COPY] = 64 << 10,
-                                          [STACKS_FRAME_POINTERS] = 2 << 10,
-                                          [STACKS_DRIVER] = 64 << 10};
-    double memory = (double)sysconf(_SC_PHYS_PAGES) * getpagesize();
-    double most = MIN(RING_SIZE_MAX, memory / RING_SHARE_OF_MEMORY / cpu_count);
-
-    size_t size = RING_SIZE_MIN;
-    while ((double)size < hz * sample_sizes[stacks] * RING_SECONDS && (double)size * 2 <= most)
-        size *= 2;
-    return size;
-}
-
-/* A sample takes its full size in the ring, however little of the stack there was to copy. So depth
- * is traded for time in a ring that is small for the rate. */
-static size_t choose_copy_size(enum stack_method stacks, size_t ring_size, double hz)
-{
-    if (stacks != STACKS_COPY && stacks != STACKS_DRIVER)
-        return stacks == STACKS_NONE ? 0 : STACK_COPY_LEAF;
-    bool is_roomy =
-        (double)ring_size >= hz * STACK_COPY_MAX * RING_SECONDS / 4 && hz <= DEEP_COPY_HZ_MAX;
-    return MIN(is_roomy ? STACK_COPY_MAX : STACK_COPY_USUAL, ring_size / 8);
-}
-
-static size_t choose_extension_limit(size_t ring_size, double hz)
-{
-    size_t limit = MIN(DRIVER_EXTENSION_MAX, ring_size / RING_SHARE_OF_EXTENSION);
-    return (size_t)MIN((double)limit, EXTENSION_BYTES_PER_SECOND / hz);
-}
-
-static void declare(sampler *self, struct declared_event event)
-{
-    event.decoder_handle = perf_decoder_add_event(self->decoder, &event.attr, event.number);
-    g_array_append_val(self->declared, event);
-}
-
-static void declare_sampled_events(sampler *self, const struct sampler_options *options,
-                                   const struct perf_event_attr *side_band)
-{
-    uint32_t number = 0;
-    ARRAY_FOR_EACH (struct event_spec, spec, options->events) {
-        number++;
-        struct declared_event sampled = {
-            .attr = attr_for_samples(side_band, spec, options->stacks, self->stack_copy_size),
-            .kind = &spec->kind,
-            .number = number,
-            .ring = RING_SAMPLES,
-        };
-        declare(self, sampled);
-    }
-}
-
-/* A switch happens in the kernel, so its stack can be taken only if the kernel may be sampled. */
-static void declare_switches(sampler *self, const struct sampler_options *options,
-                             const struct perf_event_attr *side_band, bool samples_kernel)
-{
-    struct declared_event records = {
-        .attr = attr_for_records(side_band),
-        .number = RECORDS_NUMBER,
-        .ring = RING_SAMPLES,
-    };
-    records.attr.context_switch = 1;
-    declare(self, records);
-    if (!samples_kernel)
+    const struct open_event *first = find_open(self, self->layout.backed_event, cpu_index);
+    const struct open_event *backup = find_open(self, BACKUP_NUMBER, cpu_index);
+    if (first == NULL || backup == NULL)
         return;
 
-    struct declared_event stacks = {
-        .attr =
-            attr_for_samples(side_band, options->switches, options->stacks, self->stack_copy_size),
-        .number = SWITCH_NUMBER,
-        .ring = RING_SAMPLES,
-    };
-    declare(self, stacks);
+    /* Setting a timer's period discards what is left of the one that it is in. */
+    ioctl(first->fd, PERF_EVENT_IOC_DISABLE, 0);
+    ioctl(first->fd, PERF_EVENT_IOC_PERIOD, &self->layout.backed_period_ns);
+    ioctl(backup->fd, PERF_EVENT_IOC_PERIOD, &self->layout.backed_period_ns);
+
+    struct perf_event_attr ahead = event_attr_dummy();
+    ahead.config = PERF_COUNT_SW_CPU_CLOCK;
+    ahead.sample_period = self->layout.backed_period_ns;
+    ahead.disabled = 0;
+    int ahead_fd = event_open(&ahead, (struct event_scope){.kind = SCOPE_SYSTEM},
+                              g_array_index(self->cpus, int, cpu_index));
+    ioctl(first->fd, PERF_EVENT_IOC_ENABLE, 0);
+    file_close(&ahead_fd);
 }
 
-static void declare_driver_outputs(sampler *self, const struct perf_event_attr *side_band)
+static void restart_all_timers(const sampler *self)
 {
-    struct declared_event walks = {
-        .attr = attr_for_driver(side_band, true),
-        .number = WALK_NUMBER,
-        .ring = RING_SAMPLES,
-        .is_per_cpu = true,
-    };
-    struct declared_event misses = {
-        .attr = attr_for_driver(side_band, false),
-        .number = MISS_NUMBER,
-        .ring = RING_SIDE_BAND,
-        .is_per_cpu = true,
-    };
-    declare(self, walks);
-    declare(self, misses);
+    for (unsigned i = 0; self->backups != NULL && i < self->cpus->len; i++)
+        restart_timers(self, i);
 }
 
-/* Any process may load a BPF program that the target then runs, so every CPU reports them. */
-static void declare_kernel_symbols(sampler *self, const struct perf_event_attr *side_band)
+/* Whether the event yields samples of the target, and so waits for sampler_start(). */
+static bool is_sampling(const struct declared_event *event)
 {
-    struct declared_event symbols = {
-        .attr = attr_for_records(side_band),
-        .number = RECORDS_NUMBER,
-        .ring = RING_SIDE_BAND,
-        .is_per_cpu = true,
-    };
-    symbols.attr.ksymbol = 1;
-    declare(self, symbols);
-}
-
-static void declare_all(sampler *self, const struct sampler_options *options)
-{
-    bool samples_kernel = false;
-    ARRAY_FOR_EACH (struct event_spec, spec, options->events)
-        samples_kernel |= spec->kernel;
-
-    struct declared_event side_band = {
-        .attr = attr_for_side_band(),
-        .number = SIDE_BAND_NUMBER,
-        .ring = RING_SIDE_BAND,
-    };
-    declare(self, side_band);
-    declare_sampled_events(self, options, &side_band.attr);
-    if (options->switches != NULL)
-        declare_switches(self, options, &side_band.attr, samples_kernel);
-    if (self->driver != NULL)
-        declare_driver_outputs(self, &side_band.attr);
-    if (samples_kernel)
-        declare_kernel_symbols(self, &side_band.attr);
+    return event->kind != NULL || (event->ring == RING_SAMPLES && !event->is_per_cpu);
 }
 
 static bool open_one(sampler *self, const struct declared_event *event, struct event_scope scope,
@@ -255,17 +125,25 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
         event->kind != NULL ? event_kind_code_on(event->kind, cpu) : NULL;
     if (event->kind != NULL && code == NULL)
         return true; /* this type of core does not have it */
+    if (!event_layout_covers(&self->layout, event, cpu))
+        return true;
 
     struct perf_event_attr attr = event->attr;
     if (code != NULL)
         event_attr_set_code(&attr, code);
     attr.inherit = scope.kind == SCOPE_THREAD;
     attr.enable_on_exec = on_exec;
-    attr.disabled =
-        on_exec || (event->ring != RING_SIDE_BAND && !event->is_per_cpu && !self->is_started);
+    attr.disabled = on_exec || (is_sampling(event) && !self->is_started);
+
+    const struct open_event *leader = NULL;
+    if (event->number == BACKUP_NUMBER) {
+        leader = find_open(self, self->layout.backed_event, cpu_index);
+        if (leader == NULL)
+            return false;
+    }
 
     uint64_t id;
-    auto_fd fd = event_open(&attr, scope, cpu);
+    auto_fd fd = event_open_in_group(&attr, scope, cpu, leader != NULL ? leader->fd : -1);
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0 ||
         ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_set_fd(self->rings, cpu_index, event->ring)) != 0)
         return false;
@@ -283,18 +161,71 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
         .number = event->number,
         .cpu_index = cpu_index,
         .is_per_cpu = event->is_per_cpu,
+        .is_inherited = attr.inherit,
     };
     g_array_append_val(self->opened, opened);
     return true;
 }
 
-/* A failure is ignored, since the recording can do without any of the per-CPU events. */
-static void open_per_cpu_events(sampler *self, unsigned cpu_index)
+/* Call it after open_one() has failed. The events of a whole CPU or a cgroup cannot be opened on an
+ * offline CPU, so that failure is ignored, and sampler_welcome() opens them. Returns false, and
+ * sets `error`, for any other. */
+static bool excuse_failure(const sampler *self, const struct declared_event *event,
+                           struct event_scope scope, unsigned cpu_index, GError **error)
 {
-    ARRAY_FOR_EACH (struct declared_event, event, self->declared) {
-        if (event->is_per_cpu)
-            open_one(self, event, (struct event_scope){.kind = SCOPE_SYSTEM}, cpu_index, false);
+    int cause = errno;
+    g_autoptr(GArray) online = machine_cpus("online", NULL);
+    errno = cause;
+    if (online != NULL && !machine_lists_cpu(online, g_array_index(self->cpus, int, cpu_index)))
+        return true;
+    return event_fail_to_open(event->kind != NULL ? event->kind->name : "that follows processes",
+                              scope, error);
+}
+
+/* The recording can do without any of the per-CPU events, except those that are filtered and the
+ * records that they are filtered by. */
+static bool open_per_cpu_events(sampler *self, unsigned cpu_index, GError **error)
+{
+    const struct event_scope scope = {.kind = SCOPE_SYSTEM};
+    ARRAY_FOR_EACH (struct declared_event, event, self->layout.declared) {
+        if (!event->is_per_cpu || open_one(self, event, scope, cpu_index, false))
+            continue;
+        if (event->kind != NULL || event->attr.task)
+            return excuse_failure(self, event, scope, cpu_index, error);
     }
+    return true;
+}
+
+static struct counter_values read_values(const struct open_event *event);
+
+/* See translator_parts. */
+static uint64_t count_earned(void *context)
+{
+    const sampler *self = context;
+    if (self->layout.filtered_hz == 0)
+        return UINT64_MAX;
+    uint64_t cpu_ns = 0;
+    ARRAY_FOR_EACH (struct open_event, event, self->opened) {
+        if (event->number == SIDE_BAND_NUMBER)
+            cpu_ns += read_values(event).running_ns - event->running_at_start_ns;
+    }
+    return (uint64_t)((double)cpu_ns * self->layout.filtered_hz / NS_PER_SECOND);
+}
+
+static translator *make_translator(sampler *self, enum session_target target)
+{
+    struct translator_parts parts = {
+        .cpu_count = self->cpus->len,
+        .has_whole_cpus = target == TARGET_SYSTEM || target == TARGET_CGROUP,
+        .decoder = self->decoder,
+        .driver = self->driver,
+        .filter = self->filter,
+        .backups = self->backups,
+        .layout = &self->layout,
+        .count_earned = count_earned,
+        .context = self,
+    };
+    return translator_new(&parts);
 }
 
 sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, GError **error)
@@ -302,18 +233,25 @@ sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, 
     g_autoptr(sampler) self = g_new0(sampler, 1);
     self->driver = options->driver;
     self->decoder = perf_decoder_new();
-    self->extensions = stack_extensions_new(unwind_arch_native());
-    self->declared = ARRAY_NEW(struct declared_event);
+    self->clock = options->clock;
+    self->layout = event_layout_choose(options);
     self->opened = ARRAY_NEW(struct open_event);
     self->cpus = machine_cpus("present", error);
     if (self->cpus == NULL)
         return NULL;
 
+    if (self->layout.has_filter)
+        self->filter = task_filter_new(process_origin_find, &self->clock);
+    if (self->layout.backed_event != 0)
+        self->backups = backup_samples_new(self->cpus->len, self->layout.backed_period_ns);
+    self->translator = make_translator(self, options->target);
+
     bool has_switch_stacks =
         options->switches != NULL && g_array_index(options->events, struct event_spec, 0).kernel;
-    double hz = expected_hz(options->events) + (has_switch_stacks ? COUNTED_EVENT_HZ : 0);
-    size_t wanted = wanted_ring_size(hz, options->stacks, self->cpus->len);
-    self->rings = ring_set_new(self->cpus, wanted, error);
+    double hz = buffer_expected_hz(options->events) + (has_switch_stacks ? COUNTED_EVENT_HZ : 0);
+    size_t wanted = buffer_ring_size(hz, options->stacks, self->cpus->len);
+    self->rings =
+        ring_set_new(self->cpus, wanted, self->filter != NULL || self->backups != NULL, error);
     if (self->rings == NULL)
         return NULL;
 
@@ -323,16 +261,20 @@ sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, 
                         g_strdup_printf("buffers shrunk to %zu KiB a CPU to fit the locked-memory "
                                         "limit (raise 'ulimit -l' if samples are lost)",
                                         size >> 10));
-    self->stack_copy_size = choose_copy_size(options->stacks, size, hz);
+    self->stack_copy_size = buffer_copy_size(options->stacks, size, hz);
     if (self->driver != NULL) {
         struct driver_arena *arena = driver_arena(self->driver);
         arena->copy_size = self->stack_copy_size;
-        arena->extension_limit = choose_extension_limit(size, hz);
+        arena->extension_limit = buffer_extension_limit(size, hz);
     }
 
-    declare_all(self, options);
-    for (unsigned i = 0; i < self->cpus->len; i++)
-        open_per_cpu_events(self, i);
+    event_layout_declare(&self->layout, options, self->stack_copy_size);
+    ARRAY_FOR_EACH (struct declared_event, event, self->layout.declared)
+        event->decoder_handle = perf_decoder_add_event(self->decoder, &event->attr, event->number);
+    for (unsigned i = 0; i < self->cpus->len; i++) {
+        if (!open_per_cpu_events(self, i, error))
+            return NULL;
+    }
     return g_steal_pointer(&self);
 }
 
@@ -344,13 +286,40 @@ size_t sampler_stack_copy_size(const sampler *self)
 unsigned sampler_descriptors_per_scope(const sampler *self)
 {
     unsigned count = 0;
-    ARRAY_FOR_EACH (struct declared_event, event, self->declared)
+    ARRAY_FOR_EACH (struct declared_event, event, self->layout.declared)
         count += !event->is_per_cpu;
     return self->cpus->len * count;
 }
 
-/* A thread's events can be opened on an offline CPU, and start when it comes online. The events of
- * a whole CPU or a cgroup cannot, so that failure is ignored, and sampler_welcome() opens them. */
+bool sampler_is_filtered(const sampler *self, uint32_t event_number)
+{
+    return event_number <= EVENTS_MAX && self->layout.is_filtered[event_number];
+}
+
+bool sampler_needs_polling(const sampler *self)
+{
+    return self->filter != NULL && task_filter_has_detached(self->filter);
+}
+
+/* Events on whole CPUs cannot wait for an exec, so they start now, and the filter does the waiting.
+ */
+static void add_to_filter(sampler *self, uint32_t tid, uint64_t since_ns, bool on_exec)
+{
+    uint64_t pid = tid;
+    if (on_exec || procfs_status(tid, "Tgid", 10, &pid))
+        task_filter_add(self->filter, (uint32_t)pid, since_ns, on_exec);
+    if (!on_exec)
+        return;
+
+    self->is_started = true;
+    ARRAY_FOR_EACH (struct open_event, event, self->opened) {
+        if (event->is_per_cpu && sampler_is_filtered(self, event->number))
+            ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+    }
+    restart_all_timers(self);
+}
+
+/* A thread's events can be opened on an offline CPU, and start when it comes online. */
 bool sampler_attach(sampler *self, struct event_scope scope, bool on_exec, GError **error)
 {
     if (scope.kind != SCOPE_THREAD)
@@ -359,19 +328,16 @@ bool sampler_attach(sampler *self, struct event_scope scope, bool on_exec, GErro
             .id = scope.kind == SCOPE_CGROUP ? fcntl(scope.id, F_DUPFD_CLOEXEC, 0) : 0,
         };
 
-    ARRAY_FOR_EACH (struct declared_event, event, self->declared) {
+    uint64_t since_ns = record_clock_now(self->clock);
+    ARRAY_FOR_EACH (struct declared_event, event, self->layout.declared) {
         for (unsigned i = 0; i < self->cpus->len && !event->is_per_cpu; i++) {
-            if (open_one(self, event, scope, i, on_exec))
-                continue;
-            int cause = errno;
-            g_autoptr(GArray) online = machine_cpus("online", NULL);
-            errno = cause;
-            if (online == NULL || machine_lists_cpu(online, g_array_index(self->cpus, int, i)))
-                return event_fail_to_open(event->kind != NULL ? event->kind->name
-                                                              : "that follows processes",
-                                          scope, error);
+            if (!open_one(self, event, scope, i, on_exec) &&
+                !excuse_failure(self, event, scope, i, error))
+                return false;
         }
     }
+    if (self->filter != NULL)
+        add_to_filter(self, (uint32_t)scope.id, since_ns, on_exec);
     return true;
 }
 
@@ -384,6 +350,7 @@ static struct counter_values read_values(const struct open_event *event)
 void sampler_start(sampler *self)
 {
     self->is_started = true;
+    restart_all_timers(self);
     ARRAY_FOR_EACH (struct open_event, event, self->opened) {
         if (event->number != SIDE_BAND_NUMBER)
             ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
@@ -402,6 +369,8 @@ static void add_values(struct sampler_totals *totals, const struct open_event *e
     if (event->number <= EVENTS_MAX) {
         totals->events[event->number].count += values.count;
         totals->events[event->number].running_ns += values.running_ns;
+        totals->events[event->number].enabled_ns +=
+            event->is_inherited ? values.running_ns : values.enabled_ns;
     }
     if (event->number <= WALK_NUMBER)
         totals->lost += values.lost;
@@ -446,13 +415,21 @@ enum cpu_return sampler_welcome(sampler *self, int cpu)
         }
     }
 
-    open_per_cpu_events(self, cpu_index);
-    if (!is_wide)
-        return CPU_STILL_COVERED;
-    ARRAY_FOR_EACH (struct declared_event, event, self->declared)
+    is_open = open_per_cpu_events(self, cpu_index, NULL);
+    if (!is_wide) {
+        restart_timers(self, cpu_index);
+        translator_note_gap(self->translator, self->drained_ns);
+        if (!is_open)
+            return CPU_MISSED;
+        return sampler_needs_polling(self) ? CPU_REOPENED : CPU_STILL_COVERED;
+    }
+    ARRAY_FOR_EACH (struct declared_event, event, self->layout.declared)
         is_open = is_open &&
                   (event->is_per_cpu || open_one(self, event, self->wide_scope, cpu_index, false));
-    return is_open || errno == ENODEV ? CPU_REOPENED : CPU_MISSED; /* it may have gone again */
+    if (!is_open)
+        return errno == ENODEV ? CPU_REOPENED : CPU_MISSED; /* it may have gone again */
+    restart_timers(self, cpu_index);
+    return CPU_REOPENED;
 }
 
 struct sampler_totals sampler_stop(sampler *self)
@@ -484,67 +461,28 @@ struct drain {
     void *context;
 };
 
-/* What follows the kind in the payload of a record from the driver. */
-static const void *driver_record_of(const struct task_sample *sample)
-{
-    return sample->payload + sizeof(uint32_t);
-}
-
-static bool is_stack_piece(const struct task_sample *sample)
-{
-    uint32_t kind;
-    memcpy(&kind, sample->payload, sizeof kind);
-    return kind == DRIVER_RECORD_PIECE;
-}
-
-/* Turns the driver's report of a walk into a sample of the event that caused it. Returns false if
- * that event is unknown. */
-static bool translate_walk(const sampler *self, struct task_sample *sample)
-{
-    const struct driver_report *report = driver_record_of(sample);
-    driver_report_frames(report, sample);
-    sample->source_id = report->source_id;
-    sample->event = perf_decoder_event_of(self->decoder, report->source_id);
-    sample->weight = report->weight;
-    return sample->event != 0;
-}
-
-/* Turns a sample of any of the sampler's events into what it stands for. Returns whether it is to
- * be passed on. */
-static bool translate_sample(sampler *self, struct task_event *event)
-{
-    struct task_sample *sample = &event->sample;
-    if (sample->event == MISS_NUMBER) {
-        event->type = TASK_MISS;
-        event->miss = driver_report_miss(driver_record_of(sample));
-        return true;
-    }
-    if (sample->event == WALK_NUMBER && is_stack_piece(sample)) {
-        stack_extensions_add(self->extensions, event, driver_record_of(sample));
-        return false;
-    }
-
-    stack_extensions_join(self->extensions, event);
-    if (sample->event == WALK_NUMBER)
-        return translate_walk(self, sample);
-    if (sample->event == SWITCH_NUMBER) {
-        sample->event = 1;
-        sample->state = STATE_BLOCKED;
-    }
-    return true;
-}
-
-static void translate(void *context, struct task_event *event)
+static void translate(void *context, struct task_event *event, struct ring_origin origin)
 {
     const struct drain *drain = context;
-    if (event->type == TASK_LOST)
-        stack_extensions_forget(drain->source->extensions);
-    if (event->type != TASK_SAMPLE || translate_sample(drain->source, event))
-        drain->handle(drain->context, event);
+    translator_take(drain->source->translator, event, origin, drain->handle, drain->context);
 }
 
 void sampler_drain(sampler *self, uint64_t until_ns, task_event_handler handle, void *context)
 {
     struct drain drain = {.source = self, .handle = handle, .context = context};
     ring_set_drain(self->rings, self->decoder, until_ns, translate, &drain);
+    translator_end_drain(self->translator, until_ns, handle, context);
+
+    bool is_last = until_ns == UINT64_MAX;
+    for (unsigned i = 0; self->backups != NULL && !is_last && i < self->cpus->len; i++) {
+        if (backup_samples_take_drift(self->backups, i))
+            restart_timers(self, i);
+    }
+    self->drained_ns = until_ns;
+}
+
+void sampler_drain_last_loss(sampler *self, uint64_t lost, uint64_t time_ns,
+                             task_event_handler handle, void *context)
+{
+    translator_end(self->translator, lost, time_ns, handle, context);
 }

@@ -41,7 +41,7 @@ task_watch *task_watch_new(int pid, GError **error)
         .fds = ARRAY_NEW(int),
     };
     g_autoptr(GArray) cpus = machine_cpus("present", error);
-    if (cpus == NULL || (self->rings = ring_set_new(cpus, RING_SIZE, error)) == NULL)
+    if (cpus == NULL || (self->rings = ring_set_new(cpus, RING_SIZE, false, error)) == NULL)
         return NULL;
 
     struct perf_event_attr attr = attr_for_side_band();
@@ -70,7 +70,20 @@ void task_watch_add_poll_fds(const task_watch *self, GArray *fds)
     ring_set_add_poll_fds(self->rings, fds);
 }
 
+struct drain {
+    task_event_handler handle;
+    void *context;
+};
+
+static void pass_on(void *context, struct task_event *event,
+                    G_GNUC_UNUSED struct ring_origin origin)
+{
+    const struct drain *drain = context;
+    drain->handle(drain->context, event);
+}
+
 void task_watch_drain(task_watch *self, task_event_handler handle, void *context)
 {
-    ring_set_drain(self->rings, self->decoder, record_clock_now(self->clock), handle, context);
+    struct drain drain = {.handle = handle, .context = context};
+    ring_set_drain(self->rings, self->decoder, record_clock_now(self->clock), pass_on, &drain);
 }

@@ -246,8 +246,10 @@ static json_t *stats(const profile_slice *slice, const stack_counts *counts)
     json_t *losses = json_array(), *cuts = json_array(), *images = json_array();
     for (enum session_loss_kind kind = 0; kind < SESSION_LOSS_KINDS; kind++)
         add_advice(losses, profile_advice_on_loss(recording, kind), profile->losses[kind]);
-    for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++)
-        add_advice(cuts, profile_advice_on_cut(recording, root), counts->by_root[root]);
+    for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++) {
+        if (session_stack_is_cut(root))
+            add_advice(cuts, profile_advice_on_cut(recording, root), counts->by_root[root]);
+    }
 
     g_autoptr(GArray) nameless = profile_find_nameless(slice);
     ARRAY_FOR_EACH (struct nameless_image, entry, nameless) {

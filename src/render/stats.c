@@ -99,7 +99,7 @@ static void write_stacks(FILE *out, const profile_slice *slice)
 
     stack_counts counts = profile_count_stacks(slice);
     line(out, "Stacks:", "%" PRIu64 " whole, %" PRIu64 " truncated (%.2f%%); from %s",
-         counts.by_root[STACK_WHOLE], counts.truncated,
+         counts.with_stacks - counts.truncated, counts.truncated,
          profile_percent(counts.truncated, counts.with_stacks), profile->run.unwinder);
 
     for (uint32_t root = 0; root < SESSION_STACK_ROOTS; root++) {

@@ -397,7 +397,7 @@ static enum session_stack_root add_user_part(stack_builder *builder,
     bool is_stale = stack->has_exited || (stack->is_starting && sample->stack_size == 0);
     if (sample->mode == MODE_KERNEL && (!has_user_state || is_stale)) {
         bool is_kernel_thread = !has_user_state && builder->process->application == NULL;
-        return is_kernel_thread ? STACK_WHOLE : STACK_CUT_NO_USER_STACK;
+        return is_kernel_thread ? STACK_WHOLE : STACK_KERNEL_ONLY;
     }
 
     builder->sample_arch = arch_of(builder, sample);

@@ -182,7 +182,7 @@ struct session_line {
  * frame, and stand for why the stacks under them have no more callers. */
 enum session_stack_root {
     STACK_FLAT,  /* callers were not asked for */
-    STACK_WHOLE, /* every later root marks a truncated stack */
+    STACK_WHOLE, /* see session_stack_is_cut() for the rest */
     STACK_CUT_COPY_FULL,
     STACK_CUT_NOT_RESIDENT,
     STACK_CUT_OTHER_STACK,
@@ -193,13 +193,14 @@ enum session_stack_root {
     STACK_CUT_TOO_DEEP,
     STACK_CUT_IN_KERNEL,
     STACK_CUT_ARCHITECTURE,
-    STACK_CUT_NO_USER_STACK,
+    STACK_CUT_NO_USER_STACK, /* what the first release wrote for STACK_KERNEL_ONLY */
     STACK_CUT_REMAPPED, /* the driver passed through code that had just been replaced */
     STACK_CUT_WAITING,  /* the kernel would not give the stack of a waiting thread */
     STACK_CUT_RED_ZONE, /* a rule reads below the stack pointer, where the copy begins */
     STACK_CUT_STALLED,  /* the file system of a binary stopped answering */
     STACK_CUT_NO_FILE,  /* a binary was missing, unreadable or of another build */
     STACK_CUT_UNSEEN,   /* time of a thread that no sample, look or record observed */
+    STACK_KERNEL_ONLY, /* not cut: in an exec or an exit, there is no user stack */
     SESSION_STACK_ROOTS = 32
 };
 
@@ -365,5 +366,5 @@ struct session_sink {
 
 static inline bool session_stack_is_cut(uint32_t root)
 {
-    return root > STACK_WHOLE;
+    return root > STACK_WHOLE && root != STACK_KERNEL_ONLY;
 }

@@ -48,7 +48,7 @@ static const struct script_test tests[] = {
     {
         .path = "/kernel/a-process-is-cut-without-a-user-part",
         .script = RUNNING_A "2 sample 10 k+0x204 kernel=k+0x204,k+0x108\n",
-        .expected = "2 10/10 a a no-user-stack: kallsyms+0x204 sys_read"
+        .expected = "2 10/10 a a kernel-only: kallsyms+0x204 sys_read"
                     " < kallsyms+0x108 entry\n",
     },
     {
@@ -122,7 +122,7 @@ static const struct script_test tests[] = {
         .script = RUNNING_A "2 sample 10 k+0x204 kernel=k+0x204 pc=0x1304 copy=\n"
                             "3 sample 10 0x1104\n"
                             "4 sample 10 k+0x204 kernel=k+0x204 pc=0x1304 copy=\n",
-        .expected = "2 10/10 a a no-user-stack: kallsyms+0x204 sys_read\n"
+        .expected = "2 10/10 a a kernel-only: kallsyms+0x204 sys_read\n"
                     "3 10/10 a a flat: a+0x1104 main\n"
                     "4 10/10 a a not-resident: kallsyms+0x204 sys_read ! a+0x1304 leaf\n",
     },
@@ -130,7 +130,7 @@ static const struct script_test tests[] = {
         .path = "/stale-registers/in-exit",
         .script = RUNNING_A "2 exit 10\n"
                             "3 sample 10 k+0x204 kernel=k+0x204 pc=0x1304 copy=0x1005\n",
-        .expected = "3 10/10 a a no-user-stack: kallsyms+0x204 sys_read\n",
+        .expected = "3 10/10 a a kernel-only: kallsyms+0x204 sys_read\n",
     },
     {
         .path = "/copy/through-frames-of-every-kind",
