@@ -6,6 +6,8 @@
 
 #include "base/timespan.h"
 
+#include <math.h>
+
 G_STATIC_ASSERT((int)SHORT_SOURCE == GAP_SOURCE && (int)SHORT_LOST == SESSION_GAP_KINDS);
 
 /* Starting and stopping cost every recording a few periods, and every command a little time. */
@@ -153,6 +155,19 @@ static double unfinished_periods(const struct profile_recording *recording)
            (double)MIN(recording->run.cpu_count, CPUS_OF_A_SHORT_THREAD);
 }
 
+/* Each whole CPU ends with a part of a period. A target that shares those gets its samples by chance,
+ * and may be three standard errors short. */
+static double usual_periods_missed(const struct account *account)
+{
+    const struct profile_recording *recording = account->recording;
+    if (account->usage.is_filtered)
+        return USUAL_PERIODS_MISSED +
+               3 * sqrt((double)account->usage.used / (double)MAX(account->event->period, 1));
+    if (profile_recording_is_wide(recording))
+        return USUAL_PERIODS_MISSED + (double)recording->run.cpu_count;
+    return USUAL_PERIODS_MISSED;
+}
+
 static double take(double *rest, double most)
 {
     double taken = MIN(*rest, most);
@@ -188,7 +203,7 @@ static void share_out_count(const struct account *account, double *shares)
     shares[SHORT_LOST] = MAX(take(&rest, lost), shares[SHORT_LOST]);
 
     /* Short processes that nobody waited for are missing from the scheduler's accounts too. */
-    double unfinished = unfinished_periods(recording) * period;
+    double unfinished = usage->is_filtered ? 0 : unfinished_periods(recording) * period;
     if (is_clock)
         take(&rest, MAX(stolen_share(&recording->totals) - unfinished, 0));
 
@@ -204,8 +219,7 @@ static void share_out_count(const struct account *account, double *shares)
     if (misses_kernel)
         kernel += take(&rest, 1);
 
-    double cpus = profile_recording_is_wide(recording) ? (double)recording->run.cpu_count : 0;
-    double usual = (USUAL_PERIODS_MISSED + cpus) * period;
+    double usual = usual_periods_missed(account) * period;
     if (misses_kernel)
         shares[SHORT_KERNEL] = kernel > usual ? kernel : 0;
     shares[SHORT_TASKS] = short_tasks > usual ? short_tasks : 0;

@@ -43,6 +43,7 @@ void profile_recording_add_usage(struct profile_recording *recording, uint32_t e
     sum->lost += more->lost;
     sum->throttles += more->throttles;
     sum->duration_ns += more->duration_ns;
+    sum->is_filtered |= more->is_filtered;
 }
 
 const struct session_usage *profile_recording_usage(const struct profile_recording *recording,

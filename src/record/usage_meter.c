@@ -24,9 +24,9 @@ static struct session_usage usage_of(const struct usage_meter *meter,
         .cpu_ns = growth(meter->last.cpu_ns, totals->cpu_ns),
         .used = growth(before->count, after->count),
         .time_ns = meter->last_ns,
+        .is_filtered = sampler_is_filtered(meter->sampler, number),
     };
-    bool is_filtered = sampler_is_filtered(meter->sampler, number);
-    if (is_filtered)
+    if (usage.is_filtered)
         usage.used = 0; /* its count is of all processes */
     if ((spec->kind.traits & TRAIT_CLOCK) != 0)
         usage.used = usage.cpu_ns;
@@ -36,7 +36,7 @@ static struct session_usage usage_of(const struct usage_meter *meter,
     /* The target is taken to have had the same share of a counter as the whole CPUs had. */
     usage.enabled_ns = usage.cpu_ns;
     usage.running_ns = growth(before->running_ns, after->running_ns);
-    if (is_filtered) {
+    if (usage.is_filtered) {
         uint64_t enabled_ns = MAX(growth(before->enabled_ns, after->enabled_ns), 1);
         usage.running_ns =
             (uint64_t)((double)usage.cpu_ns * (double)usage.running_ns / (double)enabled_ns);

@@ -275,6 +275,10 @@ struct session_usage {
 
     uint64_t lost, throttles; /* as in the losses of all events together */
     uint64_t duration_ns, time_ns;
+
+    /* It ran on whole CPUs, and only the target's samples were kept. So the target got its share of
+     * them only on average. */
+    uint64_t is_filtered;
 };
 
 enum session_gap_kind {
