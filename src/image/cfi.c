@@ -4,6 +4,7 @@
 #include "image/cfi.h"
 
 #include "image/eh_frame_hdr.h"
+#include "image/linked_code.h"
 
 /* So many useless rows in succession end a search. */
 enum { SKIPPED_ROWS_MAX = 16 };
@@ -46,19 +47,37 @@ static cfi_index *index_new(const struct elf_range *section, enum cfi_dialect di
     return index;
 }
 
-static cfi_index *index_by_reading(const struct elf_range *section, enum cfi_dialect dialect)
+/* Linkers take the FDEs of dropped code out of .eh_frame, but leave them in .debug_frame. Unless
+ * `code` is NULL, it says which those are. */
+static cfi_index *index_by_reading(const struct elf_range *section, enum cfi_dialect dialect,
+                                   linked_code *code)
 {
+    struct described {
+        struct code_extent extent;
+        uint64_t fde_offset;
+    };
     cfi_index *index = index_new(section, dialect);
-    g_autoptr(GArray) rows = ARRAY_NEW(struct row);
+    g_autoptr(GArray) functions = ARRAY_NEW(struct described);
     uint64_t offset = 0;
     for (uint64_t size; (size = cfi_entry_size(section, offset)) != 0; offset += size) {
         struct cfi_function function;
         if (!cfi_reader_read(index->reader, section, offset, CFI_EXTENT, &function))
             continue;
-        struct row row = {.start = function.start, .fde_offset = offset};
+        struct described described = {
+            .extent = {.start = function.start, .end = function.start + function.size},
+            .fde_offset = offset,
+        };
+        if (linked_code_holds(code, described.extent))
+            g_array_append_val(functions, described);
+    }
+    if (code != NULL)
+        linked_code_remove_overlaps(code, functions);
+
+    g_autoptr(GArray) rows = ARRAY_NEW(struct row);
+    ARRAY_FOR_EACH (struct described, function, functions) {
+        struct row row = {.start = function->extent.start, .fde_offset = function->fde_offset};
         g_array_append_val(rows, row);
     }
-
     array_sort_by_first_word(rows);
     index->rows = array_steal_exactly(rows, &index->row_count);
     index->known_sizes = g_new0(uint16_t, index->row_count);
@@ -74,15 +93,16 @@ cfi_index *cfi_index_new(const struct elf_section *section, enum cfi_dialect dia
         .word_size = section->word_size,
         .big_endian = section->bytes.big_endian,
     };
-    return index_by_reading(&range, dialect);
+    return index_by_reading(&range, dialect, NULL);
 }
 
 static cfi_index *index_section(elf_file *file, const char *name, enum cfi_dialect dialect)
 {
     struct elf_range section;
-    return elf_file_section_range(file, elf_file_find(file, name), &section)
-               ? index_by_reading(&section, dialect)
-               : NULL;
+    if (!elf_file_section_range(file, elf_file_find(file, name), &section))
+        return NULL;
+    g_autoptr(linked_code) code = dialect == CFI_DEBUG_FRAME ? linked_code_new(file) : NULL;
+    return index_by_reading(&section, dialect, code);
 }
 
 static cfi_index *index_eh_frame(elf_file *file)
@@ -98,7 +118,7 @@ static cfi_index *index_eh_frame(elf_file *file)
             elf_range_from(&segment, eh_frame_hdr_section_address(header) - segment.elf_address);
         rest.size = MIN(rest.size, ELF_SECTION_MAX);
         return index_section(file, ".eh_frame", CFI_EH_FRAME)
-                   ?: index_by_reading(&rest, CFI_EH_FRAME);
+                   ?: index_by_reading(&rest, CFI_EH_FRAME, NULL);
     }
 
     cfi_index *index = index_new(&segment, CFI_EH_FRAME);

@@ -122,44 +122,85 @@ static void add_range(struct line_range *ranges, unsigned *count, struct line_ra
         ranges[*count - 1] = range;
 }
 
-/* Returns NULL if the program is damaged. */
-static GArray *read_ranges(line_header *header)
+/* A run of rows for consecutive instructions, which lie in one section of an object file. */
+struct sequence {
+    struct code_extent extent;
+    unsigned first, end; /* indexes of its ranges */
+};
+
+/* Appends to `ranges` and `sequences` in the order of the program. False if that is damaged. */
+static bool read_sequences(line_header *header, const linked_code *code, GArray *ranges,
+                           GArray *sequences)
 {
     enum { GROWTH = 256 };
-    g_autoptr(GArray) ranges = ARRAY_NEW(struct line_range);
     struct machine machine = start_machine(header);
     machine.gains_files = header;
-    unsigned count = 0;
-    while (next_row(&machine)) {
-        struct line_range range = {
-            .elf_address = machine.row.elf_address,
-            .file = machine.row.is_end ? NO_FILE : machine.row.file,
-            .line = machine.row.line,
+    unsigned first = 0, count = 0;
+    for (bool has_row = true; has_row;) {
+        has_row = next_row(&machine);
+        if (has_row) {
+            if (count == ranges->len)
+                g_array_set_size(ranges, count + GROWTH);
+            g_array_index(ranges, struct line_range, count) = (struct line_range){
+                .elf_address = machine.row.elf_address,
+                .file = machine.row.is_end ? NO_FILE : machine.row.file,
+                .line = machine.row.line,
+            };
+            count++;
+        }
+        if (count == first || (has_row && !machine.row.is_end))
+            continue;
+
+        struct sequence sequence = {
+            .extent.start = g_array_index(ranges, struct line_range, first).elf_address,
+            .extent.end = g_array_index(ranges, struct line_range, count - 1).elf_address,
+            .first = first,
+            .end = count,
         };
-        if (count == ranges->len)
-            g_array_set_size(ranges, count + GROWTH);
-        add_range((void *)ranges->data, &count, range);
+        if (linked_code_holds(code, sequence.extent)) {
+            g_array_append_val(sequences, sequence);
+            first = count;
+        }
+        count = first;
     }
-    if (machine.opcodes.failed)
+    return !machine.opcodes.failed;
+}
+
+/* Returns NULL if the program is damaged. */
+static GArray *read_ranges(line_header *header, linked_code *code)
+{
+    g_autoptr(GArray) all = ARRAY_NEW(struct line_range), sequences = ARRAY_NEW(struct sequence);
+    if (!read_sequences(header, code, all, sequences))
         return NULL;
 
-    /* Sequences come in any order, and the end of one may be the start of another. */
-    array_sort_by_first_word(g_array_set_size(ranges, count));
-    count = 0;
+    linked_code_remove_overlaps(code, sequences);
+    GArray *ranges = ARRAY_NEW(struct line_range);
+    ARRAY_FOR_EACH (struct sequence, sequence, sequences) {
+        /* A row at the very end of a sequence describes no instruction. */
+        struct line_range *first = &g_array_index(all, struct line_range, sequence->first);
+        unsigned count = sequence->end - sequence->first;
+        for (unsigned i = count; i > 0 && first[i - 1].elf_address == sequence->extent.end; i--)
+            first[i - 1].file = NO_FILE;
+        g_array_append_vals(ranges, first, count);
+    }
+
+    /* A sequence's addresses should not fall, but nothing makes sure of that. */
+    array_sort_by_first_word(ranges);
+    unsigned count = 0;
     ARRAY_FOR_EACH (struct line_range, range, ranges)
         add_range((void *)ranges->data, &count, *range);
     if (count > 0)
         g_array_index(ranges, struct line_range, count - 1).file = NO_FILE;
-    return g_array_set_size(g_steal_pointer(&ranges), count);
+    return g_array_set_size(ranges, count);
 }
 
 line_program *line_program_read(const struct line_sections *sections, uint64_t offset,
-                                const char *unit_directory)
+                                const char *unit_directory, linked_code *code)
 {
     g_autoptr(line_program) program = g_new0(line_program, 1);
     if (!line_header_read(&program->header, sections, offset, unit_directory))
         return NULL;
-    program->ranges = read_ranges(&program->header);
+    program->ranges = read_ranges(&program->header, code);
     program->paths = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_set_size(program->paths, (int)program->header.files->len);
     return program->ranges != NULL ? g_steal_pointer(&program) : NULL;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "image/line_header.h"
+#include "image/linked_code.h"
 
 struct line_row {
     uint64_t elf_address;
@@ -14,10 +15,11 @@ struct line_row {
 
 typedef struct line_program line_program;
 
-/* Reads the program at `offset`; the arguments are those of line_header_read(). Returns NULL if it
- * is damaged. */
+/* Reads the program at `offset`; the first three arguments are those of line_header_read(). Lookups
+ * pass over the sequences that `code`, which may be NULL, shows the linker to have dropped. Returns
+ * NULL if it is damaged. */
 line_program *line_program_read(const struct line_sections *sections, uint64_t offset,
-                                const char *unit_directory);
+                                const char *unit_directory, linked_code *code);
 
 /* Accepts NULL. */
 void line_program_free(line_program *program);

@@ -9,9 +9,12 @@
 /* Scopes that are nested deeper are not looked into. */
 enum { NESTING_MAX = 256 };
 
+/* So many ranges of units are looked through for one address. */
+enum { OVERLAPPING_UNITS_MAX = 4096 };
+
 /* Stands for an address range of one thing in a list. */
 struct extent {
-    uint64_t start, end;
+    struct code_extent code;
     uint32_t index;
 };
 
@@ -39,8 +42,9 @@ struct line_table {
     struct line_sections sections;
     GHashTable *programs; /* by offset in .debug_line, since units may share one */
     GArray *units, *extents;
+    GArray *reaches; /* for each of `extents`, the highest end among it and those before it */
     GStringChunk *paths;
-    bool has_code_at_zero;
+    linked_code *code; /* NULL if all the lines are to be believed */
 };
 
 static void clear_function(void *data)
@@ -63,20 +67,23 @@ void line_table_free(line_table *table)
         return;
     g_array_unref(table->units);
     g_array_unref(table->extents);
+    g_array_unref(table->reaches);
+    linked_code_free(table->code);
     g_hash_table_unref(table->programs);
     g_string_chunk_free(table->paths);
     dwarf_file_free(table->source);
     g_free(table);
 }
 
-/* Returns whether there were any. Linkers move the ranges of discarded code to address 0. */
+/* Returns whether there were any. Those that lie outside the code are left out. */
 static bool add_extents(const line_table *table, GArray *extents, Dwarf_Die *die, uint32_t index)
 {
     unsigned before = extents->len;
     struct extent extent = {.index = index};
     Dwarf_Addr base;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &extent.start, &extent.end)) > 0;) {
-        if ((extent.start != 0 || table->has_code_at_zero) && extent.start < extent.end)
+    for (ptrdiff_t at = 0;
+         (at = dwarf_ranges(die, at, &base, &extent.code.start, &extent.code.end)) > 0;) {
+        if (linked_code_holds(table->code, extent.code))
             g_array_append_val(extents, extent);
     }
     return extents->len > before;
@@ -87,18 +94,43 @@ static const struct extent *find_extent(const GArray *extents, uint64_t address)
     size_t count = ARRAY_COUNT_AT_MOST(extents, struct extent, address);
     const struct extent *last =
         count > 0 ? &g_array_index(extents, struct extent, count - 1) : NULL;
-    return last != NULL && address < last->end ? last : NULL;
+    return last != NULL && address < last->code.end ? last : NULL;
 }
 
-/* clang writes no .debug_aranges, so ask each unit. */
-static void index_units(line_table *table)
+/* clang writes no .debug_aranges, so ask each unit. Returns whether any says where it lies, even if
+ * its code was dropped. */
+static bool index_units(line_table *table)
 {
+    bool has_ranges = false;
     struct unit unit = {0};
     Dwarf_CU *at = NULL;
     while (dwarf_get_units(table->source->dwarf, at, &at, NULL, NULL, &unit.die, NULL) == 0) {
         if (add_extents(table, table->extents, &unit.die, table->units->len))
             g_array_append_val(table->units, unit);
+        has_ranges |=
+            dwarf_hasattr(&unit.die, DW_AT_high_pc) || dwarf_hasattr(&unit.die, DW_AT_ranges);
     }
+    return has_ranges;
+}
+
+/* Several units may describe the one copy of a function that the linker kept. That is the first's.
+ */
+static void arrange_units(line_table *table)
+{
+    array_sort_by_first_word(table->extents);
+    struct extent *extents = (void *)table->extents->data;
+    unsigned kept = 0;
+    uint64_t reach = 0;
+    for (unsigned i = 0; i < table->extents->len; i++) {
+        struct extent extent = extents[i];
+        if (kept > 0 && extent.code.start == extents[kept - 1].code.start &&
+            extent.code.end == extents[kept - 1].code.end)
+            continue;
+        extents[kept++] = extent;
+        reach = MAX(reach, extent.code.end);
+        g_array_append_val(table->reaches, reach);
+    }
+    g_array_set_size(table->extents, kept);
 }
 
 static const char *directory_of(Dwarf_Die *unit)
@@ -112,7 +144,7 @@ static line_program *program_at(line_table *table, uint64_t offset, const char *
 {
     void *program;
     if (!g_hash_table_lookup_extended(table->programs, &offset, NULL, &program)) {
-        program = line_program_read(&table->sections, offset, unit_directory);
+        program = line_program_read(&table->sections, offset, unit_directory, table->code);
         g_hash_table_insert(table->programs, g_memdup2(&offset, sizeof offset), program);
     }
     return program;
@@ -140,8 +172,8 @@ static void index_bare_lines(line_table *table)
     do {
         struct unit unit = {.program = program_at(table, offset, NULL)};
         struct extent extent = {.index = table->units->len};
-        if (unit.program != NULL && line_program_span(unit.program, &extent.start, &extent.end)) {
-            extent.end++;
+        if (unit.program != NULL && line_program_span(unit.program, &extent.code.start, &extent.code.end)) {
+            extent.code.end++;
             g_array_append_val(table->extents, extent);
             g_array_append_val(table->units, unit);
         }
@@ -175,8 +207,9 @@ line_table *line_table_new(elf_file *file, const go_table *go, struct debug_sear
                                           (GDestroyNotify)line_program_free),
         .units = ARRAY_NEW(struct unit),
         .extents = ARRAY_NEW(struct extent),
+        .reaches = ARRAY_NEW(uint64_t),
         .paths = g_string_chunk_new(4096),
-        .has_code_at_zero = has_lines && elf_file_facts(file)->header.e_type == ET_REL,
+        .code = source != NULL ? linked_code_new(file) : NULL,
     };
     g_array_set_clear_func(table->units, clear_unit);
     if (source == NULL)
@@ -188,10 +221,11 @@ line_table *line_table_new(elf_file *file, const go_table *go, struct debug_sear
         .strings = section_bytes(file, ".debug_str"),
         .common_strings = section_bytes(source->common_file, ".debug_str"),
     };
-    index_units(table);
-    if (table->units->len == 0)
+    if (!index_units(table)) {
+        g_clear_pointer(&table->code, linked_code_free);
         index_bare_lines(table);
-    array_sort_by_first_word(table->extents);
+    }
+    arrange_units(table);
     return table;
 }
 
@@ -238,6 +272,14 @@ static void find_calls(line_table *table, struct function *function, Dwarf_Die *
     } while (dwarf_siblingof(&call.die, &call.die) == 0);
 }
 
+static void list_functions(line_table *table, struct unit *unit)
+{
+    g_array_set_size(unit->functions, 0);
+    g_array_set_size(unit->extents, 0);
+    find_functions(table, unit, &unit->scopes, 0);
+    linked_code_remove_overlaps(table->code, unit->extents);
+}
+
 static void load_unit(line_table *table, struct unit *unit)
 {
     unit->functions = ARRAY_NEW(struct function);
@@ -248,8 +290,7 @@ static void load_unit(line_table *table, struct unit *unit)
 
     unit->program = program_of(table, &unit->die);
     unit->scopes = dwarf_file_scopes(table->source, &unit->die);
-    find_functions(table, unit, &unit->scopes, 0);
-    array_sort_by_first_word(unit->extents);
+    list_functions(table, unit);
 }
 
 /* This visits every entry of the unit, so it waits until those at the top level will not do. */
@@ -258,10 +299,7 @@ static void load_nested_functions(line_table *table, struct unit *unit)
     if (unit->has_nested_functions || unit->die.cu == NULL)
         return;
     unit->has_nested_functions = true;
-    g_array_set_size(unit->functions, 0);
-    g_array_set_size(unit->extents, 0);
-    find_functions(table, unit, &unit->scopes, 0);
-    array_sort_by_first_word(unit->extents);
+    list_functions(table, unit);
 }
 
 static struct function *function_at(line_table *table, struct unit *unit, uint64_t elf_address)
@@ -296,7 +334,7 @@ static uint32_t find_call(line_table *table, struct function *function, uint64_t
 
     for (unsigned i = function->extents->len; i-- > 0;) {
         const struct extent *extent = &g_array_index(function->extents, struct extent, i);
-        if (address - extent->start < extent->end - extent->start)
+        if (address >= extent->code.start && address < extent->code.end)
             return extent->index + 1;
     }
     return 0;
@@ -333,15 +371,30 @@ static struct source_place call_site(line_table *table, struct unit *unit, Dwarf
     };
 }
 
+static bool has_line_at(const struct unit *unit, uint64_t elf_address)
+{
+    uint32_t file, line;
+    return unit->program != NULL && line_program_lookup(unit->program, elf_address, &file, &line);
+}
+
+/* The range of a function that was dropped may lie over another unit's code. Its lines never do,
+ * since their sequence starts where its section would have. */
 static struct unit *unit_at(line_table *table, uint64_t elf_address)
 {
-    const struct extent *extent = find_extent(table->extents, elf_address);
-    if (extent == NULL)
-        return NULL;
-    struct unit *unit = &g_array_index(table->units, struct unit, extent->index);
-    if (unit->functions == NULL)
-        load_unit(table, unit);
-    return unit;
+    size_t count = ARRAY_COUNT_AT_MOST(table->extents, struct extent, elf_address);
+    size_t lowest = count - MIN(count, OVERLAPPING_UNITS_MAX);
+    for (size_t i = count;
+         i-- > lowest && g_array_index(table->reaches, uint64_t, i) > elf_address;) {
+        const struct extent *extent = &g_array_index(table->extents, struct extent, i);
+        if (elf_address >= extent->code.end)
+            continue;
+        struct unit *unit = &g_array_index(table->units, struct unit, extent->index);
+        if (unit->functions == NULL)
+            load_unit(table, unit);
+        if (has_line_at(unit, elf_address))
+            return unit;
+    }
+    return NULL;
 }
 
 void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places)
@@ -353,8 +406,7 @@ void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places)
         g_array_append_val(places, place);
 
     uint32_t file;
-    if (unit == NULL || unit->program == NULL ||
-        !line_program_lookup(unit->program, elf_address, &file, &place.line))
+    if (unit == NULL || !line_program_lookup(unit->program, elf_address, &file, &place.line))
         return;
     place.file = full_path(table, unit, line_program_path(unit->program, file));
 
@@ -428,7 +480,7 @@ const uint8_t *line_table_describe_source(line_table *table, uint64_t elf_addres
                                           GArray *marks)
 {
     struct unit *unit = unit_at(table, elf_address);
-    if (unit == NULL || unit->die.cu == NULL || unit->program == NULL)
+    if (unit == NULL || unit->die.cu == NULL)
         return NULL;
     mark_rows(table, unit, file, marks);
     load_nested_functions(table, unit);

@@ -1,7 +1,8 @@
 /* Source lines and inlined calls, from a file's DWARF.
  *
  * Only the address ranges of the compilation units are read at first. A unit's lines, and a
- * function's inlined calls, are read when an address falls in it. A table belongs to one thread. */
+ * function's inlined calls, are read when an address falls in it. What describes code that the
+ * linker dropped is passed over; see linked_code.h. A table belongs to one thread. */
 #pragma once
 
 #include "image/debug_file.h"

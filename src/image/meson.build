@@ -10,6 +10,6 @@ names = ['binary', 'build_id', 'cfi', 'cfi_gaps', 'cfi_reader', 'compression', '
          'demangle', 'dwarf_file', 'eh_frame_hdr', 'elf_file', 'elf_range', 'elf_symbols', 'finder',
          'go_table', 'java_name', 'kallsyms', 'kernel_layout', 'kernel_lookup',
          'line_header', 'line_program',
-         'line_table', 'name_cache', 'page_cache', 'plt', 'relocation', 'simplifier',
+         'line_table', 'linked_code', 'name_cache', 'page_cache', 'plt', 'relocation', 'simplifier',
          'symbol_index', 'symtab',
          debuginfod.found() ? 'debug_server' : 'debug_server_none']

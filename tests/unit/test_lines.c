@@ -79,7 +79,7 @@ static size_t check_unit(const struct line_sections *sections, Dwarf_Die *unit)
         return 0;
 
     const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
-    g_autoptr(line_program) program = line_program_read(sections, offset, directory);
+    g_autoptr(line_program) program = line_program_read(sections, offset, directory, NULL);
     g_assert_nonnull(program);
     g_autoptr(GArray) rows = line_program_rows(program);
     g_assert_cmpuint(rows->len, ==, count);
@@ -151,7 +151,7 @@ static void test_file_defined_by_an_opcode(void)
     };
     /* clang-format on */
     struct line_sections sections = {.programs = cursor_over(bytes, sizeof bytes)};
-    g_autoptr(line_program) program = line_program_read(&sections, 0, "/unit");
+    g_autoptr(line_program) program = line_program_read(&sections, 0, "/unit", NULL);
     uint32_t file, line;
     g_assert_true(line_program_lookup(program, 0x107, &file, &line));
     g_assert_cmpstr(line_program_path(program, file), ==, "/unit/a");
@@ -173,7 +173,7 @@ static void test_mutated_program_is_read_or_refused(const void *compiler)
         mutate(chance, bytes, size, 1 + below(chance, 4));
         struct line_sections sections = sound;
         sections.programs = cursor_over_native(bytes, size);
-        g_autoptr(line_program) program = line_program_read(&sections, 0, "/unit");
+        g_autoptr(line_program) program = line_program_read(&sections, 0, "/unit", NULL);
         if (program == NULL)
             continue;
 
