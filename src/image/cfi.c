@@ -16,6 +16,10 @@ enum { FDES_PER_ROW_MAX = 4 };
  * than there is code in its range. */
 enum { SCAN_EXCESS_MAX = 64 << 20 };
 
+/* So much of a file is searched for an .eh_frame that no header leads to, and so many things that
+ * look like its start are tried in each segment. */
+enum { SEARCHED_SIZE_MAX = 256 << 20, SEARCHED_CIES_MAX = 64 };
+
 struct row {
     uint64_t start;
     uint64_t fde_offset;
@@ -105,9 +109,60 @@ static cfi_index *index_section(elf_file *file, const char *name, enum cfi_diale
     return index_by_reading(&section, dialect, code);
 }
 
+/* Whether a CIE that compilers would write starts at `offset`, and an FDE of its own follows it. */
+static bool starts_eh_frame(const struct elf_range *segment, uint64_t offset)
+{
+    g_autoptr(cfi_reader) reader = cfi_reader_new(CFI_EH_FRAME);
+    struct elf_range rest = elf_range_from(segment, offset);
+    struct cfi_function function;
+    return cfi_reader_read(reader, &rest, cfi_entry_size(&rest, 0), CFI_EXTENT, &function);
+}
+
+static cfi_index *search_segment(const struct elf_range *segment)
+{
+    /* After its length, a CIE has a word of zeros, its version, and the letters of its dialect. */
+    enum { WORD_SIZE = 4, DIALECT_OFFSET = 8 };
+    static const uint8_t dialect[WORD_SIZE] = {1, 'z', 'R', '\0'};
+    uint64_t offset = -segment->elf_address % WORD_SIZE + DIALECT_OFFSET;
+    struct elf_range rest = elf_range_from(segment, offset);
+    g_auto(elf_records) words = elf_records_begin(&rest, WORD_SIZE);
+    unsigned tries = 0;
+    for (struct cursor word; tries < SEARCHED_CIES_MAX && elf_records_next(&words, &word);
+         offset += WORD_SIZE) {
+        if (memcmp(word.at, dialect, WORD_SIZE) != 0)
+            continue;
+        tries++;
+        if (starts_eh_frame(segment, offset - DIALECT_OFFSET)) {
+            rest = elf_range_from(segment, offset - DIALECT_OFFSET);
+            return index_by_reading(&rest, CFI_EH_FRAME, NULL);
+        }
+    }
+    return NULL;
+}
+
+/* A static program has no program header for its .eh_frame, since it knows where that is. */
+static cfi_index *search_for_eh_frame(elf_file *file)
+{
+    cfi_index *index = NULL;
+    uint64_t allowance = SEARCHED_SIZE_MAX;
+    GElf_Phdr header;
+    for (int i = 0; index == NULL && gelf_getphdr(elf_file_handle(file), i, &header) != NULL; i++) {
+        struct elf_range segment;
+        if (header.p_type != PT_LOAD || (header.p_flags & PF_W) != 0 ||
+            !elf_file_segment_range(file, header.p_vaddr, &segment) || segment.size > allowance)
+            continue;
+        allowance -= segment.size;
+        index = search_segment(&segment);
+    }
+    return index;
+}
+
 static cfi_index *index_eh_frame(elf_file *file)
 {
     g_autoptr(eh_frame_hdr) header = eh_frame_hdr_open(file);
+    if (header == NULL && !elf_file_has_sections(file))
+        return search_for_eh_frame(file);
+
     struct elf_range segment;
     if (header == NULL ||
         !elf_file_segment_range(file, eh_frame_hdr_section_address(header), &segment))

@@ -71,7 +71,7 @@ static bool is_made_by_linker(const char *section_name)
 bool cfi_gaps_hold_code(const GArray *gaps, elf_file *file)
 {
     Elf *elf = elf_file_handle(file);
-    if (elf_nextscn(elf, NULL) == NULL)
+    if (!elf_file_has_sections(file))
         return has_more_than_padding(gaps, &(GElf_Shdr){.sh_size = UINT64_MAX});
 
     for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) != NULL;) {

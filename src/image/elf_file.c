@@ -5,6 +5,8 @@
 #include "base/timespan.h"
 #include "image/build_id.h"
 #include "image/compression.h"
+#include "image/elf_copy.h"
+#include "image/elf_header.h"
 
 #include <libdeflate.h>
 #include <link.h>
@@ -14,7 +16,7 @@ enum { NOTES_MAX = 1 << 16, PROGRAM_HEADERS_MAX = 1024, SECTION_NAME_MAX = 256 }
 
 /* Roughly what libelf allocates for each section of an open file. */
 enum { BYTES_PER_SECTION = 300 };
-#define CHECKSUMMED_SIZE_MAX (INT64_C(1) << 32)
+#define CHECKSUMMED_SIZE_MAX (UINT64_C(1) << 32)
 
 struct elf_file {
     struct elf_facts facts;
@@ -27,6 +29,8 @@ struct elf_file {
     size_t loaded_size;  /* of those together */
     page_cache *pages;   /* NULL for a file in memory */
     Elf *elf;
+    elf_copy *copy;          /* what `elf` reads, or NULL if that reads `fd` or `memory` */
+    bool has_section_table;  /* that libelf may be shown */
     Elf_Data *section_names; /* NULL until needed */
     int fd;                  /* -1 for a file in memory */
     GBytes *memory;          /* NULL for a file on disk */
@@ -37,6 +41,7 @@ void elf_file_free(elf_file *file)
     if (file == NULL)
         return;
     elf_end(file->elf);
+    elf_copy_free(file->copy);
     g_free((char *)file->facts.path);
     file_close(&file->fd);
     g_bytes_unref(file->memory);
@@ -82,27 +87,47 @@ static struct cursor file_cursor(const elf_file *file, const Elf_Data *data)
 }
 
 /* Checking afterwards also catches a change in the middle of the read. */
-static bool read_if_unchanged(const void *context, void *buffer, size_t size, uint64_t offset)
+bool elf_file_read(const elf_file *file, void *buffer, size_t size, uint64_t file_offset)
 {
-    const elf_file *file = context;
-    return file_read_at(file->fd, buffer, size, offset) && !elf_file_changed(file);
+    const struct elf_facts *facts = &file->facts;
+    if (file_offset > facts->size || size > facts->size - file_offset)
+        return false;
+    if (file->memory == NULL)
+        return file_read_at(file->fd, buffer, size, facts->member_offset + file_offset) &&
+               !elf_file_changed(file);
+    memcpy(buffer, (const uint8_t *)g_bytes_get_data(file->memory, NULL) + file_offset, size);
+    return true;
 }
 
-static Elf_Data *read_chunk(elf_file *file, uint64_t offset, uint64_t size, uint64_t limit,
-                            Elf_Type type)
+bool elf_file_read_before(const elf_file *file, void *buffer, size_t size)
 {
-    if (size > limit || offset > INT64_MAX)
-        return NULL;
-    return elf_getdata_rawchunk(file->elf, (int64_t)offset, size, type);
+    return size <= file->facts.member_offset &&
+           file_read_at(file->fd, buffer, size, file->facts.member_offset - size);
+}
+
+static bool read_if_unchanged(const void *file, void *buffer, size_t size, uint64_t offset)
+{
+    return elf_file_read(file, buffer, size, offset);
+}
+
+/* Sets `bytes` to a small part of the file, or to nothing. Returns the buffer, to be freed. */
+static void *read_chunk(const elf_file *file, uint64_t offset, uint64_t size, struct cursor *bytes)
+{
+    void *buffer = size <= NOTES_MAX ? g_malloc((size_t)size) : NULL;
+    bool is_read = buffer != NULL && elf_file_read(file, buffer, (size_t)size, offset);
+    *bytes = cursor_over(buffer, is_read ? (size_t)size : 0);
+    bytes->big_endian = is_big_endian(file);
+    return buffer;
 }
 
 static void look_for_build_id(elf_file *file, uint64_t offset, uint64_t size, uint64_t alignment)
 {
     if (file->build_id.hex[0] != '\0')
         return;
-    Elf_Data *notes = read_chunk(file, offset, size, NOTES_MAX, ELF_T_BYTE);
-    if (notes != NULL)
-        file->build_id = build_id_from_notes(file_cursor(file, notes), alignment == 8 ? 8 : 4);
+    struct cursor notes;
+    void *buffer = read_chunk(file, offset, size, &notes);
+    file->build_id = build_id_from_notes(notes, alignment == 8 ? 8 : 4);
+    g_free(buffer);
 }
 
 static bool needs_libraries(elf_file *file)
@@ -111,13 +136,15 @@ static bool needs_libraries(elf_file *file)
     if (!elf_file_program_header(file, PT_DYNAMIC, &header))
         return false;
 
-    Elf_Data *tags = read_chunk(file, header.p_offset, header.p_filesz, NOTES_MAX, ELF_T_DYN);
-    GElf_Dyn tag;
-    for (int i = 0; tags != NULL && gelf_getdyn(tags, i, &tag) != NULL; i++) {
-        if (tag.d_tag == DT_NEEDED)
-            return true;
+    struct cursor tags;
+    void *buffer = read_chunk(file, header.p_offset, header.p_filesz, &tags);
+    bool is_needed = false;
+    while (cursor_left(&tags) > 0) {
+        is_needed |= cursor_uint(&tags, word_size(file)) == DT_NEEDED;
+        cursor_uint(&tags, word_size(file));
     }
-    return false;
+    g_free(buffer);
+    return is_needed;
 }
 
 static bool read_facts(elf_file *file)
@@ -157,52 +184,92 @@ static bool read_facts(elf_file *file)
     return file->layout->len <= LAYOUT_SEGMENTS_MAX;
 }
 
-/* A count of zero defers to a 32-bit count elsewhere, which libelf would allocate for at once. Only
- * object files have a use for that. Zero reads the same in either byte order. */
-static bool has_extended_section_count(const void *header)
+/* Sets `elf`, to NULL if that fails. */
+static void begin(elf_file *file)
 {
-    const Elf32_Ehdr *narrow = header;
-    const Elf64_Ehdr *wide = header;
-    if (wide->e_ident[EI_CLASS] == ELFCLASS64)
-        return wide->e_shnum == 0 && wide->e_shoff != 0;
-    return narrow->e_shnum == 0 && narrow->e_shoff != 0;
+    if (file->has_section_table && file->facts.member_offset == 0) {
+        file->elf = file->memory != NULL
+                        ? elf_memory((char *)g_bytes_get_data(file->memory, NULL), file->facts.size)
+                        : elf_begin(file->fd, ELF_C_READ, NULL);
+        return;
+    }
+    file->copy = elf_copy_new(read_if_unchanged, file, file->facts.size, file->has_section_table);
+    file->elf = file->copy != NULL ? elf_copy_begin(file->copy) : NULL;
+}
+
+/* Widens `*end` to take in a part of the file, if all of that is there. */
+static void take_in(const elf_file *file, uint64_t offset, uint64_t size, uint64_t *end)
+{
+    if (offset <= file->facts.size && size <= file->facts.size - offset)
+        *end = MAX(*end, offset + size);
+}
+
+/* Until then, a member's `size` runs to the end of its container. */
+static uint64_t measure_member(elf_file *file, const struct elf_header *header)
+{
+    uint64_t end = ELF_HEADER_SIZE;
+    take_in(file, header->segments.offset, header->segments.size, &end);
+    ARRAY_FOR_EACH (GElf_Phdr, segment, file->program_headers)
+        take_in(file, segment->p_offset, segment->p_filesz, &end);
+
+    /* If they were cut off, what lies in their place is the next member. */
+    file->has_section_table = elf_file_has_sections(file);
+    if (!file->has_section_table)
+        return end;
+    take_in(file, header->sections.offset, header->sections.size, &end);
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) != NULL;) {
+        GElf_Shdr section;
+        if (gelf_getshdr(at, &section) != NULL && section.sh_type != SHT_NOBITS)
+            take_in(file, section.sh_offset, section.sh_size, &end);
+    }
+    return end;
+}
+
+/* For a file whose bytes can be read, and whose `size` is set. */
+static bool read_headers(elf_file *file, GError **error)
+{
+    uint8_t bytes[ELF_HEADER_SIZE];
+    struct elf_header header;
+    if (!elf_file_read(file, bytes, sizeof bytes, 0) || !elf_header_decode(bytes, &header))
+        return fail(error, ERROR_UNSUPPORTED, "%s is not an ELF file", file->facts.path ?: "it");
+
+    file->has_section_table = elf_header_has_sections(&header, file->facts.size);
+    begin(file);
+    if (!read_facts(file))
+        return fail(error, ERROR_MALFORMED, "%s has damaged ELF headers", file->facts.path ?: "it");
+    if (file->facts.member_offset != 0)
+        file->facts.size = measure_member(file, &header);
+    return true;
+}
+
+elf_file *elf_file_open_at(const char *path, uint64_t member_offset, GError **error)
+{
+    g_autoptr(elf_file) file = file_new();
+    struct elf_facts *facts = &file->facts;
+    facts->path = g_strdup(path);
+    file->fd = file_open_regular(path, &facts->status, error);
+    if (file->fd < 0)
+        return NULL;
+
+    facts->member_offset = MIN(member_offset, (uint64_t)facts->status.st_size);
+    facts->size = (uint64_t)facts->status.st_size - facts->member_offset;
+    if (!read_headers(file, error))
+        return NULL;
+    file->pages = page_cache_new(read_if_unchanged, file, facts->size);
+    return g_steal_pointer(&file);
 }
 
 elf_file *elf_file_open(const char *path, GError **error)
 {
-    g_autoptr(elf_file) file = file_new();
-    file->facts.path = g_strdup(path);
-    file->fd = file_open_regular(path, &file->facts.status, error);
-    if (file->fd < 0)
-        return NULL;
-    file->pages = page_cache_new(read_if_unchanged, file, (uint64_t)file->facts.status.st_size);
-
-    union {
-        Elf32_Ehdr narrow;
-        Elf64_Ehdr wide;
-    } header;
-    if (!file_read_at(file->fd, &header, sizeof header, 0) ||
-        memcmp(&header, ELFMAG, SELFMAG) != 0) {
-        fail(error, ERROR_UNSUPPORTED, "%s is not an ELF file", path);
-        return NULL;
-    }
-
-    if (!has_extended_section_count(&header))
-        file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
-    if (!read_facts(file)) {
-        fail(error, ERROR_MALFORMED, "%s has damaged ELF headers", path);
-        return NULL;
-    }
-    return g_steal_pointer(&file);
+    return elf_file_open_at(path, 0, error);
 }
 
 elf_file *elf_file_from_memory(const void *bytes, size_t size)
 {
     g_autoptr(elf_file) file = file_new();
     file->memory = g_bytes_new(bytes, size);
-    if (size >= sizeof(Elf64_Ehdr) && !has_extended_section_count(bytes))
-        file->elf = elf_memory((char *)g_bytes_get_data(file->memory, NULL), size);
-    return read_facts(file) ? g_steal_pointer(&file) : NULL;
+    file->facts.size = size;
+    return read_headers(file, NULL) ? g_steal_pointer(&file) : NULL;
 }
 
 elf_file *elf_file_open_own_vdso(void)
@@ -228,14 +295,16 @@ void elf_file_forget(elf_file *file)
 {
     if (file->fd < 0)
         return;
-    elf_end(file->elf);
+    g_clear_pointer(&file->elf, elf_end);
+    g_clear_pointer(&file->copy, elf_copy_free);
     g_ptr_array_set_size(file->contents, 0);
     g_hash_table_remove_all(file->damaged);
     g_hash_table_remove_all(file->loaded);
     file->loaded_size = 0;
     page_cache_clear(file->pages);
     file->section_names = NULL;
-    file->elf = elf_file_changed(file) ? NULL : elf_begin(file->fd, ELF_C_READ, NULL);
+    if (!elf_file_changed(file))
+        begin(file);
 }
 
 void elf_file_trim(elf_file *file)
@@ -263,19 +332,19 @@ bool elf_file_changed(const elf_file *file)
 bool elf_file_checksum(const elf_file *file, uint32_t *checksum)
 {
     enum { CHUNK = 1 << 16 };
-    off_t size = file->facts.status.st_size;
+    uint64_t size = file->facts.size;
     if (size > CHECKSUMMED_SIZE_MAX)
         return false;
 
     g_autofree uint8_t *chunk = g_malloc(CHUNK);
     *checksum = 0;
-    for (off_t done = 0; done < size; done += CHUNK) {
+    for (uint64_t done = 0; done < size; done += CHUNK) {
         size_t length = (size_t)MIN(size - done, CHUNK);
-        if (!file_read_at(file->fd, chunk, length, (uint64_t)done))
+        if (!elf_file_read(file, chunk, length, done))
             return false;
         *checksum = libdeflate_crc32(*checksum, chunk, length);
     }
-    return !elf_file_changed(file);
+    return true;
 }
 
 bool elf_file_read_code(const elf_file *file, uint64_t elf_address, void *buffer, size_t size)
@@ -286,26 +355,25 @@ bool elf_file_read_code(const elf_file *file, uint64_t elf_address, void *buffer
         offset = elf_address - section.sh_addr + section.sh_offset;
     else if (!layout_to_offset(file->layout, elf_address, &offset))
         return false;
-    if (file->memory == NULL)
-        return read_if_unchanged(file, buffer, size, offset);
+    return elf_file_read(file, buffer, size, offset);
+}
 
-    const void *code = g_bytes_get_region(file->memory, 1, offset, size);
-    if (code != NULL)
-        memcpy(buffer, code, size);
-    return code != NULL;
+static const char *name_in_header(elf_file *file, const GElf_Shdr *header)
+{
+    if (file->section_names == NULL)
+        return "";
+    struct cursor names = file_cursor(file, file->section_names);
+    cursor_seek(&names, header->sh_name);
+    names = cursor_take(&names, MIN(cursor_left(&names), SECTION_NAME_MAX));
+    return cursor_string(&names);
 }
 
 /* Returns "" for a section that has no contents in this file. */
 static const char *section_name(elf_file *file, Elf_Scn *section)
 {
     GElf_Shdr header;
-    if (file->section_names == NULL || gelf_getshdr(section, &header) == NULL ||
-        header.sh_type == SHT_NOBITS)
-        return "";
-    struct cursor names = file_cursor(file, file->section_names);
-    cursor_seek(&names, header.sh_name);
-    names = cursor_take(&names, MIN(cursor_left(&names), SECTION_NAME_MAX));
-    return cursor_string(&names);
+    bool has_contents = gelf_getshdr(section, &header) != NULL && header.sh_type != SHT_NOBITS;
+    return has_contents ? name_in_header(file, &header) : "";
 }
 
 /* Puts the plain contents of a section in the place of its `packed` ones. */
@@ -361,7 +429,8 @@ Elf_Data *elf_file_data(elf_file *file, Elf_Scn *section)
 {
     GElf_Shdr header;
     if (gelf_getshdr(section, &header) == NULL || header.sh_type == SHT_NOBITS ||
-        header.sh_size > ELF_SECTION_MAX || g_hash_table_contains(file->damaged, section))
+        header.sh_size > ELF_SECTION_MAX || g_hash_table_contains(file->damaged, section) ||
+        (file->copy != NULL && !elf_copy_fill_section(file->copy, section)))
         return NULL;
 
     /* The damage may show only after a gigabyte, so a section gets one try. */
@@ -402,6 +471,31 @@ Elf_Scn *elf_file_find(elf_file *file, const char *name)
     while (at != NULL && !is_named(section_name(file, at), name))
         at = elf_nextscn(file->elf, at);
     return at;
+}
+
+bool elf_file_section_header(elf_file *file, const char *name, GElf_Shdr *header)
+{
+    for (Elf_Scn *at = first_section(file); at != NULL; at = elf_nextscn(file->elf, at)) {
+        if (gelf_getshdr(at, header) != NULL && g_str_equal(name_in_header(file, header), name))
+            return true;
+    }
+    return false;
+}
+
+/* Every linker makes one of these, and damaged headers would lead to neither name. */
+bool elf_file_has_sections(elf_file *file)
+{
+    GElf_Shdr header;
+    return elf_file_section_header(file, ".shstrtab", &header) ||
+           elf_file_section_header(file, ".text", &header);
+}
+
+bool elf_file_is_compressed(elf_file *file, Elf_Scn *section)
+{
+    GElf_Shdr header;
+    return gelf_getshdr(section, &header) != NULL && !g_hash_table_contains(file->loaded, section) &&
+           ((header.sh_flags & SHF_COMPRESSED) != 0 ||
+            g_str_has_prefix(elf_file_section_name(file, section), ".zdebug"));
 }
 
 const char *elf_file_section_name(elf_file *file, Elf_Scn *section)
@@ -457,9 +551,7 @@ bool elf_file_section(elf_file *file, const char *name, struct elf_section *sect
 static bool make_range(const elf_file *file, uint64_t file_offset, uint64_t size,
                        uint64_t elf_address, struct elf_range *range)
 {
-    uint64_t file_size = file->memory != NULL ? g_bytes_get_size(file->memory)
-                                              : (uint64_t)file->facts.status.st_size;
-    if (file_offset > file_size || size > file_size - file_offset)
+    if (file_offset > file->facts.size || size > file->facts.size - file_offset)
         return false;
 
     *range = (struct elf_range){
@@ -483,8 +575,7 @@ bool elf_file_section_range(elf_file *file, Elf_Scn *section, struct elf_range *
         return false;
 
     /* The header of a section that was loaded may no longer describe what is in the file. */
-    if ((header.sh_flags & SHF_COMPRESSED) == 0 && !g_hash_table_contains(file->loaded, section) &&
-        !g_str_has_prefix(elf_file_section_name(file, section), ".zdebug"))
+    if (!g_hash_table_contains(file->loaded, section) && !elf_file_is_compressed(file, section))
         return make_range(file, header.sh_offset, header.sh_size, header.sh_addr, range);
 
     const Elf_Data *data = elf_file_data(file, section);

@@ -23,7 +23,9 @@ struct elf_facts {
     const char *build_id; /* "" if it has none */
     const char *path;     /* that it was opened by; NULL for a file in memory */
     const GArray *layout;
-    struct stat status; /* zero for a file in memory */
+    uint64_t size;          /* in bytes */
+    uint64_t member_offset; /* where it starts in the file at `path`; see elf_member.h */
+    struct stat status; /* of the file at `path`; zero for a file in memory */
     bool is_program;    /* an executable or a dynamic loader, whose entry point starts a process */
 };
 
@@ -36,6 +38,10 @@ struct elf_section {
 
 /* Opens the regular file at `path`. Fails with ERROR_UNSUPPORTED if it is not ELF at all. */
 elf_file *elf_file_open(const char *path, GError **error);
+
+/* Likewise for the ELF file that starts at `member_offset` in that file. Unless that is 0, it is
+ * taken to end with the last of its segments, sections and headers. */
+elf_file *elf_file_open_at(const char *path, uint64_t member_offset, GError **error);
 
 /* Makes a file of a copy of `bytes`; or returns NULL. */
 elf_file *elf_file_from_memory(const void *bytes, size_t size);
@@ -64,8 +70,23 @@ bool elf_file_changed(const elf_file *file);
 /* Computes the CRC-32 of the whole file. False if it has changed, or is over 4 GiB. */
 bool elf_file_checksum(const elf_file *file, uint32_t *checksum);
 
+/* Copies the `size` bytes at `file_offset`. */
+bool elf_file_read(const elf_file *file, void *buffer, size_t size, uint64_t file_offset);
+
+/* Copies the `size` bytes that come before a member in its container. */
+bool elf_file_read_before(const elf_file *file, void *buffer, size_t size);
+
 /* Copies `size` bytes of code at `elf_address`. */
 bool elf_file_read_code(const elf_file *file, uint64_t elf_address, void *buffer, size_t size);
+
+/* Whether it has section headers, and they make sense. A program runs without them. */
+bool elf_file_has_sections(elf_file *file);
+
+/* Finds the header of the first section of that name, even if it has no contents in this file. */
+bool elf_file_section_header(elf_file *file, const char *name, GElf_Shdr *header);
+
+/* Whether `section`, which may be NULL, has yet to be decompressed. */
+bool elf_file_is_compressed(elf_file *file, Elf_Scn *section);
 
 /* Returns the first section of that name that has contents in this file, or NULL. A .zdebug
  * section goes by its .debug name. */

@@ -58,10 +58,14 @@ elf_records elf_relocations_begin(elf_file *file, Elf_Scn *section)
     if (gelf_getshdr(section, &header) == NULL ||
         (header.sh_type != SHT_RELA && header.sh_type != SHT_REL) ||
         !elf_file_section_range(file, section, &range))
-        return elf_records_begin(&range, 1);
+        return elf_relocations_in(&range, false);
+    return elf_relocations_in(&range, header.sh_type == SHT_RELA);
+}
 
-    size_t words = header.sh_type == SHT_RELA ? 3 : 2;
-    return elf_records_begin(&range, words * range.word_size);
+elf_records elf_relocations_in(const struct elf_range *range, bool has_addends)
+{
+    size_t words = has_addends ? 3 : 2;
+    return elf_records_begin(range, range->size > 0 ? words * range->word_size : 1);
 }
 
 bool elf_relocations_next(elf_records *records, GElf_Rela *relocation)

@@ -64,5 +64,8 @@ static inline GElf_Sym elf_symbol_decode(struct cursor record, unsigned word_siz
  * The caller clears the result. */
 elf_records elf_relocations_begin(elf_file *file, Elf_Scn *section);
 
+/* Likewise for the relocations in `range`. */
+elf_records elf_relocations_in(const struct elf_range *range, bool has_addends);
+
 /* Reads the next of them. One without an addend gets 0. */
 bool elf_relocations_next(elf_records *records, GElf_Rela *relocation);

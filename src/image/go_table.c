@@ -103,6 +103,38 @@ static uint64_t find_header(go_table *table, elf_file *file)
     return elf_address;
 }
 
+/* Without section headers, a static program's table is sought in the segments that are only read.
+ * Returns its address, or 0. */
+static uint64_t search_for_header(go_table *table, elf_file *file)
+{
+    uint64_t elf_address = 0, allowance = ELF_SECTION_MAX;
+    GElf_Phdr header;
+    for (int i = 0; elf_address == 0 && gelf_getphdr(elf_file_handle(file), i, &header); i++) {
+        struct elf_range segment;
+        if (header.p_type != PT_LOAD || header.p_flags != PF_R ||
+            !elf_file_segment_range(file, header.p_vaddr, &segment) || segment.size > allowance)
+            continue;
+        allowance -= segment.size;
+        elf_address = find_header_in(table, &segment);
+    }
+    return elf_address;
+}
+
+/* Go's linker writes a note with its own kind of build ID. */
+static bool has_go_note(elf_file *file)
+{
+    enum { NAME_OFFSET = 12 };
+    GElf_Phdr header;
+    char name[sizeof "Go"];
+    for (int i = 0; gelf_getphdr(elf_file_handle(file), i, &header) != NULL; i++) {
+        if (header.p_type == PT_NOTE &&
+            elf_file_read(file, name, sizeof name, header.p_offset + NAME_OFFSET) &&
+            memcmp(name, "Go", sizeof name) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Returns a copy of a section of data, with the addresses that the loader would fill in; or NULL.
  */
 static uint8_t *relocated(elf_file *file, const struct elf_range *section)
@@ -153,9 +185,11 @@ static uint64_t find_text(elf_file *file, uint64_t header_address)
 go_table *go_table_new(elf_file *file)
 {
     go_table table;
-    if (elf_file_find(file, ".go.buildinfo") == NULL && elf_file_find(file, ".gopclntab") == NULL)
-        return NULL;
-    uint64_t header_address = find_header(&table, file);
+    uint64_t header_address = 0;
+    if (elf_file_find(file, ".go.buildinfo") != NULL || elf_file_find(file, ".gopclntab") != NULL)
+        header_address = find_header(&table, file);
+    else if (!elf_file_has_sections(file) && has_go_note(file))
+        header_address = search_for_header(&table, file);
     if (header_address == 0)
         return NULL;
     table.text_address = table.text_address ?: find_text(file, header_address);

@@ -27,6 +27,17 @@ static inline const struct code_segment *layout_find(const GArray *layout, uint6
     return NULL;
 }
 
+/* Whether any of the `size` bytes at `file_offset` are in a segment. */
+static inline bool layout_overlaps(const GArray *layout, uint64_t file_offset, uint64_t size)
+{
+    ARRAY_FOR_EACH (struct code_segment, segment, layout) {
+        if (file_offset - segment->file_offset < segment->size ||
+            segment->file_offset - file_offset < size)
+            return true;
+    }
+    return false;
+}
+
 static inline bool layout_to_address(const GArray *layout, uint64_t file_offset,
                                      uint64_t *elf_address)
 {

@@ -280,6 +280,17 @@ static void list_functions(line_table *table, struct unit *unit)
     linked_code_remove_overlaps(table->code, unit->extents);
 }
 
+static bool overruns_code(const line_table *table, Dwarf_Die *die)
+{
+    struct code_extent extent;
+    Dwarf_Addr base;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &extent.start, &extent.end)) > 0;) {
+        if (linked_code_is_overrun(table->code, extent))
+            return true;
+    }
+    return false;
+}
+
 static void load_unit(line_table *table, struct unit *unit)
 {
     unit->functions = ARRAY_NEW(struct function);
@@ -290,6 +301,9 @@ static void load_unit(line_table *table, struct unit *unit)
 
     unit->program = program_of(table, &unit->die);
     unit->scopes = dwarf_file_scopes(table->source, &unit->die);
+
+    /* A dropped function at the top level is found out only by the one that it overlaps. */
+    unit->has_nested_functions = overruns_code(table, &unit->die);
     list_functions(table, unit);
 }
 

@@ -47,6 +47,11 @@ bool linked_code_holds(const linked_code *code, struct code_extent extent)
            (code == NULL || (extent.start >= code->span.start && extent.start < code->span.end));
 }
 
+bool linked_code_is_overrun(const linked_code *code, struct code_extent extent)
+{
+    return code != NULL && extent.start < code->span.start && extent.end > code->span.start;
+}
+
 static void read_functions(linked_code *code)
 {
     code->starts = ARRAY_NEW(uint64_t);

@@ -24,6 +24,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(linked_code, linked_code_free)
  * which is not linked, and if `code` is NULL, every address is among them. */
 bool linked_code_holds(const linked_code *code, struct code_extent extent);
 
+/* Whether `extent` starts before the code and reaches into it. It is then of a dropped section, and
+ * the functions of that section may seem to lie in the code. `code` may be NULL. */
+bool linked_code_is_overrun(const linked_code *code, struct code_extent extent);
+
 /* Sorts an array whose elements each begin with a code_extent, and removes elements until none
  * overlap. One that starts and ends where functions of .symtab do is kept in preference to one that
  * does not; otherwise the first is kept. The symbols are read only if extents that differ overlap.

@@ -7,7 +7,8 @@ uses = ['base']
 needs = [dependency('libelf'), dependency('libdw'), dependency('liblzma'), dependency('libzstd'),
          cc.find_library('dl'), deflate, iberty]
 names = ['binary', 'build_id', 'cfi', 'cfi_gaps', 'cfi_reader', 'compression', 'debug_file',
-         'demangle', 'dwarf_file', 'eh_frame_hdr', 'elf_file', 'elf_range', 'elf_symbols', 'finder',
+         'demangle', 'dwarf_file', 'eh_frame_hdr', 'elf_copy', 'elf_dynamic', 'elf_file',
+         'elf_header', 'elf_member', 'elf_range', 'elf_symbols', 'finder', 'fingerprint',
          'go_table', 'java_name', 'kallsyms', 'kernel_layout', 'kernel_lookup',
          'line_header', 'line_program',
          'line_table', 'linked_code', 'name_cache', 'page_cache', 'plt', 'relocation', 'simplifier',

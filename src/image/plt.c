@@ -1,7 +1,11 @@
 /* Linkers disagree on the order, size and preamble of stubs, but every stub jumps through one slot
- * of the global offset table, and that slot's relocation says what it stands for. */
+ * of the global offset table, and that slot's relocation says what it stands for.
+ *
+ * Without section headers nothing says where the stubs are. But no other code jumps through the
+ * slots that DT_JMPREL lists, so any address is tried against those. */
 #include "image/plt.h"
 
+#include "image/elf_dynamic.h"
 #include "image/elf_symbols.h"
 #include "image/symtab.h"
 
@@ -16,6 +20,7 @@ static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got", ".ip
 /* Nearly every stub's slot is in the first two. The others can be tens of megabytes long, so each
  * is read only when a slot has not been found in those before it. */
 static const char *const relocation_sections[] = {".rela.plt", ".rel.plt", ".rela.dyn", ".rel.dyn"};
+enum { STUB_TABLES = 2, ALL_TABLES = G_N_ELEMENTS(relocation_sections) };
 
 struct slot {
     uint64_t elf_address;
@@ -33,6 +38,9 @@ struct plt {
     struct elf_range imports, import_names, got_plt;
     uint64_t got_address;
     GString *target_name;
+
+    bool has_sections;
+    struct elf_dynamic dynamic; /* if it has none; it too is found at the first lookup */
 };
 
 plt *plt_new(elf_file *file)
@@ -40,8 +48,7 @@ plt *plt_new(elf_file *file)
     plt *self = g_new0(plt, 1);
     self->file = file;
     self->machine = elf_file_facts(file)->header.e_machine;
-    if (self->machine != EM_X86_64 && self->machine != EM_386 && self->machine != EM_AARCH64)
-        return self;
+    self->has_sections = elf_file_has_sections(file);
     for (size_t i = 0; i < G_N_ELEMENTS(stub_sections); i++)
         elf_file_section_range(file, elf_file_find(file, stub_sections[i]), &self->stubs[i]);
     return self;
@@ -68,6 +75,16 @@ size_t plt_memory(const plt *self)
 
 static void find_tables(plt *self)
 {
+    self->target_name = g_string_new(NULL);
+    if (!self->has_sections) {
+        self->dynamic = elf_dynamic_read(self->file);
+        self->imports = self->dynamic.symbols;
+        self->import_names = self->dynamic.strings;
+        self->got_plt = self->dynamic.got;
+        self->got_address = self->dynamic.got.elf_address;
+        return;
+    }
+
     elf_symbols_find(self->file, ".dynsym", &self->imports, &self->import_names);
 
     Elf_Scn *got_plt = elf_file_find(self->file, ".got.plt");
@@ -75,7 +92,6 @@ static void find_tables(plt *self)
     GElf_Shdr got = {0};
     gelf_getshdr(got_plt ?: elf_file_find(self->file, ".got"), &got);
     self->got_address = got.sh_addr;
-    self->target_name = g_string_new(NULL);
 }
 
 static void add_slot(const plt *self, const GElf_Rela *relocation, GArray *slots)
@@ -99,22 +115,37 @@ static void add_slot(const plt *self, const GElf_Rela *relocation, GArray *slots
     g_array_append_val(slots, slot);
 }
 
-static GArray *read_slots(const plt *self, const char *section)
+/* `table` is an index into relocation_sections. */
+static elf_records begin_relocations(const plt *self, size_t table)
+{
+    if (self->has_sections)
+        return elf_relocations_begin(self->file,
+                                     elf_file_find(self->file, relocation_sections[table]));
+
+    const struct elf_dynamic *dynamic = &self->dynamic;
+    struct elf_range range = {0};
+    if (table == 0)
+        range = dynamic->stub_relocations;
+    else if (table == STUB_TABLES)
+        range = dynamic->other_relocations;
+    return elf_relocations_in(&range, dynamic->has_addends);
+}
+
+static GArray *read_slots(const plt *self, size_t table)
 {
     GArray *slots = ARRAY_NEW(struct slot);
-    g_auto(elf_records) records =
-        elf_relocations_begin(self->file, elf_file_find(self->file, section));
+    g_auto(elf_records) records = begin_relocations(self, table);
     for (GElf_Rela relocation; elf_relocations_next(&records, &relocation);)
         add_slot(self, &relocation, slots);
     array_sort_by_first_word(slots);
     return slots;
 }
 
-static const struct slot *slot_at(plt *self, uint64_t elf_address)
+static const struct slot *slot_at(plt *self, uint64_t elf_address, size_t tables)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(self->slots); i++) {
+    for (size_t i = 0; i < tables; i++) {
         if (self->slots[i] == NULL)
-            self->slots[i] = read_slots(self, relocation_sections[i]);
+            self->slots[i] = read_slots(self, i);
         const GArray *slots = self->slots[i];
         size_t count = ARRAY_COUNT_AT_MOST(slots, struct slot, elf_address);
         if (count > 0 && g_array_index(slots, struct slot, count - 1).elf_address == elf_address)
@@ -126,7 +157,10 @@ static const struct slot *slot_at(plt *self, uint64_t elf_address)
 /* Fills in the target of a stub that jumps through the slot at `slot_address`. */
 static bool find_target(plt *self, uint64_t slot_address, struct plt_stub *stub)
 {
-    const struct slot *slot = slot_at(self, slot_address);
+    /* A function that ends in a call jumps through the other slots too, if built with -fno-plt. */
+    bool is_surely_stub = self->has_sections || stub->size == SHORT_STUB;
+    const struct slot *slot =
+        slot_at(self, slot_address, is_surely_stub ? ALL_TABLES : STUB_TABLES);
     if (slot == NULL)
         return false;
     stub->target = NULL;
@@ -226,17 +260,45 @@ static bool find_arm64_stub(plt *self, const struct elf_range *section, uint64_t
     return false;
 }
 
-bool plt_lookup(plt *self, uint64_t elf_address, struct plt_stub *stub)
+/* Finds what stands in for a section: on x86, the place of one stub, which is aligned to its size. */
+static bool guess_stubs(const plt *self, uint64_t elf_address, struct elf_range *stubs)
 {
+    struct elf_range segment;
+    if (!elf_file_segment_range(self->file, elf_address, &segment))
+        return false;
+    *stubs = segment;
+    if (self->machine == EM_AARCH64)
+        return true;
+
+    *stubs = elf_range_from(&segment, elf_address - elf_address % SHORT_STUB - segment.elf_address);
+    if (x86_stub_size(stubs) == SHORT_STUB)
+        return true;
+    *stubs = elf_range_from(&segment, elf_address - elf_address % LONG_STUB - segment.elf_address);
+    return stubs->size > 0 && x86_stub_size(stubs) == LONG_STUB;
+}
+
+static bool find_stubs(const plt *self, uint64_t elf_address, struct elf_range *stubs)
+{
+    if (!self->has_sections)
+        return guess_stubs(self, elf_address, stubs);
     for (size_t i = 0; i < G_N_ELEMENTS(self->stubs); i++) {
-        const struct elf_range *section = &self->stubs[i];
-        uint64_t offset = elf_address - section->elf_address;
-        if (offset >= section->size)
-            continue;
-        if (self->target_name == NULL)
-            find_tables(self);
-        return self->machine == EM_AARCH64 ? find_arm64_stub(self, section, offset, stub)
-                                           : find_x86_stub(self, section, offset, stub);
+        *stubs = self->stubs[i];
+        if (elf_address - stubs->elf_address < stubs->size)
+            return true;
     }
     return false;
+}
+
+bool plt_lookup(plt *self, uint64_t elf_address, struct plt_stub *stub)
+{
+    struct elf_range stubs;
+    if ((self->machine != EM_X86_64 && self->machine != EM_386 && self->machine != EM_AARCH64) ||
+        !find_stubs(self, elf_address, &stubs))
+        return false;
+    if (self->target_name == NULL)
+        find_tables(self);
+
+    uint64_t offset = elf_address - stubs.elf_address;
+    return self->machine == EM_AARCH64 ? find_arm64_stub(self, &stubs, offset, stub)
+                                       : find_x86_stub(self, &stubs, offset, stub);
 }

@@ -5,6 +5,7 @@
  * name. */
 #include "image/symbol_index.h"
 
+#include "image/elf_dynamic.h"
 #include "image/elf_symbols.h"
 #include "image/name_cache.h"
 
@@ -209,6 +210,18 @@ GPtrArray *symbol_index_aliases(symbol_index *index, uint64_t elf_address)
     return symtab_aliases(table, &best);
 }
 
+bool symbol_index_contradicts(symbol_index *index, uint64_t elf_address, const char *name)
+{
+    struct group group = group_at(index, elf_address);
+    if (group.count == 0 || group.members->start != elf_address)
+        return false;
+    for (size_t i = 0; i < group.count; i++) {
+        if (g_strcmp0(name_of(index, &group.members[i]), name) == 0)
+            return false;
+    }
+    return true;
+}
+
 /* Reading the tables */
 
 struct extent {
@@ -241,6 +254,20 @@ static uint64_t code_after(const GArray *sections, const GElf_Sym *symbol)
     return offset < section.size ? section.size - offset : 0;
 }
 
+/* Likewise to the end of its segment, in a file whose sections are unknown. Some linkers put data in
+ * that segment too, so only the type of a symbol shows that it is code. */
+static uint64_t code_in_segment_after(const GArray *layout, const GElf_Sym *symbol)
+{
+    if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE ||
+        GELF_ST_TYPE(symbol->st_info) == STT_NOTYPE)
+        return 0;
+    ARRAY_FOR_EACH (struct code_segment, segment, layout) {
+        if (symbol->st_value - segment->elf_address < segment->size)
+            return segment->elf_address + segment->size - symbol->st_value;
+    }
+    return 0;
+}
+
 /* Assemblers leave local labels behind, and on Arm mark where code and data begin. */
 static bool is_marker(const symbol_index *index, const struct entry *entry)
 {
@@ -262,16 +289,48 @@ struct collection {
     GArray *labels; /* of label */
 };
 
+/* The parts of a symbol table. Those that the file lacks are empty. */
+struct table {
+    struct elf_range symbols, strings, versions;
+    bool has_sections; /* that its symbols refer to */
+};
+
+static struct table find_table(elf_file *file, enum source source)
+{
+    struct table table = {.has_sections = true};
+    bool is_found = elf_symbols_find(file, source == DYNSYM ? ".dynsym" : ".symtab", &table.symbols,
+                                     &table.strings);
+    if (source != DYNSYM)
+        return table;
+    if (is_found) {
+        elf_file_section_range(file, elf_file_find(file, ".gnu.version"), &table.versions);
+        return table;
+    }
+
+    /* The program headers of a debug file lead to nothing. */
+    GElf_Shdr header;
+    if (elf_file_section_header(file, ".dynsym", &header) && header.sh_type == SHT_NOBITS)
+        return table;
+    struct elf_dynamic dynamic = elf_dynamic_read(file);
+    dynamic.symbols.size = MIN(dynamic.symbols.size,
+                               dynamic.defined_count * elf_symbol_size(dynamic.symbols.word_size));
+    return (struct table){
+        .symbols = dynamic.symbols,
+        .strings = dynamic.strings,
+        .versions = dynamic.versions,
+        .has_sections = false,
+    };
+}
+
 /* Returns false if the table is there but could not be read to its end. */
 static bool collect_table(symbol_index *index, struct collection *found, elf_file *file,
                           enum source source)
 {
-    struct elf_range symbols, versions = {0};
-    if (file == NULL || !elf_symbols_find(file, source == DYNSYM ? ".dynsym" : ".symtab", &symbols,
-                                          &index->strings[source]))
+    if (file == NULL)
         return true;
-    if (source == DYNSYM)
-        elf_file_section_range(file, elf_file_find(file, ".gnu.version"), &versions);
+    struct table table = find_table(file, source);
+    const struct elf_range symbols = table.symbols, versions = table.versions;
+    index->strings[source] = table.strings;
 
     bool is_arm = elf_file_facts(file)->header.e_machine == EM_ARM;
     g_autoptr(GArray) sections = list_code_sections(file);
@@ -284,7 +343,10 @@ static bool collect_table(symbol_index *index, struct collection *found, elf_fil
         if (is_arm)
             symbol.st_value &= ~UINT64_C(1); /* marks Thumb code */
         int type = GELF_ST_TYPE(symbol.st_info);
-        uint64_t room = MIN(code_after(sections, &symbol), SYMBOL_SIZE_MAX);
+        uint64_t room = table.has_sections
+                            ? code_after(sections, &symbol)
+                            : code_in_segment_after(elf_file_facts(file)->layout, &symbol);
+        room = MIN(room, SYMBOL_SIZE_MAX);
         if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || room == 0 ||
             symbol.st_name == 0 || symbol.st_name >= index->strings[source].size)
             continue;

@@ -15,7 +15,7 @@
 typedef struct symbol_index symbol_index;
 
 /* Indexes the .symtab and .dynsym of `file`, and the .symtab of `debug_file`, which may be NULL.
- * Both must outlive the index. `cfi` (or NULL) bounds the symbols that state no size. */
+ * Without section headers, the dynamic segment leads to .dynsym. Both must outlive the index. `cfi` (or NULL) bounds the symbols that state no size. */
 symbol_index *symbol_index_new(elf_file *file, elf_file *debug_file, const cfi_index *cfi);
 void symbol_index_free(symbol_index *index);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(symbol_index, symbol_index_free)
@@ -26,6 +26,9 @@ bool symbol_index_lookup(symbol_index *index, uint64_t elf_address, struct symbo
 
 /* Returns the other names of that symbol, which live as long; see symtab_aliases(). */
 GPtrArray *symbol_index_aliases(symbol_index *index, uint64_t elf_address);
+
+/* Whether symbols start at `elf_address`, and none of them is called `name`. */
+bool symbol_index_contradicts(symbol_index *index, uint64_t elf_address, const char *name);
 
 /* Loads the file's own string tables now, as far as they are small enough to be kept. */
 void symbol_index_load_names(symbol_index *index);

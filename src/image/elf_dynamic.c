@@ -1,0 +1,101 @@
+#include "image/elf_dynamic.h"
+
+enum { HASH_WORD_SIZE = 4, GNU_HASH_HEADER_SIZE = 16, TAGS_SIZE_MAX = 1 << 16 };
+
+/* The values of the tags that matter here; 0 for one that is absent. */
+struct tags {
+    uint64_t standard[DT_NUM];
+    uint64_t gnu_hash, versions;
+};
+
+/* Returns at most `size` bytes from `elf_address`, and none if that is 0. */
+static struct elf_range range_at(elf_file *file, uint64_t elf_address, uint64_t size)
+{
+    struct elf_range segment;
+    if (elf_address == 0 || !elf_file_segment_range(file, elf_address, &segment))
+        return (struct elf_range){0};
+    struct elf_range range = elf_range_from(&segment, elf_address - segment.elf_address);
+    range.size = MIN(range.size, MIN(size, ELF_SECTION_MAX));
+    return range;
+}
+
+static struct tags read_tags(elf_file *file)
+{
+    struct tags tags = {0};
+    GElf_Phdr header;
+    if (!elf_file_program_header(file, PT_DYNAMIC, &header))
+        return tags;
+
+    struct elf_range range = range_at(file, header.p_vaddr, MIN(header.p_filesz, TAGS_SIZE_MAX));
+    for (uint64_t at = 0; at < range.size; at += 2 * (uint64_t)range.word_size) {
+        uint64_t tag = elf_range_uint(&range, at, range.word_size);
+        uint64_t value = elf_range_uint(&range, at + range.word_size, range.word_size);
+        if (tag == DT_NULL)
+            break;
+        if (tag < DT_NUM)
+            tags.standard[tag] = value;
+        else if (tag == DT_GNU_HASH)
+            tags.gnu_hash = value;
+        else if (tag == DT_VERSYM)
+            tags.versions = value;
+    }
+    return tags;
+}
+
+/* The last symbol ends the chain of the bucket that starts highest. Each symbol of a chain has a
+ * word, which is odd for the last. */
+static uint64_t count_by_gnu_hash(const struct elf_range *table)
+{
+    uint64_t bucket_count = elf_range_uint(table, 0, HASH_WORD_SIZE);
+    uint64_t first_hashed = elf_range_uint(table, HASH_WORD_SIZE, HASH_WORD_SIZE);
+    uint64_t filter_words = elf_range_uint(table, 2 * (uint64_t)HASH_WORD_SIZE, HASH_WORD_SIZE);
+    struct elf_range buckets =
+        elf_range_from(table, GNU_HASH_HEADER_SIZE + filter_words * table->word_size);
+    struct elf_range chains = elf_range_from(&buckets, bucket_count * HASH_WORD_SIZE);
+    buckets.size -= chains.size;
+
+    uint64_t highest = 0;
+    struct cursor word;
+    g_auto(elf_records) starts = elf_records_begin(&buckets, HASH_WORD_SIZE);
+    while (elf_records_next(&starts, &word)) {
+        uint64_t start = cursor_u32(&word);
+        highest = MAX(highest, start);
+    }
+    if (highest == 0 || highest < first_hashed)
+        return first_hashed;
+
+    struct elf_range last = elf_range_from(&chains, (highest - first_hashed) * HASH_WORD_SIZE);
+    g_auto(elf_records) chain = elf_records_begin(&last, HASH_WORD_SIZE);
+    for (uint64_t count = highest + 1; elf_records_next(&chain, &word); count++) {
+        if ((cursor_u32(&word) & 1) != 0)
+            return count;
+    }
+    return first_hashed;
+}
+
+static uint64_t count_symbols(elf_file *file, const struct tags *tags)
+{
+    struct elf_range table = range_at(file, tags->gnu_hash, UINT64_MAX);
+    if (table.size > 0)
+        return count_by_gnu_hash(&table);
+    table = range_at(file, tags->standard[DT_HASH], UINT64_MAX);
+    return elf_range_uint(&table, HASH_WORD_SIZE, HASH_WORD_SIZE);
+}
+
+struct elf_dynamic elf_dynamic_read(elf_file *file)
+{
+    struct tags tags = read_tags(file);
+    const uint64_t *value = tags.standard;
+    bool has_addends = value[DT_PLTREL] == DT_RELA || value[DT_RELA] != 0;
+    return (struct elf_dynamic){
+        .symbols = range_at(file, value[DT_SYMTAB], UINT64_MAX),
+        .defined_count = count_symbols(file, &tags),
+        .strings = range_at(file, value[DT_STRTAB], value[DT_STRSZ]),
+        .versions = range_at(file, tags.versions, UINT64_MAX),
+        .stub_relocations = range_at(file, value[DT_JMPREL], value[DT_PLTRELSZ]),
+        .other_relocations = has_addends ? range_at(file, value[DT_RELA], value[DT_RELASZ])
+                                         : range_at(file, value[DT_REL], value[DT_RELSZ]),
+        .has_addends = has_addends,
+        .got = range_at(file, value[DT_PLTGOT], UINT64_MAX),
+    };
+}
