@@ -245,26 +245,17 @@ static bool run(struct listing listing, const char *path, GStrv arguments, GErro
 }
 
 /* objdump needs a file, so one is made of each function: several may have run at one address. */
-static bool run_on_generated(struct listing listing, GStrv arguments, GError **error)
+static bool run_on_bytes(struct listing listing, struct jit_target target, const uint8_t *bytes,
+                         size_t size, GStrv arguments, GError **error)
 {
     const struct profile_function *function = listing.function[0]->function;
-    const struct profile_image *image = function->image;
-    g_autoptr(GBytes) bytes =
-        generated_code_bytes(image->generated, function->file_offset, function->size);
     struct jit_code code = {
         .runtime_address = function->elf_address,
-        .size = g_bytes_get_size(bytes),
+        .size = size,
         .name = profile_function_name(function),
-        .bytes = g_bytes_get_data(bytes, NULL),
+        .bytes = bytes,
     };
-    if (code.size == 0) {
-        profile_warn(image->profile, "the session has no bytes for some functions of %s",
-                     image->recorded.path);
-        return true;
-    }
-
-    g_autoptr(GBytes) elf =
-        jit_elf_write(jit_target_named(image->profile->run.architecture), &code, 1, error);
+    g_autoptr(GBytes) elf = jit_elf_write(target, &code, 1, error);
     g_autofree char *path = NULL;
     auto_fd fd = elf != NULL ? g_file_open_tmp("generated-XXXXXX", &path, error) : -1;
     if (fd < 0)
@@ -275,6 +266,50 @@ static bool run_on_generated(struct listing listing, GStrv arguments, GError **e
                    run(listing, path, arguments, error);
     g_unlink(path);
     return is_done;
+}
+
+static bool run_on_generated(struct listing listing, GStrv arguments, GError **error)
+{
+    const struct profile_function *function = listing.function[0]->function;
+    const struct profile_image *image = function->image;
+    g_autoptr(GBytes) bytes =
+        generated_code_bytes(image->generated, function->file_offset, function->size);
+    if (g_bytes_get_size(bytes) == 0) {
+        profile_warn(image->profile, "the session has no bytes for some functions of %s",
+                     image->recorded.path);
+        return true;
+    }
+    return run_on_bytes(listing, jit_target_named(image->profile->run.architecture),
+                        g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), arguments, error);
+}
+
+/* objdump finds code by the section headers of a file of its own. */
+static bool suits_objdump(elf_file *file)
+{
+    return elf_file_facts(file)->member_offset == 0 && elf_file_has_sections(file);
+}
+
+static bool run_on_file(struct listing listing, GStrv arguments, GError **error)
+{
+    const struct profile_function *function = listing.function[0]->function;
+    const struct profile_image *image = function->image;
+    elf_file *file = binary_file(profile_image_binary(image));
+    if (suits_objdump(file))
+        return run(listing, profile_image_location(image), arguments, error);
+
+    g_autofree uint8_t *bytes = profile_function_bytes(function);
+    if (bytes == NULL) {
+        profile_warn(image->profile, "the bytes of some functions of %s cannot be read",
+                     image->recorded.path);
+        return true;
+    }
+    const GElf_Ehdr *header = &elf_file_facts(file)->header;
+    struct jit_target target = {
+        .machine = header->e_machine,
+        .word_size = header->e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4,
+        .big_endian = header->e_ident[EI_DATA] == ELFDATA2MSB,
+    };
+    return run_on_bytes(listing, target, bytes, (size_t)function->size, arguments, error);
 }
 
 uint8_t *profile_function_bytes(const struct profile_function *function)
@@ -312,7 +347,7 @@ GArray *profile_disassemble(const profile_table *table, const GPtrArray *functio
     g_autoptr(GHashTable) files = g_hash_table_new_full(NULL, NULL, NULL, free_quoted_file);
     const struct profile_image *image = ((struct row *)rows->pdata[0])->function->image;
     bool is_generated = profile_image_is_generated(image);
-    bool is_in_one_piece = !is_generated && (image->recorded.kind != IMAGE_MODULE ||
+    bool is_in_one_piece = !is_generated && suits_objdump(binary_file(profile_image_binary(image))) && (image->recorded.kind != IMAGE_MODULE ||
                                              profile_image_is_from_oprofile(image));
     unsigned per_run = rows->len > SEPARATE_RUNS_MAX && is_in_one_piece ? rows->len : 1;
     if (per_run > 1)
@@ -331,7 +366,7 @@ GArray *profile_disassemble(const profile_table *table, const GPtrArray *functio
         table->profile->progress("disassembling", image->recorded.path);
         g_hash_table_foreach(files, rewind_file, NULL);
         if (is_generated ? !run_on_generated(listing, arguments, error)
-                         : !run(listing, profile_image_location(image), arguments, error))
+                         : !run_on_file(listing, arguments, error))
             return NULL;
     }
     return g_steal_pointer(&lines);

@@ -174,6 +174,8 @@ static const char *explain_lack_of_lines(const profile_slice *slice,
         return "only one of the two builds has lines; build both with -g";
     if (profile_image_description(image) == NULL)
         return profile_image_absence(image);
+    if (profile_image_debug_obstacle(image) != NULL)
+        return profile_image_debug_obstacle(image);
     return "there is no debug information for it; build with -g, or install the debug symbols, "
            "and run opview again";
 }

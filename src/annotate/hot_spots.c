@@ -1,5 +1,7 @@
 #include "annotate/hot_spots.h"
 
+#include "base/error.h"
+
 enum { SPOTS_MAX = 5, CONTEXT_LINES = 3, SPOT_LINES_MAX = 30 };
 
 static void clear_spot(void *data)
@@ -15,7 +17,7 @@ static void clear_spot(void *data)
 
 static bool is_in_file(const struct row *row, const struct hot_spot *spot)
 {
-    return row->place->file != NULL && row->image == spot->hottest->image &&
+    return row->place->file != NULL && hot_spot_has_lines(spot) && row->image == spot->hottest->image &&
            row->place->file->normalized == spot->hottest->place->file->normalized;
 }
 
@@ -83,6 +85,12 @@ static void find_lines_of(struct hot_function *function, const struct hot_spot *
 static void fill(struct hot_spot *spot, const profile_table *table,
                  const struct source_search *search)
 {
+    if (!hot_spot_has_lines(spot)) {
+        profile_table_add_row(table, spot->total, spot->hottest);
+        add_to_function(spot, table, spot->hottest);
+        return;
+    }
+
     for (unsigned i = 0; i < table->rows->len; i++) {
         struct row *row = table->rows->pdata[i];
         uint32_t line = row->place->line;
@@ -95,6 +103,7 @@ static void fill(struct hot_spot *spot, const profile_table *table,
 
     g_autoptr(GError) error = NULL;
     spot->text = source_text_read(search, spot->hottest->place, &error);
+    spot->is_denied = error_is(error, ERROR_DENIED);
     if (spot->text != NULL)
         spot->last_line = MIN(spot->last_line, spot->text->lines->len);
     else
@@ -109,6 +118,16 @@ static int compare_spots(const void *left, const void *right)
     return COMPARE(b->total->cells[0].self.weight, a->total->cells[0].self.weight);
 }
 
+/* Where a program waits is worth showing even if it has no lines. */
+static bool is_wait_without_line(const profile_table *table, const struct row *row)
+{
+    if (row->place->file != NULL || table->state_count == 0 ||
+        profile_image_is_kernel(row->image) || row->image->recorded.kind == IMAGE_UNKNOWN)
+        return false;
+    unsigned running = profile_table_state_column(table, 0, STATE_RUNNING);
+    return row->cells[running].self.weight < row->cells[0].self.weight;
+}
+
 GArray *profile_find_hot_spots(const profile_table *table, const struct source_search *search,
                                double percent)
 {
@@ -120,8 +139,11 @@ GArray *profile_find_hot_spots(const profile_table *table, const struct source_s
         const struct row *row = hot->pdata[i];
         uint32_t line = row->place->line, first = MAX(line, CONTEXT_LINES + 1) - CONTEXT_LINES;
         uint32_t last = line + CONTEXT_LINES;
-        if (line == 0 || line > INT32_MAX || join(spots, row, &first, &last) ||
-            spots->len == SPOTS_MAX)
+        if (is_wait_without_line(table, row))
+            last = 0;
+        else if (line == 0 || line > INT32_MAX || join(spots, row, &first, &last))
+            continue;
+        if (spots->len == SPOTS_MAX)
             continue;
         struct hot_spot spot = {
             .hottest = row,
@@ -130,6 +152,7 @@ GArray *profile_find_hot_spots(const profile_table *table, const struct source_s
             .total = profile_table_new_row(table),
             .lines = g_hash_table_new(NULL, NULL),
             .text = NULL,
+            .is_denied = false,
             .functions = ARRAY_NEW(struct hot_function),
         };
         g_array_append_val(spots, spot);
@@ -163,9 +186,10 @@ GPtrArray *profile_line_chain(const profile_table *table, const struct row *line
             at = at->caller; /* the call's samples are not told apart any further */
         for (; at != NULL; at = at->caller) {
             g_ptr_array_insert(chain, 0, (void *)at);
-            has_line |= line->place->file == NULL ||
-                        (at->file != NULL && at->line == line->place->line &&
-                         at->file->normalized == line->place->file->normalized);
+            has_line |= line->place->file == NULL
+                            ? at->function->namesake == line->function->namesake
+                            : at->file != NULL && at->line == line->place->line &&
+                                  at->file->normalized == line->place->file->normalized;
         }
         if (has_line)
             break;

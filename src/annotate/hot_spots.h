@@ -9,15 +9,22 @@ struct hot_function {
     uint32_t first_line, last_line; /* of those in the spot that have its samples */
 };
 
-/* Hot lines that lie close together, with their context. */
+/* Hot lines that lie close together, with their context. Or a function that waits and has no lines,
+ * in which case `last_line` is below `first_line`. */
 struct hot_spot {
     const struct row *hottest;
     uint32_t first_line, last_line;
     struct row *total;
     GHashTable *lines; /* number -> row of the table, for those that have samples */
     source_text *text; /* NULL if it cannot be shown; the profile's warnings say why */
+    bool is_denied;    /* that is because it may not be read */
     GArray *functions; /* `total`, as a hot_function for each function that holds some lines */
 };
+
+static inline bool hot_spot_has_lines(const struct hot_spot *spot)
+{
+    return spot->hottest->place->file != NULL;
+}
 
 /* Returns a GArray of hot_spot for a sorted table of lines that has details, the hottest first. A
  * line needs `percent` of the samples to be one. */

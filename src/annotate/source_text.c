@@ -82,7 +82,7 @@ static bool may_show(const char *path, const struct stat *status, uid_t author,
            fail_with_remedy(error, "report as that user, or give --search-dirs a copy");
 }
 
-/* Sets `error` only for a file that is there and will not do, and only for the first. */
+/* Sets `error` only for a file that will not do or may not be read, and only for the first. */
 static source_text *try_file(const char *path, enum origin origin,
                              const struct source_search *search, const struct profile_place *place,
                              GError **error)
@@ -90,7 +90,9 @@ static source_text *try_file(const char *path, enum origin origin,
     struct stat status;
     g_autoptr(GError) failure = NULL;
     g_autoptr(GBytes) bytes = file_read_whole(path, SOURCE_SIZE_MAX, &status, &failure);
-    if (error_is(failure, ERROR_MALFORMED) && *error == NULL)
+    if (error_is(failure, ERROR_DENIED))
+        fail_with_remedy(&failure, REMEDY_FOR_DENIAL ", or give --search-dirs a copy");
+    if ((error_is(failure, ERROR_MALFORMED) || error_is(failure, ERROR_DENIED)) && *error == NULL)
         g_propagate_error(error, g_steal_pointer(&failure));
     if (bytes == NULL)
         return NULL;

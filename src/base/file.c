@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 void file_close(int *fd)
@@ -64,6 +65,18 @@ bool file_write_all(int fd, const void *data, size_t size)
         if (put < 0)
             return false;
         done += (size_t)put;
+    }
+    return true;
+}
+
+bool file_copy_part(int from, int to, uint64_t offset, uint64_t size)
+{
+    off_t position = (off_t)offset;
+    while (size > 0) {
+        ssize_t copied = sendfile(to, from, &position, (size_t)MIN(size, 1 << 30));
+        if (copied <= 0)
+            return copied == 0;
+        size -= (uint64_t)copied;
     }
     return true;
 }

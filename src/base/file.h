@@ -31,6 +31,10 @@ bool file_read_at(int fd, void *buffer, size_t size, uint64_t offset);
 /* Writes all of `data`. False, with errno, if it could not. */
 bool file_write_all(int fd, const void *data, size_t size);
 
+/* Writes to `to` the `size` bytes at `offset` in `from`, or as many as there are. False with errno.
+ */
+bool file_copy_part(int from, int to, uint64_t offset, uint64_t size);
+
 /* Returns the contents of the file at a formatted path, or NULL. It is for /proc and /sys, where a
  * missing file is routine and its size is the kernel's concern. */
 char *file_read_text(const char *path_format, ...) G_GNUC_PRINTF(1, 2);

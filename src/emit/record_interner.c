@@ -100,12 +100,16 @@ static void define_image(struct segment *segment, const struct code_image *image
         .path = image->path,
         .build_id = image->build_id.hex,
         .checksum = image->tag,
+        .member_offset = image->member_offset,
+        .container_length = image->container_length,
     };
     if (image->file != NULL) {
         struct image_fingerprint fingerprint = image_file_fingerprint(image);
         record.size = fingerprint.size;
         record.mtime_ns = fingerprint.mtime_ns;
         record.checksum = fingerprint.checksum;
+        record.code_checksum = fingerprint.code_checksum;
+        record.lines_checksum = fingerprint.lines_checksum;
     }
     SESSION_PUT(segment->sink, .type = SESSION_IMAGE, .image = record);
     segment->text_bytes += strlen(image->path);

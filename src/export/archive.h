@@ -9,10 +9,12 @@ struct archive_item {
         ITEM_FILE,    /* copied, with its time */
         ITEM_SEGMENT, /* copied without the samples that are not selected */
         ITEM_KALLSYMS,
+        ITEM_MEMBER, /* a part of the source, copied as a file of its own */
     } kind;
     char *source;
     char *destination; /* inside the archive */
     const struct profile_origin *origin;
+    uint64_t offset, size; /* of a member in the source */
 };
 
 /* Returns a GArray of archive_item for a slice of a profile that knows its origins. What is missing

@@ -13,6 +13,7 @@ struct planner {
     GArray *items;
     GHashTable *destinations;
     idmap seen_images, seen_sources;
+    GPtrArray *places; /* by image: the destination of its file, or NULL */
     unsigned missing_sources;
 };
 
@@ -93,6 +94,20 @@ static char *place_of_image(const struct planner *planner, const struct profile_
     return g_strdup(path[0] == '/' ? path : elf_file_facts(binary_file(code))->path);
 }
 
+/* Several builds may have run from one path. The first gets it. */
+static char *choose_place(const struct planner *planner, const struct profile_image *image,
+                          binary *code)
+{
+    g_autofree char *usual = place_of_image(planner, image, code);
+    for (unsigned i = 0; i < planner->places->len; i++) {
+        if (g_strcmp0(planner->places->pdata[i], usual) == 0 &&
+            !g_str_equal(profile_image_location(planner->profile->images->pdata[i]),
+                         profile_image_location(image)))
+            return profile_image_spare_path(image);
+    }
+    return g_steal_pointer(&usual);
+}
+
 static void add_image(struct planner *planner, const struct profile_image *image)
 {
     const char *path = image->recorded.path;
@@ -113,10 +128,20 @@ static void add_image(struct planner *planner, const struct profile_image *image
                      profile_image_absence(image));
         return;
     }
-    g_autofree char *destination = place_of_image(planner, image, code);
+    char *destination = choose_place(planner, image, code);
+    planner->places->pdata[image->index] = destination;
+    const struct elf_facts *facts = elf_file_facts(binary_file(code));
+    add(planner, facts->path,
+        (struct archive_item){
+            .kind = facts->member_offset != 0 ? ITEM_MEMBER : ITEM_FILE,
+            .destination = g_strdup(destination),
+            .origin = NULL,
+            .offset = facts->member_offset,
+            .size = facts->size,
+        });
+
     g_autofree char *directory = g_path_get_dirname(destination);
-    g_autofree char *debug_name = debug_file_name(binary_file(code));
-    add_file(planner, profile_image_location(image), g_steal_pointer(&destination));
+    g_autofree char *debug_name = debug_file_name(binary_file(code), destination);
     if (binary_debug_file(code) != NULL && debug_name != NULL)
         add_file(planner, elf_file_facts(binary_debug_file(code))->path,
                  g_build_filename(directory, ".debug", debug_name, NULL));
@@ -126,10 +151,10 @@ static void add_image(struct planner *planner, const struct profile_image *image
 static void add_companions(struct planner *planner, const struct profile_image *image)
 {
     const dwarf_file *source = profile_image_dwarf_in_use(image);
-    binary *code = source != NULL ? profile_image_binary(image) : NULL;
-    if (code == NULL)
+    const char *destination = planner->places->pdata[image->index];
+    if (source == NULL || destination == NULL)
         return;
-    g_autofree char *destination = place_of_image(planner, image, code);
+    binary *code = profile_image_binary(image);
     g_autofree char *directory = g_path_get_dirname(destination);
     ARRAY_FOR_EACH (struct dwarf_companion, companion, source->companions) {
         g_autofree char *place = g_build_filename(
@@ -183,12 +208,15 @@ GArray *archive_plan(const profile_slice *slice, const struct source_search *sea
         return NULL;
 
     g_autoptr(GHashTable) destinations = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_set_size(places, (int)profile->images->len);
     struct planner planner = {
         .slice = slice,
         .profile = profile,
         .search = search,
         .items = ARRAY_NEW(struct archive_item),
         .destinations = destinations,
+        .places = places,
     };
     g_array_set_clear_func(planner.items, clear_item);
 

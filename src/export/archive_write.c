@@ -5,8 +5,6 @@
 #include "base/path.h"
 #include "session/store.h"
 
-#include <sys/sendfile.h>
-
 struct filter {
     struct session_sink out;
     const GArray *serials;
@@ -63,10 +61,9 @@ static bool copy_bytes(int from, int to, const struct archive_item *item, const 
         return text != NULL && file_write_all(to, text, strlen(text));
     }
 
-    ssize_t copied;
-    while ((copied = sendfile(to, from, NULL, 1 << 30)) > 0)
-        continue;
-    return copied == 0 && futimens(to, (struct timespec[]){status->st_atim, status->st_mtim}) == 0;
+    bool is_member = item->kind == ITEM_MEMBER;
+    return file_copy_part(from, to, is_member ? item->offset : 0,
+                          is_member ? item->size : UINT64_MAX) && futimens(to, (struct timespec[]){status->st_atim, status->st_mtim}) == 0;
 }
 
 static bool write_item(const char *directory, const profile_slice *slice,

@@ -1,6 +1,7 @@
 #include "image/binary.h"
 
 #include "image/cfi_gaps.h"
+#include "image/fingerprint.h"
 #include "image/name_cache.h"
 #include "image/plt.h"
 #include "image/symbol_index.h"
@@ -14,6 +15,7 @@ struct binary {
     bool sought_debug_file, sought_eh_frame, sought_debug_frame, sought_lines, sought_go;
     line_table *lines;
     elf_file *debug_file, *embedded_file;
+    GError *denial; /* met in the search for the debug file */
     go_table *go;
     cfi_index *eh_frame, *debug_frame;
 
@@ -42,6 +44,7 @@ static void free_tables(binary *self)
     go_table_free(self->go);
     elf_file_free(self->embedded_file);
     elf_file_free(self->debug_file);
+    g_clear_error(&self->denial);
 }
 
 void binary_free(binary *self)
@@ -98,12 +101,22 @@ elf_file *binary_file(const binary *self)
     return self->file;
 }
 
+const char *binary_path(const binary *self)
+{
+    return self->path;
+}
+
 elf_file *binary_debug_file(binary *self)
 {
     if (!self->sought_debug_file)
-        self->debug_file = debug_file_find(self->file, self->path, self->search.finder);
+        self->debug_file = debug_file_find(self->file, self->path, self->search.finder, &self->denial);
     self->sought_debug_file = true;
     return self->debug_file;
+}
+
+const char *binary_debug_file_denial(const binary *self)
+{
+    return self->debug_file == NULL && self->denial != NULL ? self->denial->message : NULL;
 }
 
 void binary_set_search(binary *self, struct debug_search search)
@@ -117,6 +130,8 @@ bool binary_fetch_debug_file(binary *self)
         return true;
     self->debug_file =
         debug_file_fetch(elf_file_facts(self->file)->build_id, self->search.server, self->path);
+    if (self->debug_file != NULL && !fingerprint_is_same_link(self->file, self->debug_file))
+        g_clear_pointer(&self->debug_file, elf_file_free);
     if (self->debug_file != NULL) {
         g_clear_pointer(&self->stub_names, name_cache_free);
         g_clear_pointer(&self->symbols, symbol_index_free);
@@ -268,6 +283,11 @@ bool binary_function_at_offset(binary *self, uint64_t file_offset, struct symbol
         return false;
     function->start += file_offset - elf_address;
     return true;
+}
+
+bool binary_contradicts_name(binary *self, uint64_t elf_address, const char *name)
+{
+    return symbol_index_contradicts(symbols(self), elf_address, name);
 }
 
 GPtrArray *binary_aliases_at_offset(binary *self, uint64_t file_offset)

@@ -34,8 +34,15 @@ size_t binary_memory(const binary *self);
 
 elf_file *binary_file(const binary *self);
 
+/* The `path` that it was made with. */
+const char *binary_path(const binary *self);
+
 /* The separate debug file, or NULL. */
 elf_file *binary_debug_file(binary *self);
+
+/* If the search for that has failed, and was refused a place for want of permission: the cause, as
+ * in "cannot read PATH: Permission denied". Otherwise NULL. It starts no search. */
+const char *binary_debug_file_denial(const binary *self);
 
 /* Adds to the places where debug files are sought. It comes before any other call. */
 void binary_set_search(binary *self, struct debug_search search);
@@ -64,7 +71,10 @@ bool binary_is_stub(binary *self, uint64_t elf_address);
 /* Like binary_function_at(), by file offset, which the function's start then also is. */
 bool binary_function_at_offset(binary *self, uint64_t file_offset, struct symbol *function);
 
-/* The other names of that function; see symtab_aliases(). */
+/* Whether symbols start at `elf_address`, and none of them is called `name`. */
+bool binary_contradicts_name(binary *self, uint64_t elf_address, const char *name);
+
+/* The other names of the function at `file_offset`; see symtab_aliases(). */
 GPtrArray *binary_aliases_at_offset(binary *self, uint64_t file_offset);
 
 /* Finds the call frame information for `elf_address`, in .eh_frame or else .debug_frame. The

@@ -68,9 +68,17 @@ static void add_companion(dwarf_file *self, const char *path, const char *name)
     g_array_append_val(self->companions, companion);
 }
 
-static void note_missing(dwarf_file *self, const char *name, const char *remedy)
+/* `denial` is why some place could not be looked at, or NULL. */
+static void note_missing(dwarf_file *self, const char *name, const GError *denial,
+                         const char *remedy)
 {
-    if (self->flaw == NULL)
+    if (self->flaw != NULL)
+        return;
+    if (denial != NULL)
+        self->flaw = g_strdup_printf("part of its debug information may not be read (%s), so "
+                                     "inlined functions may not be shown; " REMEDY_FOR_DENIAL,
+                                     denial->message);
+    else
         self->flaw =
             g_strdup_printf("part of its debug information is in %s, which is missing or of "
                             "another build, so inlined functions may not be shown; %s",
@@ -94,9 +102,9 @@ static const char *read_link(elf_file *file, struct build_id *id)
     return name;
 }
 
-static elf_file *open_common_file(const char *path, const char *wanted_id)
+static elf_file *open_common_file(const char *path, const char *wanted_id, GError **denial)
 {
-    g_autoptr(elf_file) file = elf_file_open(path, NULL);
+    g_autoptr(elf_file) file = debug_file_try(path, denial);
     struct build_id id;
     if (file == NULL)
         return NULL;
@@ -111,18 +119,19 @@ static elf_file *find_common_file(dwarf_file *self, const char *name, const char
     g_autofree char *archived_name = g_strconcat(id, ".debug", NULL);
     g_autofree char *linked = beside(self->file, name),
                     *archived = beside(self->file, archived_name);
-    elf_file *file = open_common_file(linked, id) ?: open_common_file(archived, id);
+    g_autoptr(GError) denial = NULL;
+    elf_file *file = open_common_file(linked, id, &denial) ?: open_common_file(archived, id, &denial);
     g_auto(GStrv) places =
         file == NULL && search.finder != NULL ? image_finder_candidates(search.finder, name) : NULL;
     for (char **place = places; file == NULL && place != NULL && *place != NULL; place++)
-        file = open_common_file(*place, id);
-    file = file ?: debug_file_by_build_id(id, search.finder);
+        file = open_common_file(*place, id, &denial);
+    file = file ?: debug_file_by_build_id(id, search.finder, &denial);
     file = file ?: debug_file_fetch(id, search.server, name);
 
     if (file != NULL)
         add_companion(self, elf_file_facts(file)->path, archived_name);
     else
-        note_missing(self, name, "install it, or say where it is with --image-path");
+        note_missing(self, name, denial, "install it, or say where it is with --image-path");
     return file;
 }
 
@@ -194,11 +203,15 @@ Dwarf_Die dwarf_file_scopes(dwarf_file *self, Dwarf_Die *unit)
     Dwarf_Die half = {0};
     if (is_safe)
         dwarf_cu_info(unit->cu, NULL, NULL, NULL, &half, NULL, NULL, NULL);
-    if (half.cu == NULL)
-        note_missing(self, far,
+    if (half.cu == NULL) {
+        g_autoptr(GError) denial = NULL;
+        elf_file_free(debug_file_try(far, &denial));
+        elf_file_free(debug_file_try(near, &denial));
+        note_missing(self, far, denial,
                      "put it back (a .dwp file will do only with elfutils 0.191 or later)");
-    else if (found != NULL && name[0] != '/')
+    } else if (found != NULL && name[0] != '/') {
         add_companion(self, found, name);
+    }
     return half.cu != NULL ? half : *unit;
 }
 

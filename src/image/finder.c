@@ -4,6 +4,9 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 struct image_finder {
     GPtrArray *prefixes;
     GHashTable *by_name; /* base name -> GPtrArray of paths in the searched directories */
@@ -29,6 +32,11 @@ static char *name_to_seek(const char *path)
 
 static bool add_directory(image_finder *finder, const char *directory, GError **error)
 {
+    g_autofree char *inside = g_build_filename(directory, ".", NULL);
+    if (access(inside, R_OK) != 0 && errno == EACCES) {
+        fail_errno(error, "cannot search %s for images", directory);
+        return fail_with_remedy(error, REMEDY_FOR_DENIAL);
+    }
     if (!g_file_test(directory, G_FILE_TEST_IS_DIR))
         return fail(error, ERROR_USAGE, "%s isn't a valid directory", directory);
 
@@ -75,7 +83,7 @@ static GStrv candidates(const image_finder *finder, const char *path, unsigned *
     *placed_count = 0;
     for (unsigned i = 0; i < finder->prefixes->len && path[0] == '/'; i++) {
         g_autofree char *place = g_build_filename(finder->prefixes->pdata[i], path, NULL);
-        if (g_file_test(place, G_FILE_TEST_EXISTS)) {
+        if (access(place, F_OK) == 0 || errno == EACCES) {
             g_strv_builder_add(found, place);
             ++*placed_count;
         }
@@ -109,9 +117,9 @@ elf_file *image_finder_open(const image_finder *finder, const char *path, GError
 
     g_autoptr(GError) cause = NULL;
     elf_file *file = elf_file_open(places[0], &cause);
-    if (file == NULL)
-        fail(error, ERROR_MALFORMED, "%s %s.", path,
-             error_is(cause, ERROR_DENIED) ? "could not be read"
-                                           : "is not in a usable binary format");
+    if (error_is(cause, ERROR_DENIED))
+        fail(error, ERROR_DENIED, "%s could not be read. Permission was denied; " REMEDY_FOR_DENIAL ".", path);
+    else if (file == NULL)
+        fail(error, ERROR_MALFORMED, "%s is not in a usable binary format.", path);
     return file;
 }

@@ -3,6 +3,9 @@
 
 #include "image/elf_file.h"
 
+/* For a report that is refused a binary, a debug file or a source. */
+#define REMEDY_FOR_DENIAL "run this as a user who may read it"
+
 typedef struct image_finder image_finder;
 
 /* `archive` and `root` are put before recorded paths, and either may be NULL. With an archive and
@@ -13,10 +16,11 @@ image_finder *image_finder_new(const char *archive, const char *root, const char
 void image_finder_free(image_finder *finder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(image_finder, image_finder_free)
 
-/* Returns the files that may be the image, in order of preference. A `path` without a slash may be
+/* Returns the files that may be the image, in order of preference. A path through a directory that
+ * may not be searched is among them, so that opening it tells why. A `path` without a slash may be
  * the name of a kernel module. */
 GStrv image_finder_candidates(const image_finder *finder, const char *path);
 
 /* For an image of which only the path is known: opens the file that is at that path, or else the
- * only one of its name. The messages are OProfile's. */
+ * only one of its name. The messages are OProfile's, but for that of a refusal. */
 elf_file *image_finder_open(const image_finder *finder, const char *path, GError **error);

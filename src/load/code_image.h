@@ -24,6 +24,10 @@ struct code_image {
     GArray *layout; /* NULL if unknown */
     char *problem;  /* why it has no names, with the remedy; or NULL */
 
+    /* Both are 0 unless it is a file inside another; see struct session_image. */
+    uint64_t member_offset;
+    size_t container_length;
+
     bool is_stand_in;               /* for a file that could not be opened in time */
     struct image_file *file;        /* NULL unless it is an ELF file that was opened */
     const struct unwind_arch *arch; /* NULL unless it is that, and can be unwound */

@@ -22,13 +22,23 @@ bool file_claim_may_be_anonymous(const char *path, bool has_build_id)
     return g_str_has_prefix(path, "/memfd:") && !has_build_id;
 }
 
+char *file_claim_way_by_root(const struct file_claim *claim)
+{
+    return g_strdup_printf("/proc/%u/root%s", claim->tid, claim->path);
+}
+
+char *file_claim_way_by_program(const struct file_claim *claim)
+{
+    return g_strdup_printf("/proc/%u/exe", claim->tid);
+}
+
 GStrv file_claim_ways(const struct file_claim *claim)
 {
     char *ways[] = {
         g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, claim->tid, claim->start,
                         claim->end),
-        g_strdup_printf("/proc/%u/root%s", claim->tid, claim->path),
-        g_strdup_printf("/proc/%u/exe", claim->tid),
+        file_claim_way_by_root(claim),
+        file_claim_way_by_program(claim),
         g_strdup(claim->path),
         NULL,
     };

@@ -34,6 +34,12 @@ static inline bool file_claim_is_foreign_vdso(uint64_t runtime_address)
     return (runtime_address > UINT32_MAX) != (sizeof(void *) == 8);
 }
 
+/* Returns the path that leads to the file at the claimed path, as its process sees that. */
+char *file_claim_way_by_root(const struct file_claim *claim);
+
+/* Returns the path that leads to the program of the process. */
+char *file_claim_way_by_program(const struct file_claim *claim);
+
 /* Returns the paths that may lead to the file while its process lives, the plain one last. Any may
  * lead to another file, so check what is found. */
 GStrv file_claim_ways(const struct file_claim *claim);

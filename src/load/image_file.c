@@ -1,7 +1,10 @@
 #include "load/image_file.h"
 
+#include "base/file.h"
 #include "base/idmap.h"
 #include "base/timespan.h"
+#include "image/elf_member.h"
+#include "image/fingerprint.h"
 
 struct image_file {
     load_queue *queue;
@@ -22,15 +25,18 @@ struct code_image *image_file_new_image(loader *owner, enum session_image_kind k
                                         const char *path, elf_file *file)
 {
     const struct elf_facts *facts = elf_file_facts(file);
-    struct code_image *image = code_image_new(kind, path);
+    g_autofree char *member_path = facts->member_offset != 0 ? elf_member_path(file, path) : NULL;
+    struct code_image *image = code_image_new(kind, member_path ?: path);
+    image->member_offset = facts->member_offset;
+    image->container_length = member_path != NULL ? strlen(path) : 0;
     g_strlcpy(image->build_id.hex, facts->build_id, sizeof image->build_id.hex);
     image->layout = g_array_copy((GArray *)facts->layout);
     image->arch = unwind_arch_of_elf(&facts->header);
     image->file = g_new(struct image_file, 1);
     *image->file = (struct image_file){
         .queue = load_queue_new(owner),
-        .code = binary_new(file, path),
-        .is_identified = *facts->build_id != '\0',
+        .code = binary_new(file, image->path),
+        .is_identified = facts->path == NULL,
     };
     return image;
 }
@@ -38,6 +44,18 @@ struct code_image *image_file_new_image(loader *owner, enum session_image_kind k
 bool image_file_has_changed(const struct code_image *image)
 {
     return elf_file_changed(binary_file(image->file->code));
+}
+
+bool image_file_has_status(const struct code_image *image, const struct stat *status)
+{
+    const struct stat *own = &elf_file_facts(binary_file(image->file->code))->status;
+    return file_is_same(own, status) && own->st_size == status->st_size &&
+           timespec_to_ns(own->st_mtim) == timespec_to_ns(status->st_mtim);
+}
+
+bool image_file_has_copy(const struct code_image *image, const elf_file *file)
+{
+    return fingerprint_is_copy(binary_file(image->file->code), file);
 }
 
 struct close_job {
@@ -177,21 +195,29 @@ static struct file_job *new_file_job(const struct code_image *image, void (*run)
     return job;
 }
 
+static struct image_fingerprint take_fingerprint(elf_file *file)
+{
+    const struct elf_facts *facts = elf_file_facts(file);
+    struct image_fingerprint fingerprint = {
+        .size = facts->size,
+        .mtime_ns = timespec_to_ns(facts->status.st_mtim),
+    };
+    if (*facts->build_id == '\0')
+        return elf_file_checksum(file, &fingerprint.checksum) ? fingerprint
+                                                              : (struct image_fingerprint){0};
+
+    fingerprint.checksum = fingerprint_of_file(file);
+    fingerprint.code_checksum = fingerprint_of_code(file);
+    fingerprint.lines_checksum = fingerprint_of_lines(file, false);
+    return fingerprint.checksum != 0 ? fingerprint : (struct image_fingerprint){0};
+}
+
 static void run_identify(void *data)
 {
     struct image_file *file = ((struct file_job *)data)->file;
     if (file->is_identified)
         return;
-
-    const elf_file *elf = binary_file(file->code);
-    const struct stat *status = &elf_file_facts(elf)->status;
-    uint32_t checksum;
-    if (elf_file_checksum(elf, &checksum))
-        file->fingerprint = (struct image_fingerprint){
-            .size = (uint64_t)status->st_size,
-            .mtime_ns = timespec_to_ns(status->st_mtim),
-            .checksum = checksum,
-        };
+    file->fingerprint = take_fingerprint(binary_file(file->code));
     __atomic_store_n(&file->is_identified, true, __ATOMIC_RELEASE);
 }
 
@@ -211,6 +237,8 @@ struct image_fingerprint image_file_fingerprint(const struct code_image *image)
 static void run_load_names(void *data)
 {
     struct image_file *file = ((struct file_job *)data)->file;
+    if (*elf_file_facts(binary_file(file->code))->build_id != '\0')
+        run_identify(data);
     binary_load_names(file->code);
     binary_trim(file->code);
     note_use(file);
@@ -221,7 +249,7 @@ void image_file_secure_names(const struct code_image *image)
     enum { SMALL_PROGRAM_SIZE = 4 << 20 };
     const elf_file *file = binary_file(image->file->code);
     const struct elf_facts *facts = elf_file_facts(file);
-    if (!facts->is_program || facts->status.st_size > SMALL_PROGRAM_SIZE)
+    if (!facts->is_program || facts->size > SMALL_PROGRAM_SIZE)
         return;
     auto_job struct file_job *job = new_file_job(image, run_load_names);
     load_queue_add(image->file->queue, &job->job);

@@ -9,18 +9,24 @@
 #include "unwind/site.h"
 #include "unwind/stated_block.h"
 
-/* What tells one build from another, if the file has no build ID. All 0 if that is unknown. */
+/* What tells one build from another, besides its build ID; see struct session_image. */
 struct image_fingerprint {
     uint64_t size, mtime_ns;
-    uint32_t checksum;
+    uint32_t checksum, code_checksum, lines_checksum;
 };
 
-/* For a job: makes an image of `file`, and takes that over. */
+/* For a job: makes an image of `file`, and takes that over. `path` is that of the mapping. */
 struct code_image *image_file_new_image(loader *owner, enum session_image_kind kind,
                                         const char *path, elf_file *file);
 
 /* For a job: whether the file has been written to since it was opened. */
 bool image_file_has_changed(const struct code_image *image);
+
+/* For a job: whether `status` is that of the very file that the image has open, as it was then. */
+bool image_file_has_status(const struct code_image *image, const struct stat *status);
+
+/* For a job: whether `file` has the same contents as the image's, by fingerprint_is_copy(). */
+bool image_file_has_copy(const struct code_image *image, const elf_file *file);
 
 /* For the image's last reference: has the file closed and freed. */
 void image_file_close(struct image_file *file);
@@ -35,7 +41,8 @@ bool image_file_examine(const struct code_image *image, const struct site_query 
 bool image_file_has_code(const struct code_image *image, uint64_t file_offset, const void *bytes,
                          size_t size);
 
-/* Makes the fingerprint known, if the image needs one. The first call reads the whole file. */
+/* Makes the fingerprint known, if the image needs one. The first call reads all of a file that has
+ * no build ID, and at most a few hundred KiB of one that has. */
 bool image_file_identify(const struct code_image *image, enum patience patience);
 
 /* Call it only after that has succeeded. */

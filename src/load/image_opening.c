@@ -1,7 +1,9 @@
 #include "load/image_opening.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/timespan.h"
+#include "image/elf_member.h"
 
 /* A file that is deleted cannot be one that took over the inode number since. */
 static bool changed_since(const struct stat *status, uint64_t unix_ns)
@@ -11,13 +13,18 @@ static bool changed_since(const struct stat *status, uint64_t unix_ns)
 }
 
 /* The device is not compared, since stat disagrees with the kernel on overlayfs and btrfs. */
+static bool has_inode(const struct stat *status, const struct file_claim *claim)
+{
+    return (claim->inode == 0 || status->st_ino == claim->inode) &&
+           !changed_since(status, claim->mapped_unix_ns);
+}
+
 static bool fits(const elf_file *file, const struct file_claim *claim)
 {
     const struct elf_facts *facts = elf_file_facts(file);
     if (claim->build_id.hex[0] != '\0')
         return g_str_has_prefix(facts->build_id, claim->build_id.hex);
-    return (claim->inode == 0 || facts->status.st_ino == claim->inode) &&
-           !changed_since(&facts->status, claim->mapped_unix_ns);
+    return has_inode(&facts->status, claim);
 }
 
 /* perf keeps a copy of each file that it had samples in. */
@@ -34,34 +41,101 @@ static GStrv ways_to_recorded_file(const struct file_claim *claim)
     return g_strv_builder_end(ways);
 }
 
+/* The program is not the claimed file if that is a library, or the process has made an exec since.
+ * Where the two have one build ID, only their names show it. */
+static bool leads_to_other_program(const char *way, const struct file_claim *claim)
+{
+    g_autofree char *program = file_claim_way_by_program(claim);
+    if (claim->build_id.hex[0] == '\0' || !g_str_equal(way, program))
+        return false;
+    g_autofree char *target = g_file_read_link(program, NULL);
+    g_autofree char *path = file_claim_path(target ?: "");
+    return !g_str_equal(text_base_name(path), text_base_name(claim->path));
+}
+
+static GStrv ways_to(const struct file_claim *claim, bool is_live)
+{
+    return is_live ? file_claim_ways(claim) : ways_to_recorded_file(claim);
+}
+
 static void add_remedy(bool is_live, GError **error)
 {
-    if (!is_live)
+    if (error_is(*error, ERROR_DENIED))
+        fail_with_remedy(error, is_live ? "record as a user who may read it"
+                                        : "import as a user who may read it");
+    else if (!is_live)
         fail_with_remedy(error, "put the recorded build there, or unpack what 'perf archive' makes "
                                 "in ~/.debug, and import again");
-    else if (error_is(*error, ERROR_DENIED))
-        fail_with_remedy(error, "record as a user who may read it");
     else if (error_is(*error, ERROR_NOT_FOUND))
         fail_with_remedy(error, "keep the file in place while recording");
 }
 
-/* The error is that of the last way, the plain path, which is the one that a user knows. */
+/* The error is that of the last way, the plain path, which is the one that a user knows. But the
+ * file of a container is not at that path, and is not missing if its own root refused it. */
 elf_file *image_open(const struct file_claim *claim, bool is_live, GError **error)
 {
-    g_auto(GStrv) ways = is_live ? file_claim_ways(claim) : ways_to_recorded_file(claim);
+    g_auto(GStrv) ways = ways_to(claim, is_live);
+    g_autofree char *by_root = file_claim_way_by_root(claim);
     GError *failure = NULL;
+    bool is_denied_by_root = false;
 
     for (char **way = ways; *way != NULL; way++) {
+        if (leads_to_other_program(*way, claim))
+            continue;
         g_clear_error(&failure);
         g_autoptr(elf_file) file = elf_file_open(*way, &failure);
         if (file != NULL && fits(file, claim))
             return g_steal_pointer(&file);
         if (file != NULL)
             fail(&failure, ERROR_NOT_FOUND, "%s is no longer the file that ran", *way);
+        is_denied_by_root |= g_str_equal(*way, by_root) && error_is(failure, ERROR_DENIED);
+    }
+    if (is_denied_by_root && error_is(failure, ERROR_NOT_FOUND)) {
+        g_clear_error(&failure);
+        fail(&failure, ERROR_DENIED, "cannot read %s as its process sees it: Permission denied",
+             claim->path);
     }
     add_remedy(is_live, &failure);
     g_propagate_error(error, failure);
     return NULL;
+}
+
+/* A build ID in the claim is that of the container, which is then an ELF file too. */
+static bool is_claimed_container(const char *way, const struct file_claim *claim)
+{
+    struct stat status;
+    if (claim->build_id.hex[0] == '\0')
+        return stat(way, &status) == 0 && has_inode(&status, claim);
+    g_autoptr(elf_file) container = elf_file_open(way, NULL);
+    return container != NULL && fits(container, claim) && !leads_to_other_program(way, claim);
+}
+
+elf_file *image_open_member(const struct file_claim *claim, bool is_live)
+{
+    g_auto(GStrv) ways = ways_to(claim, is_live);
+    for (char **way = ways; *way != NULL; way++) {
+        if (!is_claimed_container(*way, claim))
+            continue;
+        g_autoptr(elf_file) member =
+            elf_member_find(*way, claim->file_offset, claim->end - claim->start);
+        if (member != NULL && (claim->build_id.hex[0] != '\0' || has_inode(&elf_file_facts(member)->status, claim)))
+            return g_steal_pointer(&member);
+
+        /* Unless this way has just closed, the others would only repeat the search. */
+        if (is_claimed_container(*way, claim))
+            break;
+    }
+    return NULL;
+}
+
+bool image_find_status(const struct file_claim *claim, struct stat *status)
+{
+    g_auto(GStrv) ways = file_claim_ways(claim);
+    for (char **way = ways; *way != NULL; way++) {
+        if (!leads_to_other_program(*way, claim) && stat(*way, status) == 0)
+            return !changed_since(status, claim->mapped_unix_ns);
+    }
+    return false;
 }
 
 elf_file *image_open_vdso(const struct file_claim *claim, GBytes *contents, GError **error)

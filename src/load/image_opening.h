@@ -8,6 +8,13 @@
 /* With `is_live`, it goes by way of the process; otherwise by way of perf's cache of files. */
 elf_file *image_open(const struct file_claim *claim, bool is_live, GError **error);
 
+/* Likewise for the ELF file inside that one which has the mapped code; or returns NULL. */
+elf_file *image_open_member(const struct file_claim *claim, bool is_live);
+
+/* Finds the status of the file that a live process has mapped, without opening it. False if the file
+ * cannot be reached, or if what is at its path has changed since it was mapped. */
+bool image_find_status(const struct file_claim *claim, struct stat *status);
+
 /* Our own vDSO serves for processes of our word size. For others, `contents` is a copy of theirs,
  * or NULL. */
 elf_file *image_open_vdso(const struct file_claim *claim, GBytes *contents, GError **error);

@@ -1,6 +1,7 @@
 #include "load/image_pool.h"
 
 #include "base/array.h"
+#include "base/timespan.h"
 #include "load/image_file.h"
 #include "load/image_opening.h"
 
@@ -101,6 +102,17 @@ static char *identity_of(const char *build_id, uint64_t device, uint64_t inode, 
     return g_strdup_printf("#%" PRIu64 ":%" PRIu64 " %s", device, inode, path);
 }
 
+/* Starts the identities that only save work. There is no end to them, so tidying forgets them. */
+#define SHORTCUT "="
+
+/* For one of the files that have a build ID and a path, as it is now. */
+static char *identity_of_copy(const char *identity, const struct stat *status)
+{
+    return g_strdup_printf(SHORTCUT "%ju:%ju:%jd:%" PRIu64 " %s", (uintmax_t)status->st_dev,
+                           (uintmax_t)status->st_ino, (intmax_t)status->st_size,
+                           timespec_to_ns(status->st_mtim), identity);
+}
+
 /* What the jobs do. */
 
 /* Returns a reference, or NULL. */
@@ -130,15 +142,31 @@ static bool is_current(const struct code_image *image)
     return image != NULL && image->file != NULL && !image_file_has_changed(image);
 }
 
-/* /proc gives inodes and the kernel build IDs, so a file may be open under its other identity. */
+/* Returns a reference, or NULL unless there is an image whose file is open and unchanged. */
+static struct code_image *look_up_current(image_pool *pool, const char *identity)
+{
+    struct code_image *image = look_up(pool, identity);
+    if (!is_current(image))
+        g_clear_pointer(&image, code_image_unref);
+    return image;
+}
+
+/* /proc gives inodes and the kernel build IDs, so a file may be open under its other identity. The
+ * containers of one host have many copies of a file, which share an image. Two builds that were
+ * given one build ID do not. */
 static struct code_image *adopt(struct open_job *job, elf_file *file)
 {
     const struct code_image *stand_in = job->file.stand_in;
     const struct elf_facts *facts = elf_file_facts(file);
+    g_autofree char *place =
+        facts->member_offset != 0
+            ? g_strdup_printf("+%" PRIu64 " %s", facts->member_offset, stand_in->path)
+            : g_strdup(stand_in->path);
     g_autofree char *identity =
-        identity_of(facts->build_id, facts->status.st_dev, facts->status.st_ino, stand_in->path);
-    struct code_image *image = look_up(job->pool, identity);
-    if (is_current(image)) {
+        identity_of(facts->build_id, facts->status.st_dev, facts->status.st_ino, place);
+    struct code_image *image = look_up_current(job->pool, identity);
+    if (image != NULL &&
+        (image_file_has_status(image, &facts->status) || image_file_has_copy(image, file))) {
         elf_file_free(file);
         return image;
     }
@@ -159,6 +187,29 @@ static struct code_image *unreadable_image(const struct code_image *stand_in, co
     return image;
 }
 
+/* `known` has the claim's path and build ID. Returns a reference to the image of the file that is
+ * really mapped, if that can be reached and is another file; otherwise NULL. */
+static struct code_image *find_other_build(struct open_job *job, const struct code_image *known)
+{
+    const struct file_claim *claim = job->claim;
+    struct stat status;
+    if (!job->pool->options.is_live || known->kind != IMAGE_FILE ||
+        claim->build_id.hex[0] == '\0' || !image_find_status(claim, &status) ||
+        image_file_has_status(known, &status))
+        return NULL;
+
+    g_autofree char *identity = identity_of_copy(job->identity, &status);
+    struct code_image *image = look_up_current(job->pool, identity);
+    elf_file *file = image == NULL ? image_open(claim, true, NULL) : NULL;
+    if (file != NULL) {
+        g_free(identity);
+        identity = identity_of_copy(job->identity, &elf_file_facts(file)->status);
+        image = adopt(job, file);
+        remember(job->pool, identity, image);
+    }
+    return image;
+}
+
 /* Returns a reference, or NULL for anonymous memory. A failure is not final: the next process to
  * map the file may live long enough to be asked. */
 static struct code_image *find_image(struct open_job *job)
@@ -166,8 +217,12 @@ static struct code_image *find_image(struct open_job *job)
     const struct file_claim *claim = job->claim;
     const struct code_image *stand_in = job->file.stand_in;
     struct code_image *image = look_up(job->pool, job->identity);
-    if (is_current(image))
-        return image;
+    if (is_current(image)) {
+        struct code_image *other = find_other_build(job, image);
+        if (other != NULL)
+            code_image_unref(image);
+        return other ?: image;
+    }
 
     g_autoptr(GError) error = NULL;
     elf_file *file = stand_in->kind == IMAGE_VDSO
@@ -187,11 +242,39 @@ static struct code_image *find_image(struct open_job *job)
     return image;
 }
 
+/* `whole` is the image of the mapped file. If the mapping is of none of its code, seeks an ELF file
+ * inside it that has that code. Returns a reference; or NULL, which leaves `whole` to stand. */
+static struct code_image *find_member(struct open_job *job, struct code_image *whole)
+{
+    const struct file_claim *claim = job->claim;
+    if (whole == NULL || whole->kind != IMAGE_FILE || claim->file_offset == 0 ||
+        (whole->layout != NULL &&
+         layout_overlaps(whole->layout, claim->file_offset, claim->end - claim->start)))
+        return NULL;
+
+    g_autofree char *identity = g_strdup_printf(SHORTCUT "%" PRIu64 "+%" PRIu64 " %s", whole->id,
+                                                claim->file_offset, job->identity);
+    struct code_image *image = look_up_current(job->pool, identity);
+    if (image != NULL)
+        return image;
+
+    elf_file *file = image_open_member(claim, job->pool->options.is_live);
+    if (file == NULL && whole->file == NULL)
+        return NULL;
+    image = file != NULL ? adopt(job, file) : code_image_ref(whole);
+    remember(job->pool, identity, image);
+    return image;
+}
+
 static void run_open(void *data)
 {
     struct open_job *job = data;
-    job->file.image = find_image(job);
-    job->file.base = job->file.image != NULL ? job->file.claimed_base : 0;
+    struct code_image *whole = find_image(job), *member = find_member(job, whole);
+    if (member != NULL)
+        code_image_unref(whole);
+    struct code_image *image = member ?: whole;
+    job->file.image = image;
+    job->file.base = image != NULL ? job->file.claimed_base + image->member_offset : 0;
 
     g_free(job->claim->path);
     g_clear_pointer(&job->claim, g_free);
@@ -262,6 +345,11 @@ static gboolean leads_to(G_GNUC_UNUSED void *identity, void *image, void *wanted
     return image == wanted;
 }
 
+static gboolean is_shortcut(void *identity, G_GNUC_UNUSED void *image, G_GNUC_UNUSED void *context)
+{
+    return g_str_has_prefix(identity, SHORTCUT);
+}
+
 static void close_unused(image_pool *pool)
 {
     for (unsigned i = pool->images->len; i-- > 0;) {
@@ -305,6 +393,7 @@ void image_pool_tidy(image_pool *pool)
 {
     g_hash_table_foreach_remove(pool->claims, has_no_claimant, NULL);
     g_mutex_lock(&pool->lock);
+    g_hash_table_foreach_remove(pool->by_identity, is_shortcut, NULL);
     close_unused(pool);
     forget_least_recent(pool);
     g_mutex_unlock(&pool->lock);

@@ -1,7 +1,8 @@
 /* Has the file behind each mapping opened while it still exists, and keeps one image for each file.
  *
  * A path proves nothing, so a job tries each way to the file in turn, and accepts only one with the
- * mapping's build ID or inode. A file that cannot be had still gives an image, with a problem.
+ * mapping's build ID or inode. Files that share a path and a build ID share an image only if they
+ * are copies. A file that cannot be had still gives an image, with a problem.
  *
  * One thread calls these functions. None of them touches a file, or waits for one. */
 #pragma once

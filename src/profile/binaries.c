@@ -1,16 +1,21 @@
 #include "profile/binaries.h"
 
-#include "base/timespan.h"
+#include "base/error.h"
 #include "image/dwarf_file.h"
 #include "image/kallsyms.h"
+#include "profile/query.h"
+#include "profile/recorded_build.h"
 #include "profile/slice.h"
+
+#include <inttypes.h>
 
 /* Each is sought when it is first needed. */
 struct image_files {
     binary *code;
-    const char *absence; /* NULL until `code` has been sought */
+    char *absence; /* NULL until `code` has been sought */
     binary *debug_only;  /* the debug file, if `code` is missing */
     bool sought_debug_only;
+    GError *denial; /* met in the search for that */
     line_table *lines;
 };
 
@@ -23,6 +28,8 @@ void image_files_free(struct image_files *files)
 {
     binary_free(files->code);
     binary_free(files->debug_only);
+    g_clear_error(&files->denial);
+    g_free(files->absence);
     g_free(files);
 }
 
@@ -33,20 +40,6 @@ bool profile_image_is_file(const struct profile_image *image)
         return false;
     return (recorded->kind == IMAGE_MODULE && recorded->path[0] != '[') ||
            (recorded->path[0] == '/' && !g_str_equal(recorded->path, KALLSYMS_PATH));
-}
-
-static bool is_recorded_build(const elf_file *file, const struct profile_image *image)
-{
-    const struct session_image *recorded = &image->recorded;
-    const struct elf_facts *facts = elf_file_facts(file);
-    uint32_t checksum;
-    if (profile_image_is_from_oprofile(image))
-        return recorded->mtime_ns == 0 ||
-               recorded->mtime_ns / NS_PER_SECOND == (uint64_t)facts->status.st_mtim.tv_sec;
-    if (recorded->build_id[0] != '\0')
-        return g_str_has_prefix(facts->build_id, recorded->build_id);
-    return (uint64_t)facts->status.st_size == recorded->size &&
-           elf_file_checksum(file, &checksum) && checksum == recorded->checksum;
 }
 
 /* Of several files that OProfile's image may be, only one that it would have chosen will do. */
@@ -68,32 +61,92 @@ static struct debug_search search_for(const struct profile_image *image)
                                  .server = image->is_hot ? image->profile->server : NULL};
 }
 
+/* The debug file of a member is sought as if its container were a directory. */
 static binary *open_binary(const struct profile_image *image, elf_file *file)
 {
-    binary *code = binary_new(file, elf_file_facts(file)->path);
+    const struct elf_facts *facts = elf_file_facts(file);
+    g_autofree char *path =
+        g_strconcat(facts->path,
+                    facts->member_offset != 0 ? image->recorded.path + image->recorded.container_length : "", NULL);
+    binary *code = binary_new(file, path);
     binary_set_search(code, search_for(image));
     return code;
 }
 
-static const char *seek_binary(const struct profile_image *image)
+char *profile_image_spare_path(const struct profile_image *image)
+{
+    const struct session_image *recorded = &image->recorded;
+    return g_strdup_printf(PROFILE_SYSTEM_DIRECTORY "/builds/%" PRIu64 "-%08" PRIx64 "/%s",
+                           recorded->size, recorded->checksum, recorded->path + (recorded->path[0] == '/'));
+}
+
+/* What the places that have been tried turned out to hold. */
+struct binary_search {
+    bool has_found_other; /* a file that is not the recorded build */
+    GError *denial;       /* the first refusal for want of permission */
+};
+
+/* Sets the image's `code` from the first of `paths` that has it at `member_offset`. */
+static void try_paths(const struct profile_image *image, GStrv paths, uint64_t member_offset,
+                      struct binary_search *search)
+{
+    for (char **path = paths; *path != NULL && image->files->code == NULL; path++) {
+        g_autoptr(GError) error = NULL;
+        elf_file *file = elf_file_open_at(*path, member_offset, &error);
+        g_autoptr(binary) code = file != NULL ? open_binary(image, file) : NULL;
+        if (code != NULL && recorded_build_is(image, code))
+            image->files->code = g_steal_pointer(&code);
+        else if (!error_is(error, ERROR_DENIED))
+            search->has_found_other = true;
+        else if (search->denial == NULL)
+            search->denial = g_steal_pointer(&error);
+    }
+}
+
+static void try_container(const struct profile_image *image, struct binary_search *search)
+{
+    const struct session_image *recorded = &image->recorded;
+    if (recorded->member_offset == 0 || recorded->container_length > strlen(recorded->path))
+        return;
+    g_autofree char *container = g_strndup(recorded->path, (size_t)recorded->container_length);
+    g_auto(GStrv) paths = image_finder_candidates(image->profile->finder, container);
+    try_paths(image, paths, recorded->member_offset, search);
+}
+
+static void try_spare_path(const struct profile_image *image, struct binary_search *search)
+{
+    if (image->profile->archive == NULL)
+        return;
+    g_autofree char *spare = profile_image_spare_path(image);
+    g_auto(GStrv) paths = image_finder_candidates(image->profile->finder, spare);
+    try_paths(image, paths, 0, search);
+}
+
+/* Returns why there is none, or "". The caller frees it. */
+static char *seek_binary(const struct profile_image *image)
 {
     if (!profile_image_is_file(image))
-        return image->recorded.kind == IMAGE_KERNEL ? "record with --vmlinux for the kernel's code"
-                                                    : "it is not a file";
+        return g_strdup(image->recorded.kind == IMAGE_KERNEL
+                            ? "record with --vmlinux for the kernel's code"
+                            : "it is not a file");
 
+    struct binary_search search = {0};
     g_auto(GStrv) paths = candidates_for(image);
-    for (char **path = paths; *path != NULL; path++) {
-        g_autoptr(elf_file) file = elf_file_open(*path, NULL);
-        if (file != NULL && is_recorded_build(file, image)) {
-            image->files->code = open_binary(image, g_steal_pointer(&file));
-            return "";
-        }
-    }
-    if (paths[0] == NULL && image->recorded.kind == IMAGE_MODULE)
-        return "say where the module's file is, as with --image-path /usr/lib/debug/lib/modules";
-    return paths[0] == NULL ? "it could not be found; say where it is with --image-path or --root"
-                            : "the file has changed since the recording, or cannot be read; record "
-                              "again, or find the old build with --image-path";
+    try_container(image, &search);
+    try_paths(image, paths, 0, &search);
+    try_spare_path(image, &search);
+
+    g_autoptr(GError) denial = search.denial;
+    if (image->files->code != NULL)
+        return g_strdup("");
+    if (denial != NULL)
+        return g_strconcat(denial->message, "; " REMEDY_FOR_DENIAL ", or give --image-path a copy", NULL);
+    if (search.has_found_other)
+        return g_strdup("the file has changed since the recording; record again, or find the old "
+                        "build with --image-path");
+    return g_strdup(image->recorded.kind == IMAGE_MODULE
+        ? "say where the module's file is, as with --image-path /usr/lib/debug/lib/modules"
+        : "it could not be found; say where it is with --image-path or --root");
 }
 
 binary *profile_image_binary(const struct profile_image *image)
@@ -118,11 +171,34 @@ binary *profile_image_description(const struct profile_image *image)
 
     const struct session_image *recorded = &image->recorded;
     struct debug_search search = search_for(image);
-    elf_file *file = debug_file_by_build_id(recorded->build_id, search.finder)
+    elf_file *file = debug_file_by_build_id(recorded->build_id, search.finder, &files->denial)
                          ?: debug_file_fetch(recorded->build_id, search.server, recorded->path);
     files->sought_debug_only = true;
     files->debug_only = file != NULL ? open_binary(image, file) : NULL;
+    if (files->debug_only != NULL && !recorded_build_has_debug_file(image, files->debug_only))
+        g_clear_pointer(&files->debug_only, binary_free);
     return files->debug_only;
+}
+
+/* Returns the cause, if a search that has been made was refused a place and found nothing. */
+static const char *debug_file_denial(const struct profile_image *image)
+{
+    const struct image_files *files = image->files;
+    if (files->code != NULL)
+        return elf_file_find(binary_file(files->code), ".debug_line") == NULL
+                   ? binary_debug_file_denial(files->code)
+                   : NULL;
+    return files->debug_only == NULL && files->denial != NULL ? files->denial->message : NULL;
+}
+
+const char *profile_image_debug_obstacle(const struct profile_image *image)
+{
+    const char *cause = debug_file_denial(image);
+    if (cause == NULL)
+        return NULL;
+    g_autofree char *text = g_strdup_printf(
+        "its debug file may not be read (%s); " REMEDY_FOR_DENIAL, cause);
+    return profile_keep(image->profile, text);
 }
 
 void profile_allow_downloads(struct profile *profile)
@@ -167,6 +243,9 @@ void profile_warn_of_debug_files(const struct profile *profile)
         const dwarf_file *source = profile_image_dwarf_in_use(image);
         if (source != NULL && source->flaw != NULL)
             profile_warn(profile, "%s: %s", image->recorded.path, source->flaw);
+        if (profile_image_debug_obstacle(image) != NULL)
+            profile_warn(profile, "%s: %s", image->recorded.path,
+                         profile_image_debug_obstacle(image));
     }
 }
 
@@ -186,5 +265,5 @@ const dwarf_file *profile_image_dwarf_in_use(const struct profile_image *image)
 const char *profile_image_location(const struct profile_image *image)
 {
     binary *code = profile_image_binary(image);
-    return code != NULL ? elf_file_facts(binary_file(code))->path : image->recorded.path;
+    return code != NULL ? binary_path(code) : image->recorded.path;
 }

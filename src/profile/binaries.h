@@ -21,6 +21,13 @@ const char *profile_image_absence(const struct profile_image *image);
  * code; or NULL. */
 binary *profile_image_description(const struct profile_image *image);
 
+/* If its debug file has been sought, and permission was denied: that cause, with the remedy.
+ * Otherwise NULL. */
+const char *profile_image_debug_obstacle(const struct profile_image *image);
+
+/* Returns the path, inside an archive, of the image's file if another build has its own path. */
+char *profile_image_spare_path(const struct profile_image *image);
+
 /* Has debug files fetched from debuginfod, if the user named a server, when they are needed for an
  * image that is in 1% of the selected stacks. It is a step of profile_open(), before any binary
  * is opened. */
@@ -38,5 +45,6 @@ line_table *profile_image_lines(const struct profile_image *image);
 /* The DWARF behind those lines, if they have been asked for and there is any; otherwise NULL. */
 const struct dwarf_file *profile_image_dwarf_in_use(const struct profile_image *image);
 
-/* Where the recorded build now is; or, if it is not at hand, the recorded path. */
+/* Where the recorded build now is; or, if it is not at hand, the recorded path. For a file inside
+ * another it is "CONTAINER!/NAME", which cannot be opened. */
 const char *profile_image_location(const struct profile_image *image);

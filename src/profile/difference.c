@@ -4,6 +4,7 @@
 #include "base/short_name.h"
 #include "base/text.h"
 #include "profile/binaries.h"
+#include "profile/recorded_build.h"
 
 #include <math.h>
 
@@ -185,8 +186,7 @@ static bool can_be_matched(const struct matcher *matcher, const struct profile_f
     const struct session_image *own = &function->image->recorded;
     const struct profile_image *twin = find_image(matcher->other, own->path);
     return function->image->namesake != matcher->renamed &&
-           (twin == NULL || (g_str_equal(twin->recorded.build_id, own->build_id) &&
-                             twin->recorded.checksum == own->checksum));
+           (twin == NULL || recorded_builds_are_same(&twin->recorded, own));
 }
 
 static struct function_identity identify(const struct matcher *matcher,

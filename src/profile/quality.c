@@ -142,6 +142,9 @@ static const char *remedy_for_file(const struct profile *profile, const struct p
     if (code != NULL && binary_has_full_symbols(code))
         return "none: it has its symbols, and this code lies between them, as a linker's stubs do";
 
+    if (profile_image_debug_obstacle(image) != NULL)
+        return profile_image_debug_obstacle(image);
+
     const char *id = image->recorded.build_id;
     g_autofree char *remedy = g_strdup_printf(
         "it is stripped; install its debug symbols (a -dbgsym or -dbg package%s%s) and report "
@@ -241,7 +244,8 @@ void profile_warn_of_missing_lines(const profile_slice *slice)
         profile_warn(profile, "%.0f%% of the samples have no source line, in %s: %s", percent,
                      image->recorded.path,
                      profile_image_description(image) != NULL && image->layout->len > 0
-                         ? "build it with -g, or install its debug symbols"
+                         ? profile_image_debug_obstacle(image)
+                               ?: "build it with -g, or install its debug symbols"
                          : (*profile_image_absence(image) != '\0' ? profile_image_absence(image)
                                                                   : "its file has no symbols"));
     }

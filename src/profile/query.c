@@ -5,6 +5,7 @@
 #include "profile/binaries.h"
 #include "profile/builder.h"
 #include "profile/naming.h"
+#include "profile/preemption.h"
 #include "session/read_ahead.h"
 #include "session/store.h"
 
@@ -203,6 +204,7 @@ static bool read_sessions(struct profile *profile, const struct profile_query *q
                           error))
             return false;
     }
+    profile_trim_preemptions(profile);
     if (query->wants_arcs)
         profile_builder_derive_arcs(builder);
 

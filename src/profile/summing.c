@@ -30,7 +30,7 @@ struct summation {
     const struct profile_image *application;
     const struct group *group;
     uint32_t call; /* if it is charged to a line for a library call, the stack of that; else 0 */
-    bool has_own_line;
+    bool has_own_line; /* or, in code without lines, a function of the user's */
 };
 
 /* OProfile wants mangled names. The name as shown is accepted too. */
@@ -127,6 +127,38 @@ static struct row *line_row(struct summation *summation, const struct profile_pl
     return row_for(summation, function, place, *item);
 }
 
+static bool is_library(const struct summation *summation, uint32_t stack)
+{
+    return profile_frame_is_library(&summation->table->slice,
+                                    profile_stack_frame(summation->profile, stack));
+}
+
+/* For a call that code without lines made: returns the stack of the nearest function in that image
+ * that has a name. If none has, as in a program that exports nothing, returns `caller` itself. */
+static uint32_t nearest_named(const struct summation *summation, uint32_t caller)
+{
+    const struct profile_image *image = profile_stack_frame(summation->profile, caller)->image;
+    STACK_FOR_EACH (stack, summation->profile, caller) {
+        const struct profile_frame *frame = profile_stack_frame(summation->profile, stack);
+        if (frame->image != image)
+            break;
+        if (frame->function->mangled[0] != '\0')
+            return stack;
+    }
+    return caller;
+}
+
+/* Whether a library call counts for the code without lines that made it. A wait always does. Work
+ * does unless the library has a line for it, which says more than a function's name. */
+static bool is_charged_to_caller(const struct summation *summation, uint32_t caller,
+                                 const struct profile_place *leaf)
+{
+    const struct profile_function *function =
+        profile_stack_frame(summation->profile, caller)->function;
+    bool is_known = function->size != 0 || function->image->recorded.kind == IMAGE_FILE;
+    return is_known && (summation->state != STATE_RUNNING || leaf->file == NULL);
+}
+
 /* A template from a system header is the user's doing whether or not it was inlined, and so is a
  * call to a library. The stack leads to the user's line, if there is one. */
 static const struct profile_place *charged_place(struct summation *summation)
@@ -138,15 +170,16 @@ static const struct profile_place *charged_place(struct summation *summation)
 
     uint32_t call = 0;
     STACK_FOR_EACH (stack, summation->profile, summation->tally->stack) {
-        if (profile_frame_is_library(&summation->table->slice,
-                                     profile_stack_frame(summation->profile, stack))) {
+        if (is_library(summation, stack)) {
             call = stack;
             continue;
         }
         const struct profile_place *place = profile_table_place(summation->table, stack);
-        if (place->file == NULL)
+        if (place->file == NULL && (call == 0 || !is_charged_to_caller(summation, stack, leaf)))
             break;
-        if (!place->file->is_system) {
+        if (place->file == NULL)
+            place = profile_table_place(summation->table, nearest_named(summation, stack));
+        if (place->file == NULL || !place->file->is_system) {
             summation->call = call;
             summation->has_own_line = true;
             return place;
@@ -279,9 +312,7 @@ static void count_inclusively(const struct summation *summation, struct row *row
  * libraries if there is one of the user's to show. */
 static void count_call_sites(struct summation *summation, uint32_t stack)
 {
-    if (summation->has_own_line &&
-        profile_frame_is_library(&summation->table->slice,
-                                 profile_stack_frame(summation->profile, stack)))
+    if (summation->has_own_line && is_library(summation, stack))
         return;
     for (const struct profile_place *at = profile_table_place(summation->table, stack); at;
          at = at->caller) {

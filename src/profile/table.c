@@ -66,17 +66,51 @@ const struct profile_place *row_place(const struct row *row)
                               : profile_function_place(row->function);
 }
 
+static bool is_most_of(const profile_table *table, uint64_t weight, const struct row *row,
+                       unsigned cell)
+{
+    return weight > profile_table_amount(table, row, cell).weight / 2;
+}
+
 const struct profile_function *profile_table_callee(const profile_table *table,
-                                                    const struct row *row)
+                                                    const struct row *row, unsigned cell)
 {
     if (table->request.level != LEVEL_LINE || row->details == NULL)
         return NULL;
-    const struct row *largest = row->details->pdata[0];
-    return largest->function != row->function &&
-                   profile_frame_is_library(&table->slice, largest->frame) &&
-                   largest->cells[0].self.weight > row->cells[0].self.weight / 2
-               ? largest->function
-               : NULL;
+    for (unsigned i = 0; i < row->details->len; i++) {
+        const struct row *part = row->details->pdata[i];
+        if (is_most_of(table, part->cells[cell].self.weight, row, cell))
+            return part->function != row->function &&
+                           profile_frame_is_library(&table->slice, part->frame)
+                       ? part->function
+                       : NULL;
+    }
+    return NULL;
+}
+
+static const char *main_cost_in(const profile_table *table, const struct row *row, unsigned column)
+{
+    if (table->state_count != 0) {
+        unsigned runnable = profile_table_state_column(table, column, STATE_RUNNABLE);
+        if (is_most_of(table, profile_table_amount(table, row, runnable).weight, row, column))
+            return "[waiting for a CPU]";
+    }
+    const struct profile_function *callee = profile_table_callee(table, row, column);
+    return callee != NULL ? profile_function_name(callee) : NULL;
+}
+
+const char *profile_table_main_cost(const profile_table *table, const struct row *row)
+{
+    const char *agreed = NULL;
+    for (unsigned i = 0; table->request.level == LEVEL_LINE && i < profile_table_width(table); i++) {
+        if (profile_table_amount(table, row, i).weight == 0)
+            continue;
+        const char *cost = main_cost_in(table, row, i);
+        if (cost == NULL || (agreed != NULL && !g_str_equal(cost, agreed)))
+            return NULL;
+        agreed = cost;
+    }
+    return agreed;
 }
 
 double profile_table_percent(const profile_table *table, const struct row *row, unsigned column,

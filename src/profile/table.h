@@ -104,9 +104,14 @@ static inline const char *row_name(const struct row *row)
 /* The line of a row that has a function: its own, its address's or its function's first. */
 const struct profile_place *row_place(const struct row *row);
 
-/* For a row at LEVEL_LINE whose samples are mostly in one library call, its function; or NULL. */
+/* For a row at LEVEL_LINE: the library call that has over half of what one of its cells is ranked
+ * by; or NULL. */
 const struct profile_function *profile_table_callee(const profile_table *table,
-                                                    const struct row *row);
+                                                    const struct row *row, unsigned cell);
+
+/* For a row at LEVEL_LINE: what it is mostly in, by every column that has samples of it. That is the
+ * name of such a call, or "[waiting for a CPU]"; or else NULL. */
+const char *profile_table_main_cost(const profile_table *table, const struct row *row);
 
 /* The function that stands for all those that the table takes for the same as `function`. */
 static inline const struct profile_function *

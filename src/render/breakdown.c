@@ -78,10 +78,10 @@ void render_breakdown(const struct view *view, const profile_table *table)
     g_autoptr(grid) cells = grid_new(view->terminal);
     g_autoptr(GPtrArray) titles = add_columns(cells, table);
     g_autoptr(GPtrArray) rows = profile_table_filter(table, table->rows, NULL, view->threshold);
-    bool has_callees = false;
+    bool has_main_costs = false;
     for (unsigned i = 0; i < rows->len; i++)
-        has_callees |= profile_table_callee(table, rows->pdata[i]) != NULL;
-    if (has_callees)
+        has_main_costs |= profile_table_main_cost(table, rows->pdata[i]) != NULL;
+    if (has_main_costs)
         add_title(cells, titles, TEXT_NAME, "mostly in");
     for (unsigned i = 0; i < titles->len && !view->no_header; i++)
         grid_add(cells, COLOUR_BOLD, "%s", (char *)titles->pdata[i]);
@@ -99,9 +99,8 @@ void render_breakdown(const struct view *view, const profile_table *table)
         if (row->function != NULL)
             grid_add(cells, COLOUR_NONE, "%s",
                      row->place ? profile_place_name(row->place) : row_name(row));
-        const struct profile_function *callee = profile_table_callee(table, row);
-        if (has_callees)
-            grid_add(cells, COLOUR_DIM, "%s", callee != NULL ? profile_function_name(callee) : "");
+        if (has_main_costs)
+            grid_add(cells, COLOUR_DIM, "%s", profile_table_main_cost(table, row) ?: "");
     }
 
     view_write_heading(view, table);

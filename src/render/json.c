@@ -168,8 +168,9 @@ static void add_row(json_t *array, const profile_table *table, const struct tabl
     if (row->group != NULL)
         set_group(object, table->request.by, row->group);
     set_identity(object, style, row);
-    if (profile_table_callee(table, row) != NULL)
-        set(object, "callee", text(profile_function_name(profile_table_callee(table, row))));
+    const struct profile_function *callee = profile_table_callee(table, row, entry->cell);
+    if (callee != NULL)
+        set(object, "callee", text(profile_function_name(callee)));
     set_amount(object, "", cell->self, column->total);
     if (table->request.inclusive)
         set_amount(object, "inclusive_", cell->inclusive, column->total);

@@ -1,5 +1,7 @@
 #include "render/snippets.h"
 
+#include "base/text.h"
+
 /* Adds a cell of FILE:FIRST-LAST, for the sampled lines of one function. */
 static void add_range(const struct view *view, grid *cells, const struct hot_function *function)
 {
@@ -54,21 +56,39 @@ static void write_lines(const struct view *view, const profile_table *table,
     grid_write(cells, view->out);
 }
 
+static void write_source(const struct view *view, const profile_table *table,
+                         const struct hot_spot *spot)
+{
+    if (!hot_spot_has_lines(spot)) {
+        const char *cost = profile_table_main_cost(table, spot->hottest);
+        g_autofree char *printable = text_printable_line(cost ?: "");
+        fprintf(view->out, "  (no source lines%s%s)\n", cost != NULL ? "; mostly in " : "",
+                printable);
+        return;
+    }
+    write_lines(view, table, spot);
+    if (spot->text == NULL)
+        fputs(spot->is_denied ? "  (the source may not be read)\n"
+                              : "  (the source is missing or has changed)\n",
+              view->out);
+}
+
 void render_snippets(const struct view *view, const profile_table *table, const GArray *spots)
 {
     view_write_heading(view, table);
     ARRAY_FOR_EACH (struct hot_spot, spot, spots) {
         fputc('\n', view->out);
         write_title(view, table, spot);
-        write_lines(view, table, spot);
-        if (spot->text == NULL)
-            fputs("  (the source is missing or has changed)\n", view->out);
+        write_source(view, table, spot);
 
         g_autoptr(GPtrArray) chain = profile_line_chain(table, spot->hottest);
-        if (chain->len > 1) {
+        if (chain->len <= 1)
+            continue;
+        if (hot_spot_has_lines(spot))
             fprintf(view->out, "  Calls through line %u, outermost first:\n",
                     spot->hottest->place->line);
-            view_write_places(view, chain);
-        }
+        else
+            fputs("  Calls from it, outermost first:\n", view->out);
+        view_write_places(view, chain);
     }
 }

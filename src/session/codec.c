@@ -35,7 +35,7 @@ static const struct field schema[SESSION_TYPES][14] = {
                        NUMBER(event.frequency_hz), NUMBER(event.flags)},
     [SESSION_IMAGE] = {NUMBER(image.kind), TEXT(image.path), TEXT(image.build_id),
                        NUMBER(image.size), NUMBER(image.mtime_ns), NUMBER(image.checksum),
-                       NUMBER(image.flags)},
+                       NUMBER(image.flags), NUMBER(image.code_checksum), NUMBER(image.lines_checksum), NUMBER(image.member_offset), NUMBER(image.container_length)},
     [SESSION_LAYOUT] = {REFERS(layout.image, SESSION_IMAGE), NUMBER(layout.file_offset),
                         NUMBER(layout.elf_address), NUMBER(layout.size)},
     [SESSION_SYMBOL] = {REFERS(symbol.image, SESSION_IMAGE), NUMBER(symbol.file_offset),

@@ -108,8 +108,16 @@ struct session_image {
     uint64_t kind;
     const char *path;
     const char *build_id;              /* lower-case hexadecimal */
-    uint64_t size, mtime_ns, checksum; /* a file's identity if it has no build ID; CRC-32 */
+
+    /* A file's identity. Without a build ID, `checksum` is the CRC-32 of all of it. With one, all
+     * three checksums are those of image/fingerprint.h. Each is 0 if it is unknown. */
+    uint64_t size, mtime_ns, checksum;
     uint64_t flags;
+    uint64_t code_checksum, lines_checksum;
+
+    /* For an ELF file inside another: where it starts, and how many bytes at the start of `path`
+     * are the other's path. All the image's file offsets count from its own start. */
+    uint64_t member_offset, container_length;
 };
 
 /* One executable segment of an image. */

@@ -129,7 +129,7 @@ static void test_libc(void)
     const char *path;
     dl_iterate_phdr(find_libc, &path);
     g_autoptr(elf_file) libc = elf_file_open(path, NULL);
-    g_autoptr(elf_file) debug = debug_file_find(libc, path, NULL);
+    g_autoptr(elf_file) debug = debug_file_find(libc, path, NULL, NULL);
     if (debug == NULL)
         g_test_skip("libc6-dbg is not installed");
     else

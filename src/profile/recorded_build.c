@@ -1,0 +1,79 @@
+#include "profile/recorded_build.h"
+
+#include "base/timespan.h"
+#include "image/fingerprint.h"
+#include "image/plt.h"
+
+/* Two builds with the same code can still call it by other names. Go's own table spells some names
+ * otherwise than its symbols do. */
+static bool has_recorded_names(const struct profile_image *image, binary *code)
+{
+    if (!binary_has_full_symbols(code) || binary_go_table(code) != NULL)
+        return true;
+    const struct symbol *symbol;
+    for (size_t i = 0; (symbol = symtab_at(image->symbols, i)) != NULL; i++) {
+        uint64_t elf_address;
+        if (symbol->name[0] != '\0' && !g_str_has_suffix(symbol->name, PLT_SUFFIX) &&
+            layout_to_address(image->layout, symbol->start, &elf_address) &&
+            binary_contradicts_name(code, elf_address, symbol->name))
+            return false;
+    }
+    return true;
+}
+
+static bool has_recorded_lines(const struct profile_image *image, binary *code)
+{
+    if (image->recorded.lines_checksum == 0)
+        return true;
+    uint32_t checksum = fingerprint_of_lines(binary_file(code), true);
+    if (checksum == 0 && binary_debug_file(code) != NULL)
+        checksum = fingerprint_of_lines(binary_debug_file(code), true);
+    return checksum == 0 || checksum == image->recorded.lines_checksum;
+}
+
+/* For a file that has the recorded build ID. Old sessions know no more than that, and nor do those
+ * that could not read the file. */
+static bool has_recorded_contents(const struct profile_image *image, binary *code)
+{
+    const struct session_image *recorded = &image->recorded;
+    elf_file *file = binary_file(code);
+    if (recorded->code_checksum == 0)
+        return true;
+    if (fingerprint_of_code(file) != recorded->code_checksum || !has_recorded_lines(image, code))
+        return false;
+    bool is_copy = elf_file_facts(file)->size == recorded->size &&
+                   fingerprint_of_file(file) == recorded->checksum;
+    return is_copy || has_recorded_names(image, code);
+}
+
+bool recorded_build_is(const struct profile_image *image, binary *code)
+{
+    const struct session_image *recorded = &image->recorded;
+    const struct elf_facts *facts = elf_file_facts(binary_file(code));
+    uint32_t checksum;
+    if (profile_image_is_from_oprofile(image))
+        return recorded->mtime_ns == 0 ||
+               recorded->mtime_ns / NS_PER_SECOND == (uint64_t)facts->status.st_mtim.tv_sec;
+    if (recorded->build_id[0] != '\0')
+        return g_str_has_prefix(facts->build_id, recorded->build_id) &&
+               has_recorded_contents(image, code);
+    return facts->size == recorded->size && elf_file_checksum(binary_file(code), &checksum) &&
+           checksum == recorded->checksum;
+}
+
+/* The offsets of a kernel's images are not those of a file. */
+bool recorded_build_has_debug_file(const struct profile_image *image, binary *code)
+{
+    return image->recorded.kind != IMAGE_FILE ||
+           (fingerprint_fits_layout(binary_file(code), image->layout) &&
+            has_recorded_lines(image, code) && has_recorded_names(image, code));
+}
+
+bool recorded_builds_are_same(const struct session_image *a, const struct session_image *b)
+{
+    if (!g_str_equal(a->build_id, b->build_id))
+        return false;
+    if (a->build_id[0] == '\0')
+        return a->checksum == b->checksum;
+    return a->code_checksum == 0 || b->code_checksum == 0 || a->code_checksum == b->code_checksum;
+}
