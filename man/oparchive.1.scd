@@ -17,7 +17,11 @@ source that *opannotate*(1) would not show to root.
 
 _dir_/_path_
 	each binary, with its debug file in .debug beside it, and the dwz and .dwo files
-	that it needs, unless it names a .dwo by an absolute path
+	that it needs, unless it names a .dwo by an absolute path. A library inside a zip
+	is unpacked, as _zip_!/_name_.
+
+_dir_/var/lib/oprofile/builds
+	a binary whose path another build has taken
 
 _dir_/var/lib/oprofile/samples
 	the sessions

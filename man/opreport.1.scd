@@ -37,9 +37,13 @@ rest. The limits on each kind of input are in _share/doc/opsis/docs/limits.md_.
 	own, the standard libraries of Rust and Go) is charged to the line of yours
 	that it was inlined into. In a session with stacks, so is all that a line calls
 	in such code, in the system's libraries, and in the kernel unless that has
-	lines; a column names the call that takes most of a line's time. With
+	lines; a column names the call that takes most of the time shown for a line, or says
+	that most of it was spent waiting for a CPU. With
 	*innermost*, samples stay where they fell. A line that is part of several functions
 	goes by the one where it costs the most. Code without lines is listed by function.
+	A call that such code makes is charged to its nearest caller in the same file that
+	has a name, or if none has, to the function that made it. That holds for all
+	waiting, and for CPU time unless the library has lines for it.
 
 *--inclusive*
 	List symbols, or with *--lines* call sites, with the share of stacks that pass
@@ -113,6 +117,11 @@ serves too. It gives names and lines even if the binary is gone. Sections may be
 compressed with zlib or zstd. The common file of *dwz*(1) and the .dwo files
 of -gsplit-dwarf are followed, and a warning names one that is missing. A .dwp file
 needs elfutils 0.191, and is untested.
+
+A file with the right build ID is still passed over if its code, sections, line table
+or names show it to be another build. The lines of code that the linker dropped are
+ignored. A library inside a zip is shown as _zip_!/_name_, and *--image-path* finds
+either the zip or an unpacked copy of the library.
 
 The kernel's lines need *operf --vmlinux*. A module's need its file with debug
 information, as with *--image-path /usr/lib/debug/lib/modules*.
@@ -237,7 +246,7 @@ With *-l*
 With *--lines*
 	*file* and *line* ("" and 0 if unknown), *symbol*, and *function*, which holds
 	the line and may have been inlined into the symbol; *callee* if most of its
-	samples are in one library call
+	samples, or with *--inclusive* of its inclusive ones, are in one library call
 
 With *--inclusive*
 	*inclusive_samples*, *inclusive_weight*, *inclusive_percent*

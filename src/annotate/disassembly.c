@@ -347,8 +347,9 @@ GArray *profile_disassemble(const profile_table *table, const GPtrArray *functio
     g_autoptr(GHashTable) files = g_hash_table_new_full(NULL, NULL, NULL, free_quoted_file);
     const struct profile_image *image = ((struct row *)rows->pdata[0])->function->image;
     bool is_generated = profile_image_is_generated(image);
-    bool is_in_one_piece = !is_generated && suits_objdump(binary_file(profile_image_binary(image))) && (image->recorded.kind != IMAGE_MODULE ||
-                                             profile_image_is_from_oprofile(image));
+    bool is_in_one_piece =
+        !is_generated && suits_objdump(binary_file(profile_image_binary(image))) &&
+        (image->recorded.kind != IMAGE_MODULE || profile_image_is_from_oprofile(image));
     unsigned per_run = rows->len > SEPARATE_RUNS_MAX && is_in_one_piece ? rows->len : 1;
     if (per_run > 1)
         g_ptr_array_sort(rows, compare_addresses);

@@ -17,7 +17,8 @@ static void clear_spot(void *data)
 
 static bool is_in_file(const struct row *row, const struct hot_spot *spot)
 {
-    return row->place->file != NULL && hot_spot_has_lines(spot) && row->image == spot->hottest->image &&
+    return row->place->file != NULL && hot_spot_has_lines(spot) &&
+           row->image == spot->hottest->image &&
            row->place->file->normalized == spot->hottest->place->file->normalized;
 }
 

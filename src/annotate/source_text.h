@@ -26,8 +26,8 @@ typedef struct {
 } source_text;
 
 /* Reads the file of `place`, and checks it against the image of `place`. Fails with ERROR_NOT_FOUND
- * if there is none, and otherwise if it has changed, if it may not be read, or if root may not show it to the user whose
- * binary names it. */
+ * if there is none, and otherwise if it has changed, if it may not be read, or if root may not show
+ * it to the user whose binary names it. */
 source_text *source_text_read(const struct source_search *search, const struct profile_place *place,
                               GError **error);
 

@@ -31,9 +31,11 @@ static bool use_vmlinux(kernel_map *map, const char *path, GError **error)
 {
     g_autoptr(elf_file) file = elf_file_open(path, error);
     if (file == NULL)
-        return fail_with_remedy(error, error != NULL && error_is(*error, ERROR_DENIED)
-                                           ? "record as a user who may read it, or leave out --vmlinux, which names do not need"
-                                           : "--vmlinux takes the uncompressed kernel, not vmlinuz");
+        return fail_with_remedy(error,
+                                error != NULL && error_is(*error, ERROR_DENIED)
+                                    ? "record as a user who may read it, or leave out --vmlinux, "
+                                      "which names do not need"
+                                    : "--vmlinux takes the uncompressed kernel, not vmlinuz");
 
     const struct elf_facts *facts = elf_file_facts(file);
     struct build_id running = build_id_from_sysfs("/sys/kernel/notes");

@@ -63,7 +63,8 @@ static bool copy_bytes(int from, int to, const struct archive_item *item, const 
 
     bool is_member = item->kind == ITEM_MEMBER;
     return file_copy_part(from, to, is_member ? item->offset : 0,
-                          is_member ? item->size : UINT64_MAX) && futimens(to, (struct timespec[]){status->st_atim, status->st_mtim}) == 0;
+                          is_member ? item->size : UINT64_MAX) &&
+           futimens(to, (struct timespec[]){status->st_atim, status->st_mtim}) == 0;
 }
 
 static bool write_item(const char *directory, const profile_slice *slice,

@@ -1,7 +1,6 @@
 #include "image/binary.h"
 
 #include "image/cfi_gaps.h"
-#include "image/fingerprint.h"
 #include "image/name_cache.h"
 #include "image/plt.h"
 #include "image/symbol_index.h"
@@ -109,7 +108,8 @@ const char *binary_path(const binary *self)
 elf_file *binary_debug_file(binary *self)
 {
     if (!self->sought_debug_file)
-        self->debug_file = debug_file_find(self->file, self->path, self->search.finder, &self->denial);
+        self->debug_file =
+            debug_file_find(self->file, self->path, self->search.finder, &self->denial);
     self->sought_debug_file = true;
     return self->debug_file;
 }
@@ -130,7 +130,7 @@ bool binary_fetch_debug_file(binary *self)
         return true;
     self->debug_file =
         debug_file_fetch(elf_file_facts(self->file)->build_id, self->search.server, self->path);
-    if (self->debug_file != NULL && !fingerprint_is_same_link(self->file, self->debug_file))
+    if (self->debug_file != NULL && !debug_file_fits(self->debug_file, self->file))
         g_clear_pointer(&self->debug_file, elf_file_free);
     if (self->debug_file != NULL) {
         g_clear_pointer(&self->stub_names, name_cache_free);

@@ -6,7 +6,7 @@
 #include "image/fingerprint.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
-enum { EMBEDDED_SIZE_MAX = 256 << 20 };
+enum { EMBEDDED_SIZE_MAX = 256 << 20, CHECKED_SIZE_MAX = 16 << 20 };
 
 static bool has_build_id(const elf_file *file, const char *build_id)
 {
@@ -20,6 +20,50 @@ elf_file *debug_file_try(const char *path, GError **denial)
     if (error_is(error, ERROR_DENIED) && denial != NULL && *denial == NULL)
         *denial = g_steal_pointer(&error);
     return file;
+}
+
+/* What .gnu_debuglink says. */
+struct debug_link {
+    const char *name; /* NULL if there is no link, or it cannot be used */
+    uint32_t checksum;
+};
+
+static struct debug_link read_debug_link(elf_file *file)
+{
+    struct elf_section section;
+    if (!elf_file_section(file, ".gnu_debuglink", &section))
+        return (struct debug_link){0};
+
+    struct debug_link link = {.name = cursor_string(&section.bytes)};
+    cursor_bytes(&section.bytes, -cursor_offset(&section.bytes) % 4);
+    link.checksum = cursor_u32(&section.bytes);
+    return section.bytes.failed || strchr(link.name, '/') != NULL ? (struct debug_link){0} : link;
+}
+
+static bool has_checksum(const elf_file *file, uint32_t wanted)
+{
+    uint32_t checksum;
+    return elf_file_checksum(file, &checksum) && checksum == wanted;
+}
+
+/* Two builds can have one build ID and sections of the same sizes, and then only the link's
+ * checksum tells their debug files apart. But that reads all of a file, and no longer holds if the
+ * file has been compressed or has been through dwz since. */
+static bool belies_link(elf_file *candidate, struct debug_link link)
+{
+    return link.name != NULL && elf_file_facts(candidate)->size <= CHECKED_SIZE_MAX &&
+           elf_file_find(candidate, ".text") == NULL &&
+           !elf_file_is_compressed(candidate, elf_file_find(candidate, ".debug_info")) &&
+           elf_file_find(candidate, ".gnu_debugaltlink") == NULL &&
+           elf_file_find(candidate, ".debug_sup") == NULL &&
+           !has_checksum(candidate, link.checksum);
+}
+
+bool debug_file_fits(elf_file *candidate, elf_file *file)
+{
+    return has_build_id(candidate, elf_file_facts(file)->build_id) &&
+           fingerprint_is_same_link(file, candidate) &&
+           !belies_link(candidate, read_debug_link(file));
 }
 
 /* Returns no places for an ID that could not be a file's name. */
@@ -47,8 +91,8 @@ static elf_file *find_by_build_id(const char *build_id, elf_file *owner, const i
     g_auto(GStrv) places = build_id_places(build_id, finder);
     for (char **place = places; *place != NULL; place++) {
         g_autoptr(elf_file) file = debug_file_try(*place, denial);
-        if (file != NULL && has_build_id(file, build_id) &&
-            (owner == NULL || fingerprint_is_same_link(owner, file)))
+        if (file != NULL &&
+            (owner != NULL ? debug_file_fits(file, owner) : has_build_id(file, build_id)))
             return g_steal_pointer(&file);
     }
     return NULL;
@@ -65,24 +109,6 @@ elf_file *debug_file_fetch(const char *build_id, debug_server *server, const cha
         server != NULL ? debug_server_fetch(server, build_id, NULL, subject) : NULL;
     g_autoptr(elf_file) file = path != NULL ? elf_file_open(path, NULL) : NULL;
     return file != NULL && has_build_id(file, build_id) ? g_steal_pointer(&file) : NULL;
-}
-
-/* What .gnu_debuglink says. */
-struct debug_link {
-    const char *name; /* NULL if there is no link, or it cannot be used */
-    uint32_t checksum;
-};
-
-static struct debug_link read_debug_link(elf_file *file)
-{
-    struct elf_section section;
-    if (!elf_file_section(file, ".gnu_debuglink", &section))
-        return (struct debug_link){0};
-
-    struct debug_link link = {.name = cursor_string(&section.bytes)};
-    cursor_bytes(&section.bytes, -cursor_offset(&section.bytes) % 4);
-    link.checksum = cursor_u32(&section.bytes);
-    return section.bytes.failed || strchr(link.name, '/') != NULL ? (struct debug_link){0} : link;
 }
 
 /* A file without a link is taken to name itself, which is how an archive keeps its debug file. */
@@ -120,8 +146,8 @@ static void add_places(GStrvBuilder *all, const char *name, const char *path,
     add_namesakes(all, name, finder);
 }
 
-/* Earlier archives named the debug file of a file without a link by its build ID. A copy of the file
- * that was never stripped serves as well. */
+/* Earlier archives named the debug file of a file without a link by its build ID. A copy of the
+ * file that was never stripped serves as well. */
 static GStrv linked_places(elf_file *file, const char *path, const image_finder *finder)
 {
     g_autoptr(GStrvBuilder) all = g_strv_builder_new();
@@ -138,24 +164,17 @@ static GStrv linked_places(elf_file *file, const char *path, const image_finder 
     return g_strv_builder_end(all);
 }
 
-static bool has_checksum(const elf_file *file, uint32_t wanted)
-{
-    uint32_t checksum;
-    return elf_file_checksum(file, &checksum) && checksum == wanted;
-}
-
 /* A build ID saves reading all of what may be a very large file. */
 static bool may_be_debug_file_of(elf_file *candidate, elf_file *file, struct debug_link link)
 {
-    const char *build_id = elf_file_facts(file)->build_id;
     if (elf_file_find(candidate, ".symtab") == NULL)
         return false;
-    if (*build_id != '\0')
-        return has_build_id(candidate, build_id) && fingerprint_is_same_link(file, candidate);
+    if (*elf_file_facts(file)->build_id != '\0')
+        return debug_file_fits(candidate, file);
     return has_checksum(candidate, link.checksum);
 }
 
-/* Compressing a debug file changes its checksum, so that only chooses among several that may do. */
+/* Of several files that may do, one with the link's checksum is preferred to the first. */
 static elf_file *follow_debug_link(elf_file *file, const char *path, const image_finder *finder,
                                    GError **denial)
 {

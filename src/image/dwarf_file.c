@@ -120,7 +120,8 @@ static elf_file *find_common_file(dwarf_file *self, const char *name, const char
     g_autofree char *linked = beside(self->file, name),
                     *archived = beside(self->file, archived_name);
     g_autoptr(GError) denial = NULL;
-    elf_file *file = open_common_file(linked, id, &denial) ?: open_common_file(archived, id, &denial);
+    elf_file *file =
+        open_common_file(linked, id, &denial) ?: open_common_file(archived, id, &denial);
     g_auto(GStrv) places =
         file == NULL && search.finder != NULL ? image_finder_candidates(search.finder, name) : NULL;
     for (char **place = places; file == NULL && place != NULL && *place != NULL; place++)

@@ -1,5 +1,5 @@
-/* The tables of a file as the dynamic loader finds them: by its program headers alone. They stand in
- * for sections where the section headers are missing or damaged. */
+/* The tables of a file as the dynamic loader finds them: by its program headers alone. They stand
+ * in for sections where the section headers are missing or damaged. */
 #pragma once
 
 #include "image/elf_file.h"
@@ -11,10 +11,10 @@ struct elf_dynamic {
     struct elf_range symbols, strings, versions;
     uint64_t defined_count; /* the symbols that the file defines are among so many first ones */
 
-    struct elf_range stub_relocations;           /* as .rela.plt or .rel.plt */
-    struct elf_range other_relocations;          /* as .rela.dyn or .rel.dyn */
-    bool has_addends;                            /* in those relocations */
-    struct elf_range got;                        /* as .got.plt, to the end of its segment */
+    struct elf_range stub_relocations;  /* as .rela.plt or .rel.plt */
+    struct elf_range other_relocations; /* as .rela.dyn or .rel.dyn */
+    bool has_addends;                   /* in those relocations */
+    struct elf_range got;               /* as .got.plt, to the end of its segment */
 };
 
 /* Reads the dynamic segment, and as much of a hash table as tells how many symbols there are. */

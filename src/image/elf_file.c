@@ -493,7 +493,8 @@ bool elf_file_has_sections(elf_file *file)
 bool elf_file_is_compressed(elf_file *file, Elf_Scn *section)
 {
     GElf_Shdr header;
-    return gelf_getshdr(section, &header) != NULL && !g_hash_table_contains(file->loaded, section) &&
+    return gelf_getshdr(section, &header) != NULL &&
+           !g_hash_table_contains(file->loaded, section) &&
            ((header.sh_flags & SHF_COMPRESSED) != 0 ||
             g_str_has_prefix(elf_file_section_name(file, section), ".zdebug"));
 }

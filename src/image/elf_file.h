@@ -25,8 +25,8 @@ struct elf_facts {
     const GArray *layout;
     uint64_t size;          /* in bytes */
     uint64_t member_offset; /* where it starts in the file at `path`; see elf_member.h */
-    struct stat status; /* of the file at `path`; zero for a file in memory */
-    bool is_program;    /* an executable or a dynamic loader, whose entry point starts a process */
+    struct stat status;     /* of the file at `path`; zero for a file in memory */
+    bool is_program; /* an executable or a dynamic loader, whose entry point starts a process */
 };
 
 /* Bytes of the file, which live as long as it does. */

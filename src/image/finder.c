@@ -118,7 +118,8 @@ elf_file *image_finder_open(const image_finder *finder, const char *path, GError
     g_autoptr(GError) cause = NULL;
     elf_file *file = elf_file_open(places[0], &cause);
     if (error_is(cause, ERROR_DENIED))
-        fail(error, ERROR_DENIED, "%s could not be read. Permission was denied; " REMEDY_FOR_DENIAL ".", path);
+        fail(error, ERROR_DENIED,
+             "%s could not be read. Permission was denied; " REMEDY_FOR_DENIAL ".", path);
     else if (file == NULL)
         fail(error, ERROR_MALFORMED, "%s is not in a usable binary format.", path);
     return file;

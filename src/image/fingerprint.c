@@ -1,14 +1,25 @@
 #include "image/fingerprint.h"
 
+#include "image/elf_dynamic.h"
+
 #include <libdeflate.h>
 
-enum { PIECES = 16, PIECE_SIZE = 8192 };
+enum { PIECES = 16, PIECE_SIZE = 8192, SAMPLE_SIZE = PIECES * PIECE_SIZE };
 
 /* A checksum that is being computed. */
 struct digest {
     uint32_t value;
     bool has_failed;
+    bool ignores_padding;
 };
+
+/* Linkers fill the gaps between sections of code with traps, and GNU strip with zeros. */
+static void clear_padding(uint8_t *bytes, size_t size)
+{
+    enum { X86_TRAP = 0xcc, ARM_TRAP = 0xd4 };
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = bytes[i] == X86_TRAP || bytes[i] == ARM_TRAP ? 0 : bytes[i];
+}
 
 static void add_number(struct digest *digest, uint64_t number)
 {
@@ -21,13 +32,15 @@ static void add_sample(struct digest *digest, const elf_file *file, const uint8_
                        uint64_t offset, uint64_t size)
 {
     add_number(digest, size);
-    bool is_whole = size <= (uint64_t)PIECES * PIECE_SIZE;
+    bool is_whole = size <= SAMPLE_SIZE;
     uint64_t step = is_whole ? PIECE_SIZE : (size - PIECE_SIZE) / (PIECES - 1);
     for (uint64_t i = 0; i < PIECES && i * step < size && !digest->has_failed; i++) {
         uint8_t buffer[PIECE_SIZE];
         uint64_t start = offset + i * step;
         size_t length = (size_t)MIN(size - i * step, PIECE_SIZE);
         digest->has_failed = memory == NULL && !elf_file_read(file, buffer, length, start);
+        if (!digest->has_failed && digest->ignores_padding)
+            clear_padding(buffer, length);
         if (!digest->has_failed)
             digest->value =
                 libdeflate_crc32(digest->value, memory != NULL ? memory + start : buffer, length);
@@ -43,7 +56,14 @@ static uint32_t finish(struct digest digest)
 uint32_t fingerprint_of_file(const elf_file *file)
 {
     struct digest digest = {0};
-    add_sample(&digest, file, NULL, 0, elf_file_facts(file)->size);
+    const struct elf_facts *facts = elf_file_facts(file);
+    add_sample(&digest, file, NULL, 0, facts->size);
+
+    /* A large file may be nearly all data, or debug information. */
+    const struct code_segment *code = (const void *)facts->layout->data;
+    if (facts->size > SAMPLE_SIZE && facts->layout->len > 0 && code->file_offset < facts->size)
+        add_sample(&digest, file, NULL, code->file_offset,
+                   MIN(code->size, facts->size - code->file_offset));
     return finish(digest);
 }
 
@@ -67,19 +87,30 @@ static bool is_debug_file(elf_file *file)
     return false;
 }
 
+/* Some linkers put the headers and the dynamic loader's strings before the code, in its segment.
+ * Stripping rewrites the first, and installing may edit a search path among the second. */
+static uint64_t size_before_code(elf_file *file, const struct code_segment *segment)
+{
+    if (segment->file_offset != 0)
+        return 0;
+    const GElf_Ehdr *header = &elf_file_facts(file)->header;
+    uint64_t size = header->e_ehsize + (uint64_t)header->e_phnum * header->e_phentsize;
+    struct elf_range strings = elf_dynamic_read(file).strings;
+    if (strings.file_offset + strings.size < segment->size)
+        size = MAX(size, strings.file_offset + strings.size);
+    return MIN(size, segment->size);
+}
+
 uint32_t fingerprint_of_code(elf_file *file)
 {
     const struct elf_facts *facts = elf_file_facts(file);
     if (facts->layout->len == 0 || is_debug_file(file))
         return 0;
 
-    /* Some linkers put the headers in the first segment, and stripping rewrites them. */
-    uint64_t headers_size =
-        facts->header.e_ehsize + (uint64_t)facts->header.e_phnum * facts->header.e_phentsize;
-    struct digest digest = {0};
+    struct digest digest = {.value = 0, .has_failed = false, .ignores_padding = true};
     ARRAY_FOR_EACH (struct code_segment, segment, facts->layout) {
-        uint64_t skipped = segment->file_offset == 0 ? MIN(headers_size, segment->size) : 0;
-        add_number(&digest, segment->elf_address);
+        uint64_t skipped = size_before_code(file, segment);
+        add_number(&digest, segment->elf_address + skipped);
         add_sample(&digest, file, NULL, segment->file_offset + skipped, segment->size - skipped);
     }
     return finish(digest);

@@ -7,7 +7,8 @@
 
 #include "image/elf_file.h"
 
-/* The checksum of the whole file, which a plain copy shares. It is 0 if the file cannot be read. */
+/* The checksum of the whole file and its first segment of code, which a plain copy shares. It is 0
+ * if the file cannot be read. */
 uint32_t fingerprint_of_file(const elf_file *file);
 
 /* Whether two files are copies of each other, as far as that checksum and their sizes tell. */

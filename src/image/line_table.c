@@ -172,7 +172,8 @@ static void index_bare_lines(line_table *table)
     do {
         struct unit unit = {.program = program_at(table, offset, NULL)};
         struct extent extent = {.index = table->units->len};
-        if (unit.program != NULL && line_program_span(unit.program, &extent.code.start, &extent.code.end)) {
+        if (unit.program != NULL &&
+            line_program_span(unit.program, &extent.code.start, &extent.code.end)) {
             extent.code.end++;
             g_array_append_val(table->extents, extent);
             g_array_append_val(table->units, unit);

@@ -260,7 +260,8 @@ static bool find_arm64_stub(plt *self, const struct elf_range *section, uint64_t
     return false;
 }
 
-/* Finds what stands in for a section: on x86, the place of one stub, which is aligned to its size. */
+/* Finds what stands in for a section: on x86, the place of one stub, which is aligned to its size.
+ */
 static bool guess_stubs(const plt *self, uint64_t elf_address, struct elf_range *stubs)
 {
     struct elf_range segment;

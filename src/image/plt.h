@@ -18,7 +18,8 @@ struct plt_stub {
 };
 
 /* Finds the sections of stubs in `file`, which must outlive the result. Nothing is read until an
- * address in one of them is looked up; without section headers, until any address is. Only x86 and arm64 files are understood. */
+ * address in one of them is looked up; without section headers, until any address is. Only x86 and
+ * arm64 files are understood. */
 plt *plt_new(elf_file *file);
 void plt_free(plt *self);
 

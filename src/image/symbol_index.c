@@ -215,8 +215,15 @@ bool symbol_index_contradicts(symbol_index *index, uint64_t elf_address, const c
     struct group group = group_at(index, elf_address);
     if (group.count == 0 || group.members->start != elf_address)
         return false;
+
+    /* The debug file may itself be of another build. */
+    bool has_own = false;
+    for (size_t i = 0; i < group.count; i++)
+        has_own |= group.members[i].source == OWN_SYMTAB;
     for (size_t i = 0; i < group.count; i++) {
-        if (g_strcmp0(name_of(index, &group.members[i]), name) == 0)
+        const struct entry *member = &group.members[i];
+        if (!(has_own && member->source == DEBUG_SYMTAB) &&
+            g_strcmp0(name_of(index, member), name) == 0)
             return false;
     }
     return true;
@@ -254,8 +261,8 @@ static uint64_t code_after(const GArray *sections, const GElf_Sym *symbol)
     return offset < section.size ? section.size - offset : 0;
 }
 
-/* Likewise to the end of its segment, in a file whose sections are unknown. Some linkers put data in
- * that segment too, so only the type of a symbol shows that it is code. */
+/* Likewise to the end of its segment, in a file whose sections are unknown. Some linkers put data
+ * in that segment too, so only the type of a symbol shows that it is code. */
 static uint64_t code_in_segment_after(const GArray *layout, const GElf_Sym *symbol)
 {
     if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE ||

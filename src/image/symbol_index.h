@@ -15,7 +15,8 @@
 typedef struct symbol_index symbol_index;
 
 /* Indexes the .symtab and .dynsym of `file`, and the .symtab of `debug_file`, which may be NULL.
- * Without section headers, the dynamic segment leads to .dynsym. Both must outlive the index. `cfi` (or NULL) bounds the symbols that state no size. */
+ * Without section headers, the dynamic segment leads to .dynsym. Both must outlive the index. `cfi`
+ * (or NULL) bounds the symbols that state no size. */
 symbol_index *symbol_index_new(elf_file *file, elf_file *debug_file, const cfi_index *cfi);
 void symbol_index_free(symbol_index *index);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(symbol_index, symbol_index_free)

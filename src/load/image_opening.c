@@ -5,6 +5,9 @@
 #include "base/timespan.h"
 #include "image/elf_member.h"
 
+#include <fcntl.h>
+#include <sys/sysmacros.h>
+
 /* A file that is deleted cannot be one that took over the inode number since. */
 static bool changed_since(const struct stat *status, uint64_t unix_ns)
 {
@@ -118,7 +121,8 @@ elf_file *image_open_member(const struct file_claim *claim, bool is_live)
             continue;
         g_autoptr(elf_file) member =
             elf_member_find(*way, claim->file_offset, claim->end - claim->start);
-        if (member != NULL && (claim->build_id.hex[0] != '\0' || has_inode(&elf_file_facts(member)->status, claim)))
+        if (member != NULL &&
+            (claim->build_id.hex[0] != '\0' || has_inode(&elf_file_facts(member)->status, claim)))
             return g_steal_pointer(&member);
 
         /* Unless this way has just closed, the others would only repeat the search. */
@@ -128,11 +132,28 @@ elf_file *image_open_member(const struct file_claim *claim, bool is_live)
     return NULL;
 }
 
+/* The mappings of many processes wait behind this, so it must not ask a server that may stall. */
+static bool stat_from_cache(const char *path, struct stat *status)
+{
+    struct statx found;
+    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &found) != 0)
+        return false;
+    *status = (struct stat){
+        .st_dev = makedev(found.stx_dev_major, found.stx_dev_minor),
+        .st_ino = found.stx_ino,
+        .st_nlink = found.stx_nlink,
+        .st_size = (off_t)found.stx_size,
+        .st_mtim = {.tv_sec = found.stx_mtime.tv_sec, .tv_nsec = found.stx_mtime.tv_nsec},
+        .st_ctim = {.tv_sec = found.stx_ctime.tv_sec, .tv_nsec = found.stx_ctime.tv_nsec},
+    };
+    return true;
+}
+
 bool image_find_status(const struct file_claim *claim, struct stat *status)
 {
     g_auto(GStrv) ways = file_claim_ways(claim);
     for (char **way = ways; *way != NULL; way++) {
-        if (!leads_to_other_program(*way, claim) && stat(*way, status) == 0)
+        if (!leads_to_other_program(*way, claim) && stat_from_cache(*way, status))
             return !changed_since(status, claim->mapped_unix_ns);
     }
     return false;

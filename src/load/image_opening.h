@@ -11,8 +11,8 @@ elf_file *image_open(const struct file_claim *claim, bool is_live, GError **erro
 /* Likewise for the ELF file inside that one which has the mapped code; or returns NULL. */
 elf_file *image_open_member(const struct file_claim *claim, bool is_live);
 
-/* Finds the status of the file that a live process has mapped, without opening it. False if the file
- * cannot be reached, or if what is at its path has changed since it was mapped. */
+/* Finds the status of the file that a live process has mapped, without opening it. False if the
+ * file cannot be reached, or if what is at its path has changed since it was mapped. */
 bool image_find_status(const struct file_claim *claim, struct stat *status);
 
 /* Our own vDSO serves for processes of our word size. For others, `contents` is a copy of theirs,

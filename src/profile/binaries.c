@@ -12,8 +12,8 @@
 /* Each is sought when it is first needed. */
 struct image_files {
     binary *code;
-    char *absence; /* NULL until `code` has been sought */
-    binary *debug_only;  /* the debug file, if `code` is missing */
+    char *absence;      /* NULL until `code` has been sought */
+    binary *debug_only; /* the debug file, if `code` is missing */
     bool sought_debug_only;
     GError *denial; /* met in the search for that */
     line_table *lines;
@@ -65,9 +65,10 @@ static struct debug_search search_for(const struct profile_image *image)
 static binary *open_binary(const struct profile_image *image, elf_file *file)
 {
     const struct elf_facts *facts = elf_file_facts(file);
-    g_autofree char *path =
-        g_strconcat(facts->path,
-                    facts->member_offset != 0 ? image->recorded.path + image->recorded.container_length : "", NULL);
+    g_autofree char *path = g_strconcat(
+        facts->path,
+        facts->member_offset != 0 ? image->recorded.path + image->recorded.container_length : "",
+        NULL);
     binary *code = binary_new(file, path);
     binary_set_search(code, search_for(image));
     return code;
@@ -77,7 +78,8 @@ char *profile_image_spare_path(const struct profile_image *image)
 {
     const struct session_image *recorded = &image->recorded;
     return g_strdup_printf(PROFILE_SYSTEM_DIRECTORY "/builds/%" PRIu64 "-%08" PRIx64 "/%s",
-                           recorded->size, recorded->checksum, recorded->path + (recorded->path[0] == '/'));
+                           recorded->size, recorded->checksum,
+                           recorded->path + (recorded->path[0] == '/'));
 }
 
 /* What the places that have been tried turned out to hold. */
@@ -140,13 +142,15 @@ static char *seek_binary(const struct profile_image *image)
     if (image->files->code != NULL)
         return g_strdup("");
     if (denial != NULL)
-        return g_strconcat(denial->message, "; " REMEDY_FOR_DENIAL ", or give --image-path a copy", NULL);
+        return g_strconcat(denial->message, "; " REMEDY_FOR_DENIAL ", or give --image-path a copy",
+                           NULL);
     if (search.has_found_other)
         return g_strdup("the file has changed since the recording; record again, or find the old "
                         "build with --image-path");
-    return g_strdup(image->recorded.kind == IMAGE_MODULE
-        ? "say where the module's file is, as with --image-path /usr/lib/debug/lib/modules"
-        : "it could not be found; say where it is with --image-path or --root");
+    return g_strdup(
+        image->recorded.kind == IMAGE_MODULE
+            ? "say where the module's file is, as with --image-path /usr/lib/debug/lib/modules"
+            : "it could not be found; say where it is with --image-path or --root");
 }
 
 binary *profile_image_binary(const struct profile_image *image)
@@ -196,8 +200,8 @@ const char *profile_image_debug_obstacle(const struct profile_image *image)
     const char *cause = debug_file_denial(image);
     if (cause == NULL)
         return NULL;
-    g_autofree char *text = g_strdup_printf(
-        "its debug file may not be read (%s); " REMEDY_FOR_DENIAL, cause);
+    g_autofree char *text =
+        g_strdup_printf("its debug file may not be read (%s); " REMEDY_FOR_DENIAL, cause);
     return profile_keep(image->profile, text);
 }
 

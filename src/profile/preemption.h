@@ -1,7 +1,8 @@
 /* Gives the time that a thread waited for a CPU to the code that was interrupted.
  *
  * The kernel takes the CPU away on its way back from an interrupt or a system call, so the stack of
- * a preempted thread ends in that path and the scheduler. Those functions did not cause the wait. */
+ * a preempted thread ends in that path and the scheduler. Those functions did not cause the wait.
+ */
 #pragma once
 
 #include "profile/profile.h"

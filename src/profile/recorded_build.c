@@ -41,9 +41,11 @@ static bool has_recorded_contents(const struct profile_image *image, binary *cod
         return true;
     if (fingerprint_of_code(file) != recorded->code_checksum || !has_recorded_lines(image, code))
         return false;
-    bool is_copy = elf_file_facts(file)->size == recorded->size &&
-                   fingerprint_of_file(file) == recorded->checksum;
-    return is_copy || has_recorded_names(image, code);
+    const struct elf_facts *facts = elf_file_facts(file);
+    bool is_untouched = facts->size == recorded->size &&
+                        timespec_to_ns(facts->status.st_mtim) == recorded->mtime_ns &&
+                        fingerprint_of_file(file) == recorded->checksum;
+    return is_untouched || has_recorded_names(image, code);
 }
 
 bool recorded_build_is(const struct profile_image *image, binary *code)

@@ -102,7 +102,8 @@ static const char *main_cost_in(const profile_table *table, const struct row *ro
 const char *profile_table_main_cost(const profile_table *table, const struct row *row)
 {
     const char *agreed = NULL;
-    for (unsigned i = 0; table->request.level == LEVEL_LINE && i < profile_table_width(table); i++) {
+    for (unsigned i = 0; table->request.level == LEVEL_LINE && i < profile_table_width(table);
+         i++) {
         if (profile_table_amount(table, row, i).weight == 0)
             continue;
         const char *cost = main_cost_in(table, row, i);

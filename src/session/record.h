@@ -107,7 +107,7 @@ enum session_image_flags {
 struct session_image {
     uint64_t kind;
     const char *path;
-    const char *build_id;              /* lower-case hexadecimal */
+    const char *build_id; /* lower-case hexadecimal */
 
     /* A file's identity. Without a build ID, `checksum` is the CRC-32 of all of it. With one, all
      * three checksums are those of image/fingerprint.h. Each is 0 if it is unknown. */

@@ -1,7 +1,10 @@
-/* A whole ELF file: its symbols, stubs, compressed sections, relocations and lines. */
+/* An ELF file, alone or inside another: its symbols, stubs, compressed sections, relocations and
+ * lines. */
 #include "fuzz.h"
 
 #include "../unit/direct_table.h"
+#include "image/elf_member.h"
+#include "image/fingerprint.h"
 #include "image/kernel_layout.h"
 #include "import/oprofile_symbols.h"
 
@@ -41,7 +44,11 @@ void fuzz_elf(struct cursor input)
     fuzz_scratch();
     g_autofree char *path = fuzz_write("program", input);
     g_autoptr(GError) error = NULL;
-    elf_file *file = elf_file_open(path, &error);
+    elf_file *file = elf_member_find(path, cursor_left(&input) / 2, cursor_left(&input));
+    if (file != NULL)
+        g_free(elf_member_path(file, path));
+    else
+        file = elf_file_open(path, &error);
     if (!fuzz_succeeded(file != NULL, &error))
         return;
 
@@ -50,6 +57,10 @@ void fuzz_elf(struct cursor input)
     g_autoptr(symtab) classic = oprofile_symbols_read(code);
     if (classic != NULL)
         g_array_unref(kernel_layout_find(file, classic));
+
+    g_assert_true(fingerprint_is_copy(file, file));
+    fingerprint_is_same_link(file, file);
+    fingerprint_of_lines(file, true);
 
     unsigned sections = 0;
     for (Elf_Scn *at = NULL; (at = elf_nextscn(elf_file_handle(file), at)) != NULL;) {

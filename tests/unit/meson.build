@@ -2,7 +2,8 @@ if meson.is_cross_build()
   subdir_done()
 endif
 
-foreach name : ['arena', 'base', 'binary', 'daemon', 'event', 'export', 'image', 'import',
+foreach name : ['arena', 'base', 'binary', 'daemon', 'dropped_code', 'elf_forms',
+                'event', 'export', 'image', 'import',
                 'inference', 'jit_dump', 'jit_elf', 'jit_log', 'lines', 'loader', 'profile',
                 'rules', 'session', 'stack_extension', 'timeline', 'track', 'twins', 'unwind']
   program = executable('test_' + name, 'test_' + name + '.c',
