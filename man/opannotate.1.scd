@@ -17,7 +17,7 @@ opannotate - show source or assembly with the samples of each line
 	piece starts from a line that has 2% of the samples or, if none has, from the
 	hottest that there are; *--threshold* sets a firm limit instead. Where the
 	source cannot be shown, the lines are still listed. In a session of *operf --wall*,
-	a function that waits is shown even if it has no lines.
+	a function is shown even if it has no lines.
 
 *--json*
 	With *--hot*, write the JSON of *opreport --lines*, with a row for the hottest

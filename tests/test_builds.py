@@ -175,8 +175,14 @@ def test_denied_file_is_not_called_missing(opsis, closed):
 
 
 @needs_root
-def test_denied_image_path_is_not_called_invalid(opsis):
+def test_denied_image_path(opsis, build):
     (opsis.directory / "closed/inner").mkdir(parents=True)
+    opsis.run("cp", build("sorter.c"), "app")
+    opsis.record("./app")
+    opsis.run("mv", "app", "closed/inner")
+    opsis.run("chmod", "-R", "a+rX", ".")
     (opsis.directory / "closed").chmod(0o700)
     run = opsis.run("opreport", "-p", "closed/inner", status=1, **NOBODY)
     assert "closed/inner for images: Permission denied" in run.stderr
+    run = opsis.run("opreport", "--lines", "-p", ".", **NOBODY)
+    assert "closed, but permission to search that is denied" in run.stderr

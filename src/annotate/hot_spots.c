@@ -119,14 +119,11 @@ static int compare_spots(const void *left, const void *right)
     return COMPARE(b->total->cells[0].self.weight, a->total->cells[0].self.weight);
 }
 
-/* Where a program waits is worth showing even if it has no lines. */
-static bool is_wait_without_line(const profile_table *table, const struct row *row)
+/* Where a program waits is worth showing even if it has no lines, and so then is where it runs. */
+static bool is_shown_without_line(const profile_table *table, const struct row *row)
 {
-    if (row->place->file != NULL || table->state_count == 0 ||
-        profile_image_is_kernel(row->image) || row->image->recorded.kind == IMAGE_UNKNOWN)
-        return false;
-    unsigned running = profile_table_state_column(table, 0, STATE_RUNNING);
-    return row->cells[running].self.weight < row->cells[0].self.weight;
+    return row->place->file == NULL && table->state_count != 0 &&
+           !profile_image_is_kernel(row->image) && row->image->recorded.kind != IMAGE_UNKNOWN;
 }
 
 GArray *profile_find_hot_spots(const profile_table *table, const struct source_search *search,
@@ -140,7 +137,7 @@ GArray *profile_find_hot_spots(const profile_table *table, const struct source_s
         const struct row *row = hot->pdata[i];
         uint32_t line = row->place->line, first = MAX(line, CONTEXT_LINES + 1) - CONTEXT_LINES;
         uint32_t last = line + CONTEXT_LINES;
-        if (is_wait_without_line(table, row))
+        if (is_shown_without_line(table, row))
             last = 0;
         else if (line == 0 || line > INT32_MAX || join(spots, row, &first, &last))
             continue;

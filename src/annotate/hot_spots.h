@@ -9,8 +9,8 @@ struct hot_function {
     uint32_t first_line, last_line; /* of those in the spot that have its samples */
 };
 
-/* Hot lines that lie close together, with their context. Or a function that waits and has no lines,
- * in which case `last_line` is below `first_line`. */
+/* Hot lines that lie close together, with their context. Where waiting was recorded, it may be a
+ * function that has no lines, and `last_line` is then below `first_line`. */
 struct hot_spot {
     const struct row *hottest;
     uint32_t first_line, last_line;

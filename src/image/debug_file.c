@@ -111,7 +111,7 @@ elf_file *debug_file_fetch(const char *build_id, debug_server *server, const cha
     return file != NULL && has_build_id(file, build_id) ? g_steal_pointer(&file) : NULL;
 }
 
-/* A file without a link is taken to name itself, which is how an archive keeps its debug file. */
+/* An archive names a debug file after its file if there is no link: two may share a build ID. */
 char *debug_file_name(elf_file *file, const char *path)
 {
     struct debug_link link = read_debug_link(file);
@@ -146,8 +146,8 @@ static void add_places(GStrvBuilder *all, const char *name, const char *path,
     add_namesakes(all, name, finder);
 }
 
-/* Earlier archives named the debug file of a file without a link by its build ID. A copy of the
- * file that was never stripped serves as well. */
+/* A file without a link is taken to name its build ID. A copy of the file that was never stripped
+ * serves as well. */
 static GStrv linked_places(elf_file *file, const char *path, const image_finder *finder)
 {
     g_autoptr(GStrvBuilder) all = g_strv_builder_new();
@@ -155,9 +155,13 @@ static GStrv linked_places(elf_file *file, const char *path, const image_finder 
     if (name == NULL)
         return g_strv_builder_end(all);
 
-    add_places(all, name, path, finder);
-    if (read_debug_link(file).name == NULL) {
+    if (read_debug_link(file).name != NULL) {
+        add_places(all, name, path, finder);
+    } else {
+        g_autofree char *directory = g_path_get_dirname(path);
+        g_autofree char *archived = g_build_filename(directory, ".debug", name, NULL);
         g_autofree char *by_id = g_strconcat(elf_file_facts(file)->build_id, ".debug", NULL);
+        g_strv_builder_add(all, archived);
         add_places(all, by_id, path, finder);
     }
     add_namesakes(all, text_base_name(path), finder);

@@ -10,6 +10,7 @@
 struct image_finder {
     GPtrArray *prefixes;
     GHashTable *by_name; /* base name -> GPtrArray of paths in the searched directories */
+    char *denied;        /* the first directory below those that may not be searched, or NULL */
 };
 
 void image_finder_free(image_finder *finder)
@@ -18,6 +19,7 @@ void image_finder_free(image_finder *finder)
         return;
     g_ptr_array_unref(finder->prefixes);
     g_hash_table_unref(finder->by_name);
+    g_free(finder->denied);
     g_free(finder);
 }
 
@@ -30,13 +32,18 @@ static char *name_to_seek(const char *path)
     return name;
 }
 
-static bool add_directory(image_finder *finder, const char *directory, GError **error)
+static bool may_not_be_searched(const char *directory)
 {
     g_autofree char *inside = g_build_filename(directory, ".", NULL);
-    if (access(inside, R_OK) != 0 && errno == EACCES) {
-        fail_errno(error, "cannot search %s for images", directory);
-        return fail_with_remedy(error, REMEDY_FOR_DENIAL);
-    }
+    return access(inside, R_OK) != 0 && errno == EACCES;
+}
+
+static bool add_directory(image_finder *finder, const char *directory, GError **error)
+{
+    if (may_not_be_searched(directory))
+        return fail(error, ERROR_DENIED,
+                    "cannot search %s for images: Permission denied; " REMEDY_FOR_DENIAL,
+                    directory);
     if (!g_file_test(directory, G_FILE_TEST_IS_DIR))
         return fail(error, ERROR_USAGE, "%s isn't a valid directory", directory);
 
@@ -44,6 +51,8 @@ static bool add_directory(image_finder *finder, const char *directory, GError **
     for (char **file = files; *file != NULL; file++) {
         g_autofree char *name = name_to_seek(*file);
         g_autofree char *path = g_build_filename(directory, *file, NULL);
+        if (finder->denied == NULL && may_not_be_searched(path))
+            finder->denied = g_strdup(path);
         GPtrArray *paths = g_hash_table_lookup(finder->by_name, name);
         if (paths == NULL)
             g_hash_table_insert(finder->by_name, g_steal_pointer(&name),
@@ -57,7 +66,7 @@ static bool add_directory(image_finder *finder, const char *directory, GError **
 image_finder *image_finder_new(const char *archive, const char *root, const char *directories,
                                GError **error)
 {
-    g_autoptr(image_finder) finder = g_new(image_finder, 1);
+    g_autoptr(image_finder) finder = g_new0(image_finder, 1);
     finder->prefixes = g_ptr_array_new_with_free_func(g_free);
     finder->by_name =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
@@ -99,6 +108,11 @@ static GStrv candidates(const image_finder *finder, const char *path, unsigned *
 GStrv image_finder_candidates(const image_finder *finder, const char *path)
 {
     return candidates(finder, path, &(unsigned){0});
+}
+
+const char *image_finder_denied_directory(const image_finder *finder)
+{
+    return finder->denied;
 }
 
 elf_file *image_finder_open(const image_finder *finder, const char *path, GError **error)

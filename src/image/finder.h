@@ -21,6 +21,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(image_finder, image_finder_free)
  * the name of a kernel module. */
 GStrv image_finder_candidates(const image_finder *finder, const char *path);
 
+/* Returns a directory below `directories` that permission was denied to search, or NULL. */
+const char *image_finder_denied_directory(const image_finder *finder);
+
 /* For an image of which only the path is known: opens the file that is at that path, or else the
  * only one of its name. The messages are OProfile's, but for that of a refusal. */
 elf_file *image_finder_open(const image_finder *finder, const char *path, GError **error);

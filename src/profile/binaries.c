@@ -144,6 +144,11 @@ static char *seek_binary(const struct profile_image *image)
     if (denial != NULL)
         return g_strconcat(denial->message, "; " REMEDY_FOR_DENIAL ", or give --image-path a copy",
                            NULL);
+    const char *unsearched = image_finder_denied_directory(image->profile->finder);
+    if (unsearched != NULL)
+        return g_strdup_printf(
+            "it may be in %s, but permission to search that is denied; " REMEDY_FOR_DENIAL,
+            unsearched);
     if (search.has_found_other)
         return g_strdup("the file has changed since the recording; record again, or find the old "
                         "build with --image-path");

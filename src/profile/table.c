@@ -93,7 +93,7 @@ static const char *main_cost_in(const profile_table *table, const struct row *ro
     if (table->state_count != 0) {
         unsigned runnable = profile_table_state_column(table, column, STATE_RUNNABLE);
         if (is_most_of(table, profile_table_amount(table, row, runnable).weight, row, column))
-            return "[waiting for a CPU]";
+            return COST_WAITING_FOR_CPU;
     }
     const struct profile_function *callee = profile_table_callee(table, row, column);
     return callee != NULL ? profile_function_name(callee) : NULL;

@@ -109,8 +109,10 @@ const struct profile_place *row_place(const struct row *row);
 const struct profile_function *profile_table_callee(const profile_table *table,
                                                     const struct row *row, unsigned cell);
 
+#define COST_WAITING_FOR_CPU "[waiting for a CPU]"
+
 /* For a row at LEVEL_LINE: what it is mostly in, by every column that has samples of it. That is
- * the name of such a call, or "[waiting for a CPU]"; or else NULL. */
+ * the name of such a call, or COST_WAITING_FOR_CPU; or else NULL. */
 const char *profile_table_main_cost(const profile_table *table, const struct row *row);
 
 /* The function that stands for all those that the table takes for the same as `function`. */

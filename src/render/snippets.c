@@ -56,14 +56,22 @@ static void write_lines(const struct view *view, const profile_table *table,
     grid_write(cells, view->out);
 }
 
+static void write_main_cost(const struct view *view, const char *cost)
+{
+    g_autofree char *printable = text_printable_line(cost ?: "");
+    if (cost == NULL)
+        fputs("  (no source lines)\n", view->out);
+    else if (g_str_equal(cost, COST_WAITING_FOR_CPU))
+        fputs("  (no source lines; mostly waiting for a CPU)\n", view->out);
+    else
+        fprintf(view->out, "  (no source lines; mostly in %s)\n", printable);
+}
+
 static void write_source(const struct view *view, const profile_table *table,
                          const struct hot_spot *spot)
 {
     if (!hot_spot_has_lines(spot)) {
-        const char *cost = profile_table_main_cost(table, spot->hottest);
-        g_autofree char *printable = text_printable_line(cost ?: "");
-        fprintf(view->out, "  (no source lines%s%s)\n", cost != NULL ? "; mostly in " : "",
-                printable);
+        write_main_cost(view, profile_table_main_cost(table, spot->hottest));
         return;
     }
     write_lines(view, table, spot);

@@ -55,11 +55,29 @@ static struct line_sections sections_of(elf_file *file)
     };
 }
 
+/* GCC puts some rows at the very end of a sequence, and libdw gives them the bytes that follow. */
+static bool is_at_end_of_sequence(const line_program *program, Dwarf_Line *line)
+{
+    Dwarf_Addr elf_address;
+    g_assert_cmpint(dwarf_lineaddr(line, &elf_address), ==, 0);
+    g_autoptr(GArray) rows = line_program_rows(program);
+    bool is_at_end = false, is_at_start = false;
+    for (unsigned i = 0; i < rows->len; i++) {
+        const struct line_row *row = &g_array_index(rows, struct line_row, i);
+        is_at_end |= row->elf_address == elf_address && row->is_end;
+        is_at_start |= row->elf_address == elf_address && (i == 0 || row[-1].is_end);
+    }
+    return is_at_end && !is_at_start;
+}
+
 static void check_address(line_program *program, Dwarf_Die *unit, uint64_t elf_address)
 {
     Dwarf_Line *expected = dwarf_getsrc_die(unit, elf_address);
     uint32_t file, line;
-    g_assert_cmpint(line_program_lookup(program, elf_address, &file, &line), ==, expected != NULL);
+    bool is_found = line_program_lookup(program, elf_address, &file, &line);
+    if (!is_found && expected != NULL && is_at_end_of_sequence(program, expected))
+        return;
+    g_assert_cmpint(is_found, ==, expected != NULL);
     int expected_line;
     if (dwarf_lineno(expected, &expected_line) != 0)
         return;
