@@ -138,6 +138,7 @@ split their time into running, runnable and blocked, in seconds. Each thread cou
 so two that wait through one second make two seconds. Without options, threads are
 listed. A blocked thread's innermost function is the one that put it to sleep, so
 use *--lines* or *--inclusive* to see what waited, and *state:* to keep one state.
+A preempted thread's is the one that was interrupted.
 The other views count samples, which threads earn alike in every state.
 
 # OPTIONS

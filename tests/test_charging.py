@@ -55,3 +55,4 @@ def test_wait_for_a_cpu_belongs_to_the_interrupted_function(opsis, build, method
     assert re.search(r" spin +\[waiting for a CPU\]", opsis.run("opreport", "--lines").stdout)
     arcs = opsis.run("opreport", "--callgraph", "state:runnable").stdout
     assert "compute" in arcs and "asm_sysvec" not in arcs
+    assert share(opsis.stacks("state:runnable"), lambda stack: stack[-1].endswith("_[k]")) > 0.7

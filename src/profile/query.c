@@ -204,7 +204,8 @@ static bool read_sessions(struct profile *profile, const struct profile_query *q
                           error))
             return false;
     }
-    profile_trim_preemptions(profile);
+    if (!query->keeps_preemptions)
+        profile_trim_preemptions(profile);
     if (query->wants_arcs)
         profile_builder_derive_arcs(builder);
 

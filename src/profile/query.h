@@ -29,6 +29,7 @@ struct profile_query {
     bool wants_moments;
     bool may_download;                /* from debuginfod, for the images that matter */
     bool recorded_names_only;         /* open no file to name what the session does not */
+    bool keeps_preemptions;           /* in the stacks of runnable threads; see preemption.h */
     struct profile_importer importer; /* if zero, only Opsis's own sessions are read */
 };
 

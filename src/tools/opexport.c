@@ -94,6 +94,7 @@ static bool choose_format(struct settings *s, GError **error)
         return false;
     s->format = (enum format)format;
     s->reader.query.wants_moments = format == FORMAT_PERF_SCRIPT;
+    s->reader.query.keeps_preemptions = format != FORMAT_PPROF; /* only pprof has the state */
     return true;
 }
 
