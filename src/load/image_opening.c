@@ -149,14 +149,16 @@ static bool stat_from_cache(const char *path, struct stat *status)
     return true;
 }
 
+/* This is done for every mapping, so the ways that need a lock of the process are left for a file
+ * that has no path. */
 bool image_find_status(const struct file_claim *claim, struct stat *status)
 {
-    g_auto(GStrv) ways = file_claim_ways(claim);
-    for (char **way = ways; *way != NULL; way++) {
-        if (!leads_to_other_program(*way, claim) && stat_from_cache(*way, status))
-            return !changed_since(status, claim->mapped_unix_ns);
-    }
-    return false;
+    g_autofree char *by_root = file_claim_way_by_root(claim);
+    bool is_found = stat_from_cache(by_root, status) || stat_from_cache(claim->path, status);
+    g_auto(GStrv) ways = is_found ? NULL : file_claim_ways(claim);
+    for (char **way = ways; !is_found && *way != NULL; way++)
+        is_found = !leads_to_other_program(*way, claim) && stat_from_cache(*way, status);
+    return is_found && !changed_since(status, claim->mapped_unix_ns);
 }
 
 elf_file *image_open_vdso(const struct file_claim *claim, GBytes *contents, GError **error)
