@@ -40,11 +40,11 @@ static void ask_about(binary *code, unwind_table *rules, uint64_t elf_address)
 
 void fuzz_elf(struct cursor input)
 {
-    enum { SECTIONS_MAX = 6, ADDRESSES = 6 };
+    enum { SECTIONS_MAX = 6, ADDRESSES = 6, MEMBER_OFFSET = 4096 };
     fuzz_scratch();
     g_autofree char *path = fuzz_write("program", input);
     g_autoptr(GError) error = NULL;
-    elf_file *file = elf_member_find(path, cursor_left(&input) / 2, cursor_left(&input));
+    elf_file *file = elf_member_find(path, MEMBER_OFFSET, cursor_left(&input));
     if (file != NULL)
         g_free(elf_member_path(file, path));
     else
