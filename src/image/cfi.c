@@ -4,6 +4,7 @@
 #include "image/cfi.h"
 
 #include "image/eh_frame_hdr.h"
+#include "image/linked_code.h"
 
 /* So many useless rows in succession end a search. */
 enum { SKIPPED_ROWS_MAX = 16 };
@@ -14,6 +15,10 @@ enum { FDES_PER_ROW_MAX = 4 };
 /* The FDEs of a hostile file may overlap. So a scan ends once it has read this much more of them
  * than there is code in its range. */
 enum { SCAN_EXCESS_MAX = 64 << 20 };
+
+/* So much of a file is searched for an .eh_frame that no header leads to, and so many things that
+ * look like its start are tried in each segment. */
+enum { SEARCHED_SIZE_MAX = 256 << 20, SEARCHED_CIES_MAX = 64 };
 
 struct row {
     uint64_t start;
@@ -46,19 +51,37 @@ static cfi_index *index_new(const struct elf_range *section, enum cfi_dialect di
     return index;
 }
 
-static cfi_index *index_by_reading(const struct elf_range *section, enum cfi_dialect dialect)
+/* Linkers take the FDEs of dropped code out of .eh_frame, but leave them in .debug_frame. Unless
+ * `code` is NULL, it says which those are. */
+static cfi_index *index_by_reading(const struct elf_range *section, enum cfi_dialect dialect,
+                                   linked_code *code)
 {
+    struct described {
+        struct code_extent extent;
+        uint64_t fde_offset;
+    };
     cfi_index *index = index_new(section, dialect);
-    g_autoptr(GArray) rows = ARRAY_NEW(struct row);
+    g_autoptr(GArray) functions = ARRAY_NEW(struct described);
     uint64_t offset = 0;
     for (uint64_t size; (size = cfi_entry_size(section, offset)) != 0; offset += size) {
         struct cfi_function function;
         if (!cfi_reader_read(index->reader, section, offset, CFI_EXTENT, &function))
             continue;
-        struct row row = {.start = function.start, .fde_offset = offset};
+        struct described described = {
+            .extent = {.start = function.start, .end = function.start + function.size},
+            .fde_offset = offset,
+        };
+        if (linked_code_holds(code, described.extent))
+            g_array_append_val(functions, described);
+    }
+    if (code != NULL)
+        linked_code_remove_overlaps(code, functions);
+
+    g_autoptr(GArray) rows = ARRAY_NEW(struct row);
+    ARRAY_FOR_EACH (struct described, function, functions) {
+        struct row row = {.start = function->extent.start, .fde_offset = function->fde_offset};
         g_array_append_val(rows, row);
     }
-
     array_sort_by_first_word(rows);
     index->rows = array_steal_exactly(rows, &index->row_count);
     index->known_sizes = g_new0(uint16_t, index->row_count);
@@ -74,20 +97,72 @@ cfi_index *cfi_index_new(const struct elf_section *section, enum cfi_dialect dia
         .word_size = section->word_size,
         .big_endian = section->bytes.big_endian,
     };
-    return index_by_reading(&range, dialect);
+    return index_by_reading(&range, dialect, NULL);
 }
 
 static cfi_index *index_section(elf_file *file, const char *name, enum cfi_dialect dialect)
 {
     struct elf_range section;
-    return elf_file_section_range(file, elf_file_find(file, name), &section)
-               ? index_by_reading(&section, dialect)
-               : NULL;
+    if (!elf_file_section_range(file, elf_file_find(file, name), &section))
+        return NULL;
+    g_autoptr(linked_code) code = dialect == CFI_DEBUG_FRAME ? linked_code_new(file) : NULL;
+    return index_by_reading(&section, dialect, code);
+}
+
+/* Whether a CIE that compilers would write starts at `offset`, and an FDE of its own follows it. */
+static bool starts_eh_frame(const struct elf_range *segment, uint64_t offset)
+{
+    g_autoptr(cfi_reader) reader = cfi_reader_new(CFI_EH_FRAME);
+    struct elf_range rest = elf_range_from(segment, offset);
+    struct cfi_function function;
+    return cfi_reader_read(reader, &rest, cfi_entry_size(&rest, 0), CFI_EXTENT, &function);
+}
+
+static cfi_index *search_segment(const struct elf_range *segment)
+{
+    /* After its length, a CIE has a word of zeros, its version, and the letters of its dialect. */
+    enum { WORD_SIZE = 4, DIALECT_OFFSET = 8 };
+    static const uint8_t dialect[WORD_SIZE] = {1, 'z', 'R', '\0'};
+    uint64_t offset = -segment->elf_address % WORD_SIZE + DIALECT_OFFSET;
+    struct elf_range rest = elf_range_from(segment, offset);
+    g_auto(elf_records) words = elf_records_begin(&rest, WORD_SIZE);
+    unsigned tries = 0;
+    for (struct cursor word; tries < SEARCHED_CIES_MAX && elf_records_next(&words, &word);
+         offset += WORD_SIZE) {
+        if (memcmp(word.at, dialect, WORD_SIZE) != 0)
+            continue;
+        tries++;
+        if (starts_eh_frame(segment, offset - DIALECT_OFFSET)) {
+            rest = elf_range_from(segment, offset - DIALECT_OFFSET);
+            return index_by_reading(&rest, CFI_EH_FRAME, NULL);
+        }
+    }
+    return NULL;
+}
+
+/* A static program has no program header for its .eh_frame, since it knows where that is. */
+static cfi_index *search_for_eh_frame(elf_file *file)
+{
+    cfi_index *index = NULL;
+    uint64_t allowance = SEARCHED_SIZE_MAX;
+    GElf_Phdr header;
+    for (int i = 0; index == NULL && gelf_getphdr(elf_file_handle(file), i, &header) != NULL; i++) {
+        struct elf_range segment;
+        if (header.p_type != PT_LOAD || (header.p_flags & PF_W) != 0 ||
+            !elf_file_segment_range(file, header.p_vaddr, &segment) || segment.size > allowance)
+            continue;
+        allowance -= segment.size;
+        index = search_segment(&segment);
+    }
+    return index;
 }
 
 static cfi_index *index_eh_frame(elf_file *file)
 {
     g_autoptr(eh_frame_hdr) header = eh_frame_hdr_open(file);
+    if (header == NULL && !elf_file_has_sections(file))
+        return search_for_eh_frame(file);
+
     struct elf_range segment;
     if (header == NULL ||
         !elf_file_segment_range(file, eh_frame_hdr_section_address(header), &segment))
@@ -98,7 +173,7 @@ static cfi_index *index_eh_frame(elf_file *file)
             elf_range_from(&segment, eh_frame_hdr_section_address(header) - segment.elf_address);
         rest.size = MIN(rest.size, ELF_SECTION_MAX);
         return index_section(file, ".eh_frame", CFI_EH_FRAME)
-                   ?: index_by_reading(&rest, CFI_EH_FRAME);
+                   ?: index_by_reading(&rest, CFI_EH_FRAME, NULL);
     }
 
     cfi_index *index = index_new(&segment, CFI_EH_FRAME);

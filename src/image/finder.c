@@ -4,9 +4,13 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 struct image_finder {
     GPtrArray *prefixes;
     GHashTable *by_name; /* base name -> GPtrArray of paths in the searched directories */
+    char *denied;        /* the first directory below those that may not be searched, or NULL */
 };
 
 void image_finder_free(image_finder *finder)
@@ -15,6 +19,7 @@ void image_finder_free(image_finder *finder)
         return;
     g_ptr_array_unref(finder->prefixes);
     g_hash_table_unref(finder->by_name);
+    g_free(finder->denied);
     g_free(finder);
 }
 
@@ -27,8 +32,18 @@ static char *name_to_seek(const char *path)
     return name;
 }
 
+static bool may_not_be_searched(const char *directory)
+{
+    g_autofree char *inside = g_build_filename(directory, ".", NULL);
+    return access(inside, R_OK) != 0 && errno == EACCES;
+}
+
 static bool add_directory(image_finder *finder, const char *directory, GError **error)
 {
+    if (may_not_be_searched(directory))
+        return fail(error, ERROR_DENIED,
+                    "cannot search %s for images: Permission denied; " REMEDY_FOR_DENIAL,
+                    directory);
     if (!g_file_test(directory, G_FILE_TEST_IS_DIR))
         return fail(error, ERROR_USAGE, "%s isn't a valid directory", directory);
 
@@ -36,6 +51,8 @@ static bool add_directory(image_finder *finder, const char *directory, GError **
     for (char **file = files; *file != NULL; file++) {
         g_autofree char *name = name_to_seek(*file);
         g_autofree char *path = g_build_filename(directory, *file, NULL);
+        if (finder->denied == NULL && may_not_be_searched(path))
+            finder->denied = g_strdup(path);
         GPtrArray *paths = g_hash_table_lookup(finder->by_name, name);
         if (paths == NULL)
             g_hash_table_insert(finder->by_name, g_steal_pointer(&name),
@@ -49,7 +66,7 @@ static bool add_directory(image_finder *finder, const char *directory, GError **
 image_finder *image_finder_new(const char *archive, const char *root, const char *directories,
                                GError **error)
 {
-    g_autoptr(image_finder) finder = g_new(image_finder, 1);
+    g_autoptr(image_finder) finder = g_new0(image_finder, 1);
     finder->prefixes = g_ptr_array_new_with_free_func(g_free);
     finder->by_name =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
@@ -75,7 +92,7 @@ static GStrv candidates(const image_finder *finder, const char *path, unsigned *
     *placed_count = 0;
     for (unsigned i = 0; i < finder->prefixes->len && path[0] == '/'; i++) {
         g_autofree char *place = g_build_filename(finder->prefixes->pdata[i], path, NULL);
-        if (g_file_test(place, G_FILE_TEST_EXISTS)) {
+        if (access(place, F_OK) == 0 || errno == EACCES) {
             g_strv_builder_add(found, place);
             ++*placed_count;
         }
@@ -91,6 +108,11 @@ static GStrv candidates(const image_finder *finder, const char *path, unsigned *
 GStrv image_finder_candidates(const image_finder *finder, const char *path)
 {
     return candidates(finder, path, &(unsigned){0});
+}
+
+const char *image_finder_denied_directory(const image_finder *finder)
+{
+    return finder->denied;
 }
 
 elf_file *image_finder_open(const image_finder *finder, const char *path, GError **error)
@@ -109,9 +131,10 @@ elf_file *image_finder_open(const image_finder *finder, const char *path, GError
 
     g_autoptr(GError) cause = NULL;
     elf_file *file = elf_file_open(places[0], &cause);
-    if (file == NULL)
-        fail(error, ERROR_MALFORMED, "%s %s.", path,
-             error_is(cause, ERROR_DENIED) ? "could not be read"
-                                           : "is not in a usable binary format");
+    if (error_is(cause, ERROR_DENIED))
+        fail(error, ERROR_DENIED,
+             "%s could not be read. Permission was denied; " REMEDY_FOR_DENIAL ".", path);
+    else if (file == NULL)
+        fail(error, ERROR_MALFORMED, "%s is not in a usable binary format.", path);
     return file;
 }

@@ -8,6 +8,7 @@
 #include "profile/builder.h"
 #include "profile/joint_error.h"
 #include "profile/naming.h"
+#include "profile/preemption.h"
 #include "profile/session_paths.h"
 #include "session/read_ahead.h"
 #include "session/store.h"
@@ -200,6 +201,8 @@ static bool read_sessions(struct profile *profile, const struct profile_query *q
                           error))
             return false;
     }
+    if (!query->keeps_preemptions)
+        profile_trim_preemptions(profile);
     if (query->wants_arcs)
         profile_builder_derive_arcs(builder);
 

@@ -2,10 +2,11 @@ if meson.is_cross_build()
   subdir_done()
 endif
 
-foreach name : ['arena', 'base', 'binary', 'caveats', 'cpu_accounts', 'daemon', 'event', 'export',
-                'image', 'import', 'inference', 'jit_dump', 'jit_elf', 'jit_log', 'lines', 'loader',
-                'process_choice', 'profile', 'retention', 'rules', 'session', 'stack_extension',
-                'timeline', 'times', 'track', 'twins', 'unwind']
+foreach name : ['arena', 'base', 'binary', 'caveats', 'cpu_accounts', 'daemon', 'dropped_code',
+                'elf_forms', 'event', 'export', 'image', 'import', 'inference', 'jit_dump',
+                'jit_elf', 'jit_log', 'lines', 'loader', 'process_choice', 'profile', 'retention',
+                'rules', 'session', 'stack_extension', 'timeline', 'times', 'track', 'twins',
+                'unwind']
   program = executable('test_' + name, 'test_' + name + '.c',
                        dependencies: all_layers, build_by_default: false)
   test(name, program, protocol: 'tap', timeout: 300)

@@ -55,11 +55,29 @@ static struct line_sections sections_of(elf_file *file)
     };
 }
 
+/* GCC puts some rows at the very end of a sequence, and libdw gives them the bytes that follow. */
+static bool is_at_end_of_sequence(const line_program *program, Dwarf_Line *line)
+{
+    Dwarf_Addr elf_address;
+    g_assert_cmpint(dwarf_lineaddr(line, &elf_address), ==, 0);
+    g_autoptr(GArray) rows = line_program_rows(program);
+    bool is_at_end = false, is_at_start = false;
+    for (unsigned i = 0; i < rows->len; i++) {
+        const struct line_row *row = &g_array_index(rows, struct line_row, i);
+        is_at_end |= row->elf_address == elf_address && row->is_end;
+        is_at_start |= row->elf_address == elf_address && (i == 0 || row[-1].is_end);
+    }
+    return is_at_end && !is_at_start;
+}
+
 static void check_address(line_program *program, Dwarf_Die *unit, uint64_t elf_address)
 {
     Dwarf_Line *expected = dwarf_getsrc_die(unit, elf_address);
     uint32_t file, line;
-    g_assert_cmpint(line_program_lookup(program, elf_address, &file, &line), ==, expected != NULL);
+    bool is_found = line_program_lookup(program, elf_address, &file, &line);
+    if (!is_found && expected != NULL && is_at_end_of_sequence(program, expected))
+        return;
+    g_assert_cmpint(is_found, ==, expected != NULL);
     int expected_line;
     if (dwarf_lineno(expected, &expected_line) != 0)
         return;
@@ -79,7 +97,7 @@ static size_t check_unit(const struct line_sections *sections, Dwarf_Die *unit)
         return 0;
 
     const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
-    g_autoptr(line_program) program = line_program_read(sections, offset, directory);
+    g_autoptr(line_program) program = line_program_read(sections, offset, directory, NULL);
     g_assert_nonnull(program);
     g_autoptr(GArray) rows = line_program_rows(program);
     g_assert_cmpuint(rows->len, ==, count);
@@ -129,7 +147,7 @@ static void test_libc(void)
     const char *path;
     dl_iterate_phdr(find_libc, &path);
     g_autoptr(elf_file) libc = elf_file_open(path, NULL);
-    g_autoptr(elf_file) debug = debug_file_find(libc, path, NULL);
+    g_autoptr(elf_file) debug = debug_file_find(libc, path, NULL, NULL);
     if (debug == NULL)
         g_test_skip("libc6-dbg is not installed");
     else
@@ -151,7 +169,7 @@ static void test_file_defined_by_an_opcode(void)
     };
     /* clang-format on */
     struct line_sections sections = {.programs = cursor_over(bytes, sizeof bytes)};
-    g_autoptr(line_program) program = line_program_read(&sections, 0, "/unit");
+    g_autoptr(line_program) program = line_program_read(&sections, 0, "/unit", NULL);
     uint32_t file, line;
     g_assert_true(line_program_lookup(program, 0x107, &file, &line));
     g_assert_cmpstr(line_program_path(program, file), ==, "/unit/a");
@@ -173,7 +191,7 @@ static void test_mutated_program_is_read_or_refused(const void *compiler)
         mutate(chance, bytes, size, 1 + below(chance, 4));
         struct line_sections sections = sound;
         sections.programs = cursor_over_native(bytes, size);
-        g_autoptr(line_program) program = line_program_read(&sections, 0, "/unit");
+        g_autoptr(line_program) program = line_program_read(&sections, 0, "/unit", NULL);
         if (program == NULL)
             continue;
 
