@@ -155,8 +155,8 @@ static double unfinished_periods(const struct profile_recording *recording)
            (double)MIN(recording->run.cpu_count, CPUS_OF_A_SHORT_THREAD);
 }
 
-/* Each whole CPU ends with a part of a period. A target that shares those gets its samples by chance,
- * and may be three standard errors short. */
+/* Each whole CPU ends with a part of a period. A target that shares those gets its samples by
+ * chance, and may be three standard errors short. */
 static double usual_periods_missed(const struct account *account)
 {
     const struct profile_recording *recording = account->recording;

@@ -135,7 +135,8 @@ static void add_cuts(struct judging *judging, const struct findings *findings)
     uint64_t small_weight = 0;
     for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++) {
         uint64_t weight = by_root[root].weight;
-        if (weight == 0 || !session_stack_is_cut(root) || root == STACK_CUT_NO_USER_STACK || root == STACK_CUT_UNSEEN)
+        if (weight == 0 || !session_stack_is_cut(root) || root == STACK_CUT_NO_USER_STACK ||
+            root == STACK_CUT_UNSEEN)
             continue;
         if (percent_of(judging, weight) >= CAVEAT_PERCENT_MIN) {
             add_cut(judging, findings, root, weight);
@@ -172,7 +173,8 @@ static void add_unseen(struct judging *judging, const struct findings *findings)
         .percent = percent_of(judging, finding->weight),
         .remedy = remedy_for_unseen(judging, finding),
     };
-    judging_add(judging, caveat, "%s of the threads' time is in no sample, and is shown as [unseen]",
+    judging_add(judging, caveat,
+                "%s of the threads' time is in no sample, and is shown as [unseen]",
                 judging_percent(caveat.percent).text);
 }
 

@@ -54,8 +54,9 @@ static struct advice adapt_to_perf(const struct profile_recording *recording, st
         {"no-frame-pointer", "most system libraries keep none; record with perf record "
                              "--call-graph dwarf, or operf -g"},
         {"other-stack", "perf copies only the stack in use; record as root with operf -g"},
-        {"kernel-chain", "if perf record had no --call-graph or -g for the kernel, add that; otherwise "
-                         "raise the sysctl kernel.perf_event_max_stack"},
+        {"kernel-chain",
+         "if perf record had no --call-graph or -g for the kernel, add that; otherwise "
+         "raise the sysctl kernel.perf_event_max_stack"},
         {"red-zone", "perf's copy begins at the stack pointer; record as root with operf -g"},
         {"architecture", "build with -fno-omit-frame-pointer and use perf record --call-graph fp"},
         {"lost", "lower the rate (perf record -F), or give perf larger buffers (-m)"},
@@ -80,7 +81,8 @@ struct advice profile_advice_on_cut(const struct profile_recording *recording, u
              "the kernel's copy stops at a page that is untouched or swapped out, as in a large "
              "array; record as root with --unwind driver, which needs no copy"},
         [STACK_CUT_OTHER_STACK] =
-            {"other-stack", "the caller is on another stack, as in some signal handlers and runtimes",
+            {"other-stack",
+             "the caller is on another stack, as in some signal handlers and runtimes",
              "only the stack in use is copied; record as root with --unwind driver"},
         [STACK_CUT_RED_ZONE] =
             {"red-zone", "assembly that keeps the way to its caller below the stack pointer",
@@ -128,7 +130,8 @@ struct advice profile_advice_on_cut(const struct profile_recording *recording, u
             .remedy = "use a newer Opsis",
         };
 
-    bool was_allowed = recording->used_driver || (recording->run.flags & RUN_MAY_SAMPLE_KERNEL) != 0;
+    bool was_allowed =
+        recording->used_driver || (recording->run.flags & RUN_MAY_SAMPLE_KERNEL) != 0;
     if (root == STACK_CUT_WAITING && was_allowed)
         return (struct advice){
             .key = advice[root].key,

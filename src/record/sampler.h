@@ -25,8 +25,8 @@ struct sampler_count {
     uint64_t count;
     uint64_t running_ns; /* how long the event had a counter */
 
-    /* How long it wanted one. For a thread's own event, which is opened once for each CPU, the kernel
-     * does not say, and this is the same. */
+    /* How long it wanted one. For a thread's own event, which is opened once for each CPU, the
+     * kernel does not say, and this is the same. */
     uint64_t enabled_ns;
 };
 

@@ -202,13 +202,13 @@ enum session_stack_root {
     STACK_CUT_IN_KERNEL,
     STACK_CUT_ARCHITECTURE,
     STACK_CUT_NO_USER_STACK, /* what the first release wrote for STACK_KERNEL_ONLY */
-    STACK_CUT_REMAPPED, /* the driver passed through code that had just been replaced */
-    STACK_CUT_WAITING,  /* the kernel would not give the stack of a waiting thread */
-    STACK_CUT_RED_ZONE, /* a rule reads below the stack pointer, where the copy begins */
-    STACK_CUT_STALLED,  /* the file system of a binary stopped answering */
-    STACK_CUT_NO_FILE,  /* a binary was missing, unreadable or of another build */
-    STACK_CUT_UNSEEN,   /* time of a thread that no sample, look or record observed */
-    STACK_KERNEL_ONLY, /* not cut: in an exec or an exit, there is no user stack */
+    STACK_CUT_REMAPPED,      /* the driver passed through code that had just been replaced */
+    STACK_CUT_WAITING,       /* the kernel would not give the stack of a waiting thread */
+    STACK_CUT_RED_ZONE,      /* a rule reads below the stack pointer, where the copy begins */
+    STACK_CUT_STALLED,       /* the file system of a binary stopped answering */
+    STACK_CUT_NO_FILE,       /* a binary was missing, unreadable or of another build */
+    STACK_CUT_UNSEEN,        /* time of a thread that no sample, look or record observed */
+    STACK_KERNEL_ONLY,       /* not cut: in an exec or an exit, there is no user stack */
     SESSION_STACK_ROOTS = 32
 };
 

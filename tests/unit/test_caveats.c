@@ -14,7 +14,16 @@
 /* Every recording has these. A thread's number is its process's ID. */
 enum { CLOCK = 1, OTHER };
 enum { PIDS = 2 };
-enum { WHOLE = SESSION_STACK_ROOTS, FLAT, NO_RULE, COPY_FULL, IN_EXEC, NAMELESS, GENERATED, UNSEEN };
+enum {
+    WHOLE = SESSION_STACK_ROOTS,
+    FLAT,
+    NO_RULE,
+    COPY_FULL,
+    IN_EXEC,
+    NAMELESS,
+    GENERATED,
+    UNSEEN
+};
 
 struct samples {
     uint64_t count, event, stack, pid; /* 0 for CLOCK, WHOLE and process 1 */
@@ -64,7 +73,8 @@ static void put_definitions(struct session_sink sink, const struct recording *ro
         {STACK_CUT_COPY_FULL, 1},
         {STACK_CUT_NO_USER_STACK, 1},
         {STACK_WHOLE, 2},
-        {STACK_CUT_NO_RULE, 3}, {STACK_CUT_UNSEEN, 1},
+        {STACK_CUT_NO_RULE, 3},
+        {STACK_CUT_UNSEEN, 1},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(stacks); i++)
         SESSION_PUT(sink, SESSION_STACK,
