@@ -117,6 +117,13 @@ def opsis(commands, scratch):
 
 
 @pytest.fixture
+def sharing(build):
+    """The environment for a recorder whose hardware events have a counter half of the time."""
+    library = build("shared_counter.c", "-shared", "-fPIC")
+    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
+@pytest.fixture
 def cgroup():
     mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
     own = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3]]

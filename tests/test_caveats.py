@@ -105,13 +105,6 @@ def test_few_samples_of_one_event(opsis, build):
     assert "few-samples" not in kinds_of(opsis, "event:task-clock")
 
 
-@pytest.fixture
-def sharing(build):
-    """The environment for a recorder whose hardware events have a counter half of the time."""
-    library = build("shared_counter.c", "-shared", "-fPIC")
-    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
-
-
 def scale_of(opsis, *words):
     (event,) = opsis.report(*words)["events"]
     return event["weight"] / event["samples"] / event["period"]

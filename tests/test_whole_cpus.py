@@ -144,3 +144,15 @@ def test_time_in_bpf_is_sampled_once(opsis, build, target):
     for function in "look_up", "clear":
         inside = Counter({s: n for s, n in stacks.items() if has_run(s, "main", function)})
         assert inside.total() / HZ == pytest.approx(0.5, rel=0.15), function
+
+
+@needs_driver
+@pytest.mark.one_build
+def test_a_counter_leaves_the_driver_to_sample_time_in_bpf(opsis, build, sharing):
+    counter = "--unwind", "driver", "-e", f"instructions:{10**9 // HZ}"
+    opsis.record(*counter, build("brief.c"), "maps", env=sharing)
+    assert "stacks were then copied" in opsis.run("opreport", "--stats").stdout
+    stacks = opsis.stacks()
+    assert share(stacks, lambda stack: has_run(stack, "main", "look_up")) == pytest.approx(
+        0.5, abs=0.06
+    )

@@ -93,6 +93,7 @@ struct driver_arena {
     __u64 extension_limit; /* the deepest stack to extend a copy to */
     __u64 process_changes; /* driver_set_process() counts here, so that CPUs may cache an entry */
     __u64 filter_revision; /* see `ignored_in` of a driver_process */
+    __u64 reports_drops;   /* whether to send each driver_drop */
     struct driver_symbol symbol;
     struct driver_rule rules[DRIVER_RULES];
     struct driver_mapping mappings[DRIVER_MAPPINGS];
@@ -144,9 +145,16 @@ struct driver_stack_piece {
     __u8 bytes[];
 };
 
+/* Since the last sample that the driver saw of an event on this CPU, the kernel has dropped some. */
+struct driver_drop {
+    __u64 source_id; /* the perf event */
+    __u64 weight;    /* of the dropped samples together */
+    __u64 period;    /* about that of each */
+};
+
 /* The payload of a record from the driver is one of these in 32 bits, and then what that names.
  * With the 32 bits that perf puts before a payload, what follows is aligned to 64. */
-enum driver_record_kind { DRIVER_RECORD_REPORT, DRIVER_RECORD_PIECE };
+enum driver_record_kind { DRIVER_RECORD_REPORT, DRIVER_RECORD_PIECE, DRIVER_RECORD_DROP };
 
 enum driver_state { DRIVER_RUNNING, DRIVER_RUNNABLE, DRIVER_BLOCKED };
 

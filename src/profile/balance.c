@@ -185,6 +185,9 @@ static void estimate_shortfalls(const struct account *account, double *shares)
     shares[SHORT_LOST] = ratio(lost, lost + (double)recording->samples);
     shares[SHORT_THROTTLED] = throttled_ns > 0 && cpu_ns == 0 ? 1 : ratio(throttled_ns, cpu_ns);
 
+    double dropped = (double)account->usage.dropped;
+    shares[SHORT_UNEXPLAINED] = ratio(dropped, dropped + (double)account->usage.sampled);
+
     bool needs_counter = account->usage.enabled_ns != 0;
     if (needs_counter && (account->event->recorded.flags & EVENT_KERNEL) == 0)
         shares[SHORT_KERNEL] = kernel_share(recording);

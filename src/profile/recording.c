@@ -40,6 +40,7 @@ void profile_recording_add_usage(struct profile_recording *recording, uint32_t e
     sum->sampled += more->sampled;
     sum->enabled_ns += more->enabled_ns;
     sum->running_ns += more->running_ns;
+    sum->dropped += more->dropped;
     sum->lost += more->lost;
     sum->throttles += more->throttles;
     sum->duration_ns += more->duration_ns;

@@ -51,6 +51,17 @@ static void choose_backup(struct event_layout *self, const struct sampler_option
     }
 }
 
+static void choose_drop_reports(struct event_layout *self, const struct sampler_options *options)
+{
+    bool is_wide = options->target == TARGET_SYSTEM || options->target == TARGET_CGROUP;
+    uint32_t number = 0;
+    ARRAY_FOR_EACH (struct event_spec, spec, options->events) {
+        number++;
+        self->reports_drops[number] =
+            (spec->kind.traits & TRAIT_HARDWARE) != 0 && (is_wide || self->is_filtered[number]);
+    }
+}
+
 struct event_layout event_layout_choose(const struct sampler_options *options)
 {
     struct event_layout layout = {
@@ -59,8 +70,10 @@ struct event_layout event_layout_choose(const struct sampler_options *options)
     };
     if (options->filters)
         choose_filtered(&layout, options->events);
-    if (options->driver != NULL)
+    if (options->driver != NULL) {
         choose_backup(&layout, options);
+        choose_drop_reports(&layout, options);
+    }
     return layout;
 }
 

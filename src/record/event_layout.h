@@ -37,6 +37,10 @@ struct event_layout {
     uint32_t backed_event; /* the number of the timer that has a backup, or 0 */
     uint64_t backed_period_ns;
 
+    /* By its number: a counter on whole CPUs that has the driver. It can have no backup, so the
+     * driver reports the samples that it was not shown. */
+    bool reports_drops[EVENTS_MAX + 1];
+
     GArray *isolated_cpus; /* of int */
     GArray *declared;      /* of declared_event, in the order that they must be opened in */
 };

@@ -215,6 +215,9 @@ struct session_totals outcome_write(const outcome *self,
     if (result->missed_a_cpu)
         write_gap(session, (struct session_gap){.kind = GAP_CPU});
 
+    if (result->totals.has_left_driver)
+        segment_rotator_note(session, "the kernel kept many samples from the driver, as it does in "
+                                      "BPF programs and their maps, so stacks were then copied");
     note_lowered_limit(self, session);
     if (self->parts.method->driver != NULL)
         note_drivers_share(counts, session);

@@ -18,6 +18,7 @@
 
 struct open_event {
     int fd;
+    const struct declared_event *declared;
     uint32_t number;
     unsigned cpu_index;
     bool is_per_cpu, is_inherited;
@@ -117,6 +118,11 @@ static bool is_sampling(const struct declared_event *event)
     return event->kind != NULL || (event->ring == RING_SAMPLES && !event->is_per_cpu);
 }
 
+static bool has_left_driver(const sampler *self, uint32_t event_number)
+{
+    return self->totals.has_left_driver && self->layout.reports_drops[event_number];
+}
+
 static bool open_one(sampler *self, const struct declared_event *event, struct event_scope scope,
                      unsigned cpu_index, bool on_exec)
 {
@@ -152,12 +158,13 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
     if (event->number == WALK_NUMBER || event->number == MISS_NUMBER)
         driver_set_output(self->driver, cpu,
                           event->number == WALK_NUMBER ? DRIVER_SAMPLES : DRIVER_SIDE_BAND, fd);
-    else if (self->driver != NULL && event->kind != NULL)
+    else if (self->driver != NULL && event->kind != NULL && !has_left_driver(self, event->number))
         driver_attach(self->driver, fd);
 
     perf_decoder_add_id(self->decoder, event->decoder_handle, id);
     struct open_event opened = {
         .fd = g_steal_fd(&fd),
+        .declared = event,
         .number = event->number,
         .cpu_index = cpu_index,
         .is_per_cpu = event->is_per_cpu,
@@ -266,6 +273,8 @@ sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, 
         struct driver_arena *arena = driver_arena(self->driver);
         arena->copy_size = self->stack_copy_size;
         arena->extension_limit = buffer_extension_limit(size, hz);
+        for (uint32_t number = 1; number <= EVENTS_MAX; number++)
+            arena->reports_drops |= self->layout.reports_drops[number];
     }
 
     event_layout_declare(&self->layout, options, self->stack_copy_size);
@@ -397,6 +406,29 @@ static void stop_one(sampler *self, const struct open_event *event)
     add_values(&self->totals, event);
 }
 
+static void close_one(sampler *self, unsigned index)
+{
+    struct open_event *event = &g_array_index(self->opened, struct open_event, index);
+    stop_one(self, event);
+    file_close(&event->fd);
+    g_array_remove_index(self->opened, index);
+}
+
+/* A program cannot be taken off an event, so each event is replaced by one that has none. */
+static void leave_driver(sampler *self)
+{
+    self->totals.has_left_driver = true;
+    for (unsigned i = self->opened->len; i-- > 0;) {
+        struct open_event old = g_array_index(self->opened, struct open_event, i);
+        if (old.number > EVENTS_MAX || old.is_inherited || !has_left_driver(self, old.number))
+            continue;
+        struct event_scope scope =
+            old.is_per_cpu ? (struct event_scope){.kind = SCOPE_SYSTEM} : self->wide_scope;
+        if (open_one(self, old.declared, scope, old.cpu_index, false))
+            close_one(self, i);
+    }
+}
+
 enum cpu_return sampler_welcome(sampler *self, int cpu)
 {
     unsigned cpu_index = 0;
@@ -407,12 +439,9 @@ enum cpu_return sampler_welcome(sampler *self, int cpu)
 
     bool is_wide = self->wide_scope.kind != SCOPE_THREAD, is_open = true;
     for (unsigned i = self->opened->len; i-- > 0;) {
-        struct open_event *event = &g_array_index(self->opened, struct open_event, i);
-        if (event->cpu_index == cpu_index && (is_wide || event->is_per_cpu)) {
-            stop_one(self, event);
-            file_close(&event->fd);
-            g_array_remove_index(self->opened, i);
-        }
+        const struct open_event *event = &g_array_index(self->opened, struct open_event, i);
+        if (event->cpu_index == cpu_index && (is_wide || event->is_per_cpu))
+            close_one(self, i);
     }
 
     is_open = open_per_cpu_events(self, cpu_index, NULL);
@@ -478,6 +507,11 @@ void sampler_drain(sampler *self, uint64_t until_ns, task_event_handler handle, 
         if (backup_samples_take_drift(self->backups, i))
             restart_timers(self, i);
     }
+
+    for (uint32_t number = 1; number <= EVENTS_MAX; number++)
+        self->totals.events[number].dropped = translator_dropped_weight(self->translator, number);
+    if (!is_last && !self->totals.has_left_driver && translator_has_many_drops(self->translator))
+        leave_driver(self);
     self->drained_ns = until_ns;
 }
 

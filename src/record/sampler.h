@@ -28,12 +28,17 @@ struct sampler_count {
     /* How long it wanted one. For a thread's own event, which is opened once for each CPU, the
      * kernel does not say, and this is the same. */
     uint64_t enabled_ns;
+
+    uint64_t dropped; /* see translator_dropped_weight() */
 };
 
 struct sampler_totals {
     uint64_t cpu_ns; /* that the target ran for while it was watched */
     uint64_t lost;   /* samples, to full rings; 0 if the kernel cannot say */
     struct sampler_count events[EVENTS_MAX + 1]; /* by number */
+
+    /* The kernel kept so many samples from the driver that the counters went on without it. */
+    bool has_left_driver;
 };
 
 typedef struct sampler sampler;

@@ -8,6 +8,9 @@
  * end of the next drain. */
 enum { DRAINS_PER_GAP = 2 };
 
+/* Many drops are at least this many, and one for every so many samples that were kept. */
+enum { MANY_DROPS = 20, KEPT_PER_DROP = 50 };
+
 struct translator {
     struct translator_parts parts;
     stack_extensions *extensions;
@@ -16,6 +19,10 @@ struct translator {
     unsigned drains_left_in_gap;
 
     uint64_t lost_in_rings; /* as the kernel has reported it */
+
+    /* Of the target's samples of the events that report drops: */
+    uint64_t undropped, dropped;
+    uint64_t dropped_weights[EVENTS_MAX + 1];
 
     /* With a filter: */
     uint64_t kept, kept_timed; /* samples; and those of them that task_filter_is_timed() covers */
@@ -60,6 +67,8 @@ static void pass_on(void *context, struct task_event *event)
         self->kept++;
         self->kept_timed += task_filter_is_timed(self->parts.filter, event->pid);
     }
+    if (event->type == TASK_SAMPLE)
+        self->undropped += self->parts.layout->reports_drops[event->sample.event];
     output->handle(output->context, event);
 }
 
@@ -77,11 +86,11 @@ static const void *driver_record_of(const struct task_sample *sample)
     return sample->payload + sizeof(uint32_t);
 }
 
-static bool is_stack_piece(const struct task_sample *sample)
+static enum driver_record_kind driver_record_kind_of(const struct task_sample *sample)
 {
     uint32_t kind;
     memcpy(&kind, sample->payload, sizeof kind);
-    return kind == DRIVER_RECORD_PIECE;
+    return kind;
 }
 
 /* Turns the driver's report of a walk into a sample of the event that caused it. Returns false if
@@ -115,6 +124,28 @@ static bool translate_miss(const translator *self, struct task_event *event)
     return false;
 }
 
+/* Dropped samples are taken to have been of the process that has the next one. */
+static void note_drop(translator *self, const struct task_event *event)
+{
+    const struct driver_drop *drop = driver_record_of(&event->sample);
+    uint32_t number = perf_decoder_event_of(self->parts.decoder, drop->source_id);
+    if (number > EVENTS_MAX || !self->parts.layout->reports_drops[number] ||
+        !is_targets(self, event))
+        return;
+    self->dropped += MAX(drop->weight / MAX(drop->period, 1), 1);
+    self->dropped_weights[number] += drop->weight;
+}
+
+uint64_t translator_dropped_weight(const translator *self, uint32_t event_number)
+{
+    return self->dropped_weights[event_number];
+}
+
+bool translator_has_many_drops(const translator *self)
+{
+    return self->dropped >= MAX(MANY_DROPS, self->undropped / KEPT_PER_DROP);
+}
+
 /* A CPU has only one of each event on whole CPUs, so the sample cannot be a duplicate, and needs no
  * source to be told apart by. */
 static bool passes_filter(const translator *self, struct task_event *event)
@@ -130,9 +161,13 @@ static bool passes_filter(const translator *self, struct task_event *event)
 static bool translate_sample(translator *self, struct task_event *event, unsigned cpu_index)
 {
     struct task_sample *sample = &event->sample;
+    if (sample->event == MISS_NUMBER && driver_record_kind_of(sample) == DRIVER_RECORD_DROP) {
+        note_drop(self, event);
+        return false;
+    }
     if (sample->event == MISS_NUMBER)
         return translate_miss(self, event);
-    if (sample->event == WALK_NUMBER && is_stack_piece(sample)) {
+    if (sample->event == WALK_NUMBER && driver_record_kind_of(sample) == DRIVER_RECORD_PIECE) {
         stack_extensions_add(self->extensions, event, driver_record_of(sample));
         return false;
     }

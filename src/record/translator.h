@@ -48,5 +48,13 @@ void translator_end_drain(translator *self, uint64_t until_ns, task_event_handle
 void translator_end(translator *self, uint64_t lost_in_all, uint64_t time_ns,
                     task_event_handler handle, void *context);
 
+/* The weight of the target's samples of an event that the kernel has kept from the driver so far.
+ * It is known only for the events that the layout's `reports_drops` lists. */
+uint64_t translator_dropped_weight(const translator *self, uint32_t event_number);
+
+/* Whether so many of those have been dropped that the events would be better off without the
+ * driver. */
+bool translator_has_many_drops(const translator *self);
+
 /* Says that a CPU has written no records for a while, up to now, having been offline. */
 void translator_note_gap(translator *self, uint64_t since_ns);

@@ -24,6 +24,7 @@ static struct session_usage usage_of(const struct usage_meter *meter,
         .cpu_ns = growth(meter->last.cpu_ns, totals->cpu_ns),
         .used = growth(before->count, after->count),
         .time_ns = meter->last_ns,
+        .dropped = growth(before->dropped, after->dropped),
         .is_filtered = sampler_is_filtered(meter->sampler, number),
     };
     if (usage.is_filtered)

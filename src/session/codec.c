@@ -80,7 +80,7 @@ static const struct field schema[SESSION_TYPES][14] = {
     [SESSION_USAGE] = {REFERS(usage.event, SESSION_EVENT), NUMBER(usage.cpu_ns), NUMBER(usage.used),
                        NUMBER(usage.sampled), NUMBER(usage.enabled_ns), NUMBER(usage.running_ns),
                        NUMBER(usage.lost), NUMBER(usage.throttles), NUMBER(usage.duration_ns),
-                       NUMBER(usage.time_ns), NUMBER(usage.is_filtered)},
+                       NUMBER(usage.time_ns), NUMBER(usage.is_filtered), NUMBER(usage.dropped)},
     [SESSION_GAP] = {NUMBER(gap.kind), MAY_REFER(gap.event, SESSION_EVENT), NUMBER(gap.cpu_ns),
                      NUMBER(gap.processes), NUMBER(gap.pid), TEXT(gap.text)},
     [SESSION_ADVICE] = {NUMBER(advice.pid), NUMBER(advice.samples), NUMBER(advice.flags),

@@ -287,6 +287,8 @@ struct session_usage {
     /* It ran on whole CPUs, and only the target's samples were kept. So the target got its share of
      * them only on average. */
     uint64_t is_filtered;
+
+    uint64_t dropped; /* the weight of samples that the kernel is known to have kept from the driver */
 };
 
 enum session_gap_kind {

@@ -1,5 +1,6 @@
 /* The driver's programs: one finishes samples in the kernel, one names the kernel's code, and one
  * looks at waiting threads. */
+#include "drops.h"
 #include "extension.h"
 #include "output.h"
 #include "walk.h"
@@ -24,8 +25,11 @@ int opsis_sample(struct sample_context *context)
     struct task_struct *task = bpf_get_current_task_btf();
     struct scratch *s = bpf_map_lookup_elem(&scratches, &(__u32){bpf_get_smp_processor_id()});
     const struct driver_arena *arena = find_arena();
-    if (s == NULL || arena == NULL || task->mm == NULL ||
-        (task->flags & (PF_EXITING | PF_KTHREAD)) != 0)
+    if (s == NULL || arena == NULL)
+        return TAKE_THE_COPY;
+    if (arena->reports_drops)
+        report_drops(context, s);
+    if (task->mm == NULL || (task->flags & (PF_EXITING | PF_KTHREAD)) != 0)
         return TAKE_THE_COPY;
 
     walk_stack(s, task, false);

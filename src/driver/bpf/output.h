@@ -10,7 +10,7 @@ struct {
     __uint(value_size, 4);
 } outputs SEC(".maps");
 
-/* Sends the first `size` bytes of the scratch's report or piece. Returns 0 or a negative errno. */
+/* Sends the first `size` bytes of the scratch's union of records. Returns 0 or a negative errno. */
 static __always_inline long send(struct sample_context *context, struct scratch *s, __u32 output,
                                  enum driver_record_kind kind, __u64 size)
 {

@@ -35,6 +35,12 @@ struct memo {
     struct driver_rule rule;
 };
 
+/* An event's count and period at its last sample on a CPU; see drops.h. */
+#define COUNTER_READINGS 8
+struct counter_reading {
+    __u64 id, count, period;
+};
+
 /* All that one CPU needs for a walk. */
 struct scratch {
     /* A copy of `window_size` bytes of the stack, from `window_address` to the end of that page. */
@@ -54,11 +60,15 @@ struct scratch {
     __u64 registers[DRIVER_REGISTERS]; /* of a waiting thread */
     __u64 copy_end; /* the kernel's copy covers the pages that start below this address */
 
-    /* What is sent: `record_kind`, and directly after it a report or a piece. */
+    struct counter_reading readings[COUNTER_READINGS];
+    __u64 newest_reading;
+
+    /* What is sent: `record_kind`, and directly after it one member of the union. */
     __u32 unused, record_kind;
     union {
         struct driver_report report;
         struct driver_stack_piece piece;
+        struct driver_drop drop;
         __u8 room[sizeof(struct driver_report) + DRIVER_FRAMES * 8];
     };
 };
