@@ -145,7 +145,8 @@ struct driver_stack_piece {
     __u8 bytes[];
 };
 
-/* Since the last sample that the driver saw of an event on this CPU, the kernel has dropped some. */
+/* Since the last sample that the driver saw of an event on this CPU, the kernel has dropped some.
+ */
 struct driver_drop {
     __u64 source_id; /* the perf event */
     __u64 weight;    /* of the dropped samples together */

@@ -288,7 +288,8 @@ struct session_usage {
      * them only on average. */
     uint64_t is_filtered;
 
-    uint64_t dropped; /* the weight of samples that the kernel is known to have kept from the driver */
+    uint64_t
+        dropped; /* the weight of samples that the kernel is known to have kept from the driver */
 };
 
 enum session_gap_kind {

@@ -41,6 +41,7 @@ static __always_inline void report_drops(struct sample_context *context, struct 
     if (last.id != now.id || growth < period + period / 2)
         return;
 
-    s->drop = (struct driver_drop){.source_id = now.id, .weight = growth - period, .period = period};
+    s->drop =
+        (struct driver_drop){.source_id = now.id, .weight = growth - period, .period = period};
     send(context, s, DRIVER_SIDE_BAND, DRIVER_RECORD_DROP, sizeof s->drop);
 }
