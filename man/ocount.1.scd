@@ -28,10 +28,11 @@ A line on stderr, with the remedy, tells of each of these gaps in the counts:
 
 - Descendants that *-p* or *--name* left out used over 1% as much CPU time as was
   counted, and at least 5 ms.
-- A command ended and left processes running, as a daemon does.
+- The target ended and left processes running, as a daemon does. Under *-p* or
+  *--name*, one that lost its parent just after it started is not noticed.
 - A command or a descendant of it ran a setuid, setgid, setcap or unreadable
-  program, from which the kernel detaches the counters. This is not noticed under
-  *-p* or *--name*.
+  program, from which the kernel detaches the counters. Under *-p* or *--name*,
+  this is told only if over 5% of the CPU time was not counted.
 
 # OPTIONS
 

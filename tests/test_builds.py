@@ -166,10 +166,11 @@ def test_denied_file_is_not_called_missing(opsis, closed):
     (opsis.directory / "bin/.debug").symlink_to("../debug")
     opsis.record("bin/app")
     opsis.run("chmod", "-R", "a+rX", ".")
-    assert "warning" not in opsis.run("opannotate", "--hot", **NOBODY).stderr
+    hot = "opannotate", "--hot", "lib-image:*/app"
+    assert "warning" not in opsis.run(*hot, **NOBODY).stderr
 
     (opsis.directory / closed).chmod(0o700)
-    run = opsis.run("opannotate", "--hot", status=(0, 1), **NOBODY)
+    run = opsis.run(*hot, status=(0, 1), **NOBODY)
     assert "Permission denied" in run.stderr and "a user who may read it" in run.stderr
     assert not re.search("be found|missing|has changed|with -g", run.stdout + run.stderr)
 

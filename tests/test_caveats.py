@@ -83,6 +83,57 @@ def test_workers_that_were_left_out(opsis, build):
     assert caveat["percent"] > 80 and "--children" in said and "profile for longer" not in said
 
 
+def test_optop_tells_of_workers_that_were_left_out(opsis, build):
+    server = opsis.start("sh", "-c", f"{build('split.c')} 60 & echo $!; wait")
+    worker = int(server.stdout.readline())
+    shown = opsis.run("optop", "--batch", "--iterations", 1, "--pid", server.pid).stdout
+    os.kill(worker, signal.SIGKILL)
+    assert "100.0% children" in shown
+
+
+def test_children_are_judged_by_the_window(opsis, build):
+    split = build("split.c")
+    script = f"exec 3<&0; (read go <&3; exec {split} 0.4) & echo ready; wait; exec {split} 2.5"
+    server = opsis.start("sh", "-c", script)
+    assert server.stdout.readline() == "ready\n"
+    recorder = opsis.start_recording("--pid", server.pid)
+    server.stdin.close()
+    assert recorder.wait() == 0
+    assert caveats_of(opsis)["children"]["percent"] == pytest.approx(100 * 0.4 / 2.9, abs=4)
+    assert "children" not in caveats_of(opsis, "--since", "0.5s")
+
+
+def test_an_attached_process_that_goes_into_the_background(opsis):
+    target = opsis.start("sh", "-c", "read go; setsid sleep 60 >/dev/null 2>&1 & echo $!")
+    recorder = opsis.start_recording("--pid", target.pid)
+    target.stdin.close()
+    pid = int(target.stdout.readline())
+    said = recorder.stderr.read()
+    os.kill(pid, signal.SIGKILL)
+    assert f"--pid {pid}" in said and "still-running" in caveats_of(opsis)
+
+
+@needs_root
+@needs_user_events
+def test_ocount_tells_of_an_unreadable_program_after_the_attach(opsis, build):
+    shutil.copy(build("split.c"), opsis.directory / "closed")
+    (opsis.directory / "closed").chmod(0o711)
+    target = opsis.start("sh", "-c", "echo ready; read go; ./closed 0.3; sleep 0.2", **NOBODY)
+    assert target.stdout.readline() == "ready\n"
+    counter = opsis.start("ocount", "-e", "task-clock", "-p", target.pid, **NOBODY)
+    assert "stop counting" in counter.stdout.readline()
+    target.stdin.close()
+    missed = re.search(r"([\d.]+)% of the CPU time was not counted", counter.stderr.read())
+    assert float(missed[1]) > 90
+
+
+def test_recordings_timed_by_a_command_are_compared_by_rate(opsis, build):
+    target = opsis.start(build("split.c"), 60)
+    for seconds in 0.3, 0.9:
+        opsis.record("--pid", target.pid, "--", "sleep", seconds)
+    assert "per second" in caveats_of(opsis, "--diff", "previous")["unequal"]["cause"]
+
+
 def test_a_command_that_goes_into_the_background(opsis, build):
     script = f"{build('split.c')} 60 >/dev/null 2>&1 & echo $!"
     recorded = opsis.record("sh", "-c", script)

@@ -46,6 +46,8 @@ static void log_deletion(void *context, const struct retention_deletion *deletio
         deletion->bytes, span, deletion->is_for_age ? "--max-age" : "--max-size",
         settings_get(self->settings, deletion->is_for_age ? SETTING_MAX_AGE : SETTING_MAX_SIZE));
     log_line(self, line);
+    if (self->held_lines == NULL)
+        daemon_log_open(self->log, NULL); /* which starts a new log if this one is full */
 }
 
 static void date_limits(retention_thread *self)

@@ -267,6 +267,9 @@ void emitter_put(emitter *self, const struct sequenced_item *item)
         kernel_map_set_code(self->options.kernel, item->code.runtime_address, item->code.size,
                             item->text);
         break;
+    case ITEM_LEFT_OUT:
+        SESSION_PUT(self->sink, .type = SESSION_LEFT_OUT, .gap = item->gap);
+        break;
     case ITEM_USAGE:
     case ITEM_MISS:
         break;

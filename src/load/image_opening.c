@@ -132,7 +132,8 @@ elf_file *image_open_member(const struct file_claim *claim, bool is_live)
     return NULL;
 }
 
-/* The mappings of many processes wait behind this, so it must not ask a server that may stall. */
+/* The mappings of many processes wait behind this, so it takes what the kernel has cached. A
+ * server is still asked for a name in the path that the kernel no longer trusts. */
 static bool stat_from_cache(const char *path, struct stat *status)
 {
     struct statx found;

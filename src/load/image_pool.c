@@ -188,8 +188,8 @@ static struct code_image *unreadable_image(const struct code_image *stand_in, co
 }
 
 /* `known` has the claim's path and build ID. Returns a reference to the image of the file that is
- * really mapped, if that can be reached and is another file; otherwise NULL. */
-static struct code_image *find_other_build(struct open_job *job, const struct code_image *known)
+ * really mapped; or NULL, which leaves `known` to stand. */
+static struct code_image *find_other_build(struct open_job *job, struct code_image *known)
 {
     const struct file_claim *claim = job->claim;
     struct stat status;
@@ -206,6 +206,9 @@ static struct code_image *find_other_build(struct open_job *job, const struct co
         identity = identity_of_copy(job->identity, &elf_file_facts(file)->status);
         image = adopt(job, file);
         remember(job->pool, identity, image);
+    } else if (image == NULL) {
+        /* Most often the process has gone, and the path led to the host's file of that name. */
+        remember(job->pool, identity, known);
     }
     return image;
 }

@@ -185,6 +185,13 @@ void pipeline_put_usage(pipeline *self, const struct session_usage *usage)
     append(self, &(struct sequenced_item){.kind = ITEM_USAGE, .usage = *usage});
 }
 
+void pipeline_put_left_out(pipeline *self, const struct session_gap *gap)
+{
+    struct sequenced_item item = {.kind = ITEM_LEFT_OUT, .gap = *gap, .text = g_strdup(gap->text)};
+    item.gap.text = item.text;
+    append(self, &item);
+}
+
 void pipeline_offer(pipeline *self)
 {
     if (self->filling->needs_resolver || self->filling->sequel != THEN_NOTHING)

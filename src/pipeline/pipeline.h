@@ -42,6 +42,9 @@ void pipeline_take(pipeline *self, const struct task_event *event);
 /* Has a usage record written after the events so far. Its samples and losses are filled in. */
 void pipeline_put_usage(pipeline *self, const struct session_usage *usage);
 
+/* Has a SESSION_LEFT_OUT record written. */
+void pipeline_put_left_out(pipeline *self, const struct session_gap *gap);
+
 /* Passes on the events so far. Otherwise they wait until they fill a batch. */
 void pipeline_offer(pipeline *self);
 

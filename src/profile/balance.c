@@ -4,6 +4,7 @@
  * for which there is evidence, and the rest is unexplained. */
 #include "profile/balance.h"
 
+#include "base/excess.h"
 #include "base/timespan.h"
 
 #include <math.h>
@@ -25,16 +26,12 @@ struct account {
     struct session_usage usage;
     double shares[SHORTFALL_KINDS];
     const struct session_gap *gaps[SHORTFALL_KINDS];
+    double size; /* by which its shares are weighed against those of other recordings */
 };
 
 static double ratio(double part, double whole)
 {
     return whole > 0 ? MIN(part / whole, 1) : 0;
-}
-
-static uint64_t excess(uint64_t amount, uint64_t over)
-{
-    return amount - MIN(amount, over);
 }
 
 static bool is_wall(const struct profile_recording *recording)
@@ -71,9 +68,14 @@ static struct session_usage usage_of(const struct profile *profile,
 
 /* The outer level. */
 
+static bool is_left_out(const struct session_gap *gap)
+{
+    return gap->kind == GAP_CHILDREN || gap->kind == GAP_REFUSED;
+}
+
 static bool is_of_other_processes(const struct session_gap *gap)
 {
-    return gap->kind == GAP_CHILDREN || gap->kind == GAP_REFUSED || gap->kind == GAP_STILL_RUNNING;
+    return is_left_out(gap) || gap->kind == GAP_STILL_RUNNING;
 }
 
 static bool applies(const struct account *account, const struct session_gap *gap)
@@ -82,26 +84,46 @@ static bool applies(const struct account *account, const struct session_gap *gap
            !(account->profile->selects_ids && is_of_other_processes(gap));
 }
 
+static bool is_of_unknown_size(const struct session_gap *gap)
+{
+    return gap->cpu_ns == 0 && !is_left_out(gap);
+}
+
+/* The target's own CPU time in the whole recording, whether or not it was watched. */
+static double own_ns_of(const struct account *account)
+{
+    double own_ns = (double)account->recording->totals.watched_ns;
+    ARRAY_FOR_EACH (struct session_gap, gap, account->recording->gaps) {
+        if (applies(account, gap) && !is_left_out(gap))
+            own_ns += (double)gap->cpu_ns;
+    }
+    return own_ns;
+}
+
+/* The gap's CPU time over the target's own, in the span of time that the gap is of. */
+static double relative_size(const struct session_gap *gap, double own_ns)
+{
+    return (double)gap->cpu_ns / MAX(is_left_out(gap) ? (double)gap->target_ns : own_ns, 1);
+}
+
 /* Returns the part of the CPU time that the events watched. */
 static double share_out_gaps(struct account *account)
 {
-    const struct profile_recording *recording = account->recording;
-    const struct session_totals *totals = &recording->totals;
-    double unwatched_ns = 0;
-    ARRAY_FOR_EACH (struct session_gap, gap, recording->gaps) {
-        if (applies(account, gap) && gap->kind != GAP_STILL_RUNNING)
-            unwatched_ns += (double)gap->cpu_ns;
+    const GArray *gaps = account->recording->gaps;
+    double own_ns = own_ns_of(account), all = 1, unwatched = 0;
+    ARRAY_FOR_EACH (struct session_gap, gap, gaps) {
+        double size = applies(account, gap) ? relative_size(gap, own_ns) : 0;
+        unwatched += size;
+        all += is_left_out(gap) ? size : 0;
     }
 
-    double all_ns = (double)totals->watched_ns + unwatched_ns;
-    ARRAY_FOR_EACH (struct session_gap, gap, recording->gaps) {
-        bool is_usual = gap->cpu_ns != 0 && gap->cpu_ns < USUAL_GAP_NS;
-        if (!applies(account, gap) || (is_usual && gap->kind != GAP_STILL_RUNNING))
+    ARRAY_FOR_EACH (struct session_gap, gap, gaps) {
+        if (!applies(account, gap) || (gap->cpu_ns < USUAL_GAP_NS && !is_of_unknown_size(gap)))
             continue;
-        account->shares[gap->kind] = gap->cpu_ns != 0 ? ratio((double)gap->cpu_ns, all_ns) : 1;
+        account->shares[gap->kind] = ratio(relative_size(gap, own_ns), all);
         account->gaps[gap->kind] = gap;
     }
-    return 1 - ratio(unwatched_ns, all_ns);
+    return 1 - ratio(unwatched, all);
 }
 
 static uint64_t gap_ns(const struct profile_recording *recording, enum session_gap_kind kind)
@@ -110,6 +132,11 @@ static uint64_t gap_ns(const struct profile_recording *recording, enum session_g
     ARRAY_FOR_EACH (struct session_gap, gap, recording->gaps)
         cpu_ns = gap->kind == kind ? MAX(cpu_ns, gap->cpu_ns) : cpu_ns;
     return cpu_ns;
+}
+
+static uint64_t left_out_ns(const struct profile_recording *recording)
+{
+    return gap_ns(recording, GAP_CHILDREN) + gap_ns(recording, GAP_REFUSED);
 }
 
 /* The inner level. Its shares are of what the events watched. */
@@ -130,7 +157,7 @@ static double kernel_share(const struct profile_recording *recording)
 {
     const struct session_totals *totals = &recording->totals;
     uint64_t unwatched_ns = gap_ns(recording, GAP_EXITS);
-    return ratio((double)excess(totals->system_ns, unwatched_ns), (double)totals->watched_ns);
+    return ratio((double)excess_of(totals->system_ns, unwatched_ns), (double)totals->watched_ns);
 }
 
 /* Time that a hypervisor took from a thread is on the events' clock, but was never the thread's. */
@@ -138,7 +165,7 @@ static double stolen_share(const struct session_totals *totals)
 {
     if (totals->scheduled_ns == 0)
         return 0;
-    return ratio((double)excess(totals->watched_ns, totals->scheduled_ns),
+    return ratio((double)excess_of(totals->watched_ns, totals->scheduled_ns),
                  (double)totals->watched_ns);
 }
 
@@ -200,7 +227,7 @@ static void share_out_count(const struct account *account, double *shares)
     bool is_clock = profile_event_is_time(account->event);
     bool misses_kernel = is_clock && (account->event->recorded.flags & EVENT_KERNEL) == 0;
     double period = ratio((double)MAX(account->event->period, 1), (double)usage->used);
-    double rest = ratio((double)excess(usage->used, usage->sampled), (double)usage->used);
+    double rest = ratio((double)excess_of(usage->used, usage->sampled), (double)usage->used);
 
     double lost = MAX((double)usage->lost * period, shares[SHORT_LOST]);
     shares[SHORT_LOST] = MAX(take(&rest, lost), shares[SHORT_LOST]);
@@ -229,7 +256,7 @@ static void share_out_count(const struct account *account, double *shares)
     shares[SHORT_UNEXPLAINED] = rest > usual ? rest : 0;
 }
 
-/* Returns the CPU time that the shares are of, in the profile's window. */
+/* Fills in the shares. Returns the part of the CPU time that the events watched. */
 static double settle(struct account *account)
 {
     double watched = share_out_gaps(account);
@@ -241,19 +268,23 @@ static double settle(struct account *account)
         inner[SHORT_KERNEL] = 0;
     for (enum shortfall_kind kind = SHORT_LOST; kind < SHORTFALL_KINDS; kind++)
         account->shares[kind] = inner[kind] * watched;
-
-    if (account->usage.cpu_ns == 0 || watched <= 0)
-        return (double)MAX(account->recording->totals.cpu_ns, 1);
-    return (double)account->usage.cpu_ns / watched;
+    return watched;
 }
 
-struct balance profile_balance(const profile_slice *slice, const struct profile_event *event)
+/* The CPU time that an account's shares are of, in the profile's window; or 0 if it is unknown. */
+static double cpu_ns_of(const struct account *account, double watched)
+{
+    const struct profile_recording *recording = account->recording;
+    if (account->usage.cpu_ns != 0 && watched > 0 && left_out_ns(recording) == 0)
+        return (double)account->usage.cpu_ns / watched;
+    return (double)((account->usage.cpu_ns ?: recording->totals.cpu_ns) + left_out_ns(recording));
+}
+
+static GArray *settle_all(const profile_slice *slice, const struct profile_event *event)
 {
     const struct profile *profile = slice->profile;
     g_autofree bool *is_drawn_on = profile_recordings_of(slice, event);
-    struct balance balance = {0};
-    double all_ns = 0, most_ns[SHORTFALL_KINDS] = {0};
-
+    GArray *accounts = ARRAY_NEW(struct account);
     for (unsigned i = 0; i < profile->recordings->len; i++) {
         if (!is_drawn_on[i])
             continue;
@@ -264,20 +295,52 @@ struct balance profile_balance(const profile_slice *slice, const struct profile_
             .recording = recording,
             .usage = usage_of(profile, event, recording),
         };
-        double cpu_ns = settle(&account);
-        all_ns += cpu_ns;
-        for (enum shortfall_kind kind = 0; kind < SHORTFALL_KINDS; kind++) {
-            double missing_ns = account.shares[kind] * cpu_ns;
-            balance.of[kind].share += missing_ns;
-            if (missing_ns > most_ns[kind]) {
-                most_ns[kind] = missing_ns;
-                balance.of[kind].recording = recording;
-                balance.of[kind].gap = account.gaps[kind];
-            }
-        }
+        account.size = cpu_ns_of(&account, settle(&account));
+        g_array_append_val(accounts, account);
     }
+    return accounts;
+}
+
+/* An imported recording may have no CPU time, and then all are weighed by their samples. */
+static void make_sizes_comparable(GArray *accounts)
+{
+    bool are_all_timed = true;
+    ARRAY_FOR_EACH (struct account, account, accounts)
+        are_all_timed &= account->size > 0;
+    if (are_all_timed)
+        return;
+    ARRAY_FOR_EACH (struct account, account, accounts)
+        account->size =
+            (double)MAX(sampled_weight(account->profile, account->event, account->recording), 1);
+}
+
+static struct shortfall sum_shortfalls(const GArray *accounts, enum shortfall_kind kind)
+{
+    struct shortfall sum = {0};
+    double all = 0, missing = 0, most = 0;
+    ARRAY_FOR_EACH (struct account, account, accounts) {
+        const struct session_gap *gap = account->gaps[kind];
+        if (gap != NULL && is_of_unknown_size(gap))
+            return (struct shortfall){.share = 1, .recording = account->recording, .gap = gap};
+
+        double part = account->shares[kind] * account->size;
+        all += account->size;
+        missing += part;
+        if (part > most)
+            sum = (struct shortfall){.recording = account->recording, .gap = gap};
+        most = MAX(most, part);
+    }
+    sum.share = ratio(missing, all);
+    return sum;
+}
+
+struct balance profile_balance(const profile_slice *slice, const struct profile_event *event)
+{
+    g_autoptr(GArray) accounts = settle_all(slice, event);
+    make_sizes_comparable(accounts);
+    struct balance balance = {0};
     for (enum shortfall_kind kind = 0; kind < SHORTFALL_KINDS; kind++)
-        balance.of[kind].share = ratio(balance.of[kind].share, all_ns);
+        balance.of[kind] = sum_shortfalls(accounts, kind);
     return balance;
 }
 
@@ -292,7 +355,7 @@ static uint64_t unsampled_cpu_ns(const struct profile *profile,
         if (profile_recording_usage(recording, i) == NULL)
             continue;
         if (profile_event_is_time(event))
-            return excess(recording->totals.cpu_ns, usage_of(profile, event, recording).sampled);
+            return excess_of(recording->totals.cpu_ns, usage_of(profile, event, recording).sampled);
         has_kernel |= (event->recorded.flags & EVENT_KERNEL) != 0;
     }
     return has_kernel ? 0 : MIN(recording->totals.system_ns, recording->totals.cpu_ns);
@@ -302,11 +365,10 @@ struct time_account profile_account_time(const struct profile *profile,
                                          const struct profile_recording *recording)
 {
     const struct session_totals *totals = &recording->totals;
-    uint64_t left_out_ns = gap_ns(recording, GAP_CHILDREN) + gap_ns(recording, GAP_REFUSED);
-    uint64_t running_ns = MIN(totals->cpu_ns + left_out_ns, totals->wall_ns);
+    uint64_t running_ns = MIN(totals->cpu_ns + left_out_ns(recording), totals->wall_ns);
     uint64_t active_ns = CLAMP(totals->active_ns, running_ns, totals->wall_ns);
     return (struct time_account){
-        .unsampled_cpu_ns = unsampled_cpu_ns(profile, recording) + left_out_ns,
+        .unsampled_cpu_ns = unsampled_cpu_ns(profile, recording) + left_out_ns(recording),
         .off_cpu_ns = totals->wall_ns - running_ns,
         .queued_ns = active_ns - running_ns,
         .blocked_ns = totals->active_ns != 0 ? totals->wall_ns - active_ns : 0,

@@ -467,6 +467,10 @@ static void add_evidence(profile_builder *builder, struct session_record record)
         record.gap.event = event_index(builder, record.gap.event);
         record.gap.text = profile_keep(profile, record.gap.text);
         g_array_append_val(recording->gaps, record.gap);
+    } else if (record.type == SESSION_LEFT_OUT && record.gap.kind < SESSION_GAP_KINDS) {
+        record.gap.event = PROFILE_NO_ID;
+        record.gap.text = profile_keep(profile, record.gap.text);
+        profile_recording_add_left_out(recording, record.gap);
     } else if (record.type == SESSION_ADVICE) {
         record.advice.remedy = profile_keep(profile, record.advice.remedy);
         g_array_append_val(recording->advice, record.advice);

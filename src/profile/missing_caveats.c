@@ -81,7 +81,7 @@ static void add_gap(struct judging *judging, const struct shortfall *shortfall)
         caveat.remedy = remedy = g_strdup_printf(
             "keep it in the foreground, or record it with --pid %" PRIu64 " --children", gap->pid);
         judging_add(judging, caveat,
-                    "the recording ended with the command, which left %s running in the background",
+                    "the recording ended with its target, which left %s running in the background",
                     processes);
         break;
     case GAP_CPU:

@@ -47,6 +47,19 @@ void profile_recording_add_usage(struct profile_recording *recording, uint32_t e
     sum->is_filtered |= more->is_filtered;
 }
 
+void profile_recording_add_left_out(struct profile_recording *recording, struct session_gap more)
+{
+    ARRAY_FOR_EACH (struct session_gap, sum, recording->gaps) {
+        if (sum->kind != more.kind)
+            continue;
+        more.cpu_ns += sum->cpu_ns;
+        more.target_ns += sum->target_ns;
+        *sum = more;
+        return;
+    }
+    g_array_append_val(recording->gaps, more);
+}
+
 const struct session_usage *profile_recording_usage(const struct profile_recording *recording,
                                                     uint32_t event)
 {

@@ -27,6 +27,9 @@ void profile_recording_add_event(struct profile_recording *recording, uint32_t e
 void profile_recording_add_usage(struct profile_recording *recording, uint32_t event,
                                  const struct session_usage *more);
 
+/* Adds a SESSION_LEFT_OUT record to the one gap of its kind. Its text is borrowed. */
+void profile_recording_add_left_out(struct profile_recording *recording, struct session_gap more);
+
 /* Returns the sum for the event with this index, or NULL if the recording did not sample that. */
 const struct session_usage *profile_recording_usage(const struct profile_recording *recording,
                                                     uint32_t event);

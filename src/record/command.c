@@ -92,7 +92,8 @@ command *command_new(char *const *argv, const struct signals *signals, GError **
         command_free(self);
         return NULL;
     }
-    self->descendants = descendants_new((uint32_t)self->pid, record_clock_now(self->clock));
+    self->descendants = descendants_new();
+    descendants_add_root(self->descendants, (uint32_t)self->pid, record_clock_now(self->clock));
     return self;
 }
 
@@ -172,6 +173,7 @@ static bool group_got(command *self, int signal)
 
 static void relay(command *self, int signal)
 {
+    self->end.was_asked_to_stop |= signal == SIGINT || signal == SIGTERM || signal == SIGQUIT;
     if (self->has_ended || (group_got(self, signal) && getpgid(self->pid) == getpgrp()))
         return;
 
@@ -202,23 +204,12 @@ void command_observe(command *self, const struct task_event *event)
     descendants_observe(self->descendants, event);
 }
 
-/* Returns the set of those in `list` that are the command or descend from it. */
-static GHashTable *find_family(const command *self, const GArray *list)
-{
-    uint64_t now_ns = record_clock_now(self->clock);
-    int64_t boot_offset_ns = (int64_t)(clock_now_ns(CLOCK_BOOTTIME) - now_ns);
-    return descendants_among(self->descendants, list, boot_offset_ns);
-}
-
 GArray *command_descendants(const command *self)
 {
-    GArray *pids = ARRAY_NEW(uint32_t);
-    g_autoptr(GArray) list = process_list_read(NULL);
-    g_autoptr(GHashTable) family = find_family(self, list);
-    ARRAY_FOR_EACH (struct procfs_stat, process, list) {
-        if (pid_set_has(family, process->id) && process->id != (uint32_t)self->pid &&
-            !process->is_ending)
-            g_array_append_val(pids, process->id);
+    GArray *pids = descendants_running(self->descendants, self->clock);
+    for (unsigned i = pids->len; i-- > 0;) {
+        if (g_array_index(pids, uint32_t, i) == (uint32_t)self->pid)
+            g_array_remove_index(pids, i);
     }
     return pids;
 }
@@ -229,7 +220,8 @@ bool command_stop(command *self)
         return false;
     self->stopping = termination_new();
     g_autoptr(GArray) list = process_list_read(NULL);
-    g_autoptr(GHashTable) family = find_family(self, list);
+    g_autoptr(GHashTable) family =
+        descendants_among(self->descendants, list, record_clock_boot_offset_ns(self->clock));
     termination_begin(self->stopping, (uint32_t)self->pid, list, family);
     return true;
 }

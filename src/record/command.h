@@ -12,11 +12,12 @@
 enum { COMMAND_NOT_RUNNABLE = 126, COMMAND_NOT_FOUND = 127, COMMAND_SIGNAL_BASE = 128 };
 
 struct command_end {
-    bool has_run;       /* false if its exec failed */
-    int status;         /* COMMAND_SIGNAL_BASE + N if `signal` N ended it */
-    int signal;         /* or 0 */
-    uint64_t system_ns; /* spent in the kernel, by it and the children that it waited for */
-    uint64_t cpu_ns;    /* likewise, in the kernel and outside it */
+    bool has_run;           /* false if its exec failed */
+    int status;             /* COMMAND_SIGNAL_BASE + N if `signal` N ended it */
+    int signal;             /* or 0 */
+    bool was_asked_to_stop; /* we got a signal such as Ctrl-C's while it ran */
+    uint64_t system_ns;     /* spent in the kernel, by it and the children that it waited for */
+    uint64_t cpu_ns;        /* likewise, in the kernel and outside it */
 };
 
 typedef struct command command;

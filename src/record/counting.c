@@ -27,11 +27,11 @@ struct counting {
     uint64_t start_ns;
     bool is_released;
     uint64_t counted_ns;
+    GArray *survivors;
 
     /* For a command: */
     task_watch *watch; /* or NULL */
     detachments *detached;
-    GArray *survivors;
 
     /* For processes; otherwise NULL: */
     process_set *processes;
@@ -55,7 +55,8 @@ void counting_free(counting *self)
     g_free(self);
 }
 
-static bool attach_inherited(void *context, uint32_t tid, GError **error)
+static bool attach_inherited(void *context, uint32_t tid, G_GNUC_UNUSED bool is_in_doubt,
+                             GError **error)
 {
     const counting *self = context;
     return counter_set_add(self->counters,
@@ -241,7 +242,7 @@ static void catch_up(counting *self)
         cpu_accounts_tend(self->accounts, counting_elapsed_ns(self));
 }
 
-bool counting_wait(counting *self, uint64_t elapsed_ns)
+static bool wait_until(counting *self, uint64_t elapsed_ns)
 {
     uint64_t duration_ns = self->options->duration_ns ?: UINT64_MAX,
              until_ns = MIN(elapsed_ns, duration_ns);
@@ -262,6 +263,16 @@ bool counting_wait(counting *self, uint64_t elapsed_ns)
             return false;
     }
     return elapsed_ns < duration_ns;
+}
+
+/* The last look at the accounts precedes the last counts, so that it holds nothing that is later.
+ */
+bool counting_wait(counting *self, uint64_t elapsed_ns)
+{
+    bool goes_on = wait_until(self, elapsed_ns);
+    if (!goes_on && self->accounts != NULL)
+        cpu_accounts_look(self->accounts, counting_elapsed_ns(self));
+    return goes_on;
 }
 
 /* A thread's counter is enabled only while it runs, so any one event tells the CPU time. */
@@ -295,8 +306,10 @@ GArray *counting_take(counting *self)
 const struct command_end *counting_finish(counting *self, bool *was_stopped)
 {
     *was_stopped = false;
-    if (self->accounts != NULL)
-        cpu_accounts_look(self->accounts, counting_elapsed_ns(self));
+    if (self->accounts != NULL && process_set_has_ended(self->processes)) {
+        g_array_unref(self->survivors);
+        self->survivors = cpu_accounts_running(self->accounts, GROUP_TARGET);
+    }
     if (!self->is_released)
         return NULL;
     catch_up(self);
@@ -321,6 +334,7 @@ struct counting_gaps counting_gaps(const counting *self)
         .detached_programs = detachments_programs(self->detached),
     };
     if (self->accounts != NULL) {
+        gaps.target_ns = cpu_accounts_of(self->accounts, GROUP_TARGET).cpu_ns;
         gaps.children_ns = cpu_accounts_of(self->accounts, GROUP_CHILDREN_LEFT_OUT).cpu_ns;
         gaps.refused_ns = cpu_accounts_of(self->accounts, GROUP_REFUSED).cpu_ns;
     }

@@ -53,12 +53,12 @@ const process_set *counting_processes(const counting *self);
 struct counting_gaps {
     uint64_t counted_ns; /* the CPU time that the counts cover */
 
-    /* For processes: the CPU time of the two lists of process_set.h that were left out. */
-    uint64_t children_ns, refused_ns;
+    const GArray *survivors; /* the target's descendants that were still running when it ended */
 
-    /* For a command: */
-    const GArray *survivors;            /* its descendants that were still running when it ended */
-    const GPtrArray *detached_programs; /* see detachments.h */
+    /* For processes: the CPU time, by the scheduler, of the three lists of process_set.h. */
+    uint64_t target_ns, children_ns, refused_ns;
+
+    const GPtrArray *detached_programs; /* for a command; see detachments.h */
 };
 
 /* Call it after counting_finish(). What the result points to is owned by `self`. */

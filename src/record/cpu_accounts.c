@@ -6,6 +6,8 @@
 #include "base/array.h"
 #include "base/timespan.h"
 
+#include <unistd.h>
+
 /* Looks are apart by this part of the time so far, so that no more than that is missed of a process
  * that nobody here waits for; but they take no more than the second part of the time. */
 enum { PART_BETWEEN_LOOKS = 8, PART_FOR_LOOKS = 100 };
@@ -74,6 +76,7 @@ static void add_member(cpu_accounts *self, struct process_times times, enum cpu_
     struct member *member = g_new(struct member, 1);
     *member = (struct member){.group = group, .last = times, .reaped_group = group};
     g_hash_table_insert(self->members, GUINT_TO_POINTER(times.stat.id), member);
+    self->groups[group].has_members = true;
 }
 
 void cpu_accounts_add(cpu_accounts *self, uint32_t pid, enum cpu_group group)
@@ -81,6 +84,35 @@ void cpu_accounts_add(cpu_accounts *self, uint32_t pid, enum cpu_group group)
     struct process_times times;
     if (self->source.read(self->source.context, pid, &times))
         add_member(self, times, group);
+}
+
+/* Makes members of those `candidates`, of process_times, that descend from one. A parent may come
+ * after its child. */
+static void admit_descendants(cpu_accounts *self, const GArray *candidates)
+{
+    for (bool has_grown = true; has_grown;) {
+        has_grown = false;
+        ARRAY_FOR_EACH (struct process_times, times, candidates) {
+            const struct member *parent = find(self, times->stat.parent_pid);
+            if (parent == NULL || find(self, times->stat.id) != NULL)
+                continue;
+            add_member(self, *times, parent->group);
+            has_grown = true;
+        }
+    }
+}
+
+void cpu_accounts_add_descendants(cpu_accounts *self, uint32_t own_pid)
+{
+    g_autoptr(GArray) pids = self->source.list(self->source.context);
+    g_autoptr(GArray) others = ARRAY_NEW(struct process_times);
+    ARRAY_FOR_EACH (uint32_t, pid, pids) {
+        struct process_times times;
+        if (*pid != own_pid && find(self, *pid) == NULL &&
+            self->source.read(self->source.context, *pid, &times))
+            g_array_append_val(others, times);
+    }
+    admit_descendants(self, others);
 }
 
 void cpu_accounts_add_chosen(cpu_accounts *self, const process_set *processes)
@@ -94,34 +126,26 @@ void cpu_accounts_add_chosen(cpu_accounts *self, const process_set *processes)
         ARRAY_FOR_EACH (uint32_t, pid, lists[group])
             cpu_accounts_add(self, *pid, group);
     }
+    cpu_accounts_add_descendants(self, (uint32_t)getpid());
 }
 
-/* All of a new process's time is counted. Its parent may be new too, and have a higher pid. */
+/* All of a new process's time is counted. */
 static void admit_new_processes(cpu_accounts *self)
 {
     g_autoptr(GArray) pids = self->source.list(self->source.context);
-    g_autoptr(GArray) newcomers = ARRAY_NEW(struct procfs_stat);
+    g_autoptr(GArray) newcomers = ARRAY_NEW(struct process_times);
     ARRAY_FOR_EACH (uint32_t, pid, pids) {
-        struct process_times times;
-        if (!g_hash_table_contains(self->listed, GUINT_TO_POINTER(*pid)) &&
-            self->source.read(self->source.context, *pid, &times))
-            g_array_append_val(newcomers, times.stat);
+        struct process_times now;
+        if (g_hash_table_contains(self->listed, GUINT_TO_POINTER(*pid)) ||
+            !self->source.read(self->source.context, *pid, &now))
+            continue;
+        struct process_times at_birth = {
+            .stat = {.id = *pid, .parent_pid = now.stat.parent_pid, .start_ns = now.stat.start_ns}};
+        g_array_append_val(newcomers, at_birth);
     }
     g_hash_table_unref(self->listed);
     self->listed = set_of(pids);
-
-    for (bool has_grown = true; has_grown;) {
-        has_grown = false;
-        ARRAY_FOR_EACH (struct procfs_stat, stat, newcomers) {
-            const struct member *parent = find(self, stat->parent_pid);
-            if (parent == NULL || find(self, stat->id) != NULL)
-                continue;
-            struct procfs_stat birth = {
-                .id = stat->id, .parent_pid = stat->parent_pid, .start_ns = stat->start_ns};
-            add_member(self, (struct process_times){.stat = birth}, parent->group);
-            has_grown = true;
-        }
-    }
+    admit_descendants(self, newcomers);
 }
 
 /* Returns how far `now` is past `counted`, and moves that up to it. */
@@ -151,6 +175,7 @@ static void update(cpu_accounts *self, struct member *member, const struct proce
 {
     struct procfs_stat *last = &member->last.stat;
     last->parent_pid = now->stat.parent_pid;
+    last->is_ending = now->stat.is_ending;
     g_strlcpy(last->comm, now->stat.comm, sizeof last->comm);
 
     charge(self, member, member->group, advance(&member->last.cpu_ns, now->cpu_ns));
@@ -182,12 +207,21 @@ static gboolean is_gone(G_GNUC_UNUSED void *pid, void *member, G_GNUC_UNUSED voi
     return ((const struct member *)member)->is_gone;
 }
 
+static int compare_starts(const void *left, const void *right)
+{
+    const struct procfs_stat *a = &((const struct member *)left)->last.stat;
+    const struct procfs_stat *b = &((const struct member *)right)->last.stat;
+    return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a->id, b->id);
+}
+
+/* A parent is read before its children. Otherwise it could reap one that had just been found
+ * running, and that one's whole life would seem new. */
 void cpu_accounts_look(cpu_accounts *self, uint64_t now_ns)
 {
     const struct cpu_source *source = &self->source;
     admit_new_processes(self);
     g_autoptr(GArray) living = ARRAY_NEW(struct process_times);
-    g_autoptr(GList) members = g_hash_table_get_values(self->members);
+    g_autoptr(GList) members = g_list_sort(g_hash_table_get_values(self->members), compare_starts);
     for (GList *link = members; link != NULL; link = link->next) {
         struct member *member = link->data;
         struct process_times now;
@@ -216,10 +250,10 @@ void cpu_accounts_look(cpu_accounts *self, uint64_t now_ns)
 }
 
 /* The intervals vary at random, so that they cannot keep step with a program that runs by turns. */
-uint64_t cpu_accounts_tend(cpu_accounts *self, uint64_t now_ns)
+bool cpu_accounts_tend(cpu_accounts *self, uint64_t now_ns)
 {
     if (now_ns < self->due_ns)
-        return self->due_ns;
+        return false;
     uint64_t before_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
     cpu_accounts_look(self, now_ns);
     uint64_t cost_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
@@ -228,7 +262,24 @@ uint64_t cpu_accounts_tend(cpu_accounts *self, uint64_t now_ns)
                                  LOOK_INTERVAL_MIN_NS, LOOK_INTERVAL_MAX_NS);
     interval_ns = MAX(interval_ns, cost_ns * PART_FOR_LOOKS);
     self->due_ns = now_ns + (uint64_t)((double)interval_ns * g_random_double_range(0.5, 1.5));
+    return true;
+}
+
+uint64_t cpu_accounts_due_ns(const cpu_accounts *self)
+{
     return self->due_ns;
+}
+
+GArray *cpu_accounts_running(const cpu_accounts *self, enum cpu_group group)
+{
+    GArray *pids = ARRAY_NEW(uint32_t);
+    g_autoptr(GList) members = g_list_sort(g_hash_table_get_values(self->members), compare_starts);
+    for (GList *link = members; link != NULL; link = link->next) {
+        const struct member *member = link->data;
+        if (member->group == group && !member->last.stat.is_ending)
+            g_array_append_val(pids, member->last.stat.id);
+    }
+    return pids;
 }
 
 struct cpu_account cpu_accounts_of(const cpu_accounts *self, enum cpu_group group)

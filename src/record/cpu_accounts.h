@@ -12,6 +12,7 @@
 enum cpu_group { GROUP_TARGET, GROUP_CHILDREN_LEFT_OUT, GROUP_REFUSED, CPU_GROUPS };
 
 struct cpu_account {
+    bool has_members; /* or has had */
     uint64_t cpu_ns;
     uint64_t system_ns; /* the part of that in the kernel, to within a tick for each process */
     unsigned processes; /* that were seen to use any */
@@ -48,14 +49,23 @@ void cpu_accounts_free(cpu_accounts *self);
 /* Counts what the process uses from now on. Call it before the first look. */
 void cpu_accounts_add(cpu_accounts *self, uint32_t pid, enum cpu_group group);
 
-/* Adds each of the set's lists to its group. */
+/* Adds the descendants of those that were added, such as zombies, except for the process `own_pid`
+ * and its own. Call it before the first look. */
+void cpu_accounts_add_descendants(cpu_accounts *self, uint32_t own_pid);
+
+/* Adds each of the set's lists to its group, and then their descendants. */
 void cpu_accounts_add_chosen(cpu_accounts *self, const process_set *processes);
 
 /* Brings the accounts up to date. */
 void cpu_accounts_look(cpu_accounts *self, uint64_t now_ns);
 
-/* Looks if that is due, and returns when it next will be. */
-uint64_t cpu_accounts_tend(cpu_accounts *self, uint64_t now_ns);
+/* Looks if that is due, and returns whether it was. */
+bool cpu_accounts_tend(cpu_accounts *self, uint64_t now_ns);
+uint64_t cpu_accounts_due_ns(const cpu_accounts *self);
+
+/* Returns the pids of the group's processes that were running at the last look, as a GArray of
+ * uint32_t. An orphan is among them only if a look found it while it had its parent. */
+GArray *cpu_accounts_running(const cpu_accounts *self, enum cpu_group group);
 
 /* These two are as of the last look. The second is an estimate, from what each look found; it is
  * 0 only if none found any process. */

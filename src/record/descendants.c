@@ -35,15 +35,19 @@ static void add(descendants *self, uint32_t pid, uint64_t forked_ns)
     g_hash_table_insert(self->processes, GUINT_TO_POINTER(pid), process);
 }
 
-descendants *descendants_new(uint32_t root_pid, uint64_t now_ns)
+descendants *descendants_new(void)
 {
     descendants *self = g_new(descendants, 1);
     *self = (descendants){
         .processes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .prune_at = GROWTH_BEFORE_PRUNING,
     };
-    add(self, root_pid, now_ns);
     return self;
+}
+
+void descendants_add_root(descendants *self, uint32_t pid, uint64_t now_ns)
+{
+    add(self, pid, now_ns);
 }
 
 void descendants_free(descendants *self)
@@ -112,4 +116,17 @@ GHashTable *descendants_among(const descendants *self, const GArray *list, int64
     }
     process_list_add_descendants(list, found);
     return found;
+}
+
+GArray *descendants_running(const descendants *self, struct record_clock clock)
+{
+    GArray *pids = ARRAY_NEW(uint32_t);
+    g_autoptr(GArray) list = process_list_read(NULL);
+    g_autoptr(GHashTable) family =
+        descendants_among(self, list, record_clock_boot_offset_ns(clock));
+    ARRAY_FOR_EACH (struct procfs_stat, process, list) {
+        if (pid_set_has(family, process->id) && !process->is_ending)
+            g_array_append_val(pids, process->id);
+    }
+    return pids;
 }

@@ -50,7 +50,6 @@ void detachments_observe(detachments *self, const struct task_event *event)
         if (event->tid == event->pid)
             observe_exit(self, pid);
         break;
-    case TASK_LOST:
     case TASK_SIDE_BAND_LOST:
         g_hash_table_remove_all(self->starting); /* their mappings may be among the lost */
         break;

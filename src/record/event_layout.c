@@ -226,10 +226,15 @@ void event_layout_declare(struct event_layout *self, const struct sampler_option
         declare_kernel_symbols(self, &side_band.attr);
 }
 
+bool event_layout_is_isolated(const struct event_layout *self, int cpu)
+{
+    return self->isolated_cpus != NULL && machine_lists_cpu(self->isolated_cpus, cpu);
+}
+
 bool event_layout_covers(const struct event_layout *self, const struct declared_event *event,
                          int cpu)
 {
     if (event->cpus == ON_ALL_CPUS)
         return true;
-    return machine_lists_cpu(self->isolated_cpus, cpu) == (event->cpus == ON_ISOLATED_CPUS);
+    return event_layout_is_isolated(self, cpu) == (event->cpus == ON_ISOLATED_CPUS);
 }

@@ -54,6 +54,8 @@ void event_layout_clear(struct event_layout *self);
 void event_layout_declare(struct event_layout *self, const struct sampler_options *options,
                           size_t copy_size);
 
+bool event_layout_is_isolated(const struct event_layout *self, int cpu);
+
 /* Whether an event is to be opened on a CPU. */
 bool event_layout_covers(const struct event_layout *self, const struct declared_event *event,
                          int cpu);

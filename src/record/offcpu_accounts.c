@@ -14,7 +14,8 @@ struct entry {
 struct offcpu_accounts {
     struct account_options options;
     GHashTable *by_tid;
-    GArray *exited; /* tids */
+    GArray *exited;            /* tids */
+    GHashTable *ended_by_exec; /* the set of such tids, until the looks before it have been taken */
 };
 
 static void free_entry(void *data)
@@ -31,6 +32,7 @@ offcpu_accounts *offcpu_accounts_new(uint64_t period_ns, task_event_handler hand
         .options = {.period_ns = period_ns, .handle = handle, .context = context},
         .by_tid = g_hash_table_new_full(NULL, NULL, NULL, free_entry),
         .exited = ARRAY_NEW(uint32_t),
+        .ended_by_exec = g_hash_table_new(NULL, NULL),
     };
     return self;
 }
@@ -39,6 +41,7 @@ void offcpu_accounts_free(offcpu_accounts *self)
 {
     g_hash_table_unref(self->by_tid);
     g_array_unref(self->exited);
+    g_hash_table_unref(self->ended_by_exec);
     g_free(self);
 }
 
@@ -96,6 +99,8 @@ uint64_t offcpu_accounts_take(offcpu_accounts *self, const struct offcpu_look *l
                               uint64_t since_ns)
 {
     const struct entry *entry = find_entry(self, look->tid);
+    if (entry == NULL && g_hash_table_contains(self->ended_by_exec, GUINT_TO_POINTER(look->tid)))
+        return 0;
     if (entry == NULL || !is_same_thread(entry, look))
         entry = open_account(self, look->pid, look->tid, MAX(look->born_ns, since_ns),
                              look->born_ns >= since_ns);
@@ -110,6 +115,7 @@ void offcpu_accounts_close_exited(offcpu_accounts *self)
             offcpu_accounts_close(self, *tid);
     }
     g_array_set_size(self->exited, 0);
+    g_hash_table_remove_all(self->ended_by_exec);
 }
 
 void offcpu_accounts_close_older(offcpu_accounts *self, uint64_t time_ns)
@@ -167,6 +173,7 @@ static void observe_exec(offcpu_accounts *self, const struct task_event *event)
             thread_account_settle(entry->account);
         } else {
             finish(self, entry);
+            g_hash_table_add(self->ended_by_exec, GUINT_TO_POINTER(last_look(entry)->tid));
             g_hash_table_iter_remove(&entries);
         }
     }

@@ -11,12 +11,19 @@
 /* About what the exit of a small process takes, after the kernel has removed its events. */
 enum { EXIT_NS = 200000 };
 
+/* The time of the processes that were left out is written no more often than this, unless asked. */
+#define POST_INTERVAL_NS (500 * NS_PER_MS)
+
 struct outcome {
     struct outcome_parts parts;
     uint64_t start_ns;
     cpu_accounts *accounts;  /* NULL for the whole system, and for a recording without an end */
     uint64_t before_exec_ns; /* the command's CPU time, while it was held */
     bool has_ended;
+
+    /* When the accounts were last posted, and what each group had used by then. */
+    uint64_t posted_ns;
+    uint64_t posted_cpu_ns[CPU_GROUPS];
 };
 
 static bool follows_tasks(const outcome *self)
@@ -46,7 +53,7 @@ static void open_accounts(outcome *self)
 outcome *outcome_new(const struct outcome_parts *parts, uint64_t start_ns)
 {
     outcome *self = g_new(outcome, 1);
-    *self = (outcome){.parts = *parts, .start_ns = start_ns};
+    *self = (outcome){.parts = *parts, .start_ns = start_ns, .posted_ns = start_ns};
     if (parts->options->target != TARGET_SYSTEM && !parts->options->is_frugal)
         open_accounts(self);
     return self;
@@ -60,16 +67,61 @@ void outcome_free(outcome *self)
     g_free(self);
 }
 
+static uint64_t take_growth(outcome *self, enum cpu_group group)
+{
+    uint64_t before_ns = self->posted_cpu_ns[group];
+    self->posted_cpu_ns[group] = cpu_accounts_of(self->accounts, group).cpu_ns;
+    return self->posted_cpu_ns[group] - before_ns;
+}
+
+/* `gap` has all but what the group's account tells. While nothing runs, nothing is posted. */
+static void post_group(outcome *self, enum cpu_group group, struct session_gap gap)
+{
+    struct cpu_account account = cpu_accounts_of(self->accounts, group);
+    gap.cpu_ns = take_growth(self, group);
+    gap.processes = account.processes;
+    gap.pid = account.pid;
+    gap.text = account.comm;
+    if (account.has_members && gap.cpu_ns + gap.target_ns > 0)
+        sequence_thread_post_left_out(self->parts.sequencing, &gap);
+}
+
+/* Call it just after a look at the accounts. */
+static void post_left_out(outcome *self, uint64_t now_ns)
+{
+    struct session_gap gap = {
+        .kind = GAP_CHILDREN,
+        .target_ns = take_growth(self, GROUP_TARGET),
+        .duration_ns = MAX(now_ns - self->posted_ns, 1),
+        .time_ns = self->posted_ns,
+    };
+    post_group(self, GROUP_CHILDREN_LEFT_OUT, gap);
+    gap.kind = GAP_REFUSED;
+    post_group(self, GROUP_REFUSED, gap);
+    self->posted_ns = now_ns;
+}
+
 uint64_t outcome_tend(outcome *self, uint64_t now_ns)
 {
-    return self->accounts != NULL ? cpu_accounts_tend(self->accounts, now_ns) : UINT64_MAX;
+    if (self->accounts == NULL)
+        return UINT64_MAX;
+    if (cpu_accounts_tend(self->accounts, now_ns) && now_ns >= self->posted_ns + POST_INTERVAL_NS)
+        post_left_out(self, now_ns);
+    return cpu_accounts_due_ns(self->accounts);
+}
+
+void outcome_catch_up(outcome *self, uint64_t now_ns)
+{
+    if (self->accounts == NULL)
+        return;
+    cpu_accounts_look(self->accounts, now_ns);
+    post_left_out(self, now_ns);
 }
 
 void outcome_close(outcome *self, uint64_t now_ns, bool has_ended)
 {
     self->has_ended = has_ended;
-    if (self->accounts != NULL)
-        cpu_accounts_look(self->accounts, now_ns);
+    outcome_catch_up(self, now_ns);
 }
 
 /* How the command ended, if it is the target and did so by itself; or NULL. */
@@ -79,13 +131,21 @@ static const struct command_end *end_of_target(const outcome *self)
     return is_target && self->has_ended ? command_end(self->parts.command) : NULL;
 }
 
+/* A command that is not the target only times the recording. */
+static bool has_target_ended(const outcome *self)
+{
+    bool are_processes_awaited = self->parts.processes != NULL && self->parts.command == NULL;
+    return are_processes_awaited ? self->has_ended : end_of_target(self) != NULL;
+}
+
 static struct session_totals make_totals(const outcome *self,
                                          const struct sequence_thread_result *result)
 {
+    const struct command_end *end = end_of_target(self);
     struct session_totals totals = {
         .wall_ns = result->end_ns - self->start_ns,
         .watched_ns = MAX(result->totals.cpu_ns, 1),
-        .is_stopped = !self->has_ended,
+        .is_stopped = end == NULL || end->was_asked_to_stop,
     };
     if (self->accounts != NULL)
         totals.active_ns = cpu_accounts_active_ns(self->accounts);
@@ -96,7 +156,6 @@ static struct session_totals make_totals(const outcome *self,
         totals.tasks = result->threads;
     }
 
-    const struct command_end *end = end_of_target(self);
     if (end != NULL) {
         uint64_t cpu_ns = end->cpu_ns - MIN(self->before_exec_ns, end->cpu_ns);
         totals.scheduled_ns = MAX(totals.scheduled_ns, cpu_ns);
@@ -109,18 +168,6 @@ static struct session_totals make_totals(const outcome *self,
 static void write_gap(segment_rotator *session, struct session_gap gap)
 {
     segment_rotator_add(session, &(struct session_record){.type = SESSION_GAP, .gap = gap});
-}
-
-static void write_left_out(const outcome *self, enum cpu_group group, enum session_gap_kind kind,
-                           segment_rotator *session)
-{
-    struct cpu_account account = cpu_accounts_of(self->accounts, group);
-    if (account.cpu_ns > 0)
-        write_gap(session, (struct session_gap){.kind = kind,
-                                                .cpu_ns = account.cpu_ns,
-                                                .processes = account.processes,
-                                                .pid = account.pid,
-                                                .text = account.comm});
 }
 
 /* The target's own time that its events did not watch. Nothing tells how much of that was in exits
@@ -153,25 +200,21 @@ static void write_unwatched(const outcome *self, const struct sequence_thread_re
     }
 }
 
-/* Their time so far stands for how much they matter, unless one is at work: then there is no
- * telling.
- */
+/* There is no telling what they will go on to use. The chief is the one that has used the most. */
 static void write_survivors(const outcome *self, segment_rotator *session)
 {
-    g_autoptr(GArray) pids = command_descendants(self->parts.command);
+    const struct outcome_parts *parts = &self->parts;
+    g_autoptr(GArray) pids = parts->processes != NULL ? process_set_descendants(parts->processes)
+                                                      : command_descendants(parts->command);
     struct session_gap gap = {.kind = GAP_STILL_RUNNING};
     struct process_times chief = {0};
-    bool is_any_at_work = false;
     ARRAY_FOR_EACH (uint32_t, pid, pids) {
         struct process_times times;
         if (!cpu_source_proc.read(NULL, *pid, &times))
             continue;
-        is_any_at_work |= cpu_source_proc.wants_cpu(NULL, &times.stat);
-        gap.cpu_ns += MAX(times.cpu_ns, 1);
         if (gap.processes++ == 0 || times.cpu_ns > chief.cpu_ns)
             chief = times;
     }
-    gap.cpu_ns = is_any_at_work ? 0 : gap.cpu_ns;
     gap.pid = chief.stat.id;
     gap.text = chief.stat.comm;
     if (gap.processes > 0)
@@ -206,11 +249,7 @@ struct session_totals outcome_write(const outcome *self,
 {
     struct session_totals totals = make_totals(self, result);
     write_unwatched(self, result, totals.cpu_ns - totals.watched_ns, session);
-    if (self->accounts != NULL) {
-        write_left_out(self, GROUP_CHILDREN_LEFT_OUT, GAP_CHILDREN, session);
-        write_left_out(self, GROUP_REFUSED, GAP_REFUSED, session);
-    }
-    if (end_of_target(self) != NULL)
+    if (has_target_ended(self))
         write_survivors(self, session);
     if (result->missed_a_cpu)
         write_gap(session, (struct session_gap){.kind = GAP_CPU});

@@ -9,6 +9,7 @@ struct outcome_parts {
     const struct recorder_options *options;
     const struct method *method;
     const sampler *sampler;
+    sequence_thread *sequencing;
     command *command;             /* or NULL */
     const process_set *processes; /* or NULL */
     uint64_t limit_hz;            /* the kernel's, at the start */
@@ -24,6 +25,9 @@ void outcome_free(outcome *self);
 
 /* Follows the target's CPU time. Returns when it should next be called. */
 uint64_t outcome_tend(outcome *self, uint64_t now_ns);
+
+/* Has what the processes that were left out have used until now written at the next flush. */
+void outcome_catch_up(outcome *self, uint64_t now_ns);
 
 /* Call it just before sampling stops. `has_ended` is whether the target did so by itself. */
 void outcome_close(outcome *self, uint64_t now_ns, bool has_ended);

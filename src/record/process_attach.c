@@ -5,7 +5,7 @@
  *
  * That leaves in doubt only what a process starts while it is itself being attached to. If events
  * can be closed, that process is begun again. Otherwise the tasks in doubt get their own events
- * too, and the owner drops what is sampled twice. */
+ * too, and the owner drops what is sampled or counted twice. */
 #include "record/process_attach.h"
 
 #include "base/array.h"
@@ -35,10 +35,11 @@ enum { FORK_POLL_US = 100 };
 
 struct process_attachment {
     const struct process_attacher *attacher;
-    GHashTable *seen;    /* every pid that has been listed */
-    GHashTable *parents; /* the pids that have been seen to have a child */
-    GHashTable *pending; /* the pids that are still to be attached to */
-    GArray *newcomers;   /* of uint32_t: the pids that became pending after the choice */
+    GHashTable *seen;     /* every pid that has been listed */
+    GHashTable *parents;  /* the pids that have been seen to have a child */
+    GHashTable *pending;  /* the pids that are still to be attached to */
+    GHashTable *in_doubt; /* the pids that may have inherited the events */
+    GArray *newcomers;    /* of uint32_t: the pids that became pending after the choice */
     size_t attached_threads, attached_processes;
     uint64_t waited_ns; /* for forks */
     bool may_have_missed;
@@ -53,6 +54,7 @@ process_attachment *process_attachment_new(const struct process_attacher *attach
         .seen = g_hash_table_new(NULL, NULL),
         .parents = g_hash_table_new(NULL, NULL),
         .pending = g_hash_table_new(NULL, NULL),
+        .in_doubt = g_hash_table_new(NULL, NULL),
         .newcomers = ARRAY_NEW(uint32_t),
     };
     ARRAY_FOR_EACH (struct procfs_stat, process, list) {
@@ -69,13 +71,14 @@ void process_attachment_free(process_attachment *self)
     g_hash_table_unref(self->seen);
     g_hash_table_unref(self->parents);
     g_hash_table_unref(self->pending);
+    g_hash_table_unref(self->in_doubt);
     g_array_unref(self->newcomers);
     g_free(self);
 }
 
 /* Makes the new descendants of pending processes pending too. Returns whether `pid` has a new
- * child. */
-static bool find_newcomers(process_attachment *self, uint32_t pid)
+ * child. If it `has_events`, such a child is in doubt. */
+static bool find_newcomers(process_attachment *self, uint32_t pid, bool has_events)
 {
     g_autoptr(GArray) list = process_list_read(self->seen);
     if (self->newcomers->len < NEWCOMERS_MAX)
@@ -89,7 +92,10 @@ static bool find_newcomers(process_attachment *self, uint32_t pid)
         if (pid_set_has(self->pending, process->id))
             g_array_append_val(self->newcomers, process->id);
         has_new_child |= process->parent_pid == pid;
+        if (has_events && process->parent_pid == pid && self->attacher->detach_last == NULL)
+            pid_set_add(self->in_doubt, process->id);
     }
+    process_list_add_descendants(list, self->in_doubt);
     return has_new_child;
 }
 
@@ -110,7 +116,7 @@ static bool may_be_forking(uint32_t pid)
 static bool has_forked(process_attachment *self, uint32_t pid)
 {
     if (!pid_set_has(self->parents, pid))
-        return find_newcomers(self, pid);
+        return find_newcomers(self, pid, true);
 
     uint64_t done_by_cpu_ns = procfs_cpu_ns(pid) + FORK_CPU_NS;
     uint64_t limit_ns = MIN(self->waited_ns + FORK_PATIENCE_NS, TOTAL_PATIENCE_NS);
@@ -118,7 +124,7 @@ static bool has_forked(process_attachment *self, uint32_t pid)
         uint64_t before_ns = clock_now_ns(CLOCK_MONOTONIC);
         bool is_last_look = !may_be_forking(pid) || procfs_cpu_ns(pid) >= done_by_cpu_ns ||
                             self->waited_ns >= limit_ns;
-        if (find_newcomers(self, pid))
+        if (find_newcomers(self, pid, true))
             return true;
         if (is_last_look)
             return false;
@@ -171,13 +177,14 @@ static GArray *list_new_threads(uint32_t pid, GHashTable *known)
     return new_tids;
 }
 
-static bool attach_threads(process_attachment *self, const GArray *tids, GError **error)
+static bool attach_threads(process_attachment *self, const GArray *tids, bool are_in_doubt,
+                           GError **error)
 {
     if (!check_descriptors(self, tids->len, error))
         return false;
     ARRAY_FOR_EACH (uint32_t, tid, tids) {
         g_autoptr(GError) failure = NULL;
-        if (self->attacher->attach_thread(self->attacher->context, *tid, &failure)) {
+        if (self->attacher->attach_thread(self->attacher->context, *tid, are_in_doubt, &failure)) {
             self->attached_threads++;
         } else if (!error_is(failure, ERROR_NO_PROCESS) && procfs_is_running(*tid, false)) {
             g_propagate_error(error, g_steal_pointer(&failure));
@@ -189,19 +196,15 @@ static bool attach_threads(process_attachment *self, const GArray *tids, GError 
 
 static bool attach_with_duplicates(process_attachment *self, uint32_t pid, GError **error)
 {
-    const struct process_attacher *attacher = self->attacher;
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     for (unsigned look = 0; look < LOOKS_MAX; look++) {
         g_autoptr(GArray) tids = list_new_threads(pid, known);
         if (tids->len == 0)
             break;
-        if (look > 0)
-            attacher->expect_duplicates(attacher->context);
-        if (!attach_threads(self, tids, error))
+        if (!attach_threads(self, tids, look > 0 || pid_set_has(self->in_doubt, pid), error))
             return false;
     }
-    if (has_forked(self, pid))
-        attacher->expect_duplicates(attacher->context);
+    has_forked(self, pid); /* which makes its new children pending */
     return true;
 }
 
@@ -212,7 +215,7 @@ static bool attach_with_restarts(process_attachment *self, uint32_t pid, GError 
     for (unsigned restarts = 0;; restarts++) {
         g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
         g_autoptr(GArray) tids = list_new_threads(pid, known);
-        if (!attach_threads(self, tids, error))
+        if (!attach_threads(self, tids, false, error))
             return false;
         if (restarts == RESTARTS_MAX) {
             self->may_have_missed = true;
@@ -225,7 +228,7 @@ static bool attach_with_restarts(process_attachment *self, uint32_t pid, GError 
         attacher->detach_last(attacher->context,
                               (unsigned)(self->attached_threads - threads_before));
         self->attached_threads = threads_before;
-        find_newcomers(self, pid);
+        find_newcomers(self, pid, false);
     }
 }
 
@@ -236,7 +239,7 @@ bool process_attachment_add(process_attachment *self, uint32_t pid, GError **err
 
     /* This only leaves fewer children in doubt, so it is not worth it for most processes. */
     if (pid_set_has(self->parents, pid))
-        find_newcomers(self, pid);
+        find_newcomers(self, pid, false);
     bool is_attached = attacher->detach_last != NULL ? attach_with_restarts(self, pid, error)
                                                      : attach_with_duplicates(self, pid, error);
     g_hash_table_remove(self->pending, GUINT_TO_POINTER(pid));

@@ -6,17 +6,16 @@
 
 #include <stdint.h>
 
-/* The owner of the events. Exactly one of `detach_last` and `expect_duplicates` is set. */
+/* The owner of the events. */
 struct process_attacher {
     /* Opens events that the thread's future threads and children inherit. Fails with
-     * ERROR_NO_PROCESS, and does no harm, if the thread is gone. */
-    bool (*attach_thread)(void *context, uint32_t tid, GError **error);
+     * ERROR_NO_PROCESS, and does no harm, if the thread is gone. If it `is_in_doubt`, it has most
+     * likely inherited them already, and then has both. */
+    bool (*attach_thread)(void *context, uint32_t tid, bool is_in_doubt, GError **error);
 
-    /* Closes the events of the last `threads` that were attached, and so the inherited ones. */
+    /* Closes the events of the last `threads` that were attached, and so the inherited ones. With
+     * this, no thread is in doubt. It may be NULL. */
     void (*detach_last)(void *context, unsigned threads);
-
-    /* Is told that some threads may have both inherited events and their own. */
-    void (*expect_duplicates)(void *context);
 
     void (*note_process)(void *context, uint32_t pid); /* once it is attached; or NULL */
     void *context;

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "event/open.h"
+#include "record/descendants.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -16,6 +17,8 @@ struct process_set {
     GHashTable *named; /* the pids that must not be left out */
     GArray *chosen;    /* of procfs_stat */
     GArray *attached, *children_left_out, *refused;
+    struct record_clock clock;
+    descendants *descendants; /* of those attached */
 
     /* All must end, so it is enough to watch one at a time. That takes only one descriptor. */
     unsigned watched; /* an index of `chosen`, before which all have ended */
@@ -32,6 +35,7 @@ void process_set_free(process_set *set)
     g_array_unref(set->attached);
     g_array_unref(set->children_left_out);
     g_array_unref(set->refused);
+    descendants_free(set->descendants);
     file_close(&set->watched_fd);
     g_free(set);
 }
@@ -113,6 +117,8 @@ process_set *process_set_new(const struct process_request *request, GPtrArray *n
         .attached = ARRAY_NEW(uint32_t),
         .children_left_out = ARRAY_NEW(uint32_t),
         .refused = ARRAY_NEW(uint32_t),
+        .clock = record_clock_open(),
+        .descendants = descendants_new(),
         .watched_fd = -1,
     };
     g_autoptr(GArray) claims = process_choose(request, set->list, &process_lookups_live, error);
@@ -140,6 +146,7 @@ bool process_set_attach(process_set *set, const struct process_attacher *attache
 
     ARRAY_FOR_EACH (struct procfs_stat, process, wanted) {
         g_autoptr(GError) failure = NULL;
+        descendants_add_root(set->descendants, process->id, record_clock_now(set->clock));
         if (process_attachment_add(attachment, process->id, &failure)) {
             g_array_append_vals(set->chosen, process, 1);
             g_array_append_val(set->attached, process->id);
@@ -169,6 +176,16 @@ const GArray *process_set_children_left_out(const process_set *set)
 const GArray *process_set_refused(const process_set *set)
 {
     return set->refused;
+}
+
+void process_set_observe(process_set *set, const struct task_event *event)
+{
+    descendants_observe(set->descendants, event);
+}
+
+GArray *process_set_descendants(const process_set *set)
+{
+    return descendants_running(set->descendants, set->clock);
 }
 
 bool process_set_has_ended(process_set *set)

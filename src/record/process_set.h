@@ -33,6 +33,14 @@ const GArray *process_set_children_left_out(const process_set *set);
 /* The matches and descendants that the user may not attach to, with or without that request. */
 const GArray *process_set_refused(const process_set *set);
 
+/* Call it with each of the kernel's records of tasks, so that orphans are known as descendants. It
+ * may be called on another thread, but not beside process_set_descendants(). */
+void process_set_observe(process_set *set, const struct task_event *event);
+
+/* Returns the pids of the running processes that were attached to or descend from one that was, as
+ * a GArray of uint32_t for the caller to free. */
+GArray *process_set_descendants(const process_set *set);
+
 /* Whether all that were attached to have ended. What they started later is not waited for. */
 bool process_set_has_ended(process_set *set);
 

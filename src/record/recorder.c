@@ -133,6 +133,7 @@ static bool attach(recorder *self, GError **error)
         .tables = self->tables,
         .pipeline = self->pipeline,
         .command = self->command,
+        .processes = self->processes,
     };
     self->sequencing = sequence_thread_new(&parts, error);
     if (self->sequencing == NULL)
@@ -143,8 +144,8 @@ static bool attach(recorder *self, GError **error)
     case TARGET_COMMAND:
         return sampler_attach(
             self->sampler,
-            (struct event_scope){.kind = SCOPE_THREAD, .id = command_pid(self->command)}, true,
-            error);
+            (struct event_scope){.kind = SCOPE_THREAD, .id = command_pid(self->command)},
+            ATTACH_ON_EXEC, error);
     case TARGET_PROCESS:
         return target_attach_processes(self->sampler, probe, self->processes, self->method.notices,
                                        error);
@@ -204,6 +205,7 @@ bool recorder_start(recorder *self, GError **error)
         .options = self->options,
         .method = &self->method,
         .sampler = self->sampler,
+        .sequencing = self->sequencing,
         .command = self->command,
         .processes = self->processes,
         .limit_hz = self->limit_hz,
@@ -230,6 +232,7 @@ static bool target_has_ended(recorder *self)
 bool recorder_sync(recorder *self, uint64_t patience_ns, struct recording_counts *counts,
                    GError **failure)
 {
+    outcome_catch_up(self->outcome, record_clock_now(self->clock));
     uint64_t ticket = sequence_thread_request_sync(self->sequencing);
     return pipeline_await(self->pipeline, ticket, (int64_t)(patience_ns / 1000), counts, failure);
 }

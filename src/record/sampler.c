@@ -22,6 +22,7 @@ struct open_event {
     uint32_t number;
     unsigned cpu_index;
     bool is_per_cpu, is_inherited;
+    bool is_duplicate; /* its count is taken to be in another's too */
     uint64_t running_at_start_ns;
 };
 
@@ -124,7 +125,7 @@ static bool has_left_driver(const sampler *self, uint32_t event_number)
 }
 
 static bool open_one(sampler *self, const struct declared_event *event, struct event_scope scope,
-                     unsigned cpu_index, bool on_exec)
+                     unsigned cpu_index, enum attach_mode mode)
 {
     int cpu = g_array_index(self->cpus, int, cpu_index);
     const struct event_code *code =
@@ -138,8 +139,8 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
     if (code != NULL)
         event_attr_set_code(&attr, code);
     attr.inherit = scope.kind == SCOPE_THREAD;
-    attr.enable_on_exec = on_exec;
-    attr.disabled = on_exec || (is_sampling(event) && !self->is_started);
+    attr.enable_on_exec = mode == ATTACH_ON_EXEC;
+    attr.disabled = mode == ATTACH_ON_EXEC || (is_sampling(event) && !self->is_started);
 
     const struct open_event *leader = NULL;
     if (event->number == BACKUP_NUMBER) {
@@ -169,6 +170,7 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
         .cpu_index = cpu_index,
         .is_per_cpu = event->is_per_cpu,
         .is_inherited = attr.inherit,
+        .is_duplicate = mode == ATTACH_IN_DOUBT,
     };
     g_array_append_val(self->opened, opened);
     return true;
@@ -195,7 +197,7 @@ static bool open_per_cpu_events(sampler *self, unsigned cpu_index, GError **erro
 {
     const struct event_scope scope = {.kind = SCOPE_SYSTEM};
     ARRAY_FOR_EACH (struct declared_event, event, self->layout.declared) {
-        if (!event->is_per_cpu || open_one(self, event, scope, cpu_index, false))
+        if (!event->is_per_cpu || open_one(self, event, scope, cpu_index, ATTACH_NOW))
             continue;
         if (event->kind != NULL || event->attr.task)
             return excuse_failure(self, event, scope, cpu_index, error);
@@ -203,7 +205,11 @@ static bool open_per_cpu_events(sampler *self, unsigned cpu_index, GError **erro
     return true;
 }
 
-static struct counter_values read_values(const struct open_event *event);
+static struct counter_values read_values(const struct open_event *event)
+{
+    struct counter_values values = {0};
+    return read(event->fd, &values, sizeof values) > 0 ? values : (struct counter_values){0};
+}
 
 /* See translator_parts. */
 static uint64_t count_earned(void *context)
@@ -213,16 +219,18 @@ static uint64_t count_earned(void *context)
         return UINT64_MAX;
     uint64_t cpu_ns = 0;
     ARRAY_FOR_EACH (struct open_event, event, self->opened) {
-        if (event->number == SIDE_BAND_NUMBER)
+        if (event->number == SIDE_BAND_NUMBER && !event->is_duplicate)
             cpu_ns += read_values(event).running_ns - event->running_at_start_ns;
     }
     return (uint64_t)((double)cpu_ns * self->layout.filtered_hz / NS_PER_SECOND);
 }
 
-static translator *make_translator(sampler *self, enum session_target target)
+static translator *make_translator(sampler *self, const struct sampler_options *options)
 {
+    enum session_target target = options->target;
     struct translator_parts parts = {
         .cpu_count = self->cpus->len,
+        .follows_switches = options->switches != NULL,
         .has_whole_cpus = target == TARGET_SYSTEM || target == TARGET_CGROUP,
         .decoder = self->decoder,
         .driver = self->driver,
@@ -251,7 +259,7 @@ sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, 
         self->filter = task_filter_new(process_origin_find, &self->clock);
     if (self->layout.backed_event != 0)
         self->backups = backup_samples_new(self->cpus->len, self->layout.backed_period_ns);
-    self->translator = make_translator(self, options->target);
+    self->translator = make_translator(self, options);
 
     bool has_switch_stacks =
         options->switches != NULL && g_array_index(options->events, struct event_spec, 0).kernel;
@@ -329,7 +337,7 @@ static void add_to_filter(sampler *self, uint32_t tid, uint64_t since_ns, bool o
 }
 
 /* A thread's events can be opened on an offline CPU, and start when it comes online. */
-bool sampler_attach(sampler *self, struct event_scope scope, bool on_exec, GError **error)
+bool sampler_attach(sampler *self, struct event_scope scope, enum attach_mode mode, GError **error)
 {
     if (scope.kind != SCOPE_THREAD)
         self->wide_scope = (struct event_scope){
@@ -340,20 +348,14 @@ bool sampler_attach(sampler *self, struct event_scope scope, bool on_exec, GErro
     uint64_t since_ns = record_clock_now(self->clock);
     ARRAY_FOR_EACH (struct declared_event, event, self->layout.declared) {
         for (unsigned i = 0; i < self->cpus->len && !event->is_per_cpu; i++) {
-            if (!open_one(self, event, scope, i, on_exec) &&
+            if (!open_one(self, event, scope, i, mode) &&
                 !excuse_failure(self, event, scope, i, error))
                 return false;
         }
     }
     if (self->filter != NULL)
-        add_to_filter(self, (uint32_t)scope.id, since_ns, on_exec);
+        add_to_filter(self, (uint32_t)scope.id, since_ns, mode == ATTACH_ON_EXEC);
     return true;
-}
-
-static struct counter_values read_values(const struct open_event *event)
-{
-    struct counter_values values = {0};
-    return read(event->fd, &values, sizeof values) > 0 ? values : (struct counter_values){0};
 }
 
 void sampler_start(sampler *self)
@@ -370,6 +372,8 @@ void sampler_start(sampler *self)
 
 static void add_values(struct sampler_totals *totals, const struct open_event *event)
 {
+    if (event->is_duplicate)
+        return;
     struct counter_values values = read_values(event);
     if (event->number == SIDE_BAND_NUMBER) {
         totals->cpu_ns += values.running_ns - event->running_at_start_ns;
@@ -424,7 +428,7 @@ static void leave_driver(sampler *self)
             continue;
         struct event_scope scope =
             old.is_per_cpu ? (struct event_scope){.kind = SCOPE_SYSTEM} : self->wide_scope;
-        if (open_one(self, old.declared, scope, old.cpu_index, false))
+        if (open_one(self, old.declared, scope, old.cpu_index, ATTACH_NOW))
             close_one(self, i);
     }
 }
@@ -437,14 +441,14 @@ enum cpu_return sampler_welcome(sampler *self, int cpu)
     if (cpu_index == self->cpus->len)
         return CPU_MISSED;
 
-    bool is_wide = self->wide_scope.kind != SCOPE_THREAD, is_open = true;
+    bool is_wide = self->wide_scope.kind != SCOPE_THREAD;
     for (unsigned i = self->opened->len; i-- > 0;) {
         const struct open_event *event = &g_array_index(self->opened, struct open_event, i);
         if (event->cpu_index == cpu_index && (is_wide || event->is_per_cpu))
             close_one(self, i);
     }
 
-    is_open = open_per_cpu_events(self, cpu_index, NULL);
+    bool is_open = open_per_cpu_events(self, cpu_index, NULL);
     if (!is_wide) {
         restart_timers(self, cpu_index);
         translator_note_gap(self->translator, self->drained_ns);
@@ -453,8 +457,8 @@ enum cpu_return sampler_welcome(sampler *self, int cpu)
         return sampler_needs_polling(self) ? CPU_REOPENED : CPU_STILL_COVERED;
     }
     ARRAY_FOR_EACH (struct declared_event, event, self->layout.declared)
-        is_open = is_open &&
-                  (event->is_per_cpu || open_one(self, event, self->wide_scope, cpu_index, false));
+        is_open = is_open && (event->is_per_cpu ||
+                              open_one(self, event, self->wide_scope, cpu_index, ATTACH_NOW));
     if (!is_open)
         return errno == ENODEV ? CPU_REOPENED : CPU_MISSED; /* it may have gone again */
     restart_timers(self, cpu_index);

@@ -66,10 +66,16 @@ bool sampler_needs_polling(const sampler *self);
 /* How many descriptors each sampler_attach() uses. */
 unsigned sampler_descriptors_per_scope(const sampler *self);
 
-/* Opens the events on `scope`, and on all that a thread goes on to start. With `on_exec`, they all
- * start at the thread's next exec. Otherwise side-band records start now, and samples at
- * sampler_start(). Fails with ERROR_NO_PROCESS, and does no harm, if the thread is gone. */
-bool sampler_attach(sampler *self, struct event_scope scope, bool on_exec, GError **error);
+enum attach_mode {
+    ATTACH_NOW,      /* side-band records start now, and samples at sampler_start() */
+    ATTACH_ON_EXEC,  /* all start at the thread's next exec */
+    ATTACH_IN_DOUBT, /* as ATTACH_NOW, but it has most likely inherited events, which count for it
+                      */
+};
+
+/* Opens the events on `scope`, and on all that a thread goes on to start. Fails with
+ * ERROR_NO_PROCESS, and does no harm, if the thread is gone. */
+bool sampler_attach(sampler *self, struct event_scope scope, enum attach_mode mode, GError **error);
 
 /* Starts the events that are sampled, on every scope that is attached now or later. */
 void sampler_start(sampler *self);
@@ -77,7 +83,7 @@ void sampler_start(sampler *self);
 /* The totals so far. It reads each event's descriptor, and may interrupt the CPU that has it. */
 struct sampler_totals sampler_read(const sampler *self);
 
-/* How many events are open on single threads. */
+/* How many events are open if the scopes are threads; otherwise 0. */
 unsigned sampler_thread_event_count(const sampler *self);
 
 /* Stops all events. What they have written stays in the rings, to be drained. */

@@ -29,6 +29,11 @@
 /* A pause after a wake-up lets records gather, such as all those of an exec. */
 enum { GATHERING_US = 2000 };
 
+struct posted_gap {
+    struct session_gap gap;
+    char text[PROCFS_COMM_MAX + 1];
+};
+
 struct sequence_thread {
     struct sequence_thread_parts parts;
     wall_source *wall;            /* or NULL */
@@ -43,6 +48,7 @@ struct sequence_thread {
     int request_fd;
     uint64_t requested_ticket;
     bool must_stop;
+    GAsyncQueue *left_out; /* of posted_gap */
 
     GArray *found; /* the processes that were there before the start; NULL after it */
     uint64_t flush_ns, tidy_ns, offer_ns; /* when each is next due */
@@ -60,6 +66,8 @@ static void pass_on(void *context, struct task_event *event)
         command_lines_observe(self->command_lines, event);
     if (self->parts.command != NULL)
         command_observe(self->parts.command, event);
+    if (self->parts.processes != NULL)
+        process_set_observe(self->parts.processes, event);
     if (self->detachments != NULL)
         detachments_observe(self->detachments, event);
     if (self->parts.tables != NULL)
@@ -98,6 +106,7 @@ sequence_thread *sequence_thread_new(const struct sequence_thread_parts *parts, 
                   .clock = parts->clock},
         .hotplug_fd = hotplug_open(),
         .request_fd = request_fd,
+        .left_out = g_async_queue_new_full(g_free),
         .found = ARRAY_NEW(uint32_t),
     };
 
@@ -136,6 +145,7 @@ void sequence_thread_free(sequence_thread *self)
     g_free(self->result.detached);
     proc_probe_free(self->probe);
     g_clear_pointer(&self->found, g_array_unref);
+    g_async_queue_unref(self->left_out);
     file_close(&self->hotplug_fd);
     file_close(&self->request_fd);
     g_free(self);
@@ -174,6 +184,10 @@ static void catch_up(sequence_thread *self, uint64_t now_ns, bool is_last)
         wall_source_flush(self->wall, now_ns, is_last);
     if (self->command_lines != NULL)
         command_lines_deliver(self->command_lines, now_ns, is_last);
+    for (struct posted_gap *posted; (posted = g_async_queue_try_pop(self->left_out)) != NULL;) {
+        pipeline_put_left_out(self->parts.pipeline, &posted->gap);
+        g_free(posted);
+    }
 }
 
 static void flush(sequence_thread *self, uint64_t now_ns, uint64_t ticket)
@@ -297,6 +311,15 @@ void sequence_thread_start(sequence_thread *self, uint64_t now_ns)
     self->flush_ns = now_ns + FLUSH_INTERVAL_NS;
     self->tidy_ns = now_ns + TIDY_INTERVAL_NS;
     self->thread = g_thread_new("opsis-sequence", run, self);
+}
+
+void sequence_thread_post_left_out(sequence_thread *self, const struct session_gap *gap)
+{
+    struct posted_gap *posted = g_new(struct posted_gap, 1);
+    posted->gap = *gap;
+    posted->gap.text = posted->text;
+    g_strlcpy(posted->text, gap->text, sizeof posted->text);
+    g_async_queue_push(self->left_out, posted);
 }
 
 uint64_t sequence_thread_request_sync(sequence_thread *self)

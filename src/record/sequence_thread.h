@@ -21,7 +21,10 @@ struct sequence_thread_parts {
     sampler *sampler;
     driver_tables *tables; /* or NULL */
     pipeline *pipeline;
-    command *command; /* is shown each event; or NULL */
+
+    /* Each of these is shown each event, or is NULL. */
+    command *command;
+    process_set *processes;
 };
 
 struct sequence_thread_result {
@@ -47,6 +50,10 @@ proc_probe *sequence_thread_probe(const sequence_thread *self);
 
 /* Call it once sampling has started. */
 void sequence_thread_start(sequence_thread *self, uint64_t now_ns);
+
+/* Has a SESSION_LEFT_OUT record written at the next flush. Any thread may call it, before the stop.
+ */
+void sequence_thread_post_left_out(sequence_thread *self, const struct session_gap *gap);
 
 /* Has all events so far written, with their names. Returns a ticket for pipeline_await(). */
 uint64_t sequence_thread_request_sync(sequence_thread *self);

@@ -10,17 +10,14 @@ struct recording {
     proc_probe *probe;
 };
 
-static bool attach_thread(void *context, uint32_t tid, GError **error)
+static bool attach_thread(void *context, uint32_t tid, bool is_in_doubt, GError **error)
 {
     const struct recording *recording = context;
+    if (is_in_doubt)
+        proc_probe_expect_duplicates(recording->probe);
     return sampler_attach(recording->events,
-                          (struct event_scope){.kind = SCOPE_THREAD, .id = (int)tid}, false, error);
-}
-
-static void expect_duplicates(void *context)
-{
-    const struct recording *recording = context;
-    proc_probe_expect_duplicates(recording->probe);
+                          (struct event_scope){.kind = SCOPE_THREAD, .id = (int)tid},
+                          is_in_doubt ? ATTACH_IN_DOUBT : ATTACH_NOW, error);
 }
 
 static void visit_process(void *context, uint32_t pid)
@@ -35,7 +32,6 @@ bool target_attach_processes(sampler *events, proc_probe *probe, process_set *pr
     struct recording recording = {.events = events, .probe = probe};
     struct process_attacher attacher = {
         .attach_thread = attach_thread,
-        .expect_duplicates = expect_duplicates,
         .note_process = visit_process,
         .context = &recording,
         .descriptors_per_thread = sampler_descriptors_per_scope(events),
@@ -54,8 +50,8 @@ static void visit_all(proc_probe *probe, GArray *pids)
 bool target_attach_cgroup(sampler *events, proc_probe *probe, const char *path, GError **error)
 {
     auto_fd fd = cgroup_open(path, error);
-    if (fd < 0 ||
-        !sampler_attach(events, (struct event_scope){.kind = SCOPE_CGROUP, .id = fd}, false, error))
+    if (fd < 0 || !sampler_attach(events, (struct event_scope){.kind = SCOPE_CGROUP, .id = fd},
+                                  ATTACH_NOW, error))
         return false;
     visit_all(probe, cgroup_processes(fd));
     return true;
@@ -63,7 +59,7 @@ bool target_attach_cgroup(sampler *events, proc_probe *probe, const char *path, 
 
 bool target_attach_system(sampler *events, proc_probe *probe, GError **error)
 {
-    if (!sampler_attach(events, (struct event_scope){.kind = SCOPE_SYSTEM}, false, error))
+    if (!sampler_attach(events, (struct event_scope){.kind = SCOPE_SYSTEM}, ATTACH_NOW, error))
         return false;
     visit_all(probe, procfs_processes());
     return true;

@@ -41,7 +41,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(task_filter, task_filter_free)
 void task_filter_add(task_filter *self, uint32_t pid, uint64_t time_ns, bool on_exec);
 
 /* Each takes a record of a task or a mapping from its stream, in time order, and returns whether it
- * is to be passed on. Between them they pass on each of the target's records once, and no other. */
+ * is to be passed on. Between them they pass on the target's records and no other, each from one
+ * stream. */
 bool task_filter_take_inherited(task_filter *self, const struct task_event *event);
 bool task_filter_take_whole_cpu(task_filter *self, const struct task_event *event);
 

@@ -79,6 +79,8 @@ static void pass_on(void *context, struct task_event *event,
                     G_GNUC_UNUSED struct ring_origin origin)
 {
     const struct drain *drain = context;
+    if (event->type == TASK_LOST)
+        event->type = TASK_SIDE_BAND_LOST; /* these rings hold nothing else */
     drain->handle(drain->context, event);
 }
 

@@ -147,12 +147,14 @@ bool translator_has_many_drops(const translator *self)
 }
 
 /* A CPU has only one of each event on whole CPUs, so the sample cannot be a duplicate, and needs no
- * source to be told apart by. */
+ * source to be told apart by. An isolated CPU has the threads' own events instead. */
 static bool passes_filter(const translator *self, struct task_event *event)
 {
     if (!self->parts.layout->is_filtered[event->sample.event])
         return true;
-    event->sample.source_id = 0;
+    int cpu = (int)event->sample.cpu_plus_one - 1;
+    if (!event_layout_is_isolated(self->parts.layout, cpu))
+        event->sample.source_id = 0;
     return is_targets(self, event);
 }
 
@@ -195,14 +197,17 @@ static bool translate_sample(translator *self, struct task_event *event, unsigne
 
 /* Losses. */
 
-/* Returns whether the event is to be passed on now. */
-static bool take_loss(translator *self, const struct task_event *event)
+/* Returns whether the event is to be passed on now. With a filter, the target's part of the count
+ * follows later, but whoever follows switches must know at once that some may be missing. */
+static bool take_loss(translator *self, struct task_event *event)
 {
     if (self->parts.filter == NULL)
         return event->lost_count > 0;
     self->unsorted_lost += event->lost_count;
     self->unsorted_lost_ns = event->time_ns;
-    return false;
+    bool is_urgent = self->parts.follows_switches && event->lost_count > 0;
+    event->lost_count = 0;
+    return is_urgent;
 }
 
 static bool translate_loss(translator *self, struct task_event *event, unsigned cpu_index)

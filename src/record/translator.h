@@ -12,7 +12,8 @@
 /* What it points to is borrowed. */
 struct translator_parts {
     unsigned cpu_count;
-    bool has_whole_cpus; /* the scope is the system or a cgroup */
+    bool has_whole_cpus;   /* the scope is the system or a cgroup */
+    bool follows_switches; /* their records share the ring of samples */
     const perf_decoder *decoder;
     const driver *driver; /* or NULL */
 

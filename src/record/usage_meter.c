@@ -1,16 +1,13 @@
 #include "record/usage_meter.h"
 
+#include "base/excess.h"
+
 /* Readings take at most this part of the time. */
 enum { SHARE_OF_TIME = 500 };
 
 /* A reading of more would keep the rings waiting for several milliseconds. Those of whole CPUs are
  * always read, since a daemon's recording has no end to wait for. */
 enum { THREAD_EVENTS_READ_MAX = 4096 };
-
-static uint64_t growth(uint64_t before, uint64_t after)
-{
-    return after - MIN(before, after);
-}
 
 /* A clock stops while it is throttled, so the time on a CPU stands in for its count. */
 static struct session_usage usage_of(const struct usage_meter *meter,
@@ -21,10 +18,10 @@ static struct session_usage usage_of(const struct usage_meter *meter,
     const struct sampler_count *after = &totals->events[number];
     struct session_usage usage = {
         .event = number,
-        .cpu_ns = growth(meter->last.cpu_ns, totals->cpu_ns),
-        .used = growth(before->count, after->count),
+        .cpu_ns = excess_of(totals->cpu_ns, meter->last.cpu_ns),
+        .used = excess_of(after->count, before->count),
         .time_ns = meter->last_ns,
-        .dropped = growth(before->dropped, after->dropped),
+        .dropped = excess_of(after->dropped, before->dropped),
         .is_filtered = sampler_is_filtered(meter->sampler, number),
     };
     if (usage.is_filtered)
@@ -36,9 +33,9 @@ static struct session_usage usage_of(const struct usage_meter *meter,
 
     /* The target is taken to have had the same share of a counter as the whole CPUs had. */
     usage.enabled_ns = usage.cpu_ns;
-    usage.running_ns = growth(before->running_ns, after->running_ns);
+    usage.running_ns = excess_of(after->running_ns, before->running_ns);
     if (usage.is_filtered) {
-        uint64_t enabled_ns = MAX(growth(before->enabled_ns, after->enabled_ns), 1);
+        uint64_t enabled_ns = MAX(excess_of(after->enabled_ns, before->enabled_ns), 1);
         usage.running_ns =
             (uint64_t)((double)usage.cpu_ns * (double)usage.running_ns / (double)enabled_ns);
     }
@@ -49,7 +46,7 @@ static void pass_on(struct usage_meter *meter, const struct sampler_totals *tota
 {
     for (uint32_t number = 1; number <= meter->events->len; number++) {
         struct session_usage usage = usage_of(meter, totals, number);
-        usage.duration_ns = MAX(growth(meter->last_ns, now_ns), 1);
+        usage.duration_ns = MAX(excess_of(now_ns, meter->last_ns), 1);
         pipeline_put_usage(meter->pipeline, &usage);
     }
     meter->last = *totals;

@@ -21,7 +21,7 @@ struct usage_meter {
 void usage_meter_start(struct usage_meter *meter, uint64_t now_ns);
 
 /* Call it when all samples up to `now_ns` have been passed on. Reading many events takes long, so
- * unless it `is_urgent`, this may do nothing. */
+ * unless it `is_urgent`, this may do nothing. With thousands of events it never does anything. */
 void usage_meter_read(struct usage_meter *meter, uint64_t now_ns, bool is_urgent);
 
 /* Takes the totals of the sampler, which has stopped. */

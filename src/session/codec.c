@@ -85,6 +85,9 @@ static const struct field schema[SESSION_TYPES][14] = {
                      NUMBER(gap.processes), NUMBER(gap.pid), TEXT(gap.text)},
     [SESSION_ADVICE] = {NUMBER(advice.pid), NUMBER(advice.samples), NUMBER(advice.flags),
                         TEXT(advice.remedy)},
+    [SESSION_LEFT_OUT] = {NUMBER(gap.kind), NUMBER(gap.cpu_ns), NUMBER(gap.processes),
+                          NUMBER(gap.pid), TEXT(gap.text), NUMBER(gap.target_ns),
+                          NUMBER(gap.duration_ns), NUMBER(gap.time_ns)},
 };
 /* clang-format on */
 

@@ -19,7 +19,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(session_codec, session_codec_clear)
 /* Whether records of `type` have a time, and so go in the blocks that a reader may skip. */
 static inline bool session_type_is_timed(enum session_type type)
 {
-    return type == SESSION_SAMPLE || type == SESSION_LOSS || type == SESSION_USAGE;
+    return type == SESSION_SAMPLE || type == SESSION_LOSS || type == SESSION_USAGE ||
+           type == SESSION_LEFT_OUT;
 }
 
 /* Must be called at the start of each block of timed records. */

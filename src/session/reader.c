@@ -81,6 +81,11 @@ static bool clip(struct session_sample *sample, struct session_window window)
     return true;
 }
 
+static bool overlaps(struct session_window window, uint64_t time_ns, uint64_t duration_ns)
+{
+    return time_ns + duration_ns > window.since_ns && time_ns < window.until_ns;
+}
+
 /* Brings the record's time, if it has one, to Unix time, and says whether it is wanted. */
 static bool place_in_time(const struct reader *reader, struct session_record *record,
                           uint64_t anchor_ns)
@@ -88,10 +93,12 @@ static bool place_in_time(const struct reader *reader, struct session_record *re
     if (!session_type_is_timed(record->type))
         return true;
     if (record->type == SESSION_USAGE) {
-        struct session_usage *usage = &record->usage;
-        usage->time_ns += anchor_ns;
-        return usage->time_ns + usage->duration_ns > reader->window.since_ns &&
-               usage->time_ns < reader->window.until_ns;
+        record->usage.time_ns += anchor_ns;
+        return overlaps(reader->window, record->usage.time_ns, record->usage.duration_ns);
+    }
+    if (record->type == SESSION_LEFT_OUT) {
+        record->gap.time_ns += anchor_ns;
+        return overlaps(reader->window, record->gap.time_ns, record->gap.duration_ns);
     }
 
     uint64_t *time_ns =

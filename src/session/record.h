@@ -43,6 +43,7 @@ enum session_type {
     SESSION_USAGE,
     SESSION_GAP,
     SESSION_ADVICE,
+    SESSION_LEFT_OUT, /* a `gap` of other processes, over a span of time */
     SESSION_TYPES
 };
 
@@ -297,7 +298,7 @@ enum session_gap_kind {
     GAP_REFUSED,       /* processes that were chosen, and could not be attached */
     GAP_DETACHED,      /* the kernel removed the events at an exec that changed privileges */
     GAP_EXITS,         /* the kernel removes a process's events before it frees its memory */
-    GAP_STILL_RUNNING, /* descendants that outlived the command */
+    GAP_STILL_RUNNING, /* descendants that outlived the target */
     GAP_CPU,           /* a CPU that was added during the recording could not be sampled */
     GAP_SOURCE,        /* the file that was imported is cut short or damaged */
     SESSION_GAP_KINDS
@@ -311,6 +312,10 @@ struct session_gap {
     uint64_t processes;
     uint64_t pid;     /* of the chief of them; or 0 */
     const char *text; /* its name; for GAP_SOURCE, what is wrong, for people */
+
+    /* Only in a SESSION_LEFT_OUT record, whose `processes` and chief are those so far: */
+    uint64_t target_ns; /* the CPU time that the target itself used meanwhile */
+    uint64_t duration_ns, time_ns;
 };
 
 enum session_advice_flags {

@@ -1,5 +1,6 @@
 #include "tools/count_gaps.h"
 
+#include "base/excess.h"
 #include "base/text.h"
 #include "base/timespan.h"
 #include "tools/tool.h"
@@ -37,6 +38,19 @@ static void say_processes_left_out(const process_set *processes, const struct co
                  ns_to_seconds(gaps->counted_ns));
 }
 
+/* Nothing tells which of the two causes it was, and every target has a little of the second. */
+static void say_uncounted(const struct counting_gaps *gaps)
+{
+    enum { USUAL_PERCENT_MAX = 5 };
+    uint64_t missed_ns = excess_of(gaps->target_ns, gaps->counted_ns);
+    if (is_noticeable(missed_ns, gaps->counted_ns) &&
+        percent_missed(missed_ns, gaps->counted_ns) > USUAL_PERCENT_MAX)
+        tool_say("ocount: %.1f%% of the CPU time was not counted: a thread's counters are off in "
+                 "its exit and in switches, and after the exec of a setuid, setgid, setcap or "
+                 "unreadable program; as root, count it with --cgroup or --system-wide",
+                 percent_missed(missed_ns, gaps->counted_ns));
+}
+
 static void say_survivors(const GArray *survivors)
 {
     if (survivors->len == 0)
@@ -44,8 +58,8 @@ static void say_survivors(const GArray *survivors)
     g_autofree char *pids = process_list_format_pids(survivors, PIDS_LISTED);
     g_autoptr(GString) list = g_string_new(survivors->len <= PIDS_LISTED ? pids : "PIDS");
     g_string_replace(list, " ", "", 0);
-    tool_say("ocount: the command left %s %s running, whose later work is not counted; count that "
-             "with --pid %s, or keep the command in the foreground",
+    tool_say("ocount: the target left %s %s running, whose later work is not counted; count that "
+             "with --pid %s, or keep the target in the foreground",
              survivors->len == 1 ? "process" : "processes", pids, list->str);
 }
 
@@ -53,8 +67,8 @@ static void say_survivors(const GArray *survivors)
  * what was counted, some were not, and it cannot tell how much is missing. */
 static void say_detached(const struct counting_gaps *gaps, uint64_t used_ns)
 {
-    uint64_t missed_ns = used_ns - MIN(gaps->counted_ns, used_ns);
-    bool is_known = !is_noticeable(gaps->counted_ns - MIN(used_ns, gaps->counted_ns), used_ns);
+    uint64_t missed_ns = excess_of(used_ns, gaps->counted_ns);
+    bool is_known = !is_noticeable(excess_of(gaps->counted_ns, used_ns), used_ns);
     if (gaps->detached_programs->len == 0 ||
         (is_known && missed_ns <= gaps->counted_ns / NOTICEABLE_PART))
         return;
@@ -72,10 +86,11 @@ static void say_detached(const struct counting_gaps *gaps, uint64_t used_ns)
 void count_gaps_say(const counting *run, const struct command_end *end)
 {
     struct counting_gaps gaps = counting_gaps(run);
-    if (counting_processes(run) != NULL)
+    if (counting_processes(run) != NULL) {
         say_processes_left_out(counting_processes(run), &gaps);
-    if (end != NULL) {
-        say_detached(&gaps, end->cpu_ns);
-        say_survivors(gaps.survivors);
+        say_uncounted(&gaps);
     }
+    if (end != NULL)
+        say_detached(&gaps, end->cpu_ns);
+    say_survivors(gaps.survivors);
 }

@@ -10,6 +10,7 @@ enum item_kind {
     ITEM_PROCESS_END, /* no more items will be about `process` */
     ITEM_LOSS,
     ITEM_USAGE,       /* without what only the emitter knows: the samples and the losses */
+    ITEM_LEFT_OUT,    /* `gap`, whose text is `text` */
     ITEM_KERNEL_CODE, /* the BPF function `text` is now at `code`; nothing is, if that is NULL */
     ITEM_MISS,        /* the driver could not finish a stack of `process` */
 };
@@ -25,6 +26,7 @@ struct sequenced_item {
         struct session_sample sample; /* without the numbers of its thread and its stack */
         struct session_loss loss;
         struct session_usage usage;
+        struct session_gap gap;
         struct {
             uint64_t runtime_address, size;
         } code;

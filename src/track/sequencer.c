@@ -433,7 +433,8 @@ void sequencer_take(sequencer *self, const struct task_event *event)
         break;
     case TASK_LOST:
         self->wall.last_loss_ns = event->time_ns;
-        put_loss(self, LOSS_SAMPLES, event->lost_count, event->time_ns);
+        if (event->lost_count > 0)
+            put_loss(self, LOSS_SAMPLES, event->lost_count, event->time_ns);
         break;
     case TASK_THROTTLED:
         put_loss(self, LOSS_THROTTLED, 1, event->time_ns);
@@ -444,7 +445,6 @@ void sequencer_take(sequencer *self, const struct task_event *event)
         task_table_visit(self->tasks, forget_mappings, NULL);
         break;
     case TASK_FORK:
-        self->counts.tasks++;
         if (has_visible_task(event))
             fork_task(self, event);
         break;

@@ -21,7 +21,6 @@ struct sequencer_options {
 };
 
 struct sequencer_counts {
-    uint64_t tasks;               /* threads and processes that were started */
     uint64_t user_stacks, walked; /* that were taken; and of those, by the driver */
 };
 

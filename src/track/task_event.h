@@ -18,9 +18,8 @@ enum task_event_type {
     TASK_EXEC,   /* the process starts afresh, named `text` */
     TASK_RENAME, /* the thread is named `text` */
     TASK_EXIT,
-    TASK_DETACHED, /* its exec has removed its inherited events, and only whole CPUs' still see it
-                    */
-    TASK_COMMAND_LINE, /* the process was started as `text` */
+    TASK_DETACHED,     /* its exec has removed its inherited events; those on whole CPUs go on */
+    TASK_COMMAND_LINE, /* the process has the arguments, or the title, `text` */
     TASK_CGROUP,       /* `cgroup_id` has the path `text` */
     TASK_JIT_DUMP,     /* the process names its code in the file that TASK_MAP would describe */
     TASK_GENERATES,    /* it has anonymous code. The handler takes over `memory_fd`, or -1. */
@@ -37,7 +36,7 @@ enum task_event_type {
     TASK_END,       /* likewise, and the recording ends here */
 
     TASK_MISS, /* the driver could not finish a stack */
-    TASK_LOST, /* `lost_count` samples */
+    TASK_LOST, /* `lost_count` samples, which may be 0, and perhaps records of switches */
     TASK_THROTTLED,
 
     /* Records of tasks and mappings were dropped, so no mapping can be trusted. `lost_count` is 0

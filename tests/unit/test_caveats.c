@@ -38,7 +38,7 @@ struct recording {
     struct samples samples[4];
     struct session_usage usage; /* `sampled` is filled in; none is written if it has no `cpu_ns` */
     struct session_totals totals;
-    struct session_gap gaps[2];
+    struct session_gap gaps[2], left_out[2];
     struct session_advice advice;
     uint64_t lost;
 };
@@ -112,6 +112,8 @@ static void put_recording(profile_builder *builder, const struct recording *row,
         SESSION_PUT(sink, SESSION_USAGE, .usage = usage);
     for (size_t i = 0; i < G_N_ELEMENTS(row->gaps) && row->gaps[i].text != NULL; i++)
         SESSION_PUT(sink, SESSION_GAP, .gap = row->gaps[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(row->left_out) && row->left_out[i].text != NULL; i++)
+        SESSION_PUT(sink, SESSION_LEFT_OUT, .gap = row->left_out[i]);
     if (row->advice.remedy != NULL)
         SESSION_PUT(sink, SESSION_ADVICE, .advice = row->advice);
     SESSION_PUT(sink, SESSION_LOSS, .loss = {.kind = LOSS_SAMPLES, .count = row->lost});
@@ -146,6 +148,11 @@ static const struct profile *make_profile(const struct recording *rows, const ch
 #define GAP(its_kind, ms)                                                      \
     {                                                                          \
         .kind = (its_kind), .cpu_ns = MS(ms), .processes = 1, .text = "worker" \
+    }
+#define CHILDREN(ms, target_ms)                                                             \
+    {                                                                                       \
+        .kind = GAP_CHILDREN, .cpu_ns = MS(ms), .target_ns = MS(target_ms), .processes = 1, \
+        .text = "worker"                                                                    \
     }
 #define SHARED(running_ms) \
     .other_period = 1000,  \
@@ -239,25 +246,42 @@ static const struct judged {
      .expected = "clock short-threads 75"},
 
     {.path = "/caveats/children",
-     .recordings = {{.samples = {{.count = 30}}, SOUND(30), .gaps = {GAP(GAP_CHILDREN, 970)}}},
+     .recordings = {{.samples = {{.count = 30}},
+                     SOUND(30),
+                     .left_out = {CHILDREN(970, 10), CHILDREN(0, 20)}}},
      .expected = "clock children 97",
      .remedy_part = "--children"},
+    {.path = "/caveats/children-before-the-end",
+     .recordings = {{.samples = {{.count = 250}}, USED(250), .left_out = {CHILDREN(750, 250)}}},
+     .expected = "clock children 75"},
+    {.path = "/caveats/idle-children",
+     .recordings = {{.samples = {{.count = 250}}, SOUND(250), .left_out = {CHILDREN(0, 250)}}},
+     .expected = ""},
+    {.path = "/caveats/children-and-exits",
+     .recordings = {{.samples = {{.count = 400}},
+                     SOUND(400),
+                     .gaps = {GAP(GAP_EXITS, 100)},
+                     .left_out = {CHILDREN(500, 500)}}},
+     .expected = "clock children 50, clock exits 10"},
     {.path = "/caveats/children-are-not-the-selected-process",
-     .recordings = {{.samples = {{.count = 300}}, SOUND(300), .gaps = {GAP(GAP_CHILDREN, 700)}}},
+     .recordings = {{.samples = {{.count = 300}}, SOUND(300), .left_out = {CHILDREN(700, 300)}}},
      .selection = "tgid:1",
      .expected = ""},
     {.path = "/caveats/detached-without-a-sample",
      .recordings = {{TOTALS(0, .cpu_ns = MS(300)), .gaps = {GAP(GAP_DETACHED, 300)}}},
      .expected = "clock detached 100"},
-    {.path = "/caveats/survivor-at-work",
+    {.path = "/caveats/survivor",
      .recordings = {{SOUND(1), .gaps = {GAP(GAP_STILL_RUNNING, 0)}}},
      .expected = "clock still-running 100",
      .remedy_part = "--pid"},
-    {.path = "/caveats/idle-survivor",
-     .recordings = {{.samples = {{.count = 1000}},
-                     SOUND(1000),
-                     .gaps = {GAP(GAP_STILL_RUNNING, 1)}}},
-     .expected = ""},
+    {.path = "/caveats/unknown-size-is-not-diluted",
+     .recordings = {{.samples = {{.count = 5}}, .gaps = {GAP(GAP_SOURCE, 0)}},
+                    {.samples = {{.count = 1000}}, SOUND(1000)}},
+     .expected = "clock incomplete 100"},
+    {.path = "/caveats/recordings-without-cpu-time-weigh-by-samples",
+     .recordings = {{.samples = {{.count = 500}}, .lost = 500},
+                    {.samples = {{.count = 500}}, SOUND(500)}},
+     .expected = "clock lost 25"},
     {.path = "/caveats/recordings-weigh-by-their-time",
      .recordings = {{.samples = {{.count = 3000}}, SOUND(3000)},
                     {.samples = {{.count = 200}}, SOUND(1000), .lost = 800}},

@@ -16,7 +16,7 @@ struct shown {
 };
 
 /* Looks are 100 ms apart. The first is of the start, when process 10 is the target and process 11,
- * if it is there, is left out. */
+ * if it is there, is left out. Process 99 is the recorder. */
 static const struct story {
     const char *path;
     struct shown looks[LOOKS_MAX][PROCESSES_MAX];
@@ -66,6 +66,17 @@ static const struct story {
     {.path = "/accounts/a-reused-pid-is-a-stranger",
      .looks = {{{.pid = 10, .parent = 1}, {.pid = 11, .parent = 10}},
                {{.pid = 10, .parent = 1}, {.pid = 11, .parent = 1, .own = 80, .start = 7}}}},
+    {.path = "/accounts/an-earlier-zombie-is-not-new-time",
+     .looks = {{{.pid = 10, .parent = 1}, {.pid = 12, .parent = 10, .own = 400}},
+               {{.pid = 10, .parent = 1, .own = 7, .reaped = 400}}},
+     .target = 7},
+    {.path = "/accounts/a-child-born-during-the-attach",
+     .looks = {{{.pid = 10, .parent = 1}, {.pid = 12, .parent = 10, .own = 1}},
+               {{.pid = 10, .parent = 1}, {.pid = 12, .parent = 10, .own = 31}}},
+     .target = 30},
+    {.path = "/accounts/the-recorder-is-not-its-target",
+     .looks = {{{.pid = 10, .parent = 1}, {.pid = 99, .parent = 10}},
+               {{.pid = 10, .parent = 1}, {.pid = 99, .parent = 10, .own = 30}}}},
     {.path = "/accounts/active-for-a-third",
      .looks = {{{.pid = 10, .parent = 1}},
                {{.pid = 10, .parent = 1}},
@@ -127,6 +138,7 @@ static void test_story(const void *data)
     cpu_accounts *accounts = cpu_accounts_new(&source, 0);
     cpu_accounts_add(accounts, 10, GROUP_TARGET);
     cpu_accounts_add(accounts, 11, GROUP_CHILDREN_LEFT_OUT);
+    cpu_accounts_add_descendants(accounts, 99);
     for (unsigned i = 1; i < LOOKS_MAX && row->looks[i][0].pid != 0; i++) {
         look = row->looks[i];
         cpu_accounts_look(accounts, NS_PER_MS * 100 * i);

@@ -189,6 +189,17 @@ static const struct script_test tests[] = {
                     "110 end 10/11\n"
                     "115 exec 10/10\n",
     },
+    {
+        .path = "/event/a-late-look-does-not-revive-a-thread-that-an-exec-ended",
+        .script = "100 see 10/11 blocked\n"
+                  "110 see 10/11 blocked\n"
+                  "115 exec 10\n"
+                  "115 see 10/11 blocked\n"
+                  "120 flush\n",
+        .expected = "110 waited 10/11 blocked 10\n"
+                    "110 end 10/11\n"
+                    "115 exec 10/10\n",
+    },
 };
 
 static void add_up(void *context, struct task_event *event)

@@ -1,10 +1,11 @@
-/* Choosing processes from a made-up /proc, and following a command's descendants. */
+/* Choosing processes from a made-up /proc, attaching to them, and following their descendants. */
 #include "unit.h"
 
 #include "base/text.h"
 #include "base/timespan.h"
 #include "record/descendants.h"
 #include "record/detachments.h"
+#include "record/duplicate_filter.h"
 #include "record/process_choice.h"
 
 enum { OWN_PID = 30, THREAD_OF_10 = 19 };
@@ -184,7 +185,8 @@ static void fork_at(descendants *family, unsigned seconds, uint32_t pid, uint32_
 /* Each process of the made-up machine was started at the second of its pid. */
 static void test_descendants(void)
 {
-    g_autoptr(descendants) family = descendants_new(2, 0);
+    g_autoptr(descendants) family = descendants_new();
+    descendants_add_root(family, 2, 0);
     fork_at(family, 9, 3, 2);
     fork_at(family, 10, 10, 3); /* an orphan by now, with children whose forks were not seen */
     fork_at(family, 15, 20, 2); /* its pid has been given to another since */
@@ -214,7 +216,7 @@ static void test_detachments(void)
         {.type = TASK_EXIT, .pid = 2, .tid = 2},
         {.type = TASK_EXIT, .pid = 1, .tid = 1},
         {.type = TASK_EXEC, .pid = 3, .tid = 3, .text = "unsure"},
-        {.type = TASK_LOST, .lost_count = 1},
+        {.type = TASK_SIDE_BAND_LOST, .lost_count = 1},
         {.type = TASK_EXIT, .pid = 3, .tid = 3},
         {.type = TASK_EXEC, .pid = 4, .tid = 4, .text = "sudo"},
         {.type = TASK_EXIT, .pid = 4, .tid = 4},
@@ -226,6 +228,30 @@ static void test_detachments(void)
     g_assert_cmpstr(programs, ==, "sudo");
 }
 
+/* Thread 1 has two sets of events, and thread 2 has lost the record of a return. */
+static void test_duplicates(void)
+{
+    static const struct {
+        struct task_event event;
+        bool is_rejected;
+    } rows[] = {
+        {.event = {.type = TASK_SAMPLE, .tid = 1, .sample.source_id = 7}},
+        {.event = {.type = TASK_SAMPLE, .tid = 1, .sample.source_id = 8}, .is_rejected = true},
+        {.event = {.type = TASK_SAMPLE, .tid = 2, .sample.source_id = 8}},
+        {.event = {.type = TASK_SWITCH_OUT, .tid = 1, .time_ns = 1000}},
+        {.event = {.type = TASK_SWITCH_OUT, .tid = 2, .time_ns = 1050}},
+        {.event = {.type = TASK_SWITCH_OUT, .tid = 1, .time_ns = 1100}, .is_rejected = true},
+        {.event = {.type = TASK_SWITCH_IN, .tid = 1, .time_ns = 2000}},
+        {.event = {.type = TASK_SWITCH_IN, .tid = 1, .time_ns = 2100}, .is_rejected = true},
+        {.event = {.type = TASK_SWITCH_OUT, .tid = 1, .time_ns = 3000}},
+        {.event = {.type = TASK_SWITCH_OUT, .tid = 2, .time_ns = NS_PER_SECOND}},
+    };
+    duplicate_filter *filter = duplicate_filter_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
+        g_assert_cmpint(duplicate_filter_rejects(filter, &rows[i].event), ==, rows[i].is_rejected);
+    duplicate_filter_free(filter);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -235,5 +261,6 @@ int main(int argc, char **argv)
     g_test_add_func("/procfs/titles", test_titles);
     g_test_add_func("/command/descendants", test_descendants);
     g_test_add_func("/command/detachments", test_detachments);
+    g_test_add_func("/attach/duplicates", test_duplicates);
     return g_test_run();
 }
