@@ -13,6 +13,7 @@ struct entry {
 
 struct offcpu_accounts {
     struct account_options options;
+    uint64_t pass_ns; /* when the last pass began; or 0 */
     GHashTable *by_tid;
     GArray *exited;            /* tids */
     GHashTable *ended_by_exec; /* the set of such tids, until the looks before it have been taken */
@@ -93,6 +94,12 @@ static bool is_same_thread(const struct entry *entry, const struct offcpu_look *
 {
     const struct offcpu_look *last = last_look(entry);
     return last->pid == look->pid && (last->born_ns == 0 || last->born_ns == look->born_ns);
+}
+
+void offcpu_accounts_begin_pass(offcpu_accounts *self, uint64_t time_ns)
+{
+    self->options.pass_gap_ns = self->pass_ns != 0 ? time_ns - self->pass_ns : 0;
+    self->pass_ns = time_ns;
 }
 
 uint64_t offcpu_accounts_take(offcpu_accounts *self, const struct offcpu_look *look,

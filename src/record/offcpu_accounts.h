@@ -16,6 +16,9 @@ void offcpu_accounts_free(offcpu_accounts *self);
 void offcpu_accounts_observe(offcpu_accounts *self, const struct task_event *event,
                              const struct offcpu_look *last);
 
+/* Call it before the looks of each pass over all threads. */
+void offcpu_accounts_begin_pass(offcpu_accounts *self, uint64_t time_ns);
+
 /* Charges the thread for the time since the last look at it. One that is new is charged from its
  * birth, but not from before `since_ns`. Time goes to the stack that was passed on last, so call
  * this before passing on the look's own. Returns how often the thread has run since a look last

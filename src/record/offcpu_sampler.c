@@ -219,6 +219,8 @@ static void take_look(offcpu_sampler *self, const struct driver_sighting *sighti
 static void take_sightings(offcpu_sampler *self)
 {
     struct cursor bytes = cursor_over_native(self->sightings->data, self->sightings->len);
+    if (self->has_pass)
+        offcpu_accounts_begin_pass(self->accounts, self->passes.began_ns);
     unsigned count = 0;
     for (const struct driver_sighting *sighting;
          cursor_left(&bytes) > 0 &&

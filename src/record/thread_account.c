@@ -301,10 +301,13 @@ static void change_wait(thread_account *account, const struct offcpu_look *look,
         pay_wait(account);
     }
 
+    /* A new thread's gap is only its age, but its chance of being found was that of the pass. */
+    bool is_first_look = account->last.time_ns == account->opened_ns;
+    uint64_t gap_ns = MAX(account->gap_ns, is_first_look ? account->options->pass_gap_ns : 0);
     account->wait = (struct found_wait){
         .is_open = look->state != STATE_RUNNING,
         .is_displaced = look->is_displaced,
-        .gap_ns = MAX(account->gap_ns, account->options->period_ns),
+        .gap_ns = MAX(gap_ns, account->options->period_ns),
         .owed_since_ns = look->time_ns - time_waiting(present),
     };
     extend_wait(&account->wait, present, look->time_ns);

@@ -17,7 +17,8 @@
 #include "track/task_event.h"
 
 struct account_options {
-    uint64_t period_ns; /* the usual gap between looks */
+    uint64_t period_ns;   /* the usual gap between looks */
+    uint64_t pass_gap_ns; /* between the last two passes over all threads; or 0 */
     task_event_handler handle;
     void *context;
 };
