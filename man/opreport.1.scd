@@ -185,8 +185,9 @@ Time that nothing observed is in the function *[unseen]*.
 
 *--session-dir* _dir_
 	Read _dir_/samples. _dir_ may also be any other path that *session:* takes. The
-	default is ./oprofile_data if that has sessions, else the directory that
-	*opcontrol*(1) saved in $HOME/.oprofile/daemonrc, else /var/lib/oprofile.
+	default is ./oprofile_data if that has a samples folder, else the directory that
+	*opcontrol*(1) saved in $HOME/.oprofile/daemonrc. If none was saved, it is
+	./oprofile_data if that exists at all, else /var/lib/oprofile.
 
 *--since* _time_; *--until* _time_
 	Only samples in that window; see TIMES. Of a wait, the part that is in the

@@ -161,6 +161,16 @@ def test_reports_find_the_directory_that_opcontrol_saved(opsis, build):
     assert f"Using {opsis.directory}/oprofile_data/" in opsis.run("opreport").stderr
 
 
+def test_an_empty_oprofile_data_gives_way_only_to_a_saved_directory(opsis, build):
+    saved, empty = opsis.directory / "saved", opsis.directory / "oprofile_data"
+    opsis.record("-d", saved, build("split.c"), 0.05)
+    empty.mkdir()
+    assert f"No sample found: {empty}/samples" in opsis.run("opreport", status=1).stderr
+
+    daemonrc(opsis).write_text(f"SESSION_DIR={saved}\n")
+    assert f"Using {saved}/samples" in opsis.run("opreport").stderr
+
+
 def assert_denied(run, obstacle):
     assert "Permission denied" in run.stderr and "sudo" in run.stderr, run.stderr
     assert re.search(rf"{obstacle} belongs to root and has mode 0[67]00", run.stderr), run.stderr

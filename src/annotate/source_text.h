@@ -11,7 +11,7 @@
 #include "profile/query.h"
 
 /* Where an archive keeps sources, each under its full path. */
-#define SOURCE_ARCHIVE_DIRECTORY PROFILE_SYSTEM_DIRECTORY "/sources"
+#define SOURCE_ARCHIVE_DIRECTORY SESSION_SYSTEM_DIRECTORY "/sources"
 
 struct source_search {
     GStrv directories;  /* each is tried before the recorded path; or NULL */

@@ -44,7 +44,7 @@ static void add_file(struct planner *planner, const char *source, char *destinat
 static char *place_in_session(const char *session, const char *file)
 {
     g_autofree char *full = g_canonicalize_filename(session, NULL);
-    return g_build_filename(PROFILE_SYSTEM_DIRECTORY, "samples", text_base_name(full), file, NULL);
+    return g_build_filename(SESSION_SYSTEM_DIRECTORY, "samples", text_base_name(full), file, NULL);
 }
 
 static void add_if_present(struct planner *planner, const char *session, const char *file)

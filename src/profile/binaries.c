@@ -77,7 +77,7 @@ static binary *open_binary(const struct profile_image *image, elf_file *file)
 char *profile_image_spare_path(const struct profile_image *image)
 {
     const struct session_image *recorded = &image->recorded;
-    return g_strdup_printf(PROFILE_SYSTEM_DIRECTORY "/builds/%" PRIu64 "-%08" PRIx64 "/%s",
+    return g_strdup_printf(SESSION_SYSTEM_DIRECTORY "/builds/%" PRIu64 "-%08" PRIx64 "/%s",
                            recorded->size, recorded->checksum,
                            recorded->path + (recorded->path[0] == '/'));
 }

@@ -5,9 +5,6 @@
 #include "session/import.h"
 #include "session/place.h"
 
-/* For the layers that may not use `session`. */
-#define PROFILE_SYSTEM_DIRECTORY SESSION_SYSTEM_DIRECTORY
-
 /* The reader of sessions that OProfile wrote, which the caller supplies. The contracts of these two
  * functions are in import/oprofile_session.h. */
 struct profile_importer {

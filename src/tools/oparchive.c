@@ -42,10 +42,10 @@ static void say_where_samples_go(const struct profile *profile)
     g_autofree char *above = g_build_filename(
         g_array_index(profile->origins, struct profile_origin, 0).session, "../..", NULL);
     g_autofree char *directory = g_canonicalize_filename(above, NULL);
-    if (g_str_has_suffix(directory, PROFILE_SYSTEM_DIRECTORY))
+    if (g_str_has_suffix(directory, SESSION_SYSTEM_DIRECTORY))
         return;
     tool_say("NOTE: The sample data in this archive is located at %s", directory);
-    tool_say("and is being moved to the standard location of " PROFILE_SYSTEM_DIRECTORY "/.");
+    tool_say("and is being moved to the standard location of " SESSION_SYSTEM_DIRECTORY "/.");
 }
 
 static bool archive(struct settings *s, char **words, GError **error)
