@@ -113,20 +113,19 @@ bool *profile_recordings_of(const profile_slice *slice, const struct profile_eve
 {
     const struct profile *profile = slice->profile;
     bool *is_drawn_on = g_new0(bool, profile->recordings->len);
-    unsigned selected = 0, all = 0;
+    bool has_samples = false;
     SLICE_FOR_EACH (tally, slice) {
         const struct profile_context *context = profile_context(profile, tally);
         if (context->event == event) {
             is_drawn_on[profile_context_recording(profile, context)->index] = true;
-            selected++;
+            has_samples = true;
         }
     }
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies)
-        all += profile_context(profile, tally)->event == event;
 
+    bool counts_all = !profile->selects_ids || !has_samples;
     for (unsigned i = 0; i < profile->recordings->len; i++) {
         const struct profile_recording *recording = profile_recording_at(profile, i);
-        is_drawn_on[i] |= selected == all && profile_recording_is_in(recording, profile->window);
+        is_drawn_on[i] |= counts_all && profile_recording_is_in(recording, profile->window);
         is_drawn_on[i] &= profile_recording_usage(recording, event->index) != NULL;
     }
     return is_drawn_on;

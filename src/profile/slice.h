@@ -62,8 +62,10 @@ GPtrArray *profile_sampled_events(const profile_slice *slice);
 /* The application with the most samples, or NULL if there are none. */
 const struct profile_image *profile_busiest_application(const profile_slice *slice);
 
-/* Returns, for each recording, whether the slice's samples of `event` draw on it. One that has none
- * in the window counts too, unless the slice leaves some out. Free it with g_free(). */
+/* Returns, for each recording, whether the slice's amount of `event` draws on it. Every recording
+ * of the event in the window does, since to find none of what was selected is a measurement too.
+ * But the ID of a process or a thread means something only in the recordings that have its samples.
+ * Free the result with g_free(). */
 bool *profile_recordings_of(const profile_slice *slice, const struct profile_event *event);
 
 /* The recording that has the most of its samples; the first if there are none. */
