@@ -83,7 +83,7 @@ static const char *remedy_for_few(const profile_slice *slice, const struct profi
 {
     const struct profile *profile = slice->profile;
     const struct profile_recording *recording = profile_main_recording(slice);
-    if (!profile_event_is_time(event) && event->recorded.period != 0)
+    if (profile_event_has_count(event))
         return "profile for longer, or lower the event's count";
     if (recording->is_from_perf)
         return "profile for longer, or sample more often (perf record -F)";

@@ -124,6 +124,7 @@ static void add_uncounted(struct judging *judging, enum shortfall_kind kind,
     const struct profile_recording *recording = shortfall->recording;
     struct caveat caveat = {.class = CAVEAT_MISSING, .percent = shortfall->share * 100};
     bool is_time = profile_event_is_time(judging->event);
+    bool has_count = profile_event_has_count(judging->event);
     g_autofree char *remedy = NULL;
     const char *reason;
 
@@ -139,7 +140,7 @@ static void add_uncounted(struct judging *judging, enum shortfall_kind kind,
         caveat.kind = "short-threads";
         caveat.remedy = remedy =
             g_strconcat(remedy_for_own_events(judging, recording),
-                        is_time ? ", or raise -F" : ", or lower the event's count", NULL);
+                        has_count ? ", or lower the event's count" : ", or raise -F", NULL);
         reason = recording->totals.tasks != 0
                      ? "a thread that runs for less than one period gets none"
                      : "of something that this older session does not record; most often, threads "
@@ -149,14 +150,16 @@ static void add_uncounted(struct judging *judging, enum shortfall_kind kind,
         caveat.remedy = "record with --unwind copy";
         reason = "the kernel counted more than it sampled, as it does when it keeps from the "
                  "driver the samples in BPF programs and their maps";
+    } else if (is_time) {
+        caveat.kind = "unsampled";
+        caveat.remedy = "lower the rate (-F), use a host that is less busy, or sample with a "
+                        "hardware counter (-e cycles)";
+        reason = "the timer's interrupts came late, as when a hypervisor takes the CPU away or the "
+                 "kernel runs with interrupts off";
     } else {
         caveat.kind = "unsampled";
-        caveat.remedy = is_time ? "lower the rate (-F), use a host that is less busy, or sample "
-                                  "with a hardware counter (-e cycles)"
-                                : "raise the event's count";
-        reason = is_time ? "the timer's interrupts came late, as when a hypervisor takes the CPU "
-                           "away or the kernel runs with interrupts off"
-                         : "the kernel counted more than it sampled";
+        caveat.remedy = has_count ? "raise the event's count" : "lower the rate (-F)";
+        reason = "the kernel counted more than it sampled";
     }
     judging_add(judging, caveat, "%s of the %s in no sample, because %s",
                 judging_percent(caveat.percent).text,

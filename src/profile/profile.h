@@ -31,6 +31,12 @@ static inline bool profile_event_is_time(const struct profile_event *event)
     return (event->recorded.flags & EVENT_NANOSECONDS) != 0;
 }
 
+/* Whether its rate is set by a count, as in page-faults:100, and not by a frequency. */
+static inline bool profile_event_has_count(const struct profile_event *event)
+{
+    return !profile_event_is_time(event) && event->recorded.period != 0;
+}
+
 struct profile_image {
     uint32_t index;
     struct session_image recorded;

@@ -34,7 +34,8 @@ struct recording {
     uint64_t flags;
     enum session_target target; /* 0 for a command */
     bool is_user_only;
-    uint64_t other_period; /* of a second event; or 0 */
+    uint64_t other_period;    /* of a second event; or 0 */
+    bool other_has_frequency; /* that period is then the kernel's choice */
     struct samples samples[4];
     struct session_usage usage; /* `sampled` is filled in; none is written if it has no `cpu_ns` */
     struct session_totals totals;
@@ -53,7 +54,8 @@ static void put_definitions(struct session_sink sink, const struct recording *ro
     if (row->other_period != 0)
         SESSION_PUT(sink, SESSION_EVENT,
                     .event = {.name = "other",
-                              .period = row->other_period,
+                              .period = row->other_has_frequency ? 0 : row->other_period,
+                              .frequency_hz = row->other_has_frequency ? 1000 : 0,
                               .flags = EVENT_USER | EVENT_KERNEL});
     for (uint64_t pid = 1; pid <= PIDS; pid++) {
         SESSION_PUT(sink, SESSION_PROCESS, .process = {.pid = pid});
@@ -240,6 +242,40 @@ static const struct judged {
                      .usage = {.cpu_ns = MS(1000), .used = MS(1000), .throttles = 9},
                      TOTALS(1000, .tasks = 1)}},
      .expected = "clock throttled 30"},
+    {.path = "/caveats/short-threads-with-a-count",
+     .recordings = {{.other_period = 10,
+                     .samples = {{.count = 500, .event = OTHER}},
+                     .usage = {.event = OTHER, .cpu_ns = MS(1000), .used = 10000},
+                     TOTALS(1000, .tasks = 2500)}},
+     .selection = "event:other",
+     .expected = "other short-threads 50",
+     .remedy_part = "lower the event's count"},
+    {.path = "/caveats/short-threads-with-a-frequency",
+     .recordings = {{.other_period = 10,
+                     .other_has_frequency = true,
+                     .samples = {{.count = 500, .event = OTHER}},
+                     .usage = {.event = OTHER, .cpu_ns = MS(1000), .used = 10000},
+                     TOTALS(1000, .tasks = 2500)}},
+     .selection = "event:other",
+     .expected = "other short-threads 50",
+     .remedy_part = "raise -F"},
+    {.path = "/caveats/unsampled-with-a-count",
+     .recordings = {{.other_period = 10,
+                     .samples = {{.count = 500, .event = OTHER}},
+                     .usage = {.event = OTHER, .cpu_ns = MS(1000), .used = 10000},
+                     TOTALS(1000, .tasks = 0)}},
+     .selection = "event:other",
+     .expected = "other unsampled 50",
+     .remedy_part = "raise the event's count"},
+    {.path = "/caveats/unsampled-with-a-frequency",
+     .recordings = {{.other_period = 10,
+                     .other_has_frequency = true,
+                     .samples = {{.count = 500, .event = OTHER}},
+                     .usage = {.event = OTHER, .cpu_ns = MS(1000), .used = 10000},
+                     TOTALS(1000, .tasks = 0)}},
+     .selection = "event:other",
+     .expected = "other unsampled 50",
+     .remedy_part = "lower the rate (-F)"},
     {.path = "/caveats/first-release",
      .recordings = {{.samples = {{.count = 250}},
                      .totals = {.wall_ns = MS(1000), .cpu_ns = MS(1000)}}},
