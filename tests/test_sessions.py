@@ -84,6 +84,12 @@ def test_binary_deleted_before_attaching(opsis, build):
     assert share(opsis.symbols(), "early") > 0.5
 
 
+def test_only_a_report_that_read_the_file_calls_it_stripped(opsis, build):
+    closing = opsis.record(build("split.c", "-s"), 0.1).stderr
+    assert "code without names" in closing and "; it is stripped" not in closing
+    assert "; it is stripped" in opsis.run("opreport").stderr
+
+
 def test_stripped_function_never_takes_its_neighbours_name(opsis, build):
     full = build("split.c", "-rdynamic")
     listing = subprocess.check_output(["nm", full], text=True)

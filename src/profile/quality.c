@@ -177,7 +177,11 @@ struct advice profile_advice_on_loss(const struct profile_recording *recording,
 static const char *remedy_for_file(const struct profile_image *image)
 {
     const struct profile *profile = image->profile;
-    binary *code = profile->may_open_files ? profile_image_description(image) : NULL;
+    if (!profile->may_open_files)
+        return "if it is stripped, install its debug symbols; opreport --stats reads the file, and "
+               "gives the cause";
+
+    binary *code = profile_image_description(image);
     if (code != NULL && binary_has_full_symbols(code))
         return "none: it has its symbols, and this code lies between them, as a linker's stubs do";
 

@@ -401,7 +401,7 @@ static const struct judged {
     {.path = "/caveats/unnamed",
      .recordings = {{.samples = {{.count = 900}, {.count = 100, .stack = NAMELESS}}, SOUND(1000)}},
      .expected = "clock unnamed 10",
-     .remedy_part = "stripped"},
+     .remedy_part = "if it is stripped"},
     {.path = "/caveats/a-runtimes-advice-replaces-the-general",
      .recordings = {{.flags = RUN_STACKS,
                      .samples = {{.count = 600, .pid = 2}, {.count = 400, .stack = GENERATED}},
