@@ -236,7 +236,7 @@ static void judge_lengths(struct judging *judging, const struct comparison_terms
 }
 
 static void judge_comparison(const profile_slice *slice, const profile_slice *earlier,
-                             GArray *caveats)
+                             bool compares_amounts, GArray *caveats)
 {
     g_autoptr(GPtrArray) events = profile_sampled_events(slice);
     g_autoptr(GPtrArray) paired = profile_pair_events(slice, earlier, NULL);
@@ -247,6 +247,8 @@ static void judge_comparison(const profile_slice *slice, const profile_slice *ea
             if (caveat->event == paired->pdata[i])
                 judging_add(&judging, *caveat, "in the earlier profile: %s", caveat->cause);
         }
+        if (!compares_amounts)
+            continue;
         struct comparison_terms terms =
             profile_comparison_terms(earlier, paired->pdata[i], slice, judging.event);
         judge_lengths(&judging, &terms);
@@ -257,7 +259,14 @@ GArray *profile_judge(const profile_slice *slice, const profile_slice *earlier)
 {
     GArray *caveats = judge_alone(slice);
     if (earlier != NULL)
-        judge_comparison(slice, earlier, caveats);
+        judge_comparison(slice, earlier, true, caveats);
+    return caveats;
+}
+
+GArray *profile_judge_shares(const profile_slice *slice, const profile_slice *earlier)
+{
+    GArray *caveats = judge_alone(slice);
+    judge_comparison(slice, earlier, false, caveats);
     return caveats;
 }
 

@@ -31,6 +31,10 @@ struct caveat {
  * comparison follow, under the slice's own events. Otherwise `earlier` is NULL. */
 GArray *profile_judge(const profile_slice *slice, const profile_slice *earlier);
 
+/* Like profile_judge(), for a comparison of each row's share of its own profile. No amount is
+ * divided in that, so the two may be of any lengths. */
+GArray *profile_judge_shares(const profile_slice *slice, const profile_slice *earlier);
+
 /* One or more caveats that differ only in their event. */
 struct caveat_line {
     const struct caveat *caveat;

@@ -138,9 +138,8 @@ static void write_names(FILE *out, const profile_slice *slice)
              NAMELESS_NOTABLE_PERCENT);
 }
 
-static void write_caveats(FILE *out, const profile_slice *slice)
+static void write_caveats(FILE *out, const profile_slice *slice, const GArray *caveats)
 {
-    g_autoptr(GArray) caveats = profile_judge(slice, NULL);
     g_autoptr(GArray) lines = caveats_to_lines(slice, caveats);
     if (lines->len == 0)
         line(out, "Caveats:", "none");
@@ -151,7 +150,7 @@ static void write_caveats(FILE *out, const profile_slice *slice)
     }
 }
 
-void render_stats(FILE *out, const profile_slice *slice)
+void render_stats(FILE *out, const profile_slice *slice, const GArray *caveats)
 {
     const struct profile *profile = slice->profile;
     write_recording(out, profile);
@@ -159,5 +158,5 @@ void render_stats(FILE *out, const profile_slice *slice)
     write_losses(out, slice);
     write_stacks(out, slice);
     write_names(out, slice);
-    write_caveats(out, slice);
+    write_caveats(out, slice, caveats);
 }

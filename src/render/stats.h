@@ -5,4 +5,5 @@
 
 #include <stdio.h>
 
-void render_stats(FILE *out, const profile_slice *slice);
+/* `caveats` are what the judge found in `slice`, and in any profile that it is compared with. */
+void render_stats(FILE *out, const profile_slice *slice, const GArray *caveats);

@@ -4,9 +4,8 @@
 #include "profile/query.h"
 #include "tools/tool.h"
 
-void judgement_print(const profile_slice *slice, const profile_slice *earlier)
+void judgement_print_caveats(const profile_slice *slice, const GArray *caveats)
 {
-    g_autoptr(GArray) caveats = profile_judge(slice, earlier);
     g_autoptr(GArray) lines = caveats_to_lines(slice, caveats);
 
     /* Scripts know a flaw in a session by the lower-case word, and lost samples by the other. */
@@ -15,12 +14,18 @@ void judgement_print(const profile_slice *slice, const profile_slice *earlier)
                  line->cause, line->caveat->remedy);
 
     /* Scripts that were written for OProfile look for this line. */
-    ARRAY_FOR_EACH (struct caveat, caveat, caveats) {
+    ARRAY_FOR_EACH (const struct caveat, caveat, caveats) {
         if (g_str_equal(caveat->kind, "throttled")) {
             tool_say("WARNING! Some of the events were throttled; see opreport --stats.");
             break;
         }
     }
+}
+
+void judgement_print(const profile_slice *slice, const profile_slice *earlier)
+{
+    g_autoptr(GArray) caveats = profile_judge(slice, earlier);
+    judgement_print_caveats(slice, caveats);
 }
 
 const struct profile *judgement_open_written(const char *directory, uint64_t first_segment,

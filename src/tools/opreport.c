@@ -1,6 +1,7 @@
 /* opreport: prints a profile by image, symbol, line or stack, or compares two. */
 #include "base/error.h"
 #include "profile/call_graph.h"
+#include "profile/caveats.h"
 #include "profile/difference.h"
 #include "profile/quality.h"
 #include "render/breakdown.h"
@@ -75,6 +76,18 @@ static bool open_input(report_input *input, const struct reader_options *reader,
     return true;
 }
 
+/* `earlier` has no profile unless this is a comparison. The classic one, with braces, shows only
+ * how shares changed. Its JSON has amounts too. */
+static GArray *judge(const struct report_options *s, const report_input *later,
+                     const report_input *earlier)
+{
+    if (earlier->profile == NULL)
+        return profile_judge(&later->slice, NULL);
+    if (s->diff != NULL || s->json)
+        return profile_judge(&later->slice, &earlier->slice);
+    return profile_judge_shares(&later->slice, &earlier->slice);
+}
+
 static bool open_earlier(const struct report_options *s, report_input *earlier, report_input *later,
                          GError **error)
 {
@@ -86,7 +99,8 @@ static bool open_earlier(const struct report_options *s, report_input *earlier, 
     if (!open_input(earlier, &reader, s->earlier_words, error))
         return false;
 
-    judgement_print(&later->slice, &earlier->slice);
+    g_autoptr(GArray) caveats = judge(s, later, earlier);
+    judgement_print_caveats(&later->slice, caveats);
     if (s->lines != NULL)
         profile_align_lines(&later->slice, &earlier->slice);
     if (s->diff != NULL) {
@@ -174,8 +188,9 @@ static void write_text(FILE *out, const struct report_options *s, const profile_
     /* clang-format on */
 }
 
+/* `caveats` are needed only for --stats. */
 static bool write_report(const struct report_options *s, const profile_table *table,
-                         const char *title, GError **error)
+                         const GArray *caveats, const char *title, GError **error)
 {
     FILE *out = tool_open_output(s->output, error);
     if (out == NULL)
@@ -195,7 +210,7 @@ static bool write_report(const struct report_options *s, const profile_table *ta
                     });
     } else if (s->stats) {
         fputs(has_text ? "\n" : "", out);
-        render_stats(out, &table->slice);
+        render_stats(out, &table->slice, caveats);
     }
     return tool_close_output(out, s->output, error);
 }
@@ -225,7 +240,8 @@ static bool report(struct report_options *s, const char *title, GError **error)
         keep_heaviest(table, s->stack_count);
     if ((s->view != VIEW_SUMMARY || s->json) && profile_table_width(table) > 0)
         row_order_apply(&s->order, table);
-    return write_report(s, table, title, error);
+    g_autoptr(GArray) caveats = s->stats ? judge(s, &later, &earlier) : NULL;
+    return write_report(s, table, caveats, title, error);
 }
 
 int main(int argc, char **argv)

@@ -103,6 +103,12 @@ static void write_table(FILE *out, const profile_slice *slice, enum format forma
         render_symbol_list(out, table, &style);
 }
 
+static void write_stats(FILE *out, const profile_slice *slice)
+{
+    g_autoptr(GArray) caveats = profile_judge(slice, NULL);
+    render_stats(out, slice, caveats);
+}
+
 static void write_export(FILE *out, const profile_slice *slice, enum format format)
 {
     const struct profile *profile = slice->profile;
@@ -112,7 +118,7 @@ static void write_export(FILE *out, const profile_slice *slice, enum format form
     profile_locate_stacks(slice);
 
     if (format == STATS) {
-        render_stats(out, slice);
+        write_stats(out, slice);
     } else if (format == FOLDED) {
         export_folded(out, slice, event, true);
     } else if (format == SVG) {
