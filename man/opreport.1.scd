@@ -272,9 +272,10 @@ if it is the local zone's.
 
 # JSON
 
-One object, with *version*, *samples*, *lost*, *truncated*, *warnings*, *caveats*,
-*events* and *rows*, largest first unless *--sort* or *-r* is given. There is a row for each
+One object, with *version*, *samples*, *lost*, *truncated*, *unseen*, *warnings*,
+*caveats*, *events* and *rows*, largest first unless *--sort* or *-r* is given. There is a row for each
 event, summed over applications, threads and CPUs. Later releases may add fields.
+*unseen* counts the samples in *[unseen]*, which are neither whole nor truncated.
 
 Each of *caveats*, which is empty if the profile is sound
 	*kind*, *event*, *percent*, *cause*, *remedy*

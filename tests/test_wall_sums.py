@@ -62,6 +62,11 @@ def test_kernel_time_of_an_ordinary_user_is_unseen(opsis, build):
     for view in ("-l", "--lines"):
         assert "[unseen]" in opsis.run("opreport", view).stdout
 
+    report = opsis.report("--stats")
+    assert report["unseen"] == opsis.symbols()["[unseen]"]
+    assert report["truncated"] <= report["samples"] - report["unseen"]
+    assert f"Unseen:    {report['unseen']} samples" in opsis.run("opreport", "--stats").stdout
+
 
 @pytest.mark.one_build
 @pytest.mark.parametrize("method", METHODS)

@@ -53,6 +53,8 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @property {Finding[]} losses
  * @property {boolean} hasStacks
  * @property {string} unwinder
+ * @property {number} whole samples whose stack is whole
+ * @property {number} unseen samples that stand for time that nothing observed
  * @property {Finding[]} cuts
  * @property {number} unnamed samples
  * @property {Finding[]} nameless images

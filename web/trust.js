@@ -31,13 +31,13 @@ function checkSamples({ loaded, lost, losses }) {
 }
 
 /** @type {(recording: Recording) => Check} */
-function checkStacks({ hasStacks, cuts, samples }) {
+function checkStacks({ hasStacks, cuts, samples, unseen, whole }) {
   const cut = cuts.reduce((sum, { count }) => sum + count, 0);
   const none = { what: "Callers were not recorded", remedy: "record with operf -g" };
   return {
     id: "stacks",
     title: "Whole stacks",
-    figure: hasStacks ? formatPercent(samples - cut, samples) : "None",
+    figure: hasStacks ? formatPercent(whole, samples - unseen) : "None",
     verdict: !hasStacks ? "No stacks" : cut > 0 ? `${plural(cut, "stack")} cut` : "None was cut",
     advice: hasStacks
       ? adviceOn(cuts, ({ count, cause }) => `${plural(count, "stack")}: ${cause}`)

@@ -41,6 +41,8 @@ static void set_stacks(json_t *facts, const profile_slice *slice)
     }
     set(facts, "cuts", cuts);
     set(facts, "samples", number(counts.samples));
+    set(facts, "whole", number(counts.whole));
+    set(facts, "unseen", number(counts.unseen));
     set(facts, "hasStacks", json_boolean(profile->run.flags & RUN_STACKS));
     set(facts, "unwinder", printable(profile->run.unwinder));
 }

@@ -135,8 +135,7 @@ static void add_cuts(struct judging *judging, const struct findings *findings)
     uint64_t small_weight = 0;
     for (uint32_t root = STACK_WHOLE + 1; root < SESSION_STACK_ROOTS; root++) {
         uint64_t weight = by_root[root].weight;
-        if (weight == 0 || !session_stack_is_cut(root) || root == STACK_CUT_NO_USER_STACK ||
-            root == STACK_CUT_UNSEEN)
+        if (weight == 0 || !session_stack_is_cut(root) || root == STACK_CUT_NO_USER_STACK)
             continue;
         if (percent_of(judging, weight) >= CAVEAT_PERCENT_MIN) {
             add_cut(judging, findings, root, weight);
@@ -164,7 +163,7 @@ static const char *remedy_for_unseen(const struct judging *judging, const struct
 
 static void add_unseen(struct judging *judging, const struct findings *findings)
 {
-    const struct finding *finding = &findings->by_root[STACK_CUT_UNSEEN];
+    const struct finding *finding = &findings->by_root[STACK_UNSEEN];
     if (finding->weight == 0)
         return;
     struct caveat caveat = {

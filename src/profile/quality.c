@@ -31,9 +31,14 @@ stack_counts profile_count_stacks(const profile_slice *slice)
         uint64_t samples = tally->amount.samples;
         counts.samples += samples;
         counts.by_root[root] += samples;
-        counts.with_stacks += root != STACK_FLAT ? samples : 0;
-        counts.truncated += session_stack_is_cut(root) ? samples : 0;
+        if (root == STACK_UNSEEN)
+            counts.unseen += samples;
+        else if (session_stack_is_cut(root))
+            counts.truncated += samples;
+        else if (root != STACK_FLAT)
+            counts.whole += samples;
     }
+    counts.with_stacks = counts.whole + counts.truncated + counts.unseen;
     return counts;
 }
 
@@ -117,11 +122,6 @@ struct advice profile_advice_on_cut(const struct profile_recording *recording, u
         [STACK_CUT_WAITING] =
             {"waiting", "the stack of a waiting thread could not be had",
              "record as root, or after 'sudo sysctl kernel.perf_event_paranoid=1'"},
-        [STACK_CUT_UNSEEN] =
-            {"unseen", "time of a thread that no sample saw",
-             "if it is kernel time, record as root, or after 'sysctl "
-             "kernel.perf_event_paranoid=1'; if samples were lost, lower the rate (-F); if threads "
-             "are short, raise it"},
     };
     if (advice[root].key == NULL)
         return (struct advice){

@@ -21,7 +21,9 @@ struct nameless_image {
 };
 
 typedef struct {
-    uint64_t samples, with_stacks, truncated;
+    uint64_t samples;
+    uint64_t with_stacks; /* were recorded with -g, and are each one of the next three */
+    uint64_t whole, truncated, unseen;
     uint64_t by_root[SESSION_STACK_ROOTS];
 } stack_counts;
 

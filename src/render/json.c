@@ -313,6 +313,7 @@ void render_json(FILE *out, const profile_table *table, const struct json_style 
     set(report, "samples", number(counts.samples));
     set(report, "lost", number(profile->losses[LOSS_SAMPLES]));
     set(report, "truncated", number(counts.truncated));
+    set(report, "unseen", number(counts.unseen));
     set_caveats(report, table);
     set(report, "events", events(&table->slice));
     if (table->base != NULL)

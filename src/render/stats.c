@@ -98,9 +98,9 @@ static void write_stacks(FILE *out, const profile_slice *slice)
     }
 
     stack_counts counts = profile_count_stacks(slice);
-    line(out, "Stacks:", "%" PRIu64 " whole, %" PRIu64 " truncated (%.2f%%); from %s",
-         counts.with_stacks - counts.truncated, counts.truncated,
-         profile_percent(counts.truncated, counts.with_stacks), profile->run.unwinder);
+    line(out, "Stacks:", "%" PRIu64 " whole, %" PRIu64 " truncated (%.2f%%); from %s", counts.whole,
+         counts.truncated, profile_percent(counts.truncated, counts.with_stacks),
+         profile->run.unwinder);
 
     for (uint32_t root = 0; root < SESSION_STACK_ROOTS; root++) {
         if (!session_stack_is_cut(root) || counts.by_root[root] == 0)
@@ -110,6 +110,11 @@ static void write_stacks(FILE *out, const profile_slice *slice)
              profile_percent(counts.by_root[root], counts.with_stacks), advice.cause);
         line(out, "", "  remedy: %s", advice.remedy);
     }
+
+    /* Its remedy depends on the cause, which the caveat gives. */
+    if (counts.unseen > 0)
+        line(out, "Unseen:", "%" PRIu64 " samples (%.2f%%) stand for time that nothing observed",
+             counts.unseen, profile_percent(counts.unseen, counts.with_stacks));
 }
 
 static void write_names(FILE *out, const profile_slice *slice)

@@ -414,7 +414,7 @@ static enum session_stack_root add_frames(stack_builder *builder, const struct t
 {
     if (builder->stack->is_unseen) {
         push_without_address(builder, FRAME_UNSEEN);
-        return STACK_CUT_UNSEEN;
+        return STACK_UNSEEN;
     }
     if (sample == NULL) {
         push_without_address(builder, FRAME_IN_UNKNOWN);

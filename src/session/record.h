@@ -208,7 +208,7 @@ enum session_stack_root {
     STACK_CUT_RED_ZONE,      /* a rule reads below the stack pointer, where the copy begins */
     STACK_CUT_STALLED,       /* the file system of a binary stopped answering */
     STACK_CUT_NO_FILE,       /* a binary was missing, unreadable or of another build */
-    STACK_CUT_UNSEEN,        /* time of a thread that no sample, look or record observed */
+    STACK_UNSEEN,            /* not cut: time of a thread that nothing observed */
     STACK_KERNEL_ONLY,       /* not cut: in an exec or an exit, there is no user stack */
     SESSION_STACK_ROOTS = 32
 };
@@ -386,5 +386,5 @@ struct session_sink {
 
 static inline bool session_stack_is_cut(uint32_t root)
 {
-    return root > STACK_WHOLE && root != STACK_KERNEL_ONLY;
+    return root > STACK_WHOLE && root != STACK_UNSEEN && root != STACK_KERNEL_ONLY;
 }

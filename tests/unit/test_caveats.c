@@ -6,6 +6,7 @@
 #include "profile/builder.h"
 #include "profile/caveats.h"
 #include "profile/naming.h"
+#include "profile/quality.h"
 #include "profile/selection.h"
 #include "profile/verdict.h"
 
@@ -76,7 +77,7 @@ static void put_definitions(struct session_sink sink, const struct recording *ro
         {STACK_CUT_NO_USER_STACK, 1},
         {STACK_WHOLE, 2},
         {STACK_CUT_NO_RULE, 3},
-        {STACK_CUT_UNSEEN, 1},
+        {STACK_UNSEEN, 1},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(stacks); i++)
         SESSION_PUT(sink, SESSION_STACK,
@@ -460,6 +461,22 @@ static void test_each_recording_has_its_own_scale(void)
     }
 }
 
+static void test_unseen_time_is_not_a_cut(void)
+{
+    static const struct recording recordings[RECORDINGS_MAX] = {
+        {.flags = RUN_STACKS | RUN_WALL,
+         .samples = {{.count = 500},
+                     {.count = 200, .stack = NO_RULE},
+                     {.count = 300, .stack = UNSEEN}},
+         SOUND(1000)},
+    };
+    g_autoptr(profile_t) profile = make_profile(recordings, NULL);
+    stack_counts counts = profile_count_stacks(&profile->selected);
+    g_assert_cmpuint(counts.whole, ==, 500);
+    g_assert_cmpuint(counts.truncated, ==, 200);
+    g_assert_cmpuint(counts.unseen, ==, 300);
+}
+
 #define JOB(ms)                               \
     {                                         \
         .samples = {{.count = ms}}, SOUND(ms) \
@@ -625,5 +642,6 @@ int main(int argc, char **argv)
         g_test_add_data_func(compared[i].path, &compared[i], test_compared);
     g_test_add_func("/weights/each-recording-has-its-own-scale",
                     test_each_recording_has_its_own_scale);
+    g_test_add_func("/stacks/unseen-time-is-not-a-cut", test_unseen_time_is_not_a_cut);
     return g_test_run();
 }

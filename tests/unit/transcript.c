@@ -24,7 +24,7 @@ const char *const transcript_roots[] = {
     [STACK_CUT_RED_ZONE] = "red-zone",
     [STACK_CUT_STALLED] = "stalled",
     [STACK_CUT_NO_FILE] = "no-file",
-    [STACK_CUT_UNSEEN] = "unseen",
+    [STACK_UNSEEN] = "unseen",
     [STACK_KERNEL_ONLY] = "kernel-only",
     NULL,
 };
