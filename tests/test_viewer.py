@@ -330,6 +330,18 @@ def test_the_summary_gives_each_doubt_its_remedy(opsis, build, page):
 
 
 @pytest.mark.one_build
+def test_a_check_is_marked_only_by_a_caveat_about_its_own_figure(opsis, build, page):
+    opsis.record("-F", 200, build("split.c", "-s"), 0.1)
+    opsis.record("-F", 200, build("split.c"), 0.1)
+    show(opsis, page, "--diff", "previous")
+    page.click("#trust")
+    assert "shares are rough" in page.innerText(".caveats")
+    assert page.isVisible(".checks:not(:last-child) .names.sound")
+    assert page.isVisible(".checks:last-child .names.worrying")
+    assert not page.isVisible(".losses.worrying >> nth=0")
+
+
+@pytest.mark.one_build
 def test_the_keyboard_reaches_everything(recorded, page):
     show(recorded, page, "session:split")
     for _ in range(20):

@@ -47,6 +47,7 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @property {number} cpuNs
  * @property {string[]} notes
  * @property {string[]} warnings
+ * @property {string[]} worries the ids of the checks that its own caveats are about
  * @property {number} samples that were selected
  * @property {number} loaded samples, selected or not
  * @property {number} lost
@@ -69,7 +70,7 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @typedef {object} Head
  * @property {Recording} recording
  * @property {Recording | null} base the earlier one of a comparison
- * @property {{ kind: string, topic: string, cause: string, remedy: string }[]} caveats of both
+ * @property {{ kind: string, cause: string, remedy: string }[]} caveats of both
  * @property {ProfileEvent[]} events
  * @property {{ pid: number | null, name: string }[]} processes
  * @property {{ process: number, tid: number | null, name: string }[]} threads

@@ -52,9 +52,9 @@ function caveatPanel(caveats) {
   );
 }
 
-/** @type {(check: Check, caveats: Profile["caveats"]) => HTMLElement} */
-function checkPanel({ id, title, figure, verdict, advice }, caveats) {
-  const isWorrying = caveats.some(({ topic }) => topic === id);
+/** @type {(check: Check, recording: Recording) => HTMLElement} */
+function checkPanel({ id, title, figure, verdict, advice }, { worries }) {
+  const isWorrying = worries.includes(id);
   const items = advice.map(({ what, remedy }) => adviceItem(what, remedy));
   return div(
     `panel check ${id} ${isWorrying ? "worrying" : "sound"}`,
@@ -73,7 +73,7 @@ export function drawSummary({ recording, base, caveats, events }) {
     factList(described, itsEvents),
     div(
       "checks",
-      checksOf(described).map((check) => checkPanel(check, caveats)),
+      checksOf(described).map((check) => checkPanel(check, described)),
     ),
   ];
   fill(

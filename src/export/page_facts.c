@@ -68,19 +68,38 @@ static json_t *lines_of(const GPtrArray *texts)
     return array;
 }
 
+/* Returns the id of the check in web/trust.js whose figure the caveat is about; or NULL. */
+static const char *check_of(const struct caveat *caveat)
+{
+    if (caveat->class == CAVEAT_STACKS)
+        return "stacks";
+    if (caveat->class == CAVEAT_NAMES)
+        return "names";
+    if (g_str_equal(caveat->kind, "lost") || g_str_equal(caveat->kind, "throttled"))
+        return "losses";
+    return NULL;
+}
+
+static json_t *worrying_checks(const profile_slice *slice)
+{
+    g_autoptr(GArray) caveats = profile_judge(slice, NULL);
+    json_t *array = json_array();
+    ARRAY_FOR_EACH (struct caveat, caveat, caveats) {
+        const char *check = check_of(caveat);
+        if (check != NULL)
+            json_array_append_new(array, text(check));
+    }
+    return array;
+}
+
 json_t *page_caveats(const profile_slice *slice, const profile_slice *base)
 {
-    static const char *const topics[] = {
-        [CAVEAT_MISSING] = "losses", [CAVEAT_FLAW] = "losses", [CAVEAT_ROUGH] = "losses",
-        [CAVEAT_STACKS] = "stacks",  [CAVEAT_NAMES] = "names",
-    };
     g_autoptr(GArray) caveats = profile_judge(slice, base);
     g_autoptr(GArray) lines = caveats_to_lines(slice, caveats);
     json_t *array = json_array();
     ARRAY_FOR_EACH (struct caveat_line, line, lines) {
         json_t *object = append_object(array);
         set(object, "kind", text(line->caveat->kind));
-        set(object, "topic", text(topics[line->caveat->class]));
         set(object, "cause", printable(line->cause));
         set(object, "remedy", printable(line->caveat->remedy));
     }
@@ -112,6 +131,7 @@ json_t *page_facts(const profile_slice *slice)
         number(is_whole && run->target != TARGET_SYSTEM ? profile->totals.cpu_ns : 0));
     set(facts, "notes", lines_of(profile->notes));
     set(facts, "warnings", lines_of(profile_warnings(profile)));
+    set(facts, "worries", worrying_checks(slice));
     set_losses(facts, slice);
     set_stacks(facts, slice);
     set_names(facts, slice);
