@@ -21,6 +21,7 @@ struct round {
 struct generated_frames {
     record_interner *interner;
     uint32_t pid;
+    uint64_t start_ns;
     const struct runtime *runtime; /* or NULL */
     jit_placer *placer;
     GArray *rounds; /* that have not been collected, oldest first */
@@ -52,6 +53,7 @@ generated_frames *generated_frames_new(record_interner *interner,
     *self = (generated_frames){
         .interner = interner,
         .pid = process->pid,
+        .start_ns = process->start_ns,
         .placer = jit_placer_new(process->jit),
         .rounds = ARRAY_NEW(struct round),
         .images = g_ptr_array_new_with_free_func((GDestroyNotify)code_image_unref),
@@ -244,11 +246,13 @@ static bool needs_stack_advice(const generated_frames *self)
 /* If a file was passed over, its image has the reason, and asking for one would not help. */
 static struct session_advice choose_advice(const generated_frames *self)
 {
-    struct session_advice advice = {.pid = self->pid, .flags = ADVICE_NAMES};
+    struct session_advice advice = {
+        .pid = self->pid, .flags = ADVICE_NAMES, .start_ns = self->start_ns};
     if (!self->has_files && !self->has_problem && self->runtime != NULL) {
         advice.samples = self->dependent_samples;
         advice.remedy = self->runtime->advice;
         advice.flags |= self->runtime->stack_advice != NULL ? ADVICE_STACKS : 0;
+        advice.flags |= self->runtime->only_interprets ? ADVICE_ALL_SAMPLES : 0;
     } else if (needs_stack_advice(self)) {
         advice.samples = self->cut_samples;
         advice.remedy = self->runtime->stack_advice;

@@ -184,6 +184,7 @@ static void add_process(profile_builder *builder, const struct session_process *
         "process %" PRIu64 " %" PRIu64 " %p", record->pid, record->start_ns, builder->recording);
     if (is_new) {
         process->pid = (uint32_t)record->pid;
+        process->start_ns = record->start_ns;
         process->recording = builder->recording;
         process->command_line = "";
     }

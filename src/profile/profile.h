@@ -57,6 +57,7 @@ struct profile_image {
 struct profile_process {
     uint32_t index;
     uint32_t pid;
+    uint64_t start_ns;                         /* of its fork or exec, on its recording's clock */
     const struct profile_recording *recording; /* NULL if the samples name no thread */
     const struct profile_image *application;   /* NULL for a kernel thread */
     const char *command_line;                  /* "" if not recorded */

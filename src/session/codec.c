@@ -84,7 +84,7 @@ static const struct field schema[SESSION_TYPES][14] = {
     [SESSION_GAP] = {NUMBER(gap.kind), MAY_REFER(gap.event, SESSION_EVENT), NUMBER(gap.cpu_ns),
                      NUMBER(gap.processes), NUMBER(gap.pid), TEXT(gap.text)},
     [SESSION_ADVICE] = {NUMBER(advice.pid), NUMBER(advice.samples), NUMBER(advice.flags),
-                        TEXT(advice.remedy)},
+                        TEXT(advice.remedy), NUMBER(advice.start_ns)},
     [SESSION_LEFT_OUT] = {NUMBER(gap.kind), NUMBER(gap.cpu_ns), NUMBER(gap.processes),
                           NUMBER(gap.pid), TEXT(gap.text), NUMBER(gap.target_ns),
                           NUMBER(gap.duration_ns), NUMBER(gap.time_ns)},

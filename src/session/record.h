@@ -319,14 +319,16 @@ struct session_gap {
 };
 
 enum session_advice_flags {
-    ADVICE_NAMES = 1 << 0,  /* the remedy gives names to generated code */
-    ADVICE_STACKS = 1 << 1, /* it keeps stacks from being cut there */
+    ADVICE_NAMES = 1 << 0,       /* the remedy gives names to generated code */
+    ADVICE_STACKS = 1 << 1,      /* it keeps stacks from being cut there */
+    ADVICE_ALL_SAMPLES = 1 << 2, /* the runtime only interprets, so every sample lacks its frames */
 };
 
 /* A process whose language runtime could have told more about `samples` of its samples. */
 struct session_advice {
     uint64_t pid, samples, flags;
     const char *remedy; /* for people */
+    uint64_t start_ns;  /* as in session_process, since a pid outlasts an exec */
 };
 
 /* What the first release wrote in place of usage records: the times of an event that had to share a
