@@ -11,61 +11,51 @@ struct finding {
     const struct profile_tally *heaviest;
 };
 
-/* One piece of advice, and how many of its samples are yet to be found in the slice. */
-struct advised {
-    const struct session_advice *advice;
-    uint64_t samples_left;
-};
-
 struct findings {
     const struct profile *profile;
     struct finding by_root[SESSION_STACK_ROOTS];
-    struct finding *unnamed; /* by image */
-    GArray *advised;
-    idmap advised_numbers; /* pid and recording -> 1 + index */
-    GHashTable *remedies;  /* that runtimes were given -> struct finding */
+    struct finding *unnamed;              /* by image */
+    const struct session_advice **advice; /* by process; NULL for one that has none */
+    GHashTable *remedies;                 /* that runtimes were given -> struct finding */
 };
 
-static void add_to(struct finding *finding, const struct profile_tally *tally, uint64_t weight)
+static void add_to(struct finding *finding, const struct profile_tally *tally)
 {
-    finding->weight += weight;
+    finding->weight += tally->amount.weight;
     if (finding->heaviest == NULL || tally->amount.weight > finding->heaviest->amount.weight)
         finding->heaviest = tally;
 }
 
-static void index_advice(struct findings *findings)
+/* The low half of a start time is enough to tell apart the processes that had one pid. */
+static uint32_t *number_of(idmap *numbers, const struct profile_recording *recording, uint32_t pid,
+                           uint64_t start_ns)
 {
-    const struct profile *profile = findings->profile;
-    for (unsigned i = 0; i < profile->recordings->len; i++) {
-        ARRAY_FOR_EACH (struct session_advice, advice, profile_recording_at(profile, i)->advice) {
-            uint32_t index = idmap_intern(&findings->advised_numbers, advice->pid, i,
-                                          findings->advised, &(struct advised){.advice = advice});
-            g_array_index(findings->advised, struct advised, index).samples_left += advice->samples;
-        }
-    }
+    return idmap_slot(numbers, idmap_pair(recording->index, pid), (uint32_t)start_ns);
 }
 
-/* Counts the tally towards the advice for its process, and returns that advice's flags. */
-static uint64_t take_advice(struct findings *findings, const struct profile_tally *tally)
+/* Returns the advice for each process, by its index. Free it with g_free(). */
+static const struct session_advice **find_advice(const struct profile *profile)
 {
-    if (findings->advised->len == 0)
-        return 0;
-    const struct profile_context *context = profile_context(findings->profile, tally);
-    uint32_t number = *idmap_slot(&findings->advised_numbers, context->thread->process->pid,
-                                  profile_context_recording(findings->profile, context)->index);
-    if (number == 0)
-        return 0;
+    idmap numbers = {0}; /* start, recording and pid -> 1 + the index of the process */
+    for (unsigned i = 0; i < profile->processes->len; i++) {
+        const struct profile_process *process = profile->processes->pdata[i];
+        if (process->recording != NULL && process->recording->advice->len > 0)
+            *number_of(&numbers, process->recording, process->pid, process->start_ns) = i + 1;
+    }
 
-    struct advised *advised = &g_array_index(findings->advised, struct advised, number - 1);
-    uint64_t samples = MIN(advised->samples_left, tally->amount.samples);
-    advised->samples_left -= samples;
-
-    char *remedy = (char *)advised->advice->remedy;
-    if (!g_hash_table_contains(findings->remedies, remedy))
-        g_hash_table_insert(findings->remedies, remedy, g_new0(struct finding, 1));
-    add_to(g_hash_table_lookup(findings->remedies, remedy), tally,
-           tally->amount.weight / MAX(tally->amount.samples, 1) * samples);
-    return advised->advice->flags;
+    const struct session_advice **found =
+        g_new0(const struct session_advice *, profile->processes->len);
+    for (unsigned i = 0; i < profile->recordings->len; i++) {
+        const struct profile_recording *recording = profile_recording_at(profile, i);
+        ARRAY_FOR_EACH (struct session_advice, advice, recording->advice) {
+            uint32_t number =
+                *number_of(&numbers, recording, (uint32_t)advice->pid, advice->start_ns);
+            if (number != 0)
+                found[number - 1] = advice;
+        }
+    }
+    idmap_clear(&numbers);
+    return found;
 }
 
 static bool is_generated(const struct profile_image *image)
@@ -80,18 +70,60 @@ static bool was_cut_in_generated_code(const struct profile *profile, uint32_t st
     return is_generated(profile_stack_frame(profile, stack)->image);
 }
 
+/* Whether the innermost frame that is in generated code, if any is, got no name from its runtime.
+ */
+static bool lacks_generated_name(const struct profile *profile, uint32_t stack)
+{
+    STACK_FOR_EACH (at, profile, stack) {
+        const struct profile_image *image = profile_stack_frame(profile, at)->image;
+        if (is_generated(image))
+            return image->recorded.kind == IMAGE_ANONYMOUS;
+    }
+    return false;
+}
+
+/* Whether following the advice would tell more about the samples of this stack. */
+static bool would_help(const struct session_advice *advice, const struct profile *profile,
+                       uint32_t stack, uint32_t root)
+{
+    if ((advice->flags & ADVICE_ALL_SAMPLES) != 0)
+        return root != STACK_UNSEEN;
+    if ((advice->flags & ADVICE_NAMES) != 0 && lacks_generated_name(profile, stack))
+        return true;
+    return (advice->flags & ADVICE_STACKS) != 0 && session_stack_is_cut(root) &&
+           was_cut_in_generated_code(profile, stack);
+}
+
+/* Counts the tally towards the advice for its process, if that would help it. Returns the flags of
+ * that advice, or else 0. */
+static uint64_t take_advice(struct findings *findings, const struct profile_tally *tally,
+                            uint32_t root)
+{
+    const struct profile *profile = findings->profile;
+    const struct session_advice *advice =
+        findings->advice[profile_context(profile, tally)->thread->process->index];
+    if (advice == NULL || !would_help(advice, profile, tally->stack, root))
+        return 0;
+
+    char *remedy = (char *)advice->remedy;
+    if (!g_hash_table_contains(findings->remedies, remedy))
+        g_hash_table_insert(findings->remedies, remedy, g_new0(struct finding, 1));
+    add_to(g_hash_table_lookup(findings->remedies, remedy), tally);
+    return advice->flags;
+}
+
 static void inspect(struct findings *findings, const struct profile_tally *tally, uint32_t root)
 {
     const struct profile *profile = findings->profile;
-    uint64_t advised = take_advice(findings, tally);
+    uint64_t advised = take_advice(findings, tally, root);
     if (!session_stack_is_cut(root) || (advised & ADVICE_STACKS) == 0 ||
         !was_cut_in_generated_code(profile, tally->stack))
-        add_to(&findings->by_root[root], tally, tally->amount.weight);
+        add_to(&findings->by_root[root], tally);
 
     const struct profile_frame *frame = profile_stack_frame(profile, tally->stack);
     if (frame->function->mangled[0] == '\0' && !profile_is_stand_in(profile, tally->stack) &&
         ((advised & ADVICE_NAMES) == 0 || !is_generated(frame->image)))
-        add_to(&findings->unnamed[frame->image->index], tally, tally->amount.weight);
+        add_to(&findings->unnamed[frame->image->index], tally);
 }
 
 static double percent_of(const struct judging *judging, uint64_t weight)
@@ -242,21 +274,19 @@ void judge_frames(struct judging *judging)
     const struct profile *profile = judging->slice->profile;
     g_autofree uint8_t *roots = profile_find_roots(profile);
     g_autofree struct finding *unnamed = g_new0(struct finding, profile->images->len);
-    g_autoptr(GArray) advised = ARRAY_NEW(struct advised);
+    g_autofree const struct session_advice **advice = find_advice(profile);
     g_autoptr(GHashTable) remedies = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     struct findings findings = {
         .profile = profile,
         .unnamed = unnamed,
-        .advised = advised,
+        .advice = advice,
         .remedies = remedies,
     };
 
-    index_advice(&findings);
     SLICE_FOR_EACH (tally, judging->slice) {
         if (profile_context(profile, tally)->event == judging->event)
             inspect(&findings, tally, roots[tally->stack]);
     }
-    idmap_clear(&findings.advised_numbers);
 
     add_cuts(judging, &findings);
     add_unseen(judging, &findings);

@@ -23,7 +23,8 @@ enum {
     IN_EXEC,
     NAMELESS,
     GENERATED,
-    UNSEEN
+    UNSEEN,
+    CALLED_BY_GENERATED
 };
 
 struct samples {
@@ -82,6 +83,8 @@ static void put_definitions(struct session_sink sink, const struct recording *ro
     for (size_t i = 0; i < G_N_ELEMENTS(stacks); i++)
         SESSION_PUT(sink, SESSION_STACK,
                     .stack = {.parent = stacks[i][0], .frames = &stacks[i][1], .count = 1});
+    SESSION_PUT(sink, SESSION_STACK,
+                .stack = {.parent = GENERATED, .frames = (uint32_t[]){1}, .count = 1});
 }
 
 static void put_recording(profile_builder *builder, const struct recording *row, unsigned number)
@@ -148,6 +151,7 @@ static const struct profile *make_profile(const struct recording *rows, const ch
 #define USED(ms) .usage = {.cpu_ns = MS(ms), .used = MS(ms)}
 #define TOTALS(watched, ...) .totals = {.wall_ns = MS(1000), .watched_ns = MS(watched), __VA_ARGS__}
 #define SOUND(ms) USED(ms), TOTALS(ms, .tasks = 1)
+#define ADVISED(count, ...) .advice = {.pid = 1, .samples = (count), .remedy = "ask", __VA_ARGS__}
 #define GAP(its_kind, ms)                                                      \
     {                                                                          \
         .kind = (its_kind), .cpu_ns = MS(ms), .processes = 1, .text = "worker" \
@@ -413,6 +417,34 @@ static const struct judged {
                                 .remedy = "ask"}}},
      .expected = "clock runtime 40",
      .remedy_part = "ask"},
+    {.path = "/caveats/advice-is-for-the-selected-stacks",
+     .recordings = {{.flags = RUN_STACKS,
+                     .samples = {{.count = 400},
+                                 {.count = 200, .stack = CALLED_BY_GENERATED},
+                                 {.count = 400, .stack = GENERATED}},
+                     SOUND(1000),
+                     ADVISED(600, .flags = ADVICE_NAMES | ADVICE_STACKS)}},
+     .selection = "image-exclude:anon",
+     .expected = "clock runtime 33"},
+    {.path = "/caveats/advice-is-for-each-events-own-stacks",
+     .recordings = {{.flags = RUN_STACKS,
+                     .other_period = 7,
+                     .samples = {{.count = 600},
+                                 {.count = 400, .stack = GENERATED},
+                                 {.count = 500, .event = OTHER}},
+                     SOUND(1000),
+                     ADVISED(400, .flags = ADVICE_NAMES | ADVICE_STACKS)}},
+     .expected = "clock runtime 40"},
+    {.path = "/caveats/advice-for-an-interpreter",
+     .recordings = {{.samples = {{.count = 700}, {.count = 300, .pid = 2}},
+                     SOUND(1000),
+                     ADVISED(700, .flags = ADVICE_NAMES | ADVICE_ALL_SAMPLES)}},
+     .expected = "clock runtime 70"},
+    {.path = "/caveats/advice-does-not-outlast-an-exec",
+     .recordings = {{.samples = {{.count = 1000}},
+                     SOUND(1000),
+                     ADVISED(20, .flags = ADVICE_NAMES | ADVICE_ALL_SAMPLES, .start_ns = 5)}},
+     .expected = ""},
 
     {.path = "/caveats/multiplexed",
      .recordings = {{.samples = {{.count = 1000}, {.count = 500, .event = OTHER}},
