@@ -455,6 +455,12 @@ static void add_evidence(profile_builder *builder, struct session_record record)
 {
     struct profile *profile = builder->profile;
     struct profile_recording *recording = builder->recording;
+    GArray *origins = profile->origins;
+    bool is_of_whole_recording = record.type == SESSION_TOTALS || record.type == SESSION_GAP ||
+                                 record.type == SESSION_COVERAGE;
+    if (origins != NULL && is_of_whole_recording)
+        g_array_index(origins, struct profile_origin, origins->len - 1).evidence_of = recording;
+
     if (record.type == SESSION_USAGE) {
         profile_recording_add_usage(recording, event_index(builder, record.usage.event),
                                     &record.usage);
@@ -488,8 +494,16 @@ static void add_evidence(profile_builder *builder, struct session_record record)
 void profile_builder_end_segment(profile_builder *builder, struct session_window span)
 {
     session_window_widen(&builder->profile->span, span);
-    if (builder->recording != NULL)
-        session_window_widen(&builder->recording->span, span);
+    struct profile_recording *recording = builder->recording;
+    if (recording == NULL)
+        return;
+
+    struct session_window added = {
+        .since_ns = MAX(span.since_ns, recording->span.until_ns),
+        .until_ns = span.until_ns,
+    };
+    recording->covered_ns += session_window_overlap(added, builder->profile->window);
+    session_window_widen(&recording->span, span);
 }
 
 static void put(void *context, const struct session_record *record)

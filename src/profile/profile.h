@@ -131,6 +131,9 @@ struct profile_origin {
     const char *file;    /* relative to that */
     bool is_segment;     /* otherwise it is OProfile's */
     GArray *serials; /* of the tally or arc that each of its samples went to, or PROFILE_NO_ID */
+
+    /* The recording whose totals, gaps or coverage it holds; or NULL. */
+    const struct profile_recording *evidence_of;
 };
 
 /* Is told what is being done, when that may take long. */

@@ -12,6 +12,7 @@ struct profile_recording {
     struct session_window span;   /* of all its segments; 0 and 0 if it has no times */
 
     /* In the profile's window of time: */
+    uint64_t covered_ns; /* by the segments that were read, without the holes between them */
     uint64_t samples;
     uint64_t losses[SESSION_LOSS_KINDS];
     GHashTable *usages; /* the index of an event -> the sum of its session_usage records */

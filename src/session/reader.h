@@ -24,6 +24,14 @@ static inline void session_window_widen(struct session_window *span, struct sess
     span->until_ns = MAX(span->until_ns, more.until_ns);
 }
 
+/* The length of the time that is in both. */
+static inline uint64_t session_window_overlap(struct session_window a, struct session_window b)
+{
+    uint64_t since_ns = MAX(a.since_ns, b.since_ns);
+    uint64_t until_ns = MIN(a.until_ns, b.until_ns);
+    return until_ns - MIN(since_ns, until_ns);
+}
+
 enum segment_state {
     SEGMENT_COMPLETE, /* as far as the window goes */
     SEGMENT_GROWING,  /* its writer is still at work */
