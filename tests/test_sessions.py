@@ -157,7 +157,8 @@ def test_lost_segment_is_noticed(opsis, build):
         opsis.record("--append", build("split.c"), 0.02)
     first, second, third = sorted(opsis.session.iterdir())
     second.unlink()
-    assert "lacks segment 2" in opsis.run("opreport").stderr
+    said = opsis.run("opreport").stderr
+    assert "lacks segment 2" in said and "--max-age" in said and "record again" not in said
     first.unlink()
     assert "lacks segment 1" in opsis.run("opreport").stderr
 

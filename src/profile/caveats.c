@@ -40,15 +40,15 @@ percent_text judging_percent(double percent)
 
 static void judge_flaws(struct judging *judging)
 {
-    const GPtrArray *flaws = judging->slice->profile->flaws;
-    struct caveat caveat = {
-        .kind = "incomplete",
-        .class = CAVEAT_FLAW,
-        .percent = 100,
-        .remedy = "for the rest, record again",
-    };
-    for (unsigned i = 0; i < flaws->len; i++)
-        judging_add(judging, caveat, "%s", (char *)flaws->pdata[i]);
+    ARRAY_FOR_EACH (const struct profile_flaw, flaw, judging->slice->profile->flaws) {
+        struct caveat caveat = {
+            .kind = "incomplete",
+            .class = CAVEAT_FLAW,
+            .percent = 100,
+            .remedy = flaw->remedy,
+        };
+        judging_add(judging, caveat, "%s", flaw->cause);
+    }
 }
 
 static void judge_sharing(struct judging *judging)

@@ -37,7 +37,7 @@ struct profile *profile_new(void)
     struct profile *profile = g_new0(struct profile, 1);
     profile->recordings = g_ptr_array_new_with_free_func((GDestroyNotify)profile_recording_free);
     profile->notes = g_ptr_array_new();
-    profile->flaws = g_ptr_array_new();
+    profile->flaws = ARRAY_NEW(struct profile_flaw);
     profile->events = g_ptr_array_new_with_free_func(g_free);
     profile->images = g_ptr_array_new_with_free_func(free_image);
     profile->processes = g_ptr_array_new_with_free_func(g_free);
@@ -76,7 +76,7 @@ void profile_free(const struct profile *profile)
         return;
     g_ptr_array_unref(own->recordings);
     g_ptr_array_unref(own->notes);
-    g_ptr_array_unref(own->flaws);
+    g_array_unref(own->flaws);
     g_ptr_array_unref(own->events);
     g_ptr_array_unref(own->images);
     g_ptr_array_unref(own->processes);

@@ -136,6 +136,12 @@ struct profile_origin {
     const struct profile_recording *evidence_of;
 };
 
+/* A file that is cut, damaged, missing or unreadable. */
+struct profile_flaw {
+    const char *cause, *remedy;
+    bool only_shortens; /* the profile lacks a stretch of time, and the rest of it is whole */
+};
+
 /* Is told what is being done, when that may take long. */
 typedef void (*profile_progress)(const char *activity, const char *subject);
 
@@ -162,7 +168,7 @@ struct profile {
     uint64_t losses[SESSION_LOSS_KINDS];
     uint64_t loaded_samples; /* in the time window, before any other selection */
     GPtrArray *notes;        /* from the recorder */
-    GPtrArray *flaws;        /* a text for each segment that is cut, damaged or missing */
+    GArray *flaws;           /* of profile_flaw */
 
     GPtrArray *events, *images, *processes, *threads, *functions;
     GArray *frames, *contexts;

@@ -17,13 +17,30 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-G_GNUC_PRINTF(2, 3) static void note_flaw(struct profile *profile, const char *format, ...)
+/* The kinds of flaw, without their causes. */
+static const struct profile_flaw broken_segment = {
+    .remedy = "for the rest, record again",
+    .only_shortens = true,
+};
+static const struct profile_flaw missing_segment = {
+    .remedy = "nothing is wrong if the daemon deleted it for --max-age or --max-size; otherwise "
+              "restore the file from a copy",
+    .only_shortens = true,
+};
+static const struct profile_flaw unreadable_files = {
+    .remedy = "report as a user who may read all of the session",
+    .only_shortens = false,
+};
+
+G_GNUC_PRINTF(3, 4)
+static void note_flaw(struct profile *profile, struct profile_flaw flaw, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_ptr_array_add(profile->flaws, (char *)profile_keep(profile, text));
+    flaw.cause = profile_keep(profile, text);
+    g_array_append_val(profile->flaws, flaw);
 }
 
 static void note_outcome(struct profile *profile, const char *path,
@@ -33,13 +50,13 @@ static void note_outcome(struct profile *profile, const char *path,
     if (outcome->state == SEGMENT_GROWING)
         profile_warn(profile, "%s is still being recorded; this is the profile so far", path);
     else if (outcome->state == SEGMENT_CUT)
-        note_flaw(profile,
+        note_flaw(profile, broken_segment,
                   "%s is cut short (its recorder was killed, or the file is incomplete); this is "
                   "the profile up to the cut",
                   path);
     else if (outcome->state == SEGMENT_DAMAGED)
-        note_flaw(profile, "%s is damaged: %s; this is the profile up to that point", path,
-                  outcome->damage);
+        note_flaw(profile, broken_segment,
+                  "%s is damaged: %s; this is the profile up to that point", path, outcome->damage);
 }
 
 static bool fail_for_no_session(const char *path, const char *reason, GError **error)
@@ -105,7 +122,7 @@ static bool read_oprofile_session(struct loader *loader, GError **error)
     if (!check_tree_is_readable(loader->session, is_read ? &denial : error) && !is_read)
         return false;
     if (denial != NULL)
-        note_flaw(loader->profile, "samples are missing: %s", denial->message);
+        note_flaw(loader->profile, unreadable_files, "samples are missing: %s", denial->message);
     return is_read || warnings->len > 0 ||
            fail_for_no_session(loader->session, "holds no sample files", error);
 }
@@ -131,7 +148,7 @@ static void note_missing(const struct loader *loader, uint64_t number, struct se
     struct session_window window = loader->query->window;
     if (loader->profile->archive == NULL && gap.since_ns < window.until_ns &&
         (gap.until_ns ?: UINT64_MAX) >= window.since_ns)
-        note_flaw(loader->profile,
+        note_flaw(loader->profile, missing_segment,
                   "%s lacks segment %" PRIu64 " of the recording; this is the profile of the rest",
                   loader->session, number);
 }
@@ -208,11 +225,16 @@ static bool read_sessions(struct profile *profile, const struct profile_query *q
 
     if (profile->segment_count > 0)
         return true;
-    const GPtrArray *reasons = profile->flaws->len > 0 ? profile->flaws : profile_warnings(profile);
-    if (reasons->len == 0)
+    const GPtrArray *warnings = profile_warnings(profile);
+    const char *reason;
+    if (profile->flaws->len > 0)
+        reason = g_array_index(profile->flaws, struct profile_flaw, 0).cause;
+    else if (warnings->len > 0)
+        reason = warnings->pdata[0];
+    else
         return fail(error, ERROR_USAGE, "session-exclude: leaves no session to report");
     return fail(error, ERROR_MALFORMED, "nothing can be read from the session, so record again: %s",
-                (char *)reasons->pdata[0]);
+                reason);
 }
 
 /* Their names depend on files that may be missing or changed, which no report should pass over. */

@@ -30,14 +30,14 @@ static bool covers_whole_job(const struct profile_recording *recording,
     return recording->run.target == TARGET_COMMAND || recording->run.target == TARGET_UNKNOWN;
 }
 
-static uint64_t length_in(const struct profile_recording *recording, struct session_window window)
+static uint64_t length_in(const struct profile *profile, const struct profile_recording *recording)
 {
-    if (session_window_is_all(window) && !profile_recording_is_wide(recording) &&
+    if (profile->flaws->len > 0)
+        return recording->covered_ns;
+    if (session_window_is_all(profile->window) && !profile_recording_is_wide(recording) &&
         recording->totals.wall_ns != 0)
         return recording->totals.wall_ns;
-    uint64_t since_ns = MAX(recording->span.since_ns, window.since_ns);
-    uint64_t until_ns = MIN(recording->span.until_ns, window.until_ns);
-    return until_ns - MIN(since_ns, until_ns);
+    return session_window_overlap(recording->span, profile->window);
 }
 
 static struct extent extent_of(const profile_slice *slice, const struct profile_event *event)
@@ -50,18 +50,24 @@ static struct extent extent_of(const profile_slice *slice, const struct profile_
         if (!is_drawn_on[i])
             continue;
         extent.recordings++;
-        extent.length_ns += length_in(recording, profile->window);
+        extent.length_ns += length_in(profile, recording);
         extent.is_of_whole_jobs &= covers_whole_job(recording, profile->window);
     }
     return extent;
 }
 
-/* A job that took longer is what a comparison is to find, so its length is never divided out. */
+/* Whether the two are compared as rates. A job that took longer is what a comparison is to find, so
+ * its length is never divided out. */
+static bool are_rates(struct extent earlier, struct extent later)
+{
+    bool are_jobs = earlier.is_of_whole_jobs && later.is_of_whole_jobs;
+    return !are_jobs && earlier.length_ns > 0 && later.length_ns > 0;
+}
+
 static struct comparison_terms choose_unit(struct extent earlier, struct extent later)
 {
     double earlier_s = ns_to_seconds(earlier.length_ns), later_s = ns_to_seconds(later.length_ns);
-    bool are_jobs = earlier.is_of_whole_jobs && later.is_of_whole_jobs;
-    if (!are_jobs && earlier_s > 0 && later_s > 0) {
+    if (are_rates(earlier, later)) {
         if (fabs(later_s / earlier_s - 1) > EQUAL_LENGTH_TOLERANCE)
             return (struct comparison_terms){
                 .unit = PER_SECOND, .earlier.units = earlier_s, .later.units = later_s};
@@ -93,10 +99,21 @@ static double uneven_share(const struct balance *own, const struct balance *othe
     return sum;
 }
 
-static double missing_weight(const profile_slice *slice, const struct profile_event *event,
-                             double share)
+/* A rate is taken over the time that is there, so a stretch that is absent takes nothing from it.
+ */
+static bool lacks_unknown_amount(const struct profile *profile, bool is_rate)
 {
-    if (share >= 1 || slice->profile->flaws->len > 0)
+    ARRAY_FOR_EACH (const struct profile_flaw, flaw, profile->flaws) {
+        if (!is_rate || !flaw->only_shortens)
+            return true;
+    }
+    return false;
+}
+
+static double missing_weight(const profile_slice *slice, const struct profile_event *event,
+                             double share, bool is_rate)
+{
+    if (share >= 1 || lacks_unknown_amount(slice->profile, is_rate))
         return INFINITY;
     g_autofree struct profile_amount *sums = profile_sum_by_event(slice);
     return (double)sums[event->index].weight * share / (1 - share);
@@ -107,18 +124,21 @@ struct comparison_terms profile_comparison_terms(const profile_slice *earlier,
                                                  const profile_slice *later,
                                                  const struct profile_event *later_event)
 {
-    struct comparison_terms terms =
-        choose_unit(extent_of(earlier, earlier_event), extent_of(later, later_event));
+    struct extent earlier_extent = extent_of(earlier, earlier_event);
+    struct extent later_extent = extent_of(later, later_event);
+    struct comparison_terms terms = choose_unit(earlier_extent, later_extent);
+    bool is_rate = are_rates(earlier_extent, later_extent);
     struct balance before = profile_balance(earlier, earlier_event);
     struct balance after = profile_balance(later, later_event);
     bool differ_in_modes = earlier_event->recorded.flags != later_event->recorded.flags;
 
     terms.earlier.missing =
-        missing_weight(earlier, earlier_event, uneven_share(&before, &after, differ_in_modes)) /
+        missing_weight(earlier, earlier_event, uneven_share(&before, &after, differ_in_modes),
+                       is_rate) /
         terms.earlier.units;
-    terms.later.missing =
-        missing_weight(later, later_event, uneven_share(&after, &before, differ_in_modes)) /
-        terms.later.units;
+    terms.later.missing = missing_weight(later, later_event,
+                                         uneven_share(&after, &before, differ_in_modes), is_rate) /
+                          terms.later.units;
     return terms;
 }
 

@@ -139,18 +139,26 @@ static bool read_records(struct reader *reader, const struct block_header *heade
     return true;
 }
 
-static bool is_wanted(struct reader *reader, const struct block_header *header)
+/* In Unix time; 0 and 0 unless the block has records with times. */
+static struct session_window span_of(const struct block_header *header)
+{
+    if (header->kind != BLOCK_TIMED || header->first_ns == 0)
+        return (struct session_window){.since_ns = 0, .until_ns = 0};
+    return (struct session_window){
+        .since_ns = header->first_ns + header->anchor_ns,
+        .until_ns = header->last_ns + header->anchor_ns,
+    };
+}
+
+static bool is_wanted(const struct reader *reader, const struct block_header *header)
 {
     if (header->kind != BLOCK_TIMED)
         return header->kind == BLOCK_DEFINITIONS;
     if (header->first_ns == 0)
         return session_window_is_all(reader->window);
 
-    uint64_t first_ns = header->first_ns + header->anchor_ns;
-    uint64_t last_ns = header->last_ns + header->anchor_ns;
-    session_window_widen(&reader->outcome->span,
-                         (struct session_window){.since_ns = first_ns, .until_ns = last_ns});
-    return last_ns >= reader->window.since_ns && first_ns < reader->window.until_ns;
+    struct session_window span = span_of(header);
+    return span.until_ns >= reader->window.since_ns && span.since_ns < reader->window.until_ns;
 }
 
 static bool decompress(struct reader *reader, const struct block_header *header, GError **error)
@@ -197,6 +205,8 @@ static bool read_block(struct reader *reader, GError **error)
          !decompress(reader, &header, error) || !read_records(reader, &header, error)))
         return false;
 
+    /* The time of a block that is cut or damaged is not part of what the segment covers. */
+    session_window_widen(&reader->outcome->span, span_of(&header));
     reader->offset = body + header.stored_size;
     return true;
 }

@@ -44,6 +44,7 @@ struct recording {
     struct session_gap gaps[2], left_out[2];
     struct session_advice advice;
     uint64_t lost;
+    uint64_t hole_ms; /* if not 0, a segment of this length is missing from its middle */
 };
 
 static void put_definitions(struct session_sink sink, const struct recording *row)
@@ -124,8 +125,14 @@ static void put_recording(profile_builder *builder, const struct recording *row,
         SESSION_PUT(sink, SESSION_ADVICE, .advice = row->advice);
     SESSION_PUT(sink, SESSION_LOSS, .loss = {.kind = LOSS_SAMPLES, .count = row->lost});
     SESSION_PUT(sink, SESSION_TOTALS, .totals = row->totals);
+
+    uint64_t end_ns = 1 + row->totals.wall_ns;
     profile_builder_end_segment(
-        builder, (struct session_window){.since_ns = 1, .until_ns = 1 + row->totals.wall_ns});
+        builder,
+        (struct session_window){.since_ns = 1, .until_ns = (end_ns - MS(row->hole_ms)) / 2});
+    profile_builder_end_segment(
+        builder,
+        (struct session_window){.since_ns = (end_ns + MS(row->hole_ms)) / 2, .until_ns = end_ns});
 }
 
 enum { RECORDINGS_MAX = 3 };
@@ -140,6 +147,9 @@ static const struct profile *make_profile(const struct recording *rows, const ch
     for (unsigned i = 0; i < RECORDINGS_MAX && (i == 0 || rows[i].totals.wall_ns != 0); i++)
         put_recording(builder, &rows[i], i);
     profile_builder_finish(builder);
+    struct profile_flaw hole = {.cause = "a hole", .remedy = "none", .only_shortens = true};
+    if (rows[0].hole_ms != 0)
+        g_array_append_val(profile->flaws, hole);
 
     g_auto(profile_selection) selection = {0};
     g_assert_true(profile_selection_parse(&selection, (char *[]){(char *)word, NULL}, NULL));
@@ -530,6 +540,12 @@ static void test_unseen_time_is_not_a_cut(void)
         .samples = {{.count = ms}}, USED(used), TOTALS(used, .tasks = 9999) \
     }
 
+#define HOLED(ms, wall_ms, its_hole_ms)                                            \
+    {                                                                              \
+        .samples = {{.count = ms}}, USED(ms),                                      \
+        .totals = {.wall_ns = MS(wall_ms), .watched_ns = MS(ms), .is_stopped = 1}, \
+        .hole_ms = (its_hole_ms)                                                   \
+    }
 #define JOB_WITH(ms, ...)                                  \
     {                                                      \
         .samples = {{.count = ms, __VA_ARGS__}}, SOUND(ms) \
@@ -644,6 +660,28 @@ static const struct compared {
      .before_ms = 1000,
      .after_ms = 1000,
      .caveats = ""},
+
+    {.path = "/verdict/a-hole-does-not-hide-a-lower-rate",
+     .earlier = {STOPPED(4000, 4000)},
+     .later = {HOLED(500, 4000, 2000)},
+     .verdict = "faster",
+     .before_ms = 1000,
+     .after_ms = 250,
+     .caveats = "clock incomplete 100, clock unequal 50"},
+    {.path = "/verdict/a-hole-is-not-idle-time",
+     .earlier = {STOPPED(4000, 4000)},
+     .later = {HOLED(2000, 4000, 2000)},
+     .verdict = "within error",
+     .before_ms = 1000,
+     .after_ms = 1000,
+     .caveats = "clock incomplete 100, clock unequal 50"},
+    {.path = "/verdict/a-hole-in-a-job-may-hold-anything",
+     .earlier = {JOB(2000)},
+     .later = {{.samples = {{.count = 500}}, SOUND(500), .hole_ms = 100}},
+     .verdict = "unknown",
+     .before_ms = 2000,
+     .after_ms = 500,
+     .caveats = "clock incomplete 100"},
 };
 
 static void test_compared(const void *data)
