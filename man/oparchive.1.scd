@@ -32,6 +32,9 @@ _dir_/var/lib/oprofile/sources/_path_
 An archive holds source code. It also holds the names and command lines of all
 that was recorded, even where a specification left out the samples.
 
+An archive that was made with *--since* or *--until* has the caveats, and compares,
+as that window of the original does. Its CPU time is estimated for the window.
+
 # OPTIONS
 
 *-o*, *--output-directory* _dir_

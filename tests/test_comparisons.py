@@ -1,6 +1,9 @@
 """A comparison has the same caveats and verdicts, however its sessions were kept."""
 
 import shutil
+import struct
+import time
+from datetime import datetime, timezone
 
 import pytest
 
@@ -42,3 +45,49 @@ def test_a_block_that_is_cut_is_not_idle_time(opsis, build):
         assert event["per"] == "second" and event["margin"] < event["weight"]
         rates.append(event["rate"])
     assert rates[0] == rates[1]
+
+
+def moment():
+    return datetime.now(timezone.utc).isoformat()
+
+
+def kinds(report):
+    return [caveat["kind"] for caveat in report["caveats"]]
+
+
+def test_an_archive_of_a_window_compares_as_the_window_does(opsis, build):
+    recorder = opsis.start_recording(build("split.c"), 1.5)
+    time.sleep(0.2)
+    since = moment()
+    time.sleep(0.4)
+    window = ["--since", since, "--until", moment()]
+    recorder.communicate()
+    opsis.run("oparchive", "-o", "part", *window)
+
+    original = opsis.report("--diff", "current", "--stats", *window)
+    archived = opsis.report("--diff", "./oprofile_data", "--stats", "session:./part")
+    assert "unequal" in kinds(archived) and kinds(archived) == kinds(original)
+    assert archived["events"][0]["rate"] == pytest.approx(original["events"][0]["rate"])
+    assert archived["stats"]["wall_ns"] < 0.8 * original["stats"]["wall_ns"]
+    assert archived["stats"]["cpu_ns"] < 1.1 * archived["stats"]["wall_ns"]
+
+
+def test_an_archive_keeps_a_recording_that_has_no_selected_sample(opsis, build):
+    opsis.record(build("split.c"), 0.2)
+    opsis.record("--append", "true")
+    opsis.run("oparchive", "-o", "part", "image:*/split")
+    report = opsis.report("--diff", "./oprofile_data", "session:./part", "image:*/split")
+    assert "unequal" not in kinds(report)
+
+
+def test_an_archive_keeps_a_segment_with_a_gap_from_being_skipped(opsis, build):
+    busy = f"{build('split.c')} 60"
+    parent = opsis.start("sh", "-c", f"{busy} & echo started; exec {busy}")
+    parent.stdout.readline()
+    opsis.record("--pid", parent.pid, "--duration", 0.5)
+    assert "children" in kinds(opsis.report())
+    opsis.run("oparchive", "-o", "copy")
+
+    (segment,) = opsis.directory.glob("copy/var/lib/oprofile/samples/current/*.opsis")
+    last_block = segments.split(segment.read_bytes())[-1]
+    assert struct.unpack_from("<QQ", last_block, 12) == (0, 0)

@@ -68,14 +68,33 @@ static void add_origin(struct planner *planner, const struct profile_origin *ori
         add_if_present(planner, origin->session, companions[i]);
 }
 
+/* Returns, for each recording, whether any event of the slice draws on it. Free it with g_free().
+ */
+static bool *find_recordings(const profile_slice *slice)
+{
+    unsigned count = slice->profile->recordings->len;
+    bool *is_wanted = g_new0(bool, count);
+    g_autoptr(GPtrArray) events = profile_sampled_events(slice);
+    for (unsigned i = 0; i < events->len; i++) {
+        g_autofree bool *is_drawn_on = profile_recordings_of(slice, events->pdata[i]);
+        for (unsigned j = 0; j < count; j++)
+            is_wanted[j] |= is_drawn_on[j];
+    }
+    return is_wanted;
+}
+
+/* A segment without a selected sample is needed too, if a recording is judged by what it holds. */
 static void add_origins(struct planner *planner)
 {
+    g_autofree bool *is_wanted = find_recordings(planner->slice);
     g_autofree bool *is_selected = profile_selected_serials(planner->slice);
     ARRAY_FOR_EACH (struct profile_origin, origin, planner->profile->origins) {
         bool has_selected = false;
         ARRAY_FOR_EACH (uint32_t, serial, origin->serials)
             has_selected |= *serial != PROFILE_NO_ID && is_selected[*serial];
-        if (has_selected)
+        bool has_evidence = origin->is_segment && origin->evidence_of != NULL &&
+                            is_wanted[origin->evidence_of->index];
+        if (has_selected || has_evidence)
             add_origin(planner, origin);
     }
 }

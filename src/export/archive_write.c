@@ -3,29 +3,61 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "export/archive_window.h"
 #include "session/store.h"
 
 struct filter {
-    struct session_sink out;
+    const struct profile *profile;
+    session_writer *writer;
     const GArray *serials;
     const bool *is_selected;
     unsigned next;
+    const struct profile_recording *clipped; /* the segment's, if the window cuts it; or NULL */
 };
 
-static void put_selected(void *context, const struct session_record *record)
+/* A segment that is still growing may have more samples than it had. */
+static bool next_is_selected(struct filter *filter)
+{
+    if (filter->next >= filter->serials->len)
+        return false;
+    uint32_t serial = g_array_index(filter->serials, uint32_t, filter->next);
+    filter->next++;
+    return serial != PROFILE_NO_ID && filter->is_selected[serial];
+}
+
+/* Returns the recording with this ID if the profile's window cuts it, and otherwise NULL. */
+static const struct profile_recording *find_clipped(const struct profile *profile, const char *id)
+{
+    for (unsigned i = 0; i < profile->recordings->len; i++) {
+        const struct profile_recording *recording = profile_recording_at(profile, i);
+        if (g_str_equal(recording->run.id, id))
+            return session_window_cuts(profile->window, recording->span) ? recording : NULL;
+    }
+    return NULL;
+}
+
+static void put_selected(void *context, const struct session_record *original)
 {
     struct filter *filter = context;
-    bool is_kept = true;
+    struct session_sink out = session_writer_sink(filter->writer);
+    struct session_record record = *original;
+    if ((record.type == SESSION_SAMPLE || record.type == SESSION_ARC) && !next_is_selected(filter))
+        return;
 
-    /* A segment that is still growing may have more samples than it had. */
-    if (record->type == SESSION_SAMPLE || record->type == SESSION_ARC) {
-        uint32_t serial = filter->next < filter->serials->len
-                              ? g_array_index(filter->serials, uint32_t, filter->next++)
-                              : PROFILE_NO_ID;
-        is_kept = serial != PROFILE_NO_ID && filter->is_selected[serial];
-    }
-    if (is_kept)
-        filter->out.put(filter->out.context, record);
+    if (record.type == SESSION_RUN)
+        filter->clipped = find_clipped(filter->profile, record.run.id);
+    else if (record.type == SESSION_GAP)
+        session_writer_forbid_skipping(filter->writer);
+    else if (record.type == SESSION_USAGE)
+        record.usage = archive_clip_usage(record.usage, filter->profile->window);
+    else if (record.type == SESSION_TOTALS && filter->clipped != NULL)
+        record.totals = archive_clip_totals(filter->profile, filter->clipped, record.totals);
+    out.put(out.context, &record);
+
+    /* Where the totals lie outside the window, the copy must still say that it is no whole job. */
+    if (record.type == SESSION_RUN && filter->clipped != NULL &&
+        filter->clipped->totals.wall_ns == 0)
+        SESSION_PUT(out, SESSION_TOTALS, .totals = {.is_stopped = 1});
 }
 
 /* The reader gives Unix times, so the copy needs no anchor. One that was cut stays so. */
@@ -39,10 +71,12 @@ static bool copy_segment(int fd, const struct archive_item *item, const profile_
 
     g_autofree bool *is_selected = profile_selected_serials(slice);
     struct filter filter = {
-        .out = session_writer_sink(writer),
+        .profile = profile,
+        .writer = writer,
         .serials = item->origin->serials,
         .is_selected = is_selected,
         .next = 0,
+        .clipped = NULL,
     };
     struct segment_outcome outcome;
     if (!session_read_segment(item->source, profile->window,

@@ -1,6 +1,6 @@
 uses = ['base', 'image', 'session', 'profile', 'annotate']
 needs = [deflate, math, dependency('libprotobuf-c')]
-names = ['archive_plan', 'archive_write', 'callgrind', 'flame_tree', 'folded', 'gzip', 'page',
+names = ['archive_plan', 'archive_window', 'archive_write', 'callgrind', 'flame_tree', 'folded', 'gzip', 'page',
          'page_code', 'page_data', 'page_facts', 'page_samples', 'page_tree', 'perf_script',
          'pprof', 'pprof_message', 'svg']
 

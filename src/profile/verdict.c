@@ -23,10 +23,10 @@ static bool covers_whole_job(const struct profile_recording *recording,
                              struct session_window window)
 {
     const struct session_totals *totals = &recording->totals;
-    if (recording->span.since_ns < window.since_ns || recording->span.until_ns > window.until_ns)
+    if (session_window_cuts(window, recording->span) || totals->is_stopped != 0)
         return false;
     if (totals->watched_ns != 0)
-        return totals->is_stopped == 0;
+        return true;
     return recording->run.target == TARGET_COMMAND || recording->run.target == TARGET_UNKNOWN;
 }
 

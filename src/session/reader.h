@@ -24,6 +24,12 @@ static inline void session_window_widen(struct session_window *span, struct sess
     span->until_ns = MAX(span->until_ns, more.until_ns);
 }
 
+/* Whether `window` leaves out some of `span`. */
+static inline bool session_window_cuts(struct session_window window, struct session_window span)
+{
+    return span.since_ns < window.since_ns || span.until_ns > window.until_ns;
+}
+
 /* The length of the time that is in both. */
 static inline uint64_t session_window_overlap(struct session_window a, struct session_window b)
 {

@@ -1,0 +1,58 @@
+#include "export/archive_window.h"
+
+/* The weight in the window of what a usage record calls `sampled`. */
+static double sampled_weight(const struct profile *profile,
+                             const struct profile_recording *recording, uint32_t event)
+{
+    double weight = 0;
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies) {
+        const struct profile_context *context = profile_context(profile, tally);
+        if (context->event->index == event && context->state == STATE_RUNNING &&
+            profile_context_recording(profile, context) == recording &&
+            profile_stack_root(profile, tally->stack) != STACK_UNSEEN)
+            weight += (double)tally->amount.weight;
+    }
+    return weight * profile_recording_coverage(recording, event);
+}
+
+/* The first and the last usage records reach outside the window. The samples tell how far. */
+static uint64_t estimate_cpu_ns(const struct profile *profile,
+                                const struct profile_recording *recording)
+{
+    for (uint32_t event = 0; event < profile->events->len; event++) {
+        const struct session_usage *usage = profile_recording_usage(recording, event);
+        if (usage == NULL || usage->sampled == 0)
+            continue;
+        double share = sampled_weight(profile, recording, event) / (double)usage->sampled;
+        return (uint64_t)((double)usage->cpu_ns * MIN(share, 1));
+    }
+    return 0;
+}
+
+struct session_totals archive_clip_totals(const struct profile *profile,
+                                          const struct profile_recording *recording,
+                                          struct session_totals totals)
+{
+    totals.is_stopped = 1;
+    if (totals.wall_ns == 0)
+        return totals;
+
+    uint64_t wall_ns =
+        MIN(session_window_overlap(recording->span, profile->window), totals.wall_ns);
+    double share = (double)wall_ns / (double)totals.wall_ns;
+    totals.wall_ns = wall_ns;
+    totals.active_ns = (uint64_t)((double)totals.active_ns * share);
+    totals.cpu_ns = estimate_cpu_ns(profile, recording);
+    return totals;
+}
+
+struct session_usage archive_clip_usage(struct session_usage usage, struct session_window window)
+{
+    struct session_window span = {
+        .since_ns = usage.time_ns,
+        .until_ns = usage.time_ns + usage.duration_ns,
+    };
+    usage.time_ns = MAX(span.since_ns, window.since_ns);
+    usage.duration_ns = session_window_overlap(span, window);
+    return usage;
+}
