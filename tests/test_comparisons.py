@@ -16,6 +16,14 @@ def save(opsis, name):
     shutil.copytree(opsis.session, opsis.session.with_name(name))
 
 
+def moment():
+    return datetime.now(timezone.utc).isoformat()
+
+
+def kinds(report):
+    return [caveat["kind"] for caveat in report["caveats"]]
+
+
 def test_unequal_lengths_matter_where_amounts_are_compared(opsis, build):
     opsis.record(build("split.c"), 0.2)
     save(opsis, "one")
@@ -47,12 +55,17 @@ def test_a_block_that_is_cut_is_not_idle_time(opsis, build):
     assert rates[0] == rates[1]
 
 
-def moment():
-    return datetime.now(timezone.utc).isoformat()
+def test_a_cut_job_has_a_verdict_only_if_no_sample_can_be_missing(opsis, build):
+    opsis.record(build("split.c"), 0.5)
+    opsis.record(build("split.c"), 0.1)
+    (segment,) = opsis.session.iterdir()
+    *parts, end = segments.split(segment.read_bytes())
+    assert parts[-1][0] == segments.TIMED
 
-
-def kinds(report):
-    return [caveat["kind"] for caveat in report["caveats"]]
+    for rest, verdict in (end[:-5], "faster"), (b"", "unknown"):
+        segment.write_bytes(b"".join(parts) + rest)
+        report = opsis.report("--diff", "previous")
+        assert "incomplete" in kinds(report) and report["events"][0]["verdict"] == verdict
 
 
 def test_an_archive_of_a_window_compares_as_the_window_does(opsis, build):

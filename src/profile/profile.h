@@ -139,7 +139,11 @@ struct profile_origin {
 /* A file that is cut, damaged, missing or unreadable. */
 struct profile_flaw {
     const char *cause, *remedy;
-    bool only_shortens; /* the profile lacks a stretch of time, and the rest of it is whole */
+    enum {
+        FLAW_LACKS_NOTHING, /* every sample is there */
+        FLAW_LACKS_TIME,    /* a stretch of time is absent, and the rest is whole */
+        FLAW_LACKS_SAMPLES, /* any may be absent */
+    } lack;
 };
 
 /* Is told what is being done, when that may take long. */

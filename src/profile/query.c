@@ -18,18 +18,22 @@
 #include <unistd.h>
 
 /* The kinds of flaw, without their causes. */
+static const struct profile_flaw cut_end = {
+    .remedy = "nothing need be done",
+    .lack = FLAW_LACKS_NOTHING,
+};
 static const struct profile_flaw broken_segment = {
     .remedy = "for the rest, record again",
-    .only_shortens = true,
+    .lack = FLAW_LACKS_TIME,
 };
 static const struct profile_flaw missing_segment = {
     .remedy = "nothing is wrong if the daemon deleted it for --max-age or --max-size; otherwise "
               "restore the file from a copy",
-    .only_shortens = true,
+    .lack = FLAW_LACKS_TIME,
 };
 static const struct profile_flaw unreadable_files = {
     .remedy = "report as a user who may read all of the session",
-    .only_shortens = false,
+    .lack = FLAW_LACKS_SAMPLES,
 };
 
 G_GNUC_PRINTF(3, 4)
@@ -49,6 +53,8 @@ static void note_outcome(struct profile *profile, const char *path,
     profile->stored_size += outcome->size;
     if (outcome->state == SEGMENT_GROWING)
         profile_warn(profile, "%s is still being recorded; this is the profile so far", path);
+    else if (outcome->state == SEGMENT_CUT && outcome->has_all_samples)
+        note_flaw(profile, cut_end, "%s is cut short, but only after its last sample", path);
     else if (outcome->state == SEGMENT_CUT)
         note_flaw(profile, broken_segment,
                   "%s is cut short (its recorder was killed, or the file is incomplete); this is "

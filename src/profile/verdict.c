@@ -104,7 +104,7 @@ static double uneven_share(const struct balance *own, const struct balance *othe
 static bool lacks_unknown_amount(const struct profile *profile, bool is_rate)
 {
     ARRAY_FOR_EACH (const struct profile_flaw, flaw, profile->flaws) {
-        if (!is_rate || !flaw->only_shortens)
+        if (flaw->lack == FLAW_LACKS_SAMPLES || (flaw->lack == FLAW_LACKS_TIME && !is_rate))
             return true;
     }
     return false;

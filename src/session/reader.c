@@ -32,6 +32,7 @@ struct reader {
     session_codec codec;
     ZSTD_DCtx *decompressor;
     uint8_t *stored, *plain;
+    bool has_totals; /* of a recording that finished */
     bool has_ended;
 };
 
@@ -131,6 +132,7 @@ static bool read_records(struct reader *reader, const struct block_header *heade
             session_type_is_timed(record.type) != (header->kind == BLOCK_TIMED))
             return fail(error, ERROR_MALFORMED, "a record is out of place");
 
+        reader->has_totals |= record.type == SESSION_TOTALS && record.totals.wall_ns != 0;
         reader->has_ended = record.type == SESSION_END;
         reader->outcome->is_continued = reader->has_ended && record.end.is_continued != 0;
         if (place_in_time(reader, &record, header->anchor_ns))
@@ -197,6 +199,9 @@ static bool read_block(struct reader *reader, GError **error)
     if (!read_at(reader, bytes, sizeof bytes, reader->offset, error) ||
         !block_header_decode(bytes, &header, error))
         return false;
+
+    /* After the totals come the last samples, and then the block with the end record. */
+    reader->outcome->has_all_samples = reader->has_totals && header.kind == BLOCK_DEFINITIONS;
 
     uint64_t body = reader->offset + sizeof bytes;
     reader->stored = g_realloc(reader->stored, header.stored_size);

@@ -147,7 +147,7 @@ static const struct profile *make_profile(const struct recording *rows, const ch
     for (unsigned i = 0; i < RECORDINGS_MAX && (i == 0 || rows[i].totals.wall_ns != 0); i++)
         put_recording(builder, &rows[i], i);
     profile_builder_finish(builder);
-    struct profile_flaw hole = {.cause = "a hole", .remedy = "none", .only_shortens = true};
+    struct profile_flaw hole = {.cause = "a hole", .remedy = "none", .lack = FLAW_LACKS_TIME};
     if (rows[0].hole_ms != 0)
         g_array_append_val(profile->flaws, hole);
 
