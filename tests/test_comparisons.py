@@ -1,6 +1,8 @@
 """A comparison has the same caveats and verdicts, however its sessions were kept."""
 
+import os
 import shutil
+import signal
 import struct
 import time
 from datetime import datetime, timezone
@@ -94,13 +96,25 @@ def test_an_archive_keeps_a_recording_that_has_no_selected_sample(opsis, build):
 
 
 def test_an_archive_keeps_a_segment_with_a_gap_from_being_skipped(opsis, build):
-    busy = f"{build('split.c')} 60"
-    parent = opsis.start("sh", "-c", f"{busy} & echo started; exec {busy}")
-    parent.stdout.readline()
-    opsis.record("--pid", parent.pid, "--duration", 0.5)
-    assert "children" in kinds(opsis.report())
+    script = f"{build('split.c')} 60 >/dev/null 2>&1 & {build('split.c')} 0.1 >/dev/null; echo $!"
+    os.kill(int(opsis.record("sh", "-c", script).stdout), signal.SIGKILL)
+    assert "still-running" in kinds(opsis.report())
     opsis.run("oparchive", "-o", "copy")
 
     (segment,) = opsis.directory.glob("copy/var/lib/oprofile/samples/current/*.opsis")
     last_block = segments.split(segment.read_bytes())[-1]
     assert struct.unpack_from("<QQ", last_block, 12) == (0, 0)
+
+
+def test_an_archive_of_a_window_keeps_the_children_that_were_left_out(opsis, build):
+    busy = f"{build('split.c')} 60"
+    parent = opsis.start("sh", "-c", f"{busy} & echo started; exec {busy}")
+    parent.stdout.readline()
+    recorder = opsis.start_recording("--pid", parent.pid, "--duration", 1.5)
+    time.sleep(0.5)
+    window = ["--since", moment()]
+    recorder.communicate()
+    opsis.run("oparchive", "-o", "part", *window)
+
+    original, archived = opsis.report(*window), opsis.report("session:./part")
+    assert "children" in kinds(archived) and archived["caveats"] == original["caveats"]

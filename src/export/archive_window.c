@@ -46,13 +46,9 @@ struct session_totals archive_clip_totals(const struct profile *profile,
     return totals;
 }
 
-struct session_usage archive_clip_usage(struct session_usage usage, struct session_window window)
+void archive_clip_span(uint64_t *time_ns, uint64_t *duration_ns, struct session_window window)
 {
-    struct session_window span = {
-        .since_ns = usage.time_ns,
-        .until_ns = usage.time_ns + usage.duration_ns,
-    };
-    usage.time_ns = MAX(span.since_ns, window.since_ns);
-    usage.duration_ns = session_window_overlap(span, window);
-    return usage;
+    struct session_window span = {.since_ns = *time_ns, .until_ns = *time_ns + *duration_ns};
+    *time_ns = MAX(span.since_ns, window.since_ns);
+    *duration_ns = session_window_overlap(span, window);
 }

@@ -13,5 +13,5 @@ struct session_totals archive_clip_totals(const struct profile *profile,
                                           const struct profile_recording *recording,
                                           struct session_totals totals);
 
-/* Returns `usage`, which must overlap `window`, with only the span of time that is in both. */
-struct session_usage archive_clip_usage(struct session_usage usage, struct session_window window);
+/* Cuts the span of time of a record, which must overlap `window`, down to what is in both. */
+void archive_clip_span(uint64_t *time_ns, uint64_t *duration_ns, struct session_window window);

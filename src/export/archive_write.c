@@ -40,6 +40,7 @@ static void put_selected(void *context, const struct session_record *original)
 {
     struct filter *filter = context;
     struct session_sink out = session_writer_sink(filter->writer);
+    struct session_window window = filter->profile->window;
     struct session_record record = *original;
     if ((record.type == SESSION_SAMPLE || record.type == SESSION_ARC) && !next_is_selected(filter))
         return;
@@ -49,7 +50,9 @@ static void put_selected(void *context, const struct session_record *original)
     else if (record.type == SESSION_GAP)
         session_writer_forbid_skipping(filter->writer);
     else if (record.type == SESSION_USAGE)
-        record.usage = archive_clip_usage(record.usage, filter->profile->window);
+        archive_clip_span(&record.usage.time_ns, &record.usage.duration_ns, window);
+    else if (record.type == SESSION_LEFT_OUT)
+        archive_clip_span(&record.gap.time_ns, &record.gap.duration_ns, window);
     else if (record.type == SESSION_TOTALS && filter->clipped != NULL)
         record.totals = archive_clip_totals(filter->profile, filter->clipped, record.totals);
     out.put(out.context, &record);
