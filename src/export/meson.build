@@ -1,8 +1,8 @@
 uses = ['base', 'image', 'session', 'profile', 'annotate']
 needs = [deflate, math, dependency('libprotobuf-c')]
-names = ['archive_plan', 'archive_window', 'archive_write', 'callgrind', 'flame_tree', 'folded', 'gzip', 'page',
-         'page_code', 'page_data', 'page_facts', 'page_samples', 'page_tree', 'perf_script',
-         'pprof', 'pprof_message', 'svg']
+names = ['archive_plan', 'archive_window', 'archive_write', 'callgrind', 'flame_tree', 'folded',
+         'gzip', 'page', 'page_code', 'page_data', 'page_facts', 'page_samples', 'page_tree',
+         'perf_script', 'pprof', 'pprof_message', 'svg']
 
 generated = [
   custom_target(input: 'pprof.proto', output: ['pprof.pb-c.c', 'pprof.pb-c.h'],

@@ -155,22 +155,23 @@ struct advice profile_advice_on_loss(const struct profile_recording *recording,
                                      enum session_loss_kind kind)
 {
     static const struct advice advice[] = {
-        [LOSS_SAMPLES] = {"lost", "samples lost because a buffer was full",
-                          "lower the rate (-F), or raise 'ulimit -l' for larger buffers"},
+        [LOSS_SAMPLES] =
+            {"lost", "samples lost because a buffer was full",
+             "lower the rate (by -F, or a larger count), or raise 'ulimit -l' for larger buffers"},
         [LOSS_MAPPINGS] = {"mappings-lost", "gaps in the records of processes and mappings",
                            "processes that ended before they could be read again show as "
                            "[unknown]; raise 'ulimit -l' for larger buffers"},
         [LOSS_THROTTLED] = {"throttled", "times that the kernel throttled sampling",
-                            "lower the rate (-F), or raise the sysctl "
+                            "lower the rate (by -F, or a larger count), or raise the sysctl "
                             "kernel.perf_event_max_sample_rate"},
     };
     /* No limit on locked memory holds for root. */
     struct advice chosen = advice[kind];
     if ((recording->run.flags & RUN_BY_ROOT) != 0 && kind != LOSS_THROTTLED)
-        chosen.remedy = kind == LOSS_SAMPLES
-                            ? "lower the rate (-F), and see that the session's disk is quick and "
-                              "has room"
-                            : "record again when fewer processes are starting";
+        chosen.remedy = kind == LOSS_SAMPLES ? "lower the rate (by -F, or a larger count), and see "
+                                               "that the session's disk is quick and "
+                                               "has room"
+                                             : "record again when fewer processes are starting";
     return adapt_to_perf(recording, chosen);
 }
 
