@@ -65,6 +65,9 @@ class Opsis:
             if child.poll() is None:
                 os.killpg(child.pid, signal.SIGKILL)
             child.wait()
+        for child in self.children:
+            if child.returncode == SANITIZER_STATUS and child.stderr and not child.stderr.closed:
+                print(child.stderr.read())  # for the report of the failure
 
     def start(self, *words, **options):
         if words[0] in ("operf", "optop", "perf"):

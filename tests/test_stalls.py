@@ -89,8 +89,6 @@ class StalledProgram:
     SECONDS = 0.5
 
     def __init__(self, opsis, build, mount):
-        # The leak checker cannot see the stacks of a loader that is left behind.
-        opsis.environment["ASAN_OPTIONS"] += ":detect_leaks=0"
         self.opsis = opsis
         self.bystander_program = build("split.c")
         self.directory = mount("remote")

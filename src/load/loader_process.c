@@ -146,8 +146,22 @@ void loader_process_join(loader_process *process)
     unref(process);
 }
 
+#if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/lsan_interface.h>
+
+/* LeakSanitizer cannot see the stacks of a loader that is left behind, and asks this at exit. */
+static bool has_abandoned_any;
+int __lsan_is_turned_off(void)
+{
+    return has_abandoned_any;
+}
+#endif
+
 void loader_process_abandon(loader_process *process)
 {
+#if defined(__SANITIZE_ADDRESS__)
+    has_abandoned_any = true;
+#endif
     g_thread_unref(process->parent);
     unref(process);
 }

@@ -151,34 +151,43 @@ void x86_correct_constant_rule(struct cursor code, uint64_t elf_address, int32_t
         correct_body_rule(code, elf_address, stated_offset, corrections);
 }
 
-typedef uint8_t byte_vector __attribute__((vector_size(16)));
+#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
-/* Whether a move to the stack pointer begins at any of a vector of `bytes`. It reads two more. */
+static bool has_zero_byte(uint64_t word)
+{
+    return ((word - EACH_BYTE(1)) & ~word & EACH_BYTE(0x80)) != 0;
+}
+
+/* Returns a word whose bytes are 0 where those of `word`, but for the bits of `ignored`, are
+ * `value`. */
+static uint64_t mismatches(uint64_t word, uint8_t value, uint8_t ignored)
+{
+    return (word ^ EACH_BYTE(value)) & ~EACH_BYTE(ignored);
+}
+
+/* Whether a move to the stack pointer begins at any of eight `bytes`. It reads two more. */
 static bool has_load_of_stack_pointer(const uint8_t *bytes)
 {
     enum { REX_W = 0x48, REX_R = 4, REX_B = 1, STORE = 0x89, LOAD = 0x8b };
-    enum { MODRM_REG = 0x38, REG_IS_SP = 0x20, RM_IS_SP = 0xc4 };
-    byte_vector rex, opcode, modrm;
+    enum { MODRM_REG = 0x38, MODRM_MOD_AND_RM = 0xc7, REG_IS_SP = 0x20, RM_IS_SP = 0xc4 };
+    uint64_t rex, opcode, modrm;
     memcpy(&rex, bytes, sizeof rex);
     memcpy(&opcode, bytes + 1, sizeof opcode);
     memcpy(&modrm, bytes + 2, sizeof modrm);
 
-    byte_vector found = (byte_vector)((((rex | REX_R) == (REX_W | REX_R)) & (opcode == STORE) &
-                                       ((modrm | MODRM_REG) == (RM_IS_SP | MODRM_REG))) |
-                                      (((rex | REX_B) == (REX_W | REX_B)) & (opcode == LOAD) &
-                                       ((modrm & MODRM_REG) == REG_IS_SP)));
-    uint64_t halves[2];
-    memcpy(halves, &found, sizeof halves);
-    return (halves[0] | halves[1]) != 0;
+    return has_zero_byte(mismatches(rex, REX_W, REX_R) | mismatches(opcode, STORE, 0) |
+                         mismatches(modrm, RM_IS_SP, MODRM_REG)) ||
+           has_zero_byte(mismatches(rex, REX_W, REX_B) | mismatches(opcode, LOAD, 0) |
+                         mismatches(modrm, REG_IS_SP, MODRM_MOD_AND_RM));
 }
 
 /* Few functions have the bytes of such a move, and looking for them is much quicker than decoding.
  */
 static bool may_load_stack_pointer(struct cursor code)
 {
-    uint8_t rest[sizeof(byte_vector) + 2] = {0};
+    uint8_t rest[sizeof(uint64_t) + 2] = {0};
     while (cursor_left(&code) >= sizeof rest) {
-        if (has_load_of_stack_pointer(cursor_bytes(&code, sizeof(byte_vector))))
+        if (has_load_of_stack_pointer(cursor_bytes(&code, sizeof(uint64_t))))
             return true;
     }
     memcpy(rest, code.at, cursor_left(&code));

@@ -519,30 +519,30 @@ static void test_unseen_time_is_not_a_cut(void)
     g_assert_cmpuint(counts.unseen, ==, 300);
 }
 
-#define JOB(ms)                               \
-    {                                         \
-        .samples = {{.count = ms}}, SOUND(ms) \
+#define JOB(ms)                                 \
+    {                                           \
+        .samples = {{.count = (ms)}}, SOUND(ms) \
     }
-#define STOPPED(ms, wall_ms)                              \
-    {                                                     \
-        .samples = {{.count = ms}}, USED(ms), .totals = { \
-            .wall_ns = MS(wall_ms),                       \
-            .watched_ns = MS(ms),                         \
-            .is_stopped = 1                               \
-        }                                                 \
+#define STOPPED(ms, wall_ms)                                \
+    {                                                       \
+        .samples = {{.count = (ms)}}, USED(ms), .totals = { \
+            .wall_ns = MS(wall_ms),                         \
+            .watched_ns = MS(ms),                           \
+            .is_stopped = 1                                 \
+        }                                                   \
     }
 #define LOSSY(ms, its_lost)                                                      \
     {                                                                            \
         .samples = {{.count = (ms) - (its_lost)}}, SOUND(ms), .lost = (its_lost) \
     }
-#define SHORT(ms, used)                                                     \
-    {                                                                       \
-        .samples = {{.count = ms}}, USED(used), TOTALS(used, .tasks = 9999) \
+#define SHORT(ms, used)                                                       \
+    {                                                                         \
+        .samples = {{.count = (ms)}}, USED(used), TOTALS(used, .tasks = 9999) \
     }
 
 #define HOLED(ms, wall_ms, its_hole_ms)                                            \
     {                                                                              \
-        .samples = {{.count = ms}}, USED(ms),                                      \
+        .samples = {{.count = (ms)}}, USED(ms),                                    \
         .totals = {.wall_ns = MS(wall_ms), .watched_ns = MS(ms), .is_stopped = 1}, \
         .hole_ms = (its_hole_ms)                                                   \
     }
