@@ -62,7 +62,8 @@ def test_backup_timer_on_a_cpu_that_returns(steps):
         for function in ("look_up", "clear")
     )
     assert outside > 10
-    assert in_bpf / outside == pytest.approx(1, abs=0.5)
+    true_ratio = float(steps["maps"].text("stdout").split()[0])
+    assert in_bpf / outside == pytest.approx(true_ratio, rel=0.3)
 
 
 def test_setuid_program_is_named(steps):

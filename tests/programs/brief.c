@@ -85,6 +85,7 @@ DISTINCT void clear(void)
     fclose(device);
 }
 
+/* Prints the ratio of the two times. It is 1, unless an emulator makes their steps very long. */
 static void maps(void)
 {
     union bpf_attr array = {
@@ -92,8 +93,11 @@ static void maps(void)
     int map = (int)syscall(SYS_bpf, BPF_MAP_CREATE, &array, sizeof array);
     if (map < 0)
         abort();
+    int64_t start_ns = thread_ns();
     look_up(map);
+    int64_t middle_ns = thread_ns();
     clear();
+    printf("%f\n", (double)(middle_ns - start_ns) / (double)(thread_ns() - middle_ns));
 }
 
 /* Runs a program as the process `id`, which must be free. */

@@ -16,11 +16,13 @@ static struct {
     unsigned running_index;
 } counters[DESCRIPTORS_MAX];
 
-long syscall(long number, ...)
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): the name is that of libc's declaration */
+long syscall(long __sysno, ...)
 {
     long (*next)(long, ...) = dlsym(RTLD_NEXT, "syscall");
+    long number = __sysno;
     va_list list;
-    va_start(list, number);
+    va_start(list, __sysno);
     void *first = va_arg(list, void *);
     long rest[ARGUMENTS - 1];
     for (int i = 0; i < ARGUMENTS - 1; i++)
