@@ -1,9 +1,11 @@
 """As root, a command or a process is sampled on whole CPUs: without bias, and with nobody else."""
 
 import os
+import re
 import shutil
 import signal
 from collections import Counter
+from statistics import median
 
 import pytest
 
@@ -144,6 +146,27 @@ def test_time_in_bpf_is_sampled_once(opsis, build, target):
     for function in "look_up", "clear":
         inside = Counter({s: n for s, n in stacks.items() if has_run(s, "main", function)})
         assert inside.total() / HZ == pytest.approx(0.5, rel=0.15), function
+
+
+@pytest.mark.one_build
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_timers_of_two_cpus_do_not_expire_together(opsis, build):
+    cpus = sorted(os.sched_getaffinity(0))
+    first, second = cpus[0], cpus[len(cpus) // 2]
+    script = "".join(f"taskset -c {cpu} {build('split.c')} 0.1 & " for cpu in (first, second))
+
+    def distance():
+        """Between the two timers, as a part of the period."""
+        opsis.record("-e", "cpu-clock:1000000", "sh", "-c", script + "wait")
+        text = opsis.run("opexport", "--format", "perf-script").stdout
+        phases = {first: [], second: []}
+        for cpu, microseconds in re.findall(r"\[(\d+)\] \d+\.\d{3}(\d{3}):", text):
+            phases.get(int(cpu), []).append(int(microseconds))
+        gaps = [(a - b) % 1000 / 1000 for a, b in zip(*phases.values())]
+        return median(min(gap, 1 - gap) for gap in gaps)
+
+    # A recorder that is held up while it starts them leaves them at any distance.
+    assert median(distance() for _ in range(5)) > 0.2
 
 
 @needs_driver

@@ -16,6 +16,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+/* The timers of whole CPUs are started over a period, or over this long if that is less. */
+#define SPREAD_NS_MAX NS_PER_MS
+
 struct open_event {
     int fd;
     const struct declared_event *declared;
@@ -107,10 +110,26 @@ static void restart_timers(const sampler *self, unsigned cpu_index)
     file_close(&ahead_fd);
 }
 
-static void restart_all_timers(const sampler *self)
+/* Starts the sampled events that no thread inherits.
+ *
+ * An interrupt on one CPU holds up a thread that others may be waiting for. If their timers expired
+ * just after it, they would find them idle far too often. So the timers are started apart. */
+static void start_whole_cpus(const sampler *self)
 {
-    for (unsigned i = 0; self->backups != NULL && i < self->cpus->len; i++)
-        restart_timers(self, i);
+    uint64_t start_ns = clock_now_ns(CLOCK_MONOTONIC);
+    ARRAY_FOR_EACH (struct open_event, event, self->opened) {
+        if (event->is_inherited || event->number == SIDE_BAND_NUMBER || event->number > EVENTS_MAX)
+            continue;
+        if ((event->declared->kind->traits & TRAIT_CLOCK) != 0) {
+            uint64_t spread_ns = MIN(event->declared->attr.sample_period, SPREAD_NS_MAX);
+            uint64_t due_ns = start_ns + spread_ns * event->cpu_index / self->cpus->len;
+            while (clock_now_ns(CLOCK_MONOTONIC) < due_ns)
+                continue; /* a sleep is not exact enough */
+        }
+        if (event->number == self->layout.backed_event)
+            restart_timers(self, event->cpu_index);
+        ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+    }
 }
 
 /* Whether the event yields samples of the target, and so waits for sampler_start(). */
@@ -329,11 +348,7 @@ static void add_to_filter(sampler *self, uint32_t tid, uint64_t since_ns, bool o
         return;
 
     self->is_started = true;
-    ARRAY_FOR_EACH (struct open_event, event, self->opened) {
-        if (event->is_per_cpu && sampler_is_filtered(self, event->number))
-            ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
-    }
-    restart_all_timers(self);
+    start_whole_cpus(self);
 }
 
 /* A thread's events can be opened on an offline CPU, and start when it comes online. */
@@ -361,7 +376,7 @@ bool sampler_attach(sampler *self, struct event_scope scope, enum attach_mode mo
 void sampler_start(sampler *self)
 {
     self->is_started = true;
-    restart_all_timers(self);
+    start_whole_cpus(self);
     ARRAY_FOR_EACH (struct open_event, event, self->opened) {
         if (event->number != SIDE_BAND_NUMBER)
             ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
