@@ -169,8 +169,7 @@ struct advice profile_advice_on_loss(const struct profile_recording *recording,
     struct advice chosen = advice[kind];
     if ((recording->run.flags & RUN_BY_ROOT) != 0 && kind != LOSS_THROTTLED)
         chosen.remedy = kind == LOSS_SAMPLES ? "lower the rate (by -F, or a larger count), and see "
-                                               "that the session's disk is quick and "
-                                               "has room"
+                                               "that the session's disk is quick and has room"
                                              : "record again when fewer processes are starting";
     return adapt_to_perf(recording, chosen);
 }

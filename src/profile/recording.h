@@ -49,5 +49,5 @@ static inline bool profile_recording_is_in(const struct profile_recording *recor
 /* Whether its events were on whole CPUs or a cgroup, and not on chosen processes. */
 static inline bool profile_recording_is_wide(const struct profile_recording *recording)
 {
-    return recording->run.target == TARGET_SYSTEM || recording->run.target == TARGET_CGROUP;
+    return session_target_is_wide(recording->run.target);
 }

@@ -206,12 +206,7 @@ void command_observe(command *self, const struct task_event *event)
 
 GArray *command_descendants(const command *self)
 {
-    GArray *pids = descendants_running(self->descendants, self->clock);
-    for (unsigned i = pids->len; i-- > 0;) {
-        if (g_array_index(pids, uint32_t, i) == (uint32_t)self->pid)
-            g_array_remove_index(pids, i);
-    }
-    return pids;
+    return descendants_running(self->descendants, self->clock);
 }
 
 bool command_stop(command *self)

@@ -41,7 +41,8 @@ bool command_take_signals(command *self, const struct signals *signals);
  * It may be called on another thread, but not beside command_descendants() or command_stop(). */
 void command_observe(command *self, const struct task_event *event);
 
-/* Returns the pids of its descendants that are running now, as a GArray of uint32_t. */
+/* For a command that has ended: returns the pids of its descendants that are running now, as a
+ * GArray of uint32_t. */
 GArray *command_descendants(const command *self);
 
 /* Sends SIGTERM to it and to its descendants, and returns true; unless it has ended. */

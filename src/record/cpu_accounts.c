@@ -4,6 +4,7 @@
 #include "record/cpu_accounts.h"
 
 #include "base/array.h"
+#include "base/excess.h"
 #include "base/timespan.h"
 
 #include <unistd.h>
@@ -104,12 +105,14 @@ static void admit_descendants(cpu_accounts *self, const GArray *candidates)
 
 void cpu_accounts_add_descendants(cpu_accounts *self, uint32_t own_pid)
 {
-    g_autoptr(GArray) pids = self->source.list(self->source.context);
     g_autoptr(GArray) others = ARRAY_NEW(struct process_times);
-    ARRAY_FOR_EACH (uint32_t, pid, pids) {
+    GHashTableIter listed;
+    g_hash_table_iter_init(&listed, self->listed);
+    for (void *key; g_hash_table_iter_next(&listed, &key, NULL);) {
+        uint32_t pid = GPOINTER_TO_UINT(key);
         struct process_times times;
-        if (*pid != own_pid && find(self, *pid) == NULL &&
-            self->source.read(self->source.context, *pid, &times))
+        if (pid != own_pid && find(self, pid) == NULL &&
+            self->source.read(self->source.context, pid, &times))
             g_array_append_val(others, times);
     }
     admit_descendants(self, others);
@@ -151,7 +154,7 @@ static void admit_new_processes(cpu_accounts *self)
 /* Returns how far `now` is past `counted`, and moves that up to it. */
 static uint64_t advance(uint64_t *counted, uint64_t now)
 {
-    uint64_t growth = now - MIN(*counted, now);
+    uint64_t growth = excess_of(now, *counted);
     *counted += growth;
     return growth;
 }

@@ -53,7 +53,7 @@ static void choose_backup(struct event_layout *self, const struct sampler_option
 
 static void choose_drop_reports(struct event_layout *self, const struct sampler_options *options)
 {
-    bool is_wide = options->target == TARGET_SYSTEM || options->target == TARGET_CGROUP;
+    bool is_wide = session_target_is_wide(options->target);
     uint32_t number = 0;
     ARRAY_FOR_EACH (struct event_spec, spec, options->events) {
         number++;

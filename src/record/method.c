@@ -12,7 +12,7 @@ static bool choose_events(struct method *method, const struct recorder_options *
                           GError **error)
 {
     struct event_scope scope = EVENT_SCOPE_SELF;
-    if (options->target == TARGET_SYSTEM || options->target == TARGET_CGROUP)
+    if (session_target_is_wide(options->target))
         scope.kind = options->target == TARGET_SYSTEM ? SCOPE_SYSTEM : SCOPE_CGROUP;
 
     g_autoptr(GArray) wanted = g_array_copy((GArray *)options->events);
@@ -85,8 +85,7 @@ static void choose_waiting(struct method *method, const struct recorder_options 
  * CPUs has neither the locked memory nor the priority for that. */
 static bool can_filter(const struct method *method, const struct recorder_options *options)
 {
-    if (options->target == TARGET_SYSTEM || options->target == TARGET_CGROUP ||
-        (geteuid() != 0 && method->driver == NULL))
+    if (session_target_is_wide(options->target) || (geteuid() != 0 && method->driver == NULL))
         return false;
     struct perf_event_attr attr = event_attr_dummy();
     auto_fd fd = event_open(&attr, (struct event_scope){.kind = SCOPE_SYSTEM}, sched_getcpu());

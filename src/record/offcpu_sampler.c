@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/cursor.h"
+#include "base/excess.h"
 #include "base/file.h"
 #include "driver/report.h"
 #include "record/offcpu_accounts.h"
@@ -300,7 +301,7 @@ void offcpu_sampler_forget(offcpu_sampler *self, uint32_t tid)
 
 void offcpu_sampler_flush(offcpu_sampler *self, bool is_last)
 {
-    uint64_t missing_ns = self->passes.began_ns - MIN(MISSING_NS, self->passes.began_ns);
+    uint64_t missing_ns = excess_of(self->passes.began_ns, MISSING_NS);
     offcpu_accounts_close_older(self->accounts, is_last ? UINT64_MAX : missing_ns);
     offcpu_accounts_flush(self->accounts);
 }

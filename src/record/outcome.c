@@ -1,6 +1,7 @@
 #include "record/outcome.h"
 
 #include "base/array.h"
+#include "base/excess.h"
 #include "base/file.h"
 #include "event/plan.h"
 #include "record/cgroup.h"
@@ -157,7 +158,7 @@ static struct session_totals make_totals(const outcome *self,
     }
 
     if (end != NULL) {
-        uint64_t cpu_ns = end->cpu_ns - MIN(self->before_exec_ns, end->cpu_ns);
+        uint64_t cpu_ns = excess_of(end->cpu_ns, self->before_exec_ns);
         totals.scheduled_ns = MAX(totals.scheduled_ns, cpu_ns);
         totals.system_ns = MAX(totals.system_ns, end->system_ns);
     }
@@ -178,7 +179,7 @@ static void write_unwatched(const outcome *self, const struct sequence_thread_re
 {
     uint64_t detached_ns = 0;
     if (result->detached != NULL)
-        detached_ns = unwatched_ns - MIN(result->exits * EXIT_NS, unwatched_ns);
+        detached_ns = excess_of(unwatched_ns, result->exits * EXIT_NS);
 
     const GArray *events = self->parts.method->events;
     for (uint32_t number = 1; number <= events->len; number++) {

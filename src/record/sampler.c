@@ -22,9 +22,8 @@
 struct open_event {
     int fd;
     const struct declared_event *declared;
-    uint32_t number;
     unsigned cpu_index;
-    bool is_per_cpu, is_inherited;
+    bool is_inherited;
     bool is_duplicate; /* its count is taken to be in another's too */
     uint64_t running_at_start_ns;
 };
@@ -77,7 +76,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sampler, sampler_free)
 static const struct open_event *find_open(const sampler *self, uint32_t number, unsigned cpu_index)
 {
     ARRAY_FOR_EACH (struct open_event, event, self->opened) {
-        if (event->number == number && event->cpu_index == cpu_index)
+        if (event->declared->number == number && event->cpu_index == cpu_index)
             return event;
     }
     return NULL;
@@ -118,7 +117,8 @@ static void start_whole_cpus(const sampler *self)
 {
     uint64_t start_ns = clock_now_ns(CLOCK_MONOTONIC);
     ARRAY_FOR_EACH (struct open_event, event, self->opened) {
-        if (event->is_inherited || event->number == SIDE_BAND_NUMBER || event->number > EVENTS_MAX)
+        uint32_t number = event->declared->number;
+        if (event->is_inherited || number == SIDE_BAND_NUMBER || number > EVENTS_MAX)
             continue;
         if ((event->declared->kind->traits & TRAIT_CLOCK) != 0) {
             uint64_t spread_ns = MIN(event->declared->attr.sample_period, SPREAD_NS_MAX);
@@ -126,7 +126,7 @@ static void start_whole_cpus(const sampler *self)
             while (clock_now_ns(CLOCK_MONOTONIC) < due_ns)
                 continue; /* a sleep is not exact enough */
         }
-        if (event->number == self->layout.backed_event)
+        if (number == self->layout.backed_event)
             restart_timers(self, event->cpu_index);
         ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
     }
@@ -185,9 +185,7 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
     struct open_event opened = {
         .fd = g_steal_fd(&fd),
         .declared = event,
-        .number = event->number,
         .cpu_index = cpu_index,
-        .is_per_cpu = event->is_per_cpu,
         .is_inherited = attr.inherit,
         .is_duplicate = mode == ATTACH_IN_DOUBT,
     };
@@ -238,7 +236,7 @@ static uint64_t count_earned(void *context)
         return UINT64_MAX;
     uint64_t cpu_ns = 0;
     ARRAY_FOR_EACH (struct open_event, event, self->opened) {
-        if (event->number == SIDE_BAND_NUMBER && !event->is_duplicate)
+        if (event->declared->number == SIDE_BAND_NUMBER && !event->is_duplicate)
             cpu_ns += read_values(event).running_ns - event->running_at_start_ns;
     }
     return (uint64_t)((double)cpu_ns * self->layout.filtered_hz / NS_PER_SECOND);
@@ -246,11 +244,10 @@ static uint64_t count_earned(void *context)
 
 static translator *make_translator(sampler *self, const struct sampler_options *options)
 {
-    enum session_target target = options->target;
     struct translator_parts parts = {
         .cpu_count = self->cpus->len,
         .follows_switches = options->switches != NULL,
-        .has_whole_cpus = target == TARGET_SYSTEM || target == TARGET_CGROUP,
+        .has_whole_cpus = session_target_is_wide(options->target),
         .decoder = self->decoder,
         .driver = self->driver,
         .filter = self->filter,
@@ -378,7 +375,7 @@ void sampler_start(sampler *self)
     self->is_started = true;
     start_whole_cpus(self);
     ARRAY_FOR_EACH (struct open_event, event, self->opened) {
-        if (event->number != SIDE_BAND_NUMBER)
+        if (event->declared->number != SIDE_BAND_NUMBER)
             ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
         else
             event->running_at_start_ns = read_values(event).running_ns;
@@ -389,26 +386,35 @@ static void add_values(struct sampler_totals *totals, const struct open_event *e
 {
     if (event->is_duplicate)
         return;
+    uint32_t number = event->declared->number;
     struct counter_values values = read_values(event);
-    if (event->number == SIDE_BAND_NUMBER) {
+    if (number == SIDE_BAND_NUMBER) {
         totals->cpu_ns += values.running_ns - event->running_at_start_ns;
         return;
     }
-    if (event->number <= EVENTS_MAX) {
-        totals->events[event->number].count += values.count;
-        totals->events[event->number].running_ns += values.running_ns;
-        totals->events[event->number].enabled_ns +=
+    if (number <= EVENTS_MAX) {
+        totals->events[number].count += values.count;
+        totals->events[number].running_ns += values.running_ns;
+        totals->events[number].enabled_ns +=
             event->is_inherited ? values.running_ns : values.enabled_ns;
     }
-    if (event->number <= WALK_NUMBER)
+    if (number <= WALK_NUMBER)
         totals->lost += values.lost;
+}
+
+static struct sampler_totals totals_with_drops(const sampler *self)
+{
+    struct sampler_totals totals = self->totals;
+    for (uint32_t number = 1; number <= EVENTS_MAX; number++)
+        totals.events[number].dropped = translator_dropped_weight(self->translator, number);
+    return totals;
 }
 
 struct sampler_totals sampler_read(const sampler *self)
 {
-    struct sampler_totals totals = self->totals;
+    struct sampler_totals totals = totals_with_drops(self);
     ARRAY_FOR_EACH (struct open_event, event, self->opened) {
-        if (event->number <= EVENTS_MAX)
+        if (event->declared->number <= EVENTS_MAX)
             add_values(&totals, event);
     }
     return totals;
@@ -439,10 +445,12 @@ static void leave_driver(sampler *self)
     self->totals.has_left_driver = true;
     for (unsigned i = self->opened->len; i-- > 0;) {
         struct open_event old = g_array_index(self->opened, struct open_event, i);
-        if (old.number > EVENTS_MAX || old.is_inherited || !has_left_driver(self, old.number))
+        uint32_t number = old.declared->number;
+        if (number > EVENTS_MAX || old.is_inherited || !has_left_driver(self, number))
             continue;
-        struct event_scope scope =
-            old.is_per_cpu ? (struct event_scope){.kind = SCOPE_SYSTEM} : self->wide_scope;
+        struct event_scope scope = old.declared->is_per_cpu
+                                       ? (struct event_scope){.kind = SCOPE_SYSTEM}
+                                       : self->wide_scope;
         if (open_one(self, old.declared, scope, old.cpu_index, ATTACH_NOW))
             close_one(self, i);
     }
@@ -459,7 +467,7 @@ enum cpu_return sampler_welcome(sampler *self, int cpu)
     bool is_wide = self->wide_scope.kind != SCOPE_THREAD;
     for (unsigned i = self->opened->len; i-- > 0;) {
         const struct open_event *event = &g_array_index(self->opened, struct open_event, i);
-        if (event->cpu_index == cpu_index && (is_wide || event->is_per_cpu))
+        if (event->cpu_index == cpu_index && (is_wide || event->declared->is_per_cpu))
             close_one(self, i);
     }
 
@@ -490,7 +498,7 @@ struct sampler_totals sampler_stop(sampler *self)
      * few around an exec or exit while the ring was empty. */
     if (!ring_set_was_crowded(self->rings))
         self->totals.lost = 0;
-    return self->totals;
+    return totals_with_drops(self);
 }
 
 void sampler_add_poll_fds(const sampler *self, GArray *fds)
@@ -526,9 +534,6 @@ void sampler_drain(sampler *self, uint64_t until_ns, task_event_handler handle, 
         if (backup_samples_take_drift(self->backups, i))
             restart_timers(self, i);
     }
-
-    for (uint32_t number = 1; number <= EVENTS_MAX; number++)
-        self->totals.events[number].dropped = translator_dropped_weight(self->translator, number);
     if (!is_last && !self->totals.has_left_driver && translator_has_many_drops(self->translator))
         leave_driver(self);
     self->drained_ns = until_ns;

@@ -69,8 +69,7 @@ unsigned sampler_descriptors_per_scope(const sampler *self);
 enum attach_mode {
     ATTACH_NOW,      /* side-band records start now, and samples at sampler_start() */
     ATTACH_ON_EXEC,  /* all start at the thread's next exec */
-    ATTACH_IN_DOUBT, /* as ATTACH_NOW, but it has most likely inherited events, which count for it
-                      */
+    ATTACH_IN_DOUBT, /* as ATTACH_NOW, but its counts are left to the events that it inherited */
 };
 
 /* Opens the events on `scope`, and on all that a thread goes on to start. Fails with

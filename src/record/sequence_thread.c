@@ -265,8 +265,7 @@ static void take_last_events(sequence_thread *self)
 static void gather(const sequence_thread *self, int64_t slept_us)
 {
     const struct recorder_options *options = self->parts.options;
-    bool samples_cpus = options->target == TARGET_SYSTEM || options->target == TARGET_CGROUP ||
-                        self->parts.method->filters;
+    bool samples_cpus = session_target_is_wide(options->target) || self->parts.method->filters;
     if (options->is_unhurried)
         g_usleep((gulong)g_random_int_range(GATHERING_US / 2, 3 * GATHERING_US / 2));
     else if (samples_cpus && self->parts.tables != NULL && slept_us < GATHERING_US)

@@ -1,5 +1,6 @@
 #include "record/translator.h"
 
+#include "base/excess.h"
 #include "driver/report.h"
 #include "record/last_exits.h"
 #include "record/stack_extension.h"
@@ -228,7 +229,7 @@ static uint64_t targets_part_of_loss(translator *self, uint64_t lost_count)
     if (earned == UINT64_MAX || self->kept_timed < self->kept / 2)
         return lost_count;
 
-    uint64_t missing = earned - MIN(earned, self->kept_timed + self->lost_timed);
+    uint64_t missing = excess_of(earned, self->kept_timed + self->lost_timed);
     double scale = self->kept_timed > 0 ? (double)self->kept / (double)self->kept_timed : 1;
     uint64_t part = MIN(lost_count, (uint64_t)((double)missing * scale));
     self->lost_timed += (uint64_t)((double)part / scale);
@@ -368,7 +369,7 @@ void translator_end(translator *self, uint64_t lost_in_all, uint64_t time_ns,
     struct task_event event = {
         .type = TASK_LOST,
         .time_ns = time_ns,
-        .lost_count = lost_in_all - MIN(lost_in_all, self->lost_in_rings),
+        .lost_count = excess_of(lost_in_all, self->lost_in_rings),
     };
     for (unsigned i = 0; self->parts.backups != NULL && i < self->parts.cpu_count; i++)
         event.lost_count = backup_samples_offset_loss(self->parts.backups, i, event.lost_count);

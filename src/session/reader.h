@@ -1,6 +1,7 @@
 /* Reads one segment, which is untrusted and may be cut, damaged or still growing. */
 #pragma once
 
+#include "base/excess.h"
 #include "session/record.h"
 
 /* A span of Unix time, from `since_ns` up to but excluding `until_ns`. */
@@ -35,7 +36,7 @@ static inline uint64_t session_window_overlap(struct session_window a, struct se
 {
     uint64_t since_ns = MAX(a.since_ns, b.since_ns);
     uint64_t until_ns = MIN(a.until_ns, b.until_ns);
-    return until_ns - MIN(since_ns, until_ns);
+    return excess_of(until_ns, since_ns);
 }
 
 enum segment_state {

@@ -55,6 +55,12 @@ enum session_target {
     TARGET_CGROUP
 };
 
+/* Whether the target is whatever runs on the CPUs or in a cgroup, and not chosen processes. */
+static inline bool session_target_is_wide(uint64_t target)
+{
+    return target == TARGET_SYSTEM || target == TARGET_CGROUP;
+}
+
 enum session_run_flags {
     RUN_STACKS = 1 << 0,
     RUN_SEPARATE_THREADS = 1 << 1, /* reports show a column for each, unless told to merge */
@@ -289,8 +295,8 @@ struct session_usage {
      * them only on average. */
     uint64_t is_filtered;
 
-    uint64_t
-        dropped; /* the weight of samples that the kernel is known to have kept from the driver */
+    /* The weight of the samples that the kernel is known to have kept from the driver. */
+    uint64_t dropped;
 };
 
 enum session_gap_kind {

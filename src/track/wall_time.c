@@ -231,7 +231,7 @@ static uint64_t pass_unknown(const struct wall_time *self, struct thread *thread
 
     struct earned_samples unseen = {
         .state = STATE_RUNNABLE,
-        .time_ns = seen->unknown_until_ns - MIN(seen->unknown_ns, seen->unknown_until_ns),
+        .time_ns = excess_of(seen->unknown_until_ns, seen->unknown_ns),
         .duration_ns = seen->unknown_ns,
     };
     charge(self, thread, runnable_ns, unseen);
