@@ -227,18 +227,25 @@ def test_waiting_is_split_by_state_in_every_view(opsis, build):
         assert row["state"] in states and row["base_weight"] == row["weight"]
 
 
+def read_until_closed(terminal):
+    output = b""
+    with pytest.raises(OSError):
+        while True:
+            output += terminal.read(4096)
+    return output
+
+
 def on_terminal(opsis, *words, columns=60, **options):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, columns, 0, 0))
     stream = options.pop("stream", "stdout")
     child = opsis.start(*words, **{stream: theirs}, **options)
     os.close(theirs)
-    output = b""
-    with open(ours, "rb", buffering=0) as terminal, pytest.raises(OSError):
-        while True:
-            output += terminal.read(4096)
-    assert child.wait() == 0
-    return output.decode()
+    with open(ours, "rb", buffering=0) as terminal:
+        output = read_until_closed(terminal)
+        assert child.wait() == 0
+        # The kernel passes output on in the background, so the last of it may follow the close.
+        return (output + read_until_closed(terminal)).decode()
 
 
 def test_views_fit_a_terminal_and_are_whole_in_a_pipe(opsis, build):
