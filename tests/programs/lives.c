@@ -148,7 +148,7 @@ DISTINCT void serve(void)
 
 DISTINCT void brief(void)
 {
-    burn(0.0002);
+    burn(0.0003);
     usleep(300);
 }
 
