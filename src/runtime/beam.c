@@ -3,6 +3,7 @@
 
 const struct runtime runtime_beam = {
     .id = RUNTIME_BEAM,
+    .language = "Erlang",
     .files = {"beam.smp"},
     .advice = "to name Erlang functions, run erl with +JPperf true",
 };

@@ -3,6 +3,7 @@
 
 const struct runtime runtime_coreclr = {
     .id = RUNTIME_CORECLR,
+    .language = ".NET",
     .files = {"libcoreclr.so"},
     .advice = "to name .NET methods, set DOTNET_PerfMapEnabled=1",
 };

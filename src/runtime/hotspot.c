@@ -44,6 +44,7 @@ static uint64_t caller_sp(const struct unwind_arch *arch, struct unwind_memory *
 
 const struct runtime runtime_hotspot = {
     .id = RUNTIME_HOTSPOT,
+    .language = "Java",
     .files = {"libjvm.so"},
     .frames = &(const struct unwind_runtime){.owns_frame = owns_frame, .caller_sp = caller_sp},
     .advice = "for the names and stacks of Java methods, run java with -XX:+PreserveFramePointer "

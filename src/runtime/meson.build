@@ -1,3 +1,3 @@
-uses = ['base', 'jit', 'unwind']
+uses = ['base', 'image', 'jit', 'unwind', 'session']
 needs = []
 names = ['beam', 'coreclr', 'cpython', 'hotspot', 'runtime', 'v8']

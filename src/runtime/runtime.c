@@ -18,7 +18,7 @@ const struct runtime *runtime_by_id(enum runtime_id id)
 const struct runtime *runtime_detect(const char *path)
 {
     const char *name = text_base_name(path);
-    for (enum runtime_id id = 0; id < RUNTIMES; id++) {
+    for (enum runtime_id id = RUNTIME_NONE + 1; id < RUNTIMES; id++) {
         const struct runtime *runtime = runtimes[id];
         for (size_t i = 0; i < G_N_ELEMENTS(runtime->files) && runtime->files[i] != NULL; i++) {
             if (fnmatch(runtime->files[i], name, 0) == 0)

@@ -1,21 +1,102 @@
-/* The language runtimes that generate code, and name it when they are asked to.
+/* The language runtimes. Each has a file of its own in this folder, which defines its struct
+ * runtime. One whose frames are read also has a walker, in bpf/NAME.h.
  *
- * Each has a file of its own in this folder, which defines its struct runtime. */
+ * Reading frames takes three steps. The runtime is *attached* once for each process, which finds
+ * out where things are. At each sample its walker *notes* what may change; see bpf/walker.h. A
+ * moment later the notes are *named*, by reading the objects that they point to.
+ *
+ * A process may be hostile, and any object may be freed or moved while it is read. So every size is
+ * bounded, every loop ends, and what cannot be confirmed is left without a name. */
 #pragma once
 
+#include "runtime/bpf/walker.h"
+#include "runtime/exports.h"
+#include "runtime/functions.h"
+#include "runtime/memory.h"
+#include "session/record.h"
 #include "unwind/walk.h"
 
-enum runtime_id {
-    RUNTIME_V8,
-    RUNTIME_HOTSPOT,
-    RUNTIME_CPYTHON,
-    RUNTIME_CORECLR,
-    RUNTIME_BEAM,
-    RUNTIMES
+/* What a runtime's support is given of one process. All of it outlives the state that it makes. */
+struct runtime_target {
+    const struct runtime_exports *exports;
+    uint64_t bias;    /* an ELF address plus this is a runtime address */
+    const char *path; /* of the file that has those exports */
+    runtime_functions *functions;
+};
+
+/* Returns where an exported symbol is in the process, or 0 if there is none of that name. */
+uint64_t runtime_target_address(const struct runtime_target *target, const char *name);
+
+/* A native frame of the sample that is being named. */
+struct runtime_native {
+    uint64_t runtime_address;
+    uint64_t sp; /* its stack pointer; 0 if that is unknown */
+    bool is_return;
+    bool is_owned; /* by the walker */
+};
+
+struct runtime_sample {
+    const struct runtime_native *natives; /* the user's part of the stack, innermost first */
+    size_t native_count;
+    bool is_whole; /* they reach the outermost frame */
+
+    /* In the order that they were added. There are none if callers were not asked for, or were found
+     * by the kernel's chain of frame pointers: then there are only addresses to go by. */
+    const struct runtime_note *notes;
+    size_t note_count;
+};
+
+/* For a frame that is run by a native frame outside those of the sample. */
+#define RUNTIME_NO_NATIVE UINT32_MAX
+
+struct runtime_frame {
+    const struct runtime_function *function; /* NULL if there is one, but it cannot be named */
+    uint32_t line;                           /* or 0 */
+    enum session_execution execution;
+    uint32_t native; /* the index of the native frame that runs it */
+};
+
+/* How a runtime's frames are read. `layout` is its walker's structure. Calls of `name` for one
+ * process never overlap. */
+struct runtime_reader {
+    /* A file is the heart of the runtime if it exports this. */
+    const char *telltale_symbol;
+
+    /* The beginnings of the names of the exports that `attach` wants, up to a NULL. */
+    const char *const *symbol_prefixes;
+
+    /* The image of the functions that cannot be named, as in "[python]". */
+    const char *unknown_file;
+
+    /* Fills in `layout`, which is zeroed and has RUNTIME_LAYOUT_SIZE bytes, and returns the state
+     * for naming. Returns NULL with no error if the runtime has not started yet, and is then called
+     * again. An error says what is not understood, as a clause: "CPython 3.8 is not supported". */
+    void *(*attach)(const struct runtime_target *target, runtime_memory *memory, void *layout,
+                    GError **error);
+    void (*free)(void *state);
+
+    /* Which versions are understood, as a remedy: "use CPython 3.9 to 3.14". */
+    const char *supported;
+
+    /* The walker's functions: either the first two or the last. */
+    bool (*owns)(const void *layout, uint64_t address, bool is_in_file);
+    enum walker_step (*step)(struct walker *walker, const void *layout);
+    enum walker_turn (*capture)(struct walker *walker, const void *layout);
+
+    /* Appends the sample's frames to `frames`, a GArray of runtime_frame, innermost first, so that
+     * `native` never falls. Returns false, whatever it has appended, if the notes do not fit the
+     * native frames: the sample then has only those, and a caveat. */
+    bool (*name)(void *state, runtime_memory *memory, const struct runtime_sample *sample,
+                 GArray *frames);
 };
 
 struct runtime {
     enum runtime_id id;
+    const char *language; /* as in "Python" */
+
+    const struct runtime_reader *reader; /* or NULL */
+
+    /* The rest is for when its frames are not read, and it has to be asked to name its code. */
 
     /* Shell patterns for the base name of the program or library that is the heart of it. */
     const char *files[3];
@@ -31,6 +112,7 @@ struct runtime {
 extern const struct runtime runtime_v8, runtime_hotspot, runtime_cpython, runtime_coreclr,
     runtime_beam;
 
+/* `id` is not RUNTIME_NONE. */
 const struct runtime *runtime_by_id(enum runtime_id id);
 
 /* Returns the runtime whose heart is the file at `path`, or NULL. It goes by the name alone. */

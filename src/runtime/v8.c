@@ -3,6 +3,7 @@
 
 const struct runtime runtime_v8 = {
     .id = RUNTIME_V8,
+    .language = "JavaScript",
     .files = {"node", "nodejs", "libnode.so*"},
     .has_built_in_code = true,
     .advice = "to name JavaScript functions, run node with --perf-basic-prof (or --perf-prof, for "

@@ -108,13 +108,52 @@ enum session_image_kind {
     IMAGE_MODULE,
     IMAGE_ANONYMOUS, /* offsets are runtime addresses */
     IMAGE_JIT,       /* all that one process generated and named; `checksum` tells two apart */
+    IMAGE_SOURCE,    /* a source file of a language runtime; see session_source_offset() */
 };
 
 enum session_image_flags {
     /* OProfile recorded it. It is known by its path and time alone, and code outside the symbols
      * given for it is left out of reports by symbol. */
     IMAGE_FROM_OPROFILE = 1 << 0,
+
+    IMAGE_IS_RUNTIME = 1 << 1, /* the file is the heart of a runtime whose frames are read */
+    IMAGE_IS_LIBRARY = 1 << 2, /* the source came with its runtime, or with an installed package */
 };
+
+/* How the native frame outside a frame of an IMAGE_SOURCE runs it. */
+enum session_execution {
+    EXECUTION_INTERPRETED, /* the native frame is an interpreter, and may run several */
+    EXECUTION_COMPILED,    /* it is this function's machine code */
+    EXECUTION_INLINED,     /* it is that of a caller, into which this function was inlined */
+
+    /* This is no function of the language. It is the runtime's name for the native frame, which is
+     * a stub that it generated; or it stands for frames that are missing. */
+    EXECUTION_STUB,
+};
+
+/* An offset in an IMAGE_SOURCE is the start of a function, which is a hash of its name and first
+ * line, plus how it was run and its line. The function's symbol has the size below. */
+#define SESSION_SOURCE_LINE_BITS 22
+#define SESSION_SOURCE_FUNCTION_SIZE (UINT64_C(1) << (SESSION_SOURCE_LINE_BITS + 2))
+
+/* A line that is too high is left out, as 0. */
+static inline uint64_t session_source_offset(uint64_t start, enum session_execution execution,
+                                             uint32_t line)
+{
+    return start | (uint64_t)execution << SESSION_SOURCE_LINE_BITS |
+           (line >> SESSION_SOURCE_LINE_BITS == 0 ? line : 0);
+}
+
+static inline uint32_t session_source_line(uint64_t file_offset)
+{
+    return (uint32_t)(file_offset % (UINT64_C(1) << SESSION_SOURCE_LINE_BITS));
+}
+
+static inline enum session_execution session_source_execution(uint64_t file_offset)
+{
+    return (enum session_execution)(file_offset % SESSION_SOURCE_FUNCTION_SIZE >>
+                                    SESSION_SOURCE_LINE_BITS);
+}
 
 struct session_image {
     uint64_t kind;
@@ -141,6 +180,7 @@ struct session_layout {
 struct session_symbol {
     uint64_t image, file_offset, size;
     const char *name; /* mangled; "" if only its extent is known */
+    uint64_t first_line; /* in an IMAGE_SOURCE, whose names are not mangled; or 0 */
 };
 
 /* A process from its fork or exec to its next exec or its end. */
@@ -238,6 +278,10 @@ struct session_sample {
     /* The standard error of `weight`, if that was estimated from fewer observations than `count`;
      * otherwise 0. */
     uint64_t error;
+
+    /* If not 0: the runtime's frames were read too late to be joined to all of the native frames.
+     * `stack` then lacks the inner ones, and this is the stack of native frames alone. */
+    uint64_t native_stack;
 };
 
 /* How often two frames were adjacent, from a source that kept no whole stacks. */
@@ -328,6 +372,10 @@ enum session_advice_flags {
     ADVICE_NAMES = 1 << 0,       /* the remedy gives names to generated code */
     ADVICE_STACKS = 1 << 1,      /* it keeps stacks from being cut there */
     ADVICE_ALL_SAMPLES = 1 << 2, /* the runtime only interprets, so every sample lacks its frames */
+
+    /* Its frames are read, but `samples` lack some or all of them, for the reason in `cause`. Such
+     * records come during the recording, and add up. */
+    ADVICE_MISSING_FRAMES = 1 << 3,
 };
 
 /* A process whose language runtime could have told more about `samples` of its samples. */
@@ -335,6 +383,7 @@ struct session_advice {
     uint64_t pid, samples, flags;
     const char *remedy; /* for people */
     uint64_t start_ns;  /* as in session_process, since a pid outlasts an exec */
+    const char *cause;  /* for people; with ADVICE_MISSING_FRAMES */
 };
 
 /* What the first release wrote in place of usage records: the times of an event that had to share a

@@ -1,0 +1,83 @@
+/* What a runtime's walker works on and produces. It is the same in the driver and in the recorder;
+ * see walker.h. */
+#pragma once
+
+#include <linux/types.h>
+
+/* These numbers are shared with the driver only, and are in no session. */
+enum runtime_id {
+    RUNTIME_NONE,
+    RUNTIME_V8,
+    RUNTIME_HOTSPOT,
+    RUNTIME_CPYTHON,
+    RUNTIME_CORECLR,
+    RUNTIME_BEAM,
+    RUNTIMES
+};
+
+/* The most notes of one sample. */
+#define RUNTIME_NOTES_MAX 1536
+
+/* Something that a walker saw at the instant of a sample, and that may have changed by the time
+ * that the sample is named. But for `frame`, each runtime gives the fields its own meaning. */
+struct runtime_note {
+    __u64 object;   /* the address of a function, a method or their code */
+    __u64 detail;   /* such as a fingerprint, which tells if that address has been reused */
+    __u32 position; /* in the function's bytecode */
+    __u16 frame;    /* the index of the native frame that was being crossed; 0 in a capture */
+    __u16 kind;
+};
+
+/* Where things are in one process. Each runtime has its own structure, of at most this size. */
+#define RUNTIME_LAYOUT_SIZE 384
+struct runtime_layout {
+    __u64 id; /* enum runtime_id */
+    __u64 words[RUNTIME_LAYOUT_SIZE / 8];
+};
+
+#define WALKER_BUFFER_SIZE 512
+
+/* The state of one walk. The driver keeps it in a map, where the verifier does not follow it. */
+struct walk_state {
+    /* The native frame that has been reached. `link` is the link register while that still holds
+     * the return address, and otherwise 0. `fp` is 0 if it is unknown. */
+    __u64 pc, sp, fp, link;
+    __u64 is_exact; /* `pc` is where the frame was stopped, and no return address */
+    __u64 frame;    /* its index; the innermost is 0 */
+
+    /* The thread. */
+    __u64 tid;            /* in its own pid namespace */
+    __u64 first_sp;       /* its stack pointer */
+    __u64 thread_pointer; /* 0 if that is unknown, as it is outside the driver */
+
+    /* A capture's to keep from one sample of the thread to the next. It starts as 0, and may be
+     * forgotten or be left from an earlier thread, so it is only a hint. */
+    __u64 thread_hint;
+
+    /* The walker's own. `variables` are 0 at the start of a walk, and `buffer` is for reads. */
+    __u64 variables[16];
+    __u64 buffer[WALKER_BUFFER_SIZE / 8];
+};
+
+/* What became of a step across a frame of generated code. */
+enum walker_step {
+    /* `pc`, `sp` and `fp` are now the caller's. If `is_exact` was set, it has been cleared. */
+    WALKER_STEPPED,
+
+    /* The walker cannot tell where the caller is, and has left `pc`, `sp` and `fp` alone. The driver
+     * hands the sample on, and the recorder infers a rule from the instructions. */
+    WALKER_UNSURE,
+
+    /* The caller cannot be found at all, and the stack is cut here. */
+    WALKER_LOST,
+};
+
+/* What became of one turn of a capture. */
+enum walker_turn {
+    WALKER_GO_ON,
+    WALKER_COMPLETE, /* the notes have all of the thread's frames, which may be none */
+    WALKER_FAILED,   /* the notes have only the innermost frames, or none */
+};
+
+/* A capture that takes more turns than this has failed. */
+#define WALKER_TURNS_MAX 16384
