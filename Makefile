@@ -31,6 +31,9 @@ compile-%: build/%/build.ninja
 build/guests/%/ready:
 	scripts/guest-files $* $(@D)
 
+build/guests/%/runtimes.img:
+	scripts/guest-runtimes $* $@
+
 $(CROSS:%=build/%/build.ninja): build/%/build.ninja: | build/guests/%/ready
 	meson setup $(@D) $(OPTIONS_$*)
 
@@ -85,7 +88,8 @@ test:
 
 test-guests:
 	@scripts/deps build guests
-	$(MAKE) -j2 all $(CROSS:%=compile-%) build/guests/amd64/ready
+	$(MAKE) -j2 all $(CROSS:%=compile-%) build/guests/amd64/ready \
+		build/guests/amd64/runtimes.img build/guests/arm64/runtimes.img
 	$(PYTHON) -m pytest -n 2 --dist loadfile --build release tests/guests
 
 test-threads:

@@ -35,6 +35,18 @@ tar cf /dev/vda -C /out . && sync && echo FINISHED
 poweroff -f
 """
 
+# The runtimes' C library may be a later one than the commands were linked to, so all use theirs.
+MOUNT_RUNTIMES = """
+mkdir -p /runtimes /usr /lib/{triplet}
+mount -t ext4 -o ro /dev/vdb /runtimes
+mount --bind /runtimes/usr /usr
+mount --bind /runtimes/lib/{triplet} /lib/{triplet}
+ln -sf /lib/{triplet}/ld-linux*.so.? /lib
+ln -s /runtimes/etc/java-* /runtimes/etc/ssl /etc
+chmod 1777 /tmp
+export PATH=/bin:/usr/bin
+"""
+
 
 @dataclass
 class Machine:
@@ -131,11 +143,17 @@ class Step(Opsis):
         assert self.run("opexport", "--format", "folded", *words).stdout == self.text("folded")
 
 
-def boot(scratch, machine, series, options, programs, script):
-    """Returns the steps by name. `programs` gives each name its source and flags."""
+def boot(scratch, machine, series, options, programs, script, scripts=None):
+    """Returns the steps by name. `programs` gives each name its source and flags. With `scripts`, a
+    folder, the guest has a copy of that at /scripts, and Debian's python3, java and node."""
     directory = Path(tempfile.mkdtemp(dir=scratch))
     kernel = machine.files / f"kernel-{series}"
     root, initrd, disk = directory / "root", directory / "initrd", directory / "disk"
+    drives = ["-drive", f"file={disk},format=raw,if=virtio"]
+    if scripts is not None:
+        drives += ["-drive", f"file={machine.files}/runtimes.img,format=raw,if=virtio,readonly=on"]
+        script = MOUNT_RUNTIMES.format(triplet=machine.triplet) + script
+        shutil.copytree(scripts, root / "scripts")
     make_root(machine, kernel, root, programs, script)
     initrd.write_bytes(output_of("sh", "-c", "find . | cpio -o -H newc -R 0:0 --quiet", cwd=root))
     output_of("truncate", "-s", "64M", disk)
@@ -144,7 +162,7 @@ def boot(scratch, machine, series, options, programs, script):
     console = output_of(
         *f"{machine.qemu} {options}".split(),
         *"-m 1024 -nic none -nodefaults -display none -serial stdio -no-reboot".split(),
-        *("-kernel", image, "-initrd", initrd, "-drive", f"file={disk},format=raw,if=virtio"),
+        *("-kernel", image, "-initrd", initrd, *drives),
         *("-append", f"console={machine.console} quiet panic=-1"),
         stdin=subprocess.DEVNULL,
         errors="replace",
