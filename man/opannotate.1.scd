@@ -59,7 +59,7 @@ opannotate - show source or assembly with the samples of each line
 	Print the options, or the version.
 
 Profile specifications, *--session-dir*, *--since*, *--until*, *--image-path*,
-*--root*, *--exact-symbols*, *--merge*, *--include-symbols*,
+*--root*, *--frames*, *--exact-symbols*, *--merge*, *--include-symbols*,
 *--exclude-symbols*, *--exclude-dependent*, *--demangle* and *--verbose*
 are as in *opreport*(1).
 

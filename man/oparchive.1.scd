@@ -51,7 +51,7 @@ as that window of the original does. Its CPU time is estimated for the window.
 	Print the options, or the version.
 
 Profile specifications, *--session-dir*, *--since*, *--until*, *--image-path*,
-*--root*, *--exact-symbols*, *--exclude-dependent* and *--verbose*
+*--root*, *--frames*, *--exact-symbols*, *--exclude-dependent* and *--verbose*
 are as in *opreport*(1).
 
 # SEE ALSO

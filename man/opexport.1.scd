@@ -24,7 +24,7 @@ opexport - write a profile in a format that other tools read
 	Print the options, or the version.
 
 Profile specifications, *--session-dir*, *--since*, *--until*, *--image-path*,
-*--root*, *--exact-symbols*, *--exclude-dependent*, *--demangle* and *--verbose*
+*--root*, *--frames*, *--exact-symbols*, *--exclude-dependent*, *--demangle* and *--verbose*
 are as in *opreport*(1).
 
 # FORMATS

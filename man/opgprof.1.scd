@@ -26,7 +26,7 @@ which two functions were neighbours.
 	Print the options, or the version.
 
 Profile specifications, *--session-dir*, *--since*, *--until*, *--image-path*,
-*--root*, *--exact-symbols* and *--verbose*
+*--root*, *--frames*, *--exact-symbols* and *--verbose*
 are as in *opreport*(1).
 
 # EXAMPLE

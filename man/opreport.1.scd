@@ -199,6 +199,14 @@ Time that nothing observed is in the function *[unseen]*.
 *-R*, *--root* _dir_
 	Put _dir_ before the path of every binary.
 
+*--frames* all|native|language
+	The kinds of frame that stacks have, where a runtime's frames were recorded.
+	With *all*, the default, a language's functions stand inside the native frame
+	that runs them, or in its place if that is generated code. With *native*, they
+	are left out. With *language*, only they are left, together with code that a
+	jitdump or a perf map named; a sample that has neither is counted as
+	*[native]*, or as *[kernel]* if it is all in the kernel.
+
 *--exact-symbols*
 	Name the code in one of OProfile's sessions as Opsis would, with .dynsym, PLT
 	stubs and the sizes of symbols. The numbers then differ from OProfile's.

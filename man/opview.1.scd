@@ -44,7 +44,7 @@ with the file.
 	Print the options, or the version.
 
 Profile specifications, *--session-dir*, *--since*, *--until*, *--image-path*,
-*--root*, *--exact-symbols*, *--exclude-dependent*, *--demangle* and *--verbose*
+*--root*, *--frames*, *--exact-symbols*, *--exclude-dependent*, *--demangle* and *--verbose*
 are as in *opreport*(1).
 
 # THE PAGE

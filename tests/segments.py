@@ -46,10 +46,10 @@ def zstd_frame(data):
     return frame
 
 
-def block(kind, data, claimed_size=None):
+def block(kind, data, claimed_size=None, span=(0, 0)):
     frame = zstd_frame(data)
     sizes = len(frame), claimed_size or len(data)
-    return with_checksum(struct.pack("<IIIQQQ", kind, *sizes, 0, 0, 0)) + frame
+    return with_checksum(struct.pack("<IIIQQQ", kind, *sizes, *span, 0)) + frame
 
 
 def write(opsis, *blocks):

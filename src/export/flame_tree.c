@@ -4,9 +4,12 @@ static const char *suffix_of(const struct dictionary_function *function)
 {
     if (function->code == NULL)
         return "_[i]";
-    if (profile_image_is_kernel(function->code->image))
+    const struct profile_image *image = function->code->image;
+    if (profile_image_is_kernel(image))
         return "_[k]";
-    return function->code->image->recorded.kind == IMAGE_JIT ? "_[j]" : "";
+    if (profile_image_is_source(image))
+        return function->code->is_stub ? "" : "_[j]";
+    return image->recorded.kind == IMAGE_JIT ? "_[j]" : "";
 }
 
 /* The folded format has no escapes, so its separator cannot appear in a name. */

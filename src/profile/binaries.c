@@ -36,7 +36,7 @@ void image_files_free(struct image_files *files)
 bool profile_image_is_file(const struct profile_image *image)
 {
     const struct session_image *recorded = &image->recorded;
-    if (profile_image_is_generated(image))
+    if (profile_image_is_generated(image) || profile_image_is_source(image))
         return false;
     return (recorded->kind == IMAGE_MODULE && recorded->path[0] != '[') ||
            (recorded->path[0] == '/' && !g_str_equal(recorded->path, KALLSYMS_PATH));
@@ -127,6 +127,9 @@ static void try_spare_path(const struct profile_image *image, struct binary_sear
 /* Returns why there is none, or "". The caller frees it. */
 static char *seek_binary(const struct profile_image *image)
 {
+    if (profile_image_is_source(image))
+        return g_strdup("a language's functions have no machine code of their own; for the code "
+                        "that ran them, use --frames native");
     if (!profile_image_is_file(image))
         return g_strdup(image->recorded.kind == IMAGE_KERNEL
                             ? "record with --vmlinux for the kernel's code"

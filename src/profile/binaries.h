@@ -7,7 +7,8 @@
 struct image_files *image_files_new(void);
 void image_files_free(struct image_files *files);
 
-/* Whether the image was ever a file, unlike anonymous memory or a kernel without --vmlinux. */
+/* Whether the image was ever a binary file, unlike anonymous memory, a source or a kernel without
+ * --vmlinux. */
 bool profile_image_is_file(const struct profile_image *image);
 
 /* Returns the very build that was recorded, which lives as long as the profile. If that cannot be

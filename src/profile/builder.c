@@ -1,9 +1,7 @@
 #include "profile/builder.h"
 
 #include "base/idmap.h"
-#include "profile/binaries.h"
 #include "profile/frame_merging.h"
-#include "profile/recorded_text.h"
 #include "profile/weights.h"
 
 #include <inttypes.h>
@@ -107,50 +105,24 @@ static void add_event(profile_builder *builder, struct session_event record)
     profile_recording_add_event(builder->recording, event->index);
 }
 
-static bool is_system_library(const struct session_image *image)
-{
-    static const char *const places[] = {"/usr/lib/", "/usr/lib32/", "/usr/lib64/",
-                                         "/lib/",     "/lib32/",     "/lib64/"};
-    bool is_installed = false;
-    for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
-        is_installed |= g_str_has_prefix(image->path, places[i]);
-    return image->kind == IMAGE_VDSO || (is_installed && strstr(image->path, ".so") != NULL);
-}
-
-static const char *lasting_name_of(const struct profile_image *image)
-{
-    if (profile_image_is_generated(image))
-        return "[jit]"; /* the file of a runtime's code is named after a pid */
-
-    g_autofree char *name = recorded_name_without_process(&image->recorded);
-    char *version = strstr(name, ".so.");
-    if (version != NULL)
-        version[strlen(".so")] = '\0';
-    return profile_keep(image->profile, name);
-}
-
-static void add_image(profile_builder *builder, struct session_image record)
+static void add_image(profile_builder *builder, const struct session_image *record)
 {
     struct profile *profile = builder->profile;
-    record.path = profile_keep(profile, record.path);
-    record.build_id = profile_keep(profile, record.build_id);
 
     /* Opsis knows an image by its contents, and OProfile by its time. */
-    uint64_t mtime_ns = (record.flags & IMAGE_FROM_OPROFILE) != 0 ? record.mtime_ns + 1 : 0;
-    bool is_new;
-    struct profile_image *image =
-        find_or_add(builder, profile->images, sizeof *image, &is_new,
-                    "image %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %p %p", record.kind,
-                    record.size, record.checksum, mtime_ns, record.build_id, record.path);
-    if (is_new) {
-        image->recorded = record;
-        image->profile = profile;
-        image->is_system_library = is_system_library(&record);
-        image->layout = ARRAY_NEW(struct code_segment);
-        image->symbols = symtab_new();
-        image->lasting_name = lasting_name_of(image);
-        image->files = image_files_new();
+    uint64_t mtime_ns = (record->flags & IMAGE_FROM_OPROFILE) != 0 ? record->mtime_ns + 1 : 0;
+    g_autofree char *identity = g_strdup_printf(
+        "image %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %p %p", record->kind, record->size,
+        record->checksum, mtime_ns, profile_keep(profile, record->build_id),
+        profile_keep(profile, record->path));
+    struct profile_image *image = g_hash_table_lookup(builder->identities, identity);
+    if (image == NULL) {
+        image = profile_add_image(profile, *record);
+        g_hash_table_insert(builder->identities, g_steal_pointer(&identity), image);
     }
+
+    /* Another of the recordings may not have read the runtime's frames. */
+    image->recorded.flags |= record->flags & IMAGE_IS_RUNTIME;
     g_ptr_array_add(builder->images, image);
 }
 
@@ -174,6 +146,8 @@ static void add_symbol(profile_builder *builder, const struct session_symbol *re
     symtab_add(image->symbols,
                (struct symbol){.start = record->file_offset, .size = record->size, .name = name},
                name[0] == '\0');
+    if (record->first_line != 0 && record->first_line <= UINT32_MAX)
+        *idmap_slot(&image->first_lines, record->file_offset, 0) = (uint32_t)record->first_line;
 }
 
 static void add_process(profile_builder *builder, const struct session_process *record)
@@ -306,6 +280,19 @@ static void note_origin(struct profile *profile, uint32_t serial)
     profile->serial_count += serial == profile->serial_count;
 }
 
+static void note_native_stack(profile_builder *builder, uint32_t serial, uint64_t number)
+{
+    GArray *origins = builder->profile->origins;
+    if (origins == NULL || number < SESSION_STACK_ROOTS)
+        return;
+    struct profile_native_stack native = {
+        .serial = serial,
+        .stack = g_array_index(builder->stack_indexes, uint32_t, number),
+    };
+    g_array_append_val(
+        g_array_index(origins, struct profile_origin, origins->len - 1).native_stacks, native);
+}
+
 /* Most stacks are seen in one context only, and so need no place in the hash table. */
 static struct profile_tally *find_tally(profile_builder *builder, const struct profile_tally *blank)
 {
@@ -332,10 +319,13 @@ static void add_sample(profile_builder *builder, const struct session_sample *re
         return;
     }
 
+    bool takes_native =
+        profile->frame_choice == FRAMES_NATIVE && record->native_stack >= SESSION_STACK_ROOTS;
     struct profile_tally blank = {
         .context = context_index(builder, record->event, record->thread, record->cpu_plus_one,
                                  (enum session_state)record->state),
-        .stack = g_array_index(builder->stack_indexes, uint32_t, record->stack),
+        .stack = g_array_index(builder->stack_indexes, uint32_t,
+                               takes_native ? record->native_stack : record->stack),
         .serial = profile->serial_count,
     };
     struct profile_tally *tally = find_tally(builder, &blank);
@@ -348,6 +338,7 @@ static void add_sample(profile_builder *builder, const struct session_sample *re
     profile->loaded_samples += record->count;
     builder->recording->samples += record->count;
     note_origin(profile, tally->serial);
+    note_native_stack(builder, tally->serial, record->native_stack);
 
     struct profile_moment moment = {
         .time_ns = record->time_ns,
@@ -393,7 +384,6 @@ static void add_arc(profile_builder *builder, const struct session_arc *record)
 void profile_builder_derive_arcs(profile_builder *builder)
 {
     const struct profile *profile = builder->profile;
-    merge_provisional_frames(builder);
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies) {
         struct profile_arc arc = {
             .context = tally->context,
@@ -412,7 +402,9 @@ void profile_builder_derive_arcs(profile_builder *builder)
 
 static void clear_origin(void *data)
 {
-    g_array_unref(((struct profile_origin *)data)->serials);
+    struct profile_origin *origin = data;
+    g_array_unref(origin->serials);
+    g_array_unref(origin->native_stacks);
 }
 
 void profile_builder_begin_origin(profile_builder *builder, const char *session, const char *file,
@@ -424,6 +416,7 @@ void profile_builder_begin_origin(profile_builder *builder, const char *session,
         .file = profile_keep(profile, file),
         .is_segment = is_segment,
         .serials = ARRAY_NEW(uint32_t),
+        .native_stacks = ARRAY_NEW(struct profile_native_stack),
     };
     if (profile->origins == NULL) {
         profile->origins = ARRAY_NEW(struct profile_origin);
@@ -514,7 +507,7 @@ static void put(void *context, const struct session_record *record)
     switch (record->type) {
     case SESSION_RUN:     begin_segment(builder, &record->run); break;
     case SESSION_EVENT:   add_event(builder, record->event); break;
-    case SESSION_IMAGE:   add_image(builder, record->image); break;
+    case SESSION_IMAGE:   add_image(builder, &record->image); break;
     case SESSION_LAYOUT:  add_layout(builder, &record->layout); break;
     case SESSION_SYMBOL:  add_symbol(builder, &record->symbol); break;
     case SESSION_PROCESS: add_process(builder, &record->process); break;
@@ -571,7 +564,7 @@ profile_builder *profile_builder_new(struct profile *profile)
     return builder;
 }
 
-void profile_builder_finish(profile_builder *builder)
+void profile_builder_settle(profile_builder *builder)
 {
     struct profile *profile = builder->profile;
     for (unsigned i = 0; i < profile->images->len; i++) {
@@ -580,7 +573,11 @@ void profile_builder_finish(profile_builder *builder)
         generated_code_seal(image->generated);
     }
     merge_provisional_frames(builder);
-    profile_finish_weights(profile);
+}
+
+void profile_builder_finish(profile_builder *builder)
+{
+    profile_finish_weights(builder->profile);
 
     g_hash_table_unref(builder->identities);
     idmap_clear(&builder->frames);

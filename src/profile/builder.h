@@ -22,5 +22,9 @@ void profile_builder_end_segment(profile_builder *builder, struct session_window
 void profile_builder_begin_origin(profile_builder *builder, const char *session, const char *file,
                                   bool is_segment);
 
-/* Adds an arc for each pair of neighbours in the stacks so far. */
+/* Comes after the last record. It readies the symbols for lookups, and puts provisional frames in
+ * their places. */
+void profile_builder_settle(profile_builder *builder);
+
+/* Adds an arc for each pair of neighbours in the stacks, once they are settled. */
 void profile_builder_derive_arcs(profile_builder *builder);

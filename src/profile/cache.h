@@ -6,8 +6,8 @@
 
 struct profile_cache {
     GStringChunk *texts;
-    simplifier *simplifier;            /* NULL until needed */
-    GHashTable *source_files, *places; /* filled by places.c */
+    simplifier *simplifier;                            /* NULL until needed */
+    GHashTable *source_files, *library_paths, *places; /* filled by places.c */
 
     /* By the index of the function or the frame. Each element is NULL until needed. */
     const char **function_names;

@@ -17,7 +17,8 @@ static enum code_kind kind_of(const struct profile_image *image)
 {
     if (profile_image_is_kernel(image))
         return CODE_KERNEL;
-    if (image->recorded.kind == IMAGE_JIT || image->recorded.kind == IMAGE_ANONYMOUS)
+    if (image->recorded.kind == IMAGE_JIT || image->recorded.kind == IMAGE_ANONYMOUS ||
+        profile_image_is_source(image))
         return CODE_JIT;
     return image->recorded.kind == IMAGE_UNKNOWN ? CODE_OTHER : CODE_LIBRARY;
 }

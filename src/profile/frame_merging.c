@@ -33,4 +33,10 @@ void profile_merge_equal_frames(struct profile *profile)
         arc->caller = new_frames[arc->caller];
         arc->callee = new_frames[arc->callee];
     }
+    if (profile->origins == NULL)
+        return;
+    ARRAY_FOR_EACH (struct profile_origin, origin, profile->origins) {
+        ARRAY_FOR_EACH (struct profile_native_stack, native, origin->native_stacks)
+            native->stack = new_stacks[native->stack];
+    }
 }

@@ -112,9 +112,10 @@ void profile_improve_names(struct profile *profile)
     }
 }
 
-static void add_function(struct profile *profile, const struct profile_image *image,
+static void add_function(struct profile *profile, const struct profile_frame *frame,
                          const struct symbol *symbol)
 {
+    const struct profile_image *image = frame->image;
     struct profile_function function = {
         .index = profile->functions->len, .image = image, .mangled = ""};
     if (symbol != NULL) {
@@ -123,6 +124,11 @@ static void add_function(struct profile *profile, const struct profile_image *im
         function.mangled = symbol->name;
         layout_to_address(image->layout, symbol->start, &function.elf_address);
         generated_code_address(image->generated, symbol->start, &function.elf_address);
+    }
+    if (profile_image_is_source(image)) {
+        function.elf_address = 0;
+        function.first_line = idmap_get(&image->first_lines, function.file_offset, 0);
+        function.is_stub = !profile_frame_is_language(frame);
     }
     g_ptr_array_add(profile->functions, g_memdup2(&function, sizeof function));
 }
@@ -153,6 +159,22 @@ static void link_namesakes(struct profile *profile)
     }
 }
 
+static void mark_shared_names(struct profile *profile)
+{
+    g_auto(idmap) firsts = {0};
+    for (unsigned i = 0; i < profile->functions->len; i++) {
+        struct profile_function *function = profile->functions->pdata[i];
+        if (!profile_image_is_source(function->image))
+            continue;
+        uint32_t *number =
+            idmap_slot(&firsts, GPOINTER_TO_SIZE(function->mangled), function->image->index);
+        *number = *number ?: i + 1;
+        struct profile_function *first = profile->functions->pdata[*number - 1];
+        if (first->first_line != function->first_line)
+            first->shares_name = function->shares_name = true;
+    }
+}
+
 void profile_name_frames(struct profile *profile)
 {
     g_auto(idmap) numbers = {0};
@@ -161,12 +183,13 @@ void profile_name_frames(struct profile *profile)
             symtab_lookup(frame->image->symbols, frame->file_offset - frame->is_return);
         uint32_t *number = idmap_slot(&numbers, GPOINTER_TO_SIZE(symbol), frame->image->index);
         if (*number == 0) {
-            add_function(profile, frame->image, symbol);
+            add_function(profile, frame, symbol);
             *number = profile->functions->len;
         }
         frame->function = profile->functions->pdata[*number - 1];
     }
     link_namesakes(profile);
+    mark_shared_names(profile);
 
     struct profile_cache *cache = profile->cache;
     cache->function_names = g_new0(const char *, profile->functions->len);

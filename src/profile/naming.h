@@ -7,5 +7,5 @@
  * build that was recorded, if there is one by now. */
 void profile_improve_names(struct profile *profile);
 
-/* Comes last in making a profile. */
+/* Comes once the stacks are final. */
 void profile_name_frames(struct profile *profile);

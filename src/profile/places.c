@@ -31,6 +31,21 @@ static bool is_system_path(const char *path)
     return is_system;
 }
 
+/* Whether a source of a runtime's has this path, which the profile keeps, and is not the user's. */
+static bool is_library_path(const struct profile *profile, const char *path)
+{
+    struct profile_cache *cache = profile->cache;
+    if (cache->library_paths == NULL) {
+        cache->library_paths = g_hash_table_new(NULL, NULL);
+        for (unsigned i = 0; i < profile->images->len; i++) {
+            const struct profile_image *image = profile->images->pdata[i];
+            if (profile_image_is_source(image) && image->owner != OWNER_USER)
+                g_hash_table_add(cache->library_paths, (char *)image->recorded.path);
+        }
+    }
+    return g_hash_table_contains(cache->library_paths, path);
+}
+
 static struct profile_source_file *intern_file(const struct profile *profile, const char *path)
 {
     struct profile_cache *cache = profile->cache;
@@ -44,7 +59,7 @@ static struct profile_source_file *intern_file(const struct profile *profile, co
         *file = (struct profile_source_file){
             .index = g_hash_table_size(cache->source_files),
             .path = path,
-            .is_system = is_system_path(path),
+            .is_system = is_system_path(path) || is_library_path(profile, path),
             .normalized = NULL,
         };
         g_hash_table_insert(cache->source_files, (char *)path, file);
@@ -101,10 +116,29 @@ static const struct profile_place *place_without_line(const struct profile_funct
     return intern_place(function->image->profile, (struct profile_place){.function = function});
 }
 
+/* Where a runtime gives no line, the function's first stands for all of it. */
+static const struct profile_place *place_in_source(const struct profile_function *function,
+                                                   uint32_t line)
+{
+    const struct profile_image *image = function->image;
+    if (function->is_stub || image->recorded.path[0] == '[')
+        return place_without_line(function);
+
+    const struct profile_source_file *file = source_file(image->profile, image->recorded.path);
+    return intern_place(image->profile, (struct profile_place){
+                                            .file = file,
+                                            .line = line ?: function->first_line,
+                                            .function = function,
+                                        });
+}
+
 const struct profile_place *profile_place_at(const struct profile_function *function,
                                              uint64_t elf_address)
 {
     const struct profile_image *image = function->image;
+    if (profile_image_is_source(image))
+        return place_in_source(function, 0);
+
     const struct profile *profile = image->profile;
     g_autoptr(GArray) chain = ARRAY_NEW(struct source_place);
 
@@ -137,7 +171,9 @@ const struct profile_place *profile_frame_place(const struct profile_frame *fram
 {
     const struct profile_place **place =
         &frame->image->profile->cache->frame_places[profile_frame_index(frame)];
-    if (*place == NULL)
+    if (*place == NULL && profile_image_is_source(frame->image))
+        *place = place_in_source(frame->function, session_source_line(frame->file_offset));
+    else if (*place == NULL)
         *place = profile_place_at(frame->function, profile_frame_address(frame));
     return *place;
 }
@@ -173,6 +209,8 @@ static bool is_static_program(const struct profile_image *image)
 bool profile_frame_is_library(const profile_slice *slice, const struct profile_frame *frame)
 {
     const struct profile_image *image = frame->image;
+    if (profile_image_is_source(image))
+        return frame->function->is_stub || image->owner != OWNER_USER;
     if (image->is_system_library || g_str_has_suffix(frame->function->mangled, PLT_SUFFIX))
         return true;
     if (profile_slice_place(slice, frame)->file != NULL)

@@ -7,7 +7,7 @@
 struct profile_source_file {
     uint32_t index;
     const char *path; /* as the compiler wrote it */
-    bool is_system;   /* a header of the system or the compiler, or a language's standard library */
+    bool is_system;   /* a header of the system or the compiler, or a language's library */
 
     /* The same file without "." and ".." in its path; perhaps itself. */
     const struct profile_source_file *normalized;
@@ -51,7 +51,8 @@ const struct profile_place *profile_slice_place_at(const profile_slice *slice,
 uint32_t profile_place_count(const struct profile *profile);
 
 /* Whether a frame is in code that came with the system: one of its libraries or a stub that leads
- * there, the part of a static program that has no lines, or a kernel that has none. */
+ * there, the part of a static program that has no lines, or a kernel that has none; or in a
+ * language's library. */
 bool profile_frame_is_library(const profile_slice *slice, const struct profile_frame *frame);
 
 /* Whether a place is a line that the user could change. */

@@ -67,11 +67,6 @@ void profile_trim_preemptions(struct profile *profile)
 {
     if (!profile_has_states(profile))
         return;
-    for (unsigned i = 0; i < profile->images->len; i++) {
-        struct profile_image *image = profile->images->pdata[i];
-        if (profile_image_is_kernel(image))
-            symtab_seal(image->symbols);
-    }
 
     g_autofree uint32_t *trimmed = g_new0(uint32_t, profile->stacks.nodes->len); /* 0 if unknown */
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies) {

@@ -8,5 +8,5 @@
 #include "profile/profile.h"
 
 /* Takes those frames off the stacks of the tallies whose state is runnable. It is a step of
- * profile_open(), after the last record has been read and before arcs are derived. */
+ * profile_open(), after profile_builder_settle() and before arcs are derived. */
 void profile_trim_preemptions(struct profile *profile);

@@ -5,11 +5,13 @@
 #include "image/kallsyms.h"
 #include "profile/binaries.h"
 #include "profile/cache.h"
+#include "profile/recorded_text.h"
 #include "profile/slice.h"
 
 #include <inttypes.h>
 
 const char *const profile_state_names[] = {"running", "runnable", "blocked", NULL};
+const char *const frame_choice_names[] = {"all", "native", "language", NULL};
 
 struct warning_log {
     GPtrArray *texts;
@@ -21,9 +23,54 @@ static void free_image(void *data)
     struct profile_image *image = data;
     g_array_unref(image->layout);
     symtab_free(image->symbols);
+    idmap_clear(&image->first_lines);
     image_files_free(image->files);
     generated_code_free(image->generated);
     g_free(image);
+}
+
+static bool is_system_library(const struct session_image *image)
+{
+    static const char *const places[] = {"/usr/lib/", "/usr/lib32/", "/usr/lib64/",
+                                         "/lib/",     "/lib32/",     "/lib64/"};
+    bool is_installed = false;
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
+        is_installed |= g_str_has_prefix(image->path, places[i]);
+    return image->kind == IMAGE_VDSO ||
+           (image->kind != IMAGE_SOURCE && is_installed && strstr(image->path, ".so") != NULL);
+}
+
+static const char *lasting_name_of(const struct profile_image *image)
+{
+    if (profile_image_is_generated(image))
+        return "[jit]"; /* the file of a runtime's code is named after a pid */
+
+    g_autofree char *name = recorded_name_without_process(&image->recorded);
+    char *version = strstr(name, ".so.");
+    if (version != NULL)
+        version[strlen(".so")] = '\0';
+    return profile_keep(image->profile, name);
+}
+
+struct profile_image *profile_add_image(struct profile *profile, struct session_image record)
+{
+    record.path = profile_keep(profile, record.path);
+    record.build_id = profile_keep(profile, record.build_id);
+
+    struct profile_image *image = g_new(struct profile_image, 1);
+    *image = (struct profile_image){
+        .index = profile->images->len,
+        .recorded = record,
+        .layout = ARRAY_NEW(struct code_segment),
+        .symbols = symtab_new(),
+        .profile = profile,
+        .is_system_library = is_system_library(&record),
+        .files = image_files_new(),
+    };
+    image->lasting_name = lasting_name_of(image);
+    g_ptr_array_add(profile->images, image);
+    profile->has_sources |= profile_image_is_source(image);
+    return image;
 }
 
 static void ignore_progress(const char *activity, const char *subject)
@@ -62,6 +109,7 @@ static void free_cache(struct profile_cache *cache)
     g_string_chunk_free(cache->texts);
     simplifier_free(cache->simplifier);
     g_clear_pointer(&cache->source_files, g_hash_table_unref);
+    g_clear_pointer(&cache->library_paths, g_hash_table_unref);
     g_clear_pointer(&cache->places, g_hash_table_unref);
     g_free(cache->function_names);
     g_free(cache->function_places);
@@ -161,11 +209,21 @@ static const char *name_with_aliases(const struct profile_function *function)
     return profile_keep(image->profile, flagged);
 }
 
+static const char *name_in_source(const struct profile_function *function)
+{
+    if (!function->shares_name)
+        return function->mangled;
+    g_autofree char *name = g_strdup_printf("%s:%u", function->mangled, function->first_line);
+    return profile_keep(function->image->profile, name);
+}
+
 static const char *make_name(const struct profile_function *function)
 {
     const struct profile_image *image = function->image;
     if (function->size == 0)
-        return "[unknown]";
+        return UNKNOWN_NAME;
+    if (profile_image_is_source(image))
+        return function->mangled[0] != '\0' ? name_in_source(function) : UNKNOWN_NAME;
     if (function->mangled[0] != '\0')
         return name_with_aliases(function);
 
@@ -184,7 +242,8 @@ const char *profile_function_name(const struct profile_function *function)
 
 const char *profile_function_sole_name(const struct profile_function *function)
 {
-    bool is_symbol = function->size != 0 && function->mangled[0] != '\0';
+    bool is_symbol = function->size != 0 && function->mangled[0] != '\0' &&
+                     !profile_image_is_source(function->image);
     return is_symbol ? profile_demangle(function->image->profile, function->mangled)
                      : profile_function_name(function);
 }

@@ -16,6 +16,9 @@
 
 #define PROFILE_NO_ID UINT32_MAX
 
+/* The name of a function that has none, here and in a session's image of a runtime's sources. */
+#define UNKNOWN_NAME "[unknown]"
+
 struct profile_event {
     uint32_t index;
     struct session_event recorded;
@@ -37,16 +40,26 @@ static inline bool profile_event_has_count(const struct profile_event *event)
     return !profile_event_is_time(event) && event->recorded.period != 0;
 }
 
+/* Whose code it is, from the nearest to the user to the furthest; see ownership.h. */
+enum code_owner {
+    OWNER_USER,
+    OWNER_PACKAGE, /* it was installed for a runtime */
+    OWNER_RUNTIME, /* it came with a runtime, or with the system */
+    OWNER_NOBODY,  /* never that of an image */
+};
+
 struct profile_image {
     uint32_t index;
     struct session_image recorded;
     GArray *layout;
     symtab *symbols;     /* by file offset */
+    idmap first_lines;   /* of the symbols of a source, likewise */
     const char *problem; /* why it has no names, or NULL */
     const struct profile *profile;
     const struct profile_image *namesake; /* the first build that has this path; perhaps itself */
     generated_code *generated;            /* what a runtime told of its code; or NULL */
     bool is_system_library;               /* and so no code of the user's */
+    enum code_owner owner;                /* for stacks that have language frames */
     bool is_hot; /* enough to be worth a download; unknown without a server */
 
     /* Its name in any recording: without a directory, a library's version or a process's id. */
@@ -77,6 +90,11 @@ struct profile_function {
     uint64_t file_offset, elf_address, size; /* 0 for the rest of an image */
     const char *mangled;                     /* "" unless it is a symbol */
     const struct profile_function *namesake; /* in the first build that has it; perhaps itself */
+
+    /* For a function of a source, whose `elf_address` is 0 and whose name is not mangled: */
+    uint32_t first_line; /* or 0 */
+    bool shares_name;    /* with another in its file, as lambdas and overloads do */
+    bool is_stub;        /* see EXECUTION_STUB */
 };
 
 struct profile_frame {
@@ -125,12 +143,19 @@ struct profile_arc {
     struct profile_amount amount;
 };
 
+/* The `native_stack` of a sample, which may have frames that the stack of its tally lacks. */
+struct profile_native_stack {
+    uint32_t serial, stack;
+};
+
 /* A file that samples came from. */
 struct profile_origin {
     const char *session; /* its directory */
     const char *file;    /* relative to that */
     bool is_segment;     /* otherwise it is OProfile's */
     GArray *serials; /* of the tally or arc that each of its samples went to, or PROFILE_NO_ID */
+
+    GArray *native_stacks; /* of profile_native_stack */
 
     /* The recording whose totals, gaps or coverage it holds; or NULL. */
     const struct profile_recording *evidence_of;
@@ -150,6 +175,12 @@ struct profile_flaw {
 typedef void (*profile_progress)(const char *activity, const char *subject);
 
 enum demangling { DEMANGLE_NORMAL, DEMANGLE_NONE, DEMANGLE_SMART };
+
+/* The kinds of frame that stacks are to have; see frame_choice.h. */
+enum frame_choice { FRAMES_ALL, FRAMES_NATIVE, FRAMES_LANGUAGE };
+
+/* By enum frame_choice; NULL-terminated. */
+extern const char *const frame_choice_names[];
 
 /* Some of the tallies and arcs of a profile, which must outlive it. slice.h makes them. */
 typedef struct {
@@ -175,6 +206,7 @@ struct profile {
     GArray *flaws;           /* of profile_flaw */
 
     GPtrArray *events, *images, *processes, *threads, *functions;
+    bool has_sources; /* some image is an IMAGE_SOURCE */
     GArray *frames, *contexts;
     prefix_tree stacks; /* of indexes into `frames`, under SESSION_STACK_ROOTS roots */
 
@@ -192,6 +224,7 @@ struct profile {
     debug_server *server; /* or NULL */
     profile_progress progress;
     enum demangling demangling;
+    enum frame_choice frame_choice;
 
     struct profile_cache *cache;  /* private to the files of this folder */
     struct warning_log *warnings; /* private to profile.c */
@@ -199,6 +232,9 @@ struct profile {
 
 /* Returns an empty profile, for a builder to fill. */
 struct profile *profile_new(void);
+
+/* For the making of a profile: adds an image that has no symbols yet. It copies the texts. */
+struct profile_image *profile_add_image(struct profile *profile, struct session_image record);
 
 /* Accepts NULL. */
 void profile_free(const struct profile *profile);
@@ -221,7 +257,8 @@ const char *profile_next_warning(const struct profile *profile);
 const char *profile_demangle(const struct profile *profile, const char *mangled);
 
 /* The name to show: demangled, or IMAGE+0xSTART, or [unknown]. Where the user's functions were
- * folded into one, it is as in "f [or g]". It is untrusted text. */
+ * folded into one, it is as in "f [or g]". Where functions of one source share a name, each has its
+ * first line added, as in "<lambda>:12". It is untrusted text. */
 const char *profile_function_name(const struct profile_function *function);
 
 /* The same name, without any others that the function has. */
@@ -295,9 +332,24 @@ static inline const struct profile_frame *profile_stack_frame(const struct profi
     return profile_frame_at(profile, prefix_tree_node(&profile->stacks, stack).label);
 }
 
-/* The ELF address of a frame; where generated code ran; or else its offset. */
+/* Whether it is a source file of a language runtime, and so has lines but no machine code. */
+static inline bool profile_image_is_source(const struct profile_image *image)
+{
+    return image->recorded.kind == IMAGE_SOURCE;
+}
+
+/* Whether it is in a function that was read from a runtime: one of a source, and not a stub. */
+static inline bool profile_frame_is_language(const struct profile_frame *frame)
+{
+    return profile_image_is_source(frame->image) &&
+           session_source_execution(frame->file_offset) != EXECUTION_STUB;
+}
+
+/* The ELF address of a frame; where generated code ran; 0 in a source; or else its offset. */
 static inline uint64_t profile_frame_address(const struct profile_frame *frame)
 {
+    if (profile_image_is_source(frame->image))
+        return 0;
     uint64_t elf_address = frame->file_offset - frame->is_return;
     if (frame->image->generated != NULL)
         return elf_address - frame->function->file_offset + frame->function->elf_address;
@@ -346,7 +398,8 @@ static inline bool profile_event_is_wall_time(const struct profile *profile,
     return profile_event_is_time(event) && profile_has_states(profile);
 }
 
-/* Whether it has a start and an end. What stands for all of an image of OProfile's has none. */
+/* Whether it has a start and an end. What stands for all of an image of OProfile's has none, and
+ * nor has a placeholder. */
 static inline bool profile_function_has_extent(const struct profile_function *function)
 {
     return function->size != 0 && function->size != UINT64_MAX;

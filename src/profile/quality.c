@@ -3,7 +3,7 @@
 #include "base/timespan.h"
 #include "image/plt.h"
 #include "profile/binaries.h"
-#include "profile/places.h"
+#include "profile/language_blame.h"
 
 #include <inttypes.h>
 
@@ -266,7 +266,8 @@ void profile_warn_of_missing_lines(const profile_slice *slice)
     const struct profile *profile = slice->profile;
     g_autofree uint64_t *lineless = g_new0(uint64_t, profile->images->len);
     uint64_t total = 0;
-    SLICE_FOR_EACH (tally, slice) {
+    g_auto(profile_slice) in_language = profile_slice_in_language(slice);
+    SLICE_FOR_EACH (tally, &in_language) {
         const struct profile_frame *frame = profile_stack_frame(profile, tally->stack);
         total += tally->amount.samples;
         if (profile_slice_place(slice, frame)->file == NULL &&

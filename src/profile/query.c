@@ -6,8 +6,10 @@
 #include "base/text.h"
 #include "profile/binaries.h"
 #include "profile/builder.h"
+#include "profile/frame_choice.h"
 #include "profile/joint_error.h"
 #include "profile/naming.h"
+#include "profile/ownership.h"
 #include "profile/preemption.h"
 #include "profile/session_paths.h"
 #include "session/read_ahead.h"
@@ -224,8 +226,10 @@ static bool read_sessions(struct profile *profile, const struct profile_query *q
                           error))
             return false;
     }
+    profile_builder_settle(builder);
     if (!query->keeps_preemptions)
         profile_trim_preemptions(profile);
+    profile_choose_frames(profile);
     if (query->wants_arcs)
         profile_builder_derive_arcs(builder);
 
@@ -262,6 +266,7 @@ const struct profile *profile_open(const struct profile_query *query, GError **e
     struct profile *profile = profile_new();
     g_autoptr(profile_t) opened = profile;
     profile->demangling = query->demangling;
+    profile->frame_choice = query->frame_choice;
     profile->progress = query->progress ?: profile->progress;
     profile->window = query->window;
     profile->may_open_files = !query->recorded_names_only;
@@ -290,6 +295,7 @@ const struct profile *profile_open(const struct profile_query *query, GError **e
     if (profile->may_open_files)
         profile_improve_names(profile);
     profile_name_frames(profile);
+    profile_find_owners(profile);
     warn_of_oprofile_images(profile);
     return g_steal_pointer(&opened);
 }

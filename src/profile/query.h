@@ -20,6 +20,7 @@ struct profile_query {
     uint64_t first_segment; /* the number of the first to read; or 0 */
     bool own_images_only;
     enum demangling demangling;
+    enum frame_choice frame_choice;
     const char *root, *image_path; /* see image_finder_new(); or NULL */
     bool exact_symbols;            /* name OProfile's samples as Opsis would */
     bool wants_arcs;               /* from stacks too */

@@ -219,6 +219,13 @@ static bool allows_images(const profile_selection *selection, uint32_t applicati
            (either & 1U << TAG_IMAGE_EXCLUDE) == 0;
 }
 
+/* The user's sources are as much the application's own as its executable is. */
+static bool is_own_image(const struct profile_image *application, const struct profile_image *image)
+{
+    return image == application ||
+           (profile_image_is_source(image) && (image->recorded.flags & IMAGE_IS_LIBRARY) == 0);
+}
+
 profile_slice profile_selection_apply(const profile_selection *selection, bool own_images_only,
                                       const struct profile *profile)
 {
@@ -233,21 +240,23 @@ profile_slice profile_selection_apply(const profile_selection *selection, bool o
     GArray *tallies =
         g_array_sized_new(FALSE, FALSE, sizeof(struct profile_tally), profile->all_tallies->len);
     ARRAY_FOR_EACH (const struct profile_tally, tally, profile->all_tallies) {
-        uint32_t application = profile_application(profile, tally)->index;
-        uint32_t image = profile_stack_frame(profile, tally->stack)->image->index;
+        const struct profile_image *application = profile_application(profile, tally);
+        const struct profile_image *image = profile_stack_frame(profile, tally->stack)->image;
         if (is_allowed[tally->context] &&
-            allows_images(selection, tags[application], tags[image]) &&
-            (!own_images_only || application == image))
+            allows_images(selection, tags[application->index], tags[image->index]) &&
+            (!own_images_only || is_own_image(application, image)))
             g_array_append_vals(tallies, tally, 1);
     }
 
     GArray *arcs = ARRAY_NEW(struct profile_arc);
     ARRAY_FOR_EACH (const struct profile_arc, arc, profile->all_arcs) {
-        uint32_t application = profile_arc_application(profile, arc)->index;
-        uint32_t caller = profile_frame_at(profile, arc->caller)->image->index;
-        uint32_t callee = profile_frame_at(profile, arc->callee)->image->index;
-        if (is_allowed[arc->context] && allows_images(selection, tags[application], tags[caller]) &&
-            (!own_images_only || (application == caller && application == callee)))
+        const struct profile_image *application = profile_arc_application(profile, arc);
+        const struct profile_image *caller = profile_frame_at(profile, arc->caller)->image;
+        const struct profile_image *callee = profile_frame_at(profile, arc->callee)->image;
+        if (is_allowed[arc->context] &&
+            allows_images(selection, tags[application->index], tags[caller->index]) &&
+            (!own_images_only ||
+             (is_own_image(application, caller) && is_own_image(application, callee))))
             g_array_append_vals(arcs, arc, 1);
     }
     return (profile_slice){.profile = profile, .tallies = tallies, .arcs = arcs};

@@ -1,4 +1,5 @@
 /* Fills a table: decides which rows each tally counts for. */
+#include "profile/language_blame.h"
 #include "profile/line_reading.h"
 #include "profile/table.h"
 
@@ -14,6 +15,7 @@ struct summation {
     idmap lines;           /* image, file and line -> item */
     idmap holders;         /* such an item, and the name of a function -> item */
     GArray *place_weights; /* of uint64_t, by the index of the place */
+    idmap calls;           /* the two functions that a language's line calls -> a number */
     idmap details;         /* row and address or place -> 1 + index in the row's details */
 
     /* Stacks whose callers are on the same lines have one path. */
@@ -30,7 +32,8 @@ struct summation {
     const struct profile_image *application;
     const struct group *group;
     uint32_t call; /* if it is charged to a line for a library call, the stack of that; else 0 */
-    bool has_own_line; /* or, in code without lines, a function of the user's */
+    bool has_own_line;           /* or, in code without lines, a function of the user's */
+    struct language_blame blame; /* if it was charged by that; else zeroed */
 };
 
 /* OProfile wants mangled names. The name as shown is accepted too. */
@@ -111,7 +114,9 @@ static struct row *row_for(struct summation *summation, const struct profile_fun
 static struct row *line_row(struct summation *summation, const struct profile_place *place)
 {
     const struct profile_function *function = place->function;
-    uint32_t file = place->file != NULL ? place->file->normalized->index + 1 : 0;
+    bool has_line =
+        place->file != NULL && (place->line != 0 || !profile_image_is_source(function->image));
+    uint32_t file = has_line ? place->file->normalized->index + 1 : 0;
     uint32_t *item = idmap_slot(
         &summation->lines, idmap_pair(image_in(summation->table, function->image)->index, file),
         file != 0 ? place->line : profile_table_item(summation->table, function));
@@ -167,6 +172,12 @@ static const struct profile_place *charged_place(struct summation *summation)
         profile_table_place(summation->table, summation->tally->stack);
     if (summation->table->request.innermost)
         return leaf;
+
+    struct language_blame *blame = &summation->blame;
+    if (profile_blame_language(&summation->table->slice, summation->tally->stack, blame)) {
+        summation->call = blame->native_call ?: blame->library_call;
+        return profile_table_place(summation->table, blame->line);
+    }
 
     uint32_t call = 0;
     STACK_FOR_EACH (stack, summation->profile, summation->tally->stack) {
@@ -260,6 +271,20 @@ static void add_amount(const struct summation *summation, struct row *row, bool 
     profile_amount_add(is_inclusive ? &cell->inclusive : &cell->self, summation->tally->amount);
 }
 
+static const struct profile_function *function_at(const struct summation *summation, uint32_t stack)
+{
+    return stack != 0 ? profile_stack_frame(summation->profile, stack)->function : NULL;
+}
+
+/* Returns an odd number that tells apart the calls of a line. */
+static uint32_t call_key(struct summation *summation, const struct row *detail)
+{
+    uint32_t library_call = detail->library_call != NULL ? detail->library_call->index + 1 : 0;
+    uint32_t *number = idmap_slot(&summation->calls, detail->function->index, library_call);
+    *number = *number ?: (uint32_t)summation->calls.used;
+    return *number * 2 + 1;
+}
+
 static void add_detail(struct summation *summation, struct row *row)
 {
     uint32_t stack = summation->call ?: summation->tally->stack;
@@ -270,6 +295,8 @@ static void add_detail(struct summation *summation, struct row *row)
         .function = frame->function,
         .frame = frame,
         .stack = stack,
+        .native_call = function_at(summation, summation->blame.native_call),
+        .library_call = function_at(summation, summation->blame.library_call),
     };
     uint32_t key;
     switch (summation->table->request.level) {
@@ -277,11 +304,13 @@ static void add_detail(struct summation *summation, struct row *row)
         key = summation->application->index;
         break;
     case LEVEL_FUNCTION:
-        key = prefix_tree_node(&summation->profile->stacks, summation->tally->stack).label;
+        /* A line of a source is one detail, however it was run. */
+        key = profile_image_is_source(frame->image) ? profile_frame_place(frame)->index
+                                                    : profile_frame_index(frame);
         break;
     case LEVEL_LINE:
         key = summation->call != 0
-                  ? frame->function->index * 2 + 1
+                  ? call_key(summation, &pattern)
                   : profile_slice_place(&summation->table->slice, frame)->index * 2;
         break;
     default:
@@ -305,6 +334,17 @@ static void count_inclusively(const struct summation *summation, struct row *row
     if (row != NULL && row->last_tally != summation->tally_number) {
         row->last_tally = summation->tally_number;
         add_amount(summation, row, true);
+    }
+}
+
+/* Counts the lines that are at least as near to the user as the one that was charged. */
+static void count_language_sites(struct summation *summation, uint32_t stack)
+{
+    for (const struct profile_place *at = profile_table_place(summation->table, stack); at;
+         at = at->caller) {
+        enum code_owner owner = profile_place_owner(at);
+        if (owner != OWNER_NOBODY && owner <= summation->blame.owner)
+            count_inclusively(summation, line_row(summation, at));
     }
 }
 
@@ -362,7 +402,9 @@ static void add_tally(struct summation *summation)
 
     count_inclusively(summation, row);
     STACK_FOR_EACH (stack, summation->profile, summation->tally->stack) {
-        if (request->level == LEVEL_LINE)
+        if (summation->blame.line != 0)
+            count_language_sites(summation, stack);
+        else if (request->level == LEVEL_LINE)
             count_call_sites(summation, stack);
         else
             count_inclusively(summation, function_row(summation, stack));
@@ -373,6 +415,8 @@ static int compare_details(const void *left, const void *right, void *data)
 {
     const profile_table *table = data;
     const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
+    if (table->request.level == LEVEL_FUNCTION && profile_image_is_source(a->image))
+        return COMPARE(row_place(a)->line, row_place(b)->line);
     if (table->request.level == LEVEL_FUNCTION)
         return COMPARE(a->frame->file_offset, b->frame->file_offset);
 
@@ -432,6 +476,7 @@ profile_table *profile_table_new(const profile_slice *slice, const struct table_
         summation.tally_number++;
         summation.call = 0;
         summation.has_own_line = false;
+        summation.blame = (struct language_blame){0};
         summation.state = profile_context(profile, tally)->state;
         summation.column = table->columns.of_context[tally->context];
         summation.application = profile_application(profile, tally);
@@ -441,6 +486,7 @@ profile_table *profile_table_new(const profile_slice *slice, const struct table_
     }
     idmap_clear(&summation.lines);
     idmap_clear(&summation.holders);
+    idmap_clear(&summation.calls);
     idmap_clear(&summation.details);
     prefix_tree_clear(&summation.paths);
 

@@ -72,11 +72,53 @@ static bool is_most_of(const profile_table *table, uint64_t weight, const struct
     return weight > profile_table_amount(table, row, cell).weight / 2;
 }
 
+static const struct profile_function *call_of(const struct row *part, bool is_native)
+{
+    return is_native ? part->native_call : part->library_call;
+}
+
+/* Several details may have one call. If any call has most of the weight, it wins a vote in which
+ * weights for different calls cancel out. */
+static const struct profile_function *
+find_main_call(const profile_table *table, const struct row *row, unsigned cell, bool is_native)
+{
+    const struct profile_function *leader = NULL;
+    uint64_t lead = 0;
+    for (unsigned i = 0; i < row->details->len; i++) {
+        const struct row *part = row->details->pdata[i];
+        uint64_t weight = part->cells[cell].self.weight;
+        if (call_of(part, is_native) == leader) {
+            lead += weight;
+        } else if (weight <= lead) {
+            lead -= weight;
+        } else {
+            leader = call_of(part, is_native);
+            lead = weight - lead;
+        }
+    }
+
+    uint64_t total = 0;
+    for (unsigned i = 0; i < row->details->len; i++) {
+        const struct row *part = row->details->pdata[i];
+        total += call_of(part, is_native) == leader ? part->cells[cell].self.weight : 0;
+    }
+    return is_most_of(table, total, row, cell) ? leader : NULL;
+}
+
 const struct profile_function *profile_table_callee(const profile_table *table,
                                                     const struct row *row, unsigned cell)
 {
     if (table->request.level != LEVEL_LINE || row->details == NULL)
         return NULL;
+
+    /* A library's function says more than native code that has no name. */
+    const struct profile_function *native = find_main_call(table, row, cell, true);
+    const struct profile_function *library = find_main_call(table, row, cell, false);
+    if (native != NULL && (native->mangled[0] != '\0' || library == NULL))
+        return native;
+    if (library != NULL)
+        return library;
+
     for (unsigned i = 0; i < row->details->len; i++) {
         const struct row *part = row->details->pdata[i];
         if (is_most_of(table, part->cells[cell].self.weight, row, cell))

@@ -44,6 +44,9 @@ struct row {
     const char *name;                        /* if not that of the function */
     uint32_t last_tally; /* 1 + the index of the last that counted inclusively */
 
+    /* For a detail of a line, see struct language_blame. Each may be NULL. */
+    const struct profile_function *native_call, *library_call;
+
     /* Rows that this one owns, or NULL. Those of a function are by address, others largest first.
      */
     GPtrArray *details;
@@ -105,7 +108,8 @@ static inline const char *row_name(const struct row *row)
 const struct profile_place *row_place(const struct row *row);
 
 /* For a row at LEVEL_LINE: the library call that has over half of what one of its cells is ranked
- * by; or NULL. */
+ * by; or NULL. For a line of a language, it is the native function that does the work, if one has
+ * that much. */
 const struct profile_function *profile_table_callee(const profile_table *table,
                                                     const struct row *row, unsigned cell);
 

@@ -11,7 +11,7 @@
 enum { AHEAD_MAX = 8 };
 
 struct sum {
-    uint32_t stack, example;
+    uint32_t stack, native_stack, example;
     uint64_t count, weight;
     double variance;
 };
@@ -49,11 +49,13 @@ static void take(void *context, const struct session_record *record)
     uint64_t place = idmap_pair((uint32_t)sample->thread, (uint32_t)sample->cpu_plus_one);
     struct sum blank = {
         .stack = (uint32_t)sample->stack,
+        .native_stack = (uint32_t)sample->native_stack,
         .example = idmap_intern(&segment->example_numbers, place, *kind, segment->examples, sample),
     };
 
     uint32_t index =
-        idmap_intern(&segment->sum_numbers, blank.stack, blank.example, segment->sums, &blank);
+        idmap_intern(&segment->sum_numbers, idmap_pair(blank.native_stack, blank.stack),
+                     blank.example, segment->sums, &blank);
     g_array_index(segment->sums, struct sum, index).count += sample->count;
     g_array_index(segment->sums, struct sum, index).weight += sample->weight;
     g_array_index(segment->sums, struct sum, index).variance +=
@@ -96,6 +98,7 @@ static void pass_on(const struct summed_segment *segment, struct session_sink si
                         .thread = example->thread,
                         .cpu_plus_one = example->cpu_plus_one,
                         .error = (uint64_t)MIN(sqrt(sum->variance), (double)INT64_MAX),
+                        .native_stack = sum->native_stack,
                     });
     }
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/timespan.h"
 #include "event/plan.h"
+#include "tools/reader.h"
 #include "tools/target_options.h"
 #include "tools/tool.h"
 #include "top/batch.h"
@@ -21,7 +22,8 @@ struct settings {
     struct batch_options batch;
     GPtrArray *event_lists;
     struct target_options *target;
-    const char *frequency, *delay, *window, *iterations, *rows, *directory;
+    const char *frequency, *delay, *window, *iterations, *rows, *directory, *frames;
+    enum frame_choice frame_choice;
     bool system_wide, is_batch;
 };
 
@@ -39,6 +41,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {"frequency", 'F', "HZ", "rate for an event without a count (default: 997)",
          .text = &s->frequency},
         {"vmlinux", 'k', "FILE", "the running kernel, uncompressed", .text = &r->vmlinux},
+        READER_OPTION_FRAMES(&s->frames),
         {"delay", 'd', "TIME", "between refreshes (default: 1s)", .text = &s->delay},
         {"window", 'w', "TIME", "how far back to look (default: 5s; in batch, one delay)",
          .text = &s->window},
@@ -76,6 +79,7 @@ static bool read_options(struct settings *s, char **words, GError **error)
                     "--system-wide");
     if (!target_options_check(s->target, error) ||
         (s->frequency && !timespan_parse_frequency(s->frequency, &r->frequency_hz, error)) ||
+        !reader_parse_frames(s->frames, &s->frame_choice, error) ||
         !read_number("iterations", s->iterations, &s->batch.iterations, error) ||
         !read_number("rows", s->rows, &s->batch.rows, error) ||
         !timespan_parse(s->delay ?: "1s", &timing->delay_ns, error) ||
@@ -143,7 +147,7 @@ static int watch(const struct settings *s, int output_fd)
 {
     g_autoptr(GError) error = NULL;
     int status;
-    g_autoptr(live) source = live_start(&s->recorder, output_fd, &status, &error);
+    g_autoptr(live) source = live_start(&s->recorder, s->frame_choice, output_fd, &status, &error);
     if (source == NULL)
         return tool_fail(error, status);
     status = show(s, source, &error) ? live_status(source) : tool_fail(error, EXIT_FAILURE);

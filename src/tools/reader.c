@@ -32,6 +32,7 @@ void reader_options_init(struct reader_options *options, const char *notice)
                 {"since", 0, "TIME", "only samples from then: '10 min ago', 03:10, today, a date",
                  .text = &options->since},
                 {"until", 0, "TIME", "only samples before then", .text = &options->until},
+                READER_OPTION_FRAMES(&options->frames),
                 {"image-path", 'p', "DIRS", "also seek binaries below these directories",
                  .text = &query->image_path},
                 {"root", 'R', "DIR", "put DIR before the path of every binary",
@@ -115,7 +116,8 @@ const struct profile *reader_open(const struct reader_options *options, char *co
     g_auto(profile_selection) selection = {0};
     struct profile_query query = options->query;
     int style = options_choose("demangling style", options->demangle, styles, error);
-    if (style < 0 || !parse_window(options, &query.window, error) ||
+    if (style < 0 || !reader_parse_frames(options->frames, &query.frame_choice, error) ||
+        !parse_window(options, &query.window, error) ||
         !profile_selection_parse(&selection, words, error))
         return NULL;
     query.demangling = (enum demangling)style;
@@ -211,6 +213,14 @@ bool reader_prefer_stacks(const struct profile *profile)
     if (!has_stacks)
         tool_say("warning: this session has no stacks, so no callers appear; record with operf -g");
     return has_stacks;
+}
+
+bool reader_parse_frames(const char *text, enum frame_choice *choice, GError **error)
+{
+    int index = options_choose("kind of frames", text ?: "all", frame_choice_names, error);
+    if (index >= 0)
+        *choice = (enum frame_choice)index;
+    return index >= 0;
 }
 
 bool reader_parse_threshold(const char *text, double *percent, GError **error)

@@ -6,15 +6,22 @@
 #include "profile/query.h"
 #include "profile/table.h"
 
+/* The row of --frames in a table of options. */
+#define READER_OPTION_FRAMES(value)                                                      \
+    {                                                                                    \
+        "frames", 0, "all|native|language", "the kinds of frame to show (default: all)", \
+            .text = (value)                                                              \
+    }
+
 struct reader_options {
     struct profile_query query; /* a tool may set what it wants */
-    const char *since, *until, *demangle, *verbose;
+    const char *since, *until, *frames, *demangle, *verbose;
     const char *notice; /* what the session directory is called when it is announced; or NULL */
     bool may_be_empty;  /* an empty profile is then only a warning */
     bool is_compared;   /* the tool prints the caveats itself, once it has both profiles */
 
     /* For the tool's option_syntax: */
-    struct option_spec table[8];
+    struct option_spec table[9];
     struct option_spec naming_table[3]; /* --demangle, --exclude-dependent */
 };
 
@@ -38,6 +45,9 @@ bool reader_require_stacks(const profile_slice *slice, const char *option, GErro
 
 /* For a view that can do without stacks: says so if there are none. Returns whether there are. */
 bool reader_prefer_stacks(const struct profile *profile);
+
+/* Parses the argument of --frames, which is NULL if the option was not given. */
+bool reader_parse_frames(const char *text, enum frame_choice *choice, GError **error);
 
 /* Parses the argument of --threshold. */
 bool reader_parse_threshold(const char *text, double *percent, GError **error);

@@ -11,9 +11,10 @@
 typedef struct live live;
 
 /* Call it before starting any thread. `options` need name no session. Unless `output_fd` is -1, a
- * command writes there and reads nothing. On failure, sets `status` to the one to exit with. */
-live *live_start(const struct recorder_options *options, int output_fd, int *status,
-                 GError **error);
+ * command writes there and reads nothing. Its profiles show `frames`. On failure, sets `status` to
+ * the one to exit with. */
+live *live_start(const struct recorder_options *options, enum frame_choice frames, int output_fd,
+                 int *status, GError **error);
 
 /* Ends the recording, and a command that is still running. */
 void live_free(live *self);

@@ -1,0 +1,258 @@
+/* A stack is rewritten a group at a time. A group is a native frame and the frames of sources that
+ * follow it, or those frames alone where they hang from the root. */
+#include "profile/frame_choice.h"
+
+/* How CPython's -X perf names the trampoline that it makes for each function. */
+#define TRAMPOLINE_PREFIX "py::"
+
+#define NOT_REWRITTEN UINT32_MAX
+
+/* What is known of a stack before it is rewritten. */
+enum stack_trait {
+    HAS_SOURCE = 1 << 0,   /* a frame of an IMAGE_SOURCE */
+    HAS_LANGUAGE = 1 << 1, /* such a frame that is not a stub */
+    HAS_USER_CODE = 1 << 2,
+};
+
+struct group {
+    uint32_t end;    /* the stack whose innermost frame is the group's last */
+    uint32_t native; /* likewise for its native frame; or a root, if it has none */
+    uint32_t source_count;
+};
+
+struct chooser {
+    struct profile *profile;
+    uint8_t *traits; /* by stack */
+
+    /* What became of each stack that ends a group, as a part of one without or with HAS_LANGUAGE.
+     */
+    uint32_t *rewritten[2];
+
+    GArray *groups, *labels, *places;                /* reused from one stack to the next */
+    uint32_t native_placeholder, kernel_placeholder; /* frames, or PROFILE_NO_ID until needed */
+};
+
+/* A stack comes after its parent, so one pass is enough. */
+static uint8_t *find_traits(const struct profile *profile)
+{
+    uint8_t *traits = g_new0(uint8_t, profile->stacks.nodes->len);
+    for (uint32_t stack = SESSION_STACK_ROOTS; stack < profile->stacks.nodes->len; stack++) {
+        const struct profile_frame *frame = profile_stack_frame(profile, stack);
+        traits[stack] = traits[profile_stack_parent(profile, stack)];
+        if (profile_image_is_source(frame->image))
+            traits[stack] |= HAS_SOURCE;
+        if (profile_frame_is_language(frame))
+            traits[stack] |= HAS_LANGUAGE;
+        if (!profile_image_is_kernel(frame->image))
+            traits[stack] |= HAS_USER_CODE;
+    }
+    return traits;
+}
+
+static struct group group_ending_at(const struct profile *profile, uint32_t end)
+{
+    struct group group = {.end = end, .native = end, .source_count = 0};
+    while (group.native >= SESSION_STACK_ROOTS &&
+           profile_image_is_source(profile_stack_frame(profile, group.native)->image)) {
+        group.native = profile_stack_parent(profile, group.native);
+        group.source_count++;
+    }
+    return group;
+}
+
+static const struct symbol *symbol_of(const struct profile_frame *frame)
+{
+    return symtab_lookup(frame->image->symbols, frame->file_offset - frame->is_return);
+}
+
+static bool is_trampoline(const struct profile_frame *frame)
+{
+    const struct symbol *symbol =
+        frame->image->recorded.kind == IMAGE_JIT ? symbol_of(frame) : NULL;
+    return symbol != NULL && g_str_has_prefix(symbol->name, TRAMPOLINE_PREFIX);
+}
+
+/* How many functions a jitdump gives both a name and a line at `frame`: the one that was compiled,
+ * and those that were inlined into it. */
+static unsigned count_dumped_functions(struct chooser *chooser, const struct profile_frame *frame,
+                                       const struct symbol *symbol)
+{
+    generated_code_lookup(frame->image->generated, symbol->start,
+                          frame->file_offset - frame->is_return, chooser->places);
+    unsigned count = chooser->places->len > 0;
+    for (unsigned i = 0; i + 1 < chooser->places->len; i++)
+        count += g_array_index(chooser->places, struct source_place, i).inlined != NULL;
+    return count;
+}
+
+/* Whether the runtime's own file says at least as much of the group as its frames of sources do. */
+static bool is_dump_as_exact(struct chooser *chooser, struct group group)
+{
+    const struct profile *profile = chooser->profile;
+    const struct profile_frame *native = profile_stack_frame(profile, group.native);
+    const struct symbol *symbol = symbol_of(native);
+    if (symbol == NULL)
+        return false;
+
+    bool has_names = false;
+    for (uint32_t at = group.end; at != group.native; at = profile_stack_parent(profile, at)) {
+        const struct profile_frame *frame = profile_stack_frame(profile, at);
+        enum session_execution execution = session_source_execution(frame->file_offset);
+        if (execution != EXECUTION_COMPILED && execution != EXECUTION_INLINED)
+            return false;
+        const struct symbol *function = symbol_of(frame);
+        has_names |= function != NULL && !g_str_equal(function->name, UNKNOWN_NAME);
+    }
+    return !has_names || count_dumped_functions(chooser, native, symbol) >= group.source_count;
+}
+
+struct shown {
+    bool native, sources;
+};
+
+/* Which parts of a group appear among all frames. */
+static struct shown choose_parts(struct chooser *chooser, struct group group, bool has_language)
+{
+    if (group.native < SESSION_STACK_ROOTS)
+        return (struct shown){.native = false, .sources = true};
+
+    const struct profile_frame *native = profile_stack_frame(chooser->profile, group.native);
+    uint64_t kind = native->image->recorded.kind;
+    if (has_language && is_trampoline(native))
+        return (struct shown){.native = false, .sources = true};
+    if (group.source_count == 0 || (kind != IMAGE_ANONYMOUS && kind != IMAGE_JIT))
+        return (struct shown){.native = true, .sources = true};
+
+    bool prefers_dump = kind == IMAGE_JIT && is_dump_as_exact(chooser, group);
+    return (struct shown){.native = prefers_dump, .sources = !prefers_dump};
+}
+
+static void add_label(struct chooser *chooser, uint32_t stack)
+{
+    uint32_t label = prefix_tree_node(&chooser->profile->stacks, stack).label;
+    g_array_append_val(chooser->labels, label);
+}
+
+/* Sets `labels` to the frames of the group that are to be shown, innermost first. */
+static void list_shown_frames(struct chooser *chooser, struct group group, bool has_language)
+{
+    const struct profile *profile = chooser->profile;
+    bool wants_language = profile->frame_choice == FRAMES_LANGUAGE;
+    struct shown shown = {.native = group.native >= SESSION_STACK_ROOTS, .sources = false};
+    if (profile->frame_choice != FRAMES_NATIVE)
+        shown = choose_parts(chooser, group, has_language);
+
+    g_array_set_size(chooser->labels, 0);
+    for (uint32_t at = group.end; shown.sources && at != group.native;
+         at = profile_stack_parent(profile, at)) {
+        if (!wants_language || profile_frame_is_language(profile_stack_frame(profile, at)))
+            add_label(chooser, at);
+    }
+    if (shown.native &&
+        (!wants_language ||
+         profile_stack_frame(profile, group.native)->image->recorded.kind == IMAGE_JIT))
+        add_label(chooser, group.native);
+}
+
+/* Returns a root if no frame is left. */
+static uint32_t rewrite(struct chooser *chooser, uint32_t stack)
+{
+    struct profile *profile = chooser->profile;
+    bool has_language = (chooser->traits[stack] & HAS_LANGUAGE) != 0;
+    uint32_t *rewritten = chooser->rewritten[has_language];
+
+    g_array_set_size(chooser->groups, 0);
+    while (rewritten[stack] == NOT_REWRITTEN) {
+        struct group group = group_ending_at(profile, stack);
+        g_array_append_val(chooser->groups, group);
+        stack = group.native >= SESSION_STACK_ROOTS ? profile_stack_parent(profile, group.native)
+                                                    : group.native;
+    }
+
+    uint32_t result = rewritten[stack];
+    for (unsigned i = chooser->groups->len; i-- > 0;) {
+        struct group group = g_array_index(chooser->groups, struct group, i);
+        list_shown_frames(chooser, group, has_language);
+        for (unsigned j = chooser->labels->len; j-- > 0;) {
+            bool is_flat = result >= SESSION_STACK_ROOTS &&
+                           profile_stack_parent(profile, result) == STACK_FLAT;
+            result = prefix_tree_child(&profile->stacks, is_flat ? STACK_FLAT : result,
+                                       g_array_index(chooser->labels, uint32_t, j));
+        }
+        rewritten[group.end] = result;
+    }
+    return result;
+}
+
+/* Returns the index of a new frame that is no code, and has only this name. */
+static uint32_t add_placeholder(struct profile *profile, const char *name)
+{
+    struct profile_image *image =
+        profile_add_image(profile, (struct session_image){.kind = IMAGE_UNKNOWN, .path = name});
+    symtab_add(image->symbols,
+               (struct symbol){.start = 0, .size = UINT64_MAX, .name = image->recorded.path}, 0);
+    symtab_seal(image->symbols);
+
+    struct profile_frame frame = {.image = image, .file_offset = 0, .is_return = false};
+    g_array_append_val(profile->frames, frame);
+    return profile->frames->len - 1;
+}
+
+/* Returns what is shown for `stack`, of which only `root` is left. */
+static uint32_t stand_in_for(struct chooser *chooser, uint32_t stack, uint32_t root)
+{
+    struct profile *profile = chooser->profile;
+    bool is_unobserved = (root == STACK_UNSEEN || root == STACK_CUT_WAITING) &&
+                         profile_stack_parent(profile, stack) == root &&
+                         profile_stack_frame(profile, stack)->image->recorded.kind == IMAGE_UNKNOWN;
+    if (is_unobserved)
+        return stack;
+
+    bool is_kernel = (chooser->traits[stack] & HAS_USER_CODE) == 0;
+    uint32_t *frame = is_kernel ? &chooser->kernel_placeholder : &chooser->native_placeholder;
+    if (*frame == PROFILE_NO_ID)
+        *frame = add_placeholder(profile, is_kernel ? KERNEL_PLACEHOLDER : NATIVE_PLACEHOLDER);
+    return prefix_tree_child(&profile->stacks, root, *frame);
+}
+
+/* A root stays as it is. */
+static uint32_t *start_rewriting(const struct profile *profile)
+{
+    uint32_t *rewritten = g_new(uint32_t, profile->stacks.nodes->len);
+    for (uint32_t stack = 0; stack < profile->stacks.nodes->len; stack++)
+        rewritten[stack] = stack < SESSION_STACK_ROOTS ? stack : NOT_REWRITTEN;
+    return rewritten;
+}
+
+/* The new stacks join the old in one tree, where most of them already are. */
+void profile_choose_frames(struct profile *profile)
+{
+    bool wants_language = profile->frame_choice == FRAMES_LANGUAGE;
+    if (!wants_language && !profile->has_sources)
+        return;
+
+    g_autofree uint8_t *traits = find_traits(profile);
+    g_autofree uint32_t *without_language = start_rewriting(profile);
+    g_autofree uint32_t *with_language = start_rewriting(profile);
+    g_autoptr(GArray) groups = ARRAY_NEW(struct group);
+    g_autoptr(GArray) labels = ARRAY_NEW(uint32_t);
+    g_autoptr(GArray) places = ARRAY_NEW(struct source_place);
+    struct chooser chooser = {
+        .profile = profile,
+        .traits = traits,
+        .rewritten = {without_language, with_language},
+        .groups = groups,
+        .labels = labels,
+        .places = places,
+        .native_placeholder = PROFILE_NO_ID,
+        .kernel_placeholder = PROFILE_NO_ID,
+    };
+
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies) {
+        if (!wants_language && (traits[tally->stack] & HAS_SOURCE) == 0)
+            continue;
+        uint32_t stack = rewrite(&chooser, tally->stack);
+        tally->stack =
+            stack >= SESSION_STACK_ROOTS ? stack : stand_in_for(&chooser, tally->stack, stack);
+    }
+}

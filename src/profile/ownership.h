@@ -1,0 +1,11 @@
+/* Whose code a frame is, in a program that a language runtime runs. It goes by the recorder's flags
+ * and by paths, since debug information does not tell: a runtime and its packages often have it. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Sets the `owner` of each image. It is a step of profile_open(), once frames have functions. */
+void profile_find_owners(struct profile *profile);
+
+/* The owner of the source file at `path`, which is known not to be the user's. */
+enum code_owner owner_of_library_source(const char *path);
