@@ -17,7 +17,10 @@ OPTIONS_arm64 = $(call cross,arm64) -Dlibpfm=enabled -Dlibbpf=enabled
 OPTIONS_ppc64el = $(call cross,ppc64el)
 OPTIONS_armhf = $(call cross,armhf)
 
-.PHONY: all deps demo test test-guests test-threads fuzz lint format bench install uninstall deb dist clean
+# The tests use Debian's Node, unless OPSIS_NODE names another.
+WITH_NODE = $(if $(OPSIS_NODE),env OPSIS_NODE='$(OPSIS_NODE)',scripts/with-runtime OPSIS_NODE build/node node)
+
+.PHONY: all deps demo test test-guests test-runtimes test-threads fuzz lint format bench install uninstall deb dist clean
 .PRECIOUS: build/%/build.ninja build/guests/%/ready
 
 all: compile-release
@@ -39,6 +42,9 @@ $(CROSS:%=build/%/build.ninja): build/%/build.ninja: | build/guests/%/ready
 
 build/python/python:
 	scripts/new-python $(@D)
+
+build/node/node:
+	scripts/debian-node $(@D)
 
 deps:
 	@scripts/deps build
@@ -80,17 +86,23 @@ demo:
 
 test:
 	@scripts/deps build demo test
-	$(MAKE) compile-release compile-sanitize build/python/python
+	$(MAKE) compile-release compile-sanitize build/python/python build/node/node
 	meson test -C build/release --print-errorlogs
 	meson test -C build/sanitize --print-errorlogs
 	scripts/node-modules
-	scripts/as-root $(PYTHON) -m pytest -n 2
+	scripts/as-root $(WITH_NODE) $(PYTHON) -m pytest -n 2
 
 test-guests:
 	@scripts/deps build guests
 	$(MAKE) -j2 all $(CROSS:%=compile-%) build/guests/amd64/ready \
 		build/guests/amd64/runtimes.img build/guests/arm64/runtimes.img
 	$(PYTHON) -m pytest -n 2 --dist loadfile --build release tests/guests
+
+# RUNTIMES chooses some, as in RUNTIMES='python3.14t java*'.
+test-runtimes:
+	@scripts/deps build demo test
+	$(MAKE) all
+	scripts/test-runtimes $(RUNTIMES:%='%')
 
 test-threads:
 	@scripts/deps build demo test
