@@ -69,7 +69,7 @@ static void read_events(perf_file *file, sequencer *sequencing)
 static struct sampled_stack *copy_stack(const struct sampled_stack *stack)
 {
     struct sampled_stack *copy = sampled_stack_new(stack->process, stack->sample, stack->time_ns);
-    copy->is_main_thread = stack->is_main_thread;
+    copy->tid = stack->tid;
     copy->has_exited = stack->has_exited;
     copy->is_starting = stack->is_starting;
     return copy;
@@ -117,8 +117,8 @@ static void run_pass(resolver_pool *pool, backlog *output, const GPtrArray *stac
         const struct batch *batch = batches->pdata[i];
         ARRAY_FOR_EACH (struct sequenced_item, item, batch->items) {
             totals->samples++;
-            totals->whole_stacks += item->stack->root == STACK_WHOLE;
-            totals->frames += item->stack->count;
+            totals->whole_stacks += item->stack->resolved.all.root == STACK_WHOLE;
+            totals->frames += item->stack->resolved.all.count;
         }
     }
 }

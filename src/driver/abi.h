@@ -7,13 +7,16 @@
  * under way to give up. */
 #pragma once
 
-#include <linux/types.h>
+#include "../runtime/bpf/abi.h"
 
 #define DRIVER_BLOCK_BITS 16
 #define DRIVER_RULES (1 << 14)
 #define DRIVER_MAPPINGS (1 << 15)
 #define DRIVER_WORDS (1 << 20)
 #define DRIVER_PROCESSES (1 << 13)
+#define DRIVER_RUNTIMES (1 << 11)
+#define DRIVER_HINTS (1 << 12)
+#define DRIVER_SEEN (1 << 15)
 #define DRIVER_WAITERS (1 << 15)
 #define DRIVER_EXITS (1 << 14)
 #define DRIVER_PROCESS_MAPPINGS (1 << 11)
@@ -21,8 +24,12 @@
 
 /* A report, with the kernel's frames, must fit the 32 KiB that an iterator may write at once. */
 #define DRIVER_FRAMES 3584
+#define DRIVER_WATCH_ROOM (DRIVER_FRAMES * 8)
 #define DRIVER_KERNEL_FRAMES 127
 #define DRIVER_REGISTERS 34 /* words from the start of struct pt_regs */
+
+/* What may follow the structure of a sample's report. A record of perf's is under 64 KiB. */
+#define DRIVER_REPORT_ROOM (56 << 10)
 
 /* The deepest stack that the driver extends a copy to. rustc's is about 600 KiB deep. */
 #define DRIVER_EXTENSION_MAX (1 << 20)
@@ -36,10 +43,14 @@
 /* Set in a frame that is no return address. */
 #define DRIVER_EXACT (1ULL << 63)
 
+/* Set in a frame whose code a runtime's walker owns. */
+#define DRIVER_OWNED (1ULL << 62)
+
 /* The first rules stand for having none. */
 enum {
     DRIVER_NO_RULE_YET, /* the collector may yet add a rule */
     DRIVER_TOO_HARD,    /* there will be no rule, so the stack is left to the copy */
+    DRIVER_BY_RUNTIME,  /* the process's runtime crosses the frame; this is in no row */
     DRIVER_FIRST_RULE
 };
 
@@ -76,6 +87,13 @@ struct driver_rule {
     __s32 link, fp; /* where the return address and the frame pointer are, from the CFA */
 };
 
+/* What a mapping that has no blocks has for its directory. */
+enum {
+    DRIVER_ANONYMOUS,
+    DRIVER_NO_RULES, /* it is of a file that can have none */
+    DRIVER_LEFT_OUT, /* it is of a file, and will be given later */
+};
+
 struct driver_mapping {
     __u64 start, end, file_offset;
     __u32 directory, block_count;
@@ -87,6 +105,11 @@ struct driver_symbol {
     char text[640];
 };
 
+/* See `thread_hint` of struct walk_state. */
+struct driver_hint {
+    __u64 tid, value;
+};
+
 struct driver_arena {
     __u64 epoch;
     __u64 copy_size;       /* how deep the kernel's copy would reach */
@@ -94,7 +117,14 @@ struct driver_arena {
     __u64 process_changes; /* driver_set_process() counts here, so that CPUs may cache an entry */
     __u64 filter_revision; /* see `ignored_in` of a driver_process */
     __u64 reports_drops;   /* whether to send each driver_drop */
+    __u64 runtime_changes; /* driver_set_runtime() counts here */
+    __u64 may_hurry;       /* whether to send DRIVER_RECORD_HURRY */
     struct driver_symbol symbol;
+
+    /* The driver's own. `seen` has a part of the hash of each key of walker_hurry_if_new(). */
+    struct driver_hint hints[DRIVER_HINTS];
+    __u32 seen[DRIVER_SEEN];
+
     struct driver_rule rules[DRIVER_RULES];
     struct driver_mapping mappings[DRIVER_MAPPINGS];
 
@@ -129,14 +159,30 @@ enum driver_end {
     DRIVER_TOO_DEEP,
 };
 
+enum driver_capture { DRIVER_NO_CAPTURE, DRIVER_CAPTURED, DRIVER_CAPTURE_FAILED };
+enum driver_report_flags { DRIVER_KNEW_RUNTIME = 1 << 0 };
+
+/* After the frames come the notes of the process's runtime. If those are from a capture, the low
+ * half of each frame's stack pointer follows, padded to a whole word. */
 struct driver_report {
     struct driver_key key;
     __u64 source_id, weight; /* the perf event, and its period */
     __u64 as_of_ns;          /* or 0 if the process was unknown */
     __u64 missed_address;
-    __u32 end, frame_count;
+    __u64 first_sp;
+    __u32 end, frame_count, note_count;
+    __u16 capture, flags;
     __u64 frames[];
 };
+
+static inline __attribute__((always_inline)) __u64
+driver_report_size(const struct driver_report *report)
+{
+    __u64 frame_count = report->frame_count;
+    __u64 pointers_size = report->capture != DRIVER_NO_CAPTURE ? (frame_count + 1) / 2 * 8 : 0;
+    return sizeof *report + frame_count * 8 + report->note_count * sizeof(struct runtime_note) +
+           pointers_size;
+}
 
 /* Resident pages of a stack, which the kernel's next sample on the same CPU lacks. */
 struct driver_stack_piece {
@@ -155,7 +201,13 @@ struct driver_drop {
 
 /* The payload of a record from the driver is one of these in 32 bits, and then what that names.
  * With the 32 bits that perf puts before a payload, what follows is aligned to 64. */
-enum driver_record_kind { DRIVER_RECORD_REPORT, DRIVER_RECORD_PIECE, DRIVER_RECORD_DROP };
+enum driver_record_kind {
+    DRIVER_RECORD_REPORT,
+    DRIVER_RECORD_PIECE,
+    DRIVER_RECORD_DROP,
+    DRIVER_RECORD_CAPTURE, /* a report without frames, for the kernel's next sample on the CPU */
+    DRIVER_RECORD_HURRY,   /* nothing; it only wakes the collector */
+};
 
 enum driver_state { DRIVER_RUNNING, DRIVER_RUNNABLE, DRIVER_BLOCKED };
 
@@ -186,6 +238,7 @@ struct driver_settings {
     __u64 address_mask; /* leaves out a return address's signature */
     __u32 cpu_count;
     __u32 is_twinned; /* hand on even the samples that were finished, so that tests can compare */
+    __u64 reads_runtimes;
 };
 
 /* Each CPU has two outputs. */

@@ -129,11 +129,14 @@ bool arena_add_mappings(arena *self, const GArray *mappings, struct driver_proce
     for (unsigned i = 0; i < process->mapping_count && !self->is_full; i++) {
         const struct arena_mapping *mapping = &g_array_index(mappings, struct arena_mapping, i);
         const struct directory *directory = directory_of(self, mapping->image);
+        uint32_t no_directory = mapping->image != NULL ? DRIVER_NO_RULES : DRIVER_ANONYMOUS;
+        if (mapping->is_left_out)
+            no_directory = DRIVER_LEFT_OUT;
         self->shared->mappings[self->mapping_count++] = (struct driver_mapping){
             .start = mapping->start,
             .end = mapping->end,
             .file_offset = mapping->file_offset,
-            .directory = directory != NULL ? directory->first_word : 0,
+            .directory = directory != NULL ? directory->first_word : no_directory,
             .block_count = directory != NULL ? directory->block_count : 0,
         };
     }

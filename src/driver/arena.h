@@ -21,6 +21,7 @@ void arena_empty_mappings(arena *self);
 struct arena_mapping {
     uint64_t start, end, file_offset;
     const struct code_image *image; /* NULL for anonymous memory */
+    bool is_left_out;               /* it is of a file, but the driver is not to use that yet */
 };
 
 /* Adds a GArray of at most DRIVER_PROCESS_MAPPINGS arena_mapping, by address, and says where in

@@ -12,9 +12,14 @@
 
 typedef struct driver driver;
 
-/* Loads the driver. With `watches`, it can look at waiting threads too. For `is_twinned`, see
- * driver_settings. Returns NULL if there can be no driver, and `error` says why. */
-driver *driver_new(bool watches, bool is_twinned, GError **error);
+struct driver_options {
+    bool watches; /* it can look at waiting threads too */
+    bool reads_runtimes;
+    bool is_twinned; /* see driver_settings */
+};
+
+/* Loads the driver. Returns NULL if there can be none, and `error` says why. */
+driver *driver_new(struct driver_options options, GError **error);
 
 /* Loads only as much as driver_kernel_lookup() needs, which is much quicker. No other function may
  * be given the result, except driver_free(). Returns NULL if the kernel refuses. */
@@ -40,6 +45,11 @@ bool driver_set_output(const driver *self, int cpu, unsigned output, int event_f
  * entry. */
 void driver_set_process(const driver *self, const struct driver_key *key,
                         const struct driver_process *process);
+
+/* Tells the driver of the runtime of the process `key`. It crosses the runtime's code only once it
+ * has next been given the process's mappings. */
+void driver_set_runtime(const driver *self, const struct driver_key *key,
+                        const struct runtime_layout *layout);
 
 /* Returns a descriptor for looking at the threads of a process, or of all if `pid` is 0; or -1.
  * Unless `tid` is 0, it is for that one thread. */

@@ -23,9 +23,9 @@ static const _Alignas(8) uint8_t compiled[] = {
 struct driver {
     struct bpf_object *object;
     struct driver_arena *arena;
-    int sample_fd, name_fd, watch_fd, outputs_fd, processes_fd; /* owned by `object` */
-    struct bpf_link *exit_link;                                 /* or NULL */
-    int exits_fd;                                               /* owned by `object` */
+    int sample_fd, name_fd, watch_fd, outputs_fd, processes_fd, runtimes_fd; /* owned by `object` */
+    struct bpf_link *exit_link;                                              /* or NULL */
+    int exits_fd;                                                            /* owned by `object` */
 };
 
 void driver_free(driver *self)
@@ -48,14 +48,15 @@ static int log_for_debugging(enum libbpf_print_level level, const char *format, 
     return 0;
 }
 
-static void configure(struct bpf_object *object, bool watches, bool is_twinned)
+static void configure(struct bpf_object *object, struct driver_options options)
 {
     /* The stack is at the top of the addresses that programs get, so it shows how wide they are. */
     uint64_t top = (uintptr_t)__builtin_frame_address(0);
     struct driver_settings settings = {
         .address_mask = UINT64_MAX >> __builtin_clzll(top),
         .cpu_count = (uint32_t)libbpf_num_possible_cpus(),
-        .is_twinned = is_twinned,
+        .is_twinned = options.is_twinned,
+        .reads_runtimes = options.reads_runtimes,
     };
 
     bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"), &settings,
@@ -64,10 +65,12 @@ static void configure(struct bpf_object *object, bool watches, bool is_twinned)
                              settings.cpu_count + 1);
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "outputs"),
                              settings.cpu_count * DRIVER_OUTPUTS);
-    bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "waiters"), watches);
-    bpf_program__set_autoload(bpf_object__find_program_by_name(object, "opsis_watch"), watches);
-    bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "exits"), watches);
-    bpf_program__set_autoload(bpf_object__find_program_by_name(object, "opsis_exit"), watches);
+    bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "waiters"), options.watches);
+    bpf_program__set_autoload(bpf_object__find_program_by_name(object, "opsis_watch"),
+                              options.watches);
+    bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "exits"), options.watches);
+    bpf_program__set_autoload(bpf_object__find_program_by_name(object, "opsis_exit"),
+                              options.watches);
 }
 
 /* Returns the kernel's BTF, or NULL. Before Linux 6.16 it cannot be mapped, and is read. */
@@ -141,6 +144,7 @@ static driver *load(driver *self, GError **error)
     self->watch_fd = bpf_program__fd(bpf_object__find_program_by_name(object, "opsis_watch"));
     self->outputs_fd = bpf_object__find_map_fd_by_name(object, "outputs");
     self->processes_fd = bpf_object__find_map_fd_by_name(object, "processes");
+    self->runtimes_fd = bpf_object__find_map_fd_by_name(object, "runtimes");
     return self;
 }
 
@@ -154,7 +158,7 @@ static struct bpf_object *open_object(int types_fd)
     return bpf_object__open_mem(compiled, sizeof compiled, &options);
 }
 
-driver *driver_new(bool watches, bool is_twinned, GError **error)
+driver *driver_new(struct driver_options options, GError **error)
 {
     g_autoptr(driver) self = g_new0(driver, 1);
     auto_fd types_fd = create_types_file();
@@ -165,7 +169,7 @@ driver *driver_new(bool watches, bool is_twinned, GError **error)
     }
     if (types_fd >= 0)
         write_kernel_types(self->object, types_fd);
-    configure(self->object, watches, is_twinned);
+    configure(self->object, options);
     return load(g_steal_pointer(&self), error);
 }
 
@@ -243,6 +247,14 @@ void driver_set_process(const driver *self, const struct driver_key *key,
     else
         bpf_map_delete_elem(self->processes_fd, key);
     __atomic_add_fetch(&self->arena->process_changes, 1, __ATOMIC_SEQ_CST);
+}
+
+void driver_set_runtime(const driver *self, const struct driver_key *key,
+                        const struct runtime_layout *layout)
+{
+    bpf_map_update_elem(self->runtimes_fd, key, layout, BPF_ANY);
+    __atomic_add_fetch(&self->arena->process_changes, 1, __ATOMIC_SEQ_CST);
+    __atomic_add_fetch(&self->arena->runtime_changes, 1, __ATOMIC_SEQ_CST);
 }
 
 int driver_watch(const driver *self, uint32_t pid, uint32_t tid)

@@ -7,7 +7,7 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 
-driver *driver_new(bool watches, bool is_twinned, GError **error)
+driver *driver_new(struct driver_options options, GError **error)
 {
     fail(error, ERROR_UNSUPPORTED,
          "this Opsis was built without it; it needs libbpf and clang, on x86-64 or arm64");
@@ -41,6 +41,11 @@ bool driver_attach(const driver *self, int event_fd)
 bool driver_set_output(const driver *self, int cpu, unsigned output, int event_fd)
 {
     return false;
+}
+
+void driver_set_runtime(const driver *self, const struct driver_key *key,
+                        const struct runtime_layout *layout)
+{
 }
 
 void driver_set_process(const driver *self, const struct driver_key *key,

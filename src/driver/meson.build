@@ -7,7 +7,8 @@ has_driver = bpf.found() and clang.found()
 
 if has_driver
   headers = meson.get_external_property('sys_root', '') + '/usr/include'
-  driver_flags = ['-target', 'bpf', '-O2', '-g', '-Wall', '-Wextra', '-DDRIVER_FOR_' + machine,
+  driver_flags = ['-target', 'bpf', '-O2', '-g', '-Wall', '-Wextra',
+                  '-Wno-gnu-variable-sized-type-not-at-end', '-DDRIVER_FOR_' + machine,
                   '-idirafter', headers / machine + '-linux-gnu', '-idirafter', headers,
                   '-fdebug-prefix-map=' + meson.project_build_root() + '=.']
   driver = custom_target(input: 'bpf/driver.c', output: 'driver.o', depfile: 'driver.d',
@@ -17,7 +18,7 @@ if has_driver
                              command: ['sh', '-c', 'od -An -v -tu1 | sed "s/[0-9][0-9]*/&,/g"'])
 endif
 
-uses = ['base', 'image', 'unwind', 'load', 'track', 'resolve']
+uses = ['base', 'image', 'unwind', 'runtime', 'load', 'track', 'resolve']
 needs = [has_driver ? bpf : []]
 names = ['arena', 'block_rules', 'rule', 'tables']
 names += has_driver ? ['btf_subset', 'driver_bpf'] : ['driver_none']

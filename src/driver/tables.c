@@ -23,10 +23,22 @@ struct process_entry {
 
     bool is_given; /* the driver has the mappings; and if so: */
     struct driver_key key;
-    uint64_t epoch;
+    uint64_t process_serial, epoch;
     uint64_t given_ns; /* by the clock, and not as of an event */
     uint64_t stale_ns; /* when a mapping that was left out should be given */
+
+    /* If it has a runtime that crosses generated code; otherwise both are NULL. */
+    runtime_process *language;
+    GArray *mappings; /* of arena_mapping, as given; their images may be gone */
 };
+
+static void free_entry(void *data)
+{
+    struct process_entry *entry = data;
+    runtime_process_unref(entry->language);
+    g_clear_pointer(&entry->mappings, g_array_unref);
+    g_free(entry);
+}
 
 struct driver_tables {
     driver *target;
@@ -49,8 +61,9 @@ driver_tables *driver_tables_new(driver *target, uint64_t clock_offset_ns, bool 
         .clock_offset_ns = clock_offset_ns,
         .is_unhurried = is_unhurried,
         .arena = arena_new(driver_arena(target)),
-        .processes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .processes = g_hash_table_new_full(NULL, NULL, NULL, free_entry),
     };
+    driver_arena(target)->may_hurry = !is_unhurried;
     return self;
 }
 
@@ -98,6 +111,25 @@ static uint32_t generation_of(driver_tables *self, uint32_t pid)
     return entry->generation;
 }
 
+/* A JIT maps code, or changes its protection, many times a second. If its runtime crosses that
+ * code, the driver needs to hear of it only where it takes the place of something else. */
+static bool is_left_to_runtime(const driver_tables *self, const struct task_event *event)
+{
+    const struct process_entry *entry = entry_of(self, event->pid);
+    if (event->type != TASK_MAP || entry == NULL || entry->language == NULL)
+        return false;
+    uint64_t start = event->mapping.runtime_address, end = start + event->mapping.size;
+    g_autofree char *path = file_claim_path(event->text);
+    if (!file_claim_is_anonymous(path) ||
+        !runtime_attachment_owns(runtime_process_attachment(entry->language), start, false))
+        return false;
+    ARRAY_FOR_EACH (struct arena_mapping, given, entry->mappings) {
+        if (given->start < end && given->end > start)
+            return false;
+    }
+    return true;
+}
+
 void driver_tables_observe(driver_tables *self, struct task_event *event)
 {
     enum task_event_type type = event->type;
@@ -108,7 +140,8 @@ void driver_tables_observe(driver_tables *self, struct task_event *event)
 
     g_mutex_lock(&self->lock);
     if (ends_mappings) {
-        forget_process(self, event->pid);
+        if (!is_left_to_runtime(self, event))
+            forget_process(self, event->pid);
     } else if (type == TASK_MISS) {
         event->miss.generation = generation_of(self, event->pid);
     } else {
@@ -149,27 +182,32 @@ static bool has_just_replaced(const struct mapping *mapping, const struct code_i
            time_ns < mapping->since_ns + LEFT_TO_COPY_NS;
 }
 
-/* Returns a GArray of arena_mapping. Lowers `stale_ns` for each that it leaves out. */
-static GArray *list_mappings(const address_space *space, uint64_t time_ns, uint64_t *stale_ns)
+/* Returns a GArray of arena_mapping. Lowers `stale_ns` for each that it leaves out. The generated
+ * code that `attachment` owns needs none. */
+static GArray *list_mappings(const address_space *space,
+                             const struct runtime_attachment *attachment, uint64_t time_ns,
+                             uint64_t *stale_ns)
 {
     GArray *listed = ARRAY_NEW(struct arena_mapping);
     for (const struct mapping *mapping = address_space_next(space, 0);
          mapping != NULL && listed->len < DRIVER_PROCESS_MAPPINGS;
          mapping = address_space_next(space, mapping->end)) {
+        struct arena_mapping entry = {
+            .start = mapping->start, .end = mapping->end, .is_left_out = true};
         struct mapped_code code;
         if (!mapped_file_await_opening(mapping->file, PATIENCE_BRIEF, &code)) {
             *stale_ns = MIN(*stale_ns, time_ns + LEFT_TO_COPY_NS / 10);
         } else if (has_just_replaced(mapping, code.image, time_ns)) {
             *stale_ns = MIN(*stale_ns, mapping->since_ns + LEFT_TO_COPY_NS);
+        } else if (code.image == NULL &&
+                   runtime_attachment_owns(attachment, mapping->start, false)) {
+            continue;
         } else {
-            struct arena_mapping entry = {
-                .start = mapping->start,
-                .end = mapping->end,
-                .file_offset = mapping->start - code.base,
-                .image = code.image,
-            };
-            g_array_append_val(listed, entry);
+            entry.file_offset = mapping->start - code.base;
+            entry.image = code.image;
+            entry.is_left_out = false;
         }
+        g_array_append_val(listed, entry);
     }
     return listed;
 }
@@ -189,17 +227,31 @@ static bool add_mappings(driver_tables *self, const GArray *mappings, struct dri
 static void give_mappings(driver_tables *self, const struct process_state *process,
                           const struct task_miss *miss, uint64_t time_ns)
 {
+    /* The frames on the heap can be had at once, while the mappings may have to wait for files. */
+    const struct runtime_attachment *attachment = runtime_process_attachment(process->language);
+    struct driver_key key = key_of(miss);
+    if (attachment != NULL)
+        driver_set_runtime(self->target, &key, &attachment->layout);
+
     uint64_t stale_ns = UINT64_MAX;
-    g_autoptr(GArray) mappings = list_mappings(process->space, time_ns, &stale_ns);
+    g_autoptr(GArray) mappings = list_mappings(process->space, attachment, time_ns, &stale_ns);
 
     g_mutex_lock(&self->lock);
     struct process_entry *entry = entry_in_need(self, process->pid, miss, time_ns);
     struct driver_process added = {.as_of_ns = time_ns, .serial = ++self->serial};
-    if (entry != NULL && add_mappings(self, mappings, &added)) {
+    bool is_out_of_date = attachment != runtime_process_attachment(process->language);
+    if (entry != NULL && !is_out_of_date && add_mappings(self, mappings, &added)) {
         entry->is_given = true;
-        entry->key = key_of(miss);
+        entry->key = key;
+        entry->process_serial = process->serial;
         entry->epoch = added.epoch;
         entry->stale_ns = stale_ns;
+        g_clear_pointer(&entry->language, runtime_process_unref);
+        g_clear_pointer(&entry->mappings, g_array_unref);
+        if (attachment != NULL && attachment->runtime->reader->owns != NULL) {
+            entry->language = runtime_process_ref(process->language);
+            entry->mappings = g_array_ref(mappings);
+        }
         driver_set_process(self->target, &entry->key, &added);
         entry->given_ns = clock_now_ns(CLOCK_MONOTONIC) - self->clock_offset_ns;
     }
@@ -288,6 +340,8 @@ static void give_rules_of_stack(void *context, code_cache *cache, const struct c
     driver_tables *self = context;
     g_mutex_lock(&self->lock);
     for (size_t i = 0; i < count && !code_cache_is_incomplete(cache); i++) {
+        if (frames[i].place != FRAME_IN_IMAGE)
+            continue;
         uint64_t file_offset = code_frame_blamed_offset(&frames[i]);
         if (arena_lacks_block(self->arena, frames[i].image, file_offset) &&
             is_worth_rules(self, frames[i].image, file_offset))
@@ -296,8 +350,24 @@ static void give_rules_of_stack(void *context, code_cache *cache, const struct c
     g_mutex_unlock(&self->lock);
 }
 
+/* A driver that has the process's mappings would never miss it again, and so never be told. */
+static void tell_of_runtime(void *context, const struct process_state *process)
+{
+    driver_tables *self = context;
+    g_mutex_lock(&self->lock);
+    struct process_entry *entry = entry_of(self, process->pid);
+    if (entry != NULL && entry->is_given && entry->process_serial == process->serial) {
+        driver_set_runtime(self->target, &entry->key,
+                           &runtime_process_attachment(process->language)->layout);
+        forget_process(self, process->pid);
+    }
+    g_mutex_unlock(&self->lock);
+}
+
 struct miss_listener driver_tables_listener(driver_tables *self)
 {
-    return (struct miss_listener){
-        .missed = answer_miss, .unwound = give_rules_of_stack, .context = self};
+    return (struct miss_listener){.missed = answer_miss,
+                                  .unwound = give_rules_of_stack,
+                                  .attached = tell_of_runtime,
+                                  .context = self};
 }

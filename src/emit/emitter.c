@@ -3,6 +3,8 @@
 #include "emit/function_names.h"
 #include "emit/generated_frames.h"
 #include "emit/kernel_stack.h"
+#include "emit/missing_frames.h"
+#include "emit/source_files.h"
 
 #include <fnmatch.h>
 
@@ -20,6 +22,8 @@ struct emitter {
     struct session_sink sink;
     record_interner *interner;
     function_names *names;
+    source_files *sources;
+    struct missing_frames missing;
     GHashTable *processes; /* a set of known_process, by serial */
     GPtrArray *generated;  /* of generated_frames; an ended process's stay until they are placed */
     struct code_image *unknown, *guest, *unseen;
@@ -45,6 +49,8 @@ static void name_frame(void *context, const struct image_frame *frame)
         record_interner_put(self->interner, frame->image,
                             (struct session_record){.type = SESSION_SYMBOL,
                                                     .symbol = {.size = 1, .name = UNSEEN_NAME}});
+    else if (frame->function != NULL)
+        source_files_name(self->sources, frame);
     else
         function_names_add(self->names, frame);
 }
@@ -55,6 +61,7 @@ emitter *emitter_new(const struct emitter_options *options)
     self->options = *options;
     self->interner = record_interner_new(name_frame, self);
     self->names = function_names_new(self->interner);
+    self->sources = source_files_new(self->interner);
     self->processes = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_process, NULL);
     self->generated = g_ptr_array_new_with_free_func((GDestroyNotify)generated_frames_free);
     self->unknown = code_image_new(IMAGE_UNKNOWN, "[unknown]");
@@ -69,6 +76,8 @@ void emitter_free(emitter *self)
     g_hash_table_unref(self->processes);
     g_ptr_array_unref(self->generated);
     function_names_free(self->names);
+    source_files_free(self->sources);
+    missing_frames_clear(&self->missing);
     record_interner_free(self->interner);
     code_image_unref(self->unknown);
     code_image_unref(self->guest);
@@ -81,6 +90,8 @@ void emitter_begin_segment(emitter *self, struct session_sink sink)
     self->sink = sink;
     record_interner_begin_segment(self->interner, sink);
     function_names_begin_segment(self->names);
+    source_files_begin_segment(self->sources);
+    missing_frames_clear(&self->missing);
 }
 
 bool emitter_segment_is_full(const emitter *self)
@@ -180,6 +191,8 @@ static const struct code_image *image_of(emitter *self, struct known_process *pr
     switch (frame->place) {
     case FRAME_IN_IMAGE:
         return frame->image;
+    case FRAME_IN_SOURCE:
+        return source_files_image(self->sources, frame->function);
     case FRAME_IN_GUEST:
         return self->guest;
     case FRAME_UNSEEN:
@@ -200,11 +213,15 @@ static bool matches(const char *const *patterns, const struct code_image *image)
     return *patterns != NULL;
 }
 
+/* It goes by the innermost native frame. Every list that it is asked about has one. */
 static bool is_wanted(const emitter *self, const struct known_process *process)
 {
     const char *const *patterns = self->options.images;
+    const struct image_frame *frame = self->frames;
+    while (frame->function != NULL)
+        frame++;
     return patterns == NULL || matches(patterns, process->application) ||
-           matches(patterns, self->frames[0].image);
+           matches(patterns, frame->image);
 }
 
 static void count_sample(emitter *self, const struct session_sample *sample,
@@ -215,36 +232,66 @@ static void count_sample(emitter *self, const struct session_sample *sample,
         self->counts.truncated += sample->count;
 }
 
-static void put_sample(emitter *self, const struct sequenced_item *item)
-{
-    const struct sampled_stack *stack = item->stack;
-    const struct process_state *state = &stack->process->state;
-    struct known_process *process = learn_process(self, stack, NULL);
+/* A list of frames, as it stands in the emitter's `frames`. */
+struct placed_list {
+    struct kernel_stack kernel;
+    const struct code_frame *resolved; /* the user's part of the list */
+    size_t user_count;
+};
 
+static struct placed_list place(emitter *self, struct known_process *process,
+                                const struct sampled_stack *stack, const struct frame_list *list)
+{
     struct kernel_stack kernel =
-        kernel_stack_place(self->options.kernel, self->options.arch, stack, self->frames);
-    const struct code_frame *resolved = stack->frames + kernel.taken;
-    struct image_frame *user = self->frames + kernel.count;
-    size_t user_count = stack->count - kernel.taken;
+        kernel_stack_place(self->options.kernel, self->options.arch, stack, list, self->frames);
+    const struct code_frame *resolved = list->frames + kernel.taken;
+    size_t user_count = list->count - kernel.taken;
     for (size_t i = 0; i < user_count; i++)
-        user[i] = (struct image_frame){
-            .image = image_of(self, process, state, &resolved[i]),
+        self->frames[kernel.count + i] = (struct image_frame){
+            .image = image_of(self, process, &stack->process->state, &resolved[i]),
+            .function = resolved[i].place == FRAME_IN_SOURCE ? resolved[i].function : NULL,
             .offset = resolved[i].offset,
             .is_return = resolved[i].kind == FRAME_RETURN,
         };
+    return (struct placed_list){.kernel = kernel, .resolved = resolved, .user_count = user_count};
+}
+
+/* Returns the number of a list that has just been placed, and stands for `samples`. */
+static uint32_t stack_number(emitter *self, struct known_process *process,
+                             const struct sampled_stack *stack, const struct placed_list *placed,
+                             uint64_t samples)
+{
+    const struct process_state *state = &stack->process->state;
+    if (process->generated != NULL || (state->runtime != NULL && state->jit != NULL))
+        generated_frames_number(generated_of(self, process, state), stack, placed->resolved,
+                                self->frames + placed->kernel.count, placed->user_count, samples);
+    return record_interner_stack(self->interner, placed->kernel.root, self->frames,
+                                 placed->kernel.count + placed->user_count);
+}
+
+static void put_sample(emitter *self, const struct sequenced_item *item)
+{
+    const struct sampled_stack *stack = item->stack;
+    const struct resolved_stack *resolved = &stack->resolved;
+    struct known_process *process = learn_process(self, stack, NULL);
+    bool has_native = resolved->native.count > 0;
+    struct placed_list placed =
+        place(self, process, stack, has_native ? &resolved->native : &resolved->all);
     if (!is_wanted(self, process))
         return;
 
     struct session_sample sample = item->sample;
-    if (process->generated != NULL || (state->runtime != NULL && state->jit != NULL))
-        generated_frames_number(generated_of(self, process, state), stack, resolved, user,
-                                user_count, sample.count);
-    sample.thread =
-        record_interner_thread(self->interner, process_number(self, process, state), item->thread);
-    sample.stack =
-        record_interner_stack(self->interner, kernel.root, self->frames, kernel.count + user_count);
+    uint32_t number = process_number(self, process, &stack->process->state);
+    sample.thread = record_interner_thread(self->interner, number, item->thread);
+    if (has_native) {
+        sample.native_stack = stack_number(self, process, stack, &placed, 0);
+        placed = place(self, process, stack, &resolved->all);
+    }
+    sample.stack = stack_number(self, process, stack, &placed, sample.count);
     SESSION_PUT(self->sink, .type = SESSION_SAMPLE, .sample = sample);
-    count_sample(self, &sample, kernel.root);
+    count_sample(self, &sample, placed.kernel.root);
+    if (resolved->lack != LACKS_NOTHING)
+        missing_frames_add(&self->missing, number, stack, &sample);
 }
 
 void emitter_put(emitter *self, const struct sequenced_item *item)
@@ -270,6 +317,7 @@ void emitter_put(emitter *self, const struct sequenced_item *item)
     case ITEM_LEFT_OUT:
         SESSION_PUT(self->sink, .type = SESSION_LEFT_OUT, .gap = item->gap);
         break;
+    case ITEM_STACK:
     case ITEM_USAGE:
     case ITEM_MISS:
         break;
@@ -281,6 +329,7 @@ void emitter_put(emitter *self, const struct sequenced_item *item)
 void emitter_request_names(emitter *self)
 {
     function_names_request(self->names);
+    missing_frames_write(&self->missing, self->sink);
 }
 
 void emitter_request_places(emitter *self)
@@ -313,4 +362,5 @@ bool emitter_collect_names(emitter *self)
 void emitter_complete_names(emitter *self)
 {
     collect(self, true);
+    missing_frames_write(&self->missing, self->sink);
 }

@@ -23,6 +23,7 @@ struct generated_frames {
     uint32_t pid;
     uint64_t start_ns;
     const struct runtime *runtime; /* or NULL */
+    bool is_read;                  /* its frames are read, or samples say why not */
     jit_placer *placer;
     GArray *rounds; /* that have not been collected, oldest first */
     GPtrArray *images;
@@ -136,7 +137,10 @@ void generated_frames_number(generated_frames *self, const struct sampled_stack 
                              size_t count, uint64_t samples)
 {
     follow_segment(self);
-    self->runtime = stack->process->state.runtime ?: self->runtime;
+    const struct process_state *process = &stack->process->state;
+    self->runtime = process->runtime ?: self->runtime;
+    self->is_read |=
+        process->language != NULL && runtime_process_runtime(process->language) != NULL;
     self->latest_ns = MAX(self->latest_ns, stack->time_ns);
 
     bool has_any = false;
@@ -155,7 +159,7 @@ void generated_frames_number(generated_frames *self, const struct sampled_stack 
 
     if (has_any || (self->runtime != NULL && self->runtime->only_interprets))
         self->dependent_samples += samples;
-    if (has_any && session_stack_is_cut(stack->root) &&
+    if (has_any && session_stack_is_cut(stack->resolved.all.root) &&
         resolved[count - 1].place == FRAME_IN_ANONYMOUS)
         self->cut_samples += samples;
 }
@@ -248,6 +252,8 @@ static struct session_advice choose_advice(const generated_frames *self)
 {
     struct session_advice advice = {
         .pid = self->pid, .flags = ADVICE_NAMES, .start_ns = self->start_ns};
+    if (self->is_read)
+        return advice;
     if (!self->has_files && !self->has_problem && self->runtime != NULL) {
         advice.samples = self->dependent_samples;
         advice.remedy = self->runtime->advice;

@@ -21,11 +21,11 @@ static bool was_interrupted(struct kernel_place place, const struct image_frame 
 
 /* POWER's chains have the link register second. It names the caller only in a function that has not
  * yet saved it or made a call of its own. */
-static bool is_stale_link(const struct sampled_stack *stack, struct kernel_place link,
+static bool is_stale_link(const struct frame_list *list, struct kernel_place link,
                           const struct image_frame *leaf)
 {
-    const struct code_frame *chain = stack->frames;
-    if (stack->count > 2 && chain[2].place == FRAME_IN_KERNEL && chain[2].offset == chain[1].offset)
+    const struct code_frame *chain = list->frames;
+    if (list->count > 2 && chain[2].place == FRAME_IN_KERNEL && chain[2].offset == chain[1].offset)
         return true;
     const struct symbol *function = function_at(leaf->symbols, leaf->offset);
     return link.image == leaf->image && function != NULL &&
@@ -33,28 +33,29 @@ static bool is_stale_link(const struct sampled_stack *stack, struct kernel_place
 }
 
 /* A new thread has yet to call anything, so its one user frame is the outermost. */
-static bool is_new_thread(const struct sampled_stack *stack, const struct kernel_stack *placed,
-                          const struct image_frame *frames)
+static bool is_new_thread(const struct sampled_stack *stack, const struct frame_list *list,
+                          const struct kernel_stack *placed, const struct image_frame *frames)
 {
-    return stack->root == STACK_CUT_NO_RULE && !stack->is_main_thread && placed->count > 0 &&
-           stack->count == placed->taken + 1 && is_in(&frames[placed->count - 1], "ret_from_fork");
+    return list->root == STACK_CUT_NO_RULE && stack->tid != stack->process->state.pid &&
+           placed->count > 0 && list->count == placed->taken + 1 &&
+           is_in(&frames[placed->count - 1], "ret_from_fork");
 }
 
 struct kernel_stack kernel_stack_place(kernel_map *map, const struct unwind_arch *arch,
                                        const struct sampled_stack *stack,
-                                       struct image_frame *frames)
+                                       const struct frame_list *list, struct image_frame *frames)
 {
     bool has_link = arch != NULL && arch->frames == FRAMES_BACK_CHAINED;
-    struct kernel_stack placed = {.root = stack->root};
+    struct kernel_stack placed = {.root = list->root};
 
-    for (; placed.taken < stack->count && stack->frames[placed.taken].place == FRAME_IN_KERNEL;
+    for (; placed.taken < list->count && list->frames[placed.taken].place == FRAME_IN_KERNEL;
          placed.taken++) {
-        uint64_t runtime_address = stack->frames[placed.taken].offset;
+        uint64_t runtime_address = list->frames[placed.taken].offset;
         const struct image_frame *inner = placed.count > 0 ? &frames[placed.count - 1] : NULL;
         if (inner != NULL && runtime_address == 0)
             continue;
         struct kernel_place place = kernel_map_locate(map, runtime_address, stack->time_ns);
-        if (has_link && placed.taken == 1 && is_stale_link(stack, place, &frames[0]))
+        if (has_link && placed.taken == 1 && is_stale_link(list, place, &frames[0]))
             continue;
 
         /* A run of frames that cannot be placed says no more than one does. */
@@ -68,7 +69,7 @@ struct kernel_stack kernel_stack_place(kernel_map *map, const struct unwind_arch
         };
     }
 
-    if (is_new_thread(stack, &placed, frames))
+    if (is_new_thread(stack, list, &placed, frames))
         placed.root = STACK_WHOLE;
     return placed;
 }

@@ -18,4 +18,4 @@ struct kernel_stack {
  * can show that the stack is whole after all. `arch` may be NULL. */
 struct kernel_stack kernel_stack_place(kernel_map *map, const struct unwind_arch *arch,
                                        const struct sampled_stack *stack,
-                                       struct image_frame *frames);
+                                       const struct frame_list *list, struct image_frame *frames);

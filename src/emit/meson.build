@@ -1,4 +1,4 @@
-uses = ['base', 'image', 'session', 'load', 'track']
+uses = ['base', 'image', 'runtime', 'session', 'load', 'track']
 needs = []
 names = ['bpf_code', 'emitter', 'function_names', 'generated_frames', 'kernel_map',
-         'kernel_stack', 'record_interner', 'segment_rotator']
+         'kernel_stack', 'missing_frames', 'record_interner', 'segment_rotator', 'source_files']

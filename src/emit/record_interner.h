@@ -10,6 +10,7 @@
 struct image_frame {
     const struct code_image *image;
     const symtab *symbols; /* the image's, if it is a part of the kernel; otherwise NULL */
+    const struct runtime_function *function; /* if the image is an IMAGE_SOURCE */
     uint64_t offset;
     bool is_return;
     uint32_t number; /* from record_interner_provisional_frame(); otherwise 0 */

@@ -1,5 +1,7 @@
 #include "image/elf_dynamic.h"
 
+#include "image/elf_symbols.h"
+
 enum { HASH_WORD_SIZE = 4, GNU_HASH_HEADER_SIZE = 16, TAGS_SIZE_MAX = 1 << 16 };
 
 /* The values of the tags that matter here; 0 for one that is absent. */
@@ -98,4 +100,71 @@ struct elf_dynamic elf_dynamic_read(elf_file *file)
         .has_addends = has_addends,
         .got = range_at(file, value[DT_PLTGOT], UINT64_MAX),
     };
+}
+
+/* No real chain of a hash table is nearly this long. */
+enum { CHAIN_LENGTH_MAX = 1024 };
+
+static bool is_definition(elf_file *file, const struct tags *tags, uint64_t index, const char *name)
+{
+    struct elf_range symbols = range_at(file, tags->standard[DT_SYMTAB], UINT64_MAX);
+    struct elf_range strings = range_at(file, tags->standard[DT_STRTAB], tags->standard[DT_STRSZ]);
+    uint8_t buffer[sizeof(Elf64_Sym)];
+    size_t size = elf_symbol_size(symbols.word_size);
+    GElf_Sym symbol =
+        elf_symbol_decode(elf_range_read(&symbols, index * size, size, buffer), symbols.word_size);
+    g_autoptr(GString) found = g_string_new(NULL);
+    return symbol.st_shndx != SHN_UNDEF &&
+           elf_range_string(&strings, symbol.st_name, strlen(name) + 1, found) &&
+           g_str_equal(found->str, name);
+}
+
+static uint64_t hash_word(const struct elf_range *table, uint64_t index)
+{
+    return elf_range_uint(table, index * HASH_WORD_SIZE, HASH_WORD_SIZE);
+}
+
+static bool find_by_gnu_hash(elf_file *file, const struct tags *tags, const char *name)
+{
+    uint32_t hash = 5381;
+    for (const char *at = name; *at != '\0'; at++)
+        hash = hash * 33 + (uint8_t)*at;
+
+    struct elf_range table = range_at(file, tags->gnu_hash, UINT64_MAX);
+    uint64_t bucket_count = hash_word(&table, 0), first_hashed = hash_word(&table, 1);
+    struct elf_range buckets =
+        elf_range_from(&table, GNU_HASH_HEADER_SIZE + hash_word(&table, 2) * table.word_size);
+    uint64_t first = bucket_count > 0 ? hash_word(&buckets, hash % bucket_count) : 0;
+    if (first == 0 || first < first_hashed)
+        return false;
+
+    for (uint64_t index = first; index < first + CHAIN_LENGTH_MAX; index++) {
+        uint64_t word = hash_word(&buckets, bucket_count + index - first_hashed);
+        if ((word | 1) == (hash | 1) && is_definition(file, tags, index, name))
+            return true;
+        if ((word & 1) != 0)
+            break;
+    }
+    return false;
+}
+
+static bool find_by_hash(elf_file *file, const struct tags *tags, const char *name)
+{
+    uint32_t hash = (uint32_t)elf_hash(name);
+    struct elf_range table = range_at(file, tags->standard[DT_HASH], UINT64_MAX);
+    uint64_t bucket_count = hash_word(&table, 0);
+    uint64_t index = bucket_count > 0 ? hash_word(&table, 2 + hash % bucket_count) : 0;
+    for (unsigned i = 0; index != 0 && i < CHAIN_LENGTH_MAX; i++) {
+        if (is_definition(file, tags, index, name))
+            return true;
+        index = hash_word(&table, 2 + bucket_count + index);
+    }
+    return false;
+}
+
+bool elf_dynamic_defines(elf_file *file, const char *name)
+{
+    struct tags tags = read_tags(file);
+    return tags.gnu_hash != 0 ? find_by_gnu_hash(file, &tags, name)
+                              : find_by_hash(file, &tags, name);
 }

@@ -19,3 +19,6 @@ struct elf_dynamic {
 
 /* Reads the dynamic segment, and as much of a hash table as tells how many symbols there are. */
 struct elf_dynamic elf_dynamic_read(elf_file *file);
+
+/* Whether the file exports a symbol of that name. It reads only a few words of a hash table. */
+bool elf_dynamic_defines(elf_file *file, const char *name);

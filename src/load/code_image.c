@@ -29,6 +29,7 @@ void code_image_unref(struct code_image *image)
     if (image->file != NULL)
         image_file_close(image->file);
     g_clear_pointer(&image->layout, g_array_unref);
+    runtime_exports_free(image->runtime_exports);
     g_free(image->path);
     g_free(image->problem);
     g_free(image);

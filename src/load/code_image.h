@@ -6,6 +6,7 @@
 
 #include "image/build_id.h"
 #include "load/loader.h"
+#include "runtime/exports.h"
 #include "session/record.h"
 #include "unwind/arch.h"
 
@@ -31,6 +32,9 @@ struct code_image {
     bool is_stand_in;               /* for a file that could not be opened in time */
     struct image_file *file;        /* NULL unless it is an ELF file that was opened */
     const struct unwind_arch *arch; /* NULL unless it is that, and can be unwound */
+
+    struct runtime_exports *runtime_exports; /* if it is the heart of a runtime; or NULL */
+    bool is_library;                         /* see IMAGE_IS_LIBRARY */
 };
 
 /* Returns an image with one reference. */

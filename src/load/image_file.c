@@ -32,6 +32,8 @@ struct code_image *image_file_new_image(loader *owner, enum session_image_kind k
     g_strlcpy(image->build_id.hex, facts->build_id, sizeof image->build_id.hex);
     image->layout = g_array_copy((GArray *)facts->layout);
     image->arch = unwind_arch_of_elf(&facts->header);
+    image->runtime_exports = runtime_exports_read(file);
+    elf_file_trim(file);
     image->file = g_new(struct image_file, 1);
     *image->file = (struct image_file){
         .queue = load_queue_new(owner),

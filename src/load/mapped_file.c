@@ -49,6 +49,12 @@ bool mapped_file_wait(const struct mapped_file *file, enum patience patience,
     return false;
 }
 
+bool mapped_file_is_open(const struct mapped_file *file, struct mapped_code *code)
+{
+    return (file == NULL || load_job_is_done(&file->job)) &&
+           mapped_file_await_opening(file, PATIENCE_BRIEF, code);
+}
+
 bool mapped_file_is_anonymous(const struct mapped_file *file)
 {
     return file == NULL || (load_job_is_done(&file->job) && file->image == NULL);

@@ -38,6 +38,9 @@ bool mapped_file_await_opening(const struct mapped_file *file, enum patience pat
 bool mapped_file_wait(const struct mapped_file *file, enum patience patience,
                       struct mapped_code *code);
 
+/* Gives the image if that is known by now, and returns whether it is. */
+bool mapped_file_is_open(const struct mapped_file *file, struct mapped_code *code);
+
 /* Whether the memory is known to be anonymous by now. `file` may be NULL. */
 bool mapped_file_is_anonymous(const struct mapped_file *file);
 

@@ -80,7 +80,8 @@ static void hand_over(pipeline *self)
 static bool put(void *context, struct sequenced_item *item)
 {
     pipeline *self = context;
-    bool can_be_dropped = item->kind == ITEM_SAMPLE || item->kind == ITEM_MISS;
+    bool can_be_dropped =
+        item->kind == ITEM_SAMPLE || item->kind == ITEM_STACK || item->kind == ITEM_MISS;
     if (self->is_live && can_be_dropped && backlog_is_full(self->backlog)) {
         if (item->kind == ITEM_SAMPLE) {
             self->dropped.count += item->sample.count;
@@ -102,6 +103,7 @@ static void start_stages(pipeline *self, const struct pipeline_options *options)
     struct resolver_pool_options resolving = {
         .resolver = {.arch = options->output.emitter.arch,
                      .memory_max = allowance->resolver_memory,
+                     .clock_offset_ns = options->clock_offset_ns,
                      .listener = options->listener},
         .threads_max = cores_usable(),
         .lag_max_us = allowance->lag_max_us,
@@ -111,6 +113,7 @@ static void start_stages(pipeline *self, const struct pipeline_options *options)
         .images = {.is_live = options->is_live,
                    .secures_names = options->is_live && !options->is_frugal,
                    .memory_max = allowance->image_memory},
+        .reads_runtimes = options->reads_runtimes,
         .wait_period_ns = options->wait_period_ns,
         .put = put,
         .context = self,

@@ -20,6 +20,12 @@ struct pipeline_options {
 
     bool is_frugal;          /* keep little in memory, at some cost in time */
     uint64_t wait_period_ns; /* see sequencer_options */
+
+    /* For a live source: read the frames of language runtimes. See language_frames_new() for the
+     * offset. */
+    bool reads_runtimes;
+    uint64_t clock_offset_ns;
+
     struct miss_listener listener;
     struct segment_rotator_options output;
 };

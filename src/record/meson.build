@@ -1,4 +1,4 @@
-uses = ['base', 'jit', 'unwind', 'event', 'session', 'load', 'track', 'emit', 'pipeline', 'driver']
+uses = ['base', 'jit', 'unwind', 'runtime', 'event', 'session', 'load', 'track', 'emit', 'pipeline', 'driver']
 needs = [math, threads]
 names = ['attrs', 'backup_samples', 'buffer_sizes', 'cgroup', 'cgroup_members', 'clock', 'command',
          'command_lines', 'counting', 'cpu_accounts', 'descendants', 'detachments',

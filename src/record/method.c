@@ -50,7 +50,10 @@ static bool choose_stacks(struct method *method, const struct recorder_options *
         return true;
 
     g_autoptr(GError) refusal = NULL;
-    method->driver = driver_new(options->wall, options->is_twinned, &refusal);
+    method->driver = driver_new((struct driver_options){.watches = options->wall,
+                                                        .reads_runtimes = !options->no_runtimes,
+                                                        .is_twinned = options->is_twinned},
+                                &refusal);
     if (method->driver == NULL && method->stacks == STACKS_DRIVER)
         return fail(error, (enum opsis_error)refusal->code,
                     "cannot load the driver: %s; or use --unwind copy", refusal->message);

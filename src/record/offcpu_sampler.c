@@ -139,8 +139,8 @@ static void pass_stack(offcpu_sampler *self, const struct driver_sighting *sight
     const void *kernel_frames = cursor_bytes(bytes, kernel_count * sizeof *chain);
     const uint64_t *saved = (const void *)cursor_bytes(bytes, sizeof registers);
     const struct driver_report *report = (const void *)cursor_bytes(bytes, sizeof *report);
-    const uint8_t *stack = cursor_bytes(
-        bytes, report != NULL ? report->frame_count * sizeof *chain + sighting->stack_size : 0);
+    cursor_bytes(bytes, report != NULL ? driver_report_size(report) - sizeof *report : 0);
+    const uint8_t *stack = cursor_bytes(bytes, sighting->stack_size);
     if (bytes->failed || report == NULL || kernel_frames == NULL)
         return;
     memcpy(chain + 1, kernel_frames, kernel_count * sizeof *chain);
@@ -171,7 +171,9 @@ static void pass_stack(offcpu_sampler *self, const struct driver_sighting *sight
     if (report->frame_count > 0) {
         driver_report_frames(report, &event.sample);
     } else {
+        size_t notes_size = driver_report_size(report) - sizeof *report;
         order_registers(saved, registers);
+        event.sample.notes = driver_report_notes(report);
         event.sample.registers = registers;
         event.sample.register_mask = unwind_arch_native()->perf_register_mask;
         event.sample.word_size =
@@ -180,7 +182,8 @@ static void pass_stack(offcpu_sampler *self, const struct driver_sighting *sight
                 : 8;
         event.sample.stack = stack + below;
         event.sample.stack_size = sighting->stack_size - below;
-        event.sample.stack_limit = DRIVER_FRAMES * sizeof *chain - below;
+        event.sample.stack_limit =
+            (DRIVER_WATCH_ROOM - notes_size) / WINDOW_SIZE * WINDOW_SIZE - below;
     }
     self->options.handle(self->options.context, &event);
     if (report->end == DRIVER_MISSED)

@@ -107,6 +107,8 @@ static bool open_session(recorder *self, GError **error)
     struct pipeline_options stages = {
         .is_live = true,
         .is_frugal = options->is_frugal,
+        .reads_runtimes = !options->no_runtimes,
+        .clock_offset_ns = self->clock.namespace_offset_ns,
         .wait_period_ns = self->method.wall_period_ns,
         .output = {.store = self->store,
                    .header = self->header,

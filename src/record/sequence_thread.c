@@ -26,6 +26,14 @@
 /* Side-band records that do not wake the thread are looked for this often. */
 #define POLL_INTERVAL_NS (10 * NS_PER_MS)
 
+/* A runtime's objects are named from its memory, where they may not last, so the rings are emptied
+ * this often while it is being sampled. Until it has been attached its samples lack frames, so that
+ * is hurried. */
+#define NAMING_INTERVAL_NS (20 * NS_PER_MS)
+#define UNHURRIED_NAMING_INTERVAL_NS (250 * NS_PER_MS)
+#define ATTACHING_INTERVAL_NS (2 * NS_PER_MS)
+#define NAMING_LINGERS_NS NS_PER_SECOND
+
 /* A pause after a wake-up lets records gather, such as all those of an exec. */
 enum { GATHERING_US = 2000 };
 
@@ -53,6 +61,8 @@ struct sequence_thread {
     GArray *found; /* the processes that were there before the start; NULL after it */
     uint64_t flush_ns, tidy_ns, offer_ns; /* when each is next due */
     uint64_t flushed_ticket;
+    struct sequencer_counts counts; /* as of the last turn */
+    uint64_t runtime_seen_ns;       /* when a turn last had a sample of a runtime; or 0 */
     struct sequence_thread_result result;
 };
 
@@ -218,6 +228,23 @@ static void look_at_threads(sequence_thread *self, bool is_last)
         wall_source_look(self->wall, is_forced);
 }
 
+/* Passes on the samples of runtimes that this turn took. Returns when the next are due. */
+static uint64_t serve_runtimes(sequence_thread *self, uint64_t now_ns)
+{
+    struct sequencer_counts before = self->counts;
+    self->counts = sequencer_counts(pipeline_sequencer(self->parts.pipeline));
+    if (self->counts.of_runtimes > before.of_runtimes) {
+        pipeline_offer(self->parts.pipeline);
+        self->runtime_seen_ns = now_ns;
+    }
+    if (self->runtime_seen_ns == 0 || now_ns > self->runtime_seen_ns + NAMING_LINGERS_NS)
+        return UINT64_MAX;
+    if (self->parts.options->is_unhurried)
+        return now_ns + UNHURRIED_NAMING_INTERVAL_NS;
+    bool is_attaching = self->counts.of_starting_runtimes > before.of_starting_runtimes;
+    return now_ns + (is_attaching ? ATTACHING_INTERVAL_NS : NAMING_INTERVAL_NS);
+}
+
 /* Takes all events up to now, and does what is due. Returns when more will be. A ring that woke us
  * may hold a miss, which should be answered at once. */
 static uint64_t take_turn(sequence_thread *self, bool was_woken)
@@ -240,7 +267,8 @@ static uint64_t take_turn(sequence_thread *self, bool was_woken)
     }
     uint64_t poll_ns =
         sampler_needs_polling(self->parts.sampler) ? now_ns + POLL_INTERVAL_NS : UINT64_MAX;
-    return MIN(MIN(pass_ns, poll_ns), self->flush_ns);
+    uint64_t naming_ns = serve_runtimes(self, now_ns);
+    return MIN(MIN(pass_ns, poll_ns), MIN(naming_ns, self->flush_ns));
 }
 
 static void take_last_events(sequence_thread *self)

@@ -1,6 +1,7 @@
 #include "record/stack_extension.h"
 
 #include "base/array.h"
+#include "driver/report.h"
 
 /* The stack that one CPU's pieces have made so far. */
 struct extension {
@@ -8,6 +9,9 @@ struct extension {
     uint64_t stack_pointer;
     size_t start, end; /* of the pieces, from the stack pointer; `end` is 0 if there are none */
     uint8_t *bytes;    /* DRIVER_STACK_SIZE_MAX of them, from the stack pointer; or NULL */
+
+    uint32_t capture_tid;          /* 0 if no capture awaits its sample */
+    struct driver_report *capture; /* or NULL */
 };
 
 struct stack_extensions {
@@ -29,10 +33,29 @@ void stack_extensions_free(stack_extensions *self)
 {
     if (self == NULL)
         return;
-    ARRAY_FOR_EACH (struct extension, extension, self->by_cpu)
+    ARRAY_FOR_EACH (struct extension, extension, self->by_cpu) {
         g_free(extension->bytes);
+        g_free(extension->capture);
+    }
     g_array_unref(self->by_cpu);
     g_free(self);
+}
+
+static struct extension *extension_of(stack_extensions *self, const struct task_event *carrier)
+{
+    uint32_t index = carrier->sample.cpu_plus_one;
+    if (index >= self->by_cpu->len)
+        g_array_set_size(self->by_cpu, index + 1);
+    return &g_array_index(self->by_cpu, struct extension, index);
+}
+
+void stack_extensions_add_capture(stack_extensions *self, const struct task_event *carrier,
+                                  const struct driver_report *report)
+{
+    struct extension *extension = extension_of(self, carrier);
+    g_free(extension->capture);
+    extension->capture = g_memdup2(report, driver_report_size(report));
+    extension->capture_tid = carrier->tid;
 }
 
 void stack_extensions_add(stack_extensions *self, const struct task_event *carrier,
@@ -42,10 +65,7 @@ void stack_extensions_add(stack_extensions *self, const struct task_event *carri
     if (offset > DRIVER_STACK_SIZE_MAX || piece->size > DRIVER_STACK_SIZE_MAX - offset)
         return;
 
-    uint32_t index = carrier->sample.cpu_plus_one;
-    if (index >= self->by_cpu->len)
-        g_array_set_size(self->by_cpu, index + 1);
-    struct extension *extension = &g_array_index(self->by_cpu, struct extension, index);
+    struct extension *extension = extension_of(self, carrier);
     if (extension->bytes == NULL)
         extension->bytes = g_malloc(DRIVER_STACK_SIZE_MAX);
 
@@ -63,20 +83,6 @@ void stack_extensions_add(stack_extensions *self, const struct task_event *carri
     extension->end = offset + piece->size;
 }
 
-/* Returns 0 if the sample does not have it. */
-static uint64_t stack_pointer_of(const struct unwind_arch *arch, const struct task_sample *sample)
-{
-    const uint64_t *value = sample->registers;
-    for (uint64_t rest = sample->register_mask; rest != 0; rest &= rest - 1, value++) {
-        unsigned bit = (unsigned)__builtin_ctzll(rest);
-        unsigned column =
-            arch->perf_register_columns != NULL ? arch->perf_register_columns[bit] : bit;
-        if (column == arch->sp_column)
-            return *value;
-    }
-    return 0;
-}
-
 void stack_extensions_join(stack_extensions *self, struct task_event *event)
 {
     struct task_sample *sample = &event->sample;
@@ -84,10 +90,15 @@ void stack_extensions_join(stack_extensions *self, struct task_event *event)
         return;
     struct extension *extension =
         &g_array_index(self->by_cpu, struct extension, sample->cpu_plus_one);
+    if (extension->capture_tid != 0 && extension->capture_tid == event->tid &&
+        extension->capture->first_sp == task_sample_sp(sample, self->arch))
+        sample->notes = driver_report_notes(extension->capture);
+    extension->capture_tid = 0;
+
     size_t size = extension->end;
     extension->end = 0;
     if (size <= sample->stack_size || sample->stack == NULL || extension->tid != event->tid ||
-        extension->stack_pointer != stack_pointer_of(self->arch, sample))
+        extension->stack_pointer != task_sample_sp(sample, self->arch))
         return;
 
     memcpy(extension->bytes, sample->stack, sample->stack_size);
@@ -100,6 +111,8 @@ void stack_extensions_join(stack_extensions *self, struct task_event *event)
 
 void stack_extensions_forget(stack_extensions *self)
 {
-    ARRAY_FOR_EACH (struct extension, extension, self->by_cpu)
+    ARRAY_FOR_EACH (struct extension, extension, self->by_cpu) {
         extension->end = 0;
+        extension->capture_tid = 0;
+    }
 }

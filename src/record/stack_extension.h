@@ -23,6 +23,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(stack_extensions, stack_extensions_free)
 void stack_extensions_add(stack_extensions *self, const struct task_event *carrier,
                           const struct driver_stack_piece *piece);
 
+/* Likewise for the notes in `report`, which the next sample is then given. */
+void stack_extensions_add_capture(stack_extensions *self, const struct task_event *carrier,
+                                  const struct driver_report *report);
+
 /* Must be given every other TASK_SAMPLE. If pieces were sent for it, lengthens its `stack`,
  * `stack_size` and `stack_limit`; the new stack is valid until the next stack_extensions_add().
  *

@@ -169,7 +169,11 @@ static bool translate_sample(translator *self, struct task_event *event, unsigne
         return false;
     }
     if (sample->event == MISS_NUMBER)
-        return translate_miss(self, event);
+        return driver_record_kind_of(sample) != DRIVER_RECORD_HURRY && translate_miss(self, event);
+    if (sample->event == WALK_NUMBER && driver_record_kind_of(sample) == DRIVER_RECORD_CAPTURE) {
+        stack_extensions_add_capture(self->extensions, event, driver_record_of(sample));
+        return false;
+    }
     if (sample->event == WALK_NUMBER && driver_record_kind_of(sample) == DRIVER_RECORD_PIECE) {
         stack_extensions_add(self->extensions, event, driver_record_of(sample));
         return false;

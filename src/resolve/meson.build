@@ -1,3 +1,3 @@
-uses = ['base', 'unwind', 'load', 'track']
+uses = ['base', 'unwind', 'runtime', 'load', 'track']
 needs = []
-names = ['code_cache', 'generated_rules', 'resolver', 'stack_builder']
+names = ['code_cache', 'generated_rules', 'language_frames', 'resolver', 'stack_builder']

@@ -18,12 +18,16 @@ struct miss_listener {
     /* A stack had to be unwound from a copy. */
     void (*unwound)(void *context, code_cache *cache, const struct code_frame *frames,
                     size_t count);
+
+    /* The runtime of a process has just been attached. */
+    void (*attached)(void *context, const struct process_state *process);
     void *context;
 };
 
 struct resolver_options {
     const struct unwind_arch *arch; /* NULL if user stacks cannot be unwound */
     size_t memory_max;              /* of its cache */
+    uint64_t clock_offset_ns;       /* see language_frames_new() */
     struct miss_listener listener;  /* or zeroed */
 };
 

@@ -27,14 +27,16 @@ struct stack_builder {
     const struct unwind_arch *arch;
     code_cache *cache;
     generated_rules *generated;
+    language_frames *languages;
 
     /* Of the sample at hand: */
     const struct sampled_stack *stack;
     const struct process_state *process;
     const struct unwind_arch *sample_arch; /* or NULL */
     struct region recent;
-    size_t count;
+    size_t count, kernel_count;
     struct code_frame frames[SESSION_DEPTH_MAX];
+    struct runtime_native natives[SESSION_DEPTH_MAX]; /* for each of those but the kernel's */
     struct unwind_frame walked[SESSION_DEPTH_MAX];
 };
 
@@ -44,11 +46,13 @@ struct chain {
     size_t length;
 };
 
-stack_builder *stack_builder_new(const struct unwind_arch *arch, code_cache *cache)
+stack_builder *stack_builder_new(const struct unwind_arch *arch, code_cache *cache,
+                                 language_frames *languages)
 {
     stack_builder *builder = g_new(stack_builder, 1);
     builder->arch = arch;
     builder->cache = cache;
+    builder->languages = languages;
     builder->generated = generated_rules_new(cache);
     return builder;
 }
@@ -96,6 +100,7 @@ static const struct mapping *find_mapping(const stack_builder *builder, uint64_t
 
 static void push_without_address(stack_builder *builder, enum frame_place place)
 {
+    builder->natives[builder->count] = (struct runtime_native){0};
     builder->frames[builder->count++] = (struct code_frame){.place = place};
 }
 
@@ -104,6 +109,7 @@ static void push_kernel(stack_builder *builder, uint64_t runtime_address)
     enum frame_kind kind = builder->count > 0 ? FRAME_RETURN : FRAME_EXACT;
     builder->frames[builder->count++] =
         (struct code_frame){.offset = runtime_address, .kind = kind, .place = FRAME_IN_KERNEL};
+    builder->kernel_count = builder->count;
 }
 
 static void describe_generated(stack_builder *builder, struct code_frame *frame)
@@ -119,14 +125,23 @@ static void describe_generated(stack_builder *builder, struct code_frame *frame)
         frame->span_ms = (uint16_t)CLAMP(age_ns / NS_PER_MS / SPAN_SHARE, SPAN_MIN_MS, SPAN_MAX_MS);
 }
 
-static void push_user(stack_builder *builder, const struct mapping *mapping,
-                      uint64_t runtime_address, bool is_return)
+static void push_user(stack_builder *builder, const struct unwind_frame *walked)
 {
+    const struct mapping *mapping = walked->region;
+    uint64_t runtime_address = walked->runtime_address;
+    bool is_return = walked->is_return;
     if (mapping == NULL) {
         push_without_address(builder, FRAME_IN_UNKNOWN);
         return;
     }
     struct mapped_code code = enter_region(builder, mapping)->code;
+    builder->natives[builder->count] = (struct runtime_native){
+        .runtime_address = runtime_address,
+        .sp = walked->sp,
+        .is_return = is_return,
+        .is_owned = language_frames_owns(builder->languages, runtime_address - is_return,
+                                         code.image != NULL),
+    };
     struct code_frame *frame = &builder->frames[builder->count++];
     *frame = (struct code_frame){
         .image = code.image,
@@ -140,8 +155,9 @@ static void push_user(stack_builder *builder, const struct mapping *mapping,
 
 static void push_sampled_address(stack_builder *builder, const struct task_sample *sample)
 {
-    push_user(builder, find_mapping(builder, sample->runtime_address), sample->runtime_address,
-              false);
+    push_user(builder,
+              &(struct unwind_frame){.runtime_address = sample->runtime_address,
+                                     .region = find_mapping(builder, sample->runtime_address)});
 }
 
 static unwind_table *table_of(stack_builder *builder, struct region *region)
@@ -167,9 +183,11 @@ static struct unwind_code locate(void *context, uint64_t runtime_address)
     struct region *region = enter_region(builder, mapping);
     const struct code_image *image = region->code.image;
     const struct runtime *runtime = builder->process->runtime;
+    bool is_owned = language_frames_owns(builder->languages, runtime_address, image != NULL);
     if (image == NULL)
         return (struct unwind_code){
             .region = mapping,
+            .is_owned = is_owned,
             .is_generated = true,
             .runtime = runtime != NULL ? runtime->frames : NULL,
         };
@@ -177,8 +195,9 @@ static struct unwind_code locate(void *context, uint64_t runtime_address)
     struct unwind_code code = {
         .region = mapping,
         .lacks_file = image->file == NULL,
-        .is_generated =
-            mapping->runtime != NULL && mapping->runtime->has_built_in_code && !image->is_stand_in,
+        .is_owned = is_owned,
+        .is_generated = is_owned || (mapping->runtime != NULL &&
+                                     mapping->runtime->has_built_in_code && !image->is_stand_in),
     };
     if (image->layout != NULL &&
         layout_to_address(image->layout, runtime_address - region->code.base, &code.elf_address))
@@ -199,6 +218,13 @@ static const struct rule *infer(void *context, uint64_t runtime_address, bool is
         .is_return = is_return,
     };
     return generated_rules_find(builder->generated, builder->process, query);
+}
+
+static enum unwind_crossing cross(const struct unwind_request *request,
+                                  struct unwind_crossed *crossed)
+{
+    stack_builder *builder = request->context;
+    return language_frames_cross(builder->languages, request, crossed);
 }
 
 static struct unwind_registers registers_of(const struct unwind_arch *arch,
@@ -256,6 +282,7 @@ static enum session_stack_root unwind(stack_builder *builder, const struct task_
         .is_chain_spare = sample->stack_limit >= WHOLE_COPY_MIN,
         .locate = locate,
         .infer = infer,
+        .cross = cross,
         .context = builder,
     };
     enum unwind_end end;
@@ -265,11 +292,12 @@ static enum session_stack_root unwind(stack_builder *builder, const struct task_
     if (sample->mode == MODE_USER && sample->runtime_address != 0 && count > 0)
         builder->walked[0] = (struct unwind_frame){
             .runtime_address = sample->runtime_address,
+            .sp = builder->walked[0].sp,
             .region = find_mapping(builder, sample->runtime_address),
         };
 
     for (const struct unwind_frame *frame = builder->walked; count-- > 0; frame++)
-        push_user(builder, frame->region, frame->runtime_address, frame->is_return);
+        push_user(builder, frame);
     return root_for(end, sample, chain.length > 0 && !request.is_chain_spare);
 }
 
@@ -281,7 +309,9 @@ static enum session_stack_root follow_chain(stack_builder *builder, struct chain
         struct unwind_code code = locate(builder, chain.addresses[i] - is_return);
         if (code.region == NULL && is_return)
             break;
-        push_user(builder, code.region, chain.addresses[i], is_return);
+        push_user(builder, &(struct unwind_frame){.runtime_address = chain.addresses[i],
+                                                  .region = code.region,
+                                                  .is_return = is_return});
 
         const struct rule *rule = code.table != NULL
                                       ? unwind_table_lookup(code.table, code.elf_address, is_return)
@@ -328,6 +358,22 @@ static enum session_stack_root check_walk(stack_builder *builder, const struct t
     return explain_giving_up(&request, sample, &builder->walked[ending->count - 1]);
 }
 
+/* Returns 0 if it is unknown. */
+static uint64_t walked_sp(const struct task_walk *walk, size_t index)
+{
+    if (walk->stack_pointers == NULL)
+        return 0;
+    return walk->first_sp + (uint32_t)(walk->stack_pointers[index] - (uint32_t)walk->first_sp);
+}
+
+/* A runtime's walker crosses its generated code wherever that is, and needs no mapping for it. */
+static bool was_remapped(const struct task_walk *walk, size_t index, const struct mapping *mapping)
+{
+    bool is_owned = (walk->addresses[index] & TASK_WALKED_OWNED) != 0;
+    return mapping->since_ns > walk->as_of_ns &&
+           !(is_owned && mapped_file_is_anonymous(mapping->file));
+}
+
 /* The driver used the mappings that it knew of. Past one that has changed since, its frames are
  * void. */
 static enum session_stack_root take_walk(stack_builder *builder, const struct task_sample *sample)
@@ -337,15 +383,19 @@ static enum session_stack_root take_walk(stack_builder *builder, const struct ta
     enum session_stack_root root = walk->root;
     for (size_t i = 0; i < walk->count; i++) {
         bool is_return = (walk->addresses[i] & TASK_WALKED_EXACT) == 0;
-        uint64_t address = walk->addresses[i] & ~TASK_WALKED_EXACT;
+        uint64_t address = walk->addresses[i] & ~(TASK_WALKED_EXACT | TASK_WALKED_OWNED);
         if (i == 0 && sample->mode == MODE_USER && sample->runtime_address != 0)
             address = sample->runtime_address;
 
         const struct mapping *mapping = find_mapping(builder, address - is_return);
         if (mapping != NULL || i == 0) {
-            builder->walked[ending.count++] = (struct unwind_frame){
-                .runtime_address = address, .region = mapping, .is_return = is_return};
-            push_user(builder, mapping, address, is_return);
+            builder->walked[ending.count] = (struct unwind_frame){
+                .runtime_address = address,
+                .sp = walked_sp(walk, i),
+                .region = mapping,
+                .is_return = is_return,
+            };
+            push_user(builder, &builder->walked[ending.count++]);
         }
         if (mapping == NULL) {
             root = STACK_CUT_UNKNOWN_CODE;
@@ -353,7 +403,7 @@ static enum session_stack_root take_walk(stack_builder *builder, const struct ta
             ending.stray_address = address;
             break;
         }
-        if (mapping->since_ns > walk->as_of_ns)
+        if (was_remapped(walk, i, mapping))
             return STACK_CUT_REMAPPED;
     }
     if (root == STACK_WHOLE || builder->arch == NULL)
@@ -443,12 +493,15 @@ static enum session_stack_root add_frames(stack_builder *builder, const struct t
     return wants_callers ? add_user_part(builder, sample) : STACK_FLAT;
 }
 
-struct built_stack stack_builder_build(stack_builder *builder, const struct sampled_stack *stack)
+struct resolved_stack stack_builder_build(stack_builder *builder, const struct sampled_stack *stack)
 {
     builder->stack = stack;
     builder->process = &stack->process->state;
     builder->recent = (struct region){0};
-    builder->count = 0;
+    builder->count = builder->kernel_count = 0;
+    language_frames_begin(builder->languages, stack);
     enum session_stack_root root = add_frames(builder, stack->sample);
-    return (struct built_stack){.frames = builder->frames, .count = builder->count, .root = root};
+    struct frame_list native = {.frames = builder->frames, .count = builder->count, .root = root};
+    return language_frames_merge(builder->languages, native, builder->kernel_count,
+                                 builder->natives + builder->kernel_count);
 }

@@ -5,20 +5,16 @@
  * the stack, a chain of frame pointers, or only an address. A builder belongs to one resolver. */
 #pragma once
 
-#include "resolve/code_cache.h"
-#include "track/sampled_stack.h"
-
-struct built_stack {
-    const struct code_frame *frames; /* innermost first; valid until the next sample */
-    size_t count;                    /* at least 1 */
-    enum session_stack_root root;
-};
+#include "resolve/language_frames.h"
 
 typedef struct stack_builder stack_builder;
 
-/* `arch` is NULL if user stacks cannot be unwound. `cache` is borrowed. */
-stack_builder *stack_builder_new(const struct unwind_arch *arch, code_cache *cache);
+/* `arch` is NULL if user stacks cannot be unwound. The others are borrowed. */
+stack_builder *stack_builder_new(const struct unwind_arch *arch, code_cache *cache,
+                                 language_frames *languages);
 void stack_builder_free(stack_builder *builder);
 
-/* If the cache becomes incomplete meanwhile, the stack is cut where it did. */
-struct built_stack stack_builder_build(stack_builder *builder, const struct sampled_stack *stack);
+/* If the cache becomes incomplete meanwhile, the stack is cut where it did. The result is valid
+ * until the next sample. */
+struct resolved_stack stack_builder_build(stack_builder *builder,
+                                          const struct sampled_stack *stack);

@@ -23,7 +23,9 @@ struct runtime_exports *runtime_exports_read(elf_file *file);
 struct runtime_exports *runtime_exports_new(const struct runtime *runtime);
 void runtime_exports_add(struct runtime_exports *self, struct runtime_export symbol);
 
-/* Accepts NULL. */
+struct runtime_exports *runtime_exports_ref(const struct runtime_exports *self);
+
+/* Gives up a reference. Accepts NULL. */
 void runtime_exports_free(struct runtime_exports *self);
 
 /* Returns NULL if there is none of that name. */

@@ -10,7 +10,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Where the bytes come from: a live process, or an image of one in a test. */
+/* Where the bytes come from: a live process, or an image of one in a test. If the process is gone,
+ * `read` fails with an errno of ENODATA. */
 struct memory_source {
     bool (*read)(void *context, uint64_t address, void *buffer, size_t size);
     void *context;

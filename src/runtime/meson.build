@@ -1,3 +1,4 @@
 uses = ['base', 'image', 'jit', 'unwind', 'session']
 needs = []
-names = ['beam', 'coreclr', 'cpython', 'hotspot', 'runtime', 'v8']
+names = ['access', 'beam', 'coreclr', 'cpython', 'exports', 'functions', 'hotspot', 'memory',
+         'process', 'runtime', 'v8', 'walker']

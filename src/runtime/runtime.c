@@ -27,3 +27,9 @@ const struct runtime *runtime_detect(const char *path)
     }
     return NULL;
 }
+
+uint64_t runtime_target_address(const struct runtime_target *target, const char *name)
+{
+    const struct runtime_export *symbol = runtime_exports_find(target->exports, name);
+    return symbol != NULL ? symbol->elf_address + target->bias : 0;
+}

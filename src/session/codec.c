@@ -84,10 +84,14 @@ static const struct field schema[SESSION_TYPES][14] = {
     [SESSION_GAP] = {NUMBER(gap.kind), MAY_REFER(gap.event, SESSION_EVENT), NUMBER(gap.cpu_ns),
                      NUMBER(gap.processes), NUMBER(gap.pid), TEXT(gap.text)},
     [SESSION_ADVICE] = {NUMBER(advice.pid), NUMBER(advice.samples), NUMBER(advice.flags),
-                        TEXT(advice.remedy), NUMBER(advice.start_ns), TEXT(advice.cause)},
+                        TEXT(advice.remedy), NUMBER(advice.start_ns)},
     [SESSION_LEFT_OUT] = {NUMBER(gap.kind), NUMBER(gap.cpu_ns), NUMBER(gap.processes),
                           NUMBER(gap.pid), TEXT(gap.text), NUMBER(gap.target_ns),
                           NUMBER(gap.duration_ns), NUMBER(gap.time_ns)},
+    [SESSION_MISSING_FRAMES] = {REFERS(missing.event, SESSION_EVENT),
+                                REFERS(missing.process, SESSION_PROCESS), NUMBER(missing.weight),
+                                NUMBER(missing.duration_ns), NUMBER(missing.time_ns),
+                                TEXT(missing.cause), TEXT(missing.remedy)},
 };
 /* clang-format on */
 

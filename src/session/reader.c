@@ -87,6 +87,26 @@ static bool overlaps(struct session_window window, uint64_t time_ns, uint64_t du
     return time_ns + duration_ns > window.since_ns && time_ns < window.until_ns;
 }
 
+/* Its weight is taken to be spread evenly. Returns whether any of it is in the window. */
+static bool clip_missing_frames(struct session_missing_frames *missing,
+                                struct session_window window)
+{
+    struct session_sample spread = {
+        .count = missing->weight,
+        .weight = missing->weight,
+        .time_ns = missing->time_ns,
+        .duration_ns = MAX(missing->duration_ns, 1),
+    };
+    if (session_window_is_all(window))
+        return true;
+    if (spread.count == 0 || !clip(&spread, window))
+        return false;
+    missing->weight = spread.weight;
+    missing->time_ns = spread.time_ns;
+    missing->duration_ns = spread.duration_ns;
+    return true;
+}
+
 /* Brings the record's time, if it has one, to Unix time, and says whether it is wanted. */
 static bool place_in_time(const struct reader *reader, struct session_record *record,
                           uint64_t anchor_ns)
@@ -100,6 +120,10 @@ static bool place_in_time(const struct reader *reader, struct session_record *re
     if (record->type == SESSION_LEFT_OUT) {
         record->gap.time_ns += anchor_ns;
         return overlaps(reader->window, record->gap.time_ns, record->gap.duration_ns);
+    }
+    if (record->type == SESSION_MISSING_FRAMES) {
+        record->missing.time_ns += anchor_ns;
+        return clip_missing_frames(&record->missing, reader->window);
     }
 
     uint64_t *time_ns =

@@ -44,6 +44,7 @@ enum session_type {
     SESSION_GAP,
     SESSION_ADVICE,
     SESSION_LEFT_OUT, /* a `gap` of other processes, over a span of time */
+    SESSION_MISSING_FRAMES,
     SESSION_TYPES
 };
 
@@ -179,7 +180,7 @@ struct session_layout {
 /* A function that some frame lies in. It may come before or after that frame. */
 struct session_symbol {
     uint64_t image, file_offset, size;
-    const char *name; /* mangled; "" if only its extent is known */
+    const char *name;    /* mangled; "" if only its extent is known */
     uint64_t first_line; /* in an IMAGE_SOURCE, whose names are not mangled; or 0 */
 };
 
@@ -372,10 +373,6 @@ enum session_advice_flags {
     ADVICE_NAMES = 1 << 0,       /* the remedy gives names to generated code */
     ADVICE_STACKS = 1 << 1,      /* it keeps stacks from being cut there */
     ADVICE_ALL_SAMPLES = 1 << 2, /* the runtime only interprets, so every sample lacks its frames */
-
-    /* Its frames are read, but `samples` lack some or all of them, for the reason in `cause`. Such
-     * records come during the recording, and add up. */
-    ADVICE_MISSING_FRAMES = 1 << 3,
 };
 
 /* A process whose language runtime could have told more about `samples` of its samples. */
@@ -383,7 +380,14 @@ struct session_advice {
     uint64_t pid, samples, flags;
     const char *remedy; /* for people */
     uint64_t start_ns;  /* as in session_process, since a pid outlasts an exec */
-    const char *cause;  /* for people; with ADVICE_MISSING_FRAMES */
+};
+
+/* Samples of one process, over `duration_ns` from `time_ns`, that lack some or all of the frames of
+ * a runtime whose frames are read. */
+struct session_missing_frames {
+    uint64_t event, process, weight;
+    uint64_t duration_ns, time_ns;
+    const char *cause, *remedy; /* for people */
 };
 
 /* What the first release wrote in place of usage records: the times of an event that had to share a
@@ -429,6 +433,7 @@ struct session_record {
         struct session_usage usage;
         struct session_gap gap;
         struct session_advice advice;
+        struct session_missing_frames missing;
     };
 };
 

@@ -197,6 +197,8 @@ static void put(void *context, const struct session_record *record)
         widen_span(writer, record->usage.time_ns, record->usage.duration_ns);
     else if (record->type == SESSION_LEFT_OUT)
         widen_span(writer, record->gap.time_ns, record->gap.duration_ns);
+    else if (record->type == SESSION_MISSING_FRAMES)
+        widen_span(writer, record->missing.time_ns, record->missing.duration_ns);
     if (plain_size(writer, BLOCK_TIMED) >= BLOCK_TARGET_SIZE ||
         plain_size(writer, BLOCK_DEFINITIONS) >= BLOCK_TARGET_SIZE)
         write_blocks(writer);

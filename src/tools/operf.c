@@ -27,6 +27,8 @@ static char **parse_options(struct settings *s, int argc, char **argv)
     const struct option_spec table[] = {
         {"callgraph", 'g', NULL, "record whole stacks", .flag = &s->callgraph},
         {"wall", 0, NULL, "sample waiting threads too; implies -g", .flag = &r->wall},
+        {"no-runtimes", 0, NULL, "do not read Python, Java or JavaScript frames",
+         .flag = &r->no_runtimes},
         {"events", 'e', "EVENTS", "sample these, each name[:count[:mask[:kernel[:user]]]]",
          .texts = s->events},
         {"frequency", 'F', "HZ", "rate for events without a count (default: 997)",

@@ -75,6 +75,7 @@ bool mapper_add(const struct mapper *self, struct process *process, struct mappi
                             ?: address_space_find(state->space, mapping.end - 1),
                         &mapping);
     address_space_map(&state->space, &mapping);
+    state->file_count += mapping.file != NULL;
 
     const struct code_image *claimed = mapping.file != NULL ? mapping.file->stand_in : NULL;
     if (mapping.runtime != NULL)

@@ -10,14 +10,18 @@ static const void *copy_part(uint8_t **end, const void *part, size_t size)
     return copy;
 }
 
-/* The bytes of the stack go last, since only they need no alignment. */
+/* The parts that need less alignment go last. */
 struct task_sample *task_sample_copy(const struct task_sample *sample, size_t *size)
 {
     size_t chain_size = sample->chain_length * sizeof *sample->chain;
     size_t registers_size =
         (size_t)__builtin_popcountll(sample->register_mask) * sizeof *sample->registers;
     size_t walk_size = sample->walked.count * sizeof *sample->walked.addresses;
-    *size = sizeof *sample + chain_size + registers_size + walk_size + sample->stack_size;
+    size_t notes_size = sample->notes.count * sizeof *sample->notes.list;
+    const uint32_t *pointers = sample->walked.stack_pointers;
+    size_t pointers_size = pointers != NULL ? sample->walked.count * sizeof *pointers : 0;
+    *size = sizeof *sample + chain_size + registers_size + walk_size + notes_size + pointers_size +
+            sample->stack_size;
 
     struct task_sample *copy = g_malloc(*size);
     uint8_t *end = (uint8_t *)(copy + 1);
@@ -25,6 +29,8 @@ struct task_sample *task_sample_copy(const struct task_sample *sample, size_t *s
     copy->chain = copy_part(&end, sample->chain, chain_size);
     copy->registers = copy_part(&end, sample->registers, registers_size);
     copy->walked.addresses = copy_part(&end, sample->walked.addresses, walk_size);
+    copy->notes.list = copy_part(&end, sample->notes.list, notes_size);
+    copy->walked.stack_pointers = copy_part(&end, pointers, pointers_size);
     copy->stack = copy_part(&end, sample->stack, sample->stack_size);
     copy->payload = NULL;
     return copy;
@@ -47,22 +53,31 @@ void sampled_stack_unref(struct sampled_stack *stack)
         return;
     process_snapshot_unref(stack->process);
     g_free(stack->sample);
-    g_free(stack->frames);
+    g_free((void *)stack->resolved.all.frames);
+    g_free((void *)stack->resolved.native.frames);
     g_free(stack);
 }
 
-void sampled_stack_complete(struct sampled_stack *stack, enum session_stack_root root,
-                            const struct code_frame *frames, size_t count)
+static struct frame_list copy_frames(struct frame_list list)
+{
+    list.frames = g_memdup2(list.frames, list.count * sizeof *list.frames);
+    return list;
+}
+
+void sampled_stack_complete(struct sampled_stack *stack, const struct resolved_stack *resolved)
 {
     g_clear_pointer(&stack->sample, g_free);
     stack->sample_size = 0;
-    stack->root = root;
-    stack->frames = g_memdup2(frames, count * sizeof *frames);
-    stack->count = count;
+    stack->resolved = (struct resolved_stack){
+        .all = copy_frames(resolved->all),
+        .native = copy_frames(resolved->native),
+        .lack = resolved->lack,
+    };
     __atomic_store_n(&stack->is_resolved, true, __ATOMIC_RELEASE);
 }
 
 size_t sampled_stack_memory(const struct sampled_stack *stack)
 {
-    return sizeof *stack + stack->sample_size + stack->count * sizeof *stack->frames;
+    size_t frame_count = stack->resolved.all.count + stack->resolved.native.count;
+    return sizeof *stack + stack->sample_size + frame_count * sizeof(struct code_frame);
 }

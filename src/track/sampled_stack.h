@@ -19,10 +19,15 @@ enum frame_place {
     FRAME_IN_GUEST,     /* nothing */
     FRAME_IN_UNKNOWN,   /* nothing */
     FRAME_UNSEEN,       /* nothing */
+    FRAME_IN_SOURCE,    /* see session_source_offset(); the frame is a language runtime's */
 };
 
 struct code_frame {
-    const struct code_image *image; /* it lives as long as the stack */
+    /* Either lives as long as the stack. */
+    union {
+        const struct code_image *image;
+        const struct runtime_function *function; /* of a FRAME_IN_SOURCE */
+    };
     uint64_t offset;
     uint8_t kind;  /* enum frame_kind */
     uint8_t place; /* enum frame_place */
@@ -38,11 +43,24 @@ static inline uint64_t code_frame_blamed_offset(const struct code_frame *frame)
     return frame->kind == FRAME_RETURN ? frame->offset - 1 : frame->offset;
 }
 
+struct frame_list {
+    const struct code_frame *frames; /* innermost first */
+    size_t count;
+    enum session_stack_root root;
+};
+
+/* What a resolver makes of a sample. */
+struct resolved_stack {
+    struct frame_list all;    /* at least one frame */
+    struct frame_list native; /* none, unless `all` lacks some; see `native_stack` of a sample */
+    enum runtime_lack lack;
+};
+
 struct sampled_stack {
     refcount references;
     struct process_snapshot *process;
     uint64_t time_ns;
-    bool is_main_thread;
+    uint32_t tid;     /* or 0 */
     bool has_exited;  /* the thread has, and the kernel is freeing its memory */
     bool is_starting; /* the process has not been seen to run since its exec */
     bool is_unseen;   /* it stands for time that nothing observed, and has no sample */
@@ -53,10 +71,8 @@ struct sampled_stack {
 
     /* Once it is resolved: */
     bool is_resolved;
-    enum session_stack_root root;
     const struct code_image *application; /* or NULL */
-    struct code_frame *frames;            /* innermost first */
-    size_t count;                         /* at least 1 */
+    struct resolved_stack resolved;
 };
 
 /* Takes a reference to `process`, and a copy of `sample`, which may be NULL. */
@@ -73,8 +89,7 @@ static inline struct sampled_stack *sampled_stack_ref(struct sampled_stack *stac
 void sampled_stack_unref(struct sampled_stack *stack);
 
 /* Gives the stack a copy of its frames, frees its sample, and marks it as resolved. */
-void sampled_stack_complete(struct sampled_stack *stack, enum session_stack_root root,
-                            const struct code_frame *frames, size_t count);
+void sampled_stack_complete(struct sampled_stack *stack, const struct resolved_stack *resolved);
 
 static inline bool sampled_stack_is_resolved(const struct sampled_stack *stack)
 {

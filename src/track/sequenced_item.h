@@ -7,6 +7,7 @@
 enum item_kind {
     ITEM_SAMPLE,      /* `sample`, of `thread`, at `stack` */
     ITEM_PROGRAM,     /* the process of `stack` has its application, and any command line `text` */
+    ITEM_STACK,       /* `stack` may have samples later, and is to be resolved now */
     ITEM_PROCESS_END, /* no more items will be about `process` */
     ITEM_LOSS,
     ITEM_USAGE,       /* without what only the emitter knows: the samples and the losses */

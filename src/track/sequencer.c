@@ -78,6 +78,30 @@ void sequencer_tidy(sequencer *self, uint64_t time_ns)
 
 /* Samples. */
 
+/* A process needs this only once the later stages hear of it. */
+static void prepare_language(const sequencer *self, struct process *process)
+{
+    if (self->options.reads_runtimes && process->state.language == NULL)
+        process_change(process)->language = runtime_process_new(process->state.pid);
+}
+
+/* Until its runtime has been found, the name of a file is the only sign of one. */
+static bool may_have_language(const struct process_state *process)
+{
+    if (process->language == NULL || runtime_process_refusal(process->language) != LACKS_NOTHING)
+        return false;
+    if (runtime_process_runtime(process->language) != NULL)
+        return true;
+    return process->runtime != NULL && process->runtime->reader != NULL &&
+           runtime_process_needs_search(process->language, process->file_count);
+}
+
+runtime_process *sequencer_language(const sequencer *self, uint32_t pid)
+{
+    const struct process *process = task_table_process(self->tasks, pid);
+    return process != NULL ? process->state.language : NULL;
+}
+
 /* Most processes are never sampled, and the later stages hear nothing of those. */
 static void pass_program(sequencer *self, struct process *process, uint64_t time_ns)
 {
@@ -96,15 +120,21 @@ static struct sampled_stack *take_stack(sequencer *self, const struct thread *th
                                         const struct task_sample *sample, uint64_t time_ns)
 {
     struct process *process = thread->process;
+    prepare_language(self, process);
     bool is_first = !process->is_sampled;
     process->is_sampled = true;
     if (is_first && process->command_line != NULL)
         pass_program(self, process, time_ns);
 
     struct sampled_stack *stack = sampled_stack_new(process_snapshot(process), sample, time_ns);
-    stack->is_main_thread = thread->tid == process->state.pid;
+    stack->tid = thread->tid;
     stack->has_exited = thread->exit_ns != 0;
     stack->is_starting = process->is_starting;
+    if (sample != NULL && may_have_language(&process->state)) {
+        self->counts.of_runtimes++;
+        self->counts.of_starting_runtimes +=
+            runtime_process_attachment(process->state.language) == NULL;
+    }
     return stack;
 }
 
@@ -138,6 +168,21 @@ static void learn_from_sample(const sequencer *self, struct thread *thread,
     }
 }
 
+/* A wait earns its samples late, perhaps when its process is gone, and a runtime's frames cannot be
+ * named by then. So its stack is resolved at once, unless there is one for every switch. */
+static void take_wait_stack(sequencer *self, struct thread *thread, const struct task_event *event)
+{
+    struct wait_stack *current = &thread->wait.current;
+    wait_set_stack(&thread->wait, take_stack(self, thread, &event->sample, event->time_ns));
+    current->cpu_plus_one = event->sample.cpu_plus_one;
+    if (event->sample.source_id == 0 && may_have_language(&thread->process->state))
+        current->is_passed = put(self, (struct sequenced_item){
+                                           .kind = ITEM_STACK,
+                                           .brings_stack = true,
+                                           .stack = sampled_stack_ref(current->stack),
+                                       });
+}
+
 static void take_sample(sequencer *self, const struct task_event *event)
 {
     const struct task_sample *sample = &event->sample;
@@ -149,8 +194,7 @@ static void take_sample(sequencer *self, const struct task_event *event)
     self->counts.user_stacks += sample->walked.count > 0 || sample->stack_size > 0;
 
     if (sample->state != STATE_RUNNING) {
-        wait_set_stack(&thread->wait, take_stack(self, thread, sample, event->time_ns));
-        thread->wait.current.cpu_plus_one = sample->cpu_plus_one;
+        take_wait_stack(self, thread, event);
         return;
     }
 
@@ -378,6 +422,7 @@ static void take_process_event(sequencer *self, const struct task_event *event)
         pass_program(self, process, event->time_ns);
         return;
     }
+    prepare_language(self, process);
     put(self, (struct sequenced_item){
                   .kind = ITEM_MISS,
                   .process = process_snapshot_ref(process_snapshot(process)),

@@ -12,6 +12,8 @@ struct sequencer_options {
     loader *loader;
     struct image_pool_options images;
 
+    bool reads_runtimes;
+
     /* If not 0, waiting becomes samples of the first event, one for each period. */
     uint64_t wait_period_ns;
 
@@ -22,6 +24,10 @@ struct sequencer_options {
 
 struct sequencer_counts {
     uint64_t user_stacks, walked; /* that were taken; and of those, by the driver */
+
+    /* The stacks of processes that have a runtime whose frames are read, or may soon be; and of
+     * those, the ones that came before it was attached. */
+    uint64_t of_runtimes, of_starting_runtimes;
 };
 
 typedef struct sequencer sequencer;
@@ -35,6 +41,9 @@ void sequencer_take(sequencer *self, const struct task_event *event);
 
 /* Whether the `contents` of this TASK_MAP of anonymous memory would be of use. */
 bool sequencer_wants_contents(const sequencer *self, const struct task_event *event);
+
+/* Returns the runtime of the newest process with that ID, until the next event; or NULL. */
+runtime_process *sequencer_language(const sequencer *self, uint32_t pid);
 
 /* Frees what is long gone. Call it every ten seconds or so. */
 void sequencer_tidy(sequencer *self, uint64_t time_ns);

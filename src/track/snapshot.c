@@ -22,6 +22,7 @@ void process_state_clear(struct process_state *state)
     address_space_unref(state->space);
     mapped_file_unref(state->application);
     jit_files_unref(state->jit);
+    runtime_process_unref(state->language);
     process_memory_unref(state->memory);
 }
 
@@ -32,6 +33,7 @@ struct process_snapshot *process_snapshot_new(const struct process_state *state)
     address_space_ref(state->space);
     mapped_file_ref(state->application);
     jit_files_ref(state->jit);
+    runtime_process_ref(state->language);
     if (state->memory != NULL)
         refcount_take(&state->memory->references);
     return snapshot;

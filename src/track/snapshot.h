@@ -5,6 +5,7 @@
 #pragma once
 
 #include "load/jit_files.h"
+#include "runtime/process.h"
 #include "track/address_space.h"
 
 /* A descriptor of a process's memory. */
@@ -20,7 +21,9 @@ struct process_state {
     uint64_t start_ns;
     address_space *space;
     struct mapped_file *application; /* NULL for a kernel thread, or until exec has mapped it */
-    const struct runtime *runtime;   /* or NULL */
+    uint32_t file_count;             /* of the mappings of files that it has had */
+    const struct runtime *runtime;   /* by the names of those; or NULL */
+    runtime_process *language;       /* NULL unless runtimes' frames are read */
     jit_files *jit;                  /* NULL unless it has a runtime or anonymous code */
     struct process_memory *memory;   /* NULL unless it has anonymous code that can be read */
 };

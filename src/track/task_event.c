@@ -15,3 +15,18 @@ struct file_claim task_event_claim(const struct task_event *event)
         .file_offset = mapping->file_offset,
     };
 }
+
+uint64_t task_sample_sp(const struct task_sample *sample, const struct unwind_arch *arch)
+{
+    const uint64_t *value = sample->registers;
+    if (value == NULL)
+        return 0;
+    for (uint64_t rest = sample->register_mask; rest != 0; rest &= rest - 1, value++) {
+        unsigned bit = (unsigned)__builtin_ctzll(rest);
+        unsigned column =
+            arch->perf_register_columns != NULL ? arch->perf_register_columns[bit] : bit;
+        if (column == arch->sp_column)
+            return *value;
+    }
+    return 0;
+}

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "load/file_claim.h"
+#include "runtime/bpf/abi.h"
 #include "session/record.h"
+#include "unwind/arch.h"
 
 #include <string.h>
 
@@ -49,12 +51,35 @@ enum sample_mode { MODE_USER, MODE_KERNEL, MODE_ELSEWHERE /* a guest or a hyperv
 /* Set in an address that is no return address. */
 #define TASK_WALKED_EXACT (UINT64_C(1) << 63)
 
+/* Set in an address in code that a runtime's walker owns. */
+#define TASK_WALKED_OWNED (UINT64_C(1) << 62)
+
 /* A user stack that the driver walked, innermost first. */
 struct task_walk {
     const uint64_t *addresses; /* or NULL */
     size_t count;
     enum session_stack_root root;
     uint64_t as_of_ns; /* it knew the mappings as of then */
+    bool knew_runtime;
+
+    /* The low half of each frame's stack pointer, or NULL; and all of the first. */
+    const uint32_t *stack_pointers;
+    uint64_t first_sp;
+};
+
+/* How the frames that a runtime has on the heap were read. */
+enum capture {
+    CAPTURE_NONE,
+    CAPTURE_EXACT,  /* while the thread was in the sample's native frames */
+    CAPTURE_LATE,   /* after it had moved on, but while it stood still */
+    CAPTURE_FAILED, /* in part, or not at all */
+};
+
+/* What a runtime's walker noted. */
+struct task_notes {
+    const struct runtime_note *list; /* or NULL */
+    size_t count;
+    enum capture capture;
 };
 
 struct task_miss {
@@ -88,6 +113,7 @@ struct task_sample {
     size_t stack_limit; /* how much was asked for */
 
     struct task_walk walked;
+    struct task_notes notes;
     const uint8_t *payload; /* PERF_SAMPLE_RAW */
 };
 
@@ -139,6 +165,9 @@ struct task_event {
 
 /* Returns what an event with a `mapping` says of its file. The caller frees the path. */
 struct file_claim task_event_claim(const struct task_event *event);
+
+/* Returns the user's stack pointer among a sample's registers, or 0 if it has none. */
+uint64_t task_sample_sp(const struct task_sample *sample, const struct unwind_arch *arch);
 
 /* A consumer of events. It may fill in what the event leaves open, and keeps no pointer into it. */
 typedef void (*task_event_handler)(void *context, struct task_event *event);

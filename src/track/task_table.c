@@ -52,6 +52,7 @@ static void free_process(task_table *table, struct process *process)
 {
     if (task_table_process(table, process->state.pid) == process)
         g_hash_table_remove(table->processes, key(process->state.pid));
+    runtime_process_end(process->state.language);
     table->handle_end(table->context, process);
     process_state_clear(process_change(process));
     g_free(process->command_line);
@@ -138,6 +139,7 @@ struct thread *task_table_fork(task_table *table, const struct thread *parent, u
         process = new_process(table, pid, inherited->pid, time_ns);
         process->state.space = address_space_ref(inherited->space);
         process->state.application = mapped_file_ref(inherited->application);
+        process->state.file_count = inherited->file_count;
         process->state.runtime = inherited->runtime;
         process->command_line = g_strdup(parent->process->command_line);
     }
@@ -147,6 +149,7 @@ struct thread *task_table_fork(task_table *table, const struct thread *parent, u
 struct thread *task_table_restart(task_table *table, struct thread *thread, uint64_t time_ns)
 {
     const struct process_state *former = &thread->process->state;
+    runtime_process_end(former->language);
     struct process *process = new_process(table, former->pid, former->parent_pid, time_ns);
     struct wait wait = thread->wait;
     thread->wait = (struct wait){0};

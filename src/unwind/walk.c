@@ -14,6 +14,7 @@ struct walk {
     enum unwind_end end;
     uint64_t stray_address; /* see unwind_ending */
     bool has_lacked_rule;   /* a frame was crossed without one, which loses most registers */
+    bool is_in_chain;       /* the frames now come from the kernel's chain, without registers */
 
     /* Of the newest frame: */
     struct unwind_registers registers;
@@ -61,7 +62,11 @@ static bool enter_frame(struct walk *walk, uint64_t runtime_address, bool is_ret
         is_return = false;
     if (code.region != NULL || walk->count == 0)
         walk->frames[walk->count++] = (struct unwind_frame){
-            .runtime_address = runtime_address, .region = code.region, .is_return = is_return};
+            .runtime_address = runtime_address,
+            .sp = walk->is_in_chain ? 0 : walk->registers.values[walk->arch->sp_column],
+            .region = code.region,
+            .is_return = is_return,
+        };
 
     if (code.region == NULL) {
         walk->stray_address = runtime_address;
@@ -409,6 +414,7 @@ static bool is_at_start_of_chain(struct walk *walk)
 static bool follow_chain(struct walk *walk)
 {
     const struct unwind_request *request = walk->request;
+    walk->is_in_chain = true;
     for (size_t i = 0; i < request->chain_length && keeps_frame_pointer(walk); i++) {
         if (!enter_frame(walk, request->chain[i], true))
             return false;
@@ -416,15 +422,46 @@ static bool follow_chain(struct walk *walk)
     return stop(walk, UNWIND_NO_FRAME_POINTER);
 }
 
-static bool step(struct walk *walk)
+static bool step_as_usual(struct walk *walk)
 {
-    if (is_at_start_of_chain(walk))
-        return follow_chain(walk);
     if (walk->arch->frames == FRAMES_BACK_CHAINED && walk->frames[walk->count - 1].is_return)
         return step_by_back_chain(walk);
     if (walk->arch->frames == FRAMES_BACK_CHAINED && walk->rule == NULL)
         return stop(walk, unwind_end_without_rule(&walk->code, false));
     return walk->rule != NULL ? step_by_rule(walk) : step_without_rule(walk);
+}
+
+static bool step_by_runtime(struct walk *walk)
+{
+    const struct unwind_arch *arch = walk->arch;
+    uint64_t sp = walk->registers.values[arch->sp_column];
+    struct unwind_crossed crossed = {
+        .frame = &walk->frames[walk->count - 1],
+        .index = walk->count - 1,
+        .memory = &walk->memory,
+        .registers = &walk->registers,
+    };
+    walk->memory.missed = MISSED_NOTHING;
+    enum unwind_crossing crossing = walk->request->cross(walk->request, &crossed);
+    if (crossing == UNWIND_CROSSING_TOO_DEEP)
+        return stop(walk, UNWIND_TOO_DEEP);
+    if (crossing != UNWIND_CROSSING_DONE && walk->memory.missed == MISSED_BEYOND)
+        return stop(walk, UNWIND_OUT_OF_STACK);
+    if (crossing == UNWIND_CROSSING_UNSURE)
+        return step_as_usual(walk);
+
+    walk->has_lacked_rule = true;
+    walk->is_sp_rough = false;
+    if (crossing == UNWIND_CROSSING_LOST || walk->registers.values[arch->sp_column] < sp)
+        return stop(walk, explain_lack_of_rule(walk));
+    return enter_frame(walk, walk->registers.values[arch->pc_column], !crossed.is_caller_exact);
+}
+
+static bool step(struct walk *walk)
+{
+    if (is_at_start_of_chain(walk))
+        return follow_chain(walk);
+    return walk->code.is_owned ? step_by_runtime(walk) : step_as_usual(walk);
 }
 
 /* Where the driver has extended a copy, a page that was not resident reads as zeros. A return

@@ -37,6 +37,22 @@ struct unwind_runtime {
                           uint64_t callee_fp, uint64_t sp);
 };
 
+/* A frame that a runtime is asked to cross. */
+struct unwind_crossed {
+    const struct unwind_frame *frame;
+    size_t index; /* of that, among the frames */
+    struct unwind_memory *memory;
+    struct unwind_registers *registers; /* the frame's; if it is crossed, then its caller's */
+    bool is_caller_exact;               /* the caller's address is then no return address */
+};
+
+enum unwind_crossing {
+    UNWIND_CROSSING_DONE,
+    UNWIND_CROSSING_UNSURE, /* the frame is to be treated like any other */
+    UNWIND_CROSSING_LOST,
+    UNWIND_CROSSING_TOO_DEEP,
+};
+
 /* What is mapped at an address. */
 struct unwind_code {
     const void *region;  /* the caller's own handle, passed through; NULL if nothing is */
@@ -44,11 +60,13 @@ struct unwind_code {
     uint64_t elf_address;
     bool lacks_file;                      /* it is a file's, which could not be opened */
     bool is_generated;                    /* a runtime made it, and it may change */
+    bool is_owned;                        /* the request's `cross` is for it */
     const struct unwind_runtime *runtime; /* if that needs special treatment; or NULL */
 };
 
 struct unwind_frame {
     uint64_t runtime_address;
+    uint64_t sp; /* 0 if it is unknown */
     const void *region;
     bool is_return; /* the address is that after a call, which may lie in the next function */
 };
@@ -69,6 +87,10 @@ struct unwind_request {
 
     /* Returns the rule for a frame in generated code, until the next call; or NULL. May be NULL. */
     const struct rule *(*infer)(void *context, uint64_t runtime_address, bool is_return);
+
+    /* Has a runtime that knows its own frames cross one. May be NULL if no code is owned. */
+    enum unwind_crossing (*cross)(const struct unwind_request *request,
+                                  struct unwind_crossed *crossed);
     void *context;
 };
 

@@ -56,7 +56,7 @@ static void test_kernel_names(void)
 {
     if (!can_load_driver())
         return;
-    driver *asked = driver_new(false, false, NULL);
+    driver *asked = driver_new((struct driver_options){0}, NULL);
     g_autoptr(kernel_map) listed = kernel_map_new(NULL, NULL);
     g_autoptr(kernel_map) consulted = kernel_map_new(NULL, NULL);
     kernel_map_use_lookup(consulted, driver_kernel_lookup(asked));

@@ -19,6 +19,29 @@ static __always_inline bool is_ignored(const struct scratch *s, const struct dri
            process->ignored_in == arena->filter_revision;
 }
 
+static __always_inline long send_report(struct sample_context *context, struct scratch *s,
+                                        enum driver_record_kind kind)
+{
+    __u64 size = at_most((__u32)pack_report(s, DRIVER_REPORT_ROOM), sizeof s->room);
+    return send(context, s, DRIVER_SAMPLES, kind, size);
+}
+
+/* Sends what the kernel's copy will lack. `depth` is from extension_depth(). A record that did not
+ * fit would be counted as a lost sample, so a ring that is half full gets no capture. */
+static __always_inline int hand_on(struct sample_context *context, struct scratch *s, __u64 depth,
+                                   const struct driver_arena *arena)
+{
+    struct ring_state ring;
+    if (s->report.capture != DRIVER_NO_CAPTURE && read_ring_state(context, &ring) &&
+        ring.head - ring.tail <= ring.size / 2) {
+        keep_only_capture(&s->report);
+        send_report(context, s, DRIVER_RECORD_CAPTURE);
+    }
+    if (depth != 0)
+        send_extension(context, s, depth, arena->copy_size);
+    return TAKE_THE_COPY;
+}
+
 SEC("perf_event")
 int opsis_sample(struct sample_context *context)
 {
@@ -33,25 +56,25 @@ int opsis_sample(struct sample_context *context)
         return TAKE_THE_COPY;
 
     walk_stack(s, task, false);
+    __u64 depth = 0;
     if (s->report.end == DRIVER_MISSED) {
         if (is_ignored(s, arena))
             return DROP_THE_COPY;
         send(context, s, DRIVER_SIDE_BAND, DRIVER_RECORD_REPORT, sizeof s->report);
-        __u64 depth = extension_depth(context, s, task, arena);
-        if (depth != 0 && !is_best(s, depth)) {
-            send_extension(context, s, depth, arena->copy_size);
-            return TAKE_THE_COPY;
-        }
+        depth = extension_depth(context, s, task, arena);
+        depth = is_best(s, depth) ? 0 : depth;
+    } else if (s->novelty != 0 && arena->may_hurry) {
+        send(context, s, DRIVER_SIDE_BAND, DRIVER_RECORD_HURRY, 0);
     }
-    if (!is_best(s, arena->copy_size))
-        return TAKE_THE_COPY;
+    if (depth != 0 || !is_best(s, arena->copy_size))
+        return hand_on(context, s, depth, arena);
 
     struct perf_event *event = opened_event(context);
     s->report.source_id = BPF_CORE_READ(event, id);
     s->report.weight = settings.is_twinned ? 0 : context->period;
 
     /* A full ring has counted the sample as lost. */
-    long result = send(context, s, DRIVER_SAMPLES, DRIVER_RECORD_REPORT, report_size(s));
+    long result = send_report(context, s, DRIVER_RECORD_REPORT);
     return (result == 0 || result == NO_ROOM) && !settings.is_twinned ? DROP_THE_COPY
                                                                       : TAKE_THE_COPY;
 }

@@ -30,7 +30,7 @@ static __always_inline __u64 extension_depth(struct sample_context *context,
                                              const struct scratch *s, struct task_struct *task,
                                              const struct driver_arena *arena)
 {
-    __u64 depth = stack_depth(task, s->first_sp, arena->extension_limit);
+    __u64 depth = stack_depth(task, s->at.first_sp, arena->extension_limit);
     struct ring_state ring;
     if (depth == 0 || !read_ring_state(context, &ring))
         return 0;
@@ -86,7 +86,7 @@ static long extend_by_page(__u32 index, struct extension *extension)
 static __always_inline void send_extension(struct sample_context *context, struct scratch *s,
                                            __u64 depth, __u64 copy_size)
 {
-    __u64 sp = s->first_sp;
+    __u64 sp = s->at.first_sp;
     s->copy_end = depth <= copy_size ? sp + depth : (sp + copy_size) & ~(__u64)(PAGE_SIZE - 1);
     s->piece.stack_pointer = sp;
     s->piece.size = 0;

@@ -115,11 +115,32 @@ enum {
     REGISTER_COUNT = 21,
     REGISTER_LINK = 0
 };
+
+/* Takes a register's DWARF number to its word. */
+static __always_inline unsigned register_slot(unsigned number)
+{
+    const __u8 slots[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16};
+    return slots[number % sizeof slots];
+}
 #define IS_NATIVE_MODE(mode) (((mode)&0xffff) == 0x33)
 #else
 enum { REGISTER_FP = 29, REGISTER_LINK, REGISTER_SP, REGISTER_PC, REGISTER_MODE, REGISTER_COUNT };
+
+static __always_inline unsigned register_slot(unsigned number)
+{
+    return number % REGISTER_COUNT;
+}
 #define IS_NATIVE_MODE(mode) (((mode)&0x1f) == 0)
 #endif
+
+/* A task's ID in the PID namespace that is nested `level` deep. */
+static __always_inline __u32 task_id_at(struct task_struct *task, __u64 level)
+{
+    const char *number = (char *)BPF_CORE_READ(task, thread_pid) +
+                         bpf_core_field_offset(struct pid, numbers) +
+                         level * bpf_core_type_size(struct upid);
+    return (__u32)BPF_CORE_READ((struct upid *)number, nr);
+}
 
 /* The context of a program on a perf event. */
 struct sample_context {

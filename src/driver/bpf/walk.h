@@ -10,107 +10,14 @@
  * map, where the verifier does not follow it, and the searches have no branches to explore. */
 #pragma once
 
-#include "kernel.h"
-
-#include "../abi.h"
-
-/* The smallest page of any architecture. A larger page is only read in more steps. */
-#define PAGE_SIZE 4096
-#define CACHE_LINE 64
-#define MEMO_SIZE 1024
-#define RED_ZONE 128
+#include "report.h"
+#include "runtimes.h"
 
 /* The most frames in one run of ordinary steps. The verifier checks each turn of that loop. */
 #define RUN_LENGTH 16
 
-/* Keeps the compiler from arguing away a bound that the verifier needs to see. */
-#define OPAQUE(value) __asm__ volatile("" : "+r"(value))
-
-/* The rule for an address, in the process whose entry has `serial`. */
-struct memo {
-    __u64 address;
-    __u32 serial;
-    __u16 number;
-    __u16 is_ordinary; /* take_ordinary_steps() can follow it */
-    struct driver_rule rule;
-};
-
-/* An event's count and period at its last sample on a CPU; see drops.h. */
-#define COUNTER_READINGS 8
-struct counter_reading {
-    __u64 id, count, period;
-};
-
-/* All that one CPU needs for a walk. */
-struct scratch {
-    /* A copy of `window_size` bytes of the stack, from `window_address` to the end of that page. */
-    __u64 window[PAGE_SIZE / 8] __attribute__((aligned(CACHE_LINE)));
-    struct memo memos[MEMO_SIZE];
-    __u64 window_address, window_size;
-
-    __u64 first_sp;         /* of the innermost frame */
-    __u64 pc, sp, fp, link; /* of the frame that the walk has reached */
-    __u64 is_exact; /* whether `pc` is where that frame was stopped, and no return address */
-
-    /* The entry of the last process that was found, and the arena's `process_changes` then. */
-    struct driver_key process_key;
-    struct driver_process process;
-    __u64 process_changes;
-
-    __u64 registers[DRIVER_REGISTERS]; /* of a waiting thread */
-    __u64 copy_end; /* the kernel's copy covers the pages that start below this address */
-
-    struct counter_reading readings[COUNTER_READINGS];
-    __u64 newest_reading;
-
-    /* What is sent: `record_kind`, and directly after it one member of the union. */
-    __u32 unused, record_kind;
-    union {
-        struct driver_report report;
-        struct driver_stack_piece piece;
-        struct driver_drop drop;
-        __u8 room[sizeof(struct driver_report) + DRIVER_FRAMES * 8];
-    };
-};
-
-_Static_assert(sizeof(struct driver_stack_piece) + DRIVER_PIECE_SIZE <=
-                   sizeof((struct scratch *)0)->room,
-               "a piece must fit where a report does");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, 1);
-    __uint(key_size, 4);
-    __uint(value_size, sizeof(struct driver_arena));
-} arenas SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, DRIVER_PROCESSES);
-    __uint(key_size, sizeof(struct driver_key));
-    __uint(value_size, sizeof(struct driver_process));
-} processes SEC(".maps");
-
-/* One for each CPU, and a last for the iterator. It is mappable only because that aligns it. */
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(key_size, 4);
-    __uint(value_size, sizeof(struct scratch));
-} scratches SEC(".maps");
-
-const volatile struct driver_settings settings;
-
-struct walk {
-    struct scratch *scratch;
-    struct task_struct *task;
-};
-
-static __always_inline struct driver_arena *find_arena(void)
-{
-    return bpf_map_lookup_elem(&arenas, &(__u32){0});
-}
+/* So many notes of steps, each with its frame, fit the report of a waiting thread. */
+#define WATCH_NOTES (DRIVER_WATCH_ROOM / (sizeof(struct runtime_note) + 8))
 
 static __always_inline __u32 word_at(const struct driver_arena *arena, __u64 index)
 {
@@ -172,15 +79,20 @@ static __always_inline __u32 search_rows(const struct driver_arena *arena, __u64
 
 /* Returns the number of the rule for `address`. Not static, so that it is verified once, and apart
  * from its callers. */
-__attribute__((noinline)) int find_rule(__u64 first_mapping, __u64 mapping_count, __u64 address)
+__attribute__((noinline)) int find_rule(struct scratch *s, __u64 address)
 {
     const struct driver_arena *arena = find_arena();
-    if (arena == NULL || mapping_count == 0)
+    if (s == NULL || arena == NULL || s->process.mapping_count == 0)
         return DRIVER_NO_RULE_YET;
 
     const struct driver_mapping *mapping =
-        search_mappings(arena, first_mapping, mapping_count, address);
-    if (address - mapping->start >= mapping->end - mapping->start)
+        search_mappings(arena, s->process.first_mapping, s->process.mapping_count, address);
+    bool is_mapped = address - mapping->start < mapping->end - mapping->start;
+    bool has_blocks = mapping->block_count != 0;
+    if (runtime_owns(s, address,
+                     is_mapped && (has_blocks || mapping->directory != DRIVER_ANONYMOUS)))
+        return DRIVER_BY_RUNTIME;
+    if (!is_mapped || (!has_blocks && mapping->directory == DRIVER_LEFT_OUT))
         return DRIVER_NO_RULE_YET;
 
     __u64 offset = address - mapping->start + mapping->file_offset;
@@ -209,7 +121,7 @@ __attribute__((noinline)) int fill_memo(struct scratch *s, __u64 address)
     if (s == NULL || arena == NULL)
         return 0;
 
-    __u64 number = (__u32)find_rule(s->process.first_mapping, s->process.mapping_count, address);
+    __u64 number = (__u32)find_rule(s, address);
     OPAQUE(number);
     struct driver_rule rule = arena->rules[number % DRIVER_RULES];
     *memo_slot(s, address) = (struct memo){
@@ -232,45 +144,10 @@ static __always_inline const struct memo *find_memo(struct scratch *s, __u64 add
     return memo;
 }
 
-/* Reads an aligned word of the stack, if the window holds it. */
-static __always_inline bool read_window(const struct scratch *s, __u64 address, __u64 *value)
-{
-    __u64 offset = address - s->window_address;
-    __u64 index = offset;
-    OPAQUE(index);
-    *value = s->window[index % PAGE_SIZE / 8];
-    return offset < s->window_size && address % 8 == 0;
-}
-
-/* Reads an aligned word of the stack, and moves the window there if need be. With `is_other`, the
- * stack is that of `task`; otherwise it is that of the thread that was interrupted. */
-static __always_inline bool read_word(struct scratch *s, struct task_struct *task, bool is_other,
-                                      __u64 address, __u64 *value)
-{
-    if (address - s->window_address >= s->window_size) {
-        __u64 start = address & ~(__u64)(CACHE_LINE - 1);
-        __u64 skipped = start % PAGE_SIZE;
-        OPAQUE(skipped);
-        __u32 size = (__u32)(PAGE_SIZE - skipped);
-        if (is_other ? bpf_copy_from_user_task(s->window, size, (void *)start, task, 0)
-                     : bpf_probe_read_user(s->window, size, (void *)start))
-            return false;
-        s->window_address = start;
-        s->window_size = size;
-    }
-    return read_window(s, address, value);
-}
-
-/* Only a machine with a link register signs its return addresses. */
-static __always_inline __u64 strip_signature(__u64 return_address)
-{
-    return REGISTER_LINK != 0 ? return_address & settings.address_mask : return_address;
-}
-
 /* In an epilogue, compilers go on naming the slot of a register that is already popped. */
 static __always_inline bool is_popped(const struct scratch *s, __u64 slot)
 {
-    return s->first_sp - slot - 1 < RED_ZONE;
+    return s->at.first_sp - slot - 1 < RED_ZONE;
 }
 
 /* Does what step() would, for as long as each frame has an ordinary rule in its memo and its saved
@@ -278,22 +155,23 @@ static __always_inline bool is_popped(const struct scratch *s, __u64 slot)
  * Not static, so that it is verified once. */
 __attribute__((noinline)) int take_ordinary_steps(struct scratch *s)
 {
-    if (s == NULL || s->is_exact)
+    if (s == NULL || s->at.is_exact)
         return 0;
 
-    __u64 pc = s->pc, sp = s->sp, count = s->report.frame_count;
+    __u64 pc = s->at.pc, sp = s->at.sp, count = s->report.frame_count;
     OPAQUE(count);
     if (count > DRIVER_FRAMES - RUN_LENGTH)
         return 0;
 
     __u64 *frame = &s->report.frames[count];
+    __u32 *stack_pointer = &s->stack_pointers[count];
 #pragma nounroll
     for (int i = 0; i < RUN_LENGTH; i++) {
         const struct memo *memo = memo_slot(s, pc - 1);
         if (!is_memo_for(s, memo, pc - 1) || !memo->is_ordinary)
             break;
 
-        __u64 cfa = (memo->rule.kind == DRIVER_FROM_SP ? sp : s->fp) + (__u64)memo->rule.cfa;
+        __u64 cfa = (memo->rule.kind == DRIVER_FROM_SP ? sp : s->at.fp) + (__u64)memo->rule.cfa;
         __u64 caller_pc;
         if (cfa <= sp || !read_window(s, cfa + (__u64)memo->rule.link, &caller_pc) ||
             caller_pc == 0)
@@ -302,16 +180,17 @@ __attribute__((noinline)) int take_ordinary_steps(struct scratch *s)
             __u64 fp_slot = cfa + (__u64)memo->rule.fp, caller_fp;
             if (is_popped(s, fp_slot) || !read_window(s, fp_slot, &caller_fp))
                 break;
-            s->fp = caller_fp;
+            s->at.fp = caller_fp;
         }
 
         *frame++ = pc;
+        *stack_pointer++ = (__u32)sp;
         s->report.frame_count++;
         pc = strip_signature(caller_pc);
         sp = cfa;
     }
-    s->pc = pc;
-    s->sp = sp;
+    s->at.pc = pc;
+    s->at.sp = sp;
     return 0;
 }
 
@@ -321,13 +200,31 @@ static __always_inline long end_walk(struct scratch *scratch, enum driver_end en
     return 1;
 }
 
+/* Like step(), for the frame at `slot` of the report, which the process's runtime owns. */
+static __always_inline long step_by_runtime(struct walk *walk, __u64 slot, bool is_other)
+{
+    struct scratch *s = walk->scratch;
+    s->report.frames[slot] |= DRIVER_OWNED;
+    if (s->report.note_count + RUNTIME_NOTES_PER_STEP >
+        (is_other ? WATCH_NOTES : RUNTIME_NOTES_MAX))
+        return end_walk(s, DRIVER_TOO_DEEP);
+
+    __u64 sp = s->at.sp;
+    s->at.frame = slot;
+    if (runtime_step(walk, is_other) != WALKER_STEPPED || s->at.sp < sp)
+        return end_walk(s, DRIVER_GAVE_UP);
+    s->at.pc = strip_signature(s->at.pc);
+    s->at.link = 0;
+    return 0;
+}
+
 /* Adds the frame that the walk has reached to the report, and moves on to its caller. Returns 1 if
  * the walk is over, and otherwise 0. */
 static __always_inline long step(struct walk *walk, bool is_other)
 {
 #define READ(address, value) read_word(s, walk->task, is_other, address, value)
     struct scratch *s = walk->scratch;
-    __u64 address = s->pc - !s->is_exact, slot = s->report.frame_count;
+    __u64 address = s->at.pc - !s->at.is_exact, slot = s->report.frame_count;
     const struct memo *memo = find_memo(s, address);
     __u64 number = memo->number;
     struct driver_rule rule = memo->rule;
@@ -337,46 +234,50 @@ static __always_inline long step(struct walk *walk, bool is_other)
     if (slot >= DRIVER_FRAMES)
         return end_walk(s, DRIVER_TOO_DEEP);
     s->report.frames[slot] =
-        s->pc |
-        (s->is_exact || is_signal || (rule.kind == DRIVER_OUTERMOST && rule.cfa != 0) ? DRIVER_EXACT
-                                                                                      : 0);
+        s->at.pc | (s->at.is_exact || is_signal || (rule.kind == DRIVER_OUTERMOST && rule.cfa != 0)
+                        ? DRIVER_EXACT
+                        : 0);
+    s->stack_pointers[slot] = (__u32)s->at.sp;
     s->report.frame_count = (__u32)slot + 1;
     s->report.missed_address = address;
 
     /* The collector judges whether a return address of 0 is the start of a fiber. */
-    if (s->pc == 0)
+    if (s->at.pc == 0)
         return end_walk(s, DRIVER_GAVE_UP);
+    if (number == DRIVER_BY_RUNTIME)
+        return step_by_runtime(walk, slot, is_other);
     if (number < DRIVER_FIRST_RULE)
         return end_walk(s, number == DRIVER_NO_RULE_YET ? DRIVER_MISSED : DRIVER_GAVE_UP);
     if (rule.kind == DRIVER_OUTERMOST)
         return end_walk(s, DRIVER_WHOLE);
 
     bool is_from_fp = rule.kind == DRIVER_FROM_FP || rule.kind == DRIVER_REALIGNED;
-    __u64 cfa = (is_from_fp ? s->fp : s->sp) + (__u64)rule.cfa;
+    __u64 cfa = (is_from_fp ? s->at.fp : s->at.sp) + (__u64)rule.cfa;
     if (rule.kind >= DRIVER_INDIRECT && !READ(cfa, &cfa))
         return end_walk(s, DRIVER_GAVE_UP);
     if (rule.kind == DRIVER_DOUBLY_INDIRECT && !READ(cfa, &cfa))
         return end_walk(s, DRIVER_GAVE_UP);
 
-    __u64 base = is_signal ? s->sp : cfa, fp = rule.fp == DRIVER_LOST ? 0 : s->fp, pc = s->link;
-    __u64 fp_slot = (rule.kind == DRIVER_REALIGNED ? s->fp : base) + (__u64)rule.fp;
+    __u64 base = is_signal ? s->at.sp : cfa, fp = rule.fp == DRIVER_LOST ? 0 : s->at.fp,
+          pc = s->at.link;
+    __u64 fp_slot = (rule.kind == DRIVER_REALIGNED ? s->at.fp : base) + (__u64)rule.fp;
     bool is_fp_saved = rule.fp % 8 == 0 && !is_popped(s, fp_slot);
     if ((is_fp_saved && !READ(fp_slot, &fp)) ||
         (rule.link != DRIVER_UNSAVED && !READ(base + (__u64)rule.link, &pc)))
         return end_walk(s, DRIVER_GAVE_UP);
 
-    s->link = 0;
-    if (is_signal && REGISTER_LINK != 0 && !READ(fp_slot + 8, &s->link))
+    s->at.link = 0;
+    if (is_signal && REGISTER_LINK != 0 && !READ(fp_slot + 8, &s->at.link))
         return end_walk(s, DRIVER_GAVE_UP);
-    if (rule.kind == DRIVER_FROM_SP && cfa < s->sp + !s->is_exact)
+    if (rule.kind == DRIVER_FROM_SP && cfa < s->at.sp + !s->at.is_exact)
         return end_walk(s, DRIVER_GAVE_UP);
     if (rule.kind == DRIVER_INDIRECT || rule.kind == DRIVER_DOUBLY_INDIRECT)
         cfa += (__u64)rule.link + 8;
 
-    s->pc = strip_signature(pc);
-    s->sp = cfa;
-    s->fp = fp;
-    s->is_exact = is_signal;
+    s->at.pc = strip_signature(pc);
+    s->at.sp = cfa;
+    s->at.fp = fp;
+    s->at.is_exact = is_signal;
     return 0;
 #undef READ
 }
@@ -393,7 +294,18 @@ static long steps_elsewhere(__u32 turn __attribute__((unused)), struct walk *wal
     return step(walk, true);
 }
 
-/* Puts the entry of the report's process in the scratch. Returns false if it has none. */
+static __always_inline void find_runtime(struct scratch *s)
+{
+    const struct runtime_layout *layout =
+        settings.reads_runtimes ? bpf_map_lookup_elem(&runtimes, &s->report.key) : NULL;
+    if (layout != NULL)
+        s->runtime = *layout;
+    else
+        s->runtime.id = RUNTIME_NONE;
+}
+
+/* Puts the entry of the report's process in the scratch, and its runtime. Returns false if it has
+ * no entry. */
 static __always_inline bool find_process(struct scratch *s, const struct driver_arena *arena)
 {
     const struct driver_key *key = &s->report.key;
@@ -404,9 +316,13 @@ static __always_inline bool find_process(struct scratch *s, const struct driver_
 
     s->process_key.tgid = 0;
     const struct driver_process *process = bpf_map_lookup_elem(&processes, key);
+    if (process != NULL)
+        s->process = *process;
+
+    /* A runtime is given before the entry whose memos may depend on it, so it is read after. */
+    find_runtime(s);
     if (process == NULL)
         return false;
-    s->process = *process;
 
     /* An entry that was replaced while it was being copied is no longer the one that is found. */
     if (process != bpf_map_lookup_elem(&processes, key))
@@ -416,16 +332,26 @@ static __always_inline bool find_process(struct scratch *s, const struct driver_
     return true;
 }
 
+static __always_inline struct driver_key key_of(struct task_struct *task)
+{
+    return (struct driver_key){
+        .start_time = task->group_leader->start_time,
+        .tgid = (__u32)task->tgid,
+        .exec_id = (__u32)task->self_exec_id,
+    };
+}
+
 /* Starts the walk at the task's user registers. Returns false if it runs 32-bit code. */
 static __always_inline bool start_walk(struct scratch *s, struct task_struct *task)
 {
     const __u64 *registers = (const __u64 *)bpf_task_pt_regs(task);
-    s->pc = registers[REGISTER_PC];
-    s->sp = registers[REGISTER_SP];
-    s->fp = registers[REGISTER_FP];
-    s->link = REGISTER_LINK != 0 ? registers[REGISTER_LINK] : 0;
-    s->first_sp = s->sp;
-    s->is_exact = true;
+    s->at.pc = registers[REGISTER_PC];
+    s->at.sp = registers[REGISTER_SP];
+    s->at.fp = registers[REGISTER_FP];
+    s->at.link = REGISTER_LINK != 0 ? registers[REGISTER_LINK] : 0;
+    s->at.first_sp = s->report.first_sp = s->at.sp;
+    s->novelty = 0;
+    s->at.is_exact = true;
     s->window_size = 0;
 
     /* The verifier allows no read past a field, and in newer kernels x86's has only 16 bits. */
@@ -436,19 +362,18 @@ static __always_inline bool start_walk(struct scratch *s, struct task_struct *ta
  * `is_other` says that `task` is not the thread that was interrupted. */
 static __always_inline void walk_stack(struct scratch *s, struct task_struct *task, bool is_other)
 {
-    s->report = (struct driver_report){
-        .key = {.start_time = task->group_leader->start_time,
-                .tgid = (__u32)task->tgid,
-                .exec_id = (__u32)task->self_exec_id},
-        .end = DRIVER_GAVE_UP,
-    };
-    const struct driver_arena *arena = find_arena();
+    s->report = (struct driver_report){.key = key_of(task), .end = DRIVER_GAVE_UP};
+    struct driver_arena *arena = find_arena();
     if (!start_walk(s, task) || arena == NULL)
         return;
 
+    struct walk walk = {.scratch = s, .task = task};
+    bool has_entry = find_process(s, arena);
+    if (settings.reads_runtimes && s->runtime.id != RUNTIME_NONE)
+        begin_runtime(s, task);
+
     const volatile __u64 *epoch = &arena->epoch;
-    if (find_process(s, arena) && s->process.epoch == *epoch) {
-        struct walk walk = {.scratch = s, .task = task};
+    if (has_entry && s->process.epoch == *epoch) {
         s->report.as_of_ns = s->process.as_of_ns;
         bpf_loop(DRIVER_FRAMES + 1, is_other ? steps_elsewhere : steps_here, &walk, 0);
         if (s->process.epoch != *epoch) {
@@ -456,9 +381,12 @@ static __always_inline void walk_stack(struct scratch *s, struct task_struct *ta
             s->report.frame_count = 0;
         }
     } else {
-        s->report.missed_address = s->pc;
+        s->report.missed_address = s->at.pc;
         s->report.end = DRIVER_MISSED;
     }
+
+    if (runtime_captures(s))
+        capture_frames(&walk, arena, is_other);
 
     /* A CPU that reorders loads can pair an old entry with a new count of changes. Looking again
      * after a miss keeps that from lasting. */
@@ -471,12 +399,5 @@ static __always_inline void walk_stack(struct scratch *s, struct task_struct *ta
 static __always_inline bool is_best(const struct scratch *s, __u64 copy_size)
 {
     return s->report.end == DRIVER_WHOLE ||
-           (s->report.frame_count > 0 && s->sp - s->first_sp >= copy_size);
-}
-
-static __always_inline __u64 report_size(const struct scratch *s)
-{
-    __u64 count = s->report.frame_count;
-    OPAQUE(count);
-    return sizeof s->report + 8 * (count < DRIVER_FRAMES ? count : DRIVER_FRAMES);
+           (s->report.frame_count > 0 && s->at.sp - s->at.first_sp >= copy_size);
 }

@@ -5,13 +5,16 @@
 
 /* A waiting thread's stack is copied in steps of this size, into the room for a report's frames. */
 #define COPY_STEP 1024
-#define COPY_SIZE (DRIVER_FRAMES * 8)
+#define COPY_SIZE DRIVER_WATCH_ROOM
 #define RETRY_NS 50000000
 
 /* The wait whose stack has been sent. */
 struct waiter {
     __u64 start_time, switches, cgroup_id;
     __u64 retry_ns; /* when the rules that its stack lacked may have been added */
+
+    /* The arena's count when its process was last found to have no runtime; ~0 if it had one. */
+    __u64 runtime_changes;
 };
 
 struct {
@@ -35,11 +38,7 @@ __u32 collector_level;
 /* A task's ID in the PID namespace of the collector. */
 static __always_inline __u32 visible_id(struct task_struct *task)
 {
-    __u64 level = collector_level;
-    const char *number = (char *)BPF_CORE_READ(task, thread_pid) +
-                         bpf_core_field_offset(struct pid, numbers) +
-                         level * bpf_core_type_size(struct upid);
-    return (__u32)BPF_CORE_READ((struct upid *)number, nr);
+    return task_id_at(task, collector_level);
 }
 
 /* The size of `on_cpu` differs between kernels, so it is read as a bit field. */
@@ -56,16 +55,16 @@ static __always_inline __u64 switches_of(struct task_struct *task)
            task->self_exec_id * DRIVER_EXEC_SWITCHES;
 }
 
-/* Copies the stack over the report's frames, from the stack pointer rounded down to a COPY_STEP.
- * Returns the size of the copy. */
-static __always_inline __u32 copy_stack(struct scratch *s, struct task_struct *task)
+/* Copies the stack to after the report, which has `used` bytes of its room, from the stack pointer
+ * rounded down to a COPY_STEP. Returns the size of the copy. */
+static __always_inline __u32 copy_stack(struct scratch *s, struct task_struct *task, __u64 used)
 {
-    __u64 start = s->first_sp & ~(__u64)(COPY_STEP - 1);
+    __u64 start = s->at.first_sp & ~(__u64)(COPY_STEP - 1);
+    __u8 *copy = (__u8 *)s->report.frames + at_most(used, COPY_SIZE);
     __u32 size = 0;
-    while (size < COPY_SIZE && bpf_copy_from_user_task((__u8 *)s->report.frames + size, COPY_STEP,
-                                                       (void *)(start + size), task, 0) == 0)
+    while (size < COPY_SIZE && read_user(task, true, start + size, copy + size, COPY_STEP))
         size += COPY_STEP;
-    return size;
+    return (__u32)at_most(size, (COPY_SIZE - used) / COPY_STEP * COPY_STEP);
 }
 
 static __always_inline void send_stack(struct seq_file *out, struct task_struct *task,
@@ -73,20 +72,24 @@ static __always_inline void send_stack(struct seq_file *out, struct task_struct 
 {
     bpf_probe_read_kernel(s->registers, REGISTER_COUNT * 8, (void *)bpf_task_pt_regs(task));
     walk_stack(s, task, true);
-    if (!is_best(s, COPY_SIZE)) {
-        s->report.frame_count = 0;
-        sighting->stack_size = copy_stack(s, task);
-    }
+    bool is_walked = is_best(s, COPY_SIZE);
+    if (!is_walked)
+        keep_only_capture(&s->report);
+    __u64 used = (__u64)pack_report(s, DRIVER_WATCH_ROOM) - sizeof s->report;
+    if (!is_walked)
+        sighting->stack_size = copy_stack(s, task, used);
     long size = bpf_get_task_stack(task, s->window, DRIVER_KERNEL_FRAMES * 8, 0);
 
     /* If it has run meanwhile, what was read may be parts of two stacks. */
     if (is_on_cpu(task) || switches_of(task) != sighting->switches) {
         s->report.end = DRIVER_GAVE_UP;
-        s->report.frame_count = sighting->stack_size = 0;
+        s->report.frame_count = s->report.note_count = sighting->stack_size = 0;
+        s->report.capture = DRIVER_NO_CAPTURE;
         size = 0;
     }
 
-    __u64 kernel_size = size > 0 ? (__u64)size : 0, rest = sighting->stack_size + report_size(s);
+    __u64 kernel_size = size > 0 ? (__u64)size : 0,
+          rest = sighting->stack_size + driver_report_size(&s->report);
     OPAQUE(kernel_size);
     OPAQUE(rest);
     sighting->has_stack = true;
@@ -98,13 +101,15 @@ static __always_inline void send_stack(struct seq_file *out, struct task_struct 
         bpf_seq_write(out, &s->report, (__u32)rest) != 0)
         return; /* the kernel will call again, with an empty buffer */
 
-    bool may_improve = s->report.end == DRIVER_MISSED &&
-                       (s->report.frame_count > 0 || sighting->stack_size == COPY_SIZE);
+    bool may_improve =
+        s->report.end == DRIVER_MISSED &&
+        (s->report.frame_count > 0 || sighting->stack_size + used + COPY_STEP > COPY_SIZE);
     struct waiter waiter = {
         .start_time = sighting->start_time,
         .switches = sighting->switches,
         .cgroup_id = sighting->cgroup_id,
         .retry_ns = may_improve ? bpf_ktime_get_ns() + RETRY_NS : ~0ULL,
+        .runtime_changes = (s->report.flags & DRIVER_KNEW_RUNTIME) != 0 ? ~0ULL : 0,
     };
     bpf_map_update_elem(&waiters, &sighting->tid, &waiter, BPF_ANY);
 }
@@ -129,6 +134,20 @@ static __always_inline void describe(struct driver_sighting *sighting, struct ta
     sighting->time_ns = bpf_ktime_get_ns();
 }
 
+/* Whether the waiter's stack was sent without a runtime's frames that could be had now. */
+static __always_inline bool has_gained_runtime(struct waiter *known, struct task_struct *task)
+{
+    const struct driver_arena *arena = find_arena();
+    if (arena == NULL || known->runtime_changes >= arena->runtime_changes)
+        return false;
+    __u64 changes = arena->runtime_changes;
+    struct driver_key key = key_of(task);
+    if (bpf_map_lookup_elem(&runtimes, &key) != NULL)
+        return true;
+    known->runtime_changes = changes;
+    return false;
+}
+
 SEC("iter.s/task")
 int opsis_watch(struct bpf_iter__task *context)
 {
@@ -143,11 +162,11 @@ int opsis_watch(struct bpf_iter__task *context)
     describe(&sighting, task);
     sighting.cgroup_id = task->cgroups->dfl_cgrp->kn->id;
 
-    const struct waiter *known = bpf_map_lookup_elem(&waiters, &sighting.tid);
+    struct waiter *known = bpf_map_lookup_elem(&waiters, &sighting.tid);
     if (sighting.state == DRIVER_RUNNING ||
         (known != NULL && known->start_time == sighting.start_time &&
          known->switches == sighting.switches && known->cgroup_id == sighting.cgroup_id &&
-         known->retry_ns > sighting.time_ns))
+         known->retry_ns > sighting.time_ns && !has_gained_runtime(known, task)))
         bpf_seq_write(context->meta->seq, &sighting, sizeof sighting);
     else
         send_stack(context->meta->seq, task, &sighting, s);

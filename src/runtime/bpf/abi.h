@@ -15,8 +15,9 @@ enum runtime_id {
     RUNTIMES
 };
 
-/* The most notes of one sample. */
+/* The most notes of one sample; and how many a step can count on having room for. */
 #define RUNTIME_NOTES_MAX 1536
+#define RUNTIME_NOTES_PER_STEP 4
 
 /* Something that a walker saw at the instant of a sample, and that may have changed by the time
  * that the sample is named. But for `frame`, each runtime gives the fields its own meaning. */
@@ -64,8 +65,8 @@ enum walker_step {
     /* `pc`, `sp` and `fp` are now the caller's. If `is_exact` was set, it has been cleared. */
     WALKER_STEPPED,
 
-    /* The walker cannot tell where the caller is, and has left `pc`, `sp` and `fp` alone. The driver
-     * hands the sample on, and the recorder infers a rule from the instructions. */
+    /* The walker cannot tell where the caller is, and has left `pc`, `sp` and `fp` alone. The
+     * driver hands the sample on, and the recorder infers a rule from the instructions. */
     WALKER_UNSURE,
 
     /* The caller cannot be found at all, and the stack is cut here. */

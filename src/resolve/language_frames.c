@@ -1,0 +1,321 @@
+#include "resolve/language_frames.h"
+
+#include "base/array.h"
+#include "base/timespan.h"
+
+struct language_frames {
+    code_cache *cache;
+    uint64_t clock_offset_ns;
+    runtime_memory *memory;
+    GArray *named;  /* of runtime_frame */
+    GArray *merged; /* of code_frame */
+
+    /* Of the sample at hand: */
+    const struct sampled_stack *stack;
+    runtime_process *process;                    /* or NULL */
+    const struct runtime_attachment *attachment; /* or NULL */
+    struct walker_host host;
+};
+
+language_frames *language_frames_new(code_cache *cache, uint64_t clock_offset_ns)
+{
+    language_frames *self = g_new(language_frames, 1);
+    self->cache = cache;
+    self->clock_offset_ns = clock_offset_ns;
+    self->memory = runtime_memory_new();
+    self->named = ARRAY_NEW(struct runtime_frame);
+    self->merged = ARRAY_NEW(struct code_frame);
+    self->attachment = NULL;
+    return self;
+}
+
+void language_frames_free(language_frames *self)
+{
+    runtime_memory_free(self->memory);
+    g_array_unref(self->named);
+    g_array_unref(self->merged);
+    g_free(self);
+}
+
+/* Finding the runtime. */
+
+/* V8 maps a part of its file a second time, so only the mapping that has the start of the code
+ * tells where the file was loaded. */
+static bool find_bias(const struct mapping *mapping, struct mapped_code code, uint64_t *bias)
+{
+    ARRAY_FOR_EACH (struct code_segment, segment, code.image->layout) {
+        uint64_t start = code.base + segment->file_offset;
+        if (start >= mapping->start && start < mapping->end) {
+            *bias = start - segment->elf_address;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Only a file with the name of a runtime is worth waiting for. Any other is looked at again for a
+ * later sample. */
+static bool is_open(language_frames *self, const struct mapping *mapping, struct mapped_code *code)
+{
+    if (mapping->runtime == NULL)
+        return mapped_file_is_open(mapping->file, code);
+    *code = code_cache_mapped(self->cache, mapping->file);
+    return code->image == NULL || !code->image->is_stand_in;
+}
+
+static void search(language_frames *self, const struct process_state *process, uint32_t tid)
+{
+    bool are_all_open = true;
+    for (const struct mapping *mapping = address_space_next(process->space, 0); mapping != NULL;
+         mapping = address_space_next(process->space, mapping->end)) {
+        struct mapped_code code;
+        uint64_t bias;
+        if (!is_open(self, mapping, &code)) {
+            are_all_open = false;
+        } else if (code.image != NULL && code.image->runtime_exports != NULL &&
+                   find_bias(mapping, code, &bias)) {
+            runtime_process_found(process->language, code.image->runtime_exports, bias,
+                                  code.image->path, tid);
+            return;
+        }
+    }
+    if (are_all_open)
+        runtime_process_found_none(process->language, process->file_count);
+}
+
+bool language_frames_attach(language_frames *self, const struct process_state *process,
+                            uint32_t tid, uint64_t time_ns)
+{
+    if (process->language == NULL)
+        return false;
+    if (runtime_process_needs_search(process->language, process->file_count))
+        search(self, process, tid);
+    return runtime_process_attach(process->language, self->memory, time_ns + self->clock_offset_ns);
+}
+
+/* Unwinding. */
+
+void language_frames_begin(language_frames *self, const struct sampled_stack *stack)
+{
+    self->stack = stack;
+    self->process = stack->process->state.language;
+    self->attachment = runtime_process_attachment(self->process);
+    if (self->attachment == NULL)
+        return;
+    runtime_memory_begin(self->memory, self->attachment->source,
+                         stack->time_ns + self->clock_offset_ns);
+    walker_host_begin(&self->host, self->memory);
+}
+
+bool language_frames_owns(const language_frames *self, uint64_t runtime_address, bool is_in_file)
+{
+    return runtime_attachment_owns(self->attachment, runtime_address, is_in_file);
+}
+
+enum unwind_crossing language_frames_cross(language_frames *self,
+                                           const struct unwind_request *request,
+                                           struct unwind_crossed *crossed)
+{
+    return walker_host_step(&self->host, self->attachment->runtime->reader,
+                            self->attachment->layout.words, request, crossed);
+}
+
+/* Finding the notes. */
+
+/* Notes of frames that were later taken back are left out. */
+static struct task_notes notes_of_steps(const language_frames *self, size_t native_count)
+{
+    const struct task_sample *sample = self->stack->sample;
+    struct task_notes notes = sample->notes;
+    if (sample->walked.count == 0)
+        notes = (struct task_notes){.list = self->host.notes, .count = self->host.note_count};
+    while (notes.count > 0 && notes.list[notes.count - 1].frame >= native_count)
+        notes.count--;
+    notes.capture = CAPTURE_EXACT;
+    return notes;
+}
+
+/* A thread that is still waiting, or still in one long native call, can be read now. */
+static struct task_notes capture_now(language_frames *self, uint64_t sp)
+{
+    const struct task_sample *sample = self->stack->sample;
+    if (!runtime_stack_is_unchanged(self->memory, sp, sample->stack, sample->stack_size))
+        return (struct task_notes){.capture = CAPTURE_NONE};
+
+    runtime_memory_begin(self->memory, self->attachment->source, clock_now_ns(CLOCK_MONOTONIC));
+    bool is_complete = runtime_process_capture(self->process, &self->host, self->stack->tid, sp);
+    if (!runtime_stack_is_unchanged(self->memory, sp, sample->stack, sample->stack_size))
+        return (struct task_notes){.capture = CAPTURE_NONE};
+    return (struct task_notes){
+        .list = self->host.notes,
+        .count = self->host.note_count,
+        .capture = is_complete ? CAPTURE_EXACT : CAPTURE_FAILED,
+    };
+}
+
+/* Merging. */
+
+static void push_language(language_frames *self, const struct runtime_frame *frame)
+{
+    struct code_frame merged = {
+        .function = frame->function,
+        .offset = session_source_offset(frame->function->start, frame->execution, frame->line),
+        .kind = FRAME_EXACT,
+        .place = FRAME_IN_SOURCE,
+    };
+    g_array_append_val(self->merged, merged);
+}
+
+/* Each frame goes inside the native frame that runs it. The rest lie beyond a cut in the native
+ * stack, and are kept apart from it, so that no call is invented. */
+static void interleave(language_frames *self, const struct code_frame *user, size_t user_count)
+{
+    const struct runtime_frame *next = (void *)self->named->data, *end = next + self->named->len;
+    for (size_t i = 0; i < user_count; i++) {
+        for (; next < end && next->native == i; next++)
+            push_language(self, next);
+        g_array_append_val(self->merged, user[i]);
+    }
+    if (next < end)
+        push_language(self, &(struct runtime_frame){.function = runtime_process_gap(self->process),
+                                                    .execution = EXECUTION_STUB});
+    for (; next < end; next++)
+        push_language(self, next);
+}
+
+static const struct runtime_frame *outermost_named(const language_frames *self)
+{
+    return &g_array_index(self->named, struct runtime_frame, self->named->len - 1);
+}
+
+static struct frame_list merged_list(const language_frames *self, enum session_stack_root root)
+{
+    return (struct frame_list){
+        .frames = (void *)self->merged->data,
+        .count = MIN(self->merged->len, SESSION_DEPTH_MAX),
+        .root = self->merged->len > SESSION_DEPTH_MAX ? STACK_CUT_TOO_DEEP : root,
+    };
+}
+
+static void join(language_frames *self, struct resolved_stack *stack, size_t first_user)
+{
+    struct frame_list native = stack->all;
+    size_t user_count = native.count - first_user;
+    if (native.root == STACK_WHOLE && outermost_named(self)->native >= user_count) {
+        stack->lack = LACKS_FIT;
+        return;
+    }
+    g_array_append_vals(self->merged, native.frames, (unsigned)first_user);
+    interleave(self, native.frames + first_user, user_count);
+    stack->all = merged_list(self, native.root);
+    if (self->merged->len > SESSION_DEPTH_MAX)
+        stack->native = native;
+}
+
+/* Frames that were read after the thread had moved on are a sample in their own right. Only the
+ * native frames from the one that runs the outermost of them are known to have stayed. */
+static void stand_alone(language_frames *self, struct resolved_stack *stack, size_t first_user)
+{
+    struct frame_list native = stack->all;
+    size_t user_count = native.count - first_user;
+    size_t outer = MIN(outermost_named(self)->native, user_count);
+    ARRAY_FOR_EACH (struct runtime_frame, frame, self->named)
+        push_language(self, frame);
+    g_array_append_vals(self->merged, native.frames + first_user + outer,
+                        (unsigned)(user_count - outer));
+    stack->all = merged_list(self, outer < user_count ? native.root : STACK_WHOLE);
+    stack->native = native;
+}
+
+static struct task_notes find_notes(language_frames *self, const struct runtime_sample *sample)
+{
+    if (self->attachment->runtime->reader->capture == NULL)
+        return notes_of_steps(self, sample->native_count);
+    struct task_notes notes = self->stack->sample->notes;
+    return notes.capture != CAPTURE_NONE ? notes : capture_now(self, sample->natives[0].sp);
+}
+
+/* Whether a runtime that cannot be read would have had frames to give. */
+static bool may_have_frames(const struct runtime *runtime, struct frame_list native)
+{
+    if (runtime->reader->capture != NULL)
+        return true;
+    for (size_t i = 0; i < native.count; i++) {
+        if (native.frames[i].place == FRAME_IN_ANONYMOUS)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the driver met the runtime's code before it knew of the runtime, and crossed it alone. */
+static bool was_walked_unaware(const language_frames *self, const struct runtime_sample *sample)
+{
+    const struct task_sample *taken = self->stack->sample;
+    if (taken->walked.count == 0 || taken->walked.knew_runtime)
+        return false;
+    for (size_t i = 0; i < sample->native_count; i++) {
+        if (sample->natives[i].is_owned)
+            return true;
+    }
+    return false;
+}
+
+static enum runtime_lack name(language_frames *self, struct runtime_sample *sample,
+                              enum capture *capture)
+{
+    struct task_notes notes = find_notes(self, sample);
+    *capture = notes.capture;
+    if (notes.capture == CAPTURE_NONE || was_walked_unaware(self, sample))
+        return LACKS_CAPTURE;
+    if (notes.capture == CAPTURE_FAILED)
+        return LACKS_FIT;
+
+    sample->notes = notes.list;
+    sample->note_count = notes.count;
+    enum runtime_lack lack = runtime_process_name(self->process, self->memory, sample, self->named);
+    if (lack != LACKS_FIT || notes.capture != CAPTURE_LATE)
+        return lack;
+
+    /* With no native frames, there is nothing for the notes to disagree with. */
+    sample->native_count = 0;
+    sample->is_whole = false;
+    return runtime_process_name(self->process, self->memory, sample, self->named);
+}
+
+/* Says why a sample cannot be given frames, if it would have any. */
+static enum runtime_lack find_obstacle(const language_frames *self, const struct runtime *runtime,
+                                       struct frame_list native)
+{
+    enum runtime_lack refusal = runtime_process_refusal(self->process);
+    if (native.root == STACK_FLAT && runtime->reader->capture != NULL && refusal != LACKS_SUPPORT)
+        return LACKS_CALLERS;
+    return may_have_frames(runtime, native) ? refusal : LACKS_NOTHING;
+}
+
+struct resolved_stack language_frames_merge(language_frames *self, struct frame_list native,
+                                            size_t first_user, const struct runtime_native *natives)
+{
+    struct resolved_stack stack = {.all = native};
+    const struct runtime *runtime =
+        self->process != NULL ? runtime_process_runtime(self->process) : NULL;
+    if (runtime == NULL || self->stack->sample == NULL || first_user >= native.count)
+        return stack;
+    stack.lack = find_obstacle(self, runtime, native);
+    if (stack.lack != LACKS_NOTHING || self->attachment == NULL)
+        return stack;
+
+    struct runtime_sample sample = {
+        .natives = natives,
+        .native_count = native.count - first_user,
+        .is_whole = native.root == STACK_WHOLE,
+    };
+    enum capture capture;
+    g_array_set_size(self->named, 0);
+    g_array_set_size(self->merged, 0);
+    stack.lack = name(self, &sample, &capture);
+    if (self->named->len > 0 && capture == CAPTURE_LATE)
+        stand_alone(self, &stack, first_user);
+    else if (self->named->len > 0)
+        join(self, &stack, first_user);
+    return stack;
+}

@@ -1,0 +1,35 @@
+/* Adds a language runtime's frames to the native frames of a sample. Each resolver has its own.
+ *
+ * For each sample, call language_frames_begin(), unwind the stack with the help of the next two
+ * functions, and call language_frames_merge(). */
+#pragma once
+
+#include "resolve/code_cache.h"
+#include "track/sampled_stack.h"
+
+typedef struct language_frames language_frames;
+
+/* `cache` is borrowed. `clock_offset_ns` is what our monotonic clock is ahead of the samples'. */
+language_frames *language_frames_new(code_cache *cache, uint64_t clock_offset_ns);
+void language_frames_free(language_frames *self);
+
+/* Looks for the runtime of a process, and attaches it if it can. `tid` is one of its threads, or 0.
+ * Returns true the one time that it is attached. */
+bool language_frames_attach(language_frames *self, const struct process_state *process,
+                            uint32_t tid, uint64_t time_ns);
+
+void language_frames_begin(language_frames *self, const struct sampled_stack *stack);
+
+/* Whether the sample's runtime crosses the code at an address itself. */
+bool language_frames_owns(const language_frames *self, uint64_t runtime_address, bool is_in_file);
+
+/* See `cross` of struct unwind_request. */
+enum unwind_crossing language_frames_cross(language_frames *self,
+                                           const struct unwind_request *request,
+                                           struct unwind_crossed *crossed);
+
+/* `native` has the sample's native frames. Those from index `first_user` on are the user's, and
+ * `natives` has one for each of these. The result is valid until the next sample. */
+struct resolved_stack language_frames_merge(language_frames *self, struct frame_list native,
+                                            size_t first_user,
+                                            const struct runtime_native *natives);

@@ -1,0 +1,87 @@
+#include "runtime/access.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+/* Before Linux 6.14, a thread that has exited can be opened, and then has nothing to read. */
+static int open_thread(uint32_t pid, uint32_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/mem", pid, tid);
+    auto_fd fd = open(path, O_RDONLY | O_CLOEXEC);
+    uint8_t byte;
+    if (fd < 0 || pread(fd, &byte, 1, 0) != 0)
+        return g_steal_fd(&fd);
+    errno = ESRCH;
+    return -1;
+}
+
+int access_open_memory(uint32_t pid, uint32_t tid)
+{
+    int fd = open_thread(pid, pid);
+    return fd >= 0 || tid == 0 || tid == pid ? fd : open_thread(pid, tid);
+}
+
+static struct runtime_excuse excuse(const char *cause, const char *remedy)
+{
+    return (struct runtime_excuse){.cause = g_strdup(cause), .remedy = g_strdup(remedy)};
+}
+
+/* The files of a process that is not dumpable belong to root, as do those of one that has exited.
+ */
+static struct runtime_excuse explain_refusal(uint32_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%u/mem", pid);
+    g_autofree char *scope = file_read_text("/proc/sys/kernel/yama/ptrace_scope");
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_uid != geteuid())
+        return excuse("the process is not dumpable, or is another user's, so its memory may not "
+                      "be read",
+                      "record as root");
+    if (scope != NULL && scope[0] == '1')
+        return excuse("Yama lets only an ancestor read a process's memory",
+                      "start the program under operf, record as root, or run 'sudo sysctl "
+                      "kernel.yama.ptrace_scope=0'");
+    if (scope != NULL && scope[0] == '2')
+        return excuse("Yama lets only root read a process's memory",
+                      "record as root, or run 'sudo sysctl kernel.yama.ptrace_scope=0'");
+    if (scope != NULL && scope[0] == '3')
+        return excuse("Yama lets nobody read a process's memory",
+                      "boot with kernel.yama.ptrace_scope below 3");
+    return excuse("the process's memory may not be read", "record as root, with CAP_SYS_PTRACE");
+}
+
+static bool has_memory(uint32_t pid)
+{
+    g_autofree char *status = file_read_text("/proc/%u/status", pid);
+    return status != NULL && strstr(status, "\nVmSize:") != NULL;
+}
+
+struct runtime_excuse access_explain(uint32_t pid, int error_number)
+{
+    if (error_number == ESRCH || error_number == ENOENT || !has_memory(pid))
+        return excuse("the process ended before its memory could be read",
+                      "give it more to do, so that it runs for longer");
+    if (error_number == EACCES || error_number == EPERM)
+        return explain_refusal(pid);
+    return (struct runtime_excuse){
+        .cause = g_strdup_printf("its memory cannot be opened (%s)", g_strerror(error_number)),
+        .remedy = g_strdup("raise 'ulimit -n', or record fewer processes"),
+    };
+}
+
+uint32_t access_inner_tid(uint32_t pid, uint32_t tid)
+{
+    g_autofree char *status = file_read_text("/proc/%u/task/%u/status", pid, tid);
+    char *rest = status != NULL ? strstr(status, "\nNSpid:") : NULL;
+    if (rest == NULL)
+        return 0;
+
+    uint64_t innermost = 0;
+    unsigned levels = 0;
+    for (rest += strlen("\nNSpid:"); *rest == '\t'; levels++)
+        innermost = g_ascii_strtoull(rest + 1, &rest, 10);
+    return levels > 1 ? (uint32_t)innermost : 0;
+}

@@ -1,0 +1,15 @@
+/* What reading a runtime needs of /proc. None of it stops or traces the process, though the kernel
+ * asks for the same rights as if it did. */
+#pragma once
+
+#include "runtime/process.h"
+
+/* Returns a descriptor of the process's memory, or -1 with errno. `tid` is a thread of it, for when
+ * the main one has exited. The descriptor stays with this program, even past an exec. */
+int access_open_memory(uint32_t pid, uint32_t tid);
+
+/* Says why that failed with `error_number`. */
+struct runtime_excuse access_explain(uint32_t pid, int error_number);
+
+/* Returns a thread's ID in its own pid namespace; or 0 if that is ours, or the thread is gone. */
+uint32_t access_inner_tid(uint32_t pid, uint32_t tid);

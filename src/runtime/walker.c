@@ -1,0 +1,121 @@
+#include "runtime/walker.h"
+
+bool walker_read(struct walker *walker, __u64 address, void *buffer, __u32 size)
+{
+    const struct walker_host *host = walker->host;
+    return runtime_memory_read(host->memory, address, buffer, size);
+}
+
+bool walker_read_stable(struct walker *walker, __u64 address, void *buffer, __u32 size)
+{
+    const struct walker_host *host = walker->host;
+    return runtime_memory_read_stable(host->memory, address, buffer, size);
+}
+
+bool walker_read_stack(struct walker *walker, __u64 address, __u64 *word)
+{
+    const struct walker_host *host = walker->host;
+    if (address % sizeof *word != 0)
+        return false;
+    if (host->stack == NULL)
+        return walker_read(walker, address, word, sizeof *word);
+
+    uint64_t value;
+    if (!memory_read(host->stack, address, sizeof value, &value))
+        return false;
+    *word = value;
+    return true;
+}
+
+bool walker_register(struct walker *walker, unsigned number, __u64 *value)
+{
+    const struct walker_host *host = walker->host;
+    uint64_t sampled;
+    if (host->request == NULL || walker->at->frame != 0 ||
+        !registers_get(&host->request->registers, number, &sampled))
+        return false;
+    *value = sampled;
+    return true;
+}
+
+struct runtime_note *walker_add_note(struct walker *walker)
+{
+    struct walker_host *host = walker->host;
+    if (host->note_count == RUNTIME_NOTES_MAX)
+        return NULL;
+    struct runtime_note *note = &host->notes[host->note_count++];
+    *note = (struct runtime_note){.frame = (__u16)walker->at->frame};
+    return note;
+}
+
+/* The recorder is awake. */
+void walker_hurry_if_new(G_GNUC_UNUSED struct walker *walker, G_GNUC_UNUSED __u64 key)
+{
+}
+
+__u64 walker_strip_signature(struct walker *walker, __u64 return_address)
+{
+    const struct walker_host *host = walker->host;
+    return host->request != NULL ? unwind_strip_signature(host->request, return_address)
+                                 : return_address;
+}
+
+void walker_host_begin(struct walker_host *host, runtime_memory *memory)
+{
+    host->memory = memory;
+    host->request = NULL;
+    host->stack = NULL;
+    host->note_count = 0;
+    memset(&host->state, 0, offsetof(struct walk_state, buffer));
+}
+
+/* Returns 0 if it is unknown. */
+static uint64_t value_of(const struct unwind_registers *registers, unsigned column)
+{
+    uint64_t value;
+    return registers_get(registers, column, &value) ? value : 0;
+}
+
+enum unwind_crossing walker_host_step(struct walker_host *host, const struct runtime_reader *reader,
+                                      const void *layout, const struct unwind_request *request,
+                                      struct unwind_crossed *crossed)
+{
+    if (host->note_count > RUNTIME_NOTES_MAX - RUNTIME_NOTES_PER_STEP)
+        return UNWIND_CROSSING_TOO_DEEP;
+
+    const struct unwind_arch *arch = request->arch;
+    struct unwind_registers *registers = crossed->registers;
+    struct walk_state *at = &host->state;
+    host->request = request;
+    host->stack = crossed->memory;
+    at->pc = crossed->frame->runtime_address;
+    at->sp = registers->values[arch->sp_column];
+    at->fp = value_of(registers, arch->fp_column);
+    at->is_exact = !crossed->frame->is_return;
+    at->link = at->is_exact && arch->link_column != 0 ? value_of(registers, arch->link_column) : 0;
+    at->frame = crossed->index;
+    at->first_sp = request->registers.values[arch->sp_column];
+
+    struct walker walker = {.at = at, .host = host};
+    enum walker_step step = reader->step(&walker, layout);
+    if (step != WALKER_STEPPED)
+        return step == WALKER_UNSURE ? UNWIND_CROSSING_UNSURE : UNWIND_CROSSING_LOST;
+
+    /* Generated code keeps the other registers where it likes. */
+    registers->known = 0;
+    registers_set(registers, arch->pc_column, at->pc);
+    registers_set(registers, arch->sp_column, at->sp);
+    registers_set(registers, arch->fp_column, at->fp);
+    crossed->is_caller_exact = at->is_exact != 0;
+    return UNWIND_CROSSING_DONE;
+}
+
+bool walker_host_capture(struct walker_host *host, const struct runtime_reader *reader,
+                         const void *layout)
+{
+    struct walker walker = {.at = &host->state, .host = host};
+    enum walker_turn turn = WALKER_GO_ON;
+    for (unsigned i = 0; i < WALKER_TURNS_MAX && turn == WALKER_GO_ON; i++)
+        turn = reader->capture(&walker, layout);
+    return turn == WALKER_COMPLETE;
+}
