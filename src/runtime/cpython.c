@@ -1,10 +1,764 @@
-/* CPython. From 3.12 it can run each function through a trampoline that it names. */
+/* CPython 3.9 to 3.14. Its frames are on the heap, where bpf/cpython.h notes them. This file finds
+ * out the layout, names the code objects, and places each frame in the native frame that runs it.
+ *
+ * From 3.13 the runtime describes its own structures. For older versions the offsets are constants,
+ * and are the same on x86-64 and arm64. */
+#include "runtime/bpf/cpython.h"
+
+#include "base/array.h"
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/idmap.h"
 #include "runtime/runtime.h"
+
+#include <stddef.h>
+
+enum { MINOR_OLDEST = 9, MINOR_NEWEST = 14 };
+
+#define UNKNOWN_FILE "[python]"
+#define LOOP_SYMBOL "_PyEval_EvalFrameDefault"
+
+/* What is kept of code objects is forgotten past either of these. */
+enum { CODES_MAX = 1 << 16, LINE_ROWS_MAX = 1 << 19 };
+
+/* A code object with a larger table gets no lines. */
+enum { LINE_TABLE_SIZE_MAX = 1 << 20 };
+
+struct code_range {
+    uint64_t start, end;
+};
+
+/* The line of the bytecode from `offset` up to that of the next row; 0 if it has none. */
+struct line_row {
+    uint64_t offset;
+    uint32_t line;
+};
+
+struct known_code {
+    const struct runtime_function *function;
+    bool is_internal; /* the interpreter made it for its own use, and no traceback shows it */
+    uint32_t first_row, row_count;
+};
+
+struct cpython {
+    struct cpython_layout layout;
+    unsigned minor;
+    uint32_t string_state, string_kind_bit, string_wide_text, bytes_text;
+    uint64_t bytes_type_name;
+    struct code_range loop, cold_loop;
+
+    /* A stack has had native calls of the loop whose frames were set aside, as greenlet does. */
+    bool hides_frames;
+
+    runtime_functions *functions;
+    idmap code_numbers; /* fingerprint -> 1 + an index of `codes` */
+    GArray *codes;      /* of known_code */
+    GArray *line_rows;  /* of line_row */
+};
+
+_Static_assert(sizeof(struct cpython_layout) <= RUNTIME_LAYOUT_SIZE, "the layout must fit");
+
+/* The layout. */
+
+#define LAYOUT_BEFORE_3_13                                                                         \
+    .object_type = 8, .object_size = 16, .type_name = 24, .interpreter_next = 0, .thread_next = 8, \
+    .thread_interpreter = 16, .string_length = 16
+
+#define LAYOUT_BEFORE_3_11                                                             \
+    LAYOUT_BEFORE_3_13, .runs = CPYTHON_RUNS_OF_ONE, .interpreter_threads = 8,         \
+                        .thread_pthread = 176, .thread_top = 24, .frame_previous = 24, \
+                        .frame_code = 32, .code_name = 112, .code_file = 104,          \
+                        .code_first_line = 40, .code_lines = 120, .string_ascii_text = 48
+
+/* Here `interpreters` is an offset in _PyRuntime. */
+static const struct cpython_layout fixed_layouts[] = {
+    [9 - MINOR_OLDEST] = {LAYOUT_BEFORE_3_11, .interpreters = 32, .frame_position = 104,
+                          .frame_in_loop = 72, .in_loop_value = 0},
+    [10 - MINOR_OLDEST] = {LAYOUT_BEFORE_3_11, .interpreters = 32, .frame_position = 96,
+                           .frame_in_loop = 80, .in_loop_value = UINT32_MAX},
+    [11 - MINOR_OLDEST] = {LAYOUT_BEFORE_3_13, .interpreters = 40, .runs = CPYTHON_RUNS_BY_CFRAME,
+                           .interpreter_threads = 16, .thread_pthread = 152, .thread_tid = 160,
+                           .thread_top = 56, .thread_root_cframe = 336, .frame_previous = 48,
+                           .frame_code = 32, .frame_position = 56, .code_name = 128,
+                           .code_file = 112, .code_first_line = 72, .code_lines = 136,
+                           .code_bytecode = 184, .string_ascii_text = 48},
+    [12 - MINOR_OLDEST] = {LAYOUT_BEFORE_3_13, .interpreters = 40, .runs = CPYTHON_RUNS_WITH_ENTRY,
+                           .interpreter_threads = 72, .thread_pthread = 136, .thread_tid = 144,
+                           .thread_top = 56, .thread_root_cframe = 272, .frame_previous = 8,
+                           .frame_code = 0, .frame_position = 56, .frame_owner = 70,
+                           .code_name = 128, .code_file = 112, .code_first_line = 68,
+                           .code_lines = 136, .code_bytecode = 192, .string_ascii_text = 40},
+};
+
+/* _Py_DebugOffsets, with which _PyRuntime starts, is all 64-bit words. */
+enum { TABLE_COOKIE, TABLE_VERSION, TABLE_IS_FREE_THREADED, TABLE_INTERPRETERS = 5 };
+enum { TABLE_WORDS = 96, OFFSET_MAX = 1 << 20, STRING_HEADER_MAX = 256 };
+
+#define FIELD(name) offsetof(struct cpython_layout, name)
+
+static const struct published_offset {
+    size_t field;
+    uint8_t in_3_13, in_3_14; /* its index in the table; 0 if that version lacks it */
+    uint32_t limit;           /* the offset must be below this */
+} published_offsets[] = {
+    {.field = FIELD(object_type), .in_3_13 = 45, .in_3_14 = 51, .limit = CPYTHON_CODE_SIZE},
+    {.field = FIELD(object_size), .in_3_13 = 65, .in_3_14 = 75, .limit = CPYTHON_CODE_SIZE},
+    {.field = FIELD(type_name), .in_3_13 = 47, .in_3_14 = 53, .limit = OFFSET_MAX},
+    {.field = FIELD(interpreter_next), .in_3_13 = 8, .in_3_14 = 8, .limit = OFFSET_MAX},
+    {.field = FIELD(interpreter_threads), .in_3_13 = 9, .in_3_14 = 9, .limit = OFFSET_MAX},
+    {.field = FIELD(thread_next), .in_3_13 = 21, .in_3_14 = 24, .limit = CPYTHON_THREAD_SIZE},
+    {.field = FIELD(thread_interpreter),
+     .in_3_13 = 22,
+     .in_3_14 = 25,
+     .limit = CPYTHON_THREAD_SIZE},
+    {.field = FIELD(thread_top), .in_3_13 = 23, .in_3_14 = 26, .limit = CPYTHON_THREAD_SIZE},
+    {.field = FIELD(thread_pthread), .in_3_13 = 24, .in_3_14 = 27, .limit = CPYTHON_THREAD_SIZE},
+    {.field = FIELD(thread_tid), .in_3_13 = 25, .in_3_14 = 28, .limit = CPYTHON_THREAD_SIZE},
+    {.field = FIELD(frame_previous), .in_3_13 = 29, .in_3_14 = 32, .limit = CPYTHON_FRAME_SIZE},
+    {.field = FIELD(frame_code), .in_3_13 = 30, .in_3_14 = 33, .limit = CPYTHON_FRAME_SIZE},
+    {.field = FIELD(frame_position), .in_3_13 = 31, .in_3_14 = 34, .limit = CPYTHON_FRAME_SIZE},
+    {.field = FIELD(frame_owner), .in_3_13 = 33, .in_3_14 = 36, .limit = CPYTHON_FRAME_SIZE},
+    {.field = FIELD(frame_bytecode_copy), .in_3_13 = 0, .in_3_14 = 38, .limit = CPYTHON_FRAME_SIZE},
+    {.field = FIELD(code_file), .in_3_13 = 35, .in_3_14 = 40, .limit = CPYTHON_CODE_SIZE},
+    {.field = FIELD(code_name), .in_3_13 = 37, .in_3_14 = 42, .limit = CPYTHON_CODE_SIZE},
+    {.field = FIELD(code_lines), .in_3_13 = 38, .in_3_14 = 43, .limit = CPYTHON_CODE_SIZE},
+    {.field = FIELD(code_first_line), .in_3_13 = 39, .in_3_14 = 44, .limit = CPYTHON_CODE_SIZE},
+    {.field = FIELD(code_bytecode), .in_3_13 = 43, .in_3_14 = 48, .limit = OFFSET_MAX},
+    {.field = FIELD(code_bytecode_copies), .in_3_13 = 0, .in_3_14 = 49, .limit = OFFSET_MAX},
+    {.field = FIELD(string_length), .in_3_13 = 69, .in_3_14 = 79, .limit = STRING_HEADER_MAX},
+    {.field = FIELD(string_ascii_text), .in_3_13 = 70, .in_3_14 = 80, .limit = STRING_HEADER_MAX},
+};
+
+static bool read_published_layout(struct cpython *self, runtime_memory *memory, uint64_t runtime,
+                                  GError **error)
+{
+    uint64_t table[TABLE_WORDS];
+    if (!runtime_memory_read(memory, runtime, table, sizeof table) ||
+        memcmp(&table[TABLE_COOKIE], "xdebugpy", sizeof *table) != 0 ||
+        (uint8_t)(table[TABLE_VERSION] >> 16) != self->minor)
+        return fail(error, ERROR_UNSUPPORTED, "this CPython 3.%u has no table of its offsets",
+                    self->minor);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(published_offsets); i++) {
+        const struct published_offset *row = &published_offsets[i];
+        unsigned index = self->minor == 13 ? row->in_3_13 : row->in_3_14;
+        if (index == 0)
+            continue;
+        if (table[index] >= row->limit)
+            return fail(error, ERROR_UNSUPPORTED,
+                        "the structures of this CPython 3.%u are not the usual ones", self->minor);
+        G_STRUCT_MEMBER(__u32, &self->layout, row->field) = (__u32)table[index];
+    }
+    self->layout.runs = CPYTHON_RUNS_WITH_ENTRY;
+    self->layout.interpreters = table[TABLE_INTERPRETERS];
+    if (self->minor >= 14 && table[TABLE_IS_FREE_THREADED] != 0)
+        self->string_kind_bit = 8;
+    return true;
+}
+
+static bool read_layout(struct cpython *self, const struct runtime_target *target,
+                        runtime_memory *memory, GError **error)
+{
+    uint64_t runtime = runtime_target_address(target, "_PyRuntime");
+    if (runtime == 0)
+        return fail(error, ERROR_UNSUPPORTED, "this CPython does not export _PyRuntime");
+
+    self->string_kind_bit = 2;
+    if (self->minor - MINOR_OLDEST < G_N_ELEMENTS(fixed_layouts))
+        self->layout = fixed_layouts[self->minor - MINOR_OLDEST];
+    else if (!read_published_layout(self, memory, runtime, error))
+        return false;
+    self->layout.interpreters += runtime;
+
+    /* Strings and bytes both have a hash after their length. A string that is not ASCII has more
+     * fields: its UTF-8 and that one's length, and before 3.12 a length in wchar_t. */
+    self->string_state = self->layout.string_length + 16;
+    self->bytes_text = self->layout.object_size + 16;
+    self->string_wide_text = self->layout.string_ascii_text + (self->minor < 12 ? 24 : 16);
+    return true;
+}
+
+static bool read_version(struct cpython *self, const struct runtime_target *target,
+                         runtime_memory *memory, GError **error)
+{
+    /* Before 3.11 no variable has the version, so go by a function that each one added. */
+    uint64_t address = runtime_target_address(target, "Py_Version");
+    if (address == 0) {
+        if (runtime_target_address(target, "PyCMethod_New") == 0)
+            return fail(error, ERROR_UNSUPPORTED, "CPython before 3.9 is not supported");
+        self->minor = runtime_target_address(target, "PyIter_Send") != 0 ? 10 : 9;
+        return true;
+    }
+
+    enum { RELEASE_CANDIDATE = 0xc };
+    uint64_t version = runtime_memory_word(memory, address);
+    unsigned major = (uint8_t)(version >> 24), level = (uint8_t)version >> 4;
+    self->minor = (uint8_t)(version >> 16);
+    if (major != 3 || self->minor < 11 || self->minor > MINOR_NEWEST)
+        return fail(error, ERROR_UNSUPPORTED, "CPython %u.%u is not supported", major, self->minor);
+    if (level < RELEASE_CANDIDATE)
+        return fail(error, ERROR_UNSUPPORTED, "alphas and betas of CPython 3.%u are not supported",
+                    self->minor);
+    return true;
+}
+
+/* Returns the word at `address` if it points to the C string `name`, and otherwise 0. */
+static uint64_t read_pointer_to(runtime_memory *memory, uint64_t address, const char *name)
+{
+    uint64_t pointer = runtime_memory_word(memory, address);
+    g_autoptr(GString) text = g_string_new(NULL);
+    bool is_read = runtime_memory_string(memory, pointer, strlen(name), text);
+    return is_read && g_str_equal(text->str, name) ? pointer : 0;
+}
+
+/* Whether the dynamic linker has relocated the type at `address`. The header before its name is
+ * longer without the GIL, and with Py_TRACE_REFS. */
+static bool is_relocated(runtime_memory *memory, uint64_t address, const char *name)
+{
+    return read_pointer_to(memory, address + 24, name) != 0 ||
+           read_pointer_to(memory, address + 40, name) != 0;
+}
+
+/* The cold part of the loop. On x86-64, GCC moves a function's rare paths away from the rest, and
+ * no export tells where. The loop's conditional jumps do. */
+
+enum { LOOP_SIZE_MAX = 1 << 20, COLD_REACH = 32 << 10, LAST_BLOCK_SIZE_MAX = 512 };
+
+static bool range_has(struct code_range range, uint64_t address)
+{
+    return address >= range.start && address < range.end;
+}
+
+struct jump {
+    uint64_t target, end;
+    bool is_conditional;
+};
+
+/* Returns all that look like x86's long jumps in `range`, by their targets. A few may be parts of
+ * other instructions. */
+static GArray *list_jumps(runtime_memory *memory, struct code_range range)
+{
+    GArray *jumps = ARRAY_NEW(struct jump);
+    size_t size = (size_t)MIN(range.end - range.start, LOOP_SIZE_MAX);
+    g_autofree uint8_t *code = g_malloc(size);
+    if (!runtime_memory_read(memory, range.start, code, size))
+        return jumps;
+
+    for (size_t i = 1; i + 5 <= size; i++) {
+        bool is_conditional = code[i - 1] == 0x0f && code[i] >> 4 == 8;
+        if (!is_conditional && code[i] != 0xe9)
+            continue;
+        struct cursor distance = cursor_over(&code[i + 1], 4);
+        struct jump jump = {.end = range.start + i + 5, .is_conditional = is_conditional};
+        jump.target = jump.end + (uint64_t)cursor_int(&distance, 4);
+        g_array_append_val(jumps, jump);
+    }
+    array_sort_by_first_word(jumps);
+    return jumps;
+}
+
+static struct code_range find_cold_part(runtime_memory *memory, struct code_range loop)
+{
+    g_autoptr(GArray) jumps = list_jumps(memory, loop);
+    g_autoptr(GArray) exits = ARRAY_NEW(uint64_t);
+    ARRAY_FOR_EACH (struct jump, jump, jumps) {
+        if (jump->is_conditional && !range_has(loop, jump->target))
+            g_array_append_val(exits, jump->target);
+    }
+    if (exits->len == 0)
+        return (struct code_range){.start = 0, .end = 0};
+
+    /* Nearly all lead to the cold part, so the middle one does. */
+    uint64_t middle = g_array_index(exits, uint64_t, exits->len / 2);
+    struct code_range near = {.start = middle - COLD_REACH, .end = middle + COLD_REACH};
+    struct code_range cold = {.start = middle, .end = middle};
+    ARRAY_FOR_EACH (uint64_t, target, exits) {
+        if (range_has(near, *target)) {
+            cold.start = MIN(cold.start, *target);
+            cold.end = MAX(cold.end, *target);
+        }
+    }
+
+    /* It ends with its last jump back. With none, the exits were no instructions. */
+    struct code_range searched = {.start = cold.start, .end = cold.end + LAST_BLOCK_SIZE_MAX};
+    g_autoptr(GArray) returns = list_jumps(memory, searched);
+    cold.end = cold.start;
+    ARRAY_FOR_EACH (struct jump, jump, returns) {
+        if (jump->target != loop.start && range_has(loop, jump->target) &&
+            !range_has(loop, jump->end))
+            cold.end = MAX(cold.end, jump->end);
+    }
+    return cold;
+}
+
+/* Attaching. */
+
+static void *attach(const struct runtime_target *target, runtime_memory *memory, void *layout,
+                    GError **error)
+{
+    uint64_t code_type = runtime_target_address(target, "PyCode_Type");
+    uint64_t bytes_type = runtime_target_address(target, "PyBytes_Type");
+    const struct runtime_export *loop = runtime_exports_find(target->exports, LOOP_SYMBOL);
+    bool has_exports = code_type != 0 && bytes_type != 0 && loop != NULL;
+    if (has_exports &&
+        (!is_relocated(memory, code_type, "code") || !is_relocated(memory, bytes_type, "bytes")))
+        return NULL;
+
+    g_autofree struct cpython *self = g_new0(struct cpython, 1);
+    if (!read_version(self, target, memory, error) || !read_layout(self, target, memory, error))
+        return NULL;
+
+    uint32_t type_name = self->layout.type_name;
+    self->layout.code_type = code_type;
+    self->layout.code_type_name = read_pointer_to(memory, code_type + type_name, "code");
+    self->bytes_type_name = read_pointer_to(memory, bytes_type + type_name, "bytes");
+    if (!has_exports || self->layout.code_type_name == 0) {
+        fail(error, ERROR_UNSUPPORTED, "the objects of this CPython 3.%u are not the usual ones",
+             self->minor);
+        return NULL;
+    }
+
+    self->loop.start = target->bias + loop->elf_address;
+    self->loop.end = self->loop.start + loop->size;
+    if (!WALKER_IS_ARM64)
+        self->cold_loop = find_cold_part(memory, self->loop);
+    self->functions = target->functions;
+    self->codes = ARRAY_NEW(struct known_code);
+    self->line_rows = ARRAY_NEW(struct line_row);
+    memcpy(layout, &self->layout, sizeof self->layout);
+    return g_steal_pointer(&self);
+}
+
+static void free_state(void *state)
+{
+    struct cpython *self = state;
+    idmap_clear(&self->code_numbers);
+    g_array_unref(self->codes);
+    g_array_unref(self->line_rows);
+    g_free(self);
+}
+
+/* Strings. */
+
+static bool append_character(GString *text, uint32_t character)
+{
+    /* This is how Python keeps a byte of a path that is not UTF-8. */
+    if (character >= 0xdc80 && character <= 0xdcff)
+        g_string_append_c(text, (char)character);
+    else if (character != 0 && g_unichar_validate(character))
+        g_string_append_unichar(text, character);
+    else
+        return false;
+    return true;
+}
+
+/* Returns the text of the string object at `address` as UTF-8, and sets `digest` as the walker
+ * would. Returns NULL if that is no string that can be shown. */
+static char *read_string(const struct cpython *self, runtime_memory *memory, uint64_t address,
+                         uint64_t *digest)
+{
+    enum { WIDTH_MASK = 7, IS_COMPACT = 8, IS_ASCII = 16 };
+    const struct cpython_layout *layout = &self->layout;
+    uint64_t length = runtime_memory_word(memory, address + layout->string_length);
+    uint64_t state =
+        runtime_memory_uint(memory, address + self->string_state, 4) >> self->string_kind_bit;
+    unsigned width = state & WIDTH_MASK;
+    if (length > RUNTIME_TEXT_MAX || !(state & IS_COMPACT) ||
+        (width != 1 && width != 2 && width != 4))
+        return NULL;
+
+    size_t text_offset = state & IS_ASCII ? layout->string_ascii_text : self->string_wide_text;
+    size_t size = text_offset + (size_t)length * width;
+    g_autofree uint8_t *bytes = g_malloc(size);
+    if (!runtime_memory_read(memory, address, bytes, size))
+        return NULL;
+
+    __u64 tail[CPYTHON_TAIL_WORDS];
+    struct cursor object = cursor_over(bytes, size);
+    cursor_seek(&object, cpython_tail_offset(layout, length));
+    for (size_t i = 0; i < G_N_ELEMENTS(tail); i++)
+        tail[i] = cursor_u64(&object);
+    *digest = cpython_string_digest(length, tail);
+
+    g_autoptr(GString) text = g_string_new(NULL);
+    cursor_seek(&object, text_offset);
+    for (uint64_t i = 0; i < length; i++) {
+        if (!append_character(text, (uint32_t)cursor_uint(&object, width)))
+            return NULL;
+    }
+    return text->len <= RUNTIME_TEXT_MAX ? g_strdup(text->str) : NULL;
+}
+
+static bool is_library(const struct cpython *self, const char *path)
+{
+    static const char *const folders[] = {"/site-packages/", "/dist-packages/"};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        if (strstr(path, folders[i]) != NULL)
+            return true;
+    }
+
+    /* The standard library is in lib/python3.N, lib64/python3.Nt or the like, or in a zip. */
+    static const char *const parents[] = {"/lib/", "/lib64/"};
+    for (size_t i = 0; i < G_N_ELEMENTS(parents); i++) {
+        g_autofree char *folder = g_strdup_printf("%spython3.%u", parents[i], self->minor);
+        g_autofree char *zip = g_strdup_printf("%spython3%u.zip/", parents[i], self->minor);
+        if (strstr(path, folder) != NULL || strstr(path, zip) != NULL)
+            return true;
+    }
+    return g_str_has_prefix(path, "<frozen ");
+}
+
+/* Lines. Each decoder adds the rows of a table, from `line`, which is the code's first. They are
+ * described in Objects/lnotab_notes.txt, and from 3.11 in Objects/locations.md. */
+
+static void add_row(GArray *rows, uint64_t offset, int64_t line)
+{
+    struct line_row row = {.offset = offset, .line = line > 0 && line <= INT32_MAX ? line : 0};
+    if (rows->len == 0 || g_array_index(rows, struct line_row, rows->len - 1).line != row.line)
+        g_array_append_val(rows, row);
+}
+
+/* 3.9: pairs of how far on the next line starts, and how its number differs. */
+static void decode_lnotab(struct cursor *table, int64_t line, GArray *rows)
+{
+    uint64_t offset = 0;
+    add_row(rows, offset, line);
+    while (cursor_left(table) > 0) {
+        offset += cursor_u8(table);
+        line += cursor_int(table, 1);
+        add_row(rows, offset, line);
+    }
+}
+
+/* 3.10: pairs of the size of a range, and how its line differs. */
+static void decode_line_ranges(struct cursor *table, int64_t line, GArray *rows)
+{
+    enum { NO_LINE = -128 };
+    uint64_t offset = 0;
+    while (cursor_left(table) > 0) {
+        uint8_t size = cursor_u8(table);
+        int64_t change = cursor_int(table, 1);
+        if (change != NO_LINE)
+            line += change;
+        add_row(rows, offset, change != NO_LINE ? line : 0);
+        offset += size;
+    }
+    add_row(rows, offset, 0);
+}
+
+/* It has six bits in each byte, and its sign in the lowest. */
+static int64_t take_signed_varint(struct cursor *table)
+{
+    enum { GOES_ON = 0x40, BITS_MAX = 36 };
+    uint64_t value = 0;
+    uint8_t byte = GOES_ON;
+    for (unsigned shift = 0; byte & GOES_ON && shift < BITS_MAX; shift += 6) {
+        byte = cursor_u8(table);
+        value |= (uint64_t)(byte % GOES_ON) << shift;
+    }
+    return value & 1 ? -(int64_t)(value >> 1) : (int64_t)(value >> 1);
+}
+
+/* From 3.11: entries whose first byte alone has its high bit set, and gives their form and the size
+ * of their range. Returns the size of all the ranges. */
+static uint64_t decode_locations(struct cursor *table, int64_t line, GArray *rows)
+{
+    enum { STARTS_ENTRY = 0x80 };
+    enum { SAME_LINE = 10, NO_COLUMNS = 13, LONG_FORM = 14, NO_LOCATION = 15 };
+    uint64_t offset = 0;
+    while (cursor_left(table) > 0) {
+        uint8_t first = cursor_u8(table);
+        if (!(first & STARTS_ENTRY))
+            continue;
+        unsigned form = first >> 3 & 15, instruction_count = (first & 7) + 1;
+        if (form == NO_COLUMNS || form == LONG_FORM)
+            line += take_signed_varint(table);
+        else if (form > SAME_LINE && form != NO_LOCATION)
+            line += form - SAME_LINE;
+        add_row(rows, offset, form != NO_LOCATION ? line : 0);
+        offset += (uint64_t)instruction_count * 2;
+    }
+    add_row(rows, offset, 0);
+    return offset;
+}
+
+/* Returns the rows for a code object, or none if its table cannot be confirmed. */
+static GArray *read_lines(const struct cpython *self, runtime_memory *memory, const __u64 *code)
+{
+    const struct cpython_layout *layout = &self->layout;
+    GArray *rows = ARRAY_NEW(struct line_row);
+    uint64_t object = cpython_word(code, layout->code_lines);
+    uint64_t type = runtime_memory_word(memory, object + layout->object_type);
+    uint64_t size = runtime_memory_word(memory, object + layout->object_size);
+    if (runtime_memory_word(memory, type + layout->type_name) != self->bytes_type_name ||
+        size > LINE_TABLE_SIZE_MAX)
+        return rows;
+    g_autofree uint8_t *bytes = g_malloc((size_t)size);
+    if (!runtime_memory_read(memory, object + self->bytes_text, bytes, (size_t)size))
+        return rows;
+
+    struct cursor table = cursor_over(bytes, (size_t)size);
+    int64_t first_line = cpython_int(code, layout->code_first_line);
+    bool fits = true;
+    if (self->minor == 9)
+        decode_lnotab(&table, first_line, rows);
+    else if (self->minor == 10)
+        decode_line_ranges(&table, first_line, rows);
+    else
+        fits = decode_locations(&table, first_line, rows) / 2 ==
+               cpython_word(code, layout->object_size);
+    if (!fits || table.failed || rows->len > LINE_ROWS_MAX)
+        g_array_set_size(rows, 0);
+    return rows;
+}
+
+static uint32_t find_line(const struct cpython *self, const struct known_code *code,
+                          int32_t position)
+{
+    if (position < 0)
+        return position >= -2 ? code->function->first_line : 0;
+    if (code->row_count == 0)
+        return 0;
+
+    /* 3.10 counts instructions, which take two bytes. */
+    uint64_t offset = (uint64_t)position * (self->minor == 10 ? 2 : 1);
+    const struct line_row *rows = &g_array_index(self->line_rows, struct line_row, code->first_row);
+    size_t count = count_at_most(rows, code->row_count, sizeof *rows, offset);
+
+    /* What sets up a frame's cells or makes its generator comes first, and has no line. */
+    if (count == 1 && rows[0].line == 0)
+        return code->function->first_line;
+    return rows[count - 1].line;
+}
+
+/* Code objects. */
+
+static void forget_codes(struct cpython *self)
+{
+    idmap_clear(&self->code_numbers);
+    g_array_set_size(self->codes, 0);
+    g_array_set_size(self->line_rows, 0);
+}
+
+/* Adds the code of a note to what is known, if it is still there. */
+static bool learn_code(struct cpython *self, runtime_memory *memory,
+                       const struct runtime_note *note)
+{
+    const struct cpython_layout *layout = &self->layout;
+    __u64 code[CPYTHON_RECORD_WORDS] = {0};
+    if (!runtime_memory_read(memory, note->object, code, CPYTHON_CODE_SIZE))
+        return false;
+
+    uint64_t name_digest = 0, file_digest = 0;
+    g_autofree char *name =
+        read_string(self, memory, cpython_word(code, layout->code_name), &name_digest);
+    g_autofree char *file =
+        read_string(self, memory, cpython_word(code, layout->code_file), &file_digest);
+    if (name == NULL || *name == '\0' || file == NULL ||
+        cpython_fingerprint(layout, note->object, code, name_digest, file_digest) != note->detail)
+        return false;
+
+    struct runtime_function wanted = {
+        .name = name,
+        .file = *file != '\0' ? file : UNKNOWN_FILE,
+        .first_line = cpython_int(code, layout->code_first_line),
+        .is_library = is_library(self, file),
+    };
+    struct known_code known = {
+        .function = runtime_functions_get(self->functions, &wanted),
+
+        /* From 3.13, a frame of this code checks what an __init__ method has returned. */
+        .is_internal = g_str_equal(name, "__init__") && g_str_equal(file, "__init__"),
+    };
+    if (known.function == NULL)
+        return false;
+
+    g_autoptr(GArray) rows = read_lines(self, memory, code);
+    if (self->codes->len == CODES_MAX || self->line_rows->len + rows->len > LINE_ROWS_MAX)
+        forget_codes(self);
+    known.first_row = self->line_rows->len;
+    known.row_count = rows->len;
+    g_array_append_vals(self->line_rows, rows->data, rows->len);
+    idmap_intern(&self->code_numbers, note->detail, 0, self->codes, &known);
+    return true;
+}
+
+/* Returns NULL if it is gone. The result lasts until the next call. */
+static const struct known_code *find_code(struct cpython *self, runtime_memory *memory,
+                                          const struct runtime_note *note)
+{
+    uint32_t number = idmap_get(&self->code_numbers, note->detail, 0);
+    if (number == 0 && learn_code(self, memory, note))
+        number = self->codes->len;
+    return number != 0 ? &g_array_index(self->codes, struct known_code, number - 1) : NULL;
+}
+
+/* Placing frames. */
+
+/* The loop links its first frame to the thread's within this many bytes of its start. */
+enum { PROLOGUE_SIZE = 128 };
+
+struct placing {
+    struct cpython *self;
+    runtime_memory *memory;
+    const struct runtime_sample *sample;
+    GArray *frames;
+};
+
+static bool is_loop(const struct cpython *self, const struct runtime_native *native)
+{
+    uint64_t address = native->runtime_address - native->is_return;
+    return range_has(self->loop, address) || range_has(self->cold_loop, address);
+}
+
+/* Returns the first native frame of the loop from index `first` on, or RUNTIME_NO_NATIVE. */
+static uint32_t find_loop(const struct placing *placing, size_t first)
+{
+    for (size_t i = first; i < placing->sample->native_count; i++) {
+        if (is_loop(placing->self, &placing->sample->natives[i]))
+            return (uint32_t)i;
+    }
+    return RUNTIME_NO_NATIVE;
+}
+
+static uint32_t next_loop(const struct placing *placing, uint32_t native)
+{
+    return native != RUNTIME_NO_NATIVE ? find_loop(placing, (size_t)native + 1) : native;
+}
+
+static bool is_in_prologue(const struct placing *placing)
+{
+    const struct runtime_sample *sample = placing->sample;
+    return sample->native_count > 0 &&
+           sample->natives[0].runtime_address - placing->self->loop.start < PROLOGUE_SIZE;
+}
+
+static void add_frame(const struct placing *placing, const struct runtime_note *note,
+                      uint32_t native)
+{
+    const struct known_code *code = find_code(placing->self, placing->memory, note);
+    if (code != NULL && code->is_internal)
+        return;
+    struct runtime_frame frame = {
+        .function = code != NULL ? code->function : NULL,
+        .line = code != NULL ? find_line(placing->self, code, (int32_t)note->position) : 0,
+        .execution = EXECUTION_INTERPRETED,
+        .native = native,
+    };
+    g_array_append_val(placing->frames, frame);
+}
+
+/* Before 3.11, frames and native calls of the loop are paired off, from the innermost. There is one
+ * call too many while it starts or ends. There are too few while an exception is thrown into a
+ * chain of generators, whose outer ones are then idle. */
+static bool place_by_counting(const struct placing *placing)
+{
+    struct cpython *self = placing->self;
+    const struct runtime_sample *sample = placing->sample;
+    uint32_t native = find_loop(placing, 0);
+    size_t loop_count = 0;
+    for (uint32_t i = native; i != RUNTIME_NO_NATIVE; i = next_loop(placing, i))
+        loop_count++;
+
+    if (sample->is_whole && loop_count > sample->note_count) {
+        /* As it ends, the loop may call a function to check its result. */
+        bool may_be_changing = native <= 1 && loop_count == sample->note_count + 1;
+        self->hides_frames |= !may_be_changing && native > 1 && !is_in_prologue(placing);
+        if (may_be_changing && !self->hides_frames)
+            native = next_loop(placing, native);
+    }
+    if (native == 0 && is_in_prologue(placing) && sample->notes[0].kind == CPYTHON_NOTE_FRAME)
+        native = next_loop(placing, native);
+
+    bool has_too_few = sample->is_whole && loop_count < sample->note_count;
+    for (size_t i = 0; i < sample->note_count; i++) {
+        const struct runtime_note *note = &sample->notes[i];
+        if (native == RUNTIME_NO_NATIVE && sample->is_whole)
+            return false;
+        add_frame(placing, note, native);
+        if (!has_too_few || note->kind != CPYTHON_NOTE_IDLE_FRAME)
+            native = next_loop(placing, native);
+    }
+    return true;
+}
+
+/* Returns the first native frame from index `first` on that holds `stack_address`, or
+ * RUNTIME_NO_NATIVE. */
+static uint32_t find_holder(const struct runtime_sample *sample, size_t first,
+                            uint64_t stack_address)
+{
+    for (size_t i = first; i + 1 < sample->native_count; i++) {
+        const struct runtime_native *native = &sample->natives[i];
+        if (native->sp != 0 && native->sp <= stack_address && stack_address < native[1].sp)
+            return (uint32_t)i;
+    }
+    return RUNTIME_NO_NATIVE;
+}
+
+/* From 3.11, each run is in the native frame that holds the address at its end. */
+static bool place_by_address(const struct placing *placing)
+{
+    const struct runtime_sample *sample = placing->sample;
+    size_t first_native = 0;
+    for (size_t first = 0, end; first < sample->note_count; first = end + 1) {
+        end = first;
+        while (end < sample->note_count && sample->notes[end].kind != CPYTHON_NOTE_END_OF_RUN)
+            end++;
+        if (end == sample->note_count)
+            return false;
+
+        uint32_t native = find_holder(sample, first_native, sample->notes[end].object);
+        if (native == RUNTIME_NO_NATIVE && sample->is_whole)
+            return false;
+        first_native = native != RUNTIME_NO_NATIVE ? (size_t)native + 1 : sample->native_count;
+
+        /* While a run is being linked, what leads to its frames may be left from an earlier one. */
+        if (native == 0 && is_in_prologue(placing))
+            continue;
+        for (size_t i = first; i < end; i++)
+            add_frame(placing, &sample->notes[i], native);
+    }
+    return true;
+}
+
+static bool name(void *state, runtime_memory *memory, const struct runtime_sample *sample,
+                 GArray *frames)
+{
+    struct placing placing = {.self = state, .memory = memory, .sample = sample, .frames = frames};
+
+    /* Only a thread's first call of the loop, as it starts or ends, has no frame to show. */
+    if (sample->note_count == 0)
+        return find_loop(&placing, 2) == RUNTIME_NO_NATIVE;
+    return placing.self->layout.runs == CPYTHON_RUNS_OF_ONE ? place_by_counting(&placing)
+                                                            : place_by_address(&placing);
+}
+
+static enum walker_turn capture(struct walker *walker, const void *layout)
+{
+    return cpython_capture(walker, layout);
+}
+
+static const char *const symbol_prefixes[] = {
+    "_PyRuntime", "Py_Version",    "Py_GetVersion", "PyCode_Type", "PyBytes_Type",
+    LOOP_SYMBOL,  "PyCMethod_New", "PyIter_Send",   NULL,
+};
+
+static const struct runtime_reader reader = {
+    .telltale_symbol = "Py_GetVersion",
+    .symbol_prefixes = symbol_prefixes,
+    .unknown_file = UNKNOWN_FILE,
+    .attach = attach,
+    .free = free_state,
+    .supported = "use CPython 3.9 to 3.14",
+    .capture = capture,
+    .name = name,
+};
 
 const struct runtime runtime_cpython = {
     .id = RUNTIME_CPYTHON,
     .language = "Python",
-    .files = {"python3.1[2-9]*", "libpython3.1[2-9]*"},
-    .advice = "to name Python functions, run python with -X perf",
+    .reader = &reader,
+    .files = {"python3*", "libpython3*"},
+    .advice = "to name Python functions, run python 3.12 or later with -X perf",
     .only_interprets = true,
 };

@@ -6,7 +6,8 @@ foreach name : ['arena', 'base', 'binary', 'caveats', 'cpu_accounts', 'daemon', 
                 'elf_forms', 'event', 'export', 'image', 'import', 'inference', 'jit_dump',
                 'jit_elf', 'jit_log', 'lines', 'loader', 'process_choice', 'profile', 'retention',
                 'rules', 'session', 'stack_extension', 'timeline', 'times', 'track', 'twins',
-                'unwind', 'verdicts']
+                'unwind', 'verdicts',
+                'cpython']
   program = executable('test_' + name, 'test_' + name + '.c',
                        dependencies: all_layers, build_by_default: false)
   test(name, program, protocol: 'tap', timeout: 300)

@@ -1,13 +1,465 @@
+/* CPython's walker. It finds the thread's state in each interpreter, newest first, and notes the
+ * frames that are chained from it.
+ *
+ * Thread-local storage would lead to the state sooner, but it is cleared while the thread has
+ * released the GIL, and the recorder cannot see it. So the list of states is searched, and the
+ * thread's hint keeps the result.
+ *
+ * A *run* is the frames that one native call of the interpreter's loop runs. From 3.11 each run has
+ * a structure on the native stack, whose address is noted after the run's frames.
+ *
+ * The source is in Include/internal, Python/ceval.c and Python/pystate.c. */
 #pragma once
 
 #include "walker.h"
 
-struct cpython_layout {
-    __u64 runtime;
+enum cpython_runs {
+    CPYTHON_RUNS_OF_ONE,     /* 3.9 and 3.10: each frame has a native call of its own */
+    CPYTHON_RUNS_BY_CFRAME,  /* 3.11: each run has a _PyCFrame, which points to its innermost */
+    CPYTHON_RUNS_WITH_ENTRY, /* from 3.12: each run ends in a dummy frame */
 };
+
+/* Fields that are named for a structure and its member are offsets. One that a version lacks is 0.
+ */
+struct cpython_layout {
+    __u64 interpreters;   /* the address of the pointers to the newest and to the main one */
+    __u64 code_type;      /* the address of PyCode_Type */
+    __u64 code_type_name; /* its tp_name */
+    __u32 runs;           /* enum cpython_runs */
+
+    __u32 object_type, object_size, type_name;
+    __u32 interpreter_next, interpreter_threads;
+
+    __u32 thread_next, thread_interpreter, thread_pthread, thread_tid;
+    __u32 thread_top;         /* its innermost frame; or _PyCFrame, if it has the next field */
+    __u32 thread_root_cframe; /* the _PyCFrame that is outside all runs */
+
+    __u32 frame_previous, frame_code, frame_position, frame_owner;
+    __u32 frame_bytecode_copy; /* the index of its thread's copy of the bytecode */
+
+    /* In 3.9 and 3.10, the field that has `in_loop_value` while the loop has the frame's stack. */
+    __u32 frame_in_loop, in_loop_value;
+
+    __u32 code_name, code_file, code_first_line, code_lines;
+    __u32 code_bytecode, code_bytecode_copies;
+
+    __u32 string_length, string_ascii_text;
+};
+
+enum cpython_note_kind {
+    /* `object` is a code object and `detail` its fingerprint. `position` is the frame's f_lasti
+     * before 3.11, and since then an offset in bytes. It is negative before the first instruction.
+     */
+    CPYTHON_NOTE_FRAME,
+
+    /* The same, for a frame of 3.9 or 3.10 that the loop has not taken up, or has put down. */
+    CPYTHON_NOTE_IDLE_FRAME,
+
+    /* `object` is an address in the native frame that runs the frames since the last such note. */
+    CPYTHON_NOTE_END_OF_RUN,
+};
+
+/* How much is read of each structure. No more can be, since it may end where its mapping does. */
+#define CPYTHON_THREAD_SIZE 192
+#define CPYTHON_FRAME_OBJECT_SIZE 112 /* before 3.11 */
+#define CPYTHON_FRAME_SIZE 80
+#define CPYTHON_CODE_SIZE 176
+
+/* A string is known by its length and by this many bytes at its end. Those of a short string reach
+ * into its header, but never as far as the count of references. */
+#define CPYTHON_TAIL_WORDS 3
+
+/* The values of a frame's `owner` that put it on the native stack. */
+#define CPYTHON_OWNER_ENTRY 3
+#define CPYTHON_OWNER_MAX 4
+
+/* The low bits of a reference from a frame, in 3.14. */
+#define CPYTHON_TAG_MASK 3
+
+/* Where a thread's id is in the structure that a pthread_t points to. The kernel keeps it true. */
+#define CPYTHON_GLIBC_TID (WALKER_IS_ARM64 ? 0xd0 : 0x2d0)
+#define CPYTHON_MUSL_TID (WALKER_IS_ARM64 ? 0x20 : 0x30)
+
+/* The parts of the walk's buffer, as indexes of words. */
+enum {
+    CPYTHON_RECORD_WORDS = 32, /* it starts with the structure that was read last */
+    CPYTHON_WORD = 24,         /* for cpython_read_word() */
+    CPYTHON_PAIR = 25,
+    CPYTHON_TAIL = 27,
+
+    /* Pairs of a code object that this capture has met, and its fingerprint. */
+    CPYTHON_MEMOS = CPYTHON_RECORD_WORDS,
+    CPYTHON_MEMO_BITS = 4,
+};
+
+_Static_assert(CPYTHON_THREAD_SIZE <= CPYTHON_WORD * 8, "the largest record must fit");
+_Static_assert(CPYTHON_MEMOS + (2 << CPYTHON_MEMO_BITS) <= WALKER_BUFFER_SIZE / 8,
+               "the memos must fit");
+
+/* The indexes of the walk's variables. */
+enum {
+    CPYTHON_PHASE,
+    CPYTHON_INTERPRETER,
+    CPYTHON_MAIN_INTERPRETER,
+    CPYTHON_THREAD, /* the state that the search looks at next */
+
+    /* The hint to leave if the search finds nothing; 0 until it has seen the first state. */
+    CPYTHON_ABSENCE,
+    CPYTHON_HAS_SEEN_IDLE, /* it has passed a state that has no frames */
+
+    CPYTHON_FRAME,
+
+    /* In 3.11: the _PyCFrame of the run at hand, that of the next, and the next's innermost frame.
+     */
+    CPYTHON_CFRAME,
+    CPYTHON_OUTER_CFRAME,
+    CPYTHON_OUTER_FRAME,
+
+    CPYTHON_LAST_FILE, /* the name of the last code's file, and its digest */
+    CPYTHON_LAST_FILE_DIGEST,
+};
+
+enum cpython_phase {
+    CPYTHON_BEGINNING,
+    CPYTHON_TRYING_HINT,
+    CPYTHON_SEARCHING,
+    CPYTHON_IN_FRAMES,
+    CPYTHON_LEAVING_INTERPRETER,
+};
+
+/* Fingerprints. A code object and its strings may be freed, and others put at the very same
+ * addresses, before a sample is named. So what is shown of it is hashed at the sample, and again
+ * from the bytes that are read to name it. */
+
+WALKER_FUNCTION __u64 cpython_mix(__u64 hash, __u64 word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
+/* These three get a member of a structure that was read into CPYTHON_RECORD_WORDS words. */
+WALKER_FUNCTION __u64 cpython_word(const __u64 *record, __u64 offset)
+{
+    __u64 index = offset / 8;
+    WALKER_OPAQUE(index);
+    return record[index % CPYTHON_RECORD_WORDS];
+}
+
+WALKER_FUNCTION __u32 cpython_int(const __u64 *record, __u64 offset)
+{
+    return (__u32)(cpython_word(record, offset) >> offset % 8 * 8);
+}
+
+WALKER_FUNCTION __u8 cpython_byte(const __u64 *record, __u64 offset)
+{
+    return (__u8)cpython_int(record, offset);
+}
+
+/* Returns the offset in a string object of its tail. That is the end of the text if it is ASCII,
+ * and some earlier part if not. */
+WALKER_FUNCTION __u64 cpython_tail_offset(const struct cpython_layout *layout, __u64 length)
+{
+    return layout->string_ascii_text + length - CPYTHON_TAIL_WORDS * sizeof(__u64);
+}
+
+WALKER_FUNCTION __u64 cpython_string_digest(__u64 length, const __u64 *tail)
+{
+    __u64 hash = length;
+    for (int i = 0; i < CPYTHON_TAIL_WORDS; i++)
+        hash = cpython_mix(hash, tail[i]);
+    return hash;
+}
+
+WALKER_FUNCTION __u64 cpython_fingerprint(const struct cpython_layout *layout, __u64 address,
+                                          const __u64 *code, __u64 name_digest, __u64 file_digest)
+{
+    __u64 hash = cpython_mix(address, cpython_word(code, layout->object_size));
+    hash = cpython_mix(hash, cpython_int(code, layout->code_first_line));
+    hash = cpython_mix(hash, cpython_word(code, layout->code_lines));
+    hash = cpython_mix(hash, cpython_word(code, layout->code_file));
+    return cpython_mix(cpython_mix(hash, name_digest), file_digest);
+}
+
+/* Reading code. */
+
+/* Yields 0 on failure. */
+WALKER_FUNCTION __u64 cpython_read_word(struct walker *walker, __u64 address)
+{
+    __u64 *word = &walker->at->buffer[CPYTHON_WORD];
+    return walker_read(walker, address, word, sizeof *word) ? *word : 0;
+}
+
+/* Yields 0 on failure. */
+WALKER_FUNCTION __u64 cpython_read_digest(struct walker *walker,
+                                          const struct cpython_layout *layout, __u64 string)
+{
+    __u64 length = cpython_read_word(walker, string + layout->string_length);
+    __u64 *tail = &walker->at->buffer[CPYTHON_TAIL];
+    if (!walker_read(walker, string + cpython_tail_offset(layout, length), tail,
+                     CPYTHON_TAIL_WORDS * sizeof *tail))
+        return 0;
+    return cpython_string_digest(length, tail);
+}
+
+/* A program that embeds Python may have a copy of PyCode_Type, which is then the one in use. */
+WALKER_FUNCTION bool cpython_is_code_type(struct walker *walker,
+                                          const struct cpython_layout *layout, __u64 type)
+{
+    return type == layout->code_type ||
+           cpython_read_word(walker, type + layout->type_name) == layout->code_type_name;
+}
+
+/* Returns the fingerprint of the code object at `address`, or 0 if there is none there. */
+WALKER_FUNCTION __u64 cpython_read_fingerprint(struct walker *walker,
+                                               const struct cpython_layout *layout, __u64 address)
+{
+    __u64 *variables = walker->at->variables, *code = walker->at->buffer;
+    __u64 slot = cpython_mix(0, address) >> (64 - CPYTHON_MEMO_BITS);
+    WALKER_OPAQUE(slot);
+    __u64 *memo = &walker->at->buffer[CPYTHON_MEMOS + slot % (1 << CPYTHON_MEMO_BITS) * 2];
+    if (memo[0] == address)
+        return memo[1];
+
+    if (!walker_read(walker, address, code, CPYTHON_CODE_SIZE) ||
+        !cpython_is_code_type(walker, layout, cpython_word(code, layout->object_type)))
+        return 0;
+
+    __u64 file = cpython_word(code, layout->code_file);
+    if (file != variables[CPYTHON_LAST_FILE]) {
+        variables[CPYTHON_LAST_FILE] = file;
+        variables[CPYTHON_LAST_FILE_DIGEST] = cpython_read_digest(walker, layout, file);
+    }
+    __u64 name_digest = cpython_read_digest(walker, layout, cpython_word(code, layout->code_name));
+    memo[0] = address;
+    memo[1] = cpython_fingerprint(layout, address, code, name_digest,
+                                  variables[CPYTHON_LAST_FILE_DIGEST]);
+    walker_hurry_if_new(walker, memo[1]);
+    return memo[1];
+}
+
+/* Returns where the bytecode starts that the frame in the buffer runs. Without the GIL, 3.14 gives
+ * each thread but the first a copy, and lists them after their count. */
+WALKER_FUNCTION __u64 cpython_find_bytecode(struct walker *walker,
+                                            const struct cpython_layout *layout, __u64 code)
+{
+    __u64 copy = cpython_int(walker->at->buffer, layout->frame_bytecode_copy);
+    if (layout->frame_bytecode_copy == 0 || copy == 0)
+        return code + layout->code_bytecode;
+    __u64 copies = cpython_read_word(walker, code + layout->code_bytecode_copies);
+    return cpython_read_word(walker, copies + (1 + copy) * sizeof(__u64));
+}
+
+/* Walking frames. */
+
+WALKER_FUNCTION enum walker_turn cpython_go_to(struct walker *walker, enum cpython_phase phase)
+{
+    walker->at->variables[CPYTHON_PHASE] = phase;
+    return WALKER_GO_ON;
+}
+
+WALKER_FUNCTION bool cpython_note_end_of_run(struct walker *walker, __u64 stack_address)
+{
+    struct runtime_note *note = walker_add_note(walker);
+    if (!note)
+        return false;
+    note->kind = CPYTHON_NOTE_END_OF_RUN;
+    note->object = stack_address;
+    return true;
+}
+
+/* In 3.11, moves on to the next _PyCFrame, whose innermost frame has been reached. That is how a
+ * run's end is known: a frame's own `is_entry` is stale while an exception is thrown through it. */
+WALKER_FUNCTION enum walker_turn cpython_cross_cframe(struct walker *walker)
+{
+    enum { CFRAME_CURRENT_FRAME = 8 }; /* and the previous _PyCFrame follows */
+    __u64 *variables = walker->at->variables, *pair = &walker->at->buffer[CPYTHON_PAIR];
+    if (variables[CPYTHON_CFRAME] != 0 &&
+        !cpython_note_end_of_run(walker, variables[CPYTHON_CFRAME]))
+        return WALKER_FAILED;
+    if (variables[CPYTHON_FRAME] == 0)
+        return cpython_go_to(walker, CPYTHON_LEAVING_INTERPRETER);
+
+    __u64 cframe = variables[CPYTHON_OUTER_CFRAME];
+    __u64 outer = cpython_read_word(walker, cframe + CFRAME_CURRENT_FRAME + sizeof(__u64));
+    if (!walker_read(walker, outer + CFRAME_CURRENT_FRAME, pair, sizeof *pair))
+        return WALKER_FAILED;
+    variables[CPYTHON_CFRAME] = cframe;
+    variables[CPYTHON_OUTER_CFRAME] = outer;
+    variables[CPYTHON_OUTER_FRAME] = pair[0];
+    return WALKER_GO_ON;
+}
+
+WALKER_FUNCTION enum walker_turn cpython_take_frame(struct walker *walker,
+                                                    const struct cpython_layout *layout)
+{
+    __u64 *variables = walker->at->variables, *frame = walker->at->buffer;
+    __u64 address = variables[CPYTHON_FRAME];
+    if (layout->runs == CPYTHON_RUNS_BY_CFRAME && address == variables[CPYTHON_OUTER_FRAME])
+        return cpython_cross_cframe(walker);
+    if (layout->runs != CPYTHON_RUNS_BY_CFRAME && address == 0)
+        return cpython_go_to(walker, CPYTHON_LEAVING_INTERPRETER);
+
+    bool is_object = layout->runs == CPYTHON_RUNS_OF_ONE;
+    if (!walker_read(walker, address, frame,
+                     is_object ? CPYTHON_FRAME_OBJECT_SIZE : CPYTHON_FRAME_SIZE))
+        return WALKER_FAILED;
+    variables[CPYTHON_FRAME] = cpython_word(frame, layout->frame_previous);
+
+    __u8 owner = cpython_byte(frame, layout->frame_owner);
+    if (layout->runs == CPYTHON_RUNS_WITH_ENTRY && owner >= CPYTHON_OWNER_ENTRY) {
+        bool is_noted = owner <= CPYTHON_OWNER_MAX && cpython_note_end_of_run(walker, address);
+        return is_noted ? WALKER_GO_ON : WALKER_FAILED;
+    }
+
+    struct runtime_note *note = walker_add_note(walker);
+    if (!note)
+        return WALKER_FAILED;
+    note->object = cpython_word(frame, layout->frame_code) & ~(__u64)CPYTHON_TAG_MASK;
+    note->position = cpython_int(frame, layout->frame_position);
+    if (!is_object)
+        note->position -= (__u32)cpython_find_bytecode(walker, layout, note->object);
+    else if (cpython_int(frame, layout->frame_in_loop) != layout->in_loop_value)
+        note->kind = CPYTHON_NOTE_IDLE_FRAME;
+    note->detail = cpython_read_fingerprint(walker, layout, note->object);
+    return note->detail != 0 ? WALKER_GO_ON : WALKER_FAILED;
+}
+
+/* Finding the thread's state. The hint is its address in the main interpreter. An odd hint says
+ * instead that it had none there, and is a hash of the first state in the list. New states are put
+ * first, so that holds for as long as the hash does. */
+
+WALKER_FUNCTION bool cpython_is_in_main_interpreter(const struct walker *walker)
+{
+    const __u64 *variables = walker->at->variables;
+    return variables[CPYTHON_INTERPRETER] == variables[CPYTHON_MAIN_INTERPRETER];
+}
+
+/* Whether the state in the buffer has the ids of the sampled thread. */
+WALKER_FUNCTION bool cpython_is_own_state(struct walker *walker,
+                                          const struct cpython_layout *layout)
+{
+    const __u64 *state = walker->at->buffer;
+    if (layout->thread_tid != 0) {
+        if (cpython_word(state, layout->thread_tid) == walker->at->tid)
+            return true;
+
+        /* A forked child may still have its parent's id, in the state that is then the oldest. */
+        if (cpython_word(state, layout->thread_next) != 0)
+            return false;
+    }
+    __u64 pthread = cpython_word(state, layout->thread_pthread);
+    return (__u32)cpython_read_word(walker, pthread + CPYTHON_GLIBC_TID) == walker->at->tid ||
+           (__u32)cpython_read_word(walker, pthread + CPYTHON_MUSL_TID) == walker->at->tid;
+}
+
+/* Starts on the frames of the state in the buffer. */
+WALKER_FUNCTION enum walker_turn cpython_enter_frames(struct walker *walker,
+                                                      const struct cpython_layout *layout)
+{
+    __u64 *variables = walker->at->variables;
+    __u64 top = cpython_word(walker->at->buffer, layout->thread_top);
+    variables[CPYTHON_FRAME] = top;
+    if (layout->thread_root_cframe != 0) {
+        __u64 current_frame = layout->runs == CPYTHON_RUNS_BY_CFRAME ? 8 : 0;
+        variables[CPYTHON_FRAME] = cpython_read_word(walker, top + current_frame);
+    }
+    variables[CPYTHON_CFRAME] = 0;
+    variables[CPYTHON_OUTER_CFRAME] = top;
+    variables[CPYTHON_OUTER_FRAME] = variables[CPYTHON_FRAME];
+    return cpython_go_to(walker, CPYTHON_IN_FRAMES);
+}
+
+WALKER_FUNCTION enum walker_turn cpython_begin_search(struct walker *walker,
+                                                      const struct cpython_layout *layout)
+{
+    __u64 *variables = walker->at->variables;
+    variables[CPYTHON_THREAD] =
+        cpython_read_word(walker, variables[CPYTHON_INTERPRETER] + layout->interpreter_threads);
+    variables[CPYTHON_ABSENCE] = 0;
+    variables[CPYTHON_HAS_SEEN_IDLE] = false;
+    return cpython_go_to(walker, CPYTHON_SEARCHING);
+}
+
+/* Looks at one state: the hint, or the next of the list. One without frames is passed over, since
+ * a new thread's has the ids of its creator until it starts. */
+WALKER_FUNCTION enum walker_turn cpython_try_state(struct walker *walker,
+                                                   const struct cpython_layout *layout)
+{
+    __u64 *variables = walker->at->variables, *state = walker->at->buffer;
+    __u64 address = variables[CPYTHON_THREAD];
+    bool is_read =
+        walker_read(walker, address, state, CPYTHON_THREAD_SIZE) &&
+        cpython_word(state, layout->thread_interpreter) == variables[CPYTHON_INTERPRETER];
+    __u64 top = cpython_word(state, layout->thread_top);
+    bool is_idle = top == 0 || top == address + layout->thread_root_cframe;
+    if (is_read && !is_idle && cpython_is_own_state(walker, layout)) {
+        if (cpython_is_in_main_interpreter(walker))
+            walker->at->thread_hint = address;
+        return cpython_enter_frames(walker, layout);
+    }
+    if (variables[CPYTHON_PHASE] == CPYTHON_TRYING_HINT)
+        return cpython_begin_search(walker, layout);
+    if (!is_read)
+        return address == 0 ? cpython_go_to(walker, CPYTHON_LEAVING_INTERPRETER) : WALKER_FAILED;
+
+    if (variables[CPYTHON_ABSENCE] == 0) {
+        __u64 first = cpython_mix(address, cpython_word(state, layout->thread_pthread));
+        variables[CPYTHON_ABSENCE] = cpython_mix(first, walker->at->tid) | 1;
+        if (variables[CPYTHON_ABSENCE] == walker->at->thread_hint)
+            return WALKER_COMPLETE;
+    }
+    variables[CPYTHON_HAS_SEEN_IDLE] |= is_idle;
+    variables[CPYTHON_THREAD] = cpython_word(state, layout->thread_next);
+    if (variables[CPYTHON_THREAD] != 0)
+        return WALKER_GO_ON;
+
+    /* An idle state may be this thread's, and get frames with no change to the list. */
+    if (cpython_is_in_main_interpreter(walker) && !variables[CPYTHON_HAS_SEEN_IDLE])
+        walker->at->thread_hint = variables[CPYTHON_ABSENCE];
+    return cpython_go_to(walker, CPYTHON_LEAVING_INTERPRETER);
+}
+
+WALKER_FUNCTION enum walker_turn
+cpython_enter_interpreter(struct walker *walker, const struct cpython_layout *layout, __u64 address)
+{
+    __u64 *variables = walker->at->variables, hint = walker->at->thread_hint;
+    if (address == 0)
+        return WALKER_COMPLETE;
+    variables[CPYTHON_INTERPRETER] = address;
+    if (!cpython_is_in_main_interpreter(walker) || hint == 0 || hint % 2 != 0)
+        return cpython_begin_search(walker, layout);
+    variables[CPYTHON_THREAD] = hint;
+    return cpython_go_to(walker, CPYTHON_TRYING_HINT);
+}
+
+WALKER_FUNCTION enum walker_turn cpython_begin(struct walker *walker,
+                                               const struct cpython_layout *layout)
+{
+    __u64 *pair = &walker->at->buffer[CPYTHON_PAIR];
+    if (!walker_read(walker, layout->interpreters, pair, 2 * sizeof *pair))
+        return WALKER_FAILED;
+    for (int i = CPYTHON_MEMOS; i < CPYTHON_MEMOS + (2 << CPYTHON_MEMO_BITS); i++)
+        walker->at->buffer[i] = 0;
+    walker->at->variables[CPYTHON_MAIN_INTERPRETER] = pair[1];
+    return cpython_enter_interpreter(walker, layout, pair[0]);
+}
 
 WALKER_FUNCTION enum walker_turn cpython_capture(struct walker *walker,
                                                  const struct cpython_layout *layout)
 {
-    return walker->at->tid == layout->runtime ? WALKER_COMPLETE : WALKER_FAILED;
+    const __u64 *variables = walker->at->variables;
+    switch (variables[CPYTHON_PHASE]) {
+    case CPYTHON_BEGINNING:
+        return cpython_begin(walker, layout);
+    case CPYTHON_TRYING_HINT:
+    case CPYTHON_SEARCHING:
+        return cpython_try_state(walker, layout);
+    case CPYTHON_IN_FRAMES:
+        return cpython_take_frame(walker, layout);
+    default:
+        if (cpython_is_in_main_interpreter(walker))
+            return WALKER_COMPLETE;
+        __u64 link = variables[CPYTHON_INTERPRETER] + layout->interpreter_next;
+        return cpython_enter_interpreter(walker, layout, cpython_read_word(walker, link));
+    }
 }
