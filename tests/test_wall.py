@@ -114,7 +114,7 @@ def test_threads_that_wait_for_less_than_a_period(opsis, build, method):
 @pytest.mark.skipif(PARANOIA != 2, reason="an ordinary user needs kernel.perf_event_paranoid=2")
 def test_ordinary_user_gets_time_without_stacks(opsis, build):
     run = opsis.record("--wall", build("waits.c"), "mixed", **NOBODY)
-    assert "without stacks" in run.stderr and "perf_event_paranoid=1" in run.stderr
+    assert "only waits of over" in run.stderr and "perf_event_paranoid=1" in run.stderr
     truth, seconds = true_times(run)["mixed"], seconds_by_state(opsis)
     waited = truth["wall"] - truth["running"]
     assert seconds["blocked"] + seconds["runnable"] == pytest.approx(waited, rel=0.05)

@@ -471,6 +471,13 @@ static void add_evidence(profile_builder *builder, struct session_record record)
         record.gap.event = PROFILE_NO_ID;
         record.gap.text = profile_keep(profile, record.gap.text);
         profile_recording_add_left_out(recording, record.gap);
+    } else if (record.type == SESSION_MISSING_FRAMES) {
+        const struct profile_process *process = builder->processes->pdata[record.missing.process];
+        record.missing.process = process->index;
+        record.missing.event = event_index(builder, record.missing.event);
+        record.missing.cause = profile_keep(profile, record.missing.cause);
+        record.missing.remedy = profile_keep(profile, record.missing.remedy);
+        profile_recording_add_missing_frames(recording, &record.missing);
     } else if (record.type == SESSION_ADVICE) {
         record.advice.remedy = profile_keep(profile, record.advice.remedy);
         g_array_append_val(recording->advice, record.advice);

@@ -207,6 +207,7 @@ static GArray *judge_alone(const profile_slice *slice)
             judge_count(&judging);
         judge_flaws(&judging);
         judge_sharing(&judging);
+        judge_languages(&judging);
         judge_frames(&judging);
         judge_mappings(&judging);
     }

@@ -27,3 +27,6 @@ double judge_missing(struct judging *judging);
 
 /* In frame_caveats.c. Adds what the samples' stacks and names lack. */
 void judge_frames(struct judging *judging);
+
+/* In language_caveats.c. Adds what the recorder could not read of language runtimes' frames. */
+void judge_languages(struct judging *judging);

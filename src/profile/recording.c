@@ -14,6 +14,7 @@ void profile_recording_init(struct profile_recording *recording, const struct se
     recording->usages = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     recording->gaps = ARRAY_NEW(struct session_gap);
     recording->advice = ARRAY_NEW(struct session_advice);
+    recording->missing_frames = ARRAY_NEW(struct session_missing_frames);
 }
 
 void profile_recording_free(struct profile_recording *recording)
@@ -21,6 +22,7 @@ void profile_recording_free(struct profile_recording *recording)
     g_hash_table_unref(recording->usages);
     g_array_unref(recording->gaps);
     g_array_unref(recording->advice);
+    g_array_unref(recording->missing_frames);
     g_free(recording);
 }
 
@@ -58,6 +60,19 @@ void profile_recording_add_left_out(struct profile_recording *recording, struct 
         return;
     }
     g_array_append_val(recording->gaps, more);
+}
+
+void profile_recording_add_missing_frames(struct profile_recording *recording,
+                                          const struct session_missing_frames *more)
+{
+    GArray *all = recording->missing_frames;
+    struct session_missing_frames *last =
+        all->len > 0 ? &g_array_index(all, struct session_missing_frames, all->len - 1) : NULL;
+    if (last != NULL && last->event == more->event && last->process == more->process &&
+        last->cause == more->cause)
+        last->weight += more->weight;
+    else
+        g_array_append_vals(all, more, 1);
 }
 
 const struct session_usage *profile_recording_usage(const struct profile_recording *recording,

@@ -19,6 +19,9 @@ struct profile_recording {
 
     GArray *gaps;   /* of session_gap, whose `event` is an index, or PROFILE_NO_ID for all */
     GArray *advice; /* of session_advice */
+
+    /* Of session_missing_frames in the window, whose `event` and `process` are indexes. */
+    GArray *missing_frames;
 };
 
 /* For the builder. The recording borrows the texts of `run`. */
@@ -30,6 +33,10 @@ void profile_recording_add_usage(struct profile_recording *recording, uint32_t e
 
 /* Adds a SESSION_LEFT_OUT record to the one gap of its kind. Its text is borrowed. */
 void profile_recording_add_left_out(struct profile_recording *recording, struct session_gap more);
+
+/* Adds such a record, to the last if that is alike. Its texts are from profile_keep(). */
+void profile_recording_add_missing_frames(struct profile_recording *recording,
+                                          const struct session_missing_frames *more);
 
 /* Returns the sum for the event with this index, or NULL if the recording did not sample that. */
 const struct session_usage *profile_recording_usage(const struct profile_recording *recording,

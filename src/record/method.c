@@ -75,7 +75,7 @@ static void choose_waiting(struct method *method, const struct recorder_options 
 
     if (method->driver == NULL && !timer->kernel)
         g_ptr_array_add(method->notices,
-                        g_strdup("waiting is counted by thread, without stacks (for those, run as "
+                        g_strdup("only waits of over about 10 ms get stacks (for all, run as "
                                  "root, or 'sudo sysctl kernel.perf_event_paranoid=1')"));
     else if (method->no_driver != NULL)
         g_ptr_array_add(

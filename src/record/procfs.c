@@ -59,6 +59,7 @@ bool procfs_parse_stat(const char *text, struct procfs_stat *stat)
         THREADS = 17,
         START = 19,
         PENDING = 28,
+        PROCESSOR = 36,
         FIELDS
     };
     enum { PF_EXITING = 4 };
@@ -75,6 +76,7 @@ bool procfs_parse_stat(const char *text, struct procfs_stat *stat)
         .parent_pid = (uint32_t)g_ascii_strtoull(fields[PARENT], NULL, 10),
         .session_id = (uint32_t)g_ascii_strtoull(fields[SESSION], NULL, 10),
         .state = fields[STATE][0],
+        .cpu = (int)g_ascii_strtoull(fields[PROCESSOR], NULL, 10),
         .threads = (unsigned)g_ascii_strtoull(fields[THREADS], NULL, 10),
         .start_ns = g_ascii_strtoull(fields[START], NULL, 10) * tick_ns,
         .system_ns = g_ascii_strtoull(fields[SYSTEM], NULL, 10) * tick_ns,

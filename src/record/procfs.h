@@ -18,6 +18,7 @@ struct procfs_stat {
     uint32_t id, parent_pid, session_id;
     char comm[64];     /* a kernel thread's may be longer than PROCFS_COMM_MAX */
     char state;        /* of that thread, as ps(1) shows it */
+    int cpu;           /* that it last ran on, or is waiting for */
     unsigned threads;  /* of its process */
     uint64_t start_ns; /* by CLOCK_BOOTTIME, rounded down to a tick */
     bool has_ended;    /* it is a zombie, and its process has no other thread */

@@ -46,21 +46,52 @@ void ring_refresh(struct ring *ring)
     ring->head = read_head(ring);
 }
 
+/* Records are multiples of 8 bytes, so a header never straddles the end. */
+static const struct perf_event_header *header_at(const struct ring *ring, uint64_t position)
+{
+    return (const void *)(ring->data + (position & (ring->size - 1)));
+}
+
+/* Returns the record of `size` bytes at `position`, in `*unwrapped` if it straddles the end. */
+static const void *record_at(const struct ring *ring, uint64_t position, size_t size,
+                             void **unwrapped)
+{
+    size_t room = ring->size - (position & (ring->size - 1));
+    if (size <= room)
+        return header_at(ring, position);
+
+    if (*unwrapped == NULL)
+        *unwrapped = g_malloc(UINT16_MAX);
+    memcpy(mempcpy(*unwrapped, header_at(ring, position), room), ring->data, size - room);
+    return *unwrapped;
+}
+
 const struct perf_event_header *ring_peek(struct ring *ring)
 {
     if (ring->tail == ring->head)
         return NULL;
+    return record_at(ring, ring->tail, header_at(ring, ring->tail)->size, &ring->unwrapped);
+}
 
-    /* Records are multiples of 8 bytes, so a header never straddles the end. */
-    size_t offset = ring->tail & (ring->size - 1), room = ring->size - offset;
-    const struct perf_event_header *record = (void *)(ring->data + offset);
-    if (record->size <= room)
-        return record;
+const void *ring_look_ahead(const struct ring *ring, struct ring_lookout *lookout, size_t *size)
+{
+    uint64_t tail = __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
+    uint64_t position = MAX(lookout->position, tail), head = read_head(ring);
+    lookout->position = head;
+    if (position >= head)
+        return NULL;
 
-    if (ring->unwrapped == NULL)
-        ring->unwrapped = g_malloc(UINT16_MAX);
-    memcpy(mempcpy(ring->unwrapped, record, room), ring->data, record->size - room);
-    return ring->unwrapped;
+    *size = __atomic_load_n(&header_at(ring, position)->size, __ATOMIC_ACQUIRE);
+    if (*size == 0 || *size % 8 != 0 || *size > MIN(head - position, ring->size))
+        return NULL;
+    lookout->position = position + *size;
+    return record_at(ring, position, *size, &lookout->unwrapped);
+}
+
+void ring_lookout_clear(struct ring_lookout *lookout)
+{
+    g_free(lookout->unwrapped);
+    *lookout = (struct ring_lookout){0};
 }
 
 void ring_advance(struct ring *ring, const struct perf_event_header *record)

@@ -38,6 +38,19 @@ void ring_advance(struct ring *ring, const struct perf_event_header *record);
 /* Whether any record that is written, and not yet given back, passes `test`. */
 bool ring_holds(const struct ring *ring, ring_test test, const void *context);
 
+/* The place of another thread, which looks at a ring's records before its reader does. Zeroed, it
+ * is ready. */
+struct ring_lookout {
+    uint64_t position;
+    void *unwrapped;
+};
+
+/* Returns the next record that neither the lookout has seen nor the reader has given back, and sets
+ * `size` to its size; or returns NULL. If the reader overtakes the lookout, the record's bytes may
+ * change, so they cannot be trusted. */
+const void *ring_look_ahead(const struct ring *ring, struct ring_lookout *lookout, size_t *size);
+void ring_lookout_clear(struct ring_lookout *lookout);
+
 /* Returns the end of what the kernel has written, if too little room is left for `needed` bytes
  * more; otherwise 0. */
 uint64_t ring_full_at(const struct ring *ring, size_t needed);

@@ -107,6 +107,11 @@ int ring_set_fd(const ring_set *set, unsigned cpu_index, enum ring_kind kind)
     return set->rings[cpu_index * RING_KINDS + kind].fd;
 }
 
+const struct ring *ring_set_samples(const ring_set *set, unsigned cpu_index)
+{
+    return &set->rings[cpu_index * RING_KINDS + RING_SAMPLES];
+}
+
 void ring_set_add_poll_fds(const ring_set *set, GArray *fds)
 {
     for (unsigned i = 0; i < set->count; i++) {

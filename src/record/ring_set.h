@@ -25,6 +25,9 @@ bool ring_set_was_crowded(const ring_set *set);
 /* The descriptor to redirect events to, for the CPU at `cpu_index` in `cpus`. */
 int ring_set_fd(const ring_set *set, unsigned cpu_index, enum ring_kind kind);
 
+/* The ring for that CPU's samples. */
+const struct ring *ring_set_samples(const ring_set *set, unsigned cpu_index);
+
 /* Appends a struct pollfd for each ring to `fds`. */
 void ring_set_add_poll_fds(const ring_set *set, GArray *fds);
 

@@ -37,6 +37,8 @@ struct sampler {
     GArray *cpus;
     ring_set *rings;
     perf_decoder *decoder;
+    GRWLock decoder_lock; /* for changing it, and for sampler_look_ahead() */
+    GArray *signalled;    /* see sampler_signal_samples(); or NULL */
     const driver *driver; /* or NULL */
     struct record_clock clock;
     translator *translator;
@@ -66,6 +68,8 @@ void sampler_free(sampler *self)
     g_clear_pointer(&self->cpus, g_array_unref);
     ring_set_free(self->rings);
     perf_decoder_free(self->decoder);
+    g_rw_lock_clear(&self->decoder_lock);
+    g_clear_pointer(&self->signalled, g_array_unref);
     translator_free(self->translator);
     task_filter_free(self->filter);
     backup_samples_free(self->backups);
@@ -143,6 +147,24 @@ static bool has_left_driver(const sampler *self, uint32_t event_number)
     return self->totals.has_left_driver && self->layout.reports_drops[event_number];
 }
 
+bool sampler_signals_switches(const sampler *self)
+{
+    return self->wide_scope.kind == SCOPE_THREAD;
+}
+
+/* The copies of an event that threads inherit signal as the event itself does. */
+static void direct_signals(const sampler *self, const struct open_event *event)
+{
+    bool is_of_switches = event->declared->number == SWITCH_NUMBER;
+    if (self->signalled == NULL ||
+        (is_of_switches ? !sampler_signals_switches(self) : event->declared->kind == NULL))
+        return;
+    struct f_owner_ex owner = {.type = F_OWNER_TID,
+                               .pid = g_array_index(self->signalled, pid_t, event->cpu_index)};
+    bool has_owner = owner.pid != 0 && fcntl(event->fd, F_SETOWN_EX, &owner) == 0;
+    fcntl(event->fd, F_SETFL, has_owner ? O_ASYNC : 0);
+}
+
 static bool open_one(sampler *self, const struct declared_event *event, struct event_scope scope,
                      unsigned cpu_index, enum attach_mode mode)
 {
@@ -181,7 +203,9 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
     else if (self->driver != NULL && event->kind != NULL && !has_left_driver(self, event->number))
         driver_attach(self->driver, fd);
 
+    g_rw_lock_writer_lock(&self->decoder_lock);
     perf_decoder_add_id(self->decoder, event->decoder_handle, id);
+    g_rw_lock_writer_unlock(&self->decoder_lock);
     struct open_event opened = {
         .fd = g_steal_fd(&fd),
         .declared = event,
@@ -189,6 +213,7 @@ static bool open_one(sampler *self, const struct declared_event *event, struct e
         .is_inherited = attr.inherit,
         .is_duplicate = mode == ATTACH_IN_DOUBT,
     };
+    direct_signals(self, &opened);
     g_array_append_val(self->opened, opened);
     return true;
 }
@@ -499,6 +524,39 @@ struct sampler_totals sampler_stop(sampler *self)
     if (!ring_set_was_crowded(self->rings))
         self->totals.lost = 0;
     return totals_with_drops(self);
+}
+
+const GArray *sampler_cpus(const sampler *self)
+{
+    return self->cpus;
+}
+
+void sampler_signal_samples(sampler *self, const GArray *tids)
+{
+    g_clear_pointer(&self->signalled, g_array_unref);
+    self->signalled = g_array_copy((GArray *)tids);
+    ARRAY_FOR_EACH (struct open_event, event, self->opened)
+        direct_signals(self, event);
+}
+
+void sampler_look_ahead(sampler *self, unsigned cpu_index, struct ring_lookout *lookout,
+                        task_event_handler handle, void *context)
+{
+    const struct ring *ring = ring_set_samples(self->rings, cpu_index);
+    size_t size;
+    for (const void *record; (record = ring_look_ahead(ring, lookout, &size)) != NULL;) {
+        struct task_event event;
+        g_rw_lock_reader_lock(&self->decoder_lock);
+        enum perf_decoded result = perf_decode(self->decoder, record, size, &event);
+        g_rw_lock_reader_unlock(&self->decoder_lock);
+        if (result == PERF_DECODED && event.type == TASK_SAMPLE && event.sample.stack_size > 0)
+            handle(context, &event);
+    }
+}
+
+bool sampler_is_of_switch(const struct task_sample *sample)
+{
+    return sample->event == SWITCH_NUMBER;
 }
 
 void sampler_add_poll_fds(const sampler *self, GArray *fds)

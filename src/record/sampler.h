@@ -4,6 +4,7 @@
 #include "driver/driver.h"
 #include "record/attrs.h"
 #include "record/clock.h"
+#include "record/ring.h"
 #include "track/task_event.h"
 
 struct sampler_options {
@@ -92,6 +93,25 @@ enum cpu_return { CPU_STILL_COVERED, CPU_REOPENED, CPU_MISSED };
 
 /* Takes up sampling on a CPU that has just come online. */
 enum cpu_return sampler_welcome(sampler *self, int cpu);
+
+/* The CPUs that have rings: a GArray of int, whose indexes are the `cpu_index` below. */
+const GArray *sampler_cpus(const sampler *self);
+
+/* Has each sample send SIGIO to a thread of ours. `tids` has a pid_t for each CPU, which is 0 for
+ * none. */
+void sampler_signal_samples(sampler *self, const GArray *tids);
+
+/* Whether that includes the samples of context switches. On whole CPUs it does not, since the
+ * switches of the signalled thread would signal it again. */
+bool sampler_signals_switches(const sampler *self);
+
+/* Passes on the samples in a CPU's ring that `lookout` has not seen, and leaves them there. Each is
+ * as the kernel wrote it. Unlike the other functions, any thread may call this and the next. */
+void sampler_look_ahead(sampler *self, unsigned cpu_index, struct ring_lookout *lookout,
+                        task_event_handler handle, void *context);
+
+/* Whether such a sample is of a context switch. */
+bool sampler_is_of_switch(const struct task_sample *sample);
 
 /* See ring_set.h. */
 void sampler_add_poll_fds(const sampler *self, GArray *fds);

@@ -8,6 +8,7 @@
 #include "record/command_lines.h"
 #include "record/detachments.h"
 #include "record/hotplug.h"
+#include "record/late_readers.h"
 #include "record/sleepers.h"
 #include "record/usage_meter.h"
 #include "record/wall_source.h"
@@ -47,6 +48,7 @@ struct sequence_thread {
     wall_source *wall;            /* or NULL */
     command_lines *command_lines; /* or NULL */
     detachments *detachments;     /* or NULL */
+    late_readers *readers;        /* or NULL */
     proc_probe *probe;
     struct usage_meter usage;
     int hotplug_fd;
@@ -65,6 +67,11 @@ struct sequence_thread {
     uint64_t runtime_seen_ns;       /* when a turn last had a sample of a runtime; or 0 */
     struct sequence_thread_result result;
 };
+
+static runtime_process *language_of(const sequence_thread *self, const struct task_event *event)
+{
+    return sequencer_language(pipeline_sequencer(self->parts.pipeline), event->pid);
+}
 
 /* Every event comes here last. */
 static void pass_on(void *context, struct task_event *event)
@@ -88,7 +95,11 @@ static void pass_on(void *context, struct task_event *event)
         self->result.threads++;
     if (event->type == TASK_EXIT)
         self->result.exits++;
+    if (self->readers != NULL && event->type == TASK_SAMPLE)
+        late_readers_join(self->readers, event, language_of(self, event));
     pipeline_take(self->parts.pipeline, event);
+    if (self->readers != NULL && event->type == TASK_FORK)
+        late_readers_add_child(self->readers, event, language_of(self, event));
     if (self->wall != NULL)
         wall_source_follow(self->wall, event);
 }
@@ -128,6 +139,8 @@ sequence_thread *sequence_thread_new(const struct sequence_thread_parts *parts, 
             command_lines_new(pipeline_loader(parts->pipeline), parts->clock, pass_on, self);
     if (target == TARGET_COMMAND || target == TARGET_PROCESS)
         self->detachments = detachments_new();
+    if (parts->method->driver == NULL && parts->method->stacks != STACKS_NONE)
+        self->readers = late_readers_new(parts->sampler, parts->clock);
     self->result.threads = target == TARGET_COMMAND;
     self->probe = proc_probe_new(parts->sampler, parts->pipeline, parts->clock, pass_on, self);
 
@@ -149,6 +162,7 @@ void sequence_thread_free(sequence_thread *self)
     if (self == NULL)
         return;
     sequence_thread_stop(self);
+    late_readers_free(self->readers);
     wall_source_free(self->wall);
     command_lines_free(self->command_lines);
     detachments_free(self->detachments);
@@ -203,6 +217,8 @@ static void catch_up(sequence_thread *self, uint64_t now_ns, bool is_last)
 static void flush(sequence_thread *self, uint64_t now_ns, uint64_t ticket)
 {
     catch_up(self, now_ns, false);
+    if (self->readers != NULL)
+        late_readers_tidy(self->readers);
     usage_meter_read(&self->usage, now_ns, ticket > self->flushed_ticket);
     if (now_ns >= self->tidy_ns) {
         proc_probe_tidy(self->probe);
@@ -324,6 +340,7 @@ static void *run(void *data)
             take_returned_cpus(self);
     }
     take_last_events(self);
+    g_clear_pointer(&self->readers, late_readers_free);
     return NULL;
 }
 

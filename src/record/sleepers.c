@@ -28,7 +28,7 @@ static uint64_t perf_bit_of(const struct unwind_arch *arch, unsigned column)
 }
 
 /* The kernel tells the system call, its arguments, and last the stack pointer and the address. */
-static void describe_stack(struct task_event event, task_event_handler handle, void *context)
+void sleepers_describe_stack(struct task_event event, task_event_handler handle, void *context)
 {
     const struct unwind_arch *arch = unwind_arch_native();
     g_autofree char *before = file_read_text("/proc/%u/syscall", event.tid);
@@ -72,7 +72,7 @@ void sleepers_describe(uint32_t pid, uint64_t time_ns, task_event_handler handle
             .time_ns = time_ns,
             .wait.state = STATE_BLOCKED,
         };
-        describe_stack(event, handle, context);
+        sleepers_describe_stack(event, handle, context);
         handle(context, &event);
     }
 }

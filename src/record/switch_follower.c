@@ -3,16 +3,20 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "record/procfs.h"
+#include "record/sleepers.h"
+#include "track/sampled_stack.h"
 
 #include <errno.h>
 #include <signal.h>
 
 struct followed_thread {
     uint32_t pid, tid;
-    bool is_on_cpu;
+    bool is_on_cpu, is_blocked;
+    struct task_sample *stack; /* that was read in its present wait, and is yet to be passed on */
 };
 
 struct switch_follower {
+    bool reads_stacks;
     task_event_handler handle;
     void *context;
     GHashTable *threads; /* tid -> followed_thread */
@@ -20,13 +24,20 @@ struct switch_follower {
     GArray *readings;    /* of task_event, without their times */
 };
 
-switch_follower *switch_follower_new(task_event_handler handle, void *context)
+static void free_thread(void *data)
+{
+    g_free(((struct followed_thread *)data)->stack);
+    g_free(data);
+}
+
+switch_follower *switch_follower_new(bool reads_stacks, task_event_handler handle, void *context)
 {
     switch_follower *self = g_new(switch_follower, 1);
     *self = (switch_follower){
+        .reads_stacks = reads_stacks,
         .handle = handle,
         .context = context,
-        .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread),
         .active = g_hash_table_new(NULL, NULL),
         .readings = ARRAY_NEW(struct task_event),
     };
@@ -70,7 +81,10 @@ static struct followed_thread *remember(switch_follower *self, uint32_t pid, uin
 
 static void activate(switch_follower *self, const struct task_event *event, bool is_on_cpu)
 {
-    remember(self, event->pid, event->tid)->is_on_cpu = is_on_cpu;
+    struct followed_thread *thread = remember(self, event->pid, event->tid);
+    thread->is_on_cpu = is_on_cpu;
+    thread->is_blocked = false;
+    g_clear_pointer(&thread->stack, g_free);
     g_hash_table_add(self->active, GUINT_TO_POINTER(event->tid));
 }
 
@@ -107,8 +121,11 @@ static void follow_exec(switch_follower *self, const struct task_event *exec)
     activate(self, exec, true);
 }
 
-static void activate_any(void *tid, G_GNUC_UNUSED void *thread, void *active)
+static void activate_any(void *tid, void *data, void *active)
 {
+    struct followed_thread *thread = data;
+    thread->is_blocked = false;
+    g_clear_pointer(&thread->stack, g_free);
     g_hash_table_add(active, tid);
 }
 
@@ -132,8 +149,10 @@ void switch_follower_observe(switch_follower *self, const struct task_event *eve
         break;
     case TASK_SWITCH_OUT:
         thread = g_hash_table_lookup(self->threads, GUINT_TO_POINTER(event->tid));
-        if (thread != NULL)
+        if (thread != NULL) {
             thread->is_on_cpu = false;
+            thread->is_blocked = event->wait.state == STATE_BLOCKED;
+        }
         break;
     case TASK_EXIT:
     case TASK_UNFOLLOW:
@@ -144,18 +163,28 @@ void switch_follower_observe(switch_follower *self, const struct task_event *eve
     }
 }
 
+static void keep_stack(void *data, struct task_event *event)
+{
+    struct followed_thread *thread = data;
+    size_t size;
+    g_free(thread->stack);
+    thread->stack = task_sample_copy(&event->sample, &size);
+}
+
 /* Returns whether the thread need not be read again until it next runs. One may be gone without a
  * record of its exit: that was lost, or an exec gave it another ID. */
 static gboolean read_thread(void *tid, G_GNUC_UNUSED void *value, void *context)
 {
     switch_follower *self = context;
-    const struct followed_thread *thread = g_hash_table_lookup(self->threads, tid);
+    struct followed_thread *thread = g_hash_table_lookup(self->threads, tid);
     if (thread == NULL)
         return TRUE;
 
     struct task_event event = {.type = TASK_SCHEDULED, .pid = thread->pid, .tid = thread->tid};
     if (read_sums(thread->tid, &event.sums)) {
         g_array_append_val(self->readings, event);
+        if (self->reads_stacks && thread->is_blocked)
+            sleepers_describe_stack(event, keep_stack, thread);
     } else if (kill((pid_t)thread->tid, 0) != 0 && errno == ESRCH) {
         event.type = TASK_UNFOLLOW;
         g_array_append_val(self->readings, event);
@@ -168,12 +197,32 @@ void switch_follower_read(switch_follower *self)
     g_hash_table_foreach_remove(self->active, read_thread, self);
 }
 
+/* A thread that has run since its stack was read has none by now. */
+static void deliver_stack(switch_follower *self, struct followed_thread *thread, uint64_t now_ns)
+{
+    g_autofree struct task_sample *stack = g_steal_pointer(&thread->stack);
+    if (stack == NULL)
+        return;
+    struct task_event event = {
+        .type = TASK_SAMPLE,
+        .pid = thread->pid,
+        .tid = thread->tid,
+        .time_ns = now_ns,
+        .sample = *stack,
+    };
+    self->handle(self->context, &event);
+}
+
 void switch_follower_deliver(switch_follower *self, uint64_t now_ns)
 {
     ARRAY_FOR_EACH (struct task_event, event, self->readings) {
         event->time_ns = now_ns;
-        if (g_hash_table_contains(self->threads, GUINT_TO_POINTER(event->tid)))
-            self->handle(self->context, event);
+        struct followed_thread *thread =
+            g_hash_table_lookup(self->threads, GUINT_TO_POINTER(event->tid));
+        if (thread == NULL)
+            continue;
+        deliver_stack(self, thread, now_ns);
+        self->handle(self->context, event);
     }
     g_array_set_size(self->readings, 0);
 }

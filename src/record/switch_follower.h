@@ -7,8 +7,9 @@
 
 typedef struct switch_follower switch_follower;
 
-/* Passes its events to `handle`. */
-switch_follower *switch_follower_new(task_event_handler handle, void *context);
+/* Passes its events to `handle`. If the kernel gives no stack at a switch, `reads_stacks` has that
+ * of each thread read that is found blocked at a reading. */
+switch_follower *switch_follower_new(bool reads_stacks, task_event_handler handle, void *context);
 
 /* Accepts NULL. */
 void switch_follower_free(switch_follower *self);

@@ -30,6 +30,7 @@ wall_source *wall_source_new(const struct wall_source_parts *parts, GError **err
         (members = cgroup_members_new(options->cgroup, error)) == NULL)
         return NULL;
 
+    const struct event_spec *timer = &g_array_index(parts->method->events, struct event_spec, 0);
     wall_source *self = g_new(wall_source, 1);
     *self = (wall_source){
         .parts = *parts,
@@ -40,7 +41,7 @@ wall_source *wall_source_new(const struct wall_source_parts *parts, GError **err
         .added = g_hash_table_new(NULL, NULL),
     };
     if (method_follows_switches(parts->method))
-        self->switches = switch_follower_new(parts->handle, parts->context);
+        self->switches = switch_follower_new(!timer->kernel, parts->handle, parts->context);
     else
         self->offcpu = offcpu_sampler_new(&(struct offcpu_sampler_options){
             .source = parts->method->driver,

@@ -38,8 +38,7 @@ static void attach_runtime(resolver *self, const struct process_state *process, 
 bool resolver_resolve(resolver *self, struct sampled_stack *stack)
 {
     code_cache_begin(self->cache);
-    if (stack->sample != NULL)
-        attach_runtime(self, &stack->process->state, stack->tid, stack->time_ns);
+    attach_runtime(self, &stack->process->state, stack->tid, stack->time_ns);
     const struct code_image *application =
         code_cache_mapped(self->cache, stack->process->state.application).image;
     struct resolved_stack built = stack_builder_build(self->builder, stack);

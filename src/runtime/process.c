@@ -114,6 +114,11 @@ void runtime_process_end(runtime_process *self)
         __atomic_store_n(&self->has_ended, true, __ATOMIC_RELAXED);
 }
 
+bool runtime_process_has_ended(const runtime_process *self)
+{
+    return __atomic_load_n(&self->has_ended, __ATOMIC_RELAXED);
+}
+
 /* Finding the runtime. */
 
 bool runtime_process_needs_search(const runtime_process *self, uint32_t file_count)
@@ -169,7 +174,7 @@ static void open_memory(runtime_process *self, uint32_t tid)
 {
     struct found_runtime *found = self->found;
     errno = ESRCH;
-    if (!__atomic_load_n(&self->has_ended, __ATOMIC_RELAXED))
+    if (!runtime_process_has_ended(self))
         found->memory_fd = access_open_memory(self->pid, tid);
     if (found->memory_fd < 0) {
         refuse(self, LACKS_ACCESS, access_explain(self->pid, errno));

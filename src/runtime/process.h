@@ -43,6 +43,12 @@ static inline bool runtime_attachment_owns(const struct runtime_attachment *atta
            reader->owns(attachment->layout.words, runtime_address, is_in_file);
 }
 
+/* Whether the runtime's frames are on the heap. `attachment` may be NULL. */
+static inline bool runtime_attachment_captures(const struct runtime_attachment *attachment)
+{
+    return attachment != NULL && attachment->runtime->reader->capture != NULL;
+}
+
 runtime_process *runtime_process_new(uint32_t pid);
 
 /* Both accept NULL. */
@@ -51,6 +57,7 @@ void runtime_process_unref(runtime_process *self);
 
 /* Says that its pid may now be another program's, so that its memory is not to be opened. */
 void runtime_process_end(runtime_process *self);
+bool runtime_process_has_ended(const runtime_process *self);
 
 /* Whether its files have yet to be searched for a runtime, now that it has mapped `file_count`. */
 bool runtime_process_needs_search(const runtime_process *self, uint32_t file_count);

@@ -280,17 +280,34 @@ static void settle_time(sequencer *self, struct thread *thread, uint64_t time_ns
 
 /* Tasks and their mappings. */
 
+/* A child has its parent's runtime, and is attached at once, so that its first samples have frames.
+ */
+static void attach_child(sequencer *self, struct process *child, uint64_t time_ns)
+{
+    prepare_language(self, child);
+    self->counts.of_runtimes++;
+    put(self, (struct sequenced_item){
+                  .kind = ITEM_STACK,
+                  .brings_stack = true,
+                  .stack = sampled_stack_new(process_snapshot(child), NULL, time_ns),
+              });
+}
+
 static void fork_task(sequencer *self, const struct task_event *event)
 {
     const struct thread *parent =
         task_table_thread(self->tasks, event->parent.pid, event->parent.tid, event->time_ns);
     jit_files *inherited = jit_files_ref(parent->process->state.jit);
+    bool is_captured =
+        runtime_attachment_captures(runtime_process_attachment(parent->process->state.language));
     struct process *process =
         task_table_fork(self->tasks, parent, event->pid, event->tid, event->time_ns)->process;
     if (inherited != NULL && process->state.jit == NULL)
         process_change(process)->jit =
             jit_files_new(self->options.loader, inherited, event->time_ns);
     jit_files_unref(inherited);
+    if (is_captured && process->state.language == NULL)
+        attach_child(self, process, event->time_ns);
 }
 
 static void rename_thread(struct thread *thread, const char *comm)

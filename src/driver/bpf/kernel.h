@@ -69,7 +69,7 @@ struct task_struct {
     struct sched_entity se;
     struct sched_info sched_info;
     struct mm_struct *mm;
-    struct task_struct *group_leader;
+    struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
     struct css_set *cgroups;
     unsigned long nvcsw, nivcsw;
@@ -103,6 +103,7 @@ struct bpf_iter__task {
 #pragma clang attribute pop
 
 #define PF_EXITING 0x4
+#define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
 
 /* Words of struct pt_regs, which is part of the kernel's interface. */

@@ -294,10 +294,31 @@ static long steps_elsewhere(__u32 turn __attribute__((unused)), struct walk *wal
     return step(walk, true);
 }
 
-static __always_inline void find_runtime(struct scratch *s)
+static __always_inline struct driver_key key_of(struct task_struct *task)
 {
-    const struct runtime_layout *layout =
-        settings.reads_runtimes ? bpf_map_lookup_elem(&runtimes, &s->report.key) : NULL;
+    return (struct driver_key){
+        .start_time = task->group_leader->start_time,
+        .tgid = (__u32)task->tgid,
+        .exec_id = (__u32)task->self_exec_id,
+    };
+}
+
+/* Until the collector has heard of a child that was only forked, its parent's runtime serves. */
+static __always_inline const struct runtime_layout *parents_runtime(struct task_struct *task)
+{
+    struct task_struct *leader = task->group_leader;
+    struct driver_key key = key_of(leader->real_parent);
+    bool is_copy = (leader->flags & PF_FORKNOEXEC) != 0 && key.exec_id == (__u32)task->self_exec_id;
+    return is_copy ? bpf_map_lookup_elem(&runtimes, &key) : NULL;
+}
+
+static __always_inline void find_runtime(struct scratch *s, struct task_struct *task, bool is_known)
+{
+    if (!settings.reads_runtimes)
+        return;
+    const struct runtime_layout *layout = bpf_map_lookup_elem(&runtimes, &s->report.key);
+    if (layout == NULL && !is_known)
+        layout = parents_runtime(task);
     if (layout != NULL)
         s->runtime = *layout;
     else
@@ -306,7 +327,8 @@ static __always_inline void find_runtime(struct scratch *s)
 
 /* Puts the entry of the report's process in the scratch, and its runtime. Returns false if it has
  * no entry. */
-static __always_inline bool find_process(struct scratch *s, const struct driver_arena *arena)
+static __always_inline bool find_process(struct scratch *s, struct task_struct *task,
+                                         const struct driver_arena *arena)
 {
     const struct driver_key *key = &s->report.key;
     __u64 changes = *(const volatile __u64 *)&arena->process_changes;
@@ -320,7 +342,7 @@ static __always_inline bool find_process(struct scratch *s, const struct driver_
         s->process = *process;
 
     /* A runtime is given before the entry whose memos may depend on it, so it is read after. */
-    find_runtime(s);
+    find_runtime(s, task, process != NULL);
     if (process == NULL)
         return false;
 
@@ -330,15 +352,6 @@ static __always_inline bool find_process(struct scratch *s, const struct driver_
     s->process_key = *key;
     s->process_changes = changes;
     return true;
-}
-
-static __always_inline struct driver_key key_of(struct task_struct *task)
-{
-    return (struct driver_key){
-        .start_time = task->group_leader->start_time,
-        .tgid = (__u32)task->tgid,
-        .exec_id = (__u32)task->self_exec_id,
-    };
 }
 
 /* Starts the walk at the task's user registers. Returns false if it runs 32-bit code. */
@@ -368,7 +381,7 @@ static __always_inline void walk_stack(struct scratch *s, struct task_struct *ta
         return;
 
     struct walk walk = {.scratch = s, .task = task};
-    bool has_entry = find_process(s, arena);
+    bool has_entry = find_process(s, task, arena);
     if (settings.reads_runtimes && s->runtime.id != RUNTIME_NONE)
         begin_runtime(s, task);
 

@@ -1,0 +1,99 @@
+/* The caveats for samples that lack frames which the recorder tried to read from a language
+ * runtime.
+ *
+ * A session says how much of each process's weight that was, and not which samples. So a selection
+ * of a part of a process is taken to have its share. */
+#include "base/idmap.h"
+#include "profile/judging.h"
+
+/* What one cause has cost, in all processes together. */
+struct shortfall {
+    const char *cause, *remedy;
+    double weight;
+};
+
+/* Returns the event's weight in each process, by its index. Free it with g_free(). */
+static double *weigh_processes(const struct judging *judging, const GArray *tallies)
+{
+    const struct profile *profile = judging->slice->profile;
+    double *weights = g_new0(double, profile->processes->len);
+    ARRAY_FOR_EACH (struct profile_tally, tally, tallies) {
+        const struct profile_context *context = profile_context(profile, tally);
+        if (context->event == judging->event)
+            weights[context->thread->process->index] += (double)tally->amount.weight;
+    }
+    return weights;
+}
+
+static bool has_missing_frames(const struct profile *profile)
+{
+    for (unsigned i = 0; i < profile->recordings->len; i++) {
+        if (profile_recording_at(profile, i)->missing_frames->len > 0)
+            return true;
+    }
+    return false;
+}
+
+/* Returns a GArray of shortfall, for the judging's slice. */
+static GArray *sum_shortfalls(const struct judging *judging)
+{
+    const struct profile *profile = judging->slice->profile;
+    g_autofree double *whole = weigh_processes(judging, profile->all_tallies);
+    g_autofree double *selected = weigh_processes(judging, judging->slice->tallies);
+    GArray *shortfalls = ARRAY_NEW(struct shortfall);
+    g_auto(idmap) numbers = {0};
+
+    for (unsigned i = 0; i < profile->recordings->len; i++) {
+        const struct profile_recording *recording = profile_recording_at(profile, i);
+        double coverage = profile_recording_coverage(recording, judging->event->index);
+        ARRAY_FOR_EACH (struct session_missing_frames, missing, recording->missing_frames) {
+            if (missing->event != judging->event->index || selected[missing->process] == 0)
+                continue;
+            struct shortfall first = {.cause = missing->cause, .remedy = missing->remedy};
+            uint32_t index =
+                idmap_intern(&numbers, (uintptr_t)missing->cause, 0, shortfalls, &first);
+            double share = MIN((double)missing->weight / coverage / whole[missing->process], 1);
+            g_array_index(shortfalls, struct shortfall, index).weight +=
+                share * selected[missing->process];
+        }
+    }
+    return shortfalls;
+}
+
+static double percent_of(const struct judging *judging, double weight)
+{
+    return MIN(weight / (double)judging->total.weight * 100, 100);
+}
+
+static void add_shortfall(struct judging *judging, const struct shortfall *chief, double weight)
+{
+    struct caveat caveat = {
+        .kind = "runtime",
+        .class = CAVEAT_NAMES,
+        .percent = percent_of(judging, weight),
+        .remedy = chief->remedy,
+    };
+    judging_add(judging, caveat, "in %s of the samples, %s%s", judging_percent(caveat.percent).text,
+                chief->cause, weight > chief->weight ? ", among other causes" : "");
+}
+
+/* Causes that are each too small for a line share one, under the largest of them. */
+void judge_languages(struct judging *judging)
+{
+    if (!has_missing_frames(judging->slice->profile))
+        return;
+    g_autoptr(GArray) shortfalls = sum_shortfalls(judging);
+    const struct shortfall *chief_of_small = NULL;
+    double small_weight = 0;
+    ARRAY_FOR_EACH (struct shortfall, shortfall, shortfalls) {
+        if (percent_of(judging, shortfall->weight) >= CAVEAT_PERCENT_MIN) {
+            add_shortfall(judging, shortfall, shortfall->weight);
+            continue;
+        }
+        small_weight += shortfall->weight;
+        if (chief_of_small == NULL || shortfall->weight > chief_of_small->weight)
+            chief_of_small = shortfall;
+    }
+    if (chief_of_small != NULL)
+        add_shortfall(judging, chief_of_small, small_weight);
+}
