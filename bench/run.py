@@ -13,6 +13,7 @@ import load
 import overhead
 import replay
 import reports
+import runtimes
 import viewer
 from measure import Bench
 
@@ -24,10 +25,11 @@ PARTS = {
     "reports": reports.measure,
     "growth": growth.measure,
     "viewer": viewer.measure,
+    "runtimes": runtimes.measure,
     "daemon": daemon.measure,
     "daemon-memory": daemon.under_large_programs,
 }
-NEED_ROOT = "overhead", "load", "replay", "daemon", "daemon-memory"
+NEED_ROOT = "overhead", "load", "replay", "runtimes", "daemon", "daemon-memory"
 
 
 def main() -> None:
