@@ -74,6 +74,10 @@ A _time_ is a length, as under TIMES in *opreport*(1).
 *-c*, *--callgraph* _depth_ (CALLGRAPH)
 	Record stacks, unless _depth_ is 0, the default. They are whole at any other.
 
+*--runtimes* 0|1, *--no-runtimes* (RUNTIMES)
+	Whether to read the frames of Python, Java and JavaScript, as *operf*(1) does.
+	The default is 1. Python's are read only with stacks.
+
 *-p*, *--separate* _list_ (SEPARATE_LIB, ...\_KERNEL, ...\_THREAD, ...\_CPU)
 	Of *none*, *lib*, *library*, *kernel*, *thread*, *cpu* and *all*. With *thread*
 	and *cpu*, each has a column in reports. Libraries and the kernel are always

@@ -73,6 +73,10 @@ Options end at the first word that is not one.
 	Sample threads whether they are running, waiting for a CPU or blocked, all at
 	one rate; implies *-g*. See *WAITING*.
 
+*--no-runtimes*
+	Record native frames only, and do not read a runtime's structures from its
+	process. See *LANGUAGES*.
+
 *-e*, *--events* _list_
 	Sample these events; see *EVENTS*. May be repeated, for 24 events at most.
 
@@ -204,8 +208,17 @@ Kernel threads are sampled only while they run.
 
 Without the driver, a stack is taken at every context switch. The wait for a CPU
 after a wake-up counts as blocked if the thread exits within about 10 ms of it.
-A user who may not sample the kernel gets each thread's waiting time, without
-stacks.
+A user who may not sample the kernel gets each thread's waiting time, with the
+stacks of waits that last for over about 10 ms. The rest are marked as truncated.
+
+# LANGUAGES
+
+The functions of CPython, HotSpot and Node are read from the process's memory, with
+no flag and no restart, and stand among the native frames that run them. Python's
+need *-g*. Compiled Java and JavaScript are named without it too. The process is
+never stopped or traced, but an ordinary user needs the rights of a debugger: the
+process must be dumpable, and Yama may require that *operf* started it. Frames that
+cannot be read get a caveat. _share/doc/opsis/docs/languages.md_ has the versions.
 
 # FILES THAT DO NOT ANSWER
 

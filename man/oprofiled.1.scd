@@ -58,9 +58,9 @@ wait in memory, later ones are counted as lost, and the daemon cannot finish.
 	Print the options, or the version.
 
 These are as in *opcontrol*(1), but are not saved: *--session-dir*, *-k*,
-*--vmlinux*, *--no-vmlinux*, *-i*, *--image*, *-F*, *--frequency*, *--max-size*,
-*--max-age*, *--rotate*, *--push*, *--push-interval*, *--push-credentials*,
-*--push-tenant*, *--push-ca*.
+*--vmlinux*, *--no-vmlinux*, *-i*, *--image*, *-F*, *--frequency*, *--runtimes*,
+*--no-runtimes*, *--max-size*, *--max-age*, *--rotate*, *--push*,
+*--push-interval*, *--push-credentials*, *--push-tenant*, *--push-ca*.
 
 # SIGNALS
 

@@ -70,6 +70,9 @@ priority if it may, and reads binaries in a child process, *opsis-loader*.
 *-e*, *--events* _event_; *-F*, *--frequency* _hz_; *-k*, *--vmlinux* _file_
 	As in *operf*(1), but for one event only.
 
+*--no-runtimes*
+	As in *operf*(1).
+
 *--frames* all|native|language
 	As in *opreport*(1).
 

@@ -71,10 +71,15 @@ static bool read_sampling(const daemon_settings *settings, struct recorder_optio
         enum setting which;
         uint64_t max;
     } ranges[] = {
-        {SETTING_SEPARATE_LIB, 1},          {SETTING_SEPARATE_KERNEL, 1},
-        {SETTING_SEPARATE_THREAD, 1},       {SETTING_SEPARATE_CPU, 1},
-        {SETTING_BUF_SIZE, UINT32_MAX},     {SETTING_BUF_WATERSHED, UINT32_MAX},
-        {SETTING_CPU_BUF_SIZE, UINT32_MAX}, {SETTING_CALLGRAPH, UINT32_MAX},
+        {SETTING_SEPARATE_LIB, 1},
+        {SETTING_SEPARATE_KERNEL, 1},
+        {SETTING_SEPARATE_THREAD, 1},
+        {SETTING_SEPARATE_CPU, 1},
+        {SETTING_BUF_SIZE, UINT32_MAX},
+        {SETTING_BUF_WATERSHED, UINT32_MAX},
+        {SETTING_CPU_BUF_SIZE, UINT32_MAX},
+        {SETTING_CALLGRAPH, UINT32_MAX},
+        {SETTING_RUNTIMES, 1},
     };
     uint64_t numbers[SETTINGS] = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(ranges); i++) {
@@ -88,6 +93,7 @@ static bool read_sampling(const daemon_settings *settings, struct recorder_optio
     options->separate_threads = numbers[SETTING_SEPARATE_THREAD] != 0;
     options->separate_cpus = numbers[SETTING_SEPARATE_CPU] != 0;
     options->stacks = numbers[SETTING_CALLGRAPH] != 0 ? STACKS_AUTO : STACKS_NONE;
+    options->no_runtimes = numbers[SETTING_RUNTIMES] == 0;
     options->vmlinux = settings->values[SETTING_VMLINUX];
     options->events =
         event_spec_parse_lists(options->catalogue, settings->events, SYNTAX_SAMPLING, error);

@@ -64,6 +64,8 @@ static const struct description {
     {.key = "XENIMAGE", .fallback = "none", .traits = CLASSIC | OBSOLETE, .option = "xen"},
     {.key = "XEN_RANGE", .fallback = "", .traits = OBSOLETE, .option = "xen-range"},
     {"FREQUENCY", "99", 0, 'F', "frequency", "HZ", "rate for events without a count (default: 99)"},
+    {"RUNTIMES", "1", 0, 0, "runtimes", "0|1",
+     "read Python, Java and JavaScript frames (default: 1)"},
     {"MAX_SIZE", "1G", 0, 0, "max-size", "SIZE", "keep at most so much data (default: 1G)"},
     {"MAX_AGE", "7d", 0, 0, "max-age", "TIME", "keep data for so long (default: 7d)"},
     {"ROTATE", "5m", 0, 0, "rotate", "TIME", "start a new segment so often (default: 5m)"},
@@ -321,6 +323,9 @@ void settings_options_init(struct settings_options *options)
         if (which == SETTING_VMLINUX)
             *spec++ = (struct option_spec){"no-vmlinux", .help = "name the kernel from kallsyms",
                                            .flag = &options->no_vmlinux};
+        if (which == SETTING_RUNTIMES)
+            *spec++ = (struct option_spec){"no-runtimes", .help = "the same as --runtimes=0",
+                                           .flag = &options->no_runtimes};
     }
 }
 
@@ -359,6 +364,8 @@ bool settings_apply(daemon_settings *settings, const struct settings_options *op
 {
     if (options->no_vmlinux)
         settings_set(settings, SETTING_VMLINUX, "none");
+    if (options->no_runtimes)
+        settings_set(settings, SETTING_RUNTIMES, "0");
 
     for (enum setting which = 0; which < SETTINGS; which++) {
         if (options->given[which] == NULL)

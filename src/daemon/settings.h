@@ -25,6 +25,7 @@ enum setting {
     SETTING_XENIMAGE,
     SETTING_XEN_RANGE,
     SETTING_FREQUENCY,
+    SETTING_RUNTIMES,
     SETTING_MAX_SIZE,
     SETTING_MAX_AGE,
     SETTING_ROTATE,
@@ -83,7 +84,7 @@ void settings_activate(void);
  * way, pointing them at `given` too. */
 struct settings_options {
     const char *given[SETTINGS];
-    bool no_vmlinux;
+    bool no_vmlinux, no_runtimes;
     struct option_spec table[SETTINGS + 1];
 };
 

@@ -41,6 +41,8 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {"frequency", 'F', "HZ", "rate for an event without a count (default: 997)",
          .text = &s->frequency},
         {"vmlinux", 'k', "FILE", "the running kernel, uncompressed", .text = &r->vmlinux},
+        {"no-runtimes", 0, NULL, "do not read Python, Java or JavaScript frames",
+         .flag = &r->no_runtimes},
         READER_OPTION_FRAMES(&s->frames),
         {"delay", 'd', "TIME", "between refreshes (default: 1s)", .text = &s->delay},
         {"window", 'w', "TIME", "how far back to look (default: 5s; in batch, one delay)",
