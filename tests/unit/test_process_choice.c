@@ -139,15 +139,17 @@ static void test_stat_with_any_name(void)
         for (unsigned i = below(chance, sizeof name); i-- > 0;)
             name[i] = alphabet[below(chance, strlen(alphabet))];
         g_autofree char *text = g_strdup_printf(
-            "77 (%s) S 66 1 1 0 -1 4194304 0 0 0 0 0 0 0 0 20 0 3 0 0 0 0 0 0 0 0 0 0 0 0\n", name);
+            "77 (%s) S 66 1 1 0 -1 4194304 0 0 0 0 0 0 0 0 20 0 3 0 0 0 0 0 0 0 0 0 0 0 0 "
+            "0 0 0 0 0 17 5 0\n",
+            name);
 
         struct procfs_stat stat;
         g_assert_true(procfs_parse_stat(text, &stat));
         g_assert_cmpstr(stat.comm, ==, name);
-        g_assert_true(stat.id == 77 && stat.parent_pid == 66 && stat.threads == 3);
+        g_assert_true(stat.id == 77 && stat.parent_pid == 66 && stat.threads == 3 && stat.cpu == 5);
         g_assert_false(stat.is_ending);
 
-        text[below(chance, strlen(text) - strlen(" 0 0 0\n"))] = '\0';
+        text[below(chance, strlen(text) - strlen(" 5 0\n"))] = '\0';
         g_assert_false(procfs_parse_stat(text, &stat));
     }
 }

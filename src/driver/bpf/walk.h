@@ -317,8 +317,11 @@ static __always_inline void find_runtime(struct scratch *s, struct task_struct *
     if (!settings.reads_runtimes)
         return;
     const struct runtime_layout *layout = bpf_map_lookup_elem(&runtimes, &s->report.key);
-    if (layout == NULL && !is_known)
-        layout = parents_runtime(task);
+    if (layout == NULL) {
+        /* The compiler would test both pointers at once, which the verifier forbids. */
+        OPAQUE(layout);
+        layout = is_known ? NULL : parents_runtime(task);
+    }
     if (layout != NULL)
         s->runtime = *layout;
     else
