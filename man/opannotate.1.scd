@@ -26,11 +26,13 @@ opannotate - show source or assembly with the samples of each line
 
 *-s*, *--source*
 	Show every file that has samples, whole. A sample in inlined code stays on the
-	line that it came from, in whichever header.
+	line that it came from, in whichever header. A line of Python, Java or JavaScript also
+	has the samples of the native code that ran for it, unless that has lines of yours.
 
 *-a*, *--assembly*
 	Show each function through *objdump*(1); with *-s*, mixed with its source.
-	Over 50 functions in one image are listed by address.
+	Over 50 functions in one image are listed by address. Language frames have no
+	machine code; to see that of a jitdump or an interpreter, add *--frames native*.
 
 # OPTIONS
 
@@ -40,7 +42,8 @@ opannotate - show source or assembly with the samples of each line
 
 *-d*, *--search-dirs* _list_; *-b*, *--base-dirs* _list_
 	Seek each source below these directories first, having taken one of the bases
-	off its path.
+	off its path. Java's paths are relative, as in com/foo/Bar.java, so name the
+	directory that holds the packages. For a container, try /proc/_pid_/root.
 
 *--show-changed*
 	Show a source that has changed, or whose time has, with a warning.
@@ -86,13 +89,22 @@ constant, and was made before the binary was copied into place. And a file whose
 columns the compiler never saw, such as a yacc grammar or the source of a build that
 was preprocessed first, may be taken for changed: use *--show-changed*.
 
-Source is shown as UTF-8, whatever its line ends. Other bytes are replaced, and
-control characters are escaped.
+The source of a language runtime must not have been touched after the recording, and
+must reach every line that was sampled. In Python, each sampled function must also start
+where it did. An edit to Java or JavaScript passes unnoticed if it was made after the program
+loaded the file and before the recording ended.
+
+Source is shown as UTF-8, whatever its line ends. A runtime's source that is not UTF-8 is
+read as Latin-1; in others, such bytes are replaced. Control characters are escaped.
 
 # AS ROOT
 
 Debug information can name any file as a source, so root leaves out one that the
 owner of the binary could not read. Give *--search-dirs* a copy of it.
+
+A runtime can name any file too, and a session does not say whose process it was. So root
+shows only a source that all may read. All must also be able to reach it, unless root
+recorded a command, or the file is in an archive or below one of *--search-dirs*.
 
 # SEE ALSO
 

@@ -29,6 +29,8 @@ _dir_/var/lib/oprofile/samples
 _dir_/var/lib/oprofile/sources/_path_
 	each source. Readers search only here without being asked.
 
+Samples keep all their frames: *--frames* chooses only whose files are copied.
+
 An archive holds source code. It also holds the names and command lines of all
 that was recorded, even where a specification left out the samples.
 

@@ -41,7 +41,8 @@ have no extension. Each line is
 
 	_comm_;_outermost_;...;_innermost_ _samples_
 
-Kernel frames end in \_[k], JIT frames in \_[j] and inlined frames in \_[i]. A
+Kernel frames end in \_[k], language and JIT frames in \_[j], and frames
+that are inlined into native code or a jitdump's in \_[i]. A
 semicolon in a name becomes a colon. The format has no weights, so a warning says
 when samples differ in weight enough to change the picture.
 
@@ -75,7 +76,7 @@ speedscope; from .perf, .perf-script and .linux-perf.txt. It is tested only in
 speedscope. The format has no quoting, so what would mislead those readers is
 replaced: a space or a parenthesis in a path, and a space before a digit in a
 thread's name, by \_; and the parentheses of a leading "(anonymous namespace)" by
-braces. OProfile's sessions have no times, and are refused.
+braces. A language frame has _file_:_line_ in place of an image. OProfile's sessions have no times, and are refused.
 
 # SEE ALSO
 

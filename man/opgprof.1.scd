@@ -12,7 +12,8 @@ opgprof - write the profile of one binary for gprof
 
 Writes a gmon.out for *gprof*(1). Exactly one binary and one event must be
 selected; threads and CPUs are summed. What gprof calls calls are the stacks in
-which two functions were neighbours.
+which two functions were neighbours. gprof knows only machine code, so the default
+of *--frames* is *native*.
 
 # OPTIONS
 

@@ -111,6 +111,34 @@ complete. Their text may change between releases; scripts should use *--json*.
 Lines come from the very build that was recorded, or from its debug file. If that
 is gone, there are none, and a warning says so.
 
+# LANGUAGE FRAMES
+
+The image of a Python, Java or JavaScript function is its source file, and its lines
+are in the session. It has no address, so *--details* lists its lines. Where a runtime
+gives no line, the function's first stands in. Functions of one name in one file, such as
+lambdas and overloads, are shown as _name_:_first-line_.
+
+A sample is a function's own only if it is the innermost frame, and an interpreter
+spends much of its time in its own native functions. So use *--lines*, *--inclusive* or
+*-l --frames language*.
+
+*--lines* charges a sample to the innermost line of yours, in the language or in native
+code that it called. It passes over the runtime, its library, installed packages and their
+extension modules, even if they have debug information. A stack with no line of yours is
+charged to the innermost line of a package, or else of the runtime's library. A script that
+only starts a package, such as /usr/bin/pip, does not count as yours: it has no extension, is
+in a directory named bin or sbin, and has no sampled function. The last column names the native
+function that does most of a line's work, or else the library function that the line calls.
+
+Code that a perf map or a jitdump also named appears once. The jitdump's frame is kept if the code
+is compiled, and the dump has a line for it and names every function that is known to be inlined
+there. Otherwise the frames that were read from the runtime are kept. The trampolines of
+*python -X perf* are left out of stacks that have Python frames.
+
+*--diff* matches files by as little of the end of their paths as tells them apart. Functions of
+one name in one file are matched in order if both profiles have equally many, and otherwise by
+their first lines.
+
 # DEBUG INFORMATION
 
 Names come from the symbol tables, MiniDebugInfo (.gnu_debugdata), and the function
@@ -212,7 +240,7 @@ Time that nothing observed is in the function *[unseen]*.
 	stubs and the sizes of symbols. The numbers then differ from OProfile's.
 
 *-x*, *--exclude-dependent*
-	Leave out libraries and the kernel.
+	Leave out libraries and the kernel. Your own sources in a language stay.
 
 *-D*, *--demangle* none|normal|smart
 	How to show C++, Rust, D, Java and OCaml names. *smart* drops std:: and default
@@ -296,7 +324,8 @@ Every row
 	*percent*
 
 With *-l*
-	*symbol*, *address*; with *-g* also *file* and *line*
+	*symbol*, *address*; with *-g* also *file* and *line*. A language's function always
+	has those two, and its *address* is null.
 
 With *--lines*
 	*file* and *line* ("" and 0 if unknown), *symbol*, and *function*, which holds

@@ -60,12 +60,17 @@ Press ? in the page for its keys.
 
 *Flame graph*
 	Callers are above, and the widest callee comes first. Click a frame to zoom.
-	Colours tell the program, libraries, the kernel and JIT code apart; inlined
-	frames are paler. Under *operf --wall*, frames of libraries and the kernel
+	Colours tell the program, libraries, the kernel, JIT code, a language's
+	functions and that language's libraries apart; inlined frames are paler. Under *operf --wall*, frames of libraries and the kernel
 	that mostly wait are violet, as is the idle task; others are underlined for
 	the part that they wait. A switch then shows only running, runnable or
 	blocked time. Search takes text or a /regular expression/, and gives the share
 	of samples with a match on their stack.
+
+*Runtime internals*
+	In stacks that have Python, Java or JavaScript frames, the native frames of the runtime's
+	own file and its stubs are hidden at first, and their samples count for the frame outside.
+	This switch shows them, in every view.
 
 *Functions*
 	The figures of *opreport -l --inclusive*: a function's own samples include
@@ -73,7 +78,8 @@ Press ? in the page for its keys.
 	percentage points.
 
 *Source*
-	The 30 functions with the most samples of their own, down to 0.1%. Code that
+	The 30 functions with the most samples of their own, down to 0.1%, and as many
+	of a language's. Code that
 	was inlined from a system header is charged to the line that uses it. Of a
 	function with over 1,500 instructions, only the parts with samples are kept.
 

@@ -12,6 +12,8 @@ IS_RUNTIME, IS_LIBRARY = 2, 4
 INTERPRETED, COMPILED, INLINED, STUB = range(4)
 FLAT, WHOLE, COPY_FULL, FIRST_STACK = 0, 1, 2, 32
 PROGRAM, THREAD, LINE = 7, 8, 20
+COMMAND, WHOLE_SYSTEM = 1, 3
+BY_ROOT = 16
 PERIOD_NS, LINE_BITS = 1_000_000, 22
 
 
@@ -57,10 +59,10 @@ def zigzag(difference):
 class Session:
     """Its samples are taken at the moment that it is written."""
 
-    def __init__(self, application, has_stacks=True, target=1):
+    def __init__(self, application, has_stacks=True, target=COMMAND):
         self.images, self.frames, self.stack_count, self.samples = {}, {}, 0, []
         self.definitions = [
-            record(segments.RUN, b"id", *[b""] * 5, 0, 1, target, b"app", has_stacks | 16),
+            record(segments.RUN, b"id", *[b""] * 5, 0, 1, target, b"app", has_stacks | BY_ROOT),
             record(segments.EVENT, b"cpu-clock", b"", 0, b"", PERIOD_NS, 0, 7),
             record(segments.PROCESS, 1, 0, 0),
             record(THREAD, 1, 1, b"app", b""),

@@ -1,7 +1,14 @@
 """What the readers make of language frames, in sessions whose every stack is scripted."""
 
+import gzip
+import os
+import re
+import time
+from xml.etree import ElementTree
+
 import pytest
 
+from harness import needs_root
 from scripted_session import (
     COMPILED,
     COPY_FULL,
@@ -11,6 +18,7 @@ from scripted_session import (
     KERNEL,
     UNNAMED_CODE,
     WHOLE,
+    WHOLE_SYSTEM,
     Frame,
     Session,
     dumped,
@@ -196,3 +204,148 @@ def test_functions_of_one_name_are_told_apart(opsis):
     session = Session(MAIN).add(1, EVAL, first).add(2, EVAL, second).add(4, EVAL, alone)
     session.add(8, EVAL, like_mangled).write(opsis.session)
     assert opsis.symbols() == {"<lambda>:3": 1, "<lambda>:9": 2, "<lambda>": 4, "_Z1fv": 8}
+
+
+def write_two_lines(opsis, path="/srv/service.py"):
+    """One of its lines is run in two ways."""
+    session = Session(MAIN)
+    session.add(50, MAIN, EVAL, source(path, "<module>", 1, 5), source(path, "handle", 2, 3))
+    session.add(30, MAIN, EVAL, source(path, "handle", 2, 3, COMPILED))
+    session.add(20, MAIN, EVAL, source(path, "handle", 2, 4), LONG_ADD).write(opsis.session)
+
+
+def test_every_report_has_files_and_lines_and_no_addresses(opsis):
+    write_two_lines(opsis)
+    (row,) = opsis.report("--details", "--frames=language")["rows"]
+    assert (row["file"], row["line"], row["address"]) == ("/srv/service.py", 2, None)
+    assert [(part["line"], part["samples"]) for part in row["details"]] == [(3, 80), (4, 20)]
+    stack = opsis.report("--stacks=1")["rows"][0]["stack"]
+    assert [(frame["symbol"], frame["line"]) for frame in stack[:2]] == [
+        ("handle", 3),
+        ("<module>", 5),
+    ]
+
+    for words, expected in {
+        "opreport -l --debug-info": "service.py:2 ",
+        "opreport --details": "  line 3   ",
+        "opreport --callgraph --debug-info": "service.py:1 ",
+        "opreport --stats": "100 ",
+        "opexport --format=perf-script": " 0 handle (/srv/service.py:3)\n",
+        "opexport --format=callgrind": "\n0x0 4 20 ",
+        "opexport --format=svg": ">Language</text>",
+    }.items():
+        shown = opsis.run(*words.split())
+        assert expected in shown.stdout and "service.py" not in shown.stderr, words
+
+    xml = ElementTree.fromstring(opsis.run("opreport", "--xml", "--details").stdout)
+    handle = xml.find(".//symboldata[@name='handle']")
+    assert (handle.get("line"), int(handle.get("startingaddr"), 16)) == ("2", 0)
+    assert "3" in [detail.get("line") for detail in xml.iter("detaildata")]
+
+
+def test_pprof_has_lines_and_keeps_names_whole(opsis):
+    lambdas = [source("/srv/a.py", "<lambda>", line, line + 1) for line in (3, 9)]
+    Session(MAIN).add(1, EVAL, MODULE, lambdas[0]).add(2, EVAL, lambdas[1]).write(opsis.session)
+    opsis.run("opexport", "-o", "out.pb.gz")
+    assert b"/srv/a.py" in gzip.decompress((opsis.directory / "out.pb.gz").read_bytes())
+    raw = opsis.run("go", "tool", "pprof", "-raw", "out.pb.gz").stdout
+    assert set(re.findall(r"(<\S+) (/srv/\S+?:\d+)(?::0)? s=(\d+)", raw)) == {
+        ("<module>", "/srv/service.py:20", "1"),
+        ("<lambda>:3", "/srv/a.py:4", "3"),
+        ("<lambda>:9", "/srv/a.py:10", "9"),
+    }
+
+
+def test_what_needs_machine_code_says_that_a_source_has_none(opsis):
+    write_two_lines(opsis)
+    assert "no machine code" in opsis.run("opgprof", "/srv/service.py", status=1).stderr
+    assert opsis.run("opannotate", "--assembly").stderr.count("use --frames native") == 1
+
+
+def test_functions_are_compared_across_moved_and_edited_sources(opsis):
+    def write(name, root, shift, counts):
+        frames = [
+            source(f"{root}/app.py", "<lambda>", 3 + shift, 3 + shift),
+            source(f"{root}/app.py", "<lambda>", 9 + shift, 9 + shift),
+            source(f"{root}/shop/views.py", "get", 5 + shift, 6 + shift),
+            source(f"{root}/blog/views.py", "get", 5, 6),
+        ]
+        session = Session(MAIN)
+        for count, frame in zip(counts, frames):
+            session.add(count, EVAL, frame)
+        session.write(opsis.session.with_name(name))
+
+    def compared(*words):
+        rows = opsis.report("-l", *words)["rows"]
+        return sorted((row["base_samples"], row["samples"]) for row in rows)
+
+    write("moved", "/v1", 0, (1, 2, 3, 4))
+    write("edited", "/v2", 0, (1, 2, 3, 4))
+    write("current", "/v2", 2, (40, 30, 20, 10))
+    pairs = [(1, 40), (2, 30), (3, 20), (4, 10)]
+    assert compared("--diff", "session:moved") == pairs
+    assert compared("{", "session:edited", "}", "{", "}") == pairs
+
+
+SCRIPT = "import os\r\ndef handle():\r\n    x = 'caf\xe9'\r\n    return x + x\r\nhandle()\r\n"
+
+
+def write_script(path, text=SCRIPT):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode("latin-1"))
+    path.chmod(0o644)
+    return path
+
+
+def test_a_source_is_annotated_with_the_work_that_was_done_for_it(opsis):
+    script = write_script(opsis.directory / "service.py")
+    write_two_lines(opsis, script)
+    opsis.run("oparchive", "-o", "kept")
+    hot = opsis.run("opannotate", "--hot")
+    assert re.search(r"80.0% +3 \| +x = 'caf", hot.stdout) and "warning" not in hot.stderr
+
+    def check(*words):
+        shown = opsis.run("opannotate", "--source", *words, encoding="utf-8")
+        assert re.search(r"80 80.0000 *: +x = 'caf\xe9'\n +20 20.0000 *: +return x", shown.stdout)
+        assert "warning" not in shown.stderr
+
+    check()
+    script.unlink()
+    check("archive:kept")
+
+
+def test_a_class_is_found_below_a_search_directory(opsis):
+    write_script(opsis.directory / "src/a/A.java", "".join(f"line {n};\n" for n in range(1, 14)))
+    evaluated = source("<string>", "<module>", 1, 1)
+    Session(MAIN).add(5, UNNAMED_CODE, RUN).add(5, EVAL, evaluated).write(opsis.session)
+    assert "--search-dirs" in opsis.run("opannotate", "--source").stderr
+    for view in "--source", "--hot":
+        shown = opsis.run("opannotate", view, "--search-dirs", "src")
+        assert re.search(r"50\.0.*line 12;", shown.stdout) and "warning" not in shown.stderr
+
+
+@pytest.mark.parametrize("change", ["after the recording", "before the recording"])
+def test_a_source_that_has_changed_is_left_out(opsis, change):
+    is_later = change == "after the recording"
+    script = write_script(opsis.directory / "service.py", SCRIPT if is_later else "\n" + SCRIPT)
+    write_two_lines(opsis, script)
+    if is_later:
+        os.utime(script, (time.time() + 60,) * 2)
+    shown = opsis.run("opannotate", "--source")
+    assert "has changed" in shown.stderr and "return x" not in shown.stdout
+    shown = opsis.run("opannotate", "--source", "--show-changed")
+    assert "wrong" in shown.stderr and "return x" in shown.stdout
+
+
+@needs_root
+@pytest.mark.parametrize("private", ["file", "directory"])
+def test_root_does_not_show_a_private_file_that_a_process_named(opsis, private):
+    script = write_script(opsis.directory / "private/service.py")
+    (script if private == "file" else script.parent).chmod(0o700)
+    Session(MAIN, target=WHOLE_SYSTEM).add(9, EVAL, source(script, "handle", 2, 3)).write(
+        opsis.session
+    )
+    shown = opsis.run("opannotate", "--source")
+    assert "is private" in shown.stderr and "return x" not in shown.stdout
+    assert "is private" in opsis.run("oparchive", "-o", "kept").stderr
+    assert not list((opsis.directory / "kept").rglob("service.py"))

@@ -11,6 +11,7 @@ import pytest
 
 from browser import chromium
 from harness import ROOT, Opsis, line_of, needs_root, wait_until
+from scripted_session import COMPILED, IS_RUNTIME, UNNAMED_CODE, Session, native, source, stub
 
 ROW_HEIGHT = 19
 HOSTILE = "<img src=x>&amp;"
@@ -447,3 +448,35 @@ def test_short_names(how, names):
     )
     command = ["node", "--input-type=module", "-e", script, *names]
     assert subprocess.check_output(command, cwd=ROOT, text=True).splitlines() == [*names.values()]
+
+
+def test_a_runtimes_internals_are_hidden_at_first(opsis, page):
+    script = opsis.directory / "job.py"
+    script.write_text("def work():\n    total = add()\n    return total\n")
+    main, evaluate, add, collect = (
+        native("/opt/python", name, IS_RUNTIME) for name in ("main", "eval", "add", "collect")
+    )
+    outside = [main, UNNAMED_CODE, stub("entry"), evaluate]
+    session = Session(main).add(60, *outside, source(script, "work", 1, 2), add)
+    session.add(10, *outside, source(script, "work", 1, 2, COMPILED))
+    session.add(20, *outside, source(script, "work", 1, 3), native("/lib/libc.so.6", "memcpy"))
+    session.add(10, main, collect).write(opsis.session)
+
+    show(opsis, page)
+    assert leftmost_frames(page) == [("all", 100), ("app", 100), ("work", 90), ("memcpy", 20)]
+    assert table(page, "self-samples") == {"work": 70, "memcpy": 20, "collect": 10}
+    page.click("#source-tab")
+    assert page.texts("#source-lines .code-row:has(.heat:not(:empty)) code") == [
+        "    total = add()"
+    ]
+    assert heat_of(page, "#source-lines") == 70
+
+    page.click("#flame-tab")
+    page.click("#internals")
+    names = [name for name, _ in leftmost_frames(page)]
+    assert names == ["all", "app", "main", "entry", "eval", "work", "add"]
+    assert table(page, "self-samples") == +opsis.symbols()
+    assert "internals=true" in page.url()
+
+    show(opsis, page, "--frames=native")
+    assert not page.isVisible("#internals")

@@ -9,7 +9,7 @@ import { activitiesOf, KIND, ROLE } from "./profile.js";
 /** @import { App } from "./app.js" */
 /** @import { State } from "./state.js" */
 
-const SWITCHES = /** @type {const} */ (["inverted", "inlined", "collapsed", "before"]);
+const SWITCHES = /** @type {const} */ (["inverted", "inlined", "internals", "collapsed", "before"]);
 
 export class Controls {
   #search = /** @type {HTMLInputElement} */ (byId("search"));
@@ -37,7 +37,7 @@ export class Controls {
   }
 
   #drawHeader() {
-    const { base, caveats, events, labels, recording } = this.app.profile;
+    const { base, caveats, contexts, events, labels, recording } = this.app.profile;
     const earlier = base && (base.target === recording.target ? "an earlier run" : base.target);
     fill(byId("target"), recording.target, earlier && span("quiet", ` compared with ${earlier}`));
     byId("target").title = recording.target;
@@ -67,6 +67,7 @@ export class Controls {
 
     byId("no-stacks").hidden = recording.hasStacks;
     byId("inlined").hidden = !labels.some(({ role }) => role === ROLE.inlined);
+    byId("runtime").hidden = contexts.every(({ internals }) => internals === undefined);
     byId("collapsed").hidden = !recording.hasStacks;
     byId("before").hidden = !base;
     document.body.classList.toggle("compared", !!base);

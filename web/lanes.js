@@ -1,6 +1,6 @@
 // The lanes of the timeline, and how busy each was over time.
 
-import { isWaiting, KIND } from "./profile.js";
+import { countsWhen, isWaiting, KIND } from "./profile.js";
 /** @import { Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
 
@@ -58,7 +58,7 @@ export function weighLanes({ contexts, entries, entryCount, threads }, event) {
   for (let i = 0; i < entryCount; i++) byContext[entries.context[i]] += entries.weightOf(i);
   const [whole, running] = [new Float64Array(threads.length), new Float64Array(threads.length)];
   contexts.forEach((context, i) => {
-    if (context.event !== event) return;
+    if (context.event !== event || !countsWhen(context, true)) return;
     whole[context.thread] += byContext[i];
     if (!isWaiting(context)) running[context.thread] += byContext[i];
   });
@@ -80,14 +80,16 @@ export function weighLanes({ contexts, entries, entryCount, threads }, event) {
  * come after the one that it is part of.
  * @type {(profile: Profile, state: State, lanes: Lane[], binSlices: number) => Float64Array[]}
  */
-export function binLanes(profile, { event, activity }, lanes, binSlices) {
+export function binLanes(profile, { event, activity, internals }, lanes, binSlices) {
   const { contexts, entries, entryCount } = profile;
   const binCount = Math.ceil(profile.sliceCount / binSlices);
   const bins = lanes.map(() => new Float64Array(binCount * KIND_COUNT));
   const innermost = new Int32Array(profile.threads.length);
   lanes.forEach(({ threads }, index) => threads.forEach((thread) => (innermost[thread] = index)));
   const laneOf = Int32Array.from(contexts, (c) =>
-    c.event === event && (!activity || c.activity === activity) ? innermost[c.thread] : -1,
+    c.event === event && (!activity || c.activity === activity) && countsWhen(c, internals)
+      ? innermost[c.thread]
+      : -1,
   );
 
   for (let i = 0; i < entryCount; i++) {

@@ -11,6 +11,8 @@ export const KINDS = [
   { name: "Library", hue: 203, spread: 18, saturation: 82 },
   { name: "Kernel", hue: 347, spread: 14, saturation: 86 },
   { name: "JIT", hue: 148, spread: 30, saturation: 56 },
+  { name: "Language", hue: 96, spread: 22, saturation: 60 },
+  { name: "Language library", hue: 172, spread: 14, saturation: 42 },
   { name: "Other", hue: 220, spread: 0, saturation: 14 },
   { name: "Waiting", hue: 254, spread: 10, saturation: 52 },
 ];

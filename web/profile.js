@@ -3,7 +3,16 @@
 import { shortenCompiled, shortenGenerated } from "./names.js";
 
 /** Whose code a frame is, as in src/profile/dictionary.h. Waiting is a state, but has a colour. */
-export const KIND = { user: 0, library: 1, kernel: 2, jit: 3, other: 4, waiting: 5 };
+export const KIND = {
+  user: 0,
+  library: 1,
+  kernel: 2,
+  jit: 3,
+  language: 4,
+  languageLibrary: 5,
+  other: 6,
+  waiting: 7,
+};
 
 /** A group is the root, a process, an image or the mark of a cut stack. */
 export const ROLE = { function: 0, inlined: 1, group: 2 };
@@ -67,6 +76,14 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @property {string} noSource why some is missing, or ""
  * @property {string} noAssembly
  *
+ * @typedef {object} Context
+ * @property {number} event
+ * @property {number} thread
+ * @property {string} activity
+ * @property {boolean} isBase
+ * @property {boolean} [internals] if set, its samples are in the profile twice: once in a context
+ *   whose stacks have a runtime's internals, and once in a context whose stacks do not
+ *
  * @typedef {object} Head
  * @property {Recording} recording
  * @property {Recording | null} base the earlier one of a comparison
@@ -74,7 +91,7 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @property {ProfileEvent[]} events
  * @property {{ pid: number | null, name: string }[]} processes
  * @property {{ process: number, tid: number | null, name: string }[]} threads
- * @property {{ event: number, thread: number, activity: string, isBase: boolean }[]} contexts
+ * @property {Context[]} contexts
  * @property {number} sliceNs
  * @property {number} sliceCount 0 if there are no times
  * @property {Listing[]} listings
@@ -93,6 +110,10 @@ const ACTIVITIES = ["running", "runnable", "blocked", "idle"];
 
 /** @type {(context: { activity: string }) => boolean} */
 export const isWaiting = ({ activity }) => activity !== "running";
+
+/** @type {(context: Context, showsInternals: boolean) => boolean} */
+export const countsWhen = ({ internals }, showsInternals) =>
+  internals === undefined || internals === showsInternals;
 
 /** @type {(profile: Head, event: number) => string[]} */
 export const activitiesOf = ({ contexts }, event) =>
@@ -208,6 +229,7 @@ export async function readProfile(base64) {
 
 /** @param {Label} label */
 export function shortName(label) {
+  if (label.kind === KIND.language || label.kind === KIND.languageLibrary) return label.name;
   const shorten = label.kind === KIND.jit ? shortenGenerated : shortenCompiled;
   return (label.short ??= label.role === ROLE.group ? label.name : shorten(label.name));
 }

@@ -12,6 +12,7 @@ const DEFAULTS = {
   zoom: "", // the labels from the root to a box, joined by dots
   inverted: false,
   inlined: true,
+  internals: false, // whether stacks with language frames also show their runtime's own
   collapsed: false, // whether a function that calls itself is one frame
   before: false, // in a comparison, whether widths are the earlier profile's
   sort: "self",

@@ -4,7 +4,7 @@
 // With running sums over the entries, any node's amount is one subtraction, and a change of filter
 // never touches the tree, which is several times larger.
 
-import { isWaiting, KIND } from "./profile.js";
+import { countsWhen, isWaiting, KIND } from "./profile.js";
 /** @import { Lane } from "./lanes.js" */
 /** @import { Label, Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
@@ -51,16 +51,17 @@ export function isWithinError(amount) {
 
 /** @type {(state: State) => string} */
 export const filterKey = (state) =>
-  [state.event, state.from, state.to, state.lane, state.activity].join();
+  [state.event, state.from, state.to, state.lane, state.activity, state.internals].join();
 
 /** @type {(profile: Profile, state: State, lane: Lane) => boolean[]} */
 function chooseContexts({ contexts }, state, lane) {
   const threads = new Set(lane.threads);
   return contexts.map(
-    ({ event, thread, isBase, activity }) =>
-      event === state.event &&
-      (isBase || threads.has(thread)) &&
-      (!state.activity || activity === state.activity),
+    (context) =>
+      context.event === state.event &&
+      (context.isBase || threads.has(context.thread)) &&
+      (!state.activity || context.activity === state.activity) &&
+      countsWhen(context, state.internals),
   );
 }
 

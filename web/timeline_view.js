@@ -45,7 +45,7 @@ export class TimelineView {
   draw() {
     const { profile, state } = this.app;
     if (profile.sliceCount === 0) return;
-    const key = [state.event, state.activity, innerWidth, devicePixelRatio].join();
+    const key = [state.event, state.activity, state.internals, innerWidth, devicePixelRatio].join();
     if (key !== this.#lanesKey) this.#drawLanes();
     this.#lanesKey = key;
 

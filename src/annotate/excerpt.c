@@ -9,6 +9,7 @@ enum {
     WHOLE_FUNCTION_MAX = 1500, /* instructions; of a longer one, only those near samples */
     INSTRUCTION_CONTEXT = 8,
     LINE_CONTEXT = 4,
+    LINE_LENGTH_MAX = 1000, /* characters */
 };
 #define HOT_PERCENT 0.1
 
@@ -33,11 +34,22 @@ struct draft {
 };
 
 /* Returns the line that the user would look for, or NULL. */
+static const struct profile_place *line_to_show(const struct profile_place *place)
+{
+    place = profile_place_own(place);
+    return place->file != NULL && place->line != 0 ? place : NULL;
+}
+
 static const struct profile_place *line_at(const struct draft *draft, uint64_t elf_address)
 {
-    const struct profile_place *place = profile_place_own(
+    return line_to_show(
         profile_slice_place_at(&draft->table->slice, draft->row->function, elf_address));
-    return place->file != NULL && place->line != 0 ? place : NULL;
+}
+
+static const struct profile_place *line_of(const struct draft *draft,
+                                           const struct profile_frame *frame)
+{
+    return line_to_show(profile_slice_place(&draft->table->slice, frame));
 }
 
 static const struct profile_frame *sampled_frame(const struct draft *draft, unsigned index)
@@ -123,7 +135,7 @@ static void gather_places(struct draft *draft)
         add_place(draft, instruction->place);
     }
     for (unsigned i = 0; i < draft->row->details->len; i++)
-        add_place(draft, line_at(draft, profile_frame_address(sampled_frame(draft, i))));
+        add_place(draft, line_of(draft, sampled_frame(draft, i)));
 
     if (draft->places->len > 0) {
         const struct profile_place *first = draft->places->pdata[0];
@@ -141,6 +153,15 @@ static source_text *read_source(struct draft *draft, const struct profile_place 
     return source;
 }
 
+/* A minified script may be all on one line. */
+static char *shortened(const char *line)
+{
+    if (g_utf8_strlen(line, -1) <= LINE_LENGTH_MAX)
+        return g_strdup(line);
+    g_autofree char *start = g_utf8_substring(line, 0, LINE_LENGTH_MAX);
+    return g_strconcat(start, "...", NULL);
+}
+
 /* `places` are all in one file, in order. Without its text, only their own lines are listed. */
 static void add_file(struct draft *draft, struct profile_place *const *places, unsigned count)
 {
@@ -155,7 +176,7 @@ static void add_file(struct draft *draft, struct profile_place *const *places, u
         for (number = MAX(number, wanted - MIN(wanted, context)); number <= last; number++) {
             struct excerpt_line line = {
                 .number = (uint32_t)number,
-                .text = g_strdup(number <= length ? source->lines->pdata[number - 1] : ""),
+                .text = shortened(number <= length ? source->lines->pdata[number - 1] : ""),
             };
             g_array_append_val(shown.lines, line);
             uint32_t *index = idmap_slot(&draft->line_numbers, file->index, line.number);
@@ -170,6 +191,8 @@ static const char *explain_lack_of_lines(const profile_slice *slice,
 {
     if (image->recorded.kind == IMAGE_JIT)
         return "the runtime that generated this code gave no lines for it";
+    if (profile_image_is_source(image))
+        return "its runtime gave no lines for it";
     if (profile_slice_hides_lines(slice, image))
         return "only one of the two builds has lines; build both with -g";
     if (profile_image_description(image) == NULL)
@@ -226,7 +249,7 @@ static void add_addresses(struct draft *draft)
         struct excerpt_address address = {
             .frame = frame,
             .instruction = (int)before - 1,
-            .line = line_index(draft, line_at(draft, elf_address)),
+            .line = line_index(draft, line_of(draft, frame)),
         };
         g_array_append_val(draft->excerpt.addresses, address);
     }
@@ -301,14 +324,17 @@ GArray *excerpts_of_hottest(const profile_slice *slice, const struct source_sear
      * so it does not take the place of one whose code is. */
     GArray *excerpts = ARRAY_NEW(struct excerpt);
     g_array_set_clear_func(excerpts, clear_excerpt);
-    for (unsigned i = 0, room = EXCERPTS_MAX; i < rows->len && room > 0; i++) {
+    unsigned native_room = EXCERPTS_MAX, source_room = EXCERPTS_MAX;
+    for (unsigned i = 0; i < rows->len; i++) {
         const struct row *row = rows->pdata[i];
-        if (!profile_function_has_extent(row->function) || row->details == NULL)
+        bool is_source = profile_image_is_source(row->image);
+        unsigned *room = is_source ? &source_room : &native_room;
+        if (*room == 0 || !profile_function_has_extent(row->function) || row->details == NULL)
             continue;
         struct excerpt excerpt = make_excerpt(table, row, search);
         g_array_append_val(excerpts, excerpt);
-        if (profile_disassembly_obstacle(row->image) == NULL)
-            room--;
+        if (is_source || profile_disassembly_obstacle(row->image) == NULL)
+            (*room)--;
     }
     return excerpts;
 }

@@ -107,7 +107,7 @@ static void fill(struct hot_spot *spot, const profile_table *table,
     spot->is_denied = error_is(error, ERROR_DENIED);
     if (spot->text != NULL)
         spot->last_line = MIN(spot->last_line, spot->text->lines->len);
-    else
+    else if (!source_is_in_no_file(spot->hottest->place))
         profile_warn(table->profile, "%s", error->message);
     ARRAY_FOR_EACH (struct hot_function, function, spot->functions)
         find_lines_of(function, spot);
@@ -174,11 +174,14 @@ GPtrArray *profile_line_chain(const profile_table *table, const struct row *line
 {
     GPtrArray *chain = g_ptr_array_new();
     const struct row *largest = line->details->pdata[0];
+    bool is_in_language = largest->native_call != NULL || largest->library_call != NULL;
 
     STACK_FOR_EACH (stack, table->profile, largest->stack) {
         const struct profile_place *at =
             profile_slice_place(&table->slice, profile_stack_frame(table->profile, stack));
         bool has_line = false;
+        if (stack != largest->stack && is_in_language && profile_function_is_internal(at->function))
+            continue;
         while (largest->frame->function != line->function && stack == largest->stack &&
                profile_frame_is_library(&table->slice, largest->frame) && at->caller != NULL)
             at = at->caller; /* the call's samples are not told apart any further */

@@ -1,6 +1,6 @@
 #include "annotate/source_text.h"
 
-#include "annotate/source_fit.h"
+#include "annotate/script_fit.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -11,7 +11,7 @@
 
 #include <unistd.h>
 
-enum { SOURCE_SIZE_MAX = 64 << 20 };
+enum { SOURCE_SIZE_MAX = 64 << 20, REPLACEMENT_CHARACTER = 0xfffd };
 
 enum origin { FROM_RECORDED_PATH, FROM_SEARCH, FROM_ARCHIVE };
 
@@ -24,11 +24,28 @@ void source_text_free(source_text *text)
     g_free(text);
 }
 
-static GPtrArray *split_lines(GBytes *bytes)
+static char *latin_1_to_utf8(const uint8_t *bytes, size_t size)
+{
+    GString *text = g_string_sized_new(size);
+    for (size_t i = 0; i < size; i++)
+        g_string_append_unichar(text, bytes[i] != 0 ? bytes[i] : REPLACEMENT_CHARACTER);
+    return g_string_free(text, FALSE);
+}
+
+/* Python and Java accept sources in other encodings than UTF-8, of which Latin-1 is the usual. */
+static char *decode(GBytes *bytes, const struct profile_image *image)
+{
+    size_t size;
+    const void *data = g_bytes_get_data(bytes, &size) ?: "";
+    if (profile_image_is_source(image) && !g_utf8_validate_len(data, size, NULL))
+        return latin_1_to_utf8(data, size);
+    return g_utf8_make_valid(data, (gssize)size);
+}
+
+static GPtrArray *split_lines(GBytes *bytes, const struct profile_image *image)
 {
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *text =
-        g_utf8_make_valid(g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes));
+    g_autofree char *text = decode(bytes, image);
 
     for (const char *line = text_skip_mark(text), *next; *line != '\0'; line = next) {
         *(char *)source_line_end(line, &next) = '\0';
@@ -69,17 +86,74 @@ static uid_t author_of(const struct profile_image *image)
     return source != NULL ? elf_file_facts(source->file)->status.st_uid : 0;
 }
 
-/* A session does not say whose runtime named the source of generated code. */
-static bool may_show(const char *path, const struct stat *status, uid_t author,
+/* Whether all that was recorded is commands that root itself ran. */
+static bool is_roots_own(const struct profile *profile)
+{
+    for (unsigned i = 0; i < profile->recordings->len; i++) {
+        const struct session_run *run = &profile_recording_at(profile, i)->run;
+        if (run->target != TARGET_COMMAND || (run->flags & RUN_BY_ROOT) == 0)
+            return false;
+    }
+    return true;
+}
+
+/* A session does not say whose runtime named a source, so root shows only a file that all may read.
+ * Unless root chose the place or ran the program, all must be able to reach the file too. */
+static bool is_public_enough(const char *path, const struct stat *status, bool is_chosen,
+                             const struct profile_image *image)
+{
+    if ((status->st_mode & S_IROTH) == 0)
+        return false;
+    return is_chosen || !profile_image_is_source(image) || is_roots_own(image->profile) ||
+           path_check_disclosure(path, status, NOBODY, NULL);
+}
+
+/* `is_chosen` says that the reader, and not the recorded path, led to the file's directory. */
+static bool may_show(const char *path, const struct stat *status, bool is_chosen,
                      const struct profile_image *image, GError **error)
 {
-    if (geteuid() == 0 && profile_image_is_generated(image) && (status->st_mode & S_IROTH) == 0)
+    bool is_named_by_runtime = profile_image_is_generated(image) || profile_image_is_source(image);
+    if (geteuid() == 0 && is_named_by_runtime && !is_public_enough(path, status, is_chosen, image))
         return fail(error, ERROR_DENIED,
                     "%s is private, and a runtime of any user may have named it, so root leaves it "
                     "out; give --search-dirs a copy that all can read",
                     path);
-    return path_check_disclosure(path, status, author, error) ||
+    return path_check_disclosure(path, status, is_chosen ? 0 : author_of(image), error) ||
            fail_with_remedy(error, "report as that user, or give --search-dirs a copy");
+}
+
+/* `is_doubtful` says that only its time shows a change. */
+static void refuse_changed(const char *path, const struct profile_image *image, bool is_doubtful,
+                           GError **error)
+{
+    const char *remedy = is_doubtful ? "if only its time changed, use opannotate --show-changed"
+                                     : "find the old text with --search-dirs";
+    if (profile_image_is_source(image))
+        fail(error, ERROR_MALFORMED,
+             "%s has changed since it was loaded, and no longer matches the recording, so it is "
+             "left out; restart the program and record again, or %s",
+             path, remedy);
+    else
+        fail(error, ERROR_MALFORMED,
+             "%s has changed since %s was built, and no longer matches the recording, so it is "
+             "left out; rebuild and record again, or %s",
+             path, text_base_name(image->recorded.path), remedy);
+}
+
+static void warn_of_change(const char *path, const struct profile_image *image, bool is_doubtful)
+{
+    bool is_script = profile_image_is_source(image);
+    const char *program = text_base_name(image->recorded.path);
+    if (is_doubtful)
+        profile_warn(image->profile,
+                     "%s is newer than %s; if its text has changed, its lines are wrong", path,
+                     is_script ? "the recording" : program);
+    else if (is_script)
+        profile_warn(image->profile, "%s is not what the program ran, so its lines may be wrong",
+                     path);
+    else
+        profile_warn(image->profile, "%s is not what %s was built from, so its lines may be wrong",
+                     path, program);
 }
 
 /* Sets `error` only for a file that will not do or may not be read, and only for the first. */
@@ -96,44 +170,36 @@ static source_text *try_file(const char *path, enum origin origin,
         g_propagate_error(error, g_steal_pointer(&failure));
     if (bytes == NULL)
         return NULL;
-    if (origin == FROM_SEARCH && is_at(&status, place->file->path))
-        origin = FROM_RECORDED_PATH;
 
     const struct profile_image *image = place->function->image;
-    bool is_chosen = origin == FROM_SEARCH && strstr(place->file->path, "../") == NULL;
-    if (!may_show(path, &status, is_chosen ? 0 : author_of(image), image,
-                  *error == NULL ? error : NULL))
+    bool is_script = profile_image_is_source(image);
+    bool is_original = origin == FROM_SEARCH && is_at(&status, place->file->path);
+    bool is_chosen = origin == FROM_SEARCH && strstr(place->file->path, "../") == NULL &&
+                     (is_script || !is_original);
+    is_chosen |= is_script && origin == FROM_ARCHIVE;
+    if (!may_show(path, &status, is_chosen, image, *error == NULL ? error : NULL))
         return NULL;
+    if (is_original)
+        origin = FROM_RECORDED_PATH;
 
-    const char *program = text_base_name(image->recorded.path);
     g_autoptr(source_text) text = g_new(source_text, 1);
     *text = (source_text){
         .location = g_canonicalize_filename(path, NULL),
-        .lines = split_lines(bytes),
+        .lines = split_lines(bytes, image),
         .mode = status.st_mode,
     };
-    enum source_fit fit =
-        source_fit_of(bytes, profile_image_lines(image), place->elf_address, place->file->path);
+    enum source_fit fit = is_script ? script_fit_of(text->lines, image)
+                                    : source_fit_of(bytes, profile_image_lines(image),
+                                                    place->elf_address, place->file->path);
     bool is_doubtful = fit == SOURCE_PLAUSIBLE && is_newer(&status, origin, image);
     bool has_changed = fit == SOURCE_DIFFERENT || (is_doubtful && origin == FROM_RECORDED_PATH);
 
     if (place->line > text->lines->len || (has_changed && !search->shows_changed)) {
-        if (*error == NULL)
-            fail(error, ERROR_MALFORMED,
-                 "%s has changed since %s was built, and no longer matches the recording, so it is "
-                 "left out; rebuild and record again, or %s",
-                 path, program,
-                 is_doubtful ? "if only its time changed, use opannotate --show-changed"
-                             : "find the old text with --search-dirs");
+        refuse_changed(path, image, is_doubtful, *error == NULL ? error : NULL);
         return NULL;
     }
-    if (fit == SOURCE_DIFFERENT)
-        profile_warn(image->profile, "%s is not what %s was built from, so its lines may be wrong",
-                     path, program);
-    else if (is_doubtful)
-        profile_warn(image->profile,
-                     "%s is newer than %s; if its text has changed, its lines are wrong", path,
-                     program);
+    if (fit == SOURCE_DIFFERENT || is_doubtful)
+        warn_of_change(path, image, is_doubtful);
     return g_steal_pointer(&text);
 }
 
@@ -144,6 +210,13 @@ static const char *without_base(const char *path, GStrv bases)
             return path + strlen(*base);
     }
     return path;
+}
+
+bool source_is_in_no_file(const struct profile_place *place)
+{
+    const char *path = place->file->path;
+    return profile_image_is_source(place->function->image) &&
+           (path[0] == '<' || path[0] == '[' || g_str_has_prefix(path, "node:"));
 }
 
 char *source_path_in_archive(const char *archive, const struct profile_source_file *file)
@@ -158,6 +231,10 @@ source_text *source_text_read(const struct source_search *search, const struct p
     const char *recorded = place->file->path;
     g_autoptr(GError) refusal = NULL;
     source_text *text = NULL;
+    if (source_is_in_no_file(place)) {
+        fail(error, ERROR_NOT_FOUND, "%s is no file: its runtime had the text in memory", recorded);
+        return NULL;
+    }
 
     for (char **directory = search->directories; directory && *directory && !text; directory++) {
         g_autofree char *path =
@@ -177,6 +254,10 @@ source_text *source_text_read(const struct source_search *search, const struct p
 
     if (text == NULL && refusal != NULL)
         g_propagate_error(error, g_steal_pointer(&refusal));
+    else if (text == NULL && profile_image_is_source(place->function->image))
+        fail(error, ERROR_NOT_FOUND,
+             "unable to open for reading: %s; say what directory it is below with --search-dirs",
+             recorded);
     else if (text == NULL)
         fail(error, ERROR_NOT_FOUND, "unable to open for reading: %s", recorded);
     return text;

@@ -4,7 +4,8 @@
  * information is refused wherever it is; see source_fit.h. Unless a checksum settles the matter,
  * one at the recorded path is also refused if it was written after the binary or touched after the
  * recording. A copy has a time of its own, so one that the user pointed to then only draws a
- * warning, and an archive's was checked when it was made. */
+ * warning, and an archive's was checked when it was made. The source of a language runtime is
+ * treated likewise, by script_fit.h and the time of the recording. */
 #pragma once
 
 #include "profile/places.h"
@@ -30,6 +31,10 @@ typedef struct {
  * it to the user whose binary names it. */
 source_text *source_text_read(const struct source_search *search, const struct profile_place *place,
                               GError **error);
+
+/* Whether the file of `place` is only a runtime's name for text that it had in memory, such as
+ * "<string>" or "node:fs". */
+bool source_is_in_no_file(const struct profile_place *place);
 
 /* Returns where `archive` has, or would have, its copy of `file`. */
 char *source_path_in_archive(const char *archive, const struct profile_source_file *file);

@@ -15,7 +15,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-enum { LINKS_MAX = 40, NOBODY = 65534 };
+enum { LINKS_MAX = 40 };
 
 #define HANDLE (O_PATH | O_NOFOLLOW | O_CLOEXEC)
 

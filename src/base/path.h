@@ -26,6 +26,9 @@ bool path_replace(const char *path, const void *data, size_t size, mode_t mode, 
  * no user can ".." or a symbolic link lead out of `directory`. Returns a descriptor, or -1. */
 int path_create_below(const char *directory, const char *path, mode_t mode, GError **error);
 
+/* The user and the group that own nothing. */
+enum { NOBODY = 65534 };
+
 /* Root has opened `path`, which a file of the user `author` named, and found `status`. Fails with
  * ERROR_DENIED if repeating its contents could tell that user, or whoever may have planted a link
  * on the way, what they cannot read for themselves. */

@@ -185,7 +185,8 @@ static void add_companions(struct planner *planner, const struct profile_image *
 static void add_sources(struct planner *planner, const struct profile_place *place)
 {
     for (; place != NULL && place->file != NULL; place = place->caller) {
-        if (!idmap_add(&planner->seen_sources, place->file->index, 0))
+        if (!idmap_add(&planner->seen_sources, place->file->index, 0) ||
+            source_is_in_no_file(place))
             continue;
         g_autoptr(GError) error = NULL;
         g_autoptr(source_text) text = source_text_read(planner->search, place, &error);
@@ -202,6 +203,24 @@ static void add_frame(struct planner *planner, const struct profile_frame *frame
 {
     add_image(planner, frame->image);
     add_sources(planner, profile_frame_place(frame));
+}
+
+static void add_stack(struct planner *planner, uint32_t stack)
+{
+    STACK_FOR_EACH (at, planner->profile, stack)
+        add_frame(planner, profile_stack_frame(planner->profile, at));
+}
+
+/* They are what --frames native will show of the archive. */
+static void add_native_stacks(struct planner *planner)
+{
+    g_autofree bool *is_selected = profile_selected_serials(planner->slice);
+    ARRAY_FOR_EACH (const struct profile_origin, origin, planner->profile->origins) {
+        ARRAY_FOR_EACH (const struct profile_native_stack, native, origin->native_stacks) {
+            if (is_selected[native->serial])
+                add_stack(planner, native->stack);
+        }
+    }
 }
 
 static bool check_session_names(const struct profile *profile, GError **error)
@@ -239,10 +258,10 @@ GArray *archive_plan(const profile_slice *slice, const struct source_search *sea
     };
     g_array_set_clear_func(planner.items, clear_item);
 
-    SLICE_FOR_EACH (tally, slice) {
-        STACK_FOR_EACH (stack, profile, tally->stack)
-            add_frame(&planner, profile_stack_frame(profile, stack));
-    }
+    SLICE_FOR_EACH (tally, slice)
+        add_stack(&planner, tally->stack);
+    if (profile->frame_choice == FRAMES_ALL)
+        add_native_stacks(&planner);
     ARRAY_FOR_EACH (const struct profile_arc, arc, slice->arcs) {
         add_frame(&planner, profile_frame_at(profile, arc->caller));
         add_frame(&planner, profile_frame_at(profile, arc->callee));

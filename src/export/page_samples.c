@@ -7,6 +7,9 @@
 
 enum { SLICES_MAX = 10000, SLICE_NS_MIN = 1000 * 1000 };
 
+/* The setting of the page's switch under which an entry counts. */
+enum internals { INTERNALS_EITHER, INTERNALS_SHOWN, INTERNALS_HIDDEN, INTERNALS_SETTINGS };
+
 struct entry {
     uint32_t node, context, spot;
     uint16_t slice, more_slices;
@@ -86,23 +89,59 @@ static uint32_t thread_number(struct collector *collector, const struct profile_
 }
 
 static uint32_t context_number(struct collector *collector, const struct profile_context *context,
-                               uint32_t event, bool is_base)
+                               uint32_t event, enum internals internals, bool is_base)
 {
     uint32_t thread = is_base ? PROFILE_NO_ID : thread_number(collector, context->thread);
 
     /* The idle task runs, but stands for a CPU with nothing to do. */
     bool is_idle = context->thread->process->pid == 0;
+    uint32_t activity = is_idle ? SESSION_STATES : context->state;
     uint32_t *known = idmap_slot(&collector->context_numbers, idmap_pair(thread, event),
-                                 is_idle ? SESSION_STATES : context->state);
+                                 activity * INTERNALS_SETTINGS + internals);
     if (*known == 0) {
         json_t *object = append_object(collector->contexts);
         set(object, "event", number(event));
         set(object, "thread", id(thread));
         set(object, "activity", text(is_idle ? "idle" : profile_state_names[context->state]));
         set(object, "isBase", json_boolean(is_base));
+        if (internals != INTERNALS_EITHER)
+            set(object, "internals", json_boolean(internals == INTERNALS_SHOWN));
         *known = (uint32_t)json_array_size(collector->contexts);
     }
     return *known - 1;
+}
+
+/* Returns 0 if the tally has no entry for that setting. */
+static uint32_t stack_for(const struct profile_tally *tally, enum internals internals)
+{
+    if (tally->stack_without_internals == 0)
+        return internals == INTERNALS_EITHER ? tally->stack : 0;
+    if (internals == INTERNALS_EITHER)
+        return 0;
+    return internals == INTERNALS_SHOWN ? tally->stack : tally->stack_without_internals;
+}
+
+/* An entry without its node, context and spot. */
+static struct entry entry_of(const struct collector *collector, const struct profile_moment *moment,
+                             const struct profile_tally *tally, unsigned event)
+{
+    struct entry entry = {
+        .amount =
+            {
+                .samples = moment->amount.samples,
+                .weight = moment->amount.weight,
+                .variance = moment->amount.variance,
+                .joint_error = tally->amount.joint_error * (float)moment->amount.weight /
+                               (float)MAX(tally->amount.weight, 1),
+            },
+        .period = ((const struct profile_event *)collector->events->pdata[event])->period,
+    };
+    if (collector->slice_count > 0) {
+        entry.slice = (uint16_t)((moment->time_ns - collector->start_ns) / collector->slice_ns);
+        uint64_t last = (end_of(moment) - collector->start_ns) / collector->slice_ns;
+        entry.more_slices = entry.amount.samples > 1 ? (uint16_t)(last - entry.slice) : 0;
+    }
+    return entry;
 }
 
 /* `events` holds those of `slice` that the page shows, in its order. */
@@ -111,7 +150,10 @@ static void add_moments(struct collector *collector, const profile_slice *slice,
     const struct profile *profile = slice->profile;
     bool is_base = slice != collector->request->slice;
     g_autofree const struct profile_tally **tallies = profile_tallies_by_serial(slice);
-    g_autofree uint32_t *contexts = g_new0(uint32_t, profile->contexts->len); /* 1 + the page's */
+
+    /* For each context and each setting, 1 + the page's context. */
+    g_autofree uint32_t *contexts =
+        g_new0(uint32_t, (size_t)profile->contexts->len * INTERNALS_SETTINGS);
 
     ARRAY_FOR_EACH (struct profile_moment, moment, profile->moments) {
         const struct profile_tally *tally = tallies[moment->serial];
@@ -119,31 +161,23 @@ static void add_moments(struct collector *collector, const profile_slice *slice,
         unsigned event;
         if (tally == NULL || !g_ptr_array_find(events, context->event, &event))
             continue;
-        if (contexts[tally->context] == 0)
-            contexts[tally->context] = context_number(collector, context, event, is_base) + 1;
 
-        struct entry entry = {
-            .node = page_tree_node_of(collector->tree, slice, tally),
-            .context = contexts[tally->context] - 1,
-            .spot = is_base
-                        ? 0
-                        : collector->spots[prefix_tree_node(&profile->stacks, tally->stack).label],
-            .amount =
-                {
-                    .samples = moment->amount.samples,
-                    .weight = moment->amount.weight,
-                    .variance = moment->amount.variance,
-                    .joint_error = tally->amount.joint_error * (float)moment->amount.weight /
-                                   (float)MAX(tally->amount.weight, 1),
-                },
-            .period = ((const struct profile_event *)collector->events->pdata[event])->period,
-        };
-        if (collector->slice_count > 0) {
-            entry.slice = (uint16_t)((moment->time_ns - collector->start_ns) / collector->slice_ns);
-            uint64_t last = (end_of(moment) - collector->start_ns) / collector->slice_ns;
-            entry.more_slices = entry.amount.samples > 1 ? (uint16_t)(last - entry.slice) : 0;
+        struct entry entry = entry_of(collector, moment, tally, event);
+        for (enum internals internals = 0; internals < INTERNALS_SETTINGS; internals++) {
+            uint32_t stack = stack_for(tally, internals);
+            if (stack == 0)
+                continue;
+            uint32_t *known = &contexts[(size_t)tally->context * INTERNALS_SETTINGS + internals];
+            if (*known == 0)
+                *known = context_number(collector, context, event, internals, is_base) + 1;
+
+            entry.node =
+                page_tree_node_of(collector->tree, slice, tally, internals == INTERNALS_HIDDEN);
+            entry.context = *known - 1;
+            entry.spot =
+                is_base ? 0 : collector->spots[prefix_tree_node(&profile->stacks, stack).label];
+            g_array_append_val(collector->entries, entry);
         }
-        g_array_append_val(collector->entries, entry);
     }
 }
 

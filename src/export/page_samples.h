@@ -1,5 +1,6 @@
 /* The page's samples. Time is cut into at most 10,000 slices, and samples that differ in nothing
- * else are merged within each. A comparison keeps no times. */
+ * else are merged within each. A comparison keeps no times. Samples whose stack can be shown
+ * without a runtime's internals have two entries, in contexts that differ in "internals". */
 #pragma once
 
 #include "export/page.h"

@@ -21,7 +21,7 @@ struct side {
     const char **process_names;
     uint32_t *function_labels; /* 0 until known */
     idmap inlined_labels;      /* dictionary_function and code_kind -> label */
-    uint32_t *tally_nodes;
+    uint32_t *tally_nodes, *tally_nodes_without_internals;
 };
 
 struct page_tree {
@@ -143,6 +143,7 @@ static void add_side(page_tree *tree, struct side *side, const profile_slice *sl
         .process_names = name_processes(profile),
         .function_labels = g_new0(uint32_t, profile->functions->len),
         .tally_nodes = g_new0(uint32_t, slice->tallies->len),
+        .tally_nodes_without_internals = g_new0(uint32_t, slice->tallies->len),
     };
 
     g_autoptr(stack_adder) stacks = stack_adder_new(profile, side->names, add_location, side);
@@ -155,6 +156,9 @@ static void add_side(page_tree *tree, struct side *side, const profile_slice *sl
                 group_node(tree, CALL_TREE_ROOT, side->process_names[process], CODE_OTHER);
         uint32_t above = node_above(side, tops[process], tally->stack);
         side->tally_nodes[i] = stack_adder_add(stacks, above, tally->stack);
+        if (tally->stack_without_internals != 0)
+            side->tally_nodes_without_internals[i] =
+                stack_adder_add(stacks, above, tally->stack_without_internals);
     }
 }
 
@@ -183,6 +187,7 @@ void page_tree_free(page_tree *tree)
         g_free(side->function_labels);
         idmap_clear(&side->inlined_labels);
         g_free(side->tally_nodes);
+        g_free(side->tally_nodes_without_internals);
     }
     g_array_unref(tree->labels);
     g_hash_table_unref(tree->labels_by_key);
@@ -192,10 +197,12 @@ void page_tree_free(page_tree *tree)
 }
 
 uint32_t page_tree_node_of(const page_tree *tree, const profile_slice *slice,
-                           const struct profile_tally *tally)
+                           const struct profile_tally *tally, bool hides_internals)
 {
     const struct side *side = &tree->sides[slice != tree->sides[0].slice];
-    return tree->preorder[side->tally_nodes[tally - profile_slice_tally(slice, 0)]];
+    const uint32_t *nodes =
+        hides_internals ? side->tally_nodes_without_internals : side->tally_nodes;
+    return tree->preorder[nodes[tally - profile_slice_tally(slice, 0)]];
 }
 
 uint32_t page_tree_label_of(const page_tree *tree, const struct profile_function *function)

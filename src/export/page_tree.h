@@ -1,6 +1,9 @@
 /* The page's call tree: stacks merged by function, inlined ones included, under the names of their
  * processes. A stack without callers hangs under its image instead.
  *
+ * A tally that has a `stack_without_internals` is in the tree twice, and the page shows one or the
+ * other.
+ *
  * A comparison puts both profiles into one tree, pairs their functions as opreport --diff does, and
  * leaves out the processes, whose names may differ. */
 #pragma once
@@ -16,9 +19,9 @@ void page_tree_free(page_tree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(page_tree, page_tree_free)
 
 /* Nodes are numbered in preorder, from 0 for the root. `slice` is either of the two, and has
- * the tally. */
+ * the tally. With `hides_internals`, the tally must have a `stack_without_internals`. */
 uint32_t page_tree_node_of(const page_tree *tree, const profile_slice *slice,
-                           const struct profile_tally *tally);
+                           const struct profile_tally *tally, bool hides_internals);
 
 /* The number that the page knows a function by, if it is in some stack of the later profile. */
 uint32_t page_tree_label_of(const page_tree *tree, const struct profile_function *function);

@@ -85,15 +85,21 @@ static char *describe_location(const struct writer *writer,
 
     /* Readers take a last "+0x..." for an offset, so a function called IMAGE+0xSTART needs one. */
     append_name(writer, text, address, dictionary_outermost_line(location)->function);
-    if (function->size != 0)
+    bool is_source = profile_image_is_source(function->image);
+    if (function->size != 0 && !is_source)
         g_string_append_printf(text, "+0x%" PRIx64, address - function->elf_address);
 
     /* Firefox colours the kernel by this name, and speedscope drops a frame whose path has a space.
      */
     g_autofree char *path = text_printable(function->image->recorded.path);
     bool is_kernel = function->image->recorded.kind == IMAGE_KERNEL;
-    g_string_append_printf(text, " (%s)\n",
+    g_string_append_printf(text, " (%s",
                            is_kernel ? "[kernel.kallsyms]" : g_strdelimit(path, " ()", '_'));
+
+    /* perf puts a source line on a line of its own, which most readers reject. */
+    if (is_source && location->lines[0].place->line != 0)
+        g_string_append_printf(text, ":%u", location->lines[0].place->line);
+    g_string_append(text, ")\n");
     return g_string_free(text, FALSE);
 }
 

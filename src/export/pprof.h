@@ -18,7 +18,8 @@ enum pprof_labels {
 struct pprof_request {
     const struct profile_event *event; /* or NULL for all that have samples */
     /* Whether to give addresses, lines and inlined frames, which means reading debug information.
-     * Without them stacks are merged by function, and the result is far smaller. */
+     * Without them stacks are merged by function, and the result is far smaller. Language frames
+     * have their lines either way. */
     bool has_lines;
     unsigned labels;
 

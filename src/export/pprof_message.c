@@ -53,7 +53,7 @@ static Pprof__Mapping *mapping_of(pprof_message *message, const struct profile_i
         mapping.build_id = text(message, image->recorded.build_id);
         mapping.has_functions = true;
         mapping.has_filenames = mapping.has_line_numbers = mapping.has_inline_frames =
-            message->has_lines;
+            message->has_lines || profile_image_is_source(image);
         ARRAY_FOR_EACH (struct code_segment, segment, image->layout) {
             if (mapping.memory_limit == 0 || segment->elf_address < mapping.memory_start) {
                 mapping.memory_start = segment->elf_address;
@@ -66,16 +66,17 @@ static Pprof__Mapping *mapping_of(pprof_message *message, const struct profile_i
     return message->mappings->pdata[*id - 1];
 }
 
-static Pprof__Function *function_of(pprof_message *message, const char *name, const char *mangled,
-                                    const char *path)
+static Pprof__Function *function_of(pprof_message *message, const char *name,
+                                    const char *system_name, const char *path)
 {
     Pprof__Function function = PPROF__FUNCTION__INIT;
     function.name = text(message, name);
-    function.system_name = text(message, *mangled != '\0' ? mangled : name);
+    function.system_name = text(message, system_name);
     function.filename = text(message, path);
 
-    uint32_t *id = idmap_slot(&message->function_ids, (uint64_t)function.system_name,
-                              (uint32_t)function.filename);
+    uint32_t *id =
+        idmap_slot(&message->function_ids, (uint64_t)(function.system_name ?: function.name),
+                   (uint32_t)function.filename);
     if (*id == 0) {
         function.id = *id = message->functions->len + 1;
         g_ptr_array_add(message->functions, KEEP(message, function));
@@ -92,11 +93,21 @@ static Pprof__Line *line_in(pprof_message *message, const Pprof__Function *funct
     return KEEP(message, line);
 }
 
+/* A language's function has none. Where the two names are equal, pprof takes them for C++, and
+ * would strip "<module>" to nothing as the arguments of a template. */
+static const char *system_name_of(const struct dictionary_function *function)
+{
+    if (function->code != NULL && profile_image_is_source(function->code->image))
+        return "";
+    return function->mangled[0] != '\0' ? function->mangled : function->name;
+}
+
 static Pprof__Line *line_of(pprof_message *message, const struct dictionary_line *line)
 {
     const struct profile_source_file *file = line->place != NULL ? line->place->file : NULL;
-    Pprof__Function *function = function_of(message, line->function->name, line->function->mangled,
-                                            file != NULL ? file->normalized->path : "");
+    Pprof__Function *function =
+        function_of(message, line->function->name, system_name_of(line->function),
+                    file != NULL ? file->normalized->path : "");
 
     if (file != NULL && line->function->code != NULL) {
         const struct profile_place *start =
@@ -129,7 +140,8 @@ static uint64_t location_id(pprof_message *message, uint32_t number)
         describe_location(message, dictionary_location_numbered(message->names, number), &location,
                           lines);
     else
-        g_ptr_array_add(lines, line_in(message, function_of(message, TRUNCATED_NAME, "", ""), 0));
+        g_ptr_array_add(
+            lines, line_in(message, function_of(message, TRUNCATED_NAME, TRUNCATED_NAME, ""), 0));
 
     location.id = *id = message->locations->len + 1;
     location.n_line = lines->len;

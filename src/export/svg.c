@@ -20,9 +20,10 @@ static const struct {
     const char *name;
     unsigned hue, saturation;
 } palette[COLOURS] = {
-    [CODE_USER] = {"Program", 33, 96},   [CODE_LIBRARY] = {"Library", 205, 80},
-    [CODE_KERNEL] = {"Kernel", 350, 85}, [CODE_JIT] = {"JIT", 145, 55},
-    [CODE_OTHER] = {"Other", 220, 12},   [COLOUR_WAITING] = {"Waiting", 258, 45},
+    [CODE_USER] = {"Program", 33, 96},      [CODE_LIBRARY] = {"Library", 205, 80},
+    [CODE_KERNEL] = {"Kernel", 350, 85},    [CODE_JIT] = {"JIT", 145, 55},
+    [CODE_LANGUAGE] = {"Language", 96, 60}, [CODE_LANGUAGE_LIBRARY] = {"Language library", 172, 42},
+    [CODE_OTHER] = {"Other", 220, 12},      [COLOUR_WAITING] = {"Waiting", 258, 45},
 };
 
 struct box {
@@ -150,7 +151,7 @@ static void write_legend(FILE *out, const GArray *boxes, unsigned y)
         write_fill(out, colour, 68);
         fprintf(out, "<text x=\"%u\" y=\"%u\" class=\"note\">%s</text>\n", x + 15, y,
                 palette[colour].name);
-        x += 90;
+        x += MAX(90, 30 + 8 * (unsigned)strlen(palette[colour].name));
     }
 }
 

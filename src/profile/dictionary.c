@@ -10,15 +10,16 @@ struct dictionary {
     GHashTable *strings;   /* by the text as it was before it was made printable */
     GHashTable *functions; /* by profile_function, or by the kept name of one that was inlined */
     GPtrArray *locations;
-    const struct dictionary_location **known; /* by frame; with DETAIL_FUNCTIONS, by function */
+    const struct dictionary_location **by_frame, **by_function;
 };
 
 static enum code_kind kind_of(const struct profile_image *image)
 {
     if (profile_image_is_kernel(image))
         return CODE_KERNEL;
-    if (image->recorded.kind == IMAGE_JIT || image->recorded.kind == IMAGE_ANONYMOUS ||
-        profile_image_is_source(image))
+    if (profile_image_is_source(image))
+        return image->owner == OWNER_USER ? CODE_LANGUAGE : CODE_LANGUAGE_LIBRARY;
+    if (image->recorded.kind == IMAGE_JIT || image->recorded.kind == IMAGE_ANONYMOUS)
         return CODE_JIT;
     return image->recorded.kind == IMAGE_UNKNOWN ? CODE_OTHER : CODE_LIBRARY;
 }
@@ -48,7 +49,6 @@ static void free_string(void *data)
 dictionary *dictionary_new(const profile_slice *slice, enum location_detail detail)
 {
     const struct profile *profile = slice->profile;
-    unsigned count = detail == DETAIL_FUNCTIONS ? profile->functions->len : profile->frames->len;
     dictionary *self = g_new(dictionary, 1);
     *self = (dictionary){
         .slice = slice,
@@ -57,7 +57,8 @@ dictionary *dictionary_new(const profile_slice *slice, enum location_detail deta
         .strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_string),
         .functions = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .locations = g_ptr_array_new_with_free_func(g_free),
-        .known = g_new0(const struct dictionary_location *, count),
+        .by_frame = g_new0(const struct dictionary_location *, profile->frames->len),
+        .by_function = g_new0(const struct dictionary_location *, profile->functions->len),
     };
     return self;
 }
@@ -70,7 +71,8 @@ void dictionary_free(dictionary *self)
     g_hash_table_unref(self->strings);
     g_hash_table_unref(self->functions);
     g_ptr_array_unref(self->locations);
-    g_free(self->known);
+    g_free(self->by_frame);
+    g_free(self->by_function);
     g_free(self);
 }
 
@@ -112,8 +114,8 @@ static const struct dictionary_function *function_of(dictionary *self,
 static const struct dictionary_location *add_location(dictionary *self,
                                                       const struct profile_frame *frame)
 {
-    const struct profile_place *place =
-        self->detail == DETAIL_LINES ? profile_slice_place(self->slice, frame) : NULL;
+    bool has_place = self->detail == DETAIL_LINES || profile_image_is_source(frame->image);
+    const struct profile_place *place = has_place ? profile_slice_place(self->slice, frame) : NULL;
     unsigned line_count = 1;
     for (const struct profile_place *at = place; at != NULL && at->caller != NULL; at = at->caller)
         line_count++;
@@ -125,7 +127,7 @@ static const struct dictionary_location *add_location(dictionary *self,
         .function = frame->function,
         .elf_address = self->detail == DETAIL_FUNCTIONS ? frame->function->elf_address
                                                         : profile_frame_address(frame),
-        .kind = dictionary_code_kind(self, frame->image),
+        .kind = frame->function->is_stub ? CODE_JIT : dictionary_code_kind(self, frame->image),
         .line_count = line_count,
     };
     for (unsigned i = 0; i < line_count; i++) {
@@ -142,11 +144,14 @@ static const struct dictionary_location *add_location(dictionary *self,
 const struct dictionary_location *dictionary_location(dictionary *self,
                                                       const struct profile_frame *frame)
 {
-    uint32_t index =
-        self->detail == DETAIL_FUNCTIONS ? frame->function->index : profile_frame_index(frame);
-    if (self->known[index] == NULL)
-        self->known[index] = add_location(self, frame);
-    return self->known[index];
+    bool is_by_function =
+        self->detail == DETAIL_FUNCTIONS && !profile_image_is_source(frame->image);
+    const struct dictionary_location **known = is_by_function
+                                                   ? &self->by_function[frame->function->index]
+                                                   : &self->by_frame[profile_frame_index(frame)];
+    if (*known == NULL)
+        *known = add_location(self, frame);
+    return *known;
 }
 
 const struct dictionary_location *dictionary_location_numbered(const dictionary *self,

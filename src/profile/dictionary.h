@@ -9,9 +9,19 @@
 #define TRUNCATED_NAME "[truncated]"
 
 /* Whose code a frame is, which decides its colour. web/profile.js knows these numbers. */
-enum code_kind { CODE_USER, CODE_LIBRARY, CODE_KERNEL, CODE_JIT, CODE_OTHER, CODE_KINDS };
+enum code_kind {
+    CODE_USER,
+    CODE_LIBRARY,
+    CODE_KERNEL,
+    CODE_JIT,
+    CODE_LANGUAGE,         /* a function that was read from a runtime, and is the user's... */
+    CODE_LANGUAGE_LIBRARY, /* ...or is not */
+    CODE_OTHER,
+    CODE_KINDS
+};
 
-/* How finely locations are told apart. */
+/* How finely locations in machine code are told apart. Those in a source always have their lines.
+ */
 enum location_detail {
     DETAIL_FUNCTIONS, /* one location for each function, at its start */
     DETAIL_ADDRESSES, /* one for each frame */
@@ -32,7 +42,7 @@ struct dictionary_function {
 
 struct dictionary_line {
     const struct dictionary_function *function;
-    const struct profile_place *place; /* NULL without DETAIL_LINES */
+    const struct profile_place *place; /* NULL for machine code without DETAIL_LINES */
 };
 
 struct dictionary_location {

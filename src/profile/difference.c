@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "profile/binaries.h"
 #include "profile/recorded_build.h"
+#include "profile/source_pairing.h"
 
 #include <math.h>
 
@@ -14,7 +15,16 @@ struct matcher {
     const struct profile *other;
     bool is_inclusive;
     const struct profile_image *renamed; /* a program that the other profile has by another name */
+    const char **source_keys;            /* by function; see source_pairing.h */
 };
+
+static void clear_matcher(struct matcher *matcher)
+{
+    g_free(matcher->source_keys);
+}
+
+typedef struct matcher matcher_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(matcher_t, clear_matcher)
 
 static bool fit_exactly(const column_set *a, const column_set *b)
 {
@@ -189,6 +199,10 @@ static bool can_be_matched(const struct matcher *matcher, const struct profile_f
 static struct function_identity identify(const struct matcher *matcher,
                                          const struct profile_function *function, const char *shown)
 {
+    if (profile_image_is_source(function->image))
+        return (struct function_identity){.key = matcher->source_keys[function->index],
+                                          .name = shown};
+
     g_autofree char *name = can_be_matched(matcher, function)
                                 ? name_without_clones(shown, matcher->is_inclusive)
                                 : g_strdup("[unnamed]");
@@ -208,6 +222,7 @@ static struct matcher make_matcher(enum pairing pairing, const profile_slice *sl
         .other = other->profile,
         .is_inclusive = is_inclusive,
         .renamed = find_renamed(slice, other),
+        .source_keys = profile_pair_source_functions(slice->profile, other->profile),
     };
 }
 
@@ -215,7 +230,7 @@ struct function_identity *profile_identify_functions(const profile_slice *slice,
                                                      const profile_slice *other, bool is_inclusive)
 {
     const GPtrArray *functions = slice->profile->functions;
-    struct matcher matcher = make_matcher(PAIR_ACROSS_BUILDS, slice, other, is_inclusive);
+    g_auto(matcher_t) matcher = make_matcher(PAIR_ACROSS_BUILDS, slice, other, is_inclusive);
     struct function_identity *all = g_new(struct function_identity, functions->len);
     for (unsigned i = 0; i < functions->len; i++) {
         const struct profile_function *function = functions->pdata[i];
@@ -244,9 +259,11 @@ const struct profile_function **profile_merge_paired_functions(const profile_sli
 
 static char *key_of(const struct matcher *matcher, struct row *row)
 {
-    if (matcher->pairing == PAIR_EXACTLY)
+    if (matcher->pairing == PAIR_EXACTLY) {
+        const char *name = row->function->mangled[0] ? row->function->mangled : row_name(row);
         return g_strjoin("\n", row->image->recorded.path, row->application->recorded.path,
-                         row->function->mangled[0] ? row->function->mangled : row_name(row), NULL);
+                         matcher->source_keys[row->function->index] ?: name, NULL);
+    }
 
     const struct profile_place *place = row->place;
     bool is_inlined = place != NULL && place->inlined != NULL;
@@ -302,8 +319,8 @@ bool profile_table_compare(profile_table *table, profile_table *earlier, enum pa
     }
 
     bool is_inclusive = table->request.inclusive;
-    struct matcher now = make_matcher(pairing, &table->slice, &earlier->slice, is_inclusive);
-    struct matcher then = make_matcher(pairing, &earlier->slice, &table->slice, is_inclusive);
+    g_auto(matcher_t) now = make_matcher(pairing, &table->slice, &earlier->slice, is_inclusive);
+    g_auto(matcher_t) then = make_matcher(pairing, &earlier->slice, &table->slice, is_inclusive);
     g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) old_keys = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) rows = index_rows(&now, table, keys);

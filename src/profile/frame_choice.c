@@ -256,3 +256,27 @@ void profile_choose_frames(struct profile *profile)
             stack >= SESSION_STACK_ROOTS ? stack : stand_in_for(&chooser, tally->stack, stack);
     }
 }
+
+void profile_hide_internals(struct profile *profile)
+{
+    if (!profile->has_sources)
+        return;
+
+    g_autofree uint8_t *traits = find_traits(profile);
+    g_autofree uint32_t *hidden = start_rewriting(profile);
+    uint32_t count = profile->stacks.nodes->len;
+    for (uint32_t stack = SESSION_STACK_ROOTS; stack < count; stack++) {
+        struct prefix_node node = prefix_tree_node(&profile->stacks, stack);
+        hidden[stack] =
+            profile_function_is_internal(profile_frame_at(profile, node.label)->function)
+                ? hidden[node.parent]
+                : prefix_tree_child(&profile->stacks, hidden[node.parent], node.label);
+    }
+
+    ARRAY_FOR_EACH (struct profile_tally, tally, (GArray *)profile->selected.tallies) {
+        uint32_t stack = hidden[tally->stack];
+        if ((traits[tally->stack] & HAS_LANGUAGE) != 0 && stack != tally->stack &&
+            stack >= SESSION_STACK_ROOTS)
+            tally->stack_without_internals = stack;
+    }
+}

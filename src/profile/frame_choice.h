@@ -15,3 +15,7 @@
  * and has at least one frame; a flat one has just one. It is a step of profile_open(), after
  * profile_builder_settle() and before arcs are derived. */
 void profile_choose_frames(struct profile *profile);
+
+/* Sets `stack_without_internals` in the selected tallies. It is a step of profile_open(), once
+ * frames have functions. */
+void profile_hide_internals(struct profile *profile);

@@ -6,5 +6,5 @@ names = ['address_counts', 'balance', 'binaries', 'builder', 'call_costs', 'call
          'language_caveats', 'line_reading', 'missing_caveats', 'naming', 'neighbours', 'order',
          'ownership', 'places',
          'preemption', 'profile', 'quality', 'query', 'recorded_build', 'recorded_text',
-         'recording', 'row_list', 'selection', 'session_paths', 'slice', 'summary', 'summing',
-         'table', 'timed_samples', 'verdict', 'weights']
+         'recording', 'row_list', 'selection', 'session_paths', 'slice', 'source_pairing',
+         'summary', 'summing', 'table', 'timed_samples', 'verdict', 'weights']

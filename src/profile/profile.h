@@ -127,6 +127,10 @@ struct profile_tally {
     uint32_t context, stack;
     struct profile_amount amount;
     uint32_t serial; /* among tallies and arcs, all together */
+
+    /* `stack` less its internal functions, if it has some beside language frames, and the query
+     * asked for this; otherwise 0. */
+    uint32_t stack_without_internals;
 };
 
 /* One sample record: when a part of a tally's amount was taken. */
@@ -403,6 +407,12 @@ static inline bool profile_event_is_wall_time(const struct profile *profile,
 static inline bool profile_function_has_extent(const struct profile_function *function)
 {
     return function->size != 0 && function->size != UINT64_MAX;
+}
+
+/* Whether it is a part of a runtime's machinery: its own native code, or a stub. */
+static inline bool profile_function_is_internal(const struct profile_function *function)
+{
+    return function->is_stub || (function->image->recorded.flags & IMAGE_IS_RUNTIME) != 0;
 }
 
 /* Whether reports by symbol leave it out, as OProfile's do with code outside every symbol. */

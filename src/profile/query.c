@@ -296,6 +296,8 @@ const struct profile *profile_open(const struct profile_query *query, GError **e
         profile_improve_names(profile);
     profile_name_frames(profile);
     profile_find_owners(profile);
+    if (query->wants_stacks_without_internals)
+        profile_hide_internals(profile);
     warn_of_oprofile_images(profile);
     return g_steal_pointer(&opened);
 }

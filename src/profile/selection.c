@@ -319,9 +319,27 @@ static GPtrArray *unmatched_values(const profile_selection *selection, enum sele
     return g_steal_pointer(&values);
 }
 
+static void explain_native_frames(const profile_selection *selection, const struct profile *profile,
+                                  GString *text)
+{
+    for (unsigned i = 0; i < profile->images->len; i++) {
+        const struct profile_image *image = profile->images->pdata[i];
+        if (profile_image_is_source(image) &&
+            (tags_listing(selection, image) & ~(1U << TAG_IMAGE_EXCLUDE)) != 0) {
+            g_string_append_printf(text,
+                                   " %s is a language's source, which has no machine code, and so "
+                                   "no native frames.",
+                                   image->recorded.path);
+            return;
+        }
+    }
+}
+
 char *profile_selection_explain(const profile_selection *selection, const struct profile *profile)
 {
     GString *text = g_string_new(NULL);
+    if (profile->frame_choice == FRAMES_NATIVE)
+        explain_native_frames(selection, profile, text);
     for (enum selection_tag tag = TAG_IMAGE; tag < SELECTION_TAGS; tag++) {
         const GPtrArray *wanted = tag != TAG_IMAGE_EXCLUDE ? selection->values[tag] : NULL;
         g_autoptr(GPtrArray) values = wanted ? unmatched_values(selection, tag, profile) : NULL;

@@ -90,15 +90,18 @@ static void set_identity(json_t *object, const struct json_style *style, const s
         return;
 
     set(object, "symbol", text(row_name(row)));
+    bool is_source = profile_image_is_source(row->function->image);
     if (row->place != NULL) {
         set(object, "function", text(profile_place_name(row->place)));
+    } else if (is_source) {
+        set(object, "address", json_null());
     } else {
         g_autofree char *address =
             g_strdup_printf("0x%" PRIx64, row->frame ? profile_frame_address(row->frame)
                                                      : row->function->elf_address);
         set(object, "address", text(address));
     }
-    if (row->place != NULL || style->has_lines)
+    if (row->place != NULL || style->has_lines || is_source)
         set_place(object, row_place(row));
 }
 

@@ -75,7 +75,9 @@ static void write_source(const struct view *view, const profile_table *table,
         return;
     }
     write_lines(view, table, spot);
-    if (spot->text == NULL)
+    if (source_is_in_no_file(spot->hottest->place))
+        fputs("  (the source is in no file)\n", view->out);
+    else if (spot->text == NULL)
         fputs(spot->is_denied ? "  (the source may not be read)\n"
                               : "  (the source is missing or has changed)\n",
               view->out);

@@ -167,12 +167,22 @@ static void write_image(struct listing *listing, const struct profile_image *ima
                   : classic_path(listing->style, image->recorded.path));
 }
 
+/* A source has no addresses, and its details are its lines. */
+static void write_line_for_address(struct listing *listing, const struct row *row)
+{
+    g_autofree char *line = g_strdup_printf("line %u", row_place(row)->line);
+    formatted_field(listing, VMA_WIDTH, "%-*s", listing->address_digits,
+                    row->frame != NULL ? line : "-");
+}
+
 static void write_row(struct listing *listing, const row_list *list, unsigned index)
 {
     const struct row *row = list->rows->pdata[index];
     const struct row *whole = listing->style->global_percent ? NULL : list->whole;
     const profile_table *table = listing->table;
-    if (listing->style->addresses)
+    if (listing->style->addresses && profile_image_is_source(row->function->image))
+        write_line_for_address(listing, row);
+    else if (listing->style->addresses)
         formatted_field(listing, VMA_WIDTH, "%0*" PRIx64, listing->address_digits,
                         row->frame != NULL ? profile_frame_address(row->frame)
                                            : row->function->elf_address);

@@ -59,7 +59,9 @@ const char *view_path(const struct view *view, const char *path)
 void view_add_place(const struct view *view, grid *cells, enum colour colour,
                     const struct profile_place *place)
 {
-    if (place->file != NULL)
+    if (place->file != NULL && place->line == 0 && profile_image_is_source(place->function->image))
+        grid_add(cells, colour, "%s", view_path(view, place->file->normalized->path));
+    else if (place->file != NULL)
         grid_add(cells, colour, "%s:%u", view_path(view, place->file->normalized->path),
                  place->line);
     else

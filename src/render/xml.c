@@ -284,6 +284,12 @@ static void write_place(struct report *report, const struct profile_place *place
         xml_attribute(&report->xml, "line", "%u", place->line);
 }
 
+/* A source has no addresses, so only lines tell its details apart. */
+static bool shows_lines(const struct report *report, const struct symbol_entry *symbol)
+{
+    return report->style->lines || profile_image_is_source(symbol->function->image);
+}
+
 static void write_symbol_data(struct report *report, const struct symbol_entry *symbol)
 {
     struct xml_writer *xml = &report->xml;
@@ -291,7 +297,7 @@ static void write_symbol_data(struct report *report, const struct symbol_entry *
     xml_attribute(xml, "id", "%u", symbol->id);
     fputc(' ', xml->out);
     xml_attribute(xml, "name", "%s", profile_function_name(symbol->function));
-    if (report->style->lines)
+    if (shows_lines(report, symbol))
         write_place(report, profile_function_place(symbol->function), NULL);
     fputc(' ', xml->out);
     xml_attribute(xml, "startingaddr", "%0*" PRIx64, report->address_digits,
@@ -317,7 +323,7 @@ static void write_details(struct report *report, const struct symbol_entry *symb
         fputc(' ', xml->out);
         xml_attribute(xml, "vmaoffset", "%0*" PRIx64, report->address_digits,
                       profile_frame_address(detail->row->frame));
-        if (report->style->lines)
+        if (shows_lines(report, symbol))
             write_place(report, row_place(detail->row),
                         profile_function_place(symbol->function)->file);
         xml_enter(xml);

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "profile/binaries.h"
+#include "profile/language_blame.h"
 #include "profile/order.h"
 #include "profile/quality.h"
 #include "render/annotated.h"
@@ -125,7 +126,7 @@ static bool annotate_file(const struct settings *s, const profile_table *table,
         matches_a_part(s->exclude_file ?: "", path))
         return true;
 
-    if (text == NULL)
+    if (text == NULL && !source_is_in_no_file(file->last_places->pdata[0]))
         tool_say("opannotate (warning): %s", refusal->message);
     if (s->output_directory != NULL)
         return text == NULL || write_to_directory(s, table, file, text, error);
@@ -211,7 +212,10 @@ static bool annotate_assembly(const struct settings *s, profile_table *table, GE
             if (row->function->size != 0 && row->function->size != UINT64_MAX)
                 g_ptr_array_add(functions, row);
         }
-        if (functions->len == 0)
+        if (profile_image_is_source(image))
+            profile_warn(table->profile, "language frames are left out: %s",
+                         profile_disassembly_obstacle(image));
+        else if (functions->len == 0)
             tool_say("opannotate (warning): cannot disassemble %s: no function is known in it",
                      image->recorded.path);
         else if (!annotate_image(s, table, functions, error))
@@ -259,7 +263,10 @@ static bool annotate(struct settings *s, char **words, GError **error)
     g_autoptr(profile_t) profile = reader_open(&s->reader, words, error);
     if (profile == NULL)
         return false;
-    g_autoptr(profile_table) table = profile_table_new(&profile->selected, request);
+    g_auto(profile_slice) slice = s->hot || s->assembly
+                                      ? profile_slice_copy(&profile->selected)
+                                      : profile_slice_in_language(&profile->selected);
+    g_autoptr(profile_table) table = profile_table_new(&slice, request);
     bool is_done = s->hot ? show_hot_spots(s, table, error)
                           : (s->assembly ? annotate_assembly(s, table, error)
                                          : annotate_sources(s, table, error));

@@ -21,6 +21,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {0},
     };
     reader_options_init(&s->reader, NULL);
+    s->reader.frames = "native"; /* gprof knows only machine code */
     struct option_syntax syntax = {
         .usage = "[OPTION]... [PROFILE SPECIFICATION]... BINARY",
         .summary = "Writes the profile of one binary as a file for gprof.",

@@ -27,6 +27,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
     };
     reader_options_init(&s->reader, "samples directory.");
     s->reader.query.wants_moments = true;
+    s->reader.query.wants_stacks_without_internals = true;
     source_options_init(&s->sources, true);
     struct option_syntax syntax = {
         .usage = "[OPTION]... [PROFILE SPECIFICATION]...",

@@ -7,10 +7,9 @@
 #include "profile/table.h"
 
 /* The row of --frames in a table of options. */
-#define READER_OPTION_FRAMES(value)                                                      \
-    {                                                                                    \
-        "frames", 0, "all|native|language", "the kinds of frame to show (default: all)", \
-            .text = (value)                                                              \
+#define READER_OPTION_FRAMES(value)                                                                \
+    {                                                                                              \
+        "frames", 0, "all|native|language", "the kinds of frame that stacks have", .text = (value) \
     }
 
 struct reader_options {

@@ -4,6 +4,7 @@
 #include "annotate/disassembly.h"
 #include "base/error.h"
 #include "profile/binaries.h"
+#include "profile/language_blame.h"
 
 /* A reason is often longer than a line. */
 static void add_reason(page *self, const char *reason)
@@ -65,7 +66,8 @@ static bool add_code(page *self, const profile_slice *slice,
                     "This function has no samples of its own; 'c' shows what it calls");
     if (!profile_function_has_extent(function))
         return fail(error, ERROR_NOT_FOUND, "These samples are in no known function");
-    if (profile_image_binary(function->image) == NULL)
+    bool needs_binary = self->kind != PAGE_SOURCE || !profile_image_is_source(function->image);
+    if (needs_binary && profile_image_binary(function->image) == NULL)
         return fail(error, ERROR_NOT_FOUND, "%s cannot be shown; %s",
                     function->image->recorded.path, profile_image_absence(function->image));
 
@@ -79,8 +81,11 @@ static bool add_code(page *self, const profile_slice *slice,
 void page_fill_code(page *self, const profile_slice *slice, const struct profile_function *function)
 {
     g_autoptr(GError) error = NULL;
+    g_auto(profile_slice) charged = profile_image_is_source(function->image)
+                                        ? profile_slice_in_language(slice)
+                                        : profile_slice_copy(slice);
     g_auto(profile_slice) own =
-        profile_slice_narrow(slice, (struct slice_filter){.function = function});
+        profile_slice_narrow(&charged, (struct slice_filter){.function = function});
     if (add_code(self, &own, function, &error))
         self->labels[0] = "Share";
     else
