@@ -75,8 +75,9 @@ int opsis_sample(struct sample_context *context)
 
     /* A full ring has counted the sample as lost. */
     long result = send_report(context, s, DRIVER_RECORD_REPORT);
-    return (result == 0 || result == NO_ROOM) && !settings.is_twinned ? DROP_THE_COPY
-                                                                      : TAKE_THE_COPY;
+    if (settings.is_twinned)
+        return hand_on(context, s, 0, arena);
+    return result == 0 || result == NO_ROOM ? DROP_THE_COPY : TAKE_THE_COPY;
 }
 
 SEC("syscall")
