@@ -112,14 +112,18 @@ def test_threads_that_wait_for_less_than_a_period(opsis, build, method):
 
 
 @pytest.mark.skipif(PARANOIA != 2, reason="an ordinary user needs kernel.perf_event_paranoid=2")
-def test_ordinary_user_gets_time_without_stacks(opsis, build):
+def test_ordinary_user_gets_all_time_and_the_stacks_of_long_waits(opsis, build):
     run = opsis.record("--wall", build("waits.c"), "mixed", **NOBODY)
     assert "only waits of over" in run.stderr and "perf_event_paranoid=1" in run.stderr
     truth, seconds = true_times(run)["mixed"], seconds_by_state(opsis)
     waited = truth["wall"] - truth["running"]
     assert seconds["blocked"] + seconds["runnable"] == pytest.approx(waited, rel=0.05)
     assert seconds["blocked"] > 0.95 * (waited - truth["runnable"])
-    assert set(opsis.stacks("state:blocked")) == {("waits", "[truncated]", "[unknown]")}
+
+    stacks, long_sleep = opsis.stacks("state:blocked"), true_times(run)["long_sleep"]
+    charged = share(stacks, lambda stack: "long_sleep" in stack) * seconds["blocked"]
+    assert charged == pytest.approx(long_sleep["wall"] - long_sleep["runnable"], rel=0.1)
+    assert share(stacks, lambda stack: "mixed" in stack or "[truncated]" in stack) > 0.95
 
 
 def test_it_is_suggested_for_a_run_that_mostly_waited(opsis):

@@ -274,7 +274,8 @@ struct runtime_excuse runtime_process_explain(const runtime_process *self, enum 
     static const struct {
         const char *cause, *remedy;
     } usual[RUNTIME_LACKS] = {
-        [LACKS_CALLERS] = {"they are read only with stacks", "record with -g"},
+        [LACKS_CALLERS] = {"they are read only with stacks",
+                           "record with -g, or give the daemon --callgraph=1"},
         [LACKS_CAPTURE] = {"the thread had moved on before they could be read, as it has in a "
                            "process's first milliseconds",
                            "record for longer, and as root, whose driver reads them at the sample"},
