@@ -16,6 +16,13 @@ static struct elf_range range_at(elf_file *file, uint64_t elf_address, uint64_t 
     struct elf_range segment;
     if (elf_address == 0 || !elf_file_segment_range(file, elf_address, &segment))
         return (struct elf_range){0};
+
+    /* patchelf adds a segment before the first, and may lay a table across the two. */
+    struct elf_range next;
+    if (elf_file_segment_range(file, segment.elf_address + segment.size, &next) &&
+        next.file_offset == segment.file_offset + segment.size)
+        segment.size += next.size;
+
     struct elf_range range = elf_range_from(&segment, elf_address - segment.elf_address);
     range.size = MIN(range.size, MIN(size, ELF_SECTION_MAX));
     return range;
