@@ -18,10 +18,10 @@ NAMES_IT = "echo 20000000 11 planted >"
 MAP = "/tmp/perf-$$.map"
 
 
-def record(opsis, *command, setup=":", **options):
+def record(opsis, *command, setup=":", flags=(), **options):
     """Records stacks, and deletes all that the runtime left. Returns what operf said."""
     script = f'echo $$; {setup}; exec "$@"'
-    result = opsis.record("-g", "sh", "-c", script, "sh", *command, **options)
+    result = opsis.record("-g", *flags, "sh", "-c", script, "sh", *command, **options)
     pid = result.stdout.split()[0]
     in_tmp = [Path(f"/tmp/perf-{pid}.map"), Path(f"/tmp/jit-{pid}.dump")]
     for path in [*in_tmp, *opsis.directory.rglob("jit-*.dump")]:
@@ -209,7 +209,8 @@ def test_agent_and_recorder_attach_to_a_running_jvm(opsis, java, agents):
 
 @pytest.mark.parametrize("option", ["perf", "perf_jit"])
 def test_python(opsis, option):
-    assert "run python with" not in record(opsis, PYTHON, "-X", option, HOT_PY)
+    said = record(opsis, PYTHON, "-X", option, HOT_PY, flags=["--no-runtimes"])
+    assert "to name Python functions" not in said
     expected = [f"py::{name}:{HOT_PY}_[j]" for name in ("<module>", "outer", "inner")]
 
     def is_right(stack):
@@ -232,4 +233,4 @@ def test_the_flags_for_java_are_given(opsis, java):
 
 @pytest.mark.one_build
 def test_the_flag_for_python_is_given(opsis):
-    assert "-X perf" in record(opsis, PYTHON, HOT_PY)
+    assert "-X perf" in record(opsis, PYTHON, HOT_PY, flags=["--no-runtimes"])

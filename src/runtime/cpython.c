@@ -16,6 +16,7 @@
 enum { MINOR_OLDEST = 9, MINOR_NEWEST = 14 };
 
 #define UNKNOWN_FILE "[python]"
+#define MODULE_NAME "<module>" /* it takes just one word */
 #define LOOP_SYMBOL "_PyEval_EvalFrameDefault"
 
 /* What is kept of code objects is forgotten past either of these. */
@@ -46,6 +47,7 @@ struct cpython {
     uint32_t string_state, string_kind_bit, string_wide_text, bytes_text;
     uint64_t bytes_type_name;
     struct code_range loop, cold_loop;
+    struct code_range prologue; /* a start of the loop that each native call runs only once */
 
     /* A stack has had native calls of the loop whose frames were set aside, as greenlet does. */
     bool hides_frames;
@@ -60,41 +62,57 @@ _Static_assert(sizeof(struct cpython_layout) <= RUNTIME_LAYOUT_SIZE, "the layout
 
 /* The layout. */
 
-#define LAYOUT_BEFORE_3_13                                                                         \
-    .object_type = 8, .object_size = 16, .type_name = 24, .interpreter_next = 0, .thread_next = 8, \
-    .thread_interpreter = 16, .string_length = 16
+#define FIELD(name) offsetof(struct cpython_layout, name)
 
-#define LAYOUT_BEFORE_3_11                                                             \
-    LAYOUT_BEFORE_3_13, .runs = CPYTHON_RUNS_OF_ONE, .interpreter_threads = 8,         \
-                        .thread_pthread = 176, .thread_top = 24, .frame_previous = 24, \
-                        .frame_code = 32, .code_name = 112, .code_file = 104,          \
-                        .code_first_line = 40, .code_lines = 120, .string_ascii_text = 48
-
-/* Here `interpreters` is an offset in _PyRuntime. */
-static const struct cpython_layout fixed_layouts[] = {
-    [9 - MINOR_OLDEST] = {LAYOUT_BEFORE_3_11, .interpreters = 32, .frame_position = 104,
-                          .frame_in_loop = 72, .in_loop_value = 0},
-    [10 - MINOR_OLDEST] = {LAYOUT_BEFORE_3_11, .interpreters = 32, .frame_position = 96,
-                           .frame_in_loop = 80, .in_loop_value = UINT32_MAX},
-    [11 - MINOR_OLDEST] = {LAYOUT_BEFORE_3_13, .interpreters = 40, .runs = CPYTHON_RUNS_BY_CFRAME,
-                           .interpreter_threads = 16, .thread_pthread = 152, .thread_tid = 160,
-                           .thread_top = 56, .thread_root_cframe = 336, .frame_previous = 48,
-                           .frame_code = 32, .frame_position = 56, .code_name = 128,
-                           .code_file = 112, .code_first_line = 72, .code_lines = 136,
-                           .code_bytecode = 184, .string_ascii_text = 48},
-    [12 - MINOR_OLDEST] = {LAYOUT_BEFORE_3_13, .interpreters = 40, .runs = CPYTHON_RUNS_WITH_ENTRY,
-                           .interpreter_threads = 72, .thread_pthread = 136, .thread_tid = 144,
-                           .thread_top = 56, .thread_root_cframe = 272, .frame_previous = 8,
-                           .frame_code = 0, .frame_position = 56, .frame_owner = 70,
-                           .code_name = 128, .code_file = 112, .code_first_line = 68,
-                           .code_lines = 136, .code_bytecode = 192, .string_ascii_text = 40},
+static const struct fixed_offset {
+    size_t field;
+    uint16_t by_version[4]; /* in 3.9, 3.10, 3.11 and 3.12 */
+} fixed_offsets[] = {
+    {.field = FIELD(object_type), .by_version = {8, 8, 8, 8}},
+    {.field = FIELD(object_size), .by_version = {16, 16, 16, 16}},
+    {.field = FIELD(type_name), .by_version = {24, 24, 24, 24}},
+    {.field = FIELD(interpreter_next), .by_version = {0, 0, 0, 0}},
+    {.field = FIELD(interpreter_threads), .by_version = {8, 8, 16, 72}},
+    {.field = FIELD(thread_next), .by_version = {8, 8, 8, 8}},
+    {.field = FIELD(thread_interpreter), .by_version = {16, 16, 16, 16}},
+    {.field = FIELD(thread_pthread), .by_version = {176, 176, 152, 136}},
+    {.field = FIELD(thread_tid), .by_version = {0, 0, 160, 144}},
+    {.field = FIELD(thread_top), .by_version = {24, 24, 56, 56}},
+    {.field = FIELD(thread_root_cframe), .by_version = {0, 0, 336, 272}},
+    {.field = FIELD(cframe_frame), .by_version = {0, 0, 8, 0}},
+    {.field = FIELD(cframe_previous), .by_version = {0, 0, 16, 8}},
+    {.field = FIELD(frame_previous), .by_version = {24, 24, 48, 8}},
+    {.field = FIELD(frame_code), .by_version = {32, 32, 32, 0}},
+    {.field = FIELD(frame_position), .by_version = {104, 96, 56, 56}},
+    {.field = FIELD(frame_owner), .by_version = {0, 0, 0, 70}},
+    {.field = FIELD(frame_in_loop), .by_version = {72, 80, 0, 0}},
+    {.field = FIELD(code_name), .by_version = {112, 112, 128, 128}},
+    {.field = FIELD(code_file), .by_version = {104, 104, 112, 112}},
+    {.field = FIELD(code_first_line), .by_version = {40, 40, 72, 68}},
+    {.field = FIELD(code_lines), .by_version = {120, 120, 136, 136}},
+    {.field = FIELD(code_flags), .by_version = {36, 36, 48, 48}},
+    {.field = FIELD(code_bytecode), .by_version = {0, 0, 184, 192}},
+    {.field = FIELD(string_length), .by_version = {16, 16, 16, 16}},
+    {.field = FIELD(string_ascii_text), .by_version = {48, 48, 48, 40}},
 };
+
+/* It leaves `interpreters` as an offset in _PyRuntime. */
+static void take_fixed_layout(struct cpython_layout *layout, unsigned minor)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(fixed_offsets); i++) {
+        const struct fixed_offset *row = &fixed_offsets[i];
+        G_STRUCT_MEMBER(__u32, layout, row->field) = row->by_version[minor - MINOR_OLDEST];
+    }
+    layout->runs = minor < 11 ? CPYTHON_RUNS_OF_ONE : CPYTHON_RUNS_BY_CFRAME;
+    layout->interpreters = minor < 11 ? 32 : 40;
+
+    /* The loop sets f_stacktop to NULL in 3.9, and f_stackdepth to -1 in 3.10. */
+    layout->in_loop_value = minor == 10 ? UINT32_MAX : 0;
+}
 
 /* _Py_DebugOffsets, with which _PyRuntime starts, is all 64-bit words. */
 enum { TABLE_COOKIE, TABLE_VERSION, TABLE_IS_FREE_THREADED, TABLE_INTERPRETERS = 5 };
 enum { TABLE_WORDS = 96, OFFSET_MAX = 1 << 20, STRING_HEADER_MAX = 256 };
-
-#define FIELD(name) offsetof(struct cpython_layout, name)
 
 static const struct published_offset {
     size_t field;
@@ -129,6 +147,7 @@ static const struct published_offset {
     {.field = FIELD(string_ascii_text), .in_3_13 = 70, .in_3_14 = 80, .limit = STRING_HEADER_MAX},
 };
 
+/* It leaves `interpreters` as an offset in _PyRuntime. */
 static bool read_published_layout(struct cpython *self, runtime_memory *memory, uint64_t runtime,
                                   GError **error)
 {
@@ -149,6 +168,9 @@ static bool read_published_layout(struct cpython *self, runtime_memory *memory, 
                         "the structures of this CPython 3.%u are not the usual ones", self->minor);
         G_STRUCT_MEMBER(__u32, &self->layout, row->field) = (__u32)table[index];
     }
+
+    /* The table lacks co_flags, which comes five ints before co_firstlineno. */
+    self->layout.code_flags = self->layout.code_first_line - 5 * 4;
     self->layout.runs = CPYTHON_RUNS_WITH_ENTRY;
     self->layout.interpreters = table[TABLE_INTERPRETERS];
     if (self->minor >= 14 && table[TABLE_IS_FREE_THREADED] != 0)
@@ -164,8 +186,8 @@ static bool read_layout(struct cpython *self, const struct runtime_target *targe
         return fail(error, ERROR_UNSUPPORTED, "this CPython does not export _PyRuntime");
 
     self->string_kind_bit = 2;
-    if (self->minor - MINOR_OLDEST < G_N_ELEMENTS(fixed_layouts))
-        self->layout = fixed_layouts[self->minor - MINOR_OLDEST];
+    if (self->minor < 13)
+        take_fixed_layout(&self->layout, self->minor);
     else if (!read_published_layout(self, memory, runtime, error))
         return false;
     self->layout.interpreters += runtime;
@@ -219,10 +241,11 @@ static bool is_relocated(runtime_memory *memory, uint64_t address, const char *n
            read_pointer_to(memory, address + 40, name) != 0;
 }
 
-/* The cold part of the loop. On x86-64, GCC moves a function's rare paths away from the rest, and
- * no export tells where. The loop's conditional jumps do. */
+/* The parts of the loop. On x86-64, GCC moves a function's rare paths to a cold part, away from the
+ * rest, and no export tells where. The loop's conditional jumps do. */
 
 enum { LOOP_SIZE_MAX = 1 << 20, COLD_REACH = 32 << 10, LAST_BLOCK_SIZE_MAX = 512 };
+enum { X86_PROLOGUE_SIZE_MAX = 256, ARM64_PROLOGUE_SIZE = 64 };
 
 static bool range_has(struct code_range range, uint64_t address)
 {
@@ -257,9 +280,9 @@ static GArray *list_jumps(runtime_memory *memory, struct code_range range)
     return jumps;
 }
 
-static struct code_range find_cold_part(runtime_memory *memory, struct code_range loop)
+static struct code_range find_cold_part(runtime_memory *memory, struct code_range loop,
+                                        const GArray *jumps)
 {
-    g_autoptr(GArray) jumps = list_jumps(memory, loop);
     g_autoptr(GArray) exits = ARRAY_NEW(uint64_t);
     ARRAY_FOR_EACH (struct jump, jump, jumps) {
         if (jump->is_conditional && !range_has(loop, jump->target))
@@ -291,6 +314,23 @@ static struct code_range find_cold_part(runtime_memory *memory, struct code_rang
     return cold;
 }
 
+static void find_loop_parts(struct cpython *self, runtime_memory *memory)
+{
+    self->prologue.start = self->loop.start;
+    if (WALKER_IS_ARM64) {
+        self->prologue.end = self->loop.start + ARM64_PROLOGUE_SIZE;
+        return;
+    }
+
+    g_autoptr(GArray) jumps = list_jumps(memory, self->loop);
+    self->cold_loop = find_cold_part(memory, self->loop, jumps);
+    self->prologue.end = self->loop.start + X86_PROLOGUE_SIZE_MAX;
+    ARRAY_FOR_EACH (struct jump, jump, jumps) {
+        if (jump->target != self->loop.start && range_has(self->prologue, jump->target))
+            self->prologue.end = jump->target;
+    }
+}
+
 /* Attaching. */
 
 static void *attach(const struct runtime_target *target, runtime_memory *memory, void *layout,
@@ -320,8 +360,7 @@ static void *attach(const struct runtime_target *target, runtime_memory *memory,
 
     self->loop.start = target->bias + loop->elf_address;
     self->loop.end = self->loop.start + loop->size;
-    if (!WALKER_IS_ARM64)
-        self->cold_loop = find_cold_part(memory, self->loop);
+    find_loop_parts(self, memory);
     self->functions = target->functions;
     self->codes = ARRAY_NEW(struct known_code);
     self->line_rows = ARRAY_NEW(struct line_row);
@@ -540,44 +579,70 @@ static void forget_codes(struct cpython *self)
     g_array_set_size(self->line_rows, 0);
 }
 
+/* Returns the function that has the strings at these addresses, or NULL if they are not those of
+ * `fingerprint`. */
+static const struct runtime_function *read_function(const struct cpython *self,
+                                                    runtime_memory *memory, uint64_t name_address,
+                                                    uint64_t file_address, uint32_t first_line,
+                                                    uint64_t fingerprint)
+{
+    uint64_t name_digest = 0, file_digest = 0;
+    g_autofree char *name = read_string(self, memory, name_address, &name_digest);
+    g_autofree char *file = read_string(self, memory, file_address, &file_digest);
+    if (file == NULL)
+        return NULL;
+
+    /* A module's name may be freed with its code, but is always the same. */
+    if (name == NULL ||
+        cpython_names_digest(name_digest, file_digest, first_line) != (uint32_t)fingerprint) {
+        __u64 tail[CPYTHON_TAIL_WORDS] = {0};
+        memcpy(&tail[CPYTHON_TAIL_WORDS - 1], MODULE_NAME, sizeof *tail);
+        name_digest = cpython_string_digest(strlen(MODULE_NAME), tail);
+        g_free(name);
+        name = g_strdup(MODULE_NAME);
+    }
+    if (*name == '\0' ||
+        cpython_names_digest(name_digest, file_digest, first_line) != (uint32_t)fingerprint)
+        return NULL;
+
+    struct runtime_function wanted = {
+        .name = name,
+        .file = *file != '\0' ? file : UNKNOWN_FILE,
+        .first_line = first_line,
+        .is_library = is_library(self, file),
+    };
+    return runtime_functions_get(self->functions, &wanted);
+}
+
 /* Adds the code of a note to what is known, if it is still there. */
 static bool learn_code(struct cpython *self, runtime_memory *memory,
                        const struct runtime_note *note)
 {
     const struct cpython_layout *layout = &self->layout;
     __u64 code[CPYTHON_RECORD_WORDS] = {0};
-    if (!runtime_memory_read(memory, note->object, code, CPYTHON_CODE_SIZE))
+    if (!runtime_memory_read(memory, note->object, code, CPYTHON_CODE_SIZE) ||
+        cpython_fingerprint(layout, note->object, code, (uint32_t)note->detail) != note->detail)
         return false;
 
-    uint64_t name_digest = 0, file_digest = 0;
-    g_autofree char *name =
-        read_string(self, memory, cpython_word(code, layout->code_name), &name_digest);
-    g_autofree char *file =
-        read_string(self, memory, cpython_word(code, layout->code_file), &file_digest);
-    if (name == NULL || *name == '\0' || file == NULL ||
-        cpython_fingerprint(layout, note->object, code, name_digest, file_digest) != note->detail)
+    const struct runtime_function *function = read_function(
+        self, memory, cpython_word(code, layout->code_name), cpython_word(code, layout->code_file),
+        cpython_int(code, layout->code_first_line), note->detail);
+    if (function == NULL)
         return false;
 
-    struct runtime_function wanted = {
-        .name = name,
-        .file = *file != '\0' ? file : UNKNOWN_FILE,
-        .first_line = cpython_int(code, layout->code_first_line),
-        .is_library = is_library(self, file),
-    };
-    struct known_code known = {
-        .function = runtime_functions_get(self->functions, &wanted),
-
-        /* From 3.13, a frame of this code checks what an __init__ method has returned. */
-        .is_internal = g_str_equal(name, "__init__") && g_str_equal(file, "__init__"),
-    };
-    if (known.function == NULL)
-        return false;
+    /* From 3.13, a frame of this code checks what an __init__ method has returned. */
+    bool is_internal =
+        g_str_equal(function->name, "__init__") && g_str_equal(function->file, "__init__");
 
     g_autoptr(GArray) rows = read_lines(self, memory, code);
     if (self->codes->len == CODES_MAX || self->line_rows->len + rows->len > LINE_ROWS_MAX)
         forget_codes(self);
-    known.first_row = self->line_rows->len;
-    known.row_count = rows->len;
+    struct known_code known = {
+        .function = function,
+        .is_internal = is_internal,
+        .first_row = self->line_rows->len,
+        .row_count = rows->len,
+    };
     g_array_append_vals(self->line_rows, rows->data, rows->len);
     idmap_intern(&self->code_numbers, note->detail, 0, self->codes, &known);
     return true;
@@ -594,9 +659,6 @@ static const struct known_code *find_code(struct cpython *self, runtime_memory *
 }
 
 /* Placing frames. */
-
-/* The loop links its first frame to the thread's within this many bytes of its start. */
-enum { PROLOGUE_SIZE = 128 };
 
 struct placing {
     struct cpython *self;
@@ -630,21 +692,35 @@ static bool is_in_prologue(const struct placing *placing)
 {
     const struct runtime_sample *sample = placing->sample;
     return sample->native_count > 0 &&
-           sample->natives[0].runtime_address - placing->self->loop.start < PROLOGUE_SIZE;
+           range_has(placing->self->prologue, sample->natives[0].runtime_address);
 }
 
-static void add_frame(const struct placing *placing, const struct runtime_note *note,
-                      uint32_t native)
+static bool is_frame(const struct runtime_note *note)
 {
+    return note->kind == CPYTHON_NOTE_FRAME || note->kind == CPYTHON_NOTE_IDLE_FRAME;
+}
+
+static bool is_end(const struct runtime_note *note)
+{
+    return note->kind == CPYTHON_NOTE_END_OF_RUN || note->kind == CPYTHON_NOTE_END_OF_TORN_RUN;
+}
+
+/* Adds the frame of the note at `index`. */
+static void add_frame(const struct placing *placing, size_t index, uint32_t native)
+{
+    const struct runtime_note *note = &placing->sample->notes[index], *next = note + 1;
     const struct known_code *code = find_code(placing->self, placing->memory, note);
     if (code != NULL && code->is_internal)
         return;
-    struct runtime_frame frame = {
-        .function = code != NULL ? code->function : NULL,
-        .line = code != NULL ? find_line(placing->self, code, (int32_t)note->position) : 0,
-        .execution = EXECUTION_INTERPRETED,
-        .native = native,
-    };
+
+    struct runtime_frame frame = {.execution = EXECUTION_INTERPRETED, .native = native};
+    if (code != NULL) {
+        frame.function = code->function;
+        frame.line = find_line(placing->self, code, (int32_t)note->position);
+    } else if (index + 1 < placing->sample->note_count && next->kind == CPYTHON_NOTE_NAMES) {
+        frame.function = read_function(placing->self, placing->memory, next->object, next->detail,
+                                       next->position, note->detail);
+    }
     g_array_append_val(placing->frames, frame);
 }
 
@@ -656,13 +732,15 @@ static bool place_by_counting(const struct placing *placing)
     struct cpython *self = placing->self;
     const struct runtime_sample *sample = placing->sample;
     uint32_t native = find_loop(placing, 0);
-    size_t loop_count = 0;
+    size_t loop_count = 0, frame_count = 0;
     for (uint32_t i = native; i != RUNTIME_NO_NATIVE; i = next_loop(placing, i))
         loop_count++;
+    for (size_t i = 0; i < sample->note_count; i++)
+        frame_count += is_frame(&sample->notes[i]);
 
-    if (sample->is_whole && loop_count > sample->note_count) {
+    if (sample->is_whole && loop_count > frame_count) {
         /* As it ends, the loop may call a function to check its result. */
-        bool may_be_changing = native <= 1 && loop_count == sample->note_count + 1;
+        bool may_be_changing = native <= 1 && loop_count == frame_count + 1;
         self->hides_frames |= !may_be_changing && native > 1 && !is_in_prologue(placing);
         if (may_be_changing && !self->hides_frames)
             native = next_loop(placing, native);
@@ -670,12 +748,14 @@ static bool place_by_counting(const struct placing *placing)
     if (native == 0 && is_in_prologue(placing) && sample->notes[0].kind == CPYTHON_NOTE_FRAME)
         native = next_loop(placing, native);
 
-    bool has_too_few = sample->is_whole && loop_count < sample->note_count;
+    bool has_too_few = sample->is_whole && loop_count < frame_count;
     for (size_t i = 0; i < sample->note_count; i++) {
         const struct runtime_note *note = &sample->notes[i];
+        if (!is_frame(note))
+            continue;
         if (native == RUNTIME_NO_NATIVE && sample->is_whole)
             return false;
-        add_frame(placing, note, native);
+        add_frame(placing, i, native);
         if (!has_too_few || note->kind != CPYTHON_NOTE_IDLE_FRAME)
             native = next_loop(placing, native);
     }
@@ -702,7 +782,7 @@ static bool place_by_address(const struct placing *placing)
     size_t first_native = 0;
     for (size_t first = 0, end; first < sample->note_count; first = end + 1) {
         end = first;
-        while (end < sample->note_count && sample->notes[end].kind != CPYTHON_NOTE_END_OF_RUN)
+        while (end < sample->note_count && !is_end(&sample->notes[end]))
             end++;
         if (end == sample->note_count)
             return false;
@@ -712,11 +792,16 @@ static bool place_by_address(const struct placing *placing)
             return false;
         first_native = native != RUNTIME_NO_NATIVE ? (size_t)native + 1 : sample->native_count;
 
-        /* While a run is being linked, what leads to its frames may be left from an earlier one. */
-        if (native == 0 && is_in_prologue(placing))
+        /* While a run is being linked, it may lead to the remains of earlier frames. */
+        bool is_torn = sample->notes[end].kind == CPYTHON_NOTE_END_OF_TORN_RUN;
+        if (native == 0 && (is_torn || is_in_prologue(placing)))
             continue;
-        for (size_t i = first; i < end; i++)
-            add_frame(placing, &sample->notes[i], native);
+        if (is_torn)
+            return false;
+        for (size_t i = first; i < end; i++) {
+            if (is_frame(&sample->notes[i]))
+                add_frame(placing, i, native);
+        }
     }
     return true;
 }

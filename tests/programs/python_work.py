@@ -1,16 +1,12 @@
 """python_work.py WORK [SECONDS]: kinds of work whose profiles are known."""
 
-import asyncio
-import contextlib
 import faulthandler
 import gc
-import hashlib
 import os
-import queue
-import socket
 import sys
 import threading
 import time
+import zlib
 
 
 def repeat(function, seconds):
@@ -23,12 +19,12 @@ def repeat(function, seconds):
 
 
 def major():
-    for _ in range(9000):
+    for _ in range(600000):
         pass
 
 
 def minor():
-    for _ in range(3000):
+    for _ in range(200000):
         pass
 
 
@@ -42,12 +38,12 @@ def split(seconds):
         times.append(clock())
         minor()
         times.append(clock())
-        sum(range(30000))  # long line
+        sum(range(600000))  # long line
         times.append(clock())
-        sum(range(10000))  # short line
+        sum(range(200000))  # short line
         times.append(clock())
         for i in range(4):
-            spent[i] += min(times[i + 1] - times[i], 0.01)  # more was a stall of the machine
+            spent[i] += min(times[i + 1] - times[i], 0.05)  # more was a stall of the machine
     print(*spent)
 
 
@@ -126,6 +122,7 @@ def mixture():
 
 def calls(seconds):
     gc.set_threshold(50)
+    print("ready", flush=True)
     repeat(mixture, seconds)
 
 
@@ -170,7 +167,7 @@ def generated(seconds):
 
 
 def größe_計算(data=bytes(1 << 20)):
-    hashlib.sha256(data).digest()  # without the GIL
+    zlib.crc32(data)  # without the GIL
 
 
 def crowd(seconds):
@@ -208,31 +205,39 @@ def after_exec(seconds):
     repeat(minor, seconds)
 
 
+def contended(seconds):
+    """Three threads compete for the GIL."""
+    for _ in range(3):
+        threading.Thread(target=repeat, args=[major, seconds / 3]).start()
+
+
 def in_sleep():
     time.sleep(1000)
 
 
-def in_queue():
-    queue.Queue().get()
-
-
-def in_socket():
-    ends = socket.socketpair()
-    sorted([1], key=lambda _: ends[0].recv(1))
-
-
-@contextlib.contextmanager
-def blocked():
+def in_lock():
     threading.Event().wait()
-    yield
+
+
+def in_callback():
+    reader, _ = os.pipe()
+    sorted([1], key=lambda _: os.read(reader, 1))
 
 
 def in_generator():
-    with blocked():
+    def inner():
+        yield time.sleep(1000)
+
+    def outer():
+        yield from inner()
+
+    for _ in outer():
         pass
 
 
 def in_coroutine():
+    import asyncio
+
     async def inner():
         time.sleep(1000)
 
@@ -244,7 +249,7 @@ def in_coroutine():
 
 def parked(_):
     """Parks a thread in each way. Each line of input gets a dump of the stacks, and then "end"."""
-    for function in in_sleep, in_queue, in_socket, in_generator, in_coroutine:
+    for function in in_sleep, in_lock, in_callback, in_generator, in_coroutine:
         threading.Thread(target=function, daemon=True).start()
     for _ in sys.stdin:
         faulthandler.dump_traceback(sys.stdout)

@@ -214,6 +214,7 @@ static uint64_t add_code(process *self, const char *name, const char *file)
     uint64_t code = allocate(self, 256);
     put_word(self, code + self->layout.object_type, CODE_TYPE);
     put_int(self, code + self->layout.code_first_line, FIRST_LINE);
+    put_int(self, code + self->layout.code_flags, *name == '<' ? 0 : CPYTHON_IS_FUNCTION);
     put_word(self, code + self->layout.code_name, add_string(self, name));
     put_word(self, code + self->layout.code_file, add_string(self, file));
     return code;
@@ -546,17 +547,52 @@ static void test_reused_addresses(void)
     g_assert_cmpstr(name(self, "Lx"), ==, "step_2@0");
 }
 
+static void test_freed_module(const void *minor)
+{
+    g_autoptr(process) self = new_process(GPOINTER_TO_UINT(minor));
+    uint64_t thread = add_thread_in(self, INTERPRETER, TID);
+    uint64_t code = add_code(self, "<module>", "/a.py");
+    add_calls(self, thread, "2a0");
+    call(self, thread, code);
+    g_assert_true(capture(self));
+    memset(&self->bytes[word_at(self, code + self->layout.code_name) - BASE], 0, 48);
+    memset(&self->bytes[code - BASE], 0, CPYTHON_CODE_SIZE);
+    g_assert_cmpstr(name(self, "LxLx"), ==, "<module>@0 a@2");
+
+    self->heap_top = code;
+    add_code(self, "<module>", "/b.py");
+    g_assert_cmpstr(name(self, "LxLx"), ==, "?@0 a@2");
+}
+
 static void test_types_of_code(void)
 {
     g_autoptr(process) self = new_process(11);
     uint64_t code = add_code(self, "f", "/a.py"), copy = allocate(self, 64);
-    add_running(self, TID, code);
+    uint64_t thread = add_thread_in(self, INTERPRETER, TID);
+    begin_run(self, thread, 1);
+    call(self, thread, code);
     put_word(self, copy + 24, TYPE_NAMES);
     put_word(self, code + 8, copy);
-    g_assert_cmpstr(sample(self, "Lx"), ==, "f@0");
+    g_assert_cmpstr(sample(self, "xLx"), ==, "f@1");
 
     put_word(self, code + 8, BYTES_TYPE);
-    g_assert_false(capture(self));
+    g_assert_cmpstr(sample(self, "xLx"), ==, "misfit");
+}
+
+static void test_torn_run(const void *minor)
+{
+    g_autoptr(process) self = new_process(GPOINTER_TO_UINT(minor));
+    uint64_t thread = add_thread_in(self, INTERPRETER, TID);
+    add_calls(self, thread, "3a");
+    uint64_t outer = word_at(self, top_of(self, thread));
+    add_calls(self, thread, "0b");
+    put_word(self, word_at(self, top_of(self, thread)) + self->layout.frame_previous, 0);
+    g_assert_cmpstr(sample(self, "LxxLx"), ==, "a@3");
+    put_word(self, top_of(self, thread), 1);
+    g_assert_cmpstr(sample(self, "LxxLx"), ==, "a@3");
+
+    put_word(self, outer + self->layout.frame_previous, 1);
+    g_assert_cmpstr(sample(self, "LxxLx"), ==, "failed");
 }
 
 static void add_others(process *self, unsigned count)
@@ -726,6 +762,10 @@ int main(int argc, char **argv)
     ADD_ROWS(refusals, test_refusal);
     g_test_add_func("/cpython/refuse/unusual-builds", test_unusual_builds);
     g_test_add_func("/cpython/place/greenlets-are-remembered", test_greenlets_are_remembered);
+    g_test_add_data_func("/cpython/place/torn-in-3.11", GUINT_TO_POINTER(11), test_torn_run);
+    g_test_add_data_func("/cpython/place/torn-in-3.12", GUINT_TO_POINTER(12), test_torn_run);
+    g_test_add_data_func("/cpython/names/freed-in-3.9", GUINT_TO_POINTER(9), test_freed_module);
+    g_test_add_data_func("/cpython/names/freed-in-3.12", GUINT_TO_POINTER(12), test_freed_module);
     g_test_add_func("/cpython/names/unfit", test_unfit_names);
     g_test_add_func("/cpython/names/reused-addresses", test_reused_addresses);
     g_test_add_func("/cpython/names/types-of-code", test_types_of_code);

@@ -15,8 +15,8 @@
 
 enum cpython_runs {
     CPYTHON_RUNS_OF_ONE,     /* 3.9 and 3.10: each frame has a native call of its own */
-    CPYTHON_RUNS_BY_CFRAME,  /* 3.11: each run has a _PyCFrame, which points to its innermost */
-    CPYTHON_RUNS_WITH_ENTRY, /* from 3.12: each run ends in a dummy frame */
+    CPYTHON_RUNS_BY_CFRAME,  /* 3.11 and 3.12: each has a _PyCFrame that points to its innermost */
+    CPYTHON_RUNS_WITH_ENTRY, /* from 3.13: each is known by the entry frame that follows it */
 };
 
 /* Fields that are named for a structure and its member are offsets. One that a version lacks is 0.
@@ -31,8 +31,9 @@ struct cpython_layout {
     __u32 interpreter_next, interpreter_threads;
 
     __u32 thread_next, thread_interpreter, thread_pthread, thread_tid;
-    __u32 thread_top;         /* its innermost frame; or _PyCFrame, if it has the next field */
+    __u32 thread_top;         /* its innermost frame, or _PyCFrame */
     __u32 thread_root_cframe; /* the _PyCFrame that is outside all runs */
+    __u32 cframe_frame, cframe_previous;
 
     __u32 frame_previous, frame_code, frame_position, frame_owner;
     __u32 frame_bytecode_copy; /* the index of its thread's copy of the bytecode */
@@ -40,7 +41,7 @@ struct cpython_layout {
     /* In 3.9 and 3.10, the field that has `in_loop_value` while the loop has the frame's stack. */
     __u32 frame_in_loop, in_loop_value;
 
-    __u32 code_name, code_file, code_first_line, code_lines;
+    __u32 code_name, code_file, code_first_line, code_lines, code_flags;
     __u32 code_bytecode, code_bytecode_copies;
 
     __u32 string_length, string_ascii_text;
@@ -55,8 +56,17 @@ enum cpython_note_kind {
     /* The same, for a frame of 3.9 or 3.10 that the loop has not taken up, or has put down. */
     CPYTHON_NOTE_IDLE_FRAME,
 
+    /* It may follow the frame of a module's or a class's body. Such code is freed as soon as it has
+     * run, but its name and its file's usually live on. `object` and `detail` are those strings,
+     * and `position` is its first line. */
+    CPYTHON_NOTE_NAMES,
+
     /* `object` is an address in the native frame that runs the frames since the last such note. */
     CPYTHON_NOTE_END_OF_RUN,
+
+    /* The same, but the run was being linked, and what was noted of it is left from earlier ones.
+     */
+    CPYTHON_NOTE_END_OF_TORN_RUN,
 };
 
 /* How much is read of each structure. No more can be, since it may end where its mapping does. */
@@ -65,13 +75,16 @@ enum cpython_note_kind {
 #define CPYTHON_FRAME_SIZE 80
 #define CPYTHON_CODE_SIZE 176
 
-/* A string is known by its length and by this many bytes at its end. Those of a short string reach
- * into its header, but never as far as the count of references. */
+/* A string is known by its length and by this many words at its end. */
 #define CPYTHON_TAIL_WORDS 3
 
-/* The values of a frame's `owner` that put it on the native stack. */
+/* From 3.12, these values of a frame's `owner` make it an entry frame: a dummy on the native stack.
+ */
 #define CPYTHON_OWNER_ENTRY 3
 #define CPYTHON_OWNER_MAX 4
+
+/* CO_OPTIMIZED, which the code of every function has in its flags. */
+#define CPYTHON_IS_FUNCTION 1
 
 /* The low bits of a reference from a frame, in 3.14. */
 #define CPYTHON_TAG_MASK 3
@@ -109,11 +122,12 @@ enum {
 
     CPYTHON_FRAME,
 
-    /* In 3.11: the _PyCFrame of the run at hand, that of the next, and the next's innermost frame.
-     */
+    /* The _PyCFrame of the run at hand, that of the next, and the next's innermost frame, at
+     * which this run ends. Without _PyCFrames, that frame stays 0. */
     CPYTHON_CFRAME,
     CPYTHON_OUTER_CFRAME,
     CPYTHON_OUTER_FRAME,
+    CPYTHON_HAS_ENDED_RUN,
 
     CPYTHON_LAST_FILE, /* the name of the last code's file, and its digest */
     CPYTHON_LAST_FILE_DIGEST,
@@ -123,6 +137,7 @@ enum cpython_phase {
     CPYTHON_BEGINNING,
     CPYTHON_TRYING_HINT,
     CPYTHON_SEARCHING,
+    CPYTHON_ENTERING_CFRAME,
     CPYTHON_IN_FRAMES,
     CPYTHON_LEAVING_INTERPRETER,
 };
@@ -162,22 +177,31 @@ WALKER_FUNCTION __u64 cpython_tail_offset(const struct cpython_layout *layout, _
     return layout->string_ascii_text + length - CPYTHON_TAIL_WORDS * sizeof(__u64);
 }
 
+/* The tail of a short string starts in its header, and that part is left out. */
 WALKER_FUNCTION __u64 cpython_string_digest(__u64 length, const __u64 *tail)
 {
     __u64 hash = length;
-    for (int i = 0; i < CPYTHON_TAIL_WORDS; i++)
-        hash = cpython_mix(hash, tail[i]);
+    for (int i = CPYTHON_TAIL_WORDS - 1; i >= 0 && length > 0; i--) {
+        __u64 size = length < 8 ? length : 8;
+        hash = cpython_mix(hash, tail[i] >> (64 - 8 * size));
+        length -= size;
+    }
     return hash;
 }
 
+WALKER_FUNCTION __u32 cpython_names_digest(__u64 name_digest, __u64 file_digest, __u32 first_line)
+{
+    return (__u32)cpython_mix(cpython_mix(name_digest, first_line), file_digest);
+}
+
+/* Its low half is cpython_names_digest(), and it is never 0. */
 WALKER_FUNCTION __u64 cpython_fingerprint(const struct cpython_layout *layout, __u64 address,
-                                          const __u64 *code, __u64 name_digest, __u64 file_digest)
+                                          const __u64 *code, __u32 names_digest)
 {
     __u64 hash = cpython_mix(address, cpython_word(code, layout->object_size));
-    hash = cpython_mix(hash, cpython_int(code, layout->code_first_line));
     hash = cpython_mix(hash, cpython_word(code, layout->code_lines));
     hash = cpython_mix(hash, cpython_word(code, layout->code_file));
-    return cpython_mix(cpython_mix(hash, name_digest), file_digest);
+    return (hash | 1) << 32 | names_digest;
 }
 
 /* Reading code. */
@@ -209,7 +233,21 @@ WALKER_FUNCTION bool cpython_is_code_type(struct walker *walker,
            cpython_read_word(walker, type + layout->type_name) == layout->code_type_name;
 }
 
-/* Returns the fingerprint of the code object at `address`, or 0 if there is none there. */
+/* Notes the names of the code object in the buffer, if there is room. */
+WALKER_FUNCTION void cpython_note_names(struct walker *walker, const struct cpython_layout *layout)
+{
+    const __u64 *code = walker->at->buffer;
+    struct runtime_note *note = walker_add_note(walker);
+    if (!note)
+        return;
+    note->kind = CPYTHON_NOTE_NAMES;
+    note->object = cpython_word(code, layout->code_name);
+    note->detail = cpython_word(code, layout->code_file);
+    note->position = cpython_int(code, layout->code_first_line);
+}
+
+/* Returns the fingerprint of the code object at `address`, or 0 if there is none there. Its frame
+ * must have just been noted. */
 WALKER_FUNCTION __u64 cpython_read_fingerprint(struct walker *walker,
                                                const struct cpython_layout *layout, __u64 address)
 {
@@ -230,9 +268,12 @@ WALKER_FUNCTION __u64 cpython_read_fingerprint(struct walker *walker,
         variables[CPYTHON_LAST_FILE_DIGEST] = cpython_read_digest(walker, layout, file);
     }
     __u64 name_digest = cpython_read_digest(walker, layout, cpython_word(code, layout->code_name));
+    __u32 names_digest = cpython_names_digest(name_digest, variables[CPYTHON_LAST_FILE_DIGEST],
+                                              cpython_int(code, layout->code_first_line));
     memo[0] = address;
-    memo[1] = cpython_fingerprint(layout, address, code, name_digest,
-                                  variables[CPYTHON_LAST_FILE_DIGEST]);
+    memo[1] = cpython_fingerprint(layout, address, code, names_digest);
+    if (!(cpython_int(code, layout->code_flags) & CPYTHON_IS_FUNCTION))
+        cpython_note_names(walker, layout);
     walker_hurry_if_new(walker, memo[1]);
     return memo[1];
 }
@@ -257,63 +298,38 @@ WALKER_FUNCTION enum walker_turn cpython_go_to(struct walker *walker, enum cpyth
     return WALKER_GO_ON;
 }
 
-WALKER_FUNCTION bool cpython_note_end_of_run(struct walker *walker, __u64 stack_address)
+WALKER_FUNCTION bool cpython_note_end(struct walker *walker, enum cpython_note_kind kind,
+                                      __u64 stack_address)
 {
     struct runtime_note *note = walker_add_note(walker);
     if (!note)
         return false;
-    note->kind = CPYTHON_NOTE_END_OF_RUN;
+    note->kind = kind;
     note->object = stack_address;
     return true;
 }
 
-/* In 3.11, moves on to the next _PyCFrame, whose innermost frame has been reached. That is how a
- * run's end is known: a frame's own `is_entry` is stale while an exception is thrown through it. */
-WALKER_FUNCTION enum walker_turn cpython_cross_cframe(struct walker *walker)
-{
-    enum { CFRAME_CURRENT_FRAME = 8 }; /* and the previous _PyCFrame follows */
-    __u64 *variables = walker->at->variables, *pair = &walker->at->buffer[CPYTHON_PAIR];
-    if (variables[CPYTHON_CFRAME] != 0 &&
-        !cpython_note_end_of_run(walker, variables[CPYTHON_CFRAME]))
-        return WALKER_FAILED;
-    if (variables[CPYTHON_FRAME] == 0)
-        return cpython_go_to(walker, CPYTHON_LEAVING_INTERPRETER);
-
-    __u64 cframe = variables[CPYTHON_OUTER_CFRAME];
-    __u64 outer = cpython_read_word(walker, cframe + CFRAME_CURRENT_FRAME + sizeof(__u64));
-    if (!walker_read(walker, outer + CFRAME_CURRENT_FRAME, pair, sizeof *pair))
-        return WALKER_FAILED;
-    variables[CPYTHON_CFRAME] = cframe;
-    variables[CPYTHON_OUTER_CFRAME] = outer;
-    variables[CPYTHON_OUTER_FRAME] = pair[0];
-    return WALKER_GO_ON;
-}
-
-WALKER_FUNCTION enum walker_turn cpython_take_frame(struct walker *walker,
-                                                    const struct cpython_layout *layout)
+/* Notes the frame that has been reached, and moves to its caller. Returns false if it is no frame.
+ */
+WALKER_FUNCTION bool cpython_note_frame(struct walker *walker, const struct cpython_layout *layout)
 {
     __u64 *variables = walker->at->variables, *frame = walker->at->buffer;
     __u64 address = variables[CPYTHON_FRAME];
-    if (layout->runs == CPYTHON_RUNS_BY_CFRAME && address == variables[CPYTHON_OUTER_FRAME])
-        return cpython_cross_cframe(walker);
-    if (layout->runs != CPYTHON_RUNS_BY_CFRAME && address == 0)
-        return cpython_go_to(walker, CPYTHON_LEAVING_INTERPRETER);
-
     bool is_object = layout->runs == CPYTHON_RUNS_OF_ONE;
     if (!walker_read(walker, address, frame,
                      is_object ? CPYTHON_FRAME_OBJECT_SIZE : CPYTHON_FRAME_SIZE))
-        return WALKER_FAILED;
+        return false;
     variables[CPYTHON_FRAME] = cpython_word(frame, layout->frame_previous);
 
     __u8 owner = cpython_byte(frame, layout->frame_owner);
-    if (layout->runs == CPYTHON_RUNS_WITH_ENTRY && owner >= CPYTHON_OWNER_ENTRY) {
-        bool is_noted = owner <= CPYTHON_OWNER_MAX && cpython_note_end_of_run(walker, address);
-        return is_noted ? WALKER_GO_ON : WALKER_FAILED;
-    }
+    if (layout->frame_owner != 0 && owner >= CPYTHON_OWNER_ENTRY)
+        return owner <= CPYTHON_OWNER_MAX &&
+               (layout->runs == CPYTHON_RUNS_BY_CFRAME ||
+                cpython_note_end(walker, CPYTHON_NOTE_END_OF_RUN, address));
 
     struct runtime_note *note = walker_add_note(walker);
     if (!note)
-        return WALKER_FAILED;
+        return false;
     note->object = cpython_word(frame, layout->frame_code) & ~(__u64)CPYTHON_TAG_MASK;
     note->position = cpython_int(frame, layout->frame_position);
     if (!is_object)
@@ -321,7 +337,45 @@ WALKER_FUNCTION enum walker_turn cpython_take_frame(struct walker *walker,
     else if (cpython_int(frame, layout->frame_in_loop) != layout->in_loop_value)
         note->kind = CPYTHON_NOTE_IDLE_FRAME;
     note->detail = cpython_read_fingerprint(walker, layout, note->object);
-    return note->detail != 0 ? WALKER_GO_ON : WALKER_FAILED;
+    return note->detail != 0;
+}
+
+/* A _PyCFrame's run ends where the next one's starts. A frame's own `is_entry` would not do, since
+ * it is stale while an exception is thrown through a generator. */
+WALKER_FUNCTION enum walker_turn cpython_enter_cframe(struct walker *walker,
+                                                      const struct cpython_layout *layout)
+{
+    __u64 *variables = walker->at->variables;
+    __u64 cframe = variables[CPYTHON_OUTER_CFRAME];
+    __u64 outer = cpython_read_word(walker, cframe + layout->cframe_previous);
+    variables[CPYTHON_CFRAME] = cframe;
+    variables[CPYTHON_FRAME] = variables[CPYTHON_OUTER_FRAME];
+    variables[CPYTHON_OUTER_CFRAME] = outer;
+    if (!walker_read(walker, outer + layout->cframe_frame, &variables[CPYTHON_OUTER_FRAME],
+                     sizeof *variables))
+        return WALKER_FAILED;
+    return cpython_go_to(walker, CPYTHON_IN_FRAMES);
+}
+
+WALKER_FUNCTION enum walker_turn cpython_take_frame(struct walker *walker,
+                                                    const struct cpython_layout *layout)
+{
+    __u64 *variables = walker->at->variables;
+    bool is_at_end = variables[CPYTHON_FRAME] == variables[CPYTHON_OUTER_FRAME];
+    if (!is_at_end && cpython_note_frame(walker, layout))
+        return WALKER_GO_ON;
+    if (layout->runs != CPYTHON_RUNS_BY_CFRAME)
+        return is_at_end ? cpython_go_to(walker, CPYTHON_LEAVING_INTERPRETER) : WALKER_FAILED;
+
+    /* The loop gives the thread its _PyCFrame before it has filled that in. */
+    enum cpython_note_kind kind =
+        is_at_end ? CPYTHON_NOTE_END_OF_RUN : CPYTHON_NOTE_END_OF_TORN_RUN;
+    if ((!is_at_end && variables[CPYTHON_HAS_ENDED_RUN]) ||
+        !cpython_note_end(walker, kind, variables[CPYTHON_CFRAME]))
+        return WALKER_FAILED;
+    variables[CPYTHON_HAS_ENDED_RUN] = true;
+    return cpython_go_to(walker, variables[CPYTHON_OUTER_FRAME] != 0 ? CPYTHON_ENTERING_CFRAME
+                                                                     : CPYTHON_LEAVING_INTERPRETER);
 }
 
 /* Finding the thread's state. The hint is its address in the main interpreter. An odd hint says
@@ -358,15 +412,13 @@ WALKER_FUNCTION enum walker_turn cpython_enter_frames(struct walker *walker,
 {
     __u64 *variables = walker->at->variables;
     __u64 top = cpython_word(walker->at->buffer, layout->thread_top);
-    variables[CPYTHON_FRAME] = top;
-    if (layout->thread_root_cframe != 0) {
-        __u64 current_frame = layout->runs == CPYTHON_RUNS_BY_CFRAME ? 8 : 0;
-        variables[CPYTHON_FRAME] = cpython_read_word(walker, top + current_frame);
+    if (layout->runs != CPYTHON_RUNS_BY_CFRAME) {
+        variables[CPYTHON_FRAME] = top;
+        return cpython_go_to(walker, CPYTHON_IN_FRAMES);
     }
-    variables[CPYTHON_CFRAME] = 0;
     variables[CPYTHON_OUTER_CFRAME] = top;
-    variables[CPYTHON_OUTER_FRAME] = variables[CPYTHON_FRAME];
-    return cpython_go_to(walker, CPYTHON_IN_FRAMES);
+    variables[CPYTHON_OUTER_FRAME] = cpython_read_word(walker, top + layout->cframe_frame);
+    return cpython_go_to(walker, CPYTHON_ENTERING_CFRAME);
 }
 
 WALKER_FUNCTION enum walker_turn cpython_begin_search(struct walker *walker,
@@ -454,6 +506,8 @@ WALKER_FUNCTION enum walker_turn cpython_capture(struct walker *walker,
     case CPYTHON_TRYING_HINT:
     case CPYTHON_SEARCHING:
         return cpython_try_state(walker, layout);
+    case CPYTHON_ENTERING_CFRAME:
+        return cpython_enter_cframe(walker, layout);
     case CPYTHON_IN_FRAMES:
         return cpython_take_frame(walker, layout);
     default:

@@ -1,0 +1,279 @@
+"""CPython's frames, with no flag. OPSIS_PYTHON names the executable, by default Debian's."""
+
+import math
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import (
+    NOBODY,
+    ROOT,
+    cpu_seconds_of,
+    is_whole,
+    line_of,
+    needs_driver,
+    needs_root,
+    needs_user_events,
+    share,
+    wait_until,
+)
+
+PYTHON = Path(os.environ.get("OPSIS_PYTHON", "/usr/bin/python3")).resolve()
+LOOP = "_PyEval_EvalFrameDefault"
+
+# Each way to record: operf's options, and who runs it.
+WAYS = {
+    "driver": (["--unwind", "driver"], {}),
+    "copy": (["--unwind", "copy"], {}),
+    "user": (["-g"], NOBODY),
+}
+DRIVER = pytest.param("driver", marks=needs_driver)
+USER = pytest.param("user", marks=needs_user_events)
+every_way = pytest.mark.parametrize("way", [DRIVER, pytest.param("copy", marks=needs_root), USER])
+both_users = pytest.mark.parametrize("way", [DRIVER, USER])
+
+CALLEES = {
+    "<module>": {"calls"},
+    "calls": {"repeat"},
+    "repeat": {"mixture"},
+    "mixture": {"descend", "__init__", "__add__", "thrower", "parent"},
+    "descend": {"descend", "relay", "key"},
+    "relay": {"numbers"},
+    "numbers": {"leaf"},
+    "key": {"leaf"},
+    "__init__": {"leaf"},
+    "thrower": {"delegate"},
+    "delegate": {"catcher"},
+    "catcher": {"leaf"},
+    "parent": {"child"},
+    "child": {"leaf"},
+}
+
+
+def ask_python(expression):
+    command = [PYTHON, "-c", f"import sys, sysconfig; print({expression})"]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+
+@pytest.fixture(scope="module")
+def minor():
+    return int(ask_python("sys.version_info.minor"))
+
+
+@pytest.fixture(scope="module")
+def work(scratch):
+    """A copy of python_work.py that any user can read, at a path that is not ASCII."""
+    folder = scratch / "été-夏"
+    folder.mkdir(exist_ok=True)
+    return Path(shutil.copy(ROOT / "tests/programs/python_work.py", folder))
+
+
+def record(opsis, way, *words, **options):
+    flags, user = WAYS[way]
+    return opsis.record("-e", "cpu-clock", *flags, *words, **user, **options)
+
+
+def functions_in(stack):
+    """Its Python functions, without the classes that 3.11 and later put before them."""
+    return [frame[:-4].split(".")[-1] for frame in stack if frame.endswith("_[j]")]
+
+
+def within(stacks, function):
+    inside = Counter({s: n for s, n in stacks.items() if function in functions_in(s)})
+    assert inside.total() > 50, stacks.most_common(3)
+    return inside
+
+
+def assert_calls(stacks, *functions):
+    """Nearly all samples in the last of these functions have the others as their callers."""
+    inside = within(stacks, functions[-1])
+    ends_so = share(inside, lambda stack: functions_in(stack)[-len(functions) :] == [*functions])
+    assert ends_so > 0.98, inside.most_common(3)
+    return inside
+
+
+def is_in_place(stack):
+    """Whether each run of Python frames is directly inside the interpreter's loop."""
+    pairs = zip(stack, stack[1:])
+    return all(a.endswith("_[j]") or a.startswith(LOOP) for a, b in pairs if b.endswith("_[j]"))
+
+
+@every_way
+def test_split(opsis, work, way):
+    spent = [float(word) for word in record(opsis, way, PYTHON, work, "split", 1).stdout.split()]
+    stacks = opsis.stacks()
+    major = assert_calls(stacks, "<module>", "split", "major").total()
+    minor = assert_calls(stacks, "<module>", "split", "minor").total()
+    rows = [row for row in opsis.report("--lines")["rows"] if row["file"] == str(work)]
+    long, short = (
+        sum(row["samples"] for row in rows if row["line"] == line_of(marker, work.name))
+        for marker in ("# long line", "# short line")
+    )
+    assert major / (major + minor) == pytest.approx(spent[0] / sum(spent[:2]), abs=0.03)
+    assert long / (long + short) == pytest.approx(spent[2] / sum(spent[2:]), abs=0.03)
+
+
+def assert_call_graph(stacks):
+    def is_true(stack):
+        functions = functions_in(stack)
+        pairs = zip(functions, functions[1:])
+        return functions[:1] in ([], ["<module>"]) and all(
+            callee in CALLEES.get(caller, ()) or callee == "__del__" for caller, callee in pairs
+        )
+
+    assert stacks.total() > 300
+    assert share(stacks, is_whole) > 0.99
+    assert share(stacks, is_true) > 0.995, [stack for stack in stacks if not is_true(stack)]
+    assert share(stacks, lambda stack: "calls" in functions_in(stack)) > 0.99
+    seen = {function for stack in stacks for function in functions_in(stack)}
+    assert seen >= {"key", "numbers", "catcher", "child", "__init__"}
+
+
+def work_for(target, seconds):
+    end = cpu_seconds_of(target.pid) + seconds
+    wait_until(lambda: cpu_seconds_of(target.pid) > end)
+
+
+def record_calls(opsis, way, *command):
+    """Attaches to the work of that name, and returns its stacks."""
+    target = opsis.start(*command, "calls", 100, **WAYS[way][1])
+    assert target.stdout.readline() == "ready\n"
+    flags, user = WAYS[way]
+    words = "-e", "cpu-clock", *flags, "--pid", target.pid
+
+    # The first samples come before the runtime has been found.
+    recorder = opsis.start_recording(*words, **user)
+    work_for(target, 0.2)
+    since = math.ceil(time.time())
+    wait_until(lambda: time.time() > since)
+    work_for(target, 1)
+    recorder.send_signal(signal.SIGINT)
+    assert recorder.wait() == 0
+    target.terminate()
+    return opsis.stacks("--since", f"@{since}")
+
+
+@every_way
+def test_call_graph(opsis, work, way):
+    stacks = record_calls(opsis, way, PYTHON, work)
+    assert_call_graph(stacks)
+
+    # Without the driver, a busy machine makes some captures too late to be joined.
+    assert share(stacks, is_in_place) > (0.99 if way == "driver" else 0.5)
+
+
+@needs_driver
+def test_stripped(opsis, work):
+    stripped = opsis.directory / "server"
+    subprocess.run(["objcopy", "-S", "-R", ".note.gnu.build-id", PYTHON, stripped], check=True)
+    home = f"PYTHONHOME={ask_python('sys.prefix')}"
+    assert_call_graph(record_calls(opsis, "driver", "env", home, stripped, work))
+
+
+@needs_driver
+def test_embedded(opsis, work, build):
+    name = "'{LIBDIR}/libpython{LDVERSION}.so.1.0'.format(**sysconfig.get_config_vars())"
+    home = f"PYTHONHOME={ask_python('sys.prefix')}"
+    command = "env", home, build("python_host.c"), ask_python(name), work
+    stacks = record_calls(opsis, "driver", *command)
+    assert_call_graph(stacks)
+    assert share(stacks, is_in_place) > 0.99
+
+
+@needs_driver
+def test_with_trampolines_each_frame_appears_once(opsis, work, minor):
+    python = PYTHON if minor >= 12 else ROOT / "build/python/python"
+    if "OPSIS_PYTHON" in os.environ and minor < 12:
+        pytest.skip("-X perf came with 3.12")
+    assert_call_graph(record_calls(opsis, "driver", python, "-X", "perf", work))
+    Path(f"/tmp/perf-{opsis.children[0].pid}.map").unlink()
+
+
+@both_users
+def test_parked_threads(opsis, work, way):
+    target = opsis.start(PYTHON, work, "parked", 0, **WAYS[way][1])
+
+    def dump():
+        """Each parked thread's frames, innermost first."""
+        print(file=target.stdin, flush=True)
+        text = "".join(iter(target.stdout.readline, "end\n")).encode().decode("unicode_escape")
+        threads = [re.findall(r'File "(.*)", line (\d+) in (.*)', t) for t in text.split("\n\n")]
+        return sorted(frames for frames in threads if frames[0][2] != "parked")
+
+    wait_until(lambda: [frames[0][2] for frames in dump()].count("inner") == 2)
+    record(opsis, way, "--wall", "--pid", target.pid, "--duration", "0.7s")
+    found = [
+        [
+            (frame["file"], str(frame["line"]), frame["symbol"].split(".")[-1])
+            for frame in row["stack"]
+            if frame["image"].endswith(".py")
+        ]
+        for row in opsis.report("--stacks", 100)["rows"]
+    ]
+    expected = dump()
+    assert len(expected) == 5
+    for frames in expected:
+        assert frames in found
+
+
+@needs_driver
+def test_waiting_for_the_gil(opsis, work):
+    if ask_python("sysconfig.get_config_var('Py_GIL_DISABLED')") == "1":
+        pytest.skip("this build has no GIL")
+    record(opsis, "driver", "--wall", PYTHON, work, "contended", 0.6)
+    stacks = opsis.stacks()
+    waits = Counter({s: n for s, n in stacks.items() if any("cond_timedwait" in f for f in s)})
+    assert share(waits, lambda stack: functions_in(stack)[-2:] == ["repeat", "major"]) > 0.6
+
+
+@both_users
+def test_many_threads(opsis, work, way, minor):
+    record(opsis, way, PYTHON, work, "crowd", 0.6)
+    stacks = opsis.stacks()
+    assert_calls(stacks, "run", "work", "repeat", "major")
+    inside = assert_calls(stacks, "run", "work", "repeat", "größe_計算")
+    assert share(inside, lambda stack: not stack[-1].endswith("_[j]")) > 0.8
+    assert ("Thread.run_[j]" if minor >= 11 else "run_[j]") in inside.most_common(1)[0][0]
+
+
+@both_users
+def test_fork_and_exec(opsis, work, way):
+    record(opsis, way, PYTHON, work, "family", 0.6)
+    stacks = opsis.stacks()
+    assert_calls(stacks, "run", "fork", "repeat", "major")
+    assert_calls(stacks, "<module>", "after_exec", "repeat", "minor")
+
+
+@needs_root
+@pytest.mark.parametrize("way", [DRIVER, "copy"])
+def test_pid_namespace(opsis, work, way):
+    record(opsis, way, "unshare", "--pid", "--fork", PYTHON, work, "contended", 0.4)
+    assert_calls(opsis.stacks(), "run", "repeat", "major")
+
+
+@both_users
+def test_deep_recursion(opsis, work, way):
+    record(opsis, way, PYTHON, work, "deep", 0.4)
+    assert_calls(opsis.stacks(), "<module>", "deep", *["recurse"] * 1000, "repeat", "major")
+
+
+@both_users
+def test_freed_code_is_never_misnamed(opsis, work, way):
+    record(opsis, way, PYTHON, work, "generated", 1)
+    named = 0
+    for row in opsis.report("--stacks", 10000)["rows"]:
+        frames = [f for f in row["stack"] if f["image"].endswith((".py", ">", "[python]"))]
+        for inner, outer in zip(frames, frames[1:]):
+            if inner["symbol"].startswith("marker_") and outer["symbol"] != "[unknown]":
+                number = outer["symbol"].removeprefix("part_")
+                assert outer["image"] == f"<{number}>"
+                assert inner["symbol"] == f"marker_{int(number) % 2}"
+                named += 1
+    assert named > 0
