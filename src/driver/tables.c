@@ -4,6 +4,7 @@
 #include "base/idmap.h"
 #include "base/timespan.h"
 #include "driver/arena.h"
+#include "resolve/language_frames.h"
 
 /* The driver hears of a change late. Where one library has just replaced another, a third may soon
  * follow, so that range is left to the copy for a while. So is a file that is slow to open. */
@@ -199,7 +200,7 @@ static GArray *list_mappings(const address_space *space,
             *stale_ns = MIN(*stale_ns, time_ns + LEFT_TO_COPY_NS / 10);
         } else if (has_just_replaced(mapping, code.image, time_ns)) {
             *stale_ns = MIN(*stale_ns, mapping->since_ns + LEFT_TO_COPY_NS);
-        } else if (code.image == NULL &&
+        } else if (!language_frames_is_in_file(attachment, code, mapping->start) &&
                    runtime_attachment_owns(attachment, mapping->start, false)) {
             continue;
         } else {

@@ -107,8 +107,21 @@ void language_frames_begin(language_frames *self, const struct sampled_stack *st
     walker_host_begin(&self->host, self->memory);
 }
 
-bool language_frames_owns(const language_frames *self, uint64_t runtime_address, bool is_in_file)
+bool language_frames_is_in_file(const struct runtime_attachment *attachment,
+                                struct mapped_code code, uint64_t runtime_address)
 {
+    if (code.image == NULL)
+        return false;
+    uint64_t elf_address;
+    return attachment == NULL || code.image->runtime_exports != attachment->target->exports ||
+           !layout_to_address(code.image->layout, runtime_address - code.base, &elf_address) ||
+           elf_address + attachment->target->bias == runtime_address;
+}
+
+bool language_frames_owns(const language_frames *self, struct mapped_code code,
+                          uint64_t runtime_address)
+{
+    bool is_in_file = language_frames_is_in_file(self->attachment, code, runtime_address);
     return runtime_attachment_owns(self->attachment, runtime_address, is_in_file);
 }
 

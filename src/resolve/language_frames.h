@@ -20,8 +20,13 @@ bool language_frames_attach(language_frames *self, const struct process_state *p
 
 void language_frames_begin(language_frames *self, const struct sampled_stack *stack);
 
-/* Whether the sample's runtime crosses the code at an address itself. */
-bool language_frames_owns(const language_frames *self, uint64_t runtime_address, bool is_in_file);
+/* The `is_in_file` of runtime/bpf/walker.h, for an address in `code`. `attachment` may be NULL. */
+bool language_frames_is_in_file(const struct runtime_attachment *attachment,
+                                struct mapped_code code, uint64_t runtime_address);
+
+/* Whether the sample's runtime itself crosses the frame at an address in `code`. */
+bool language_frames_owns(const language_frames *self, struct mapped_code code,
+                          uint64_t runtime_address);
 
 /* See `cross` of struct unwind_request. */
 enum unwind_crossing language_frames_cross(language_frames *self,

@@ -139,8 +139,7 @@ static void push_user(stack_builder *builder, const struct unwind_frame *walked)
         .runtime_address = runtime_address,
         .sp = walked->sp,
         .is_return = is_return,
-        .is_owned = language_frames_owns(builder->languages, runtime_address - is_return,
-                                         code.image != NULL),
+        .is_owned = language_frames_owns(builder->languages, code, runtime_address - is_return),
     };
     struct code_frame *frame = &builder->frames[builder->count++];
     *frame = (struct code_frame){
@@ -183,7 +182,7 @@ static struct unwind_code locate(void *context, uint64_t runtime_address)
     struct region *region = enter_region(builder, mapping);
     const struct code_image *image = region->code.image;
     const struct runtime *runtime = builder->process->runtime;
-    bool is_owned = language_frames_owns(builder->languages, runtime_address, image != NULL);
+    bool is_owned = language_frames_owns(builder->languages, region->code, runtime_address);
     if (image == NULL)
         return (struct unwind_code){
             .region = mapping,

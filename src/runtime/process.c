@@ -145,6 +145,7 @@ static struct found_runtime *new_found(const struct runtime_exports *exports, ui
         .memory_fd = -1,
         .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
+    found->attachment.target = &found->target;
 
     struct runtime_function stand_in = {
         .name = "[unknown]", .file = exports->runtime->reader->unknown_file, .is_library = true};

@@ -32,6 +32,7 @@ struct runtime_attachment {
     const struct runtime *runtime;
     struct runtime_layout layout;
     struct memory_source source;
+    const struct runtime_target *target;
 };
 
 /* Whether the runtime crosses the code at an address itself. `attachment` may be NULL. */

@@ -6,7 +6,8 @@
  *
  *   bool NAME_owns(const struct NAME_layout *, __u64 address, bool is_in_file)
  *       Whether the code at `address` is the runtime's to cross. It reads only the layout, and its
- *       answer is kept. `is_in_file` is false for anonymous memory, and for no known mapping.
+ *       answer is kept. `is_in_file` is false for anonymous memory, for no known mapping, and for a
+ *       part of the runtime's own file that it has mapped a second time.
  *
  *   enum walker_step NAME_step(struct walker *, const struct NAME_layout *)
  *       Notes what one such frame runs, and moves to its caller.
