@@ -106,8 +106,19 @@ static bool is_dump_as_exact(struct chooser *chooser, struct group group)
     return !has_names || count_dumped_functions(chooser, native, symbol) >= group.source_count;
 }
 
+/* Returns the stack that ends with the runtime's name for the group's native frame, or else 0. */
+static uint32_t find_stub(const struct profile *profile, struct group group)
+{
+    uint32_t outermost = group.end;
+    for (uint32_t i = 1; i < group.source_count; i++)
+        outermost = profile_stack_parent(profile, outermost);
+    bool is_stub = !profile_frame_is_language(profile_stack_frame(profile, outermost));
+    return group.source_count > 0 && is_stub ? outermost : 0;
+}
+
 struct shown {
     bool native, sources;
+    uint32_t hidden_source; /* the stack that ends with it, or 0 */
 };
 
 /* Which parts of a group appear among all frames. */
@@ -120,6 +131,15 @@ static struct shown choose_parts(struct chooser *chooser, struct group group, bo
     uint64_t kind = native->image->recorded.kind;
     if (has_language && is_trampoline(native))
         return (struct shown){.native = false, .sources = true};
+
+    /* A stub and its native frame are the same code. A symbol or a perf map names it better. */
+    uint32_t stub = find_stub(chooser->profile, group);
+    if (stub != 0) {
+        const struct symbol *symbol = symbol_of(native);
+        bool is_named = symbol != NULL && symbol->name[0] != '\0';
+        return (struct shown){
+            .native = is_named, .sources = true, .hidden_source = is_named ? stub : 0};
+    }
     if (group.source_count == 0 || (kind != IMAGE_ANONYMOUS && kind != IMAGE_JIT))
         return (struct shown){.native = true, .sources = true};
 
@@ -145,7 +165,8 @@ static void list_shown_frames(struct chooser *chooser, struct group group, bool 
     g_array_set_size(chooser->labels, 0);
     for (uint32_t at = group.end; shown.sources && at != group.native;
          at = profile_stack_parent(profile, at)) {
-        if (!wants_language || profile_frame_is_language(profile_stack_frame(profile, at)))
+        if (at != shown.hidden_source &&
+            (!wants_language || profile_frame_is_language(profile_stack_frame(profile, at))))
             add_label(chooser, at);
     }
     if (shown.native &&
