@@ -172,7 +172,7 @@ def assert_java_stacks(stacks):
 
 def test_java_with_the_agent(opsis, java):
     command = java("-XX:+PreserveFramePointer", "-agentlib:jvmti_oprofile")
-    assert "run java with" not in record(opsis, *command, 0.6)
+    assert "run java with" not in record(opsis, *command, 0.6, flags=["--no-runtimes"])
     assert_java_stacks(opsis.stacks())
 
     rows = [row for row in opsis.report("--lines")["rows"] if row["file"] == "Hot.java"]
@@ -184,13 +184,14 @@ def test_java_with_the_agent(opsis, java):
 @pytest.mark.one_build
 def test_java_with_a_map_at_exit(opsis, java):
     flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
-    assert "run java with" not in record(opsis, *java("-XX:+PreserveFramePointer", *flags), 0.6)
+    command = java("-XX:+PreserveFramePointer", *flags)
+    assert "run java with" not in record(opsis, *command, 0.6, flags=["--no-runtimes"])
     assert_java_stacks(opsis.stacks())
 
 
 @pytest.mark.one_build
 def test_java_without_frame_pointers_skips_no_caller(opsis, java):
-    said = record(opsis, *java("-agentlib:jvmti_oprofile"), 0.5)
+    said = record(opsis, *java("-agentlib:jvmti_oprofile"), 0.5, flags=["--no-runtimes"])
     assert "libjvmti_oprofile" not in said
     inside = within(opsis.stacks(), r"long Hot\.compute|deflate$")
     main = r"void Hot\.main|Interpreter"
@@ -202,7 +203,7 @@ def test_agent_and_recorder_attach_to_a_running_jvm(opsis, java, agents):
     jvm = opsis.start(*java("-XX:+PreserveFramePointer"), 60)
     assert jvm.stdout.readline() == "ready\n"
     opsis.run(shutil.which("jcmd"), jvm.pid, "JVMTI.agent_load", agents / "libjvmti_oprofile.so")
-    opsis.record("-g", "--pid", jvm.pid, "--duration", "1s")
+    opsis.record("-g", "--no-runtimes", "--pid", jvm.pid, "--duration", "1s")
     jvm.terminate()
     assert_java_stacks(opsis.stacks())
 
@@ -226,7 +227,7 @@ def test_the_flag_for_node_is_given(opsis):
 
 @pytest.mark.one_build
 def test_the_flags_for_java_are_given(opsis, java):
-    said = record(opsis, *java(), 0.3)
+    said = record(opsis, *java(), 0.3, flags=["--no-runtimes"])
     assert "-XX:+PreserveFramePointer" in said
     assert re.search(r"-agentpath:/\S+/oprofile/libjvmti_oprofile\.so", said)
 
