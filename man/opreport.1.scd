@@ -131,7 +131,7 @@ in a directory named bin or sbin, and has no sampled function. The last column n
 function that does most of a line's work, or else the library function that the line calls.
 
 Code that a perf map or a jitdump also named appears once. The jitdump's frame is kept if the code
-is compiled, and the dump has a line for it and names every function that is known to be inlined
+is compiled, and the dump has a line for it and names more inlined functions than are otherwise known
 there. Otherwise the frames that were read from the runtime are kept. The trampolines of
 *python -X perf* are left out of stacks that have Python frames.
 

@@ -73,7 +73,14 @@ CHOICES = {
         "Interpreter_[j] outer()_[j] other()_[j]",
         "A.run_[j] A.outer_[j] other()_[j]",
     ),
-    "dump-with-inlining": ([WITH_INLINING, OUTER, INNER], WHOLE, *["outer()_[j]"] * 3),
+    "dump-with-more-inlining": ([WITH_INLINING, OUTER], WHOLE, *["outer()_[j]"] * 3),
+    "dump-with-the-same-inlining": (
+        [WITH_INLINING, OUTER, INNER],
+        WHOLE,
+        "A.outer_[j] A.inner_[j]",
+        "outer()_[j]",
+        "A.outer_[j] A.inner_[j]",
+    ),
     "dump-without-inlining": (
         [WITH_LINES, OUTER, INNER],
         WHOLE,

@@ -85,8 +85,9 @@ static unsigned count_dumped_functions(struct chooser *chooser, const struct pro
     return count;
 }
 
-/* Whether the runtime's own file says at least as much of the group as its frames of sources do. */
-static bool is_dump_as_exact(struct chooser *chooser, struct group group)
+/* Whether the runtime's own file says more of the group than its frames of sources do. The two name
+ * a function differently, so a tie goes to the sources, which also name its interpreted frames. */
+static bool is_dump_more_exact(struct chooser *chooser, struct group group)
 {
     const struct profile *profile = chooser->profile;
     const struct profile_frame *native = profile_stack_frame(profile, group.native);
@@ -103,7 +104,7 @@ static bool is_dump_as_exact(struct chooser *chooser, struct group group)
         const struct symbol *function = symbol_of(frame);
         has_names |= function != NULL && !g_str_equal(function->name, UNKNOWN_NAME);
     }
-    return !has_names || count_dumped_functions(chooser, native, symbol) >= group.source_count;
+    return !has_names || count_dumped_functions(chooser, native, symbol) > group.source_count;
 }
 
 /* Returns the stack that ends with the runtime's name for the group's native frame, or else 0. */
@@ -143,7 +144,7 @@ static struct shown choose_parts(struct chooser *chooser, struct group group, bo
     if (group.source_count == 0 || (kind != IMAGE_ANONYMOUS && kind != IMAGE_JIT))
         return (struct shown){.native = true, .sources = true};
 
-    bool prefers_dump = kind == IMAGE_JIT && is_dump_as_exact(chooser, group);
+    bool prefers_dump = kind == IMAGE_JIT && is_dump_more_exact(chooser, group);
     return (struct shown){.native = prefers_dump, .sources = !prefers_dump};
 }
 
