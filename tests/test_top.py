@@ -13,6 +13,7 @@ from always_on import has_ended
 from harness import (
     CANNOT_RECORD,
     CANNOT_RECORD_REASON,
+    ROOT,
     SPLIT_SECONDS,
     assert_split,
     needs_root,
@@ -155,6 +156,16 @@ def test_browsing(opsis, build, terminal):
     assert terminal.expect("status 0", "q").startswith("hello\n")
     terminal.assert_restored()
     assert has_ended(report["rows"][0]["process"].split()[0])
+
+
+def test_browsing_python(terminal):
+    terminal.run(
+        "-d0.1", "--frames=language", "/usr/bin/python3", ROOT / "tests/programs/service.py", 100
+    )
+    terminal.expect(r"Symbol .*\n +[\d.]+% +[\d.]+%  handle +service.py$")
+    terminal.expect(r"[\d.]+% +\d+ \|     zlib.compress\(DATA\)", "s")
+    terminal.expect("no machine code", "a")
+    terminal.expect("status 0", "q")
 
 
 def test_screen_outlasts_the_command(opsis, build, terminal):

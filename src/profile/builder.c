@@ -13,6 +13,7 @@ struct profile_builder {
     idmap frames, contexts, tallies, arcs; /* -> 1 + index */
     GArray *first_tallies;                 /* likewise, for each stack */
     struct profile_thread *no_thread;
+    bool is_settled;
 
     /* The segment's numbers, translated: */
     struct profile_recording *recording;
@@ -580,10 +581,13 @@ void profile_builder_settle(profile_builder *builder)
         generated_code_seal(image->generated);
     }
     merge_provisional_frames(builder);
+    builder->is_settled = true;
 }
 
 void profile_builder_finish(profile_builder *builder)
 {
+    if (!builder->is_settled)
+        profile_builder_settle(builder);
     profile_finish_weights(builder->profile);
 
     g_hash_table_unref(builder->identities);

@@ -8,7 +8,8 @@ typedef struct profile_builder profile_builder;
 
 profile_builder *profile_builder_new(struct profile *profile);
 
-/* Completes the profile, except that its frames have no functions yet. */
+/* Settles the profile if need be, and completes it, except that its frames have no functions yet.
+ */
 void profile_builder_finish(profile_builder *builder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_builder, profile_builder_finish)
 

@@ -137,9 +137,48 @@ static void test_parts_hold_every_sample_once(void)
     }
 }
 
+/* The daemon pushes without reading debug information, which a language's lines do not need. */
+static void test_language_lines_are_always_given(void)
+{
+    enum { FIRST_LINE = 6, LINE = 8 };
+    struct profile *made = profile_new();
+    g_autoptr(profile_t) profile = made;
+    profile_builder *builder = profile_builder_new(made);
+    struct session_sink sink = profile_builder_sink(builder);
+    SESSION_PUT(sink, SESSION_RUN, .run = {.flags = RUN_STACKS});
+    SESSION_PUT(sink, SESSION_EVENT, .event = {.name = "page-faults", .period = 1});
+    SESSION_PUT(sink, SESSION_IMAGE, .image = {.kind = IMAGE_SOURCE, .path = "/srv/a.py"});
+    SESSION_PUT(sink, SESSION_SYMBOL,
+                .symbol = {.image = 1,
+                           .size = SESSION_SOURCE_FUNCTION_SIZE,
+                           .name = "handle",
+                           .first_line = FIRST_LINE});
+    for (uint32_t frame = 1; frame <= 2; frame++) {
+        uint64_t offset = session_source_offset(0, EXECUTION_INTERPRETED, LINE + frame);
+        SESSION_PUT(sink, SESSION_FRAME, .frame = {.image = 1, .file_offset = offset});
+    }
+    SESSION_PUT(sink, SESSION_STACK,
+                .stack = {.parent = STACK_WHOLE, .frames = (uint32_t[]){2, 1}, .count = 2});
+    SESSION_PUT(sink, SESSION_SAMPLE,
+                .sample = {.event = 1, .stack = SESSION_STACK_ROOTS + 1, .count = 1, .weight = 1});
+    profile_builder_finish(builder);
+    profile_name_frames(made);
+
+    g_autoptr(GPtrArray) parts =
+        export_pprof(&profile->selected, &(struct pprof_request){.has_lines = false});
+    Pprof__Profile *part = unpack(parts->pdata[0], &(size_t){0});
+    g_assert_cmpuint(part->n_location, ==, 2);
+    g_assert_cmpint(part->location[0]->line[0]->line, ==, LINE + 1);
+    g_assert_cmpint(part->location[1]->line[0]->line, ==, LINE + 2);
+    g_assert_cmpint(part->function[0]->start_line, ==, FIRST_LINE);
+    g_assert_cmpstr(part->string_table[part->function[0]->filename], ==, "/srv/a.py");
+    pprof__profile__free_unpacked(part, NULL);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/pprof/parts-hold-every-sample-once", test_parts_hold_every_sample_once);
+    g_test_add_func("/pprof/language-lines-are-always-given", test_language_lines_are_always_given);
     return g_test_run();
 }

@@ -1,0 +1,28 @@
+"""Reports on real runtimes. For scripted sessions, see test_language_frames.py."""
+
+import re
+import shutil
+
+from harness import ROOT, line_of
+
+PROGRAMS = ROOT / "tests/programs"
+
+
+def test_pythons_libraries_are_charged_to_the_line_that_calls_them(opsis):
+    script = shutil.copy(PROGRAMS / "service.py", opsis.directory)
+    opsis.record("-g", "/usr/bin/python3", script, 1)
+    report = opsis.report("--lines")
+    own = {row["line"]: row for row in report["rows"] if row["file"] == script}
+    native, library = (own[line_of(marker, "service.py")] for marker in ("# native", "# library"))
+    assert native["percent"] + library["percent"] > 70
+    assert re.search("compress|deflate", native["callee"]) and library["callee"] == "unparse"
+    assert not any("no source line" in warning for warning in report["warnings"])
+
+    opsis.run("oparchive", "-o", "kept")
+    (opsis.directory / "service.py").unlink()
+    hot = opsis.run("opannotate", "--hot", "archive:kept").stdout
+    assert re.search(r"[\d.]+% +\d+ \| +zlib.compress", hot)
+
+    by_kind = [opsis.stacks("--frames", kind) for kind in ("all", "native", "language")]
+    assert {sum(stacks.values()) for stacks in by_kind} == {report["samples"]}
+    assert not any(frame.endswith("_[j]") for stack in by_kind[1] for frame in stack)
