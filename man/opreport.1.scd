@@ -132,7 +132,8 @@ function that does most of a line's work, or else the library function that the 
 
 Code that a perf map or a jitdump also named appears once. The jitdump's frame is kept if the code
 is compiled, and the dump has a line for it and names more inlined functions than are otherwise known
-there. Otherwise the frames that were read from the runtime are kept. The trampolines of
+there. Otherwise the frames that were read from the runtime are kept, unless they have no names.
+A runtime's stub goes by its symbol or its name in a map, if it has one. The trampolines of
 *python -X perf* are left out of stacks that have Python frames.
 
 *--diff* matches files by as little of the end of their paths as tells them apart. Functions of

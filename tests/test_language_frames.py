@@ -88,6 +88,13 @@ CHOICES = {
         "outer()_[j]",
         "A.outer_[j] A.inner_[j]",
     ),
+    "stub-with-a-symbol": (
+        [EVAL, stub("builtin"), RUN],
+        WHOLE,
+        "eval A.run_[j]",
+        "eval",
+        "A.run_[j]",
+    ),
     "dump-of-interpreter": ([WITH_LINES, RUN], WHOLE, "A.run_[j]", "outer()_[j]", "A.run_[j]"),
     "only-the-map-has-a-name": (
         [dumped("outer()"), library("[java]", "[unknown]", 0, 0, COMPILED)],

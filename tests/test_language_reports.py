@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from harness import ROOT, line_of
+from harness import ROOT, line_of, share
 
 PROGRAMS = ROOT / "tests/programs"
 
@@ -26,3 +26,13 @@ def test_pythons_libraries_are_charged_to_the_line_that_calls_them(opsis):
     by_kind = [opsis.stacks("--frames", kind) for kind in ("all", "native", "language")]
     assert {sum(stacks.values()) for stacks in by_kind} == {report["samples"]}
     assert not any(frame.endswith("_[j]") for stack in by_kind[1] for frame in stack)
+
+
+def test_a_function_that_node_also_dumps_appears_once_and_keeps_its_assembly(opsis):
+    flags = ["--perf-prof", "--no-turbo-inlining"]
+    opsis.record("-g", shutil.which("node"), *flags, PROGRAMS / "hot.js", 0.4)
+    stacks = opsis.stacks()
+    assert share(stacks, lambda stack: stack.count("compute_[j]") == 1) > 0.1
+    assert share(stacks, lambda stack: any("compute " in frame for frame in stack)) < 0.01
+    assembly = opsis.run("opannotate", "--assembly", "--frames=native", "-t5").stdout
+    assert re.search(r"compute .*\n.*[0-9a-f]+:\t", assembly)

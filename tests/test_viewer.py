@@ -263,7 +263,7 @@ def test_waiting_is_told_from_running(opsis, build, page):
 def test_generated_code_has_its_colour_and_source(opsis, page):
     # Left to itself, V8 inlines the function into the script at a moment of its own choosing.
     node = shutil.which("node"), "--perf-prof", "--no-turbo-inlining"
-    opsis.record("-g", *node, ROOT / "tests/programs/hot.js", 0.4)
+    opsis.record("-g", "--no-runtimes", *node, ROOT / "tests/programs/hot.js", 0.4)
     show(opsis, page)
     assert table(page, "self-samples").most_common(1) == opsis.symbols().most_common(1)
     own = next(row for name, row in rows_of(opsis).items() if "compute " in name)["percent"]

@@ -6,12 +6,30 @@
 
 enum { STEPS_MAX = 64 }; /* each reads the whole name */
 
+/* If a name such as Python's "<lambda>" or Java's "<init>" starts at `at`, returns its length, and
+ * otherwise 0. Unlike a template's arguments, it follows a dot or nothing, and precedes no "::". */
+static size_t bracketed_name_length(const char *whole, const char *at)
+{
+    if (*at != '<' || (at > whole && at[-1] != '.'))
+        return 0;
+    size_t length = 1 + strspn(at + 1, "abcdefghijklmnopqrstuvwxyz");
+    return at[length] == '>' && !g_str_has_prefix(at + length, ">::") ? length + 1 : 0;
+}
+
 /* Returns `name` without what lies more than `depth` deep in `brackets`. */
 static char *fold(const char *name, const char brackets[2], unsigned depth)
 {
     GString *out = g_string_new(NULL);
+    const char *whole = name;
     for (unsigned level = 0; *name != '\0';) {
-        size_t length = 1;
+        size_t length = level == 0 ? bracketed_name_length(whole, name) : 0;
+        if (length > 0) {
+            g_string_append_len(out, name, (gssize)length);
+            name += length;
+            continue;
+        }
+
+        length = 1;
         if (g_str_has_prefix(name, "operator"))
             length = strlen("operator") + strspn(name + strlen("operator"), "<>=-");
         if (*name == brackets[1] && level > 0)
@@ -89,12 +107,14 @@ static char *without_brackets(const char *name)
     return g_strndup(bare->str, call != NULL ? (size_t)(call + 1 - bare->str) : bare->len);
 }
 
-/* A closure has no name but that of the function that holds it. */
+/* A closure has no name but that of the function that holds it. A number after a colon is a line.
+ */
 static const char *after_outermost_scope(const char *name)
 {
     const char *mark = find_outside_brackets(name, ":./");
     const char *rest = mark != NULL ? mark + strspn(mark, ":./") : "";
-    return *rest != '\0' && *rest != '{' ? rest : NULL;
+    bool is_line = rest[strspn(rest, "0123456789")] == '\0';
+    return *rest != '\0' && *rest != '{' && !is_line ? rest : NULL;
 }
 
 char *short_name_step(const char *name, unsigned step)

@@ -278,7 +278,10 @@ void profile_warn_of_missing_lines(const profile_slice *slice)
     for (unsigned i = 0; i < profile->images->len; i++) {
         const struct profile_image *image = profile->images->pdata[i];
         double percent = profile_percent(lineless[i], total);
-        if (percent < 5 || profile_slice_hides_lines(slice, image) || !profile_image_is_file(image))
+        bool is_beneath_language = (image->recorded.flags & IMAGE_IS_RUNTIME) != 0 &&
+                                   profile->has_sources && profile->frame_choice != FRAMES_NATIVE;
+        if (percent < 5 || is_beneath_language || profile_slice_hides_lines(slice, image) ||
+            !profile_image_is_file(image))
             continue;
         profile_warn(profile, "%.0f%% of the samples have no source line, in %s: %s", percent,
                      image->recorded.path,

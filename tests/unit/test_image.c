@@ -147,6 +147,9 @@ static const struct name shortenings[] = {
     {"/shorten/lambda", "app::run(int)::{lambda(int)#1}::operator()(int) const", "run::{lambda#1}"},
     {"/shorten/rust", "<alloc::vec::Vec<T> as core::ops::Drop>::drop_all", "drop_all"},
     {"/shorten/go", "example.org/store/index.(*Tree).Insert", "Insert"},
+    {"/shorten/python", "Server.handle.<locals>.<lambda>:10", "<lambda>:10"},
+    {"/shorten/constructor", "com.example.store.Index.<init>", "Index.<init>"},
+    {"/shorten/overload", "java.util.zip.Deflater.deflate:484", "defl..."},
     {"/shorten/own-name", "ns::a_very_long_name(int)", "a_very..."},
 };
 
