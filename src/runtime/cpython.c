@@ -49,7 +49,8 @@ struct cpython {
     struct code_range loop, cold_loop;
     struct code_range prologue; /* a start of the loop that each native call runs only once */
 
-    /* A stack has had native calls of the loop whose frames were set aside, as greenlet does. */
+    /* The last stack that could tell had native calls of the loop whose frames were set aside, as
+     * they are in a greenlet. */
     bool hides_frames;
 
     runtime_functions *functions;
@@ -724,31 +725,66 @@ static void add_frame(const struct placing *placing, size_t index, uint32_t nati
     g_array_append_val(placing->frames, frame);
 }
 
-/* Before 3.11, frames and native calls of the loop are paired off, from the innermost. There is one
- * call too many while it starts or ends. There are too few while an exception is thrown into a
- * chain of generators, whose outer ones are then idle. */
-static bool place_by_counting(const struct placing *placing)
+/* What there is to pair off before 3.11. */
+struct tally {
+    size_t loop_count, frame_count;
+
+    /* 3.9 does not link a generator to its caller while an exception is thrown through it. */
+    bool lacks_callers;
+};
+
+static struct tally take_tally(const struct placing *placing)
+{
+    const struct runtime_sample *sample = placing->sample;
+    struct tally tally = {.loop_count = 0};
+    for (uint32_t i = find_loop(placing, 0); i != RUNTIME_NO_NATIVE; i = next_loop(placing, i))
+        tally.loop_count++;
+
+    size_t busy_count = 0;
+    bool is_outermost_idle = false;
+    for (size_t i = 0; i < sample->note_count; i++) {
+        if (!is_frame(&sample->notes[i]))
+            continue;
+        is_outermost_idle = sample->notes[i].kind == CPYTHON_NOTE_IDLE_FRAME;
+        tally.frame_count++;
+        busy_count += !is_outermost_idle;
+    }
+    tally.lacks_callers =
+        placing->self->minor == 9 && is_outermost_idle && tally.loop_count > busy_count + 1;
+    return tally;
+}
+
+/* Returns the native frame that runs the innermost frame. That is the innermost call of the loop,
+ * unless this is starting or ending, and has no frame. */
+static uint32_t find_first_runner(const struct placing *placing, struct tally tally)
 {
     struct cpython *self = placing->self;
     const struct runtime_sample *sample = placing->sample;
     uint32_t native = find_loop(placing, 0);
-    size_t loop_count = 0, frame_count = 0;
-    for (uint32_t i = native; i != RUNTIME_NO_NATIVE; i = next_loop(placing, i))
-        loop_count++;
-    for (size_t i = 0; i < sample->note_count; i++)
-        frame_count += is_frame(&sample->notes[i]);
+    bool is_idle = sample->notes[0].kind == CPYTHON_NOTE_IDLE_FRAME;
+    if (native == 0 && is_in_prologue(placing) && !is_idle)
+        return next_loop(placing, native);
+    if (!sample->is_whole || tally.lacks_callers)
+        return native;
 
-    if (sample->is_whole && loop_count > frame_count) {
-        /* As it ends, the loop may call a function to check its result. */
-        bool may_be_changing = native <= 1 && loop_count == frame_count + 1;
-        self->hides_frames |= !may_be_changing && native > 1 && !is_in_prologue(placing);
-        if (may_be_changing && !self->hides_frames)
-            native = next_loop(placing, native);
+    /* As it ends, the loop is innermost, or has called a function to check its result. */
+    if (native > 1) {
+        self->hides_frames = tally.loop_count > tally.frame_count;
+        return native;
     }
-    if (native == 0 && is_in_prologue(placing) && sample->notes[0].kind == CPYTHON_NOTE_FRAME)
-        native = next_loop(placing, native);
+    bool is_ending = !self->hides_frames && tally.loop_count == tally.frame_count + 1;
+    return is_ending ? next_loop(placing, native) : native;
+}
 
-    bool has_too_few = sample->is_whole && loop_count < frame_count;
+/* Before 3.11, frames and native calls of the loop are paired off, from the innermost. While an
+ * exception is thrown through a generator, its frame is idle and has no call of its own. */
+static bool place_by_counting(const struct placing *placing)
+{
+    const struct runtime_sample *sample = placing->sample;
+    struct tally tally = take_tally(placing);
+    bool is_throwing =
+        tally.lacks_callers || (sample->is_whole && tally.loop_count < tally.frame_count);
+    uint32_t native = find_first_runner(placing, tally);
     for (size_t i = 0; i < sample->note_count; i++) {
         const struct runtime_note *note = &sample->notes[i];
         if (!is_frame(note))
@@ -756,8 +792,14 @@ static bool place_by_counting(const struct placing *placing)
         if (native == RUNTIME_NO_NATIVE && sample->is_whole)
             return false;
         add_frame(placing, i, native);
-        if (!has_too_few || note->kind != CPYTHON_NOTE_IDLE_FRAME)
+        if (!is_throwing || note->kind != CPYTHON_NOTE_IDLE_FRAME)
             native = next_loop(placing, native);
+    }
+
+    for (; tally.lacks_callers && native != RUNTIME_NO_NATIVE;
+         native = next_loop(placing, native)) {
+        struct runtime_frame unknown = {.execution = EXECUTION_INTERPRETED, .native = native};
+        g_array_append_val(placing->frames, unknown);
     }
     return true;
 }

@@ -397,6 +397,7 @@ static const struct placement {
     {"/cpython/place/cut", 9, "abc", "LxLx.", "c@0 b@2 a"},
     {"/cpython/place/cut-and-starting", 9, "abc", "PxLx.", "c@2 b a"},
     {"/cpython/place/thrown-through", 10, "aBc", "LxxLx", "c@0 B@3 a@3"},
+    {"/cpython/place/thrown-through-unlinked", 9, "Bc", "LxxLxLx", "c@0 B@3 ?@3 ?@5"},
     {"/cpython/place/too-few-loops", 9, "abc", "LxLx", "misfit"},
     {"/cpython/place/other-greenlet", 9, "ab", "xxLxLxLx", "b@2 a@4"},
     {"/cpython/place/cframes", 11, "4ab1cd", "xLxxLx", "d@1 c@1 b@4 a@4"},
@@ -442,6 +443,8 @@ static void test_greenlets_are_remembered(void)
     g_assert_cmpstr(sample(self, "LxLx"), ==, "a@2");
     g_assert_cmpstr(sample(self, "xxLxLx"), ==, "a@2");
     g_assert_cmpstr(sample(self, "LxLx"), ==, "a@0");
+    g_assert_cmpstr(sample(self, "xxLx"), ==, "a@2");
+    g_assert_cmpstr(sample(self, "LxLx"), ==, "a@2");
 }
 
 /* Each table is that version's for one function, which starts at line 10 and has a call that spans
