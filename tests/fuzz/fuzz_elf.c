@@ -1,12 +1,14 @@
-/* An ELF file, alone or inside another: its symbols, stubs, compressed sections, relocations and
- * lines. */
+/* An ELF file, alone or inside another: its symbols, exports, stubs, compressed sections,
+ * relocations and lines. */
 #include "fuzz.h"
 
 #include "../unit/direct_table.h"
+#include "image/elf_dynamic.h"
 #include "image/elf_member.h"
 #include "image/fingerprint.h"
 #include "image/kernel_layout.h"
 #include "import/oprofile_symbols.h"
+#include "runtime/runtime.h"
 
 static void check_function(void *elf_address, const struct cfi_function *function)
 {
@@ -38,6 +40,18 @@ static void ask_about(binary *code, unwind_table *rules, uint64_t elf_address)
     }
 }
 
+static void ask_for_exports(elf_file *file)
+{
+    elf_dynamic_defines(file, "main");
+    struct runtime_exports *exports = runtime_exports_read(file);
+    if (exports == NULL)
+        return;
+    g_assert_true(elf_dynamic_defines(file, exports->runtime->reader->telltale_symbol));
+    ARRAY_FOR_EACH (struct runtime_export, symbol, exports->symbols)
+        g_assert_nonnull(runtime_exports_find(exports, symbol->name));
+    runtime_exports_free(exports);
+}
+
 void fuzz_elf(struct cursor input)
 {
     enum { SECTIONS_MAX = 6, ADDRESSES = 6, MEMBER_OFFSET = 4096 };
@@ -58,6 +72,7 @@ void fuzz_elf(struct cursor input)
     if (classic != NULL)
         g_array_unref(kernel_layout_find(file, classic));
 
+    ask_for_exports(file);
     g_assert_true(fingerprint_is_copy(file, file));
     fingerprint_is_same_link(file, file);
     fingerprint_of_lines(file, true);

@@ -4,8 +4,10 @@ endif
 
 foreach name : ['arena', 'base', 'binary', 'caveats', 'cpu_accounts', 'daemon', 'dropped_code',
                 'elf_forms', 'event', 'export', 'image', 'import', 'inference', 'jit_dump',
-                'jit_elf', 'jit_log', 'lines', 'loader', 'process_choice', 'profile', 'retention',
-                'rules', 'session', 'stack_extension', 'timeline', 'times', 'track', 'twins',
+                'jit_elf', 'jit_log', 'lines', 'loader', 'missing_frames', 'process_choice',
+                'profile', 'retention', 'ring_lookout', 'rules', 'runtime_exports',
+                'runtime_functions', 'runtime_memory', 'runtime_process',
+                'session', 'stack_extension', 'timeline', 'times', 'track', 'twins',
                 'unwind', 'verdicts',
                 'cpython']
   program = executable('test_' + name, 'test_' + name + '.c',
@@ -36,8 +38,8 @@ if is_x86_64 or (clang.found() and find_program('ld.lld', native: true, required
               '-nostdlib', '-static', '-Wl,--build-id,-Ttext=0x401000,-z,separate-code',
               '@INPUT@', '-o', '@OUTPUT@'],
   )
-  scripted += ['stack_builder', 'tasks', 'waits']
-  players += 'recording_script.c'
+  scripted += ['language_frames', 'stack_builder', 'tasks', 'waits']
+  players += ['recording_script.c', 'toy_runtime.c']
   player_flags += '-DSMALL_PROGRAM_PATH="@0@"'.format(small_program.full_path())
 else
   warning('Without clang and lld, the scripted tests of recording are left out')

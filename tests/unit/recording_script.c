@@ -3,6 +3,7 @@
 #include "image/kallsyms.h"
 #include "script.h"
 #include "session/reader.h"
+#include "toy_runtime.h"
 #include "transcript.h"
 #include "unit.h"
 
@@ -12,7 +13,7 @@
 #define MODULE_ADDRESS UINT64_C(0xffffffffc0000000)
 #define KERNEL_SPACE UINT64_C(0xffff800000000000)
 
-enum { STACK_POINTER = 0x7000, COPY_LIMIT = 4096, CHAIN_LIMIT = 4 };
+enum { STACK_POINTER = TOY_STACK_ADDRESS, COPY_LIMIT = 4096, CHAIN_LIMIT = 4 };
 
 static const char modules[] = "disk 4096 0 - Live 0xffffffffc0000000\n";
 static const char kallsyms[] = "ffffffff81000000 T _text\n"
@@ -29,9 +30,10 @@ struct recording_player {
     char *directory; /* of the session, and of the files that are mapped */
     bool is_live;
     struct miss_listener listener;
-    bool lists_processes;
+    bool lists_processes, reads_runtimes;
     char *globs[2];
     uint64_t wait_period_ns;
+    GPtrArray *toys; /* of toy_process */
 
     char *kallsyms_path;
     kernel_map *kernel;
@@ -61,6 +63,7 @@ pipeline *recording_player_pipeline(recording_player *self)
     struct pipeline_options options = {
         .is_live = self->is_live,
         .wait_period_ns = self->wait_period_ns,
+        .reads_runtimes = self->reads_runtimes,
         .listener = self->listener,
         .output = {.store = self->store,
                    .header = &self->header,
@@ -120,6 +123,13 @@ static void run_wall(void *context, struct script_line *line)
     recording_player *self = context;
     g_assert_null(self->pipeline);
     self->wait_period_ns = script_duration_ns(line);
+}
+
+static void run_read_runtimes(void *context, G_GNUC_UNUSED struct script_line *line)
+{
+    recording_player *self = context;
+    g_assert_null(self->pipeline);
+    self->reads_runtimes = true;
 }
 
 static void run_tidy(void *context, struct script_line *line)
@@ -198,6 +208,8 @@ static uint64_t parse_address(const char *word)
         return MODULE_ADDRESS + script_parse_number(word + 2);
     if (g_str_has_prefix(word, "!"))
         return TASK_WALKED_EXACT | script_parse_number(word + 1);
+    if (g_str_has_prefix(word, "@"))
+        return TASK_WALKED_OWNED | script_parse_number(word + 1);
     return script_parse_number(word);
 }
 
@@ -342,6 +354,8 @@ static void run_tick(void *context, struct script_line *line)
  * product keeps. */
 struct sample_data {
     uint64_t chain[32], registers[17], copy[1024], walk[32];
+    uint32_t stack_pointers[32];
+    struct runtime_note notes[TOY_NOTES_MAX];
 };
 
 /* Reads a list into `words`, which has room for `room`, and returns its length. */
@@ -410,6 +424,39 @@ static void add_walk(struct task_sample *sample, struct sample_data *data, struc
         .as_of_ns = known != NULL ? script_parse_number(known) * SCRIPT_NS_PER_MS : line->time_ns,
     };
     data->walk[0] |= TASK_WALKED_EXACT;
+
+    const char *list = script_option(line, "sps");
+    if (list == NULL)
+        return;
+    uint64_t pointers[G_N_ELEMENTS(data->stack_pointers)] = {0};
+    g_assert_cmpuint(parse_list(list, pointers, G_N_ELEMENTS(pointers)), ==, sample->walked.count);
+    for (size_t i = 0; i < sample->walked.count; i++)
+        data->stack_pointers[i] = (uint32_t)pointers[i];
+    sample->walked.stack_pointers = data->stack_pointers;
+    sample->walked.first_sp = pointers[0];
+}
+
+static void add_notes(struct task_sample *sample, struct sample_data *data,
+                      struct script_line *line)
+{
+    static const char *const captures[] = {
+        [CAPTURE_NONE] = "none",
+        [CAPTURE_EXACT] = "exact",
+        [CAPTURE_LATE] = "late",
+        [CAPTURE_FAILED] = "failed",
+        NULL,
+    };
+    const char *notes = script_option(line, "notes");
+    if (notes == NULL)
+        return;
+    struct script_line how = {.words =
+                                  (char *[]){(char *)script_option(line, "capture") ?: "exact"}};
+    sample->notes = (struct task_notes){
+        .list = data->notes,
+        .count = toy_parse_notes(notes, data->notes),
+        .capture = script_choice(&how, captures),
+    };
+    sample->walked.knew_runtime = true;
 }
 
 static void run_sample(void *context, struct script_line *line)
@@ -437,7 +484,26 @@ static void run_sample(void *context, struct script_line *line)
     add_chain(sample, data, (uint64_t)PERF_CONTEXT_USER, script_option(line, "user"));
     add_user_state(sample, data, line);
     add_walk(sample, data, line);
+    add_notes(sample, data, line);
     feed(context, &event);
+}
+
+/* A miss makes the sequencer give the process a runtime_process, and leaves no record. */
+static void run_runtime(void *context, struct script_line *line)
+{
+    recording_player *self = context;
+    struct task_event miss = task_event(TASK_MISS, line);
+    struct toy_process *toy = g_new0(struct toy_process, 1);
+    g_ptr_array_add(self->toys, toy);
+    toy->kind = script_choice(line, toy_kinds);
+    toy->is_too_old = script_flag(line, "too-old");
+    toy->moves_on = script_flag(line, "moves-on");
+    parse_list(script_option(line, "stack") ?: "", toy->stack, G_N_ELEMENTS(toy->stack));
+    toy_parse_notes(script_option(line, "heap") ?: "", toy->heap);
+
+    g_assert_true(self->reads_runtimes);
+    feed(self, &miss);
+    toy_process_start(toy, sequencer_language(pipeline_sequencer(self->pipeline), miss.pid));
 }
 
 static const struct script_verb verbs[] = {
@@ -455,7 +521,9 @@ static const struct script_verb verbs[] = {
     {.name = "lost", .run = run_lost},
     {.name = "map", .run = run_map},
     {.name = "ran", .run = run_ran},
+    {.name = "read-runtimes", .run = run_read_runtimes},
     {.name = "rename", .run = run_rename},
+    {.name = "runtime", .run = run_runtime},
     {.name = "sample", .run = run_sample},
     {.name = "scheduled", .run = run_scheduled},
     {.name = "segment", .run = run_segment},
@@ -478,6 +546,7 @@ recording_player *recording_player_new(bool is_live, struct miss_listener listen
         .directory = g_dir_make_tmp("opsis-unit-XXXXXX", NULL),
         .is_live = is_live,
         .listener = listener,
+        .toys = g_ptr_array_new_with_free_func(g_free),
     };
     self->kallsyms_path = g_build_filename(self->directory, "kallsyms", NULL);
     write_file(self->kallsyms_path, kallsyms, strlen(kallsyms));
@@ -499,6 +568,7 @@ char *recording_player_finish(recording_player *self)
     g_free(self->directory);
     g_free(self->kallsyms_path);
     g_free(self->globs[0]);
+    g_ptr_array_unref(self->toys);
     g_free(self);
     return transcribed;
 }

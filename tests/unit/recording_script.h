@@ -23,7 +23,9 @@
  *   no-fp          of the registers, only the address and the stack pointer are known
  *   limit=SIZE     how many bytes of the stack were asked for, if not 4096
  *   walk=LIST      the driver's walk, which ended as end=ROOT and knew the mappings of known=TIME;
- *                  '!' marks an address after the first that is not a return address
+ *                  '!' marks an address after the first that is not a return address, and '@' one
+ *                  that a runtime's walker crossed; sps=LIST gives the stack pointers
+ *   notes=NOTES    what a runtime's walker noted, with capture=exact, late or failed
  *   blocked        it is the stack of a wait, as is `runnable`; with `looked`, the driver took it
  *   guest  32-bit  cgroup=ID  cpu=N  event=N  weight=N
  *
@@ -32,6 +34,9 @@
  *
  *   keep-only GLOB               wall PERIOD                segment                   tidy
  *   list-processes               adds the processes to the transcript
+ *   read-runtimes                comes before the first event of a script that has the next verb
+ *   runtime PID (captures | steps) [too-old] [stack=LIST] [heap=NOTES] [moves-on]
+ *                                gives a process that has no samples yet a runtime of toy_runtime.h
  */
 #pragma once
 

@@ -126,6 +126,12 @@ static void put(void *context, const struct session_record *borrowed)
     case SESSION_SAMPLE:
         defined(self, SESSION_THREAD, record.sample.thread);
         assert_stack_is_defined(self, record.sample.stack);
+        assert_stack_is_defined(self, record.sample.native_stack);
+        break;
+    case SESSION_MISSING_FRAMES:
+        defined(self, SESSION_PROCESS, record.missing.process);
+        keep_text(&record.missing.cause);
+        keep_text(&record.missing.remedy);
         break;
     case SESSION_NOTE:
         if (record.note.image != 0)
@@ -169,14 +175,25 @@ static struct session_program program_of(const transcript *self, uint64_t proces
 
 static void print_frame(const transcript *self, const struct session_frame *frame, GString *out)
 {
-    g_string_append_printf(out, " %s+0x%" PRIx64, image_name(self, frame->image),
-                           frame->file_offset);
+    static const char *const executions[] = {
+        [EXECUTION_INTERPRETED] = "",
+        [EXECUTION_COMPILED] = " compiled",
+        [EXECUTION_INLINED] = " inlined",
+        [EXECUTION_STUB] = " stub",
+    };
+    bool is_language = defined(self, SESSION_IMAGE, frame->image)->image.kind == IMAGE_SOURCE;
+    if (!is_language)
+        g_string_append_printf(out, " %s+0x%" PRIx64, image_name(self, frame->image),
+                               frame->file_offset);
     uint64_t blamed_offset = frame->file_offset - frame->is_return;
     ARRAY_FOR_EACH (struct session_record, record, self->records[SESSION_SYMBOL]) {
         const struct session_symbol *symbol = &record->symbol;
         if (symbol->image == frame->image && blamed_offset - symbol->file_offset < symbol->size)
             g_string_append_printf(out, " %s", symbol->name);
     }
+    if (is_language)
+        g_string_append_printf(out, ":%u%s", session_source_line(frame->file_offset),
+                               executions[session_source_execution(frame->file_offset)]);
 }
 
 static void print_stack(const transcript *self, uint64_t stack, GString *out)
@@ -226,6 +243,22 @@ static void print_sample(const transcript *self, const struct session_sample *sa
                                script_ms(sample->weight), script_ms(sample->duration_ns));
     }
     print_stack(self, sample->stack, out);
+    if (sample->native_stack != 0) {
+        g_string_append(out, "  natively");
+        print_stack(self, sample->native_stack, out);
+    }
+}
+
+static void print_missing_frames(const transcript *self,
+                                 const struct session_missing_frames *missing, GString *out)
+{
+    g_string_append_printf(out, "%g..%g %d", script_ms(missing->time_ns),
+                           script_ms(missing->time_ns + missing->duration_ns),
+                           (int)defined(self, SESSION_PROCESS, missing->process)->process.pid);
+    if (missing->event != 1)
+        g_string_append_printf(out, " event=%" PRIu64, missing->event);
+    g_string_append_printf(out, " lacks %" PRIu64 ": %s; %s\n", missing->weight, missing->cause,
+                           missing->remedy);
 }
 
 static char *describe_process(const transcript *self, uint64_t number)
@@ -269,6 +302,9 @@ void transcript_finish(transcript *self, bool lists_processes, GString *out)
     ARRAY_FOR_EACH (struct session_record, record, self->records[SESSION_LOSS])
         g_string_append_printf(out, "%g loss %s %" PRIu64 "\n", script_ms(record->loss.time_ns),
                                loss_kinds[record->loss.kind], record->loss.count);
+
+    ARRAY_FOR_EACH (struct session_record, record, self->records[SESSION_MISSING_FRAMES])
+        print_missing_frames(self, &record->missing, out);
 
     GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
     ARRAY_FOR_EACH (struct session_record, record, self->records[SESSION_NOTE])

@@ -11,7 +11,11 @@
  * only for a wait. Frames are innermost first, each as IMAGE+OFFSET and any name. A return address
  * has '<' before it, and any other frame but the first has '!'.
  *
- * Then come the processes, if they were asked for, and the losses and the notes. */
+ * A language's frame is FUNCTION:LINE, and how it was run if it was not interpreted. If a sample
+ * has its native frames as a stack of their own, that is on the next line.
+ *
+ * Then come the processes, if they were asked for, the losses, the weights that lack a language's
+ * frames, and the notes. */
 #pragma once
 
 #include "session/record.h"

@@ -42,6 +42,7 @@ struct recording {
     struct session_totals totals;
     struct session_gap gaps[2], left_out[2];
     struct session_advice advice;
+    struct session_missing_frames missing[3];
     uint64_t lost;
     uint64_t hole_ms; /* if not 0, a segment of this length is missing from its middle */
 };
@@ -123,6 +124,8 @@ static inline void put_recording(profile_builder *builder, const struct recordin
         SESSION_PUT(sink, SESSION_LEFT_OUT, .gap = row->left_out[i]);
     if (row->advice.remedy != NULL)
         SESSION_PUT(sink, SESSION_ADVICE, .advice = row->advice);
+    for (size_t i = 0; i < G_N_ELEMENTS(row->missing) && row->missing[i].cause != NULL; i++)
+        SESSION_PUT(sink, SESSION_MISSING_FRAMES, .missing = row->missing[i]);
     SESSION_PUT(sink, SESSION_LOSS, .loss = {.kind = LOSS_SAMPLES, .count = row->lost});
     SESSION_PUT(sink, SESSION_TOTALS, .totals = row->totals);
 
