@@ -9,9 +9,10 @@
 #include "base/error.h"
 #include "image/binary.h"
 
-#define FOR_EACH_TARGET(apply)                                                                  \
-    apply(control) apply(daemonrc) apply(elf) apply(event) apply(go) apply(jit) apply(kallsyms) \
-        apply(name) apply(oprofile) apply(perf) apply(selection) apply(session) apply(unwind)
+#define FOR_EACH_TARGET(apply)                                                                     \
+    apply(control) apply(cpython) apply(daemonrc) apply(elf) apply(event) apply(go) apply(hotspot) \
+        apply(jit) apply(kallsyms) apply(name) apply(oprofile) apply(perf) apply(selection)        \
+            apply(session) apply(unwind) apply(v8)
 #define DECLARE_TARGET(name) void fuzz_##name(struct cursor input);
 FOR_EACH_TARGET(DECLARE_TARGET)
 

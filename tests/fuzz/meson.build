@@ -2,12 +2,20 @@ if meson.is_cross_build()
   subdir_done()
 endif
 
-targets = ['control', 'daemonrc', 'elf', 'event', 'go', 'jit', 'kallsyms', 'name', 'oprofile',
-           'perf', 'selection', 'session', 'unwind']
-sources = ['fuzz.c', 'reports.c', 'small_elf.c']
+targets = ['control', 'cpython', 'daemonrc', 'elf', 'event', 'go', 'hotspot', 'jit', 'kallsyms',
+           'name', 'oprofile', 'perf', 'selection', 'session', 'unwind', 'v8']
+images = ['image_player.c', 'memory_image.c']
+sources = ['fuzz.c', 'image_patches.c', 'reports.c', 'small_elf.c', images]
 foreach name : targets
   sources += 'fuzz_' + name + '.c'
 endforeach
+
+wraps = []
+foreach name : ['read', 'read_now', 'read_stable', 'string', 'uint']
+  wraps += '-Wl,--wrap=runtime_memory_' + name
+endforeach
+executable('save_image', 'save_image.c', images, link_args: wraps, dependencies: all_layers,
+           build_by_default: false)
 
 # scripts/fuzz builds for libFuzzer, which has its own main. Other builds replay the corpus.
 if '-fsanitize=fuzzer-no-link' in get_option('c_args')
