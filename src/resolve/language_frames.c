@@ -302,7 +302,13 @@ static enum runtime_lack find_obstacle(const language_frames *self, const struct
     enum runtime_lack refusal = runtime_process_refusal(self->process);
     if (native.root == STACK_FLAT && runtime->reader->capture != NULL && refusal != LACKS_SUPPORT)
         return LACKS_CALLERS;
-    return may_have_frames(runtime, native) ? refusal : LACKS_NOTHING;
+    if (self->attachment != NULL || !may_have_frames(runtime, native))
+        return LACKS_NOTHING;
+    if (refusal != LACKS_NOTHING)
+        return refusal;
+
+    /* A runtime that is never attached must not go without a caveat. */
+    return runtime->reader->step != NULL ? LACKS_START : LACKS_NOTHING;
 }
 
 struct resolved_stack language_frames_merge(language_frames *self, struct frame_list native,

@@ -275,6 +275,8 @@ struct runtime_excuse runtime_process_explain(const runtime_process *self, enum 
     static const struct {
         const char *cause, *remedy;
     } usual[RUNTIME_LACKS] = {
+        [LACKS_START] = {"the runtime was still starting, or this build of it is not understood",
+                         "record for longer; if that does not help, use a standard build"},
         [LACKS_CALLERS] = {"they are read only with stacks",
                            "record with -g, or give the daemon --callgraph=1"},
         [LACKS_CAPTURE] = {"the thread had moved on before they could be read, as it has in a "

@@ -15,6 +15,7 @@ enum runtime_lack {
     LACKS_NOTHING,
     LACKS_ACCESS,  /* the process's memory may not be read, or it was gone too soon */
     LACKS_SUPPORT, /* the runtime is not understood */
+    LACKS_START,   /* it runs generated code, but does not look as if it had started */
     LACKS_CALLERS, /* the frames are on the heap, and stacks were not asked for */
     LACKS_CAPTURE, /* nothing read them before the thread had moved on */
     LACKS_FIT,     /* what was read made no sense */

@@ -496,7 +496,7 @@ static void run_runtime(void *context, struct script_line *line)
     struct toy_process *toy = g_new0(struct toy_process, 1);
     g_ptr_array_add(self->toys, toy);
     toy->kind = script_choice(line, toy_kinds);
-    toy->is_too_old = script_flag(line, "too-old");
+    toy->version = (uint8_t)script_number_option(line, "version", 2);
     toy->moves_on = script_flag(line, "moves-on");
     parse_list(script_option(line, "stack") ?: "", toy->stack, G_N_ELEMENTS(toy->stack));
     toy_parse_notes(script_option(line, "heap") ?: "", toy->heap);

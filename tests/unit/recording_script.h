@@ -35,7 +35,7 @@
  *   keep-only GLOB               wall PERIOD                segment                   tidy
  *   list-processes               adds the processes to the transcript
  *   read-runtimes                comes before the first event of a script that has the next verb
- *   runtime PID (captures | steps) [too-old] [stack=LIST] [heap=NOTES] [moves-on]
+ *   runtime PID (captures | steps) [version=2] [stack=LIST] [heap=NOTES] [moves-on]
  *                                gives a process that has no samples yet a runtime of toy_runtime.h
  */
 #pragma once

@@ -262,7 +262,7 @@ static const struct script_test tests[] = {
     },
     {
         .path = "/refused/every-sample-may-have-had-frames-on-the-heap",
-        .script = READING "1 runtime 10 captures too-old\n"
+        .script = READING "1 runtime 10 captures version=1\n"
                           "2 sample 10 " WALK "\n"
                           "3 sample 10 0x1304\n",
         .expected = "2 10/10 a a whole: " NATIVES "\n"
@@ -271,12 +271,27 @@ static const struct script_test tests[] = {
     },
     {
         .path = "/refused/only-generated-code-has-frames-on-the-stack",
-        .script = GENERATING "1 runtime 10 steps too-old\n"
+        .script = GENERATING "1 runtime 10 steps version=1\n"
                              "2 sample 10 0x11100\n"
                              "3 sample 10 0x1304\n",
         .expected = "2 10/10 a a flat: [anon]+0x11100\n"
                     "3 10/10 a a flat: a+0x1304 leaf\n"
                     "2..2 10 lacks 1: Toy frames are missing: Toy 1 is too old; use Toy 2\n",
+    },
+    {
+        .path = "/starting/generated-code-has-frames-that-are-missing",
+        .script = GENERATING "1 runtime 10 steps version=0\n"
+                             "2 sample 10 0x11100\n"
+                             "3 sample 10 0x1304\n",
+        .expected = "2 10/10 a a flat: [anon]+0x11100\n"
+                    "3 10/10 a a flat: a+0x1304 leaf\n"
+                    "2..2 10 lacks 1: Toy frames are missing: the runtime was still starting*\n",
+    },
+    {
+        .path = "/starting/an-interpreter-has-no-frames-yet",
+        .script = READING "1 runtime 10 captures version=0\n"
+                          "2 sample 10 " WALK "\n",
+        .expected = "2 10/10 a a whole: " NATIVES "\n",
     },
     {
         .path = "/process/the-runtime-ends-with-an-exec",

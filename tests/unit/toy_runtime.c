@@ -32,10 +32,10 @@ size_t toy_parse_notes(const char *list, struct runtime_note *notes)
 static void *attach(const struct runtime_target *target, runtime_memory *memory,
                     G_GNUC_UNUSED void *layout, GError **error)
 {
-    if (runtime_memory_uint(memory, runtime_target_address(target, "version"), 1) == 2)
-        return target->functions;
-    fail(error, ERROR_UNSUPPORTED, "Toy 1 is too old");
-    return NULL;
+    uint64_t version = runtime_memory_uint(memory, runtime_target_address(target, "version"), 1);
+    if (version == 1)
+        fail(error, ERROR_UNSUPPORTED, "Toy 1 is too old");
+    return version == 2 ? target->functions : NULL;
 }
 
 static void free_state(G_GNUC_UNUSED void *functions)
@@ -172,7 +172,7 @@ static bool read_toy(void *context, uint64_t address, void *buffer, size_t size)
     g_assert_cmpuint(size, <=, PAGE - offset);
 
     if (start == VERSION_ADDRESS) {
-        page[0] = toy->is_too_old ? 1 : 2;
+        page[0] = toy->version;
     } else if (start == HEAP_ADDRESS) {
         memcpy(page, toy->heap, sizeof toy->heap);
         __atomic_store_n(&toy->has_moved_on, toy->moves_on, __ATOMIC_RELAXED);

@@ -29,7 +29,7 @@ enum { TOY_STACK_ADDRESS = 0x7000, TOY_STACK_WORDS = 256, TOY_NOTES_MAX = 16 };
 /* What a process holds when it is read. */
 struct toy_process {
     enum toy_kind kind;
-    bool is_too_old;
+    uint8_t version; /* 2 is understood, and 0 says that it has not started */
     uint64_t stack[TOY_STACK_WORDS];
     struct runtime_note heap[TOY_NOTES_MAX + 1]; /* up to one without an `object` */
     bool moves_on;                               /* its stack changes once the heap has been read */
