@@ -157,6 +157,7 @@ enum driver_end {
     DRIVER_MISSED, /* at `missed_address`, for want of the process's mappings or a rule */
     DRIVER_GAVE_UP,
     DRIVER_TOO_DEEP,
+    DRIVER_FROZEN, /* see WALKER_FROZEN */
 };
 
 enum driver_capture { DRIVER_NO_CAPTURE, DRIVER_CAPTURED, DRIVER_CAPTURE_FAILED };

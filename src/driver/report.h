@@ -24,10 +24,9 @@ static inline void driver_report_frames(const struct driver_report *report,
                                         struct task_sample *sample)
 {
     static const enum session_stack_root roots[] = {
-        [DRIVER_WHOLE] = STACK_WHOLE,
-        [DRIVER_MISSED] = STACK_CUT_COPY_FULL,
-        [DRIVER_GAVE_UP] = STACK_CUT_NO_RULE,
-        [DRIVER_TOO_DEEP] = STACK_CUT_TOO_DEEP,
+        [DRIVER_WHOLE] = STACK_WHOLE,         [DRIVER_MISSED] = STACK_CUT_COPY_FULL,
+        [DRIVER_GAVE_UP] = STACK_CUT_NO_RULE, [DRIVER_TOO_DEEP] = STACK_CUT_TOO_DEEP,
+        [DRIVER_FROZEN] = STACK_CUT_FROZEN,
     };
     G_STATIC_ASSERT(DRIVER_EXACT == TASK_WALKED_EXACT && DRIVER_OWNED == TASK_WALKED_OWNED);
     sample->notes = driver_report_notes(report);

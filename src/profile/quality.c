@@ -119,6 +119,9 @@ struct advice profile_advice_on_cut(const struct profile_recording *recording, u
         [STACK_CUT_NO_FILE] = {"no-file", "a binary is missing, unreadable or of another build",
                                "its unwind tables are needed while recording or importing; make "
                                "that build readable at its path, and record or import again"},
+        [STACK_CUT_FROZEN] = {"frozen", "a virtual thread's outer frames were in the Java heap",
+                              "none: the JVM puts them back on the stack only as they are returned "
+                              "to; run the work on platform threads to see them"},
         [STACK_CUT_WAITING] =
             {"waiting", "the stack of a waiting thread could not be had",
              "record as root, or after 'sudo sysctl kernel.perf_event_paranoid=1'"},

@@ -255,6 +255,7 @@ static enum session_stack_root root_for(enum unwind_end end, const struct task_s
         [UNWIND_BAD_RULE] = STACK_CUT_BAD_RULE,
         [UNWIND_UNKNOWN_CODE] = STACK_CUT_UNKNOWN_CODE,
         [UNWIND_NO_FRAME_POINTER] = STACK_CUT_NO_FRAME_POINTER,
+        [UNWIND_FROZEN] = STACK_CUT_FROZEN,
         [UNWIND_TOO_DEEP] = STACK_CUT_TOO_DEEP,
     };
     if (end == UNWIND_NO_REGISTER && sample->state != STATE_RUNNING)
@@ -352,8 +353,8 @@ static enum session_stack_root check_walk(stack_builder *builder, const struct t
     *ending = unwind_check_ending(&request, builder->walked, *ending);
     if (ending->end != UNWIND_OUT_OF_STACK)
         return root_for(ending->end, sample, false);
-    if (sample->walked.root == STACK_CUT_TOO_DEEP)
-        return STACK_CUT_TOO_DEEP;
+    if (sample->walked.root == STACK_CUT_TOO_DEEP || sample->walked.root == STACK_CUT_FROZEN)
+        return sample->walked.root;
     return explain_giving_up(&request, sample, &builder->walked[ending->count - 1]);
 }
 

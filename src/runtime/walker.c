@@ -98,6 +98,8 @@ enum unwind_crossing walker_host_step(struct walker_host *host, const struct run
 
     struct walker walker = {.at = at, .host = host};
     enum walker_step step = reader->step(&walker, layout);
+    if (step == WALKER_FROZEN)
+        return UNWIND_CROSSING_FROZEN;
     if (step != WALKER_STEPPED)
         return step == WALKER_UNSURE ? UNWIND_CROSSING_UNSURE : UNWIND_CROSSING_LOST;
 

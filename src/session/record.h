@@ -257,6 +257,7 @@ enum session_stack_root {
     STACK_CUT_NO_FILE,       /* a binary was missing, unreadable or of another build */
     STACK_UNSEEN,            /* not cut: time of a thread that nothing observed */
     STACK_KERNEL_ONLY,       /* not cut: in an exec or an exit, there is no user stack */
+    STACK_CUT_FROZEN,        /* a runtime had moved the callers' frames to its heap */
     SESSION_STACK_ROOTS = 32
 };
 

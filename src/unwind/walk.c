@@ -445,6 +445,8 @@ static bool step_by_runtime(struct walk *walk)
     enum unwind_crossing crossing = walk->request->cross(walk->request, &crossed);
     if (crossing == UNWIND_CROSSING_TOO_DEEP)
         return stop(walk, UNWIND_TOO_DEEP);
+    if (crossing == UNWIND_CROSSING_FROZEN)
+        return stop(walk, UNWIND_FROZEN);
     if (crossing != UNWIND_CROSSING_DONE && walk->memory.missed == MISSED_BEYOND)
         return stop(walk, UNWIND_OUT_OF_STACK);
     if (crossing == UNWIND_CROSSING_UNSURE)

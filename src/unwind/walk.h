@@ -18,6 +18,7 @@ enum unwind_end {
     UNWIND_BAD_RULE,         /* a rule that cannot be followed */
     UNWIND_UNKNOWN_CODE,     /* an address in no known mapping */
     UNWIND_NO_FRAME_POINTER, /* the kernel's chain passes through code that keeps none */
+    UNWIND_FROZEN,           /* a runtime has moved the callers' frames to its heap */
     UNWIND_TOO_DEEP,         /* the caller's array is full */
 };
 
@@ -50,6 +51,7 @@ enum unwind_crossing {
     UNWIND_CROSSING_DONE,
     UNWIND_CROSSING_UNSURE, /* the frame is to be treated like any other */
     UNWIND_CROSSING_LOST,
+    UNWIND_CROSSING_FROZEN,
     UNWIND_CROSSING_TOO_DEEP,
 };
 

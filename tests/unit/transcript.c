@@ -26,6 +26,7 @@ const char *const transcript_roots[] = {
     [STACK_CUT_NO_FILE] = "no-file",
     [STACK_UNSEEN] = "unseen",
     [STACK_KERNEL_ONLY] = "kernel-only",
+    [STACK_CUT_FROZEN] = "frozen",
     NULL,
 };
 

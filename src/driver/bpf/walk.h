@@ -211,7 +211,10 @@ static __always_inline long step_by_runtime(struct walk *walk, __u64 slot, bool 
 
     __u64 sp = s->at.sp;
     s->at.frame = slot;
-    if (runtime_step(walk, is_other) != WALKER_STEPPED || s->at.sp < sp)
+    enum walker_step outcome = runtime_step(walk, is_other);
+    if (outcome == WALKER_FROZEN)
+        return end_walk(s, DRIVER_FROZEN);
+    if (outcome != WALKER_STEPPED || s->at.sp < sp)
         return end_walk(s, DRIVER_GAVE_UP);
     s->at.pc = strip_signature(s->at.pc);
     s->at.link = 0;
@@ -414,6 +417,6 @@ static __always_inline void walk_stack(struct scratch *s, struct task_struct *ta
  * was cut short is, if the copy would not reach as far. */
 static __always_inline bool is_best(const struct scratch *s, __u64 copy_size)
 {
-    return s->report.end == DRIVER_WHOLE ||
+    return s->report.end == DRIVER_WHOLE || s->report.end == DRIVER_FROZEN ||
            (s->report.frame_count > 0 && s->at.sp - s->at.first_sp >= copy_size);
 }

@@ -71,6 +71,9 @@ enum walker_step {
 
     /* The caller cannot be found at all, and the stack is cut here. */
     WALKER_LOST,
+
+    /* The stack is cut here, because the runtime has moved the callers' frames to its heap. */
+    WALKER_FROZEN,
 };
 
 /* What became of one turn of a capture. */
