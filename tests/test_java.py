@@ -65,7 +65,7 @@ def assert_split(opsis, expected):
     leaves, calls = Counter(), Counter()
     for stack, count in stacks.items():
         names = [name for name, _ in stack]
-        if names[1:] == ["Split.both", "Split.measure", "Split.main"]:
+        if names[1:4] == ["Split.both", "Split.measure", "Split.main"]:
             leaves[stack[0]] += count
             calls[stack[1][1]] += count
     measured = sum(n for stack, n in stacks.items() if "Split.measure" in dict(stack))
@@ -100,9 +100,9 @@ def test_each_frame_appears_once_beside_the_agent(opsis, jvm, agents):
     result = opsis.record("-g", "-F", 2000, *jvm, *flags, "Split", 1, env=env)
     assert_split(opsis, float(result.stdout))
     stacks = opsis.stacks()
-    callers = ["call_stub", "Split.main_[j]", "Split.measure_[j]", "Split.both_[j]"]
+    callers = ["Split.main_[j]", "Split.measure_[j]", "Split.both_[j]"]
     heavy = Counter({s: n for s, n in stacks.items() if s[-1] == "Split.heavy_[j]"})
-    assert share(heavy, lambda stack: list(stack[-5:-1]) == callers) > 0.9, heavy
+    assert share(heavy, lambda stack: list(stack[-4:-1]) == callers) > 0.9, heavy
 
 
 def test_compiled_methods_are_named_without_stacks(opsis, jvm):
@@ -187,6 +187,8 @@ def test_the_stacks_of_a_virtual_thread_are_whole_or_marked(opsis, jvm, version)
             return "jdk.internal.vm.Continuation.run" in methods_in(stack)
         return stack[2] == "[frozen frames of a virtual thread]"
 
+    cuts = {cut["reason"]: cut["count"] for cut in opsis.report("--stats")["stats"]["truncations"]}
+    assert cuts["frozen"] > 0.8 * sum(n for stack, n in stacks.items() if not is_whole(stack))
     assert stacks.total() > 500
     assert share(stacks, is_right) > 0.99 and share(stacks, has_false_call) < 0.005
 

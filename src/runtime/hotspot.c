@@ -198,9 +198,15 @@ static uint64_t value_of(struct tables *tables, uint64_t object, const char *nam
     return read_field(tables->memory, object, field(tables, name));
 }
 
+/* A JVM that is starting sets these one by one, so none may come from an earlier read. */
 static uint64_t static_value(struct tables *tables, const char *name)
 {
-    return runtime_memory_uint(tables->memory, number(tables, name), size_of_field(tables, name));
+    uint8_t bytes[WORD_SIZE];
+    unsigned size = size_of_field(tables, name);
+    if (!runtime_memory_read_now(tables->memory, number(tables, name), bytes, size))
+        return 0;
+    struct cursor cursor = cursor_over_native(bytes, size);
+    return cursor_uint(&cursor, size);
 }
 
 /* Attaching */
@@ -403,12 +409,18 @@ static bool find_interpreter(struct tables *tables, struct hotspot_layout *layou
         if (!read_table_text(tables, codelet + description_field.offset, description))
             return false;
 
+        if (strstr(description->str, "(kind = ") != NULL) {
+            if (layout->all_entries_end == 0)
+                layout->all_entries_start = (uint32_t)offset;
+            layout->all_entries_end = (uint32_t)(offset + size);
+        }
         for (size_t kind = 0; kind < G_N_ELEMENTS(kinds); kind++) {
             if (!g_str_has_suffix(description->str, kinds[kind]))
                 continue;
             uint8_t code[ENTRY_SIZE_MAX];
             uint32_t code_size = (uint32_t)MIN(size, sizeof code);
             layout->entries[kind].start = (uint32_t)offset;
+            layout->entries[kind].end = (uint32_t)(offset + size);
             if (runtime_memory_read(tables->memory, codelet, code, code_size) &&
                 find_entry_steps(code, code_size, &layout->entries[kind]))
                 understood |= 1U << kind;
@@ -432,7 +444,9 @@ static bool check_tables(const struct tables *tables, GError **error)
 /* Returns false with no error if the JVM has not started yet. */
 static bool describe(struct tables *tables, struct jvm *jvm, GError **error)
 {
-    /* The tables are filled in as the library is loaded. Those of the constants come last. */
+    /* The tables are filled in as the library is loaded, and that of the constants comes last.
+     * Before it is wholly mapped they may seem to hold anything, so no fault counts until there is
+     * a stub. */
     if (read_export(tables, "IntConstant", "EntryArrayStride") == 0)
         return false;
     read_field_table(tables);
@@ -441,9 +455,9 @@ static bool describe(struct tables *tables, struct jvm *jvm, GError **error)
 
     struct hotspot_layout *layout = &jvm->layout;
     layout->call_stub_return = static_value(tables, "StubRoutines::_call_stub_return_address");
-    unsigned version = (unsigned)static_value(tables, "Abstract_VM_Version::_vm_major_version");
-    if (!check_tables(tables, error) || layout->call_stub_return == 0)
+    if (layout->call_stub_return == 0)
         return false;
+    unsigned version = (unsigned)static_value(tables, "Abstract_VM_Version::_vm_major_version");
 
     /* Up to JDK 8, which has one heap of code, HotSpot had version numbers of its own. */
     if (!has(tables, "CodeCache::_heaps"))

@@ -150,6 +150,7 @@ public class Calls {
     }
 
     static int sink;
+    static ClassLoader latest; // its code is not freed until its last samples have been named
 
     static void work(ClassLoader loader, double seconds, boolean yields) throws Exception {
         Object work = loader.loadClass("Calls$Work").getConstructor().newInstance();
@@ -170,7 +171,8 @@ public class Calls {
         ClassLoader loader = Calls.class.getClassLoader();
         if (mode.equals("reload")) {
             for (; seconds > 0; seconds -= 0.25) {
-                work(new Reloader(), 0.25, false);
+                latest = new Reloader();
+                work(latest, 0.25, false);
                 System.gc();
             }
         } else if (mode.equals("virtual")) {

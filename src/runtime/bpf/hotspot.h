@@ -55,7 +55,7 @@ struct hotspot_heap {
 
 /* Where the interpreter builds a method's frame. These are offsets from its own start. */
 struct hotspot_method_entry {
-    __u32 start;
+    __u32 start, end;
     __u32 pop_return;  /* x86-64: the instruction that moves the return address to rax */
     __u32 push_return; /* x86-64: the one that puts it back */
     __u32 last;        /* the one that saves the caller's stack pointer */
@@ -67,6 +67,7 @@ struct hotspot_layout {
     __u64 call_stub_return;
     struct hotspot_heap heaps[HOTSPOT_HEAPS];
     struct hotspot_method_entry entries[HOTSPOT_METHOD_ENTRIES];
+    __u32 all_entries_start, all_entries_end; /* the rest are intrinsics, which build no frame */
     __u32 segment_shift;
     __u32 block_header_size;   /* a blob follows this much of its heap block */
     __u32 nmethod_header_size; /* tells a compiled method from other blobs */
@@ -81,6 +82,8 @@ struct hotspot_layout {
 /* What is kept in the variables of a walk. */
 struct hotspot_walk {
     __u64 java_caller; /* the index of the last frame that was found to be in a Java call */
+
+    __u64 sender_sp; /* that register at the sample, if that was in generated code; or 0 */
 
     /* The blob at hand. */
     __u64 blob, blob_size, code, frame_complete, frame_size;
@@ -293,7 +296,7 @@ WALKER_FUNCTION bool hotspot_follows_call(struct walker *walker,
     if (WALKER_IS_ARM64) {
         __u32 call = (__u32)hotspot_load(walker, END - 4);
         if (call >> 26 == 0x25) { /* bl */
-            walk->call_target = address - 4 + (__u64)((__s64)(__s32)(call << 6) / 16);
+            walk->call_target = address - 4 + (__u64)((__s64)(__s32)(call << 6) >> 4);
             return true;
         }
         if ((call & 0xfffffc1f) == 0xd63f0000) /* blr */
@@ -465,6 +468,18 @@ WALKER_FUNCTION void hotspot_x86_skip_pushes(struct walker *walker)
     }
 }
 
+/* Whether a method has called one of the stubs at its own end, by which it calls interpreted
+ * methods: mov $METHOD, %rbx; jmp. */
+WALKER_FUNCTION bool hotspot_x86_is_in_own_stub(struct walker *walker)
+{
+    struct hotspot_walk *walk = hotspot_walk_of(walker);
+    bool is_like_stub =
+        (HOTSPOT_CODE_IS(walker, 0, "\x48\xbb") && HOTSPOT_CODE_IS(walker, 10, "\xe9")) ||
+        (HOTSPOT_CODE_IS(walker, -10, "\x48\xbb") && HOTSPOT_CODE_IS(walker, 0, "\xe9"));
+    return is_like_stub && walker_read_stack(walker, walker->at->sp, &walk->word) &&
+           walk->word - walk->blob < walk->blob_size;
+}
+
 /* Plans for compiled code that was stopped in its prologue or epilogue. Returns false if its frame
  * is complete. A prologue is either push %rbp, then sub; or sub, then mov %rbp, OFFSET(%rsp). One
  * for on-stack replacement may be anywhere in the method. */
@@ -543,8 +558,7 @@ WALKER_FUNCTION bool hotspot_x86_plan_interpreter_exit(struct walker *walker,
 /* Plans for an adapter between the conventions of the interpreter and of compiled code. It holds
  * the return address in rax while it makes room for the arguments. The stack pointer that it plans
  * is right if the caller is compiled, and no other caller needs one. */
-WALKER_FUNCTION bool hotspot_x86_plan_adapter(struct walker *walker,
-                                              const struct hotspot_layout *layout)
+WALKER_FUNCTION bool hotspot_x86_plan_adapter(struct walker *walker)
 {
     const struct walk_state *at = walker->at;
     struct hotspot_walk *walk = hotspot_walk_of(walker);
@@ -573,12 +587,9 @@ WALKER_FUNCTION bool hotspot_x86_plan_adapter(struct walker *walker,
                       ((code >> 8 & 0xff07) == 0x2404 || (code >> 16 & 0xff07) == 0x2404 ||
                        (code >> 24 & 0xff07) == 0x2404);
     bool is_jumping = HOTSPOT_BEGINS(code, "\xff\xe1") || HOTSPOT_CODE_IS(walker, 4, "\xff\xe1");
-    if (is_making_room || is_copying || is_jumping) {
-        if (!hotspot_sender_sp(walker, layout, &walk->word))
-            return false;
-        if (walk->word - at->sp < HOTSPOT_FRAME_MAX)
-            walk->caller_sp = walk->word;
-    }
+    if ((is_making_room || is_copying || is_jumping) &&
+        walk->sender_sp - at->sp < HOTSPOT_FRAME_MAX)
+        walk->caller_sp = walk->sender_sp;
     return true;
 }
 
@@ -735,7 +746,7 @@ WALKER_FUNCTION bool hotspot_arm64_plan_interpreter_exit(struct walker *walker)
 }
 
 /* On the way into the interpreter, an adapter copies sp to a register, and then lowers it. */
-WALKER_FUNCTION bool hotspot_arm64_plan_adapter(struct walker *walker,
+WALKER_FUNCTION void hotspot_arm64_plan_adapter(struct walker *walker,
                                                 const struct hotspot_layout *layout)
 {
     __u32 copies_sp = 0x910003e0 | (layout->is_sender_sp_in_x19 ? HOTSPOT_X19 : HOTSPOT_X13);
@@ -745,9 +756,8 @@ WALKER_FUNCTION bool hotspot_arm64_plan_adapter(struct walker *walker,
         if ((code & 0xfffffc1f) == 0xd61f0000) /* br */
             break;
         if (code == copies_sp)
-            return hotspot_sender_sp(walker, layout, &hotspot_walk_of(walker)->caller_sp);
+            hotspot_walk_of(walker)->caller_sp = hotspot_walk_of(walker)->sender_sp;
     }
-    return true;
 }
 
 /* A stub has a record of its own if it has made a call, or if the record holds the link register.
@@ -804,29 +814,68 @@ WALKER_FUNCTION bool hotspot_plan_interpreter_entry(struct walker *walker,
             hotspot_plan_frame(walker, (WALKER_IS_ARM64 ? at->fp : at->sp) + 16);
         } else if (!WALKER_IS_ARM64 && offset > entry->pop_return && offset <= entry->push_return) {
             walk->pc_slot = 0;
-            walk->caller_pc = 0;
+            walker_register(walker, HOTSPOT_RAX, &walk->caller_pc);
         }
+        walk->caller_sp = walk->sender_sp;
         return true;
     }
     return false;
 }
 
-/* Whether an interpreted frame at the frame pointer can be the one that is running. While it calls
- * a method, it keeps its stack pointer in a slot. If that is far above the true one, then the
- * interpreter is running with no frame for compiled code, which has left the frame pointer alone.
- */
-WALKER_FUNCTION bool hotspot_is_innermost_frame(struct walker *walker)
+WALKER_FUNCTION bool hotspot_is_intrinsic_entry(const struct hotspot_layout *layout, __u64 address)
 {
-    enum { SLACK = 40 };
+    __u64 offset = address - layout->interpreter_start;
+    for (int i = 0; i < HOTSPOT_METHOD_ENTRIES; i++) {
+        if (offset >= layout->entries[i].start && offset < layout->entries[i].end)
+            return false;
+    }
+    return offset >= layout->all_entries_start && offset < layout->all_entries_end;
+}
+
+/* Plans for the entry of an intrinsic, after hotspot_read_code(). It keeps the caller's stack
+ * pointer in its register, even while it calls a stub. */
+WALKER_FUNCTION bool hotspot_plan_intrinsic_entry(struct walker *walker)
+{
+    enum { ARGUMENTS_SIZE_MAX = 96 };
+    const struct walk_state *at = walker->at;
+    struct hotspot_walk *walk = hotspot_walk_of(walker);
+    hotspot_plan_no_frame(walker);
+    if (!WALKER_IS_ARM64)
+        walk->pc_slot += hotspot_x86_added_to_rsp(hotspot_code(walker, 0));
+    walk->caller_sp = walk->sender_sp;
+    return walk->sender_sp - at->sp <= ARGUMENTS_SIZE_MAX;
+}
+
+/* Whether the frame pointer is that of the interpreted frame that is running, or that has just
+ * called an intrinsic. While a frame calls a method, it keeps its stack pointer in a slot, which is
+ * otherwise 0. If that is far above the true one, then the interpreter is running with no frame of
+ * its own for compiled code, which has left the frame pointer alone. */
+WALKER_FUNCTION bool hotspot_is_innermost_frame(struct walker *walker, bool is_in_intrinsic)
+{
+    enum { POPPED_MAX = 16, PUSHED_MAX = 40 };
     const struct walk_state *at = walker->at;
     __u64 *last_sp = &hotspot_walk_of(walker)->word;
+    if (at->fp - at->sp > HOTSPOT_FRAME_MAX)
+        return false;
+
+    /* On arm64 the slot has the top of the operand stack, which is apart from sp. */
     if (WALKER_IS_ARM64)
-        return true; /* the slot has the top of the operand stack, which is apart from sp */
+        return !is_in_intrinsic || !at->is_exact;
+
     if (!walker_read_stack(walker, at->fp - HOTSPOT_LAST_SP_SLOT, last_sp))
         return false;
     if ((__s64)*last_sp < 0)
         *last_sp = at->fp + 8 * *last_sp; /* JDK 25 keeps a count of words */
-    return *last_sp <= at->sp + SLACK;
+    if (*last_sp == 0)
+        return !is_in_intrinsic;
+    return *last_sp + POPPED_MAX - at->sp <= POPPED_MAX + PUSHED_MAX;
+}
+
+/* Notes the method that is being entered, which is in a register until its frame is complete. */
+WALKER_FUNCTION void hotspot_note_entered(struct walker *walker, struct runtime_note *note)
+{
+    if (walker_register(walker, HOTSPOT_METHOD_REGISTER, &note->object))
+        note->kind = HOTSPOT_NOTE_INTERPRETED;
 }
 
 WALKER_FUNCTION enum walker_step hotspot_plan_interpreted(struct walker *walker,
@@ -838,45 +887,39 @@ WALKER_FUNCTION enum walker_step hotspot_plan_interpreted(struct walker *walker,
     struct hotspot_walk *walk = hotspot_walk_of(walker);
     note->kind = HOTSPOT_NOTE_INTERPRETER;
 
-    if (at->is_exact) {
-        if (hotspot_plan_interpreter_entry(walker, layout)) {
-            if (!walker_register(walker, HOTSPOT_METHOD_REGISTER, &note->object) ||
-                !hotspot_sender_sp(walker, layout, &walk->caller_sp))
-                return WALKER_LOST;
-            note->kind = HOTSPOT_NOTE_INTERPRETED;
-            bool is_in_rax = !WALKER_IS_ARM64 && walk->pc_slot == 0;
-            return !is_in_rax || walker_register(walker, HOTSPOT_RAX, &walk->caller_pc)
-                       ? WALKER_STEPPED
-                       : WALKER_LOST;
-        }
-        if (!hotspot_read_code(walker))
-            return WALKER_UNSURE;
-        if (WALKER_IS_ARM64 ? hotspot_arm64_plan_interpreter_exit(walker)
-                            : hotspot_x86_plan_interpreter_exit(walker, layout))
-            return WALKER_STEPPED;
+    if (!is_in_call && !hotspot_read_code(walker))
+        return WALKER_UNSURE;
+    if (at->is_exact && hotspot_plan_interpreter_entry(walker, layout)) {
+        hotspot_note_entered(walker, note);
+        return at->frame == 0 ? WALKER_STEPPED : WALKER_LOST;
     }
+    if (at->is_exact && (WALKER_IS_ARM64 ? hotspot_arm64_plan_interpreter_exit(walker)
+                                         : hotspot_x86_plan_interpreter_exit(walker, layout)))
+        return WALKER_STEPPED;
 
-    if (at->fp - at->sp > HOTSPOT_FRAME_MAX)
-        return WALKER_LOST;
+    bool is_in_intrinsic = !is_in_call && hotspot_is_intrinsic_entry(layout, at->pc);
+    bool is_pushing_slots = !is_in_intrinsic && at->fp - at->sp < HOTSPOT_BYTECODE_SLOT;
+    if (!is_in_call && !is_pushing_slots && !hotspot_is_innermost_frame(walker, is_in_intrinsic))
+        return is_in_intrinsic && hotspot_plan_intrinsic_entry(walker) ? WALKER_STEPPED
+                                                                       : WALKER_LOST;
+
     hotspot_plan_frame(walker, at->fp + 16);
-    if (!walker_read_stack(walker, at->fp - HOTSPOT_SENDER_SP_SLOT, &walk->caller_sp))
+    if (at->fp - at->sp > HOTSPOT_FRAME_MAX ||
+        !walker_read_stack(walker, at->fp - HOTSPOT_SENDER_SP_SLOT, &walk->caller_sp) ||
+        walk->caller_sp - at->fp > HOTSPOT_FRAME_MAX)
         return WALKER_LOST;
-
-    /* The slots are still being pushed. */
-    if (at->fp - at->sp < HOTSPOT_BYTECODE_SLOT) {
-        if (walker_register(walker, HOTSPOT_METHOD_REGISTER, &note->object))
-            note->kind = HOTSPOT_NOTE_INTERPRETED;
+    if (is_pushing_slots) {
+        hotspot_note_entered(walker, note);
         return WALKER_STEPPED;
     }
 
-    if ((!is_in_call && !hotspot_is_innermost_frame(walker)) ||
-        !walker_read_stack(walker, at->fp - HOTSPOT_METHOD_SLOT, &note->object) ||
+    if (!walker_read_stack(walker, at->fp - HOTSPOT_METHOD_SLOT, &note->object) ||
         !walker_read_stack(walker, at->fp - HOTSPOT_BYTECODE_SLOT, &note->detail))
         return WALKER_LOST;
     note->kind = HOTSPOT_NOTE_INTERPRETED;
 
     /* The bytecode pointer is saved only for calls. */
-    if (at->is_exact && walker_register(walker, HOTSPOT_BYTECODE_REGISTER, &walk->word) &&
+    if (walker_register(walker, HOTSPOT_BYTECODE_REGISTER, &walk->word) &&
         walk->word - note->detail + HOTSPOT_BYTECODE_MAX < 2 * (__u64)HOTSPOT_BYTECODE_MAX)
         note->position = (__u32)(walk->word - note->detail);
     return WALKER_STEPPED;
@@ -914,7 +957,9 @@ WALKER_FUNCTION void hotspot_plan_compiled(struct walker *walker)
         return;
 
     walk->caller_sp = at->sp;
-    if (!WALKER_IS_ARM64)
+    if (!WALKER_IS_ARM64 && at->is_exact && hotspot_x86_is_in_own_stub(walker))
+        walk->caller_sp += 8;
+    else if (!WALKER_IS_ARM64)
         hotspot_x86_skip_pushes(walker);
     hotspot_plan_frame(walker, walk->caller_sp + walk->frame_size);
 }
@@ -955,7 +1000,7 @@ WALKER_FUNCTION enum walker_step hotspot_plan_blob(struct walker *walker,
     if (is_in_call) {
         if (HOTSPOT_BEGINS(name, "StubRout")) {
             note->kind = HOTSPOT_NOTE_RETURN_BARRIER;
-            return WALKER_LOST;
+            return WALKER_FROZEN;
         }
 
         /* It is a stub by which foreign code calls Java. */
@@ -977,8 +1022,10 @@ WALKER_FUNCTION enum walker_step hotspot_plan_blob(struct walker *walker,
     } else if (HOTSPOT_BEGINS(name, "I2C/C2I ") || HOTSPOT_BEGINS(name, "MethodHa")) {
         if (!at->is_exact)
             return WALKER_LOST;
-        is_planned = WALKER_IS_ARM64 ? hotspot_arm64_plan_adapter(walker, layout)
-                                     : hotspot_x86_plan_adapter(walker, layout);
+        if (WALKER_IS_ARM64)
+            hotspot_arm64_plan_adapter(walker, layout);
+        else
+            is_planned = hotspot_x86_plan_adapter(walker);
     } else {
         is_planned = WALKER_IS_ARM64 ? hotspot_arm64_plan_stub(walker, layout, note)
                                      : hotspot_x86_plan_stub(walker, layout, note);
@@ -996,6 +1043,9 @@ WALKER_FUNCTION enum walker_step hotspot_step(struct walker *walker,
     struct runtime_note *note = walker_add_note(walker);
     if (!note)
         return WALKER_LOST;
+
+    if (at->frame == 0 && !hotspot_sender_sp(walker, layout, &walk->sender_sp))
+        walk->sender_sp = 0;
 
     bool is_in_call = !at->is_exact && walk->java_caller == at->frame;
     walk->caller_fp = at->fp;
