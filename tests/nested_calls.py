@@ -29,8 +29,11 @@ class Program:
 
 
 # The flags keep the frames that no profiler could see otherwise: V8's inlined functions, and a
-# method that HotSpot has inlined where there is no safepoint.
-JAVA_FLAGS = "-Xbatch -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,Nested::inner"
+# method that HotSpot has inlined where there is no safepoint. A loop has a safepoint, and so a line,
+# under G1, which is not the default on a machine with one CPU.
+JAVA_FLAGS = (
+    "-XX:+UseG1GC -Xbatch -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,Nested::inner"
+)
 PROGRAMS = {
     "python": Program("python3", "nested.py", "{}/nested.py", has_lines=True),
     "java": Program("java", "Nested.java", JAVA_FLAGS + " -cp {} Nested", has_lines=True),

@@ -582,16 +582,6 @@ static uint32_t line_at(const struct line_start *lines, size_t count, uint64_t b
     return best != NULL ? best->line : 0;
 }
 
-/* Returns the line of a method that has only one, and otherwise 0. */
-static uint32_t only_line(const struct method *method)
-{
-    for (size_t i = 0; i < method->line_count; i++) {
-        if (method->lines[i].line != method->function->first_line)
-            return 0;
-    }
-    return method->function->first_line;
-}
-
 /* Returns the address of a Symbol in a constant pool, or 0. */
 static uint64_t pool_symbol(const struct jvm *jvm, runtime_memory *memory, uint64_t pool,
                             uint64_t index)
@@ -1077,7 +1067,7 @@ static bool add_compiled(struct jvm *jvm, runtime_memory *memory, const struct r
     if (scopes.count == 0) {
         const struct method *method = find_method(jvm, memory, note->object);
         if (method != NULL)
-            add_frame(frames, method->function, only_line(method), EXECUTION_COMPILED);
+            add_frame(frames, method->function, 0, EXECUTION_COMPILED);
         return method != NULL;
     }
     for (size_t i = 0; i < scopes.count; i++) {

@@ -135,15 +135,16 @@ enum {
     HOTSPOT_CALL_SIZE = 16,
 };
 
-WALKER_FUNCTION bool hotspot_owns(const struct hotspot_layout *layout, __u64 address,
-                                  bool is_in_file)
-{
-    return !is_in_file && address - layout->cache_start < layout->cache_size;
-}
-
 WALKER_FUNCTION bool hotspot_is_generated(const struct hotspot_layout *layout, __u64 address)
 {
-    return hotspot_owns(layout, address, false);
+    return address - layout->cache_start < layout->cache_size;
+}
+
+/* With -XX:+UseLargePages, the kernel shows the code cache as a file. */
+WALKER_FUNCTION bool hotspot_owns(const struct hotspot_layout *layout, __u64 address,
+                                  bool is_in_file __attribute__((unused)))
+{
+    return hotspot_is_generated(layout, address);
 }
 
 WALKER_FUNCTION bool hotspot_is_interpreter(const struct hotspot_layout *layout, __u64 address)
@@ -906,7 +907,7 @@ WALKER_FUNCTION enum walker_step hotspot_plan_interpreted(struct walker *walker,
     hotspot_plan_frame(walker, at->fp + 16);
     if (at->fp - at->sp > HOTSPOT_FRAME_MAX ||
         !walker_read_stack(walker, at->fp - HOTSPOT_SENDER_SP_SLOT, &walk->caller_sp) ||
-        walk->caller_sp - at->fp > HOTSPOT_FRAME_MAX)
+        walk->caller_sp + HOTSPOT_FRAME_MAX - at->fp > 2 * (__u64)HOTSPOT_FRAME_MAX)
         return WALKER_LOST;
     if (is_pushing_slots) {
         hotspot_note_entered(walker, note);
@@ -1071,9 +1072,10 @@ WALKER_FUNCTION enum walker_step hotspot_step(struct walker *walker,
         return WALKER_LOST;
     walk->caller_pc = walker_strip_signature(walker, walk->caller_pc);
 
-    /* An interpreted caller is found by its frame pointer. A method handle may have taken an
-     * argument off its stack. */
-    if (walk->caller_sp < at->sp && hotspot_is_interpreter(layout, walk->caller_pc))
+    /* These callers are found by their frame pointers, and their stack pointers may be below the
+     * callee's: on arm64 they keep room for operands, and a method handle takes an argument off. */
+    if (walk->caller_sp < at->sp && (hotspot_is_interpreter(layout, walk->caller_pc) ||
+                                     walk->caller_pc == layout->call_stub_return))
         walk->caller_sp = at->sp;
 
     /* Instructions can show the size of a compiled frame, but not that of an interpreted one. */
