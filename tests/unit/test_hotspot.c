@@ -856,6 +856,27 @@ static void test_an_intrinsic_has_no_frame(void)
     g_assert_cmpstr(name(self, pc, self->host.notes), ==, "interpreted a.A.outer:101");
 }
 
+static void test_a_stub_has_another_use_for_its_frame_pointer(void)
+{
+    static const unsigned depths[] = {160, 680};
+    for (size_t i = 0; i < G_N_ELEMENTS(depths); i++) {
+        g_autoptr(jvm) self = new_jvm(17);
+        struct unwind_request request = prepare_stack(self);
+        registers_set(&request.registers, request.arch->fp_column, HEAP);
+        memset(&self->bytes[STACK - BASE], 0, depths[i]);
+        put_word(self, STACK + depths[i] - 8, SAVED_FP);
+        put_word(self, STACK + depths[i], RETURN);
+        put_code(self, STUBS, "55 48 8b ec");
+        g_assert_cmpint(cross(self, STUBS + 0x40, 0, &request), ==, UNWIND_CROSSING_DONE);
+        g_assert_cmphex(self->host.state.sp, ==, STACK + depths[i] + 8);
+        g_assert_cmphex(self->host.state.fp, ==, SAVED_FP);
+
+        /* That deep, a return address counts only if its call is of this blob. */
+        put_bytes(self, RETURN - 4, &(int32_t){COMPILED - RETURN}, 4);
+        g_assert_cmpint(cross(self, STUBS + 0x40, 0, &request), ==, UNWIND_CROSSING_UNSURE);
+    }
+}
+
 static void test_returns_that_follow_no_call(const void *version)
 {
     g_autoptr(jvm) self = new_jvm(GPOINTER_TO_UINT(version));
@@ -933,6 +954,8 @@ int main(int argc, char **argv)
         }
         g_test_add_func("/hotspot/interpreter-has-left", test_the_interpreter_has_left_its_frame);
         g_test_add_func("/hotspot/intrinsic", test_an_intrinsic_has_no_frame);
+        g_test_add_func("/hotspot/stub-without-fp",
+                        test_a_stub_has_another_use_for_its_frame_pointer);
         add_for_versions("returns", test_returns_that_follow_no_call);
     }
     return g_test_run();

@@ -354,6 +354,7 @@ WALKER_FUNCTION bool hotspot_sender_sp(struct walker *walker, const struct hotsp
 #define HOTSPOT_PUSH_RBP "\x55"
 #define HOTSPOT_POP_RBP "\x5d"
 #define HOTSPOT_MOV_RSP_TO_RBP "\x48\x8b\xec"
+#define HOTSPOT_ENTER HOTSPOT_PUSH_RBP HOTSPOT_MOV_RSP_TO_RBP
 #define HOTSPOT_RET "\xc3"
 #define HOTSPOT_LEAVE "\xc9"
 
@@ -491,10 +492,10 @@ WALKER_FUNCTION bool hotspot_x86_plan_edge(struct walker *walker)
     __u64 code = hotspot_code(walker, 0);
     __u64 taken = hotspot_x86_taken_from_rsp(code);
 
-    bool has_pushed_rbp = HOTSPOT_CODE_IS(walker, -1, HOTSPOT_PUSH_RBP HOTSPOT_MOV_RSP_TO_RBP) ||
+    bool has_pushed_rbp = HOTSPOT_CODE_IS(walker, -1, HOTSPOT_ENTER) ||
                           (taken != 0 && taken == walk->frame_size - 16 &&
                            (HOTSPOT_CODE_IS(walker, -1, HOTSPOT_PUSH_RBP) ||
-                            HOTSPOT_CODE_IS(walker, -4, HOTSPOT_PUSH_RBP HOTSPOT_MOV_RSP_TO_RBP)));
+                            HOTSPOT_CODE_IS(walker, -4, HOTSPOT_ENTER)));
     if (has_pushed_rbp || HOTSPOT_BEGINS(code, HOTSPOT_POP_RBP)) {
         hotspot_plan_frame(walker, at->sp + 16);
         return true;
@@ -602,13 +603,17 @@ WALKER_FUNCTION bool hotspot_x86_plan_stub(struct walker *walker,
                                            const struct hotspot_layout *layout,
                                            struct runtime_note *note)
 {
-    enum { SEARCHED_SIZE = 96, UNCALLED_SIZE = 24, STUB_FRAME_MAX = 8192 };
+    enum { UNCALLED_SIZE = 24, STUB_FRAME_MAX = 8192 };
+
+    /* The stubs for SHA-2 put rbp to another use. That for SHA-256 has over 600 bytes of data,
+     * which are not searched. */
+    enum { NEAR_SIZE = 224, FAR_OFFSET = 648, SEARCHED_WORDS = NEAR_SIZE / 8 + 10 };
     const struct walk_state *at = walker->at;
     struct hotspot_walk *walk = hotspot_walk_of(walker);
 
     bool is_at_edge = at->is_exact && (HOTSPOT_CODE_IS(walker, 0, HOTSPOT_RET) ||
-                                       HOTSPOT_CODE_IS(walker, 0, "\x55\x48\x8b\xec"));
-    bool has_pushed_rbp = at->is_exact && HOTSPOT_CODE_IS(walker, -1, "\x55\x48\x8b\xec");
+                                       HOTSPOT_CODE_IS(walker, 0, HOTSPOT_ENTER));
+    bool has_pushed_rbp = at->is_exact && HOTSPOT_CODE_IS(walker, -1, HOTSPOT_ENTER);
     if (is_at_edge || has_pushed_rbp) {
         hotspot_plan_no_frame(walker);
         if (has_pushed_rbp)
@@ -638,24 +643,35 @@ WALKER_FUNCTION bool hotspot_x86_plan_stub(struct walker *walker,
     }
 
     walk->cursor = at->sp;
-    for (int i = 0; i < SEARCHED_SIZE / 8; i++) {
-        if (walk->cursor == at->fp) {
+    for (int i = 0; i < SEARCHED_WORDS; i++) {
+        if (walk->cursor == at->fp && walk->cursor - at->sp < NEAR_SIZE) {
             hotspot_plan_frame(walker, at->fp + 16);
             walk->may_leave_cache = true;
             return true;
         }
+        if (walk->cursor - at->sp == NEAR_SIZE)
+            walk->cursor = at->sp + FAR_OFFSET;
         if (!walker_read_stack(walker, walk->cursor, &walk->caller_pc))
             return false;
         walk->cursor += 8;
         if (hotspot_is_generated(layout, walk->caller_pc))
             break;
     }
+    walk->caller_sp = walk->cursor;
+    if (!hotspot_follows_call(walker, layout, walk->caller_pc))
+        return false;
 
     /* The stubs that pass exceptions on are reached by jumps. */
-    walk->caller_sp = walk->cursor;
-    return hotspot_follows_call(walker, layout, walk->caller_pc) &&
-           (walk->call_target - walk->blob < walk->blob_size ||
-            walk->cursor - at->sp <= (walk->frame_size == 0 ? UNCALLED_SIZE : 8));
+    __u64 depth = walk->caller_sp - at->sp;
+    if (walk->call_target - walk->blob >= walk->blob_size)
+        return depth <= (walk->frame_size == 0 ? UNCALLED_SIZE : 8);
+
+    note->detail = walk->call_target;
+    if (!walker_read_stable(walker, walk->call_target, &walk->word, sizeof walk->word))
+        return false;
+    if (depth > 8 && HOTSPOT_BEGINS(walk->word, HOTSPOT_ENTER))
+        hotspot_plan_frame(walker, walk->caller_sp);
+    return true;
 }
 
 /* arm64 */
