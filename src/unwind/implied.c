@@ -33,6 +33,19 @@ static bool is_start_of_thread(const struct unwind_arch *arch, binary *code, uin
            has_code(code, elf_address + 1 - sizeof start, start, sizeof start);
 }
 
+/* HotSpot's collectors spend much time in SpinPause(), which is pause; mov $1, %rax; ret. Inference
+ * would cross it too, but the driver does none. */
+static bool is_spin_pause(const struct unwind_arch *arch, binary *code, uint64_t elf_address)
+{
+    static const uint8_t whole[] = {0xf3, 0x90, 0x48, 0xc7, 0xc0, 0x01, 0x00, 0x00, 0x00, 0xc3};
+    static const unsigned instruction_offsets[] = {0, 2, 9};
+    for (size_t i = 0; arch == &unwind_arch_x86_64 && i < G_N_ELEMENTS(instruction_offsets); i++) {
+        if (has_code(code, elf_address - instruction_offsets[i], whole, sizeof whole))
+            return true;
+    }
+    return false;
+}
+
 /* makecontext() has a coroutine return to the start of a function, which no call precedes. */
 static bool is_start_of_coroutine(const struct unwind_arch *arch, binary *code,
                                   uint64_t elf_address)
@@ -95,6 +108,12 @@ bool implied_rule(const struct unwind_arch *arch, binary *code, uint64_t elf_add
         is_start_of_thread(arch, code, elf_address)) {
         rule->recipes[rule->count++] =
             (struct recipe){.kind = RECIPE_UNDEFINED, .column = arch->pc_column};
+        return true;
+    }
+    if (is_spin_pause(arch, code, elf_address)) {
+        rule->cfa.offset = 8;
+        rule->recipes[rule->count++] =
+            (struct recipe){.kind = RECIPE_AT_CFA, .offset = -8, .column = arch->pc_column};
         return true;
     }
     rule->return_column = arch->link_column;

@@ -8,6 +8,7 @@
 bool implied_signal_rule(const struct unwind_arch *arch, binary *code, uint64_t elf_address,
                          struct rule *rule);
 
-/* For that, for PLT stubs, and for where a process, a thread or a coroutine begins. */
+/* For that, for PLT stubs, for HotSpot's SpinPause(), and for where a process, a thread or a
+ * coroutine begins. */
 bool implied_rule(const struct unwind_arch *arch, binary *code, uint64_t elf_address,
                   struct rule *rule);
