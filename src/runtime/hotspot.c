@@ -1259,7 +1259,7 @@ static bool name_frames(void *state, runtime_memory *memory, const struct runtim
 {
     struct jvm *jvm = state;
     size_t next_note = 0;
-    for (uint32_t i = 0; i < sample->native_count; i++) {
+    for (uint32_t i = 0; i < sample->native_count && frames->len <= SESSION_DEPTH_MAX; i++) {
         const struct runtime_native *native = &sample->natives[i];
         if (!native->is_owned)
             continue;

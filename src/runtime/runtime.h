@@ -40,8 +40,8 @@ struct runtime_sample {
     size_t native_count;
     bool is_whole; /* they reach the outermost frame */
 
-    /* In the order that they were added. There are none if callers were not asked for, or were found
-     * by the kernel's chain of frame pointers: then there are only addresses to go by. */
+    /* In the order that they were added. There are none if callers were not asked for, or were
+     * found by the kernel's chain of frame pointers: then there are only addresses to go by. */
     const struct runtime_note *notes;
     size_t note_count;
 };
@@ -84,7 +84,8 @@ struct runtime_reader {
     enum walker_turn (*capture)(struct walker *walker, const void *layout);
 
     /* Appends the sample's frames to `frames`, a GArray of runtime_frame, innermost first, so that
-     * `native` never falls. Returns false, whatever it has appended, if the notes do not fit the
+     * `native` never falls. Once there are more than SESSION_DEPTH_MAX, it goes on to no further
+     * native frame. Returns false, whatever it has appended, if the notes do not fit the
      * native frames: the sample then has only those, and a caveat. */
     bool (*name)(void *state, runtime_memory *memory, const struct runtime_sample *sample,
                  GArray *frames);

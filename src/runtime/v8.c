@@ -1168,6 +1168,10 @@ static const struct code *find_code(struct v8 *self, uint64_t address,
     if (!find_code_header(self, address, &header))
         return known;
 
+    /* The cache is emptied only between samples, and one sample may have any number of pieces. */
+    if (self->code_bytes > 2 * (size_t)CODE_BYTES_MAX)
+        return NULL;
+
     struct code *code = g_new0(struct code, 1);
     code->header = header;
     if (header.kind > self->is.baseline_kind) {
@@ -1438,7 +1442,7 @@ static bool v8_name(void *state, runtime_memory *memory, const struct runtime_sa
 
     size_t next_note = 0;
     bool has_callee = false;
-    for (uint32_t i = 0; i < sample->native_count; i++) {
+    for (uint32_t i = 0; i < sample->native_count && frames->len <= SESSION_DEPTH_MAX; i++) {
         struct naming at = {
             .native = &sample->natives[i], .index = i, .has_callee = has_callee, .frames = frames};
         while (next_note < sample->note_count && sample->notes[next_note].frame <= i) {

@@ -163,16 +163,23 @@ static uint64_t add_function(struct heap *heap, uint64_t script, const char *nam
     return add_object(heap, SHARED, WORDS(bytecode, scope, script));
 }
 
-/* All of its instructions are of line 6, in `inlined`, which line 4 has called. */
+/* Up to offset 96 it is of line 6, in `inlined`, which line 4 has called. From
+ * there it is in a long chain of calls of itself, all inlined. */
 static void put_optimized_code(struct heap *heap, uint64_t shared, uint64_t inlined)
 {
-    enum { SIZE = 0x100 };
-    static const uint8_t positions[] = {0, 0x80 | 22 * 2, 0x80, 0x80, 0x80, 0x10};
+    enum { SIZE = 0x100, CHAIN_LENGTH = 2048 };
+    static const char positions[] = "\x00\xac\x80\x80\x80\x10"              /* inlining 1 */
+                                    "\xc0\x01\x80\x80\x80\x80\xf0\xff\x01"; /* and 2048 */
     uint64_t literals = add_object(heap, ARRAY, WORDS(SMI(1), inlined));
-    uint64_t inlinings = add_sequence(heap, ARRAY, WORDS(7 << 1, 0));
+    uint64_t chain[CHAIN_LENGTH][2];
+    for (uint64_t i = 0; i < CHAIN_LENGTH; i++) {
+        chain[i][0] = i << 31 | 7 << 1;
+        chain[i][1] = i == 0 ? 0 : UINT32_MAX;
+    }
+    uint64_t inlinings = add_sequence(heap, ARRAY, chain, sizeof chain);
     uint64_t data =
         add_object(heap, ARRAY, WORDS(SMI(8), 0, 0, literals, 0, 0, 0, shared, inlinings));
-    uint64_t table = add_sequence(heap, ARRAY, positions, sizeof positions);
+    uint64_t table = add_sequence(heap, ARRAY, positions, sizeof positions - 1);
     uint64_t code = add_object(heap, CODE, WORDS(data, table, OPTIMIZED_KIND, SIZE));
     uint64_t map = map_of(heap, INSTRUCTIONS);
     image_put(heap->memory, STREAM, WORDS(map, code));

@@ -6,9 +6,6 @@
 
 enum { NATIVES_MAX = 2048 };
 
-/* The most of a language's frames that one native frame or one note may stand for. */
-enum { EXPANSION_MAX = 8192 };
-
 /* From one walk or naming to the next. It is enough for a runtime's caches to age. */
 #define INTERVAL_NS (150 * NS_PER_MS)
 
@@ -220,7 +217,10 @@ static void check_text(const char *text)
 
 static void check_frames(const GArray *frames, const struct runtime_sample *sample)
 {
-    g_assert_cmpuint(frames->len, <=, (sample->native_count + sample->note_count) * EXPANSION_MAX);
+    const struct runtime_frame *list = (const void *)frames->data;
+    if (frames->len > SESSION_DEPTH_MAX)
+        g_assert_cmpuint(list[SESSION_DEPTH_MAX].native, ==, list[frames->len - 1].native);
+
     uint32_t inner = 0;
     ARRAY_FOR_EACH (struct runtime_frame, frame, frames) {
         g_assert_true(frame->native < sample->native_count || frame->native == RUNTIME_NO_NATIVE);
