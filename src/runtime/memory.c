@@ -18,6 +18,7 @@ struct block {
 struct runtime_memory {
     struct memory_source source;
     uint64_t time_ns;
+    uint64_t since_ns;   /* that time, or a later one from which blocks must be */
     struct block *spare; /* is read into, so that a read that fails spoils nothing; or NULL */
     struct block *blocks[1 << BLOCK_BITS];
 };
@@ -40,7 +41,12 @@ void runtime_memory_free(runtime_memory *self)
 void runtime_memory_begin(runtime_memory *self, struct memory_source source, uint64_t time_ns)
 {
     self->source = source;
-    self->time_ns = time_ns;
+    self->time_ns = self->since_ns = time_ns;
+}
+
+void runtime_memory_renew(runtime_memory *self)
+{
+    self->since_ns = MAX(self->since_ns, clock_now_ns(CLOCK_MONOTONIC));
 }
 
 uint64_t runtime_memory_time_ns(const runtime_memory *self)
@@ -62,7 +68,7 @@ static const struct block *find_block(runtime_memory *self, uint64_t address, ui
     struct block **slot = &self->blocks[hash >> (64 - BLOCK_BITS)];
     struct block *kept = *slot;
     bool is_kept = kept != NULL && kept->address == address && kept->source_id == self->source.id;
-    if (is_kept && kept->read_ns + age_ns >= self->time_ns)
+    if (is_kept && kept->read_ns + age_ns >= self->since_ns)
         return kept;
 
     if (self->spare == NULL)

@@ -27,6 +27,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(runtime_memory, runtime_memory_free)
 /* The reads that follow are from `source`, for a sample at `time_ns` on the monotonic clock. */
 void runtime_memory_begin(runtime_memory *self, struct memory_source source, uint64_t time_ns);
 
+/* Makes the rest of the sample's reads as if it had been taken now. Blocks that were read at
+ * different times may not fit together, if a collector has moved objects in between. */
+void runtime_memory_renew(runtime_memory *self);
+
 /* Copies `size` bytes as they were at some time after the sample. */
 bool runtime_memory_read(runtime_memory *self, uint64_t address, void *buffer, size_t size);
 
