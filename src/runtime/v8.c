@@ -43,11 +43,12 @@ static const struct version {
      * that itself). For baseline code, `code_data` is the bytecode. */
     unsigned code_data, code_positions, stream_code;
 
-    unsigned script_url;       /* where a Script has the name from its sourceURL comment */
-    unsigned regexp_kind;      /* of code; the kind of builtins is the one before */
-    unsigned safepoint_header; /* where a table of safepoints has its length */
-    bool has_position_flags;   /* a table of positions has two flags below each code offset */
-    bool needs_translations;   /* Maglev makes no such table; see read_translation() */
+    unsigned script_url;              /* where a Script has the name from its sourceURL comment */
+    unsigned regexp_kind;             /* of code; the kind of builtins is the one before */
+    unsigned static_initializer_kind; /* of function; the first, if there are several */
+    unsigned safepoint_header;        /* where a table of safepoints has its length */
+    bool has_position_flags; /* a table of positions has two flags below each code offset */
+    bool needs_translations; /* Maglev makes no such table; see read_translation() */
 } versions[] = {
     {.major = 10,
      .minor = 2,
@@ -56,7 +57,8 @@ static const struct version {
      .code_positions = 24,
      .stream_code = 0,
      .script_url = 104,
-     .regexp_kind = 3},
+     .regexp_kind = 3,
+     .static_initializer_kind = 25},
     {.major = 11,
      .minor = 3,
      .builtin_entry_size = 32,
@@ -64,7 +66,8 @@ static const struct version {
      .code_positions = 24,
      .stream_code = 8,
      .script_url = 112,
-     .regexp_kind = 3},
+     .regexp_kind = 3,
+     .static_initializer_kind = 25},
     {.major = 12,
      .minor = 4,
      .builtin_entry_size = 12,
@@ -72,7 +75,8 @@ static const struct version {
      .code_positions = 16,
      .stream_code = 8,
      .script_url = 112,
-     .regexp_kind = 3},
+     .regexp_kind = 3,
+     .static_initializer_kind = 25},
     {.major = 13,
      .minor = 6,
      .builtin_entry_size = 12,
@@ -81,6 +85,7 @@ static const struct version {
      .stream_code = 8,
      .script_url = 112,
      .regexp_kind = 3,
+     .static_initializer_kind = 25,
      .safepoint_header = 4,
      .needs_translations = true},
     {.major = 14,
@@ -91,6 +96,7 @@ static const struct version {
      .stream_code = 8,
      .script_url = 112,
      .regexp_kind = 3,
+     .static_initializer_kind = 25,
      .safepoint_header = 4,
      .has_position_flags = true},
     {.major = 14,
@@ -101,6 +107,7 @@ static const struct version {
      .stream_code = 8,
      .script_url = 112,
      .regexp_kind = 4,
+     .static_initializer_kind = 26,
      .safepoint_header = 4,
      .has_position_flags = true},
 };
@@ -131,7 +138,7 @@ struct constants {
     uint32_t code_flags, code_size, instructions, baseline_kind;
     uint32_t literals_index, shared_index, inlinings_index;
     uint32_t bytecode_type, code_type, debug_info_type, interpreter_data_type, list_type,
-        scope_type, script_type, shared_type, stream_type;
+        oddball_type, scope_type, script_type, shared_type, stream_type;
 };
 
 /* Each has the value of the first of its names that is exported, or else `otherwise` unless that is
@@ -164,6 +171,7 @@ static const struct constant {
     {FIELD(debug_info_type), .names = {"type_DebugInfo"}},
     {FIELD(interpreter_data_type), .names = {"type_InterpreterData"}},
     {FIELD(list_type), .names = {"type_WeakArrayList"}},
+    {FIELD(oddball_type), .names = {"type_Oddball"}},
     {FIELD(scope_type), .names = {"type_ScopeInfo"}},
     {FIELD(script_type), .names = {"type_Script"}},
     {FIELD(shared_type), .names = {"type_SharedFunctionInfo"}},
@@ -252,7 +260,8 @@ struct v8 {
     uint32_t interpreter_id;
 
     GHashTable *known_functions, *bytecode_owners;
-    uint64_t next_index_ns; /* before this, the scripts are not searched for bytecode again */
+    uint64_t script_root;      /* the last that find_script_root() found */
+    uint64_t searches_paid_ns; /* when the searches for owners so far will have been made up for */
 
     GHashTable *script_lines; /* by a script's ID, length and name */
     size_t line_bytes;
@@ -286,6 +295,11 @@ static uint64_t element(struct v8 *self, uint64_t array, uint64_t index)
 static uint64_t strengthen(uint64_t reference)
 {
     return reference & ~UINT64_C(2);
+}
+
+static uint64_t list_element(struct v8 *self, uint64_t weak_list, int32_t index)
+{
+    return strengthen(field(self, weak_list, LIST_ELEMENTS + (uint64_t)index * WORD));
 }
 
 static uint32_t type_in_map(struct v8 *self, uint64_t map)
@@ -505,7 +519,8 @@ static char *read_script_name(struct v8 *self, uint64_t script)
     for (size_t i = 0; i < G_N_ELEMENTS(offsets); i++) {
         uint64_t string = field(self, script, offsets[i]);
         uint32_t type = type_of(self, string);
-        if (type != NO_TYPE && (type >= STRING_TYPES || string_length(self, string) == 0))
+        if (type == self->is.oddball_type ||
+            (type < STRING_TYPES && string_length(self, string) == 0))
             continue;
 
         g_autofree char *name = read_string(self, string);
@@ -552,13 +567,14 @@ static const struct lines *find_lines(struct v8 *self, uint64_t script, const ch
 struct scope {
     uint64_t name, inferred_name;
     uint32_t position;
+    const char *special_name; /* which goes before those; or NULL */
 };
 
 static struct scope read_scope(struct v8 *self, uint64_t info)
 {
     enum { FLAGS = 8, LOCAL_COUNT = 24, POSITION = 32, INLINE_NAMES_LIMIT = 75 };
     enum { HAS_CLASS_VARIABLE = 1 << 10, HAS_NAME = 3 << 12, HAS_INFERRED_NAME = 1 << 14 };
-    enum { KIND_SHIFT = 17, KINDS = 32, MODULE = 1, ASYNC_MODULE = 2 };
+    enum { KIND_SHIFT = 17, KINDS = 32, MODULE = 1, ASYNC_MODULE = 2, MEMBERS_INITIALIZER = 24 };
 
     /* In newer versions the position has a fixed place, and the flags are no Smi. */
     bool has_fixed_position = self->is.scope_first_variable > 3;
@@ -567,6 +583,10 @@ static struct scope read_scope(struct v8 *self, uint64_t info)
     struct scope scope = {0};
     if (kind == MODULE || kind == ASYNC_MODULE)
         return scope;
+    if (kind >= self->version->static_initializer_kind)
+        scope.special_name = "<static_initializer>";
+    else if (kind >= MEMBERS_INITIALIZER)
+        scope.special_name = "<instance_members_initializer>";
 
     uint64_t locals = (uint32_t)smi_field(self, info, LOCAL_COUNT);
     uint64_t slot = 1 + self->is.scope_first_variable;
@@ -641,7 +661,8 @@ static const struct runtime_function *read_script_function(struct v8 *self, uint
         return NULL;
 
     struct scope scope = read_scope(self, info);
-    g_autofree char *name = read_optional_name(self, scope.name);
+    g_autofree char *name = scope.special_name != NULL ? g_strdup(scope.special_name)
+                                                       : read_optional_name(self, scope.name);
     if (name != NULL && name[0] == '\0') {
         g_free(name);
         name = read_optional_name(self, scope.inferred_name);
@@ -677,6 +698,7 @@ static const struct function *read_function(struct v8 *self, uint64_t shared)
     if (type_of(self, shared) != self->is.shared_type)
         return NULL;
 
+    runtime_memory_renew(self->memory); /* its strings may be young, and move often */
     uint64_t name_or_scope = field(self, shared, self->is.layout.shared_scope);
     struct function function = {
         .shared = shared,
@@ -735,20 +757,22 @@ static uint64_t isolate_around(struct v8 *self, uint64_t heap)
     return 0;
 }
 
-/* Returns the weak list of scripts that is among the roots at the start of an Isolate, or 0. */
+/* Returns where the roots at the start of an Isolate have its weak list of scripts, or 0. */
 static uint64_t find_script_root(struct v8 *self, uint64_t isolate)
 {
-    enum { ROOTS_SEARCHED = 1536 };
-    uint64_t roots[ROOTS_SEARCHED];
-    if (isolate == 0 || !runtime_memory_read(self->memory, isolate, roots, sizeof roots))
-        return 0;
-    for (int i = ROOTS_SEARCHED - 1; i >= 0; i--) {
-        if (type_of(self, roots[i]) != self->is.list_type)
+    enum { ROOTS_SEARCHED = 1536, ELEMENTS_SEARCHED = 8 };
+    if (isolate == 0 || self->script_root - isolate < (uint64_t)ROOTS_SEARCHED * WORD)
+        return isolate != 0 ? self->script_root : 0;
+
+    for (uint64_t root = isolate + (uint64_t)ROOTS_SEARCHED * WORD; (root -= WORD) > isolate;) {
+        uint64_t list = runtime_memory_word(self->memory, root);
+        if (type_of(self, list) != self->is.list_type)
             continue;
-        for (int32_t k = 0; k < MIN(smi_field(self, roots[i], LIST_LENGTH), 8); k++) {
-            uint64_t script = strengthen(field(self, roots[i], LIST_ELEMENTS + (uint64_t)k * WORD));
-            if (type_of(self, script) == self->is.script_type)
-                return roots[i];
+        for (int32_t i = 0; i < MIN(smi_field(self, list, LIST_LENGTH), ELEMENTS_SEARCHED); i++) {
+            if (type_of(self, list_element(self, list, i)) == self->is.script_type) {
+                self->script_root = root;
+                return root;
+            }
         }
     }
     return 0;
@@ -765,37 +789,39 @@ static uint64_t find_scripts(struct v8 *self, uint64_t object)
 
     for (uint64_t i = 0; i < (is_direct ? HEADER_WORDS : DESCRIPTION_WORDS); i++) {
         uint64_t heap = runtime_memory_word(self->memory, holder + i * WORD);
-        uint64_t scripts = find_script_root(self, isolate_around(self, heap));
-        if (scripts != 0)
-            return scripts;
+        uint64_t root = find_script_root(self, isolate_around(self, heap));
+        if (root != 0)
+            return runtime_memory_word(self->memory, root);
     }
     return 0;
 }
 
-/* Finds the owner of each bytecode in the heap of `object`, newest scripts first. Then it does
- * nothing for about twenty times as long as that took. */
-static void index_bytecode(struct v8 *self, uint64_t object)
+/* Remembers the owner of each bytecode of each script, from the newest to the one that has
+ * `wanted`. Searches are spaced out, so that in the long run they take a few percent of the time.
+ */
+static void search_for_owner(struct v8 *self, uint64_t wanted)
 {
-    enum { VISITS_MAX = 1 << 18, PAUSE_NS = 5000000, PAUSE_NS_PER_VISIT = 5000 };
-    uint64_t now_ns = runtime_memory_time_ns(self->memory), visits = 0;
-    if (now_ns < self->next_index_ns)
+    enum { VISITS_MAX = 1 << 18, VISITS_MIN = 100, NS_PER_VISIT = 5000, BURST_NS = 500000000 };
+    uint64_t now_ns = runtime_memory_time_ns(self->memory), visits = VISITS_MIN;
+    if (now_ns + BURST_NS < self->searches_paid_ns)
         return;
 
-    uint64_t scripts = find_scripts(self, object);
-    int32_t script_count = scripts != 0 ? smi_field(self, scripts, LIST_LENGTH) : 0;
-    for (int32_t i = script_count; i > 0 && visits < VISITS_MAX; i--, visits++) {
-        uint64_t script =
-            strengthen(field(self, scripts, LIST_ELEMENTS + (uint64_t)(i - 1) * WORD));
+    uint64_t scripts = find_scripts(self, wanted);
+    int32_t left = scripts != 0 ? smi_field(self, scripts, LIST_LENGTH) : 0;
+    for (bool is_found = false; !is_found && left > 0 && visits < VISITS_MAX; visits++) {
+        uint64_t script = list_element(self, scripts, --left);
         if (type_of(self, script) != self->is.script_type)
             continue;
         uint64_t functions = field(self, script, SCRIPT_FUNCTIONS);
         int32_t count = smi_field(self, functions, ARRAY_LENGTH);
-        for (int32_t k = 0; k < count && visits < VISITS_MAX; k++, visits++) {
-            uint64_t shared = strengthen(element(self, functions, (uint64_t)k));
-            remember_bytecode(self, bytecode_of(self, shared), shared);
+        for (int32_t i = 0; i < count && visits < VISITS_MAX; i++, visits++) {
+            uint64_t shared = strengthen(element(self, functions, (uint64_t)i));
+            uint64_t bytecode = bytecode_of(self, shared);
+            remember_bytecode(self, bytecode, shared);
+            is_found |= bytecode == wanted;
         }
     }
-    self->next_index_ns = now_ns + PAUSE_NS + visits * PAUSE_NS_PER_VISIT;
+    self->searches_paid_ns = MAX(self->searches_paid_ns, now_ns) + visits * NS_PER_VISIT;
 }
 
 static const struct function *remembered_owner(struct v8 *self, uint64_t bytecode)
@@ -829,7 +855,7 @@ static const struct function *owner_of(struct v8 *self, uint64_t bytecode,
     const struct function *owner = remembered_owner(self, bytecode);
     if (owner != NULL || type_of(self, bytecode) != self->is.bytecode_type)
         return owner;
-    index_bytecode(self, bytecode);
+    search_for_owner(self, bytecode);
     return remembered_owner(self, bytecode);
 }
 
@@ -1115,6 +1141,7 @@ static bool read_translations(struct v8 *self, struct code *code)
  * can be read, the code is left with no function. */
 static void read_optimized(struct v8 *self, struct code *code)
 {
+    runtime_memory_renew(self->memory);
     uint64_t shared = element(self, code->header.data, self->is.shared_index);
     if (type_of(self, shared) != self->is.shared_type)
         shared = field(self, shared, WRAPPED_OBJECT);
@@ -1181,9 +1208,12 @@ static const struct code *find_code(struct v8 *self, uint64_t address,
         code->function = owner != NULL ? owner->named : NULL;
     }
 
-    /* Code that has been discarded may lose its data, while it stays where it is. */
-    if (known != NULL && code->function == NULL && known->header.start == header.start &&
-        known->header.size == header.size && known->header.kind == header.kind) {
+    /* Discarded code may lose its data, or give way to other code just after the sample. */
+    bool has_lost_data = known != NULL && code->function == NULL &&
+                         known->header.start == header.start && known->header.size == header.size;
+    bool was_replaced = known != NULL && likely != NULL && likely->named == known->function &&
+                        likely->named != NULL && likely->named != code->function;
+    if (has_lost_data || was_replaced) {
         code_free(code);
         return known;
     }
@@ -1195,19 +1225,25 @@ static const struct code *find_code(struct v8 *self, uint64_t address,
     return code;
 }
 
+/* Returns the call that returns to `offset`, or has its exit there; or NULL. */
+static const struct call *find_call(const struct code *code, uint32_t offset)
+{
+    for (guint i = 0; code->calls != NULL && i < code->calls->len; i++) {
+        const struct call *call = &g_array_index(code->calls, struct call, i);
+        if (call->return_offset == offset || call->exit_offset == offset)
+            return call;
+    }
+    return NULL;
+}
+
 /* Returns what optimised code is doing at a native frame. */
 static struct place place_in(const struct code *code, const struct runtime_native *native)
 {
     uint32_t offset = (uint32_t)(native->runtime_address - code->header.start);
-    for (guint i = 0; native->is_return && i < code->calls->len; i++) {
-        const struct call *call = &g_array_index(code->calls, struct call, i);
-        if (call->return_offset == offset || call->exit_offset == offset) {
-            offset = call->return_offset;
-            break;
-        }
+    if (native->is_return) {
+        const struct call *call = find_call(code, offset);
+        offset = (call != NULL ? call->return_offset : offset) - 1;
     }
-    if (native->is_return)
-        offset--;
 
     guint low = 0, high = code->positions->len;
     while (low < high) {
@@ -1328,7 +1364,8 @@ static const struct function *sure_function(const struct naming *at)
 
 /* Adds the function, if any, whose frame is in use while a builtin runs. Only in the interpreter is
  * the frame known to have bytecode: an optimised one may have anything in that place. */
-static void add_builtin_function(struct v8 *self, const struct naming *at, bool is_interpreter)
+static void add_builtin_function(struct v8 *self, const struct naming *at, bool is_interpreter,
+                                 enum session_execution execution)
 {
     if (!has_flag(at, V8_HAS_FUNCTION))
         return;
@@ -1337,9 +1374,9 @@ static void add_builtin_function(struct v8 *self, const struct naming *at, bool 
     if (is_interpreter && (function == NULL || function->is_builtin))
         function = owner_of(self, at->note->detail, at->noted);
     if (function != NULL && function->named != NULL)
-        add_frame(at, function->named, 0, EXECUTION_INTERPRETED);
+        add_frame(at, function->named, 0, execution);
     else if (function == NULL && is_interpreter && at->index > 0)
-        add_frame(at, NULL, 0, EXECUTION_INTERPRETED);
+        add_frame(at, NULL, 0, execution);
 }
 
 static void add_compiled(const struct naming *at, const struct code *code)
@@ -1363,12 +1400,13 @@ static void add_javascript(const struct naming *at, const struct code *code)
     const struct runtime_function *of_code = code != NULL ? code->function : NULL;
     const struct runtime_function *of_frame = sure != NULL ? sure->named : NULL;
     bool agree = at->noted != NULL && at->noted->named == of_code;
+    bool is_certain = !has_flag(at, V8_IS_LATE) || has_own_bytecode(at);
 
     if (of_code != NULL && !agree && has_flag(at, V8_MAY_BE_CALLERS)) {
         add_compiled(at, code);
         if (has_flag(at, V8_HAS_FUNCTION) && (sure == NULL || of_frame != NULL))
             add_frame(at, of_frame, 0, EXECUTION_COMPILED);
-    } else if (of_code != NULL && (agree || of_frame == NULL || has_flag(at, V8_IS_LATE))) {
+    } else if (of_code != NULL && (agree || of_frame == NULL || !is_certain)) {
         add_compiled(at, code);
     } else {
         /* The code is gone. If it was optimised, its callee may be that of an inlined function. */
@@ -1378,12 +1416,25 @@ static void add_javascript(const struct naming *at, const struct code *code)
     }
 }
 
+/* Whether a return address makes no sense in the code that is there now, which is then newer. */
+static bool is_stray_return(struct v8 *self, const struct runtime_native *native,
+                            const struct code *code)
+{
+    const struct unwind_arch *arch = unwind_arch_native();
+    uint8_t before[UNWIND_CALL_BYTES];
+    uint32_t offset = (uint32_t)(native->runtime_address - code->header.start);
+    return native->is_return && arch != NULL && find_call(code, offset) == NULL &&
+           runtime_memory_read(self->memory, native->runtime_address - sizeof before, before,
+                               sizeof before) &&
+           !arch->ends_with_call(before);
+}
+
 static void name_native(struct v8 *self, const struct naming *at)
 {
     uint64_t address = at->native->runtime_address - at->native->is_return;
     struct builtin *builtin = find_builtin(self, address);
     if (builtin != NULL) {
-        add_builtin_function(self, at, builtin->id == self->interpreter_id);
+        add_builtin_function(self, at, builtin->id == self->interpreter_id, EXECUTION_INTERPRETED);
         const struct runtime_function *stub = builtin_stub(self, builtin);
         if (stub != NULL)
             add_frame(at, stub, 0, EXECUTION_STUB);
@@ -1397,13 +1448,16 @@ static void name_native(struct v8 *self, const struct naming *at)
     } else if (code == NULL) {
         add_stub(self, at, is_wasm ? "(wasm)" : "(generated code)");
     } else if (runs_a_function(self, code)) {
-        add_javascript(at, code);
+        bool is_confirmed = at->noted != NULL && at->noted->named == code->function;
+        add_javascript(at, !is_confirmed && is_stray_return(self, at->native, code) ? NULL : code);
     } else if (code->header.kind == self->version->regexp_kind) {
         add_stub(self, at, "(regexp)");
     } else if (code->header.kind == self->version->regexp_kind - 1) {
         /* With --interpreted-frames-native-stack, each function has a copy of the interpreter. */
-        add_builtin_function(self, at, true);
-        add_stub(self, at, "Builtins_InterpreterEntryTrampoline");
+        guint count = at->frames->len;
+        add_builtin_function(self, at, true, EXECUTION_COMPILED);
+        if (at->frames->len == count)
+            add_stub(self, at, "Builtins_InterpreterEntryTrampoline");
     } else {
         add_stub(self, at, "(wasm wrapper)");
     }

@@ -9,7 +9,7 @@ foreach name : ['arena', 'base', 'binary', 'caveats', 'cpu_accounts', 'daemon', 
                 'runtime_functions', 'runtime_memory', 'runtime_process',
                 'session', 'stack_extension', 'timeline', 'times', 'track', 'twins',
                 'unwind', 'verdicts',
-                'cpython', 'hotspot']
+                'cpython', 'hotspot', 'v8']
   program = executable('test_' + name, 'test_' + name + '.c',
                        dependencies: all_layers, build_by_default: false)
   test(name, program, protocol: 'tap', timeout: 300)
