@@ -36,7 +36,8 @@ poweroff -f
 """
 
 # The runtimes' C library may be a later one than the commands were linked to, so all use theirs.
-MOUNT_RUNTIMES = """
+# In a step, `start COMMAND...` leaves that running as $target, once it has printed something.
+WITH_RUNTIMES = """
 mkdir -p /runtimes /usr /lib/{triplet}
 mount -t ext4 -o ro /dev/vdb /runtimes
 mount --bind /runtimes/usr /usr
@@ -45,6 +46,10 @@ ln -sf /lib/{triplet}/ld-linux*.so.? /lib
 ln -s /runtimes/etc/java-* /runtimes/etc/ssl /etc
 chmod 1777 /tmp
 export PATH=/bin:/usr/bin
+start() {{
+    "$@" & target=$!
+    until [ -s stdout ] || ! kill -0 $target; do sleep 0.5; done
+}}
 """
 
 
@@ -152,7 +157,7 @@ def boot(scratch, machine, series, options, programs, script, scripts=None):
     drives = ["-drive", f"file={disk},format=raw,if=virtio"]
     if scripts is not None:
         drives += ["-drive", f"file={machine.files}/runtimes.img,format=raw,if=virtio,readonly=on"]
-        script = MOUNT_RUNTIMES.format(triplet=machine.triplet) + script
+        script = WITH_RUNTIMES.format(triplet=machine.triplet) + script
         shutil.copytree(scripts, root / "scripts")
     make_root(machine, kernel, root, programs, script)
     initrd.write_bytes(output_of("sh", "-c", "find . | cpio -o -H newc -R 0:0 --quiet", cwd=root))

@@ -14,10 +14,6 @@ from harness import finished_in_kernel, is_whole, share
 
 # Starting a runtime is the slow part, so one process is recorded twice.
 SCRIPT = """
-start() {{
-    "$@" & target=$!
-    until [ -s stdout ] || ! kill -0 $target; do sleep 0.5; done
-}}
 step target start {command} 1000
 for method in driver copy; do
     step $method operf --unwind $method -e cpu-clock -F 97 --pid $target --duration 3s
