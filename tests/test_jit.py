@@ -144,7 +144,7 @@ def assert_node_stacks(stacks):
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node(opsis, flag):
-    assert "run node with" not in record(opsis, NODE, flag, HOT_JS, 0.6)
+    assert "run node with" not in record(opsis, NODE, flag, HOT_JS, 0.6, flags=["--no-runtimes"])
     assert_node_stacks(opsis.stacks())
     if flag == "--perf-prof":
         rows = [row for row in opsis.report("--lines")["rows"] if row["file"] == str(HOT_JS)]
@@ -158,7 +158,7 @@ def test_node_in_a_container_that_is_gone(opsis, flag):
     if opsis.run(*container, "true", status=(0, 1)).returncode != 0:
         pytest.skip("needs the privilege to make namespaces")
     script = f"mount -t tmpfs none /tmp && cd /tmp && cat >hot.js && {NODE} {flag} hot.js 0.5"
-    opsis.record("-g", *container, "sh", "-c", script, input=HOT_JS.read_text())
+    opsis.record("-g", "--no-runtimes", *container, "sh", "-c", script, input=HOT_JS.read_text())
     assert_node_stacks(opsis.stacks())
 
 
@@ -222,7 +222,7 @@ def test_python(opsis, option):
 
 @pytest.mark.one_build
 def test_the_flag_for_node_is_given(opsis):
-    assert "--perf-basic-prof" in record(opsis, NODE, HOT_JS, 0.3)
+    assert "--perf-basic-prof" in record(opsis, NODE, HOT_JS, 0.3, flags=["--no-runtimes"])
 
 
 @pytest.mark.one_build

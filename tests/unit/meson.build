@@ -2,14 +2,13 @@ if meson.is_cross_build()
   subdir_done()
 endif
 
-foreach name : ['arena', 'base', 'binary', 'caveats', 'cpu_accounts', 'daemon', 'dropped_code',
-                'elf_forms', 'event', 'export', 'image', 'import', 'inference', 'jit_dump',
-                'jit_elf', 'jit_log', 'lines', 'loader', 'missing_frames', 'process_choice',
-                'profile', 'retention', 'ring_lookout', 'rules', 'runtime_exports',
-                'runtime_functions', 'runtime_memory', 'runtime_process',
-                'session', 'stack_extension', 'timeline', 'times', 'track', 'twins',
-                'unwind', 'verdicts',
-                'cpython', 'hotspot', 'v8']
+foreach name : ['arena', 'base', 'binary', 'caveats', 'cpu_accounts', 'cpython', 'daemon',
+                'dropped_code', 'elf_forms', 'event', 'export', 'hotspot', 'image', 'import',
+                'inference', 'jit_dump', 'jit_elf', 'jit_log', 'lines', 'loader',
+                'missing_frames', 'process_choice', 'profile', 'retention', 'ring_lookout',
+                'rules', 'runtime_exports', 'runtime_functions', 'runtime_memory',
+                'runtime_process', 'session', 'stack_extension', 'timeline', 'times', 'track',
+                'twins', 'unwind', 'v8', 'verdicts']
   program = executable('test_' + name, 'test_' + name + '.c',
                        dependencies: all_layers, build_by_default: false)
   test(name, program, protocol: 'tap', timeout: 300)
