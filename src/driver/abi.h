@@ -204,6 +204,7 @@ struct driver_drop {
  * With the 32 bits that perf puts before a payload, what follows is aligned to 64. */
 enum driver_record_kind {
     DRIVER_RECORD_REPORT,
+    DRIVER_RECORD_MISS, /* a report without what follows its structure */
     DRIVER_RECORD_PIECE,
     DRIVER_RECORD_DROP,
     DRIVER_RECORD_CAPTURE, /* a report without frames, for the kernel's next sample on the CPU */

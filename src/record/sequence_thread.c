@@ -63,8 +63,8 @@ struct sequence_thread {
     GArray *found; /* the processes that were there before the start; NULL after it */
     uint64_t flush_ns, tidy_ns, offer_ns; /* when each is next due */
     uint64_t flushed_ticket;
-    struct sequencer_counts counts; /* as of the last turn */
-    uint64_t runtime_seen_ns;       /* when a turn last had a sample of a runtime; or 0 */
+    struct sequencer_counts counts; /* as of when runtimes were last served */
+    uint64_t runtime_seen_ns;       /* when that last found a sample of one; or 0 */
     struct sequence_thread_result result;
 };
 
@@ -244,9 +244,13 @@ static void look_at_threads(sequence_thread *self, bool is_last)
         wall_source_look(self->wall, is_forced);
 }
 
-/* Passes on the samples of runtimes that this turn took. Returns when the next are due. */
+/* Passes on the samples of runtimes that have been taken. Returns when the next are due. */
 static uint64_t serve_runtimes(sequence_thread *self, uint64_t now_ns)
 {
+    bool is_unhurried = self->parts.options->is_unhurried;
+    if (is_unhurried && now_ns < self->runtime_seen_ns + UNHURRIED_NAMING_INTERVAL_NS)
+        return self->runtime_seen_ns + UNHURRIED_NAMING_INTERVAL_NS;
+
     struct sequencer_counts before = self->counts;
     self->counts = sequencer_counts(pipeline_sequencer(self->parts.pipeline));
     if (self->counts.of_runtimes > before.of_runtimes) {
@@ -255,7 +259,7 @@ static uint64_t serve_runtimes(sequence_thread *self, uint64_t now_ns)
     }
     if (self->runtime_seen_ns == 0 || now_ns > self->runtime_seen_ns + NAMING_LINGERS_NS)
         return UINT64_MAX;
-    if (self->parts.options->is_unhurried)
+    if (is_unhurried)
         return now_ns + UNHURRIED_NAMING_INTERVAL_NS;
     bool is_attaching = self->counts.of_starting_runtimes > before.of_starting_runtimes;
     return now_ns + (is_attaching ? ATTACHING_INTERVAL_NS : NAMING_INTERVAL_NS);

@@ -159,25 +159,34 @@ static bool passes_filter(const translator *self, struct task_event *event)
     return is_targets(self, event);
 }
 
+/* Takes a record of the driver's that is no sample. Returns whether it is to be passed on. */
+static bool translate_driver_record(translator *self, struct task_event *event)
+{
+    switch (driver_record_kind_of(&event->sample)) {
+    case DRIVER_RECORD_MISS:
+        return translate_miss(self, event);
+    case DRIVER_RECORD_DROP:
+        note_drop(self, event);
+        return false;
+    case DRIVER_RECORD_CAPTURE:
+        stack_extensions_add_capture(self->extensions, event, driver_record_of(&event->sample));
+        return false;
+    case DRIVER_RECORD_PIECE:
+        stack_extensions_add(self->extensions, event, driver_record_of(&event->sample));
+        return false;
+    default:
+        return false;
+    }
+}
+
 /* Turns a sample of any of the sampler's events into what it stands for. Returns whether it is to
  * be passed on. */
 static bool translate_sample(translator *self, struct task_event *event, unsigned cpu_index)
 {
     struct task_sample *sample = &event->sample;
-    if (sample->event == MISS_NUMBER && driver_record_kind_of(sample) == DRIVER_RECORD_DROP) {
-        note_drop(self, event);
-        return false;
-    }
-    if (sample->event == MISS_NUMBER)
-        return driver_record_kind_of(sample) != DRIVER_RECORD_HURRY && translate_miss(self, event);
-    if (sample->event == WALK_NUMBER && driver_record_kind_of(sample) == DRIVER_RECORD_CAPTURE) {
-        stack_extensions_add_capture(self->extensions, event, driver_record_of(sample));
-        return false;
-    }
-    if (sample->event == WALK_NUMBER && driver_record_kind_of(sample) == DRIVER_RECORD_PIECE) {
-        stack_extensions_add(self->extensions, event, driver_record_of(sample));
-        return false;
-    }
+    bool is_drivers = sample->event == MISS_NUMBER || sample->event == WALK_NUMBER;
+    if (is_drivers && driver_record_kind_of(sample) != DRIVER_RECORD_REPORT)
+        return translate_driver_record(self, event);
 
     last_exits_identify(self->exits, cpu_index, event);
     if (sample->event == BACKUP_NUMBER) {

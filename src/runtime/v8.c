@@ -13,6 +13,7 @@
 #include "base/array.h"
 #include "base/cursor.h"
 #include "base/error.h"
+#include "base/timespan.h"
 #include "runtime/runtime.h"
 
 #include <string.h>
@@ -21,6 +22,7 @@ _Static_assert(sizeof(struct v8_layout) <= RUNTIME_LAYOUT_SIZE, "the layout must
 
 #define VERSION_SYMBOL(part) "_ZN2v88internal7Version6" part "_E"
 #define ENGINE_FILE "[javascript]"
+#define RETURN_TRUST_NS (10 * NS_PER_SECOND) /* see add_known_return() */
 
 enum {
     WORD = 8,
@@ -30,6 +32,7 @@ enum {
     FUNCTIONS_MAX = 1 << 17,
     BYTECODES_MAX = 1 << 18,
     CODE_BYTES_MAX = 32 << 20,
+    RETURN_BYTES_MAX = 8 << 20,
     LINE_BYTES_MAX = 32 << 20,
     CODELESS_BLOCKS_MAX = 1 << 14,
 };
@@ -207,6 +210,7 @@ struct function {
     uint64_t bytecode; /* or 0 */
     bool is_builtin;
     const struct runtime_function *named; /* NULL for a builtin that has no name */
+    const struct lines *lines;            /* of its script; NULL for a builtin */
 };
 
 struct bytecode_owner {
@@ -249,6 +253,15 @@ struct code {
     GArray *positions, *inlinings, *calls;
 };
 
+/* A return address in compiled code, and the frames that it stands for. The last is the code's own
+ * function. */
+struct known_return {
+    uint64_t runtime_address; /* its key in the cache */
+    uint64_t read_ns;
+    guint count;
+    struct runtime_frame frames[];
+};
+
 struct v8 {
     const struct version *version;
     struct constants is;
@@ -270,6 +283,9 @@ struct v8 {
     size_t code_bytes;
     GHashTable *codeless_blocks; /* where a search for a code object failed lately */
     uint64_t codeless_since_ns;
+
+    GHashTable *known_returns;
+    size_t return_bytes;
 };
 
 /* Objects */
@@ -533,7 +549,8 @@ static char *read_script_name(struct v8 *self, uint64_t script)
     return g_strdup("<anonymous>");
 }
 
-/* Returns the lines of the script called `name`, which last until the next sample; or NULL. */
+/* Returns the lines of the script called `name`, which last as long as `known_functions`; or NULL.
+ */
 static const struct lines *find_lines(struct v8 *self, uint64_t script, const char *name)
 {
     uint64_t source = field(self, script, SCRIPT_SOURCE);
@@ -712,8 +729,7 @@ static const struct function *read_function(struct v8 *self, uint64_t shared)
             return NULL;
         function.named = name[0] != '\0' ? engine_function(self, name) : NULL;
     } else {
-        const struct lines *lines;
-        function.named = read_script_function(self, shared, &lines);
+        function.named = read_script_function(self, shared, &function.lines);
         if (function.named == NULL)
             return NULL;
     }
@@ -738,6 +754,14 @@ static const struct function *find_function(struct v8 *self, uint64_t shared, ui
 static const struct function *current_function(struct v8 *self, uint64_t shared)
 {
     return find_function(self, shared, (uint32_t)field(self, shared, self->is.layout.shared_scope));
+}
+
+/* Returns NULL unless `shared` has been compiled from a script. */
+static const struct function *script_function(struct v8 *self, uint64_t shared)
+{
+    const struct function *function =
+        type_of(self, shared) == self->is.shared_type ? current_function(self, shared) : NULL;
+    return function != NULL && !function->is_builtin ? function : NULL;
 }
 
 /* Bytecode does not point to its function, so all functions have to be searched for it. */
@@ -967,10 +991,14 @@ static bool read_inlinings(struct v8 *self, struct code *code, GPtrArray *lines)
         struct inlining inlining = {.function = code->function};
         const struct lines *own_lines = lines->pdata[0];
         if (entry.literal >= 0) {
-            uint64_t shared = strengthen(element(self, literals, (uint64_t)entry.literal));
-            inlining.function = read_script_function(self, shared, &own_lines);
+            const struct function *function =
+                script_function(self, strengthen(element(self, literals, (uint64_t)entry.literal)));
+            if (function == NULL)
+                return false;
+            inlining.function = function->named;
+            own_lines = function->lines;
         }
-        if (inlining.function == NULL || !decode_place(entry.position, lines, &inlining.call))
+        if (!decode_place(entry.position, lines, &inlining.call))
             return false;
         g_array_append_val(code->inlinings, inlining);
         g_ptr_array_add(lines, (void *)own_lines);
@@ -1102,9 +1130,9 @@ static bool read_translation(struct v8 *self, struct code *code, struct cursor o
         repeats -= repeats > 0;
 
         if (operation.code <= TRANSLATION_LAST_SCRIPT_FRAME && frame > 0) {
-            const struct function *function = current_function(
+            const struct function *function = script_function(
                 self, strengthen(element(self, literals, operation.operands[1] / 2)));
-            if (function == NULL || function->is_builtin)
+            if (function == NULL)
                 return false;
             struct inlining inlining = {.function = function->named, .call = *place};
             g_array_append_val(code->inlinings, inlining);
@@ -1145,13 +1173,13 @@ static void read_optimized(struct v8 *self, struct code *code)
     uint64_t shared = element(self, code->header.data, self->is.shared_index);
     if (type_of(self, shared) != self->is.shared_type)
         shared = field(self, shared, WRAPPED_OBJECT);
-    const struct lines *own_lines;
-    code->function = read_script_function(self, shared, &own_lines);
-    if (code->function == NULL)
+    const struct function *function = script_function(self, shared);
+    if (function == NULL)
         return;
 
+    code->function = function->named;
     g_autoptr(GPtrArray) lines = g_ptr_array_new();
-    g_ptr_array_add(lines, (void *)own_lines);
+    g_ptr_array_add(lines, (void *)function->lines);
     code->positions = g_array_new(FALSE, FALSE, sizeof(struct position));
     code->inlinings = g_array_new(FALSE, FALSE, sizeof(struct inlining));
     code->calls = g_array_new(FALSE, FALSE, sizeof(struct call));
@@ -1429,8 +1457,47 @@ static bool is_stray_return(struct v8 *self, const struct runtime_native *native
            !arch->ends_with_call(before);
 }
 
+/* Checking that the code of a frame is still there takes two reads, and a stack has many frames. So
+ * a return address is taken to mean what it did some seconds ago, if its frame still has the same
+ * function. To be wrong, that function must have been compiled again, into the same place, with a
+ * call that ends at the very same address and is of another line. */
+static bool add_known_return(const struct v8 *self, const struct naming *at)
+{
+    if (!at->native->is_return || at->noted == NULL)
+        return false;
+    const struct known_return *known =
+        g_hash_table_lookup(self->known_returns, &at->native->runtime_address);
+    if (known == NULL || known->frames[known->count - 1].function != at->noted->named ||
+        runtime_memory_time_ns(self->memory) > known->read_ns + RETURN_TRUST_NS)
+        return false;
+    for (const struct runtime_frame *frame = known->frames; frame < known->frames + known->count;
+         frame++)
+        add_frame(at, frame->function, frame->line, frame->execution);
+    return true;
+}
+
+/* Keeps the frames from index `first`, which are those of the return address at hand. */
+static void remember_return(struct v8 *self, const struct naming *at, guint first)
+{
+    guint count = at->frames->len - first;
+    size_t size = sizeof(struct known_return) + count * sizeof(struct runtime_frame);
+    struct known_return *known = g_malloc(size);
+    *known = (struct known_return){
+        .runtime_address = at->native->runtime_address,
+        .read_ns = runtime_memory_time_ns(self->memory),
+        .count = count,
+    };
+    memcpy(known->frames, &g_array_index(at->frames, struct runtime_frame, first),
+           count * sizeof(struct runtime_frame));
+    g_hash_table_add(self->known_returns, known);
+    self->return_bytes += size;
+}
+
 static void name_native(struct v8 *self, const struct naming *at)
 {
+    if (add_known_return(self, at))
+        return;
+
     uint64_t address = at->native->runtime_address - at->native->is_return;
     struct builtin *builtin = find_builtin(self, address);
     if (builtin != NULL) {
@@ -1449,7 +1516,10 @@ static void name_native(struct v8 *self, const struct naming *at)
         add_stub(self, at, is_wasm ? "(wasm)" : "(generated code)");
     } else if (runs_a_function(self, code)) {
         bool is_confirmed = at->noted != NULL && at->noted->named == code->function;
+        guint first = at->frames->len;
         add_javascript(at, !is_confirmed && is_stray_return(self, at->native, code) ? NULL : code);
+        if (is_confirmed && code->function != NULL && at->native->is_return)
+            remember_return(self, at, first);
     } else if (code->header.kind == self->version->regexp_kind) {
         add_stub(self, at, "(regexp)");
     } else if (code->header.kind == self->version->regexp_kind - 1) {
@@ -1467,7 +1537,8 @@ static void name_native(struct v8 *self, const struct naming *at)
 static void limit_caches(struct v8 *self)
 {
     enum { CODELESS_NS = 1000000000 };
-    if (g_hash_table_size(self->known_functions) > FUNCTIONS_MAX)
+    if (g_hash_table_size(self->known_functions) > FUNCTIONS_MAX ||
+        self->line_bytes > LINE_BYTES_MAX)
         g_hash_table_remove_all(self->known_functions);
     if (g_hash_table_size(self->bytecode_owners) > BYTECODES_MAX)
         g_hash_table_remove_all(self->bytecode_owners);
@@ -1478,6 +1549,10 @@ static void limit_caches(struct v8 *self)
     if (self->code_bytes > CODE_BYTES_MAX) {
         g_tree_remove_all(self->codes);
         self->code_bytes = 0;
+    }
+    if (self->return_bytes > RETURN_BYTES_MAX) {
+        g_hash_table_remove_all(self->known_returns);
+        self->return_bytes = 0;
     }
     uint64_t now_ns = runtime_memory_time_ns(self->memory);
     if (now_ns > self->codeless_since_ns + CODELESS_NS ||
@@ -1528,6 +1603,7 @@ static void v8_free(void *state)
     g_hash_table_unref(self->script_lines);
     g_tree_unref(self->codes);
     g_hash_table_unref(self->codeless_blocks);
+    g_hash_table_unref(self->known_returns);
     g_free(self);
 }
 
@@ -1709,6 +1785,7 @@ static struct v8 *v8_new(const struct runtime_target *target, runtime_memory *me
         .script_lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, lines_free),
         .codes = g_tree_new_full(compare_codes, NULL, NULL, code_free),
         .codeless_blocks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+        .known_returns = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
     };
     return self;
 }

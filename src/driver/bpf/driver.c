@@ -26,14 +26,29 @@ static __always_inline long send_report(struct sample_context *context, struct s
     return send(context, s, DRIVER_SAMPLES, kind, size);
 }
 
-/* Sends what the kernel's copy will lack. `depth` is from extension_depth(). A record that did not
- * fit would be counted as a lost sample, so a ring that is half full gets no capture. */
+/* A record that did not fit would be counted as a lost sample, so a ring that is half full gets
+ * only those that are samples. */
+static __always_inline bool has_spare_room(struct sample_context *context)
+{
+    struct ring_state ring;
+    return read_ring_state(context, &ring) && ring.head - ring.tail <= ring.size / 2;
+}
+
+/* The side-band ring wakes the collector. One that is in no hurry is woken only for a new process.
+ */
+static __always_inline void send_miss(struct sample_context *context, struct scratch *s,
+                                      const struct driver_arena *arena)
+{
+    bool can_wait = !arena->may_hurry && s->report.as_of_ns != 0 && has_spare_room(context);
+    send(context, s, can_wait ? DRIVER_SAMPLES : DRIVER_SIDE_BAND, DRIVER_RECORD_MISS,
+         sizeof s->report);
+}
+
+/* Sends what the kernel's copy will lack. `depth` is from extension_depth(). */
 static __always_inline int hand_on(struct sample_context *context, struct scratch *s, __u64 depth,
                                    const struct driver_arena *arena)
 {
-    struct ring_state ring;
-    if (s->report.capture != DRIVER_NO_CAPTURE && read_ring_state(context, &ring) &&
-        ring.head - ring.tail <= ring.size / 2) {
+    if (s->report.capture != DRIVER_NO_CAPTURE && has_spare_room(context)) {
         keep_only_capture(&s->report);
         send_report(context, s, DRIVER_RECORD_CAPTURE);
     }
@@ -60,7 +75,7 @@ int opsis_sample(struct sample_context *context)
     if (s->report.end == DRIVER_MISSED) {
         if (is_ignored(s, arena))
             return DROP_THE_COPY;
-        send(context, s, DRIVER_SIDE_BAND, DRIVER_RECORD_REPORT, sizeof s->report);
+        send_miss(context, s, arena);
         depth = extension_depth(context, s, task, arena);
         depth = is_best(s, depth) ? 0 : depth;
     } else if (s->novelty != 0 && arena->may_hurry) {
