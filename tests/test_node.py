@@ -93,7 +93,8 @@ def assert_calls(opsis):
     assert share(inside, is_whole) > 0.99, [s for s in inside if not is_whole(s)][:5]
     assert share(stacks, is_whole) > 0.95  # Node starts deeper than an ordinary user's copy
     assert share(stacks, has_false_call) < 0.005, [s for s in stacks if has_false_call(s)][:5]
-    assert share(inside, lambda stack: any("[unknown]" in frame for frame in stack)) < 0.03
+    unnamed = within(inside, "[unknown]")
+    assert unnamed.total() < 0.03 * inside.total(), unnamed.most_common(5)
     for function in "redClosure", "blueClosure", "Point", "square":
         assert within(inside, function).total() > 0
     return inside
