@@ -202,6 +202,22 @@ def test_fork_and_exec(opsis, scripts, language, method):
     assert_frames(opsis, PROGRAMS[language], f"tgid:{parent}", "comm:java,node*,MainThread")
 
 
+MAIN_THREAD_EXITS = f"""
+import ctypes, threading, nested
+threading.Thread(target=nested.main, args=[{UNTIL_KILLED}]).start()
+ctypes.CDLL(None).pthread_exit(None)
+"""
+
+
+@pytest.mark.one_build
+@pytest.mark.parametrize("method", METHODS)
+def test_process_whose_main_thread_has_exited(opsis, scripts, method):
+    pids = start_warm(opsis, {"python": python_running(MAIN_THREAD_EXITS, scripts)})
+    wait_until(lambda: ") Z " in Path(f"/proc/{pids['python']}/stat").read_text())
+    record_running(opsis, pids, "--unwind", method, pid_option(pids))
+    assert_all_frames(opsis, pids)
+
+
 @pytest.mark.one_build
 @pytest.mark.parametrize("method", METHODS)
 def test_no_runtimes(opsis, scripts, method):

@@ -201,6 +201,13 @@ void pipeline_offer(pipeline *self)
         hand_over(self);
 }
 
+runtime_process *pipeline_attach_early(pipeline *self, uint32_t pid, uint64_t time_ns)
+{
+    runtime_process *language = sequencer_attach_early(self->sequencer, pid, time_ns);
+    pipeline_offer(self);
+    return language;
+}
+
 void pipeline_flush(pipeline *self, uint64_t anchor_ns, uint64_t ticket)
 {
     self->filling->sequel = ticket != 0 ? THEN_SYNC : THEN_FLUSH;

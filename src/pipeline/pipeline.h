@@ -51,6 +51,9 @@ void pipeline_put_usage(pipeline *self, const struct session_usage *usage);
 /* Has a SESSION_LEFT_OUT record written. */
 void pipeline_put_left_out(pipeline *self, const struct session_gap *gap);
 
+/* See sequencer_attach_early(). The request is passed on at once. */
+runtime_process *pipeline_attach_early(pipeline *self, uint32_t pid, uint64_t time_ns);
+
 /* Passes on the events so far. Otherwise they wait until they fill a batch. */
 void pipeline_offer(pipeline *self);
 

@@ -339,6 +339,11 @@ void late_readers_join(late_readers *self, struct task_event *event, runtime_pro
         };
 }
 
+void late_readers_add_process(late_readers *self, uint32_t pid, runtime_process *language)
+{
+    want(self, pid, language);
+}
+
 void late_readers_add_child(late_readers *self, const struct task_event *fork,
                             runtime_process *language)
 {

@@ -25,7 +25,10 @@ void late_readers_free(late_readers *self);
  * waits briefly for those that are on their way. `language` is that of its process, or NULL. */
 void late_readers_join(late_readers *self, struct task_event *event, runtime_process *language);
 
-/* Takes a TASK_FORK that has been sequenced, so that even the child's first sample is read for. */
+/* Has even the first sample of a process read for. Its runtime must have its frames on the heap. */
+void late_readers_add_process(late_readers *self, uint32_t pid, runtime_process *language);
+
+/* Likewise for the child in a TASK_FORK that has been sequenced, if its parent is read for. */
 void late_readers_add_child(late_readers *self, const struct task_event *fork,
                             runtime_process *language);
 

@@ -198,6 +198,8 @@ const struct command_end *recorder_command_end(recorder *self)
 
 bool recorder_start(recorder *self, GError **error)
 {
+    if (self->options->target == TARGET_PROCESS && self->method.stacks != STACKS_NONE)
+        sequence_thread_attach_runtimes(self->sequencing);
     if (self->options->target != TARGET_COMMAND)
         sampler_start(self->sampler);
     self->start_ns = record_clock_now(self->clock);

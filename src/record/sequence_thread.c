@@ -35,6 +35,10 @@
 #define ATTACHING_INTERVAL_NS (2 * NS_PER_MS)
 #define NAMING_LINGERS_NS NS_PER_SECOND
 
+/* The start of a recording is put off by up to this much for the runtimes of its processes. */
+#define EARLY_ATTACH_PATIENCE_NS (100 * NS_PER_MS)
+enum { EARLY_ATTACH_POLL_US = 200 };
+
 /* A pause after a wake-up lets records gather, such as all those of an exec. */
 enum { GATHERING_US = 2000 };
 
@@ -346,6 +350,21 @@ static void *run(void *data)
     take_last_events(self);
     g_clear_pointer(&self->readers, late_readers_free);
     return NULL;
+}
+
+void sequence_thread_attach_runtimes(sequence_thread *self)
+{
+    uint64_t start_ns = record_clock_now(self->parts.clock);
+    ARRAY_FOR_EACH (uint32_t, pid, self->found) {
+        runtime_process *language = pipeline_attach_early(self->parts.pipeline, *pid, start_ns);
+        while (language != NULL && runtime_process_is_pending(language)) {
+            if (record_clock_now(self->parts.clock) > start_ns + EARLY_ATTACH_PATIENCE_NS)
+                return;
+            g_usleep(EARLY_ATTACH_POLL_US);
+        }
+        if (self->readers != NULL && runtime_process_attachment(language) != NULL)
+            late_readers_add_process(self->readers, *pid, language);
+    }
 }
 
 void sequence_thread_start(sequence_thread *self, uint64_t now_ns)

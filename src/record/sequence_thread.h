@@ -48,6 +48,10 @@ void sequence_thread_free(sequence_thread *self);
 /* For telling of the processes that there are, before the start. */
 proc_probe *sequence_thread_probe(const sequence_thread *self);
 
+/* Call it after that, and before sampling starts. Frames that are on the heap cannot be read until
+ * their runtime is attached, so this waits a moment for the runtimes of those processes. */
+void sequence_thread_attach_runtimes(sequence_thread *self);
+
 /* Call it once sampling has started. */
 void sequence_thread_start(sequence_thread *self, uint64_t now_ns);
 

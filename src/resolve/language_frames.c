@@ -63,7 +63,7 @@ static bool is_open(language_frames *self, const struct mapping *mapping, struct
     return code->image == NULL || !code->image->is_stand_in;
 }
 
-static void search(language_frames *self, const struct process_state *process, uint32_t tid)
+static void search(language_frames *self, const struct process_state *process)
 {
     bool are_all_open = true;
     for (const struct mapping *mapping = address_space_next(process->space, 0); mapping != NULL;
@@ -75,7 +75,7 @@ static void search(language_frames *self, const struct process_state *process, u
         } else if (code.image != NULL && code.image->runtime_exports != NULL &&
                    find_bias(mapping, code, &bias)) {
             runtime_process_found(process->language, code.image->runtime_exports, bias,
-                                  code.image->path, tid);
+                                  code.image->path);
             return;
         }
     }
@@ -84,12 +84,12 @@ static void search(language_frames *self, const struct process_state *process, u
 }
 
 bool language_frames_attach(language_frames *self, const struct process_state *process,
-                            uint32_t tid, uint64_t time_ns)
+                            uint64_t time_ns)
 {
     if (process->language == NULL)
         return false;
     if (runtime_process_needs_search(process->language, process->file_count))
-        search(self, process, tid);
+        search(self, process);
     return runtime_process_attach(process->language, self->memory, time_ns + self->clock_offset_ns);
 }
 
@@ -332,6 +332,10 @@ struct resolved_stack language_frames_merge(language_frames *self, struct frame_
     g_array_set_size(self->named, 0);
     g_array_set_size(self->merged, 0);
     stack.lack = name(self, &sample, &capture);
+
+    /* A wait that was over before it could be read has a caveat for its whole stack. */
+    if (stack.lack == LACKS_CAPTURE && native.root == STACK_CUT_WAITING)
+        stack.lack = LACKS_NOTHING;
     if (self->named->len > 0 && capture == CAPTURE_LATE)
         stand_alone(self, &stack, first_user);
     else if (self->named->len > 0)

@@ -13,10 +13,10 @@ typedef struct language_frames language_frames;
 language_frames *language_frames_new(code_cache *cache, uint64_t clock_offset_ns);
 void language_frames_free(language_frames *self);
 
-/* Looks for the runtime of a process, and attaches it if it can. `tid` is one of its threads, or 0.
- * Returns true the one time that it is attached. */
+/* Looks for the runtime of a process, and attaches it if it can. Returns true the one time that
+ * it is attached. */
 bool language_frames_attach(language_frames *self, const struct process_state *process,
-                            uint32_t tid, uint64_t time_ns);
+                            uint64_t time_ns);
 
 void language_frames_begin(language_frames *self, const struct sampled_stack *stack);
 

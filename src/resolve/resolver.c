@@ -27,10 +27,9 @@ void resolver_free(resolver *self)
     g_free(self);
 }
 
-static void attach_runtime(resolver *self, const struct process_state *process, uint32_t tid,
-                           uint64_t time_ns)
+static void attach_runtime(resolver *self, const struct process_state *process, uint64_t time_ns)
 {
-    if (language_frames_attach(self->languages, process, tid, time_ns) &&
+    if (language_frames_attach(self->languages, process, time_ns) &&
         self->listener.attached != NULL)
         self->listener.attached(self->listener.context, process);
 }
@@ -38,7 +37,7 @@ static void attach_runtime(resolver *self, const struct process_state *process, 
 bool resolver_resolve(resolver *self, struct sampled_stack *stack)
 {
     code_cache_begin(self->cache);
-    attach_runtime(self, &stack->process->state, stack->tid, stack->time_ns);
+    attach_runtime(self, &stack->process->state, stack->time_ns);
     const struct code_image *application =
         code_cache_mapped(self->cache, stack->process->state.application).image;
     struct resolved_stack built = stack_builder_build(self->builder, stack);
@@ -57,7 +56,7 @@ bool resolver_resolve(resolver *self, struct sampled_stack *stack)
 void resolver_take_miss(resolver *self, const struct sequenced_item *item)
 {
     code_cache_begin(self->cache);
-    attach_runtime(self, &item->process->state, 0, item->miss.time_ns);
+    attach_runtime(self, &item->process->state, item->miss.time_ns);
     if (self->listener.missed != NULL)
         self->listener.missed(self->listener.context, self->cache, &item->process->state,
                               &item->miss.report, item->miss.time_ns);

@@ -2,14 +2,15 @@
 
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 /* Before Linux 6.14, a thread that has exited can be opened, and then has nothing to read. */
-static int open_thread(uint32_t pid, uint32_t tid)
+static int open_thread(const char *directory)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/mem", pid, tid);
+    g_autofree char *path = g_build_filename(directory, "mem", NULL);
     auto_fd fd = open(path, O_RDONLY | O_CLOEXEC);
     uint8_t byte;
     if (fd < 0 || pread(fd, &byte, 1, 0) != 0)
@@ -18,10 +19,28 @@ static int open_thread(uint32_t pid, uint32_t tid)
     return -1;
 }
 
-int access_open_memory(uint32_t pid, uint32_t tid)
+/* The main thread may have exited while others run on. It is listed first, so one of the first few
+ * will do. */
+int access_open_memory(uint32_t pid)
 {
-    int fd = open_thread(pid, pid);
-    return fd >= 0 || tid == 0 || tid == pid ? fd : open_thread(pid, tid);
+    enum { TRIES_MAX = 4 };
+    g_autofree char *path = g_strdup_printf("/proc/%u/task", pid);
+    DIR *threads = opendir(path);
+    if (threads == NULL)
+        return -1;
+
+    int fd = -1, error_number = ESRCH, tries = 0;
+    for (struct dirent *entry; fd < 0 && tries < TRIES_MAX && (entry = readdir(threads)) != NULL;) {
+        if (entry->d_name[0] == '.')
+            continue;
+        g_autofree char *directory = g_build_filename(path, entry->d_name, NULL);
+        fd = open_thread(directory);
+        error_number = errno;
+        tries++;
+    }
+    closedir(threads);
+    errno = error_number;
+    return fd;
 }
 
 static struct runtime_excuse excuse(const char *cause, const char *remedy)

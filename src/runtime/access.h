@@ -4,9 +4,9 @@
 
 #include "runtime/process.h"
 
-/* Returns a descriptor of the process's memory, or -1 with errno. `tid` is a thread of it, for when
- * the main one has exited. The descriptor stays with this program, even past an exec. */
-int access_open_memory(uint32_t pid, uint32_t tid);
+/* Returns a descriptor of the process's memory, or -1 with errno. The descriptor stays with this
+ * program, even past an exec. */
+int access_open_memory(uint32_t pid);
 
 /* Says why that failed with `error_number`. */
 struct runtime_excuse access_explain(uint32_t pid, int error_number);

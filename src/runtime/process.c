@@ -171,12 +171,12 @@ static void refuse(runtime_process *self, enum runtime_lack lack, struct runtime
 }
 
 /* With the lock. */
-static void open_memory(runtime_process *self, uint32_t tid)
+static void open_memory(runtime_process *self)
 {
     struct found_runtime *found = self->found;
     errno = ESRCH;
     if (!runtime_process_has_ended(self))
-        found->memory_fd = access_open_memory(self->pid, tid);
+        found->memory_fd = access_open_memory(self->pid);
     if (found->memory_fd < 0) {
         refuse(self, LACKS_ACCESS, access_explain(self->pid, errno));
         return;
@@ -191,12 +191,12 @@ static void open_memory(runtime_process *self, uint32_t tid)
 }
 
 void runtime_process_found(runtime_process *self, const struct runtime_exports *exports,
-                           uint64_t bias, const char *path, uint32_t tid)
+                           uint64_t bias, const char *path)
 {
     g_mutex_lock(&self->lock);
     if (self->found == NULL) {
         self->found = new_found(exports, bias, path);
-        open_memory(self, tid);
+        open_memory(self);
     }
     g_mutex_unlock(&self->lock);
 }
@@ -258,6 +258,11 @@ bool runtime_process_attach(runtime_process *self, runtime_memory *memory, uint6
     bool has_attached = is_due && phase_of(self) == PHASE_ATTACHED;
     g_mutex_unlock(&self->lock);
     return has_attached;
+}
+
+bool runtime_process_is_pending(const runtime_process *self)
+{
+    return runtime_process_needs_search(self, 1) || phase_of(self) == PHASE_STARTING;
 }
 
 const struct runtime_attachment *runtime_process_attachment(const runtime_process *self)

@@ -67,10 +67,10 @@ bool runtime_process_needs_search(const runtime_process *self, uint32_t file_cou
 /* Says that those files hold none. */
 void runtime_process_found_none(runtime_process *self, uint32_t file_count);
 
-/* Says that it runs the file at `path`, which has `exports`; see struct runtime_target. `tid` is a
- * thread of it that is likely to be alive. Only the first call counts. */
+/* Says that it runs the file at `path`, which has `exports`; see struct runtime_target. Only the
+ * first call counts. */
 void runtime_process_found(runtime_process *self, const struct runtime_exports *exports,
-                           uint64_t bias, const char *path, uint32_t tid);
+                           uint64_t bias, const char *path);
 
 /* For tests: the same, but with `source` for its memory. */
 void runtime_process_found_in(runtime_process *self, const struct runtime_exports *exports,
@@ -83,7 +83,11 @@ const struct runtime *runtime_process_runtime(const runtime_process *self);
  * Returns true the one time that this succeeds. */
 bool runtime_process_attach(runtime_process *self, runtime_memory *memory, uint64_t time_ns);
 
-/* Returns NULL until then. */
+/* Whether it is yet to be searched for the first time, or has a runtime that is yet to be attached.
+ */
+bool runtime_process_is_pending(const runtime_process *self);
+
+/* Returns NULL until it is attached. */
 const struct runtime_attachment *runtime_process_attachment(const runtime_process *self);
 
 /* Returns why it will never be attached; or LACKS_NOTHING if it is, or may yet be. */

@@ -280,17 +280,27 @@ static void settle_time(sequencer *self, struct thread *thread, uint64_t time_ns
 
 /* Tasks and their mappings. */
 
-/* A child has its parent's runtime, and is attached at once, so that its first samples have frames.
- */
-static void attach_child(sequencer *self, struct process *child, uint64_t time_ns)
+/* Has a resolver attach the process's runtime before its first sample, so that this has frames. */
+static void attach_early(sequencer *self, struct process *process, uint64_t time_ns)
 {
-    prepare_language(self, child);
+    prepare_language(self, process);
     self->counts.of_runtimes++;
     put(self, (struct sequenced_item){
                   .kind = ITEM_STACK,
                   .brings_stack = true,
-                  .stack = sampled_stack_new(process_snapshot(child), NULL, time_ns),
+                  .stack = sampled_stack_new(process_snapshot(process), NULL, time_ns),
               });
+}
+
+runtime_process *sequencer_attach_early(sequencer *self, uint32_t pid, uint64_t time_ns)
+{
+    struct process *process = task_table_process(self->tasks, pid);
+    const struct runtime *runtime = process != NULL ? process->state.runtime : NULL;
+    if (!self->options.reads_runtimes || runtime == NULL || runtime->reader == NULL ||
+        runtime->reader->capture == NULL)
+        return NULL;
+    attach_early(self, process, time_ns);
+    return process->state.language;
 }
 
 static void fork_task(sequencer *self, const struct task_event *event)
@@ -307,7 +317,7 @@ static void fork_task(sequencer *self, const struct task_event *event)
             jit_files_new(self->options.loader, inherited, event->time_ns);
     jit_files_unref(inherited);
     if (is_captured && process->state.language == NULL)
-        attach_child(self, process, event->time_ns);
+        attach_early(self, process, event->time_ns);
 }
 
 static void rename_thread(struct thread *thread, const char *comm)

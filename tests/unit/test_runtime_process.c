@@ -202,7 +202,7 @@ static void test_gone_while_starting(struct fixture *fixture, G_GNUC_UNUSED cons
 static void find_in_this_process(const struct fixture *fixture, const uint64_t *progress)
 {
     runtime_process_found(fixture->process, fixture->exports, (uintptr_t)progress - ELF_ADDRESS,
-                          "/bin/toy", 0);
+                          "/bin/toy");
 }
 
 static void test_first_finding_counts(struct fixture *fixture, G_GNUC_UNUSED const void *data)
