@@ -124,7 +124,9 @@ spends much of its time in its own native functions. So use *--lines*, *--inclus
 
 *--lines* charges a sample to the innermost line of yours, in the language or in native
 code that it called. It passes over the runtime, its library, installed packages and their
-extension modules, even if they have debug information. A stack with no line of yours is
+extension modules, even if they have debug information. It passes over source that they
+generated too, such as <template>, and over <string> if a file of yours called that.
+A stack with no line of yours is
 charged to the innermost line of a package, or else of the runtime's library. A script that
 only starts a package, such as /usr/bin/pip, does not count as yours: it has no extension, is
 in a directory named bin or sbin, and has no sampled function. The last column names the native

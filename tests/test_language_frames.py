@@ -211,6 +211,23 @@ def test_a_program_that_is_a_package_is_charged_with_its_own_lines(opsis):
     }
 
 
+def test_generated_source_is_charged_to_the_line_that_calls_it(opsis):
+    wrapper = source("<__array_function__ internals>", "sort", 177, 200)
+    made = source("<string>", "__init__", 2, 3)
+    typed, cell = source("<string>", "<module>", 1, 1), source("<ipython-input-3-ab>", "f", 1, 2)
+    session = Session(MAIN).add(9, MAIN, EVAL, HANDLE, wrapper, NUMPY_SORT)
+    session.add(4, MAIN, EVAL, MODULE, made).add(3, MAIN, EVAL, typed, wrapper, NUMPY_SORT)
+    session.add(2, MAIN, EVAL, MODULE, cell).add(1, MAIN, source("[eval]", "loop", 4, 5))
+    session.write(opsis.session)
+    assert charged(opsis) == {
+        ("service.py", 8, "sort"): 9,
+        ("service.py", 20, "__init__"): 4,
+        ("<string>", 1, "sort"): 3,
+        ("<ipython-input-3-ab>", 2, None): 2,
+        ("[eval]", 5, None): 1,
+    }
+
+
 def test_functions_of_one_name_are_told_apart(opsis):
     first, second = (source("/srv/a.py", "<lambda>", line, line) for line in (3, 9))
     alone = source("/srv/b.py", "<lambda>", 5, 5)

@@ -118,10 +118,12 @@ bool profile_blame_language(const profile_slice *slice, uint32_t stack,
     STACK_FOR_EACH (at, profile, stack) {
         const struct profile_frame *frame = profile_stack_frame(profile, at);
         enum code_owner owner = owner_of_frame(slice, frame);
-        if (owner < blame->owner)
+        bool is_users_file =
+            owner == OWNER_USER && !source_is_evaluated(frame->image->recorded.path);
+        if (owner < blame->owner || is_users_file)
             *blame =
                 (struct language_blame){.line = at, .owner = owner, .library_call = last_language};
-        if (owner == OWNER_USER || at == span.outermost)
+        if (is_users_file || at == span.outermost)
             break;
         last_language = is_of_language(frame) ? at : last_language;
     }

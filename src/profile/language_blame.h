@@ -1,8 +1,9 @@
 /* Which line a sample is charged to, when its stack has language frames.
  *
  * It is the innermost line of the user's own, in the language or in native code that the language
- * called. Where the user has none, as when the program is itself an installed package, it is the
- * innermost line of a package; failing that, of the runtime's library. */
+ * called. A line in a file goes before one in a string that was evaluated. Where the user has none,
+ * as when the program is itself an installed package, it is the innermost line of a package;
+ * failing that, of the runtime's library. */
 #pragma once
 
 #include "profile/places.h"

@@ -71,10 +71,29 @@ static enum code_owner owner_of_binary(const struct profile_image *image, const 
     return is_installed ? OWNER_RUNTIME : OWNER_USER;
 }
 
+bool source_is_evaluated(const char *path)
+{
+    return g_str_equal(path, "<string>") || g_str_equal(path, "<anonymous>");
+}
+
+/* Whether it is text that a package has compiled and named, as Jinja does with "<template>". Code
+ * that the user has typed has such a name too. */
+static bool is_generated(const char *path)
+{
+    static const char *const typed[] = {"<stdin>", "<console>", "<python-input-",
+                                        "<ipython-input-"};
+    bool may_be_typed = source_is_evaluated(path);
+    for (size_t i = 0; i < G_N_ELEMENTS(typed); i++)
+        may_be_typed |= g_str_has_prefix(path, typed[i]);
+    return path[0] == '<' && !may_be_typed;
+}
+
 static enum code_owner owner_of_source(const struct profile_image *image, bool has_functions)
 {
     if ((image->recorded.flags & IMAGE_IS_LIBRARY) != 0)
         return owner_of_library_source(image->recorded.path);
+    if (is_generated(image->recorded.path))
+        return OWNER_PACKAGE;
     return is_launcher(image, has_functions) ? OWNER_RUNTIME : OWNER_USER;
 }
 

@@ -121,7 +121,8 @@ static const struct profile_place *place_in_source(const struct profile_function
                                                    uint32_t line)
 {
     const struct profile_image *image = function->image;
-    if (function->is_stub || image->recorded.path[0] == '[')
+    bool is_stand_in = image->recorded.path[0] == '[' && function->first_line == 0;
+    if (function->is_stub || is_stand_in)
         return place_without_line(function);
 
     const struct profile_source_file *file = source_file(image->profile, image->recorded.path);
