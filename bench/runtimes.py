@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,9 +19,16 @@ UNPARSE = ["/usr/bin/python3", str(HERE / "unparse.py")]
 RECOMPILE = ["java", str(HERE / "Recompile.java"), "-d", "classes", str(HERE / "Recompile.java")]
 TRANSPILE = ["node", str(HERE / "transpile.js")]
 
+PROGRAMS = HERE.parent / "tests/programs"
+SMALL_LOOPS = {
+    "Python": ["/usr/bin/python3", str(PROGRAMS / "nested.py"), "1000"],
+    "Java": ["java", "-cp", "classes", "Nested", "1000"],
+    "Node": ["node", str(PROGRAMS / "nested.js"), "1000"],
+}
+
 SLOWDOWN, CPU, NAMED = "slowdown, %", "recorder CPU, s a second", "stacks with its frames, %"
 FINISHED = "finished by the driver, %"
-RECORDED_SECONDS, ALONE_SECONDS, WARMING_SECONDS, DAEMON_SECONDS = 4, 0.5, 30, 60
+RECORDED_SECONDS, ALONE_SECONDS, WARMING_SECONDS, DAEMON_SECONDS = 4, 1, 30, 120
 
 
 @dataclass
@@ -112,7 +120,7 @@ def measure_python(bench: Bench) -> None:
 
 
 def record_warm(pid: int) -> Figures:
-    run(["operf", "--unwind", "driver", "-F", HZ, "--pid", str(pid), "--duration", "2s"])
+    run(["operf", "--unwind", "driver", "-F", HZ, "--pid", str(pid), "--duration", "10s"])
     (finished,) = re.findall(r"the driver finished ([\d.]+)%", output_of(["opreport", "--stats"]))
     return {FINISHED: float(finished), NAMED: percent_with_frames()}
 
@@ -124,7 +132,7 @@ def measure_warm(bench: Bench, title: str, pid: int) -> None:
     bench.show(NAMED, figures[NAMED])  # the threads that compile and collect have none
 
 
-def measure_daemon(bench: Bench, pids: dict[str, int]) -> None:
+def measure_daemon(bench: Bench, title: str, pids: dict[str, int]) -> None:
     """Files are read and runtimes attached only once, so the first seconds are counted apart."""
     with daemon("daemon") as pid:
         time.sleep(10)
@@ -134,9 +142,7 @@ def measure_daemon(bench: Bench, pids: dict[str, int]) -> None:
         own, elapsed = cpu_seconds(pid) - at_first, time.monotonic() - start
         memory = peak_megabytes(pid)
 
-    bench.begin(
-        f"oprofiled with stacks at 99 Hz, with all three on {CPUS} CPUs for {elapsed:.0f} s"
-    )
+    bench.begin(f"oprofiled with stacks at 99 Hz, with {title} on {CPUS} CPUs for {elapsed:.0f} s")
     bench.show("share of the machine's CPU, %", [100 * own / elapsed / CPUS], most=0.3)
     bench.show("CPU in the 10 s before that, s", [at_first])
     bench.show("most memory, MB", [memory], most=60)
@@ -158,4 +164,12 @@ def measure(bench: Bench) -> None:
         measure_warm(bench, f"TypeScript's compiler in a loop on Node {version}", node.pid)
         Path("seconds").write_text("1000\n")
         with running(["sh", "-c", 'exec "$@" <seconds', "sh", *UNPARSE]) as python:
-            measure_daemon(bench, {"Python": python.pid, "Java": java.pid, "Node": node.pid})
+            pids = {"Python": python.pid, "Java": java.pid, "Node": node.pid}
+            measure_daemon(bench, "those three", pids)
+
+    run(["javac", "-d", "classes", PROGRAMS / "Nested.java"])
+    with ExitStack() as stack:
+        pids = {
+            name: stack.enter_context(running(words)).pid for name, words in SMALL_LOOPS.items()
+        }
+        measure_daemon(bench, "a small loop in each language", pids)

@@ -1,5 +1,6 @@
-"""For each line of input, runs ast.unparse for that many seconds, and prints a call's median time.
-A call is long enough to be sampled many times."""
+"""For each line of input, runs ast.unparse for that many seconds, and prints the time of a call.
+That is the first decile, which a machine's other work moves least. Even those calls are sampled many
+times."""
 
 import argparse
 import ast
@@ -15,4 +16,4 @@ for line in sys.stdin:
     while (start := time.monotonic()) < end:
         ast.unparse(tree)
         times.append(time.monotonic() - start)
-    print(statistics.median(times), flush=True)
+    print(statistics.quantiles(times, n=10)[0], flush=True)

@@ -91,8 +91,8 @@ was preprocessed first, may be taken for changed: use *--show-changed*.
 
 The source of a language runtime must not have been touched after the recording, and
 must reach every line that was sampled. In Python, each sampled function must also start
-where it did. An edit to Java or JavaScript passes unnoticed if it was made after the program
-loaded the file and before the recording ended.
+where it did. A source that was changed after the program started is shown with a warning, since
+the program may have loaded it before or after that.
 
 Source is shown as UTF-8, whatever its line ends. A runtime's source that is not UTF-8 is
 read as Latin-1; in others, such bytes are replaced. Control characters are escaped.

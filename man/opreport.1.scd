@@ -118,6 +118,9 @@ are in the session. It has no address, so *--details* lists its lines. Where a r
 gives no line, the function's first stands in. Functions of one name in one file, such as
 lambdas and overloads, are shown as _name_:_first-line_.
 
+A source that is named on the command line, as in *opreport --lines service.py*, selects the
+samples whose stacks pass through it.
+
 A sample is a function's own only if it is the innermost frame, and an interpreter
 spends much of its time in its own native functions. So use *--lines*, *--inclusive* or
 *-l --frames language*.

@@ -345,6 +345,20 @@ def test_a_source_is_annotated_with_the_work_that_was_done_for_it(opsis):
     check("archive:kept")
 
 
+def test_a_source_that_is_named_selects_what_it_calls(opsis):
+    session = Session(MAIN).add(7, MAIN, EVAL, MODULE, HANDLE, LONG_ADD).add(2, MAIN, EVAL, HANDLE)
+    session.add(4, MAIN, EVAL, DUMPS).write(opsis.session)
+    assert charged(opsis, "/srv/service.py") == {("service.py", 8, "long_add"): 9}
+
+
+def test_javascript_has_its_own_ends_of_lines(opsis):
+    script = opsis.directory / "app.mjs"
+    script.write_text("/* a\u2028b\u2029 */\nspin();\nidle();\n\n", encoding="utf-8")
+    script.chmod(0o644)
+    Session(MAIN).add(5, MAIN, source(script, "(anonymous)", 1, 4)).write(opsis.session)
+    assert re.search(r"5 100.000 *:spin", opsis.run("opannotate", "--source").stdout)
+
+
 def test_a_class_is_found_below_a_search_directory(opsis):
     write_script(opsis.directory / "src/a/A.java", "".join(f"line {n};\n" for n in range(1, 14)))
     evaluated = source("<string>", "<module>", 1, 1)
@@ -355,10 +369,11 @@ def test_a_class_is_found_below_a_search_directory(opsis):
         assert re.search(r"50\.0.*line 12;", shown.stdout) and "warning" not in shown.stderr
 
 
+@pytest.mark.parametrize("name", ["service.py", "tool"])
 @pytest.mark.parametrize("change", ["after the recording", "before the recording"])
-def test_a_source_that_has_changed_is_left_out(opsis, change):
+def test_a_source_that_has_changed_is_left_out(opsis, change, name):
     is_later = change == "after the recording"
-    script = write_script(opsis.directory / "service.py", SCRIPT if is_later else "\n" + SCRIPT)
+    script = write_script(opsis.directory / name, SCRIPT if is_later else "\n" + SCRIPT)
     write_two_lines(opsis, script)
     if is_later:
         os.utime(script, (time.time() + 60,) * 2)

@@ -1,7 +1,9 @@
 """Reports on real runtimes. For scripted sessions, see test_language_frames.py."""
 
+import os
 import re
 import shutil
+import signal
 
 from harness import ROOT, line_of, share
 
@@ -26,6 +28,28 @@ def test_pythons_libraries_are_charged_to_the_line_that_calls_them(opsis):
     by_kind = [opsis.stacks("--frames", kind) for kind in ("all", "native", "language")]
     assert {sum(stacks.values()) for stacks in by_kind} == {report["samples"]}
     assert not any(frame.endswith("_[j]") for stack in by_kind[1] for frame in stack)
+
+
+def test_a_source_that_was_edited_while_its_program_ran_draws_a_warning(opsis):
+    script = opsis.directory / "spin.py"
+    text = "import os\nif os.fork(): os.wait()\nprint(os.getpid(), flush=True)\nwhile 1: pass\n"
+    script.write_text(text)
+    parent = opsis.start("/usr/bin/python3", script)
+    child = int(parent.stdout.readline())
+
+    def complaints():
+        opsis.record("-g", "--pid", child, "--duration", "0.3s")
+        shown = opsis.run("opannotate", "--hot")
+        assert "while 1" in shown.stdout
+        return shown.stderr
+
+    try:
+        assert "was changed" not in complaints()
+        script.write_text(text + "# a comment\n")
+        assert "was changed after the program started" in complaints()
+    finally:
+        parent.kill()
+        os.kill(child, signal.SIGKILL)
 
 
 def test_a_function_that_node_also_dumps_appears_once_and_keeps_its_assembly(opsis):

@@ -183,7 +183,8 @@ GPtrArray *profile_line_chain(const profile_table *table, const struct row *line
         if (stack != largest->stack && is_in_language && profile_function_is_internal(at->function))
             continue;
         while (largest->frame->function != line->function && stack == largest->stack &&
-               profile_frame_is_library(&table->slice, largest->frame) && at->caller != NULL)
+               (is_in_language || profile_frame_is_library(&table->slice, largest->frame)) &&
+               at->caller != NULL)
             at = at->caller; /* the call's samples are not told apart any further */
         for (; at != NULL; at = at->caller) {
             g_ptr_array_insert(chain, 0, (void *)at);

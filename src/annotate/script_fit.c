@@ -31,9 +31,19 @@ static bool declares(const GPtrArray *lines, const char *qualified_name)
 /* A program can give a function any name, so a few that are nowhere in the text are excused. */
 enum { MISFITS_MAX = 16 };
 
+static bool is_of_python(const struct profile_image *image)
+{
+    const struct symbol *symbol;
+    for (size_t i = 0; (symbol = symtab_at(image->symbols, i)) != NULL; i++) {
+        if (g_str_equal(symbol->name, "<module>"))
+            return true;
+    }
+    return g_str_has_suffix(image->recorded.path, ".py");
+}
+
 enum source_fit script_fit_of(const GPtrArray *lines, const struct profile_image *image)
 {
-    bool is_python = g_str_has_suffix(image->recorded.path, ".py");
+    bool is_python = is_of_python(image);
     unsigned count = 0, misfits = 0;
     const struct symbol *symbol;
     for (size_t i = 0; (symbol = symtab_at(image->symbols, i)) != NULL; i++) {

@@ -42,10 +42,24 @@ static char *decode(GBytes *bytes, const struct profile_image *image)
     return g_utf8_make_valid(data, (gssize)size);
 }
 
+/* JavaScript has two more characters that end a line. */
+static void unify_line_ends(char *text, const struct profile_image *image)
+{
+    if (!profile_image_is_source(image) ||
+        !g_regex_match_simple("\\.[cm]?[jt]sx?$", image->recorded.path, G_REGEX_RAW, 0))
+        return;
+    static const char *const ends[] = {"\u2028", "\u2029"};
+    for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
+        for (char *at = text; (at = strstr(at, ends[i])) != NULL;)
+            at = mempcpy(at, "  \n", strlen(ends[i]));
+    }
+}
+
 static GPtrArray *split_lines(GBytes *bytes, const struct profile_image *image)
 {
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *text = decode(bytes, image);
+    unify_line_ends(text, image);
 
     for (const char *line = text_skip_mark(text), *next; *line != '\0'; line = next) {
         *(char *)source_line_end(line, &next) = '\0';
@@ -156,6 +170,15 @@ static void warn_of_change(const char *path, const struct profile_image *image, 
                      path, program);
 }
 
+/* A program may run for days after it has loaded a file, and then load it again, or never. */
+static bool may_be_edited(const struct stat *status, enum origin origin,
+                          const struct profile_image *image)
+{
+    return profile_image_is_source(image) && origin == FROM_RECORDED_PATH &&
+           image->recorded.mtime_ns != 0 &&
+           timespec_to_ns(status->st_mtim) > image->recorded.mtime_ns;
+}
+
 /* Sets `error` only for a file that will not do or may not be read, and only for the first. */
 static source_text *try_file(const char *path, enum origin origin,
                              const struct source_search *search, const struct profile_place *place,
@@ -200,6 +223,11 @@ static source_text *try_file(const char *path, enum origin origin,
     }
     if (fit == SOURCE_DIFFERENT || is_doubtful)
         warn_of_change(path, image, is_doubtful);
+    else if (may_be_edited(&status, origin, image))
+        profile_warn(image->profile,
+                     "%s was changed after the program started; if the program had loaded it by "
+                     "then, its lines are wrong, so restart that and record again",
+                     path);
     return g_steal_pointer(&text);
 }
 

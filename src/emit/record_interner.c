@@ -99,6 +99,7 @@ static void define_image(struct segment *segment, const struct code_image *image
         .kind = image->kind,
         .path = image->path,
         .build_id = image->build_id.hex,
+        .mtime_ns = image->program_start_ns,
         .checksum = image->tag,
         .flags = (image->runtime_exports != NULL ? IMAGE_IS_RUNTIME : 0) |
                  (image->is_library ? IMAGE_IS_LIBRARY : 0),

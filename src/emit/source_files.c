@@ -54,6 +54,7 @@ const struct code_image *source_files_image(source_files *self,
             .image = code_image_new(IMAGE_SOURCE, function->file),
         };
         file.image->is_library = function->is_library;
+        file.image->program_start_ns = function->program_start_ns;
         *number = g_array_append_val(self->files, file)->len;
     }
     return g_array_index(self->files, struct source_file, *number - 1).image;

@@ -35,6 +35,7 @@ struct code_image {
 
     struct runtime_exports *runtime_exports; /* if it is the heart of a runtime; or NULL */
     bool is_library;                         /* see IMAGE_IS_LIBRARY */
+    uint64_t program_start_ns;               /* of an IMAGE_SOURCE; see session_image */
 };
 
 /* Returns an image with one reference. */

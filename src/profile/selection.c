@@ -226,6 +226,18 @@ static bool is_own_image(const struct profile_image *application, const struct p
            (profile_image_is_source(image) && (image->recorded.flags & IMAGE_IS_LIBRARY) == 0);
 }
 
+/* A source that is named stands for all that its functions call, as a program does. Returns the tag
+ * of a plain name if `stack` passes through such a source, and otherwise 0. */
+static uint32_t tag_of_callers(const struct profile *profile, const uint32_t *tags, uint32_t stack)
+{
+    STACK_FOR_EACH (at, profile, stack) {
+        const struct profile_image *image = profile_stack_frame(profile, at)->image;
+        if (profile_image_is_source(image) && (tags[image->index] & 1U << TAG_NONE) != 0)
+            return 1U << TAG_NONE;
+    }
+    return 0;
+}
+
 profile_slice profile_selection_apply(const profile_selection *selection, bool own_images_only,
                                       const struct profile *profile)
 {
@@ -237,13 +249,16 @@ profile_slice profile_selection_apply(const profile_selection *selection, bool o
     for (unsigned i = 0; i < profile->images->len; i++)
         tags[i] = tags_listing(selection, profile->images->pdata[i]);
 
+    bool may_name_source = profile->has_sources && selection->values[TAG_NONE] != NULL;
     GArray *tallies =
         g_array_sized_new(FALSE, FALSE, sizeof(struct profile_tally), profile->all_tallies->len);
     ARRAY_FOR_EACH (const struct profile_tally, tally, profile->all_tallies) {
         const struct profile_image *application = profile_application(profile, tally);
         const struct profile_image *image = profile_stack_frame(profile, tally->stack)->image;
+        uint32_t image_tags = tags[image->index] |
+                              (may_name_source ? tag_of_callers(profile, tags, tally->stack) : 0);
         if (is_allowed[tally->context] &&
-            allows_images(selection, tags[application->index], tags[image->index]) &&
+            allows_images(selection, tags[application->index], image_tags) &&
             (!own_images_only || is_own_image(application, image)))
             g_array_append_vals(tallies, tally, 1);
     }

@@ -11,5 +11,9 @@ int access_open_memory(uint32_t pid);
 /* Says why that failed with `error_number`. */
 struct runtime_excuse access_explain(uint32_t pid, int error_number);
 
+/* Returns when the process's program was started, as Unix time, rounded up; or 0. For a child that
+ * has made no exec, that is the start of its parent's. */
+uint64_t access_program_start(uint32_t pid);
+
 /* Returns a thread's ID in its own pid namespace; or 0 if that is ours, or the thread is gone. */
 uint32_t access_inner_tid(uint32_t pid, uint32_t tid);

@@ -10,6 +10,7 @@ enum { MEMORY_MAX = 64 << 20 };
 struct runtime_functions {
     GHashTable *all; /* a set */
     size_t memory;
+    uint64_t program_start_ns;
 };
 
 /* FNV-1a, which is the same in every run, so that recordings agree on where a function starts. */
@@ -41,11 +42,13 @@ static void free_function(void *data)
     g_free(data);
 }
 
-runtime_functions *runtime_functions_new(void)
+runtime_functions *runtime_functions_new(uint64_t program_start_ns)
 {
     runtime_functions *self = g_new(runtime_functions, 1);
     *self = (runtime_functions){
-        .all = g_hash_table_new_full(hash_function, functions_equal, free_function, NULL)};
+        .all = g_hash_table_new_full(hash_function, functions_equal, free_function, NULL),
+        .program_start_ns = program_start_ns,
+    };
     return self;
 }
 
@@ -70,6 +73,7 @@ const struct runtime_function *runtime_functions_get(runtime_functions *self,
     size_t name_size = strlen(key.name) + 1;
     function = g_malloc(sizeof *function + name_size);
     *function = key;
+    function->program_start_ns = self->program_start_ns;
     function->name = memcpy(function + 1, key.name, name_size);
     function->file = g_ref_string_new_intern(key.file);
     g_hash_table_add(self->all, function);

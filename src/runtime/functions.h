@@ -10,20 +10,23 @@
 enum { RUNTIME_TEXT_MAX = 4096 };
 
 struct runtime_function {
-    const char *name; /* as it is to be shown */
-    const char *file; /* its source; an interned GRefString, so equal paths are equal pointers */
+    const char *name;    /* as it is to be shown */
+    const char *file;    /* its source; an interned GRefString, so equal paths are equal pointers */
     uint32_t first_line; /* or 0 */
     bool is_library;     /* it came with the runtime, or with a package that was installed for it */
     uint64_t start;      /* its offset in a session's image of the file; see session/record.h */
+    uint64_t program_start_ns; /* that of its table */
 };
 
 typedef struct runtime_functions runtime_functions;
 
-runtime_functions *runtime_functions_new(void);
+/* `program_start_ns` is when the program was started, as Unix time; or 0. */
+runtime_functions *runtime_functions_new(uint64_t program_start_ns);
 void runtime_functions_free(runtime_functions *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(runtime_functions, runtime_functions_free)
 
-/* Returns the function that is like `wanted`, whose texts are only borrowed and whose `start` is
- * not used. Neither text may be empty. Returns NULL if it is new, and the table is full. */
+/* Returns the function that is like `wanted`, whose texts are only borrowed and whose last two
+ * fields are not used. Neither text may be empty. Returns NULL if it is new, and the table is full.
+ */
 const struct runtime_function *runtime_functions_get(runtime_functions *self,
                                                      const struct runtime_function *wanted);

@@ -133,14 +133,14 @@ void runtime_process_found_none(runtime_process *self, uint32_t file_count)
 }
 
 static struct found_runtime *new_found(const struct runtime_exports *exports, uint64_t bias,
-                                       const char *path)
+                                       const char *path, uint64_t program_start_ns)
 {
     struct found_runtime *found = g_new(struct found_runtime, 1);
     *found = (struct found_runtime){
         .target = {.exports = runtime_exports_ref(exports),
                    .bias = bias,
                    .path = g_strdup(path),
-                   .functions = runtime_functions_new()},
+                   .functions = runtime_functions_new(program_start_ns)},
         .attachment = {.runtime = exports->runtime, .layout.id = exports->runtime->id},
         .memory_fd = -1,
         .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -195,7 +195,7 @@ void runtime_process_found(runtime_process *self, const struct runtime_exports *
 {
     g_mutex_lock(&self->lock);
     if (self->found == NULL) {
-        self->found = new_found(exports, bias, path);
+        self->found = new_found(exports, bias, path, access_program_start(self->pid));
         open_memory(self);
     }
     g_mutex_unlock(&self->lock);
@@ -204,7 +204,7 @@ void runtime_process_found(runtime_process *self, const struct runtime_exports *
 void runtime_process_found_in(runtime_process *self, const struct runtime_exports *exports,
                               uint64_t bias, const char *path, struct memory_source source)
 {
-    self->found = new_found(exports, bias, path);
+    self->found = new_found(exports, bias, path, 0);
     self->found->attachment.source = source;
     enter_phase(self, PHASE_STARTING);
 }

@@ -162,7 +162,8 @@ struct session_image {
     const char *build_id; /* lower-case hexadecimal */
 
     /* A file's identity. Without a build ID, `checksum` is the CRC-32 of all of it. With one, all
-     * three checksums are those of image/fingerprint.h. Each is 0 if it is unknown. */
+     * three checksums are those of image/fingerprint.h. Each is 0 if it is unknown. An
+     * IMAGE_SOURCE has only `mtime_ns`, which is when the program that loaded it was started. */
     uint64_t size, mtime_ns, checksum;
     uint64_t flags;
     uint64_t code_checksum, lines_checksum;

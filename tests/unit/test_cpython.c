@@ -133,7 +133,7 @@ static process *new_unattached(unsigned minor)
     self->heap_top = HEAP;
     self->exports = runtime_exports_new(&runtime_cpython);
     self->target = (struct runtime_target){
-        .exports = self->exports, .path = "/bin/python", .functions = runtime_functions_new()};
+        .exports = self->exports, .path = "/bin/python", .functions = runtime_functions_new(0)};
     self->memory = runtime_memory_new();
     self->frames = ARRAY_NEW(struct runtime_frame);
     self->text = g_string_new(NULL);

@@ -459,7 +459,7 @@ static jvm *new_unattached(unsigned version, const char *left_out)
     self->heap_top = HEAP;
     self->exports = runtime_exports_new(&runtime_hotspot);
     self->target = (struct runtime_target){
-        .exports = self->exports, .path = "/libjvm.so", .functions = runtime_functions_new()};
+        .exports = self->exports, .path = "/libjvm.so", .functions = runtime_functions_new(0)};
     self->memory = runtime_memory_new();
     self->text = g_string_new(NULL);
     write_tables(self, left_out);

@@ -19,7 +19,7 @@ static const struct runtime_function *get(runtime_functions *table, const char *
 
 static void test_each_is_stored_once(void)
 {
-    g_autoptr(runtime_functions) table = runtime_functions_new();
+    g_autoptr(runtime_functions) table = runtime_functions_new(0);
     const struct runtime_function *first = get(table, "f", "a.py", 3, false);
     g_assert_true(get(table, "f", "a.py", 3, false) == first);
     g_assert_true(get(table, "g", "a.py", 3, false) != first);
@@ -34,7 +34,7 @@ static void test_each_is_stored_once(void)
 
 static void test_processes_agree(void)
 {
-    g_autoptr(runtime_functions) one = runtime_functions_new(), other = runtime_functions_new();
+    g_autoptr(runtime_functions) one = runtime_functions_new(0), other = runtime_functions_new(0);
     get(other, "g", "b.py", 1, false);
     const struct runtime_function *ours = get(one, "f", "a.py", 3, false);
     const struct runtime_function *theirs = get(other, "f", "a.py", 3, false);
@@ -46,7 +46,7 @@ static void test_processes_agree(void)
 static void test_functions_of_a_file_do_not_overlap(void)
 {
     enum { NAMES = 100, LINES = 200 };
-    g_autoptr(runtime_functions) table = runtime_functions_new();
+    g_autoptr(runtime_functions) table = runtime_functions_new(0);
     g_autoptr(GHashTable) starts = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (unsigned i = 0; i < NAMES * LINES; i++) {
         g_autofree char *name = g_strdup_printf("%u", i / LINES);
@@ -74,7 +74,7 @@ static void test_offsets(void)
 static void test_full_table_keeps_what_it_has(void)
 {
     enum { TRIES_MAX = 1 << 15 }; /* 128 MiB of names */
-    g_autoptr(runtime_functions) table = runtime_functions_new();
+    g_autoptr(runtime_functions) table = runtime_functions_new(0);
     g_autofree char *name = g_strnfill(RUNTIME_TEXT_MAX, 'f');
     const struct runtime_function *first = get(table, name, "a.py", 0, false);
     uint32_t count = 1;

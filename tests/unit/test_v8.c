@@ -309,7 +309,7 @@ static process *process_new(unsigned major, unsigned minor)
     self->text = g_string_new(NULL);
     self->exports = runtime_exports_new(&runtime_v8);
     self->target = (struct runtime_target){
-        .exports = self->exports, .bias = 0, .path = "node", .functions = runtime_functions_new()};
+        .exports = self->exports, .bias = 0, .path = "node", .functions = runtime_functions_new(0)};
 
     add_export(self, "_ZN2v88internal7Version6major_E", VARIABLES, major);
     add_export(self, "_ZN2v88internal7Version6minor_E", VARIABLES + 4, minor);
