@@ -15,6 +15,9 @@
 /* A reader keeps no more than this for a thread that empties the rings late. */
 enum { CAPTURES_MAX = 1024 };
 
+/* The thread has had only microseconds to run on, so the top of its stack tells whether it has. */
+enum { COMPARED_SIZE_MAX = 2048 };
+
 struct read_capture {
     uint32_t tid;
     uint64_t time_ns; /* of its sample */
@@ -94,7 +97,8 @@ static enum capture capture(struct reader *reader, runtime_process *language,
     walker_host_begin(reader->host, reader->memory);
     bool is_complete = runtime_process_capture(language, reader->host, event->tid, sp);
 
-    if (runtime_stack_is_unchanged(reader->memory, sp, sample->stack, sample->stack_size))
+    size_t compared_size = MIN(sample->stack_size, COMPARED_SIZE_MAX);
+    if (runtime_stack_is_unchanged(reader->memory, sp, sample->stack, compared_size))
         return is_complete ? CAPTURE_EXACT : CAPTURE_FAILED;
     bool stands_still =
         is_complete && !sampler_is_of_switch(sample) && is_waiting_for_reader(reader, event->tid);

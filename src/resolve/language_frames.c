@@ -148,7 +148,9 @@ static struct task_notes notes_of_steps(const language_frames *self, size_t nati
     return notes;
 }
 
-/* A thread that is still waiting, or still in one long native call, can be read now. */
+/* A thread that is still waiting, or still in one long native call, can be read now. It may have
+ * made the same call from another line meanwhile, which only the frames of the call's callers show.
+ */
 static struct task_notes capture_now(language_frames *self, uint64_t sp)
 {
     const struct task_sample *sample = self->stack->sample;
@@ -254,7 +256,10 @@ static bool may_have_frames(const struct runtime *runtime, struct frame_list nat
     if (runtime->reader->capture != NULL)
         return true;
     for (size_t i = 0; i < native.count; i++) {
-        if (native.frames[i].place == FRAME_IN_ANONYMOUS)
+        const struct code_frame *frame = &native.frames[i];
+        bool is_in_runtime =
+            frame->place == FRAME_IN_IMAGE && frame->image->runtime_exports != NULL;
+        if (frame->place == FRAME_IN_ANONYMOUS || (is_in_runtime && runtime->has_built_in_code))
             return true;
     }
     return false;
@@ -304,11 +309,7 @@ static enum runtime_lack find_obstacle(const language_frames *self, const struct
         return LACKS_CALLERS;
     if (self->attachment != NULL || !may_have_frames(runtime, native))
         return LACKS_NOTHING;
-    if (refusal != LACKS_NOTHING)
-        return refusal;
-
-    /* A runtime that is never attached must not go without a caveat. */
-    return runtime->reader->step != NULL ? LACKS_START : LACKS_NOTHING;
+    return refusal != LACKS_NOTHING ? refusal : LACKS_START;
 }
 
 struct resolved_stack language_frames_merge(language_frames *self, struct frame_list native,

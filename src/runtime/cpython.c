@@ -378,6 +378,13 @@ static void free_state(void *state)
     g_free(self);
 }
 
+static size_t cache_size(const void *state)
+{
+    const struct cpython *self = state;
+    return idmap_memory(&self->code_numbers) + self->codes->len * sizeof(struct known_code) +
+           self->line_rows->len * sizeof(struct line_row);
+}
+
 /* Strings. */
 
 static bool append_character(GString *text, uint32_t character)
@@ -876,6 +883,7 @@ static const struct runtime_reader reader = {
     .unknown_file = UNKNOWN_FILE,
     .attach = attach,
     .free = free_state,
+    .cache_size = cache_size,
     .supported = "use CPython 3.9 to 3.14",
     .capture = capture,
     .name = name,

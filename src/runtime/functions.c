@@ -60,13 +60,23 @@ void runtime_functions_free(runtime_functions *self)
     g_free(self);
 }
 
+size_t runtime_functions_size(const runtime_functions *self)
+{
+    return self->memory;
+}
+
+bool runtime_functions_is_full(const runtime_functions *self)
+{
+    return self->memory > MEMORY_MAX;
+}
+
 const struct runtime_function *runtime_functions_get(runtime_functions *self,
                                                      const struct runtime_function *wanted)
 {
     struct runtime_function key = *wanted;
     key.start = start_of(wanted);
     struct runtime_function *function = g_hash_table_lookup(self->all, &key);
-    if (function != NULL || self->memory > MEMORY_MAX)
+    if (function != NULL || runtime_functions_is_full(self))
         return function;
 
     /* The name follows the structure, in one block. */

@@ -25,6 +25,10 @@ runtime_functions *runtime_functions_new(uint64_t program_start_ns);
 void runtime_functions_free(runtime_functions *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(runtime_functions, runtime_functions_free)
 
+/* Returns how many bytes it takes. */
+size_t runtime_functions_size(const runtime_functions *self);
+bool runtime_functions_is_full(const runtime_functions *self);
+
 /* Returns the function that is like `wanted`, whose texts are only borrowed and whose last two
  * fields are not used. Neither text may be empty. Returns NULL if it is new, and the table is full.
  */

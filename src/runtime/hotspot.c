@@ -1290,6 +1290,11 @@ static void free_jvm(void *state)
     g_free(jvm);
 }
 
+static size_t cache_size(const void *state)
+{
+    return ((const struct jvm *)state)->cache_size;
+}
+
 static void *attach(const struct runtime_target *target, runtime_memory *memory, void *layout,
                     GError **error)
 {
@@ -1333,6 +1338,7 @@ static const struct runtime_reader reader = {
     .unknown_file = "[java]",
     .attach = attach,
     .free = free_jvm,
+    .cache_size = cache_size,
     .supported = "use JDK 11, 17, 21 or 25",
     .owns = owns,
     .step = step,

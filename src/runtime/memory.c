@@ -9,6 +9,10 @@
 enum { BLOCK_SIZE = 2048, BLOCK_BITS = 10 };
 #define STABLE_NS (100 * NS_PER_MS)
 
+/* Work is counted and not timed, so that a busy machine is no reason to give up. A byte counts as a
+ * nanosecond. */
+enum { CACHED_READ_NS = 16, SOURCE_READ_NS = 1000 };
+
 struct block {
     uint64_t source_id, address;
     uint64_t read_ns; /* just before it was read */
@@ -17,7 +21,7 @@ struct block {
 
 struct runtime_memory {
     struct memory_source source;
-    uint64_t time_ns;
+    uint64_t time_ns, work_ns;
     uint64_t since_ns;   /* that time, or a later one from which blocks must be */
     struct block *spare; /* is read into, so that a read that fails spoils nothing; or NULL */
     struct block *blocks[1 << BLOCK_BITS];
@@ -42,6 +46,7 @@ void runtime_memory_begin(runtime_memory *self, struct memory_source source, uin
 {
     self->source = source;
     self->time_ns = self->since_ns = time_ns;
+    self->work_ns = 0;
 }
 
 void runtime_memory_renew(runtime_memory *self)
@@ -54,10 +59,22 @@ uint64_t runtime_memory_time_ns(const runtime_memory *self)
     return self->time_ns;
 }
 
+uint64_t runtime_memory_work_ns(const runtime_memory *self)
+{
+    return self->work_ns;
+}
+
+static bool add_work(runtime_memory *self, uint64_t work_ns)
+{
+    self->work_ns += MIN(work_ns, RUNTIME_WORK_MAX_NS);
+    return self->work_ns <= RUNTIME_WORK_MAX_NS;
+}
+
 bool runtime_memory_read_now(runtime_memory *self, uint64_t address, void *buffer, size_t size)
 {
     errno = EFAULT;
     return address <= INT64_MAX && size <= INT64_MAX - address &&
+           add_work(self, SOURCE_READ_NS + (uint64_t)size) &&
            self->source.read(self->source.context, address, buffer, size);
 }
 
@@ -89,6 +106,8 @@ static bool read_blocks(runtime_memory *self, uint64_t address, uint8_t *buffer,
 {
     if (size > (size_t)4 * BLOCK_SIZE)
         return runtime_memory_read_now(self, address, buffer, size);
+    if (!add_work(self, CACHED_READ_NS + size))
+        return false;
     while (size > 0) {
         size_t skipped = address % BLOCK_SIZE, part = MIN(size, BLOCK_SIZE - skipped);
         const struct block *block = find_block(self, address - skipped, age_ns);
@@ -130,6 +149,8 @@ bool runtime_memory_string(runtime_memory *self, uint64_t address, size_t length
             return false;
         const char *start = (const char *)block->bytes + skipped;
         size_t length = strnlen(start, rest);
+        if (!add_work(self, CACHED_READ_NS + length))
+            return false;
         g_string_append_len(text, start, (gssize)length);
         if (length < rest)
             return text->len <= length_max;

@@ -54,5 +54,10 @@ static inline uint64_t runtime_memory_word(runtime_memory *self, uint64_t addres
 bool runtime_memory_string(runtime_memory *self, uint64_t address, size_t length_max,
                            GString *text);
 
+/* About how long the reads since the beginning of the sample took, together with decoding what they
+ * gave. Once that is over RUNTIME_WORK_MAX_NS, every further read fails. */
+uint64_t runtime_memory_work_ns(const runtime_memory *self);
+enum { RUNTIME_WORK_MAX_NS = 300000000 };
+
 /* The time of the sample at hand. */
 uint64_t runtime_memory_time_ns(const runtime_memory *self);

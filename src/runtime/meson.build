@@ -1,4 +1,4 @@
 uses = ['base', 'image', 'jit', 'unwind', 'session']
 needs = []
-names = ['access', 'beam', 'coreclr', 'cpython', 'exports', 'functions', 'hotspot', 'memory',
-         'process', 'runtime', 'v8', 'walker']
+names = ['access', 'allowance', 'beam', 'coreclr', 'cpython', 'exports', 'functions', 'hotspot',
+         'memory', 'process', 'runtime', 'v8', 'walker']

@@ -53,12 +53,14 @@ struct runtime_process {
 
     GMutex lock;
     struct found_runtime *found;
+    struct runtime_allowance allowance;
 };
 
-runtime_process *runtime_process_new(uint32_t pid)
+runtime_process *runtime_process_new(uint32_t pid, runtime_quota *quota)
 {
     runtime_process *self = g_new(runtime_process, 1);
-    *self = (runtime_process){.references = 1, .pid = pid};
+    *self =
+        (runtime_process){.references = 1, .pid = pid, .allowance = runtime_allowance_open(quota)};
     return self;
 }
 
@@ -94,6 +96,7 @@ void runtime_process_unref(runtime_process *self)
     if (self == NULL || !refcount_drop(&self->references))
         return;
     g_clear_pointer(&self->found, free_found);
+    runtime_allowance_close(&self->allowance);
     g_mutex_clear(&self->lock);
     g_free(self);
 }
@@ -291,6 +294,9 @@ struct runtime_excuse runtime_process_explain(const runtime_process *self, enum 
                        "those samples have their native frames; see them with --frames native"},
         [LACKS_NAME] = {"a function was freed or moved before its name could be read",
                         "look at the callers of [unknown]; recording as root loses fewest names"},
+        [LACKS_ALLOWANCE] = {"naming them took more time or memory than a process may have",
+                             "lower the rate with -F, record fewer processes, or record for less "
+                             "long"},
     };
     const struct found_runtime *found = self->found;
     bool is_refusal = lack == LACKS_ACCESS || lack == LACKS_SUPPORT;
@@ -351,11 +357,35 @@ bool runtime_process_capture(runtime_process *self, struct walker_host *host, ui
 bool runtime_stack_is_unchanged(runtime_memory *memory, uint64_t sp, const uint8_t *copy,
                                 size_t size)
 {
-    enum { COMPARED_MIN = 64, COMPARED_MAX = 2048 };
-    uint8_t live[COMPARED_MAX];
-    size = MIN(size, sizeof live);
-    return size >= COMPARED_MIN && runtime_memory_read_now(memory, sp, live, size) &&
-           memcmp(live, copy, size) == 0;
+    enum { COMPARED_MIN = 64 };
+    uint8_t live[4096];
+    for (size_t done = 0, part; done < size; done += part) {
+        part = MIN(size - done, sizeof live);
+        if (!runtime_memory_read_now(memory, sp + done, live, part) ||
+            memcmp(live, copy + done, part) != 0)
+            return false;
+    }
+    return size >= COMPARED_MIN;
+}
+
+/* With the lock. Returns LACKS_NOTHING if `frames` are to be used. */
+static enum runtime_lack name_within_allowance(runtime_process *self, runtime_memory *memory,
+                                               const struct runtime_sample *sample, GArray *frames)
+{
+    const struct found_runtime *found = self->found;
+    const struct runtime_reader *reader = found->attachment.runtime->reader;
+    uint64_t time_ns = runtime_memory_time_ns(memory);
+    if (!runtime_allowance_permits(&self->allowance, time_ns))
+        return LACKS_ALLOWANCE;
+
+    bool fits = reader->name(found->state, memory, sample, frames);
+    size_t size = runtime_functions_size(found->target.functions) +
+                  (reader->cache_size != NULL ? reader->cache_size(found->state) : 0);
+    uint64_t work_ns = runtime_memory_work_ns(memory);
+    runtime_allowance_charge(&self->allowance, time_ns, MIN(work_ns, RUNTIME_WORK_MAX_NS), size);
+    if (work_ns > RUNTIME_WORK_MAX_NS)
+        return LACKS_ALLOWANCE;
+    return fits ? LACKS_NOTHING : LACKS_FIT;
 }
 
 enum runtime_lack runtime_process_name(runtime_process *self, runtime_memory *memory,
@@ -364,19 +394,17 @@ enum runtime_lack runtime_process_name(runtime_process *self, runtime_memory *me
     const struct found_runtime *found = self->found;
     g_array_set_size(frames, 0);
     g_mutex_lock(&self->lock);
-    bool fits = found->attachment.runtime->reader->name(found->state, memory, sample, frames);
+    enum runtime_lack lack = name_within_allowance(self, memory, sample, frames);
+    bool is_full = runtime_functions_is_full(found->target.functions);
     g_mutex_unlock(&self->lock);
-    if (!fits) {
+    if (lack != LACKS_NOTHING)
         g_array_set_size(frames, 0);
-        return LACKS_FIT;
-    }
 
-    enum runtime_lack lack = LACKS_NOTHING;
     ARRAY_FOR_EACH (struct runtime_frame, frame, frames) {
         if (frame->function == NULL) {
             frame->function = found->unknown;
             frame->line = 0;
-            lack = LACKS_NAME;
+            lack = is_full ? LACKS_ALLOWANCE : LACKS_NAME;
         }
     }
     return lack;

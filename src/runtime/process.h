@@ -6,6 +6,7 @@
  * has gone, whichever resolver named it. Any thread may use it. */
 #pragma once
 
+#include "runtime/allowance.h"
 #include "runtime/walker.h"
 
 typedef struct runtime_process runtime_process;
@@ -13,13 +14,14 @@ typedef struct runtime_process runtime_process;
 /* Why a sample lacks some or all of its language's frames. */
 enum runtime_lack {
     LACKS_NOTHING,
-    LACKS_ACCESS,  /* the process's memory may not be read, or it was gone too soon */
-    LACKS_SUPPORT, /* the runtime is not understood */
-    LACKS_START,   /* it runs generated code, but does not look as if it had started */
-    LACKS_CALLERS, /* the frames are on the heap, and stacks were not asked for */
-    LACKS_CAPTURE, /* nothing read them before the thread had moved on */
-    LACKS_FIT,     /* what was read made no sense */
-    LACKS_NAME,    /* a function was freed or moved before it was named */
+    LACKS_ACCESS,    /* the process's memory may not be read, or it was gone too soon */
+    LACKS_SUPPORT,   /* the runtime is not understood */
+    LACKS_START,     /* the runtime does not look as if it had started */
+    LACKS_CALLERS,   /* the frames are on the heap, and stacks were not asked for */
+    LACKS_CAPTURE,   /* nothing read them before the thread had moved on */
+    LACKS_FIT,       /* what was read made no sense */
+    LACKS_NAME,      /* a function was freed or moved before it was named */
+    LACKS_ALLOWANCE, /* naming took too much time or memory */
     RUNTIME_LACKS
 };
 
@@ -51,7 +53,7 @@ static inline bool runtime_attachment_captures(const struct runtime_attachment *
     return attachment != NULL && attachment->runtime->reader->capture != NULL;
 }
 
-runtime_process *runtime_process_new(uint32_t pid);
+runtime_process *runtime_process_new(uint32_t pid, runtime_quota *quota);
 
 /* Both accept NULL. */
 runtime_process *runtime_process_ref(runtime_process *self);
@@ -110,7 +112,8 @@ bool runtime_stack_is_unchanged(runtime_memory *memory, uint64_t sp, const uint8
                                 size_t size);
 
 /* See `name` of struct runtime_reader. No frame is left without a function: one that cannot be
- * named gets one that says so. Returns LACKS_NOTHING, LACKS_NAME or, with no frames, LACKS_FIT. */
+ * named gets one that says so. Returns LACKS_NOTHING, LACKS_NAME or LACKS_ALLOWANCE; or with no
+ * frames, that or LACKS_FIT. */
 enum runtime_lack runtime_process_name(runtime_process *self, runtime_memory *memory,
                                        const struct runtime_sample *sample, GArray *frames);
 

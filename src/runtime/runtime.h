@@ -75,6 +75,9 @@ struct runtime_reader {
                     GError **error);
     void (*free)(void *state);
 
+    /* Returns about how many bytes the state's caches take. It may be NULL if there are none. */
+    size_t (*cache_size)(const void *state);
+
     /* Which versions are understood, as a remedy: "use CPython 3.9 to 3.14". */
     const char *supported;
 

@@ -476,7 +476,7 @@ static void lines_free(void *data)
  * far it has looked. V8 has such a table only for scripts in which it has had to look up a line. */
 static GArray *find_line_starts(struct v8 *self, uint64_t source, uint32_t *end)
 {
-    enum { LENGTH_MAX = 128 << 20, LINES_MAX = 1 << SESSION_SOURCE_LINE_BITS };
+    enum { LENGTH_MAX = 48 << 20, LINES_MAX = 1 << SESSION_SOURCE_LINE_BITS };
     enum { LINE_SEPARATOR = 0x2028, PARAGRAPH_SEPARATOR = 0x2029 };
     struct characters characters;
     if (!find_characters(self, source, &characters))
@@ -744,7 +744,8 @@ static const struct function *read_function(struct v8 *self, uint64_t shared)
     return kept;
 }
 
-/* Returns the function that was at `shared` when it had that fingerprint, or NULL. */
+/* Returns the function at `shared`, which is read again unless it is known with that fingerprint;
+ * or NULL. */
 static const struct function *find_function(struct v8 *self, uint64_t shared, uint32_t fingerprint)
 {
     const struct function *known = g_hash_table_lookup(self->known_functions, &shared);
@@ -754,6 +755,16 @@ static const struct function *find_function(struct v8 *self, uint64_t shared, ui
 static const struct function *current_function(struct v8 *self, uint64_t shared)
 {
     return find_function(self, shared, (uint32_t)field(self, shared, self->is.layout.shared_scope));
+}
+
+/* Returns the function of a note, or NULL if another has taken its address since. A function gets
+ * another fingerprint when its scope is moved, and is then known by its bytecode. */
+static const struct function *noted_function(struct v8 *self, const struct runtime_note *note)
+{
+    const struct function *function = find_function(self, note->object, note->position);
+    bool is_same = function != NULL && (function->fingerprint == note->position ||
+                                        (note->detail != 0 && function->bytecode == note->detail));
+    return is_same ? function : NULL;
 }
 
 /* Returns NULL unless `shared` has been compiled from a script. */
@@ -1582,7 +1593,7 @@ static bool v8_name(void *state, runtime_memory *memory, const struct runtime_sa
         if (!at.native->is_owned)
             continue;
         if (has_flag(&at, V8_HAS_FUNCTION))
-            at.noted = find_function(self, at.note->object, at.note->position);
+            at.noted = noted_function(self, at.note);
         guint first = frames->len;
         name_native(self, &at);
         has_callee |=
@@ -1605,6 +1616,16 @@ static void v8_free(void *state)
     g_hash_table_unref(self->codeless_blocks);
     g_hash_table_unref(self->known_returns);
     g_free(self);
+}
+
+static size_t v8_cache_size(const void *state)
+{
+    enum { ENTRY_OVERHEAD = 32 };
+    const struct v8 *self = state;
+    return g_hash_table_size(self->known_functions) * (sizeof(struct function) + ENTRY_OVERHEAD) +
+           g_hash_table_size(self->bytecode_owners) *
+               (sizeof(struct bytecode_owner) + ENTRY_OVERHEAD) +
+           self->line_bytes + self->code_bytes + self->return_bytes;
 }
 
 typedef struct v8 v8;
@@ -1855,6 +1876,7 @@ static const struct runtime_reader reader = {
     .unknown_file = ENGINE_FILE,
     .attach = v8_attach,
     .free = v8_free,
+    .cache_size = v8_cache_size,
     .supported = "use Node 18, 20, 22, 24, 25 or 26",
     .owns = owns,
     .step = step,

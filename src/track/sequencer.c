@@ -8,10 +8,14 @@
 /* Waiting time belongs to the first event. */
 enum { WALL_EVENT = 1 };
 
+/* For the functions of all the processes that have a runtime, and what is cached to name them. */
+enum { RUNTIMES_MEMORY_MAX = 1 << 30 };
+
 struct sequencer {
     struct sequencer_options options;
     task_table *tasks;
     struct mapper mapper;
+    runtime_quota *quota;
     GHashTable *cgroups; /* id -> path */
     uint64_t thread_snapshots;
     struct wall_time wall; /* its period is 0 unless waiting is sampled */
@@ -47,6 +51,7 @@ sequencer *sequencer_new(const struct sequencer_options *options)
         .tasks = task_table_new(end_process, self),
         .mapper.loader = options->loader,
         .mapper.images = image_pool_new(options->loader, options->images),
+        .quota = runtime_quota_new(RUNTIMES_MEMORY_MAX),
         .cgroups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
         .wall = {.period_ns = options->wait_period_ns, .handle = put_earned, .context = self},
     };
@@ -59,6 +64,7 @@ void sequencer_free(sequencer *self)
         return;
     task_table_free(self->tasks);
     image_pool_free(self->mapper.images);
+    runtime_quota_unref(self->quota);
     g_hash_table_unref(self->cgroups);
     g_free(self);
 }
@@ -82,7 +88,7 @@ void sequencer_tidy(sequencer *self, uint64_t time_ns)
 static void prepare_language(const sequencer *self, struct process *process)
 {
     if (self->options.reads_runtimes && process->state.language == NULL)
-        process_change(process)->language = runtime_process_new(process->state.pid);
+        process_change(process)->language = runtime_process_new(process->state.pid, self->quota);
 }
 
 /* Until its runtime has been found, the name of a file is the only sign of one. */

@@ -74,7 +74,9 @@ bool image_player_attach(struct image_player *self)
     if (self->process != NULL)
         return runtime_process_attachment(self->process) != NULL;
 
-    self->process = runtime_process_new(0);
+    runtime_quota *quota = runtime_quota_new(SIZE_MAX);
+    self->process = runtime_process_new(0, quota);
+    runtime_quota_unref(quota);
     runtime_process_found_in(self->process, self->exports, 0, "/runtime", new_source(self));
     bool is_attached = runtime_process_attach(self->process, self->memory, 0);
     enum runtime_lack refusal = runtime_process_refusal(self->process);

@@ -337,7 +337,9 @@ static bool name_sample(struct saver *self, const struct image_sample *sample)
 static bool attach(struct saver *self)
 {
     runtime_process_unref(self->process);
-    self->process = runtime_process_new(self->pid);
+    runtime_quota *quota = runtime_quota_new(SIZE_MAX);
+    self->process = runtime_process_new(self->pid, quota);
+    runtime_quota_unref(quota);
     runtime_process_found_in(self->process, self->image->exports, 0, "/runtime", new_source(self));
     recording = self->image->samples->len == 0 ? &self->image->memory : NULL;
     bool is_attached = runtime_process_attach(self->process, self->memory, 0);

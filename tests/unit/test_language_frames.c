@@ -288,10 +288,11 @@ static const struct script_test tests[] = {
                     "2..2 10 lacks 1: Toy frames are missing: the runtime was still starting*\n",
     },
     {
-        .path = "/starting/an-interpreter-has-no-frames-yet",
+        .path = "/starting/an-interpreter-gets-a-caveat",
         .script = READING "1 runtime 10 captures version=0\n"
                           "2 sample 10 " WALK "\n",
-        .expected = "2 10/10 a a whole: " NATIVES "\n",
+        .expected = "2 10/10 a a whole: " NATIVES "\n"
+                    "2..2 10 lacks 1: Toy frames are missing: the runtime was still starting*\n",
     },
     {
         .path = "/process/the-runtime-ends-with-an-exec",

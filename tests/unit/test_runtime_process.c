@@ -8,7 +8,7 @@
 
 /* The made-up runtime keeps one word, at its only export, which says how far it has got. */
 enum progress { IS_STARTING, IS_READY, IS_TOO_OLD };
-enum { BIAS = 0x5000, ELF_ADDRESS = 0x40 };
+enum { BIAS = 0x5000, ELF_ADDRESS = 0x40, QUOTA = 10 << 20 };
 
 /* Attaching goes by the later of the sample's time and the clock, so the clock never counts. */
 #define FUTURE_NS (UINT64_C(1) << 62)
@@ -17,6 +17,8 @@ static struct {
     uint64_t progress;
     bool is_gone;
     unsigned tries, states;
+    uint64_t reads; /* that naming a sample makes */
+    size_t cache_size;
 } toy;
 
 static bool read_toy(G_GNUC_UNUSED void *context, uint64_t address, void *buffer, size_t size)
@@ -68,6 +70,21 @@ static enum walker_turn capture(struct walker *walker, G_GNUC_UNUSED const void 
     return walker->at->tid == 0xf00 ? WALKER_GO_ON : WALKER_COMPLETE;
 }
 
+static bool name(G_GNUC_UNUSED void *state, runtime_memory *memory,
+                 G_GNUC_UNUSED const struct runtime_sample *sample, GArray *frames)
+{
+    uint8_t bytes[4096];
+    for (uint64_t i = 0; i < toy.reads && runtime_memory_read(memory, BIAS, bytes, sizeof bytes);)
+        i++;
+    g_array_append_val(frames, (struct runtime_frame){.function = NULL});
+    return true;
+}
+
+static size_t cache_size(G_GNUC_UNUSED const void *state)
+{
+    return toy.cache_size;
+}
+
 static const struct runtime_reader reader = {
     .telltale_symbol = "progress",
     .unknown_file = "[toy]",
@@ -75,11 +92,14 @@ static const struct runtime_reader reader = {
     .free = free_state,
     .supported = "use Toy 2",
     .capture = capture,
+    .name = name,
+    .cache_size = cache_size,
 };
 
 static const struct runtime runtime = {.language = "Toy", .reader = &reader};
 
 struct fixture {
+    runtime_quota *quota;
     runtime_process *process;
     runtime_memory *memory;
     struct runtime_exports *exports;
@@ -88,8 +108,10 @@ struct fixture {
 static void set_up(struct fixture *fixture, G_GNUC_UNUSED const void *data)
 {
     memset(&toy, 0, sizeof toy);
+    runtime_quota *quota = runtime_quota_new(QUOTA);
     *fixture = (struct fixture){
-        .process = runtime_process_new((uint32_t)getpid()),
+        .quota = quota,
+        .process = runtime_process_new((uint32_t)getpid(), quota),
         .memory = runtime_memory_new(),
         .exports = runtime_exports_new(&runtime),
     };
@@ -102,6 +124,7 @@ static void tear_down(struct fixture *fixture, G_GNUC_UNUSED const void *data)
     runtime_exports_free(fixture->exports);
     runtime_memory_free(fixture->memory);
     runtime_process_unref(fixture->process);
+    runtime_quota_unref(fixture->quota);
     g_assert_cmpuint(toy.states, ==, 0);
 }
 
@@ -254,6 +277,61 @@ static void test_every_capture_ends(struct fixture *fixture, G_GNUC_UNUSED const
     g_assert_cmpuint(host->note_count, ==, RUNTIME_NOTES_MAX);
 }
 
+/* Returns whether the sample got its frame. */
+static bool name_at(const struct fixture *fixture, uint64_t ms)
+{
+    g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct runtime_frame));
+    runtime_memory_begin(fixture->memory, runtime_process_attachment(fixture->process)->source,
+                         ms * NS_PER_MS);
+    enum runtime_lack lack = runtime_process_name(fixture->process, fixture->memory,
+                                                  &(struct runtime_sample){0}, frames);
+    g_assert_cmpint(lack, ==, frames->len > 0 ? LACKS_NAME : LACKS_ALLOWANCE);
+    return frames->len > 0;
+}
+
+static void test_endless_naming_is_cut_off(struct fixture *fixture, G_GNUC_UNUSED const void *data)
+{
+    find(fixture, IS_READY);
+    g_assert_true(attach_at(fixture, 0));
+    toy.reads = UINT64_MAX;
+    for (uint64_t ms = 0; ms < 100; ms++)
+        g_assert_false(name_at(fixture, ms));
+    toy.reads = 1;
+    g_assert_false(name_at(fixture, 100));
+    g_assert_true(name_at(fixture, 1000));
+}
+
+static void test_slow_naming_gets_a_share(struct fixture *fixture, G_GNUC_UNUSED const void *data)
+{
+    find(fixture, IS_READY);
+    g_assert_true(attach_at(fixture, 0));
+    toy.reads = 50; /* a fifth of a millisecond */
+    for (uint64_t i = 0; i < 20000; i++)
+        g_assert_true(name_at(fixture, 0));
+
+    toy.reads = 2500; /* ten milliseconds */
+    unsigned named = 0;
+    for (uint64_t ms = 0; ms < 10000; ms++)
+        named += name_at(fixture, ms);
+    g_assert_cmpuint(named, >, 250);
+    g_assert_cmpuint(named, <, 350);
+}
+
+static void test_memory_is_shared(struct fixture *fixture, G_GNUC_UNUSED const void *data)
+{
+    find(fixture, IS_READY);
+    g_assert_true(attach_at(fixture, 0));
+    struct runtime_allowance other = runtime_allowance_open(fixture->quota);
+    runtime_allowance_charge(&other, 0, 0, QUOTA + 1);
+    g_assert_true(name_at(fixture, 0));
+
+    toy.cache_size = QUOTA / 2;
+    g_assert_true(name_at(fixture, 1));
+    g_assert_false(name_at(fixture, 2));
+    runtime_allowance_close(&other);
+    g_assert_true(name_at(fixture, 3));
+}
+
 static void add(const char *path, void (*test)(struct fixture *, const void *))
 {
     g_test_add(path, struct fixture, NULL, set_up, test, tear_down);
@@ -271,5 +349,8 @@ int main(int argc, char **argv)
     add("/process/pid-is-reused", test_pid_that_is_reused);
     add("/process/capture/hints", test_each_thread_has_a_hint);
     add("/process/capture/ends", test_every_capture_ends);
+    add("/process/allowance/endless", test_endless_naming_is_cut_off);
+    add("/process/allowance/slow", test_slow_naming_gets_a_share);
+    add("/process/allowance/memory", test_memory_is_shared);
     return g_test_run();
 }

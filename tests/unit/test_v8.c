@@ -87,6 +87,10 @@ typedef struct {
     uint64_t sp, fp; /* of the stack that is being made */
     struct walker_host host;
     GString *text;
+
+    /* If not 0, these SharedFunctionInfos make the walk the driver's, and just after it the first
+     * is overwritten by the second. */
+    uint64_t freed, successor;
 } process;
 
 static void process_free(process *self)
@@ -370,6 +374,12 @@ static uint64_t push_frame(process *self, uint64_t return_address, uint64_t shar
     return closure;
 }
 
+static void copy_object(process *self, uint64_t to, uint64_t from)
+{
+    for (unsigned offset = 0; offset < 64; offset += 8)
+        set(self, to, offset, get(self, from, offset));
+}
+
 /* Walks the stack from `pc`, and describes it from the innermost frame on. A function has its line,
  * and then a * if it is compiled or a + if it is inlined. */
 static const char *describe(process *self, uint64_t pc)
@@ -389,6 +399,12 @@ static const char *describe(process *self, uint64_t pc)
             break;
     }
     sample.note_count = self->host.note_count;
+    if (self->freed != 0) {
+        for (size_t i = 0; i < sample.note_count; i++)
+            self->host.notes[i].kind &= (__u16)~V8_IS_LATE;
+        copy_object(self, self->freed, self->successor);
+        refresh(self);
+    }
 
     g_autoptr(GArray) frames = ARRAY_NEW(struct runtime_frame);
     g_assert_true(reader->name(self->state, self->memory, &sample, frames));
@@ -511,6 +527,16 @@ static void test_reused_code(void)
     g_assert_cmpstr(describe(self, code + 100), ==, "second:2*");
     self->is_gone = true;
     g_assert_cmpstr(describe(self, code + 100), ==, "second:2*");
+}
+
+static void test_reused_function(void)
+{
+    g_autoptr(process) self = process_attached(13, 6);
+    self->freed = new_function(self, "freed", 1);
+    self->successor = new_function(self, "successor", 2);
+    push_frame(self, NATIVE_CALLER, self->freed);
+    push_typed_frame(self, INTERPRETER + 50, 2 * (uint64_t)STUB_FRAME);
+    g_assert_cmpstr(describe(self, HANDLER + 100), ==, "LdarHandler ? Interpreter");
 }
 
 /* New code has taken the place of the frame's, and has no call there. */
@@ -649,6 +675,28 @@ static void test_inlining(void)
     }
 }
 
+/* The frames of a return address are kept only while its function is the same, and not for long. */
+static void test_known_returns(void)
+{
+    g_autoptr(process) self = process_attached(13, 6);
+    uint64_t code = new_turbofan_code(self, false), header = get(self, code - 31, 8);
+    uint64_t outer = get(self, get(self, get(self, header, 8), 16 + 8 * 7), 8);
+    uint64_t closure = push_frame(self, NATIVE_CALLER, outer);
+    push_typed_frame(self, code + 120, 2 * (uint64_t)STUB_FRAME);
+    const char *inlined = "LdarHandler inner:21+ middle:11+ outer:2*";
+    g_assert_cmpstr(describe(self, HANDLER + 100), ==, inlined);
+
+    copy_object(self, header, get(self, new_baseline(self, outer) - 31, 8));
+    g_assert_cmpstr(describe(self, HANDLER + 100), ==, inlined);
+    self->time_ns += 10000000000;
+    g_assert_cmpstr(describe(self, HANDLER + 100), ==, "LdarHandler outer:1*");
+
+    uint64_t other = new_function(self, "other", 30);
+    copy_object(self, header, get(self, new_baseline(self, other) - 31, 8));
+    set(self, closure, 32, other);
+    g_assert_cmpstr(describe(self, HANDLER + 100), ==, "LdarHandler other:30*");
+}
+
 /* Makes code with no positions. It has calls from `middle`, and from `inner` in that. */
 static uint64_t new_maglev_code(process *self)
 {
@@ -710,6 +758,8 @@ int main(int argc, char **argv)
     g_test_add_func("/v8/damage", test_damage);
     if (unwind_arch_native() == &unwind_arch_x86_64) {
         g_test_add_func("/v8/moved-closures", test_moved_closures);
+        g_test_add_func("/v8/reused-function", test_reused_function);
+        g_test_add_func("/v8/known-returns", test_known_returns);
         g_test_add_func("/v8/inlining", test_inlining);
         g_test_add_func("/v8/translations", test_translations);
         g_test_add_func("/v8/stray-return", test_stray_return);

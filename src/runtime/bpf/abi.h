@@ -84,4 +84,4 @@ enum walker_turn {
 };
 
 /* A capture that takes more turns than this has failed. */
-#define WALKER_TURNS_MAX 16384
+#define WALKER_TURNS_MAX 6144

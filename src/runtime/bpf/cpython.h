@@ -131,7 +131,13 @@ enum {
 
     CPYTHON_LAST_FILE, /* the name of the last code's file, and its digest */
     CPYTHON_LAST_FILE_DIGEST,
+
+    CPYTHON_FAULTS, /* how many words could not be read */
 };
+
+/* In the driver a read that fails takes a page fault, with interrupts off, so few are put up with.
+ */
+#define CPYTHON_FAULTS_MAX 256
 
 enum cpython_phase {
     CPYTHON_BEGINNING,
@@ -210,7 +216,10 @@ WALKER_FUNCTION __u64 cpython_fingerprint(const struct cpython_layout *layout, _
 WALKER_FUNCTION __u64 cpython_read_word(struct walker *walker, __u64 address)
 {
     __u64 *word = &walker->at->buffer[CPYTHON_WORD];
-    return walker_read(walker, address, word, sizeof *word) ? *word : 0;
+    if (walker_read(walker, address, word, sizeof *word))
+        return *word;
+    walker->at->variables[CPYTHON_FAULTS]++;
+    return 0;
 }
 
 /* Yields 0 on failure. */
@@ -500,6 +509,8 @@ WALKER_FUNCTION enum walker_turn cpython_capture(struct walker *walker,
                                                  const struct cpython_layout *layout)
 {
     const __u64 *variables = walker->at->variables;
+    if (variables[CPYTHON_FAULTS] > CPYTHON_FAULTS_MAX)
+        return WALKER_FAILED;
     switch (variables[CPYTHON_PHASE]) {
     case CPYTHON_BEGINNING:
         return cpython_begin(walker, layout);
