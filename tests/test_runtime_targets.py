@@ -61,11 +61,12 @@ def cpu_seconds_of_all_threads(pid):
 
 
 def let_run(pids):
-    """Lets each process have its CPU time, however busy the machine is, and then ends it."""
+    """Lets each process have its CPU time, however busy the machine is, and then stops it. It stays
+    for a recorder that is behind to read names from."""
     goals = {pid: cpu_seconds_of_all_threads(pid) + SECONDS for pid in pids.values()}
     wait_until(lambda: all(cpu_seconds_of_all_threads(pid) > goals[pid] for pid in goals))
     for pid in goals:
-        os.kill(pid, signal.SIGKILL)
+        os.kill(pid, signal.SIGSTOP)
 
 
 def record_running(opsis, pids, *words, **options):

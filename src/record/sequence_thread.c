@@ -252,20 +252,21 @@ static void look_at_threads(sequence_thread *self, bool is_last)
 static uint64_t serve_runtimes(sequence_thread *self, uint64_t now_ns)
 {
     bool is_unhurried = self->parts.options->is_unhurried;
-    if (is_unhurried && now_ns < self->runtime_seen_ns + UNHURRIED_NAMING_INTERVAL_NS)
-        return self->runtime_seen_ns + UNHURRIED_NAMING_INTERVAL_NS;
+    struct sequencer_counts counts = sequencer_counts(pipeline_sequencer(self->parts.pipeline));
+    bool is_attaching = counts.of_starting_runtimes > self->counts.of_starting_runtimes;
+    uint64_t unhurried_ns = self->runtime_seen_ns + UNHURRIED_NAMING_INTERVAL_NS;
+    if (is_unhurried && !is_attaching && now_ns < unhurried_ns)
+        return unhurried_ns;
 
-    struct sequencer_counts before = self->counts;
-    self->counts = sequencer_counts(pipeline_sequencer(self->parts.pipeline));
-    if (self->counts.of_runtimes > before.of_runtimes) {
+    if (counts.of_runtimes > self->counts.of_runtimes) {
         pipeline_offer(self->parts.pipeline);
         self->runtime_seen_ns = now_ns;
     }
+    self->counts = counts;
     if (self->runtime_seen_ns == 0 || now_ns > self->runtime_seen_ns + NAMING_LINGERS_NS)
         return UINT64_MAX;
     if (is_unhurried)
         return now_ns + UNHURRIED_NAMING_INTERVAL_NS;
-    bool is_attaching = self->counts.of_starting_runtimes > before.of_starting_runtimes;
     return now_ns + (is_attaching ? ATTACHING_INTERVAL_NS : NAMING_INTERVAL_NS);
 }
 

@@ -250,8 +250,10 @@ static struct task_notes find_notes(language_frames *self, const struct runtime_
     return notes.capture != CAPTURE_NONE ? notes : capture_now(self, sample->natives[0].sp);
 }
 
-/* Whether a runtime that cannot be read would have had frames to give. */
-static bool may_have_frames(const struct runtime *runtime, struct frame_list native)
+/* Whether a runtime that cannot be read would have had frames to give. Its interpreter may be
+ * anywhere in its own file, but so is the code that starts it. */
+static bool may_have_frames(const struct runtime *runtime, bool is_starting,
+                            struct frame_list native)
 {
     if (runtime->reader->capture != NULL)
         return true;
@@ -259,7 +261,8 @@ static bool may_have_frames(const struct runtime *runtime, struct frame_list nat
         const struct code_frame *frame = &native.frames[i];
         bool is_in_runtime =
             frame->place == FRAME_IN_IMAGE && frame->image->runtime_exports != NULL;
-        if (frame->place == FRAME_IN_ANONYMOUS || (is_in_runtime && runtime->has_built_in_code))
+        if (frame->place == FRAME_IN_ANONYMOUS ||
+            (is_in_runtime && runtime->has_built_in_code && !is_starting))
             return true;
     }
     return false;
@@ -307,7 +310,7 @@ static enum runtime_lack find_obstacle(const language_frames *self, const struct
     enum runtime_lack refusal = runtime_process_refusal(self->process);
     if (native.root == STACK_FLAT && runtime->reader->capture != NULL && refusal != LACKS_SUPPORT)
         return LACKS_CALLERS;
-    if (self->attachment != NULL || !may_have_frames(runtime, native))
+    if (self->attachment != NULL || !may_have_frames(runtime, refusal == LACKS_NOTHING, native))
         return LACKS_NOTHING;
     return refusal != LACKS_NOTHING ? refusal : LACKS_START;
 }

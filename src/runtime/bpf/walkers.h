@@ -1,5 +1,6 @@
-/* The walkers that the driver has. WALKERS_THAT_STEP(apply) expands to apply(NAME, ID) for each that
- * crosses generated code, and WALKERS_THAT_CAPTURE(apply) for each whose frames are on the heap. */
+/* The walkers that the driver has. WALKERS_THAT_STEP(apply) expands to apply(NAME, ID) for each
+ * that crosses generated code, and WALKERS_THAT_CAPTURE(apply) for each whose frames are on the
+ * heap. */
 #pragma once
 
 #include "cpython.h"
