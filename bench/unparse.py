@@ -1,6 +1,6 @@
 """For each line of input, runs ast.unparse for that many seconds, and prints the time of a call.
-That is the first decile, which a machine's other work moves least. Even those calls are sampled many
-times."""
+That is the first decile, which a machine's other work moves least. Even those calls are sampled
+many times."""
 
 import argparse
 import ast

@@ -29,8 +29,8 @@ class Program:
 
 
 # The flags keep the frames that no profiler could see otherwise: V8's inlined functions, and a
-# method that HotSpot has inlined where there is no safepoint. A loop has a safepoint, and so a line,
-# under G1, which is not the default on a machine with one CPU.
+# method that HotSpot has inlined where there is no safepoint. A loop has a safepoint, and so a
+# line, under G1, which is not the default on a machine with one CPU.
 JAVA_FLAGS = (
     "-XX:+UseG1GC -Xbatch -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,Nested::inner"
 )

@@ -8,7 +8,7 @@ has_driver = bpf.found() and clang.found()
 if has_driver
   headers = meson.get_external_property('sys_root', '') + '/usr/include'
   driver_flags = ['-target', 'bpf', '-O2', '-g', '-Wall', '-Wextra',
-                  '-Wno-gnu-variable-sized-type-not-at-end', '-DDRIVER_FOR_' + machine,
+                  '-DDRIVER_FOR_' + machine,
                   '-idirafter', headers / machine + '-linux-gnu', '-idirafter', headers,
                   '-fdebug-prefix-map=' + meson.project_build_root() + '=.']
   driver = custom_target(input: 'bpf/driver.c', output: 'driver.o', depfile: 'driver.d',

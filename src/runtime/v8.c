@@ -1102,7 +1102,10 @@ static struct operation read_operation(struct cursor *cursor)
     static const uint8_t operand_counts[TRANSLATION_SHORT_REPEAT] = {
         6, 4, 3, 3, 2, 1, 3, 4, 3, 3, 3, 1, 0, 0, 3, 3, 1, 1, 1, 0, 1, 1, 1,
         1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 1, 1, 1, 1, 1, 2, 1};
-    struct operation operation = {.code = cursor_u8(cursor)};
+    const uint8_t *code = cursor_bytes(cursor, 1);
+    if (code == NULL)
+        return (struct operation){.code = 0};
+    struct operation operation = {.code = *code};
     if (operation.code >= TRANSLATION_SHORT_REPEAT)
         return (struct operation){.code = TRANSLATION_REPEAT,
                                   .operands = {operation.code - TRANSLATION_SHORT_REPEAT}};

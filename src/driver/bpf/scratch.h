@@ -29,6 +29,9 @@ struct counter_reading {
     __u64 id, count, period;
 };
 
+/* A report ends in an array of no fixed size, for which its union has room. */
+#pragma clang diagnostic ignored "-Wgnu-variable-sized-type-not-at-end"
+
 /* All that one CPU needs for a walk. */
 struct scratch {
     /* A copy of `window_size` bytes of the stack, from `window_address` to the end of that page. */
