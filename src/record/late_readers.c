@@ -15,14 +15,10 @@
 /* A reader keeps no more than this for a thread that empties the rings late. */
 enum { CAPTURES_MAX = 1024 };
 
-/* The thread has had only microseconds to run on, so the top of its stack tells whether it has. */
-enum { COMPARED_SIZE_MAX = 2048 };
-
 struct read_capture {
     uint32_t tid;
-    uint64_t time_ns; /* of its sample */
-    enum capture capture;
-    size_t note_count;
+    uint64_t time_ns;        /* of its sample */
+    struct task_notes taken; /* its list is `notes` */
     struct runtime_note notes[];
 };
 
@@ -87,8 +83,8 @@ static bool is_waiting_for_reader(const struct reader *reader, uint32_t tid)
 }
 
 /* The thread may be moved to another CPU meanwhile, so it is checked after the frames are read. */
-static enum capture capture(struct reader *reader, runtime_process *language,
-                            const struct task_event *event)
+static struct task_notes capture(struct reader *reader, runtime_process *language,
+                                 const struct task_event *event)
 {
     const struct task_sample *sample = &event->sample;
     uint64_t sp = task_sample_sp(sample, unwind_arch_native());
@@ -97,12 +93,20 @@ static enum capture capture(struct reader *reader, runtime_process *language,
     walker_host_begin(reader->host, reader->memory);
     bool is_complete = runtime_process_capture(language, reader->host, event->tid, sp);
 
-    size_t compared_size = MIN(sample->stack_size, COMPARED_SIZE_MAX);
-    if (runtime_stack_is_unchanged(reader->memory, sp, sample->stack, compared_size))
-        return is_complete ? CAPTURE_EXACT : CAPTURE_FAILED;
-    bool stands_still =
-        is_complete && !sampler_is_of_switch(sample) && is_waiting_for_reader(reader, event->tid);
-    return stands_still ? CAPTURE_LATE : CAPTURE_NONE;
+    size_t unchanged_size =
+        runtime_stack_unchanged_size(reader->memory, sp, sample->stack, sample->stack_size);
+    struct task_notes notes = {
+        .list = reader->host->notes,
+        .count = reader->host->note_count,
+        .capture = CAPTURE_NONE,
+        .unchanged_size = is_complete ? unchanged_size : 0,
+    };
+    if (unchanged_size == sample->stack_size)
+        notes.capture = is_complete ? CAPTURE_EXACT : CAPTURE_FAILED;
+    else if (is_complete && !sampler_is_of_switch(sample) &&
+             is_waiting_for_reader(reader, event->tid))
+        notes.capture = CAPTURE_LATE;
+    return notes;
 }
 
 static void read_for_sample(void *context, struct task_event *event)
@@ -111,18 +115,13 @@ static void read_for_sample(void *context, struct task_event *event)
     runtime_process *language = find_language(reader->owner, event->pid);
     if (language == NULL)
         return;
-    enum capture how = capture(reader, language, event);
+    struct task_notes notes = capture(reader, language, event);
     runtime_process_unref(language);
 
-    size_t notes_size = reader->host->note_count * sizeof(struct runtime_note);
+    size_t notes_size = notes.count * sizeof(struct runtime_note);
     struct read_capture *read = g_malloc(sizeof *read + notes_size);
-    *read = (struct read_capture){
-        .tid = event->tid,
-        .time_ns = event->time_ns,
-        .capture = how,
-        .note_count = reader->host->note_count,
-    };
-    memcpy(read->notes, reader->host->notes, notes_size);
+    *read = (struct read_capture){.tid = event->tid, .time_ns = event->time_ns, .taken = notes};
+    read->taken.list = memcpy(read->notes, notes.list, notes_size);
 
     g_mutex_lock(&reader->lock);
     g_queue_push_tail(&reader->captures, read);
@@ -336,11 +335,7 @@ void late_readers_join(late_readers *self, struct task_event *event, runtime_pro
     g_free(self->joined);
     self->joined = take_capture(reader, event, is_coming);
     if (self->joined != NULL)
-        sample->notes = (struct task_notes){
-            .list = self->joined->notes,
-            .count = self->joined->note_count,
-            .capture = self->joined->capture,
-        };
+        sample->notes = self->joined->taken;
 }
 
 void late_readers_add_process(late_readers *self, uint32_t pid, runtime_process *language)

@@ -148,18 +148,34 @@ static struct task_notes notes_of_steps(const language_frames *self, size_t nati
     return notes;
 }
 
-/* A thread that is still waiting, or still in one long native call, can be read now. It may have
- * made the same call from another line meanwhile, which only the frames of the call's callers show.
- */
-static struct task_notes capture_now(language_frames *self, uint64_t sp)
+/* Returns how much of the copy of the stack must be unchanged for a capture to belong with it. What
+ * lies beyond the outermost frame may be another thread's to change. */
+static size_t size_of_frames(const language_frames *self, const struct runtime_sample *sample)
+{
+    enum { SIZE_MIN = 64 };
+    size_t size = self->stack->sample->stack_size;
+    uint64_t outermost_sp = sample->natives[sample->native_count - 1].sp;
+    if (sample->is_whole && outermost_sp > sample->natives[0].sp)
+        size = (size_t)MIN(outermost_sp - sample->natives[0].sp, size);
+    return MAX(size, SIZE_MIN);
+}
+
+static bool is_stack_unchanged(language_frames *self, uint64_t sp, size_t size)
 {
     const struct task_sample *sample = self->stack->sample;
-    if (!runtime_stack_is_unchanged(self->memory, sp, sample->stack, sample->stack_size))
+    return size <= sample->stack_size &&
+           runtime_stack_unchanged_size(self->memory, sp, sample->stack, size) == size;
+}
+
+/* A thread that is still waiting, or still in one long native call, can be read now. */
+static struct task_notes capture_now(language_frames *self, uint64_t sp, size_t frames_size)
+{
+    if (!is_stack_unchanged(self, sp, frames_size))
         return (struct task_notes){.capture = CAPTURE_NONE};
 
     runtime_memory_begin(self->memory, self->attachment->source, clock_now_ns(CLOCK_MONOTONIC));
     bool is_complete = runtime_process_capture(self->process, &self->host, self->stack->tid, sp);
-    if (!runtime_stack_is_unchanged(self->memory, sp, sample->stack, sample->stack_size))
+    if (!is_stack_unchanged(self, sp, frames_size))
         return (struct task_notes){.capture = CAPTURE_NONE};
     return (struct task_notes){
         .list = self->host.notes,
@@ -240,6 +256,7 @@ static void stand_alone(language_frames *self, struct resolved_stack *stack, siz
                         (unsigned)(user_count - outer));
     stack->all = merged_list(self, outer < user_count ? native.root : STACK_WHOLE);
     stack->native = native;
+    stack->lack = LACKS_TIMING;
 }
 
 static struct task_notes find_notes(language_frames *self, const struct runtime_sample *sample)
@@ -247,7 +264,11 @@ static struct task_notes find_notes(language_frames *self, const struct runtime_
     if (self->attachment->runtime->reader->capture == NULL)
         return notes_of_steps(self, sample->native_count);
     struct task_notes notes = self->stack->sample->notes;
-    return notes.capture != CAPTURE_NONE ? notes : capture_now(self, sample->natives[0].sp);
+    size_t frames_size = size_of_frames(self, sample);
+    if (notes.unchanged_size >= frames_size)
+        notes.capture = CAPTURE_EXACT;
+    return notes.capture != CAPTURE_NONE ? notes
+                                         : capture_now(self, sample->natives[0].sp, frames_size);
 }
 
 /* Whether a runtime that cannot be read would have had frames to give. Its interpreter may be

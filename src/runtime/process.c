@@ -299,9 +299,18 @@ struct runtime_excuse runtime_process_explain(const runtime_process *self, enum 
                              "long"},
     };
     const struct found_runtime *found = self->found;
+    const char *language = found->attachment.runtime->language;
+    if (lack == LACKS_TIMING)
+        return (struct runtime_excuse){
+            .cause = g_strdup_printf("%s frames were read after the thread had run on, so lines "
+                                     "that make system calls have too much of that time",
+                                     language),
+            .remedy = g_strdup("record as root, or with a lower rate on a less busy machine"),
+        };
+
     bool is_refusal = lack == LACKS_ACCESS || lack == LACKS_SUPPORT;
     return (struct runtime_excuse){
-        .cause = g_strdup_printf("%s frames are missing: %s", found->attachment.runtime->language,
+        .cause = g_strdup_printf("%s frames are missing: %s", language,
                                  is_refusal ? found->excuse.cause : usual[lack].cause),
         .remedy = g_strdup(is_refusal ? found->excuse.remedy : usual[lack].remedy),
     };
@@ -354,18 +363,22 @@ bool runtime_process_capture(runtime_process *self, struct walker_host *host, ui
     return is_complete;
 }
 
-bool runtime_stack_is_unchanged(runtime_memory *memory, uint64_t sp, const uint8_t *copy,
-                                size_t size)
+size_t runtime_stack_unchanged_size(runtime_memory *memory, uint64_t sp, const uint8_t *copy,
+                                    size_t size)
 {
-    enum { COMPARED_MIN = 64 };
-    uint8_t live[4096];
+    enum { PART_SIZE = 4096 };
+    uint8_t live[PART_SIZE];
     for (size_t done = 0, part; done < size; done += part) {
-        part = MIN(size - done, sizeof live);
-        if (!runtime_memory_read_now(memory, sp + done, live, part) ||
-            memcmp(live, copy + done, part) != 0)
-            return false;
+        part = MIN(size - done, PART_SIZE - (size_t)((sp + done) % PART_SIZE));
+        if (!runtime_memory_read_now(memory, sp + done, live, part))
+            return done;
+        if (memcmp(live, copy + done, part) == 0)
+            continue;
+        for (const uint8_t *byte = live; *byte == copy[done]; byte++)
+            done++;
+        return done;
     }
-    return size >= COMPARED_MIN;
+    return size;
 }
 
 /* With the lock. Returns LACKS_NOTHING if `frames` are to be used. */

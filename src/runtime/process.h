@@ -22,6 +22,7 @@ enum runtime_lack {
     LACKS_FIT,       /* what was read made no sense */
     LACKS_NAME,      /* a function was freed or moved before it was named */
     LACKS_ALLOWANCE, /* naming took too much time or memory */
+    LACKS_TIMING,    /* it has them, but as they were some time later */
     RUNTIME_LACKS
 };
 
@@ -106,10 +107,12 @@ void runtime_excuse_clear(struct runtime_excuse *excuse);
 bool runtime_process_capture(runtime_process *self, struct walker_host *host, uint32_t tid,
                              uint64_t sp);
 
-/* Whether the top of a thread's stack still holds the `size` bytes that were copied from `sp`. If
- * so, it is in the same native calls, and frames that were just captured belong with the copy. */
-bool runtime_stack_is_unchanged(runtime_memory *memory, uint64_t sp, const uint8_t *copy,
-                                size_t size);
+/* Returns how many of the `size` bytes that were copied from `sp` the thread's stack still holds,
+ * from the first on. If those cover all its frames, it is in the same native calls, and frames that
+ * were just captured belong with the copy. Fewer prove nothing, since a thread that returns leaves
+ * its inner frames as they were. */
+size_t runtime_stack_unchanged_size(runtime_memory *memory, uint64_t sp, const uint8_t *copy,
+                                    size_t size);
 
 /* See `name` of struct runtime_reader. No frame is left without a function: one that cannot be
  * named gets one that says so. Returns LACKS_NOTHING, LACKS_NAME or LACKS_ALLOWANCE; or with no

@@ -80,6 +80,10 @@ struct task_notes {
     const struct runtime_note *list; /* or NULL */
     size_t count;
     enum capture capture;
+
+    /* If a capture was complete, how much of the copy of the stack was unchanged after it. The copy
+     * may go on past the stack's frames, so even one that is not known to be exact may be. */
+    size_t unchanged_size;
 };
 
 struct task_miss {

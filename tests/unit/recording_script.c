@@ -455,6 +455,8 @@ static void add_notes(struct task_sample *sample, struct sample_data *data,
         .list = data->notes,
         .count = toy_parse_notes(notes, data->notes),
         .capture = script_choice(&how, captures),
+        .unchanged_size =
+            (size_t)g_ascii_strtoull(script_option(line, "unchanged") ?: "0", NULL, 0),
     };
     sample->walked.knew_runtime = true;
 }

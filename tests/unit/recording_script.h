@@ -26,6 +26,7 @@
  *                  '!' marks an address after the first that is not a return address, and '@' one
  *                  that a runtime's walker crossed; sps=LIST gives the stack pointers
  *   notes=NOTES    what a runtime's walker noted, with capture=exact, late or failed
+ *   unchanged=N    how many bytes of the copy were unchanged after that capture
  *   blocked        it is the stack of a wait, as is `runnable`; with `looked`, the driver took it
  *   guest  32-bit  cgroup=ID  cpu=N  event=N  weight=N
  *

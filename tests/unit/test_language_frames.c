@@ -17,6 +17,7 @@
 #define NATIVES "a+0x1304 leaf < a+0x1209 work < a+0x1109 main < a+0x1005 _start"
 #define PLACED "a+0x1304 leaf ! f:7 < a+0x1209 work ! g:9 < a+0x1109 main < a+0x1005 _start"
 
+#define RAN_ON "Toy frames were read after the thread had run on*\n"
 #define MOVED_ON "Toy frames are missing: the thread had moved on *\n"
 #define UNFIT "Toy frames are missing: the runtime's stack was being changed*\n"
 
@@ -99,7 +100,8 @@ static const struct script_test tests[] = {
                   "5 sample 10 0x1304 walk=0x1304,0x11005 notes=f:1@1 capture=late\n",
         .expected = "2 10/10 a a whole: f:1 ! b+0x1304 leaf < a+0x1005 _start\n"
                     "4 10/10 a a whole: f:1 < a+0x1005 _start\n"
-                    "  natively whole: b+0x1304 leaf < a+0x1005 _start\n",
+                    "  natively whole: b+0x1304 leaf < a+0x1005 _start\n"
+                    "4..4 10 lacks 1: " RAN_ON,
     },
     {
         .path = "/late/keeps-only-the-native-frames-outside-it",
@@ -109,13 +111,26 @@ static const struct script_test tests[] = {
         .expected = "2 10/10 a a whole: f:7 ! g:9 < a+0x1109 main < a+0x1005 _start\n"
                     "  natively whole: " NATIVES "\n"
                     "3 10/10 a a whole: f:7 < a+0x1005 _start\n"
-                    "  natively whole: kallsyms+0x204 sys_read ! a+0x1304 leaf < a+0x1005 _start\n",
+                    "  natively whole: kallsyms+0x204 sys_read ! a+0x1304 leaf < a+0x1005 _start\n"
+                    "2..3 10 lacks 2: " RAN_ON,
+    },
+    {
+        .path = "/late/is-exact-if-only-what-follows-the-frames-has-changed",
+        .script = CAPTURING "2 sample 10 " COPY " zeros=16 notes=f:7@0x7010,g:9@0x7018"
+                            " capture=late unchanged=72\n"
+                            "3 sample 10 " COPY " zeros=16 notes=f:7@0x7010,g:9@0x9000"
+                            " capture=late unchanged=24\n",
+        .expected = "2 10/10 a a whole: " PLACED "\n"
+                    "3 10/10 a a whole: f:7 ! g:9\n"
+                    "  natively whole: " NATIVES "\n"
+                    "3..3 10 lacks 1: " RAN_ON,
     },
     {
         .path = "/late/stands-alone-if-it-does-not-fit",
         .script = CAPTURING "2 sample 10 " COPY " notes=f:7@0x7010,g:9@0x9000 capture=late\n",
         .expected = "2 10/10 a a whole: f:7 ! g:9\n"
-                    "  natively whole: " NATIVES "\n",
+                    "  natively whole: " NATIVES "\n"
+                    "2..2 10 lacks 1: " RAN_ON,
     },
     {
         .path = "/late/is-cut-only-if-it-keeps-native-frames",
@@ -124,7 +139,8 @@ static const struct script_test tests[] = {
         .expected = "2 10/10 a a copy-full: f:7 < a+0x1209 work\n"
                     "  natively copy-full: a+0x1304 leaf < a+0x1209 work\n"
                     "3 10/10 a a whole: f:7 ! g:9\n"
-                    "  natively copy-full: a+0x1304 leaf < a+0x1209 work\n",
+                    "  natively copy-full: a+0x1304 leaf < a+0x1209 work\n"
+                    "2..3 10 lacks 2: " RAN_ON,
     },
     {
         .path = "/read-now/if-the-stack-is-unchanged",
