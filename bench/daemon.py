@@ -21,7 +21,9 @@ SETTLING_SECONDS = 35
 
 @contextmanager
 def running(command: list[str]) -> Iterator["subprocess.Popen[bytes]"]:
-    child = subprocess.Popen(command, start_new_session=True, stderr=subprocess.DEVNULL)
+    child = subprocess.Popen(
+        command, start_new_session=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     try:
         yield child
     finally:

@@ -1,13 +1,17 @@
 """What it costs to read the frames of Python, Java and JavaScript."""
 
+import ctypes
+import fcntl
 import os
 import re
 import shutil
 import signal
+import statistics
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -28,7 +32,9 @@ SMALL_LOOPS = {
 
 SLOWDOWN, CPU, NAMED = "slowdown, %", "recorder CPU, s a second", "stacks with its frames, %"
 FINISHED = "finished by the driver, %"
-RECORDED_SECONDS, ALONE_SECONDS, WARMING_SECONDS, DAEMON_SECONDS = 4, 1, 30, 120
+RECORDED_SECONDS, WARMING_SECONDS, DAEMON_SECONDS = 4, 30, 120
+PAIRS = 200
+SYS_PIDFD_GETFD, EVENT_ENABLE, EVENT_DISABLE = 438, 0x2400, 0x2401
 
 
 @dataclass
@@ -67,28 +73,64 @@ def time_unparse(program: "subprocess.Popen[str]", seconds: float) -> float:
     return float(program.stdout.readline())
 
 
-def record_unparse(program: "subprocess.Popen[str]", recorder: Recorder) -> Figures:
-    """A machine's speed drifts, so the same process is timed just before and just after. The
-    recorder's CPU time includes its start and its finish."""
-    before = time_unparse(program, ALONE_SECONDS)
-    command = [*recorder.command, "--pid", str(program.pid)]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as child:
-        assert child.stdout is not None
-        if not any(line.startswith(recorder.first_words) for line in child.stdout):
-            sys.exit(f"{' '.join(command)} failed; run it by hand to see why")
-        recorded = time_unparse(program, RECORDED_SECONDS)
-        child.send_signal(signal.SIGINT)
-        child.stdout.read()
-        _, _, usage = os.wait4(child.pid, 0)
-    after = time_unparse(program, ALONE_SECONDS)
+def start(recorder: Recorder, pid: int) -> "subprocess.Popen[str]":
+    command = [*recorder.command, "--pid", str(pid)]
+    child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert child.stdout is not None
+    if not any(line.startswith(recorder.first_words) for line in child.stdout):
+        sys.exit(f"{' '.join(command)} failed; run it by hand to see why")
+    return child
 
-    figures = {
-        SLOWDOWN: 100 * (2 * recorded / (before + after) - 1),
-        CPU: (usage.ru_utime + usage.ru_stime) / RECORDED_SECONDS,
-    }
-    return figures | ({NAMED: percent_with_frames()} if recorder.reads_frames else {})
+
+def finish(child: "subprocess.Popen[str]") -> float:
+    """Returns all the CPU time that the recorder has taken."""
+    assert child.stdout is not None
+    child.send_signal(signal.SIGINT)
+    child.stdout.read()
+    _, _, usage = os.wait4(child.pid, 0)
+    return usage.ru_utime + usage.ru_stime
+
+
+@contextmanager
+def events_of(pid: int) -> Iterator[list[int]]:
+    """Gives descriptors of our own for a process's perf events."""
+    process = os.pidfd_open(pid)
+    paths = Path(f"/proc/{pid}/fd").iterdir()
+    numbers = [int(path.name) for path in paths if "[perf_event]" in os.path.realpath(path)]
+    events = [ctypes.CDLL(None).syscall(SYS_PIDFD_GETFD, process, n, 0) for n in numbers]
+    try:
+        yield events
+    finally:
+        for descriptor in [*events, process]:
+            os.close(descriptor)
+
+
+def slowdown(program: "subprocess.Popen[str]", recorder: Recorder) -> float:
+    """A machine's speed drifts by more than a profiler costs. So the recorder's events are switched
+    off and on between calls, and each sampled call is compared with the one before."""
+
+    def time_call(request: int) -> float:
+        for event in events:
+            fcntl.ioctl(event, request)
+        return time_unparse(program, 0)
+
+    child = start(recorder, program.pid)
+    time_unparse(program, 0.5)
+    with events_of(child.pid) as events:
+        pairs = [(time_call(EVENT_DISABLE), time_call(EVENT_ENABLE)) for _ in range(PAIRS)]
+    finish(child)
+    return 100 * (statistics.median(sampled / alone for alone, sampled in pairs) - 1)
+
+
+def record_unparse(program: "subprocess.Popen[str]", recorder: Recorder) -> Figures:
+    child = start(recorder, program.pid)
+    time_unparse(program, RECORDED_SECONDS)
+    figures = {CPU: finish(child) / RECORDED_SECONDS}
+    if recorder.reads_frames:
+        figures[NAMED] = percent_with_frames()
+    if recorder.command[0] == "operf":
+        figures[SLOWDOWN] = slowdown(program, recorder)
+    return figures
 
 
 def measure_python(bench: Bench) -> None:
@@ -111,7 +153,8 @@ def measure_python(bench: Bench) -> None:
 
     for recorder, figures in zip(recorders, results):
         bench.begin(f"Python's ast.unparse at {HZ} Hz, {recorder.title}")
-        bench.show(SLOWDOWN, figures[SLOWDOWN], most=3 if recorder.reads_frames else None)
+        if SLOWDOWN in figures:
+            bench.show(SLOWDOWN, figures[SLOWDOWN], most=3 if recorder.reads_frames else None)
         bench.show(CPU, figures[CPU])
         if recorder.reads_frames:
             bench.show(NAMED, figures[NAMED], least=99)
@@ -136,10 +179,10 @@ def measure_daemon(bench: Bench, title: str, pids: dict[str, int]) -> None:
     """Files are read and runtimes attached only once, so the first seconds are counted apart."""
     with daemon("daemon") as pid:
         time.sleep(10)
-        start, at_first = time.monotonic(), cpu_seconds(pid)
+        began, at_first = time.monotonic(), cpu_seconds(pid)
         time.sleep(DAEMON_SECONDS)
         subprocess.run(dump("daemon"), check=True)
-        own, elapsed = cpu_seconds(pid) - at_first, time.monotonic() - start
+        own, elapsed = cpu_seconds(pid) - at_first, time.monotonic() - began
         memory = peak_megabytes(pid)
 
     bench.begin(f"oprofiled with stacks at 99 Hz, with {title} on {CPUS} CPUs for {elapsed:.0f} s")

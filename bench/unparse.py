@@ -1,19 +1,18 @@
-"""For each line of input, runs ast.unparse for that many seconds, and prints the time of a call.
-That is the first decile, which a machine's other work moves least. Even those calls are sampled
-many times."""
+"""For each line of input, runs ast.unparse for that many seconds and at least once, and prints the
+time of the last call. A call is long enough to be sampled many times."""
 
 import argparse
 import ast
 import inspect
-import statistics
 import sys
 import time
 
 tree = ast.parse(inspect.getsource(argparse))
 for line in sys.stdin:
     end = time.monotonic() + float(line)
-    times = []
-    while (start := time.monotonic()) < end:
+    while True:
+        start = time.monotonic()
         ast.unparse(tree)
-        times.append(time.monotonic() - start)
-    print(statistics.quantiles(times, n=10)[0], flush=True)
+        if (now := time.monotonic()) > end:
+            break
+    print(now - start, flush=True)
