@@ -73,8 +73,8 @@ def time_unparse(program: "subprocess.Popen[str]", seconds: float) -> float:
     return float(program.stdout.readline())
 
 
-def start(recorder: Recorder, pid: int) -> "subprocess.Popen[str]":
-    command = [*recorder.command, "--pid", str(pid)]
+def start(recorder: Recorder, pid: int, *words: str) -> "subprocess.Popen[str]":
+    command = [*recorder.command, *words, "--pid", str(pid)]
     child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert child.stdout is not None
     if not any(line.startswith(recorder.first_words) for line in child.stdout):
@@ -107,14 +107,16 @@ def events_of(pid: int) -> Iterator[list[int]]:
 
 def slowdown(program: "subprocess.Popen[str]", recorder: Recorder) -> float:
     """A machine's speed drifts by more than a profiler costs. So the recorder's events are switched
-    off and on between calls, and each sampled call is compared with the one before."""
+    off and on between calls, and each sampled call is compared with the one before. Only user code
+    is sampled, as that would put the backup timer for the kernel's out of step, and double the
+    interrupts."""
 
     def time_call(request: int) -> float:
         for event in events:
             fcntl.ioctl(event, request)
         return time_unparse(program, 0)
 
-    child = start(recorder, program.pid)
+    child = start(recorder, program.pid, "-e", "cpu-clock:u")
     time_unparse(program, 0.5)
     with events_of(child.pid) as events:
         pairs = [(time_call(EVENT_DISABLE), time_call(EVENT_ENABLE)) for _ in range(PAIRS)]
@@ -137,6 +139,7 @@ def measure_python(bench: Bench) -> None:
     recorders = [
         operf("by the driver", "--unwind", "driver"),
         operf("by copy", "--unwind", "copy"),
+        operf("without stacks", reads_frames=False),
         operf("with --no-runtimes", "--unwind", "driver", "--no-runtimes", reads_frames=False),
     ]
     if py_spy := find_py_spy():
