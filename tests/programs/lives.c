@@ -97,9 +97,12 @@ DISTINCT void nap(void)
     usleep(20);
 }
 
+/* It runs on at the end. Without the driver, a wait for a CPU just before an exit counts as
+ * blocked, and on a busy machine that wait can be long. */
 DISTINCT void naps(void)
 {
     repeat_for(1, nap);
+    burn(0.02);
 }
 
 DISTINCT void *nap_for_ever(void *unused)
