@@ -121,7 +121,7 @@ def slowdown(program: "subprocess.Popen[str]", recorder: Recorder) -> float:
     with events_of(child.pid) as events:
         pairs = [(time_call(EVENT_DISABLE), time_call(EVENT_ENABLE)) for _ in range(PAIRS)]
     finish(child)
-    return 100 * (statistics.median(sampled / alone for alone, sampled in pairs) - 1)
+    return 100 * (statistics.median([sampled / alone for alone, sampled in pairs]) - 1)
 
 
 def record_unparse(program: "subprocess.Popen[str]", recorder: Recorder) -> Figures:

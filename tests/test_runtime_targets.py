@@ -105,6 +105,25 @@ def test_running_processes_of_an_ordinary_user(opsis, scripts):
 
 
 @needs_root
+def test_recording_that_ends_before_its_runtimes_are_found(opsis, scripts):
+    """The recorder is held up, and hears of the end together with the samples."""
+    commands = {name: command_of(name, scripts, UNTIL_KILLED) for name in ("java", "node")}
+    pids = start_warm(opsis, commands)
+    for pid in pids.values():
+        os.kill(pid, signal.SIGSTOP)
+    recorder = opsis.start_recording("-F", 199, "--unwind", "copy", pid_option(pids))
+    recorder.send_signal(signal.SIGSTOP)
+    for pid in pids.values():
+        os.kill(pid, signal.SIGCONT)
+    let_run(pids)
+    recorder.terminate()
+    recorder.send_signal(signal.SIGCONT)
+    assert recorder.wait(60) == 0
+    for language, pid in pids.items():
+        assert_frames(opsis, PROGRAMS[language], f"tgid:{pid}", least=3)
+
+
+@needs_root
 @pytest.mark.one_build
 def test_whole_system(opsis, scripts):
     pids = start_all(opsis, scripts)

@@ -16,6 +16,9 @@ struct task_table {
     uint64_t process_count;
     process_end_handler handle_end;
     void *context;
+
+    /* The recording is over. Its processes run on, and samples of them may still be waiting. */
+    bool is_closing;
 };
 
 struct process_state *process_change(struct process *process)
@@ -52,7 +55,8 @@ static void free_process(task_table *table, struct process *process)
 {
     if (task_table_process(table, process->state.pid) == process)
         g_hash_table_remove(table->processes, key(process->state.pid));
-    runtime_process_end(process->state.language);
+    if (!table->is_closing)
+        runtime_process_end(process->state.language);
     table->handle_end(table->context, process);
     process_state_clear(process_change(process));
     g_free(process->command_line);
@@ -73,6 +77,7 @@ void task_table_free(task_table *table)
 {
     if (table == NULL)
         return;
+    table->is_closing = true;
     task_table_visit(table, free_thread, table);
     g_hash_table_unref(table->threads);
     g_hash_table_unref(table->processes);
