@@ -88,7 +88,7 @@ def finish(child: "subprocess.Popen[str]") -> float:
     child.send_signal(signal.SIGINT)
     child.stdout.read()
     _, _, usage = os.wait4(child.pid, 0)
-    return usage.ru_utime + usage.ru_stime
+    return float(usage.ru_utime + usage.ru_stime)
 
 
 @contextmanager
@@ -121,7 +121,7 @@ def slowdown(program: "subprocess.Popen[str]", recorder: Recorder) -> float:
     with events_of(child.pid) as events:
         pairs = [(time_call(EVENT_DISABLE), time_call(EVENT_ENABLE)) for _ in range(PAIRS)]
     finish(child)
-    return 100 * (statistics.median([sampled / alone for alone, sampled in pairs]) - 1)
+    return 100 * (statistics.median(sampled / alone for alone, sampled in pairs) - 1)
 
 
 def record_unparse(program: "subprocess.Popen[str]", recorder: Recorder) -> Figures:

@@ -107,7 +107,11 @@ def test_running_processes_of_an_ordinary_user(opsis, scripts):
 @needs_root
 def test_recording_that_ends_before_its_runtimes_are_found(opsis, scripts):
     """The recorder is held up, and hears of the end together with the samples."""
-    commands = {name: command_of(name, scripts, UNTIL_KILLED) for name in ("java", "node")}
+    fixed_addresses = ["setarch", "--addr-no-randomize"]  # which makes the copy of a stack smaller
+    commands = {
+        name: [*fixed_addresses, *command_of(name, scripts, UNTIL_KILLED)]
+        for name in ("java", "node")
+    }
     pids = start_warm(opsis, commands)
     for pid in pids.values():
         os.kill(pid, signal.SIGSTOP)

@@ -269,6 +269,15 @@ static enum session_stack_root root_for(enum unwind_end end, const struct task_s
     return sample->stack_size == sample->stack_limit ? STACK_CUT_COPY_FULL : STACK_CUT_NOT_RESIDENT;
 }
 
+/* The kernel makes no room for a copy past the end of the address space. Without randomized
+ * addresses the main stack ends there, so its copy can be small and yet have all of it. */
+static bool is_whole_copy(const stack_builder *builder, const struct task_sample *sample)
+{
+    const uint64_t x86_64_end = 0x7ffffffff000;
+    return sample->stack_limit >= WHOLE_COPY_MIN ||
+           task_sample_sp(sample, builder->sample_arch) + sample->stack_limit == x86_64_end;
+}
+
 static enum session_stack_root unwind(stack_builder *builder, const struct task_sample *sample,
                                       struct chain chain)
 {
@@ -279,7 +288,7 @@ static enum session_stack_root unwind(stack_builder *builder, const struct task_
         .stack_size = sample->stack_size,
         .chain = chain.length > 0 ? chain.addresses + 1 : NULL, /* the first is no caller */
         .chain_length = chain.length > 0 ? chain.length - 1 : 0,
-        .is_chain_spare = sample->stack_limit >= WHOLE_COPY_MIN,
+        .is_chain_spare = is_whole_copy(builder, sample),
         .locate = locate,
         .infer = infer,
         .cross = cross,
