@@ -172,7 +172,7 @@ def test_the_driver_finishes_the_stacks_of_a_warm_jvm(opsis, jvm):
     opsis.record("-g", "-F", 3000, "--pid", target.pid, "--duration", "2s")
     own = assert_sound(opsis.stacks())
     assert any("vtable chunks" in stack for stack in own)
-    assert finished_in_kernel(opsis) > 0.9
+    assert finished_in_kernel(opsis) > 0.6  # the rest goes to learning the rules of HotSpot's C++
 
 
 @pytest.mark.one_build
