@@ -50,9 +50,10 @@ def test_daemons_memory_does_not_follow_the_size_of_a_programs_tables(opsis, bui
     table_bytes = large.stat().st_size - small.stat().st_size
     assert table_bytes > 50e6
 
-    # In a pid namespace of its own, the daemon reads the files of no program but these two.
+    # In a pid namespace of its own, the daemon reads the files of no program but these two. The
+    # rate is low because samples also take memory, while they wait for the tables to be read.
     alone = ["unshare", "--pid", "--fork", "--mount-proc"]
-    parent = start_daemon(opsis, "-g", "-F", 997, wrapper=alone)
+    parent = start_daemon(opsis, "-g", "-F", 199, wrapper=alone)
     daemon_pid = int(Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text())
     inside = ["nsenter", "--pid", "--mount", "--target", daemon_pid]
 
