@@ -937,12 +937,15 @@ static bool read_code_header(struct v8 *self, uint64_t start, struct code_header
     return header->size > 0 && header->size <= SIZE_LIMIT;
 }
 
-/* Searches backwards from `address` for the header of its code. WebAssembly has none. */
-static bool find_code_header(struct v8 *self, uint64_t address, struct code_header *header)
+/* Searches backwards from `address` for the header of its code. WebAssembly has none, so a block
+ * where that failed is not searched again for a while. But if the frame `is_javascript`, the search
+ * fails only where code has just been freed, and other code may be there a moment later. */
+static bool find_code_header(struct v8 *self, uint64_t address, bool is_javascript,
+                             struct code_header *header)
 {
     enum { DISTANCE_MAX = 1 << 20 };
     uint64_t words[BLOCK_SIZE / WORD], last_block = address - address % BLOCK_SIZE;
-    if (g_hash_table_contains(self->codeless_blocks, &last_block))
+    if (!is_javascript && g_hash_table_contains(self->codeless_blocks, &last_block))
         return false;
 
     for (uint64_t block = last_block; last_block - block < DISTANCE_MAX; block -= BLOCK_SIZE) {
@@ -955,7 +958,8 @@ static bool find_code_header(struct v8 *self, uint64_t address, struct code_head
                 return address - start < header->size;
         }
     }
-    g_hash_table_add(self->codeless_blocks, g_memdup2(&last_block, sizeof last_block));
+    if (!is_javascript)
+        g_hash_table_add(self->codeless_blocks, g_memdup2(&last_block, sizeof last_block));
     return false;
 }
 
@@ -1222,7 +1226,7 @@ static bool runs_a_function(const struct v8 *self, const struct code *code)
 
 /* Returns the code at `address`, which lasts until the next call; or NULL. `likely` is the function
  * that its frame seems to run, or NULL. */
-static const struct code *find_code(struct v8 *self, uint64_t address,
+static const struct code *find_code(struct v8 *self, uint64_t address, bool is_javascript,
                                     const struct function *likely)
 {
     struct code_header header = {.start = address, .size = 1};
@@ -1234,7 +1238,7 @@ static const struct code *find_code(struct v8 *self, uint64_t address,
         return known;
 
     /* If nothing has taken its place, the known code has gone only since the sample. */
-    if (!find_code_header(self, address, &header))
+    if (!find_code_header(self, address, is_javascript, &header))
         return known;
 
     /* The cache is emptied only between samples, and one sample may have any number of pieces. */
@@ -1522,9 +1526,10 @@ static void name_native(struct v8 *self, const struct naming *at)
         return;
     }
 
-    bool is_wasm = has_flag(at, V8_IS_WASM);
-    const struct code *code = is_wasm && at->index > 0 ? NULL : find_code(self, address, at->noted);
-    if (code == NULL && has_flag(at, V8_HAS_FUNCTION) && at->index > 0) {
+    bool is_wasm = has_flag(at, V8_IS_WASM), is_javascript = has_flag(at, V8_HAS_FUNCTION);
+    const struct code *code =
+        is_wasm && at->index > 0 ? NULL : find_code(self, address, is_javascript, at->noted);
+    if (code == NULL && is_javascript && at->index > 0) {
         add_javascript(at, NULL);
     } else if (code == NULL) {
         add_stub(self, at, is_wasm ? "(wasm)" : "(generated code)");

@@ -73,6 +73,7 @@ static const struct {
 typedef struct {
     uint8_t bytes[END - BASE];
     uint64_t heap_top, time_ns;
+    bool is_sampled_often;
     bool is_gone;
     uint64_t script; /* whose line N starts at position 10 * (N - 1) */
     uint64_t functions;
@@ -119,7 +120,7 @@ static bool read_image(void *context, uint64_t address, void *buffer, size_t siz
 /* Makes the reads that follow see the process as it is now, with nothing cached. */
 static void refresh(process *self)
 {
-    self->time_ns += 2000000000;
+    self->time_ns += self->is_sampled_often ? 10000000 : 2000000000;
     struct memory_source source = {.read = read_image, .context = self, .id = self->time_ns};
     runtime_memory_begin(self->memory, source, self->time_ns);
 }
@@ -697,6 +698,23 @@ static void test_known_returns(void)
     g_assert_cmpstr(describe(self, HANDLER + 100), ==, "LdarHandler other:30*");
 }
 
+/* A search for code that has just been freed must not hide the code that takes its place. */
+static void test_code_after_a_gap(void)
+{
+    g_autoptr(process) self = process_attached(13, 6);
+    uint64_t code = new_turbofan_code(self, false), header = get(self, code - 31, 8);
+    uint64_t outer = get(self, get(self, get(self, header, 8), 16 + 8 * 7), 8);
+    push_frame(self, NATIVE_CALLER, outer);
+    push_typed_frame(self, code + 120, 2 * (uint64_t)STUB_FRAME);
+
+    uint64_t map = get(self, code - 31, 0);
+    set(self, code - 31, 0, 0);
+    g_assert_cmpstr(describe(self, HANDLER + 100), ==, "LdarHandler outer:1*");
+    set(self, code - 31, 0, map);
+    self->is_sampled_often = true;
+    g_assert_cmpstr(describe(self, HANDLER + 100), ==, "LdarHandler inner:21+ middle:11+ outer:2*");
+}
+
 /* Makes code with no positions. It has calls from `middle`, and from `inner` in that. */
 static uint64_t new_maglev_code(process *self)
 {
@@ -760,6 +778,7 @@ int main(int argc, char **argv)
         g_test_add_func("/v8/moved-closures", test_moved_closures);
         g_test_add_func("/v8/reused-function", test_reused_function);
         g_test_add_func("/v8/known-returns", test_known_returns);
+        g_test_add_func("/v8/code-after-a-gap", test_code_after_a_gap);
         g_test_add_func("/v8/inlining", test_inlining);
         g_test_add_func("/v8/translations", test_translations);
         g_test_add_func("/v8/stray-return", test_stray_return);
