@@ -26,6 +26,12 @@ static inline uint64_t clock_now_ns(clockid_t clock)
     return timespec_to_ns(now);
 }
 
+/* When the machine was booted, as Unix time. */
+static inline uint64_t clock_boot_unix_ns(void)
+{
+    return clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_BOOTTIME);
+}
+
 /* Parses a positive length such as 500ms, 1.5m, 5min, '2 hours' or 1h30m. Months and years have
  * their mean lengths. A bare number is seconds. */
 bool timespan_parse(const char *text, uint64_t *length_ns, GError **error);

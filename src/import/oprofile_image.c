@@ -60,7 +60,7 @@ static void read_kallsyms(struct oprofile_image *image, const image_finder *find
     image->symbols = g_steal_pointer(&g_array_index(parts, struct kernel_part, 0).symbols);
     add_segment(image, 0);
 
-    uint64_t boot_ns = clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_BOOTTIME);
+    uint64_t boot_ns = clock_boot_unix_ns();
     if (g_str_equal(places[0], KALLSYMS_PATH) && image->recorded_s < boot_ns / NS_PER_SECOND)
         fail(doubt, ERROR_USAGE,
              "the session is older than this boot, and its kernel names are those of the running "

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/procfs_stat.h"
 #include "base/text.h"
 #include "base/timespan.h"
 
@@ -36,18 +37,13 @@ static bool read_last_number(const char *status, const char *label, uint32_t *va
 
 static bool read_identity(uint32_t pid, struct jit_map_place *place)
 {
-    enum { START_FIELD = 20 }; /* counting from the parenthesis that ends the name */
     g_autofree char *status = file_read_text("/proc/%u/status", pid);
-    g_autofree char *stat = file_read_text("/proc/%u/stat", pid);
-    g_auto(GStrv) fields = g_strsplit(strrchr(stat ?: "", ')') ?: "", " ", START_FIELD + 2);
-    if (status == NULL || g_strv_length(fields) <= START_FIELD)
+    struct procfs_stat process;
+    if (status == NULL || !procfs_stat(pid, &process))
         return false;
 
     /* Some file systems keep whole seconds. */
-    uint64_t started_ns = g_ascii_strtoull(fields[START_FIELD], NULL, 10) *
-                          (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
-    place->started_unix_ns =
-        clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_BOOTTIME) + started_ns - NS_PER_SECOND;
+    place->started_unix_ns = clock_boot_unix_ns() + process.start_ns - NS_PER_SECOND;
     read_last_number(status, "\nNStgid:", &place->inner_pid);
     return read_last_number(status, "\nUid:", &place->user);
 }

@@ -1,6 +1,7 @@
 #include "runtime/access.h"
 
 #include "base/file.h"
+#include "base/procfs_stat.h"
 #include "base/timespan.h"
 
 #include <dirent.h>
@@ -106,29 +107,18 @@ static bool have_one_executable(uint32_t pid, uint32_t other_pid)
 
 uint64_t access_program_start(uint32_t pid)
 {
-    /* The fields are counted from the one after the name. */
-    enum { PARENT = 1, FLAGS = 6, START = 19, FIELDS };
-    enum { PF_FORKNOEXEC = 0x40, GENERATIONS_MAX = 8 };
-    uint64_t start_ticks = 0;
-    bool is_copy = true;
-    for (int i = 0; is_copy && i < GENERATIONS_MAX; i++) {
-        g_autofree char *text = file_read_text("/proc/%u/stat", pid);
-        const char *name_end = text != NULL ? strrchr(text, ')') : NULL;
-        g_auto(GStrv) fields = g_strsplit(name_end != NULL ? name_end + 2 : "", " ", FIELDS + 1);
-        if (g_strv_length(fields) < FIELDS)
-            break;
-        start_ticks = g_ascii_strtoull(fields[START], NULL, 10) + 1;
+    enum { GENERATIONS_MAX = 8 };
+    uint64_t start_ns = 0;
+    struct procfs_stat process;
+    for (int i = 0; i < GENERATIONS_MAX && procfs_stat(pid, &process); i++) {
+        start_ns = clock_boot_unix_ns() + process.start_ns + procfs_tick_ns();
 
         /* An orphan's parent is another program. */
-        uint32_t parent = (uint32_t)g_ascii_strtoull(fields[PARENT], NULL, 10);
-        is_copy = (g_ascii_strtoull(fields[FLAGS], NULL, 10) & PF_FORKNOEXEC) != 0 &&
-                  have_one_executable(pid, parent);
-        pid = parent;
+        if (process.has_made_exec || !have_one_executable(pid, process.parent_pid))
+            break;
+        pid = process.parent_pid;
     }
-    if (start_ticks == 0)
-        return 0;
-    uint64_t boot_ns = clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_BOOTTIME);
-    return boot_ns + start_ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    return start_ns;
 }
 
 uint32_t access_inner_tid(uint32_t pid, uint32_t tid)
