@@ -2,6 +2,7 @@
  * builds is shown by tests/test_python.py. */
 #include "unit.h"
 
+#include "made_up_target.h"
 #include "runtime/bpf/cpython.h"
 #include "runtime/walker.h"
 
@@ -30,14 +31,8 @@ typedef struct {
     unsigned minor;
     uint8_t bytes[END - BASE];
     uint64_t heap_top;
-    uint64_t time_ns;
-    size_t read_count;
-    bool is_gone;
 
-    struct runtime_exports *exports;
-    struct runtime_target target;
-    runtime_memory *memory;
-    void *state;
+    struct made_up_target made_up;
     union {
         struct cpython_layout layout;
         uint8_t layout_room[RUNTIME_LAYOUT_SIZE];
@@ -53,11 +48,7 @@ typedef struct {
 
 static void process_free(process *self)
 {
-    if (self->state != NULL)
-        runtime_cpython.reader->free(self->state);
-    runtime_functions_free(self->target.functions);
-    runtime_exports_free(self->exports);
-    runtime_memory_free(self->memory);
+    made_up_close(&self->made_up);
     g_array_unref(self->frames);
     g_string_free(self->text, TRUE);
     g_free(self);
@@ -65,27 +56,15 @@ static void process_free(process *self)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(process, process_free)
 
-static bool read_image(void *context, uint64_t address, void *buffer, size_t size)
-{
-    process *self = context;
-    self->read_count++;
-    if (self->is_gone || address < BASE || address > END || size > END - address)
-        return false;
-    memcpy(buffer, &self->bytes[address - BASE], size);
-    return true;
-}
-
 /* Makes the reads that follow see the process as it is now. */
 static void refresh(process *self)
 {
-    struct memory_source source = {.read = read_image, .context = self, .id = ++self->time_ns};
-    runtime_memory_begin(self->memory, source, self->time_ns);
+    made_up_refresh(&self->made_up, 1);
 }
 
 static void put_bytes(process *self, uint64_t address, const void *bytes, size_t size)
 {
-    g_assert_cmpuint(address + size, <=, END);
-    memcpy(&self->bytes[address - BASE], bytes, size);
+    made_up_write(&self->made_up, address, bytes, size);
 }
 
 static void put_word(process *self, uint64_t address, uint64_t word)
@@ -115,7 +94,7 @@ static uint64_t allocate(process *self, size_t size)
 static void export(process *self, const char *name, uint64_t address)
 {
     struct runtime_export symbol = {.name = name, .elf_address = address, .size = LOOP_SIZE};
-    runtime_exports_add(self->exports, symbol);
+    runtime_exports_add(self->made_up.exports, symbol);
 }
 
 /* Puts an x86 jump with a 32-bit distance at `address`. */
@@ -131,10 +110,7 @@ static process *new_unattached(unsigned minor)
     process *self = g_new0(process, 1);
     self->minor = minor;
     self->heap_top = HEAP;
-    self->exports = runtime_exports_new(&runtime_cpython);
-    self->target = (struct runtime_target){
-        .exports = self->exports, .path = "/bin/python", .functions = runtime_functions_new(0)};
-    self->memory = runtime_memory_new();
+    self->made_up = made_up_open(&runtime_cpython, "/bin/python", self->bytes, BASE, END);
     self->frames = ARRAY_NEW(struct runtime_frame);
     self->text = g_string_new(NULL);
 
@@ -163,8 +139,7 @@ static process *new_unattached(unsigned minor)
 static bool attach(process *self, GError **error)
 {
     refresh(self);
-    self->state = runtime_cpython.reader->attach(&self->target, self->memory, &self->layout, error);
-    return self->state != NULL;
+    return made_up_attach(&self->made_up, &self->layout, error);
 }
 
 static process *new_process(unsigned minor)
@@ -320,8 +295,8 @@ static uint64_t add_running(process *self, uint32_t tid, uint64_t code)
 static bool capture(process *self)
 {
     refresh(self);
-    self->read_count = 0;
-    walker_host_begin(&self->host, self->memory);
+    self->made_up.read_count = 0;
+    walker_host_begin(&self->host, self->made_up.memory);
     self->host.state.tid = TID;
     self->host.state.thread_hint = self->hint;
     bool is_complete = walker_host_capture(&self->host, runtime_cpython.reader, &self->layout);
@@ -354,7 +329,8 @@ static const char *name(process *self, const char *natives)
 
     refresh(self);
     g_array_set_size(self->frames, 0);
-    if (!runtime_cpython.reader->name(self->state, self->memory, &self->sample, self->frames))
+    if (!runtime_cpython.reader->name(self->made_up.state, self->made_up.memory, &self->sample,
+                                      self->frames))
         return "misfit";
     g_string_truncate(self->text, 0);
     ARRAY_FOR_EACH (struct runtime_frame, frame, self->frames) {
@@ -546,7 +522,7 @@ static void test_reused_addresses(void)
     g_assert_cmpstr(name(self, "Lx"), ==, "?@0");
     g_assert_cmpstr(sample_one_frame(self)->function->file, ==, "<part 2>");
 
-    self->is_gone = true;
+    self->made_up.is_gone = true;
     g_assert_cmpstr(name(self, "Lx"), ==, "step_2@0");
 }
 
@@ -611,9 +587,9 @@ static void test_hint(const void *minor)
     g_autoptr(process) self = new_process(GPOINTER_TO_UINT(minor));
     add_others(self, OTHERS);
     g_assert_cmpstr(sample(self, "xx"), ==, "");
-    g_assert_cmpuint(self->read_count, >, OTHERS / 2);
+    g_assert_cmpuint(self->made_up.read_count, >, OTHERS / 2);
     g_assert_cmpstr(sample(self, "xx"), ==, "");
-    g_assert_cmpuint(self->read_count, <, FEW_READS);
+    g_assert_cmpuint(self->made_up.read_count, <, FEW_READS);
 
     /* The state gets its frames after a search has passed it. */
     uint64_t thread = add_thread_in(self, INTERPRETER, TID);
@@ -622,7 +598,7 @@ static void test_hint(const void *minor)
     add_calls(self, thread, "0f");
     g_assert_cmpstr(sample(self, "Lx"), ==, "f@0");
     g_assert_true(capture(self));
-    g_assert_cmpuint(self->read_count, <, FEW_READS);
+    g_assert_cmpuint(self->made_up.read_count, <, FEW_READS);
 
     self->hint = word_at(self, INTERPRETER + self->layout.interpreter_threads);
     g_assert_cmpstr(sample(self, "Lx"), ==, "f@0");

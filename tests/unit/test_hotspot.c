@@ -2,6 +2,7 @@
  * That real builds are like it is shown by tests/test_java.py. */
 #include "unit.h"
 
+#include "made_up_target.h"
 #include "runtime/bpf/hotspot.h"
 #include "runtime/walker.h"
 
@@ -116,16 +117,11 @@ typedef struct {
     unsigned version;
     uint8_t bytes[END - BASE];
     uint64_t heap_top, field_table_top;
-    uint64_t time_ns;
-    bool is_gone;
 
     uint64_t outer, middle, inner; /* Methods */
     size_t pc_count, scopes_size;  /* of the nmethod at COMPILED */
 
-    struct runtime_exports *exports;
-    struct runtime_target target;
-    runtime_memory *memory;
-    void *state;
+    struct made_up_target made_up;
     struct runtime_layout layout;
     struct walker_host host;
     GString *text;
@@ -133,38 +129,22 @@ typedef struct {
 
 static void jvm_free(jvm *self)
 {
-    if (self->state != NULL)
-        runtime_hotspot.reader->free(self->state);
-    runtime_functions_free(self->target.functions);
-    runtime_exports_free(self->exports);
-    runtime_memory_free(self->memory);
+    made_up_close(&self->made_up);
     g_string_free(self->text, TRUE);
     g_free(self);
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(jvm, jvm_free)
 
-static bool read_image(void *context, uint64_t address, void *buffer, size_t size)
-{
-    const jvm *self = context;
-    if (self->is_gone || address < BASE || address > END || size > END - address)
-        return false;
-    memcpy(buffer, &self->bytes[address - BASE], size);
-    return true;
-}
-
 /* Makes the reads that follow see the process as it is now, which is ten seconds later. */
 static void refresh(jvm *self)
 {
-    self->time_ns += UINT64_C(10000000000);
-    struct memory_source source = {.read = read_image, .context = self, .id = self->time_ns};
-    runtime_memory_begin(self->memory, source, self->time_ns);
+    made_up_refresh(&self->made_up, UINT64_C(10000000000));
 }
 
 static void put_bytes(jvm *self, uint64_t address, const void *bytes, size_t size)
 {
-    g_assert_cmpuint(address + size, <=, END);
-    memcpy(&self->bytes[address - BASE], bytes, size);
+    made_up_write(&self->made_up, address, bytes, size);
 }
 
 static void put_word(jvm *self, uint64_t address, uint64_t word)
@@ -224,7 +204,7 @@ static void export(jvm *self, const char *name, uint64_t value)
 {
     g_autofree char *whole = g_strconcat("gHotSpotVM", name, NULL);
     struct runtime_export symbol = {.name = whole, .elf_address = new_word(self, value), .size = 8};
-    runtime_exports_add(self->exports, symbol);
+    runtime_exports_add(self->made_up.exports, symbol);
 }
 
 /* `place` is an offset, or the address of a static field. */
@@ -457,10 +437,7 @@ static jvm *new_unattached(unsigned version, const char *left_out)
     jvm *self = g_new0(jvm, 1);
     self->version = version;
     self->heap_top = HEAP;
-    self->exports = runtime_exports_new(&runtime_hotspot);
-    self->target = (struct runtime_target){
-        .exports = self->exports, .path = "/libjvm.so", .functions = runtime_functions_new(0)};
-    self->memory = runtime_memory_new();
+    self->made_up = made_up_open(&runtime_hotspot, "/libjvm.so", self->bytes, BASE, END);
     self->text = g_string_new(NULL);
     write_tables(self, left_out);
 
@@ -486,9 +463,7 @@ static bool attach(jvm *self, GError **error)
 {
     refresh(self);
     memset(&self->layout, 0, sizeof self->layout);
-    self->state =
-        runtime_hotspot.reader->attach(&self->target, self->memory, self->layout.words, error);
-    return self->state != NULL;
+    return made_up_attach(&self->made_up, self->layout.words, error);
 }
 
 static jvm *new_jvm(unsigned version)
@@ -513,7 +488,8 @@ static const char *name(jvm *self, uint64_t address, const struct runtime_note *
         .natives = &native, .native_count = 1, .notes = &only_note, .note_count = note != NULL};
     g_autoptr(GArray) frames = ARRAY_NEW(struct runtime_frame);
     refresh(self);
-    g_assert_true(runtime_hotspot.reader->name(self->state, self->memory, &sample, frames));
+    g_assert_true(
+        runtime_hotspot.reader->name(self->made_up.state, self->made_up.memory, &sample, frames));
 
     g_string_truncate(self->text, 0);
     ARRAY_FOR_EACH (struct runtime_frame, frame, frames) {
@@ -614,7 +590,7 @@ static void test_naming(const void *data)
         .natives = &native, .native_count = 1, .notes = &note, .note_count = 1};
     g_autoptr(GArray) frames = ARRAY_NEW(struct runtime_frame);
     refresh(self);
-    runtime_hotspot.reader->name(self->state, self->memory, &sample, frames);
+    runtime_hotspot.reader->name(self->made_up.state, self->made_up.memory, &sample, frames);
 
     const struct runtime_function *function =
         g_array_index(frames, struct runtime_frame, 0).function;
@@ -695,7 +671,7 @@ static void test_addresses_are_reused(void)
     struct runtime_note entering = {.kind = HOTSPOT_NOTE_INTERPRETED, .object = self->middle};
     g_assert_cmpstr(name(self, BYTECODES, &entering), ==, "interpreted z.Z.other:5");
 
-    self->is_gone = true;
+    self->made_up.is_gone = true;
     g_assert_cmpstr(name(self, COMPILED + 0x20, &seen), ==, known);
     g_assert_cmpstr(name_interpreted(self, self->outer, 10, 0), ==, "interpreted a.A.outer:101");
     g_assert_cmpstr(name_interpreted(self, self->inner, 10, 0), ==, "interpreted ?");
@@ -772,7 +748,7 @@ static enum unwind_crossing cross(jvm *self, uint64_t pc, size_t index,
     struct unwind_crossed crossed = {
         .frame = &frame, .index = index, .memory = &stack, .registers = &registers};
     refresh(self);
-    walker_host_begin(&self->host, self->memory);
+    walker_host_begin(&self->host, self->made_up.memory);
     ((struct hotspot_walk *)self->host.state.variables)->java_caller = index;
     return walker_host_step(&self->host, runtime_hotspot.reader, self->layout.words, request,
                             &crossed);

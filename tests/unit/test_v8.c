@@ -3,10 +3,9 @@
 #include "unit.h"
 
 #include "base/array.h"
+#include "made_up_target.h"
 #include "runtime/bpf/v8.h"
 #include "runtime/walker.h"
-
-#include <errno.h>
 
 /* Where things are in the process. */
 enum {
@@ -72,17 +71,13 @@ static const struct {
 
 typedef struct {
     uint8_t bytes[END - BASE];
-    uint64_t heap_top, time_ns;
+    uint64_t heap_top;
     bool is_sampled_often;
-    bool is_gone;
     uint64_t script; /* whose line N starts at position 10 * (N - 1) */
     uint64_t functions;
     unsigned function_count;
 
-    struct runtime_exports *exports;
-    struct runtime_target target;
-    runtime_memory *memory;
-    void *state;
+    struct made_up_target made_up;
     struct runtime_layout layout;
 
     uint64_t sp, fp; /* of the stack that is being made */
@@ -96,39 +91,22 @@ typedef struct {
 
 static void process_free(process *self)
 {
-    if (self->state != NULL)
-        runtime_v8.reader->free(self->state);
-    runtime_functions_free(self->target.functions);
-    runtime_exports_free(self->exports);
-    runtime_memory_free(self->memory);
+    made_up_close(&self->made_up);
     g_string_free(self->text, TRUE);
     g_free(self);
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(process, process_free)
 
-static bool read_image(void *context, uint64_t address, void *buffer, size_t size)
-{
-    const process *self = context;
-    errno = self->is_gone ? ENODATA : EFAULT;
-    if (self->is_gone || address < BASE || address > END || size > END - address)
-        return false;
-    memcpy(buffer, &self->bytes[address - BASE], size);
-    return true;
-}
-
 /* Makes the reads that follow see the process as it is now, with nothing cached. */
 static void refresh(process *self)
 {
-    self->time_ns += self->is_sampled_often ? 10000000 : 2000000000;
-    struct memory_source source = {.read = read_image, .context = self, .id = self->time_ns};
-    runtime_memory_begin(self->memory, source, self->time_ns);
+    made_up_refresh(&self->made_up, self->is_sampled_often ? 10000000 : 2000000000);
 }
 
 static void put_bytes(process *self, uint64_t address, const void *bytes, size_t size)
 {
-    g_assert_cmpuint(address + size, <=, END);
-    memcpy(&self->bytes[address - BASE], bytes, size);
+    made_up_write(&self->made_up, address, bytes, size);
 }
 
 static void put(process *self, uint64_t address, uint64_t word)
@@ -259,7 +237,7 @@ static uint64_t new_baseline(process *self, uint64_t shared)
 static void add_export(process *self, const char *name, uint64_t address, uint32_t value)
 {
     put_bytes(self, address, &value, sizeof value);
-    runtime_exports_add(self->exports,
+    runtime_exports_add(self->made_up.exports,
                         (struct runtime_export){.name = name, .elf_address = address, .size = 4});
 }
 
@@ -310,11 +288,8 @@ static process *process_new(unsigned major, unsigned minor)
     process *self = g_new0(process, 1);
     self->heap_top = HEAP + 64;
     self->sp = STACK_END;
-    self->memory = runtime_memory_new();
     self->text = g_string_new(NULL);
-    self->exports = runtime_exports_new(&runtime_v8);
-    self->target = (struct runtime_target){
-        .exports = self->exports, .bias = 0, .path = "node", .functions = runtime_functions_new(0)};
+    self->made_up = made_up_open(&runtime_v8, "node", self->bytes, BASE, END);
 
     add_export(self, "_ZN2v88internal7Version6major_E", VARIABLES, major);
     add_export(self, "_ZN2v88internal7Version6minor_E", VARIABLES + 4, minor);
@@ -330,8 +305,7 @@ static process *process_new(unsigned major, unsigned minor)
 static bool attach(process *self, GError **error)
 {
     refresh(self);
-    self->state = runtime_v8.reader->attach(&self->target, self->memory, self->layout.words, error);
-    return self->state != NULL;
+    return made_up_attach(&self->made_up, self->layout.words, error);
 }
 
 static process *process_attached(unsigned major, unsigned minor)
@@ -391,7 +365,7 @@ static const char *describe(process *self, uint64_t pc)
     struct walk_state *at = &self->host.state;
     struct walker walker = {.at = at, .host = &self->host};
     refresh(self);
-    walker_host_begin(&self->host, self->memory);
+    walker_host_begin(&self->host, self->made_up.memory);
     *at = (struct walk_state){.pc = pc, .sp = self->sp, .fp = self->fp, .is_exact = true};
     for (; at->pc != NATIVE_CALLER && at->frame < G_N_ELEMENTS(natives); at->frame++) {
         natives[sample.native_count++] = (struct runtime_native){
@@ -408,7 +382,7 @@ static const char *describe(process *self, uint64_t pc)
     }
 
     g_autoptr(GArray) frames = ARRAY_NEW(struct runtime_frame);
-    g_assert_true(reader->name(self->state, self->memory, &sample, frames));
+    g_assert_true(reader->name(self->made_up.state, self->made_up.memory, &sample, frames));
     g_string_truncate(self->text, 0);
     ARRAY_FOR_EACH (struct runtime_frame, frame, frames) {
         const char *name = frame->function != NULL ? frame->function->name : "?";
@@ -526,7 +500,7 @@ static void test_reused_code(void)
     g_assert_cmpstr(describe(self, code + 100), ==, "first:1*");
     set(self, get(self, code - 31, 8), 8, get(self, second, 8));
     g_assert_cmpstr(describe(self, code + 100), ==, "second:2*");
-    self->is_gone = true;
+    self->made_up.is_gone = true;
     g_assert_cmpstr(describe(self, code + 100), ==, "second:2*");
 }
 
@@ -689,7 +663,7 @@ static void test_known_returns(void)
 
     copy_object(self, header, get(self, new_baseline(self, outer) - 31, 8));
     g_assert_cmpstr(describe(self, HANDLER + 100), ==, inlined);
-    self->time_ns += 10000000000;
+    self->made_up.time_ns += 10000000000;
     g_assert_cmpstr(describe(self, HANDLER + 100), ==, "LdarHandler outer:1*");
 
     uint64_t other = new_function(self, "other", 30);
