@@ -796,8 +796,10 @@ static uint64_t isolate_around(struct v8 *self, uint64_t heap)
 static uint64_t find_script_root(struct v8 *self, uint64_t isolate)
 {
     enum { ROOTS_SEARCHED = 1536, ELEMENTS_SEARCHED = 8 };
-    if (isolate == 0 || self->script_root - isolate < (uint64_t)ROOTS_SEARCHED * WORD)
-        return isolate != 0 ? self->script_root : 0;
+    if (isolate == 0)
+        return 0;
+    if (self->script_root - isolate < (uint64_t)ROOTS_SEARCHED * WORD)
+        return self->script_root;
 
     for (uint64_t root = isolate + (uint64_t)ROOTS_SEARCHED * WORD; (root -= WORD) > isolate;) {
         uint64_t list = runtime_memory_word(self->memory, root);
