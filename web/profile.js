@@ -39,6 +39,7 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @property {number} baseScale brings a weight of the earlier profile to that length
  * @property {number} missing the weight that the later profile may lack
  * @property {number} baseMissing
+ * @property {number} noise the part by which the noise between runs could change the total
  *
  * @typedef {{ cause: string, remedy: string, count: number }} Finding
  *

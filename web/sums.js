@@ -22,6 +22,7 @@ export const noAmount = () => ({
   baseWeight: 0,
   missing: 0,
   baseMissing: 0,
+  noise: 0,
   variance: 0,
   jointError: 0,
   baseJointError: 0,
@@ -46,7 +47,8 @@ export function isWithinError(amount) {
     amount.variance;
   const change = changeOf(amount);
   const missing = change > 0 ? amount.baseMissing : amount.missing;
-  return Math.abs(change) <= 3 * Math.sqrt(variance) + missing;
+  const chance = Math.max(3 * Math.sqrt(variance), amount.noise * amount.baseWeight);
+  return Math.abs(change) <= chance + missing;
 }
 
 /** @type {(state: State) => string} */
@@ -165,6 +167,7 @@ export class Sums {
       amount.baseJointError += (baseJointError[to] - baseJointError[from]) * terms.baseScale;
       amount.missing = terms.missing;
       amount.baseMissing = terms.baseMissing;
+      amount.noise = terms.noise;
     }
     return amount;
   }

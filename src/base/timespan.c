@@ -71,14 +71,33 @@ static bool to_length(double seconds, uint64_t *length_ns)
     return true;
 }
 
-bool timespan_parse(const char *text, uint64_t *length_ns, GError **error)
+static bool parse_length(const char *text, uint64_t *length_ns)
 {
     double seconds;
     const char *rest =
         text_is_decimal(text) ? text_take_decimal(text, &seconds) : sum_terms(text, &seconds);
-    return (rest != NULL && *rest == '\0' && to_length(seconds, length_ns) && *length_ns > 0) ||
+    return rest != NULL && *rest == '\0' && to_length(seconds, length_ns);
+}
+
+bool timespan_parse(const char *text, uint64_t *length_ns, GError **error)
+{
+    return (parse_length(text, length_ns) && *length_ns > 0) ||
            fail(error, ERROR_USAGE,
                 "'%s' is not a length of time; write it like 90s, 10min, 1h30m or 7d", text);
+}
+
+bool timespan_parse_delay(const char *text, uint64_t *length_ns, GError **error)
+{
+    return parse_length(text, length_ns) || timespan_parse(text, length_ns, error);
+}
+
+bool timespan_parse_offset(const char *text, uint64_t *offset_ns, GError **error)
+{
+    return parse_length(text + 1, offset_ns) ||
+           fail(error, ERROR_USAGE,
+                "'%s' is not a time from the start of the recording; write it like +500ms, +2s or "
+                "+1h30m",
+                text);
 }
 
 bool timespan_parse_frequency(const char *text, uint64_t *hz, GError **error)
@@ -169,7 +188,7 @@ static bool parse_moment(const char *given, GDateTime *now, uint64_t after_ns, u
     g_autoptr(GDateTime) yesterday = calendar_parse(text, now, 1);
     if (today == NULL || yesterday == NULL)
         return fail(error, ERROR_USAGE,
-                    "'%s' is not a time; write it like '10 min ago', 03:10, yesterday, "
+                    "'%s' is not a time; write it like +2s, '10 min ago', 03:10, yesterday, "
                     "'2030-01-31 03:10:00 +0100' or @1896055800",
                     text);
     bool is_yesterday = unix_ns_of(today) > now_ns && unix_ns_of(yesterday) > after_ns;

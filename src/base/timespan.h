@@ -36,6 +36,9 @@ static inline uint64_t clock_boot_unix_ns(void)
  * their mean lengths. A bare number is seconds. */
 bool timespan_parse(const char *text, uint64_t *length_ns, GError **error);
 
+/* Likewise, but it may be 0. */
+bool timespan_parse_delay(const char *text, uint64_t *length_ns, GError **error);
+
 /* Far more than any kernel allows, so that a recorder lowers it to the kernel's limit. */
 #define FREQUENCY_HZ_MAX INT32_MAX
 
@@ -49,3 +52,12 @@ bool timespan_parse_frequency(const char *text, uint64_t *hz, GError **error);
  * close the window before it opens: then it is today's. The window may be empty. */
 bool timespan_parse_window(const char *since, const char *until, GDateTime *now, uint64_t *since_ns,
                            uint64_t *until_ns, GError **error);
+
+/* Whether a moment is given as +TIME, which counts from the start of a recording. Accepts NULL. */
+static inline bool timespan_is_offset(const char *text)
+{
+    return text != NULL && text[0] == '+';
+}
+
+/* Parses such a moment. Unlike a length, it may be 0. */
+bool timespan_parse_offset(const char *text, uint64_t *offset_ns, GError **error);

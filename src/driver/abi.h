@@ -19,6 +19,7 @@
 #define DRIVER_SEEN (1 << 15)
 #define DRIVER_WAITERS (1 << 15)
 #define DRIVER_EXITS (1 << 14)
+#define DRIVER_WAKES_SIZE (4 << 20) /* the bytes of the ring of wake-ups */
 #define DRIVER_PROCESS_MAPPINGS (1 << 11)
 #define DRIVER_BLOCK_ROWS (1 << 15)
 
@@ -234,6 +235,22 @@ struct driver_sighting {
 
     __u64 cgroup_id;
     __u32 kernel_frame_count, stack_size, cpu, unused;
+};
+
+enum driver_waker_flags { DRIVER_KERNEL_THREAD = 1 << 0, DRIVER_EXITING = 1 << 1 };
+
+/* The wake-up of a thread that a sighting found blocked. The waker is whichever thread was on the
+ * CPU. If `has_report`, this is followed by 8 unused bytes, and then by a report and any bytes of
+ * the waker's stack, as a sighting is. */
+struct driver_wake {
+    __u64 time_ns;
+    __u64 switches; /* as in that sighting */
+    __u32 pid, tid;
+    __u32 waker_pid, waker_tid, waker_flags;
+    __u32 kernel_frame_count, has_report, stack_size;
+    char waker_comm[16];
+    __u64 kernel_frames[DRIVER_KERNEL_FRAMES];
+    __u64 registers[DRIVER_REGISTERS];
 };
 
 struct driver_settings {

@@ -64,3 +64,10 @@ void driver_watch_exits(driver *self);
 /* Gets the last such sighting that has the ID `tid`, which may be of an earlier thread. Returns
  * false if there is none. */
 bool driver_find_exit(const driver *self, uint32_t tid, struct driver_sighting *sighting);
+
+/* Has the driver note the wake-up of each thread that a look has found blocked. Call it once.
+ * Returns false if the kernel refuses. */
+bool driver_watch_wakes(driver *self);
+
+/* Appends to `records` each driver_wake since the last call, with what follows it. */
+void driver_take_wakes(driver *self, GByteArray *records);

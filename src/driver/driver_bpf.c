@@ -26,6 +26,9 @@ struct driver {
     int sample_fd, name_fd, watch_fd, outputs_fd, processes_fd, runtimes_fd; /* owned by `object` */
     struct bpf_link *exit_link;                                              /* or NULL */
     int exits_fd;                                                            /* owned by `object` */
+    struct bpf_link *wake_link;                                              /* or NULL */
+    struct ring_buffer *wakes;                                               /* likewise */
+    GByteArray *taken_wakes; /* while they are being read */
 };
 
 void driver_free(driver *self)
@@ -35,6 +38,8 @@ void driver_free(driver *self)
     if (self->arena != NULL)
         munmap(self->arena, sizeof *self->arena);
     bpf_link__destroy(self->exit_link);
+    bpf_link__destroy(self->wake_link);
+    ring_buffer__free(self->wakes);
     bpf_object__close(self->object);
     g_free(self);
 }
@@ -62,15 +67,18 @@ static void configure(struct bpf_object *object, struct driver_options options)
     bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"), &settings,
                                sizeof settings);
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "scratches"),
-                             settings.cpu_count + 1);
+                             settings.cpu_count + 1 + (options.watches ? settings.cpu_count : 0));
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "outputs"),
                              settings.cpu_count * DRIVER_OUTPUTS);
-    bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "waiters"), options.watches);
-    bpf_program__set_autoload(bpf_object__find_program_by_name(object, "opsis_watch"),
-                              options.watches);
-    bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "exits"), options.watches);
-    bpf_program__set_autoload(bpf_object__find_program_by_name(object, "opsis_exit"),
-                              options.watches);
+
+    static const char *const watching_maps[] = {"waiters", "exits", "awaited", "wakes"};
+    static const char *const watching_programs[] = {"opsis_watch", "opsis_exit", "opsis_wake"};
+    for (size_t i = 0; i < G_N_ELEMENTS(watching_maps); i++)
+        bpf_map__set_autocreate(bpf_object__find_map_by_name(object, watching_maps[i]),
+                                options.watches);
+    for (size_t i = 0; i < G_N_ELEMENTS(watching_programs); i++)
+        bpf_program__set_autoload(bpf_object__find_program_by_name(object, watching_programs[i]),
+                                  options.watches);
 }
 
 /* Returns the kernel's BTF, or NULL. Before Linux 6.16 it cannot be mapped, and is read. */
@@ -285,4 +293,29 @@ void driver_watch_exits(driver *self)
 bool driver_find_exit(const driver *self, uint32_t tid, struct driver_sighting *sighting)
 {
     return self->exit_link != NULL && bpf_map_lookup_elem(self->exits_fd, &tid, sighting) == 0;
+}
+
+static int take_wake(void *context, void *record, size_t size)
+{
+    const driver *self = context;
+    g_byte_array_append(self->taken_wakes, record, (unsigned)size);
+    return 0;
+}
+
+bool driver_watch_wakes(driver *self)
+{
+    self->wakes = ring_buffer__new(bpf_object__find_map_fd_by_name(self->object, "wakes"),
+                                   take_wake, self, NULL);
+    if (self->wakes != NULL)
+        self->wake_link =
+            bpf_program__attach(bpf_object__find_program_by_name(self->object, "opsis_wake"));
+    return self->wake_link != NULL;
+}
+
+void driver_take_wakes(driver *self, GByteArray *records)
+{
+    self->taken_wakes = records;
+    if (self->wake_link != NULL)
+        ring_buffer__consume(self->wakes);
+    self->taken_wakes = NULL;
 }

@@ -71,4 +71,13 @@ bool driver_find_exit(const driver *self, uint32_t tid, struct driver_sighting *
 {
     return false;
 }
+
+bool driver_watch_wakes(driver *self)
+{
+    return false;
+}
+
+void driver_take_wakes(driver *self, GByteArray *records)
+{
+}
 /* NOLINTEND(misc-unused-parameters) */

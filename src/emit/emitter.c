@@ -337,11 +337,25 @@ static void put_sample(emitter *self, const struct sequenced_item *item)
         missing_frames_add(&self->missing, number, stack, &sample);
 }
 
+static void put_wakeup(emitter *self, const struct sequenced_item *item)
+{
+    const struct sampled_stack *stack = item->stack;
+    struct known_process *process = learn_process(self, stack, NULL);
+    struct placed_list placed = place(self, process, stack, &stack->resolved.all);
+    struct session_wakeup wakeup = item->wakeup;
+    wakeup.stack = stack_number(self, process, stack, &placed, 0);
+    wakeup.comm = item->text;
+    SESSION_PUT(self->sink, .type = SESSION_WAKEUP, .wakeup = wakeup);
+}
+
 void emitter_put(emitter *self, const struct sequenced_item *item)
 {
     switch (item->kind) {
     case ITEM_SAMPLE:
         put_sample(self, item);
+        break;
+    case ITEM_WAKEUP:
+        put_wakeup(self, item);
         break;
     case ITEM_PROGRAM:
         learn_process(self, item->stack, item->text);

@@ -38,7 +38,7 @@ struct session_totals archive_clip_totals(const struct profile *profile,
         return totals;
 
     uint64_t wall_ns =
-        MIN(session_window_overlap(recording->span, profile->window), totals.wall_ns);
+        MIN(session_window_overlap(recording->span, recording->window), totals.wall_ns);
     double share = (double)wall_ns / (double)totals.wall_ns;
     totals.wall_ns = wall_ns;
     totals.active_ns = (uint64_t)((double)totals.active_ns * share);

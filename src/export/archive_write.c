@@ -9,7 +9,7 @@
 struct filter {
     const struct profile *profile;
     session_writer *writer;
-    const GArray *serials;
+    const struct profile_origin *origin;
     const bool *is_selected;
     unsigned next;
     bool is_last_selected;
@@ -19,20 +19,20 @@ struct filter {
 /* A segment that is still growing may have more samples than it had. */
 static bool next_is_selected(struct filter *filter)
 {
-    if (filter->next >= filter->serials->len)
+    if (filter->next >= filter->origin->serials->len)
         return false;
-    uint32_t serial = g_array_index(filter->serials, uint32_t, filter->next);
+    uint32_t serial = g_array_index(filter->origin->serials, uint32_t, filter->next);
     filter->next++;
     return serial != PROFILE_NO_ID && filter->is_selected[serial];
 }
 
-/* Returns the recording with this ID if the profile's window cuts it, and otherwise NULL. */
+/* Returns the recording with this ID if its window cuts it, and otherwise NULL. */
 static const struct profile_recording *find_clipped(const struct profile *profile, const char *id)
 {
     for (unsigned i = 0; i < profile->recordings->len; i++) {
         const struct profile_recording *recording = profile_recording_at(profile, i);
         if (g_str_equal(recording->run.id, id))
-            return session_window_cuts(profile->window, recording->span) ? recording : NULL;
+            return session_window_cuts(recording->window, recording->span) ? recording : NULL;
     }
     return NULL;
 }
@@ -41,7 +41,7 @@ static void put_selected(void *context, const struct session_record *original)
 {
     struct filter *filter = context;
     struct session_sink out = session_writer_sink(filter->writer);
-    struct session_window window = filter->profile->window;
+    struct session_window window = filter->origin->window;
     struct session_record record = *original;
     bool has_serial = record.type == SESSION_SAMPLE || record.type == SESSION_ARC;
     if (has_serial)
@@ -57,6 +57,8 @@ static void put_selected(void *context, const struct session_record *original)
         archive_clip_span(&record.usage.time_ns, &record.usage.duration_ns, window);
     else if (record.type == SESSION_LEFT_OUT)
         archive_clip_span(&record.gap.time_ns, &record.gap.duration_ns, window);
+    else if (record.type == SESSION_WAKEUP)
+        archive_clip_span(&record.wakeup.time_ns, &record.wakeup.duration_ns, window);
     else if (record.type == SESSION_TOTALS && filter->clipped != NULL)
         record.totals = archive_clip_totals(filter->profile, filter->clipped, record.totals);
     out.put(out.context, &record);
@@ -80,13 +82,13 @@ static bool copy_segment(int fd, const struct archive_item *item, const profile_
     struct filter filter = {
         .profile = profile,
         .writer = writer,
-        .serials = item->origin->serials,
+        .origin = item->origin,
         .is_selected = is_selected,
         .next = 0,
         .clipped = NULL,
     };
     struct segment_outcome outcome;
-    if (!session_read_segment(item->source, profile->window,
+    if (!session_read_segment(item->source, item->origin->window,
                               (struct session_sink){.put = put_selected, .context = &filter},
                               &outcome, error))
         return false;

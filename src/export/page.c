@@ -33,7 +33,7 @@ static char *encode_comparison(struct page_request request, GError **error)
 {
     g_auto(profile_slice) later = profile_slice_copy(request.slice);
     g_auto(profile_slice) earlier = profile_slice_copy(request.base);
-    profile_align_lines(&later, &earlier);
+    profile_align_lines(&later, &earlier, true);
     request.slice = &later;
     request.base = &earlier;
     return encode(&request, error);

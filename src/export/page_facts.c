@@ -2,6 +2,7 @@
 
 #include "export/page_data.h"
 #include "profile/caveats.h"
+#include "profile/path_filter.h"
 #include "profile/quality.h"
 
 static void add_finding(json_t *findings, const char *cause, const char *remedy, uint64_t count)
@@ -68,6 +69,17 @@ static json_t *lines_of(const GPtrArray *texts)
     return array;
 }
 
+static json_t *list_notes(const profile_slice *slice)
+{
+    json_t *notes = lines_of(slice->profile->notes);
+    g_autoptr(GPtrArray) events = profile_sampled_events(slice);
+    for (unsigned i = 0; profile_selects_paths(slice->profile) && i < events->len; i++) {
+        g_autofree char *selection = profile_describe_selection(slice->profile, events->pdata[i]);
+        json_array_append_new(notes, printable(selection));
+    }
+    return notes;
+}
+
 /* Returns the id of the check in web/trust.js whose figure the caveat is about; or NULL. */
 static const char *check_of(const struct caveat *caveat)
 {
@@ -112,11 +124,14 @@ json_t *page_facts(const profile_slice *slice)
     const struct session_run *run = &profile->run;
     struct session_window time = profile_covered_time(profile);
     g_autofree char *target = profile_describe_target(profile);
+    g_autofree char *paths = profile_describe_paths(profile);
+    g_autofree char *title =
+        paths != NULL ? g_strdup_printf("%s (%s)", target, paths) : g_strdup(target);
     g_autofree char *start = time.since_ns != 0 ? profile_format_time(time.since_ns) : NULL;
     bool is_whole = session_window_is_all(profile->window) && profile->totals.wall_ns != 0;
 
     json_t *facts = json_object();
-    set(facts, "target", printable(target));
+    set(facts, "target", printable(title));
     set(facts, "runs", number(profile->recordings->len));
     set(facts, "host", printable(run->host));
     set(facts, "kernel", printable(run->kernel));
@@ -129,7 +144,7 @@ json_t *page_facts(const profile_slice *slice)
         number(is_whole ? profile->totals.wall_ns : time.until_ns - time.since_ns));
     set(facts, "cpuNs",
         number(is_whole && run->target != TARGET_SYSTEM ? profile->totals.cpu_ns : 0));
-    set(facts, "notes", lines_of(profile->notes));
+    set(facts, "notes", list_notes(slice));
     set(facts, "warnings", lines_of(profile_warnings(profile)));
     set(facts, "worries", worrying_checks(slice));
     set_losses(facts, slice);

@@ -182,10 +182,17 @@ static void add_moments(struct collector *collector, const profile_slice *slice,
 }
 
 /* JSON has no infinity, so the largest number stands for it. */
-static json_t *describe_terms(struct comparison_terms terms)
+static json_t *describe_terms(const profile_slice *earlier,
+                              const struct profile_event *earlier_event, const profile_slice *later,
+                              const struct profile_event *later_event)
 {
+    struct comparison_terms terms =
+        profile_comparison_terms(earlier, earlier_event, later, later_event);
+    struct verdict total = verdict_on(
+        &terms, profile_total_change(&terms, earlier, earlier_event, later, later_event));
     double units = terms.later.units;
     json_t *object = json_object();
+    set(object, "noise", json_real(terms.has_runs ? total.chance / MAX(total.before, 1) : 0));
     set(object, "baseScale", json_real(units / terms.earlier.units));
     set(object, "missing", json_real(MIN(terms.later.missing * units, G_MAXDOUBLE)));
     set(object, "baseMissing", json_real(MIN(terms.earlier.missing * units, G_MAXDOUBLE)));
@@ -202,8 +209,8 @@ static bool add_base(struct collector *collector, json_t *described, GError **er
     add_moments(collector, request->base, events);
     for (unsigned i = 0; i < events->len; i++)
         set(json_array_get(described, i), "terms",
-            describe_terms(profile_comparison_terms(request->base, events->pdata[i], request->slice,
-                                                    collector->events->pdata[i])));
+            describe_terms(request->base, events->pdata[i], request->slice,
+                           collector->events->pdata[i]));
     return true;
 }
 

@@ -5,6 +5,7 @@
 #include "export/assets.h"
 #include "export/flame_tree.h"
 #include "profile/caveats.h"
+#include "profile/path_filter.h"
 
 #include <inttypes.h>
 
@@ -130,6 +131,10 @@ static void write_heading(FILE *out, const profile_slice *slice, const struct pr
                  samples, event_name);
     if (profile->losses[LOSS_SAMPLES] > 0)
         fprintf(out, "; %" PRIu64 " more were lost", profile->losses[LOSS_SAMPLES]);
+    g_autofree char *selection = profile_describe_selection(profile, event);
+    g_autofree char *short_selection = selection ? terminal_fit(selection, TEXT_MIDDLE, 140) : NULL;
+    if (short_selection != NULL)
+        write_markup(out, "; %s", short_selection);
     write_caveats(out, slice, event);
     if ((profile->run.flags & RUN_STACKS) == 0)
         fputs("; for callers, record with operf -g", out);

@@ -80,8 +80,8 @@ static void hand_over(pipeline *self)
 static bool put(void *context, struct sequenced_item *item)
 {
     pipeline *self = context;
-    bool can_be_dropped =
-        item->kind == ITEM_SAMPLE || item->kind == ITEM_STACK || item->kind == ITEM_MISS;
+    bool can_be_dropped = item->kind == ITEM_SAMPLE || item->kind == ITEM_WAKEUP ||
+                          item->kind == ITEM_STACK || item->kind == ITEM_MISS;
     if (self->is_live && can_be_dropped && backlog_is_full(self->backlog)) {
         if (item->kind == ITEM_SAMPLE) {
             self->dropped.count += item->sample.count;

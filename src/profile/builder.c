@@ -1,7 +1,9 @@
 #include "profile/builder.h"
 
 #include "base/idmap.h"
+#include "profile/arcs.h"
 #include "profile/frame_merging.h"
+#include "profile/intervals.h"
 #include "profile/weights.h"
 
 #include <inttypes.h>
@@ -10,10 +12,11 @@ struct profile_builder {
     struct profile *profile;
     GHashTable
         *identities; /* a text that identifies a run, event, image, process or thread -> it */
-    idmap frames, contexts, tallies, arcs, branches; /* -> 1 + index */
-    GArray *first_tallies;                           /* likewise, for each stack */
+    idmap frames, thread_intervals, contexts, tallies, arcs, branches; /* -> 1 + index */
+    GArray *first_tallies; /* likewise, for each stack */
     struct profile_thread *no_thread;
     bool is_settled;
+    struct segment_plan plan;
 
     /* The segment's numbers, translated: */
     struct profile_recording *recording;
@@ -63,6 +66,9 @@ static struct profile_recording *find_recording(profile_builder *builder, struct
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         *texts[i] = profile_keep(profile, *texts[i]);
     profile_recording_init(recording, &run);
+    recording->window = builder->plan.window;
+    if (profile->intervals != NULL)
+        profile_add_intervals(profile, recording, builder->plan.recording_span);
     return recording;
 }
 
@@ -262,18 +268,24 @@ static void add_stacks(profile_builder *builder, const struct session_stack *rec
     }
 }
 
-static uint32_t context_index(profile_builder *builder, uint64_t event, uint64_t thread,
-                              uint64_t cpu_plus_one, enum session_state state)
+static uint32_t context_index(profile_builder *builder, const struct session_sample *sample,
+                              uint32_t interval)
 {
     struct profile_context context = {
-        .event = builder->events->pdata[event],
-        .thread = builder->threads->pdata[thread],
-        .cpu = (uint32_t)cpu_plus_one - 1,
-        .state = state,
+        .event = builder->events->pdata[sample->event],
+        .thread = builder->threads->pdata[sample->thread],
+        .cpu = (uint32_t)sample->cpu_plus_one - 1,
+        .state = (enum session_state)sample->state,
+        .interval = interval,
     };
-    return idmap_intern(&builder->contexts, idmap_pair(context.thread->index, context.cpu),
-                        context.event->index * SESSION_STATES + state, builder->profile->contexts,
-                        &context);
+    uint32_t owner = context.thread->index;
+    if (builder->profile->intervals != NULL) {
+        uint32_t *number = idmap_slot(&builder->thread_intervals, owner, interval);
+        owner = *number = *number ?: (uint32_t)builder->thread_intervals.used;
+    }
+    return idmap_intern(&builder->contexts, idmap_pair(owner, context.cpu),
+                        context.event->index * SESSION_STATES + context.state,
+                        builder->profile->contexts, &context);
 }
 
 static void note_origin(struct profile *profile, uint32_t serial)
@@ -314,22 +326,14 @@ static struct profile_tally *find_tally(profile_builder *builder, const struct p
     return &g_array_index(tallies, struct profile_tally, index);
 }
 
-static void add_sample(profile_builder *builder, const struct session_sample *record)
+static void count_sample(profile_builder *builder, const struct session_sample *record,
+                         uint32_t interval)
 {
     struct profile *profile = builder->profile;
-    builder->last_serial = PROFILE_NO_ID;
-    if (record->state >= SESSION_STATES) {
-        profile_warn(profile, "samples of a kind that this Opsis does not know were left out; "
-                              "report with a newer one");
-        note_origin(profile, PROFILE_NO_ID);
-        return;
-    }
-
     bool takes_native =
         profile->frame_choice == FRAMES_NATIVE && record->native_stack >= SESSION_STACK_ROOTS;
     struct profile_tally blank = {
-        .context = context_index(builder, record->event, record->thread, record->cpu_plus_one,
-                                 (enum session_state)record->state),
+        .context = context_index(builder, record, interval),
         .stack = g_array_index(builder->stack_indexes, uint32_t,
                                takes_native ? record->native_stack : record->stack),
         .serial = profile->serial_count,
@@ -356,6 +360,46 @@ static void add_sample(profile_builder *builder, const struct session_sample *re
     };
     if (profile->moments != NULL)
         g_array_append_val(profile->moments, moment);
+    if (profile->wait_parts != NULL && record->state != STATE_RUNNING) {
+        struct profile_wait_part part = {
+            .moment = moment, .wait_number = record->wait_number, .wait_ns = record->wait_ns};
+        g_array_append_val(profile->wait_parts, part);
+    }
+}
+
+static void add_sample(profile_builder *builder, const struct session_sample *record)
+{
+    struct profile *profile = builder->profile;
+    builder->last_serial = PROFILE_NO_ID;
+    if (record->state >= SESSION_STATES) {
+        profile_warn(profile, "samples of a kind that this Opsis does not know were left out; "
+                              "report with a newer one");
+        note_origin(profile, PROFILE_NO_ID);
+    } else if (profile->intervals == NULL) {
+        count_sample(builder, record, 0);
+    } else {
+        for (struct session_sample rest = *record, part; rest.count > 0;) {
+            uint32_t interval = profile_take_interval(profile, builder->recording, &rest, &part);
+            count_sample(builder, &part, interval);
+        }
+    }
+}
+
+static void add_wakeup(profile_builder *builder, const struct session_wakeup *record)
+{
+    struct profile *profile = builder->profile;
+    if (profile->wakeups == NULL)
+        return;
+    struct profile_wakeup wakeup = {
+        .recording = builder->recording,
+        .wait_number = record->wait_number,
+        .stack = g_array_index(builder->stack_indexes, uint32_t, record->stack),
+        .pid = (uint32_t)record->pid,
+        .tid = (uint32_t)record->tid,
+        .comm = profile_keep(profile, record->comm),
+        .flags = record->flags,
+    };
+    g_array_append_val(profile->wakeups, wakeup);
 }
 
 static void add_branch(profile_builder *builder, const struct session_branch *record)
@@ -384,54 +428,25 @@ static void add_access(profile_builder *builder, const struct session_access *re
         g_array_append_val(builder->profile->accesses, access);
 }
 
-static uint32_t count_arc(profile_builder *builder, struct profile_arc more)
-{
-    GArray *arcs = builder->profile->all_arcs;
-    struct profile_arc blank = {
-        .context = more.context,
-        .caller = more.caller,
-        .callee = more.callee,
-        .serial = more.serial,
-    };
-    uint32_t index = idmap_intern(&builder->arcs, idmap_pair(more.caller, more.callee),
-                                  more.context, arcs, &blank);
-    struct profile_arc *arc = &g_array_index(arcs, struct profile_arc, index);
-    profile_amount_add(&arc->amount, more.amount);
-    return arc->serial;
-}
-
 static void add_arc(profile_builder *builder, const struct session_arc *record)
 {
     const struct profile_event *event = builder->events->pdata[record->event];
+    struct session_sample like = {
+        .event = record->event, .thread = record->thread, .cpu_plus_one = record->cpu_plus_one};
     struct profile_arc arc = {
-        .context = context_index(builder, record->event, record->thread, record->cpu_plus_one,
-                                 STATE_RUNNING),
+        .context = context_index(builder, &like, 0),
         .caller = g_array_index(builder->frame_indexes, uint32_t, record->caller),
         .callee = g_array_index(builder->frame_indexes, uint32_t, record->callee),
         .serial = builder->profile->serial_count,
         .amount = {.samples = record->count,
                    .weight = record->count * MAX(event->recorded.period, 1)},
     };
-    note_origin(builder->profile, count_arc(builder, arc));
+    note_origin(builder->profile, profile_count_arc(builder->profile, &builder->arcs, arc));
 }
 
-void profile_builder_derive_arcs(profile_builder *builder)
+void profile_builder_plan_segment(profile_builder *builder, struct segment_plan plan)
 {
-    const struct profile *profile = builder->profile;
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies) {
-        struct profile_arc arc = {
-            .context = tally->context,
-            .caller = PROFILE_NO_ID,
-            .serial = tally->serial,
-            .amount = tally->amount,
-        };
-        STACK_FOR_EACH (stack, profile, tally->stack) {
-            arc.callee = arc.caller;
-            arc.caller = prefix_tree_node(&profile->stacks, stack).label;
-            if (arc.callee != PROFILE_NO_ID)
-                count_arc(builder, arc);
-        }
-    }
+    builder->plan = plan;
 }
 
 static void clear_origin(void *data)
@@ -449,6 +464,7 @@ void profile_builder_begin_origin(profile_builder *builder, const char *session,
         .session = profile_keep(profile, session),
         .file = profile_keep(profile, file),
         .is_segment = is_segment,
+        .window = builder->plan.window,
         .serials = ARRAY_NEW(uint32_t),
         .native_stacks = ARRAY_NEW(struct profile_native_stack),
     };
@@ -536,7 +552,7 @@ void profile_builder_end_segment(profile_builder *builder, struct session_window
         .since_ns = MAX(span.since_ns, recording->span.until_ns),
         .until_ns = span.until_ns,
     };
-    recording->covered_ns += session_window_overlap(added, builder->profile->window);
+    recording->covered_ns += session_window_overlap(added, recording->window);
     session_window_widen(&recording->span, span);
 }
 
@@ -559,6 +575,7 @@ static void put(void *context, const struct session_record *record)
     case SESSION_SAMPLE:  add_sample(builder, &record->sample); break;
     case SESSION_BRANCH:  add_branch(builder, &record->branch); break;
     case SESSION_ACCESS:  add_access(builder, &record->access); break;
+    case SESSION_WAKEUP:  add_wakeup(builder, &record->wakeup); break;
     case SESSION_ARC:     add_arc(builder, &record->arc); break;
     case SESSION_NOTE:    add_note(builder, &record->note); break;
     case SESSION_LINE:    add_line(builder, record->line); break;
@@ -583,6 +600,7 @@ profile_builder *profile_builder_new(struct profile *profile)
 {
     profile_builder *builder = g_new0(profile_builder, 1);
     builder->profile = profile;
+    builder->plan.window = profile->window;
     builder->last_serial = PROFILE_NO_ID;
     builder->identities = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     builder->events = g_ptr_array_new();
@@ -629,6 +647,7 @@ void profile_builder_finish(profile_builder *builder)
     g_hash_table_unref(builder->identities);
     idmap_clear(&builder->frames);
     idmap_clear(&builder->provisional);
+    idmap_clear(&builder->thread_intervals);
     idmap_clear(&builder->contexts);
     idmap_clear(&builder->tallies);
     idmap_clear(&builder->branches);

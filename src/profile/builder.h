@@ -16,6 +16,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_builder, profile_builder_finish)
 /* Takes well-formed segments, one after another. Each SESSION_RUN record starts one. */
 struct session_sink profile_builder_sink(profile_builder *builder);
 
+/* What is known of a segment before it is read. */
+struct segment_plan {
+    struct session_window window;         /* that it is read in */
+    struct session_window recording_span; /* needed only if the profile has intervals */
+};
+
+/* Takes the plan for the segments from now on. Until then, they have the profile's window. */
+void profile_builder_plan_segment(profile_builder *builder, struct segment_plan plan);
+
 /* Takes the span of time of the segment that has just been read. */
 void profile_builder_end_segment(profile_builder *builder, struct session_window span);
 
@@ -26,6 +35,3 @@ void profile_builder_begin_origin(profile_builder *builder, const char *session,
 /* Comes after the last record. It readies the symbols for lookups, and puts provisional frames in
  * their places. */
 void profile_builder_settle(profile_builder *builder);
-
-/* Adds an arc for each pair of neighbours in the stacks, once they are settled. */
-void profile_builder_derive_arcs(profile_builder *builder);

@@ -4,7 +4,9 @@
 #include "profile/balance.h"
 #include "profile/difference.h"
 #include "profile/judging.h"
+#include "profile/path_filter.h"
 #include "profile/quality.h"
+#include "profile/series.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -185,6 +187,54 @@ static void judge_mappings(struct judging *judging)
                 judging_percent(caveat.percent).text);
 }
 
+/* A stack that was cut may have passed through the frame that --focus looked for. */
+static void judge_focus(struct judging *judging)
+{
+    const struct profile *profile = judging->slice->profile;
+    if (profile->focus->len == 0)
+        return;
+    g_autofree bool *is_selected = profile_selected_serials(&profile->selected);
+    g_autofree uint8_t *roots = profile_stack_roots(profile);
+    uint64_t weight = 0;
+    SLICE_FOR_EACH (tally, &profile->before_paths) {
+        if (!is_selected[tally->serial] && session_stack_is_cut(roots[tally->stack]) &&
+            profile_context(profile, tally)->event == judging->event)
+            weight += tally->amount.weight;
+    }
+
+    struct caveat caveat = {
+        .kind = "out-of-focus",
+        .class = CAVEAT_STACKS,
+        .percent =
+            profile_percent(weight, profile_total_before_paths(profile, judging->event).weight),
+        .remedy = "for the causes and their remedies, run opreport --stats without --focus",
+    };
+    judging_add(judging, caveat,
+                "%s of the whole profile was left out by --focus with its stacks cut short, so "
+                "some of that may belong to the selection",
+                judging_percent(caveat.percent).text);
+}
+
+static void judge_runs(struct judging *judging)
+{
+    const struct profile *profile = judging->slice->profile;
+    g_autofree bool *is_drawn_on = profile_recordings_of(judging->slice, judging->event);
+    for (unsigned i = 0; i < profile->recordings->len; i++) {
+        const struct profile_recording *recording = profile_recording_at(profile, i);
+        struct caveat caveat = {
+            .kind = "failed-run",
+            .class = CAVEAT_FLAW,
+            .percent = MAX(100.0 / profile->recordings->len, CAVEAT_PERCENT_MIN),
+            .remedy = "before comparing it, record the series again",
+        };
+        if (is_drawn_on[i] && profile_run_has_failed(recording))
+            judging_add(judging, caveat,
+                        "run %u ended with status %" PRIu64 ", and may have done only a part of "
+                        "the work",
+                        i + 1, recording->totals.exit_status);
+    }
+}
+
 static int compare_caveats(const void *left, const void *right)
 {
     const struct caveat *a = left, *b = right;
@@ -208,7 +258,7 @@ static GPtrArray *events_to_judge(const profile_slice *slice)
         for (unsigned j = 0; j < profile->recordings->len; j++) {
             const struct profile_recording *recording = profile_recording_at(profile, j);
             was_recorded |= profile_recording_usage(recording, i) != NULL &&
-                            profile_recording_is_in(recording, profile->window);
+                            profile_recording_is_in_window(recording);
         }
         if (sums[i].samples == 0 && (was_recorded || profile->loaded_samples == 0))
             g_ptr_array_add(events, profile->events->pdata[i]);
@@ -232,6 +282,7 @@ static GArray *judge_alone(const profile_slice *slice)
         if (judge_missing(&judging) < MOSTLY_MISSING_PERCENT)
             judge_count(&judging);
         judge_flaws(&judging);
+        judge_runs(&judging);
         judge_sharing(&judging);
 
         /* Its stacks and names are as good as those of the event that it serves. */
@@ -239,6 +290,7 @@ static GArray *judge_alone(const profile_slice *slice)
             continue;
         judge_languages(&judging);
         judge_frames(&judging);
+        judge_focus(&judging);
         judge_mappings(&judging);
     }
     g_array_sort(caveats, compare_caveats);
@@ -248,6 +300,10 @@ static GArray *judge_alone(const profile_slice *slice)
 static void judge_lengths(struct judging *judging, const struct comparison_terms *terms)
 {
     double earlier = terms->earlier.units, later = terms->later.units;
+    bool are_both_series = terms->earlier.runs > 1 && terms->later.runs > 1;
+    if (are_both_series || fabs(later / earlier - 1) <= EQUAL_LENGTH_TOLERANCE)
+        return;
+
     struct caveat caveat = {
         .kind = "unequal",
         .class = CAVEAT_FLAW,
@@ -352,6 +408,11 @@ static void describe_rates(const struct profile *profile, GString *text)
 
 char *profile_explain_emptiness(const struct profile *profile)
 {
+    struct session_window span = profile->span;
+    if (profile->skipped_ns != 0 && profile_covered_time(profile).since_ns == 0)
+        return g_strdup_printf("No sample found in that time: the session lasts %.3f s. Change "
+                               "--since or --until.",
+                               ns_to_seconds(span.until_ns - span.since_ns));
     if (!session_window_is_all(profile->window) && profile->span.since_ns != 0) {
         bool was_recorded = profile_covered_time(profile).since_ns != 0;
         g_autofree char *first = profile_format_time(profile->span.since_ns);

@@ -134,6 +134,8 @@ column_set column_set_make(const profile_slice *slice, unsigned merging)
 
 void column_set_clear(column_set *columns)
 {
+    for (unsigned i = 0; columns->all != NULL && i < columns->all->len; i++)
+        g_free(column_at(columns, i)->by_recording);
     g_clear_pointer(&columns->all, g_array_unref);
     g_clear_pointer(&columns->of_context, g_free);
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "profile/binaries.h"
 #include "profile/recorded_build.h"
+#include "profile/series.h"
 #include "profile/source_pairing.h"
 
 #include <math.h>
@@ -148,7 +149,7 @@ static bool has_lines(const profile_slice *slice, const struct profile_image *im
     return !profile_slice_hides_lines(slice, image) && profile_image_lines(image) != NULL;
 }
 
-void profile_align_lines(profile_slice *later, profile_slice *earlier)
+void profile_align_lines(profile_slice *later, profile_slice *earlier, bool warns)
 {
     const struct profile_image *new_name = find_renamed(later, earlier);
     const struct profile_image *old_name = find_renamed(earlier, later);
@@ -164,11 +165,12 @@ void profile_align_lines(profile_slice *later, profile_slice *earlier)
                 continue;
 
             const struct profile_image *bare = has_lines(later, now) ? then : now;
-            profile_warn(later->profile,
-                         "%s is compared by function, as the %s build has no lines: %s",
-                         now->recorded.path, bare == now ? "later" : "earlier",
-                         profile_image_binary(bare) != NULL ? "build it with -g"
-                                                            : profile_image_absence(bare));
+            if (warns)
+                profile_warn(later->profile,
+                             "%s is compared by function, as the %s build has no lines: %s",
+                             now->recorded.path, bare == now ? "later" : "earlier",
+                             profile_image_binary(bare) != NULL ? "build it with -g"
+                                                                : profile_image_absence(bare));
             hides_later[i] = true;
             hides_earlier[j] = true;
         }
@@ -302,6 +304,43 @@ static GHashTable *index_rows(const struct matcher *matcher, profile_table *tabl
     return rows;
 }
 
+/* Sets the `spread` of each total and cell of `column`, once rows that are alike have been summed.
+ */
+static void measure_spreads(profile_table *table, unsigned column, bool is_rate)
+{
+    struct column *whole = column_at(&table->columns, column);
+    g_autoptr(GArray) runs = profile_series(&table->slice, whole->event, is_rate);
+    whole->spread = (float)series_spread(runs, whole->by_recording);
+    for (unsigned i = 0; whole->by_recording != NULL && i < table->rows->len; i++) {
+        struct row *row = table->rows->pdata[i];
+        for (unsigned cell = column; cell < profile_table_cell_count(table);
+             cell += profile_table_width(table))
+            row->cells[cell].spread =
+                (float)series_spread(runs, profile_table_by_recording(table, row, cell));
+    }
+}
+
+static void compare_columns(profile_table *table, profile_table *earlier, const unsigned *paired)
+{
+    for (unsigned i = 0; i < profile_table_width(table); i++) {
+        struct column *column = column_at(&table->columns, i);
+        const struct column *base = column_at(&earlier->columns, paired[i]);
+        column->terms =
+            profile_comparison_terms(&earlier->slice, base->event, &table->slice, column->event);
+        measure_spreads(table, i, column->terms.is_rate);
+        measure_spreads(earlier, paired[i], column->terms.is_rate);
+        column->base_total = base->total;
+        column->base_spread = base->spread;
+    }
+}
+
+static void set_base(struct cell *cell, const profile_table *earlier, const struct row *old,
+                     unsigned old_cell)
+{
+    cell->base = profile_table_amount(earlier, old, old_cell);
+    cell->base_spread = old->cells[old_cell].spread;
+}
+
 bool profile_table_compare(profile_table *table, profile_table *earlier, enum pairing pairing,
                            GError **error)
 {
@@ -310,13 +349,6 @@ bool profile_table_compare(profile_table *table, profile_table *earlier, enum pa
         return false;
     table->base = earlier->profile;
     table->columns.applications_vary |= earlier->columns.applications_vary;
-    for (unsigned i = 0; i < profile_table_width(table); i++) {
-        struct column *column = column_at(&table->columns, i);
-        const struct column *base = column_at(&earlier->columns, paired[i]);
-        column->base_total = base->total;
-        column->terms =
-            profile_comparison_terms(&earlier->slice, base->event, &table->slice, column->event);
-    }
 
     bool is_inclusive = table->request.inclusive;
     g_auto(matcher_t) now = make_matcher(pairing, &table->slice, &earlier->slice, is_inclusive);
@@ -325,6 +357,7 @@ bool profile_table_compare(profile_table *table, profile_table *earlier, enum pa
     g_autoptr(GPtrArray) old_keys = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) rows = index_rows(&now, table, keys);
     g_hash_table_unref(index_rows(&then, earlier, old_keys));
+    compare_columns(table, earlier, paired);
 
     for (unsigned i = 0; i < earlier->rows->len; i++) {
         const struct row *old = earlier->rows->pdata[i];
@@ -341,14 +374,41 @@ bool profile_table_compare(profile_table *table, profile_table *earlier, enum pa
             g_ptr_array_add(table->rows, row);
         }
         for (unsigned column = 0; column < profile_table_width(table); column++) {
-            row->cells[column].base = profile_table_amount(earlier, old, paired[column]);
+            set_base(&row->cells[column], earlier, old, paired[column]);
             for (unsigned state = 0; state < MIN(table->state_count, earlier->state_count); state++)
-                row->cells[profile_table_state_column(table, column, state)].base =
-                    profile_table_amount(
-                        earlier, old, profile_table_state_column(earlier, paired[column], state));
+                set_base(&row->cells[profile_table_state_column(table, column, state)], earlier,
+                         old, profile_table_state_column(earlier, paired[column], state));
         }
     }
+    ARRAY_FOR_EACH (struct column, column, table->columns.all)
+        comparison_terms_count_rows(&column->terms, table->rows->len * profile_table_width(table));
     return true;
+}
+
+struct change profile_table_change(const profile_table *table, const struct row *row, unsigned cell)
+{
+    if (row != NULL)
+        return (struct change){
+            .before = row->cells[cell].base,
+            .after = profile_table_amount(table, row, cell),
+            .spread_before = row->cells[cell].base_spread,
+            .spread_after = row->cells[cell].spread,
+        };
+    const struct column *column = column_at(&table->columns, cell);
+    return (struct change){
+        .before = column->base_total,
+        .after = column->total,
+        .spread_before = column->base_spread,
+        .spread_after = column->spread,
+        .is_total = true,
+    };
+}
+
+struct verdict profile_table_verdict(const profile_table *table, const struct row *row,
+                                     unsigned cell)
+{
+    return verdict_on(&column_at(&table->columns, cell % profile_table_width(table))->terms,
+                      profile_table_change(table, row, cell));
 }
 
 uint64_t profile_table_base_samples(const profile_table *table)

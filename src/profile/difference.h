@@ -12,9 +12,9 @@ enum pairing {
 };
 
 /* For a comparison by line, before any view is made of the two slices. Where only one of two builds
- * has lines, both slices hide that image's, so that it is compared by function. The later profile
- * gets a warning. */
-void profile_align_lines(profile_slice *later, profile_slice *earlier);
+ * has lines, both slices hide that image's, so that it is compared by function. With `warns`,
+ * the later profile gets a warning. */
+void profile_align_lines(profile_slice *later, profile_slice *earlier, bool warns);
 
 /* Returns the `namesakes` for a table of `slice` that is to be compared with one of `other` under
  * PAIR_ACROSS_BUILDS. They make one function of all that will be paired as one, so that a stack
@@ -32,6 +32,13 @@ GPtrArray *profile_pair_events(const profile_slice *later, const profile_slice *
  * adds rows for what only that has. They borrow from its profile. Fails if the columns differ. */
 bool profile_table_compare(profile_table *table, profile_table *earlier, enum pairing pairing,
                            GError **error);
+
+/* In a table that has been compared: the change of one cell of `row`, and the verdict on it. If
+ * `row` is NULL, they are of the total of that column. */
+struct change profile_table_change(const profile_table *table, const struct row *row,
+                                   unsigned cell);
+struct verdict profile_table_verdict(const profile_table *table, const struct row *row,
+                                     unsigned cell);
 
 /* What PAIR_ACROSS_BUILDS pairs a function by, and the name that it then goes by. */
 struct function_identity {

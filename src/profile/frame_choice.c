@@ -237,6 +237,15 @@ static uint32_t stand_in_for(struct chooser *chooser, uint32_t stack, uint32_t r
     return prefix_tree_child(&profile->stacks, root, *frame);
 }
 
+static uint32_t choose(struct chooser *chooser, uint32_t stack)
+{
+    bool wants_language = chooser->profile->frame_choice == FRAMES_LANGUAGE;
+    if (!wants_language && (chooser->traits[stack] & HAS_SOURCE) == 0)
+        return stack;
+    uint32_t chosen = rewrite(chooser, stack);
+    return chosen >= SESSION_STACK_ROOTS ? chosen : stand_in_for(chooser, stack, chosen);
+}
+
 /* A root stays as it is. */
 static uint32_t *start_rewriting(const struct profile *profile)
 {
@@ -270,12 +279,12 @@ void profile_choose_frames(struct profile *profile)
         .kernel_placeholder = PROFILE_NO_ID,
     };
 
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies) {
-        if (!wants_language && (traits[tally->stack] & HAS_SOURCE) == 0)
-            continue;
-        uint32_t stack = rewrite(&chooser, tally->stack);
-        tally->stack =
-            stack >= SESSION_STACK_ROOTS ? stack : stand_in_for(&chooser, tally->stack, stack);
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies)
+        tally->stack = choose(&chooser, tally->stack);
+    for (unsigned i = 0; profile->wakeups != NULL && i < profile->wakeups->len; i++) {
+        struct profile_wakeup *wakeup = &g_array_index(profile->wakeups, struct profile_wakeup, i);
+        if (wakeup->source == WAKE_BY_THREAD)
+            wakeup->stack = choose(&chooser, wakeup->stack);
     }
 }
 

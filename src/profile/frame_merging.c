@@ -39,6 +39,10 @@ void profile_merge_equal_frames(struct profile *profile)
             branch->to = new_frames[branch->to];
         }
     }
+    if (profile->wakeups != NULL) {
+        ARRAY_FOR_EACH (struct profile_wakeup, wakeup, profile->wakeups)
+            wakeup->stack = new_stacks[wakeup->stack];
+    }
     if (profile->origins == NULL)
         return;
     ARRAY_FOR_EACH (struct profile_origin, origin, profile->origins) {

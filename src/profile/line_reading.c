@@ -32,23 +32,16 @@ static void plan(struct job *jobs, const profile_slice *slice, const struct prof
     job->addresses = g_array_append_val(job->addresses ?: ARRAY_NEW(uint64_t), elf_address);
 }
 
-void profile_read_lines_ahead(const profile_slice *slice, bool has_callers)
+void profile_read_lines_of_frames(const profile_slice *slice, const bool *is_wanted)
 {
     const struct profile *profile = slice->profile;
     if (profile->server != NULL) /* it takes one request at a time */
         return;
 
     g_autofree struct job *jobs = g_new0(struct job, profile->images->len);
-    g_autofree bool *is_planned = g_new0(bool, profile->frames->len);
-    SLICE_FOR_EACH (tally, slice) {
-        STACK_FOR_EACH (stack, profile, tally->stack) {
-            uint32_t frame = prefix_tree_node(&profile->stacks, stack).label;
-            if (!is_planned[frame])
-                plan(jobs, slice, profile_frame_at(profile, frame));
-            is_planned[frame] = true;
-            if (!has_callers)
-                break;
-        }
+    for (uint32_t i = 0; i < profile->frames->len; i++) {
+        if (is_wanted[i])
+            plan(jobs, slice, profile_frame_at(profile, i));
     }
 
     profile->progress("reading", "source lines");
@@ -60,4 +53,19 @@ void profile_read_lines_ahead(const profile_slice *slice, bool has_callers)
     g_thread_pool_free(pool, FALSE, TRUE);
     for (unsigned i = 0; i < profile->images->len; i++)
         g_clear_pointer(&jobs[i].addresses, g_array_unref);
+}
+
+static bool *find_innermost_frames(const profile_slice *slice)
+{
+    bool *is_innermost = g_new0(bool, slice->profile->frames->len);
+    SLICE_FOR_EACH (tally, slice)
+        is_innermost[prefix_tree_node(&slice->profile->stacks, tally->stack).label] = true;
+    return is_innermost;
+}
+
+void profile_read_lines_ahead(const profile_slice *slice, bool has_callers)
+{
+    g_autofree bool *is_wanted =
+        has_callers ? profile_frames_in_stacks(slice) : find_innermost_frames(slice);
+    profile_read_lines_of_frames(slice, is_wanted);
 }

@@ -6,3 +6,6 @@
 /* Reads what the places of the samples of `slice` will need, and with `has_callers` what those of
  * their stacks will. It changes no answer: it only makes profile_frame_place() quick. */
 void profile_read_lines_ahead(const profile_slice *slice, bool has_callers);
+
+/* Likewise for the frames of its profile that `is_wanted` marks, by index. */
+void profile_read_lines_of_frames(const profile_slice *slice, const bool *is_wanted);

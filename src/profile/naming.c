@@ -63,18 +63,17 @@ static void place_kernel_code(struct profile_image *image)
         g_array_append_vals(g_array_set_size(image->layout, 0), layout->data, layout->len);
 }
 
-/* Returns, for each image, whether the selected samples have a frame in it. */
+/* Returns, for each image, whether the selected samples or a waker have a frame in it. */
 static bool *find_selected_images(const struct profile *profile)
 {
     bool *is_selected = g_new0(bool, profile->images->len);
-    g_autofree bool *is_visited = g_new0(bool, profile->stacks.nodes->len);
-    SLICE_FOR_EACH (tally, &profile->selected) {
-        STACK_FOR_EACH (stack, profile, tally->stack) {
-            if (is_visited[stack])
-                break;
-            is_visited[stack] = true;
+    g_autofree bool *is_used = profile_frames_in_stacks(&profile->selected);
+    for (uint32_t i = 0; i < profile->frames->len; i++)
+        is_selected[profile_frame_at(profile, i)->image->index] |= is_used[i];
+    for (unsigned i = 0; profile->wakeups != NULL && i < profile->wakeups->len; i++) {
+        STACK_FOR_EACH (stack, profile,
+                        g_array_index(profile->wakeups, struct profile_wakeup, i).stack)
             is_selected[profile_stack_frame(profile, stack)->image->index] = true;
-        }
     }
     ARRAY_FOR_EACH (const struct profile_arc, arc, profile->selected.arcs) {
         const struct profile_frame *frames = (const void *)profile->frames->data;

@@ -51,8 +51,7 @@ static double rank_of(const struct sorting *sorting, const struct row *row, unsi
         return (double)amount.weight;
     if (sorting->order->is_classic)
         return (double)(row_is_gone(table, row) ? row->cells[column].base : amount).weight;
-    struct verdict verdict =
-        verdict_on(&column_at(&table->columns, column)->terms, row->cells[column].base, amount);
+    struct verdict verdict = profile_table_verdict(table, row, column);
     return ABS(verdict.after - verdict.before);
 }
 
@@ -103,7 +102,9 @@ static int compare_rows(const void *left, const void *right, void *data)
     const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
 
     int result = 0;
-    if (a->group != b->group && a->function != NULL)
+    if (a->group != b->group && sorting->table->request.by == BY_TIME)
+        result = COMPARE(a->group->id, b->group->id);
+    else if (a->group != b->group && a->function != NULL)
         result = COMPARE(b->group->samples, a->group->samples)
                      ?: COMPARE(a->group->index, b->group->index);
     for (size_t i = 0; i < SORT_KEYS && result == 0; i++)

@@ -1,14 +1,6 @@
 #include "profile/preemption.h"
 
-/* Where an interrupt enters the kernel. All that lies inside one of these is the interrupt's. */
-static const char *const interrupt_entries[] = {
-    /* x86 */
-    "asm_sysvec_", "asm_common_interrupt", "asm_spurious_interrupt", "asm_fred_entrypoint_kernel",
-    /* arm64 */
-    "el0t_64_irq", "el0t_32_irq", "el1h_64_irq", "el0_irq", "el1_irq",
-    /* POWER */
-    "decrementer_common", "hardware_interrupt_common", "h_virt_irq_common", "doorbell_super_common",
-    "h_doorbell_common", NULL};
+#include "profile/kernel_frames.h"
 
 /* The scheduler, and the ways into and out of the kernel that lead to it. */
 static const char *const preemption_paths[] = {
@@ -26,39 +18,15 @@ static const char *const preemption_paths[] = {
     /* POWER */
     "interrupt_exit_", "interrupt_return", "system_call_common", "system_call_vectored", NULL};
 
-static bool has_prefix_in(const char *name, const char *const *prefixes)
-{
-    while (*prefixes != NULL && !g_str_has_prefix(name, *prefixes))
-        prefixes++;
-    return *prefixes != NULL;
-}
-
-/* Returns NULL unless the innermost frame of `stack` is the kernel's. */
-static const char *kernel_function_of(const struct profile *profile, uint32_t stack)
-{
-    if (stack < SESSION_STACK_ROOTS)
-        return NULL;
-    const struct profile_frame *frame = profile_stack_frame(profile, stack);
-    if (!profile_image_is_kernel(frame->image))
-        return NULL;
-    const struct symbol *symbol =
-        symtab_lookup(frame->image->symbols, frame->file_offset - frame->is_return);
-    return symbol != NULL ? symbol->name : "";
-}
-
 /* Returns a root if the stack shows nothing but the preemption. */
 static uint32_t interrupted_stack(const struct profile *profile, uint32_t stack)
 {
+    uint32_t entry = kernel_frames_find_interrupt(profile, stack);
+    if (entry != 0)
+        stack = profile_stack_parent(profile, entry);
     const char *name;
-    for (uint32_t at = stack; (name = kernel_function_of(profile, at)) != NULL;) {
-        at = profile_stack_parent(profile, at);
-        if (has_prefix_in(name, interrupt_entries)) {
-            stack = at;
-            break;
-        }
-    }
-    while ((name = kernel_function_of(profile, stack)) != NULL &&
-           (g_str_equal(name, "schedule") || has_prefix_in(name, preemption_paths)))
+    while ((name = kernel_frames_name(profile, stack)) != NULL &&
+           (g_str_equal(name, "schedule") || kernel_frames_name_is_in(name, preemption_paths)))
         stack = profile_stack_parent(profile, stack);
     return stack;
 }

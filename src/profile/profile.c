@@ -96,6 +96,9 @@ struct profile *profile_new(void)
     profile->all_tallies = ARRAY_NEW(struct profile_tally);
     profile->all_arcs = ARRAY_NEW(struct profile_arc);
     profile->selected = profile_slice_whole(profile);
+    profile->before_paths = profile_slice_whole(profile);
+    profile->focus = g_ptr_array_new();
+    profile->ignore = g_ptr_array_new();
     profile->progress = ignore_progress;
     profile->cache = g_new0(struct profile_cache, 1);
     profile->cache->texts = g_string_chunk_new(1 << 16);
@@ -136,6 +139,12 @@ void profile_free(const struct profile *profile)
     g_array_unref(own->all_tallies);
     g_array_unref(own->all_arcs);
     profile_slice_clear(&own->selected);
+    profile_slice_clear(&own->before_paths);
+    g_ptr_array_unref(own->focus);
+    g_ptr_array_unref(own->ignore);
+    g_clear_pointer(&own->wait_parts, g_array_unref);
+    g_clear_pointer(&own->wakeups, g_array_unref);
+    g_clear_pointer(&own->intervals, g_array_unref);
     g_clear_pointer(&own->origins, g_array_unref);
     g_clear_pointer(&own->moments, g_array_unref);
     g_clear_pointer(&own->branches, g_array_unref);
@@ -274,6 +283,15 @@ uint32_t profile_stack_root(const struct profile *profile, uint32_t stack)
     while (stack >= SESSION_STACK_ROOTS)
         stack = profile_stack_parent(profile, stack);
     return stack;
+}
+
+uint8_t *profile_stack_roots(const struct profile *profile)
+{
+    uint8_t *roots = g_new(uint8_t, profile->stacks.nodes->len);
+    for (uint32_t stack = 0; stack < profile->stacks.nodes->len; stack++)
+        roots[stack] = stack < SESSION_STACK_ROOTS ? (uint8_t)stack
+                                                   : roots[profile_stack_parent(profile, stack)];
+    return roots;
 }
 
 char *profile_describe_target(const struct profile *profile)

@@ -110,6 +110,13 @@ struct profile_context {
     const struct profile_thread *thread; /* with ids of PROFILE_NO_ID if it was not recorded */
     uint32_t cpu;                        /* or PROFILE_NO_ID */
     enum session_state state;
+    uint32_t interval; /* an index into the profile's `intervals`, if it has those; otherwise 0 */
+};
+
+/* A stretch of one recording; see intervals.h. */
+struct profile_interval {
+    const struct profile_recording *recording;
+    struct session_window span;
 };
 
 /* By enum session_state; NULL-terminated. */
@@ -140,6 +147,34 @@ struct profile_moment {
     uint32_t serial; /* of its tally, which may not have been selected */
 };
 
+/* One sample record of a thread that was waiting; see waits.h. */
+struct profile_wait_part {
+    struct profile_moment moment;
+    uint64_t wait_number, wait_ns; /* see session_sample */
+};
+
+/* What ended a wait. */
+enum wake_source {
+    WAKE_BY_THREAD,
+    WAKE_BY_TIMER,
+    WAKE_BY_DISK, /* the completion of I/O on a block device */
+    WAKE_BY_NETWORK,
+    WAKE_BY_INTERRUPT, /* of another kind */
+    WAKE_NOT_SEEN,
+    WAKE_NEVER, /* the thread was still waiting when it or the recording ended */
+};
+
+/* The end of a wait; see session_wakeup, and wake_sources.h. */
+struct profile_wakeup {
+    const struct profile_recording *recording;
+    uint64_t wait_number;
+    uint32_t stack;
+    uint32_t pid, tid;
+    const char *comm;
+    uint64_t flags;
+    enum wake_source source;
+};
+
 /* How often one frame was directly outside another. */
 struct profile_arc {
     uint32_t context, caller, callee;
@@ -168,9 +203,10 @@ struct profile_native_stack {
 
 /* A file that samples came from. */
 struct profile_origin {
-    const char *session; /* its directory */
-    const char *file;    /* relative to that */
-    bool is_segment;     /* otherwise it is OProfile's */
+    const char *session;          /* its directory */
+    const char *file;             /* relative to that */
+    bool is_segment;              /* otherwise it is OProfile's */
+    struct session_window window; /* that it was read in */
     GArray *serials; /* of the tally or arc that each of its samples went to, or PROFILE_NO_ID */
 
     GArray *native_stacks; /* of profile_native_stack */
@@ -213,7 +249,8 @@ struct profile {
     unsigned segment_count;
     uint64_t stored_size;
     const char *archive;          /* that it was read from, or NULL */
-    struct session_window window; /* that was asked for */
+    struct session_window window; /* that was asked for; it takes in that of each recording */
+    uint64_t skipped_ns;          /* of the start of each recording, by --since +TIME */
     struct session_window span;   /* of the samples in the sessions, selected or not */
     struct {
         uint64_t wall_ns, cpu_ns;
@@ -229,14 +266,19 @@ struct profile {
     prefix_tree stacks; /* of indexes into `frames`, under SESSION_STACK_ROOTS roots */
 
     GArray *all_tallies, *all_arcs;
-    profile_slice selected; /* those of them that the query asked for */
-    bool selects_events;    /* it named the events that it wants */
-    bool selects_ids;       /* it named processes or threads by their IDs */
+    profile_slice selected;     /* those of them that the query asked for */
+    profile_slice before_paths; /* likewise, but for --focus and --ignore; see path_filter.h */
+    GPtrArray *focus, *ignore;  /* the expressions of those options */
+    bool selects_events;        /* it named the events that it wants */
+    bool selects_ids;           /* it named processes or threads by their IDs */
 
     uint32_t serial_count;
-    GArray *origins;             /* NULL unless the query asked for them */
-    GArray *moments;             /* in the order read; likewise */
-    GArray *branches, *accesses; /* the details of samples; likewise */
+    GArray *origins;              /* NULL unless the query asked for them */
+    GArray *moments;              /* in the order read; likewise */
+    GArray *branches, *accesses;  /* the details of samples; likewise */
+    GArray *wait_parts, *wakeups; /* likewise */
+    GArray *intervals;            /* likewise, each recording's in the order of time */
+    uint64_t interval_ns;         /* their length, unless the end of a recording cuts one short */
 
     bool may_open_files;
     image_finder *finder;
@@ -296,6 +338,9 @@ const struct profile_image *profile_arc_application(const struct profile *profil
 
 /* Returns the enum session_stack_root that `stack` hangs from. */
 uint32_t profile_stack_root(const struct profile *profile, uint32_t stack);
+
+/* Returns that of every stack, by its number. Free it with g_free(). */
+uint8_t *profile_stack_roots(const struct profile *profile);
 
 /* Returns what was profiled: a command line, or the likes of "process 12". It is untrusted. */
 char *profile_describe_target(const struct profile *profile);
@@ -408,6 +453,12 @@ static inline bool profile_image_is_generated(const struct profile_image *image)
 static inline bool profile_has_states(const struct profile *profile)
 {
     return (profile->run.flags & RUN_WALL) != 0;
+}
+
+/* Whether --focus or --ignore was given. */
+static inline bool profile_selects_paths(const struct profile *profile)
+{
+    return profile->focus->len + profile->ignore->len > 0;
 }
 
 /* Whether it samples threads that wait, too. */

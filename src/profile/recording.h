@@ -10,8 +10,10 @@ struct profile_recording {
     bool used_driver;             /* its stacks were walked in the kernel where that was possible */
     struct session_totals totals; /* 0 unless it finished */
     struct session_window span;   /* of all its segments; 0 and 0 if it has no times */
+    struct session_window window; /* that was asked for, of this recording */
+    uint32_t first_interval, interval_count; /* among the profile's, if it has those */
 
-    /* In the profile's window of time: */
+    /* In that window: */
     uint64_t covered_ns; /* by the segments that were read, without the holes between them */
     uint64_t samples;
     uint64_t losses[SESSION_LOSS_KINDS];
@@ -45,12 +47,19 @@ const struct session_usage *profile_recording_usage(const struct profile_recordi
 /* The part of the time that the event had a counter: 1, unless it had to share one. */
 double profile_recording_coverage(const struct profile_recording *recording, uint32_t event);
 
-/* Whether any of it lies in `window`. */
-static inline bool profile_recording_is_in(const struct profile_recording *recording,
-                                           struct session_window window)
+/* Whether any of it lies in its window. */
+static inline bool profile_recording_is_in_window(const struct profile_recording *recording)
 {
+    struct session_window window = recording->window;
     return session_window_is_all(window) || (recording->span.since_ns < window.until_ns &&
                                              recording->span.until_ns > window.since_ns);
+}
+
+/* The part of it that lies in its window. */
+static inline struct session_window
+profile_recording_selected_time(const struct profile_recording *recording)
+{
+    return session_window_intersect(recording->span, recording->window);
 }
 
 /* Whether its events were on whole CPUs or a cgroup, and not on chosen processes. */

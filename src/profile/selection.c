@@ -12,6 +12,8 @@ static const char *const prefixes[] = {
     [TAG_ARCHIVE] = "archive:",
     [TAG_SESSION] = "session:",
     [TAG_SESSION_EXCLUDE] = "session-exclude:",
+    [TAG_SINCE] = "since:",
+    [TAG_UNTIL] = "until:",
     [TAG_IMAGE] = "image:",
     [TAG_LIB_IMAGE] = "lib-image:",
     [TAG_IMAGE_EXCLUDE] = "image-exclude:",
@@ -72,7 +74,8 @@ static bool parse_word(profile_selection *selection, const char *word, GError **
     const char *text = word + strlen(prefixes[tag]);
     bool is_path_with_comma =
         tag == TAG_SESSION && strchr(text, ',') != NULL && g_file_test(text, G_FILE_TEST_IS_DIR);
-    if (tag == TAG_NONE || tag == TAG_ARCHIVE || is_path_with_comma) {
+    bool is_time = tag == TAG_SINCE || tag == TAG_UNTIL;
+    if (tag == TAG_NONE || tag == TAG_ARCHIVE || is_time || is_path_with_comma) {
         add_value(*values, tag, text);
         return true;
     }
@@ -286,6 +289,8 @@ void profile_select(struct profile *profile, const profile_selection *selection,
     profile->selects_ids = values[TAG_TGID] != NULL || values[TAG_TID] != NULL;
     profile_slice_clear(&profile->selected);
     profile->selected = profile_selection_apply(selection, own_images_only, profile);
+    profile_slice_clear(&profile->before_paths);
+    profile->before_paths = profile_slice_copy(&profile->selected);
 }
 
 /* Returns what a tag that selects contexts would compare. */

@@ -8,6 +8,8 @@ enum selection_tag {
     TAG_ARCHIVE,
     TAG_SESSION,
     TAG_SESSION_EXCLUDE,
+    TAG_SINCE, /* these two have one value, which only the caller interprets */
+    TAG_UNTIL,
     TAG_IMAGE,
     TAG_LIB_IMAGE,
     TAG_IMAGE_EXCLUDE,
@@ -42,10 +44,16 @@ bool profile_selection_split(char *const *words, GStrv *first, GStrv *second, GE
 void profile_selection_clear(profile_selection *selection);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(profile_selection, profile_selection_clear)
 
+/* The value of a tag that takes only one; or NULL. */
+static inline const char *profile_selection_value(const profile_selection *selection,
+                                                  enum selection_tag tag)
+{
+    return selection->values[tag] != NULL ? selection->values[tag]->pdata[0] : NULL;
+}
+
 static inline const char *profile_selection_archive(const profile_selection *selection)
 {
-    const GPtrArray *archive = selection->values[TAG_ARCHIVE];
-    return archive != NULL ? archive->pdata[0] : NULL;
+    return profile_selection_value(selection, TAG_ARCHIVE);
 }
 
 /* Returns the slice of the tallies and arcs that match. With `own_images_only`, it leaves out those
@@ -53,7 +61,7 @@ static inline const char *profile_selection_archive(const profile_selection *sel
 profile_slice profile_selection_apply(const profile_selection *selection, bool own_images_only,
                                       const struct profile *profile);
 
-/* Makes that slice the profile's `selected`. It is a step of profile_open(). */
+/* Makes that slice the profile's `selected` and `before_paths`. It is a step of profile_open(). */
 void profile_select(struct profile *profile, const profile_selection *selection,
                     bool own_images_only);
 

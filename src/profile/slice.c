@@ -125,7 +125,7 @@ bool *profile_recordings_of(const profile_slice *slice, const struct profile_eve
     bool counts_all = !profile->selects_ids || !has_samples;
     for (unsigned i = 0; i < profile->recordings->len; i++) {
         const struct profile_recording *recording = profile_recording_at(profile, i);
-        is_drawn_on[i] |= counts_all && profile_recording_is_in(recording, profile->window);
+        is_drawn_on[i] |= counts_all && profile_recording_is_in_window(recording);
         is_drawn_on[i] &= profile_recording_usage(recording, event->index) != NULL;
     }
     return is_drawn_on;
@@ -184,4 +184,21 @@ const struct profile_tally **profile_tallies_by_serial(const profile_slice *slic
     SLICE_FOR_EACH (tally, slice)
         tallies[tally->serial] = tally;
     return tallies;
+}
+
+bool *profile_frames_in_stacks(const profile_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    bool *is_used = g_new0(bool, profile->frames->len);
+    g_autofree bool *is_reached = g_new0(bool, profile->stacks.nodes->len);
+    SLICE_FOR_EACH (tally, slice)
+        is_reached[tally->stack] = true;
+
+    /* A stack comes after its parent. */
+    for (uint32_t stack = profile->stacks.nodes->len; stack-- > SESSION_STACK_ROOTS;) {
+        struct prefix_node node = prefix_tree_node(&profile->stacks, stack);
+        is_reached[node.parent] |= is_reached[stack];
+        is_used[node.label] |= is_reached[stack];
+    }
+    return is_used;
 }

@@ -79,3 +79,6 @@ bool *profile_selected_serials(const profile_slice *slice);
 
 /* Returns the tally of each serial, or NULL if the slice lacks it. Free it with g_free(). */
 const struct profile_tally **profile_tallies_by_serial(const profile_slice *slice);
+
+/* Returns, for each frame, whether it is in the stack of any tally. Free it with g_free(). */
+bool *profile_frames_in_stacks(const profile_slice *slice);

@@ -1,6 +1,8 @@
 /* Fills a table: decides which rows each tally counts for. */
 #include "profile/language_blame.h"
 #include "profile/line_reading.h"
+#include "profile/path_filter.h"
+#include "profile/stack_paths.h"
 #include "profile/table.h"
 
 /* The row of a frame's function, as last looked up. Every frame of every stack asks for one. */
@@ -18,16 +20,12 @@ struct summation {
     idmap calls;           /* the two functions that a language's line calls -> a number */
     idmap details;         /* row and address or place -> 1 + index in the row's details */
 
-    /* Stacks whose callers are on the same lines have one path. */
-    prefix_tree paths;
-    uint32_t *path_of_stack; /* as a caller; 0 until known */
-    GArray *pending;
-
+    stack_paths paths;
     struct recent_row *recent_rows; /* by frame */
 
     /* Of the tally at hand: */
     const struct profile_tally *tally;
-    uint32_t tally_number, column;
+    uint32_t tally_number, column, recording;
     enum session_state state;
     const struct profile_image *application;
     const struct group *group;
@@ -64,6 +62,15 @@ static const struct profile_image *image_in(const profile_table *table,
     return table->sums_builds ? image->namesake : image;
 }
 
+/* Returns the weights of each recording that a comparison of runs needs; or NULL. */
+static uint64_t *new_weights_by_recording(const profile_table *table, unsigned count)
+{
+    unsigned recordings = table->profile->recordings->len;
+    return table->request.keeps_runs && recordings > 1
+               ? g_new0(uint64_t, (size_t)count * recordings)
+               : NULL;
+}
+
 /* Finds the row for `item`, or adds one like `pattern`. */
 static struct row *find_row(profile_table *table, const struct row *pattern, uint32_t item)
 {
@@ -83,6 +90,7 @@ static struct row *find_row(profile_table *table, const struct row *pattern, uin
             request->level == LEVEL_GROUP ? application : image_in(table, row->function->image);
         row->application = is_merged ? row->image : application;
         row->function = request->level >= LEVEL_FUNCTION ? row->function : NULL;
+        row->by_recording = new_weights_by_recording(table, profile_table_cell_count(table));
         g_ptr_array_add(table->rows, row);
         *number = table->rows->len;
     }
@@ -218,23 +226,6 @@ static struct row *charged_row(struct summation *summation)
     return row;
 }
 
-static uint32_t path_of_callers(struct summation *summation, uint32_t stack)
-{
-    g_array_set_size(summation->pending, 0);
-    for (; stack >= SESSION_STACK_ROOTS && summation->path_of_stack[stack] == 0;
-         stack = profile_stack_parent(summation->profile, stack))
-        g_array_append_val(summation->pending, stack);
-
-    uint32_t path = stack < SESSION_STACK_ROOTS ? stack : summation->path_of_stack[stack];
-    for (unsigned i = summation->pending->len; i-- > 0;) {
-        stack = g_array_index(summation->pending, uint32_t, i);
-        path = prefix_tree_child(&summation->paths, path,
-                                 profile_table_place(summation->table, stack)->index * 2);
-        summation->path_of_stack[stack] = path;
-    }
-    return path;
-}
-
 static struct row *own_row(struct summation *summation)
 {
     uint32_t stack = summation->tally->stack;
@@ -251,24 +242,31 @@ static struct row *own_row(struct summation *summation)
         return row_for(summation, function, NULL, profile_table_item(summation->table, function));
     case LEVEL_LINE:
         return charged_row(summation);
-    default: {
-        uint32_t callers =
-            path_of_callers(summation, profile_stack_parent(summation->profile, stack));
+    default:
         return row_for(summation, function, profile_table_place(summation->table, stack),
-                       prefix_tree_child(&summation->paths, callers, function->index * 2 + 1));
+                       stack_paths_number(&summation->paths, stack));
     }
-    }
+}
+
+static void add_to_cell(const struct summation *summation, struct row *row, unsigned index,
+                        bool is_inclusive)
+{
+    const profile_table *table = summation->table;
+    struct cell *cell = &row->cells[index];
+    profile_amount_add(is_inclusive ? &cell->inclusive : &cell->self, summation->tally->amount);
+    if (row->by_recording != NULL && is_inclusive == table->request.inclusive)
+        profile_table_by_recording(table, row, index)[summation->recording] +=
+            summation->tally->amount.weight;
 }
 
 static void add_amount(const struct summation *summation, struct row *row, bool is_inclusive)
 {
-    struct cell *cell = &row->cells[summation->column];
-    profile_amount_add(is_inclusive ? &cell->inclusive : &cell->self, summation->tally->amount);
-    if (summation->table->state_count == 0)
-        return;
-    cell = &row->cells[profile_table_state_column(summation->table, summation->column,
-                                                  summation->state)];
-    profile_amount_add(is_inclusive ? &cell->inclusive : &cell->self, summation->tally->amount);
+    const profile_table *table = summation->table;
+    add_to_cell(summation, row, summation->column, is_inclusive);
+    if (table->state_count != 0)
+        add_to_cell(summation, row,
+                    profile_table_state_column(table, summation->column, summation->state),
+                    is_inclusive);
 }
 
 static const struct profile_function *function_at(const struct summation *summation, uint32_t stack)
@@ -396,6 +394,8 @@ static void add_tally(struct summation *summation)
         struct column *column = column_at(&table->columns, summation->column);
         profile_amount_add(&column->total, amount);
         profile_amount_add(&column->by_state[summation->state], amount);
+        if (column->by_recording != NULL)
+            column->by_recording[summation->recording] += amount.weight;
     }
     if (!request->inclusive)
         return;
@@ -452,23 +452,24 @@ profile_table *profile_table_new(const profile_slice *slice, const struct table_
     table->state_count = profile_has_states(profile) ? SESSION_STATES : 0;
     table->sums_builds = !request->details;
     table->request.details |= request->level == LEVEL_GROUP || request->level >= LEVEL_LINE;
+    ARRAY_FOR_EACH (struct column, column, table->columns.all) {
+        column->by_recording = new_weights_by_recording(table, 1);
+        if (profile_selects_paths(profile))
+            column->whole = profile_total_before_paths(profile, column->event);
+    }
     if (request->by != BY_NOTHING)
         table->groups = group_set_make(slice, request->by);
 
     if (request->level >= LEVEL_LINE)
         profile_read_lines_ahead(slice, request->inclusive || request->level == LEVEL_STACK);
 
-    g_autoptr(GArray) pending = ARRAY_NEW(uint32_t);
-    g_autofree uint32_t *path_of_stack = g_new0(uint32_t, profile->stacks.nodes->len);
     g_autofree struct recent_row *recent_rows = g_new0(struct recent_row, profile->frames->len);
     g_autoptr(GArray) place_weights = ARRAY_NEW(uint64_t);
     struct summation summation = {
         .table = table,
         .profile = profile,
         .place_weights = place_weights,
-        .paths = prefix_tree_make(SESSION_STACK_ROOTS),
-        .path_of_stack = path_of_stack,
-        .pending = pending,
+        .paths = stack_paths_make(table),
         .recent_rows = recent_rows,
     };
     SLICE_FOR_EACH (tally, slice) {
@@ -478,6 +479,8 @@ profile_table *profile_table_new(const profile_slice *slice, const struct table_
         summation.has_own_line = false;
         summation.blame = (struct language_blame){0};
         summation.state = profile_context(profile, tally)->state;
+        summation.recording =
+            profile_context_recording(profile, profile_context(profile, tally))->index;
         summation.column = table->columns.of_context[tally->context];
         summation.application = profile_application(profile, tally);
         summation.group =
@@ -488,7 +491,7 @@ profile_table *profile_table_new(const profile_slice *slice, const struct table_
     idmap_clear(&summation.holders);
     idmap_clear(&summation.calls);
     idmap_clear(&summation.details);
-    prefix_tree_clear(&summation.paths);
+    stack_paths_clear(&summation.paths);
 
     for (unsigned i = 0; i < table->rows->len; i++) {
         if (((struct row *)table->rows->pdata[i])->details != NULL)

@@ -8,6 +8,7 @@ void row_free(void *data)
     g_clear_pointer(&row->details, g_ptr_array_unref);
     g_clear_pointer(&row->callers, g_ptr_array_unref);
     g_clear_pointer(&row->callees, g_ptr_array_unref);
+    g_free(row->by_recording);
     g_free(row);
 }
 
@@ -24,22 +25,22 @@ void profile_table_free(profile_table *table)
     g_free(table);
 }
 
-static unsigned cell_count(const profile_table *table)
-{
-    return profile_table_width(table) * (1 + table->state_count);
-}
-
 struct row *profile_table_new_row(const profile_table *table)
 {
-    return g_malloc0(sizeof(struct row) + cell_count(table) * sizeof(struct cell));
+    return g_malloc0(sizeof(struct row) + profile_table_cell_count(table) * sizeof(struct cell));
 }
 
 void profile_table_add_row(const profile_table *table, struct row *sum, const struct row *row)
 {
-    for (unsigned i = 0; i < cell_count(table); i++) {
+    for (unsigned i = 0; i < profile_table_cell_count(table); i++) {
         profile_amount_add(&sum->cells[i].self, row->cells[i].self);
         profile_amount_add(&sum->cells[i].inclusive, row->cells[i].inclusive);
     }
+    if (sum->by_recording == NULL || row->by_recording == NULL)
+        return;
+    size_t count = (size_t)profile_table_cell_count(table) * table->profile->recordings->len;
+    for (size_t i = 0; i < count; i++)
+        sum->by_recording[i] += row->by_recording[i];
 }
 
 struct row *profile_table_sum(const profile_table *table, const GPtrArray *rows)
@@ -185,15 +186,28 @@ GPtrArray *profile_table_filter(const profile_table *table, const GPtrArray *row
     return kept;
 }
 
-GPtrArray *profile_table_stack(const profile_table *table, const struct row *row)
+static GPtrArray *list_places(const profile_table *table, uint32_t stack,
+                              const struct profile_place *innermost)
 {
     GPtrArray *places = g_ptr_array_new();
-    STACK_FOR_EACH (stack, table->profile, row->stack) {
-        const struct profile_place *place = profile_table_place(table, stack);
-        for (place = stack == row->stack ? row->place : place; place != NULL; place = place->caller)
+    STACK_FOR_EACH (at, table->profile, stack) {
+        const struct profile_place *place =
+            at == stack ? innermost : profile_table_place(table, at);
+        for (; place != NULL; place = place->caller)
             g_ptr_array_add(places, (void *)place);
     }
     return places;
+}
+
+GPtrArray *profile_table_places(const profile_table *table, uint32_t stack)
+{
+    bool has_frames = stack >= SESSION_STACK_ROOTS;
+    return list_places(table, stack, has_frames ? profile_table_place(table, stack) : NULL);
+}
+
+GPtrArray *profile_table_stack(const profile_table *table, const struct row *row)
+{
+    return list_places(table, row->stack, row->place);
 }
 
 const struct profile_place *profile_table_place(const profile_table *table, uint32_t stack)

@@ -22,6 +22,7 @@ struct table_request {
     bool details;   /* break functions down by address, and lines and stacks by place */
     bool innermost; /* leave code from system headers there, and not on the user's line */
     bool splits_lines; /* into a row for each function that holds one, as templates do */
+    bool keeps_runs;   /* for a comparison: the weight of each recording, in every row */
     GStrv include_symbols, exclude_symbols; /* or NULL; totals cover only the symbols kept */
 
     /* For each function, the one whose row it shares, in place of its `namesake`; or NULL. It must
@@ -32,6 +33,7 @@ struct table_request {
 struct cell {
     struct profile_amount self, inclusive;
     struct profile_amount base; /* see difference.h */
+    float spread, base_spread;  /* likewise; see struct change */
 };
 
 struct row {
@@ -51,6 +53,7 @@ struct row {
      */
     GPtrArray *details;
     GPtrArray *callers, *callees; /* see call_graph.h */
+    uint64_t *by_recording;       /* see profile_table_by_recording(); or NULL */
 
     struct cell cells[]; /* one for each column, and see profile_table_state_column() */
 };
@@ -139,6 +142,18 @@ static inline unsigned profile_table_width(const profile_table *table)
     return table->columns.all->len;
 }
 
+static inline unsigned profile_table_cell_count(const profile_table *table)
+{
+    return profile_table_width(table) * (1 + table->state_count);
+}
+
+/* For a row that has them: the weight that one cell is ranked by, in each recording. */
+static inline uint64_t *profile_table_by_recording(const profile_table *table,
+                                                   const struct row *row, unsigned cell)
+{
+    return row->by_recording + (size_t)cell * table->profile->recordings->len;
+}
+
 /* The index of the cell that has the part of `column` that was spent in one state. */
 static inline unsigned profile_table_state_column(const profile_table *table, unsigned column,
                                                   enum session_state state)
@@ -172,7 +187,10 @@ bool profile_table_row_reaches(const profile_table *table, const struct row *row
 /* The place that the table shows for the innermost frame of a stack. */
 const struct profile_place *profile_table_place(const profile_table *table, uint32_t stack);
 
-/* Returns the places of a row at LEVEL_STACK, innermost first, as a GPtrArray of profile_place. */
+/* Returns the places of any stack, innermost first, as a GPtrArray of profile_place. */
+GPtrArray *profile_table_places(const profile_table *table, uint32_t stack);
+
+/* Likewise for a row at LEVEL_STACK, whose innermost line is its hottest. */
 GPtrArray *profile_table_stack(const profile_table *table, const struct row *row);
 
 /* Returns those of `rows` that reach `percent`, in their order. The array does not own them. */

@@ -3,26 +3,36 @@
 #include "base/timespan.h"
 #include "profile/balance.h"
 #include "profile/caveats.h"
+#include "profile/distributions.h"
+#include "profile/series.h"
 
 #include <math.h>
 
 /* Three, not the usual two, because a report makes hundreds of comparisons at once. */
 enum { STANDARD_ERRORS = 3 };
 
-/* Two recordings that were given the same --duration differ by less. */
-#define EQUAL_LENGTH_TOLERANCE 0.01
+/* With runs: how often chance may make the total seem to have grown, and likewise any of the rows.
+ * It may make them seem to have shrunk as often. */
+#define FALSE_GROWTH_CHANCE 0.01
+
+/* How often a change of the size that runs were asked for may still be missed. */
+#define MISS_CHANCE 0.05
 
 /* How much was recorded. */
 struct extent {
     unsigned recordings;
     uint64_t length_ns;
-    bool is_of_whole_jobs; /* each recording lasted just as long as its target did */
+    bool is_of_whole_jobs; /* each recording lasted just as long as its target did... */
+    uint64_t skipped_ns;   /* ...but for this much at its start */
+    bool is_window, has_failed_run;
 };
 
-static bool covers_whole_job(const struct profile_recording *recording,
-                             struct session_window window)
+static bool covers_whole_job(const struct profile *profile,
+                             const struct profile_recording *recording)
 {
     const struct session_totals *totals = &recording->totals;
+    struct session_window window = recording->window;
+    window.since_ns = profile->skipped_ns != 0 ? 0 : window.since_ns;
     if (session_window_cuts(window, recording->span) || totals->is_stopped != 0)
         return false;
     if (totals->watched_ns != 0)
@@ -37,21 +47,26 @@ static uint64_t length_in(const struct profile *profile, const struct profile_re
     if (session_window_is_all(profile->window) && !profile_recording_is_wide(recording) &&
         recording->totals.wall_ns != 0)
         return recording->totals.wall_ns;
-    return session_window_overlap(recording->span, profile->window);
+    return session_window_overlap(recording->span, recording->window);
 }
 
 static struct extent extent_of(const profile_slice *slice, const struct profile_event *event)
 {
     const struct profile *profile = slice->profile;
     g_autofree bool *is_drawn_on = profile_recordings_of(slice, event);
-    struct extent extent = {.is_of_whole_jobs = true};
+    struct extent extent = {
+        .is_of_whole_jobs = true,
+        .skipped_ns = profile->skipped_ns,
+        .is_window = !session_window_is_all(profile->window),
+    };
     for (unsigned i = 0; i < profile->recordings->len; i++) {
         const struct profile_recording *recording = profile_recording_at(profile, i);
         if (!is_drawn_on[i])
             continue;
         extent.recordings++;
         extent.length_ns += length_in(profile, recording);
-        extent.is_of_whole_jobs &= covers_whole_job(recording, profile->window);
+        extent.is_of_whole_jobs &= covers_whole_job(profile, recording);
+        extent.has_failed_run |= profile_run_has_failed(recording);
     }
     return extent;
 }
@@ -60,18 +75,21 @@ static struct extent extent_of(const profile_slice *slice, const struct profile_
  * its length is never divided out. */
 static bool are_rates(struct extent earlier, struct extent later)
 {
-    bool are_jobs = earlier.is_of_whole_jobs && later.is_of_whole_jobs;
+    bool are_jobs = earlier.is_of_whole_jobs && later.is_of_whole_jobs &&
+                    earlier.skipped_ns == later.skipped_ns;
     return !are_jobs && earlier.length_ns > 0 && later.length_ns > 0;
 }
 
-static struct comparison_terms choose_unit(struct extent earlier, struct extent later)
+static struct comparison_terms choose_unit(struct extent earlier, struct extent later,
+                                           bool has_runs)
 {
     double earlier_s = ns_to_seconds(earlier.length_ns), later_s = ns_to_seconds(later.length_ns);
     if (are_rates(earlier, later)) {
-        if (fabs(later_s / earlier_s - 1) > EQUAL_LENGTH_TOLERANCE)
+        if (fabs(later_s / earlier_s - 1) > EQUAL_LENGTH_TOLERANCE || has_runs ||
+            (earlier.is_window && later.is_window))
             return (struct comparison_terms){
                 .unit = PER_SECOND, .earlier.units = earlier_s, .later.units = later_s};
-    } else if (earlier.recordings != later.recordings && earlier.recordings > 0 &&
+    } else if ((earlier.recordings != later.recordings || has_runs) && earlier.recordings > 0 &&
                later.recordings > 0) {
         return (struct comparison_terms){.unit = PER_RECORDING,
                                          .earlier.units = earlier.recordings,
@@ -110,13 +128,62 @@ static bool lacks_unknown_amount(const struct profile *profile, bool is_rate)
     return false;
 }
 
-static double missing_weight(const profile_slice *slice, const struct profile_event *event,
-                             double share, bool is_rate)
+/* One profile's side of a comparison, while the terms are being set. */
+struct side {
+    const profile_slice *slice;
+    const struct profile_event *event;
+    struct extent extent;
+    struct balance balance;
+    GArray *runs; /* of series_run */
+};
+
+static struct side describe_side(const profile_slice *slice, const struct profile_event *event)
 {
-    if (share >= 1 || lacks_unknown_amount(slice->profile, is_rate))
-        return INFINITY;
+    return (struct side){
+        .slice = slice,
+        .event = event,
+        .extent = extent_of(slice, event),
+        .balance = profile_balance(slice, event),
+    };
+}
+
+static struct profile_amount total_of(const profile_slice *slice, const struct profile_event *event)
+{
     g_autofree struct profile_amount *sums = profile_sum_by_event(slice);
-    return (double)sums[event->index].weight * share / (1 - share);
+    return sums[event->index];
+}
+
+static double missing_weight(const struct side *own, const struct side *other, bool is_rate)
+{
+    bool differ_in_modes = own->event->recorded.flags != other->event->recorded.flags;
+    double share = uneven_share(&own->balance, &other->balance, differ_in_modes);
+    if (share >= 1 || lacks_unknown_amount(own->slice->profile, is_rate) ||
+        own->extent.has_failed_run)
+        return INFINITY;
+    return (double)total_of(own->slice, own->event).weight * share / (1 - share);
+}
+
+/* A single job is taken to vary as the runs of the other side do. */
+static bool has_spread(const struct side *side, bool is_rate)
+{
+    return side->runs->len > 0 || (side->extent.recordings == 1 && !is_rate);
+}
+
+static void count_runs(struct comparison_side *counted, const struct side *side,
+                       struct series_likeness *likeness)
+{
+    struct profile_amount total = total_of(side->slice, side->event);
+    counted->runs = side->extent.recordings;
+    counted->sample_weight = (double)total.weight / (double)MAX(total.samples, 1);
+    g_autofree uint64_t *weights = profile_weights_by_recording(side->slice, side->event);
+    series_add_likeness(likeness, side->runs, weights);
+}
+
+/* Each side has its own variance, so the one with fewer runs decides how well the sum is known. */
+static unsigned degrees_of(unsigned earlier_runs, unsigned later_runs)
+{
+    unsigned fewer = MIN(earlier_runs, later_runs);
+    return fewer > 1 ? 2 * (fewer - 1) : MAX(earlier_runs, later_runs) - 1;
 }
 
 struct comparison_terms profile_comparison_terms(const profile_slice *earlier,
@@ -124,22 +191,60 @@ struct comparison_terms profile_comparison_terms(const profile_slice *earlier,
                                                  const profile_slice *later,
                                                  const struct profile_event *later_event)
 {
-    struct extent earlier_extent = extent_of(earlier, earlier_event);
-    struct extent later_extent = extent_of(later, later_event);
-    struct comparison_terms terms = choose_unit(earlier_extent, later_extent);
-    bool is_rate = are_rates(earlier_extent, later_extent);
-    struct balance before = profile_balance(earlier, earlier_event);
-    struct balance after = profile_balance(later, later_event);
-    bool differ_in_modes = earlier_event->recorded.flags != later_event->recorded.flags;
+    struct side before = describe_side(earlier, earlier_event);
+    struct side after = describe_side(later, later_event);
+    bool is_rate = are_rates(before.extent, after.extent);
+    g_autoptr(GArray) earlier_runs = before.runs = profile_series(earlier, earlier_event, is_rate);
+    g_autoptr(GArray) later_runs = after.runs = profile_series(later, later_event, is_rate);
+    bool has_runs = earlier_runs->len + later_runs->len > 0 && has_spread(&before, is_rate) &&
+                    has_spread(&after, is_rate);
 
-    terms.earlier.missing =
-        missing_weight(earlier, earlier_event, uneven_share(&before, &after, differ_in_modes),
-                       is_rate) /
-        terms.earlier.units;
-    terms.later.missing = missing_weight(later, later_event,
-                                         uneven_share(&after, &before, differ_in_modes), is_rate) /
-                          terms.later.units;
+    struct comparison_terms terms = choose_unit(before.extent, after.extent, has_runs);
+    terms.is_rate = is_rate;
+    terms.earlier.missing = missing_weight(&before, &after, is_rate) / terms.earlier.units;
+    terms.later.missing = missing_weight(&after, &before, is_rate) / terms.later.units;
+    terms.total_errors = terms.row_errors = STANDARD_ERRORS;
+    if (!has_runs)
+        return terms;
+
+    struct series_likeness likeness = {0};
+    count_runs(&terms.earlier, &before, &likeness);
+    count_runs(&terms.later, &after, &likeness);
+    terms.has_runs = true;
+    terms.drift = series_drift(likeness);
+    terms.total_errors = terms.row_errors =
+        student_quantile(FALSE_GROWTH_CHANCE, degrees_of(terms.earlier.runs, terms.later.runs));
     return terms;
+}
+
+void comparison_terms_count_rows(struct comparison_terms *terms, unsigned count)
+{
+    if (terms->has_runs)
+        terms->row_errors = student_quantile(FALSE_GROWTH_CHANCE / MAX(count, 1),
+                                             degrees_of(terms->earlier.runs, terms->later.runs));
+}
+
+static double spread_of_total(const profile_slice *slice, const struct profile_event *event,
+                              bool is_rate)
+{
+    g_autoptr(GArray) runs = profile_series(slice, event, is_rate);
+    g_autofree uint64_t *weights = profile_weights_by_recording(slice, event);
+    return series_spread(runs, weights);
+}
+
+struct change profile_total_change(const struct comparison_terms *terms,
+                                   const profile_slice *earlier,
+                                   const struct profile_event *earlier_event,
+                                   const profile_slice *later,
+                                   const struct profile_event *later_event)
+{
+    return (struct change){
+        .before = total_of(earlier, earlier_event),
+        .after = total_of(later, later_event),
+        .spread_before = spread_of_total(earlier, earlier_event, terms->is_rate),
+        .spread_after = spread_of_total(later, later_event, terms->is_rate),
+        .is_total = true,
+    };
 }
 
 const char *comparison_unit_name(enum comparison_unit unit)
@@ -156,27 +261,80 @@ static double variance_of(struct profile_amount amount)
     return MAX(counted, (double)amount.joint_error * amount.joint_error) + amount.variance;
 }
 
-struct verdict verdict_on(const struct comparison_terms *terms, struct profile_amount before,
-                          struct profile_amount after)
+/* The variance of one run's weight, for each unit. Runs that agree to the sample do so by luck. */
+static double variance_of_run(const struct comparison_terms *terms,
+                              const struct comparison_side *side, double spread)
+{
+    return terms->drift * MAX(spread, pow(side->sample_weight, 2)) *
+           pow(side->runs / side->units, 2);
+}
+
+struct run_variances {
+    double before, after;
+};
+
+static struct run_variances variances_of_runs(const struct comparison_terms *terms,
+                                              struct change change)
+{
+    double before = variance_of_run(terms, &terms->earlier, change.spread_before);
+    double after = variance_of_run(terms, &terms->later, change.spread_after);
+    return (struct run_variances){.before = terms->earlier.runs > 1 ? before : after,
+                                  .after = terms->later.runs > 1 ? after : before};
+}
+
+/* The variance of the difference between the two weights, for each unit. */
+static double variance_of_change(const struct comparison_terms *terms, struct change change)
+{
+    const struct comparison_side *earlier = &terms->earlier, *later = &terms->later;
+    if (!terms->has_runs)
+        return variance_of(change.before) / pow(earlier->units, 2) +
+               variance_of(change.after) / pow(later->units, 2);
+    struct run_variances variances = variances_of_runs(terms, change);
+    return variances.before / earlier->runs + variances.after / later->runs;
+}
+
+struct verdict verdict_on(const struct comparison_terms *terms, struct change change)
 {
     const struct comparison_side *earlier = &terms->earlier, *later = &terms->later;
     struct verdict verdict = {
-        .before = (double)before.weight / earlier->units,
-        .after = (double)after.weight / later->units,
+        .before = (double)change.before.weight / earlier->units,
+        .after = (double)change.after.weight / later->units,
+        .chance = (change.is_total ? terms->total_errors : terms->row_errors) *
+                  sqrt(variance_of_change(terms, change)),
     };
-    double change = verdict.after - verdict.before;
-    double chance = STANDARD_ERRORS * sqrt(variance_of(before) / pow(earlier->units, 2) +
-                                           variance_of(after) / pow(later->units, 2));
-    verdict.percent = verdict.before > 0 ? change / verdict.before * 100 : 0;
-    verdict.margin = chance + (change > 0 ? earlier->missing : later->missing);
+    double growth = verdict.after - verdict.before;
+    verdict.percent = verdict.before > 0 ? growth / verdict.before * 100 : 0;
+    verdict.margin = verdict.chance + (growth > 0 ? earlier->missing : later->missing);
 
-    if (fabs(change) <= chance)
+    if (fabs(growth) <= verdict.chance)
         verdict.kind = VERDICT_WITHIN_ERROR;
-    else if (fabs(change) <= verdict.margin)
+    else if (fabs(growth) <= verdict.margin)
         verdict.kind = VERDICT_UNKNOWN;
     else
-        verdict.kind = change > 0 ? VERDICT_MORE : VERDICT_LESS;
+        verdict.kind = growth > 0 ? VERDICT_MORE : VERDICT_LESS;
     return verdict;
+}
+
+/* A few runs often seem steadier than the machine is, so the spread is taken at its upper end. */
+unsigned verdict_runs_needed(const struct comparison_terms *terms, struct change change,
+                             double percent)
+{
+    struct run_variances variances = variances_of_runs(terms, change);
+    double variance = (variances.before + variances.after) *
+                      variance_upper_factor(degrees_of(terms->earlier.runs, terms->later.runs));
+    double size = (double)change.before.weight / terms->earlier.units * percent / 100;
+
+    unsigned too_few = 1, enough = VERDICT_RUNS_MAX;
+    while (enough - too_few > 1) {
+        unsigned runs = too_few + (enough - too_few) / 2, degrees = degrees_of(runs, runs);
+        double errors =
+            student_quantile(FALSE_GROWTH_CHANCE, degrees) + student_quantile(MISS_CHANCE, degrees);
+        if (errors * sqrt(variance / runs) <= size)
+            enough = runs;
+        else
+            too_few = runs;
+    }
+    return enough;
 }
 
 const char *verdict_name(enum verdict_kind kind, const struct profile_event *event)

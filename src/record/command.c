@@ -14,6 +14,8 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -21,6 +23,7 @@
 
 struct command {
     char *const *argv;
+    struct command_call call; /* in place of an exec, if it has a function */
     const struct signals *signals;
     pid_t pid;
     int channel; /* carries the word to go, and errno back; -1 once released */
@@ -38,6 +41,11 @@ G_GNUC_NORETURN static void wait_and_exec(const command *self, int channel)
     char go;
     if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
         signals_restore(self->signals);
+        if (self->call.run != NULL) {
+            close(channel);
+            close(self->signals->fd);
+            exit(self->call.run(self->call.context));
+        }
         execvp(self->argv[0], self->argv);
         int cause = errno;
         send(channel, &cause, sizeof cause, MSG_NOSIGNAL);
@@ -65,7 +73,8 @@ static void summon_witness(command *self)
                              NULL, NULL, &self->witness, &self->witness_input, NULL, NULL, NULL);
 }
 
-command *command_new(char *const *argv, const struct signals *signals, GError **error)
+static command *fork_held(char *const *argv, struct command_call call,
+                          const struct signals *signals, GError **error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
@@ -77,6 +86,7 @@ command *command_new(char *const *argv, const struct signals *signals, GError **
     command *self = g_new(command, 1);
     *self = (command){
         .argv = argv,
+        .call = call,
         .signals = signals,
         .channel = ends[0],
         .witness_input = -1,
@@ -95,6 +105,18 @@ command *command_new(char *const *argv, const struct signals *signals, GError **
     self->descendants = descendants_new();
     descendants_add_root(self->descendants, (uint32_t)self->pid, record_clock_now(self->clock));
     return self;
+}
+
+command *command_new(char *const *argv, const struct signals *signals, GError **error)
+{
+    return fork_held(argv, (struct command_call){0}, signals, error);
+}
+
+command *command_new_call(struct command_call call, const struct signals *signals, GError **error)
+{
+    static char *const name[] = {"a child process", NULL};
+    fflush(NULL);
+    return fork_held(name, call, signals, error);
 }
 
 void command_free(command *self)

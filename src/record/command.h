@@ -25,6 +25,15 @@ typedef struct command command;
 /* Call it before changing any limit or starting any thread. `argv` and `signals` are borrowed. */
 command *command_new(char *const *argv, const struct signals *signals, GError **error);
 
+/* A function of our own, which returns the status to exit with. */
+struct command_call {
+    int (*run)(void *context);
+    void *context;
+};
+
+/* Like command_new(), but once it is released, the child makes `call` and no exec. */
+command *command_new_call(struct command_call call, const struct signals *signals, GError **error);
+
 /* If the command is still held, it exits without having run. */
 void command_free(command *self);
 
@@ -41,8 +50,8 @@ bool command_take_signals(command *self, const struct signals *signals);
  * It may be called on another thread, but not beside command_descendants() or command_stop(). */
 void command_observe(command *self, const struct task_event *event);
 
-/* For a command that has ended: returns the pids of its descendants that are running now, as a
- * GArray of uint32_t. */
+/* Returns the pids of it and its descendants, as far as they are running now, as a GArray of
+ * uint32_t. */
 GArray *command_descendants(const command *self);
 
 /* Sends SIGTERM to it and to its descendants, and returns true; unless it has ended. */

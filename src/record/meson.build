@@ -3,12 +3,12 @@ needs = [math, threads]
 names = ['attrs', 'backup_samples', 'buffer_sizes', 'cgroup', 'cgroup_members', 'clock', 'command',
          'command_lines', 'counting', 'cpu_accounts', 'descendants', 'detachments',
          'duplicate_filter', 'event_layout', 'hotplug', 'last_exits', 'late_readers', 'method',
-         'offcpu_accounts', 'offcpu_look', 'offcpu_sampler', 'outcome', 'proc_probe', 'process_attach',
-         'process_choice', 'process_list', 'process_origin', 'process_reader', 'process_set',
-         'procfs', 'recorder', 'ring', 'ring_merge', 'ring_set', 'run_header', 'sampler',
-         'sequence_thread', 'signals', 'sleepers', 'stack_extension', 'switch_follower', 'target',
-         'task_filter', 'task_watch', 'termination', 'thread_account', 'translator', 'usage_meter',
-         'wall_source']
+         'offcpu_accounts', 'offcpu_look', 'offcpu_sampler', 'offcpu_stack', 'outcome',
+         'proc_probe', 'process_attach', 'process_choice', 'process_list', 'process_origin',
+         'process_reader', 'process_set', 'procfs', 'recorder', 'ring', 'ring_merge', 'ring_set',
+         'run_header', 'sampler', 'sequence_thread', 'signals', 'sleepers', 'stack_extension',
+         'switch_follower', 'target', 'task_filter', 'task_watch', 'termination', 'thread_account',
+         'translator', 'usage_meter', 'wall_source']
 
 commands += {'ocount': ['count_gaps', 'runner', 'target_options'],
-             'operf': ['closing', 'judgement', 'runner', 'target_options']}
+             'operf': ['closing', 'judgement', 'repetition', 'runner', 'target_options']}

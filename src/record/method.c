@@ -95,6 +95,7 @@ static void choose_waiting(struct method *method, const struct recorder_options 
     method->wall_period_ns = timer->period;
     method->switches = event_spec_of(options->catalogue, "context-switches");
     method->switches.period = 1;
+    method->takes_wakeups = method->driver != NULL && driver_watch_wakes(method->driver);
 
     if (method->driver == NULL && !timer->kernel)
         g_ptr_array_add(method->notices,

@@ -12,6 +12,7 @@ struct method {
     bool filters;             /* see sampler_options */
     uint64_t wall_period_ns;  /* 0 unless waiting is sampled: by the driver, or else by... */
     struct event_spec switches;
+    bool takes_wakeups; /* the driver notes what ends each wait that it samples */
     GPtrArray *notices; /* what was fallen back to and how to get more, as clauses */
 };
 

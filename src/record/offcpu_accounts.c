@@ -51,6 +51,11 @@ static struct entry *find_entry(const offcpu_accounts *self, uint32_t tid)
     return g_hash_table_lookup(self->by_tid, GUINT_TO_POINTER(tid));
 }
 
+bool offcpu_accounts_have(const offcpu_accounts *self, uint32_t tid)
+{
+    return find_entry(self, tid) != NULL;
+}
+
 static const struct offcpu_look *last_look(const struct entry *entry)
 {
     return thread_account_last(entry->account);

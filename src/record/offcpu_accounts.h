@@ -16,6 +16,9 @@ void offcpu_accounts_free(offcpu_accounts *self);
 void offcpu_accounts_observe(offcpu_accounts *self, const struct task_event *event,
                              const struct offcpu_look *last);
 
+/* Whether the thread has an account, as each of the target's does. */
+bool offcpu_accounts_have(const offcpu_accounts *self, uint32_t tid);
+
 /* Call it before the looks of each pass over all threads. */
 void offcpu_accounts_begin_pass(offcpu_accounts *self, uint64_t time_ns);
 

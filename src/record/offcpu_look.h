@@ -35,3 +35,9 @@ void scheduler_clock_adjust(struct scheduler_clock *clock, const struct driver_s
 
 struct offcpu_look offcpu_look_of(const struct driver_sighting *sighting,
                                   struct scheduler_clock clock);
+
+/* The key of the wait that a thread is in, from the `switches` of a look or of the driver's. */
+static inline uint64_t offcpu_wait_key(uint64_t switches)
+{
+    return switches % DRIVER_EXEC_SWITCHES + 1;
+}

@@ -4,15 +4,13 @@
 #include "base/cursor.h"
 #include "base/excess.h"
 #include "base/file.h"
-#include "driver/report.h"
 #include "record/offcpu_accounts.h"
+#include "record/offcpu_stack.h"
 #include "record/pace.h"
-#include "unwind/arch.h"
 
-#include <linux/perf_event.h>
 #include <unistd.h>
 
-enum { WINDOW_SIZE = 1024, READ_SIZE = 64 << 10 };
+enum { READ_SIZE = 64 << 10 };
 
 /* A thread is looked at by itself once it has run this often with no pass between that found it
  * idle, and until it has not run for QUIET_NS. That costs as much as THREADS_PER_BUSY threads do in
@@ -40,7 +38,8 @@ struct offcpu_sampler {
 
     struct pace passes, busy_looks;
     GByteArray *sightings; /* that are yet to be accounted for */
-    bool has_pass;         /* they are a whole pass */
+    GByteArray *wakes;     /* likewise */
+    bool has_pass;         /* the sightings are a whole pass */
     unsigned thread_count; /* in the last pass */
 };
 
@@ -74,6 +73,7 @@ offcpu_sampler *offcpu_sampler_new(const struct offcpu_sampler_options *options)
         .passes.interval_ns = options->period_ns,
         .busy_looks.interval_ns = options->period_ns,
         .sightings = g_byte_array_new(),
+        .wakes = g_byte_array_new(),
     };
     driver_watch_exits(options->source);
     if (options->watches_all)
@@ -89,12 +89,15 @@ void offcpu_sampler_free(offcpu_sampler *self)
     g_hash_table_unref(self->busy_threads);
     offcpu_accounts_free(self->accounts);
     g_byte_array_unref(self->sightings);
+    g_byte_array_unref(self->wakes);
     g_free(self);
 }
 
-void offcpu_sampler_start(offcpu_sampler *self, uint64_t now_ns)
+void offcpu_sampler_start(offcpu_sampler *self, const GArray *pids, uint64_t now_ns)
 {
     self->start_ns = now_ns;
+    for (unsigned i = 0; !self->options.watches_all && i < pids->len; i++)
+        add_watch(self, g_array_index(pids, uint32_t, i), 0, now_ns);
 }
 
 void offcpu_sampler_observe(offcpu_sampler *self, const struct task_event *event)
@@ -113,81 +116,86 @@ void offcpu_sampler_observe(offcpu_sampler *self, const struct task_event *event
     }
 }
 
-/* From the order of struct pt_regs to that of perf's mask. */
-static void order_registers(const uint64_t *saved, uint64_t *ordered)
-{
-    static const uint8_t x86_slots[] = {10, 5, 11, 12, 13, 14, 4, 19, 16, 9, 8, 7, 6, 3, 2, 1, 0};
-    const struct unwind_arch *arch = unwind_arch_native();
-    for (int i = 0; i < __builtin_popcountll(arch->perf_register_mask); i++)
-        ordered[i] = saved[arch == &unwind_arch_x86_64 ? x86_slots[i] : i];
-}
-
 static void pass_stack(offcpu_sampler *self, const struct driver_sighting *sighting,
                        struct cursor *bytes)
 {
-    enum {
-        X86_CS = 17,
-        X86_SP = 19,
-        X86_32_BIT = 0x23,
-        ARM_SP = 31,
-        ARM_PSTATE = 33,
-        ARM_32_BIT = 0x10
-    };
-    uint64_t chain[1 + DRIVER_KERNEL_FRAMES] = {(uint64_t)PERF_CONTEXT_KERNEL},
-                       registers[DRIVER_REGISTERS];
     size_t kernel_count = MIN(sighting->kernel_frame_count, DRIVER_KERNEL_FRAMES);
-    const void *kernel_frames = cursor_bytes(bytes, kernel_count * sizeof *chain);
-    const uint64_t *saved = (const void *)cursor_bytes(bytes, sizeof registers);
-    const struct driver_report *report = (const void *)cursor_bytes(bytes, sizeof *report);
-    cursor_bytes(bytes, report != NULL ? driver_report_size(report) - sizeof *report : 0);
-    const uint8_t *stack = cursor_bytes(bytes, sighting->stack_size);
-    if (bytes->failed || report == NULL || kernel_frames == NULL)
+    const void *kernel_frames = cursor_bytes(bytes, kernel_count * sizeof(uint64_t));
+    const uint64_t *saved = (const void *)cursor_bytes(bytes, DRIVER_REGISTERS * sizeof *saved);
+    if (bytes->failed || kernel_frames == NULL)
         return;
-    memcpy(chain + 1, kernel_frames, kernel_count * sizeof *chain);
+    struct offcpu_stack stack;
+    offcpu_stack_init(&stack, kernel_frames, kernel_count);
+    if (!offcpu_stack_take_report(&stack, saved, sighting->stack_size, bytes))
+        return;
 
-    struct task_event missed = {
-        .type = TASK_MISS,
+    struct task_event event = {
+        .type = TASK_SAMPLE,
         .pid = sighting->pid,
         .tid = sighting->tid,
         .time_ns = sighting->time_ns,
-        .miss = driver_report_miss(report),
+        .sample = stack.sample,
     };
-    struct task_event event = missed;
-    event.type = TASK_SAMPLE;
-    event.sample = (struct task_sample){
-        .event = 1,
-        .state = (enum session_state)sighting->state,
-        .mode = kernel_count > 0 ? MODE_KERNEL : MODE_USER,
-        .cpu_plus_one = sighting->cpu + 1,
-        .runtime_address = chain[1],
-        .cgroup_id = sighting->cgroup_id,
-        .chain = chain,
-        .chain_length = 1 + kernel_count,
-        .chain_limit = DRIVER_KERNEL_FRAMES,
-    };
-
-    bool is_x86 = unwind_arch_native() == &unwind_arch_x86_64;
-    size_t below = MIN(saved[is_x86 ? X86_SP : ARM_SP] % WINDOW_SIZE, sighting->stack_size);
-    if (report->frame_count > 0) {
-        driver_report_frames(report, &event.sample);
-    } else {
-        size_t notes_size = driver_report_size(report) - sizeof *report;
-        order_registers(saved, registers);
-        event.sample.notes = driver_report_notes(report);
-        event.sample.registers = registers;
-        event.sample.register_mask = unwind_arch_native()->perf_register_mask;
-        event.sample.word_size =
-            (is_x86 ? (uint16_t)saved[X86_CS] == X86_32_BIT : (saved[ARM_PSTATE] & ARM_32_BIT) != 0)
-                ? 4
-                : 8;
-        event.sample.stack = stack + below;
-        event.sample.stack_size = sighting->stack_size - below;
-        event.sample.stack_limit =
-            (DRIVER_WATCH_ROOM - notes_size) / WINDOW_SIZE * WINDOW_SIZE - below;
-    }
+    event.sample.state = (enum session_state)sighting->state;
+    event.sample.cpu_plus_one = sighting->cpu + 1;
+    event.sample.cgroup_id = sighting->cgroup_id;
     self->options.handle(self->options.context, &event);
-    if (report->end == DRIVER_MISSED)
-        self->options.handle(self->options.context, &missed);
+    offcpu_stack_pass_miss(&stack, event, self->options.handle, self->options.context);
+}
+
+static uint64_t describe_waker(const offcpu_sampler *self, const struct driver_wake *wake)
+{
+    if ((wake->waker_flags & DRIVER_KERNEL_THREAD) != 0)
+        return WAKER_IS_KERNEL_THREAD;
+    if ((wake->waker_flags & DRIVER_EXITING) != 0)
+        return WAKER_IS_EXITING;
+    bool is_recorded = wake->has_report && offcpu_accounts_have(self->accounts, wake->waker_tid);
+    return is_recorded ? 0 : WAKER_IS_UNRECORDED;
+}
+
+static void pass_wake(offcpu_sampler *self, const struct driver_wake *wake, struct cursor *bytes)
+{
+    struct offcpu_stack stack;
+    offcpu_stack_init(&stack, wake->kernel_frames, wake->kernel_frame_count);
+    if (wake->has_report &&
+        (cursor_bytes(bytes, sizeof(uint64_t)) == NULL ||
+         !offcpu_stack_take_report(&stack, (const void *)wake->registers, wake->stack_size, bytes)))
+        return;
+    if (wake->kernel_frame_count == 0 || !offcpu_accounts_have(self->accounts, wake->tid))
+        return;
+
+    uint64_t flags = describe_waker(self, wake);
+    if (flags != 0)
+        offcpu_stack_init(&stack, wake->kernel_frames, wake->kernel_frame_count);
+    struct task_event event = {
+        .type = TASK_WOKEN,
+        .pid = wake->pid,
+        .tid = wake->tid,
+        .time_ns = wake->time_ns,
+        .text = wake->waker_comm,
+        .waker = {.wait_key = offcpu_wait_key(wake->switches),
+                  .pid = wake->waker_pid,
+                  .tid = wake->waker_tid,
+                  .flags = flags,
+                  .stack = &stack.sample},
+    };
+    self->options.handle(self->options.context, &event);
+    struct task_event of_waker = {
+        .pid = wake->waker_pid, .tid = wake->waker_tid, .time_ns = wake->time_ns};
+    offcpu_stack_pass_miss(&stack, of_waker, self->options.handle, self->options.context);
+}
+
+/* A wake-up must follow the look that found its wait, and precede the one that ends it. */
+static void pass_wakes_until(offcpu_sampler *self, struct cursor *bytes, uint64_t time_ns)
+{
+    while (cursor_left(bytes) > 0) {
+        struct cursor ahead = *bytes;
+        const struct driver_wake *wake = (const void *)cursor_bytes(&ahead, sizeof *wake);
+        if (wake == NULL || wake->time_ns > time_ns)
+            return;
+        *bytes = ahead;
+        pass_wake(self, wake, bytes);
+    }
 }
 
 static void note_activity(offcpu_sampler *self, const struct offcpu_look *look, uint64_t runs)
@@ -223,6 +231,8 @@ static void take_look(offcpu_sampler *self, const struct driver_sighting *sighti
 static void take_sightings(offcpu_sampler *self)
 {
     struct cursor bytes = cursor_over_native(self->sightings->data, self->sightings->len);
+    driver_take_wakes(self->options.source, self->wakes);
+    struct cursor wakes = cursor_over_native(self->wakes->data, self->wakes->len);
     if (self->has_pass)
         offcpu_accounts_begin_pass(self->accounts, self->passes.began_ns);
     unsigned count = 0;
@@ -230,14 +240,17 @@ static void take_sightings(offcpu_sampler *self)
          cursor_left(&bytes) > 0 &&
          (sighting = (const void *)cursor_bytes(&bytes, sizeof *sighting)) != NULL;
          count++) {
+        pass_wakes_until(self, &wakes, sighting->time_ns);
         take_look(self, sighting);
         if (sighting->has_stack)
             pass_stack(self, sighting, &bytes);
     }
+    pass_wakes_until(self, &wakes, UINT64_MAX);
     if (self->has_pass)
         self->thread_count = count;
     self->has_pass = false;
     g_byte_array_set_size(self->sightings, 0);
+    g_byte_array_set_size(self->wakes, 0);
 }
 
 /* Returns whether it saw any thread. */

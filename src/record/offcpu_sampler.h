@@ -1,5 +1,6 @@
 /* Samples waiting threads from outside, by the driver, at a cost that follows the rate of sampling
  * and not that of switching. thread_account.h says how much time each thread is charged.
+ * The wake-up of each wait that a look finds is passed on too.
  *
  * A pass looks at every thread. With thousands, passes are slow and so come less often. The few
  * threads that keep running are then also looked at one by one, at the full rate. */
@@ -27,8 +28,8 @@ offcpu_sampler *offcpu_sampler_new(const struct offcpu_sampler_options *options)
 /* Accepts NULL. */
 void offcpu_sampler_free(offcpu_sampler *self);
 
-/* No time before `now_ns` will be charged. */
-void offcpu_sampler_start(offcpu_sampler *self, uint64_t now_ns);
+/* No time before `now_ns` will be charged. `pids`, of uint32_t, has the processes so far. */
+void offcpu_sampler_start(offcpu_sampler *self, const GArray *pids, uint64_t now_ns);
 
 /* Call it with each event from elsewhere, before that is passed on. */
 void offcpu_sampler_observe(offcpu_sampler *self, const struct task_event *event);

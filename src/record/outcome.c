@@ -9,6 +9,7 @@
 #include "record/cpu_accounts.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 /* About what the exit of a small process takes, after the kernel has removed its events. */
 enum { EXIT_NS = 200000 };
@@ -45,6 +46,11 @@ static void open_accounts(outcome *self)
         g_autoptr(GArray) pids = cgroup_processes(fd);
         ARRAY_FOR_EACH (uint32_t, pid, pids)
             cpu_accounts_add(self->accounts, *pid, GROUP_TARGET);
+    } else if (parts->options->delay_ns != 0) {
+        g_autoptr(GArray) pids = command_descendants(parts->command);
+        ARRAY_FOR_EACH (uint32_t, pid, pids)
+            cpu_accounts_add(self->accounts, *pid, GROUP_TARGET);
+        cpu_accounts_add_descendants(self->accounts, (uint32_t)getpid());
     } else {
         uint32_t pid = (uint32_t)command_pid(parts->command);
         self->before_exec_ns = procfs_cpu_ns(pid);
@@ -158,7 +164,13 @@ static struct session_totals make_totals(const outcome *self,
         totals.tasks = result->threads;
     }
 
-    if (end != NULL) {
+    if (self->has_ended && self->parts.command != NULL)
+        totals.exit_status = (uint64_t)command_end(self->parts.command)->status;
+
+    /* The accounts lack a command's last moments, and after a delay its rusage has too much. */
+    if (end != NULL && self->parts.options->delay_ns != 0) {
+        totals.scheduled_ns = MAX(totals.scheduled_ns, totals.watched_ns);
+    } else if (end != NULL) {
         uint64_t cpu_ns = excess_of(end->cpu_ns, self->before_exec_ns);
         totals.scheduled_ns = MAX(totals.scheduled_ns, cpu_ns);
         totals.system_ns = MAX(totals.system_ns, end->system_ns);

@@ -38,6 +38,7 @@ struct recorder {
 
     outcome *outcome;
     uint64_t start_ns;
+    bool ended_in_delay;
     uint64_t limit_hz; /* the kernel's, at the start */
 };
 
@@ -147,7 +148,7 @@ static bool attach(recorder *self, GError **error)
         return sampler_attach(
             self->sampler,
             (struct event_scope){.kind = SCOPE_THREAD, .id = command_pid(self->command)},
-            ATTACH_ON_EXEC, error);
+            options->delay_ns != 0 ? ATTACH_NOW : ATTACH_ON_EXEC, error);
     case TARGET_PROCESS:
         return target_attach_processes(self->sampler, probe, self->processes, self->method.notices,
                                        error);
@@ -196,11 +197,47 @@ const struct command_end *recorder_command_end(recorder *self)
     return self->command != NULL ? command_end(self->command) : NULL;
 }
 
+static bool target_has_ended(recorder *self)
+{
+    if (self->command != NULL)
+        return command_end(self->command) != NULL;
+    return self->processes != NULL && process_set_has_ended(self->processes);
+}
+
+/* Returns false if the target ended first, or a signal said to stop. */
+static bool wait_out_delay(recorder *self)
+{
+    uint64_t now_ns = record_clock_now(self->clock), end_ns = now_ns + self->options->delay_ns;
+    for (; now_ns < end_ns; now_ns = record_clock_now(self->clock)) {
+        sequence_thread_follow_tasks(self->sequencing, self->signals.fd,
+                                     MIN(end_ns, now_ns + TURN_INTERVAL_NS));
+        if (command_take_signals(self->command, &self->signals) || target_has_ended(self))
+            return false;
+    }
+
+    /* No record tells of a process that has joined the cgroup. */
+    if (self->options->target == TARGET_CGROUP)
+        target_visit_cgroup(sequence_thread_probe(self->sequencing), self->options->cgroup);
+    return true;
+}
+
+static bool release_command(const recorder *self, GError **error)
+{
+    return self->command == NULL || command_release(self->command, error);
+}
+
 bool recorder_start(recorder *self, GError **error)
 {
-    if (self->options->target == TARGET_PROCESS && self->method.stacks != STACKS_NONE)
+    bool has_delay = self->options->delay_ns != 0;
+    if (has_delay && !release_command(self, error))
+        return false;
+    self->ended_in_delay = has_delay && !wait_out_delay(self);
+
+    enum session_target target = self->options->target;
+    bool is_running = target != TARGET_COMMAND || has_delay;
+    if (is_running && !session_target_is_wide(target) && self->method.stacks != STACKS_NONE)
         sequence_thread_attach_runtimes(self->sequencing);
-    if (self->options->target != TARGET_COMMAND)
+    if (is_running)
         sampler_start(self->sampler);
     self->start_ns = record_clock_now(self->clock);
     sequence_thread_start(self->sequencing, self->start_ns);
@@ -215,7 +252,7 @@ bool recorder_start(recorder *self, GError **error)
         .limit_hz = self->limit_hz,
     };
     self->outcome = outcome_new(&parts, self->start_ns);
-    if (self->command != NULL && !command_release(self->command, error))
+    if (!has_delay && !release_command(self, error))
         return false;
     if (pipeline_commit(self->pipeline, error))
         return true;
@@ -224,13 +261,6 @@ bool recorder_start(recorder *self, GError **error)
     sequence_thread_stop(self->sequencing);
     command_wait(self->command);
     return false;
-}
-
-static bool target_has_ended(recorder *self)
-{
-    if (self->command != NULL)
-        return command_end(self->command) != NULL;
-    return self->processes != NULL && process_set_has_ended(self->processes);
 }
 
 bool recorder_sync(recorder *self, uint64_t patience_ns, struct recording_counts *counts,
@@ -277,7 +307,9 @@ static bool await_end(recorder *self)
 
 bool recorder_run(recorder *self, struct recorder_summary *summary, GError **error)
 {
-    *summary = (struct recorder_summary){.reached_duration = await_end(self)};
+    *summary =
+        (struct recorder_summary){.reached_duration = !self->ended_in_delay && await_end(self),
+                                  .ended_in_delay = self->ended_in_delay};
     outcome_close(self->outcome, record_clock_now(self->clock),
                   !summary->reached_duration && target_has_ended(self));
     struct sequence_thread_result result = sequence_thread_stop(self->sequencing);

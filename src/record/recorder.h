@@ -37,7 +37,9 @@ struct recorder_options {
     bool is_frugal;       /* keep little in memory, for a recording that never ends */
     bool is_twinned;      /* see driver_settings */
     const char *vmlinux;  /* or NULL */
-    uint64_t duration_ns; /* or 0. See command_stop() for one that outlasts it. */
+    bool is_in_series;    /* it is one of several runs */
+    uint64_t delay_ns;    /* before sampling starts; or 0 */
+    uint64_t duration_ns; /* from then; or 0. See command_stop() for one that outlasts it. */
 
     const char *session_directory;
     bool append, separate_threads, separate_cpus;
@@ -51,6 +53,7 @@ struct recorder_summary {
     struct recording_counts counts;
     uint64_t first_segment; /* the number that the recording begins at, in its session */
     bool reached_duration;
+    bool ended_in_delay; /* so nothing was sampled */
 };
 
 /* Prepares everything, but runs no command and disturbs no earlier session. `options` is borrowed.
@@ -65,7 +68,7 @@ const GArray *recorder_events(const recorder *self);
 /* What was fallen back to and how to get more, as clauses. */
 const GPtrArray *recorder_notices(const recorder *self);
 
-/* Starts sampling, and the command. */
+/* Starts the command, waits out any delay, and starts sampling. */
 bool recorder_start(recorder *self, GError **error);
 
 /* Records until the command ends, the duration is up or, without a command, all the processes have

@@ -45,6 +45,15 @@ static struct session_event describe_event(const struct event_spec *spec)
     };
 }
 
+static uint64_t describe_method(const struct recorder_options *options, const struct method *method)
+{
+    return (method->stacks != STACKS_NONE ? RUN_STACKS : 0) |
+           (options->wall ? RUN_WALL | RUN_NUMBERS_WAITS : 0) |
+           (method->takes_wakeups ? RUN_WAKEUPS : 0) | (options->is_in_series ? RUN_IN_SERIES : 0) |
+           (options->separate_threads ? RUN_SEPARATE_THREADS : 0) |
+           (options->separate_cpus ? RUN_SEPARATE_CPUS : 0);
+}
+
 static uint64_t describe_privileges(void)
 {
     return (geteuid() == 0 ? RUN_BY_ROOT : 0) |
@@ -79,9 +88,7 @@ struct segment_header *run_header_new(const struct recorder_options *options,
         .cpu_count = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
         .target = options->target,
         .target_name = self->target_name,
-        .flags = (method->stacks != STACKS_NONE ? RUN_STACKS : 0) | (options->wall ? RUN_WALL : 0) |
-                 (options->separate_threads ? RUN_SEPARATE_THREADS : 0) |
-                 (options->separate_cpus ? RUN_SEPARATE_CPUS : 0) | describe_privileges(),
+        .flags = describe_method(options, method) | describe_privileges(),
         .unwinder = self->unwinder,
     };
     self->public =

@@ -64,7 +64,7 @@ struct sequence_thread {
     bool must_stop;
     GAsyncQueue *left_out; /* of posted_gap */
 
-    GArray *found; /* the processes that were there before the start; NULL after it */
+    GHashTable *found; /* the set of the processes that there are, until the start; then NULL */
     uint64_t flush_ns, tidy_ns, offer_ns; /* when each is next due */
     uint64_t flushed_ticket;
     struct sequencer_counts counts; /* as of when runtimes were last served */
@@ -77,11 +77,22 @@ static runtime_process *language_of(const sequence_thread *self, const struct ta
     return sequencer_language(pipeline_sequencer(self->parts.pipeline), event->pid);
 }
 
+static void note_before_start(sequence_thread *self, const struct task_event *event)
+{
+    void *pid = GUINT_TO_POINTER(event->pid);
+    if (event->type == TASK_FOUND || event->type == TASK_FORK || event->type == TASK_EXEC)
+        g_hash_table_add(self->found, pid);
+    else if (event->type == TASK_EXIT && event->pid == event->tid)
+        g_hash_table_remove(self->found, pid);
+    self->result.threads += event->type == TASK_RENAME;
+}
+
 /* Every event comes here last. */
 static void pass_on(void *context, struct task_event *event)
 {
     sequence_thread *self = context;
-    if (self->wall != NULL)
+    bool is_started = self->found == NULL;
+    if (self->wall != NULL && is_started)
         wall_source_precede(self->wall, event);
     if (self->command_lines != NULL)
         command_lines_observe(self->command_lines, event);
@@ -93,18 +104,18 @@ static void pass_on(void *context, struct task_event *event)
         detachments_observe(self->detachments, event);
     if (self->parts.tables != NULL)
         driver_tables_observe(self->parts.tables, event);
-    if (self->found != NULL && event->type == TASK_FOUND)
-        g_array_append_val(self->found, event->pid);
-    if (event->type == TASK_FORK || (self->found != NULL && event->type == TASK_RENAME))
+    if (!is_started)
+        note_before_start(self, event);
+    if (event->type == TASK_FORK)
         self->result.threads++;
-    if (event->type == TASK_EXIT)
+    if (event->type == TASK_EXIT && is_started)
         self->result.exits++;
     if (self->readers != NULL && event->type == TASK_SAMPLE)
         late_readers_join(self->readers, event, language_of(self, event));
     pipeline_take(self->parts.pipeline, event);
     if (self->readers != NULL && event->type == TASK_FORK)
         late_readers_add_child(self->readers, event, language_of(self, event));
-    if (self->wall != NULL)
+    if (self->wall != NULL && is_started)
         wall_source_follow(self->wall, event);
 }
 
@@ -132,7 +143,7 @@ sequence_thread *sequence_thread_new(const struct sequence_thread_parts *parts, 
         .hotplug_fd = hotplug_open(),
         .request_fd = request_fd,
         .left_out = g_async_queue_new_full(g_free),
-        .found = ARRAY_NEW(uint32_t),
+        .found = g_hash_table_new(NULL, NULL),
     };
 
     enum session_target target = parts->options->target;
@@ -172,7 +183,7 @@ void sequence_thread_free(sequence_thread *self)
     detachments_free(self->detachments);
     g_free(self->result.detached);
     proc_probe_free(self->probe);
-    g_clear_pointer(&self->found, g_array_unref);
+    g_clear_pointer(&self->found, g_hash_table_unref);
     g_async_queue_unref(self->left_out);
     file_close(&self->hotplug_fd);
     file_close(&self->request_fd);
@@ -218,17 +229,22 @@ static void catch_up(sequence_thread *self, uint64_t now_ns, bool is_last)
     }
 }
 
+static void tidy_if_due(sequence_thread *self, uint64_t now_ns)
+{
+    if (now_ns < self->tidy_ns)
+        return;
+    proc_probe_tidy(self->probe);
+    pipeline_tidy(self->parts.pipeline, now_ns);
+    self->tidy_ns = now_ns + TIDY_INTERVAL_NS;
+}
+
 static void flush(sequence_thread *self, uint64_t now_ns, uint64_t ticket)
 {
     catch_up(self, now_ns, false);
     if (self->readers != NULL)
         late_readers_tidy(self->readers);
     usage_meter_read(&self->usage, now_ns, ticket > self->flushed_ticket);
-    if (now_ns >= self->tidy_ns) {
-        proc_probe_tidy(self->probe);
-        pipeline_tidy(self->parts.pipeline, now_ns);
-        self->tidy_ns = now_ns + TIDY_INTERVAL_NS;
-    }
+    tidy_if_due(self, now_ns);
     pipeline_flush(self->parts.pipeline, record_clock_anchor(self->parts.clock),
                    ticket > self->flushed_ticket ? ticket : 0);
     self->flushed_ticket = ticket;
@@ -353,10 +369,47 @@ static void *run(void *data)
     return NULL;
 }
 
+void sequence_thread_follow_tasks(sequence_thread *self, int wake_fd, uint64_t until_ns)
+{
+    uint64_t now_ns = record_clock_now(self->parts.clock);
+    if (self->command_lines != NULL) {
+        uint64_t reading_ns = command_lines_read_due(self->command_lines, now_ns);
+        until_ns = MIN(until_ns, reading_ns);
+    }
+    if (sampler_needs_polling(self->parts.sampler))
+        until_ns = MIN(until_ns, now_ns + POLL_INTERVAL_NS);
+
+    struct pollfd own = {.fd = wake_fd, .events = POLLIN};
+    g_autoptr(GArray) fds = g_array_append_val(ARRAY_NEW(struct pollfd), own);
+    sampler_add_poll_fds(self->parts.sampler, fds);
+    if (record_clock_poll(self->parts.clock, (void *)fds->data, fds->len, until_ns))
+        g_usleep(GATHERING_US);
+
+    now_ns = record_clock_now(self->parts.clock);
+    sampler_drain(self->parts.sampler, now_ns, take, self);
+    pipeline_offer(self->parts.pipeline);
+    tidy_if_due(self, now_ns);
+}
+
+/* Process 0 stands for those outside our pid namespace. */
+static GArray *list_found(const sequence_thread *self)
+{
+    GArray *pids = ARRAY_NEW(uint32_t);
+    GHashTableIter found;
+    g_hash_table_iter_init(&found, self->found);
+    for (void *key; g_hash_table_iter_next(&found, &key, NULL);) {
+        uint32_t pid = GPOINTER_TO_UINT(key);
+        if (pid != 0)
+            g_array_append_val(pids, pid);
+    }
+    return pids;
+}
+
 void sequence_thread_attach_runtimes(sequence_thread *self)
 {
+    g_autoptr(GArray) found = list_found(self);
     uint64_t start_ns = record_clock_now(self->parts.clock);
-    ARRAY_FOR_EACH (uint32_t, pid, self->found) {
+    ARRAY_FOR_EACH (uint32_t, pid, found) {
         runtime_process *language = pipeline_attach_early(self->parts.pipeline, *pid, start_ns);
         while (language != NULL && runtime_process_is_pending(language)) {
             if (record_clock_now(self->parts.clock) > start_ns + EARLY_ATTACH_PATIENCE_NS)
@@ -370,7 +423,8 @@ void sequence_thread_attach_runtimes(sequence_thread *self)
 
 void sequence_thread_start(sequence_thread *self, uint64_t now_ns)
 {
-    g_autoptr(GArray) found = g_steal_pointer(&self->found);
+    g_autoptr(GArray) found = list_found(self);
+    g_clear_pointer(&self->found, g_hash_table_unref);
     if (self->wall != NULL)
         wall_source_start(self->wall, found, now_ns);
     for (unsigned i = 0; method_follows_switches(self->parts.method) && i < found->len; i++)

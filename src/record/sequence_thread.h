@@ -48,7 +48,11 @@ void sequence_thread_free(sequence_thread *self);
 /* For telling of the processes that there are, before the start. */
 proc_probe *sequence_thread_probe(const sequence_thread *self);
 
-/* Call it after that, and before sampling starts. Frames that are on the heap cannot be read until
+/* For a start that is put off: waits until `until_ns` or until `wake_fd` is readable, or for the
+ * kernel's records of tasks and mappings, and follows those on the calling thread. */
+void sequence_thread_follow_tasks(sequence_thread *self, int wake_fd, uint64_t until_ns);
+
+/* Call it after those, and before sampling starts. Frames that are on the heap cannot be read until
  * their runtime is attached, so this waits a moment for the runtimes of those processes. */
 void sequence_thread_attach_runtimes(sequence_thread *self);
 

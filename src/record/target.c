@@ -57,6 +57,13 @@ bool target_attach_cgroup(sampler *events, proc_probe *probe, const char *path, 
     return true;
 }
 
+void target_visit_cgroup(proc_probe *probe, const char *path)
+{
+    auto_fd fd = cgroup_open(path, NULL);
+    if (fd >= 0)
+        visit_all(probe, cgroup_processes(fd));
+}
+
 bool target_attach_system(sampler *events, proc_probe *probe, GError **error)
 {
     if (!sampler_attach(events, (struct event_scope){.kind = SCOPE_SYSTEM}, ATTACH_NOW, error))

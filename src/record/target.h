@@ -15,3 +15,6 @@ bool target_attach_processes(sampler *events, proc_probe *probe, process_set *pr
 bool target_attach_cgroup(sampler *events, proc_probe *probe, const char *path, GError **error);
 
 bool target_attach_system(sampler *events, proc_probe *probe, GError **error);
+
+/* Describes the processes that are in the cgroup now. */
+void target_visit_cgroup(proc_probe *probe, const char *path);

@@ -33,6 +33,7 @@ struct times {
 /* The wait that the last look found. */
 struct found_wait {
     bool is_open, is_displaced;
+    uint64_t key;    /* see task_event */
     uint64_t gap_ns; /* before the look that first found it */
     struct times length;
     struct times owed; /* charged to it, and not yet passed on */
@@ -84,7 +85,9 @@ static void pay_wait(thread_account *account)
                              .time_ns = state == STATE_BLOCKED ? woken_ns : wait->owed_until_ns,
                              .wait = {.state = state,
                                       .duration_ns = wait->owed.ns[state],
-                                      .error_ns = (uint64_t)sqrt(wait->variance[state])},
+                                      .error_ns = (uint64_t)sqrt(wait->variance[state]),
+                                      .key = wait->key,
+                                      .length_ns = wait->length.ns[state]},
                          });
         wait->owed.ns[state] = 0;
         wait->variance[state] = 0;
@@ -307,6 +310,7 @@ static void change_wait(thread_account *account, const struct offcpu_look *look,
     account->wait = (struct found_wait){
         .is_open = look->state != STATE_RUNNING,
         .is_displaced = look->is_displaced,
+        .key = offcpu_wait_key(look->switches),
         .gap_ns = MAX(gap_ns, account->options->period_ns),
         .owed_since_ns = look->time_ns - time_waiting(present),
     };

@@ -75,7 +75,7 @@ void wall_source_start(wall_source *self, const GArray *pids, uint64_t now_ns)
         cgroup_members_update(self->members);
     }
     if (self->offcpu != NULL) {
-        offcpu_sampler_start(self->offcpu, now_ns);
+        offcpu_sampler_start(self->offcpu, pids, now_ns);
         return;
     }
     ARRAY_FOR_EACH (uint32_t, pid, pids) {

@@ -12,6 +12,8 @@ static GPtrArray *add_columns(grid *cells, const profile_table *table, const GAr
         const struct session_event *event = &column->event->recorded;
         const char *unit = profile_event_is_time(column->event) ? "time" : "events";
         view_add_title(cells, titles, TEXT_FIXED, request->inclusive ? "total" : "share");
+        if (column->whole.samples > 0)
+            view_add_title(cells, titles, TEXT_FIXED, "of whole");
         if (request->inclusive)
             view_add_title(cells, titles, TEXT_FIXED, "self");
         if (!view_shows_states(table, column))
@@ -38,6 +40,9 @@ static void add_amounts(grid *cells, const profile_table *table, const struct ro
         double percent = profile_table_percent(table, row, i, NULL);
 
         grid_add(cells, colour_of_share(percent), "%.2f%%", percent);
+        if (column->whole.samples > 0)
+            grid_add(cells, COLOUR_NONE, "%.2f%%",
+                     profile_percent(amount.weight, column->whole.weight));
         if (table->request.inclusive)
             grid_add(cells, COLOUR_NONE, "%.2f%%",
                      profile_percent(row->cells[i].self.weight, column->total.weight));

@@ -1,6 +1,7 @@
 #include "render/classic.h"
 
 #include "base/text.h"
+#include "profile/path_filter.h"
 
 #include <inttypes.h>
 
@@ -59,6 +60,13 @@ void classic_heading(FILE *out, const char *prefix, const profile_table *table)
             fprintf(out, "%sProcesses with a thread ID of %d\n", prefix, (int)column->tid);
         else if (columns->tgids_vary)
             fprintf(out, "%sProcesses with a thread group ID of %d\n", prefix, (int)column->tgid);
+    }
+
+    g_autoptr(GPtrArray) events = profile_sampled_events(&table->slice);
+    for (unsigned i = 0; profile_selects_paths(table->profile) && i < events->len; i++) {
+        g_autofree char *selection = profile_describe_selection(table->profile, events->pdata[i]);
+        fputs(prefix, out);
+        classic_line(out, selection);
     }
 }
 

@@ -1,12 +1,15 @@
 #include "render/comparison.h"
 
+#include "profile/difference.h"
 #include "profile/entries.h"
 
-static void add_change(grid *cells, const struct column *column, struct profile_amount before,
-                       struct profile_amount after)
+/* `row` is NULL for the total. */
+static void add_change(grid *cells, const profile_table *table, const struct row *row,
+                       unsigned index)
 {
+    const struct column *column = column_at(&table->columns, index);
     const struct profile_event *event = column->event;
-    struct verdict verdict = verdict_on(&column->terms, before, after);
+    struct verdict verdict = profile_table_verdict(table, row, index);
     double change = verdict.after - verdict.before;
     enum colour colour = verdict.kind == VERDICT_MORE   ? COLOUR_RED
                          : verdict.kind == VERDICT_LESS ? COLOUR_GREEN
@@ -15,30 +18,47 @@ static void add_change(grid *cells, const struct column *column, struct profile_
     grid_add(cells, COLOUR_NONE, "%s", view_weight(event, verdict.before).text);
     grid_add(cells, COLOUR_NONE, "%s", view_weight(event, verdict.after).text);
     grid_add(cells, colour, "%s%s", change > 0 ? "+" : "", view_weight(event, change).text);
-    if (before.weight != 0)
+    if (column->terms.has_runs)
+        grid_add(cells, COLOUR_DIM, "%s", view_weight(event, verdict.chance).text);
+    if (verdict.before > 0)
         grid_add(cells, colour, "%+.1f%%", verdict.percent);
     else
         grid_add(cells, colour, "new");
     grid_add(cells, colour, "%s", verdict_name(verdict.kind, event));
 }
 
+static void write_runs(const struct view *view, const struct comparison_terms *terms)
+{
+    g_autofree char *line = g_strdup_printf(
+        "Means of %u run%s before and %u after; the margins are from the spread between runs",
+        terms->earlier.runs, terms->earlier.runs == 1 ? "" : "s", terms->later.runs);
+    terminal_write_wrapped(view->out, view->terminal, 0, line);
+}
+
+static void add_titles(const struct view *view, grid *cells, const profile_table *table,
+                       const struct column *column)
+{
+    g_autoptr(GPtrArray) titles = g_ptr_array_new();
+    view_add_title(cells, titles, TEXT_FIXED, "before");
+    view_add_title(cells, titles, TEXT_FIXED, "after");
+    view_add_title(cells, titles, TEXT_FIXED, "change");
+    if (column->terms.has_runs)
+        view_add_title(cells, titles, TEXT_FIXED, "margin");
+    view_add_title(cells, titles, TEXT_FIXED, "");
+    view_add_title(cells, titles, TEXT_FIXED, "verdict");
+    view_add_title(cells, titles, TEXT_NAME, "function");
+    view_add_title(cells, titles, TEXT_PATH, table->request.level == LEVEL_LINE ? "line" : "image");
+    view_write_titles(view, cells, titles);
+}
+
 static void write_event(const struct view *view, const profile_table *table, unsigned index)
 {
-    static const char *const titles[] = {"before", "after", "change", "", "verdict"};
     const struct column *column = column_at(&table->columns, index);
+    if (column->terms.has_runs && !view->no_header)
+        write_runs(view, &column->terms);
     g_autoptr(grid) cells = grid_new(view->terminal);
-    for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
-        grid_add_column(cells, TEXT_FIXED);
-    grid_add_column(cells, TEXT_NAME);
-    grid_add_column(cells, TEXT_PATH);
-
-    if (!view->no_header) {
-        for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
-            grid_add(cells, COLOUR_BOLD, "%s", titles[i]);
-        grid_add(cells, COLOUR_BOLD, "function");
-        grid_add(cells, COLOUR_BOLD, "%s", table->request.level == LEVEL_LINE ? "line" : "image");
-    }
-    add_change(cells, column, column->base_total, column->total);
+    add_titles(view, cells, table, column);
+    add_change(cells, table, NULL, index);
     grid_add(cells, COLOUR_BOLD, "Total");
     const char *unit = comparison_unit_name(column->terms.unit);
     grid_add(cells, COLOUR_BOLD, "%s%s%s", column->event->recorded.name,
@@ -47,7 +67,7 @@ static void write_event(const struct view *view, const profile_table *table, uns
     g_autoptr(GPtrArray) rows = profile_table_rows_of_column(table, index, view->threshold);
     for (unsigned i = 0; i < rows->len; i++) {
         const struct row *row = rows->pdata[i];
-        add_change(cells, column, row->cells[index].base, profile_table_amount(table, row, index));
+        add_change(cells, table, row, index);
         grid_add(cells, COLOUR_NONE, "%s", row_name(row));
         if (row->place != NULL)
             view_add_place(view, cells, COLOUR_NONE, row->place);
@@ -59,6 +79,7 @@ static void write_event(const struct view *view, const profile_table *table, uns
 
 void render_comparison(const struct view *view, const profile_table *table)
 {
+    view_write_selection(view, table);
     for (unsigned i = 0; i < profile_table_width(table); i++) {
         fputs(i > 0 ? "\n" : "", view->out);
         write_event(view, table, i);

@@ -6,6 +6,8 @@
 #include "profile/caveats.h"
 #include "profile/difference.h"
 #include "profile/entries.h"
+#include "profile/intervals.h"
+#include "profile/path_filter.h"
 #include "profile/quality.h"
 #include "profile/ratios.h"
 
@@ -45,6 +47,13 @@ static json_t *events(const profile_slice *slice)
         set(object, "percent_counted", json_real(event->coverage * 100));
         set(object, "samples", number(sums[i].samples));
         set(object, "weight", number(sums[i].weight));
+        if (profile_selects_paths(profile)) {
+            struct profile_amount whole = profile_total_before_paths(profile, event);
+            set(object, "whole_samples", number(whole.samples));
+            set(object, "whole_weight", number(whole.weight));
+            set(object, "percent_of_whole",
+                json_real(profile_percent(sums[i].weight, whole.weight)));
+        }
     }
     return array;
 }
@@ -78,9 +87,54 @@ static json_t *places(const GPtrArray *list)
     return array;
 }
 
-static void set_group(json_t *object, enum grouping by, const struct group *group)
+void json_set_stack(json_t *object, const char *prefix, const profile_table *table, uint32_t stack)
 {
+    g_autoptr(GPtrArray) list = profile_table_places(table, stack);
+    bool is_cut = session_stack_is_cut(profile_stack_root(table->profile, stack));
+    json_object_update_new(object, json_pack("{s+:b, s+:o}", prefix, "truncated", is_cut, prefix,
+                                             "stack", places(list)));
+}
+
+void json_set_interval(json_t *object, const struct profile_interval *interval)
+{
+    set(object, "time_ns", number(interval->span.since_ns));
+    set(object, "offset_ns", number(profile_interval_offset_ns(interval)));
+    set(object, "duration_ns", number(interval->span.until_ns - interval->span.since_ns));
+}
+
+void json_set_thread(json_t *object, const struct profile_thread *thread)
+{
+    set(object, "pid", id(thread->process->pid));
+    set(object, "tid", id(thread->tid));
+    set(object, "comm", text(thread->comm));
+}
+
+void json_set_idle_threads(json_t *object, const idle_threads *idle)
+{
+    if (idle->threads->len == 0)
+        return;
+    json_t *threads = json_array();
+    for (unsigned i = 0; i < idle->threads->len; i++)
+        json_set_thread(append_object(threads), idle->threads->pdata[i]);
+    set(object, "never_ran",
+        json_pack("{s:o, s:o, s:o}", "samples", number(idle->amount.samples), "weight",
+                  number(idle->amount.weight), "threads", threads));
+}
+
+static void set_group(json_t *object, const profile_table *table, const struct group *group)
+{
+    enum grouping by = table->request.by;
     const char *key = grouping_names[by - BY_PROCESS];
+    if (by == BY_TIME) {
+        json_set_interval(object, profile_interval_at(table->profile, group->id));
+        return;
+    }
+    if (by == BY_COMM) {
+        set(object, key, text(group->name));
+        set(object, "threads", number(group->thread_count));
+        set(object, "never_ran", json_boolean(group->never_ran));
+        return;
+    }
     if (by == BY_CPU || by == BY_CGROUP) {
         set(object, key, by == BY_CPU ? id(group->id) : text(group->name));
         return;
@@ -119,7 +173,7 @@ void json_set_row_identity(json_t *object, const profile_table *table,
                            const struct json_style *style, const struct row *row)
 {
     if (row->group != NULL)
-        set_group(object, table->request.by, row->group);
+        set_group(object, table, row->group);
     set_identity(object, style, row);
 }
 
@@ -153,11 +207,17 @@ static void set_amount(json_t *object, const char *prefix, struct profile_amount
                                              profile_percent(amount.weight, total.weight)));
 }
 
-/* The margin is in the same terms as `weight`. */
-static void set_change(json_t *object, const struct column *column, struct profile_amount before,
-                       struct profile_amount after)
+void json_set_amount(json_t *object, const struct column *column, struct profile_amount amount)
 {
-    struct verdict verdict = verdict_on(&column->terms, before, after);
+    set_amount(object, "", amount, column->total);
+    if (column->whole.samples > 0)
+        set(object, "percent_of_whole",
+            json_real(profile_percent(amount.weight, column->whole.weight)));
+}
+
+/* The margin is in the same terms as `weight`. */
+static void set_change(json_t *object, const struct column *column, struct verdict verdict)
+{
     double margin = verdict.margin * column->terms.later.units;
     set(object, "margin", number((uint64_t)MIN(margin, (double)(INT64_MAX / 2))));
     set(object, "within_error",
@@ -221,12 +281,15 @@ static void set_row(json_t *object, const profile_table *table, const struct tab
     const struct profile_function *callee = profile_table_callee(table, row, entry->cell);
     if (callee != NULL)
         set(object, "callee", text(profile_function_name(callee)));
-    set_amount(object, "", cell->self, column->total);
+    json_set_amount(object, column, cell->self);
     if (table->request.inclusive)
         set_amount(object, "inclusive_", cell->inclusive, column->total);
+    if (table->request.inclusive && column->whole.samples > 0)
+        set(object, "inclusive_percent_of_whole",
+            json_real(profile_percent(cell->inclusive.weight, column->whole.weight)));
     if (table->base != NULL) {
         set_amount(object, "base_", cell->base, column->base_total);
-        set_change(object, column, cell->base, entry->amount);
+        set_change(object, column, profile_table_verdict(table, row, entry->cell));
     }
 
     if (table->request.level == LEVEL_FUNCTION) {
@@ -263,11 +326,16 @@ static json_t *rows(const profile_table *table, const GArray *ratios,
 
 static void set_base_totals(json_t *report, const profile_table *table)
 {
-    ARRAY_FOR_EACH (struct column, column, table->columns.all) {
+    for (unsigned i = 0; i < profile_table_width(table); i++) {
+        const struct column *column = column_at(&table->columns, i);
         json_t *event = json_array_get(json_object_get(report, "events"), column->event->index);
         set(event, "base_samples", number(column->base_total.samples));
         set(event, "base_weight", number(column->base_total.weight));
-        set_change(event, column, column->base_total, column->total);
+        set_change(event, column, profile_table_verdict(table, NULL, i));
+        if (column->terms.has_runs) {
+            set(event, "base_runs", number(column->terms.earlier.runs));
+            set(event, "runs", number(column->terms.later.runs));
+        }
     }
     set(report, "base_samples", number(profile_table_base_samples(table)));
 }
@@ -359,6 +427,10 @@ void render_json(FILE *out, const profile_table *table, const struct json_style 
     set(report, "unseen", number(counts.unseen));
     set_caveats(report, table);
     set(report, "events", events(&table->slice));
+    if (profile_selects_paths(profile))
+        set(report, "selection",
+            json_pack("{s:o, s:o, s:s}", "focus", texts(profile->focus), "ignore",
+                      texts(profile->ignore), "percent_of", "selection"));
     if (table->base != NULL)
         set_base_totals(report, table);
     if (style->has_stats)
@@ -368,7 +440,7 @@ void render_json(FILE *out, const profile_table *table, const struct json_style 
     set_ratios(report, table, ratios, NULL);
     if (style->own_fields != NULL)
         json_object_update(report, style->own_fields);
-    else
+    if (json_object_get(report, "rows") == NULL)
         set(report, "rows", rows(table, ratios, style));
 
     write_json(out, report, 1);

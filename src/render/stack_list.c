@@ -1,7 +1,5 @@
 #include "render/stack_list.h"
 
-#include "profile/quality.h"
-
 #include <inttypes.h>
 
 static void write_title(const struct view *view, const profile_table *table, const struct row *row,
@@ -25,10 +23,7 @@ static void write_title(const struct view *view, const profile_table *table, con
         view_append_states(title, event, by_state);
     }
 
-    g_autofree char *text = terminal_fit(title->str, TEXT_CODE, view->terminal.width);
-    fputc('\n', view->out);
-    terminal_write(view->out, view->terminal, COLOUR_BOLD, text);
-    fputc('\n', view->out);
+    view_write_title(view, title->str);
 }
 
 void render_stack_list(const struct view *view, const profile_table *table)
@@ -40,15 +35,6 @@ void render_stack_list(const struct view *view, const profile_table *table)
         const struct row *row = rows->pdata[i];
         g_autoptr(GPtrArray) places = profile_table_stack(table, row);
         write_title(view, table, row, i + 1);
-        view_write_places(view, places);
-
-        uint32_t root = profile_stack_root(table->profile, row->stack);
-        if (session_stack_is_cut(root)) {
-            const struct profile_recording *recording = profile_recording_at(table->profile, 0);
-            g_autofree char *cut =
-                g_strconcat("[truncated] ", profile_advice_on_cut(recording, root).cause, NULL);
-            fprintf(view->out, "%11s", "");
-            terminal_write_wrapped(view->out, view->terminal, 11, cut);
-        }
+        view_write_stack(view, table, places, row->stack);
     }
 }

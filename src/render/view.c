@@ -1,6 +1,10 @@
 #include "render/view.h"
 
 #include "base/text.h"
+#include "base/timespan.h"
+#include "profile/intervals.h"
+#include "profile/path_filter.h"
+#include "profile/quality.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -49,6 +53,40 @@ void view_append_states(GString *text, const struct profile_event *event,
     g_string_append(text, text->len > start ? ")" : "");
 }
 
+struct amount_text view_clock_time(const struct profile *profile, uint64_t unix_ns,
+                                   uint64_t step_ns)
+{
+    struct session_window covered = profile_covered_time(profile);
+    bool has_date = covered.until_ns - covered.since_ns >= NS_PER_SECOND * 24 * 3600;
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_local((int64_t)(unix_ns / NS_PER_SECOND));
+    g_autofree char *seconds = g_date_time_format(time, has_date ? "%F %T" : "%T");
+
+    struct amount_text out;
+    if (step_ns % NS_PER_SECOND == 0)
+        g_strlcpy(out.text, seconds, sizeof out.text);
+    else
+        g_snprintf(out.text, sizeof out.text, "%s.%03u", seconds,
+                   (unsigned)(unix_ns % NS_PER_SECOND / NS_PER_MS));
+    return out;
+}
+
+struct amount_text view_offset(uint64_t offset_ns, uint64_t step_ns)
+{
+    bool is_whole = step_ns % NS_PER_SECOND == 0 && offset_ns % NS_PER_SECOND == 0;
+    struct amount_text out;
+    g_snprintf(out.text, sizeof out.text, "+%.*fs", is_whole ? 0 : 3, ns_to_seconds(offset_ns));
+    return out;
+}
+
+void view_write_selection(const struct view *view, const profile_table *table)
+{
+    ARRAY_FOR_EACH (struct column, column, table->columns.all) {
+        g_autofree char *line = profile_describe_selection(table->profile, column->event);
+        if (line != NULL && !view->no_header)
+            terminal_write_wrapped(view->out, view->terminal, 0, line);
+    }
+}
+
 void view_write_heading(const struct view *view, const profile_table *table)
 {
     if (view->no_header)
@@ -64,6 +102,7 @@ void view_write_heading(const struct view *view, const profile_table *table)
             view_append_states(line, event, column->by_state);
         terminal_write_wrapped(view->out, view->terminal, 0, line->str);
     }
+    view_write_selection(view, table);
 }
 
 const char *view_path(const struct view *view, const char *path)
@@ -97,14 +136,26 @@ void view_write_titles(const struct view *view, grid *cells, const GPtrArray *ti
         grid_add(cells, COLOUR_BOLD, "%s", (char *)titles->pdata[i]);
 }
 
+static void add_group_titles(grid *cells, GPtrArray *titles, enum grouping by)
+{
+    static const char *const numbers[BY_TIME + 1] = {[BY_PROCESS] = "pid",
+                                                     [BY_THREAD] = "tid",
+                                                     [BY_CPU] = "cpu",
+                                                     [BY_COMM] = "threads",
+                                                     [BY_TIME] = "from"};
+    if (numbers[by] != NULL)
+        view_add_title(cells, titles, TEXT_FIXED, numbers[by]);
+    if (by == BY_TIME)
+        view_add_title(cells, titles, TEXT_FIXED, "clock");
+    else if (by != BY_CPU)
+        view_add_title(cells, titles, TEXT_MIDDLE, grouping_names[by - BY_PROCESS]);
+}
+
 void view_add_row_titles(grid *cells, GPtrArray *titles, const profile_table *table)
 {
-    static const char *const ids[] = {[BY_PROCESS] = "pid", [BY_THREAD] = "tid", [BY_CPU] = "cpu"};
     const struct table_request *request = &table->request;
-    if (request->by != BY_NOTHING && request->by != BY_CGROUP)
-        view_add_title(cells, titles, TEXT_FIXED, ids[request->by]);
-    if (request->by != BY_NOTHING && request->by != BY_CPU)
-        view_add_title(cells, titles, TEXT_MIDDLE, grouping_names[request->by - BY_PROCESS]);
+    if (request->by != BY_NOTHING)
+        add_group_titles(cells, titles, request->by);
     if (request->level != LEVEL_GROUP) {
         view_add_title(cells, titles, TEXT_PATH, request->level == LEVEL_LINE ? "line" : "image");
         if (request->level != LEVEL_LINE)
@@ -113,9 +164,26 @@ void view_add_row_titles(grid *cells, GPtrArray *titles, const profile_table *ta
     }
 }
 
-static void add_group(grid *cells, enum grouping by, const struct group *group)
+void view_add_interval(grid *cells, const struct profile *profile,
+                       const struct profile_interval *interval)
 {
-    if (by != BY_CGROUP && group->id != PROFILE_NO_ID)
+    grid_add(cells, COLOUR_NONE, "%s",
+             view_offset(profile_interval_offset_ns(interval), profile->interval_ns).text);
+    grid_add(cells, COLOUR_NONE, "%s",
+             view_clock_time(profile, interval->span.since_ns, profile->interval_ns).text);
+}
+
+static void add_group(grid *cells, const profile_table *table, const struct group *group)
+{
+    enum grouping by = table->request.by;
+    if (by == BY_TIME) {
+        view_add_interval(cells, table->profile, profile_interval_at(table->profile, group->id));
+        return;
+    }
+
+    if (by == BY_COMM)
+        grid_add(cells, COLOUR_NONE, "%u", group->thread_count);
+    else if (by != BY_CGROUP && group->id != PROFILE_NO_ID)
         grid_add(cells, COLOUR_NONE, "%u", group->id);
     else if (by != BY_CGROUP)
         grid_add(cells, COLOUR_DIM, "?");
@@ -127,7 +195,7 @@ void view_add_row_identity(const struct view *view, grid *cells, const profile_t
                            const struct row *row)
 {
     if (row->group != NULL)
-        add_group(cells, table->request.by, row->group);
+        add_group(cells, table, row->group);
 
     if (row->place != NULL)
         view_add_place(view, cells, COLOUR_BOLD, row->place);
@@ -160,4 +228,47 @@ void view_write_places(const struct view *view, const GPtrArray *places)
         grid_add(cells, colour, "%s", profile_place_name(place));
     }
     grid_write(cells, view->out);
+}
+
+void view_write_stack(const struct view *view, const profile_table *table, const GPtrArray *places,
+                      uint32_t stack)
+{
+    enum { INDENT = 11 };
+    view_write_places(view, places);
+    uint32_t root = profile_stack_root(table->profile, stack);
+    if (!session_stack_is_cut(root))
+        return;
+    const struct profile_recording *recording = profile_recording_at(table->profile, 0);
+    g_autofree char *cut =
+        g_strconcat("[truncated] ", profile_advice_on_cut(recording, root).cause, NULL);
+    fprintf(view->out, "%*s", INDENT, "");
+    terminal_write_wrapped(view->out, view->terminal, INDENT, cut);
+}
+
+void view_write_title(const struct view *view, const char *title)
+{
+    g_autofree char *text = terminal_fit(title, TEXT_CODE, view->terminal.width);
+    fputc('\n', view->out);
+    terminal_write(view->out, view->terminal, COLOUR_BOLD, text);
+    fputc('\n', view->out);
+}
+
+void view_write_idle_threads(const struct view *view, const idle_threads *idle, uint64_t weight)
+{
+    enum { LISTED_MAX = 6 };
+    unsigned count = idle->threads->len;
+    if (count == 0)
+        return;
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_string_printf(line, IDLE_THREADS_NAME "  %.3f s in %u thread%s, left out above:",
+                    ns_to_seconds(weight), count, count == 1 ? "" : "s");
+    for (unsigned i = 0; i < MIN(count, LISTED_MAX); i++) {
+        const struct profile_thread *thread = idle->threads->pdata[i];
+        g_string_append_printf(line, "%s %s (%u)", i > 0 ? "," : "", thread->comm, thread->tid);
+    }
+    if (count > LISTED_MAX)
+        g_string_append_printf(line, " and %u more", count - LISTED_MAX);
+    g_string_append(line, "; to see one, select it with tid:");
+    fputc('\n', view->out);
+    terminal_write_wrapped(view->out, view->terminal, 0, line->str);
 }

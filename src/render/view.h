@@ -1,6 +1,7 @@
 /* What the views that OProfile never had do alike. Their text is for people; programs use JSON. */
 #pragma once
 
+#include "profile/idle_threads.h"
 #include "profile/ratios.h"
 #include "render/grid.h"
 
@@ -31,7 +32,18 @@ bool view_shows_states(const profile_table *table, const struct column *column);
 void view_append_states(GString *text, const struct profile_event *event,
                         const struct profile_amount by_state[SESSION_STATES]);
 
-/* Writes a line for each event, with its total. */
+/* A local time of day, to the millisecond unless `step_ns` is whole seconds. It has its date if the
+ * profile's samples are from more than a day. */
+struct amount_text view_clock_time(const struct profile *profile, uint64_t unix_ns,
+                                   uint64_t step_ns);
+
+/* A time from the start of a recording, as --since takes it: "+2.004s". */
+struct amount_text view_offset(uint64_t offset_ns, uint64_t step_ns);
+
+/* Writes what --focus and --ignore kept of each event, if they were given. */
+void view_write_selection(const struct view *view, const profile_table *table);
+
+/* Writes a line for each event, with its total, and then that. */
 void view_write_heading(const struct view *view, const profile_table *table);
 
 /* A path in full, unless on a terminal. */
@@ -40,6 +52,10 @@ const char *view_path(const struct view *view, const char *path);
 /* Adds a cell of FILE:LINE or, for a place without one, of its image. */
 void view_add_place(const struct view *view, grid *cells, enum colour colour,
                     const struct profile_place *place);
+
+/* Adds two cells: when the interval begins, from the start of its recording and by the clock. */
+void view_add_interval(grid *cells, const struct profile *profile,
+                       const struct profile_interval *interval);
 
 /* Adds a column. Its title waits in `titles` until all columns have been added. */
 void view_add_title(grid *cells, GPtrArray *titles, enum text_kind kind, const char *title);
@@ -51,6 +67,17 @@ void view_write_titles(const struct view *view, grid *cells, const GPtrArray *ti
 void view_add_row_titles(grid *cells, GPtrArray *titles, const profile_table *table);
 void view_add_row_identity(const struct view *view, grid *cells, const profile_table *table,
                            const struct row *row);
+
+/* Writes an empty line, and `title` in bold. It is untrusted text. */
+void view_write_title(const struct view *view, const char *title);
+
+/* Writes the one line that stands for those threads and their `weight` of time, if there are any.
+ */
+void view_write_idle_threads(const struct view *view, const idle_threads *idle, uint64_t weight);
+
+/* Writes the places of `stack`, and why it was cut, if it was. */
+void view_write_stack(const struct view *view, const profile_table *table, const GPtrArray *places,
+                      uint32_t stack);
 
 /* Writes a function and its line for each of `places`, in their order. */
 void view_write_places(const struct view *view, const GPtrArray *places);

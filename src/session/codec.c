@@ -57,7 +57,8 @@ static const struct field schema[SESSION_TYPES][15] = {
                         FIELD(FIELD_NUMBER, sample.stack, .refers_to = SESSION_STACK,
                               .delta = FROM_SAMPLE_STACK),
                         FIELD(FIELD_NUMBER, sample.time_ns, .delta = FROM_SAMPLE_TIME),
-                        NUMBER(sample.error), MAY_REFER(sample.native_stack, SESSION_STACK)},
+                        NUMBER(sample.error), MAY_REFER(sample.native_stack, SESSION_STACK),
+                        NUMBER(sample.wait_number), NUMBER(sample.wait_ns)},
     [SESSION_ARC] = {REFERS(arc.event, SESSION_EVENT), REFERS(arc.caller, SESSION_FRAME),
                      REFERS(arc.callee, SESSION_FRAME), NUMBER(arc.count),
                      MAY_REFER(arc.thread, SESSION_THREAD), NUMBER(arc.cpu_plus_one)},
@@ -65,7 +66,8 @@ static const struct field schema[SESSION_TYPES][15] = {
     [SESSION_NOTE] = {MAY_REFER(note.image, SESSION_IMAGE), TEXT(note.text)},
     [SESSION_TOTALS] = {NUMBER(totals.wall_ns), NUMBER(totals.cpu_ns), NUMBER(totals.watched_ns),
                         NUMBER(totals.scheduled_ns), NUMBER(totals.system_ns),
-                        NUMBER(totals.active_ns), NUMBER(totals.tasks), NUMBER(totals.is_stopped)},
+                        NUMBER(totals.active_ns), NUMBER(totals.tasks), NUMBER(totals.is_stopped),
+                        NUMBER(totals.exit_status)},
     [SESSION_END] = {NUMBER(end.is_continued)},
     [SESSION_COVERAGE] = {REFERS(coverage.event, SESSION_EVENT), NUMBER(coverage.running_ns),
                           NUMBER(coverage.enabled_ns)},
@@ -96,6 +98,9 @@ static const struct field schema[SESSION_TYPES][15] = {
     [SESSION_BRANCH] = {REFERS(branch.from, SESSION_FRAME), REFERS(branch.to, SESSION_FRAME),
                         NUMBER(branch.prediction)},
     [SESSION_ACCESS] = {NUMBER(access.data_address), NUMBER(access.latency), NUMBER(access.source)},
+    [SESSION_WAKEUP] = {NUMBER(wakeup.wait_number), REFERS(wakeup.stack, SESSION_STACK),
+                        NUMBER(wakeup.pid), NUMBER(wakeup.tid), TEXT(wakeup.comm),
+                        NUMBER(wakeup.flags), NUMBER(wakeup.duration_ns), NUMBER(wakeup.time_ns)},
 };
 /* clang-format on */
 

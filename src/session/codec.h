@@ -20,7 +20,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(session_codec, session_codec_clear)
 static inline bool session_type_is_timed(enum session_type type)
 {
     return type == SESSION_SAMPLE || type == SESSION_LOSS || type == SESSION_USAGE ||
-           type == SESSION_LEFT_OUT || type == SESSION_MISSING_FRAMES ||
+           type == SESSION_LEFT_OUT || type == SESSION_MISSING_FRAMES || type == SESSION_WAKEUP ||
            session_type_is_detail(type);
 }
 

@@ -1,4 +1,4 @@
 uses = ['base']
 needs = [dependency('libzstd'), deflate, math]
 names = ['block', 'codec', 'place', 'read_ahead', 'reader', 'redating', 'retention', 'store',
-         'writer']
+         'survey', 'window', 'writer']

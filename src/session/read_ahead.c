@@ -38,7 +38,7 @@ struct segment_queue {
 static void take(void *context, const struct session_record *record)
 {
     struct summed_segment *segment = context;
-    if (session_type_is_detail(record->type))
+    if (session_type_is_detail(record->type) || record->type == SESSION_WAKEUP)
         return;
     if (record->type != SESSION_SAMPLE) {
         session_encode(&segment->codec, record, segment->records);
@@ -112,14 +112,15 @@ static void release(struct summed_segment *segment)
     g_array_unref(segment->examples);
 }
 
-segment_queue *segment_queue_new(char *const *paths, struct session_window window, bool keeps_times)
+segment_queue *segment_queue_new(char *const *paths, const struct session_window *windows,
+                                 bool keeps_times)
 {
     unsigned count = g_strv_length((char **)paths), cores = cores_usable();
     segment_queue *queue = g_malloc(sizeof *queue + count * sizeof(struct summed_segment));
     *queue = (segment_queue){.count = count,
                              .ahead = keeps_times || cores == 1 ? 0 : MIN(cores, AHEAD_MAX)};
     for (unsigned i = 0; i < count; i++)
-        queue->segments[i] = (struct summed_segment){.path = paths[i], .window = window};
+        queue->segments[i] = (struct summed_segment){.path = paths[i], .window = windows[i]};
     return queue;
 }
 

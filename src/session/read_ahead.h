@@ -9,9 +9,9 @@
 
 typedef struct segment_queue segment_queue;
 
-/* Borrows the NULL-terminated `paths`. With `keeps_times`, it reads nothing ahead; without, it
- * may leave out the details of samples. */
-segment_queue *segment_queue_new(char *const *paths, struct session_window window,
+/* Borrows the NULL-terminated `paths`, and takes a window for each. With `keeps_times`, it reads
+ * nothing ahead; without, it may leave out wake-ups and the details of samples. */
+segment_queue *segment_queue_new(char *const *paths, const struct session_window *windows,
                                  bool keeps_times);
 void segment_queue_free(segment_queue *queue);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(segment_queue, segment_queue_free)

@@ -7,7 +7,6 @@
 #include "session/codec.h"
 
 #include <errno.h>
-#include <math.h>
 #include <sys/file.h>
 #include <zstd.h>
 
@@ -45,43 +44,6 @@ static void clear_reader(struct reader *reader)
     g_free(reader->plain);
 }
 
-/* Samples are spread evenly over the record's duration, with the first at its start. Returns how
- * many of them come before `time_ns`. */
-static uint64_t count_before(const struct session_sample *sample, uint64_t time_ns)
-{
-    if (time_ns <= sample->time_ns)
-        return 0;
-    uint64_t elapsed_ns = time_ns - sample->time_ns;
-    if (elapsed_ns >= sample->duration_ns)
-        return sample->count;
-    double count = ceil((double)elapsed_ns * (double)sample->count / (double)sample->duration_ns);
-    return count < (double)sample->count ? (uint64_t)count : sample->count;
-}
-
-static uint64_t weight_of_first(const struct session_sample *sample, uint64_t count)
-{
-    return sample->weight / sample->count * count + MIN(count, sample->weight % sample->count);
-}
-
-/* Leaves of a record with a duration the part that is in the window, and says whether there is any.
- * Windows that adjoin share it out exactly. */
-static bool clip(struct session_sample *sample, struct session_window window)
-{
-    uint64_t first = count_before(sample, window.since_ns);
-    uint64_t end = count_before(sample, window.until_ns);
-    if (first >= end)
-        return false;
-
-    uint64_t end_ns = sample->time_ns + MIN(sample->duration_ns, UINT64_MAX - sample->time_ns);
-    sample->weight = weight_of_first(sample, end) - weight_of_first(sample, first);
-    sample->error =
-        end - first < sample->count ? MIN(sample->error, sample->weight) : sample->error;
-    sample->count = end - first;
-    sample->time_ns = MAX(sample->time_ns, window.since_ns);
-    sample->duration_ns = MIN(end_ns, window.until_ns) - sample->time_ns;
-    return true;
-}
-
 static bool overlaps(struct session_window window, uint64_t time_ns, uint64_t duration_ns)
 {
     return time_ns + duration_ns > window.since_ns && time_ns < window.until_ns;
@@ -99,7 +61,7 @@ static bool clip_missing_frames(struct session_missing_frames *missing,
     };
     if (session_window_is_all(window))
         return true;
-    if (spread.count == 0 || !clip(&spread, window))
+    if (spread.count == 0 || !session_sample_clip(&spread, window))
         return false;
     missing->weight = spread.weight;
     missing->time_ns = spread.time_ns;
@@ -121,6 +83,10 @@ static bool place_in_time(const struct reader *reader, struct session_record *re
         record->gap.time_ns += anchor_ns;
         return overlaps(reader->window, record->gap.time_ns, record->gap.duration_ns);
     }
+    if (record->type == SESSION_WAKEUP) {
+        record->wakeup.time_ns += anchor_ns;
+        return overlaps(reader->window, record->wakeup.time_ns, record->wakeup.duration_ns);
+    }
     if (record->type == SESSION_MISSING_FRAMES) {
         record->missing.time_ns += anchor_ns;
         return clip_missing_frames(&record->missing, reader->window);
@@ -133,7 +99,7 @@ static bool place_in_time(const struct reader *reader, struct session_record *re
     *time_ns += anchor_ns;
     if (record->type == SESSION_SAMPLE && record->sample.duration_ns > 0 &&
         !session_window_is_all(reader->window))
-        return clip(&record->sample, reader->window);
+        return session_sample_clip(&record->sample, reader->window);
     return *time_ns >= reader->window.since_ns && *time_ns < reader->window.until_ns;
 }
 

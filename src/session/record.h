@@ -47,6 +47,7 @@ enum session_type {
     SESSION_MISSING_FRAMES,
     SESSION_BRANCH,
     SESSION_ACCESS,
+    SESSION_WAKEUP,
     SESSION_TYPES
 };
 
@@ -71,6 +72,9 @@ enum session_run_flags {
     RUN_WALL = 1 << 3, /* threads were sampled while they waited too */
     RUN_BY_ROOT = 1 << 4,
     RUN_MAY_SAMPLE_KERNEL = 1 << 5, /* so an event that leaves out the kernel was asked to */
+    RUN_NUMBERS_WAITS = 1 << 6,     /* see `wait_number` of a sample */
+    RUN_WAKEUPS = 1 << 7,           /* the wake-ups of sampled waits were recorded */
+    RUN_IN_SERIES = 1 << 8,         /* it is one of the runs of operf --repeat */
 };
 
 /* The first record of a segment: the recording that it is part of. */
@@ -294,6 +298,29 @@ struct session_sample {
     /* If not 0: the runtime's frames were read too late to be joined to all of the native frames.
      * `stack` then lacks the inner ones, and this is the stack of native frames alone. */
     uint64_t native_stack;
+
+    /* A wait may have several records, which share a number that is unique in the recording. By the
+     * end of this one, it had lasted `wait_ns` in this state. A short wait also stands for others
+     * like it, so its weight may be more. Both are 0 for time that was not found as one wait. */
+    uint64_t wait_number, wait_ns;
+};
+
+enum session_waker_flags {
+    WAKER_IS_KERNEL_THREAD = 1 << 0,
+    WAKER_IS_EXITING = 1 << 1,
+    WAKER_IS_UNRECORDED = 1 << 2, /* it is no part of the target */
+};
+
+/* The end of a blocked wait that has samples, and began at `time_ns`. The waker is the thread that
+ * was on the CPU, so `stack` may end in an interrupt that has nothing to do with that thread. With
+ * any of the flags, it has only the kernel's frames. */
+struct session_wakeup {
+    uint64_t wait_number;
+    uint64_t stack;
+    uint64_t pid, tid;
+    const char *comm;
+    uint64_t flags;
+    uint64_t duration_ns, time_ns;
 };
 
 /* The next two are details of a sample, and follow it directly. */
@@ -356,6 +383,7 @@ struct session_totals {
     uint64_t active_ns;    /* the part of wall_ns in which it was running, or waiting for a CPU */
     uint64_t tasks;        /* its threads, if each had events of its own */
     uint64_t is_stopped;   /* the recording did not last for just as long as a command took */
+    uint64_t exit_status;  /* of a command that ended during the recording, as a shell has it */
 };
 
 /* The balance of one event over `duration_ns` from `time_ns`. */
@@ -472,6 +500,7 @@ struct session_record {
         struct session_missing_frames missing;
         struct session_branch branch;
         struct session_access access;
+        struct session_wakeup wakeup;
     };
 };
 

@@ -205,6 +205,8 @@ static void put(void *context, const struct session_record *record)
         widen_span(writer, record->gap.time_ns, record->gap.duration_ns);
     else if (record->type == SESSION_MISSING_FRAMES)
         widen_span(writer, record->missing.time_ns, record->missing.duration_ns);
+    else if (record->type == SESSION_WAKEUP)
+        widen_span(writer, record->wakeup.time_ns, record->wakeup.duration_ns);
 }
 
 struct session_sink session_writer_sink(session_writer *writer)

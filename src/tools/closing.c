@@ -4,10 +4,12 @@
 #include "base/timespan.h"
 #include "profile/balance.h"
 #include "profile/caveats.h"
+#include "profile/series.h"
 #include "tools/judgement.h"
 #include "tools/tool.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 static void say_states(const struct profile *profile)
 {
@@ -33,10 +35,23 @@ static const char *name_unsampled_time(struct time_account time, uint64_t wall_n
     return "";
 }
 
+static struct time_account account_all_runs(const struct profile *profile)
+{
+    struct time_account all = {0};
+    for (unsigned i = 0; i < profile->recordings->len; i++) {
+        struct time_account run = profile_account_time(profile, profile_recording_at(profile, i));
+        all.unsampled_cpu_ns += run.unsampled_cpu_ns;
+        all.off_cpu_ns += run.off_cpu_ns;
+        all.queued_ns += run.queued_ns;
+        all.blocked_ns += run.blocked_ns;
+    }
+    return all;
+}
+
 static void say_time(const struct profile *profile)
 {
     const struct profile_recording *recording = profile_main_recording(&profile->selected);
-    struct time_account time = profile_account_time(profile, recording);
+    struct time_account time = account_all_runs(profile);
     tool_say("Profiling done. %" PRIu64 " samples; %.2f s wall, %.2f s CPU%s, %.2f s unsampled%s.",
              profile->loaded_samples, ns_to_seconds(profile->totals.wall_ns),
              ns_to_seconds(profile->totals.cpu_ns),
@@ -45,6 +60,24 @@ static void say_time(const struct profile *profile)
              name_unsampled_time(time, profile->totals.wall_ns));
     if (profile_was_mostly_waiting(profile, recording))
         tool_say("To see what it waited for, record with --wall.");
+}
+
+static void say_spread(const struct profile *profile)
+{
+    g_autoptr(GPtrArray) events = profile_sampled_events(&profile->selected);
+    if (events->len == 0)
+        return;
+    const struct profile_event *event = events->pdata[0];
+    g_autoptr(GArray) runs = profile_series(&profile->selected, event, false);
+    g_autofree uint64_t *weights = profile_weights_by_recording(&profile->selected, event);
+    g_autofree struct profile_amount *sums = profile_sum_by_event(&profile->selected);
+    if (runs->len > 0)
+        tool_say("That is the sum of %u runs, of %.2f s each. Their %s has a standard deviation of "
+                 "%.1f%%.",
+                 runs->len, ns_to_seconds(profile->totals.wall_ns) / runs->len,
+                 event->recorded.name,
+                 sqrt(series_spread(runs, weights)) * runs->len /
+                     (double)sums[event->index].weight * 100);
 }
 
 static const char *usual_view(const struct recorder_options *options)
@@ -86,6 +119,7 @@ void closing_say(const struct recorder_options *options, const struct recorder_s
         say_states(profile);
     else
         say_time(profile);
+    say_spread(profile);
     judgement_print(&profile->selected, NULL);
     say_next_step(options, view, profile->loaded_samples > 0);
 }

@@ -288,5 +288,6 @@ int main(int argc, char **argv)
     bool is_done = source_options_parse(&s.sources, &error) && annotate(&s, words, &error);
     row_options_clear(&s.rows);
     source_options_clear(&s.sources);
+    reader_options_clear(&s.reader);
     return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
 }

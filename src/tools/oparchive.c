@@ -86,5 +86,6 @@ int main(int argc, char **argv)
     bool is_done =
         source_options_parse(&settings.sources, &error) && archive(&settings, words, &error);
     source_options_clear(&settings.sources);
+    reader_options_clear(&settings.reader);
     return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
 }

@@ -8,6 +8,7 @@
 #include "record/recorder.h"
 #include "session/store.h"
 #include "tools/closing.h"
+#include "tools/repetition.h"
 #include "tools/runner.h"
 #include "tools/target_options.h"
 #include "tools/tool.h"
@@ -18,8 +19,9 @@ struct settings {
     struct recorder_options recorder;
     GPtrArray *events;
     struct target_options *target;
-    const char *frequency, *duration, *unwind, *verbose;
+    const char *frequency, *delay, *duration, *repeat, *unwind, *verbose;
     bool system_wide, callgraph, topdown, branches, memory, lazy;
+    uint64_t runs; /* of --repeat; or 0 */
 };
 
 static char **parse_options(struct settings *s, int argc, char **argv)
@@ -43,7 +45,10 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         TARGET_OPTION_CHILDREN(s->target),
         {"system-wide", 's', NULL, "record everything", .flag = &s->system_wide},
         {"cgroup", 0, "CGROUP", "record a cgroup, and those below it", .texts = s->target->cgroups},
+        {"delay", 0, "TIME", "start sampling only after so long", .text = &s->delay},
         {"duration", 0, "TIME", "stop after so long: 90s, 10m, 2h", .text = &s->duration},
+        {"repeat", 0, "N", "record N runs, for a comparison that knows their noise",
+         .text = &s->repeat},
         {"session-dir", 'd', "DIR", "write to DIR/samples (default: ./oprofile_data)",
          .text = &r->session_directory},
         {"append", 'a', NULL, "add to the current session", .flag = &r->append},
@@ -113,7 +118,21 @@ static bool choose_rate(struct settings *s, GError **error)
     struct recorder_options *r = &s->recorder;
     if (s->frequency != NULL && !timespan_parse_frequency(s->frequency, &r->frequency_hz, error))
         return false;
-    return s->duration == NULL || timespan_parse(s->duration, &r->duration_ns, error);
+    return (s->delay == NULL || timespan_parse_delay(s->delay, &r->delay_ns, error)) &&
+           (s->duration == NULL || timespan_parse(s->duration, &r->duration_ns, error));
+}
+
+static bool choose_runs(struct settings *s, GError **error)
+{
+    enum { RUNS_MAX = 100000 };
+    if (s->repeat == NULL)
+        return true;
+    if (!text_to_number(s->repeat, 1, RUNS_MAX, &s->runs))
+        return fail(error, ERROR_USAGE, "--repeat takes a number of runs from 1 to %d, not '%s'",
+                    RUNS_MAX, s->repeat);
+    s->recorder.is_in_series = true;
+    return s->recorder.command != NULL || s->duration != NULL ||
+           fail(error, ERROR_USAGE, "--repeat needs runs that end; give a command, or --duration");
 }
 
 static bool add_presets(const struct settings *s, GArray *events, GError **error)
@@ -152,24 +171,33 @@ static const char *view_for(const struct settings *s)
     return s->memory ? "--memory" : NULL;
 }
 
-static int record(const struct settings *s)
+/* Makes one recording, and returns the status to exit with. It is a repetition_run. */
+static int record(void *context, struct repetition *state)
 {
-    bool has_command = s->recorder.command != NULL;
+    struct settings *s = context;
+    bool has_command = s->recorder.command != NULL, is_first = state->run == 1;
+    s->recorder.append |= !is_first;
     g_autoptr(GError) error = NULL;
     g_autoptr(recorder) recording = recorder_new(&s->recorder, &error);
     if (recording == NULL)
         return runner_fail_to_set_up(error, has_command);
 
-    announce(s, recording);
+    if (is_first)
+        announce(s, recording);
+    if (s->runs != 0)
+        tool_say("operf: run %u of %u", state->run, (unsigned)s->runs);
+    if (is_first && s->recorder.delay_ns != 0)
+        tool_say("operf: sampling starts in %g s", ns_to_seconds(s->recorder.delay_ns));
     int failure = has_command ? EXIT_OWN_FAILURE : EXIT_RUNNING;
     if (!recorder_start(recording, &error)) {
         const struct command_end *end = recorder_command_end(recording);
         return tool_fail(error, end != NULL && !end->has_run ? end->status : failure);
     }
 
-    if (!has_command)
+    if (is_first && !has_command)
         runner_say_how_to_stop(stdout, "profiling");
-    tool_say("operf: Profiler started");
+    if (is_first)
+        tool_say("operf: Profiler started");
 
     struct recorder_summary summary;
     bool is_written = recorder_run(recording, &summary, &error);
@@ -177,8 +205,24 @@ static int record(const struct settings *s)
                                        "profiled app");
     if (!is_written)
         return tool_fail(error, failure);
+    if (summary.ended_in_delay)
+        tool_say(
+            "WARNING: the recording ended before its --delay was over, so nothing was sampled; "
+            "shorten the delay.");
+    if (state->recorded++ == 0)
+        state->summary = summary;
+    return status;
+}
 
-    closing_say(&s->recorder, &summary, view_for(s));
+static int record_all(struct settings *s)
+{
+    struct repetition state = {.run = 1};
+    int status =
+        s->runs != 0 ? repetition_make((unsigned)s->runs, record, s, &state) : record(s, &state);
+    if (state.run < s->runs || (s->runs != 0 && status != 0))
+        tool_say("operf: the series ended at run %u of %u", state.run, (unsigned)s->runs);
+    if (state.recorded > 0)
+        closing_say(&s->recorder, &state.summary, view_for(s));
     return status;
 }
 
@@ -203,9 +247,9 @@ int main(int argc, char **argv)
     g_autoptr(GArray) events =
         event_spec_parse_lists(catalogue, event_lists, SYNTAX_SAMPLING, &error);
     if (events == NULL || !choose_stacks(&settings, &error) || !choose_rate(&settings, &error) ||
-        !add_presets(&settings, events, &error))
+        !choose_runs(&settings, &error) || !add_presets(&settings, events, &error))
         return runner_fail_to_set_up(error, words[0] != NULL);
 
     settings.recorder.events = events;
-    return record(&settings);
+    return record_all(&settings);
 }

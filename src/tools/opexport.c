@@ -189,5 +189,7 @@ int main(int argc, char **argv)
     char **words = parse_options(&settings, argc, argv);
 
     g_autoptr(GError) error = NULL;
-    return export(&settings, words, &error) ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
+    bool is_done = export(&settings, words, &error);
+    reader_options_clear(&settings.reader);
+    return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
 }

@@ -78,5 +78,7 @@ int main(int argc, char **argv)
     char **words = parse_options(&settings, argc, argv);
 
     g_autoptr(GError) error = NULL;
-    return convert(&settings, words, &error) ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
+    bool is_done = convert(&settings, words, &error);
+    reader_options_clear(&settings.reader);
+    return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
 }

@@ -6,18 +6,21 @@
 #include "profile/quality.h"
 #include "render/breakdown.h"
 #include "render/comparison.h"
+#include "render/gate_report.h"
 #include "render/image_summary.h"
 #include "render/json.h"
 #include "render/stack_list.h"
 #include "render/stats.h"
 #include "render/symbol_list.h"
 #include "render/xml.h"
-#include "tools/hardware_views.h"
 #include "tools/judgement.h"
 #include "tools/report_options.h"
+#include "tools/special_views.h"
 #include "tools/tool.h"
 
 #include <stdlib.h>
+
+enum { EXIT_REGRESSION = 3 };
 
 static bool has_ratios(const profile_slice *slice)
 {
@@ -92,14 +95,9 @@ static void report_input_clear(report_input *input)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(report_input, report_input_clear)
 
-static bool open_input(report_input *input, const struct reader_options *reader, GStrv words,
-                       GError **error)
+static void take_input(report_input *input, const struct profile *profile)
 {
-    input->profile = reader_open(reader, words, error);
-    if (input->profile == NULL)
-        return false;
-    input->slice = profile_slice_copy(&input->profile->selected);
-    return true;
+    *input = (report_input){.profile = profile, .slice = profile_slice_copy(&profile->selected)};
 }
 
 /* `earlier` has no profile unless this is a comparison. The classic one, with braces, shows only
@@ -114,21 +112,30 @@ static GArray *judge(const struct report_options *s, const report_input *later,
     return profile_judge_shares(&later->slice, &earlier->slice);
 }
 
-static bool open_earlier(const struct report_options *s, report_input *earlier, report_input *later,
-                         GError **error)
+static bool open_one(const struct report_options *s, report_input *input, GError **error)
 {
-    struct reader_options reader = s->reader;
-    reader.may_be_empty = false;
-    reader.notice = NULL;
-    if (s->diff != NULL)
-        reader.since = reader.until = NULL;
-    if (!open_input(earlier, &reader, s->earlier_words, error))
+    const struct profile *profile = reader_open(&s->reader, s->later_words, error);
+    if (profile != NULL)
+        take_input(input, profile);
+    return profile != NULL;
+}
+
+static bool open_both(const struct report_options *s, report_input *earlier, report_input *later,
+                      GError **error)
+{
+    g_auto(profile_pair) pair = {0};
+    struct reader_comparison comparison = {.later_words = s->later_words,
+                                           .earlier_words = s->earlier_words,
+                                           .is_diff = s->diff != NULL};
+    if (!reader_open_pair(&s->reader, comparison, &pair, error))
         return false;
+    take_input(later, g_steal_pointer(&pair.later));
+    take_input(earlier, g_steal_pointer(&pair.earlier));
 
     g_autoptr(GArray) caveats = judge(s, later, earlier);
     judgement_print_caveats(&later->slice, caveats);
     if (s->lines != NULL)
-        profile_align_lines(&later->slice, &earlier->slice);
+        profile_align_lines(&later->slice, &earlier->slice, true);
     if (s->diff != NULL) {
         bool inclusive = s->rows.request.inclusive;
         later->namesakes =
@@ -191,16 +198,21 @@ static void write_xml(FILE *out, const struct report_options *s, const profile_t
                });
 }
 
-static void write_text(FILE *out, const struct report_options *s, const profile_table *table,
-                       const hardware_view *hardware, const char *title)
+static struct view view_on(FILE *out, const struct report_options *s)
 {
-    struct view view = {
+    return (struct view){
         .out = out,
         .terminal = terminal_of(out),
         .no_header = s->style.no_header,
         .full_paths = s->style.full_paths,
         .threshold = s->style.threshold,
     };
+}
+
+static void write_text(FILE *out, const struct report_options *s, const profile_table *table,
+                       const special_view *special, const char *title)
+{
+    struct view view = view_on(out, s);
 
     /* clang-format off */
     switch (s->view) {
@@ -210,18 +222,31 @@ static void write_text(FILE *out, const struct report_options *s, const profile_
     case VIEW_BREAKDOWN:  render_breakdown(&view, table); break;
     case VIEW_COMPARISON: render_comparison(&view, table); break;
     case VIEW_STACKS:     render_stack_list(&view, table); break;
-    default:              hardware_view_write(hardware, &view, table, s->rows.threshold != NULL);
+    default:              special_view_write(special, &view, table);
     }
     /* clang-format on */
 }
 
+/* The decision comes last. A log shows it even if the report is JSON, or goes to a file. */
+static void write_gates(FILE *out, const struct report_options *s, const profile_table *table,
+                        const GArray *gates)
+{
+    if (!s->json) {
+        struct view view = view_on(out, s);
+        fputc('\n', out);
+        render_gate_report(&view, table, gates);
+    }
+    if (s->json || out != stdout) {
+        struct view log = view_on(stderr, s);
+        render_gate_report(&log, table, gates);
+    }
+}
+
 /* `caveats` are needed only for --stats. */
 static bool write_report(const struct report_options *s, const profile_table *table,
-                         const GArray *caveats, const char *title, GError **error)
+                         const special_view *special, const GArray *caveats, const char *title,
+                         GError **error)
 {
-    g_auto(hardware_view) hardware = {0};
-    if (!hardware_view_compute(&hardware, s->view, table, error))
-        return false;
     reader_print_warnings(table->profile);
     if (s->view <= VIEW_SYMBOLS && !s->json && !s->style.no_header && table->base == NULL)
         say_ratios(table);
@@ -233,7 +258,7 @@ static bool write_report(const struct report_options *s, const profile_table *ta
     bool has_text = !s->json && !profile_slice_is_empty(&table->slice) &&
                     !(s->stats && s->view == VIEW_SUMMARY);
     if (has_text)
-        write_text(out, s, table, &hardware, title);
+        write_text(out, s, table, special, title);
     if (s->json) {
         struct json_style style = {
             .threshold = s->style.threshold,
@@ -241,13 +266,15 @@ static bool write_report(const struct report_options *s, const profile_table *ta
             .has_lines = s->style.lines,
             .keeps_order = s->sort != NULL || s->style.is_reversed,
         };
-        json_auto_t *own_fields = hardware_view_to_json(&hardware, table, &style);
+        json_auto_t *own_fields = special_view_to_json(special, table, &style);
         style.own_fields = own_fields;
         render_json(out, table, &style);
     } else if (s->stats) {
         fputs(has_text ? "\n" : "", out);
         render_stats(out, &table->slice, caveats);
     }
+    if (special->gates != NULL)
+        write_gates(out, s, table, special->gates);
     return tool_close_output(out, s->output, error);
 }
 
@@ -259,13 +286,11 @@ static void keep_heaviest(profile_table *table, uint64_t count)
     g_ptr_array_set_size(table->rows, (int)MIN(table->rows->len, count));
 }
 
-static bool report(struct report_options *s, const char *title, GError **error)
+static bool report(struct report_options *s, const char *title, bool *has_regressed, GError **error)
 {
     g_auto(report_input) later = {0}, earlier = {0};
     bool is_comparison = s->earlier_words != NULL;
-    s->reader.is_compared = is_comparison;
-    if (!open_input(&later, &s->reader, s->later_words, error) ||
-        (is_comparison && !open_earlier(s, &earlier, &later, error)))
+    if (!(is_comparison ? open_both(s, &earlier, &later, error) : open_one(s, &later, error)))
         return false;
     choose_layout(s, &later.slice);
     g_autoptr(profile_table) table = make_table(s, &later, error);
@@ -277,11 +302,16 @@ static bool report(struct report_options *s, const char *title, GError **error)
                     "--ratios needs two events whose ratio has a name; record with, for one, "
                     "operf --events cycles,instructions or branches,branch-misses");
     if (s->view == VIEW_STACKS)
-        keep_heaviest(table, s->stack_count);
+        keep_heaviest(table, s->row_count);
     if ((s->view != VIEW_SUMMARY || s->json) && profile_table_width(table) > 0)
         row_order_apply(&s->order, table);
+
+    g_auto(special_view) special = {0};
+    if (!special_view_compute(&special, s, table, error))
+        return false;
+    *has_regressed = special.gates != NULL && gates_have_failed(special.gates);
     g_autoptr(GArray) caveats = s->stats ? judge(s, &later, &earlier) : NULL;
-    return write_report(s, table, caveats, title, error);
+    return write_report(s, table, &special, caveats, title, error);
 }
 
 int main(int argc, char **argv)
@@ -290,8 +320,11 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     struct report_options options = {0};
 
-    bool is_done =
-        report_options_parse(&options, argc, argv, &error) && report(&options, title, &error);
+    bool has_regressed = false;
+    bool is_done = report_options_parse(&options, argc, argv, &error) &&
+                   report(&options, title, &has_regressed, &error);
     report_options_clear(&options);
-    return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
+    if (!is_done)
+        return tool_fail(error, EXIT_FAILURE);
+    return has_regressed ? EXIT_REGRESSION : EXIT_SUCCESS;
 }

@@ -20,10 +20,10 @@
 struct settings {
     struct recorder_options recorder;
     struct batch_options batch;
-    GPtrArray *event_lists;
+    GPtrArray *event_lists, *focus, *ignore;
     struct target_options *target;
     const char *frequency, *delay, *window, *iterations, *rows, *directory, *frames;
-    enum frame_choice frame_choice;
+    struct live_selection selection;
     bool system_wide, is_batch;
 };
 
@@ -43,6 +43,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {"vmlinux", 'k', "FILE", "the running kernel, uncompressed", .text = &r->vmlinux},
         {"no-runtimes", 0, NULL, "do not read Python, Java or JavaScript frames",
          .flag = &r->no_runtimes},
+        READER_OPTIONS_PATHS(s->focus, s->ignore),
         READER_OPTION_FRAMES(&s->frames),
         {"delay", 'd', "TIME", "between refreshes (default: 1s)", .text = &s->delay},
         {"window", 'w', "TIME", "how far back to look (default: 5s; in batch, one delay)",
@@ -81,7 +82,8 @@ static bool read_options(struct settings *s, char **words, GError **error)
                     "--system-wide");
     if (!target_options_check(s->target, error) ||
         (s->frequency && !timespan_parse_frequency(s->frequency, &r->frequency_hz, error)) ||
-        !reader_parse_frames(s->frames, &s->frame_choice, error) ||
+        !reader_parse_frames(s->frames, &s->selection.frames, error) ||
+        !reader_parse_paths(s->focus, s->ignore, &s->selection.paths, error) ||
         !read_number("iterations", s->iterations, &s->batch.iterations, error) ||
         !read_number("rows", s->rows, &s->batch.rows, error) ||
         !timespan_parse(s->delay ?: "1s", &timing->delay_ns, error) ||
@@ -150,7 +152,7 @@ static int watch(const struct settings *s, int output_fd)
 {
     g_autoptr(GError) error = NULL;
     int status;
-    g_autoptr(live) source = live_start(&s->recorder, s->frame_choice, output_fd, &status, &error);
+    g_autoptr(live) source = live_start(&s->recorder, s->selection, output_fd, &status, &error);
     if (source == NULL)
         return tool_fail(error, status);
     status = show(s, source, &error) ? live_status(source) : tool_fail(error, EXIT_FAILURE);
@@ -186,10 +188,13 @@ int main(int argc, char **argv)
 {
     g_autoptr(event_catalogue) catalogue = event_catalogue_new(SYSFS_PMUS);
     g_autoptr(GPtrArray) event_lists = g_ptr_array_new();
+    g_autoptr(GPtrArray) focus = g_ptr_array_new(), ignore = g_ptr_array_new();
     g_autoptr(target_options) target = target_options_new();
     struct settings s = {
         .target = target,
         .event_lists = event_lists,
+        .focus = focus,
+        .ignore = ignore,
         .recorder.catalogue = catalogue,
         .recorder.frequency_hz = EVENT_DEFAULT_HZ,
         .recorder.stacks = STACKS_AUTO,
@@ -199,6 +204,7 @@ int main(int argc, char **argv)
 
     g_autoptr(GError) error = NULL;
     g_autoptr(GArray) events = read_options(&s, words, &error) ? read_event(&s, &error) : NULL;
+    G_GNUC_UNUSED g_autoptr(path_filter) paths = s.selection.paths;
     if (events == NULL)
         return tool_fail(error, EXIT_FAILURE);
     s.recorder.events = events;

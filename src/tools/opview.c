@@ -40,22 +40,30 @@ static char **parse_options(struct settings *s, int argc, char **argv)
     return tool_start("opview", syntax, EXIT_FAILURE, argc, argv);
 }
 
-static const struct profile *open_base(const struct settings *s, char **words, GError **error)
+/* Without --diff, the pair has only its later profile. */
+static bool open_profiles(const struct settings *s, char **words, profile_pair *pair,
+                          GError **error)
 {
-    struct reader_options reader = s->reader;
-    reader.notice = reader.since = reader.until = NULL;
+    if (s->diff == NULL) {
+        pair->later = reader_open(&s->reader, words, error);
+        return pair->later != NULL;
+    }
+
     g_auto(GStrv) earlier_words = reader_diff_words(s->diff, words, error);
-    return earlier_words != NULL ? reader_open(&reader, earlier_words, error) : NULL;
+    struct reader_comparison comparison = {
+        .later_words = words, .earlier_words = earlier_words, .is_diff = true};
+    if (earlier_words == NULL || !reader_open_pair(&s->reader, comparison, pair, error))
+        return false;
+    judgement_print(&pair->later->selected, &pair->earlier->selected);
+    return true;
 }
 
 static GString *make_page(const struct settings *s, char **words, GError **error)
 {
-    g_autoptr(profile_t) profile = reader_open(&s->reader, words, error);
-    g_autoptr(profile_t) base = profile && s->diff ? open_base(s, words, error) : NULL;
-    if (profile == NULL || (s->diff != NULL && base == NULL))
+    g_auto(profile_pair) pair = {0};
+    if (!open_profiles(s, words, &pair, error))
         return NULL;
-    if (base != NULL)
-        judgement_print(&profile->selected, &base->selected);
+    const struct profile *profile = pair.later, *base = pair.earlier;
     if (reader_prefer_stacks(profile) && base != NULL && (base->run.flags & RUN_STACKS) == 0)
         profile_warn(profile,
                      "the earlier profile has no stacks, so only the changes in functions' "
@@ -109,11 +117,11 @@ int main(int argc, char **argv)
 {
     struct settings settings = {0};
     char **words = parse_options(&settings, argc, argv);
-    settings.reader.is_compared = settings.diff != NULL;
 
     g_autoptr(GError) error = NULL;
     bool is_done =
         source_options_parse(&settings.sources, &error) && view(&settings, words, &error);
     source_options_clear(&settings.sources);
+    reader_options_clear(&settings.reader);
     return is_done ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
 }

@@ -19,7 +19,10 @@
 void reader_options_init(struct reader_options *options, const char *notice)
 {
     struct profile_query *query = &options->query;
+    GPtrArray *focus = g_ptr_array_new(), *ignore = g_ptr_array_new();
     *options = (struct reader_options){
+        .focus = focus,
+        .ignore = ignore,
         .query.progress = progress_report,
         .query.may_download = true,
         .query.importer = {.exists = oprofile_session_exists, .read = oprofile_session_read},
@@ -29,9 +32,10 @@ void reader_options_init(struct reader_options *options, const char *notice)
             {
                 {"session-dir", 0, "DIR", "read DIR/samples (default: ./oprofile_data)",
                  .text = &query->session_directory},
-                {"since", 0, "TIME", "only samples from then: '10 min ago', 03:10, today, a date",
+                {"since", 0, "TIME", "only samples from then: +2s, '10 min ago', 03:10, a date",
                  .text = &options->since},
                 {"until", 0, "TIME", "only samples before then", .text = &options->until},
+                READER_OPTIONS_PATHS(focus, ignore),
                 READER_OPTION_FRAMES(&options->frames),
                 {"image-path", 'p', "DIRS", "also seek binaries below these directories",
                  .text = &query->image_path},
@@ -51,16 +55,42 @@ void reader_options_init(struct reader_options *options, const char *notice)
     };
 }
 
-static bool parse_window(const struct reader_options *options, struct session_window *window,
-                         GError **error)
+void reader_options_clear(struct reader_options *options)
 {
+    g_clear_pointer(&options->focus, g_ptr_array_unref);
+    g_clear_pointer(&options->ignore, g_ptr_array_unref);
+}
+
+/* The ends of a window, as they were typed. Each may be NULL. */
+struct window_texts {
+    const char *since, *until;
+};
+
+static bool parse_offsets(struct window_texts texts, struct profile_query *query, GError **error)
+{
+    if (timespan_is_offset(texts.since) &&
+        !timespan_parse_offset(texts.since, &query->since_offset_ns, error))
+        return false;
+    if (!timespan_is_offset(texts.until))
+        return true;
+    return timespan_parse_offset(texts.until, &query->until_offset_ns, error) &&
+           (query->since_offset_ns < query->until_offset_ns ||
+            fail(error, ERROR_USAGE, "--since must be earlier than --until, and they are %s and %s",
+                 texts.since ?: "the start", texts.until));
+}
+
+static bool parse_window(struct window_texts texts, struct profile_query *query, GError **error)
+{
+    struct session_window *window = &query->window;
     *window = SESSION_ALL_TIME;
-    if (options->since == NULL && options->until == NULL)
+    if (texts.since == NULL && texts.until == NULL)
         return true;
 
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
-    if (!timespan_parse_window(options->since, options->until, now, &window->since_ns,
-                               &window->until_ns, error))
+    if (!parse_offsets(texts, query, error) ||
+        !timespan_parse_window(timespan_is_offset(texts.since) ? NULL : texts.since,
+                               timespan_is_offset(texts.until) ? NULL : texts.until, now,
+                               &window->since_ns, &window->until_ns, error))
         return false;
     if (window->since_ns < window->until_ns)
         return true;
@@ -106,45 +136,146 @@ static bool choose_directory(const profile_selection *selection, const char *not
     return true;
 }
 
+/* A query, with all that it points to. */
+typedef struct {
+    struct profile_query query;
+    profile_selection selection;
+    char *directory;
+} prepared_query;
+
+static void prepared_query_clear(prepared_query *prepared)
+{
+    path_filter_free(prepared->query.paths);
+    profile_selection_clear(&prepared->selection);
+    g_free(prepared->directory);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(prepared_query, prepared_query_clear)
+
+static bool choose_end(const char **text, const profile_selection *selection,
+                       enum selection_tag tag, GError **error)
+{
+    const char *name = tag == TAG_SINCE ? "since" : "until";
+    const char *own = profile_selection_value(selection, tag);
+    if (own != NULL && *text != NULL)
+        return fail(
+            error, ERROR_USAGE,
+            "give only one of --%s and %s:; for the window of an earlier profile, quote all "
+            "of it, as in --diff 'since:+0s until:+2s'",
+            name, name);
+    *text = *text ?: own;
+    return true;
+}
+
+/* Call it once the selection has been parsed. `window` is what the options give. */
+static bool prepare(prepared_query *prepared, const struct reader_options *options,
+                    struct window_texts window, const char *notice, GError **error)
+{
+    static const char *const styles[] = {"normal", "none", "smart", NULL};
+    struct profile_query *query = &prepared->query;
+    const profile_selection *selection = &prepared->selection;
+    *query = options->query;
+    int style = options_choose("demangling style", options->demangle, styles, error);
+    if (style < 0 || !reader_parse_frames(options->frames, &query->frame_choice, error) ||
+        !choose_end(&window.since, selection, TAG_SINCE, error) ||
+        !choose_end(&window.until, selection, TAG_UNTIL, error) ||
+        !parse_window(window, query, error) ||
+        !reader_parse_paths(options->focus, options->ignore, &query->paths, error))
+        return false;
+    query->demangling = (enum demangling)style;
+    query->selection = selection;
+
+    if (query->session_directory == NULL &&
+        !choose_directory(selection, notice, &prepared->directory, error))
+        return false;
+    query->session_directory = query->session_directory ?: prepared->directory;
+    return true;
+}
+
+static void begin_reading(void)
+{
+    signal(SIGPIPE, SIG_DFL); /* a reader that has seen enough ends us quietly */
+    progress_start();
+}
+
+static struct window_texts window_of(const struct reader_options *options)
+{
+    return (struct window_texts){.since = options->since, .until = options->until};
+}
+
+/* Prints the warnings of a profile that has just been opened, and its caveats if it is empty. */
+static bool check_opened(const struct profile *profile, bool may_be_empty, GError **error)
+{
+    reader_print_warnings(profile);
+    if (!profile_slice_is_empty(&profile->selected))
+        return true;
+
+    judgement_print(&profile->selected, NULL);
+    g_autofree char *explanation = profile_explain_emptiness(profile);
+    if (!may_be_empty)
+        return fail(error, ERROR_NOT_FOUND, "%s", explanation);
+    tool_say("warning: %s", explanation);
+    return true;
+}
+
 const struct profile *reader_open(const struct reader_options *options, char *const *words,
                                   GError **error)
 {
-    static const char *const styles[] = {"normal", "none", "smart", NULL};
-    signal(SIGPIPE, SIG_DFL); /* a reader that has seen enough ends us quietly */
-    progress_start();
-
-    g_auto(profile_selection) selection = {0};
-    struct profile_query query = options->query;
-    int style = options_choose("demangling style", options->demangle, styles, error);
-    if (style < 0 || !reader_parse_frames(options->frames, &query.frame_choice, error) ||
-        !parse_window(options, &query.window, error) ||
-        !profile_selection_parse(&selection, words, error))
+    begin_reading();
+    g_auto(prepared_query) prepared = {0};
+    if (!profile_selection_parse(&prepared.selection, words, error) ||
+        !prepare(&prepared, options, window_of(options), options->notice, error))
         return NULL;
-    query.demangling = (enum demangling)style;
-    query.selection = &selection;
 
-    g_autofree char *directory = NULL;
-    if (query.session_directory == NULL &&
-        !choose_directory(&selection, options->notice, &directory, error))
+    g_autoptr(profile_t) profile = profile_open(&prepared.query, error);
+    if (profile == NULL || !check_opened(profile, options->may_be_empty, error))
         return NULL;
-    query.session_directory = query.session_directory ?: directory;
-
-    g_autoptr(profile_t) profile = profile_open(&query, error);
-    if (profile == NULL)
-        return NULL;
-    reader_print_warnings(profile);
-    if (!options->is_compared || profile_slice_is_empty(&profile->selected))
-        judgement_print(&profile->selected, NULL);
     if (!profile_slice_is_empty(&profile->selected))
-        return g_steal_pointer(&profile);
-
-    g_autofree char *explanation = profile_explain_emptiness(profile);
-    if (!options->may_be_empty) {
-        fail(error, ERROR_NOT_FOUND, "%s", explanation);
-        return NULL;
-    }
-    tool_say("warning: %s", explanation);
+        judgement_print(&profile->selected, NULL);
     return g_steal_pointer(&profile);
+}
+
+static bool name_one_session(const profile_selection *a, const profile_selection *b)
+{
+    return g_strcmp0(profile_selection_archive(a), profile_selection_archive(b)) == 0 &&
+           g_str_equal(profile_selection_value(a, TAG_SESSION) ?: "current",
+                       profile_selection_value(b, TAG_SESSION) ?: "current");
+}
+
+/* To pass over the start of one run is to pass over that of the other. */
+static struct window_texts window_of_earlier(const struct reader_options *options,
+                                             const profile_selection *earlier,
+                                             const profile_selection *later)
+{
+    if (earlier->values[TAG_SINCE] != NULL || earlier->values[TAG_UNTIL] != NULL ||
+        name_one_session(earlier, later))
+        return (struct window_texts){0};
+    return (struct window_texts){
+        .since = timespan_is_offset(options->since) ? options->since : NULL,
+        .until = timespan_is_offset(options->until) ? options->until : NULL,
+    };
+}
+
+bool reader_open_pair(const struct reader_options *options, struct reader_comparison comparison,
+                      profile_pair *pair, GError **error)
+{
+    begin_reading();
+    g_auto(prepared_query) later = {0}, earlier = {0};
+    if (!profile_selection_parse(&later.selection, comparison.later_words, error) ||
+        !profile_selection_parse(&earlier.selection, comparison.earlier_words, error))
+        return false;
+
+    struct window_texts earlier_window =
+        comparison.is_diff ? window_of_earlier(options, &earlier.selection, &later.selection)
+                           : window_of(options);
+    if (!prepare(&later, options, window_of(options), options->notice, error) ||
+        !prepare(&earlier, options, earlier_window, NULL, error) ||
+        !profile_open_pair(&later.query, &earlier.query, pair, error) ||
+        !check_opened(pair->later, options->may_be_empty, error))
+        return false;
+    if (check_opened(pair->earlier, false, error))
+        return true;
+    g_prefix_error(error, "in the earlier profile: ");
+    return false;
 }
 
 /* Whether `word` is meant as a directory. An image that is not here is named by an absolute path.
@@ -169,28 +300,56 @@ static bool names_session(const char *word)
     return g_str_has_prefix(word, "session:") || g_str_has_prefix(word, "archive:");
 }
 
+static bool names_time(const char *word)
+{
+    return g_str_has_prefix(word, "since:") || g_str_has_prefix(word, "until:");
+}
+
+/* Returns `words` with each --since and --until written as its tag. */
+static GStrv spell_times_as_tags(char *const *words)
+{
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    for (; *words != NULL; words++) {
+        bool is_option = g_str_has_prefix(*words, "--since") || g_str_has_prefix(*words, "--until");
+        const char *name = *words + strlen("--"), *rest = is_option ? name + strlen("since") : "?";
+        const char *value = NULL;
+        if (*rest == '=')
+            value = rest + 1;
+        else if (*rest == '\0' && words[1] != NULL)
+            value = *++words;
+        g_autofree char *tagged = value != NULL ? g_strdup_printf("%.5s:%s", name, value) : NULL;
+        g_strv_builder_add(all, tagged ?: *words);
+    }
+    return g_strv_builder_end(all);
+}
+
 GStrv reader_diff_words(const char *spec, char *const *later, GError **error)
 {
     const char *path = strchr(spec, ':') != NULL ? strchr(spec, ':') + 1 : spec;
-    g_auto(GStrv) own =
+    g_auto(GStrv) given =
         g_file_test(path, G_FILE_TEST_EXISTS) ? g_strdupv((char *[]){(char *)spec, NULL}) : NULL;
-    if (own == NULL && !g_shell_parse_argv(spec, NULL, &own, NULL)) {
+    if (given == NULL && !g_shell_parse_argv(spec, NULL, &given, NULL)) {
         fail(error, ERROR_USAGE, "--diff takes a profile specification, such as session:previous");
         return NULL;
     }
 
-    bool is_elsewhere = false;
+    g_auto(GStrv) own = spell_times_as_tags(given);
+    unsigned others = 0;
+    for (char **word = own; *word != NULL; word++)
+        others += !names_time(*word);
+    bool has_window = others < g_strv_length(own), is_elsewhere = false;
     for (char **word = own; *word != NULL; word++) {
         g_autofree char *short_form = *word;
-        *word = own[1] == NULL ? spell_out(short_form) : g_strdup(short_form);
+        bool may_be_short = others == 1 && !names_time(short_form);
+        *word = may_be_short ? spell_out(short_form) : g_strdup(short_form);
         is_elsewhere |= g_str_has_prefix(*word, "archive:") ||
                         g_str_has_prefix(*word, "session:/") ||
-                        (own[1] == NULL && names_directory(short_form));
+                        (may_be_short && names_directory(short_form));
     }
 
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     for (char *const *word = later; *word != NULL; word++) {
-        if (!(is_elsewhere && names_session(*word)) &&
+        if (!(is_elsewhere && names_session(*word)) && !(has_window && names_time(*word)) &&
             !g_strv_contains((const char *const *)own, *word))
             g_strv_builder_add(words, *word);
     }
@@ -221,6 +380,14 @@ bool reader_parse_frames(const char *text, enum frame_choice *choice, GError **e
     if (index >= 0)
         *choice = (enum frame_choice)index;
     return index >= 0;
+}
+
+bool reader_parse_paths(const GPtrArray *focus, const GPtrArray *ignore, path_filter **filter,
+                        GError **error)
+{
+    bool is_wanted = focus->len + ignore->len > 0;
+    *filter = is_wanted ? path_filter_new(focus, ignore, error) : NULL;
+    return !is_wanted || *filter != NULL;
 }
 
 bool reader_parse_threshold(const char *text, double *percent, GError **error)

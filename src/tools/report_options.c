@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/timespan.h"
 #include "tools/tool.h"
 
 #include <stdlib.h>
@@ -35,8 +36,14 @@ static char **read_options(struct report_options *s, int argc, char **argv)
         {"inclusive", 0, NULL, "count all that a symbol or line calls",
          .flag = &request->inclusive},
         {"stacks", 0, "N", "print the N heaviest stacks", .text = &s->stacks},
-        {"by", 0, "process|thread|cpu|cgroup", "break the samples down by that", .text = &s->by},
+        {"by", 0, "process|thread|comm|cpu|cgroup|time", "break the samples down by that",
+         .text = &s->by},
+        {"interval", 0, "TIME", "the length of a row of --by time", .text = &s->interval},
+        {"longest", 0, "N", "print the N longest waits, or unbroken runs", .text = &s->longest},
+        {"wakers", 0, NULL, "list blocked time by who ended the wait", .flag = &s->wakers},
         {"diff", 0, "SPEC", "compare with an earlier profile: session:previous", .text = &s->diff},
+        {"fail-above", 0, "PERCENT", "with --diff, exit 3 if the total grew by more",
+         .text = &s->fail_above},
         {"ratios", 0, NULL, "list symbols with ratios of events, such as instructions per cycle",
          .flag = &s->ratios},
         {"topdown", 0, NULL, "show why the CPU stalls, for each symbol", .flag = &s->topdown},
@@ -107,7 +114,21 @@ static bool check_combination(const struct report_options *s, GError **error)
                       diff = {s->diff != NULL, "--diff"}, lines = {s->lines != NULL, "--lines"},
                       by = {s->by != NULL, "--by"}, stacks = {s->stacks != NULL, "--stacks"},
                       ratios = {s->ratios, "--ratios"}, topdown = {s->topdown, "--topdown"},
-                      branches = {s->branches, "--branches"}, memory = {s->memory, "--memory"};
+                      branches = {s->branches, "--branches"}, memory = {s->memory, "--memory"},
+                      longest = {s->longest != NULL, "--longest"}, wakers = {s->wakers, "--wakers"};
+
+    if (s->fail_above != NULL && !diff.is_set)
+        return fail(
+            error, ERROR_USAGE,
+            "--fail-above needs a profile to compare with; add --diff, as in --diff previous");
+    if (s->interval != NULL && request->by != BY_TIME)
+        return fail(error, ERROR_USAGE, "--interval is meaningless without --by time");
+    const char *of_tables =
+        ANY(details, graph, xml, braces, inclusive, lines, by, stacks, diff, ratios, topdown,
+            branches, memory, {s->symbols, "--symbols"}, {s->sort != NULL, "--sort"});
+    if (!exclude(ANY(longest, wakers), of_tables, error) ||
+        !exclude(ANY(longest), ANY(wakers), error))
+        return false;
 
     const char *for_symbols =
         ANY({style->addresses, "--show-address"}, {style->lines, "--debug-info"}, accumulated,
@@ -139,6 +160,21 @@ static bool check_combination(const struct report_options *s, GError **error)
            exclude(ANY(branches), ANY(memory), error) && exclude(ANY(topdown), ANY(ratios), error);
 }
 
+/* Unlike a threshold, it may be over 100. */
+static bool parse_limit(const char *text, double *percent, GError **error)
+{
+    const char *rest = text_take_decimal(text, percent);
+    return (rest != NULL && (*rest == '\0' || g_str_equal(rest, "%"))) ||
+           fail(error, ERROR_USAGE, "--fail-above takes a percentage, such as 5 or 2.5%%; not '%s'",
+                text);
+}
+
+static bool parse_count(const char *option, const char *text, uint64_t *count, GError **error)
+{
+    return text == NULL || text_to_number(text, 1, INT_MAX, count) ||
+           fail(error, ERROR_USAGE, "%s takes how many to print, not '%s'", option, text);
+}
+
 static bool parse_values(struct report_options *s, GError **error)
 {
     struct table_request *request = &s->rows.request;
@@ -153,8 +189,12 @@ static bool parse_values(struct report_options *s, GError **error)
             return false;
         request->by = (enum grouping)(BY_PROCESS + key);
     }
-    if (s->stacks != NULL && !text_to_number(s->stacks, 1, INT_MAX, &s->stack_count))
-        return fail(error, ERROR_USAGE, "--stacks takes how many to print, not '%s'", s->stacks);
+    if (!parse_count("--stacks", s->stacks, &s->row_count, error) ||
+        !parse_count("--longest", s->longest, &s->row_count, error) ||
+        (s->interval != NULL &&
+         !timespan_parse(s->interval, &s->reader.query.interval_ns, error)) ||
+        (s->fail_above != NULL && !parse_limit(s->fail_above, &s->limit_percent, error)))
+        return false;
     return row_options_parse(&s->rows, error) && row_order_parse(&s->order, s->sort ?: "", error);
 }
 
@@ -165,6 +205,10 @@ static void choose_view(struct report_options *s)
         s->view = VIEW_TOPDOWN;
     else if (s->branches || s->memory)
         s->view = s->branches ? VIEW_BRANCHES : VIEW_MEMORY;
+    else if (s->longest != NULL || s->wakers)
+        s->view = s->wakers ? VIEW_WAKERS : VIEW_LONGEST;
+    else if (request->by == BY_TIME && !s->symbols && !s->ratios)
+        s->view = VIEW_TIME;
     else if (s->stacks != NULL)
         s->view = VIEW_STACKS;
     else if (s->diff != NULL)
@@ -197,17 +241,22 @@ bool report_options_parse(struct report_options *s, int argc, char **argv, GErro
 
     choose_view(s);
     request->splits_lines = s->diff != NULL;
+    request->keeps_runs = s->earlier_words != NULL;
     s->style.addresses |= request->details;
     s->style.threshold = s->rows.percent;
     s->reader.query.wants_arcs = s->style.call_graph;
-    s->reader.query.wants_moments = s->topdown;
+    s->reader.query.wants_moments = s->topdown || s->view == VIEW_LONGEST;
+    s->reader.query.wants_waits = s->view >= VIEW_TIME || request->by == BY_COMM;
+    s->reader.query.wants_wakeups = s->wakers;
+    s->reader.query.wants_intervals = request->by == BY_TIME;
     s->reader.query.wants_details = s->branches || s->memory;
-    s->reader.may_be_empty = s->json || s->stats;
+    s->reader.may_be_empty = (s->json || s->stats) && s->fail_above == NULL;
     return true;
 }
 
 void report_options_clear(struct report_options *s)
 {
+    reader_options_clear(&s->reader);
     row_options_clear(&s->rows);
     g_strfreev(s->earlier_words);
     g_strfreev(s->later_words);

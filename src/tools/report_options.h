@@ -15,6 +15,9 @@ enum report_view {
     VIEW_TOPDOWN,
     VIEW_BRANCHES,
     VIEW_MEMORY,
+    VIEW_TIME,
+    VIEW_LONGEST,
+    VIEW_WAKERS,
 };
 
 struct report_options {
@@ -22,14 +25,15 @@ struct report_options {
     struct row_options rows;
     struct classic_style style;
     struct row_order order;
-    bool symbols, stats, json, xml, ratios, topdown, branches, memory;
-    const char *sort, *output, *lines, *by, *diff, *stacks;
+    bool symbols, stats, json, xml, ratios, topdown, branches, memory, wakers;
+    const char *sort, *output, *lines, *by, *interval, *diff, *fail_above, *stacks, *longest;
 
     /* Worked out from those: */
     char **words;
     GStrv earlier_words, later_words; /* the first is NULL unless two profiles are compared */
     enum report_view view;
-    uint64_t stack_count;
+    uint64_t row_count;   /* of --stacks or --longest */
+    double limit_percent; /* of --fail-above */
 };
 
 /* Exits after --help, or an unknown option. `s` must be cleared either way. */

@@ -39,7 +39,7 @@ struct live {
     int channel;
     pid_t child;
     char *notices;
-    enum frame_choice frames;
+    struct live_selection selection;
     uint64_t start_ns, start_unix_ns;
     bool has_ended;
     int status;
@@ -152,8 +152,8 @@ static bool hear_child(live *self, struct message *message, GError **error)
            fail(error, ERROR_SYSTEM, "%s", message->text);
 }
 
-live *live_start(const struct recorder_options *options, enum frame_choice frames, int output_fd,
-                 int *status, GError **error)
+live *live_start(const struct recorder_options *options, struct live_selection selection,
+                 int output_fd, int *status, GError **error)
 {
     *status = EXIT_FAILURE;
     g_autofree char *directory = g_dir_make_tmp("optop-XXXXXX", error);
@@ -165,7 +165,7 @@ live *live_start(const struct recorder_options *options, enum frame_choice frame
     *self = (live){
         .directory = g_steal_pointer(&directory),
         .channel = -1,
-        .frames = frames,
+        .selection = selection,
         .start_ns = clock_now_ns(CLOCK_MONOTONIC),
         .start_unix_ns = clock_now_ns(CLOCK_REALTIME),
     };
@@ -260,7 +260,9 @@ const struct profile *live_read(live *self, uint64_t since_unix_ns, GError **err
         .session_directory = self->directory,
         .selection = &(profile_selection){{0}},
         .window = {.since_ns = since_unix_ns, .until_ns = clock_now_ns(CLOCK_REALTIME)},
-        .frame_choice = self->frames,
+        .frame_choice = self->selection.frames,
+        .paths = self->selection.paths,
+        .paths_may_leave_nothing = true,
         .recorded_names_only = true,
     };
     if (!catch_up(self, error))

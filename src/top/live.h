@@ -5,16 +5,21 @@
  * however the reader ends, the child stops and deletes the session. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/path_filter.h"
 #include "record/recorder.h"
 
 typedef struct live live;
 
+struct live_selection {
+    enum frame_choice frames;
+    path_filter *paths; /* borrowed; or NULL */
+};
+
 /* Call it before starting any thread. `options` need name no session. Unless `output_fd` is -1, a
- * command writes there and reads nothing. Its profiles show `frames`. On failure, sets `status` to
- * the one to exit with. */
-live *live_start(const struct recorder_options *options, enum frame_choice frames, int output_fd,
-                 int *status, GError **error);
+ * command writes there and reads nothing. Its profiles show `selection`. On failure, sets `status`
+ * to the one to exit with. */
+live *live_start(const struct recorder_options *options, struct live_selection selection,
+                 int output_fd, int *status, GError **error);
 
 /* Ends the recording, and a command that is still running. */
 void live_free(live *self);

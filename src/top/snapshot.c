@@ -2,6 +2,7 @@
 
 #include "base/timespan.h"
 #include "profile/caveats.h"
+#include "profile/path_filter.h"
 
 #include <inttypes.h>
 
@@ -27,7 +28,8 @@ static char *summarise(const snapshot *self)
             g_string_append_printf(line, ", %.1f%% %s", caveat->percent, caveat->kind);
     }
     g_autofree char *target = profile_describe_target(profile);
-    g_string_append_printf(line, "; %s", target);
+    g_autofree char *paths = profile_describe_paths(profile);
+    g_string_append_printf(line, "; %s%s%s", paths ?: "", paths != NULL ? " in " : "", target);
     return g_string_free(line, FALSE);
 }
 

@@ -17,7 +17,7 @@ struct sequencer {
     struct mapper mapper;
     runtime_quota *quota;
     GHashTable *cgroups; /* id -> path */
-    uint64_t thread_snapshots;
+    uint64_t thread_snapshots, waits;
     struct wall_time wall; /* its period is 0 unless waiting is sampled */
     struct sequencer_counts counts;
 };
@@ -254,6 +254,49 @@ static void take_sample(sequencer *self, const struct task_event *event)
 
 /* Waits. */
 
+/* Passes on the thread's held wake-up, if that ended a wait which has earned a sample. */
+static void put_wakeup(const sequencer *self, struct wait *wait)
+{
+    struct held_wakeup *held = &wait->wakeup;
+    if (held->stack == NULL || held->wait_key != wait->key || wait->current.number == 0)
+        return;
+    uint64_t since_ns = MIN(wait->blocked_since_ns, held->time_ns - 1);
+    put(self, (struct sequenced_item){
+                  .kind = ITEM_WAKEUP,
+                  .brings_stack = true,
+                  .stack = g_steal_pointer(&held->stack),
+                  .text = g_strdup(held->comm),
+                  .wakeup = {.wait_number = wait->current.number,
+                             .pid = held->pid,
+                             .tid = held->tid,
+                             .flags = held->flags,
+                             .time_ns = since_ns,
+                             .duration_ns = held->time_ns - since_ns},
+              });
+}
+
+/* A waker that has only the kernel's frames needs no process, and borrows that of `thread`. */
+static void take_wakeup(sequencer *self, struct thread *thread, const struct task_event *event)
+{
+    const struct task_waker *waker = &event->waker;
+    const struct thread *owner =
+        waker->flags == 0 ? task_table_thread(self->tasks, waker->pid, waker->tid, event->time_ns)
+                          : thread;
+    struct held_wakeup *held = &thread->wait.wakeup;
+    sampled_stack_unref(held->stack);
+    *held = (struct held_wakeup){
+        .stack = take_stack(self, owner, waker->stack, event->time_ns),
+        .wait_key = waker->wait_key,
+        .time_ns = event->time_ns,
+        .pid = waker->pid,
+        .tid = waker->tid,
+        .flags = waker->flags,
+    };
+    held->stack->has_exited = false; /* its exit may have been passed on since */
+    g_strlcpy(held->comm, event->text, sizeof held->comm);
+    put_wakeup(self, &thread->wait);
+}
+
 static void put_earned(void *context, struct thread *thread, const struct earned_samples *earned)
 {
     sequencer *self = context;
@@ -264,6 +307,8 @@ static void put_earned(void *context, struct thread *thread, const struct earned
         where->stack->is_unseen = earned->where == NULL;
         where->is_passed = false;
     }
+    if (earned->wait_ns != 0 && where->number == 0)
+        where->number = ++self->waits;
 
     struct sequenced_item item = {
         .kind = ITEM_SAMPLE,
@@ -277,10 +322,14 @@ static void put_earned(void *context, struct thread *thread, const struct earned
                    .time_ns = earned->time_ns,
                    .duration_ns = earned->duration_ns,
                    .cpu_plus_one = where->cpu_plus_one,
-                   .error = earned->error_ns > self->wall.period_ns ? earned->error_ns : 0},
+                   .error = earned->error_ns > self->wall.period_ns ? earned->error_ns : 0,
+                   .wait_number = earned->wait_ns != 0 ? where->number : 0,
+                   .wait_ns = earned->wait_ns},
     };
     if (put(self, item))
         where->is_passed = true;
+    if (earned->state == STATE_BLOCKED)
+        put_wakeup(self, &thread->wait);
     sampled_stack_unref(unseen.stack);
 }
 
@@ -451,6 +500,9 @@ static void take_task_event(sequencer *self, const struct task_event *event)
         break;
     case TASK_EXIT:
         exit_thread(self, thread, event->time_ns);
+        break;
+    case TASK_WOKEN:
+        take_wakeup(self, thread, event);
         break;
     case TASK_JIT_DUMP:
         add_jit_dump(self, process, event);

@@ -34,6 +34,7 @@ enum task_event_type {
     TASK_SWITCH_IN,
     TASK_SCHEDULED, /* the scheduler has these `sums` for it */
     TASK_WAITED,    /* it has spent `wait` at the stack that it was last seen waiting at */
+    TASK_WOKEN,     /* `waker`, which is named `text`, has ended one of its waits */
     TASK_RAN,       /* it has spent `wait` on a CPU, whether or not it was sampled there */
     TASK_TICK,      /* all earlier events have been passed on */
     TASK_END,       /* likewise, and the recording ends here */
@@ -187,6 +188,13 @@ struct scheduler_sums {
     uint64_t arrivals; /* how often it has been given a CPU */
 };
 
+struct task_waker {
+    uint64_t wait_key; /* see `key` of a wait */
+    uint32_t pid, tid;
+    uint64_t flags; /* enum session_waker_flags */
+    const struct task_sample *stack;
+};
+
 struct task_event {
     enum task_event_type type;
     uint32_t pid, tid;
@@ -202,7 +210,12 @@ struct task_event {
             uint64_t span_ns;  /* if longer: the time before the event that this is a part of */
             uint64_t error_ns; /* see session_sample */
             bool lacks_stack;  /* it was spent at stacks that nobody saw */
+
+            /* Otherwise: what tells the wait from the thread's others, which is not 0; and how long
+             * it has lasted in this state. */
+            uint64_t key, length_ns;
         } wait;
+        struct task_waker waker;
         struct scheduler_sums sums;
         struct {
             uint32_t pid, tid;

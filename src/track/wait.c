@@ -10,6 +10,7 @@ void wait_set_stack(struct wait *wait, struct sampled_stack *stack)
 void wait_clear(struct wait *wait)
 {
     wait_set_stack(wait, NULL);
+    g_clear_pointer(&wait->wakeup.stack, sampled_stack_unref);
     for (unsigned i = 0; wait->ended != NULL && i < wait->ended->len; i++)
         sampled_stack_unref(g_array_index(wait->ended, struct ended_wait, i).where.stack);
     g_clear_pointer(&wait->ended, g_array_unref);

@@ -13,13 +13,24 @@ struct wait_stack {
     struct sampled_stack *stack; /* or NULL */
     bool is_passed;              /* an item has brought it to the resolvers */
     uint32_t cpu_plus_one;
+    uint64_t number; /* of the wait, once it has earned a sample; see session_sample */
+};
+
+/* What ended a wait, until it is known whether that earns a sample. */
+struct held_wakeup {
+    struct sampled_stack *stack; /* NULL if there is none */
+    uint64_t wait_key, time_ns;
+    uint32_t pid, tid;
+    uint64_t flags;
+    char comm[32];
 };
 
 /* A wait that began by blocking, is over, and has earned `count` samples. */
 struct ended_wait {
     struct wait_stack where;
-    uint64_t time_ns, duration_ns, count;
-    bool spans_loss; /* records were lost while it lasted */
+    uint64_t began_ns;
+    uint64_t time_ns, duration_ns, count; /* of the part that has not been passed on */
+    bool spans_loss;                      /* records were lost while it lasted */
 };
 
 /* Where a thread is, as the records of its switches have it. */
@@ -45,6 +56,10 @@ struct wait {
     uint64_t carry_ns[SESSION_STATES]; /* towards its next sample */
     struct wait_stack current;
     struct run_balance running;
+
+    /* These are used only with the driver. */
+    uint64_t key, blocked_since_ns; /* of the wait that was last charged */
+    struct held_wakeup wakeup;
 
     /* The rest is used only if switches are followed. */
     enum thread_phase phase;

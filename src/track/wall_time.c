@@ -61,6 +61,7 @@ static void begin_phase(struct thread *thread, enum thread_phase phase, uint64_t
     struct wait *wait = &thread->wait;
     begin_counting(thread, time_ns);
     wait->phase = phase;
+    wait->current.number = 0;
     wait->began_ns = wait->charged_ns = MAX(wait->charged_ns, time_ns);
 }
 
@@ -109,7 +110,9 @@ static struct ended_wait take_wait(const struct wall_time *self, struct thread *
                                    enum session_state state, uint64_t time_ns)
 {
     struct wait *wait = &thread->wait;
-    struct ended_wait part = {.time_ns = wait->charged_ns, .spans_loss = spans_loss(self, wait)};
+    struct ended_wait part = {.began_ns = wait->began_ns,
+                              .time_ns = wait->charged_ns,
+                              .spans_loss = spans_loss(self, wait)};
     part.duration_ns = take_span(wait, time_ns);
     part.count = wait_charge(wait, thread->tid, state, part.duration_ns, self->period_ns);
     return part;
@@ -125,6 +128,7 @@ static void charge_off_cpu(const struct wall_time *self, struct thread *thread, 
                                     .count = part.count,
                                     .time_ns = part.time_ns,
                                     .duration_ns = part.duration_ns,
+                                    .wait_ns = wait->charged_ns - part.began_ns,
                                     .where = &wait->current});
 }
 
@@ -193,12 +197,14 @@ static void release_waits(const struct wall_time *self, struct thread *thread, d
                                         .count = ended->count - woken,
                                         .time_ns = ended->time_ns,
                                         .duration_ns = blocked_ns,
+                                        .wait_ns = ended->time_ns + blocked_ns - ended->began_ns,
                                         .where = &ended->where});
         pass_on(self, thread,
                 (struct earned_samples){.state = STATE_RUNNABLE,
                                         .count = woken,
                                         .time_ns = ended->time_ns + blocked_ns,
                                         .duration_ns = woken_ns,
+                                        .wait_ns = woken_ns,
                                         .where = &ended->where});
         sampled_stack_unref(ended->where.stack);
     }
@@ -338,7 +344,15 @@ static void take_switch(struct wall_time *self, struct thread *thread,
 static void take_waited(const struct wall_time *self, struct thread *thread,
                         const struct task_event *event)
 {
-    struct wait_stack nowhere = {.cpu_plus_one = thread->wait.current.cpu_plus_one};
+    struct wait *wait = &thread->wait;
+    if (!event->wait.lacks_stack && event->wait.key != wait->key) {
+        wait->key = event->wait.key;
+        wait->current.number = 0;
+    }
+    if (!event->wait.lacks_stack && event->wait.state == STATE_BLOCKED)
+        wait->blocked_since_ns = event->time_ns - event->wait.length_ns;
+
+    struct wait_stack nowhere = {.cpu_plus_one = wait->current.cpu_plus_one};
     uint64_t span_ns = MAX(event->wait.span_ns, event->wait.duration_ns);
     charge(self, thread, event->wait.duration_ns,
            (struct earned_samples){
@@ -346,7 +360,8 @@ static void take_waited(const struct wall_time *self, struct thread *thread,
                .time_ns = event->time_ns - span_ns,
                .duration_ns = span_ns,
                .error_ns = event->wait.error_ns,
-               .where = event->wait.lacks_stack ? &nowhere : &thread->wait.current,
+               .wait_ns = event->wait.length_ns,
+               .where = event->wait.lacks_stack ? &nowhere : &wait->current,
            });
     sampled_stack_unref(nowhere.stack);
 }

@@ -18,6 +18,7 @@ struct earned_samples {
     uint64_t count;
     uint64_t time_ns, duration_ns; /* the span that they are spread over */
     uint64_t error_ns;             /* see session_sample */
+    uint64_t wait_ns;              /* likewise */
     struct wait_stack *where;      /* NULL if the time is unseen; the handler may fill it in */
 };
 
@@ -31,7 +32,7 @@ struct wall_time {
     struct run_pool brief_threads;
 };
 
-/* Takes an event about `thread`, of a type from TASK_FOLLOW to TASK_RAN. */
+/* Takes an event about `thread`, of a type from TASK_FOLLOW to TASK_RAN, but not TASK_WOKEN. */
 void wall_time_take(struct wall_time *self, struct thread *thread, const struct task_event *event);
 
 /* Tells it that the thread was on a CPU at `time_ns`. */

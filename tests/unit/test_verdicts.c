@@ -176,8 +176,9 @@ static void test_compared(const void *data)
     const struct profile_event *event = later->events->pdata[0];
     struct comparison_terms terms = profile_comparison_terms(
         &earlier->selected, earlier->events->pdata[0], &later->selected, event);
-    struct verdict verdict = verdict_on(&terms, profile_slice_total(&earlier->selected),
-                                        profile_slice_total(&later->selected));
+    struct verdict verdict = verdict_on(&terms, profile_total_change(&terms, &earlier->selected,
+                                                                     earlier->events->pdata[0],
+                                                                     &later->selected, event));
     g_assert_cmpstr(verdict_name(verdict.kind, event), ==, row->verdict);
     g_assert_cmpfloat_with_epsilon(verdict.before / NS_PER_MS, row->before_ms, 0.001);
     g_assert_cmpfloat_with_epsilon(verdict.after / NS_PER_MS, row->after_ms, 0.001);

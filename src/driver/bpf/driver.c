@@ -1,8 +1,9 @@
-/* The driver's programs: one finishes samples in the kernel, one names the kernel's code, and one
- * looks at waiting threads. */
+/* The driver's programs: one finishes samples in the kernel, one names the kernel's code, and the
+ * others look at waiting threads and their wakers. */
 #include "drops.h"
 #include "extension.h"
 #include "output.h"
+#include "wake.h"
 #include "walk.h"
 #include "watch.h"
 

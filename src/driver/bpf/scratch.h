@@ -54,6 +54,8 @@ struct scratch {
     struct counter_reading readings[COUNTER_READINGS];
     __u64 newest_reading;
 
+    struct driver_wake wake; /* it is sent together with all up to the end of the report */
+
     /* What is sent: `record_kind`, and directly after it one member of the union. */
     __u32 unused, record_kind;
     union {
@@ -96,7 +98,8 @@ struct {
     __uint(value_size, sizeof(struct runtime_layout));
 } runtimes SEC(".maps");
 
-/* One for each CPU, and a last for the iterator. It is mappable only because that aligns it. */
+/* One for each CPU's samples, and one for the iterator. With that, there is also one for each CPU's
+ * wake-ups, which a sample may interrupt. It is mappable only because that aligns it. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(map_flags, BPF_F_MMAPABLE);

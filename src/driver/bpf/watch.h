@@ -32,6 +32,20 @@ struct {
     __uint(value_size, sizeof(struct driver_sighting));
 } exits SEC(".maps");
 
+/* The `switches` of each thread when a look last found it blocked, by its ID in the kernel. It is
+ * set to NOT_AWAITED at the thread's wake-up. See wake.h. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, DRIVER_WAITERS);
+    __uint(key_size, 4);
+    __uint(value_size, 8);
+} awaited SEC(".maps");
+#define NOT_AWAITED (~0ULL)
+
+/* Whether a process has been looked at, by the low bits of its ID in the kernel. */
+#define WATCHED_SLOTS (1 << 15)
+bool watched[WATCHED_SLOTS];
+
 /* How deep the collector's PID namespace is nested. Each look sets it. */
 __u32 collector_level;
 
@@ -57,27 +71,35 @@ static __always_inline __u64 switches_of(struct task_struct *task)
 
 /* Copies the stack to after the report, which has `used` bytes of its room, from the stack pointer
  * rounded down to a COPY_STEP. Returns the size of the copy. */
-static __always_inline __u32 copy_stack(struct scratch *s, struct task_struct *task, __u64 used)
+static __always_inline __u32 copy_stack(struct scratch *s, struct task_struct *task, bool is_other,
+                                        __u64 used)
 {
     __u64 start = s->at.first_sp & ~(__u64)(COPY_STEP - 1);
     __u8 *copy = (__u8 *)s->report.frames + at_most(used, COPY_SIZE);
     __u32 size = 0;
-    while (size < COPY_SIZE && read_user(task, true, start + size, copy + size, COPY_STEP))
+    while (size < COPY_SIZE && read_user(task, is_other, start + size, copy + size, COPY_STEP))
         size += COPY_STEP;
     return (__u32)at_most(size, (COPY_SIZE - used) / COPY_STEP * COPY_STEP);
+}
+
+/* Walks the user stack, and packs the report. If that is not the best, it is left for a copy, which
+ * follows. Returns the size of the copy. */
+static __always_inline __u32 walk_or_copy(struct scratch *s, struct task_struct *task,
+                                          bool is_other)
+{
+    walk_stack(s, task, is_other);
+    bool is_walked = is_best(s, COPY_SIZE);
+    if (!is_walked)
+        keep_only_capture(&s->report);
+    __u64 used = (__u64)pack_report(s, DRIVER_WATCH_ROOM) - sizeof s->report;
+    return is_walked ? 0 : copy_stack(s, task, is_other, used);
 }
 
 static __always_inline void send_stack(struct seq_file *out, struct task_struct *task,
                                        struct driver_sighting *sighting, struct scratch *s)
 {
     bpf_probe_read_kernel(s->registers, REGISTER_COUNT * 8, (void *)bpf_task_pt_regs(task));
-    walk_stack(s, task, true);
-    bool is_walked = is_best(s, COPY_SIZE);
-    if (!is_walked)
-        keep_only_capture(&s->report);
-    __u64 used = (__u64)pack_report(s, DRIVER_WATCH_ROOM) - sizeof s->report;
-    if (!is_walked)
-        sighting->stack_size = copy_stack(s, task, used);
+    sighting->stack_size = walk_or_copy(s, task, true);
     long size = bpf_get_task_stack(task, s->window, DRIVER_KERNEL_FRAMES * 8, 0);
 
     /* If it has run meanwhile, what was read may be parts of two stacks. */
@@ -103,7 +125,7 @@ static __always_inline void send_stack(struct seq_file *out, struct task_struct 
 
     bool may_improve =
         s->report.end == DRIVER_MISSED &&
-        (s->report.frame_count > 0 || sighting->stack_size + used + COPY_STEP > COPY_SIZE);
+        (s->report.frame_count > 0 || rest - sizeof s->report + COPY_STEP > COPY_SIZE);
     struct waiter waiter = {
         .start_time = sighting->start_time,
         .switches = sighting->switches,
@@ -148,6 +170,17 @@ static __always_inline bool has_gained_runtime(struct waiter *known, struct task
     return false;
 }
 
+/* It comes before the walk, during which a short wait may end. */
+static __always_inline void await_wake(struct task_struct *task, __u64 switches)
+{
+    __u32 id = (__u32)task->pid;
+    __u64 *known = bpf_map_lookup_elem(&awaited, &id);
+    if (known != NULL)
+        *known = switches;
+    else
+        bpf_map_update_elem(&awaited, &id, &switches, BPF_ANY);
+}
+
 SEC("iter.s/task")
 int opsis_watch(struct bpf_iter__task *context)
 {
@@ -160,6 +193,9 @@ int opsis_watch(struct bpf_iter__task *context)
     collector_level = bpf_get_current_task_btf()->thread_pid->level;
     struct driver_sighting sighting = {0};
     describe(&sighting, task);
+    if (sighting.state == DRIVER_BLOCKED)
+        await_wake(task, sighting.switches);
+    watched[(__u32)task->tgid % WATCHED_SLOTS] = true;
     sighting.cgroup_id = task->cgroups->dfl_cgrp->kn->id;
 
     struct waiter *known = bpf_map_lookup_elem(&waiters, &sighting.tid);

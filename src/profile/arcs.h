@@ -1,0 +1,11 @@
+/* The arcs of a call graph: how often one frame was directly outside another. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* For the making of a profile: adds `more` to the like arc in `all_arcs`, or else as a new one.
+ * `numbers` finds those that were added with it. Returns the serial of the arc. */
+uint32_t profile_count_arc(struct profile *profile, idmap *numbers, struct profile_arc more);
+
+/* Adds to `all_arcs` an arc for each pair of neighbours in the stacks of `tallies`. */
+void profile_derive_arcs(struct profile *profile, const GArray *tallies);

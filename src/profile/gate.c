@@ -1,0 +1,134 @@
+#include "profile/gate.h"
+
+#include "base/error.h"
+#include "profile/difference.h"
+#include "profile/series.h"
+
+#include <inttypes.h>
+
+const char *const gate_outcome_names[] = {"passed", "unsure", "failed"};
+
+/* The size of change that runs are asked for, where the limit is 0 and so gives none. */
+#define USUAL_SIZE_PERCENT 5.0
+
+/* Rows are named until they make this much of the total's growth. */
+#define EXPLAINED_SHARE 0.8
+enum { RESPONSIBLE_MAX = 10 };
+
+struct grown_row {
+    struct row *row;
+    double growth;
+    bool is_proved;
+};
+
+static int compare_grown(const void *left, const void *right)
+{
+    const struct grown_row *a = left, *b = right;
+    return COMPARE(b->growth, a->growth);
+}
+
+/* The total can be proved to have grown where no row can. Otherwise a row that chance could have
+ * made to grow is named only if it is a fair part of the whole growth. */
+static GPtrArray *find_responsible(const profile_table *table, const struct gate *gate)
+{
+    g_autoptr(GArray) grown = ARRAY_NEW(struct grown_row);
+    for (unsigned i = 0; i < table->rows->len; i++) {
+        struct verdict verdict = profile_table_verdict(table, table->rows->pdata[i], gate->column);
+        struct grown_row entry = {
+            .row = table->rows->pdata[i],
+            .growth = verdict.after - verdict.before,
+            .is_proved = verdict.kind == VERDICT_MORE,
+        };
+        if (entry.growth > 0)
+            g_array_append_val(grown, entry);
+    }
+    g_array_sort(grown, compare_grown);
+
+    GPtrArray *rows = g_ptr_array_new();
+    double all = gate->total.after - gate->total.before, explained = 0;
+    ARRAY_FOR_EACH (struct grown_row, entry, grown) {
+        if (explained >= EXPLAINED_SHARE * all || rows->len == RESPONSIBLE_MAX)
+            break;
+        if (entry->is_proved || rows->len == 0 || entry->growth >= all / RESPONSIBLE_MAX) {
+            g_ptr_array_add(rows, entry->row);
+            explained += entry->growth;
+        }
+    }
+    return rows;
+}
+
+static struct gate decide(const profile_table *table, unsigned column, double limit_percent)
+{
+    const struct comparison_terms *terms = &column_at(&table->columns, column)->terms;
+    struct verdict total = profile_table_verdict(table, NULL, column);
+    double growth = total.after - total.before, limit = total.before * limit_percent / 100;
+    struct gate gate = {
+        .column = column,
+        .limit_percent = limit_percent,
+        .total = total,
+        .margin_percent = total.margin / MAX(total.before, 1) * 100,
+        .may_lack_samples = terms->earlier.missing + terms->later.missing > 0 &&
+                            growth - total.chance + terms->later.missing > limit,
+    };
+    if (terms->has_runs) {
+        double size_percent = limit_percent > 0 ? limit_percent : USUAL_SIZE_PERCENT;
+        gate.runs = MIN(terms->earlier.runs, terms->later.runs);
+        gate.runs_needed =
+            verdict_runs_needed(terms, profile_table_change(table, NULL, column), size_percent);
+        gate.caught_percent = limit_percent + size_percent;
+    }
+
+    bool may_have_passed_limit = growth + total.chance > limit;
+    if (growth - total.margin > limit)
+        gate.outcome = GATE_FAILED;
+    else if (gate.may_lack_samples ||
+             (may_have_passed_limit && (!terms->has_runs || gate_is_too_noisy(&gate))))
+        gate.outcome = GATE_UNSURE;
+    gate.responsible =
+        gate.outcome == GATE_FAILED ? find_responsible(table, &gate) : g_ptr_array_new();
+    return gate;
+}
+
+static bool check_runs(const struct profile *profile, const char *which, GError **error)
+{
+    for (unsigned i = 0; i < profile->recordings->len; i++) {
+        const struct profile_recording *recording = profile_recording_at(profile, i);
+        if (profile_run_has_failed(recording))
+            return fail(error, ERROR_USAGE,
+                        "--fail-above cannot judge the %s profile, since its run %u ended with "
+                        "status %" PRIu64 "; record it again",
+                        which, i + 1, recording->totals.exit_status);
+    }
+    return true;
+}
+
+static void clear_gate(void *data)
+{
+    g_ptr_array_unref(((struct gate *)data)->responsible);
+}
+
+GArray *profile_table_gates(const profile_table *table, double limit_percent, GError **error)
+{
+    if (!check_runs(table->base, "earlier", error) || !check_runs(table->profile, "later", error))
+        return NULL;
+
+    GArray *gates = ARRAY_NEW(struct gate);
+    g_array_set_clear_func(gates, clear_gate);
+    for (unsigned i = 0; i < profile_table_width(table); i++) {
+        uint64_t flags = column_at(&table->columns, i)->event->recorded.flags;
+        if ((flags & EVENT_AUXILIARY) != 0 && !table->profile->selects_events)
+            continue;
+        struct gate gate = decide(table, i, limit_percent);
+        g_array_append_val(gates, gate);
+    }
+    return gates;
+}
+
+bool gates_have_failed(const GArray *gates)
+{
+    ARRAY_FOR_EACH (const struct gate, gate, gates) {
+        if (gate->outcome == GATE_FAILED)
+            return true;
+    }
+    return false;
+}

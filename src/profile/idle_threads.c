@@ -1,0 +1,96 @@
+#include "profile/idle_threads.h"
+
+#include "profile/waits.h"
+
+/* What is left of these is for a thread's start, and for the program's shutting down. */
+#define NEARLY_ALL 0.95
+
+/* A thread that was renamed is several profile_thread. This is all of one. */
+struct task {
+    uint64_t weight;
+    bool is_idle, is_listed;
+};
+
+struct tasks {
+    GArray *all;
+    idmap numbers;
+};
+
+static struct task *task_of(struct tasks *tasks, const struct profile_thread *thread)
+{
+    uint32_t index = idmap_intern(&tasks->numbers, thread->process->index, thread->tid, tasks->all,
+                                  &(struct task){0});
+    return &g_array_index(tasks->all, struct task, index);
+}
+
+static bool fills_life(const struct profile *profile, const struct profile_wait *wait,
+                       uint64_t life_ns)
+{
+    const struct profile_context *context = profile_context(profile, wait->tally);
+    const struct profile_recording *recording = profile_context_recording(profile, context);
+    uint64_t start_ns = recording->span.since_ns;
+    double elapsed_ns =
+        (double)excess_of(profile_recording_selected_time(recording).until_ns, start_ns);
+    return context->state == STATE_BLOCKED && wait->number != 0 &&
+           (double)wait->amount.weight >= NEARLY_ALL * (double)life_ns &&
+           (double)excess_of(wait->span.until_ns, start_ns) >= NEARLY_ALL * elapsed_ns &&
+           (double)(wait->span.until_ns - wait->span.since_ns) >= elapsed_ns / 2;
+}
+
+/* It goes by all of a thread's samples, whichever were selected. */
+static void mark_idle(struct tasks *tasks, const struct profile *profile)
+{
+    g_auto(profile_slice) whole = profile_slice_whole(profile);
+    SLICE_FOR_EACH (tally, &whole)
+        task_of(tasks, profile_context(profile, tally)->thread)->weight += tally->amount.weight;
+
+    g_autoptr(GArray) waits = profile_waits(&whole);
+    ARRAY_FOR_EACH (struct profile_wait, wait, waits) {
+        struct task *task = task_of(tasks, profile_context(profile, wait->tally)->thread);
+        task->is_idle |= fills_life(profile, wait, task->weight);
+    }
+}
+
+void idle_threads_forget(idle_threads *idle, const struct profile *profile)
+{
+    idle_threads_clear(idle);
+    idle->threads = g_ptr_array_new();
+    idle->is_idle = g_new0(bool, profile->threads->len);
+}
+
+idle_threads idle_threads_find(const profile_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    idle_threads idle = {0};
+    idle_threads_forget(&idle, profile);
+    if (profile->wait_parts == NULL || profile->wait_parts->len == 0)
+        return idle;
+
+    g_autoptr(GArray) all = ARRAY_NEW(struct task);
+    struct tasks tasks = {.all = all};
+    mark_idle(&tasks, profile);
+
+    bool has_others = false;
+    SLICE_FOR_EACH (tally, slice) {
+        const struct profile_thread *thread = profile_context(profile, tally)->thread;
+        struct task *task = task_of(&tasks, thread);
+        has_others |= !task->is_idle;
+        if (!task->is_idle)
+            continue;
+        if (!task->is_listed)
+            g_ptr_array_add(idle.threads, (void *)thread);
+        task->is_listed = idle.is_idle[thread->index] = true;
+        profile_amount_add(&idle.amount, tally->amount);
+    }
+    idmap_clear(&tasks.numbers);
+    if (!has_others)
+        idle_threads_forget(&idle, profile);
+    return idle;
+}
+
+void idle_threads_clear(idle_threads *idle)
+{
+    g_clear_pointer(&idle->threads, g_ptr_array_unref);
+    g_free(idle->is_idle);
+    *idle = (idle_threads){0};
+}

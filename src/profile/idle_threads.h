@@ -1,0 +1,34 @@
+/* The threads of a --wall profile that never ran, and would bury the rest under their waiting.
+ *
+ * To have no running sample is not enough, since a thread that mostly waits for a lock may have
+ * none either. A thread never ran if one wait takes nearly all its time, lasts to the end of the
+ * selected time, and is at least half of the recording up to there. */
+#pragma once
+
+#include "profile/slice.h"
+
+/* What stands in place of their names. */
+#define IDLE_THREADS_NAME "[never ran]"
+
+typedef struct {
+    GPtrArray *threads; /* a profile_thread for each, in the order of their tallies */
+    struct profile_amount amount;
+    bool *is_idle; /* by the index of a profile_thread */
+} idle_threads;
+
+/* Finds those in `slice`. There are none if the profile lacks its `wait_parts`, or if the slice has
+ * no other thread: then they are what was asked for. */
+idle_threads idle_threads_find(const profile_slice *slice);
+
+/* Makes it a set of none. */
+void idle_threads_forget(idle_threads *idle, const struct profile *profile);
+
+/* Also accepts a zeroed one. */
+void idle_threads_clear(idle_threads *idle);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(idle_threads, idle_threads_clear)
+
+static inline bool idle_threads_have(const idle_threads *idle, const struct profile *profile,
+                                     const struct profile_tally *tally)
+{
+    return idle->is_idle[profile_context(profile, tally)->thread->index];
+}

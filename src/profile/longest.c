@@ -1,0 +1,262 @@
+/* A wait's length is measured. A run is inferred: it is the samples of one thread that follow each
+ * other at the rate of sampling, and it ends where one is missing or was not selected. */
+#include "profile/longest.h"
+
+#include "base/error.h"
+#include "base/timespan.h"
+#include "profile/balance.h"
+#include "profile/stack_paths.h"
+#include "profile/waits.h"
+
+/* Where some of the samples are missing anyway, gaps are allowed up to the length that they would
+ * leave only this often. */
+#define FALSE_BREAK_CHANCE 0.001
+enum { MISSED_SAMPLES_MAX = 20 };
+
+static int compare_stretches(const void *left, const void *right)
+{
+    const struct session_window *a = &((const struct stretch *)left)->span;
+    const struct session_window *b = &((const struct stretch *)right)->span;
+    return COMPARE(b->until_ns - b->since_ns, a->until_ns - a->since_ns)
+               ?: COMPARE(a->since_ns, b->since_ns);
+}
+
+static void keep_longest(GArray *stretches, uint64_t count)
+{
+    g_array_sort(stretches, compare_stretches);
+    g_array_set_size(stretches, (unsigned)MIN(stretches->len, count));
+}
+
+static void add_waits(longest_list *list, const profile_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    g_autoptr(GArray) waits = profile_waits(slice);
+    ARRAY_FOR_EACH (struct profile_wait, wait, waits) {
+        struct stretch stretch = {
+            .span = profile_wait_in_window(profile, wait),
+            .context = profile_context(profile, wait->tally),
+            .samples = wait->amount.samples,
+            .stack = wait->tally->stack,
+            .stack_samples = wait->amount.samples,
+        };
+        if (wait->number != 0 && !idle_threads_have(&list->idle, profile, wait->tally))
+            g_array_append_val(list->stretches, stretch);
+    }
+}
+
+/* Runs. */
+
+struct run_sample {
+    uint64_t time_ns;
+    const struct profile_tally *tally;
+    bool is_selected;
+};
+
+struct spacing {
+    uint64_t period_ns; /* between two samples of a thread that runs */
+    uint64_t gap_ns;    /* the most that may come between two of one run */
+};
+
+static uint64_t period_ns_of(const struct profile_event *event)
+{
+    if (profile_event_is_time(event))
+        return event->period;
+    bool has_rate = event->recorded.frequency_hz != 0 && (event->recorded.flags & EVENT_READ) == 0;
+    return has_rate ? NS_PER_SECOND / event->recorded.frequency_hz : 0;
+}
+
+static const struct profile_event *choose_event(const profile_slice *slice)
+{
+    g_autoptr(GPtrArray) events = profile_sampled_events(slice);
+    const struct profile_event *chosen = NULL;
+    for (unsigned i = 0; i < events->len; i++) {
+        const struct profile_event *event = events->pdata[i];
+        if (period_ns_of(event) == 0)
+            continue;
+        if (chosen == NULL || (profile_event_is_time(event) && !profile_event_is_time(chosen)))
+            chosen = event;
+    }
+    return chosen;
+}
+
+/* The kernel only aims at the rate of a counter, so that is allowed one more period. */
+static struct spacing spacing_of(const profile_slice *slice, const struct profile_event *event)
+{
+    struct balance balance = profile_balance(slice, event);
+    double missing = balance.of[SHORT_LOST].share + balance.of[SHORT_THROTTLED].share +
+                     balance.of[SHORT_KERNEL].share + balance.of[SHORT_UNEXPLAINED].share;
+    unsigned missed = !profile_event_is_time(event);
+    for (double chance = missing; chance > FALSE_BREAK_CHANCE && missed < MISSED_SAMPLES_MAX;
+         chance *= missing)
+        missed++;
+
+    uint64_t period_ns = period_ns_of(event);
+    return (struct spacing){.period_ns = period_ns,
+                            .gap_ns = (missed + 1) * period_ns + period_ns / 2};
+}
+
+static int compare_by_thread(const void *left, const void *right, void *profile)
+{
+    const struct run_sample *a = left, *b = right;
+    const struct profile_thread *x = profile_context(profile, a->tally)->thread;
+    const struct profile_thread *y = profile_context(profile, b->tally)->thread;
+    return COMPARE(x->process->index, y->process->index)
+               ?: COMPARE(x->tid, y->tid) ?: COMPARE(a->time_ns, b->time_ns);
+}
+
+/* Returns the running samples of `event`, selected or not, by thread and then by time. */
+static GArray *list_samples(const profile_slice *slice, const struct profile_event *event)
+{
+    const struct profile *profile = slice->profile;
+    g_auto(profile_slice) whole = profile_slice_whole(profile);
+    g_autofree const struct profile_tally **tallies = profile_tallies_by_serial(&whole);
+    g_autofree bool *is_selected = profile_selected_serials(slice);
+    GArray *samples = ARRAY_NEW(struct run_sample);
+    ARRAY_FOR_EACH (struct profile_moment, moment, profile->moments) {
+        struct run_sample sample = {
+            .time_ns = moment->time_ns,
+            .tally = tallies[moment->serial],
+            .is_selected = is_selected[moment->serial],
+        };
+        const struct profile_context *context = profile_context(profile, sample.tally);
+        uint32_t pid = context->thread->process->pid;
+        if (context->event == event && context->state == STATE_RUNNING && moment->time_ns != 0 &&
+            moment->duration_ns == 0 && pid != 0 && pid != PROFILE_NO_ID)
+            g_array_append_val(samples, sample);
+    }
+
+    g_array_sort_with_data(samples, compare_by_thread, (void *)profile);
+    return samples;
+}
+
+static bool are_of_one_thread(const struct profile *profile, const struct run_sample *a,
+                              const struct run_sample *b)
+{
+    const struct profile_thread *x = profile_context(profile, a->tally)->thread;
+    const struct profile_thread *y = profile_context(profile, b->tally)->thread;
+    return x->process == y->process && x->tid == y->tid;
+}
+
+/* Whether `next` goes on with the run of the sample before it. Each CPU's timer has a phase of its
+ * own. A timer that is late keeps its phase, so the sample after a late one comes early. */
+static bool continues_run(const struct profile *profile, const struct run_sample *next,
+                          const struct run_sample *end, struct spacing spacing)
+{
+    const struct run_sample *last = next - 1, *after = next + 1;
+    if (!next->is_selected || !are_of_one_thread(profile, last, next))
+        return false;
+    bool has_moved =
+        profile_context(profile, last->tally)->cpu != profile_context(profile, next->tally)->cpu;
+    if (next->time_ns - last->time_ns <= spacing.gap_ns + (has_moved ? spacing.period_ns / 2 : 0))
+        return true;
+    return after < end && are_of_one_thread(profile, next, after) &&
+           after->time_ns - last->time_ns <= spacing.gap_ns + spacing.period_ns;
+}
+
+/* One node of the tree of a run's paths. */
+struct branch {
+    uint64_t samples;
+    uint32_t heaviest_child; /* 1 + its index; 0 for the end of a stack */
+    uint32_t stack;          /* one that ends here, if any does */
+};
+
+static void choose_stack(struct stretch *run, const struct run_sample *samples, stack_paths *paths)
+{
+    g_autoptr(GArray) branches = ARRAY_NEW(struct branch);
+    g_auto(idmap) indexes = {0};
+    uint32_t heaviest_root = 0;
+    for (uint64_t i = 0; i < run->samples; i++) {
+        uint32_t path = stack_paths_number(paths, samples[i].tally->stack);
+        for (uint32_t child = 0;; path = prefix_tree_node(&paths->tree, path).parent) {
+            struct branch blank = {.stack = samples[i].tally->stack};
+            uint32_t index = idmap_intern(&indexes, path, 0, branches, &blank);
+            struct branch *all = (void *)branches->data, *branch = &all[index];
+            branch->samples++;
+            if (child != 0 && (branch->heaviest_child == 0 ||
+                               all[child - 1].samples > all[branch->heaviest_child - 1].samples))
+                branch->heaviest_child = child;
+            child = index + 1;
+            if (path >= SESSION_STACK_ROOTS)
+                continue;
+            if (heaviest_root == 0 || branch->samples > all[heaviest_root - 1].samples)
+                heaviest_root = child;
+            break;
+        }
+    }
+
+    const struct branch *all = (void *)branches->data, *at = &all[heaviest_root - 1];
+    while (at->heaviest_child != 0)
+        at = &all[at->heaviest_child - 1];
+    run->stack = at->stack;
+    run->stack_samples = at->samples;
+}
+
+static void add_runs(longest_list *list, const profile_table *table,
+                     const struct profile_event *event, uint64_t count)
+{
+    const struct profile *profile = table->profile;
+    struct spacing spacing = spacing_of(&table->slice, event);
+    g_autoptr(GArray) samples = list_samples(&table->slice, event);
+    const struct run_sample *all = (void *)samples->data, *end = all + samples->len;
+    for (const struct run_sample *first = all, *next; first < end; first = next) {
+        next = first + 1;
+        if (!first->is_selected)
+            continue;
+        while (next < end && continues_run(profile, next, end, spacing))
+            next++;
+        struct stretch run = {
+            .span = {.since_ns = first->time_ns, .until_ns = next[-1].time_ns + spacing.period_ns},
+            .context = profile_context(profile, first->tally),
+            .samples = (uint64_t)(next - first),
+            .first_sample = (uint32_t)(first - all),
+        };
+        g_array_append_val(list->stretches, run);
+    }
+
+    list->gap_ns = spacing.gap_ns;
+    keep_longest(list->stretches, count);
+    g_auto(stack_paths) paths = stack_paths_make(table);
+    ARRAY_FOR_EACH (struct stretch, run, list->stretches)
+        choose_stack(run, all + run->first_sample, &paths);
+}
+
+static bool has_waiting(const profile_slice *slice)
+{
+    SLICE_FOR_EACH (tally, slice) {
+        if (profile_context(slice->profile, tally)->state != STATE_RUNNING)
+            return true;
+    }
+    return false;
+}
+
+bool longest_list_make(longest_list *list, const profile_table *table, uint64_t count,
+                       GError **error)
+{
+    const profile_slice *slice = &table->slice;
+    *list =
+        (longest_list){.stretches = ARRAY_NEW(struct stretch), .idle = idle_threads_find(slice)};
+    if (has_waiting(slice) || profile_slice_is_empty(slice)) {
+        add_waits(list, slice);
+        keep_longest(list->stretches, count);
+        return true;
+    }
+
+    if (table->profile->span.since_ns == 0)
+        return fail(error, ERROR_USAGE,
+                    "--longest needs the times of samples, and this session has none; record with "
+                    "operf, or with perf record -T");
+    const struct profile_event *event = choose_event(slice);
+    if (event == NULL)
+        return fail(error, ERROR_USAGE,
+                    "--longest needs samples that come at a steady rate, and these have a count of "
+                    "events; record the timer, or cycles without a count");
+    idle_threads_forget(&list->idle, table->profile);
+    add_runs(list, table, event, count);
+    return true;
+}
+
+void longest_list_clear(longest_list *list)
+{
+    g_clear_pointer(&list->stretches, g_array_unref);
+    idle_threads_clear(&list->idle);
+}

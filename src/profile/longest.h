@@ -1,0 +1,34 @@
+/* The longest single waits of a profile, or the longest unbroken runs of its threads. */
+#pragma once
+
+#include "profile/idle_threads.h"
+#include "profile/table.h"
+
+/* One wait or one run. */
+struct stretch {
+    struct session_window span;
+    const struct profile_context *context; /* for its thread, its event and its state */
+    uint64_t samples;
+
+    /* A run has many stacks. This one follows, from the outermost frame, the call that has the most
+     * samples; and those that it ends with are `stack_samples`. */
+    uint32_t stack;
+    uint64_t stack_samples;
+    uint32_t first_sample; /* private to longest.c */
+};
+
+typedef struct {
+    GArray *stretches; /* the longest first */
+    idle_threads idle; /* whose waits are left out */
+    uint64_t gap_ns;   /* the longest time between two samples of one run; 0 for waits */
+} longest_list;
+
+/* Finds up to `count` in the table's slice: waits if it has any, and otherwise runs. The profile
+ * must have its `moments` and its `wait_parts`. Fails if no event tells when threads ran. `list`
+ * must be cleared either way. */
+bool longest_list_make(longest_list *list, const profile_table *table, uint64_t count,
+                       GError **error);
+
+/* Also accepts a zeroed one. */
+void longest_list_clear(longest_list *list);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(longest_list, longest_list_clear)

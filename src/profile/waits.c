@@ -1,0 +1,115 @@
+#include "profile/waits.h"
+
+#include "base/idmap.h"
+
+#include <math.h>
+
+/* Each block of a session has its own offset to Unix time, and those differ by up to this much. A
+ * thread needs longer than that to run between two waits. */
+enum { CLOCK_JITTER_NS = 1000 };
+
+/* A part, with the tally of the slice that it belongs to. */
+struct found_part {
+    uint64_t time_ns; /* to be sorted by */
+    struct profile_wait_part part;
+    const struct profile_tally *tally;
+};
+
+static uint64_t end_of(const struct profile_moment *moment)
+{
+    return moment->time_ns + moment->duration_ns;
+}
+
+static GArray *find_parts(const profile_slice *slice)
+{
+    g_autofree const struct profile_tally **tallies = profile_tallies_by_serial(slice);
+    GArray *found = ARRAY_NEW(struct found_part);
+    ARRAY_FOR_EACH (struct profile_wait_part, part, slice->profile->wait_parts) {
+        struct found_part entry = {
+            .time_ns = part->moment.time_ns, .part = *part, .tally = tallies[part->moment.serial]};
+        if (entry.tally != NULL)
+            g_array_append_val(found, entry);
+    }
+    array_sort_by_first_word(found);
+    return found;
+}
+
+/* Sessions that do not number their waits. */
+
+/* Time that no look found has no stack, and is spread over a longer span than its own. */
+static bool may_be_one_wait(const struct profile *profile, const struct found_part *found)
+{
+    const struct profile_context *context = profile_context(profile, found->tally);
+    const struct profile_moment *moment = &found->part.moment;
+    uint32_t root = profile_stack_root(profile, found->tally->stack);
+    if (root == STACK_UNSEEN ||
+        (root == STACK_CUT_WAITING && profile_context_recording(profile, context)->used_driver))
+        return false;
+    return moment->duration_ns <= moment->amount.weight + context->event->period;
+}
+
+/* The parts of one wait follow each other without a gap. A short wait was made longer by the time
+ * that it stands for, which is also its error. */
+static void number_old_parts(const struct profile *profile, GArray *parts)
+{
+    g_auto(idmap) latest = {0}; /* thread, state and stack -> 1 + the index of a part */
+    for (unsigned i = 0; i < parts->len; i++) {
+        struct found_part *found = &g_array_index(parts, struct found_part, i);
+        const struct profile_context *context = profile_context(profile, found->tally);
+        if ((profile_context_recording(profile, context)->run.flags & RUN_NUMBERS_WAITS) != 0 ||
+            !may_be_one_wait(profile, found))
+            continue;
+
+        struct profile_wait_part *part = &found->part;
+        uint32_t *last = idmap_slot(&latest, idmap_pair(context->thread->index, context->state),
+                                    found->tally->stack);
+        const struct profile_wait_part *previous =
+            *last != 0 ? &g_array_index(parts, struct found_part, *last - 1).part : NULL;
+        bool is_sequel =
+            previous != NULL &&
+            ABS((int64_t)(part->moment.time_ns - end_of(&previous->moment))) <= CLOCK_JITTER_NS;
+        uint64_t error_ns = (uint64_t)sqrtf(part->moment.amount.variance);
+        part->wait_number = is_sequel ? previous->wait_number : i + 1;
+        part->wait_ns =
+            excess_of(part->moment.duration_ns, error_ns) + (is_sequel ? previous->wait_ns : 0);
+        *last = i + 1;
+    }
+}
+
+GArray *profile_waits(const profile_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    g_autoptr(GArray) parts = find_parts(slice);
+    number_old_parts(profile, parts);
+
+    GArray *waits = ARRAY_NEW(struct profile_wait);
+    g_auto(idmap) indexes = {0};
+    ARRAY_FOR_EACH (struct found_part, found, parts) {
+        const struct profile_context *context = profile_context(profile, found->tally);
+        const struct profile_wait_part *part = &found->part;
+        struct profile_wait blank = {.tally = found->tally, .number = part->wait_number};
+        uint32_t owner =
+            profile_context_recording(profile, context)->index * SESSION_STATES + context->state;
+        uint32_t index = part->wait_number != 0
+                             ? idmap_intern(&indexes, part->wait_number, owner, waits, &blank)
+                             : g_array_append_val(waits, blank)->len - 1;
+
+        struct profile_wait *wait = &g_array_index(waits, struct profile_wait, index);
+        if (part->moment.amount.weight > wait->amount.weight)
+            wait->tally = found->tally;
+        profile_amount_add(&wait->amount, part->moment.amount);
+        uint64_t end_ns = end_of(&part->moment);
+        if (end_ns >= wait->span.until_ns)
+            wait->span = (struct session_window){.since_ns = excess_of(end_ns, part->wait_ns),
+                                                 .until_ns = end_ns};
+    }
+    return waits;
+}
+
+struct session_window profile_wait_in_window(const struct profile *profile,
+                                             const struct profile_wait *wait)
+{
+    const struct profile_context *context = profile_context(profile, wait->tally);
+    return session_window_intersect(wait->span,
+                                    profile_context_recording(profile, context)->window);
+}

@@ -1,0 +1,175 @@
+#include "profile/wakers.h"
+
+#include "base/error.h"
+#include "profile/caveats.h"
+#include "profile/stack_paths.h"
+#include "profile/waits.h"
+#include "profile/wake_sources.h"
+
+/* The last look at a thread may come this many periods before the end of its recording. */
+enum { LAST_LOOK_PERIODS = 4 };
+
+struct summing {
+    const struct profile *profile;
+    waker_list *list;
+    stack_paths paths;
+    idmap wakeups;      /* a wait's number and recording -> 1 + an index in the profile's */
+    idmap wakers, rows; /* -> a number; -> 1 + an index */
+};
+
+static const struct profile_wakeup *wakeup_of(const struct summing *summing,
+                                              const struct profile_wait *wait)
+{
+    const struct profile *profile = summing->profile;
+    const struct profile_recording *recording =
+        profile_context_recording(profile, profile_context(profile, wait->tally));
+    uint32_t number = idmap_get(&summing->wakeups, wait->number, recording->index);
+    const struct profile_wakeup *wakeup =
+        number != 0 && wait->number != 0
+            ? &g_array_index(profile->wakeups, struct profile_wakeup, number - 1)
+            : NULL;
+    return wakeup != NULL && wakeup->source != WAKE_NOT_SEEN ? wakeup : NULL;
+}
+
+/* A wait that the window cuts has its wake-up all the same, if it had one. */
+static enum wake_source source_of_unwoken(const struct profile *profile,
+                                          const struct profile_wait *wait)
+{
+    const struct profile_context *context = profile_context(profile, wait->tally);
+    const struct profile_recording *recording = profile_context_recording(profile, context);
+    uint64_t end_ns = profile_recording_selected_time(recording).until_ns;
+    bool lasts_to_end = wait->span.until_ns + LAST_LOOK_PERIODS * context->event->period >= end_ns;
+    bool has_wakeups = (recording->run.flags & RUN_WAKEUPS) != 0;
+    return has_wakeups && wait->number != 0 && lasts_to_end ? WAKE_NEVER : WAKE_NOT_SEEN;
+}
+
+/* Returns a number that is the same for wakers that share a row. The kernel has many paths from one
+ * kind of interrupt, and they say no more than its kind does. */
+static uint32_t number_waker(struct summing *summing, const struct waker_row *row)
+{
+    const struct profile_wakeup *wakeup = row->wakeup;
+    if (row->source != WAKE_BY_THREAD && row->source != WAKE_BY_INTERRUPT)
+        return row->source;
+    uint32_t *number = idmap_slot(&summing->wakers, GPOINTER_TO_SIZE(waker_row_name(row)),
+                                  stack_paths_number(&summing->paths, wakeup->stack));
+    *number = *number ?: WAKE_NEVER + (uint32_t)summing->wakers.used;
+    return *number;
+}
+
+static void add_wait(struct summing *summing, const struct profile_wait *wait)
+{
+    const struct profile_wakeup *wakeup = wakeup_of(summing, wait);
+    struct waker_row blank = {
+        .tally = wait->tally,
+        .wakeup = wakeup,
+        .source = wakeup != NULL ? wakeup->source : source_of_unwoken(summing->profile, wait),
+    };
+    uint32_t waker = number_waker(summing, &blank);
+    uint32_t index =
+        idmap_intern(&summing->rows, stack_paths_number(&summing->paths, wait->tally->stack), waker,
+                     summing->list->rows, &blank);
+
+    struct waker_row *row = &g_array_index(summing->list->rows, struct waker_row, index);
+    struct session_window span = profile_wait_in_window(summing->profile, wait);
+    profile_amount_add(&row->amount, wait->amount);
+    row->waits += wait->number != 0;
+    row->longest_ns = MAX(row->longest_ns, span.until_ns - span.since_ns);
+    if (wait->amount.weight > row->heaviest) {
+        row->heaviest = wait->amount.weight;
+        row->tally = wait->tally;
+        row->wakeup = wakeup;
+    }
+}
+
+static bool is_blocked(const struct profile *profile, const struct profile_wait *wait)
+{
+    return profile_context(profile, wait->tally)->state == STATE_BLOCKED;
+}
+
+/* A program may do nothing but wait once for one lock, and then that is the answer. */
+static bool are_idle_threads_the_answer(const struct summing *summing, const GArray *waits)
+{
+    uint64_t others = 0, woken = 0;
+    ARRAY_FOR_EACH (const struct profile_wait, wait, waits) {
+        if (!is_blocked(summing->profile, wait))
+            continue;
+        const struct profile_wakeup *wakeup = wakeup_of(summing, wait);
+        if (!idle_threads_have(&summing->list->idle, summing->profile, wait->tally))
+            others += wait->amount.weight;
+        else if (wakeup != NULL && (wakeup->flags & WAKER_IS_EXITING) == 0)
+            woken += wait->amount.weight;
+    }
+    return woken > 0 && profile_percent(others, others + woken) < CAVEAT_PERCENT_MIN;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct waker_row *a = left, *b = right;
+    return COMPARE(b->amount.weight, a->amount.weight);
+}
+
+static bool check_recorded(const struct profile *profile, GError **error)
+{
+    if (!profile_has_states(profile))
+        return fail(error, ERROR_NOT_FOUND,
+                    "--wakers needs the waits of threads, and this session has none; record with "
+                    "operf --wall, as root");
+    if ((profile->run.flags & RUN_WAKEUPS) != 0)
+        return true;
+    if (profile_recording_at(profile, 0)->used_driver)
+        return fail(error, ERROR_NOT_FOUND,
+                    "--wakers needs wake-ups, and this session has none, as it is from an older "
+                    "Opsis or the kernel refused the driver its tracepoint; record again with "
+                    "operf --wall, as root");
+    return fail(error, ERROR_NOT_FOUND,
+                "--wakers needs the driver, and this session was recorded without it; record with "
+                "operf --wall as root (or with CAP_BPF and CAP_PERFMON), on Linux 6.1 or later "
+                "with BTF. Without it, --longest and --lines show where threads waited");
+}
+
+bool waker_list_make(waker_list *list, const profile_table *table, GError **error)
+{
+    const struct profile *profile = table->profile;
+    *list =
+        (waker_list){.rows = ARRAY_NEW(struct waker_row), .idle = idle_threads_find(&table->slice)};
+    if (!check_recorded(profile, error))
+        return false;
+
+    struct summing summing = {.profile = profile, .list = list, .paths = stack_paths_make(table)};
+    for (unsigned i = 0; i < profile->wakeups->len; i++) {
+        const struct profile_wakeup *wakeup =
+            &g_array_index(profile->wakeups, struct profile_wakeup, i);
+        *idmap_slot(&summing.wakeups, wakeup->wait_number, wakeup->recording->index) = i + 1;
+    }
+
+    g_autoptr(GArray) waits = profile_waits(&table->slice);
+    if (are_idle_threads_the_answer(&summing, waits))
+        idle_threads_forget(&list->idle, profile);
+    ARRAY_FOR_EACH (struct profile_wait, wait, waits) {
+        if (!is_blocked(profile, wait))
+            continue;
+        profile_amount_add(&list->blocked, wait->amount);
+        if (idle_threads_have(&list->idle, profile, wait->tally))
+            profile_amount_add(&list->blocked_idle, wait->amount);
+        else
+            add_wait(&summing, wait);
+    }
+    g_array_sort(list->rows, compare_rows);
+
+    stack_paths_clear(&summing.paths);
+    idmap_clear(&summing.wakeups);
+    idmap_clear(&summing.wakers);
+    idmap_clear(&summing.rows);
+    return true;
+}
+
+void waker_list_clear(waker_list *list)
+{
+    g_clear_pointer(&list->rows, g_array_unref);
+    idle_threads_clear(&list->idle);
+}
+
+const char *waker_row_name(const struct waker_row *row)
+{
+    return wake_source_label(row->source) ?: row->wakeup->comm;
+}

@@ -1,0 +1,126 @@
+#include "render/gate_report.h"
+
+#include "base/json_values.h"
+#include "profile/difference.h"
+#include "profile/path_filter.h"
+
+/* What is suggested where the noise has not been measured yet. */
+enum { FIRST_RUNS = 10 };
+
+static void write_decision(const struct view *view, const profile_table *table,
+                           const struct gate *gate)
+{
+    static const char *const words[] = {"Passed", "Not sure", "FAILED"};
+    static const char *const clauses[] = {
+        [GATE_PASSED] = "no growth of more than",
+        [GATE_UNSURE] = "that neither proves nor rules out a growth of more than",
+        [GATE_FAILED] = "beyond its error, that is more than",
+    };
+    const struct column *column = column_at(&table->columns, gate->column);
+    const char *unit = comparison_unit_name(column->terms.unit);
+    g_autofree char *paths = profile_describe_paths(table->profile);
+    g_autofree char *line = g_strdup_printf(
+        "%s: %s%s%s went from %s to %s%s%s, %+.1f%% with a margin of %.1f%%; %s %g%%%s.",
+        words[gate->outcome], column->event->recorded.name, paths != NULL ? " under " : "",
+        paths ?: "", view_weight(column->event, gate->total.before).text,
+        view_weight(column->event, gate->total.after).text, unit != NULL ? " per " : "", unit ?: "",
+        gate->total.percent, gate->margin_percent, clauses[gate->outcome], gate->limit_percent,
+        gate->outcome == GATE_PASSED ? " is proved" : "");
+    terminal_write_wrapped(view->out, view->terminal, 0, line);
+}
+
+static void write_responsible(const struct view *view, const profile_table *table,
+                              const struct gate *gate)
+{
+    const struct profile_event *event = column_at(&table->columns, gate->column)->event;
+    g_autoptr(grid) cells = grid_new(view->terminal);
+    grid_add_column(cells, TEXT_FIXED);
+    grid_add_column(cells, TEXT_FIXED);
+    grid_add_column(cells, TEXT_NAME);
+    grid_add_column(cells, TEXT_PATH);
+    for (unsigned i = 0; i < gate->responsible->len; i++) {
+        const struct row *row = gate->responsible->pdata[i];
+        struct verdict verdict = profile_table_verdict(table, row, gate->column);
+        grid_add(cells, COLOUR_RED, "  +%s",
+                 view_weight(event, verdict.after - verdict.before).text);
+        grid_add(cells, COLOUR_DIM, "%s", verdict_name(verdict.kind, event));
+        grid_add(cells, COLOUR_NONE, "%s", row_name(row));
+        if (row->place != NULL)
+            view_add_place(view, cells, COLOUR_NONE, row->place);
+        else
+            grid_add(cells, COLOUR_NONE, "%s", view_path(view, row->image->recorded.path));
+    }
+    fputs("Most of the growth is in:\n", view->out);
+    grid_write(cells, view->out);
+}
+
+/* Returns NULL if there is nothing to say. */
+static char *describe_noise(const struct comparison_terms *terms, const struct gate *gate)
+{
+    if (gate->may_lack_samples && gate->outcome != GATE_FAILED)
+        return g_strdup("The samples that are missing could hide such a growth; see the warnings.");
+    if (!terms->has_runs && terms->is_rate)
+        return g_strdup("The margin covers the chance in sampling, and no change in the load.");
+    if (!terms->has_runs)
+        return g_strdup_printf(
+            "The margin covers the chance in sampling, and not the noise between "
+            "runs; to measure that, record %d runs of each with operf --repeat %d.",
+            FIRST_RUNS, FIRST_RUNS);
+    if (!gate_is_too_noisy(gate))
+        return NULL;
+    double size_percent = gate->caught_percent - gate->limit_percent;
+    if (gate->runs_needed >= VERDICT_RUNS_MAX)
+        return g_strdup_printf("The noise is too large to see a change of %g%%, even with %u runs "
+                               "of each; raise the limit, or give the program more work.",
+                               size_percent, gate->runs_needed);
+    return g_strdup_printf(
+        "The noise is too large to see a change of %g%%; %u runs of each would do "
+        "(operf --repeat %u), and would fail a growth of %g%% nine times in ten.",
+        size_percent, gate->runs_needed, gate->runs_needed, gate->caught_percent);
+}
+
+void render_gate_report(const struct view *view, const profile_table *table, const GArray *gates)
+{
+    ARRAY_FOR_EACH (const struct gate, gate, gates) {
+        write_decision(view, table, gate);
+        if (gate->responsible->len > 0)
+            write_responsible(view, table, gate);
+        g_autofree char *noise =
+            describe_noise(&column_at(&table->columns, gate->column)->terms, gate);
+        if (noise != NULL)
+            terminal_write_wrapped(view->out, view->terminal, 0, noise);
+    }
+}
+
+static json_t *list_responsible(const profile_table *table, const struct gate *gate,
+                                const struct json_style *style)
+{
+    json_t *rows = json_array();
+    for (unsigned i = 0; i < gate->responsible->len; i++) {
+        const struct row *row = gate->responsible->pdata[i];
+        struct verdict verdict = profile_table_verdict(table, row, gate->column);
+        json_t *object = append_object(rows);
+        json_set_row_identity(object, table, style, row);
+        set(object, "growth", json_real(verdict.after - verdict.before));
+    }
+    return rows;
+}
+
+json_t *gate_report_to_json(const profile_table *table, const GArray *gates,
+                            const struct json_style *style)
+{
+    json_t *list = json_array();
+    ARRAY_FOR_EACH (const struct gate, gate, gates) {
+        json_t *object = append_object(list);
+        set(object, "event", text(column_at(&table->columns, gate->column)->event->recorded.name));
+        set(object, "outcome", text(gate_outcome_names[gate->outcome]));
+        set(object, "limit_percent", json_real(gate->limit_percent));
+        set(object, "change_percent", json_real(gate->total.percent));
+        set(object, "margin_percent", json_real(MIN(gate->margin_percent, G_MAXFLOAT)));
+        set(object, "too_noisy", json_boolean(gate_is_too_noisy(gate)));
+        set(object, "runs_needed",
+            gate->runs_needed != 0 ? number(gate->runs_needed) : json_null());
+        set(object, "responsible", list_responsible(table, gate, style));
+    }
+    return json_pack("{s:o}", "gates", list);
+}
