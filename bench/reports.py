@@ -36,3 +36,13 @@ def measure(bench: Bench) -> None:
         PERF_REPORT + ["--children", "--no-inline", "-g", "none"],
         {"time, s": 0.1, "memory, MB": 0.25},
     )
+    measure_focus(bench)
+
+
+def measure_focus(bench: Bench) -> None:
+    """Keeping nearly all leaves the most to sum, and keeping little the most inlined frames to seek."""
+    for view in ["-l"], ["-l", "--inclusive"]:
+        whole = ["opreport", *view, "--session-dir=million"]
+        for kept, expression in ("nearly all", "^work$"), ("a few", "^f77$"):
+            title = f"opreport {' '.join(view)} with a --focus that keeps {kept}, against none"
+            bench.race(title, [*whole, "--focus", expression], whole, {"time, s": 1.2})

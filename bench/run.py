@@ -8,6 +8,7 @@ from pathlib import Path
 
 import collector
 import daemon
+import gate
 import growth
 import load
 import overhead
@@ -23,6 +24,7 @@ PARTS = {
     "load": load.measure,
     "replay": replay.measure,
     "reports": reports.measure,
+    "gate": gate.measure,
     "growth": growth.measure,
     "viewer": viewer.measure,
     "runtimes": runtimes.measure,

@@ -18,6 +18,7 @@ struct image_files {
     bool sought_debug_only;
     GError *denial; /* met in the search for that */
     line_table *lines;
+    binary *early; /* see profile_image_open_early(); it may not be the recorded build */
 };
 
 struct image_files *image_files_new(void)
@@ -29,6 +30,7 @@ void image_files_free(struct image_files *files)
 {
     binary_free(files->code);
     binary_free(files->debug_only);
+    binary_free(files->early);
     g_clear_error(&files->denial);
     g_free(files->absence);
     g_free(files);
@@ -81,6 +83,23 @@ char *profile_image_spare_path(const struct profile_image *image)
     return g_strdup_printf(SESSION_SYSTEM_DIRECTORY "/builds/%" PRIu64 "-%08" PRIx64 "/%s",
                            recorded->size, recorded->checksum,
                            recorded->path + (recorded->path[0] == '/'));
+}
+
+binary *profile_image_open_early(const struct profile_image *image)
+{
+    g_auto(GStrv) paths = candidates_for(image);
+    elf_file *file = paths[0] != NULL ? elf_file_open(paths[0], NULL) : NULL;
+    image->files->early = file != NULL ? open_binary(image, file) : NULL;
+    return image->files->early;
+}
+
+/* The one that was opened early has not asked a server for its debug file. */
+static void try_early(const struct profile_image *image)
+{
+    struct image_files *files = image->files;
+    if (files->early != NULL && search_for(image).server == NULL &&
+        recorded_build_is(image, files->early))
+        files->code = g_steal_pointer(&files->early);
 }
 
 /* What the places that have been tried turned out to hold. */
@@ -151,6 +170,7 @@ static char *seek_binary(const struct profile_image *image)
 
     struct binary_search search = {0};
     g_auto(GStrv) paths = candidates_for(image);
+    try_early(image);
     try_container(image, &search);
     try_paths(image, paths, 0, &search);
     try_spare_path(image, &search);

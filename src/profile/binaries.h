@@ -11,6 +11,10 @@ void image_files_free(struct image_files *files);
  * --vmlinux. */
 bool profile_image_is_file(const struct profile_image *image);
 
+/* For a profile that is still being read: opens the first file that may be the image, which is kept
+ * until the image's binary is sought. Returns it, or NULL. */
+binary *profile_image_open_early(const struct profile_image *image);
+
 /* Returns the very build that was recorded, which lives as long as the profile. If that cannot be
  * found, returns NULL, and profile_image_absence() says why. */
 binary *profile_image_binary(const struct profile_image *image);

@@ -2,6 +2,7 @@
 
 #include "base/idmap.h"
 #include "profile/arcs.h"
+#include "profile/early_lines.h"
 #include "profile/frame_merging.h"
 #include "profile/intervals.h"
 #include "profile/weights.h"
@@ -17,6 +18,7 @@ struct profile_builder {
     struct profile_thread *no_thread;
     bool is_settled;
     struct segment_plan plan;
+    early_lines *early; /* or NULL */
 
     /* The segment's numbers, translated: */
     struct profile_recording *recording;
@@ -130,6 +132,8 @@ static void add_image(profile_builder *builder, const struct session_image *reco
     if (image == NULL) {
         image = profile_add_image(profile, *record);
         g_hash_table_insert(builder->identities, g_steal_pointer(&identity), image);
+        if (builder->early != NULL)
+            early_lines_add(builder->early, image);
     }
 
     /* Another of the recordings may not have read the runtime's frames, or checked the file. */
@@ -444,6 +448,11 @@ static void add_arc(profile_builder *builder, const struct session_arc *record)
     note_origin(builder->profile, profile_count_arc(builder->profile, &builder->arcs, arc));
 }
 
+void profile_builder_read_lines_early(profile_builder *builder)
+{
+    builder->early = early_lines_new();
+}
+
 void profile_builder_plan_segment(profile_builder *builder, struct segment_plan plan)
 {
     builder->plan = plan;
@@ -643,6 +652,7 @@ void profile_builder_finish(profile_builder *builder)
     if (!builder->is_settled)
         profile_builder_settle(builder);
     profile_finish_weights(builder->profile);
+    early_lines_finish(builder->early);
 
     g_hash_table_unref(builder->identities);
     idmap_clear(&builder->frames);

@@ -16,6 +16,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_builder, profile_builder_finish)
 /* Takes well-formed segments, one after another. Each SESSION_RUN record starts one. */
 struct session_sink profile_builder_sink(profile_builder *builder);
 
+/* For a report that will need lines; see early_lines.h. */
+void profile_builder_read_lines_early(profile_builder *builder);
+
 /* What is known of a segment before it is read. */
 struct segment_plan {
     struct session_window window;         /* that it is read in */

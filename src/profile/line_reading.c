@@ -3,23 +3,33 @@
 #include "base/cores.h"
 #include "profile/binaries.h"
 
+struct lookup {
+    uint64_t elf_address;
+    bool *may_have_inlined;
+};
+
 /* All that one thread touches. */
 struct job {
     binary *code;
-    GArray *addresses;
+    GArray *lookups;
 };
 
 static void run_job(void *data, void *unused)
 {
     (void)unused;
     const struct job *job = data;
-    g_autoptr(GArray) places = ARRAY_NEW(struct source_place);
     line_table *lines = binary_lines(job->code);
-    for (unsigned i = 0; lines != NULL && i < job->addresses->len; i++)
-        line_table_lookup(lines, g_array_index(job->addresses, uint64_t, i), places);
+    if (lines == NULL)
+        return;
+    g_autoptr(GArray) places = ARRAY_NEW(struct source_place);
+    ARRAY_FOR_EACH (struct lookup, lookup, job->lookups) {
+        line_table_lookup(lines, lookup->elf_address, g_array_set_size(places, 0));
+        *lookup->may_have_inlined = places->len > 1;
+    }
 }
 
-static void plan(struct job *jobs, const profile_slice *slice, const struct profile_frame *frame)
+static void plan(struct job *jobs, const profile_slice *slice, const struct profile_frame *frame,
+                 struct lookup lookup)
 {
     const struct profile_image *image = frame->image;
     struct job *job = &jobs[image->index];
@@ -27,12 +37,11 @@ static void plan(struct job *jobs, const profile_slice *slice, const struct prof
         profile_image_description(image) == NULL)
         return;
 
-    uint64_t elf_address = profile_frame_address(frame);
     job->code = profile_image_description(image);
-    job->addresses = g_array_append_val(job->addresses ?: ARRAY_NEW(uint64_t), elf_address);
+    job->lookups = g_array_append_val(job->lookups ?: ARRAY_NEW(struct lookup), lookup);
 }
 
-void profile_read_lines_of_frames(const profile_slice *slice, const bool *is_wanted)
+void profile_keep_frames_with_inlined(const profile_slice *slice, bool *is_wanted)
 {
     const struct profile *profile = slice->profile;
     if (profile->server != NULL) /* it takes one request at a time */
@@ -40,8 +49,11 @@ void profile_read_lines_of_frames(const profile_slice *slice, const bool *is_wan
 
     g_autofree struct job *jobs = g_new0(struct job, profile->images->len);
     for (uint32_t i = 0; i < profile->frames->len; i++) {
+        const struct profile_frame *frame = profile_frame_at(profile, i);
         if (is_wanted[i])
-            plan(jobs, slice, profile_frame_at(profile, i));
+            plan(jobs, slice, frame,
+                 (struct lookup){.elf_address = profile_frame_address(frame),
+                                 .may_have_inlined = &is_wanted[i]});
     }
 
     profile->progress("reading", "source lines");
@@ -52,7 +64,7 @@ void profile_read_lines_of_frames(const profile_slice *slice, const bool *is_wan
     }
     g_thread_pool_free(pool, FALSE, TRUE);
     for (unsigned i = 0; i < profile->images->len; i++)
-        g_clear_pointer(&jobs[i].addresses, g_array_unref);
+        g_clear_pointer(&jobs[i].lookups, g_array_unref);
 }
 
 static bool *find_innermost_frames(const profile_slice *slice)
@@ -67,5 +79,5 @@ void profile_read_lines_ahead(const profile_slice *slice, bool has_callers)
 {
     g_autofree bool *is_wanted =
         has_callers ? profile_frames_in_stacks(slice) : find_innermost_frames(slice);
-    profile_read_lines_of_frames(slice, is_wanted);
+    profile_keep_frames_with_inlined(slice, is_wanted);
 }

@@ -282,6 +282,8 @@ static bool read_sessions(struct profile *profile, const struct profile_query *q
         has_offsets(query) || query->wants_intervals ? session_survey_new() : NULL;
     struct loader loader = {
         .query = query, .profile = profile, .builder = builder, .survey = survey};
+    if (query->paths != NULL)
+        profile_builder_read_lines_early(builder);
     if (survey != NULL && !survey_sessions(&loader, paths, error))
         return false;
 

@@ -1,5 +1,5 @@
 /* A wait's length is measured. A run is inferred: it is the samples of one thread that follow each
- * other at the rate of sampling, and it ends where one is missing or was not selected. */
+ * other at the rate of sampling, and it ends at a gap or at one that was not selected. */
 #include "profile/longest.h"
 
 #include "base/error.h"
@@ -13,12 +13,16 @@
 #define FALSE_BREAK_CHANCE 0.001
 enum { MISSED_SAMPLES_MAX = 20 };
 
+/* Any machine takes a CPU from a thread for a moment now and then. So a run goes on across a pause
+ * that is short beside the pieces on both sides of it, while all its pauses are a small part of it.
+ */
+enum { PIECE_PER_PAUSE = 5 };
+
 static int compare_stretches(const void *left, const void *right)
 {
-    const struct session_window *a = &((const struct stretch *)left)->span;
-    const struct session_window *b = &((const struct stretch *)right)->span;
-    return COMPARE(b->until_ns - b->since_ns, a->until_ns - a->since_ns)
-               ?: COMPARE(a->since_ns, b->since_ns);
+    const struct stretch *a = left, *b = right;
+    return COMPARE(stretch_length_ns(b), stretch_length_ns(a))
+               ?: COMPARE(a->span.since_ns, b->span.since_ns);
 }
 
 static void keep_longest(GArray *stretches, uint64_t count)
@@ -191,26 +195,62 @@ static void choose_stack(struct stretch *run, const struct run_sample *samples, 
     run->stack_samples = at->samples;
 }
 
+/* Returns the piece of a run that begins at `first`, which is selected. */
+static struct stretch find_piece(const struct profile *profile, const GArray *samples,
+                                 uint32_t first, struct spacing spacing)
+{
+    const struct run_sample *all = (void *)samples->data, *end = all + samples->len;
+    const struct run_sample *next = &all[first + 1];
+    while (next < end && continues_run(profile, next, end, spacing))
+        next++;
+    return (struct stretch){
+        .span = {.since_ns = all[first].time_ns, .until_ns = next[-1].time_ns + spacing.period_ns},
+        .context = profile_context(profile, all[first].tally),
+        .samples = (uint64_t)(next - &all[first]),
+        .first_sample = first,
+    };
+}
+
+/* Returns the run that begins there. */
+static struct stretch find_run(const struct profile *profile, const GArray *samples, uint32_t first,
+                               struct spacing spacing)
+{
+    const struct run_sample *all = (void *)samples->data;
+    struct stretch run = find_piece(profile, samples, first, spacing);
+    for (uint64_t paused_ns = 0;;) {
+        uint32_t next = first + (uint32_t)run.samples;
+        if (next == samples->len || !all[next].is_selected ||
+            !are_of_one_thread(profile, &all[first], &all[next]))
+            return run;
+
+        uint64_t pause_ns = excess_of(all[next].time_ns, run.span.until_ns);
+        if (pause_ns > stretch_length_ns(&run) / PIECE_PER_PAUSE)
+            return run;
+        struct stretch piece = find_piece(profile, samples, next, spacing);
+        paused_ns += pause_ns;
+        if (pause_ns > stretch_length_ns(&piece) / PIECE_PER_PAUSE ||
+            profile_percent(paused_ns, piece.span.until_ns - run.span.since_ns) >
+                RUN_PAUSES_PERCENT)
+            return run;
+        run.span.until_ns = piece.span.until_ns;
+        run.samples += piece.samples;
+    }
+}
+
 static void add_runs(longest_list *list, const profile_table *table,
                      const struct profile_event *event, uint64_t count)
 {
-    const struct profile *profile = table->profile;
     struct spacing spacing = spacing_of(&table->slice, event);
     g_autoptr(GArray) samples = list_samples(&table->slice, event);
-    const struct run_sample *all = (void *)samples->data, *end = all + samples->len;
-    for (const struct run_sample *first = all, *next; first < end; first = next) {
-        next = first + 1;
-        if (!first->is_selected)
+    const struct run_sample *all = (void *)samples->data;
+    for (uint32_t first = 0; first < samples->len;) {
+        if (!all[first].is_selected) {
+            first++;
             continue;
-        while (next < end && continues_run(profile, next, end, spacing))
-            next++;
-        struct stretch run = {
-            .span = {.since_ns = first->time_ns, .until_ns = next[-1].time_ns + spacing.period_ns},
-            .context = profile_context(profile, first->tally),
-            .samples = (uint64_t)(next - first),
-            .first_sample = (uint32_t)(first - all),
-        };
+        }
+        struct stretch run = find_run(table->profile, samples, first, spacing);
         g_array_append_val(list->stretches, run);
+        first += (uint32_t)run.samples;
     }
 
     list->gap_ns = spacing.gap_ns;

@@ -17,10 +17,18 @@ struct stretch {
     uint32_t first_sample; /* private to longest.c */
 };
 
+static inline uint64_t stretch_length_ns(const struct stretch *stretch)
+{
+    return stretch->span.until_ns - stretch->span.since_ns;
+}
+
+/* The most of a run that may be pauses. */
+#define RUN_PAUSES_PERCENT 4
+
 typedef struct {
     GArray *stretches; /* the longest first */
     idle_threads idle; /* whose waits are left out */
-    uint64_t gap_ns;   /* the longest time between two samples of one run; 0 for waits */
+    uint64_t gap_ns;   /* a longer time between two samples of a run is a pause; 0 for waits */
 } longest_list;
 
 /* Finds up to `count` in the table's slice: waits if it has any, and otherwise runs. The profile

@@ -211,7 +211,7 @@ static void mark(struct marking *marking)
 
     g_auto(profile_slice) undecided = choose_tallies(marking, is_decided, false);
     g_autofree bool *is_wanted = profile_frames_in_stacks(&undecided);
-    profile_read_lines_of_frames(&undecided, is_wanted);
+    profile_keep_frames_with_inlined(&undecided, is_wanted);
     mark_inlined(marking, is_wanted);
     mark_stacks(marking);
 }
@@ -268,9 +268,6 @@ bool path_filter_apply(path_filter *filter, struct profile *profile, const profi
     if (!check_all(filter->focus, error) || !check_all(filter->ignore, error))
         return false;
 
-    if ((profile->run.flags & RUN_STACKS) == 0)
-        profile_warn(profile, "this session has no stacks, so --focus and --ignore see no callers; "
-                              "record with operf -g");
     profile_slice_clear(&profile->selected);
     profile->selected = choose_passing(&marking);
     return !profile_slice_is_empty(&profile->selected) || may_leave_nothing ||

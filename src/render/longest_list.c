@@ -5,11 +5,6 @@
 
 #include <inttypes.h>
 
-static uint64_t duration_of(const struct stretch *stretch)
-{
-    return stretch->span.until_ns - stretch->span.since_ns;
-}
-
 static uint64_t offset_of(const struct profile *profile, const struct stretch *stretch)
 {
     return excess_of(stretch->span.since_ns,
@@ -22,8 +17,8 @@ static void write_stretch(const struct view *view, const profile_table *table,
     const struct profile *profile = table->profile;
     const struct profile_context *context = stretch->context;
     g_autofree char *title = g_strdup_printf(
-        "#%u  %.1f ms %s, from %s (%s), thread %u (%s)", rank,
-        (double)duration_of(stretch) / NS_PER_MS, profile_state_names[context->state],
+        "#%u  %s %s, from %s (%s), thread %u (%s)", rank,
+        view_length(stretch_length_ns(stretch)).text, profile_state_names[context->state],
         view_clock_time(profile, stretch->span.since_ns, NS_PER_MS).text,
         view_offset(offset_of(profile, stretch), NS_PER_MS).text, context->thread->tid,
         context->thread->comm);
@@ -35,14 +30,22 @@ static void write_stretch(const struct view *view, const profile_table *table,
     view_write_stack(view, table, places, stretch->stack);
 }
 
+static void explain_runs(const struct view *view, const struct profile *profile, uint64_t gap_ns)
+{
+    g_autofree char *line = g_strdup_printf(
+        "A run ends %swhere its thread has no sample for %s, unless such pauses are under %d%% of "
+        "it.",
+        profile_selects_paths(profile) ? "at a sample outside the selection, or " : "",
+        view_length(gap_ns).text, RUN_PAUSES_PERCENT);
+    terminal_write_wrapped(view->out, view->terminal, 0, line);
+}
+
 void render_longest_list(const struct view *view, const profile_table *table,
                          const longest_list *list)
 {
     view_write_heading(view, table);
     if (list->gap_ns != 0 && !view->no_header)
-        fprintf(view->out, "A run ends where its thread has no sample for %.1f ms%s.\n",
-                (double)list->gap_ns / NS_PER_MS,
-                profile_selects_paths(table->profile) ? ", or one outside the selection" : "");
+        explain_runs(view, table->profile, list->gap_ns);
     for (unsigned i = 0; i < list->stretches->len; i++)
         write_stretch(view, table, &g_array_index(list->stretches, struct stretch, i), i + 1);
     if (list->stretches->len == 0)
@@ -56,7 +59,7 @@ json_t *longest_list_to_json(const profile_table *table, const longest_list *lis
     ARRAY_FOR_EACH (struct stretch, stretch, list->stretches) {
         json_t *row = append_object(rows);
         set(row, "event", text(stretch->context->event->recorded.name));
-        set(row, "duration_ns", number(duration_of(stretch)));
+        set(row, "duration_ns", number(stretch_length_ns(stretch)));
         set(row, "time_ns", number(stretch->span.since_ns));
         set(row, "offset_ns", number(offset_of(table->profile, stretch)));
         json_set_thread(row, stretch->context->thread);

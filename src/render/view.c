@@ -19,6 +19,17 @@ struct amount_text view_weight(const struct profile_event *event, double weight)
     return out;
 }
 
+struct amount_text view_length(uint64_t length_ns)
+{
+    struct amount_text out;
+    if (length_ns >= NS_PER_SECOND)
+        g_snprintf(out.text, sizeof out.text, "%.3f s", ns_to_seconds(length_ns));
+    else
+        g_snprintf(out.text, sizeof out.text, "%.*f ms", length_ns < NS_PER_MS ? 3 : 1,
+                   (double)length_ns / NS_PER_MS);
+    return out;
+}
+
 struct amount_text view_ratio(const struct metric_ratio *ratio, struct ratio_value value)
 {
     struct amount_text out = {"-"};

@@ -19,6 +19,9 @@ struct amount_text {
 /* A weight of `event`: a time with its unit, or a count. */
 struct amount_text view_weight(const struct profile_event *event, double weight);
 
+/* The length of one wait or run, with its unit. */
+struct amount_text view_length(uint64_t length_ns);
+
 /* A value of a ratio, after a ~ if it is rough; or - if there is none. */
 struct amount_text view_ratio(const struct metric_ratio *ratio, struct ratio_value value);
 

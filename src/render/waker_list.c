@@ -42,8 +42,8 @@ static char *describe_waker(const struct waker_row *row)
     case WAKE_NEVER:
         return g_strdup("not woken before the end of the recording");
     default:
-        return g_strdup("no wake-up was seen, as happens when a wait is over before it is sampled; "
-                        "raise operf -F");
+        return g_strdup(
+            "the wake-up was not seen, as with short waits that are over before they are sampled");
     }
 }
 
@@ -61,8 +61,8 @@ static void write_row(const struct view *view, const profile_table *table, const
     g_string_printf(title, "#%u  %.2f%%, %.3f s blocked", index + 1, percent_of(list, row->amount),
                     ns_to_seconds(row->amount.weight));
     if (row->waits > 0)
-        g_string_append_printf(title, " in %" PRIu64 " sampled wait%s of up to %.1f ms", row->waits,
-                               row->waits == 1 ? "" : "s", (double)row->longest_ns / NS_PER_MS);
+        g_string_append_printf(title, " in %" PRIu64 " sampled wait%s of up to %s", row->waits,
+                               row->waits == 1 ? "" : "s", view_length(row->longest_ns).text);
     view_write_title(view, title->str);
     write_stack(view, table, row->tally->stack);
 

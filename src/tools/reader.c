@@ -202,9 +202,21 @@ static struct window_texts window_of(const struct reader_options *options)
     return (struct window_texts){.since = options->since, .until = options->until};
 }
 
+static void warn_if_flat(const struct profile *profile)
+{
+    static bool has_warned; /* a comparison opens two profiles */
+    if (has_warned || !profile_selects_paths(profile) || (profile->run.flags & RUN_STACKS) != 0)
+        return;
+    profile_warn(
+        profile,
+        "a session has no stacks, so --focus and --ignore see no callers; record with operf -g");
+    has_warned = true;
+}
+
 /* Prints the warnings of a profile that has just been opened, and its caveats if it is empty. */
 static bool check_opened(const struct profile *profile, bool may_be_empty, GError **error)
 {
+    warn_if_flat(profile);
     reader_print_warnings(profile);
     if (!profile_slice_is_empty(&profile->selected))
         return true;

@@ -1,5 +1,6 @@
-/* questions SHAPE [ARGUMENT]: programs whose phases, spikes and wakers are known. Each prints a line
- * for each thing that a report should find: its name, its Unix time and its length, in seconds. */
+/* questions SHAPE [ARGUMENT]: programs whose phases, spikes and wakers are known. Each prints a
+ * line for each thing that a report should find: its name, its Unix time and its length, in
+ * seconds. */
 #include "burn.h"
 
 #include <fcntl.h>
@@ -48,7 +49,7 @@ static void start_sleepers(void)
 
 /* Phases, by the clock, so that they begin when they should on a busy machine too. */
 
-static void burn_for(double seconds)
+static inline __attribute__((always_inline)) void burn_for(double seconds)
 {
     for (double end = unix_seconds() + seconds; unix_seconds() < end;)
         burn(0.001);
