@@ -3,36 +3,45 @@
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from measure import COMPILE, Bench, run
+from measure import COMPILE, Bench, Figures, run
 
 TRIALS_PER_ROUND = 4
-FIRST_RUNS = 5
+FIRST_RUNS = 10
 LIMIT = "5"
 REGRESSION_STATUS = 3
 
-# Each neighbour compiles and rests by turns, so the load comes in spells of several seconds.
-NEIGHBOUR = """
-import random, subprocess, sys, time
-while True:
-    subprocess.run(sys.argv[1:])
-    time.sleep(random.uniform(0, 4))
-"""
+# A trial that is asked for more gets only these, and counts like any other.
+RUNS_MAX = 150
+
+# xz compresses each copy of its input by itself, so eleven are a tenth more work than ten.
+COPIES = {"base": 10, "same": 10, "slower": 11}
+
+BUSY_LOOP = ["sh", "-c", "while :; do :; done"]
+COMPILING_IN_SPELLS = [
+    sys.executable,
+    "-c",
+    "import random, subprocess, sys, time\n"
+    "while True: subprocess.run(sys.argv[1:]); time.sleep(random.uniform(0, 4))",
+    *COMPILE,
+    f"-o{os.devnull}",
+]
+
+Recorder = Callable[[list[str], int], None]
 
 
 @contextmanager
-def busy_neighbours() -> Iterator[None]:
-    command = [sys.executable, "-c", NEIGHBOUR, *COMPILE, "-o", os.devnull]
-    neighbours = [
-        subprocess.Popen(command, start_new_session=True) for _ in range(os.cpu_count() or 1)
-    ]
+def on_every_cpu(command: list[str]) -> Iterator[None]:
+    count = os.cpu_count() or 1
+    neighbours = [subprocess.Popen(command, start_new_session=True) for _ in range(count)]
     try:
         yield
     finally:
@@ -46,9 +55,20 @@ def write_input() -> None:
     Path("input").write_text(" ".join(random.Random(0).choices(words, k=6000)))
 
 
-def record(name: str, runs: int, copies: int = 10) -> None:
-    """xz compresses each copy by itself, so eleven are a tenth more work than ten."""
-    run(["operf", "-d", name, "--repeat", str(runs), "xz", "-c", "-T1", *["input"] * copies])
+def job(name: str) -> list[str]:
+    return ["xz", "-c", "-T1", *["input"] * COPIES[name]]
+
+
+def in_series(names: list[str], runs: int) -> None:
+    for name in names:
+        run(["operf", "-d", name, "--repeat", str(runs), *job(name)])
+
+
+def by_turns(names: list[str], runs: int) -> None:
+    for name in names:
+        shutil.rmtree(name, ignore_errors=True)
+    for name in names * runs:
+        run(["operf", "-d", name, "--append", *job(name)])
 
 
 def judge(name: str) -> Any:
@@ -59,34 +79,45 @@ def judge(name: str) -> Any:
     return json.loads(result.stdout)
 
 
-def trial() -> dict[str, float]:
-    record("base", FIRST_RUNS)
-    record("same", FIRST_RUNS)
-    runs = max(judge("same")["gates"][0]["runs_needed"], FIRST_RUNS)
-    record("base", runs)
-    record("same", runs)
-    record("slower", runs, copies=11)
-    same, slower = judge("same"), judge("slower")
+def unchanged() -> Figures:
+    report = judge("same")
     return {
-        "runs": runs,
-        "false alarm": same["gates"][0]["outcome"] == "failed",
-        "false verdict": not same["events"][0]["within_error"],
-        "caught": slower["gates"][0]["outcome"] == "failed",
-        "growth": slower["gates"][0]["change_percent"],
+        "runs that it asked for": report["gates"][0]["runs_needed"],
+        "unchanged, and failed, %": report["gates"][0]["outcome"] == "failed",
+        "unchanged, and slower or faster, %": not report["events"][0]["within_error"],
     }
+
+
+def first_trial(record: Recorder) -> Figures:
+    record(["base", "same"], FIRST_RUNS)
+    return unchanged()
+
+
+def whole_trial(record: Recorder) -> Figures:
+    asked = int(first_trial(record)["runs that it asked for"])
+    record(["same", "base", "slower"], min(max(asked, FIRST_RUNS), RUNS_MAX))
+    caught = judge("slower")["gates"][0]["outcome"] == "failed"
+    return unchanged() | {"runs that it asked for": asked, "a tenth slower, and failed, %": caught}
+
+
+def show(bench: Bench, title: str, trials: list[Figures]) -> None:
+    bench.begin(f"--fail-above {LIMIT} on xz, in {len(trials)} trials {title}")
+    for name in trials[0]:
+        values = [trial[name] for trial in trials]
+        bench.show(
+            name,
+            [100 * sum(values) / len(values)] if name.endswith("%") else values,
+            most=5 if name.startswith("unchanged, and failed") else None,
+            least=90 if name.startswith("a tenth") else None,
+        )
 
 
 def measure(bench: Bench) -> None:
     write_input()
-    with busy_neighbours():
-        trials = [trial() for _ in range(TRIALS_PER_ROUND * bench.rounds)]
-
-    def percent(name: str) -> list[float]:
-        return [100 * sum(one[name] for one in trials) / len(trials)]
-
-    bench.begin(f"--fail-above {LIMIT} on xz, in {len(trials)} trials beside compilers")
-    bench.show("runs that it asked for", [one["runs"] for one in trials])
-    bench.show("unchanged, and failed, %", percent("false alarm"), most=5)
-    bench.show("unchanged, and slower or faster, %", percent("false verdict"))
-    bench.show("a tenth more work, as measured, %", [one["growth"] for one in trials])
-    bench.show("a tenth more work, and failed, %", percent("caught"), least=90)
+    trials = range(TRIALS_PER_ROUND * bench.rounds)
+    with on_every_cpu(COMPILING_IN_SPELLS):
+        title = f"of {FIRST_RUNS} runs in series, beside compilers"
+        show(bench, title, [first_trial(in_series) for _ in [*trials, *trials]])
+        show(bench, "by turns, beside compilers", [whole_trial(by_turns) for _ in trials])
+    with on_every_cpu(BUSY_LOOP):
+        show(bench, "in series, beside busy loops", [whole_trial(in_series) for _ in trials])

@@ -27,7 +27,7 @@ struct column {
     struct profile_amount by_state[SESSION_STATES]; /* `total`, split */
     struct profile_amount whole; /* of its event, before --focus and --ignore; 0 without those */
     uint64_t *by_recording;      /* the weight of `total` in each; or NULL, as for a row */
-    float spread, base_spread;   /* of the two totals; see struct change */
+    struct change change;        /* of the total, in that comparison */
 };
 
 typedef struct {

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "profile/binaries.h"
 #include "profile/recorded_build.h"
-#include "profile/series.h"
 #include "profile/source_pairing.h"
 
 #include <math.h>
@@ -304,34 +303,39 @@ static GHashTable *index_rows(const struct matcher *matcher, profile_table *tabl
     return rows;
 }
 
-/* Sets the `spread` of each total and cell of `column`, once rows that are alike have been summed.
- */
-static void measure_spreads(profile_table *table, unsigned column, bool is_rate)
+/* Sets the `spread` of each cell of `column`, once rows that are alike have been summed. */
+static void measure_spreads(profile_table *table, unsigned column, const GArray *runs)
 {
-    struct column *whole = column_at(&table->columns, column);
-    g_autoptr(GArray) runs = profile_series(&table->slice, whole->event, is_rate);
-    whole->spread = (float)series_spread(runs, whole->by_recording);
-    for (unsigned i = 0; whole->by_recording != NULL && i < table->rows->len; i++) {
+    for (unsigned i = 0; i < table->rows->len; i++) {
         struct row *row = table->rows->pdata[i];
-        for (unsigned cell = column; cell < profile_table_cell_count(table);
+        for (unsigned cell = column;
+             row->by_recording != NULL && cell < profile_table_cell_count(table);
              cell += profile_table_width(table))
             row->cells[cell].spread =
                 (float)series_spread(runs, profile_table_by_recording(table, row, cell));
     }
 }
 
-static void compare_columns(profile_table *table, profile_table *earlier, const unsigned *paired)
+static void compare_column(profile_table *table, unsigned index, profile_table *earlier,
+                           unsigned earlier_index)
 {
-    for (unsigned i = 0; i < profile_table_width(table); i++) {
-        struct column *column = column_at(&table->columns, i);
-        const struct column *base = column_at(&earlier->columns, paired[i]);
-        column->terms =
-            profile_comparison_terms(&earlier->slice, base->event, &table->slice, column->event);
-        measure_spreads(table, i, column->terms.is_rate);
-        measure_spreads(earlier, paired[i], column->terms.is_rate);
-        column->base_total = base->total;
-        column->base_spread = base->spread;
-    }
+    struct column *column = column_at(&table->columns, index);
+    const struct column *base = column_at(&earlier->columns, earlier_index);
+    column->base_total = base->total;
+    column->terms =
+        profile_comparison_terms(&earlier->slice, base->event, &table->slice, column->event);
+
+    g_autoptr(GArray) old_runs =
+        profile_series(&earlier->slice, base->event, column->terms.is_rate);
+    g_autoptr(GArray) new_runs =
+        profile_series(&table->slice, column->event, column->terms.is_rate);
+    measure_spreads(earlier, earlier_index, old_runs);
+    measure_spreads(table, index, new_runs);
+    column->change = (struct change){.before = base->total, .after = column->total};
+    change_measure_total(
+        &column->change, &column->terms,
+        (struct series_amounts){.runs = old_runs, .weights = base->by_recording},
+        (struct series_amounts){.runs = new_runs, .weights = column->by_recording});
 }
 
 static void set_base(struct cell *cell, const profile_table *earlier, const struct row *old,
@@ -357,7 +361,8 @@ bool profile_table_compare(profile_table *table, profile_table *earlier, enum pa
     g_autoptr(GPtrArray) old_keys = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) rows = index_rows(&now, table, keys);
     g_hash_table_unref(index_rows(&then, earlier, old_keys));
-    compare_columns(table, earlier, paired);
+    for (unsigned i = 0; i < profile_table_width(table); i++)
+        compare_column(table, i, earlier, paired[i]);
 
     for (unsigned i = 0; i < earlier->rows->len; i++) {
         const struct row *old = earlier->rows->pdata[i];
@@ -387,20 +392,13 @@ bool profile_table_compare(profile_table *table, profile_table *earlier, enum pa
 
 struct change profile_table_change(const profile_table *table, const struct row *row, unsigned cell)
 {
-    if (row != NULL)
-        return (struct change){
-            .before = row->cells[cell].base,
-            .after = profile_table_amount(table, row, cell),
-            .spread_before = row->cells[cell].base_spread,
-            .spread_after = row->cells[cell].spread,
-        };
-    const struct column *column = column_at(&table->columns, cell);
+    if (row == NULL)
+        return column_at(&table->columns, cell)->change;
     return (struct change){
-        .before = column->base_total,
-        .after = column->total,
-        .spread_before = column->base_spread,
-        .spread_after = column->spread,
-        .is_total = true,
+        .before = row->cells[cell].base,
+        .after = profile_table_amount(table, row, cell),
+        .spread_before = row->cells[cell].base_spread,
+        .spread_after = row->cells[cell].spread,
     };
 }
 

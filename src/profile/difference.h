@@ -28,8 +28,9 @@ const struct profile_function **profile_merge_paired_functions(const profile_sli
 GPtrArray *profile_pair_events(const profile_slice *later, const profile_slice *earlier,
                                GError **error);
 
-/* Sets each `base` in `table` to the amount in `earlier`, which was made by the same request, and
- * adds rows for what only that has. They borrow from its profile. Fails if the columns differ. */
+/* Sets each `base` in `table` to the amount in `earlier`, which was made by the same request with
+ * `keeps_runs`, and adds rows for what only that has. They borrow from its profile. Fails if the
+ * columns differ. */
 bool profile_table_compare(profile_table *table, profile_table *earlier, enum pairing pairing,
                            GError **error);
 

@@ -1,6 +1,6 @@
-/* Reads the debug information of the system's libraries on another core, while the session itself is
- * being read. Nearly every stack passes through libc, whose lines take as long to open as 200,000
- * samples do to read. It changes no answer. */
+/* Reads the debug information of the system's libraries on another core, while the session itself
+ * is being read. Nearly every stack passes through libc, whose lines take as long to open as
+ * 200,000 samples do to read. It changes no answer. */
 #pragma once
 
 #include "profile/profile.h"

@@ -11,6 +11,10 @@ const char *const gate_outcome_names[] = {"passed", "unsure", "failed"};
 /* The size of change that runs are asked for, where the limit is 0 and so gives none. */
 #define USUAL_SIZE_PERCENT 5.0
 
+/* Now and then a machine upsets one run badly. A few runs will not have shown that, so if more are
+ * needed at all, enough are asked for to outweigh one such. */
+enum { ASKED_RUNS_MIN = 30 };
+
 /* Rows are named until they make this much of the total's growth. */
 #define EXPLAINED_SHARE 0.8
 enum { RESPONSIBLE_MAX = 10 };
@@ -75,6 +79,8 @@ static struct gate decide(const profile_table *table, unsigned column, double li
         gate.runs = MIN(terms->earlier.runs, terms->later.runs);
         gate.runs_needed =
             verdict_runs_needed(terms, profile_table_change(table, NULL, column), size_percent);
+        if (gate_is_too_noisy(&gate))
+            gate.runs_needed = MAX(gate.runs_needed, ASKED_RUNS_MIN);
         gate.caught_percent = limit_percent + size_percent;
     }
 

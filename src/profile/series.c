@@ -1,7 +1,12 @@
 #include "profile/series.h"
 
-/* A few runs cannot show more, and the factor would have no bound. */
-#define CORRELATION_MAX 0.7
+/* A few runs cannot show how alike neighbours are. So the estimate starts from what is usual on a
+ * shared machine, which counts as much as so many runs. */
+#define USUAL_CORRELATION 0.5
+enum { USUAL_RUNS = 10 };
+
+/* Near 1, the factor for drift would have no bound. */
+#define CORRELATION_MAX 0.85
 
 static bool can_be_run(const struct profile_recording *recording,
                        const struct profile_recording *first)
@@ -59,43 +64,112 @@ uint64_t *profile_weights_by_recording(const profile_slice *slice,
     return weights;
 }
 
-static double value_of(const struct series_run *run, const uint64_t *weights)
+static GArray *list_values(const GArray *runs, const uint64_t *weights)
 {
-    return (double)weights[run->recording] * run->scale;
+    GArray *values = ARRAY_NEW(double);
+    ARRAY_FOR_EACH (const struct series_run, run, runs) {
+        double value = (double)weights[run->recording] * run->scale;
+        g_array_append_val(values, value);
+    }
+    return values;
 }
 
-void series_add_likeness(struct series_likeness *sums, const GArray *runs, const uint64_t *weights)
+/* Sums over the values' differences from their mean. */
+struct deviations {
+    double squares, products; /* of each with itself, and with the one before */
+    unsigned values, lists;
+};
+
+static void add_deviations(struct deviations *sums, const GArray *values)
 {
     double mean = 0, previous = 0;
-    ARRAY_FOR_EACH (const struct series_run, run, runs)
-        mean += value_of(run, weights) / runs->len;
-    ARRAY_FOR_EACH (const struct series_run, run, runs) {
-        double difference = value_of(run, weights) - mean;
-        sums->products += difference * previous;
-        sums->squares += difference * difference;
-        previous = difference;
+    ARRAY_FOR_EACH (const double, value, values)
+        mean += *value / values->len;
+    ARRAY_FOR_EACH (const double, value, values) {
+        sums->squares += (*value - mean) * (*value - mean);
+        sums->products += (*value - mean) * previous;
+        previous = *value - mean;
     }
-    sums->runs += runs->len;
-    sums->series += runs->len > 0;
+    sums->values += values->len;
+    sums->lists += values->len > 0;
+}
+
+static double variance_of(const GArray *values)
+{
+    struct deviations sums = {0};
+    add_deviations(&sums, values);
+    return sums.squares / (values->len - 1);
 }
 
 double series_spread(const GArray *runs, const uint64_t *weights)
 {
     if (weights == NULL || runs->len == 0)
         return 0;
-    struct series_likeness sums = {0};
-    series_add_likeness(&sums, runs, weights);
-    return sums.squares / (runs->len - 1);
+    g_autoptr(GArray) values = list_values(runs, weights);
+    return variance_of(values);
 }
 
-/* Runs are taken to follow an autoregression of the first order. Its correlation comes out too low
- * in a short series, by (1 + 3 * correlation) / runs, which is put back. */
-double series_drift(struct series_likeness sums)
+/* The values are taken to follow an autoregression of the first order. Its correlation comes out
+ * too low in a short list, by (1 + 3 * correlation) / length, which is put back. */
+static double drift_of(struct deviations sums, double usual_correlation)
 {
-    if (sums.squares == 0)
-        return 1;
-    double correlation = sums.products / sums.squares;
-    correlation += (1 + 3 * correlation) * sums.series / sums.runs;
+    double measured = sums.squares > 0 ? sums.products / sums.squares : 0;
+    measured += (1 + 3 * measured) * sums.lists / sums.values;
+    double correlation =
+        (measured * sums.values + usual_correlation * USUAL_RUNS) / (sums.values + USUAL_RUNS);
     correlation = CLAMP(correlation, 0, CORRELATION_MAX);
     return (1 + correlation) / (1 - correlation);
+}
+
+double series_drift(struct series_amounts earlier, struct series_amounts later)
+{
+    g_autoptr(GArray) before = list_values(earlier.runs, earlier.weights);
+    g_autoptr(GArray) after = list_values(later.runs, later.weights);
+    struct deviations sums = {0};
+    add_deviations(&sums, before);
+    add_deviations(&sums, after);
+    return drift_of(sums, USUAL_CORRELATION);
+}
+
+static struct session_window span_of_run(struct series_amounts series, unsigned index)
+{
+    uint32_t recording = g_array_index(series.runs, struct series_run, index).recording;
+    return profile_recording_at(series.profile, recording)->span;
+}
+
+/* Either may go first in each pair. */
+bool series_are_paired(struct series_amounts earlier, struct series_amounts later)
+{
+    bool are_paired = earlier.runs->len == later.runs->len && earlier.runs->len > 0;
+    uint64_t last_ns = 0;
+    for (unsigned i = 0; are_paired && i < earlier.runs->len; i++) {
+        uint64_t one_ns = span_of_run(earlier, i).since_ns,
+                 other_ns = span_of_run(later, i).since_ns;
+        are_paired = MIN(one_ns, other_ns) > last_ns && one_ns != other_ns;
+        last_ns = MAX(one_ns, other_ns);
+    }
+    return are_paired;
+}
+
+static GArray *list_differences(struct series_amounts earlier, struct series_amounts later)
+{
+    g_autoptr(GArray) before = list_values(earlier.runs, earlier.weights);
+    GArray *differences = list_values(later.runs, later.weights);
+    for (unsigned i = 0; i < differences->len; i++)
+        g_array_index(differences, double, i) -= g_array_index(before, double, i);
+    return differences;
+}
+
+double series_paired_spread(struct series_amounts earlier, struct series_amounts later)
+{
+    g_autoptr(GArray) differences = list_differences(earlier, later);
+    return variance_of(differences);
+}
+
+double series_paired_drift(struct series_amounts earlier, struct series_amounts later)
+{
+    g_autoptr(GArray) differences = list_differences(earlier, later);
+    struct deviations sums = {0};
+    add_deviations(&sums, differences);
+    return drift_of(sums, 0);
 }

@@ -22,18 +22,25 @@ uint64_t *profile_weights_by_recording(const profile_slice *slice,
 /* The variance between the runs; 0 if there are none, or `weights` is NULL. */
 double series_spread(const GArray *runs, const uint64_t *weights);
 
-/* The sums by which it is told whether each run is like the one before. */
-struct series_likeness {
-    double products, squares; /* of the runs' differences from their mean */
-    unsigned runs, series;
+/* One amount in each run of a profile. */
+struct series_amounts {
+    const struct profile *profile;
+    const GArray *runs;
+    const uint64_t *weights;
 };
-
-void series_add_likeness(struct series_likeness *sums, const GArray *runs, const uint64_t *weights);
 
 /* A busy spell on a machine slows several runs in a row, and those then say less than as many
  * independent ones would. Returns the factor, of at least 1, by which that widens the variance of a
- * mean. */
-double series_drift(struct series_likeness sums);
+ * mean. Either side may have no runs. */
+double series_drift(struct series_amounts earlier, struct series_amounts later);
+
+/* Whether the two took turns, so that each run of one has a run of the other beside it. A busy
+ * spell then slows both alike. */
+bool series_are_paired(struct series_amounts earlier, struct series_amounts later);
+
+/* For two that are paired: the variance of the difference within a pair, and the drift of that. */
+double series_paired_spread(struct series_amounts earlier, struct series_amounts later);
+double series_paired_drift(struct series_amounts earlier, struct series_amounts later);
 
 /* Whether it is a run of --repeat that failed, and so may have done only a part of the work. */
 static inline bool profile_run_has_failed(const struct profile_recording *recording)

@@ -4,7 +4,6 @@
 #include "profile/balance.h"
 #include "profile/caveats.h"
 #include "profile/distributions.h"
-#include "profile/series.h"
 
 #include <math.h>
 
@@ -169,21 +168,46 @@ static bool has_spread(const struct side *side, bool is_rate)
     return side->runs->len > 0 || (side->extent.recordings == 1 && !is_rate);
 }
 
-static void count_runs(struct comparison_side *counted, const struct side *side,
-                       struct series_likeness *likeness)
+static void count_runs(struct comparison_side *counted, const struct side *side)
 {
     struct profile_amount total = total_of(side->slice, side->event);
     counted->runs = side->extent.recordings;
     counted->sample_weight = (double)total.weight / (double)MAX(total.samples, 1);
-    g_autofree uint64_t *weights = profile_weights_by_recording(side->slice, side->event);
-    series_add_likeness(likeness, side->runs, weights);
 }
 
 /* Each side has its own variance, so the one with fewer runs decides how well the sum is known. */
-static unsigned degrees_of(unsigned earlier_runs, unsigned later_runs)
+static unsigned degrees_of(unsigned earlier_runs, unsigned later_runs, bool is_paired)
 {
     unsigned fewer = MIN(earlier_runs, later_runs);
-    return fewer > 1 ? 2 * (fewer - 1) : MAX(earlier_runs, later_runs) - 1;
+    return fewer > 1 && !is_paired ? 2 * (fewer - 1) : MAX(earlier_runs, later_runs) - 1;
+}
+
+static struct margin_rule rule_for_runs(const struct comparison_terms *terms, bool is_paired,
+                                        double drift)
+{
+    unsigned degrees = degrees_of(terms->earlier.runs, terms->later.runs, is_paired);
+    return (struct margin_rule){.errors = student_quantile(FALSE_GROWTH_CHANCE, degrees),
+                                .degrees = degrees,
+                                .drift = drift};
+}
+
+static void set_terms_of_runs(struct comparison_terms *terms, const struct side *before,
+                              const struct side *after)
+{
+    count_runs(&terms->earlier, before);
+    count_runs(&terms->later, after);
+    g_autofree uint64_t *old_weights = profile_weights_by_recording(before->slice, before->event);
+    g_autofree uint64_t *new_weights = profile_weights_by_recording(after->slice, after->event);
+    struct series_amounts earlier = {
+        .profile = before->slice->profile, .runs = before->runs, .weights = old_weights};
+    struct series_amounts later = {
+        .profile = after->slice->profile, .runs = after->runs, .weights = new_weights};
+
+    terms->has_runs = true;
+    terms->is_paired = series_are_paired(earlier, later);
+    terms->for_total = terms->for_rows = rule_for_runs(terms, false, series_drift(earlier, later));
+    if (terms->is_paired)
+        terms->for_total = rule_for_runs(terms, true, series_paired_drift(earlier, later));
 }
 
 struct comparison_terms profile_comparison_terms(const profile_slice *earlier,
@@ -203,33 +227,29 @@ struct comparison_terms profile_comparison_terms(const profile_slice *earlier,
     terms.is_rate = is_rate;
     terms.earlier.missing = missing_weight(&before, &after, is_rate) / terms.earlier.units;
     terms.later.missing = missing_weight(&after, &before, is_rate) / terms.later.units;
-    terms.total_errors = terms.row_errors = STANDARD_ERRORS;
-    if (!has_runs)
-        return terms;
-
-    struct series_likeness likeness = {0};
-    count_runs(&terms.earlier, &before, &likeness);
-    count_runs(&terms.later, &after, &likeness);
-    terms.has_runs = true;
-    terms.drift = series_drift(likeness);
-    terms.total_errors = terms.row_errors =
-        student_quantile(FALSE_GROWTH_CHANCE, degrees_of(terms.earlier.runs, terms.later.runs));
+    terms.for_total.errors = terms.for_rows.errors = STANDARD_ERRORS;
+    if (has_runs)
+        set_terms_of_runs(&terms, &before, &after);
     return terms;
 }
 
 void comparison_terms_count_rows(struct comparison_terms *terms, unsigned count)
 {
     if (terms->has_runs)
-        terms->row_errors = student_quantile(FALSE_GROWTH_CHANCE / MAX(count, 1),
-                                             degrees_of(terms->earlier.runs, terms->later.runs));
+        terms->for_rows.errors =
+            student_quantile(FALSE_GROWTH_CHANCE / MAX(count, 1), terms->for_rows.degrees);
 }
 
-static double spread_of_total(const profile_slice *slice, const struct profile_event *event,
-                              bool is_rate)
+void change_measure_total(struct change *change, const struct comparison_terms *terms,
+                          struct series_amounts earlier, struct series_amounts later)
 {
-    g_autoptr(GArray) runs = profile_series(slice, event, is_rate);
-    g_autofree uint64_t *weights = profile_weights_by_recording(slice, event);
-    return series_spread(runs, weights);
+    change->is_total = true;
+    if (terms->is_paired) {
+        change->spread_before = change->spread_after = series_paired_spread(earlier, later) / 2;
+        return;
+    }
+    change->spread_before = series_spread(earlier.runs, earlier.weights);
+    change->spread_after = series_spread(later.runs, later.weights);
 }
 
 struct change profile_total_change(const struct comparison_terms *terms,
@@ -238,13 +258,16 @@ struct change profile_total_change(const struct comparison_terms *terms,
                                    const profile_slice *later,
                                    const struct profile_event *later_event)
 {
-    return (struct change){
-        .before = total_of(earlier, earlier_event),
-        .after = total_of(later, later_event),
-        .spread_before = spread_of_total(earlier, earlier_event, terms->is_rate),
-        .spread_after = spread_of_total(later, later_event, terms->is_rate),
-        .is_total = true,
-    };
+    g_autoptr(GArray) old_runs = profile_series(earlier, earlier_event, terms->is_rate);
+    g_autoptr(GArray) new_runs = profile_series(later, later_event, terms->is_rate);
+    g_autofree uint64_t *old_weights = profile_weights_by_recording(earlier, earlier_event);
+    g_autofree uint64_t *new_weights = profile_weights_by_recording(later, later_event);
+    struct change change = {.before = total_of(earlier, earlier_event),
+                            .after = total_of(later, later_event)};
+    change_measure_total(&change, terms,
+                         (struct series_amounts){.runs = old_runs, .weights = old_weights},
+                         (struct series_amounts){.runs = new_runs, .weights = new_weights});
+    return change;
 }
 
 const char *comparison_unit_name(enum comparison_unit unit)
@@ -261,12 +284,16 @@ static double variance_of(struct profile_amount amount)
     return MAX(counted, (double)amount.joint_error * amount.joint_error) + amount.variance;
 }
 
-/* The variance of one run's weight, for each unit. Runs that agree to the sample do so by luck. */
-static double variance_of_run(const struct comparison_terms *terms,
-                              const struct comparison_side *side, double spread)
+static const struct margin_rule *rule_for(const struct comparison_terms *terms,
+                                          struct change change)
 {
-    return terms->drift * MAX(spread, pow(side->sample_weight, 2)) *
-           pow(side->runs / side->units, 2);
+    return change.is_total ? &terms->for_total : &terms->for_rows;
+}
+
+/* The variance of one run's weight, for each unit. Runs that agree to the sample do so by luck. */
+static double variance_of_run(const struct comparison_side *side, double spread)
+{
+    return MAX(spread, pow(side->sample_weight, 2)) * pow(side->runs / side->units, 2);
 }
 
 struct run_variances {
@@ -276,8 +303,9 @@ struct run_variances {
 static struct run_variances variances_of_runs(const struct comparison_terms *terms,
                                               struct change change)
 {
-    double before = variance_of_run(terms, &terms->earlier, change.spread_before);
-    double after = variance_of_run(terms, &terms->later, change.spread_after);
+    double drift = rule_for(terms, change)->drift;
+    double before = drift * variance_of_run(&terms->earlier, change.spread_before);
+    double after = drift * variance_of_run(&terms->later, change.spread_after);
     return (struct run_variances){.before = terms->earlier.runs > 1 ? before : after,
                                   .after = terms->later.runs > 1 ? after : before};
 }
@@ -299,8 +327,7 @@ struct verdict verdict_on(const struct comparison_terms *terms, struct change ch
     struct verdict verdict = {
         .before = (double)change.before.weight / earlier->units,
         .after = (double)change.after.weight / later->units,
-        .chance = (change.is_total ? terms->total_errors : terms->row_errors) *
-                  sqrt(variance_of_change(terms, change)),
+        .chance = rule_for(terms, change)->errors * sqrt(variance_of_change(terms, change)),
     };
     double growth = verdict.after - verdict.before;
     verdict.percent = verdict.before > 0 ? growth / verdict.before * 100 : 0;
@@ -320,13 +347,14 @@ unsigned verdict_runs_needed(const struct comparison_terms *terms, struct change
                              double percent)
 {
     struct run_variances variances = variances_of_runs(terms, change);
-    double variance = (variances.before + variances.after) *
-                      variance_upper_factor(degrees_of(terms->earlier.runs, terms->later.runs));
+    double variance =
+        (variances.before + variances.after) * variance_upper_factor(terms->for_total.degrees);
     double size = (double)change.before.weight / terms->earlier.units * percent / 100;
 
     unsigned too_few = 1, enough = VERDICT_RUNS_MAX;
     while (enough - too_few > 1) {
-        unsigned runs = too_few + (enough - too_few) / 2, degrees = degrees_of(runs, runs);
+        unsigned runs = too_few + (enough - too_few) / 2;
+        unsigned degrees = degrees_of(runs, runs, terms->is_paired);
         double errors =
             student_quantile(FALSE_GROWTH_CHANCE, degrees) + student_quantile(MISS_CHANCE, degrees);
         if (errors * sqrt(variance / runs) <= size)

@@ -2,7 +2,7 @@
  * lack some samples. */
 #pragma once
 
-#include "profile/slice.h"
+#include "profile/series.h"
 
 /* Two recordings that were given the same --duration differ by less. */
 #define EQUAL_LENGTH_TOLERANCE 0.01
@@ -22,6 +22,14 @@ struct comparison_side {
     double sample_weight; /* the mean */
 };
 
+struct margin_rule {
+    double errors; /* how many standard errors a change must pass */
+
+    /* With runs: */
+    unsigned degrees; /* of freedom */
+    double drift;
+};
+
 /* How one event of two profiles is compared. */
 struct comparison_terms {
     enum comparison_unit unit;
@@ -31,10 +39,9 @@ struct comparison_terms {
     /* One side is a series of runs, and the other is one too, or a single job. Errors then come
      * from the spread between runs, and not from the counts of samples. See series.h. */
     bool has_runs;
-    double drift;
+    bool is_paired; /* the runs took turns, and the total is compared pair by pair */
 
-    /* How many standard errors a change must pass. */
-    double total_errors, row_errors;
+    struct margin_rule for_total, for_rows;
 };
 
 struct comparison_terms profile_comparison_terms(const profile_slice *earlier,
@@ -72,6 +79,11 @@ struct change {
 };
 
 struct verdict verdict_on(const struct comparison_terms *terms, struct change change);
+
+/* Sets the spreads of the change of a total, from its weights in each recording. A side that is no
+ * series may have NULL for those. */
+void change_measure_total(struct change *change, const struct comparison_terms *terms,
+                          struct series_amounts earlier, struct series_amounts later);
 
 /* Returns the change in all of one event of two slices. */
 struct change profile_total_change(const struct comparison_terms *terms,

@@ -30,8 +30,9 @@ static void add_change(grid *cells, const profile_table *table, const struct row
 static void write_runs(const struct view *view, const struct comparison_terms *terms)
 {
     g_autofree char *line = g_strdup_printf(
-        "Means of %u run%s before and %u after; the margins are from the spread between runs",
-        terms->earlier.runs, terms->earlier.runs == 1 ? "" : "s", terms->later.runs);
+        "Means of %u run%s before and %u after%s; the margins are from the spread between runs",
+        terms->earlier.runs, terms->earlier.runs == 1 ? "" : "s", terms->later.runs,
+        terms->is_paired ? ", taken by turns" : "");
     terminal_write_wrapped(view->out, view->terminal, 0, line);
 }
 

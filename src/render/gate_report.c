@@ -73,10 +73,14 @@ static char *describe_noise(const struct comparison_terms *terms, const struct g
         return g_strdup_printf("The noise is too large to see a change of %g%%, even with %u runs "
                                "of each; raise the limit, or give the program more work.",
                                size_percent, gate->runs_needed);
+    g_autofree char *how = terms->is_paired
+                               ? g_strdup("by turns")
+                               : g_strdup_printf("operf --repeat %u", gate->runs_needed);
     return g_strdup_printf(
         "The noise is too large to see a change of %g%%; %u runs of each would do "
-        "(operf --repeat %u), and would fail a growth of %g%% nine times in ten.",
-        size_percent, gate->runs_needed, gate->runs_needed, gate->caught_percent);
+        "(%s), and would fail a growth of %g%% nine times in ten.%s",
+        size_percent, gate->runs_needed, how, gate->caught_percent,
+        terms->is_paired ? "" : " Fewer will often do if the two take turns, with operf --append.");
 }
 
 void render_gate_report(const struct view *view, const profile_table *table, const GArray *gates)

@@ -335,6 +335,7 @@ static void set_base_totals(json_t *report, const profile_table *table)
         if (column->terms.has_runs) {
             set(event, "base_runs", number(column->terms.earlier.runs));
             set(event, "runs", number(column->terms.later.runs));
+            set(event, "paired", json_boolean(column->terms.is_paired));
         }
     }
     set(report, "base_samples", number(profile_table_base_samples(table)));

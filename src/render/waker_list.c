@@ -77,9 +77,11 @@ void render_waker_list(const struct view *view, const profile_table *table, cons
                        bool has_threshold)
 {
     view_write_heading(view, table);
+    g_autofree char *basis =
+        g_strdup_printf("The rows' shares are of the %.3f s that threads were blocked.",
+                        ns_to_seconds(list->blocked.weight));
     if (!view->no_header)
-        fprintf(view->out, "The rows' shares are of the %.3f s that threads were blocked.\n",
-                ns_to_seconds(list->blocked.weight));
+        terminal_write_wrapped(view->out, view->terminal, 0, basis);
 
     struct profile_amount rest = {0};
     unsigned written = 0;

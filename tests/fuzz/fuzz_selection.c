@@ -67,6 +67,11 @@ static void check_time(const char *text)
     if (is_moment)
         g_assert_cmpuint(since_ns, <=, until_ns);
 
+    uint64_t offset_ns;
+    if (timespan_is_offset(text) &&
+        fuzz_succeeded(timespan_parse_offset(text, &offset_ns, &error), &error))
+        g_assert_true(offset_ns == 0 || timespan_parse(text + 1, &length_ns, NULL));
+
     uint64_t hz;
     if (fuzz_succeeded(timespan_parse_frequency(text, &hz, &error), &error))
         g_assert_true(hz >= 1 && hz <= FREQUENCY_HZ_MAX);

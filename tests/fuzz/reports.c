@@ -18,11 +18,14 @@
 #include "render/breakdown.h"
 #include "render/image_summary.h"
 #include "render/json.h"
+#include "render/longest_list.h"
 #include "render/memory_report.h"
 #include "render/stack_list.h"
 #include "render/stats.h"
 #include "render/symbol_list.h"
+#include "render/time_list.h"
 #include "render/topdown_list.h"
+#include "render/waker_list.h"
 #include "render/xml.h"
 
 #include <jansson.h>
@@ -43,6 +46,8 @@ enum format {
     PPROF,
     PAGE,
     HARDWARE,
+    WAITS,
+    TIMES,
     FORMATS
 };
 
@@ -135,6 +140,41 @@ static void write_hardware_views(FILE *out, const profile_slice *slice)
     json_decref(memory_report_to_json(&summary, contended, &style));
 }
 
+static void write_waits(FILE *out, const profile_slice *slice)
+{
+    g_autoptr(profile_table) table = profile_table_new(
+        slice, &(struct table_request){
+                   .level = LEVEL_GROUP, .merging = MERGE_ALL_BUT_EVENTS, .by = BY_COMM});
+    struct view view = {.out = out, .terminal.width = 80};
+    render_breakdown(&view, table);
+
+    g_auto(longest_list) longest = {0};
+    if (longest_list_make(&longest, table, 3, NULL)) {
+        render_longest_list(&view, table, &longest);
+        json_decref(longest_list_to_json(table, &longest));
+    }
+    g_auto(waker_list) wakers = {0};
+    if (waker_list_make(&wakers, table, NULL)) {
+        render_waker_list(&view, table, &wakers, false);
+        json_decref(waker_list_to_json(table, &wakers, &(struct json_style){0}));
+    }
+}
+
+/* Every sample is in one interval. */
+static void write_times(FILE *out, const profile_slice *slice)
+{
+    g_autoptr(profile_table) table = profile_table_new(
+        slice, &(struct table_request){
+                   .level = LEVEL_GROUP, .merging = MERGE_ALL_BUT_EVENTS, .by = BY_TIME});
+    g_auto(time_rows) list = time_rows_make(table);
+    uint64_t samples = 0;
+    ARRAY_FOR_EACH (struct time_row, row, list.rows)
+        samples += row->amount.samples;
+    g_assert_cmpuint(samples, ==, slice->profile->loaded_samples);
+    render_time_list(&(struct view){.out = out, .terminal.width = 80}, table, &list);
+    json_decref(time_list_to_json(table, &list));
+}
+
 static void write_export(FILE *out, const profile_slice *slice, enum format format)
 {
     const struct profile *profile = slice->profile;
@@ -147,6 +187,10 @@ static void write_export(FILE *out, const profile_slice *slice, enum format form
         write_stats(out, slice);
     } else if (format == HARDWARE) {
         write_hardware_views(out, slice);
+    } else if (format == WAITS) {
+        write_waits(out, slice);
+    } else if (format == TIMES) {
+        write_times(out, slice);
     } else if (format == FOLDED) {
         export_folded(out, slice, event, true);
     } else if (format == SVG) {
@@ -195,6 +239,9 @@ uint64_t fuzz_report(uint8_t choice)
         .wants_arcs = format == CALL_GRAPH,
         .wants_moments = format >= PERF_SCRIPT,
         .wants_details = format == HARDWARE,
+        .wants_waits = format >= WAITS,
+        .wants_wakeups = format == WAITS,
+        .wants_intervals = format == TIMES,
         .importer = {.exists = oprofile_session_exists, .read = oprofile_session_read},
     };
     g_autoptr(GError) error = NULL;

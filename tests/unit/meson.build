@@ -4,7 +4,7 @@ endif
 
 foreach name : ['arena', 'base', 'binary', 'caveats', 'cpu_accounts', 'cpython', 'daemon',
                 'data_source', 'deferred_chains', 'dropped_code', 'elf_forms', 'event', 'export',
-                'group_counts', 'hotspot', 'image', 'import',
+                'gate', 'group_counts', 'hotspot', 'image', 'import',
                 'inference', 'jit_dump', 'jit_elf', 'jit_log', 'lines', 'loader',
                 'missing_frames', 'process_choice', 'profile', 'retention', 'ring_lookout',
                 'rules', 'runtime_exports', 'runtime_functions', 'runtime_memory',

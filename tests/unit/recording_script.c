@@ -30,7 +30,8 @@ struct recording_player {
     char *directory; /* of the session, and of the files that are mapped */
     bool is_live;
     struct miss_listener listener;
-    bool lists_processes, reads_runtimes;
+    struct transcript_parts parts;
+    bool reads_runtimes;
     char *globs[2];
     uint64_t wait_period_ns;
     GPtrArray *toys; /* of toy_process */
@@ -99,7 +100,7 @@ static char *transcribe_session(const recording_player *self)
                                            &outcome, NULL));
         g_assert_cmpstr(outcome.damage, ==, NULL);
         g_string_append(out, path != paths ? "segment\n" : "");
-        transcript_finish(segment, self->lists_processes, out);
+        transcript_finish(segment, self->parts, out);
     }
     return g_string_free(out, FALSE);
 }
@@ -148,7 +149,13 @@ static void run_segment(void *context, G_GNUC_UNUSED struct script_line *line)
 static void run_list_processes(void *context, G_GNUC_UNUSED struct script_line *line)
 {
     recording_player *self = context;
-    self->lists_processes = true;
+    self->parts.processes = true;
+}
+
+static void run_list_waits(void *context, G_GNUC_UNUSED struct script_line *line)
+{
+    recording_player *self = context;
+    self->parts.waits = true;
 }
 
 static struct task_event machine_event(enum task_event_type type, const struct script_line *line)
@@ -307,6 +314,8 @@ static void run_waited(void *context, struct script_line *line)
     event.wait.duration_ns = script_duration_ns(line);
     event.wait.error_ns = script_number_option(line, "error", 0) * SCRIPT_NS_PER_MS;
     event.wait.lacks_stack = script_flag(line, "no-stack");
+    event.wait.key = script_number_option(line, "key", 0);
+    event.wait.length_ns = script_number_option(line, "length", 0) * SCRIPT_NS_PER_MS;
     feed(context, &event);
 }
 
@@ -508,6 +517,27 @@ static void run_sample(void *context, struct script_line *line)
     feed(context, &event);
 }
 
+static void run_woken(void *context, struct script_line *line)
+{
+    g_autofree struct sample_data *data = g_new0(struct sample_data, 1);
+    struct task_event event = task_event(TASK_WOKEN, line);
+    struct script_task waker = script_task(line);
+    struct task_sample stack = {
+        .event = 1, .mode = MODE_KERNEL, .runtime_address = parse_address("k+0x604")};
+    add_chain(&stack, data, (uint64_t)PERF_CONTEXT_KERNEL, "k+0x604");
+    add_walk(&stack, data, line);
+    add_user_state(&stack, data, line);
+    event.text = "waker";
+    event.waker = (struct task_waker){
+        .wait_key = script_number_option(line, "key", 0),
+        .pid = waker.pid,
+        .tid = waker.tid,
+        .flags = script_flag(line, "unrecorded") ? WAKER_IS_UNRECORDED : 0,
+        .stack = &stack,
+    };
+    feed(context, &event);
+}
+
 /* A miss makes the sequencer give the process a runtime_process, and leaves no record. */
 static void run_runtime(void *context, struct script_line *line)
 {
@@ -538,6 +568,7 @@ static const struct script_verb verbs[] = {
     {.name = "found", .run = run_found},
     {.name = "keep-only", .run = run_keep_only},
     {.name = "list-processes", .run = run_list_processes},
+    {.name = "list-waits", .run = run_list_waits},
     {.name = "lost", .run = run_lost},
     {.name = "map", .run = run_map},
     {.name = "ran", .run = run_ran},
@@ -556,6 +587,7 @@ static const struct script_verb verbs[] = {
     {.name = "unfollow", .run = run_unfollow},
     {.name = "waited", .run = run_waited},
     {.name = "wall", .run = run_wall},
+    {.name = "woken", .run = run_woken},
     {.name = NULL},
 };
 

@@ -10,7 +10,8 @@
  *   lost COUNT                   throttled                  side-band-lost [precaution]
  *   switch-out TASK STATE        switch-in TASK             follow TASK              unfollow TASK
  *   scheduled TASK [ran=TIME] [delayed=TIME] [arrivals=N]                            tick      end
- *   waited TASK STATE DURATION [error=TIME] [no-stack]      ran TASK DURATION
+ *   waited TASK STATE DURATION [error=TIME] [no-stack] [key=N length=TIME]
+ *   ran TASK DURATION            woken TASK WAKER key=N [walk=LIST] [unrecorded]
  *   sample TASK ADDRESS [OPTION...]
  *
  * A sample is in the kernel if its address is, and has no callers unless options give them:
@@ -37,6 +38,7 @@
  *
  *   keep-only GLOB               wall PERIOD                segment                   tidy
  *   list-processes               adds the processes to the transcript
+ *   list-waits                   has it show waits and wake-ups in place of samples
  *   read-runtimes                comes before the first event of a script that has the next verb
  *   runtime PID (captures | steps) [version=2] [stack=LIST] [heap=NOTES] [moves-on]
  *                                gives a process that has no samples yet a runtime of toy_runtime.h

@@ -9,6 +9,8 @@
 /* Waiting is sampled every 10 ms. */
 #define WALL "0 wall 10\n" RUNNING_A
 
+#define WAITS "0 list-waits\n" WALL
+
 #define UNSEEN " unseen: [unseen]+0x0 [unseen]\n"
 
 static const struct script_test tests[] = {
@@ -192,6 +194,68 @@ static const struct script_test tests[] = {
                        "130 waited 10 runnable 5\n",
         .expected = "* 10/10 a a blocked count=1 weight=10 duration=5 waiting: [unknown]+0x0\n"
                     "* 10/10 a a runnable count=1 weight=10 duration=5 waiting: [unknown]+0x0\n",
+    },
+    {
+        .path = "/number/is-shared-by-the-parts-of-a-wait",
+        .script = WAITS "120 waited 10 blocked 20 key=1 length=20\n"
+                        "150 waited 10 blocked 30 key=1 length=50\n"
+                        "160 waited 10 runnable 10 key=1 length=10\n"
+                        "190 waited 10 blocked 20 key=2 length=20\n"
+                        "200 waited 10 blocked 10 no-stack\n",
+        .expected = "120 wait 1 blocked for 20\n"
+                    "150 wait 1 blocked for 50\n"
+                    "160 wait 1 runnable for 10\n"
+                    "190 wait 2 blocked for 20\n"
+                    "200 wait 0 blocked for 0\n",
+    },
+    {
+        .path = "/number/follows-switches",
+        .script = WAITS "100 switch-out 10 blocked\n"
+                        "150 tick\n"
+                        "180 switch-in 10\n"
+                        "180 switch-out 10 blocked\n"
+                        "200 switch-in 10\n",
+        .expected = "150 wait 1 blocked for 50\n"
+                    "180 wait 1 blocked for 80\n"
+                    "200 wait 2 blocked for 20\n",
+    },
+    {
+        .path = "/number/stays-with-a-wait-that-is-held",
+        .script = WAITS "90 scheduled 10\n"
+                        "100 switch-out 10 blocked\n"
+                        "150 tick\n"
+                        "180 switch-in 10\n"
+                        "180 switch-out 10 runnable\n"
+                        "200 switch-in 10\n"
+                        "200 scheduled 10 delayed=20 arrivals=2\n",
+        .expected = "150 wait 1 blocked for 50\n"
+                    "200 wait 2 runnable for 20\n"
+                    "180 wait 1 blocked for 80\n",
+    },
+    {
+        .path = "/wakeup/waits-for-the-first-sample",
+        .script = WAITS "2 fork 10/11 10\n"
+                        "119 woken 10 10/11 key=1 walk=0x1304\n"
+                        "120 waited 10 blocked 20 key=1 length=20\n",
+        .expected = "120 wait 1 blocked for 20\n"
+                    "100-119 wait 1 ended by 10/11 waker *: *+0x604 * a+0x1304 leaf\n",
+    },
+    {
+        .path = "/wakeup/comes-once-after-earlier-samples",
+        .script = WAITS "120 waited 10 blocked 20 key=1 length=20\n"
+                        "139 woken 10 99 key=1 unrecorded\n"
+                        "140 waited 10 blocked 20 key=1 length=40\n",
+        .expected = "120 wait 1 blocked for 20\n"
+                    "140 wait 1 blocked for 40\n"
+                    "100-139 wait 1 ended by 99/99 waker *: *+0x604 *\n",
+    },
+    {
+        .path = "/wakeup/is-not-given-to-another-wait",
+        .script = WAITS "120 waited 10 blocked 20 key=1 length=20\n"
+                        "125 woken 10 99 key=2 unrecorded\n"
+                        "150 waited 10 blocked 20 key=3 length=20\n",
+        .expected = "120 wait 1 blocked for 20\n"
+                    "150 wait 2 blocked for 20\n",
     },
     {
         .path = "/waited/goes-to-the-stack-last-seen",

@@ -132,6 +132,10 @@ static void put(void *context, const struct session_record *borrowed)
         assert_stack_is_defined(self, record.sample.stack);
         assert_stack_is_defined(self, record.sample.native_stack);
         break;
+    case SESSION_WAKEUP:
+        assert_stack_is_defined(self, record.wakeup.stack);
+        keep_text(&record.wakeup.comm);
+        break;
     case SESSION_MISSING_FRAMES:
         defined(self, SESSION_PROCESS, record.missing.process);
         keep_text(&record.missing.cause);
@@ -288,18 +292,42 @@ static void print_sorted(GPtrArray *lines, GString *out)
     g_ptr_array_unref(lines);
 }
 
-void transcript_finish(transcript *self, bool lists_processes, GString *out)
+static void print_waits(const transcript *self, GString *out)
+{
+    ARRAY_FOR_EACH (struct session_record, record, self->records[SESSION_SAMPLE]) {
+        const struct session_sample *sample = &record->sample;
+        if (sample->state != STATE_RUNNING)
+            g_string_append_printf(out, "%g wait %" PRIu64 " %s for %g\n",
+                                   script_ms(sample->time_ns + sample->duration_ns),
+                                   sample->wait_number, transcript_states[sample->state],
+                                   script_ms(sample->wait_ns));
+    }
+    ARRAY_FOR_EACH (struct session_record, record, self->records[SESSION_WAKEUP]) {
+        const struct session_wakeup *wakeup = &record->wakeup;
+        g_string_append_printf(
+            out, "%g-%g wait %" PRIu64 " ended by %d/%d %s", script_ms(wakeup->time_ns),
+            script_ms(wakeup->time_ns + wakeup->duration_ns), wakeup->wait_number, (int)wakeup->pid,
+            (int)wakeup->tid, wakeup->comm);
+        print_stack(self, wakeup->stack, out);
+    }
+}
+
+void transcript_finish(transcript *self, struct transcript_parts parts, GString *out)
 {
     static const char *const loss_kinds[] = {
         [LOSS_SAMPLES] = "samples",
         [LOSS_MAPPINGS] = "mappings",
         [LOSS_THROTTLED] = "throttled",
     };
-    ARRAY_FOR_EACH (struct session_record, record, self->records[SESSION_SAMPLE])
-        print_sample(self, &record->sample, out);
+    if (parts.waits) {
+        print_waits(self, out);
+    } else {
+        ARRAY_FOR_EACH (struct session_record, record, self->records[SESSION_SAMPLE])
+            print_sample(self, &record->sample, out);
+    }
 
     GPtrArray *processes = g_ptr_array_new_with_free_func(g_free);
-    for (unsigned i = 0; lists_processes && i < self->records[SESSION_PROCESS]->len; i++)
+    for (unsigned i = 0; parts.processes && i < self->records[SESSION_PROCESS]->len; i++)
         g_ptr_array_add(processes, describe_process(self, i + 1));
     print_sorted(processes, out);
 

@@ -28,5 +28,11 @@ typedef struct transcript transcript;
 transcript *transcript_new(void);
 struct session_sink transcript_sink(transcript *self);
 
+struct transcript_parts {
+    bool processes;
+    bool waits; /* in place of the samples: each record's wait as of its end, and then the wake-ups
+                 */
+};
+
 /* Appends the text to `out`, and frees the transcript. */
-void transcript_finish(transcript *self, bool lists_processes, GString *out);
+void transcript_finish(transcript *self, struct transcript_parts parts, GString *out);
