@@ -61,8 +61,8 @@ opannotate - show source or assembly with the samples of each line
 *-?*, *--help*, *--usage*; *-v*, *--version*
 	Print the options, or the version.
 
-Profile specifications, *--session-dir*, *--since*, *--until*, *--image-path*,
-*--root*, *--frames*, *--exact-symbols*, *--merge*, *--include-symbols*,
+Profile specifications, *--session-dir*, *--since*, *--until*, *--focus*, *--ignore*,
+*--image-path*, *--root*, *--frames*, *--exact-symbols*, *--merge*, *--include-symbols*,
 *--exclude-symbols*, *--exclude-dependent*, *--demangle* and *--verbose*
 are as in *opreport*(1).
 

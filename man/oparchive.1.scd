@@ -52,8 +52,8 @@ as that window of the original does. Its CPU time is estimated for the window.
 *-?*, *--help*, *--usage*; *-v*, *--version*
 	Print the options, or the version.
 
-Profile specifications, *--session-dir*, *--since*, *--until*, *--image-path*,
-*--root*, *--frames*, *--exact-symbols*, *--exclude-dependent* and *--verbose*
+Profile specifications, *--session-dir*, *--since*, *--until*, *--focus*, *--ignore*,
+*--image-path*, *--root*, *--frames*, *--exact-symbols*, *--exclude-dependent* and *--verbose*
 are as in *opreport*(1).
 
 # SEE ALSO

@@ -112,10 +112,18 @@ Options end at the first word that is not one.
 	Record a cgroup and those below it. The path is a directory, or is as in
 	/proc/_pid_/cgroup. Only one may be given.
 
+*--delay* _time_
+	Take no samples for so long, to leave out a program's start. The command starts at once.
+
 *--duration* _time_
-	Stop after so long: 500ms, 90s, 10m, 2h or 1d. A command that is still
+	Stop after recording for so long: 500ms, 90s, 10m, 2h or 1d. A command that is still
 	running gets SIGTERM, and so do its descendants, orphans and daemons included.
 	Any that is left three seconds after the command has ended gets SIGKILL.
+
+*--repeat* _n_
+	Record _n_ runs into one session, so that *opreport --diff* can tell a change from
+	noise. It needs a command or *--duration*. Each run gets the same input if that is a
+	file. A run that fails, or a signal, ends the series, and the runs so far are kept.
 
 *-d*, *--session-dir* _dir_
 	Write to _dir_/samples/current, creating it if need be. The default is
@@ -220,6 +228,9 @@ wait that is shorter than a period is found only by chance, and stands for those
 like it. If none is found, their time is in its state, marked as truncated.
 Kernel threads are sampled only while they run.
 
+For each wait that it finds, the driver also takes the stack of whatever ends it, for
+*opreport --wakers*. Other wake-ups cost one lookup each.
+
 Without the driver, a stack is taken at every context switch. The wait for a CPU
 after a wake-up counts as blocked if the thread exits within about 10 ms of it.
 A user who may not sample the kernel gets each thread's waiting time, with the
@@ -264,7 +275,7 @@ planted. The error names it; delete it, or give the real path.
 
 With a command: the command's status; 128+_n_ if signal _n_ ended it; 126 if it
 cannot be run; 127 if it is not found; 125 if *operf* itself failed; 0 if
-*--duration* ended it.
+*--duration* ended it. With *--repeat*, that is the status of the last run that was made.
 
 Without: 0; 1 for a bad request or a refusal; 2 if there is no such process or
 the session could not be written. An unknown option gives 125.
@@ -277,6 +288,7 @@ operf -g --pid 1234 --duration 30s
 operf -g --name postgres --duration 30s && opreport --by process
 operf -g --system-wide make -j8
 operf --wall ./slow-job && opreport --lines
+operf -g --repeat 10 ./job && opreport --diff previous --fail-above 5
 operf --memory ./server --once && opreport --memory
 operf -e page-faults:1,cpu-clock:250000 ./server --once
 ```

@@ -23,8 +23,8 @@ opexport - write a profile in a format that other tools read
 *-?*, *--help*, *--usage*; *-v*, *--version*
 	Print the options, or the version.
 
-Profile specifications, *--session-dir*, *--since*, *--until*, *--image-path*,
-*--root*, *--frames*, *--exact-symbols*, *--exclude-dependent*, *--demangle* and *--verbose*
+Profile specifications, *--session-dir*, *--since*, *--until*, *--focus*, *--ignore*,
+*--image-path*, *--root*, *--frames*, *--exact-symbols*, *--exclude-dependent*, *--demangle* and *--verbose*
 are as in *opreport*(1).
 
 # FORMATS

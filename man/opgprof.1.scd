@@ -26,8 +26,8 @@ of *--frames* is *native*.
 *-?*, *--help*, *--usage*; *-v*, *--version*
 	Print the options, or the version.
 
-Profile specifications, *--session-dir*, *--since*, *--until*, *--image-path*,
-*--root*, *--frames*, *--exact-symbols* and *--verbose*
+Profile specifications, *--session-dir*, *--since*, *--until*, *--focus*, *--ignore*,
+*--image-path*, *--root*, *--frames*, *--exact-symbols* and *--verbose*
 are as in *opreport*(1).
 
 # EXAMPLE

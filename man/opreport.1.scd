@@ -57,31 +57,41 @@ rest. The limits on each kind of input are in _share/doc/opsis/docs/limits.md_.
 	they end in one function and all its callers are on the same lines. The
 	innermost line shown is that function's hottest.
 
-*--by* process|thread|cpu|cgroup
-	List those, a process with its command line. With *-l* or *--lines*, break
-	each down further.
+*--by* process|thread|comm|cpu|cgroup
+	List those, a process with its command line. *comm* sums all threads of one
+	name, such as a server's workers. With *-l* or *--lines*, break each down further.
+
+*--by* time; *--interval* _time_
+	Print a row for each interval, with its load and its hottest function. The load is
+	the mean number of busy CPUs, or for an event that is not time, its count a second.
+	The default interval is a round one that gives up to about 40 rows. With *-l* or
+	*--lines*, break each interval down further.
+
+*--longest* _n_
+	Print the _n_ longest single waits of a session from *operf --wall*, each with its
+	clock time, thread and stack. If no waiting is selected, as in any other session or
+	with *state:running*, print the longest unbroken runs of one thread. With *--focus*
+	on the function that handles a request, those are the slowest requests.
+
+	A run is known to about a period at each end. It goes on through short pauses, up to
+	4% of its length, and ends at a longer one. That includes being preempted, so on a
+	loaded machine runs are cut short; there, look for long waits under *--wall*. Two
+	requests are one run if no sample falls between them. The stack that is shown
+	follows, from the outermost frame, the call with the most samples.
+
+*--wakers*
+	List blocked time by where it was spent and by what ended the wait; see *WAITING*.
+	Without *--threshold*, only the first 10 rows are shown.
 
 *--diff* _spec_
 	Compare with an earlier profile, by time or events and not by share: the total
 	first, then each symbol by how much it changed. _spec_ is a profile
 	specification, such as session:previous or archive:old, or else the name or
-	directory of a session. The other words narrow both profiles; *--since* and
-	*--until* only the later.
+	directory of a session. The other words narrow both profiles. See *COMPARISONS*.
 
-	Symbols are matched by name, whatever the directory, the library's version or
-	the compiler's clones. A change of less than three standard errors is marked
-	_within error_. That covers the chance in sampling, and not the variation
-	between two runs of a program. Under *--wall*, the error is larger for waits
-	that were seldom looked at, and for those of many threads at once. A change that
-	missing samples could have made is marked _unknown_.
-
-	Unequal numbers of recordings are compared per recording, and unequal lengths of
-	time per second, with a warning that says so.
-
-	With *--lines*, lines are matched by function and number. An image that has none
-	in one of the two builds, usually because the old file is gone, is compared by
-	function. To keep its lines, run *oparchive*(1) before rebuilding, and compare
-	with the archive.
+*--fail-above* _percent_
+	With *--diff*, exit with status 3 if the total grew by more than that, beyond its
+	error, and name the functions responsible. See *COMPARISONS*.
 
 *--ratios*
 	List symbols with the ratios between events that have a name: instructions per
@@ -130,6 +140,54 @@ complete. Their text may change between releases; scripts should use *--json*.
 
 Lines come from the very build that was recorded, or from its debug file. If that
 is gone, there are none, and a warning says so.
+
+# COMPARISONS
+
+Symbols are matched by name, whatever the directory, the library's version or
+the compiler's clones. With *--lines*, lines are matched by function and number. An
+image that has none in one of the two builds, usually because the old file is gone, is
+compared by function. To keep its lines, run *oparchive*(1) before rebuilding, and
+compare with the archive.
+
+A change that chance could have made is marked _within error_, and one that missing
+samples could have made is marked _unknown_. Unequal numbers of recordings are compared
+per recording, and unequal lengths of time per second, with a warning that says so.
+
+Two single recordings
+	The margin is three standard errors. That covers the chance in sampling, and not the
+	variation between two runs of a program, which on a busy machine is far larger. Under
+	*--wall*, the error is larger for waits that were seldom looked at, and for those of
+	many threads at once.
+
+Two series of runs
+	A series comes from *operf --repeat*, or from *--append* of one command. Means per run
+	are compared, with a margin from the spread between runs. A row's margin is widened
+	for the number of rows. If the runs of the two series took turns, the total is compared
+	pair by pair, which cancels most of a busy machine's noise.
+
+Two windows of one session
+	Give the earlier window in _spec_, as in *--since 03:10 --until 03:15 --diff
+	'since:02:10 until:03:10'*. They are compared per second.
+
+	Clock times in *--since* and *--until* apply only to the later profile. A time such as
+	+2s also applies to another session in _spec_, unless that has a window of its own.
+
+*--fail-above* judges the total of each event, or with *--focus*, that of the path. Its
+outcome is one of these:
+
+_failed_
+	The total grew by more than the limit, beyond its error. The exit status is 3.
+
+_passed_
+	It did not grow by that much, or the runs were enough to catch a growth of twice
+	the limit nine times in ten. For a limit of 0, that growth is 5%.
+
+_unsure_
+	Noise or missing samples could hide such a growth. It says so, and for a series, how
+	many runs would do. The exit status is 0, so that noise alone fails no build.
+
+A series with a run that failed is refused. With *--json* or *-o*, the outcome is
+also written to stderr. _share/doc/opsis/docs/caveats.md_ has the method.
 
 # LANGUAGE FRAMES
 
@@ -204,6 +262,26 @@ A preempted thread's is the one that was interrupted.
 The other views count samples, which threads earn alike in every state.
 Time that nothing observed is in the function *[unseen]*.
 
+*--by comm*, *--by time*, *--longest* and *--wakers* fold the threads that never ran into
+one row, *[never ran]*. Such a thread spent nearly all the selected time in one wait, which
+had not ended by then. To see them, select only them, as with *tid:*.
+
+*--wakers* needs a session that the driver recorded, which takes root. Each row has the
+stack that waited, and the thread that woke it, with its stack at that moment. For a lock,
+that is the thread that released it. Other rows are:
+
+*[timer]*, *[I/O completion]*, *[network I/O]*, *[interrupt]*
+	The kernel ended the wait. Data that is sent over loopback is charged to its sender.
+
+*[not woken]*
+	The wait had not ended when the recording did.
+
+*[not seen]*
+	The wake-up was not recorded, usually because the wait was over before the driver
+	found the thread blocked. Most waits of a few microseconds are here.
+
+A waker that was not being recorded has its name and process ID, but no user stack.
+
 # OPTIONS
 
 *-t*, *--threshold* _percent_
@@ -246,6 +324,16 @@ Time that nothing observed is in the function *[unseen]*.
 *--since* _time_; *--until* _time_
 	Only samples in that window; see TIMES. Of a wait, the part that is in the
 	window counts.
+
+*--focus* _regex_; *--ignore* _regex_
+	Keep only the samples that have a matching function anywhere in their stack, or
+	leave those out. Inlined functions count. The expression is in Perl's syntax, and
+	matches any part of the name that is shown; use ^ and $ for the whole. A name that is
+	pasted from a report also matches itself. Either may be repeated, for alternatives.
+
+	Shares are then of the selection, and the report says what part of the whole that is.
+	Without *operf -g*, a stack is only its innermost function. It is an error if nothing
+	is left, or if the expression takes too long.
 
 *-p*, *--image-path* _list_
 	Also seek binaries, modules and debug files below these directories, by name.
@@ -292,6 +380,9 @@ path, and \* matches a slash.
 	had one path are summed by the names of their functions, except in listings by
 	address or of source.
 
+*since:*_time_, *until:*_time_
+	The same as *--since* and *--until*, for use in *--diff*.
+
 *image:*_patterns_, *lib-image:*_patterns_, *image-exclude:*_patterns_
 	By application; by sampled image; leave out by either. A word without a tag
 	matches either.
@@ -311,6 +402,9 @@ In every command, a length of time is one or more numbers with units, such as 90
 1.5h, 1h30m or '2 days'. The units are ns, us, ms, s, m or min, h, d, w, month and y,
 and from seconds up their English names. A month is 30.44 days, and a year 365.25.
 A bare number is seconds, except in *--since* and *--until*, which take these:
+
+\+2s, +1m30s
+	So long after the start of the recording, or of each recording if there are several.
 
 10m, -10min, '10 minutes ago', *now*
 	So long ago.
@@ -346,6 +440,12 @@ Each of *caveats*, which is empty if the profile is sound
 Each of *events*
 	*name*, *unit*, *period*, *kernel*, *user*, *percent_counted*, *samples*, *weight*
 
+With *--focus* or *--ignore*
+	*selection*, with the lists *focus* and *ignore*, and *percent_of*, which is
+	_selection_. Each of *events* has *whole_samples*, *whole_weight* and
+	*percent_of_whole*. A row has *percent_of_whole*, and with *--inclusive* also
+	*inclusive_percent_of_whole*.
+
 Every row
 	*event*, *image* (a full path), *samples*, *weight* (nanoseconds or events),
 	*percent*
@@ -368,14 +468,27 @@ With *--stacks*
 
 With *--by*
 	*process* ("_pid_ _command_"), *pid*, *command*; or *thread* ("_tid_ _name_"),
-	*pid*, *tid*, *comm*; or *cpu*; or *cgroup*. Without *-l* or *--lines*,
+	*pid*, *tid*, *comm*; or *comm*, *threads* (how many) and under *--wall*
+	*never_ran*; or *cpu*; or *cgroup*. Without *-l* or *--lines*,
 	*image* is the busiest application.
+
+With *--by time*
+	*time_ns* (since 1970), *offset_ns* (since the recording began) and *duration_ns*, in
+	order of time. Without *-l* or *--lines*, also *load*, and the hottest *symbol* with its
+	*image* and *symbol_percent*; under *--wall*, *running_ns*, *runnable_ns*, *blocked_ns*,
+	*never_ran_ns* and *blocked_symbol*. The object has *interval_ns*.
 
 With *--diff*, or braces
 	*base_samples*, *base_weight*, *base_percent*, *margin*, *verdict*, and
 	*within_error*, which is also true if the verdict is _unknown_. For unequal
 	profiles, *per* (_recording_ or _second_), *rate* and *base_rate*. Each of
-	*events* has the same for its total, without the percentage.
+	*events* has the same for its total, without the percentage, and for series also
+	*runs*, *base_runs* and *paired*.
+
+With *--fail-above*
+	*gates*, with one for each event: *event*, *outcome*, *limit_percent*,
+	*change_percent*, *margin_percent*, *too_noisy*, *runs_needed*, and *responsible*,
+	a list of rows that each have their *growth*.
 
 With *operf --wall*
 	*state*. There is a row for each, and its *percent* is of the time in all states.
@@ -387,7 +500,21 @@ With two events whose ratio has a name
 	*ratios*, in each row and for the whole: a list, each with *name*, *value* (a
 	fraction) and *margin* (twice its standard error)
 
-The next three views have rows of their own, which are not for one event. A _place_ is
+The next two views have rows of their own, with *stack* and *truncated* as for *--stacks*.
+Under *--wall*, the object has *never_ran*, with *samples*, *weight* and *threads*.
+
+With *--longest*
+	*event*, *duration_ns*, *time_ns*, *offset_ns*, *pid*, *tid*, *comm*, *state*, *samples*,
+	and *stack_samples*, which is how many of those have the stack that is shown
+
+With *--wakers*
+	*samples*, *weight*, *percent* (of the object's *blocked_weight*), *waits* (that were
+	sampled), *longest_ns*, *comm* and *waker*, which is _thread_, _timer_, _disk_, _network_,
+	_interrupt_, _not-seen_, _none_ or _never-ran_; *waker_comm*; and where a wake-up was
+	recorded, *waker_stack* and *waker_truncated*. For a thread, also *waker_pid*, *waker_tid*
+	and *waker_recorded*.
+
+So have the next three views, whose rows are not for one event. A _place_ is
 as in *stack*. Where a hybrid CPU has a result for each type of core, that has *pmu*.
 
 With *--topdown*
@@ -417,7 +544,7 @@ With *--memory*
 
 # EXIT STATUS
 
-0, also with warnings; 1 on any error. A session without samples is an error
+0, also with warnings; 1 on any error; 3 if *--fail-above* found a regression. A session without samples is an error
 that says why it is empty, except with *--json* or *--stats*.
 
 # SEE ALSO

@@ -75,7 +75,7 @@ priority if it may, and reads binaries in a child process, *opsis-loader*.
 *--no-runtimes*
 	As in *operf*(1).
 
-*--frames* all|native|language
+*--frames* all|native|language; *--focus* _regex_; *--ignore* _regex_
 	As in *opreport*(1).
 
 *-d*, *--delay* _time_

@@ -31,7 +31,8 @@ with the file.
 *--diff* _specification_
 	Compare with an earlier profile, as *opreport*(1) does. Frames are red or
 	blue by how much their time grew or shrank, and grey if chance could have
-	made the change. A comparison has no timeline, and merges processes.
+	made the change. For series of runs, that includes the noise in the total between runs;
+	*opreport* has each function's own. A comparison has no timeline, and merges processes.
 
 *--no-source*
 	Leave source text and assembly out of the page. File names and line numbers
@@ -43,8 +44,8 @@ with the file.
 *-?*, *--help*, *--usage*; *-v*, *--version*
 	Print the options, or the version.
 
-Profile specifications, *--session-dir*, *--since*, *--until*, *--image-path*,
-*--root*, *--frames*, *--exact-symbols*, *--exclude-dependent*, *--demangle* and *--verbose*
+Profile specifications, *--session-dir*, *--since*, *--until*, *--focus*, *--ignore*,
+*--image-path*, *--root*, *--frames*, *--exact-symbols*, *--exclude-dependent*, *--demangle* and *--verbose*
 are as in *opreport*(1).
 
 # THE PAGE
