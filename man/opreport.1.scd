@@ -186,7 +186,8 @@ _unsure_
 	Noise or missing samples could hide such a growth. It says so, and for a series, how
 	many runs would do. The exit status is 0, so that noise alone fails no build.
 
-A series with a run that failed is refused. With *--json* or *-o*, the outcome is
+A series with a run that failed is refused, and so is a mix of runs that ended by
+themselves and runs that were stopped. With *--json* or *-o*, the outcome is
 also written to stderr. _share/doc/opsis/docs/caveats.md_ has the method.
 
 # LANGUAGE FRAMES
@@ -263,8 +264,8 @@ The other views count samples, which threads earn alike in every state.
 Time that nothing observed is in the function *[unseen]*.
 
 *--by comm*, *--by time*, *--longest* and *--wakers* fold the threads that never ran into
-one row, *[never ran]*. Such a thread spent nearly all the selected time in one wait, which
-had not ended by then. To see them, select only them, as with *tid:*.
+one row, *[never ran]*. Such a thread spent nearly all the selected time in one wait, and is
+not known to have been woken from it. To see them, select only them, as with *tid:*.
 
 *--wakers* needs a session that the driver recorded, which takes root. Each row has the
 stack that waited, and the thread that woke it, with its stack at that moment. For a lock,
@@ -333,7 +334,7 @@ A waker that was not being recorded has its name and process ID, but no user sta
 
 	Shares are then of the selection, and the report says what part of the whole that is.
 	Without *operf -g*, a stack is only its innermost function. It is an error if nothing
-	is left, or if the expression takes too long.
+	is left, except on one side of a comparison, or if the expression takes too long.
 
 *-p*, *--image-path* _list_
 	Also seek binaries, modules and debug files below these directories, by name.

@@ -1,5 +1,6 @@
 """--focus and --ignore: selecting samples by any frame of their stacks."""
 
+import gzip
 import json
 import shutil
 import subprocess
@@ -51,9 +52,14 @@ def test_shares_say_what_they_are_of(server):
 
     sentence = "--focus handle keeps 60.00% of the whole profile's cpu-clock; shares are of this"
     views = [], ["-l"], ["-c"], ["--lines"], ["--stacks", 1], ["--by", "time"], ["--longest", 1]
-    for view in *views, ["--diff", "current"]:
+    for view in *views, ["--diff", "current"], ["--stats"]:
         assert sentence in server.run("opreport", *view, "--focus", "handle").stdout, view
-    assert "keeps 60.00%" in server.run("opexport", "--format=svg", "--focus", "handle").stdout
+    for form in "svg", "callgrind":
+        assert (
+            "keeps 60.00%" in server.run("opexport", "--format", form, "--focus", "handle").stdout
+        )
+    server.run("opexport", "-o", "some.pb.gz", "--focus", "handle")
+    assert b"keeps 60.00%" in gzip.decompress((server.directory / "some.pb.gz").read_bytes())
     assert "selection" not in server.report("-l")
 
 

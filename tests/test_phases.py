@@ -135,7 +135,7 @@ def test_delay_leaves_out_the_start_of_a_command(opsis, build, mode, user):
     opsis.record(mode, "--delay", "0.8s", "sh", "-c", script, **user)
     report = opsis.report("--stats", "comm:questions")
     stacks = opsis.stacks("comm:questions")
-    assert share(stacks, lambda stack: "serve" in stack) > 0.5
+    assert share(opsis.stacks("comm:questions", "state:running"), lambda s: "serve" in s) > 0.5
     assert not any("warm_up" in stack for stack in stacks)
     assert 0.6e9 < report["stats"]["wall_ns"] < 1.4e9
     assert not {"exits", "children", "unsampled"} & {c["kind"] for c in report["caveats"]}

@@ -98,6 +98,37 @@ def test_a_series_with_a_failed_run_is_not_judged(opsis):
     assert "run 3 ended with status 2" in run.stderr
 
 
+def test_runs_that_were_stopped_are_not_judged_against_whole_ones(opsis):
+    write_series(opsis, "previous", [100, 100, 100])
+    for number in (1, 2, 3):
+        run = TimedSession(1000, IN_SERIES, start=number * 10_000, is_stopped=True)
+        run.run(0, 1000, "main;job;varies").write(opsis.session, number)
+    assert [c["kind"] for c in opsis.report("--diff", "previous")["caveats"]] == ["unequal"]
+    run = opsis.run("opreport", "--diff", "previous", "--fail-above", 5, status=1)
+    assert "stopped some runs" in run.stderr
+    assert "Passed" in gate(opsis, 50, "--until", "+150ms")
+
+
+def test_a_path_that_is_new_or_gone(opsis):
+    write_series(opsis, "previous", [0, 0, 0])
+    write_series(opsis, "current", [200, 201, 199])
+    text = gate(opsis, 5, "--focus", "job", status=REGRESSED)
+    assert re.search(r"FAILED.* from 0.* to 0.200 s", text) and "too large" not in text
+    words = "opreport", "--diff=current", "--fail-above=5", "session:previous", "--focus"
+    run = opsis.run(*words, "job")
+    assert re.search(r"faster +varies(.*\n)*Passed", run.stdout) and "WARNING" not in run.stderr
+    assert "leaves no sample" in opsis.run(*words, "absent", status=1).stderr
+    opsis.run("opview", "--diff=previous", "--focus=job", "-o", "new.html")
+    opsis.run("opview", "--diff=current", "session:previous", "--focus=job", "-o", "gone.html")
+
+
+def test_a_run_that_ends_before_the_window_counts_as_nothing(opsis):
+    write_series(opsis, "previous", [50, 50, 400])
+    write_series(opsis, "current", [400, 400, 400])
+    (event,) = opsis.report("--diff", "previous", "--since", "+200ms")["events"]
+    assert (event["base_runs"], event["base_rate"], event["rate"]) == (3, 100 * MS, 300 * MS)
+
+
 @pytest.mark.parametrize(
     "words, message",
     [
@@ -131,7 +162,8 @@ def test_each_run_starts_as_the_first_did(opsis):
         once = opsis.start("sh", "-c", script, stdin=file).communicate()[0]
         file.seek(0)
         thrice = opsis.start("operf", "--repeat", 3, "sh", "-c", script, stdin=file).communicate()
-    assert thrice[0] == once * 3
+    assert thrice[0] == once * 3 and "pipe" not in thrice[1]
+    assert "give it a file" in opsis.run("sh", "-c", "echo | operf --repeat 2 cat").stderr
 
 
 def test_a_run_that_fails_ends_the_series(opsis):

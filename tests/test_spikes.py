@@ -7,7 +7,9 @@ import pytest
 from harness import METHODS, NOBODY, ROOT, line_of, needs_driver, needs_root, needs_user_events
 from terminal import on_terminal
 from timed_session import (
+    EXITING,
     KERNEL_THREAD,
+    KILLS,
     MS,
     NUMBERS_WAITS,
     RUNNABLE,
@@ -118,6 +120,7 @@ def test_the_sessions_of_earlier_releases(opsis):
             "[timer]",
             ["hrtimer_wakeup", "asm_sysvec_apic_timer_interrupt"],
         ),
+        ("innocent;k:bpf_prog_load;k:el1h_64_irq;k:hrtimer_wakeup", 0, "timer", "[timer]", None),
         ("innocent;k:el1h_64_irq;k:bio_endio", 0, "disk", "[I/O completion]", None),
         ("k:kthread;k:ext4_end_io_rsv_work", KERNEL_THREAD, "disk", "[I/O completion]", None),
         ("innocent;k:asm_common_interrupt;k:net_rx_action", 0, "network", "[network I/O]", None),
@@ -170,11 +173,14 @@ def test_wakers_are_weighted_by_the_time_waited(opsis):
     assert "5.000 s in 5 threads" in text and "sleeper2" not in text
 
 
-def test_one_wait_for_one_lock_is_not_folded_away(opsis):
-    session = TimedSession(1000, WITH_WAKERS).run(0, 1000, "main;flush")
-    session.wait(5, 995, "put;lock", 1, tid=2).wake(5, 995, 1, "main;flush").write(opsis.session)
-    (row,) = opsis.report("--wakers")["rows"]
-    assert names(row["waker_stack"]) == ["flush", "main"]
+@pytest.mark.parametrize("flags, is_folded", [(0, False), (EXITING, True), (KILLS, True)])
+def test_one_wait_for_one_lock_is_not_folded_away(opsis, flags, is_folded):
+    session = TimedSession(1000, WITH_WAKERS).run(0, 900, "main;flush")
+    session.wait(900, 950, "main;nap", 2).wait(5, 995, "put;lock", 1, tid=2)
+    session.wake(5, 995, 1, "main;flush", flags=flags).write(opsis.session)
+    wakers = [names(row["waker_stack"]) for row in opsis.report("--wakers")["rows"]]
+    assert (["flush", "main"] not in wakers) == is_folded
+    assert longest(opsis, 1) == [(900, 50, "nap") if is_folded else (5, 990, "lock")]
 
 
 def printed(run):
@@ -211,7 +217,8 @@ def test_the_slowest_request_of_a_real_program(opsis, build):
     (row,) = opsis.report("--longest", 1, "--focus", "_request$")["rows"]
     assert "slow_request" in names(row["stack"])
     assert start - 0.002e9 < row["time_ns"] < start + length
-    assert 0.03e9 < row["duration_ns"] < length + 0.003e9
+    next_request, periods = 0.002e9, 0.003e9
+    assert 0.03e9 < row["duration_ns"] < length + next_request + periods
 
 
 @needs_driver

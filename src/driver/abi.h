@@ -237,7 +237,11 @@ struct driver_sighting {
     __u32 kernel_frame_count, stack_size, cpu, unused;
 };
 
-enum driver_waker_flags { DRIVER_KERNEL_THREAD = 1 << 0, DRIVER_EXITING = 1 << 1 };
+enum driver_waker_flags {
+    DRIVER_KERNEL_THREAD = 1 << 0,
+    DRIVER_EXITING = 1 << 1,
+    DRIVER_KILLS = 1 << 2, /* the thread is woken only to end with its process */
+};
 
 /* The wake-up of a thread that a sighting found blocked. The waker is whichever thread was on the
  * CPU. If `has_report`, this is followed by 8 unused bytes, and then by a report and any bytes of

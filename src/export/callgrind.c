@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/call_costs.h"
 #include "profile/dictionary.h"
+#include "profile/path_filter.h"
 
 #include <inttypes.h>
 
@@ -104,6 +105,11 @@ static void write_columns(const struct writer *writer)
         fprintf(writer->out, "event: Samples%s : %s, samples\n", suffix, name);
         fprintf(writer->out, "event: %s%s : %s\n", unit, suffix, name);
         fprintf(writer->out, "desc: Samples%s and %s%s: %s\n", suffix, unit, suffix, name);
+        g_autofree char *selection = profile_describe_selection(writer->slice->profile, event);
+        if (selection != NULL) {
+            g_autofree char *printable = text_printable(selection);
+            fprintf(writer->out, "desc: Selection: %s\n", printable);
+        }
         g_string_append_printf(names, " Samples%s %s%s", suffix, unit, suffix);
         g_string_append_printf(totals, " %" PRIu64 " %" PRIu64, sums[event->index].samples,
                                sums[event->index].weight);

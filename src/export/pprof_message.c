@@ -1,6 +1,7 @@
 #include "export/pprof_message.h"
 
 #include "export/pprof.pb-c.h"
+#include "profile/path_filter.h"
 
 #include <inttypes.h>
 
@@ -253,6 +254,23 @@ static void set_types(pprof_message *message, Pprof__Profile *whole)
     }
 }
 
+/* Returns a GArray of the numbers of texts. */
+static GArray *list_comments(pprof_message *message)
+{
+    GArray *comments = ARRAY_NEW(int64_t);
+    uint64_t lost = message->profile->losses[LOSS_SAMPLES];
+    g_autofree char *warning = g_strdup_printf("%" PRIu64 " samples were lost", lost);
+    if (lost > 0)
+        g_array_append_vals(comments, &(int64_t){text(message, warning)}, 1);
+    for (unsigned i = 0; i < message->events->len; i++) {
+        g_autofree char *selection =
+            profile_describe_selection(message->profile, message->events->pdata[i]);
+        if (selection != NULL)
+            g_array_append_vals(comments, &(int64_t){text(message, selection)}, 1);
+    }
+    return comments;
+}
+
 GBytes *pprof_message_pack(pprof_message *message, struct session_window time)
 {
     Pprof__Profile whole = PPROF__PROFILE__INIT;
@@ -261,11 +279,9 @@ GBytes *pprof_message_pack(pprof_message *message, struct session_window time)
     whole.time_nanos = signed_value(time.since_ns);
     whole.duration_nanos = signed_value(time.until_ns - time.since_ns);
 
-    uint64_t lost = message->profile->losses[LOSS_SAMPLES];
-    g_autofree char *warning = g_strdup_printf("%" PRIu64 " samples were lost", lost);
-    int64_t comment = lost > 0 ? text(message, warning) : 0;
-    whole.comment = &comment;
-    whole.n_comment = lost > 0;
+    g_autoptr(GArray) comments = list_comments(message);
+    whole.comment = (void *)comments->data;
+    whole.n_comment = comments->len;
 
 #define SET_LIST(field, list) (whole.field = (void *)(list)->pdata, whole.n_##field = (list)->len)
     SET_LIST(sample, message->samples);

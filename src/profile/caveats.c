@@ -141,7 +141,9 @@ static void judge_count(struct judging *judging)
     const struct profile_event *event = judging->event;
     uint64_t samples = judging->total.samples;
     bool may_be_rare = (event->recorded.flags & (EVENT_READ | EVENT_AUXILIARY)) != 0;
-    if (samples >= SAMPLES_ENOUGH || may_be_rare || is_exact(judging->slice->profile, event))
+    bool is_absent_path = samples == 0 && profile_slice_basis(judging->slice) != judging->slice;
+    if (samples >= SAMPLES_ENOUGH || may_be_rare || is_absent_path ||
+        is_exact(judging->slice->profile, event))
         return;
 
     struct caveat caveat = {
@@ -301,6 +303,14 @@ static void judge_lengths(struct judging *judging, const struct comparison_terms
 {
     double earlier = terms->earlier.units, later = terms->later.units;
     bool are_both_series = terms->earlier.runs > 1 && terms->later.runs > 1;
+    if (are_both_series && terms->has_unfinished_runs)
+        judging_add(judging,
+                    (struct caveat){.kind = "unequal",
+                                    .class = CAVEAT_FLAW,
+                                    .percent = 100,
+                                    .remedy = "to compare whole runs, let every run end by itself"},
+                    "some runs were stopped before their end and others were not, so amounts are "
+                    "compared per second");
     if (are_both_series || fabs(later / earlier - 1) <= EQUAL_LENGTH_TOLERANCE)
         return;
 

@@ -110,7 +110,7 @@ column_set column_set_make(const profile_slice *slice, unsigned merging)
     if ((profile->run.flags & RUN_SEPARATE_THREADS) == 0)
         merging |= MERGE_TID | MERGE_TGID;
 
-    g_autoptr(GArray) keys = key_contexts(slice, merging);
+    g_autoptr(GArray) keys = key_contexts(profile_slice_basis(slice), merging);
     const struct keyed_context *first = (void *)keys->data;
     column_set columns = {.all = ARRAY_NEW(struct column),
                           .of_context = g_new(uint32_t, profile->contexts->len)};

@@ -108,6 +108,18 @@ static bool check_runs(const struct profile *profile, const char *which, GError 
     return true;
 }
 
+static bool check_ends(const profile_table *table, GError **error)
+{
+    ARRAY_FOR_EACH (const struct column, column, table->columns.all) {
+        if (column->terms.has_unfinished_runs)
+            return fail(error, ERROR_USAGE,
+                        "--fail-above cannot judge these profiles, since --duration or a signal "
+                        "stopped some runs of the command and others ran to their end; let every "
+                        "run end by itself, or compare a part of each with --until");
+    }
+    return true;
+}
+
 static void clear_gate(void *data)
 {
     g_ptr_array_unref(((struct gate *)data)->responsible);
@@ -115,7 +127,8 @@ static void clear_gate(void *data)
 
 GArray *profile_table_gates(const profile_table *table, double limit_percent, GError **error)
 {
-    if (!check_runs(table->base, "earlier", error) || !check_runs(table->profile, "later", error))
+    if (!check_runs(table->base, "earlier", error) || !check_runs(table->profile, "later", error) ||
+        !check_ends(table, error))
         return NULL;
 
     GArray *gates = ARRAY_NEW(struct gate);

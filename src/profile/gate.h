@@ -36,7 +36,8 @@ static inline bool gate_is_too_noisy(const struct gate *gate)
 }
 
 /* Returns a GArray of gate for a table that has been compared, with one for each event that was
- * recorded for its own sake. It borrows the rows. Fails if a run of either side failed. */
+ * recorded for its own sake. It borrows the rows. Fails if a run of either side failed, or if only
+ * some were stopped. */
 GArray *profile_table_gates(const profile_table *table, double limit_percent, GError **error);
 
 bool gates_have_failed(const GArray *gates);

@@ -8,7 +8,8 @@
 /* A thread that was renamed is several profile_thread. This is all of one. */
 struct task {
     uint64_t weight;
-    bool is_idle, is_listed;
+    const struct profile_thread *idle_as; /* under the name that it waited with; or NULL */
+    bool is_listed;
 };
 
 struct tasks {
@@ -37,6 +38,12 @@ static bool fills_life(const struct profile *profile, const struct profile_wait 
            (double)(wait->span.until_ns - wait->span.since_ns) >= elapsed_ns / 2;
 }
 
+/* A thread that only joins another, or is ended with its process, had nothing to do. */
+static bool was_woken_to_work(const struct profile_wait *wait)
+{
+    return wait->wakeup != NULL && (wait->wakeup->flags & (WAKER_IS_EXITING | WAKER_KILLS)) == 0;
+}
+
 /* It goes by all of a thread's samples, whichever were selected. */
 static void mark_idle(struct tasks *tasks, const struct profile *profile)
 {
@@ -46,23 +53,23 @@ static void mark_idle(struct tasks *tasks, const struct profile *profile)
 
     g_autoptr(GArray) waits = profile_waits(&whole);
     ARRAY_FOR_EACH (struct profile_wait, wait, waits) {
-        struct task *task = task_of(tasks, profile_context(profile, wait->tally)->thread);
-        task->is_idle |= fills_life(profile, wait, task->weight);
+        const struct profile_thread *thread = profile_context(profile, wait->tally)->thread;
+        struct task *task = task_of(tasks, thread);
+        if (fills_life(profile, wait, task->weight) && !was_woken_to_work(wait))
+            task->idle_as = thread;
     }
 }
 
-void idle_threads_forget(idle_threads *idle, const struct profile *profile)
+idle_threads idle_threads_none(const struct profile *profile)
 {
-    idle_threads_clear(idle);
-    idle->threads = g_ptr_array_new();
-    idle->is_idle = g_new0(bool, profile->threads->len);
+    return (idle_threads){.threads = g_ptr_array_new(),
+                          .is_idle = g_new0(bool, profile->threads->len)};
 }
 
 idle_threads idle_threads_find(const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;
-    idle_threads idle = {0};
-    idle_threads_forget(&idle, profile);
+    idle_threads idle = idle_threads_none(profile);
     if (profile->wait_parts == NULL || profile->wait_parts->len == 0)
         return idle;
 
@@ -74,18 +81,19 @@ idle_threads idle_threads_find(const profile_slice *slice)
     SLICE_FOR_EACH (tally, slice) {
         const struct profile_thread *thread = profile_context(profile, tally)->thread;
         struct task *task = task_of(&tasks, thread);
-        has_others |= !task->is_idle;
-        if (!task->is_idle)
+        has_others |= task->idle_as == NULL;
+        if (task->idle_as == NULL)
             continue;
         if (!task->is_listed)
-            g_ptr_array_add(idle.threads, (void *)thread);
+            g_ptr_array_add(idle.threads, (void *)task->idle_as);
         task->is_listed = idle.is_idle[thread->index] = true;
         profile_amount_add(&idle.amount, tally->amount);
     }
     idmap_clear(&tasks.numbers);
-    if (!has_others)
-        idle_threads_forget(&idle, profile);
-    return idle;
+    if (has_others)
+        return idle;
+    idle_threads_clear(&idle);
+    return idle_threads_none(profile);
 }
 
 void idle_threads_clear(idle_threads *idle)

@@ -2,7 +2,8 @@
  *
  * To have no running sample is not enough, since a thread that mostly waits for a lock may have
  * none either. A thread never ran if one wait takes nearly all its time, lasts to the end of the
- * selected time, and is at least half of the recording up to there. */
+ * selected time, and is at least half of the recording up to there; and if nothing is known to
+ * have woken it to do anything. */
 #pragma once
 
 #include "profile/slice.h"
@@ -20,8 +21,7 @@ typedef struct {
  * no other thread: then they are what was asked for. */
 idle_threads idle_threads_find(const profile_slice *slice);
 
-/* Makes it a set of none. */
-void idle_threads_forget(idle_threads *idle, const struct profile *profile);
+idle_threads idle_threads_none(const struct profile *profile);
 
 /* Also accepts a zeroed one. */
 void idle_threads_clear(idle_threads *idle);

@@ -273,9 +273,12 @@ bool longest_list_make(longest_list *list, const profile_table *table, uint64_t 
                        GError **error)
 {
     const profile_slice *slice = &table->slice;
-    *list =
-        (longest_list){.stretches = ARRAY_NEW(struct stretch), .idle = idle_threads_find(slice)};
-    if (has_waiting(slice) || profile_slice_is_empty(slice)) {
+    bool lists_waits = has_waiting(slice) || profile_slice_is_empty(slice);
+    *list = (longest_list){
+        .stretches = ARRAY_NEW(struct stretch),
+        .idle = lists_waits ? idle_threads_find(slice) : idle_threads_none(table->profile),
+    };
+    if (lists_waits) {
         add_waits(list, slice);
         keep_longest(list->stretches, count);
         return true;
@@ -290,7 +293,6 @@ bool longest_list_make(longest_list *list, const profile_table *table, uint64_t 
         return fail(error, ERROR_USAGE,
                     "--longest needs samples that come at a steady rate, and these have a count of "
                     "events; record the timer, or cycles without a count");
-    idle_threads_forget(&list->idle, table->profile);
     add_runs(list, table, event, count);
     return true;
 }

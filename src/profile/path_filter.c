@@ -240,7 +240,7 @@ static bool fail_for_nothing_left(const struct profile *profile, const char *obs
     bool has_stacks = (profile->run.flags & RUN_STACKS) != 0;
     return fail(error, ERROR_NOT_FOUND, "%s leaves no sample%s; %s", options, obstacles,
                 has_stacks ? "opreport -l --inclusive lists the names that there are to match"
-                           : "this session has no callers to match, so record with operf -g");
+                           : "this session has no whole stacks to match, so record with operf -g");
 }
 
 bool path_filter_apply(path_filter *filter, struct profile *profile, const profile_slice *from,

@@ -38,7 +38,7 @@ static struct profile *new_profile_for(const struct profile_query *query)
     profile->branches = query->wants_details ? ARRAY_NEW(struct profile_branch) : NULL;
     profile->accesses = query->wants_details ? ARRAY_NEW(struct profile_access) : NULL;
     profile->wait_parts = query->wants_waits ? ARRAY_NEW(struct profile_wait_part) : NULL;
-    profile->wakeups = query->wants_wakeups ? ARRAY_NEW(struct profile_wakeup) : NULL;
+    profile->wakeups = query->wants_waits ? ARRAY_NEW(struct profile_wakeup) : NULL;
     return profile;
 }
 
@@ -87,10 +87,10 @@ static void derive_selected_arcs(struct profile *profile, const struct profile_q
 
 /* `from` is the profile's `before_paths`, perhaps with some lines hidden. */
 static bool finish(struct profile *profile, const struct profile_query *query,
-                   const profile_slice *from, GError **error)
+                   const profile_slice *from, bool may_leave_nothing, GError **error)
 {
     if (query->paths != NULL &&
-        !path_filter_apply(query->paths, profile, from, query->paths_may_leave_nothing, error))
+        !path_filter_apply(query->paths, profile, from, may_leave_nothing, error))
         return false;
     if (query->paths != NULL && query->wants_arcs)
         derive_selected_arcs(profile, query);
@@ -105,7 +105,7 @@ const struct profile *profile_open(const struct profile_query *query, GError **e
     struct profile *profile = new_profile_for(query);
     g_autoptr(profile_t) opened = profile;
     if (!read_and_name(profile, query, error) ||
-        !finish(profile, query, &profile->before_paths, error))
+        !finish(profile, query, &profile->before_paths, query->paths_may_leave_nothing, error))
         return NULL;
     return g_steal_pointer(&opened);
 }
@@ -117,6 +117,7 @@ bool profile_open_pair(const struct profile_query *later_query,
     struct profile *later = new_profile_for(later_query);
     struct profile *earlier = new_profile_for(earlier_query);
     *pair = (profile_pair){.later = later, .earlier = earlier};
+    later->is_compared = earlier->is_compared = true;
     if (!read_and_name(later, later_query, error) || !read_and_name(earlier, earlier_query, error))
         return false;
 
@@ -124,12 +125,9 @@ bool profile_open_pair(const struct profile_query *later_query,
     g_auto(profile_slice) earlier_from = profile_slice_copy(&earlier->before_paths);
     if (later_query->paths != NULL)
         profile_align_lines(&later_from, &earlier_from, false);
-    if (!finish(later, later_query, &later_from, error))
-        return false;
-    if (finish(earlier, earlier_query, &earlier_from, error))
-        return true;
-    g_prefix_error(error, "in the earlier profile, ");
-    return false;
+    return finish(earlier, earlier_query, &earlier_from, true, error) &&
+           finish(later, later_query, &later_from, !profile_slice_is_empty(&earlier->selected),
+                  error);
 }
 
 void profile_pair_clear(profile_pair *pair)

@@ -34,8 +34,8 @@ struct profile_query {
     bool wants_origins;
     profile_progress progress; /* or NULL */
     bool wants_moments;
-    bool wants_details;              /* the branches and memory accesses of samples */
-    bool wants_waits, wants_wakeups; /* the second needs the first */
+    bool wants_details; /* the branches and memory accesses of samples */
+    bool wants_waits;   /* with their wake-ups */
     bool wants_intervals;
     uint64_t interval_ns; /* their length; or 0 to have one chosen */
     bool wants_stacks_without_internals;

@@ -8,6 +8,7 @@ enum { USUAL_RUNS = 10 };
 /* Near 1, the factor for drift would have no bound. */
 #define CORRELATION_MAX 0.85
 
+/* The profile keeps one copy of each text, so equal names are one pointer. */
 static bool can_be_run(const struct profile_recording *recording,
                        const struct profile_recording *first)
 {

@@ -109,6 +109,14 @@ const struct profile_image *profile_busiest_application(const profile_slice *sli
     return busiest;
 }
 
+/* A job that was over before --since +TIME is a run all the same, with an amount of 0. */
+static bool was_skipped_whole(const struct profile *profile,
+                              const struct profile_recording *recording)
+{
+    return profile->skipped_ns != 0 && recording->totals.is_stopped == 0 &&
+           recording->window.until_ns == UINT64_MAX;
+}
+
 bool *profile_recordings_of(const profile_slice *slice, const struct profile_event *event)
 {
     const struct profile *profile = slice->profile;
@@ -125,7 +133,8 @@ bool *profile_recordings_of(const profile_slice *slice, const struct profile_eve
     bool counts_all = !profile->selects_ids || !has_samples;
     for (unsigned i = 0; i < profile->recordings->len; i++) {
         const struct profile_recording *recording = profile_recording_at(profile, i);
-        is_drawn_on[i] |= counts_all && profile_recording_is_in_window(recording);
+        is_drawn_on[i] |= counts_all && (profile_recording_is_in_window(recording) ||
+                                         was_skipped_whole(profile, recording));
         is_drawn_on[i] &= profile_recording_usage(recording, event->index) != NULL;
     }
     return is_drawn_on;
@@ -168,7 +177,7 @@ GPtrArray *profile_sampled_events(const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;
     GPtrArray *events = g_ptr_array_new();
-    g_autofree struct profile_amount *sums = profile_sum_by_event(slice);
+    g_autofree struct profile_amount *sums = profile_sum_by_event(profile_slice_basis(slice));
     for (unsigned i = 0; i < profile->events->len; i++) {
         if (sums[i].samples > 0)
             g_ptr_array_add(events, profile->events->pdata[i]);

@@ -56,7 +56,15 @@ struct profile_amount profile_slice_total(const profile_slice *slice);
 /* Returns the total of each event, by its index. Free it with g_free(). */
 struct profile_amount *profile_sum_by_event(const profile_slice *slice);
 
-/* Returns the events that have samples. The array does not own them. */
+/* Returns the slice that says which events and columns `slice` has. That is `slice` itself, except
+ * in a comparison of paths: there, to have no sample in the path is an amount like any other. */
+static inline const profile_slice *profile_slice_basis(const profile_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    return profile->is_compared && profile_selects_paths(profile) ? &profile->before_paths : slice;
+}
+
+/* Returns the events that have samples in the slice's basis. The array does not own them. */
 GPtrArray *profile_sampled_events(const profile_slice *slice);
 
 /* The application with the most samples, or NULL if there are none. */

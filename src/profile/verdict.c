@@ -24,6 +24,7 @@ struct extent {
     bool is_of_whole_jobs; /* each recording lasted just as long as its target did... */
     uint64_t skipped_ns;   /* ...but for this much at its start */
     bool is_window, has_failed_run;
+    bool has_stopped_command, has_finished_command; /* whose end is in the window */
 };
 
 static bool covers_whole_job(const struct profile *profile,
@@ -66,6 +67,11 @@ static struct extent extent_of(const profile_slice *slice, const struct profile_
         extent.length_ns += length_in(profile, recording);
         extent.is_of_whole_jobs &= covers_whole_job(profile, recording);
         extent.has_failed_run |= profile_run_has_failed(recording);
+        if (recording->run.target == TARGET_COMMAND &&
+            recording->window.until_ns >= recording->span.until_ns) {
+            extent.has_stopped_command |= recording->totals.is_stopped != 0;
+            extent.has_finished_command |= recording->totals.is_stopped == 0;
+        }
     }
     return extent;
 }
@@ -225,6 +231,9 @@ struct comparison_terms profile_comparison_terms(const profile_slice *earlier,
 
     struct comparison_terms terms = choose_unit(before.extent, after.extent, has_runs);
     terms.is_rate = is_rate;
+    terms.has_unfinished_runs =
+        (before.extent.has_stopped_command || after.extent.has_stopped_command) &&
+        (before.extent.has_finished_command || after.extent.has_finished_command);
     terms.earlier.missing = missing_weight(&before, &after, is_rate) / terms.earlier.units;
     terms.later.missing = missing_weight(&after, &before, is_rate) / terms.later.units;
     terms.for_total.errors = terms.for_rows.errors = STANDARD_ERRORS;

@@ -36,6 +36,9 @@ struct comparison_terms {
     struct comparison_side earlier, later;
     bool is_rate;
 
+    /* Some commands ran to their end and others were stopped, so a longer job would not show. */
+    bool has_unfinished_runs;
+
     /* One side is a series of runs, and the other is one too, or a single job. Errors then come
      * from the spread between runs, and not from the counts of samples. See series.h. */
     bool has_runs;

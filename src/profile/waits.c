@@ -76,6 +76,22 @@ static void number_old_parts(const struct profile *profile, GArray *parts)
     }
 }
 
+/* With a wait's number, this tells it from all others. */
+static uint32_t owner_of(const struct profile_recording *recording, enum session_state state)
+{
+    return recording->index * SESSION_STATES + state;
+}
+
+static void find_wakeups(const struct profile *profile, GArray *waits, const idmap *indexes)
+{
+    ARRAY_FOR_EACH (const struct profile_wakeup, wakeup, profile->wakeups) {
+        uint32_t found =
+            idmap_get(indexes, wakeup->wait_number, owner_of(wakeup->recording, STATE_BLOCKED));
+        if (found != 0 && wakeup->source != WAKE_NOT_SEEN)
+            g_array_index(waits, struct profile_wait, found - 1).wakeup = wakeup;
+    }
+}
+
 GArray *profile_waits(const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;
@@ -88,11 +104,12 @@ GArray *profile_waits(const profile_slice *slice)
         const struct profile_context *context = profile_context(profile, found->tally);
         const struct profile_wait_part *part = &found->part;
         struct profile_wait blank = {.tally = found->tally, .number = part->wait_number};
-        uint32_t owner =
-            profile_context_recording(profile, context)->index * SESSION_STATES + context->state;
-        uint32_t index = part->wait_number != 0
-                             ? idmap_intern(&indexes, part->wait_number, owner, waits, &blank)
-                             : g_array_append_val(waits, blank)->len - 1;
+        uint32_t owner = owner_of(profile_context_recording(profile, context), context->state);
+        uint32_t index = waits->len;
+        if (part->wait_number != 0)
+            index = idmap_intern(&indexes, part->wait_number, owner, waits, &blank);
+        else
+            g_array_append_val(waits, blank);
 
         struct profile_wait *wait = &g_array_index(waits, struct profile_wait, index);
         if (part->moment.amount.weight > wait->amount.weight)
@@ -103,6 +120,7 @@ GArray *profile_waits(const profile_slice *slice)
             wait->span = (struct session_window){.since_ns = excess_of(end_ns, part->wait_ns),
                                                  .until_ns = end_ns};
     }
+    find_wakeups(profile, waits, &indexes);
     return waits;
 }
 

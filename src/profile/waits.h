@@ -1,15 +1,16 @@
 /* The waits of a --wall profile, each put together from its sample records. The profile must have
- * its `wait_parts`. */
+ * its `wait_parts` and `wakeups`. */
 #pragma once
 
 #include "profile/slice.h"
 
 /* One stretch that a thread spent in one state, blocked or runnable. */
 struct profile_wait {
-    const struct profile_tally *tally; /* of the part that had the most of it */
-    struct profile_amount amount;      /* with what it stands for, if it is short */
-    uint64_t number;                   /* in its recording; 0 if it is not known to be one wait */
-    struct session_window span;        /* up to the end of the window, but from its own start */
+    const struct profile_tally *tally;   /* of the part that had the most of it */
+    struct profile_amount amount;        /* with what it stands for, if it is short */
+    uint64_t number;                     /* in its recording; 0 if it is not known to be one wait */
+    struct session_window span;          /* up to the end of the window, but from its own start */
+    const struct profile_wakeup *wakeup; /* that ended it; or NULL if none was seen */
 };
 
 /* Returns a GArray of profile_wait that holds all the waiting in `slice`, and borrows from it. */

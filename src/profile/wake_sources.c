@@ -43,13 +43,13 @@ static bool passes_through(const struct profile *profile, uint32_t stack,
     return kernel_frames_find(profile, stack, prefixes) != 0;
 }
 
+/* Only the innermost such frames are the recorder's. An interrupt may have landed in others. */
 static uint32_t without_tracing(const struct profile *profile, uint32_t stack)
 {
-    for (uint32_t at; (at = kernel_frames_find(profile, stack, tracing)) != 0;) {
-        if (profile_stack_parent(profile, at) < SESSION_STACK_ROOTS)
-            break;
-        stack = profile_stack_parent(profile, at);
-    }
+    stack = kernel_frames_find(profile, stack, tracing);
+    while (kernel_frames_name_is_in(kernel_frames_name(profile, stack) ?: "", tracing) &&
+           profile_stack_parent(profile, stack) >= SESSION_STACK_ROOTS)
+        stack = profile_stack_parent(profile, stack);
     return stack;
 }
 

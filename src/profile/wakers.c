@@ -1,7 +1,6 @@
 #include "profile/wakers.h"
 
 #include "base/error.h"
-#include "profile/caveats.h"
 #include "profile/stack_paths.h"
 #include "profile/waits.h"
 #include "profile/wake_sources.h"
@@ -13,23 +12,8 @@ struct summing {
     const struct profile *profile;
     waker_list *list;
     stack_paths paths;
-    idmap wakeups;      /* a wait's number and recording -> 1 + an index in the profile's */
     idmap wakers, rows; /* -> a number; -> 1 + an index */
 };
-
-static const struct profile_wakeup *wakeup_of(const struct summing *summing,
-                                              const struct profile_wait *wait)
-{
-    const struct profile *profile = summing->profile;
-    const struct profile_recording *recording =
-        profile_context_recording(profile, profile_context(profile, wait->tally));
-    uint32_t number = idmap_get(&summing->wakeups, wait->number, recording->index);
-    const struct profile_wakeup *wakeup =
-        number != 0 && wait->number != 0
-            ? &g_array_index(profile->wakeups, struct profile_wakeup, number - 1)
-            : NULL;
-    return wakeup != NULL && wakeup->source != WAKE_NOT_SEEN ? wakeup : NULL;
-}
 
 /* A wait that the window cuts has its wake-up all the same, if it had one. */
 static enum wake_source source_of_unwoken(const struct profile *profile,
@@ -58,7 +42,7 @@ static uint32_t number_waker(struct summing *summing, const struct waker_row *ro
 
 static void add_wait(struct summing *summing, const struct profile_wait *wait)
 {
-    const struct profile_wakeup *wakeup = wakeup_of(summing, wait);
+    const struct profile_wakeup *wakeup = wait->wakeup;
     struct waker_row blank = {
         .tally = wait->tally,
         .wakeup = wakeup,
@@ -84,22 +68,6 @@ static void add_wait(struct summing *summing, const struct profile_wait *wait)
 static bool is_blocked(const struct profile *profile, const struct profile_wait *wait)
 {
     return profile_context(profile, wait->tally)->state == STATE_BLOCKED;
-}
-
-/* A program may do nothing but wait once for one lock, and then that is the answer. */
-static bool are_idle_threads_the_answer(const struct summing *summing, const GArray *waits)
-{
-    uint64_t others = 0, woken = 0;
-    ARRAY_FOR_EACH (const struct profile_wait, wait, waits) {
-        if (!is_blocked(summing->profile, wait))
-            continue;
-        const struct profile_wakeup *wakeup = wakeup_of(summing, wait);
-        if (!idle_threads_have(&summing->list->idle, summing->profile, wait->tally))
-            others += wait->amount.weight;
-        else if (wakeup != NULL && (wakeup->flags & WAKER_IS_EXITING) == 0)
-            woken += wait->amount.weight;
-    }
-    return woken > 0 && profile_percent(others, others + woken) < CAVEAT_PERCENT_MIN;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -136,15 +104,7 @@ bool waker_list_make(waker_list *list, const profile_table *table, GError **erro
         return false;
 
     struct summing summing = {.profile = profile, .list = list, .paths = stack_paths_make(table)};
-    for (unsigned i = 0; i < profile->wakeups->len; i++) {
-        const struct profile_wakeup *wakeup =
-            &g_array_index(profile->wakeups, struct profile_wakeup, i);
-        *idmap_slot(&summing.wakeups, wakeup->wait_number, wakeup->recording->index) = i + 1;
-    }
-
     g_autoptr(GArray) waits = profile_waits(&table->slice);
-    if (are_idle_threads_the_answer(&summing, waits))
-        idle_threads_forget(&list->idle, profile);
     ARRAY_FOR_EACH (struct profile_wait, wait, waits) {
         if (!is_blocked(profile, wait))
             continue;
@@ -157,7 +117,6 @@ bool waker_list_make(waker_list *list, const profile_table *table, GError **erro
     g_array_sort(list->rows, compare_rows);
 
     stack_paths_clear(&summing.paths);
-    idmap_clear(&summing.wakeups);
     idmap_clear(&summing.wakers);
     idmap_clear(&summing.rows);
     return true;

@@ -176,7 +176,7 @@ static void pass_wake(offcpu_sampler *self, const struct driver_wake *wake, stru
         .waker = {.wait_key = offcpu_wait_key(wake->switches),
                   .pid = wake->waker_pid,
                   .tid = wake->waker_tid,
-                  .flags = flags,
+                  .flags = flags | ((wake->waker_flags & DRIVER_KILLS) != 0 ? WAKER_KILLS : 0),
                   .stack = &stack.sample},
     };
     self->options.handle(self->options.context, &event);

@@ -19,13 +19,19 @@ static void write_decision(const struct view *view, const profile_table *table,
     const struct column *column = column_at(&table->columns, gate->column);
     const char *unit = comparison_unit_name(column->terms.unit);
     g_autofree char *paths = profile_describe_paths(table->profile);
-    g_autofree char *line = g_strdup_printf(
-        "%s: %s%s%s went from %s to %s%s%s, %+.1f%% with a margin of %.1f%%; %s %g%%%s.",
-        words[gate->outcome], column->event->recorded.name, paths != NULL ? " under " : "",
-        paths ?: "", view_weight(column->event, gate->total.before).text,
-        view_weight(column->event, gate->total.after).text, unit != NULL ? " per " : "", unit ?: "",
-        gate->total.percent, gate->margin_percent, clauses[gate->outcome], gate->limit_percent,
-        gate->outcome == GATE_PASSED ? " is proved" : "");
+    g_autofree char *change =
+        gate->total.before > 0
+            ? g_strdup_printf("%+.1f%% with a margin of %.1f%%", gate->total.percent,
+                              gate->margin_percent)
+            : g_strdup_printf("with a margin of %s",
+                              view_weight(column->event, gate->total.margin).text);
+    g_autofree char *line =
+        g_strdup_printf("%s: %s%s%s went from %s to %s%s%s, %s; %s %g%%%s.", words[gate->outcome],
+                        column->event->recorded.name, paths != NULL ? " under " : "", paths ?: "",
+                        view_weight(column->event, gate->total.before).text,
+                        view_weight(column->event, gate->total.after).text,
+                        unit != NULL ? " per " : "", unit ?: "", change, clauses[gate->outcome],
+                        gate->limit_percent, gate->outcome == GATE_PASSED ? " is proved" : "");
     terminal_write_wrapped(view->out, view->terminal, 0, line);
 }
 
@@ -66,7 +72,8 @@ static char *describe_noise(const struct comparison_terms *terms, const struct g
             "The margin covers the chance in sampling, and not the noise between "
             "runs; to measure that, record %d runs of each with operf --repeat %d.",
             FIRST_RUNS, FIRST_RUNS);
-    if (!gate_is_too_noisy(gate))
+    if (!gate_is_too_noisy(gate) || gate->outcome == GATE_FAILED ||
+        gate->total.kind == VERDICT_LESS)
         return NULL;
     double size_percent = gate->caught_percent - gate->limit_percent;
     if (gate->runs_needed >= VERDICT_RUNS_MAX)

@@ -3,6 +3,7 @@
 #include "base/terminal.h"
 #include "base/timespan.h"
 #include "profile/caveats.h"
+#include "profile/path_filter.h"
 #include "profile/quality.h"
 
 #include <inttypes.h>
@@ -68,6 +69,9 @@ static void write_samples(FILE *out, const profile_slice *slice)
                                                           : "user and kernel";
         line(out, i == 0 ? "Samples:" : "", "%" PRIu64 " of %s:%" PRIu64 ", in %s code",
              sums[i].samples, event->recorded.name, event->period, modes);
+        g_autofree char *selection = profile_describe_selection(profile, event);
+        if (selection != NULL)
+            line(out, "", "%s", selection);
     }
 }
 

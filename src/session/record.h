@@ -309,6 +309,7 @@ enum session_waker_flags {
     WAKER_IS_KERNEL_THREAD = 1 << 0,
     WAKER_IS_EXITING = 1 << 1,
     WAKER_IS_UNRECORDED = 1 << 2, /* it is no part of the target */
+    WAKER_KILLS = 1 << 3,         /* the thread was woken only to end with its process */
 };
 
 /* The end of a blocked wait that has samples, and began at `time_ns`. The waker is the thread that

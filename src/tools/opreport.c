@@ -255,7 +255,7 @@ static bool write_report(const struct report_options *s, const profile_table *ta
     if (out == NULL)
         return false;
 
-    bool has_text = !s->json && !profile_slice_is_empty(&table->slice) &&
+    bool has_text = !s->json && !profile_slice_is_empty(profile_slice_basis(&table->slice)) &&
                     !(s->stats && s->view == VIEW_SUMMARY);
     if (has_text)
         write_text(out, s, table, special, title);

@@ -218,7 +218,7 @@ static bool check_opened(const struct profile *profile, bool may_be_empty, GErro
 {
     warn_if_flat(profile);
     reader_print_warnings(profile);
-    if (!profile_slice_is_empty(&profile->selected))
+    if (!profile_slice_is_empty(profile_slice_basis(&profile->selected)))
         return true;
 
     judgement_print(&profile->selected, NULL);
@@ -317,20 +317,30 @@ static bool names_time(const char *word)
     return g_str_has_prefix(word, "since:") || g_str_has_prefix(word, "until:");
 }
 
+/* If `words` begin with the option --NAME, returns it as the tag NAME:, and steps to its last word.
+ * Otherwise returns NULL. */
+static char *take_option_as_tag(char *const **words, const char *name)
+{
+    g_autofree char *option = g_strconcat("--", name, NULL);
+    if (!g_str_has_prefix(**words, option))
+        return NULL;
+    const char *rest = **words + strlen(option);
+    if (*rest == '=')
+        return g_strconcat(name, ":", rest + 1, NULL);
+    if (*rest != '\0' || (*words)[1] == NULL)
+        return NULL;
+    *words += 1;
+    return g_strconcat(name, ":", **words, NULL);
+}
+
 /* Returns `words` with each --since and --until written as its tag. */
 static GStrv spell_times_as_tags(char *const *words)
 {
     g_autoptr(GStrvBuilder) all = g_strv_builder_new();
     for (; *words != NULL; words++) {
-        bool is_option = g_str_has_prefix(*words, "--since") || g_str_has_prefix(*words, "--until");
-        const char *name = *words + strlen("--"), *rest = is_option ? name + strlen("since") : "?";
-        const char *value = NULL;
-        if (*rest == '=')
-            value = rest + 1;
-        else if (*rest == '\0' && words[1] != NULL)
-            value = *++words;
-        g_autofree char *tagged = value != NULL ? g_strdup_printf("%.5s:%s", name, value) : NULL;
-        g_strv_builder_add(all, tagged ?: *words);
+        g_autofree char *tag =
+            take_option_as_tag(&words, "since") ?: take_option_as_tag(&words, "until");
+        g_strv_builder_add(all, tag ?: *words);
     }
     return g_strv_builder_end(all);
 }

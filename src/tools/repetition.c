@@ -6,6 +6,7 @@
 #include "tools/tool.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct series {
@@ -35,6 +36,12 @@ static bool make_run(struct series *series, struct command_end *end, GError **er
 static bool make_runs(struct series *series, unsigned count, int *status, GError **error)
 {
     off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    struct stat input;
+    if (count > 1 && fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode))
+        tool_say(
+            "operf: the input is a pipe, so a run gets only what the earlier runs left; if the "
+            "command reads it, give it a file");
+
     struct repetition *state = series->state;
     for (bool must_stop = false; !must_stop && state->run < count;) {
         state->run++;

@@ -246,8 +246,8 @@ bool report_options_parse(struct report_options *s, int argc, char **argv, GErro
     s->style.threshold = s->rows.percent;
     s->reader.query.wants_arcs = s->style.call_graph;
     s->reader.query.wants_moments = s->topdown || s->view == VIEW_LONGEST;
-    s->reader.query.wants_waits = s->view >= VIEW_TIME || request->by == BY_COMM;
-    s->reader.query.wants_wakeups = s->wakers;
+    s->reader.query.wants_waits = s->view == VIEW_TIME || s->view == VIEW_LONGEST ||
+                                  s->view == VIEW_WAKERS || request->by == BY_COMM;
     s->reader.query.wants_intervals = request->by == BY_TIME;
     s->reader.query.wants_details = s->branches || s->memory;
     s->reader.may_be_empty = (s->json || s->stats) && s->fail_above == NULL;

@@ -240,7 +240,6 @@ uint64_t fuzz_report(uint8_t choice)
         .wants_moments = format >= PERF_SCRIPT,
         .wants_details = format == HARDWARE,
         .wants_waits = format >= WAITS,
-        .wants_wakeups = format == WAITS,
         .wants_intervals = format == TIMES,
         .importer = {.exists = oprofile_session_exists, .read = oprofile_session_read},
     };

@@ -39,6 +39,10 @@ struct sched_info {
     unsigned long long run_delay, last_arrival, last_queued;
 };
 
+struct signal_struct {
+    unsigned flags;
+};
+
 struct thread_info {
     __u32 cpu;
 };
@@ -69,6 +73,7 @@ struct task_struct {
     struct sched_entity se;
     struct sched_info sched_info;
     struct mm_struct *mm;
+    struct signal_struct *signal;
     struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
     struct css_set *cgroups;
@@ -105,6 +110,7 @@ struct bpf_iter__task {
 #define PF_EXITING 0x4
 #define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
+#define SIGNAL_GROUP_EXIT 0x4
 
 /* Words of struct pt_regs, which is part of the kernel's interface. */
 #if defined(DRIVER_FOR_x86_64)

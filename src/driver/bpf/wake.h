@@ -62,6 +62,8 @@ int opsis_wake(__u64 *arguments)
 
     __u64 rest = 0;
     wake->has_report = wake->waker_flags == 0 && waker->mm != NULL && may_be_watched(waker);
+    if ((task->signal->flags & SIGNAL_GROUP_EXIT) != 0)
+        wake->waker_flags |= DRIVER_KILLS;
     if (wake->has_report) {
         bpf_probe_read_kernel(wake->registers, REGISTER_COUNT * 8, (void *)bpf_task_pt_regs(waker));
         wake->stack_size = walk_or_copy(s, waker, false);
