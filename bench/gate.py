@@ -20,7 +20,7 @@ LIMIT = "5"
 REGRESSION_STATUS = 3
 
 # A trial that is asked for more gets only these, and counts like any other.
-RUNS_MAX = 150
+RUNS_MAX = 300
 
 # xz compresses each copy of its input by itself, so eleven are a tenth more work than ten.
 COPIES = {"base": 10, "same": 10, "slower": 11}
@@ -96,8 +96,13 @@ def first_trial(record: Recorder) -> Figures:
 def whole_trial(record: Recorder) -> Figures:
     asked = int(first_trial(record)["runs that it asked for"])
     record(["same", "base", "slower"], min(max(asked, FIRST_RUNS), RUNS_MAX))
-    caught = judge("slower")["gates"][0]["outcome"] == "failed"
-    return unchanged() | {"runs that it asked for": asked, "a tenth slower, and failed, %": caught}
+    gate = judge("slower")["gates"][0]
+    return unchanged() | {
+        "runs that it asked for": asked,
+        "a tenth slower, and failed, %": gate["outcome"] == "failed",
+        "a tenth slower, and passed, %": gate["outcome"] == "passed",
+        "percent slower, as measured": gate["change_percent"],
+    }
 
 
 def show(bench: Bench, title: str, trials: list[Figures]) -> None:
@@ -108,7 +113,7 @@ def show(bench: Bench, title: str, trials: list[Figures]) -> None:
             name,
             [100 * sum(values) / len(values)] if name.endswith("%") else values,
             most=5 if name.startswith("unchanged, and failed") else None,
-            least=90 if name.startswith("a tenth") else None,
+            least=90 if name.startswith("a tenth slower, and failed") else None,
         )
 
 

@@ -121,7 +121,8 @@ def test_inlined_frames_of_a_real_program(opsis, build):
         wanted = sum(n for stack, n in stacks.items() if {name, name + "_[i]"} & set(stack))
         assert wanted > 20
         assert opsis.report("--focus", f"^{name}$")["samples"] == wanted
-        assert opsis.report("--ignore", f"^{name}$")["samples"] == sum(stacks.values()) - wanted
+    others = opsis.report("--ignore", "^serve$")["samples"]
+    assert others == sum(stacks.values()) - wanted
     annotated = opsis.run("opannotate", "--hot", "--json", "--focus", "^serve$").stdout
     assert json.loads(annotated)["samples"] == wanted
 

@@ -174,13 +174,30 @@ def test_wakers_are_weighted_by_the_time_waited(opsis):
 
 
 @pytest.mark.parametrize("flags, is_folded", [(0, False), (EXITING, True), (KILLS, True)])
-def test_one_wait_for_one_lock_is_not_folded_away(opsis, flags, is_folded):
+def test_a_programs_only_wait_is_not_folded_away(opsis, flags, is_folded):
+    session = TimedSession(1000, WITH_WAKERS).run(0, 1000, "main;flush")
+    session.wait(5, 995, "put;park", 1, tid=2).wake(5, 995, 1, "main;flush", flags=flags)
+    session.write(opsis.session)
+    (row,) = opsis.report("--wakers")["rows"]
+    assert names(row["waker_stack"]) == ([] if is_folded else ["flush", "main"])
+
+
+def test_a_thread_that_is_stuck_on_a_lock_is_told_from_a_pool(opsis):
     session = TimedSession(1000, WITH_WAKERS).run(0, 900, "main;flush")
-    session.wait(900, 950, "main;nap", 2).wait(5, 995, "put;lock", 1, tid=2)
-    session.wake(5, 995, 1, "main;flush", flags=flags).write(opsis.session)
-    wakers = [names(row["waker_stack"]) for row in opsis.report("--wakers")["rows"]]
-    assert (["flush", "main"] not in wakers) == is_folded
-    assert longest(opsis, 1) == [(900, 50, "nap") if is_folded else (5, 990, "lock")]
+    session.wait(900, 950, "main;nap", 1)
+    for tid, path in (2, "put;pthread_mutex_lock"), (3, "pool;pthread_cond_wait"):
+        session.wait(5, 995, path, tid, tid=tid).wake(5, 995, tid, "main;flush")
+    session.write(opsis.session)
+    rows = opsis.report("--wakers")["rows"]
+    assert [row["waker"] for row in rows] == ["thread", "not-seen", "never-ran"]
+    assert longest(opsis, 2) == [(5, 990, "pthread_mutex_lock"), (900, 50, "nap")]
+
+
+def test_a_window_inside_a_stall_does_not_make_it_idle(opsis):
+    session = TimedSession(1000, WITH_WAKERS).run(0, 50, "main").wait(50, 600, "main;stall", 1)
+    session.wake(50, 600, 1, "k:el1h_64_irq;k:hrtimer_wakeup").run(600, 1000, "main")
+    session.wait(0, 1000, "idle", 2, tid=2).write(opsis.session)
+    assert longest(opsis, 2, "--since", "+300ms", "--until", "+500ms") == [(300, 200, "stall")]
 
 
 def printed(run):

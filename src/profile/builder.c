@@ -397,6 +397,7 @@ static void add_wakeup(profile_builder *builder, const struct session_wakeup *re
     struct profile_wakeup wakeup = {
         .recording = builder->recording,
         .wait_number = record->wait_number,
+        .time_ns = record->time_ns + record->duration_ns,
         .stack = g_array_index(builder->stack_indexes, uint32_t, record->stack),
         .pid = (uint32_t)record->pid,
         .tid = (uint32_t)record->tid,

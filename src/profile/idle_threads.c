@@ -38,10 +38,33 @@ static bool fills_life(const struct profile *profile, const struct profile_wait 
            (double)(wait->span.until_ns - wait->span.since_ns) >= elapsed_ns / 2;
 }
 
-/* A thread that only joins another, or is ended with its process, had nothing to do. */
-static bool was_woken_to_work(const struct profile_wait *wait)
+/* Parts of the names of the functions that wait for a lock, in libc, Rust and the kernel. */
+static const char *const lock_names[] = {"mutex_lock",     "lll_lock_wait",    "rwlock_",
+                                         "lock_contended", "locks_lock_inode", "fcntl_setlk"};
+
+static bool waits_for_lock(const struct profile *profile, uint32_t stack)
 {
-    return wait->wakeup != NULL && (wait->wakeup->flags & (WAKER_IS_EXITING | WAKER_KILLS)) == 0;
+    for (; stack >= SESSION_STACK_ROOTS; stack = profile_stack_parent(profile, stack)) {
+        const char *name = profile_stack_frame(profile, stack)->function->mangled;
+        for (size_t i = 0; i < G_N_ELEMENTS(lock_names); i++) {
+            if (strstr(name, lock_names[i]) != NULL)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A thread that wants a lock has work to do. Any other that is woken as the recording ends is taken
+ * to be told to exit. */
+static bool has_work(const struct profile *profile, const struct profile_wait *wait)
+{
+    if (waits_for_lock(profile, wait->tally->stack))
+        return true;
+    if (wait->wakeup == NULL)
+        return false;
+    struct session_window span = wait->wakeup->recording->span;
+    return (double)excess_of(wait->wakeup->time_ns, span.since_ns) <
+           NEARLY_ALL * (double)excess_of(span.until_ns, span.since_ns);
 }
 
 /* It goes by all of a thread's samples, whichever were selected. */
@@ -55,7 +78,7 @@ static void mark_idle(struct tasks *tasks, const struct profile *profile)
     ARRAY_FOR_EACH (struct profile_wait, wait, waits) {
         const struct profile_thread *thread = profile_context(profile, wait->tally)->thread;
         struct task *task = task_of(tasks, thread);
-        if (fills_life(profile, wait, task->weight) && !was_woken_to_work(wait))
+        if (fills_life(profile, wait, task->weight) && !has_work(profile, wait))
             task->idle_as = thread;
     }
 }

@@ -2,8 +2,8 @@
  *
  * To have no running sample is not enough, since a thread that mostly waits for a lock may have
  * none either. A thread never ran if one wait takes nearly all its time, lasts to the end of the
- * selected time, and is at least half of the recording up to there; and if nothing is known to
- * have woken it to do anything. */
+ * selected time, and is at least half of the recording up to there. That must not be a wait
+ * for a lock, nor one that is known to have ended before the recording did. */
 #pragma once
 
 #include "profile/slice.h"

@@ -168,6 +168,7 @@ enum wake_source {
 struct profile_wakeup {
     const struct profile_recording *recording;
     uint64_t wait_number;
+    uint64_t time_ns;
     uint32_t stack;
     uint32_t pid, tid;
     const char *comm;

@@ -1,6 +1,7 @@
 #include "profile/wakers.h"
 
 #include "base/error.h"
+#include "profile/caveats.h"
 #include "profile/stack_paths.h"
 #include "profile/waits.h"
 #include "profile/wake_sources.h"
@@ -70,6 +71,22 @@ static bool is_blocked(const struct profile *profile, const struct profile_wait 
     return profile_context(profile, wait->tally)->state == STATE_BLOCKED;
 }
 
+/* A program may do nothing but wait once for one thing, and then that is the answer. */
+static bool are_idle_threads_the_answer(const struct summing *summing, const GArray *waits)
+{
+    uint64_t others = 0, woken = 0;
+    ARRAY_FOR_EACH (const struct profile_wait, wait, waits) {
+        if (!is_blocked(summing->profile, wait))
+            continue;
+        if (!idle_threads_have(&summing->list->idle, summing->profile, wait->tally))
+            others += wait->amount.weight;
+        else if (wait->wakeup != NULL &&
+                 (wait->wakeup->flags & (WAKER_IS_EXITING | WAKER_KILLS)) == 0)
+            woken += wait->amount.weight;
+    }
+    return woken > 0 && profile_percent(others, others + woken) < CAVEAT_PERCENT_MIN;
+}
+
 static int compare_rows(const void *left, const void *right)
 {
     const struct waker_row *a = left, *b = right;
@@ -105,6 +122,10 @@ bool waker_list_make(waker_list *list, const profile_table *table, GError **erro
 
     struct summing summing = {.profile = profile, .list = list, .paths = stack_paths_make(table)};
     g_autoptr(GArray) waits = profile_waits(&table->slice);
+    if (are_idle_threads_the_answer(&summing, waits)) {
+        idle_threads_clear(&list->idle);
+        list->idle = idle_threads_none(profile);
+    }
     ARRAY_FOR_EACH (struct profile_wait, wait, waits) {
         if (!is_blocked(profile, wait))
             continue;
