@@ -107,6 +107,14 @@ def test_the_sessions_of_earlier_releases(opsis):
     assert "operf --wall" in opsis.run("opreport", "--wakers", session, status=1).stderr
 
 
+def test_stored_wake_ups_and_runs(opsis):
+    session = f"session:{ROOT}/tests/fixtures/format-1-wakers"
+    row = opsis.report("--wakers", "--focus", "^put$", session)["rows"][0]
+    assert (row["weight"], row["waker_comm"]) == (2180 * MS, "flusher")
+    assert "flush" in names(row["waker_stack"])
+    assert opsis.report("--diff", session, session)["events"][0]["runs"] == 2
+
+
 @pytest.mark.parametrize(
     "path, flags, kind, comm, stack",
     [
