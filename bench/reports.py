@@ -40,7 +40,7 @@ def measure(bench: Bench) -> None:
 
 
 def measure_focus(bench: Bench) -> None:
-    """Keeping nearly all leaves the most to sum, and keeping little the most inlined frames to seek."""
+    """Keeping nearly all leaves the most to sum. Keeping few leaves the most inlining to read."""
     for view in ["-l"], ["-l", "--inclusive"]:
         whole = ["opreport", *view, "--session-dir=million"]
         for kept, expression in ("nearly all", "^work$"), ("a few", "^f77$"):
