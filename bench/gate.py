@@ -22,7 +22,7 @@ REGRESSION_STATUS = 3
 # A trial that is asked for more gets only these, and counts like any other.
 RUNS_MAX = 300
 
-# xz compresses each copy of its input by itself, so eleven are a tenth more work than ten.
+# A job runs xz once for each copy, its start included, so eleven are a tenth more work than ten.
 COPIES = {"base": 10, "same": 10, "slower": 11}
 
 BUSY_LOOP = ["sh", "-c", "while :; do :; done"]
@@ -56,7 +56,7 @@ def write_input() -> None:
 
 
 def job(name: str) -> list[str]:
-    return ["xz", "-c", "-T1", *["input"] * COPIES[name]]
+    return ["sh", "-c", 'for file; do xz -2 -c -T1 "$file"; done', "sh", *["input"] * COPIES[name]]
 
 
 def in_series(names: list[str], runs: int) -> None:
