@@ -30,9 +30,11 @@ static void add_change(grid *cells, const profile_table *table, const struct row
 static void write_runs(const struct view *view, const struct comparison_terms *terms)
 {
     g_autofree char *line = g_strdup_printf(
-        "Means of %u run%s before and %u after%s; the margins are from the spread between runs",
+        "Means of %u run%s before and %u after%s; the margins are from the spread between runs%s",
         terms->earlier.runs, terms->earlier.runs == 1 ? "" : "s", terms->later.runs,
-        terms->is_paired ? ", taken by turns" : "");
+        terms->is_paired ? ", taken by turns" : "",
+        terms->is_paired ? ""
+                         : ", and do not cover a load that came or went between the two series");
     terminal_write_wrapped(view->out, view->terminal, 0, line);
 }
 
