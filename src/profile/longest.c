@@ -90,9 +90,11 @@ static struct spacing spacing_of(const profile_slice *slice, const struct profil
     double missing = balance.of[SHORT_LOST].share + balance.of[SHORT_THROTTLED].share +
                      balance.of[SHORT_KERNEL].share + balance.of[SHORT_UNEXPLAINED].share;
     unsigned missed = !profile_event_is_time(event);
-    for (double chance = missing; chance > FALSE_BREAK_CHANCE && missed < MISSED_SAMPLES_MAX;
-         chance *= missing)
+    double chance = missing;
+    while (chance > FALSE_BREAK_CHANCE && missed < MISSED_SAMPLES_MAX) {
+        chance *= missing;
         missed++;
+    }
 
     uint64_t period_ns = period_ns_of(event);
     return (struct spacing){.period_ns = period_ns,

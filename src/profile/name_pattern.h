@@ -11,7 +11,7 @@ typedef struct name_pattern name_pattern;
 name_pattern *name_pattern_new(const char *option, const char *text, GError **error);
 
 /* Takes a name_pattern, or NULL. */
-void name_pattern_free(void *pattern);
+void name_pattern_free(void *data);
 
 /* Whether the expression matches some of `name`, or is just that name. Once it has taken too long,
  * this returns false at once, and name_pattern_check() fails. */
