@@ -14,7 +14,6 @@ from typing import Any
 
 from measure import COMPILE, Bench, Figures, run
 
-TRIALS_PER_ROUND = 4
 FIRST_RUNS = 10
 LIMIT = "5"
 REGRESSION_STATUS = 3
@@ -59,7 +58,7 @@ def job(name: str) -> list[str]:
     return ["sh", "-c", 'for file; do xz -2 -c -T1 "$file"; done', "sh", *["input"] * COPIES[name]]
 
 
-def in_series(names: list[str], runs: int) -> None:
+def in_a_row(names: list[str], runs: int) -> None:
     for name in names:
         run(["operf", "-d", name, "--repeat", str(runs), *job(name)])
 
@@ -88,19 +87,20 @@ def unchanged() -> Figures:
     }
 
 
-def first_trial(record: Recorder) -> Figures:
-    record(["base", "same"], FIRST_RUNS)
+def first_trial() -> Figures:
+    in_a_row(["base", "same"], FIRST_RUNS)
     return unchanged()
 
 
 def whole_trial(record: Recorder) -> Figures:
-    asked = int(first_trial(record)["runs that it asked for"])
+    asked = int(first_trial()["runs that it asked for"])
     record(["same", "base", "slower"], min(max(asked, FIRST_RUNS), RUNS_MAX))
     gate = judge("slower")["gates"][0]
     return unchanged() | {
         "runs that it asked for": asked,
         "a tenth slower, and failed, %": gate["outcome"] == "failed",
         "a tenth slower, and passed, %": gate["outcome"] == "passed",
+        "a tenth slower, and sent to turns, %": gate["outcome"] == "unsure" and gate["needs_turns"],
         "percent slower, as measured": gate["change_percent"],
     }
 
@@ -119,10 +119,12 @@ def show(bench: Bench, title: str, trials: list[Figures]) -> None:
 
 def measure(bench: Bench) -> None:
     write_input()
-    trials = range(TRIALS_PER_ROUND * bench.rounds)
-    with on_every_cpu(COMPILING_IN_SPELLS):
-        title = f"of {FIRST_RUNS} runs in series, beside compilers"
-        show(bench, title, [first_trial(in_series) for _ in [*trials, *trials]])
-        show(bench, "by turns, beside compilers", [whole_trial(by_turns) for _ in trials])
-    with on_every_cpu(BUSY_LOOP):
-        show(bench, "in series, beside busy loops", [whole_trial(in_series) for _ in trials])
+    rounds = bench.rounds
+    for load, command in ("compilers", COMPILING_IN_SPELLS), ("busy loops", BUSY_LOOP):
+        with on_every_cpu(command):
+            trials = [first_trial() for _ in range(4 * rounds)]
+            show(bench, f"of {FIRST_RUNS} runs in a row, beside {load}", trials)
+            trials = [whole_trial(by_turns) for _ in range(2 * rounds)]
+            show(bench, f"by turns, beside {load}", trials)
+            trials = [whole_trial(in_a_row) for _ in range(rounds)]
+            show(bench, f"in a row, beside {load}", trials)

@@ -43,6 +43,7 @@ def test_the_margin_comes_from_the_spread_between_runs(opsis):
     needed = int(re.search(r"too large to see a change of 5%; (\d+) runs", text)[1])
     (decision,) = json.loads(gate(opsis, "5%", "--json"))["gates"]
     assert decision["runs_needed"] == needed > 100 and decision["outcome"] == "unsure"
+    assert f"--repeat {needed}" in text and not decision["needs_turns"]
 
 
 def test_steady_runs_prove_a_small_change(opsis):
@@ -68,6 +69,20 @@ def test_runs_that_took_turns_are_compared_in_pairs(opsis):
     assert "take turns" in gate(opsis, 5)
     write_series(opsis, "current", slower, start=5000)
     assert "taken by turns" in gate(opsis, 5, status=REGRESSED)
+
+
+def test_drift_is_not_averaged_out_by_more_runs(opsis):
+    """Both pairs of series have the same runs, and differ only in their order."""
+    mixed = [400 + 10 * (i % 4) for i in range(64)]
+    wandering = [400 + 10 * (i // 8 % 4) for i in range(64)]
+    for lengths, verdict in (mixed, "slower"), (wandering, "within error"):
+        write_series(opsis, "previous", lengths)
+        write_series(opsis, "current", [length + 15 for length in lengths], start=1_000_000)
+        assert opsis.report("--diff", "previous")["events"][0]["verdict"] == verdict
+
+    (decision,) = json.loads(gate(opsis, 2, "--json"))["gates"]
+    assert decision["outcome"] == "unsure" and decision["too_noisy"] and decision["needs_turns"]
+    assert "take turns" in gate(opsis, 2) and "--repeat" not in gate(opsis, 2)
 
 
 def test_rows_have_wider_margins_than_the_total(opsis):
@@ -96,6 +111,20 @@ def test_a_series_with_a_failed_run_is_not_judged(opsis):
     assert report["events"][0]["verdict"] == "unknown"
     run = opsis.run("opreport", "--diff", "previous", "--fail-above", 5, status=1)
     assert "run 3 ended with status 2" in run.stderr
+
+
+def test_an_appended_run_has_failed_if_its_status_is_unusual(opsis):
+    def append(name, number, status):
+        run = TimedSession(100, 0, start=number * 10_000, status=status)
+        run.run(0, 100, "main;job").write(opsis.session.with_name(name), number)
+
+    for number in (1, 2, 3):
+        append("previous", number, 1)
+        append("current", number, 1)
+    assert "Passed" in gate(opsis, 10)
+    append("current", 4, 139)
+    run = opsis.run("opreport", "--diff", "previous", "--fail-above", 10, status=1)
+    assert "later profile, since its run 4 ended with status 139" in run.stderr
 
 
 def test_runs_that_were_stopped_are_not_judged_against_whole_ones(opsis):

@@ -6,6 +6,7 @@
 
 #include "base/excess.h"
 #include "base/timespan.h"
+#include "profile/series.h"
 
 #include <math.h>
 
@@ -39,16 +40,11 @@ static bool is_wall(const struct profile_recording *recording)
     return (recording->run.flags & RUN_WALL) != 0;
 }
 
-static uint64_t sampled_weight(const struct profile *profile, const struct profile_event *event,
-                               const struct profile_recording *recording)
+/* Returns the weight in each recording, whatever is selected. Free it with g_free(). */
+static uint64_t *sampled_weights(const struct profile *profile, const struct profile_event *event)
 {
-    uint64_t weight = 0;
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies) {
-        const struct profile_context *context = profile_context(profile, tally);
-        if (context->event == event && profile_context_recording(profile, context) == recording)
-            weight += tally->amount.weight;
-    }
-    return weight;
+    g_auto(profile_slice) whole = profile_slice_whole(profile);
+    return profile_weights_by_recording(&whole, event);
 }
 
 /* The first release wrote no usage records, but its totals serve for a clock, over the whole of a
@@ -61,7 +57,8 @@ static struct session_usage usage_of(const struct profile *profile,
     if (usage.duration_ns == 0 && profile_event_is_time(event) && !recording->is_from_perf &&
         !profile_recording_is_wide(recording) && session_window_is_all(profile->window)) {
         usage.cpu_ns = usage.used = recording->totals.cpu_ns;
-        usage.sampled = sampled_weight(profile, event, recording);
+        g_autofree uint64_t *weights = sampled_weights(profile, event);
+        usage.sampled = weights[recording->index];
     }
     return usage;
 }
@@ -309,9 +306,10 @@ static void make_sizes_comparable(GArray *accounts)
         are_all_timed &= account->size > 0;
     if (are_all_timed)
         return;
+    const struct account *first = &g_array_index(accounts, struct account, 0);
+    g_autofree uint64_t *weights = sampled_weights(first->profile, first->event);
     ARRAY_FOR_EACH (struct account, account, accounts)
-        account->size =
-            (double)MAX(sampled_weight(account->profile, account->event, account->recording), 1);
+        account->size = (double)MAX(weights[account->recording->index], 1);
 }
 
 static struct shortfall sum_shortfalls(const GArray *accounts, enum shortfall_kind kind)

@@ -303,16 +303,16 @@ static GHashTable *index_rows(const struct matcher *matcher, profile_table *tabl
     return rows;
 }
 
-/* Sets the `spread` of each cell of `column`, once rows that are alike have been summed. */
-static void measure_spreads(profile_table *table, unsigned column, const GArray *runs)
+/* Sets the `noise` of each cell of `column`, once rows that are alike have been summed. */
+static void measure_noise(profile_table *table, unsigned column, const GArray *runs)
 {
     for (unsigned i = 0; i < table->rows->len; i++) {
         struct row *row = table->rows->pdata[i];
         for (unsigned cell = column;
              row->by_recording != NULL && cell < profile_table_cell_count(table);
              cell += profile_table_width(table))
-            row->cells[cell].spread =
-                (float)series_spread(runs, profile_table_by_recording(table, row, cell));
+            row->cells[cell].noise =
+                series_noise(runs, profile_table_by_recording(table, row, cell));
     }
 }
 
@@ -329,8 +329,8 @@ static void compare_column(profile_table *table, unsigned index, profile_table *
         profile_series(&earlier->slice, base->event, column->terms.is_rate);
     g_autoptr(GArray) new_runs =
         profile_series(&table->slice, column->event, column->terms.is_rate);
-    measure_spreads(earlier, earlier_index, old_runs);
-    measure_spreads(table, index, new_runs);
+    measure_noise(earlier, earlier_index, old_runs);
+    measure_noise(table, index, new_runs);
     column->change = (struct change){.before = base->total, .after = column->total};
     change_measure_total(
         &column->change, &column->terms,
@@ -342,7 +342,7 @@ static void set_base(struct cell *cell, const profile_table *earlier, const stru
                      unsigned old_cell)
 {
     cell->base = profile_table_amount(earlier, old, old_cell);
-    cell->base_spread = old->cells[old_cell].spread;
+    cell->base_noise = old->cells[old_cell].noise;
 }
 
 bool profile_table_compare(profile_table *table, profile_table *earlier, enum pairing pairing,
@@ -397,8 +397,8 @@ struct change profile_table_change(const profile_table *table, const struct row 
     return (struct change){
         .before = row->cells[cell].base,
         .after = profile_table_amount(table, row, cell),
-        .spread_before = row->cells[cell].base_spread,
-        .spread_after = row->cells[cell].spread,
+        .noise_before = row->cells[cell].base_noise,
+        .noise_after = row->cells[cell].noise,
     };
 }
 

@@ -11,10 +11,6 @@ const char *const gate_outcome_names[] = {"passed", "unsure", "failed"};
 /* The size of change that runs are asked for, where the limit is 0 and so gives none. */
 #define USUAL_SIZE_PERCENT 5.0
 
-/* Now and then a machine upsets one run badly. A few runs will not have shown that, so if more are
- * needed at all, enough are asked for to outweigh one such. */
-enum { ASKED_RUNS_MIN = 30 };
-
 /* Rows are named until they make this much of the total's growth. */
 #define EXPLAINED_SHARE 0.8
 enum { RESPONSIBLE_MAX = 10 };
@@ -76,11 +72,8 @@ static struct gate decide(const profile_table *table, unsigned column, double li
     };
     if (terms->has_runs) {
         double size_percent = limit_percent > 0 ? limit_percent : USUAL_SIZE_PERCENT;
-        gate.runs = MIN(terms->earlier.runs, terms->later.runs);
-        gate.runs_needed =
-            verdict_runs_needed(terms, profile_table_change(table, NULL, column), size_percent);
-        if (gate_is_too_noisy(&gate))
-            gate.runs_needed = MAX(gate.runs_needed, ASKED_RUNS_MIN);
+        gate.advice =
+            advise_on_runs(terms, profile_table_change(table, NULL, column), size_percent);
         gate.caught_percent = limit_percent + size_percent;
     }
 
@@ -88,18 +81,31 @@ static struct gate decide(const profile_table *table, unsigned column, double li
     if (growth - total.margin > limit)
         gate.outcome = GATE_FAILED;
     else if (gate.may_lack_samples ||
-             (may_have_passed_limit && (!terms->has_runs || gate_is_too_noisy(&gate))))
+             (may_have_passed_limit && (!terms->has_runs || gate.advice.is_too_noisy)))
         gate.outcome = GATE_UNSURE;
     gate.responsible =
         gate.outcome == GATE_FAILED ? find_responsible(table, &gate) : g_ptr_array_new();
     return gate;
 }
 
-static bool check_runs(const struct profile *profile, const char *which, GError **error)
+/* Some commands, such as grep, end with a status other than 0 when all is well. So a run that is
+ * not of --repeat has failed only if its status is also not the `usual` one. */
+static bool has_failed(const struct profile_recording *recording, uint64_t usual)
 {
+    uint64_t status = recording->totals.exit_status;
+    return profile_run_has_failed(recording) ||
+           (status != 0 && status != usual && recording->totals.is_stopped == 0);
+}
+
+static bool check_runs(const profile_table *table, const struct profile *profile, GError **error)
+{
+    const char *which = profile == table->base ? "earlier" : "later";
+    const struct profile *other = profile == table->base ? table->profile : table->base;
+    uint64_t usual =
+        other->recordings->len > 0 ? profile_recording_at(other, 0)->totals.exit_status : 0;
     for (unsigned i = 0; i < profile->recordings->len; i++) {
         const struct profile_recording *recording = profile_recording_at(profile, i);
-        if (profile_run_has_failed(recording))
+        if (has_failed(recording, usual))
             return fail(error, ERROR_USAGE,
                         "--fail-above cannot judge the %s profile, since its run %u ended with "
                         "status %" PRIu64 "; record it again",
@@ -127,7 +133,7 @@ static void clear_gate(void *data)
 
 GArray *profile_table_gates(const profile_table *table, double limit_percent, GError **error)
 {
-    if (!check_runs(table->base, "earlier", error) || !check_runs(table->profile, "later", error) ||
+    if (!check_runs(table, table->base, error) || !check_runs(table, table->profile, error) ||
         !check_ends(table, error))
         return NULL;
 

@@ -1,6 +1,7 @@
 /* Decides, for --fail-above, whether the total of a comparison grew by more than a limit. */
 #pragma once
 
+#include "profile/run_advice.h"
 #include "profile/table.h"
 
 enum gate_outcome {
@@ -21,19 +22,14 @@ struct gate {
     double margin_percent; /* the total's margin, of the earlier weight */
     bool may_lack_samples; /* so many that they could hold a growth past the limit */
 
-    /* The next three are 0 unless the comparison has runs. With `runs_needed` of each, a growth of
+    /* These two are 0 unless the comparison has runs. With the runs that are advised, a growth of
      * `caught_percent` fails at least nine times in ten. */
-    unsigned runs, runs_needed;
+    struct run_advice advice;
     double caught_percent;
 
     /* If it failed: the rows that grew the most, which together make most of the growth. */
     GPtrArray *responsible;
 };
-
-static inline bool gate_is_too_noisy(const struct gate *gate)
-{
-    return gate->runs_needed > gate->runs;
-}
 
 /* Returns a GArray of gate for a table that has been compared, with one for each event that was
  * recorded for its own sake. It borrows the rows. Fails if a run of either side failed, or if only

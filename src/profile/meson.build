@@ -1,13 +1,13 @@
 uses = ['base', 'image', 'event', 'session']
 needs = [math]
 names = ['accesses', 'address_counts', 'arcs', 'balance', 'binaries', 'branches', 'builder',
-         'call_costs', 'call_graph', 'call_tree', 'caveats', 'columns', 'contention', 'data_source',
-         'dictionary', 'difference', 'distributions', 'early_lines', 'entries', 'frame_caveats',
-         'frame_choice', 'frame_merging', 'gate', 'generated', 'groups', 'idle_threads',
-         'intervals', 'joint_error', 'kernel_frames', 'language_blame', 'language_caveats',
-         'line_reading', 'loading', 'longest', 'missing_caveats', 'name_pattern', 'naming',
-         'neighbours', 'order', 'ownership', 'path_filter', 'places', 'preemption', 'profile',
-         'quality', 'query', 'ratios', 'recorded_build', 'recorded_text', 'recording', 'row_list',
-         'selection', 'series', 'session_paths', 'slice', 'source_pairing', 'stack_paths',
-         'summary', 'summing', 'table', 'time_rows', 'timed_samples', 'topdown', 'verdict', 'waits',
-         'wake_sources', 'wakers', 'weights']
+         'call_costs', 'call_graph', 'call_tree', 'caveats', 'columns', 'comparison_terms',
+         'contention', 'data_source', 'dictionary', 'difference', 'distributions', 'early_lines',
+         'entries', 'frame_caveats', 'frame_choice', 'frame_merging', 'gate', 'generated', 'groups',
+         'idle_threads', 'intervals', 'joint_error', 'kernel_frames', 'language_blame',
+         'language_caveats', 'line_reading', 'loading', 'longest', 'missing_caveats',
+         'name_pattern', 'naming', 'neighbours', 'order', 'ownership', 'path_filter', 'places',
+         'preemption', 'profile', 'quality', 'query', 'ratios', 'recorded_build', 'recorded_text',
+         'recording', 'row_list', 'run_advice', 'run_noise', 'selection', 'series', 'session_paths',
+         'slice', 'source_pairing', 'stack_paths', 'summary', 'summing', 'table', 'time_rows',
+         'timed_samples', 'topdown', 'verdict', 'waits', 'wake_sources', 'wakers', 'weights']

@@ -1,13 +1,5 @@
 #include "profile/series.h"
 
-/* A few runs cannot show how alike neighbours are. So the estimate starts from what is usual on a
- * shared machine, which counts as much as so many runs. */
-#define USUAL_CORRELATION 0.5
-enum { USUAL_RUNS = 10 };
-
-/* Near 1, the factor for drift would have no bound. */
-#define CORRELATION_MAX 0.85
-
 /* The profile keeps one copy of each text, so equal names are one pointer. */
 static bool can_be_run(const struct profile_recording *recording,
                        const struct profile_recording *first)
@@ -75,102 +67,40 @@ static GArray *list_values(const GArray *runs, const uint64_t *weights)
     return values;
 }
 
-/* Sums over the values' differences from their mean. */
-struct deviations {
-    double squares, products; /* of each with itself, and with the one before */
-    unsigned values, lists;
-};
-
-static void add_deviations(struct deviations *sums, const GArray *values)
-{
-    double mean = 0, previous = 0;
-    ARRAY_FOR_EACH (const double, value, values)
-        mean += *value / values->len;
-    ARRAY_FOR_EACH (const double, value, values) {
-        sums->squares += (*value - mean) * (*value - mean);
-        sums->products += (*value - mean) * previous;
-        previous = *value - mean;
-    }
-    sums->values += values->len;
-    sums->lists += values->len > 0;
-}
-
-static double variance_of(const GArray *values)
-{
-    struct deviations sums = {0};
-    add_deviations(&sums, values);
-    return sums.squares / (values->len - 1);
-}
-
-double series_spread(const GArray *runs, const uint64_t *weights)
+struct run_noise series_noise(const GArray *runs, const uint64_t *weights)
 {
     if (weights == NULL || runs->len == 0)
-        return 0;
+        return (struct run_noise){0};
     g_autoptr(GArray) values = list_values(runs, weights);
-    return variance_of(values);
+    return run_noise_of(values);
 }
 
-/* The values are taken to follow an autoregression of the first order. Its correlation comes out
- * too low in a short list, by (1 + 3 * correlation) / length, which is put back. */
-static double drift_of(struct deviations sums, double usual_correlation)
+static uint64_t start_of_run(const struct profile *profile, const GArray *runs, unsigned index)
 {
-    double measured = sums.squares > 0 ? sums.products / sums.squares : 0;
-    measured += (1 + 3 * measured) * sums.lists / sums.values;
-    double correlation =
-        (measured * sums.values + usual_correlation * USUAL_RUNS) / (sums.values + USUAL_RUNS);
-    correlation = CLAMP(correlation, 0, CORRELATION_MAX);
-    return (1 + correlation) / (1 - correlation);
-}
-
-double series_drift(struct series_amounts earlier, struct series_amounts later)
-{
-    g_autoptr(GArray) before = list_values(earlier.runs, earlier.weights);
-    g_autoptr(GArray) after = list_values(later.runs, later.weights);
-    struct deviations sums = {0};
-    add_deviations(&sums, before);
-    add_deviations(&sums, after);
-    return drift_of(sums, USUAL_CORRELATION);
-}
-
-static struct session_window span_of_run(struct series_amounts series, unsigned index)
-{
-    uint32_t recording = g_array_index(series.runs, struct series_run, index).recording;
-    return profile_recording_at(series.profile, recording)->span;
+    uint32_t recording = g_array_index(runs, struct series_run, index).recording;
+    return profile_recording_at(profile, recording)->span.since_ns;
 }
 
 /* Either may go first in each pair. */
-bool series_are_paired(struct series_amounts earlier, struct series_amounts later)
+bool series_are_paired(const struct profile *earlier, const GArray *earlier_runs,
+                       const struct profile *later, const GArray *later_runs)
 {
-    bool are_paired = earlier.runs->len == later.runs->len && earlier.runs->len > 0;
+    bool are_paired = earlier_runs->len == later_runs->len && earlier_runs->len > 0;
     uint64_t last_ns = 0;
-    for (unsigned i = 0; are_paired && i < earlier.runs->len; i++) {
-        uint64_t one_ns = span_of_run(earlier, i).since_ns,
-                 other_ns = span_of_run(later, i).since_ns;
+    for (unsigned i = 0; are_paired && i < earlier_runs->len; i++) {
+        uint64_t one_ns = start_of_run(earlier, earlier_runs, i);
+        uint64_t other_ns = start_of_run(later, later_runs, i);
         are_paired = MIN(one_ns, other_ns) > last_ns && one_ns != other_ns;
         last_ns = MAX(one_ns, other_ns);
     }
     return are_paired;
 }
 
-static GArray *list_differences(struct series_amounts earlier, struct series_amounts later)
-{
-    g_autoptr(GArray) before = list_values(earlier.runs, earlier.weights);
-    GArray *differences = list_values(later.runs, later.weights);
-    for (unsigned i = 0; i < differences->len; i++)
-        g_array_index(differences, double, i) -= g_array_index(before, double, i);
-    return differences;
-}
-
 double series_paired_spread(struct series_amounts earlier, struct series_amounts later)
 {
-    g_autoptr(GArray) differences = list_differences(earlier, later);
-    return variance_of(differences);
-}
-
-double series_paired_drift(struct series_amounts earlier, struct series_amounts later)
-{
-    g_autoptr(GArray) differences = list_differences(earlier, later);
-    struct deviations sums = {0};
-    add_deviations(&sums, differences);
-    return drift_of(sums, 0);
+    g_autoptr(GArray) before = list_values(earlier.runs, earlier.weights);
+    g_autoptr(GArray) differences = list_values(later.runs, later.weights);
+    for (unsigned i = 0; i < differences->len; i++)
+        g_array_index(differences, double, i) -= g_array_index(before, double, i);
+    return run_noise_of(differences).spread;
 }

@@ -3,6 +3,7 @@
  * Weights are given as an array with an element for each of the profile's recordings. */
 #pragma once
 
+#include "profile/run_noise.h"
 #include "profile/slice.h"
 
 struct series_run {
@@ -19,28 +20,22 @@ GArray *profile_series(const profile_slice *slice, const struct profile_event *e
 uint64_t *profile_weights_by_recording(const profile_slice *slice,
                                        const struct profile_event *event);
 
-/* The variance between the runs; 0 if there are none, or `weights` is NULL. */
-double series_spread(const GArray *runs, const uint64_t *weights);
+/* It is all 0 if there are no runs, or `weights` is NULL. */
+struct run_noise series_noise(const GArray *runs, const uint64_t *weights);
+
+/* Whether the two took turns, so that each run of one has a run of the other beside it. The
+ * machine's drift then slows both alike. */
+bool series_are_paired(const struct profile *earlier, const GArray *earlier_runs,
+                       const struct profile *later, const GArray *later_runs);
 
 /* One amount in each run of a profile. */
 struct series_amounts {
-    const struct profile *profile;
     const GArray *runs;
     const uint64_t *weights;
 };
 
-/* A busy spell on a machine slows several runs in a row, and those then say less than as many
- * independent ones would. Returns the factor, of at least 1, by which that widens the variance of a
- * mean. Either side may have no runs. */
-double series_drift(struct series_amounts earlier, struct series_amounts later);
-
-/* Whether the two took turns, so that each run of one has a run of the other beside it. A busy
- * spell then slows both alike. */
-bool series_are_paired(struct series_amounts earlier, struct series_amounts later);
-
-/* For two that are paired: the variance of the difference within a pair, and the drift of that. */
+/* For two that are paired: the variance of the difference within a pair. */
 double series_paired_spread(struct series_amounts earlier, struct series_amounts later);
-double series_paired_drift(struct series_amounts earlier, struct series_amounts later);
 
 /* Whether it is a run of --repeat that failed, and so may have done only a part of the work. */
 static inline bool profile_run_has_failed(const struct profile_recording *recording)

@@ -162,6 +162,13 @@ struct profile_amount *profile_sum_by_event(const profile_slice *slice)
     return sums;
 }
 
+struct profile_amount profile_sum_of_event(const profile_slice *slice,
+                                           const struct profile_event *event)
+{
+    g_autofree struct profile_amount *sums = profile_sum_by_event(slice);
+    return sums[event->index];
+}
+
 bool *profile_selected_serials(const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;

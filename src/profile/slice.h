@@ -56,6 +56,9 @@ struct profile_amount profile_slice_total(const profile_slice *slice);
 /* Returns the total of each event, by its index. Free it with g_free(). */
 struct profile_amount *profile_sum_by_event(const profile_slice *slice);
 
+struct profile_amount profile_sum_of_event(const profile_slice *slice,
+                                           const struct profile_event *event);
+
 /* Returns the slice that says which events and columns `slice` has. That is `slice` itself, except
  * in a comparison of paths: there, to have no sample in the path is an amount like any other. */
 static inline const profile_slice *profile_slice_basis(const profile_slice *slice)

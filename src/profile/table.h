@@ -32,8 +32,8 @@ struct table_request {
 
 struct cell {
     struct profile_amount self, inclusive;
-    struct profile_amount base; /* see difference.h */
-    float spread, base_spread;  /* likewise; see struct change */
+    struct profile_amount base;         /* see difference.h */
+    struct run_noise noise, base_noise; /* likewise */
 };
 
 struct row {

@@ -34,7 +34,7 @@ static void write_runs(const struct view *view, const struct comparison_terms *t
         terms->earlier.runs, terms->earlier.runs == 1 ? "" : "s", terms->later.runs,
         terms->is_paired ? ", taken by turns" : "",
         terms->is_paired ? ""
-                         : ", and do not cover a load that came or went between the two series");
+                         : ", and allow for as much drift between the two series as within them");
     terminal_write_wrapped(view->out, view->terminal, 0, line);
 }
 

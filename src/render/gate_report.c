@@ -60,6 +60,31 @@ static void write_responsible(const struct view *view, const profile_table *tabl
     grid_write(cells, view->out);
 }
 
+static char *describe_advice(const struct comparison_terms *terms, const struct gate *gate)
+{
+    unsigned runs = gate->advice.runs;
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "The noise is too large to see a change of %g%%",
+                    gate->caught_percent - gate->limit_percent);
+    if (runs >= ADVISED_RUNS_MAX) {
+        g_string_append_printf(
+            text, ", even with %u runs of each; raise the limit, or give the program more work.",
+            runs);
+        return g_string_free(text, false);
+    }
+
+    g_string_append_printf(text,
+                           "; %u runs of each would do, and would fail a growth of %g%% nine times "
+                           "in ten, if the two take turns (operf --append, in a loop).",
+                           runs, gate->caught_percent);
+    if (gate->advice.needs_turns)
+        g_string_append(
+            text, " The machine's speed seems to drift, so more runs in a row will not help.");
+    else if (!terms->is_paired)
+        g_string_append_printf(text, " On a steady machine, operf --repeat %u will do too.", runs);
+    return g_string_free(text, false);
+}
+
 /* Returns NULL if there is nothing to say. */
 static char *describe_noise(const struct comparison_terms *terms, const struct gate *gate)
 {
@@ -72,22 +97,10 @@ static char *describe_noise(const struct comparison_terms *terms, const struct g
             "The margin covers the chance in sampling, and not the noise between "
             "runs; to measure that, record %d runs of each with operf --repeat %d.",
             FIRST_RUNS, FIRST_RUNS);
-    if (!gate_is_too_noisy(gate) || gate->outcome == GATE_FAILED ||
+    if (!gate->advice.is_too_noisy || gate->outcome == GATE_FAILED ||
         gate->total.kind == VERDICT_LESS)
         return NULL;
-    double size_percent = gate->caught_percent - gate->limit_percent;
-    if (gate->runs_needed >= VERDICT_RUNS_MAX)
-        return g_strdup_printf("The noise is too large to see a change of %g%%, even with %u runs "
-                               "of each; raise the limit, or give the program more work.",
-                               size_percent, gate->runs_needed);
-    g_autofree char *how = terms->is_paired
-                               ? g_strdup("by turns")
-                               : g_strdup_printf("operf --repeat %u", gate->runs_needed);
-    return g_strdup_printf(
-        "The noise is too large to see a change of %g%%; %u runs of each would do "
-        "(%s), and would fail a growth of %g%% nine times in ten.%s",
-        size_percent, gate->runs_needed, how, gate->caught_percent,
-        terms->is_paired ? "" : " Fewer will often do if the two take turns, with operf --append.");
+    return describe_advice(terms, gate);
 }
 
 void render_gate_report(const struct view *view, const profile_table *table, const GArray *gates)
@@ -128,9 +141,10 @@ json_t *gate_report_to_json(const profile_table *table, const GArray *gates,
         set(object, "limit_percent", json_real(gate->limit_percent));
         set(object, "change_percent", json_real(gate->total.percent));
         set(object, "margin_percent", json_real(MIN(gate->margin_percent, G_MAXFLOAT)));
-        set(object, "too_noisy", json_boolean(gate_is_too_noisy(gate)));
+        set(object, "too_noisy", json_boolean(gate->advice.is_too_noisy));
         set(object, "runs_needed",
-            gate->runs_needed != 0 ? number(gate->runs_needed) : json_null());
+            gate->advice.runs != 0 ? number(gate->advice.runs) : json_null());
+        set(object, "needs_turns", json_boolean(gate->advice.needs_turns));
         set(object, "responsible", list_responsible(table, gate, style));
     }
     return json_pack("{s:o}", "gates", list);

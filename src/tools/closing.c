@@ -70,14 +70,13 @@ static void say_spread(const struct profile *profile)
     const struct profile_event *event = events->pdata[0];
     g_autoptr(GArray) runs = profile_series(&profile->selected, event, false);
     g_autofree uint64_t *weights = profile_weights_by_recording(&profile->selected, event);
-    g_autofree struct profile_amount *sums = profile_sum_by_event(&profile->selected);
     if (runs->len > 0)
         tool_say("That is the sum of %u runs, of %.2f s each. Their %s has a standard deviation of "
                  "%.1f%%.",
                  runs->len, ns_to_seconds(profile->totals.wall_ns) / runs->len,
                  event->recorded.name,
-                 sqrt(series_spread(runs, weights)) * runs->len /
-                     (double)sums[event->index].weight * 100);
+                 sqrt((double)series_noise(runs, weights).spread) * runs->len /
+                     (double)profile_sum_of_event(&profile->selected, event).weight * 100);
 }
 
 static const char *usual_view(const struct recorder_options *options)

@@ -11,28 +11,34 @@
 
 #include <math.h>
 
-enum { FUNCTIONS = 30, SAMPLES_PER_RUN = 1000, FIRST_RUNS = 5, TRIALS = 100 };
+enum { FUNCTIONS = 30, SAMPLES_PER_RUN = 1000, FIRST_RUNS = 5, TRIALS = 100, SPELLS_MAX = 6 };
 #define LIMIT_PERCENT 5.0
 
-/* It slows the whole of each run by a factor. */
+/* It slows the whole of each run by a factor. The deviations are of the factor's logarithm. */
 static const struct machine {
     const char *path;
-    double deviation;    /* of the factor's logarithm */
-    double correlation;  /* of one run's with the one before */
+    double deviation; /* of what each run has by itself */
+    double drift;     /* of each of `spells` parts, which last for 2, 8, 32... runs */
+    unsigned spells;
     double upset_chance; /* that a run takes a third longer besides */
-    unsigned
-        askings; /* how often the gate is asked for runs, each time with those it last wanted */
+    unsigned askings;    /* for runs, each time with those that the gate last wanted */
 } machines[] = {
     {.path = "/gate/quiet", .deviation = 0.002, .askings = 1},
     {.path = "/gate/noisy", .deviation = 0.05, .askings = 1},
-    {.path = "/gate/busy-spells", .deviation = 0.04, .correlation = 0.5, .askings = 2},
     {.path = "/gate/upsets", .deviation = 0.02, .upset_chance = 0.03, .askings = 2},
+    {.path = "/gate/busy-spells", .deviation = 0.02, .drift = 0.035, .spells = 1, .askings = 1},
+    {.path = "/gate/drifting",
+     .deviation = 0.04,
+     .drift = 0.03,
+     .spells = SPELLS_MAX,
+     .askings = 1},
 };
 
 struct simulation {
     const struct machine *machine;
     GRand *chance;
-    double level; /* of the noise, in standard deviations */
+    double levels[SPELLS_MAX]; /* of the parts of the drift, in standard deviations */
+    uint64_t time_ns;
 };
 
 static double normal(GRand *chance)
@@ -43,10 +49,15 @@ static double normal(GRand *chance)
 static double next_factor(struct simulation *simulation)
 {
     const struct machine *machine = simulation->machine;
-    simulation->level = machine->correlation * simulation->level +
-                        sqrt(1 - pow(machine->correlation, 2)) * normal(simulation->chance);
+    double logarithm = machine->deviation * normal(simulation->chance);
+    for (unsigned i = 0; i < machine->spells; i++) {
+        double kept = exp(-1 / (2 * pow(4, i)));
+        simulation->levels[i] =
+            kept * simulation->levels[i] + sqrt(1 - kept * kept) * normal(simulation->chance);
+        logarithm += machine->drift * simulation->levels[i];
+    }
     bool is_upset = g_rand_double(simulation->chance) < machine->upset_chance;
-    return exp(machine->deviation * simulation->level) * (is_upset ? 4.0 / 3 : 1);
+    return exp(logarithm) * (is_upset ? 4.0 / 3 : 1);
 }
 
 static uint64_t poisson(GRand *chance, double mean)
@@ -93,35 +104,63 @@ static void put_run(struct session_sink sink, struct simulation *simulation, dou
                                    .weight = count * NS_PER_MS,
                                    .thread = 1});
     }
+    SESSION_PUT(sink, SESSION_USAGE, .usage = {.event = 1, .duration_ns = NS_PER_SECOND});
     SESSION_PUT(sink, SESSION_TOTALS, .totals = {.wall_ns = NS_PER_SECOND, .watched_ns = 1});
+}
+
+/* One version of the program, and the profile of its runs. */
+struct version {
+    double growth;
+    struct profile *profile;
+    profile_builder *builder;
+};
+
+static void record_run(struct simulation *simulation, const struct version *version)
+{
+    struct session_sink sink = profile_builder_sink(version->builder);
+    uint64_t start_ns = simulation->time_ns += NS_PER_SECOND;
+    g_autofree char *id = g_strdup_printf("%" G_GUINT64_FORMAT, start_ns);
+    SESSION_PUT(
+        sink, SESSION_RUN,
+        .run = {
+            .id = id, .target = TARGET_COMMAND, .target_name = "program", .flags = RUN_IN_SERIES});
+    put_definitions(sink);
+    put_run(sink, simulation, version->growth);
+    profile_builder_end_segment(
+        version->builder,
+        (struct session_window){.since_ns = start_ns, .until_ns = start_ns + NS_PER_SECOND});
+}
+
+/* Sets the `profile` of each of the `count` versions. */
+static void record_by_turns(struct simulation *simulation, unsigned runs, struct version *versions,
+                            unsigned count)
+{
+    for (struct version *version = versions; version < versions + count; version++) {
+        version->profile = profile_new();
+        version->profile->window = SESSION_ALL_TIME;
+        version->profile->finder = image_finder_new(NULL, NULL, NULL, NULL);
+        version->builder = profile_builder_new(version->profile);
+    }
+    for (unsigned run = 0; run < runs * count; run++)
+        record_run(simulation, &versions[run % count]);
+    for (struct version *version = versions; version < versions + count; version++) {
+        profile_builder_finish(version->builder);
+        profile_select(version->profile, &(profile_selection){0}, false);
+        profile_name_frames(version->profile);
+    }
 }
 
 static const struct profile *record(struct simulation *simulation, unsigned runs, double growth)
 {
-    struct profile *profile = profile_new();
-    profile->window = SESSION_ALL_TIME;
-    profile->finder = image_finder_new(NULL, NULL, NULL, NULL);
-    profile_builder *builder = profile_builder_new(profile);
-    struct session_sink sink = profile_builder_sink(builder);
-    for (unsigned run = 0; run < runs; run++) {
-        g_autofree char *id = g_strdup_printf("%u", run);
-        SESSION_PUT(sink, SESSION_RUN,
-                    .run = {.id = id,
-                            .target = TARGET_COMMAND,
-                            .target_name = "program",
-                            .flags = RUN_IN_SERIES});
-        put_definitions(sink);
-        put_run(sink, simulation, growth);
-    }
-    profile_builder_finish(builder);
-    profile_select(profile, &(profile_selection){0}, false);
-    profile_name_frames(profile);
-    return profile;
+    struct version version = {.growth = growth};
+    record_by_turns(simulation, runs, &version, 1);
+    return version.profile;
 }
 
 struct finding {
-    bool has_failed, has_verdict, has_row_verdict, blames_f3, is_too_noisy;
-    unsigned runs_needed;
+    enum gate_outcome outcome;
+    bool has_verdict, has_row_verdict, blames_f3;
+    struct run_advice advice;
 };
 
 static struct finding compare(const struct profile *before, const struct profile *after,
@@ -136,12 +175,11 @@ static struct finding compare(const struct profile *before, const struct profile
     const struct gate *gate = &g_array_index(gates, struct gate, 0);
 
     struct finding finding = {
-        .has_failed = gate->outcome == GATE_FAILED,
+        .outcome = gate->outcome,
         .has_verdict = gate->total.kind != VERDICT_WITHIN_ERROR,
         .blames_f3 =
             gate->responsible->len > 0 && g_str_equal(row_name(gate->responsible->pdata[0]), "f3"),
-        .is_too_noisy = gate_is_too_noisy(gate),
-        .runs_needed = gate->runs_needed,
+        .advice = gate->advice,
     };
     for (unsigned i = 0; i < table->rows->len; i++)
         finding.has_row_verdict |=
@@ -155,41 +193,80 @@ static unsigned ask_for_runs(struct simulation *simulation)
     for (unsigned i = 0; i < simulation->machine->askings; i++) {
         g_autoptr(profile_t) before = record(simulation, runs, 0);
         g_autoptr(profile_t) after = record(simulation, runs, 0);
-        unsigned needed = compare(before, after, LIMIT_PERCENT).runs_needed;
+        unsigned needed = compare(before, after, LIMIT_PERCENT).advice.runs;
         runs = MAX(runs, needed);
     }
     return runs;
 }
 
-static void test_machine(const void *machine)
+/* How many trials came out in each way. */
+struct score {
+    unsigned false_alarms, false_verdicts, false_row_verdicts; /* of the unchanged */
+    unsigned caught, blamed, passed, sent_to_turns;            /* of the regression */
+};
+
+static void add_trial(struct score *score, const struct profile *same, const struct profile *before,
+                      const struct profile *slower)
 {
+    /* With no allowance at all, only the margin keeps the gate from failing. */
+    struct finding unchanged = compare(before, same, 0);
+    score->false_alarms += unchanged.outcome == GATE_FAILED;
+    score->false_verdicts += unchanged.has_verdict;
+    score->false_row_verdicts += unchanged.has_row_verdict;
+
+    struct finding changed = compare(before, slower, LIMIT_PERCENT);
+    score->caught += changed.outcome == GATE_FAILED;
+    score->blamed += changed.blames_f3;
+    score->passed += changed.outcome == GATE_PASSED;
+    score->sent_to_turns += changed.advice.needs_turns;
+}
+
+/* The gate must seldom be wrong, however the runs were made. */
+static void check_errors(const char *how, struct score score)
+{
+    g_test_message("%s, of %d: %u false alarms, %u and %u false verdicts; %u caught, %u blamed, %u "
+                   "passed, %u sent to take turns",
+                   how, TRIALS, score.false_alarms, score.false_verdicts, score.false_row_verdicts,
+                   score.caught, score.blamed, score.passed, score.sent_to_turns);
+    g_assert_cmpuint(score.false_alarms, <=, TRIALS / 20);
+    g_assert_cmpuint(score.false_verdicts, <=, TRIALS / 20);
+    g_assert_cmpuint(score.false_row_verdicts, <=, TRIALS / 20);
+    g_assert_cmpuint(score.passed, <=, TRIALS / 10);
+    g_assert_cmpuint(score.blamed, >=, score.caught * 9 / 10);
+}
+
+static void test_machine(const void *data)
+{
+    const struct machine *machine = data;
     g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
     struct simulation simulation = {.machine = machine, .chance = chance};
-    unsigned all_runs = 0, false_alarms = 0, verdicts = 0, row_verdicts = 0, caught = 0, blamed = 0;
+    struct score in_a_row = {0}, by_turns = {0};
+    unsigned all_runs = 0;
     for (unsigned trial = 0; trial < TRIALS; trial++) {
         unsigned runs = ask_for_runs(&simulation);
         all_runs += runs;
-        g_autoptr(profile_t) before = record(&simulation, runs, 0);
         g_autoptr(profile_t) same = record(&simulation, runs, 0);
+        g_autoptr(profile_t) before = record(&simulation, runs, 0);
         g_autoptr(profile_t) slower = record(&simulation, runs, 0.1);
+        add_trial(&in_a_row, same, before, slower);
 
-        /* With no allowance at all, only the margin keeps the gate from failing. */
-        struct finding unchanged = compare(before, same, 0);
-        false_alarms += unchanged.has_failed;
-        verdicts += unchanged.has_verdict;
-        row_verdicts += unchanged.has_row_verdict;
-        struct finding changed = compare(before, slower, LIMIT_PERCENT);
-        caught += changed.has_failed;
-        blamed += changed.blames_f3;
+        struct version versions[] = {{.growth = 0}, {.growth = 0}, {.growth = 0.1}};
+        record_by_turns(&simulation, runs, versions, G_N_ELEMENTS(versions));
+        add_trial(&by_turns, versions[0].profile, versions[1].profile, versions[2].profile);
+        for (size_t i = 0; i < G_N_ELEMENTS(versions); i++)
+            profile_free(versions[i].profile);
     }
-    g_test_message(
-        "%u runs each; of %d: %u false alarms, %u and %u false verdicts, %u caught, %u blamed",
-        all_runs / TRIALS, TRIALS, false_alarms, verdicts, row_verdicts, caught, blamed);
-    g_assert_cmpuint(false_alarms, <=, TRIALS / 20);
-    g_assert_cmpuint(verdicts, <=, TRIALS / 20);
-    g_assert_cmpuint(row_verdicts, <=, TRIALS / 20);
-    g_assert_cmpuint(caught, >=, TRIALS * 9 / 10);
-    g_assert_cmpuint(blamed, >=, caught * 9 / 10);
+
+    g_test_message("%u runs each", all_runs / TRIALS);
+    check_errors("by turns", by_turns);
+    check_errors("in a row", in_a_row);
+    g_assert_cmpuint(by_turns.caught, >=, TRIALS * 9 / 10);
+
+    /* Runs in a row are said to do only on a steady machine. */
+    if (machine->spells > 0)
+        g_assert_cmpuint(in_a_row.sent_to_turns, >=, TRIALS * 8 / 10);
+    else if (machine->upset_chance == 0)
+        g_assert_cmpuint(in_a_row.caught, >=, TRIALS * 9 / 10);
 }
 
 static void test_noise_is_told_from_a_change(void)
@@ -200,10 +277,35 @@ static void test_noise_is_told_from_a_change(void)
     g_autoptr(profile_t) steady = record(&quiet, FIRST_RUNS, 0), single = record(&quiet, 1, 0.1);
     g_autoptr(profile_t) alike = record(&quiet, FIRST_RUNS, 0),
                          unsteady = record(&noisy, FIRST_RUNS, 0);
-    g_assert_false(compare(steady, alike, LIMIT_PERCENT).is_too_noisy);
-    g_assert_true(compare(steady, unsteady, LIMIT_PERCENT).is_too_noisy);
-    g_assert_true(compare(steady, single, LIMIT_PERCENT).has_failed);
-    g_assert_false(compare(unsteady, single, LIMIT_PERCENT).has_failed);
+    g_assert_false(compare(steady, alike, LIMIT_PERCENT).advice.is_too_noisy);
+    g_assert_true(compare(steady, unsteady, LIMIT_PERCENT).advice.is_too_noisy);
+    g_assert_cmpint(compare(steady, single, LIMIT_PERCENT).outcome, ==, GATE_FAILED);
+    g_assert_cmpint(compare(unsteady, single, LIMIT_PERCENT).outcome, !=, GATE_FAILED);
+}
+
+static struct run_noise noise_of(const double *values, unsigned count)
+{
+    g_autoptr(GArray) list = g_array_append_vals(ARRAY_NEW(double), values, count);
+    return run_noise_of(list);
+}
+
+static void test_drift_is_in_the_order_of_runs(void)
+{
+    enum { RUNS_MAX = 70 };
+    double step[RUNS_MAX], zigzag[RUNS_MAX], equal[RUNS_MAX];
+    for (unsigned count = 2; count <= RUNS_MAX; count++) {
+        for (unsigned i = 0; i < count; i++) {
+            step[i] = i < count / 2 ? 1e12 : 1.1e12;
+            zigzag[i] = i % 2 == 1 ? 1e12 : 1.1e12;
+            equal[i] = 1e12 / 3;
+        }
+        struct run_noise stepped = noise_of(step, count), mixed = noise_of(zigzag, count);
+        g_assert_cmpfloat_with_epsilon(stepped.spread / mixed.spread, 1, 1e-5);
+        g_assert_cmpfloat(mixed.drift, <, mixed.spread);
+        if (count >= 16)
+            g_assert_cmpfloat(stepped.drift, >, 2 * mixed.drift);
+        g_assert_cmpfloat(noise_of(equal, count).spread + noise_of(equal, count).drift, ==, 0);
+    }
 }
 
 /* The values are those of the usual printed tables. */
@@ -222,6 +324,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < G_N_ELEMENTS(machines); i++)
         g_test_add_data_func(machines[i].path, &machines[i], test_machine);
     g_test_add_func("/gate/noise-is-told-from-a-change", test_noise_is_told_from_a_change);
+    g_test_add_func("/gate/drift-is-in-the-order-of-runs", test_drift_is_in_the_order_of_runs);
     g_test_add_func("/gate/distributions", test_distributions);
     return g_test_run();
 }

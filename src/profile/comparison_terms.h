@@ -1,0 +1,64 @@
+/* On what terms one event of two profiles is compared. They may be of unequal length, may be series
+ * of runs, and may each lack some samples. */
+#pragma once
+
+#include "profile/series.h"
+
+/* Two recordings that were given the same --duration differ by less. */
+#define EQUAL_LENGTH_TOLERANCE 0.01
+
+/* With runs: how often chance may make the total seem to have grown, and likewise any of the rows.
+ * It may make them seem to have shrunk as often. */
+#define FALSE_GROWTH_CHANCE 0.01
+
+/* What amounts are divided by, so that the two profiles can be compared. */
+enum comparison_unit { PER_PROFILE, PER_RECORDING, PER_SECOND };
+
+struct comparison_side {
+    double units; /* its recordings or its seconds; or 1 */
+
+    /* How much weight, for each unit, it may lack that the other side does not. Any row may be the
+     * one that lacks it. It is infinite if that cannot be known. */
+    double missing;
+
+    /* These two are set only if the terms have runs. */
+    unsigned runs;
+    double sample_weight; /* the mean */
+};
+
+struct margin_rule {
+    double errors;    /* how many standard errors a change must pass */
+    unsigned degrees; /* of freedom, with runs */
+};
+
+/* How one event of two profiles is compared. */
+struct comparison_terms {
+    enum comparison_unit unit;
+    struct comparison_side earlier, later;
+    bool is_rate;
+
+    /* Some commands ran to their end and others were stopped, so a longer job would not show. */
+    bool has_unfinished_runs;
+
+    /* One side is a series of runs, and the other is one too, or a single job. Errors then come
+     * from the spread between runs, and not from the counts of samples. See series.h. */
+    bool has_runs;
+    bool is_paired; /* the runs took turns, and the total is compared pair by pair */
+
+    struct margin_rule for_total, for_rows;
+};
+
+struct comparison_terms profile_comparison_terms(const profile_slice *earlier,
+                                                 const struct profile_event *earlier_event,
+                                                 const profile_slice *later,
+                                                 const struct profile_event *later_event);
+
+/* Widens the rows' margins for a comparison of `count` rows, any of which chance could single out.
+ */
+void comparison_terms_count_rows(struct comparison_terms *terms, unsigned count);
+
+/* The degrees of freedom of a comparison of so many runs. */
+unsigned comparison_degrees(unsigned earlier_runs, unsigned later_runs, bool is_paired);
+
+/* "recording" or "second"; NULL for PER_PROFILE. */
+const char *comparison_unit_name(enum comparison_unit unit);

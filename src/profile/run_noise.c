@@ -1,0 +1,113 @@
+/* Drift is found as it is for clocks, from the Allan variance: half the squared difference between
+ * the means of two neighbouring blocks of runs. For blocks of m runs, that is expected to be
+ *
+ *     white * (1 / m + ratio)
+ *
+ * where `white` is the variance of the noise that each run has by itself, and `white * ratio` is
+ * the drift (flicker noise). A few runs fit many ratios, so each ratio is weighed by its
+ * likelihood, and one from the upper end is taken. */
+#include "profile/run_noise.h"
+
+#include "base/array.h"
+
+#include <math.h>
+
+/* The ratios that are tried are 0, and those from RATIO_MAX down to 1 / 4096 in equal steps. */
+#define RATIO_MAX 4.0
+#define RATIO_STEP G_SQRT2
+enum { RATIOS = 30 };
+
+/* The chance that the true ratio is no larger than the one that is taken. */
+#define CONFIDENCE 0.8
+
+/* The comparisons of neighbouring blocks that have about the same size. */
+struct scale {
+    unsigned comparisons;
+    double allan_variance, inverse_size; /* the means over those */
+};
+
+/* `sums[i]` is the sum of the first i values. They are cut into so many `parts`, and the two halves
+ * of each are compared. */
+static struct scale measure_scale(const double *sums, size_t count, size_t parts)
+{
+    struct scale scale = {0};
+    for (size_t part = 0; part < parts; part++) {
+        size_t start = count * part / parts, end = count * (part + 1) / parts;
+        size_t middle = count * (2 * part + 1) / (2 * parts);
+        if (middle == start || middle == end)
+            continue;
+        double left = (double)(middle - start), right = (double)(end - middle);
+        double step = (sums[end] - sums[middle]) / right - (sums[middle] - sums[start]) / left;
+        scale.allan_variance += step * step / 2;
+        scale.inverse_size += (1 / left + 1 / right) / 2;
+        scale.comparisons++;
+    }
+    scale.allan_variance /= scale.comparisons;
+    scale.inverse_size /= scale.comparisons;
+    return scale;
+}
+
+/* Returns a GArray of scale, from the halves of the series down to single runs. */
+static GArray *measure_scales(const GArray *values)
+{
+    g_autofree double *sums = g_new0(double, values->len + 1);
+    for (unsigned i = 0; i < values->len; i++)
+        sums[i + 1] = sums[i] + g_array_index(values, double, i) - g_array_index(values, double, 0);
+
+    GArray *scales = ARRAY_NEW(struct scale);
+    for (size_t parts = 1; parts < values->len; parts *= 2) {
+        struct scale scale = measure_scale(sums, values->len, parts);
+        g_array_append_val(scales, scale);
+    }
+    return scales;
+}
+
+struct fit {
+    double drift, log_likelihood;
+};
+
+static struct fit fit_ratio(const GArray *scales, double ratio)
+{
+    double sum = 0, logarithms = 0, comparisons = 0;
+    ARRAY_FOR_EACH (const struct scale, scale, scales) {
+        sum += scale->comparisons * scale->allan_variance / (scale->inverse_size + ratio);
+        logarithms += scale->comparisons * log(scale->inverse_size + ratio);
+        comparisons += scale->comparisons;
+    }
+    double white = sum / comparisons;
+    return (struct fit){.drift = white * ratio,
+                        .log_likelihood = -(logarithms + comparisons * log(white)) / 2};
+}
+
+/* The values must not all be equal. */
+static double drift_of(const GArray *values)
+{
+    g_autoptr(GArray) scales = measure_scales(values);
+    struct fit fits[RATIOS];
+    double best = -INFINITY;
+    for (int i = 0; i < RATIOS; i++) {
+        fits[i] = fit_ratio(scales, i == 0 ? 0 : RATIO_MAX * pow(RATIO_STEP, i + 1 - RATIOS));
+        best = MAX(best, fits[i].log_likelihood);
+    }
+
+    double up_to[RATIOS], all = 0;
+    for (int i = 0; i < RATIOS; i++) {
+        all += exp(fits[i].log_likelihood - best);
+        up_to[i] = all;
+    }
+    int taken = 0;
+    while (taken < RATIOS - 1 && up_to[taken] < CONFIDENCE * all)
+        taken++;
+    return fits[taken].drift;
+}
+
+struct run_noise run_noise_of(const GArray *values)
+{
+    double first = g_array_index(values, double, 0), mean = 0, squares = 0;
+    ARRAY_FOR_EACH (const double, value, values)
+        mean += (*value - first) / values->len;
+    ARRAY_FOR_EACH (const double, value, values)
+        squares += pow(*value - first - mean, 2);
+    return (struct run_noise){.spread = (float)(squares / (values->len - 1)),
+                              .drift = squares > 0 ? (float)drift_of(values) : 0};
+}

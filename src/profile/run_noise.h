@@ -1,0 +1,16 @@
+/* How much one amount differs between the runs of a series, and so how well its mean is known. */
+#pragma once
+
+#include <glib.h>
+
+/* Both are variances. That of the mean of N runs is spread / N + drift. */
+struct run_noise {
+    float spread; /* between single runs */
+
+    /* A shared machine's speed wanders over seconds, minutes and hours alike. That sets one series
+     * apart from the next by about as much however long they are. This is an upper estimate. */
+    float drift;
+};
+
+/* `values` is a GArray of at least two doubles, in the order of their runs. */
+struct run_noise run_noise_of(const GArray *values);
