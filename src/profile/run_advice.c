@@ -9,7 +9,7 @@
 
 /* Now and then a machine upsets one run badly. A few runs will not have shown that, so if more are
  * needed at all, enough are asked for to outweigh one such. */
-enum { ADVISED_RUNS_MIN = 30 };
+enum { ADVISED_RUNS_MIN = 40 };
 
 /* Runs in a row can never rule out a small drift. On a steady machine, the allowance for it widens
  * the variance of their mean by up to about this factor. */

@@ -1,24 +1,26 @@
 /* Drift is found as it is for clocks, from the Allan variance: half the squared difference between
  * the means of two neighbouring blocks of runs. For blocks of m runs, that is expected to be
  *
- *     white * (1 / m + ratio)
+ *     white * (1 / m + ratio)              if the drift is flicker noise, or
+ *     white * (1 / m + ratio * m / half)   if it is a random walk, or comes in steps.
  *
- * where `white` is the variance of the noise that each run has by itself, and `white * ratio` is
- * the drift (flicker noise). A few runs fit many ratios, so each ratio is weighed by its
- * likelihood, and one from the upper end is taken. */
+ * `white` is the variance of the noise that each run has by itself, and `half` is half the series.
+ * The drift is `white * ratio`. A few runs fit many ratios, so each is weighed by its likelihood,
+ * and a drift from the upper end is taken. */
 #include "profile/run_noise.h"
 
 #include "base/array.h"
 
 #include <math.h>
+#include <stdlib.h>
 
-/* The ratios that are tried are 0, and those from RATIO_MAX down to 1 / 4096 in equal steps. */
-#define RATIO_MAX 4.0
-#define RATIO_STEP G_SQRT2
-enum { RATIOS = 30 };
+/* The ratios that are tried are 0, and the powers of two from 1 / 4096 to 64. */
+enum { POWER_MIN = -12, POWER_MAX = 6, RATIOS = POWER_MAX - POWER_MIN + 2 };
 
-/* The chance that the true ratio is no larger than the one that is taken. */
-#define CONFIDENCE 0.8
+enum drift_kind { FLICKER, RANDOM_WALK, DRIFT_KINDS };
+
+/* The chance that the true drift is no larger than the one that is taken. */
+#define CONFIDENCE 0.7
 
 /* The comparisons of neighbouring blocks that have about the same size. */
 struct scale {
@@ -66,12 +68,15 @@ struct fit {
     double drift, log_likelihood;
 };
 
-static struct fit fit_ratio(const GArray *scales, double ratio)
+static struct fit fit_model(const GArray *scales, enum drift_kind kind, double ratio)
 {
+    double inverse_half = g_array_index(scales, struct scale, 0).inverse_size;
     double sum = 0, logarithms = 0, comparisons = 0;
     ARRAY_FOR_EACH (const struct scale, scale, scales) {
-        sum += scale->comparisons * scale->allan_variance / (scale->inverse_size + ratio);
-        logarithms += scale->comparisons * log(scale->inverse_size + ratio);
+        double growth = kind == RANDOM_WALK ? inverse_half / scale->inverse_size : 1;
+        double expected = scale->inverse_size + ratio * growth;
+        sum += scale->comparisons * scale->allan_variance / expected;
+        logarithms += scale->comparisons * log(expected);
         comparisons += scale->comparisons;
     }
     double white = sum / comparisons;
@@ -79,24 +84,33 @@ static struct fit fit_ratio(const GArray *scales, double ratio)
                         .log_likelihood = -(logarithms + comparisons * log(white)) / 2};
 }
 
+static int compare_drifts(const void *left, const void *right)
+{
+    const struct fit *a = left, *b = right;
+    return COMPARE(a->drift, b->drift);
+}
+
 /* The values must not all be equal. */
 static double drift_of(const GArray *values)
 {
+    enum { FITS = DRIFT_KINDS * RATIOS };
     g_autoptr(GArray) scales = measure_scales(values);
-    struct fit fits[RATIOS];
+    struct fit fits[FITS];
     double best = -INFINITY;
-    for (int i = 0; i < RATIOS; i++) {
-        fits[i] = fit_ratio(scales, i == 0 ? 0 : RATIO_MAX * pow(RATIO_STEP, i + 1 - RATIOS));
+    for (int i = 0; i < FITS; i++) {
+        int step = i % RATIOS;
+        fits[i] = fit_model(scales, i / RATIOS, step == 0 ? 0 : ldexp(1, POWER_MIN + step - 1));
         best = MAX(best, fits[i].log_likelihood);
     }
+    qsort(fits, FITS, sizeof *fits, compare_drifts);
 
-    double up_to[RATIOS], all = 0;
-    for (int i = 0; i < RATIOS; i++) {
+    double up_to[FITS], all = 0;
+    for (int i = 0; i < FITS; i++) {
         all += exp(fits[i].log_likelihood - best);
         up_to[i] = all;
     }
     int taken = 0;
-    while (taken < RATIOS - 1 && up_to[taken] < CONFIDENCE * all)
+    while (taken < FITS - 1 && up_to[taken] < CONFIDENCE * all)
         taken++;
     return fits[taken].drift;
 }

@@ -20,6 +20,7 @@ static const struct machine {
     double deviation; /* of what each run has by itself */
     double drift;     /* of each of `spells` parts, which last for 2, 8, 32... runs */
     unsigned spells;
+    double step_chance;  /* that the speed changes for good, to a level with a deviation of 5% */
     double upset_chance; /* that a run takes a third longer besides */
     unsigned askings;    /* for runs, each time with those that the gate last wanted */
 } machines[] = {
@@ -32,12 +33,14 @@ static const struct machine {
      .drift = 0.03,
      .spells = SPELLS_MAX,
      .askings = 1},
+    {.path = "/gate/steps", .deviation = 0.01, .step_chance = 0.1, .askings = 2},
 };
 
 struct simulation {
     const struct machine *machine;
     GRand *chance;
     double levels[SPELLS_MAX]; /* of the parts of the drift, in standard deviations */
+    double step;               /* the level since the last */
     uint64_t time_ns;
 };
 
@@ -49,7 +52,9 @@ static double normal(GRand *chance)
 static double next_factor(struct simulation *simulation)
 {
     const struct machine *machine = simulation->machine;
-    double logarithm = machine->deviation * normal(simulation->chance);
+    if (g_rand_double(simulation->chance) < machine->step_chance)
+        simulation->step = 0.05 * normal(simulation->chance);
+    double logarithm = simulation->step + machine->deviation * normal(simulation->chance);
     for (unsigned i = 0; i < machine->spells; i++) {
         double kept = exp(-1 / (2 * pow(4, i)));
         simulation->levels[i] =
@@ -262,10 +267,10 @@ static void test_machine(const void *data)
     check_errors("in a row", in_a_row);
     g_assert_cmpuint(by_turns.caught, >=, TRIALS * 9 / 10);
 
-    /* Runs in a row are said to do only on a steady machine. */
-    if (machine->spells > 0)
+    /* Runs in a row are said to do only where the speed does not drift. */
+    if (machine->spells > 0 || machine->step_chance > 0)
         g_assert_cmpuint(in_a_row.sent_to_turns, >=, TRIALS * 8 / 10);
-    else if (machine->upset_chance == 0)
+    else
         g_assert_cmpuint(in_a_row.caught, >=, TRIALS * 9 / 10);
 }
 
