@@ -97,8 +97,11 @@ test:
 	scripts/node-modules
 	scripts/as-root $(WITH_NODE) $(PYTHON) -m pytest -n 2
 
+# A guest looks for the service in the usual prefix, which `make install` may have changed.
 test-guests:
 	@scripts/deps build guests
+	$(MAKE) build/release/build.ninja
+	meson configure build/release --prefix /usr/local
 	$(MAKE) -j2 all $(CROSS:%=compile-%) build/guests/amd64/ready \
 		build/guests/amd64/runtimes.img build/guests/arm64/runtimes.img \
 		build/guests/amd64/systemd.img

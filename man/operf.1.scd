@@ -124,6 +124,8 @@ Options end at the first word that is not one.
 	Record _n_ runs into one session, so that *opreport --diff* can tell a change from
 	noise. It needs a command or *--duration*. Each run gets the same input if that is a
 	file. A run that fails, or a signal, ends the series, and the runs so far are kept.
+	On a shared machine, smaller changes can be seen if the two programs take turns, with
+	*--append*; see *COMPARISONS* in *opreport*(1).
 
 *-d*, *--session-dir* _dir_
 	Write to _dir_/samples/current, creating it if need be. The default is

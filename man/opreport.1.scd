@@ -162,8 +162,12 @@ Two single recordings
 Two series of runs
 	A series comes from *operf --repeat*, or from *--append* of one command. Means per run
 	are compared, with a margin from the spread between runs. A row's margin is widened
-	for the number of rows. If the runs of the two series took turns, the total is compared
-	pair by pair, which cancels most of a busy machine's noise.
+	for the number of rows.
+
+	The speed of a shared machine drifts. If one series was recorded after the other, the
+	margin allows for that, and more runs do not narrow it. So on such a machine, let the two
+	take turns: run *operf --append* on each in a loop, with a session directory for each.
+	The total is then compared pair by pair, which cancels the drift.
 
 Two windows of one session
 	Give the earlier window in _spec_, as in *--since 03:10 --until 03:15 --diff
@@ -184,10 +188,11 @@ _passed_
 
 _unsure_
 	Noise or missing samples could hide such a growth. It says so, and for a series, how
-	many runs would do. The exit status is 0, so that noise alone fails no build.
+	many runs would do, and whether they must take turns. The exit status is 0, so that noise alone fails no build.
 
 A series with a run that failed is refused, and so is a mix of runs that ended by
-themselves and runs that were stopped. With *--json* or *-o*, the outcome is
+themselves and runs that were stopped. Without *operf --repeat*, a status other than 0 is
+no failure if the first run of the other profile has it too. With *--json* or *-o*, the outcome is
 also written to stderr. _share/doc/opsis/docs/caveats.md_ has the method.
 
 # LANGUAGE FRAMES
@@ -488,8 +493,8 @@ With *--diff*, or braces
 
 With *--fail-above*
 	*gates*, with one for each event: *event*, *outcome*, *limit_percent*,
-	*change_percent*, *margin_percent*, *too_noisy*, *runs_needed*, and *responsible*,
-	a list of rows that each have their *growth*.
+	*change_percent*, *margin_percent*, *too_noisy*, *runs_needed*, *needs_turns*, and
+	*responsible*, a list of rows that each have their *growth*.
 
 With *operf --wall*
 	*state*. There is a row for each, and its *percent* is of the time in all states.
