@@ -188,12 +188,13 @@ _passed_
 
 _unsure_
 	Noise or missing samples could hide such a growth. It says so, and for a series, how
-	many runs would do, and whether they must take turns. The exit status is 0, so that noise alone fails no build.
+	many runs would do, and whether they must take turns. The exit status is 0, so that
+	noise alone fails no build.
 
 A series with a run that failed is refused, and so is a mix of runs that ended by
 themselves and runs that were stopped. Without *operf --repeat*, a status other than 0 is
-no failure if the first run of the other profile has it too. With *--json* or *-o*, the outcome is
-also written to stderr. _share/doc/opsis/docs/caveats.md_ has the method.
+no failure if the first run of the other profile has it too. With *--json* or *-o*, the
+outcome is also written to stderr. _share/doc/opsis/docs/caveats.md_ has the method.
 
 # LANGUAGE FRAMES
 
