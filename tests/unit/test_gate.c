@@ -17,12 +17,12 @@ enum { FUNCTIONS = 30, SAMPLES_PER_RUN = 1000, FIRST_RUNS = 5, TRIALS = 100, SPE
 /* It slows the whole of each run by a factor. The deviations are of the factor's logarithm. */
 static const struct machine {
     const char *path;
-    double deviation; /* of what each run has by itself */
-    double drift;     /* of each of `spells` parts, which last for 2, 8, 32... runs */
-    unsigned spells;
+    double deviation;    /* of what each run has by itself */
+    double drift;        /* of each of `spells` parts, which last for 2, 8, 32... runs */
     double step_chance;  /* that the speed changes for good, to a level with a deviation of 5% */
     double upset_chance; /* that a run takes a third longer besides */
-    unsigned askings;    /* for runs, each time with those that the gate last wanted */
+    unsigned spells;
+    unsigned askings; /* for runs, each time with those that the gate last wanted */
 } machines[] = {
     {.path = "/gate/quiet", .deviation = 0.002, .askings = 1},
     {.path = "/gate/noisy", .deviation = 0.05, .askings = 1},
