@@ -245,6 +245,13 @@ uint64_t fuzz_report(uint8_t choice)
     };
     g_autoptr(GError) error = NULL;
     g_autoptr(profile_t) profile = profile_open(&query, &error);
+    if (profile == NULL && format == TIMES) {
+        /* A session without times has no intervals, but its samples must still be counted. */
+        g_clear_error(&error);
+        query.wants_intervals = false;
+        format = FOLDED;
+        profile = profile_open(&query, &error);
+    }
     if (!fuzz_succeeded(profile != NULL, &error))
         return 0;
     if (profile_slice_is_empty(&profile->selected)) {
