@@ -270,8 +270,10 @@ The other views count samples, which threads earn alike in every state.
 Time that nothing observed is in the function *[unseen]*.
 
 *--by comm*, *--by time*, *--longest* and *--wakers* fold the threads that never ran into
-one row, *[never ran]*. Such a thread spent nearly all the selected time in one wait, which
-lasted about as long as the recording, and was not for a mutex or a like lock. To see them, select only them, as with *tid:*.
+one row, *[never ran]*. Apart from waiting for a CPU, such a thread spent nearly all the
+selected time in one wait. That wait lasted until the recording or its process ended, took
+most of the recording, and was not for a mutex or a like lock. To see these threads, select
+only them, as with *tid:*.
 
 *--wakers* needs a session that the driver recorded, which takes root. Each row has the
 stack that waited, and the thread that woke it, with its stack at that moment. For a lock,

@@ -190,6 +190,19 @@ def test_a_programs_only_wait_is_not_folded_away(opsis, flags, is_folded):
     assert names(row["waker_stack"]) == ([] if is_folded else ["flush", "main"])
 
 
+@pytest.mark.parametrize(
+    "start, end, flags, is_folded",
+    [(150, 995, KILLS, True), (5, 800, KILLS, True), (5, 800, 0, False)],
+    ids=["slow to get a CPU", "its process ends early", "woken for work"],
+)
+def test_a_sleeper_on_a_loaded_machine(opsis, start, end, flags, is_folded):
+    session = TimedSession(1000, WITH_WAKERS).run(0, 1000, "main;flush")
+    session.wait(0, start, "pool", 1, tid=2, state=RUNNABLE).wait(start, end, "pool", 2, tid=2)
+    session.wake(start, end, 2, "main;flush", flags=flags).write(opsis.session)
+    (row,) = opsis.report("--wakers")["rows"]
+    assert row["waker"] == ("never-ran" if is_folded else "thread")
+
+
 def test_a_thread_that_is_stuck_on_a_lock_is_told_from_a_pool(opsis):
     session = TimedSession(1000, WITH_WAKERS).run(0, 900, "main;flush")
     session.wait(900, 950, "main;nap", 1)

@@ -7,7 +7,7 @@
 
 /* A thread that was renamed is several profile_thread. This is all of one. */
 struct task {
-    uint64_t weight;
+    uint64_t weight; /* without its waits for a CPU, which follow the load and not its work */
     const struct profile_thread *idle_as; /* under the name that it waited with; or NULL */
     bool is_listed;
 };
@@ -24,6 +24,12 @@ static struct task *task_of(struct tasks *tasks, const struct profile_thread *th
     return &g_array_index(tasks->all, struct task, index);
 }
 
+/* The recording may go on for long after such a wait, as when a script stops a server. */
+static bool ends_with_process(const struct profile_wait *wait)
+{
+    return wait->wakeup != NULL && (wait->wakeup->flags & WAKER_KILLS) != 0;
+}
+
 static bool fills_life(const struct profile *profile, const struct profile_wait *wait,
                        uint64_t life_ns)
 {
@@ -32,9 +38,10 @@ static bool fills_life(const struct profile *profile, const struct profile_wait 
     uint64_t start_ns = recording->span.since_ns;
     double elapsed_ns =
         (double)excess_of(profile_recording_selected_time(recording).until_ns, start_ns);
+    bool lasts_to_end = (double)excess_of(wait->span.until_ns, start_ns) >= NEARLY_ALL * elapsed_ns;
     return context->state == STATE_BLOCKED && wait->number != 0 &&
            (double)wait->amount.weight >= NEARLY_ALL * (double)life_ns &&
-           (double)excess_of(wait->span.until_ns, start_ns) >= NEARLY_ALL * elapsed_ns &&
+           (lasts_to_end || ends_with_process(wait)) &&
            (double)(wait->span.until_ns - wait->span.since_ns) >= elapsed_ns / 2;
 }
 
@@ -60,7 +67,7 @@ static bool has_work(const struct profile *profile, const struct profile_wait *w
 {
     if (waits_for_lock(profile, wait->tally->stack))
         return true;
-    if (wait->wakeup == NULL)
+    if (wait->wakeup == NULL || ends_with_process(wait))
         return false;
     struct session_window span = wait->wakeup->recording->span;
     return (double)excess_of(wait->wakeup->time_ns, span.since_ns) <
@@ -71,8 +78,11 @@ static bool has_work(const struct profile *profile, const struct profile_wait *w
 static void mark_idle(struct tasks *tasks, const struct profile *profile)
 {
     g_auto(profile_slice) whole = profile_slice_whole(profile);
-    SLICE_FOR_EACH (tally, &whole)
-        task_of(tasks, profile_context(profile, tally)->thread)->weight += tally->amount.weight;
+    SLICE_FOR_EACH (tally, &whole) {
+        const struct profile_context *context = profile_context(profile, tally);
+        if (context->state != STATE_RUNNABLE)
+            task_of(tasks, context->thread)->weight += tally->amount.weight;
+    }
 
     g_autoptr(GArray) waits = profile_waits(&whole);
     ARRAY_FOR_EACH (struct profile_wait, wait, waits) {

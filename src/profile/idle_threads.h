@@ -1,9 +1,10 @@
 /* The threads of a --wall profile that never ran, and would bury the rest under their waiting.
  *
  * To have no running sample is not enough, since a thread that mostly waits for a lock may have
- * none either. A thread never ran if one wait takes nearly all its time, lasts to the end of the
- * selected time, and is at least half of the recording up to there. That must not be a wait
- * for a lock, nor one that is known to have ended before the recording did. */
+ * none either. A thread never ran if one wait takes nearly all the time that it was not waiting for
+ * a CPU, lasts to the end of the selected time or of its process, and is at least half of the
+ * recording up to there. That must not be a wait for a lock, nor one that is known to have been
+ * ended earlier by anything but its process's exit. */
 #pragma once
 
 #include "profile/slice.h"
