@@ -193,7 +193,8 @@ _unsure_
 
 A series with a run that failed is refused, and so is a mix of runs that ended by
 themselves and runs that were stopped. Without *operf --repeat*, a status other than 0 is
-no failure if the first run of the other profile has it too. With *--json* or *-o*, the
+no failure if the first run of the other profile has it too, or if amounts are compared per
+second. With *--json* or *-o*, the
 outcome is also written to stderr. _share/doc/opsis/docs/caveats.md_ has the method.
 
 # LANGUAGE FRAMES

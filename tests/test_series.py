@@ -127,6 +127,19 @@ def test_an_appended_run_has_failed_if_its_status_is_unusual(opsis):
     assert "later profile, since its run 4 ended with status 139" in run.stderr
 
 
+@pytest.mark.parametrize("crashed, whole", [("current", "previous"), ("previous", "current")])
+def test_a_job_that_crashed_is_not_called_faster(opsis, crashed, whole):
+    for name, length, status in (crashed, 300, 139), (whole, 1000, 0):
+        session = TimedSession(length, 0, status=status).run(0, length, "main;job")
+        session.write(opsis.session.with_name(name))
+    report = opsis.report("--diff", "previous")
+    (caveat,) = report["caveats"]
+    assert caveat["kind"] == "failed-run" and "status 139" in caveat["cause"]
+    assert ("earlier" in caveat["cause"]) == (crashed == "previous")
+    assert report["events"][0]["verdict"] == "unknown"
+    assert opsis.report("--diff", "previous", "--until", "+200ms")["caveats"] == []
+
+
 def test_runs_that_were_stopped_are_not_judged_against_whole_ones(opsis):
     write_series(opsis, "previous", [100, 100, 100])
     for number in (1, 2, 3):

@@ -217,23 +217,28 @@ static void judge_focus(struct judging *judging)
                 judging_percent(caveat.percent).text);
 }
 
+static void add_failed_run(struct judging *judging, const struct profile *profile,
+                           const struct profile_recording *run, const char *prefix)
+{
+    struct caveat caveat = {
+        .kind = "failed-run",
+        .class = CAVEAT_FLAW,
+        .percent = MAX(100.0 / profile->recordings->len, CAVEAT_PERCENT_MIN),
+        .remedy = "before comparing it, record it again",
+    };
+    judging_add(judging, caveat,
+                "%srun %u ended with status %" PRIu64 ", and may have done only a part of the work",
+                prefix, run->index + 1, run->totals.exit_status);
+}
+
 static void judge_runs(struct judging *judging)
 {
     const struct profile *profile = judging->slice->profile;
     g_autofree bool *is_drawn_on = profile_recordings_of(judging->slice, judging->event);
     for (unsigned i = 0; i < profile->recordings->len; i++) {
         const struct profile_recording *recording = profile_recording_at(profile, i);
-        struct caveat caveat = {
-            .kind = "failed-run",
-            .class = CAVEAT_FLAW,
-            .percent = MAX(100.0 / profile->recordings->len, CAVEAT_PERCENT_MIN),
-            .remedy = "before comparing it, record the series again",
-        };
-        if (is_drawn_on[i] && profile_run_has_failed(recording))
-            judging_add(judging, caveat,
-                        "run %u ended with status %" PRIu64 ", and may have done only a part of "
-                        "the work",
-                        i + 1, recording->totals.exit_status);
+        if (is_drawn_on[i] && profile_run_ended_series(recording))
+            add_failed_run(judging, profile, recording, "");
     }
 }
 
@@ -299,6 +304,8 @@ static GArray *judge_alone(const profile_slice *slice)
     return caveats;
 }
 
+#define IN_EARLIER "in the earlier profile: "
+
 static void judge_lengths(struct judging *judging, const struct comparison_terms *terms)
 {
     double earlier = terms->earlier.units, later = terms->later.units;
@@ -332,6 +339,14 @@ static void judge_lengths(struct judging *judging, const struct comparison_terms
                     earlier, later);
 }
 
+/* Adds a failed run that only the comparison shows. One of --repeat has its caveat already. */
+static void judge_side(struct judging *judging, const struct profile *profile,
+                       const struct comparison_side *side, const char *prefix)
+{
+    if (side->failed_run != NULL && !profile_run_ended_series(side->failed_run))
+        add_failed_run(judging, profile, side->failed_run, prefix);
+}
+
 static void judge_comparison(const profile_slice *slice, const profile_slice *earlier,
                              bool compares_amounts, GArray *caveats)
 {
@@ -342,13 +357,15 @@ static void judge_comparison(const profile_slice *slice, const profile_slice *ea
         struct judging judging = {.slice = slice, .event = events->pdata[i], .caveats = caveats};
         ARRAY_FOR_EACH (struct caveat, caveat, earlier_caveats) {
             if (caveat->event == paired->pdata[i])
-                judging_add(&judging, *caveat, "in the earlier profile: %s", caveat->cause);
+                judging_add(&judging, *caveat, IN_EARLIER "%s", caveat->cause);
         }
         if (!compares_amounts)
             continue;
         struct comparison_terms terms =
             profile_comparison_terms(earlier, paired->pdata[i], slice, judging.event);
         judge_lengths(&judging, &terms);
+        judge_side(&judging, earlier->profile, &terms.earlier, IN_EARLIER);
+        judge_side(&judging, slice->profile, &terms.later, "");
     }
 }
 

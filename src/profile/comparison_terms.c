@@ -16,7 +16,7 @@ struct extent {
     uint64_t length_ns;
     bool is_of_whole_jobs; /* each recording lasted just as long as its target did... */
     uint64_t skipped_ns;   /* ...but for this much at its start */
-    bool is_window, has_failed_run;
+    bool is_window;
     bool has_stopped_command, has_finished_command; /* whose end is in the window */
 };
 
@@ -59,7 +59,6 @@ static struct extent extent_of(const profile_slice *slice, const struct profile_
         extent.recordings++;
         extent.length_ns += length_in(profile, recording);
         extent.is_of_whole_jobs &= covers_whole_job(profile, recording);
-        extent.has_failed_run |= profile_run_has_failed(recording);
         if (recording->run.target == TARGET_COMMAND &&
             recording->window.until_ns >= recording->span.until_ns) {
             extent.has_stopped_command |= recording->totals.is_stopped != 0;
@@ -134,6 +133,7 @@ struct side {
     struct extent extent;
     struct balance balance;
     GArray *runs; /* of series_run */
+    const struct profile_recording *failed_run;
 };
 
 static struct side describe_side(const profile_slice *slice, const struct profile_event *event)
@@ -147,12 +147,30 @@ static struct side describe_side(const profile_slice *slice, const struct profil
     };
 }
 
+/* Some commands, such as grep, end with a status other than 0 when all is well. So a job that is
+ * not of --repeat has failed only if the other side's first ended with another status. */
+static const struct profile_recording *find_failed_run(const struct side *own,
+                                                       const struct side *other, bool is_rate)
+{
+    const struct profile *profile = own->slice->profile, *against = other->slice->profile;
+    uint64_t usual =
+        against->recordings->len > 0 ? profile_recording_at(against, 0)->totals.exit_status : 0;
+    g_autofree bool *is_drawn_on = profile_recordings_of(own->slice, own->event);
+    for (unsigned i = 0; i < profile->recordings->len; i++) {
+        const struct profile_recording *recording = profile_recording_at(profile, i);
+        uint64_t status = recording->totals.exit_status;
+        bool is_unusual_job = !is_rate && status != 0 && status != usual;
+        if (is_drawn_on[i] && (profile_run_ended_series(recording) || is_unusual_job))
+            return recording;
+    }
+    return NULL;
+}
+
 static double missing_weight(const struct side *own, const struct side *other, bool is_rate)
 {
     bool differ_in_modes = own->event->recorded.flags != other->event->recorded.flags;
     double share = uneven_share(&own->balance, &other->balance, differ_in_modes);
-    if (share >= 1 || lacks_unknown_amount(own->slice->profile, is_rate) ||
-        own->extent.has_failed_run)
+    if (share >= 1 || lacks_unknown_amount(own->slice->profile, is_rate) || own->failed_run != NULL)
         return INFINITY;
     return (double)own->total.weight * share / (1 - share);
 }
@@ -213,6 +231,8 @@ struct comparison_terms profile_comparison_terms(const profile_slice *earlier,
     terms.has_unfinished_runs =
         (before.extent.has_stopped_command || after.extent.has_stopped_command) &&
         (before.extent.has_finished_command || after.extent.has_finished_command);
+    terms.earlier.failed_run = before.failed_run = find_failed_run(&before, &after, is_rate);
+    terms.later.failed_run = after.failed_run = find_failed_run(&after, &before, is_rate);
     terms.earlier.missing = missing_weight(&before, &after, is_rate) / terms.earlier.units;
     terms.later.missing = missing_weight(&after, &before, is_rate) / terms.later.units;
     terms.for_total.errors = terms.for_rows.errors = STANDARD_ERRORS;

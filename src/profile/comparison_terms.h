@@ -21,6 +21,9 @@ struct comparison_side {
      * one that lacks it. It is infinite if that cannot be known. */
     double missing;
 
+    /* Its first run that failed, and so may have done only a part of the work; or NULL. */
+    const struct profile_recording *failed_run;
+
     /* These two are set only if the terms have runs. */
     unsigned runs;
     double sample_weight; /* the mean */

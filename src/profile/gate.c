@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "profile/difference.h"
-#include "profile/series.h"
 
 #include <inttypes.h>
 
@@ -88,35 +87,22 @@ static struct gate decide(const profile_table *table, unsigned column, double li
     return gate;
 }
 
-/* Some commands, such as grep, end with a status other than 0 when all is well. So a run that is
- * not of --repeat has failed only if its status is also not the `usual` one. */
-static bool has_failed(const struct profile_recording *recording, uint64_t usual)
+static bool check_side(const struct comparison_side *side, const char *which, GError **error)
 {
-    uint64_t status = recording->totals.exit_status;
-    return profile_run_has_failed(recording) ||
-           (status != 0 && status != usual && recording->totals.is_stopped == 0);
+    const struct profile_recording *failed = side->failed_run;
+    return failed == NULL ||
+           fail(error, ERROR_USAGE,
+                "--fail-above cannot judge the %s profile, since its run %u ended with "
+                "status %" PRIu64 "; record it again",
+                which, failed->index + 1, failed->totals.exit_status);
 }
 
-static bool check_runs(const profile_table *table, const struct profile *profile, GError **error)
-{
-    const char *which = profile == table->base ? "earlier" : "later";
-    const struct profile *other = profile == table->base ? table->profile : table->base;
-    uint64_t usual =
-        other->recordings->len > 0 ? profile_recording_at(other, 0)->totals.exit_status : 0;
-    for (unsigned i = 0; i < profile->recordings->len; i++) {
-        const struct profile_recording *recording = profile_recording_at(profile, i);
-        if (has_failed(recording, usual))
-            return fail(error, ERROR_USAGE,
-                        "--fail-above cannot judge the %s profile, since its run %u ended with "
-                        "status %" PRIu64 "; record it again",
-                        which, i + 1, recording->totals.exit_status);
-    }
-    return true;
-}
-
-static bool check_ends(const profile_table *table, GError **error)
+static bool check_runs(const profile_table *table, GError **error)
 {
     ARRAY_FOR_EACH (const struct column, column, table->columns.all) {
+        if (!check_side(&column->terms.earlier, "earlier", error) ||
+            !check_side(&column->terms.later, "later", error))
+            return false;
         if (column->terms.has_unfinished_runs)
             return fail(error, ERROR_USAGE,
                         "--fail-above cannot judge these profiles, since --duration or a signal "
@@ -133,8 +119,7 @@ static void clear_gate(void *data)
 
 GArray *profile_table_gates(const profile_table *table, double limit_percent, GError **error)
 {
-    if (!check_runs(table, table->base, error) || !check_runs(table, table->profile, error) ||
-        !check_ends(table, error))
+    if (!check_runs(table, error))
         return NULL;
 
     GArray *gates = ARRAY_NEW(struct gate);

@@ -37,8 +37,8 @@ struct series_amounts {
 /* For two that are paired: the variance of the difference within a pair. */
 double series_paired_spread(struct series_amounts earlier, struct series_amounts later);
 
-/* Whether it is a run of --repeat that failed, and so may have done only a part of the work. */
-static inline bool profile_run_has_failed(const struct profile_recording *recording)
+/* Whether it is a run of --repeat whose status was not 0. */
+static inline bool profile_run_ended_series(const struct profile_recording *recording)
 {
     return (recording->run.flags & RUN_IN_SERIES) != 0 && recording->totals.exit_status != 0;
 }
