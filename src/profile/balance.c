@@ -48,17 +48,20 @@ static uint64_t *sampled_weights(const struct profile *profile, const struct pro
 }
 
 /* The first release wrote no usage records, but its totals serve for a clock, over the whole of a
- * recording. Not for the daemon's, which may have left out or deleted samples on purpose. */
+ * recording. Not for the daemon's, which may have left out or deleted samples on purpose.
+ * `weights` keeps the event's sampled_weights() between calls, and is NULL until they are needed.
+ */
 static struct session_usage usage_of(const struct profile *profile,
                                      const struct profile_event *event,
-                                     const struct profile_recording *recording)
+                                     const struct profile_recording *recording, uint64_t **weights)
 {
     struct session_usage usage = *profile_recording_usage(recording, event->index);
     if (usage.duration_ns == 0 && profile_event_is_time(event) && !recording->is_from_perf &&
         !profile_recording_is_wide(recording) && session_window_is_all(profile->window)) {
         usage.cpu_ns = usage.used = recording->totals.cpu_ns;
-        g_autofree uint64_t *weights = sampled_weights(profile, event);
-        usage.sampled = weights[recording->index];
+        if (*weights == NULL)
+            *weights = sampled_weights(profile, event);
+        usage.sampled = (*weights)[recording->index];
     }
     return usage;
 }
@@ -281,6 +284,7 @@ static GArray *settle_all(const profile_slice *slice, const struct profile_event
 {
     const struct profile *profile = slice->profile;
     g_autofree bool *is_drawn_on = profile_recordings_of(slice, event);
+    g_autofree uint64_t *weights = NULL;
     GArray *accounts = ARRAY_NEW(struct account);
     for (unsigned i = 0; i < profile->recordings->len; i++) {
         if (!is_drawn_on[i])
@@ -290,7 +294,7 @@ static GArray *settle_all(const profile_slice *slice, const struct profile_event
             .profile = profile,
             .event = event,
             .recording = recording,
-            .usage = usage_of(profile, event, recording),
+            .usage = usage_of(profile, event, recording, &weights),
         };
         account.size = cpu_ns_of(&account, settle(&account));
         g_array_append_val(accounts, account);
@@ -347,13 +351,15 @@ struct balance profile_balance(const profile_slice *slice, const struct profile_
 static uint64_t unsampled_cpu_ns(const struct profile *profile,
                                  const struct profile_recording *recording)
 {
+    g_autofree uint64_t *weights = NULL;
     bool has_kernel = false;
     for (unsigned i = 0; i < profile->events->len; i++) {
         const struct profile_event *event = profile->events->pdata[i];
         if (profile_recording_usage(recording, i) == NULL)
             continue;
         if (profile_event_is_time(event))
-            return excess_of(recording->totals.cpu_ns, usage_of(profile, event, recording).sampled);
+            return excess_of(recording->totals.cpu_ns,
+                             usage_of(profile, event, recording, &weights).sampled);
         has_kernel |= (event->recorded.flags & EVENT_KERNEL) != 0;
     }
     return has_kernel ? 0 : MIN(recording->totals.system_ns, recording->totals.cpu_ns);

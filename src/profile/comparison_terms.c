@@ -228,6 +228,8 @@ struct comparison_terms profile_comparison_terms(const profile_slice *earlier,
 
     struct comparison_terms terms = choose_unit(before.extent, after.extent, has_runs);
     terms.is_rate = is_rate;
+    terms.earlier.total = before.total;
+    terms.later.total = after.total;
     terms.has_unfinished_runs =
         (before.extent.has_stopped_command || after.extent.has_stopped_command) &&
         (before.extent.has_finished_command || after.extent.has_finished_command);

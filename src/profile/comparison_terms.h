@@ -15,6 +15,7 @@
 enum comparison_unit { PER_PROFILE, PER_RECORDING, PER_SECOND };
 
 struct comparison_side {
+    struct profile_amount total;
     double units; /* its recordings or its seconds; or 1 */
 
     /* How much weight, for each unit, it may lack that the other side does not. Any row may be the

@@ -303,16 +303,21 @@ static GHashTable *index_rows(const struct matcher *matcher, profile_table *tabl
     return rows;
 }
 
-/* Sets the `noise` of each cell of `column`, once rows that are alike have been summed. */
-static void measure_noise(profile_table *table, unsigned column, const GArray *runs)
+/* Sets the `noise` of each cell of `column`, once rows that are alike have been summed. Runs that
+ * are paired share their drift with the other side, so it cancels. */
+static void measure_noise(profile_table *table, unsigned column, const GArray *runs, bool is_paired)
 {
     for (unsigned i = 0; i < table->rows->len; i++) {
         struct row *row = table->rows->pdata[i];
         for (unsigned cell = column;
              row->by_recording != NULL && cell < profile_table_cell_count(table);
-             cell += profile_table_width(table))
-            row->cells[cell].noise =
-                series_noise(runs, profile_table_by_recording(table, row, cell));
+             cell += profile_table_width(table)) {
+            const uint64_t *weights = profile_table_by_recording(table, row, cell);
+            if (is_paired)
+                row->cells[cell].noise.spread = (float)series_spread(runs, weights);
+            else
+                row->cells[cell].noise = series_noise(runs, weights);
+        }
     }
 }
 
@@ -329,8 +334,8 @@ static void compare_column(profile_table *table, unsigned index, profile_table *
         profile_series(&earlier->slice, base->event, column->terms.is_rate);
     g_autoptr(GArray) new_runs =
         profile_series(&table->slice, column->event, column->terms.is_rate);
-    measure_noise(earlier, earlier_index, old_runs);
-    measure_noise(table, index, new_runs);
+    measure_noise(earlier, earlier_index, old_runs, column->terms.is_paired);
+    measure_noise(table, index, new_runs, column->terms.is_paired);
     column->change = (struct change){.before = base->total, .after = column->total};
     change_measure_total(
         &column->change, &column->terms,

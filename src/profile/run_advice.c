@@ -43,7 +43,7 @@ struct run_advice advise_on_runs(const struct comparison_terms *terms, struct ch
     double size = (double)change.before.weight / terms->earlier.units * percent / 100;
     unsigned made = MIN(terms->earlier.runs, terms->later.runs), degrees = terms->for_total.degrees;
     struct run_noise noise = change_noise(terms, change);
-    double variance = (double)noise.spread / made + noise.drift;
+    double variance = change_variance(terms, change);
     bool is_hidden = errors_needed(degrees) * sqrt(variance) > size;
     bool is_drift_evident = noise.drift > EVIDENT_DRIFT_SHARE * variance;
 

@@ -10,7 +10,8 @@ struct run_advice {
     /* So many runs of each side, taken by turns, would see it at least nine times in ten. */
     unsigned runs;
 
-    bool is_too_noisy; /* the runs that were made would not */
+    /* The runs that were made would not see it, or are fewer than are needed to be sure of that. */
+    bool is_too_noisy;
 
     /* They were made in a row, and the machine drifted so much that more would not either. If it
      * holds steady, `runs` in a row will do. */

@@ -115,13 +115,19 @@ static double drift_of(const GArray *values)
     return fits[taken].drift;
 }
 
-struct run_noise run_noise_of(const GArray *values)
+double run_spread(const GArray *values)
 {
     double first = g_array_index(values, double, 0), mean = 0, squares = 0;
     ARRAY_FOR_EACH (const double, value, values)
         mean += (*value - first) / values->len;
     ARRAY_FOR_EACH (const double, value, values)
         squares += pow(*value - first - mean, 2);
-    return (struct run_noise){.spread = (float)(squares / (values->len - 1)),
-                              .drift = squares > 0 ? (float)drift_of(values) : 0};
+    return squares / (values->len - 1);
+}
+
+struct run_noise run_noise_of(const GArray *values)
+{
+    double spread = run_spread(values);
+    return (struct run_noise){.spread = (float)spread,
+                              .drift = spread > 0 ? (float)drift_of(values) : 0};
 }

@@ -14,3 +14,6 @@ struct run_noise {
 
 /* `values` is a GArray of at least two doubles, in the order of their runs. */
 struct run_noise run_noise_of(const GArray *values);
+
+/* The same `spread`, without the work of finding the drift. */
+double run_spread(const GArray *values);

@@ -75,6 +75,14 @@ struct run_noise series_noise(const GArray *runs, const uint64_t *weights)
     return run_noise_of(values);
 }
 
+double series_spread(const GArray *runs, const uint64_t *weights)
+{
+    if (weights == NULL || runs->len == 0)
+        return 0;
+    g_autoptr(GArray) values = list_values(runs, weights);
+    return run_spread(values);
+}
+
 static uint64_t start_of_run(const struct profile *profile, const GArray *runs, unsigned index)
 {
     uint32_t recording = g_array_index(runs, struct series_run, index).recording;
@@ -102,5 +110,5 @@ double series_paired_spread(struct series_amounts earlier, struct series_amounts
     g_autoptr(GArray) differences = list_values(later.runs, later.weights);
     for (unsigned i = 0; i < differences->len; i++)
         g_array_index(differences, double, i) -= g_array_index(before, double, i);
-    return run_noise_of(differences).spread;
+    return run_spread(differences);
 }

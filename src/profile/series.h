@@ -23,6 +23,9 @@ uint64_t *profile_weights_by_recording(const profile_slice *slice,
 /* It is all 0 if there are no runs, or `weights` is NULL. */
 struct run_noise series_noise(const GArray *runs, const uint64_t *weights);
 
+/* The same `spread`, without the work of finding the drift. */
+double series_spread(const GArray *runs, const uint64_t *weights);
+
 /* Whether the two took turns, so that each run of one has a run of the other beside it. The
  * machine's drift then slows both alike. */
 bool series_are_paired(const struct profile *earlier, const GArray *earlier_runs,

@@ -25,8 +25,7 @@ struct change profile_total_change(const struct comparison_terms *terms,
     g_autoptr(GArray) new_runs = profile_series(later, later_event, terms->is_rate);
     g_autofree uint64_t *old_weights = profile_weights_by_recording(earlier, earlier_event);
     g_autofree uint64_t *new_weights = profile_weights_by_recording(later, later_event);
-    struct change change = {.before = profile_sum_of_event(earlier, earlier_event),
-                            .after = profile_sum_of_event(later, later_event)};
+    struct change change = {.before = terms->earlier.total, .after = terms->later.total};
     change_measure_total(&change, terms,
                          (struct series_amounts){.runs = old_runs, .weights = old_weights},
                          (struct series_amounts){.runs = new_runs, .weights = new_weights});
@@ -48,13 +47,12 @@ static const struct margin_rule *rule_for(const struct comparison_terms *terms,
 }
 
 /* The noise of a side's weight for each unit. Runs that agree to the sample do so by luck. */
-static struct run_noise noise_of_side(const struct comparison_terms *terms,
-                                      const struct comparison_side *side, struct run_noise noise)
+static struct run_noise noise_of_side(const struct comparison_side *side, struct run_noise noise)
 {
     double scale = pow(side->runs / side->units, 2);
     return (struct run_noise){
         .spread = (float)(MAX(noise.spread, pow(side->sample_weight, 2)) * scale),
-        .drift = terms->is_paired ? 0 : (float)(noise.drift * scale),
+        .drift = (float)(noise.drift * scale),
     };
 }
 
@@ -66,8 +64,8 @@ struct noise_of_sides {
 static struct noise_of_sides noise_of_sides(const struct comparison_terms *terms,
                                             struct change change)
 {
-    struct run_noise before = noise_of_side(terms, &terms->earlier, change.noise_before);
-    struct run_noise after = noise_of_side(terms, &terms->later, change.noise_after);
+    struct run_noise before = noise_of_side(&terms->earlier, change.noise_before);
+    struct run_noise after = noise_of_side(&terms->later, change.noise_after);
     return (struct noise_of_sides){.before = terms->earlier.runs > 1 ? before : after,
                                    .after = terms->later.runs > 1 ? after : before};
 }
@@ -79,8 +77,7 @@ struct run_noise change_noise(const struct comparison_terms *terms, struct chang
                               .drift = noise.before.drift + noise.after.drift};
 }
 
-/* The variance of the difference between the two weights, for each unit. */
-static double variance_of_change(const struct comparison_terms *terms, struct change change)
+double change_variance(const struct comparison_terms *terms, struct change change)
 {
     const struct comparison_side *earlier = &terms->earlier, *later = &terms->later;
     if (!terms->has_runs)
@@ -97,7 +94,7 @@ struct verdict verdict_on(const struct comparison_terms *terms, struct change ch
     struct verdict verdict = {
         .before = (double)change.before.weight / earlier->units,
         .after = (double)change.after.weight / later->units,
-        .chance = rule_for(terms, change)->errors * sqrt(variance_of_change(terms, change)),
+        .chance = rule_for(terms, change)->errors * sqrt(change_variance(terms, change)),
     };
     double growth = verdict.after - verdict.before;
     verdict.percent = verdict.before > 0 ? growth / verdict.before * 100 : 0;

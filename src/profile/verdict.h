@@ -39,6 +39,9 @@ struct change profile_total_change(const struct comparison_terms *terms,
                                    const profile_slice *later,
                                    const struct profile_event *later_event);
 
+/* The variance of the difference between the two weights, for each unit. */
+double change_variance(const struct comparison_terms *terms, struct change change);
+
 /* For terms that have runs. Returns the noise of the two sides together, as variances of a weight
  * for each unit. The drift is 0 if the runs took turns. */
 struct run_noise change_noise(const struct comparison_terms *terms, struct change change);

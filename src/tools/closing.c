@@ -75,7 +75,7 @@ static void say_spread(const struct profile *profile)
                  "%.1f%%.",
                  runs->len, ns_to_seconds(profile->totals.wall_ns) / runs->len,
                  event->recorded.name,
-                 sqrt((double)series_noise(runs, weights).spread) * runs->len /
+                 sqrt(series_spread(runs, weights)) * runs->len /
                      (double)profile_sum_of_event(&profile->selected, event).weight * 100);
 }
 
