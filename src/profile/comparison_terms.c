@@ -43,10 +43,8 @@ static uint64_t length_in(const struct profile *profile, const struct profile_re
     return session_window_overlap(recording->span, recording->window);
 }
 
-static struct extent extent_of(const profile_slice *slice, const struct profile_event *event)
+static struct extent extent_of(const struct profile *profile, const bool *is_drawn_on)
 {
-    const struct profile *profile = slice->profile;
-    g_autofree bool *is_drawn_on = profile_recordings_of(slice, event);
     struct extent extent = {
         .is_of_whole_jobs = true,
         .skipped_ns = profile->skipped_ns,
@@ -129,20 +127,20 @@ static bool lacks_unknown_amount(const struct profile *profile, bool is_rate)
 struct side {
     const profile_slice *slice;
     const struct profile_event *event;
-    struct profile_amount total;
+    const bool *is_drawn_on; /* for each recording */
     struct extent extent;
     struct balance balance;
     GArray *runs; /* of series_run */
-    const struct profile_recording *failed_run;
 };
 
-static struct side describe_side(const profile_slice *slice, const struct profile_event *event)
+static struct side describe_side(const profile_slice *slice, const struct profile_event *event,
+                                 const bool *is_drawn_on)
 {
     return (struct side){
         .slice = slice,
         .event = event,
-        .total = profile_sum_of_event(slice, event),
-        .extent = extent_of(slice, event),
+        .is_drawn_on = is_drawn_on,
+        .extent = extent_of(slice->profile, is_drawn_on),
         .balance = profile_balance(slice, event),
     };
 }
@@ -155,36 +153,36 @@ static const struct profile_recording *find_failed_run(const struct side *own,
     const struct profile *profile = own->slice->profile, *against = other->slice->profile;
     uint64_t usual =
         against->recordings->len > 0 ? profile_recording_at(against, 0)->totals.exit_status : 0;
-    g_autofree bool *is_drawn_on = profile_recordings_of(own->slice, own->event);
     for (unsigned i = 0; i < profile->recordings->len; i++) {
         const struct profile_recording *recording = profile_recording_at(profile, i);
         uint64_t status = recording->totals.exit_status;
         bool is_unusual_job = !is_rate && status != 0 && status != usual;
-        if (is_drawn_on[i] && (profile_run_ended_series(recording) || is_unusual_job))
+        if (own->is_drawn_on[i] && (profile_run_ended_series(recording) || is_unusual_job))
             return recording;
     }
     return NULL;
 }
 
-static double missing_weight(const struct side *own, const struct side *other, bool is_rate)
+/* Fills in what `own` has and lacks. The `units` of `weighed` must be set. */
+static void weigh_side(struct comparison_side *weighed, const struct side *own,
+                       const struct side *other, bool is_rate)
 {
+    weighed->total = profile_sum_of_event(own->slice, own->event);
+    weighed->failed_run = find_failed_run(own, other, is_rate);
+
     bool differ_in_modes = own->event->recorded.flags != other->event->recorded.flags;
     double share = uneven_share(&own->balance, &other->balance, differ_in_modes);
-    if (share >= 1 || lacks_unknown_amount(own->slice->profile, is_rate) || own->failed_run != NULL)
-        return INFINITY;
-    return (double)own->total.weight * share / (1 - share);
+    if (share >= 1 || lacks_unknown_amount(own->slice->profile, is_rate) ||
+        weighed->failed_run != NULL)
+        weighed->missing = INFINITY;
+    else
+        weighed->missing = (double)weighed->total.weight * share / (1 - share) / weighed->units;
 }
 
 /* A single job is taken to vary as the runs of the other side do. */
 static bool has_spread(const struct side *side, bool is_rate)
 {
     return side->runs->len > 0 || (side->extent.recordings == 1 && !is_rate);
-}
-
-static void count_runs(struct comparison_side *counted, const struct side *side)
-{
-    counted->runs = side->extent.recordings;
-    counted->sample_weight = (double)side->total.weight / (double)MAX(side->total.samples, 1);
 }
 
 /* Each side has its own variance, so the one with fewer runs decides how well the sum is known. */
@@ -204,8 +202,8 @@ static struct margin_rule rule_for_runs(const struct comparison_terms *terms, bo
 static void set_terms_of_runs(struct comparison_terms *terms, const struct side *before,
                               const struct side *after)
 {
-    count_runs(&terms->earlier, before);
-    count_runs(&terms->later, after);
+    terms->earlier.runs = before->extent.recordings;
+    terms->later.runs = after->extent.recordings;
     terms->has_runs = true;
     terms->is_paired =
         series_are_paired(before->slice->profile, before->runs, after->slice->profile, after->runs);
@@ -218,8 +216,10 @@ struct comparison_terms profile_comparison_terms(const profile_slice *earlier,
                                                  const profile_slice *later,
                                                  const struct profile_event *later_event)
 {
-    struct side before = describe_side(earlier, earlier_event);
-    struct side after = describe_side(later, later_event);
+    g_autofree bool *earlier_recordings = profile_recordings_of(earlier, earlier_event);
+    g_autofree bool *later_recordings = profile_recordings_of(later, later_event);
+    struct side before = describe_side(earlier, earlier_event, earlier_recordings);
+    struct side after = describe_side(later, later_event, later_recordings);
     bool is_rate = are_rates(before.extent, after.extent);
     g_autoptr(GArray) earlier_runs = before.runs = profile_series(earlier, earlier_event, is_rate);
     g_autoptr(GArray) later_runs = after.runs = profile_series(later, later_event, is_rate);
@@ -228,15 +228,11 @@ struct comparison_terms profile_comparison_terms(const profile_slice *earlier,
 
     struct comparison_terms terms = choose_unit(before.extent, after.extent, has_runs);
     terms.is_rate = is_rate;
-    terms.earlier.total = before.total;
-    terms.later.total = after.total;
     terms.has_unfinished_runs =
         (before.extent.has_stopped_command || after.extent.has_stopped_command) &&
         (before.extent.has_finished_command || after.extent.has_finished_command);
-    terms.earlier.failed_run = before.failed_run = find_failed_run(&before, &after, is_rate);
-    terms.later.failed_run = after.failed_run = find_failed_run(&after, &before, is_rate);
-    terms.earlier.missing = missing_weight(&before, &after, is_rate) / terms.earlier.units;
-    terms.later.missing = missing_weight(&after, &before, is_rate) / terms.later.units;
+    weigh_side(&terms.earlier, &before, &after, is_rate);
+    weigh_side(&terms.later, &after, &before, is_rate);
     terms.for_total.errors = terms.for_rows.errors = STANDARD_ERRORS;
     if (has_runs)
         set_terms_of_runs(&terms, &before, &after);

@@ -25,9 +25,7 @@ struct comparison_side {
     /* Its first run that failed, and so may have done only a part of the work; or NULL. */
     const struct profile_recording *failed_run;
 
-    /* These two are set only if the terms have runs. */
-    unsigned runs;
-    double sample_weight; /* the mean */
+    unsigned runs; /* 0 unless the terms have runs */
 };
 
 struct margin_rule {

@@ -50,8 +50,9 @@ static const struct margin_rule *rule_for(const struct comparison_terms *terms,
 static struct run_noise noise_of_side(const struct comparison_side *side, struct run_noise noise)
 {
     double scale = pow(side->runs / side->units, 2);
+    double sample_weight = (double)side->total.weight / (double)MAX(side->total.samples, 1);
     return (struct run_noise){
-        .spread = (float)(MAX(noise.spread, pow(side->sample_weight, 2)) * scale),
+        .spread = (float)(MAX(noise.spread, pow(sample_weight, 2)) * scale),
         .drift = (float)(noise.drift * scale),
     };
 }
