@@ -17,6 +17,17 @@ import('pkgconfig').generate(
   variables: {'agentdir': '${libdir}/oprofile'},
 )
 
+# operf --heap preloads this. It is bound at once, since lazy binding takes much of a small stack.
+heap = []
+foreach name : ['channel', 'free_hooks', 'lifetime', 'malloc_hooks', 'mmap_hooks', 'new_hooks',
+                'next', 'python', 'report', 'sampling', 'tracked']
+  heap += 'heap' / name + '.c'
+endforeach
+shared_library('opheap', heap, kwargs: in_any_program, gnu_symbol_visibility: 'hidden',
+               c_args: ['-O2', '-fno-builtin', '-fno-strict-aliasing', '-fno-stack-protector',
+                        '-U_FORTIFY_SOURCE', '-fexceptions', '-fasynchronous-unwind-tables'],
+               link_args: '-Wl,-z,now', install: true, install_dir: agent_directory)
+
 javac = find_program('javac', required: get_option('jdk'))
 if javac.found()
   real_javac = run_command('realpath', javac.full_path(), check: true).stdout().strip()

@@ -2,7 +2,7 @@
 
 import { VIEWS } from "./app.js";
 import { byId, element, fill, span, swatch } from "./dom.js";
-import { formatMoment, formatPercent, formatTime, formatWeight, plural } from "./format.js";
+import { formatMoment, formatNumber, formatPercent, formatTime, formatWeight, plural } from "./format.js";
 import { GREW, kindColour, KINDS, SHRANK } from "./palette.js";
 import { beforeAndAfter, changeTag } from "./phrases.js";
 import { activitiesOf, KIND, ROLE } from "./profile.js";
@@ -130,7 +130,7 @@ export class Controls {
       byId("shown"),
       profile.base
         ? [changeTag(whole, sums), ` · ${beforeAndAfter(whole, sums)}`]
-        : `${plural(whole.samples, "sample")} · ${formatWeight(whole.weight, event)}`,
+        : `${formatNumber(whole, event)} · ${formatWeight(whole.weight, event)}`,
     );
   }
 

@@ -1,7 +1,7 @@
 // The side panel: the selected function with its callers and callees, or else the hottest functions.
 
 import { byId, div, element, fill, span, swatch } from "./dom.js";
-import { formatCount, formatMargin, formatPercent, formatWeight, plural } from "./format.js";
+import { formatCount, formatMargin, formatNumber, formatPercent, formatWeight } from "./format.js";
 import { describeFunction, sampledFunctions } from "./functions.js";
 import { changeColour, kindColour } from "./palette.js";
 import { beforeAndAfter, changeTag, nameTag } from "./phrases.js";
@@ -88,12 +88,12 @@ export class DetailsView {
         beforeAndAfter(amount, sums),
       );
 
-    const margin = span("margin", formatMargin(amount, whole));
+    const margin = span("margin", formatMargin(amount, whole, event));
     return div(
       "card",
       heading,
       div("big", formatPercent(amount.weight, whole.weight), margin),
-      `${formatWeight(amount.weight, event)} · ${plural(amount.samples, "sample")}`,
+      `${formatWeight(amount.weight, event)} · ${formatNumber(amount, event)}`,
     );
   }
 

@@ -191,6 +191,7 @@ export class FlameView {
     const children = this.tree.isInverted ? [] : this.tree.childrenOf(box);
     for (const { amount } of children) {
       own.samples -= amount.samples;
+      own.blocks -= amount.blocks;
       own.weight -= amount.weight;
     }
     const hasSelf = !this.tree.isInverted && !sums.profile.base && box.label.role !== ROLE.group;

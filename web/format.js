@@ -1,5 +1,6 @@
 // Numbers, as people read them.
 
+import { isHeap, isTime } from "./profile.js";
 /** @import { ProfileEvent } from "./profile.js" */
 
 const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
@@ -46,9 +47,28 @@ export function formatMoment(ns, stepNs) {
   return `${Math.floor(ns / 3600e9)}:${minutes}:${seconds}`;
 }
 
+/** @param {number} bytes */
+export function formatBytes(bytes) {
+  if (bytes < 999.5) return `${formatCount(bytes)} B`;
+  return withUnit(bytes, [
+    [1e12, " TB"],
+    [1e9, " GB"],
+    [1e6, " MB"],
+    [1e3, " kB"],
+  ]);
+}
+
+/**
+ * How many samples an amount has; or for a heap, how many blocks.
+ * @type {(amount: { samples: number, blocks: number }, event: ProfileEvent) => string}
+ */
+export const formatNumber = ({ samples, blocks }, event) =>
+  isHeap(event) ? plural(blocks, "block") : plural(samples, "sample");
+
 /** @type {(weight: number, event: ProfileEvent) => string} */
 export function formatWeight(weight, event) {
-  if (event.isTime) return formatTime(weight);
+  if (isTime(event)) return formatTime(weight);
+  if (isHeap(event)) return formatBytes(weight);
   if (weight < 1e6) return formatCount(weight);
   return withUnit(weight, [
     [1e12, " T"],
@@ -63,11 +83,17 @@ export const formatChange = (change, event) =>
 
 /**
  * The 95% margin of error of a share of the weight, in percentage points. Two samples are added on
- * either side (Agresti and Coull), or a share near 0% or 100% would claim to be exact.
- * @typedef {{ samples: number, weight: number }} Sampled
- * @type {(part: Sampled, whole: Sampled) => string}
+ * either side (Agresti and Coull), or a share near 0% or 100% would claim to be exact. A heap's
+ * samples bring their own variance.
+ * @typedef {{ samples: number, weight: number, variance: number }} Sampled
+ * @type {(part: Sampled, whole: Sampled, event: ProfileEvent) => string}
  */
-export function formatMargin(part, whole) {
+export function formatMargin(part, whole, event) {
+  if (isHeap(event)) {
+    const own = part.weight / (whole.weight || 1);
+    const variance = part.variance * (1 - own) ** 2 + (whole.variance - part.variance) * own ** 2;
+    return `±${((196 * Math.sqrt(Math.max(variance, 0))) / (whole.weight || 1)).toFixed(2)}`;
+  }
   const mean = whole.weight / whole.samples || 1;
   const share = (part.weight + 2 * mean) / (whole.weight + 4 * mean);
   const chance = Math.sqrt(1 / (part.samples + 2) + 1 / (whole.samples - part.samples + 2));

@@ -6,7 +6,7 @@ import { allFunctions } from "./functions.js";
 import { baseName } from "./names.js";
 import { kindColour } from "./palette.js";
 import { beforeAndAfter, changeTag, imageTag, nameTag } from "./phrases.js";
-import { shortName } from "./profile.js";
+import { isHeap, shortName } from "./profile.js";
 import { changeOf } from "./sums.js";
 /** @import { App } from "./app.js" */
 /** @import { Child } from "./dom.js" */
@@ -42,6 +42,7 @@ function amountColumns(part, title, sums) {
       },
     ];
 
+  const counted = isHeap(event) ? "blocks" : "samples";
   return [
     {
       key: part,
@@ -50,20 +51,20 @@ function amountColumns(part, title, sums) {
       cell: ({ label, [part]: amount }) => [
         swatch("bar", kindColour(label.kind), amount.weight / whole.weight),
         span("strong", formatPercent(amount.weight, whole.weight)),
-        span("margin", formatMargin(amount, whole)),
+        span("margin", formatMargin(amount, whole, event)),
       ],
     },
     {
       key: `${part}-weight`,
-      title: event.isTime ? "Time" : "Events",
+      title: { events: "Events", nanoseconds: "Time", bytes: "Bytes" }[event.unit],
       rank: (row) => row[part].weight,
       cell: (row) => formatWeight(row[part].weight, event),
     },
     {
       key: `${part}-samples`,
-      title: "Samples",
-      rank: (row) => row[part].samples,
-      cell: (row) => formatCount(row[part].samples),
+      title: isHeap(event) ? "Blocks" : "Samples",
+      rank: (row) => row[part][counted],
+      cell: (row) => formatCount(row[part][counted]),
     },
   ];
 }

@@ -1,7 +1,7 @@
 // Labels and amounts, as several views show them.
 
 import { div, element, span, swatch } from "./dom.js";
-import { formatChange, formatPercent, formatWeight, plural } from "./format.js";
+import { formatChange, formatNumber, formatPercent, formatWeight } from "./format.js";
 import { baseName, splitScopes } from "./names.js";
 import { kindColour } from "./palette.js";
 import { ROLE, shortName } from "./profile.js";
@@ -64,7 +64,7 @@ export function amountLine(title, amount, sums) {
     : [
         span("strong", formatPercent(amount.weight, sums.whole.weight)),
         span("", formatWeight(amount.weight, sums.event)),
-        span("quiet", plural(amount.samples, "sample")),
+        span("quiet", formatNumber(amount, sums.event)),
       ];
   return div("amount", span("quiet", title), figures);
 }

@@ -29,7 +29,7 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @typedef {object} ProfileEvent
  * @property {string} name
  * @property {number} period
- * @property {boolean} isTime whether weights are nanoseconds
+ * @property {"events" | "nanoseconds" | "bytes"} unit of its weights
  * @property {boolean} isWall whether threads that wait are sampled too
  * @property {boolean} hasKernel
  * @property {boolean} hasUser
@@ -95,6 +95,7 @@ export const ROLE = { function: 0, inlined: 1, group: 2 };
  * @property {Context[]} contexts
  * @property {number} sliceNs
  * @property {number} sliceCount 0 if there are no times
+ * @property {number[]} liveBytes of a heap, at even steps over the slices; or none
  * @property {Listing[]} listings
  * @property {[listing: number, instruction: number, line: number][]} spots
  * @property {Record<string, [offset: number, length: number, width: 1 | 2 | 4 | 8]>} columns
@@ -111,6 +112,12 @@ const ACTIVITIES = ["running", "runnable", "blocked", "idle"];
 
 /** @type {(context: { activity: string }) => boolean} */
 export const isWaiting = ({ activity }) => activity !== "running";
+
+/** @type {(event: ProfileEvent) => boolean} */
+export const isTime = ({ unit }) => unit === "nanoseconds";
+
+/** @type {(event: ProfileEvent) => boolean} */
+export const isHeap = ({ unit }) => unit === "bytes";
 
 /** @type {(context: Context, showsInternals: boolean) => boolean} */
 export const countsWhen = ({ internals }, showsInternals) =>
@@ -163,7 +170,7 @@ function readNodes(column, labels) {
 function readEntries(column, { entryCount, contexts, events }, { host }, labels) {
   const names = ["nodeSteps", "context", "spot", "slice", "moreSlices", "samples", "oddWeight"];
   const [steps, context, spot, slice, moreSlices, samples, oddWeight] = names.map(column);
-  const [error, jointError] = ["error", "jointError"].map(column);
+  const [error, jointError, blocks] = ["error", "jointError", "blocks"].map(column);
   const periods = Float64Array.from(contexts, ({ event }) => events[event].period);
   const waits = Uint8Array.from(contexts, (each) => Number(isWaiting(each)));
   const kinds = Uint8Array.from(labels, (label) => label.kind);
@@ -175,7 +182,7 @@ function readEntries(column, { entryCount, contexts, events }, { host }, labels)
   }
   /** @type {(i: number) => number} */
   const weightOf = (i) => (oddWeight[i] > 0 ? oddWeight[i] - 1 : samples[i] * periods[context[i]]);
-  return { node, context, spot, slice, moreSlices, samples, kind, weightOf, error, jointError };
+  return { node, context, spot, slice, moreSlices, samples, kind, weightOf, error, jointError, blocks };
 }
 
 /**

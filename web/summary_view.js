@@ -2,14 +2,16 @@
 
 import { byId, div, element, fill } from "./dom.js";
 import { formatCount, formatTime, formatWeight, plural } from "./format.js";
+import { isHeap, isTime } from "./profile.js";
 import { checksOf } from "./trust.js";
 /** @import { Profile, ProfileEvent, Recording } from "./profile.js" */
 /** @import { Check } from "./trust.js" */
 
 /** @param {ProfileEvent} event */
 function describeEvent(event) {
+  if (isHeap(event)) return `${event.name}, sampled by bytes`;
   const modes = !event.hasUser ? "kernel" : event.hasKernel ? "user and kernel" : "user";
-  const rate = `${formatWeight(event.period, event)}${event.isTime ? "" : " events"}`;
+  const rate = `${formatWeight(event.period, event)}${isTime(event) ? "" : " events"}`;
   return `${event.name}${event.period ? `, sampled every ${rate}` : ""}, in ${modes} code`;
 }
 

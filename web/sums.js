@@ -4,7 +4,7 @@
 // With running sums over the entries, any node's amount is one subtraction, and a change of filter
 // never touches the tree, which is several times larger.
 
-import { countsWhen, isWaiting, KIND } from "./profile.js";
+import { countsWhen, isHeap, isWaiting, KIND } from "./profile.js";
 /** @import { Lane } from "./lanes.js" */
 /** @import { Label, Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
@@ -16,6 +16,7 @@ import { countsWhen, isWaiting, KIND } from "./profile.js";
  */
 export const noAmount = () => ({
   samples: 0,
+  blocks: 0,
   weight: 0,
   waiting: 0,
   baseSamples: 0,
@@ -26,6 +27,7 @@ export const noAmount = () => ({
   variance: 0,
   jointError: 0,
   baseJointError: 0,
+  isHeap: false, // so that `variance` is all of its error
 });
 
 /**
@@ -41,10 +43,10 @@ export const changeOf = (amount) => amount.weight - amount.baseWeight;
  * @param {Amount} amount
  */
 export function isWithinError(amount) {
-  const variance =
+  const counted =
     Math.max(amount.weight ** 2 / Math.max(amount.samples, 1), amount.jointError ** 2) +
-    Math.max(amount.baseWeight ** 2 / Math.max(amount.baseSamples, 1), amount.baseJointError ** 2) +
-    amount.variance;
+    Math.max(amount.baseWeight ** 2 / Math.max(amount.baseSamples, 1), amount.baseJointError ** 2);
+  const variance = Math.max(amount.variance, 0) + (amount.isHeap ? 0 : counted);
   const change = changeOf(amount);
   const missing = change > 0 ? amount.baseMissing : amount.missing;
   const chance = Math.max(3 * Math.sqrt(variance), amount.noise * amount.baseWeight);
@@ -89,7 +91,8 @@ export class Sums {
       waiting: column(profile.contexts.some(isWaiting)),
       baseSamples: column(profile.base),
       baseWeight: column(profile.base),
-      variance: column(profile.base),
+      blocks: column(isHeap(this.event)),
+      variance: column(profile.base || isHeap(this.event)),
       jointError: column(profile.base),
       baseJointError: column(profile.base),
     };
@@ -124,11 +127,12 @@ export class Sums {
       const { isBase } = contexts[entries.context[i]];
       (isBase ? running.baseSamples : running.samples)[i + 1] = samples;
       (isBase ? running.baseWeight : running.weight)[i + 1] = weight;
-      if (this.profile.base) {
+      if (running.variance.length > 0)
         running.variance[i + 1] = (entries.error[i] * (isBase ? baseScale : 1)) ** 2;
+      if (this.profile.base)
         (isBase ? running.baseJointError : running.jointError)[i + 1] = entries.jointError[i];
-      }
       if (isBase) continue;
+      if (running.blocks.length > 0) running.blocks[i + 1] = entries.blocks[i];
       if (entries.kind[i] === KIND.waiting) running.waiting[i + 1] = weight;
       spotWeights[entries.spot[i]] += weight;
       kindWeights[entries.kind[i]] += weight;
@@ -152,17 +156,19 @@ export class Sums {
   /** @type {(amount: Amount, node: number, end: number) => Amount} */
   #add(amount, node, end) {
     const { samples, weight, waiting, baseSamples, baseWeight } = this.running;
-    const { variance, jointError, baseJointError } = this.running;
+    const { blocks, variance, jointError, baseJointError } = this.running;
     const from = this.profile.firstEntry[node];
     const to = this.profile.firstEntry[end];
     amount.samples += samples[to] - samples[from];
     amount.weight += weight[to] - weight[from];
     if (waiting.length > 0) amount.waiting += waiting[to] - waiting[from];
+    if (blocks.length > 0) amount.blocks += blocks[to] - blocks[from];
+    if (variance.length > 0) amount.variance += variance[to] - variance[from];
+    amount.isHeap = isHeap(this.event);
     const { terms } = this.event;
     if (terms) {
       amount.baseSamples += baseSamples[to] - baseSamples[from];
       amount.baseWeight += (baseWeight[to] - baseWeight[from]) * terms.baseScale;
-      amount.variance += variance[to] - variance[from];
       amount.jointError += jointError[to] - jointError[from];
       amount.baseJointError += (baseJointError[to] - baseJointError[from]) * terms.baseScale;
       amount.missing = terms.missing;

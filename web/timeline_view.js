@@ -3,8 +3,9 @@
 import { byId, div, element, fill, span, surface } from "./dom.js";
 import { formatCount, formatMoment, formatWeight } from "./format.js";
 import { binLanes, KIND_COUNT, weighLanes } from "./lanes.js";
+import { drawLiveBytes, liveBytesLane } from "./live_bytes.js";
 import { kindColour } from "./palette.js";
-import { KIND } from "./profile.js";
+import { isHeap, isTime, KIND } from "./profile.js";
 /** @import { App } from "./app.js" */
 /** @import { Lane } from "./lanes.js" */
 
@@ -110,21 +111,24 @@ export class TimelineView {
   #drawLanes() {
     const { profile, state, sums } = this.app;
     this.#shown = [];
-    fill(byId("lanes"), this.#rowsFor(this.app.laneAt(""), 0, true));
+    const [whole, ...parts] = this.#rowsFor(this.app.laneAt(""), 0, true);
+    const live = isHeap(sums.event) ? liveBytesLane(profile.liveBytes) : null;
+    fill(byId("lanes"), live?.row, whole, parts);
 
     // A bar that stands for only a sample or two shows more noise than shape.
     const width = this.#tracks.clientWidth;
-    const steady = sums.event.isTime ? (4 * sums.event.period) / profile.sliceNs : 1;
+    const steady = isTime(sums.event) ? (4 * sums.event.period) / profile.sliceNs : 1;
     const binSlices = Math.ceil(
       Math.max((profile.sliceCount * BAR_WIDTH) / width, Math.min(steady, profile.sliceCount / 40)),
     );
     const lanes = this.#shown.map(({ lane }) => lane);
     binLanes(profile, state, lanes, binSlices).forEach((bins, index) => {
       const context = surface(this.#shown[index].canvas, width, index === 0 ? 40 : 18);
-      const oneThread = sums.event.isTime ? binSlices * profile.sliceNs : 0;
+      const oneThread = isTime(sums.event) ? binSlices * profile.sliceNs : 0;
       const step = (width * binSlices) / profile.sliceCount;
       drawBars(context, bins, step, index === 0 ? 40 : 18, oneThread);
     });
+    if (live) drawLiveBytes(live.canvas, profile.liveBytes, width);
     this.#drawAxis(width);
   }
 

@@ -119,10 +119,12 @@ static int compare_spots(const void *left, const void *right)
     return COMPARE(b->total->cells[0].self.weight, a->total->cells[0].self.weight);
 }
 
-/* Where a program waits is worth showing even if it has no lines, and so then is where it runs. */
+/* Where a program waits is worth showing even if it has no lines, and so then is where it runs. So
+ * is where it allocates. */
 static bool is_shown_without_line(const profile_table *table, const struct row *row)
 {
-    return row->place->file == NULL && table->state_count != 0 &&
+    bool is_heap = profile_event_is_heap(column_at(&table->columns, 0)->event);
+    return row->place->file == NULL && (table->state_count != 0 || is_heap) &&
            !profile_image_is_kernel(row->image) && row->image->recorded.kind != IMAGE_UNKNOWN;
 }
 

@@ -140,3 +140,30 @@ bool text_is_decimal(const char *text)
     const char *rest = text_take_decimal(text, &number);
     return rest != NULL && *rest == '\0';
 }
+
+struct number_text text_bytes(double bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB"};
+    double size = ABS(bytes);
+    size_t unit = 0;
+    for (; size >= 999.5 && unit + 1 < G_N_ELEMENTS(units); unit++)
+        size /= 1000;
+    int decimals = unit == 0 || size >= 99.95 ? 0 : (size >= 9.995 ? 1 : 2);
+
+    struct number_text out;
+    g_snprintf(out.text, sizeof out.text, "%s%.*f %s", bytes <= -0.5 ? "-" : "", decimals, size,
+               units[unit]);
+    return out;
+}
+
+struct number_text text_grouped(uint64_t number)
+{
+    g_autoptr(GString) digits = g_string_new(NULL);
+    g_string_printf(digits, "%" G_GUINT64_FORMAT, number);
+    for (gssize at = (gssize)digits->len - 3; at > 0; at -= 3)
+        g_string_insert_c(digits, at, ',');
+
+    struct number_text out;
+    g_strlcpy(out.text, digits->str, sizeof out.text);
+    return out;
+}

@@ -43,3 +43,13 @@ const char *text_take_decimal(const char *text, double *number);
 
 /* Whether `text` is such a number, and nothing else. */
 bool text_is_decimal(const char *text);
+
+struct number_text {
+    char text[32];
+};
+
+/* A size in decimal units, to three figures: "512 B", "40.0 MB", "-1.25 GB". */
+struct number_text text_bytes(double bytes);
+
+/* A whole number with commas: "200,000". */
+struct number_text text_grouped(uint64_t number);

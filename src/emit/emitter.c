@@ -348,6 +348,35 @@ static void put_wakeup(emitter *self, const struct sequenced_item *item)
     SESSION_PUT(self->sink, .type = SESSION_WAKEUP, .wakeup = wakeup);
 }
 
+static void put_allocation(emitter *self, const struct sequenced_item *item)
+{
+    const struct sampled_stack *stack = item->stack;
+    struct known_process *process = learn_process(self, stack, NULL);
+    struct placed_list placed = place(self, process, stack, &stack->resolved.all);
+    struct session_allocation allocation = item->allocation;
+    uint32_t number = process_number(self, process, &stack->process->state);
+    allocation.thread = record_interner_thread(self->interner, number, item->thread);
+    allocation.stack = stack_number(self, process, stack, &placed, 1);
+    SESSION_PUT(self->sink, .type = SESSION_ALLOCATION, .allocation = allocation);
+
+    struct session_sample sample = {
+        .event = allocation.event,
+        .count = 1,
+        .weight = session_heap_bytes(allocation.size, allocation.count),
+        .time_ns = allocation.time_ns,
+    };
+    count_sample(self, &sample, placed.kernel.root);
+    if (stack->resolved.lack != LACKS_NOTHING)
+        missing_frames_add(&self->missing, number, stack, &sample);
+}
+
+static void put_heap_gap(const emitter *self, const struct sequenced_item *item)
+{
+    struct session_heap_gap gap = item->heap_gap;
+    gap.program = item->text;
+    SESSION_PUT(self->sink, .type = SESSION_HEAP_GAP, .heap_gap = gap);
+}
+
 void emitter_put(emitter *self, const struct sequenced_item *item)
 {
     switch (item->kind) {
@@ -356,6 +385,15 @@ void emitter_put(emitter *self, const struct sequenced_item *item)
         break;
     case ITEM_WAKEUP:
         put_wakeup(self, item);
+        break;
+    case ITEM_ALLOCATION:
+        put_allocation(self, item);
+        break;
+    case ITEM_RELEASE:
+        SESSION_PUT(self->sink, .type = SESSION_RELEASE, .release = item->release);
+        break;
+    case ITEM_HEAP_GAP:
+        put_heap_gap(self, item);
         break;
     case ITEM_PROGRAM:
         learn_process(self, item->stack, item->text);

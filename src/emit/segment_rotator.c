@@ -263,7 +263,7 @@ bool segment_rotator_sampled_time(const segment_rotator *self, uint64_t *sampled
 {
     const GArray *events = self->options.header->events;
     for (unsigned i = 0; i < events->len; i++) {
-        if ((g_array_index(events, struct session_event, i).flags & EVENT_NANOSECONDS) != 0) {
+        if (g_array_index(events, struct session_event, i).unit == UNIT_NANOSECONDS) {
             *sampled_ns = self->weights[i + 1];
             return true;
         }

@@ -43,7 +43,7 @@ static void put_selected(void *context, const struct session_record *original)
     struct session_sink out = session_writer_sink(filter->writer);
     struct session_window window = filter->origin->window;
     struct session_record record = *original;
-    bool has_serial = record.type == SESSION_SAMPLE || record.type == SESSION_ARC;
+    bool has_serial = record.type == SESSION_SAMPLE || record.type == SESSION_ARC || record.type == SESSION_ALLOCATION;
     if (has_serial)
         filter->is_last_selected = next_is_selected(filter);
     if ((has_serial || session_type_is_detail(record.type)) && !filter->is_last_selected)
@@ -69,6 +69,26 @@ static void put_selected(void *context, const struct session_record *original)
         SESSION_PUT(out, SESSION_TOTALS, .totals = {.is_stopped = 1});
 }
 
+/* An allocation has the serial of its tally as allocated, and the heap's other events are worked
+ * out from it. So it is kept for any of them that has its thread and its stack. */
+static bool *find_selected_serials(const profile_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    bool *is_selected = profile_selected_serials(slice);
+    g_auto(idmap) sites = {0};
+    SLICE_FOR_EACH (tally, slice) {
+        const struct profile_context *context = profile_context(profile, tally);
+        if (profile_event_is_heap(context->event))
+            idmap_add(&sites, tally->stack, context->thread->index);
+    }
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies) {
+        const struct profile_context *context = profile_context(profile, tally);
+        if (profile_event_is_heap(context->event))
+            is_selected[tally->serial] |= idmap_get(&sites, tally->stack, context->thread->index) != 0;
+    }
+    return is_selected;
+}
+
 /* The reader gives Unix times, so the copy needs no anchor. One that was cut stays so. */
 static bool copy_segment(int fd, const struct archive_item *item, const profile_slice *slice,
                          GError **error)
@@ -78,7 +98,7 @@ static bool copy_segment(int fd, const struct archive_item *item, const profile_
     if (writer == NULL)
         return false;
 
-    g_autofree bool *is_selected = profile_selected_serials(slice);
+    g_autofree bool *is_selected = find_selected_serials(slice);
     struct filter filter = {
         .profile = profile,
         .writer = writer,

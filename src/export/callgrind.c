@@ -93,6 +93,7 @@ static const char *write_cost(struct writer *writer, const struct call_cost *cos
 
 static void write_columns(const struct writer *writer)
 {
+    static const char *const units[SESSION_UNITS] = {"Events", "Nanoseconds", "Bytes"};
     g_autoptr(GString) names = g_string_new("events:"), totals = g_string_new("summary:");
     g_autofree struct profile_amount *sums = profile_sum_by_event(writer->slice);
 
@@ -100,7 +101,7 @@ static void write_columns(const struct writer *writer)
         const struct profile_event *event = writer->events->pdata[i];
         g_autofree char *name = text_printable(event->recorded.name);
         g_autofree char *suffix = i > 0 ? g_strdup_printf("%u", i + 1) : g_strdup("");
-        const char *unit = profile_event_is_time(event) ? "Nanoseconds" : "Events";
+        const char *unit = units[event->recorded.unit];
 
         fprintf(writer->out, "event: Samples%s : %s, samples\n", suffix, name);
         fprintf(writer->out, "event: %s%s : %s\n", unit, suffix, name);

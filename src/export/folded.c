@@ -31,8 +31,9 @@ void export_folded(FILE *out, const profile_slice *slice, const struct profile_e
     uint32_t node = next_node(&tree, CALL_TREE_ROOT, line);
     for (; node != CALL_TREE_ROOT; node = next_node(&tree, node, line)) {
         g_string_append(g_string_append_c(line, ';'), text_of(&tree, node));
-        uint64_t samples = call_tree_amounts(&tree.calls, node)->self_samples;
-        if (samples > 0)
-            fprintf(out, "%s %" PRIu64 "\n", line->str + 1, samples);
+        const struct call_amounts *amounts = call_tree_amounts(&tree.calls, node);
+        uint64_t count = profile_event_is_heap(event) ? amounts->self_weight : amounts->self_samples;
+        if (count > 0)
+            fprintf(out, "%s %" PRIu64 "\n", line->str + 1, count);
     }
 }

@@ -1,7 +1,8 @@
 uses = ['base', 'image', 'session', 'profile', 'annotate']
 needs = [deflate, math, dependency('libprotobuf-c')]
 names = ['archive_plan', 'archive_window', 'archive_write', 'callgrind', 'flame_tree', 'folded',
-         'gzip', 'page', 'page_code', 'page_data', 'page_facts', 'page_samples', 'page_tree',
+         'gzip', 'page', 'page_code', 'page_data', 'page_facts', 'page_heap',
+         'page_samples', 'page_tree',
          'perf_script', 'pprof', 'pprof_message', 'svg']
 
 generated = [
@@ -17,7 +18,8 @@ assets = {
   'page_script': ['dom.js', 'format.js', 'names.js', 'profile.js', 'state.js', 'sums.js',
                   'functions.js', 'search.js', 'flame_tree.js', 'lanes.js', 'trust.js',
                   'palette.js', 'app.js', 'tooltip.js', 'phrases.js', 'highlight.js', 'controls.js',
-                  'timeline_view.js', 'flame_view.js', 'functions_view.js', 'source_view.js',
+                  'live_bytes.js', 'timeline_view.js',
+                  'flame_view.js', 'functions_view.js', 'source_view.js',
                   'details_view.js', 'summary_view.js', 'main.js'],
   'svg_script': ['svg_zoom.js'],
 }

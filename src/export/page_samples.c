@@ -1,6 +1,7 @@
 #include "export/page_samples.h"
 
 #include "base/error.h"
+#include "export/page_heap.h"
 #include "profile/difference.h"
 
 #include <math.h>
@@ -46,6 +47,10 @@ static void choose_slices(struct collector *collector)
         start_ns = MIN(start_ns, moment->time_ns);
         last_ns = MAX(last_ns, end_of(moment));
     }
+
+    /* A heap goes on changing after its last sample. */
+    if (profile_slice_has_heap(collector->request->slice))
+        last_ns = MAX(last_ns, profile_covered_time(profile).until_ns);
     if (start_ns == 0 || start_ns > last_ns || collector->request->base != NULL)
         return;
 
@@ -130,6 +135,7 @@ static struct entry entry_of(const struct collector *collector, const struct pro
             {
                 .samples = moment->amount.samples,
                 .weight = moment->amount.weight,
+                .allocations = moment->amount.allocations,
                 .variance = moment->amount.variance,
                 .joint_error = tally->amount.joint_error * (float)moment->amount.weight /
                                (float)MAX(tally->amount.weight, 1),
@@ -235,17 +241,19 @@ static void merge_entries(GArray *entries)
     g_array_set_size(entries, kept);
 }
 
-/* Only a comparison needs errors, and a column of zeros takes no room. */
-static uint64_t error_to_write(const struct collector *collector, double error)
+/* Only a comparison and a heap need errors, and a column of zeros takes no room. */
+static uint64_t error_to_write(const struct collector *collector, struct profile_amount amount,
+                               double error)
 {
-    return collector->request->base != NULL ? (uint64_t)MIN(error, 0x1p52) : 0;
+    bool is_needed = collector->request->base != NULL || amount.allocations > 0;
+    return is_needed ? (uint64_t)MIN(error, 0x1p52) : 0;
 }
 
 static void write_entries(const struct collector *collector, page_data *data)
 {
     static const char *const names[] = {"nodeSteps", "context",    "spot",
                                         "slice",     "moreSlices", "samples",
-                                        "oddWeight", "error",      "jointError"};
+                                        "oddWeight", "error",      "jointError", "blocks"};
     const GArray *entries = collector->entries;
     g_autofree uint64_t *column = g_new(uint64_t, entries->len);
 
@@ -261,8 +269,9 @@ static void write_entries(const struct collector *collector, page_data *data)
                 entry->more_slices,
                 amount.samples,
                 amount.weight == amount.samples * entry->period ? 0 : amount.weight + 1,
-                error_to_write(collector, sqrtf(amount.variance)),
-                error_to_write(collector, amount.joint_error),
+                error_to_write(collector, amount, sqrtf(amount.variance)),
+                error_to_write(collector, amount, amount.joint_error),
+                profile_amount_blocks(amount),
             };
             column[length++] = values[field];
         }
@@ -278,7 +287,7 @@ static json_t *describe_events(const struct profile *profile, const GPtrArray *e
         json_t *object = append_object(array);
         set(object, "name", printable(event->recorded.name));
         set(object, "period", number(event->period));
-        set(object, "isTime", json_boolean(profile_event_is_time(event)));
+        set(object, "unit", text(profile_unit_names[event->recorded.unit]));
         set(object, "isWall", json_boolean(profile_event_is_wall_time(profile, event)));
         set(object, "hasKernel", json_boolean(event->recorded.flags & EVENT_KERNEL));
         set(object, "hasUser", json_boolean(event->recorded.flags & EVENT_USER));
@@ -316,6 +325,11 @@ bool page_samples_write(const struct page_request *request, const page_tree *tre
     write_entries(&collector, data);
     set(head, "sliceNs", number(collector.slice_ns));
     set(head, "sliceCount", number(collector.slice_count));
+    struct session_window span = {
+        .since_ns = collector.start_ns,
+        .until_ns = collector.start_ns + collector.slice_count * collector.slice_ns,
+    };
+    set(head, "liveBytes", page_heap_curve(request->slice->profile, span));
     set(head, "entryCount", number(entries->len));
     return true;
 }

@@ -102,7 +102,7 @@ static void merge_tallies(struct exporter *exporter)
 
     SLICE_FOR_EACH (tally, exporter->slice) {
         const struct profile_event *event = profile_context(profile, tally)->event;
-        if (wanted != NULL && event != wanted)
+        if ((wanted != NULL && event != wanted) || tally->amount.samples == 0)
             continue;
         bool is_cut = session_stack_is_cut(profile_stack_root(profile, tally->stack));
         struct sample blank = {

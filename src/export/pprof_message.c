@@ -159,10 +159,11 @@ void pprof_message_add(pprof_message *message, const GArray *locations, char *co
     ARRAY_FOR_EACH (uint32_t, location, locations)
         sample.location_id[sample.n_location_id++] = location_id(message, *location);
 
+    uint64_t count = profile_event_is_heap(event) ? profile_amount_blocks(amount) : amount.samples;
     sample.value = own(message, g_new(int64_t, 2 * message->events->len));
     for (unsigned i = 0; i < message->events->len; i++) {
         bool is_its_own = message->events->pdata[i] == event;
-        sample.value[sample.n_value++] = is_its_own ? signed_value(amount.samples) : 0;
+        sample.value[sample.n_value++] = is_its_own ? signed_value(count) : 0;
         sample.value[sample.n_value++] = is_its_own ? signed_value(amount.weight) : 0;
     }
 
@@ -230,6 +231,25 @@ static char *type_name(const struct profile *profile, const struct profile_event
     return g_strcanon(g_strdup(event->recorded.name), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
 }
 
+/* These are Go's names, but for the peak's. The first event is the one that is shown first. */
+static void add_heap_types(pprof_message *message, Pprof__Profile *whole,
+                           const struct profile_event *event)
+{
+    static const char *const names[SESSION_HEAP_ROLES][2] = {
+        [HEAP_ROLE_ALLOCATED] = {"alloc_objects", "alloc_space"},
+        [HEAP_ROLE_LIVE] = {"inuse_objects", "inuse_space"},
+        [HEAP_ROLE_PEAK] = {"peak_objects", "peak_space"},
+    };
+    const char *const *pair = names[event->recorded.heap_role];
+    whole->sample_type[whole->n_sample_type++] = value_type(message, pair[0], "count");
+    whole->sample_type[whole->n_sample_type++] = value_type(message, pair[1], "bytes");
+    if (whole->period_type == NULL) {
+        whole->period_type = value_type(message, "space", "bytes");
+        whole->default_sample_type = text(message, pair[1]);
+        whole->period = 1;
+    }
+}
+
 static void set_types(pprof_message *message, Pprof__Profile *whole)
 {
     g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
@@ -237,15 +257,20 @@ static void set_types(pprof_message *message, Pprof__Profile *whole)
 
     for (unsigned i = 0; i < message->events->len; i++) {
         const struct profile_event *event = message->events->pdata[i];
+        if (profile_event_is_heap(event)) {
+            add_heap_types(message, whole, event);
+            continue;
+        }
         char *name = own(message, type_name(message->profile, event));
         if (!g_hash_table_add(taken, name))
             name = own(message, g_strdup_printf("%s_%u", name, i + 1));
         g_autofree char *count = g_strconcat(name, "_samples", NULL);
+        uint64_t unit = event->recorded.unit;
 
         whole->sample_type[whole->n_sample_type++] =
             value_type(message, i == 0 ? "samples" : count, "count");
         whole->sample_type[whole->n_sample_type++] =
-            value_type(message, name, profile_event_is_time(event) ? "nanoseconds" : "count");
+            value_type(message, name, unit == UNIT_EVENTS ? "count" : profile_unit_names[unit]);
         if (i == 0) {
             whole->period_type = whole->sample_type[1];
             whole->default_sample_type = whole->period_type->type;

@@ -86,14 +86,22 @@ static void write_fill(FILE *out, unsigned colour, unsigned lightness)
             lightness);
 }
 
-static void write_box(FILE *out, const struct box *box, unsigned y, uint64_t whole)
+static char *describe_amount(const struct profile_event *event, struct profile_amount amount)
+{
+    if (profile_event_is_heap(event))
+        return g_strdup(text_bytes((double)amount.weight).text);
+    return g_strdup_printf("%" PRIu64 " samples", amount.samples);
+}
+
+static void write_box(FILE *out, const struct profile_event *event, const struct box *box, unsigned y, uint64_t whole)
 {
     const struct flame_node *node = box->node;
     const char *name = node->label != NULL ? node->label->name : "all";
     bool is_inlined = node->label != NULL && node->label->is_inlined;
 
-    write_markup(out, "<g><title>%s%s (%" PRIu64 " samples, %.2f%%)</title>", name,
-                 is_inlined ? " [inlined]" : "", box->amounts->total.samples,
+    g_autofree char *amount = describe_amount(event, box->amounts->total);
+    write_markup(out, "<g><title>%s%s (%s, %.2f%%)</title>", name,
+                 is_inlined ? " [inlined]" : "", amount,
                  profile_percent(box->amounts->total.weight, whole));
     fprintf(out, "<rect x=\"%.3f\" y=\"%u\" width=\"%.3f\" height=\"%d\" rx=\"2\"", box->x, y,
             box->width, ROW - 1);
@@ -120,15 +128,15 @@ static void write_caveats(FILE *out, const profile_slice *slice, const struct pr
 }
 
 static void write_heading(FILE *out, const profile_slice *slice, const struct profile_event *event,
-                          uint64_t samples)
+                          struct profile_amount whole)
 {
     const struct profile *profile = slice->profile;
     g_autofree char *target = profile_describe_target(profile);
     g_autofree char *title = terminal_fit(target, TEXT_MIDDLE, 100);
     g_autofree char *event_name = terminal_fit(event->recorded.name, TEXT_MIDDLE, 60);
     write_markup(out, "<text x=\"%d\" y=\"26\" class=\"heading\">%s</text>\n", MARGIN, title);
-    write_markup(out, "<text x=\"%d\" y=\"46\" class=\"note\">%" PRIu64 " samples of %s", MARGIN,
-                 samples, event_name);
+    g_autofree char *amount = describe_amount(event, whole);
+    write_markup(out, "<text x=\"%d\" y=\"46\" class=\"note\">%s of %s", MARGIN, amount, event_name);
     if (profile->losses[LOSS_SAMPLES] > 0)
         fprintf(out, "; %" PRIu64 " more were lost", profile->losses[LOSS_SAMPLES]);
     g_autofree char *selection = profile_describe_selection(profile, event);
@@ -179,11 +187,11 @@ void export_svg(FILE *out, const profile_slice *slice, const struct profile_even
             ".match rect{fill:#e879f9}</style>\n"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
             WIDTH, height, WIDTH, height);
-    write_heading(out, slice, event, whole.samples);
+    write_heading(out, slice, event, whole);
 
     /* The root is on top, so that the graph of a deep profile begins on the first screen. */
     ARRAY_FOR_EACH (struct box, box, boxes)
-        write_box(out, box, TOP + box->depth * ROW, whole.weight);
+        write_box(out, event, box, TOP + box->depth * ROW, whole.weight);
     write_legend(out, boxes, height - BOTTOM / 3);
     fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", asset_svg_script);
 }

@@ -33,8 +33,8 @@ static struct session_event describe(const struct perf_source *source)
         .period = attr->freq ? 0 : attr->sample_period,
         .frequency_hz = attr->freq ? attr->sample_freq : 0,
         .flags = (attr->exclude_kernel ? 0 : EVENT_KERNEL) | (attr->exclude_user ? 0 : EVENT_USER) |
-                 (kind != NULL && (kind->traits & TRAIT_CLOCK) != 0 ? EVENT_NANOSECONDS : 0) |
                  (attr->sample_period == 0 ? EVENT_READ : 0),
+        .unit = kind != NULL && (kind->traits & TRAIT_CLOCK) != 0 ? UNIT_NANOSECONDS : UNIT_EVENTS,
     };
 }
 

@@ -55,16 +55,22 @@ static void write_all_held_items(emit_thread *self)
     write_released_items(self);
 }
 
-/* The end of a process must follow all its samples, and a usage record those that it counts. New
- * code in the kernel must follow all earlier samples, since it may take the place of code that they
- * ran. */
+/* The end of a process must follow all its samples, and a usage record those that it counts. What
+ * was live at each moment depends on the order of allocations and releases. */
+static bool keeps_its_turn(const struct sequenced_item *item)
+{
+    return item->kind == ITEM_PROCESS_END || item->kind == ITEM_USAGE ||
+           item->kind == ITEM_ALLOCATION || item->kind == ITEM_RELEASE;
+}
+
+/* New code in the kernel must follow all earlier samples, since it may take the place of code that
+ * they ran. */
 static void write_batch(emit_thread *self, const struct batch *batch)
 {
     ARRAY_FOR_EACH (struct sequenced_item, item, batch->items) {
         if (item->kind == ITEM_KERNEL_CODE)
             write_all_held_items(self);
-        bool keeps_its_turn = item->kind == ITEM_PROCESS_END || item->kind == ITEM_USAGE;
-        if (is_held(item) || (keeps_its_turn && self->aside.length > 0))
+        if (is_held(item) || (keeps_its_turn(item) && self->aside.length > 0))
             g_queue_push_tail(&self->aside, g_memdup2(item, sizeof *item));
         else
             write_item(self, item);

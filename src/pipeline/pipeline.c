@@ -40,6 +40,7 @@ struct pipeline {
     size_t filling_memory;
     bool has_new_samples; /* since names were last requested */
     struct session_loss dropped;
+    uint64_t dropped_bytes; /* that dropped allocations stood for */
 };
 
 static void append(pipeline *self, const struct sequenced_item *item)
@@ -47,7 +48,7 @@ static void append(pipeline *self, const struct sequenced_item *item)
     g_array_append_vals(self->filling->items, item, 1);
     self->filling->needs_resolver |= resolver_is_needed(item);
     self->filling_memory += backlog_item_memory(item);
-    self->has_new_samples |= item->kind == ITEM_SAMPLE;
+    self->has_new_samples |= item->kind == ITEM_SAMPLE || item->kind == ITEM_ALLOCATION;
 }
 
 static void append_dropped(pipeline *self)
@@ -55,6 +56,12 @@ static void append_dropped(pipeline *self)
     if (self->dropped.count > 0)
         append(self, &(struct sequenced_item){.kind = ITEM_LOSS, .loss = self->dropped});
     self->dropped.count = 0;
+
+    if (self->dropped_bytes > 0)
+        append(self, &(struct sequenced_item){
+                         .kind = ITEM_HEAP_GAP,
+                         .heap_gap = {.kind = HEAP_GAP_LOST, .bytes = self->dropped_bytes}});
+    self->dropped_bytes = 0;
 }
 
 static void hand_over(pipeline *self)
@@ -81,12 +88,16 @@ static bool put(void *context, struct sequenced_item *item)
 {
     pipeline *self = context;
     bool can_be_dropped = item->kind == ITEM_SAMPLE || item->kind == ITEM_WAKEUP ||
-                          item->kind == ITEM_STACK || item->kind == ITEM_MISS;
+                          item->kind == ITEM_ALLOCATION || item->kind == ITEM_STACK ||
+                          item->kind == ITEM_MISS;
     if (self->is_live && can_be_dropped && backlog_is_full(self->backlog)) {
         if (item->kind == ITEM_SAMPLE) {
             self->dropped.count += item->sample.count;
             self->dropped.time_ns = item->sample.time_ns;
         }
+        if (item->kind == ITEM_ALLOCATION)
+            self->dropped_bytes +=
+                session_heap_bytes(item->allocation.size, item->allocation.count);
         sequenced_item_clear(item);
         return false;
     }
@@ -199,6 +210,11 @@ void pipeline_offer(pipeline *self)
 {
     if (self->filling->needs_resolver || self->filling->sequel != THEN_NOTHING)
         hand_over(self);
+}
+
+bool pipeline_has_resolved_all(const pipeline *self)
+{
+    return !self->filling->needs_resolver && resolver_pool_is_idle(self->resolvers);
 }
 
 runtime_process *pipeline_attach_early(pipeline *self, uint32_t pid, uint64_t time_ns)

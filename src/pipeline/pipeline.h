@@ -57,6 +57,9 @@ runtime_process *pipeline_attach_early(pipeline *self, uint32_t pid, uint64_t ti
 /* Passes on the events so far. Otherwise they wait until they fill a batch. */
 void pipeline_offer(pipeline *self);
 
+/* Whether the events so far need nothing more from their processes' memory. */
+bool pipeline_has_resolved_all(const pipeline *self);
+
 /* Has them written, without waiting for that. A `ticket` above 0, and above any before, asks that
  * their names be written too, and is for pipeline_await(). */
 void pipeline_flush(pipeline *self, uint64_t anchor_ns, uint64_t ticket);

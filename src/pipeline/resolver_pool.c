@@ -237,6 +237,15 @@ void resolver_pool_add(resolver_pool *self, struct batch *batch)
     g_mutex_unlock(&self->lock);
 }
 
+bool resolver_pool_is_idle(resolver_pool *self)
+{
+    g_mutex_lock(&self->lock);
+    bool is_idle = self->batches.length == 0 && self->busy_count == 0 &&
+                   self->released_count == self->held_count;
+    g_mutex_unlock(&self->lock);
+    return is_idle;
+}
+
 /* The patient thread ends last, since the others give it work. */
 void resolver_pool_free(resolver_pool *self)
 {

@@ -28,3 +28,6 @@ void resolver_pool_add(resolver_pool *self, struct batch *batch);
 
 /* Waits until the stacks that have been held so far are resolved. */
 void resolver_pool_await_held(resolver_pool *self);
+
+/* Whether every stack that was added has been resolved. */
+bool resolver_pool_is_idle(resolver_pool *self);

@@ -256,10 +256,26 @@ static void share_out_count(const struct account *account, double *shares)
     shares[SHORT_UNEXPLAINED] = rest > usual ? rest : 0;
 }
 
+/* Any of the bytes that were lost could have been live. */
+static double heap_share_lost(const struct account *account)
+{
+    const struct heap_summary *heap = &account->recording->heap;
+    uint64_t lost =
+        heap->lost_bytes + (profile_event_is_level(account->event) ? heap->unknown_bytes : 0);
+    if (heap->is_damaged || lost == 0)
+        return heap->is_damaged;
+    g_autofree uint64_t *weights = sampled_weights(account->profile, account->event);
+    return ratio((double)lost, (double)(lost + weights[account->recording->index]));
+}
+
 /* Fills in the shares. Returns the part of the CPU time that the events watched. */
 static double settle(struct account *account)
 {
     double watched = share_out_gaps(account);
+    if (profile_event_is_heap(account->event)) {
+        account->shares[SHORT_LOST] = heap_share_lost(account);
+        return watched;
+    }
     double inner[SHORTFALL_KINDS] = {0};
     estimate_shortfalls(account, inner);
     if (can_be_balanced(account))

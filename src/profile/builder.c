@@ -4,6 +4,7 @@
 #include "profile/arcs.h"
 #include "profile/early_lines.h"
 #include "profile/frame_merging.h"
+#include "profile/heap_replay.h"
 #include "profile/intervals.h"
 #include "profile/weights.h"
 
@@ -25,6 +26,11 @@ struct profile_builder {
     GPtrArray *events, *images, *processes, *threads;
     GArray *frame_indexes, *stack_indexes;
     idmap provisional; /* the indexes of frames that may be moved */
+
+    /* Of the recording at hand, once it has had an allocation: */
+    heap_replay *heap;
+    const struct profile_event *heap_events[SESSION_HEAP_ROLES];
+    struct heap_block first_block;
 
     /* Of the last sample, for its details: */
     uint32_t last_serial; /* or PROFILE_NO_ID */
@@ -74,10 +80,15 @@ static struct profile_recording *find_recording(profile_builder *builder, struct
     return recording;
 }
 
+static void finish_heap(profile_builder *builder);
+
 static void begin_segment(profile_builder *builder, const struct session_run *run)
 {
     struct profile *profile = builder->profile;
-    builder->recording = find_recording(builder, *run);
+    struct profile_recording *recording = find_recording(builder, *run);
+    if (recording != builder->recording)
+        finish_heap(builder);
+    builder->recording = recording;
     if (profile->segment_count++ == 0)
         profile->run = builder->recording->run;
     profile->run.flags |= run->flags;
@@ -111,9 +122,11 @@ static void add_event(profile_builder *builder, struct session_event record)
     bool is_new;
     struct profile_event *event =
         find_or_add(builder, profile->events, sizeof *event, &is_new,
-                    "event %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %s", record.period,
-                    record.frequency_hz, record.unit_mask, record.flags, record.name);
+                    "event %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %u %u %s", record.period,
+                    record.frequency_hz, record.unit_mask, record.flags, (unsigned)record.unit,
+                    (unsigned)record.heap_role, record.name);
     event->recorded = record;
+    builder->heap_events[record.heap_role] = event;
     g_ptr_array_add(builder->events, event);
     profile_recording_add_event(builder->recording, event->index);
 }
@@ -272,6 +285,18 @@ static void add_stacks(profile_builder *builder, const struct session_stack *rec
     }
 }
 
+static uint32_t intern_context(profile_builder *builder, struct profile_context context)
+{
+    uint32_t owner = context.thread->index;
+    if (builder->profile->intervals != NULL) {
+        uint32_t *number = idmap_slot(&builder->thread_intervals, owner, context.interval);
+        owner = *number = *number ?: (uint32_t)builder->thread_intervals.used;
+    }
+    return idmap_intern(&builder->contexts, idmap_pair(owner, context.cpu),
+                        context.event->index * SESSION_STATES + context.state,
+                        builder->profile->contexts, &context);
+}
+
 static uint32_t context_index(profile_builder *builder, const struct session_sample *sample,
                               uint32_t interval)
 {
@@ -282,14 +307,7 @@ static uint32_t context_index(profile_builder *builder, const struct session_sam
         .state = (enum session_state)sample->state,
         .interval = interval,
     };
-    uint32_t owner = context.thread->index;
-    if (builder->profile->intervals != NULL) {
-        uint32_t *number = idmap_slot(&builder->thread_intervals, owner, interval);
-        owner = *number = *number ?: (uint32_t)builder->thread_intervals.used;
-    }
-    return idmap_intern(&builder->contexts, idmap_pair(owner, context.cpu),
-                        context.event->index * SESSION_STATES + context.state,
-                        builder->profile->contexts, &context);
+    return intern_context(builder, context);
 }
 
 static void note_origin(struct profile *profile, uint32_t serial)
@@ -387,6 +405,74 @@ static void add_sample(profile_builder *builder, const struct session_sample *re
             count_sample(builder, &part, interval);
         }
     }
+}
+
+/* Adds `amount` to the tally of a block, and returns its serial; or PROFILE_NO_ID. */
+static uint32_t count_for_role(profile_builder *builder, enum session_heap_role role,
+                               const struct heap_block *block, struct profile_amount amount)
+{
+    struct profile *profile = builder->profile;
+    struct profile_context context = {
+        .event = builder->heap_events[role], .thread = block->thread, .cpu = PROFILE_NO_ID};
+    if (context.event == NULL)
+        return PROFILE_NO_ID;
+    if (profile->intervals != NULL)
+        context.interval = profile_interval_of(profile, builder->recording, block->time_ns);
+
+    struct profile_tally blank = {
+        .context = intern_context(builder, context),
+        .stack = block->stack,
+        .serial = profile->serial_count,
+    };
+    struct profile_tally *tally = find_tally(builder, &blank);
+    profile->serial_count += tally->serial == profile->serial_count;
+    profile_amount_add(&tally->amount, amount);
+    struct profile_moment moment = {
+        .time_ns = block->time_ns, .amount = amount, .serial = tally->serial};
+    if (profile->moments != NULL && amount.samples > 0)
+        g_array_append_val(profile->moments, moment);
+    return tally->serial;
+}
+
+static void count_block(void *builder, enum session_heap_role role, const struct heap_block *block)
+{
+    count_for_role(builder, role, block, heap_block_amount(block));
+}
+
+static void add_allocation(profile_builder *builder, const struct session_allocation *record)
+{
+    struct heap_block block = {
+        .thread = builder->threads->pdata[record->thread],
+        .stack = g_array_index(builder->stack_indexes, uint32_t, record->stack),
+        .size = record->size,
+        .count = MIN(record->count, UINT64_C(1) << 52),
+        .spread_ns = record->spread_ns,
+        .time_ns = record->time_ns,
+    };
+    if (builder->heap == NULL) {
+        builder->heap = heap_replay_new(&builder->recording->heap, count_block, builder);
+        builder->first_block = block;
+    }
+    heap_replay_allocate(builder->heap, record->block, &block);
+    builder->profile->loaded_samples++;
+    note_origin(builder->profile,
+                count_for_role(builder, HEAP_ROLE_ALLOCATED, &block, heap_block_amount(&block)));
+}
+
+static void add_release(profile_builder *builder, const struct session_release *record)
+{
+    if (builder->heap != NULL)
+        heap_replay_release(builder->heap, record);
+}
+
+/* That nothing is live is an answer, so the event gets a tally even then, which has no samples. */
+static void finish_heap(profile_builder *builder)
+{
+    if (builder->heap != NULL) {
+        heap_replay_finish(g_steal_pointer(&builder->heap));
+        count_for_role(builder, HEAP_ROLE_LIVE, &builder->first_block, (struct profile_amount){0});
+    }
+    memset(builder->heap_events, 0, sizeof builder->heap_events);
 }
 
 static void add_wakeup(profile_builder *builder, const struct session_wakeup *record)
@@ -510,7 +596,7 @@ static void add_evidence(profile_builder *builder, struct session_record record)
     struct profile_recording *recording = builder->recording;
     GArray *origins = profile->origins;
     bool is_of_whole_recording = record.type == SESSION_TOTALS || record.type == SESSION_GAP ||
-                                 record.type == SESSION_COVERAGE;
+                                 record.type == SESSION_COVERAGE || record.type == SESSION_HEAP_GAP;
     if (origins != NULL && is_of_whole_recording)
         g_array_index(origins, struct profile_origin, origins->len - 1).evidence_of = recording;
 
@@ -538,6 +624,9 @@ static void add_evidence(profile_builder *builder, struct session_record record)
         record.missing.cause = profile_keep(profile, record.missing.cause);
         record.missing.remedy = profile_keep(profile, record.missing.remedy);
         profile_recording_add_missing_frames(recording, &record.missing);
+    } else if (record.type == SESSION_HEAP_GAP) {
+        record.heap_gap.program = profile_keep(profile, record.heap_gap.program);
+        profile_recording_add_heap_gap(recording, &record.heap_gap);
     } else if (record.type == SESSION_ADVICE) {
         record.advice.remedy = profile_keep(profile, record.advice.remedy);
         g_array_append_val(recording->advice, record.advice);
@@ -590,6 +679,12 @@ static void put(void *context, const struct session_record *record)
     case SESSION_NOTE:    add_note(builder, &record->note); break;
     case SESSION_LINE:    add_line(builder, record->line); break;
     /* clang-format on */
+    case SESSION_ALLOCATION:
+        add_allocation(builder, &record->allocation);
+        break;
+    case SESSION_RELEASE:
+        add_release(builder, &record->release);
+        break;
     case SESSION_PLACEMENT:
         place_frame(builder, &record->placement);
         break;
@@ -644,6 +739,7 @@ void profile_builder_settle(profile_builder *builder)
         symtab_seal(image->symbols);
         generated_code_seal(image->generated);
     }
+    finish_heap(builder);
     merge_provisional_frames(builder);
     builder->is_settled = true;
 }

@@ -31,6 +31,7 @@ void call_tree_count(call_tree *tree, uint32_t node, const struct profile *profi
     g_array_set_size(tree->amounts, call_tree_size(tree));
     struct call_amounts *amounts = &g_array_index(tree->amounts, struct call_amounts, node);
     amounts->self_samples += tally->amount.samples;
+    amounts->self_weight += tally->amount.weight;
     profile_amount_add(&amounts->total, tally->amount);
     if (profile_context(profile, tally)->state != STATE_RUNNING)
         amounts->waiting_weight += tally->amount.weight;

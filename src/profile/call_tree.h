@@ -11,7 +11,7 @@
 enum { CALL_TREE_ROOT = 0 };
 
 struct call_amounts {
-    uint64_t self_samples;
+    uint64_t self_samples, self_weight;
     struct profile_amount total; /* with all below it, after call_tree_sum() */
     uint64_t waiting_weight;     /* the part of the total that was spent off the CPU */
 };

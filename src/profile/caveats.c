@@ -267,7 +267,8 @@ static GPtrArray *events_to_judge(const profile_slice *slice)
             was_recorded |= profile_recording_usage(recording, i) != NULL &&
                             profile_recording_is_in_window(recording);
         }
-        if (sums[i].samples == 0 && (was_recorded || profile->loaded_samples == 0))
+        if (sums[i].samples == 0 && (was_recorded || profile->loaded_samples == 0) &&
+            !g_ptr_array_find(events, profile->events->pdata[i], NULL))
             g_ptr_array_add(events, profile->events->pdata[i]);
     }
     return events;
@@ -286,7 +287,10 @@ static GArray *judge_alone(const profile_slice *slice)
             .total = sums[event->index],
             .caveats = caveats,
         };
-        if (judge_missing(&judging) < MOSTLY_MISSING_PERCENT)
+        double missing_percent = judge_missing(&judging);
+        if (profile_event_is_heap(event))
+            judge_heap(&judging);
+        else if (missing_percent < MOSTLY_MISSING_PERCENT)
             judge_count(&judging);
         judge_flaws(&judging);
         judge_runs(&judging);
@@ -403,7 +407,7 @@ GArray *caveats_to_lines(const profile_slice *slice, const GArray *caveats)
             continue;
 
         bool needs_event =
-            count < events->len && caveat->class != CAVEAT_ROUGH && caveat->class != CAVEAT_FLAW;
+            count < events->len && caveat->class != CAVEAT_ROUGH && caveat->class != CAVEAT_FLAW && caveat->class != CAVEAT_HEAP;
         g_string_append_printf(names, ": %s", caveat->cause);
         struct caveat_line line = {
             .caveat = caveat,
@@ -433,6 +437,13 @@ static void describe_rates(const struct profile *profile, GString *text)
     }
 }
 
+bool profile_lacks_allocations(const struct profile *profile)
+{
+    g_autoptr(GPtrArray) events = profile_heap_events(profile);
+    g_auto(profile_slice) whole = profile_slice_whole(profile);
+    return events->len > 0 && !profile_slice_has_heap(&whole);
+}
+
 char *profile_explain_emptiness(const struct profile *profile)
 {
     struct session_window span = profile->span;
@@ -450,6 +461,8 @@ char *profile_explain_emptiness(const struct profile *profile)
                                             : ": the session's samples run",
                                first, last);
     }
+    if (profile_lacks_allocations(profile))
+        return g_strdup("No sample found: no allocation was seen.");
     if (profile->totals.wall_ns == 0)
         return g_strdup(
             "No sample found: the recording has not finished, and none was written yet.");

@@ -10,6 +10,7 @@
 /* The classes of caveat, by what is wrong. */
 enum caveat_class {
     CAVEAT_MISSING, /* some of the event is in no sample */
+    CAVEAT_HEAP,    /* likewise, of a heap; the cause says which of its events that touches */
     CAVEAT_FLAW,    /* a file is cut short, or weights are scaled */
     CAVEAT_ROUGH,   /* there are too few samples */
     CAVEAT_STACKS,  /* samples lack callers */
@@ -43,6 +44,9 @@ struct caveat_line {
 
 /* Returns a GArray of caveat_line, which borrows from `caveats`. */
 GArray *caveats_to_lines(const profile_slice *slice, const GArray *caveats);
+
+/* Whether a heap was recorded, and the profile has none of its allocations. */
+bool profile_lacks_allocations(const struct profile *profile);
 
 /* Returns the facts of a profile that has no samples. Its caveats say what to do about that. */
 char *profile_explain_emptiness(const struct profile *profile);

@@ -75,11 +75,11 @@ static bool are_rates(struct extent earlier, struct extent later)
     return !are_jobs && earlier.length_ns > 0 && later.length_ns > 0;
 }
 
-static struct comparison_terms choose_unit(struct extent earlier, struct extent later,
+static struct comparison_terms choose_unit(struct extent earlier, struct extent later, bool is_rate,
                                            bool has_runs)
 {
     double earlier_s = ns_to_seconds(earlier.length_ns), later_s = ns_to_seconds(later.length_ns);
-    if (are_rates(earlier, later)) {
+    if (is_rate) {
         if (fabs(later_s / earlier_s - 1) > EQUAL_LENGTH_TOLERANCE || has_runs ||
             (earlier.is_window && later.is_window))
             return (struct comparison_terms){
@@ -220,13 +220,13 @@ struct comparison_terms profile_comparison_terms(const profile_slice *earlier,
     g_autofree bool *later_recordings = profile_recordings_of(later, later_event);
     struct side before = describe_side(earlier, earlier_event, earlier_recordings);
     struct side after = describe_side(later, later_event, later_recordings);
-    bool is_rate = are_rates(before.extent, after.extent);
+    bool is_rate = !profile_event_is_level(later_event) && are_rates(before.extent, after.extent);
     g_autoptr(GArray) earlier_runs = before.runs = profile_series(earlier, earlier_event, is_rate);
     g_autoptr(GArray) later_runs = after.runs = profile_series(later, later_event, is_rate);
     bool has_runs = earlier_runs->len + later_runs->len > 0 && has_spread(&before, is_rate) &&
                     has_spread(&after, is_rate);
 
-    struct comparison_terms terms = choose_unit(before.extent, after.extent, has_runs);
+    struct comparison_terms terms = choose_unit(before.extent, after.extent, is_rate, has_runs);
     terms.is_rate = is_rate;
     terms.has_unfinished_runs =
         (before.extent.has_stopped_command || after.extent.has_stopped_command) &&

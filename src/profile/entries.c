@@ -10,10 +10,14 @@ static bool cell_reaches(const profile_table *table, const struct row *row, unsi
            MAX(profile_table_percent(table, row, column, NULL), base_percent) >= percent;
 }
 
+/* The weights of different events cannot be compared, and their samples can. A heap's samples say
+ * little of its bytes, so each of its events comes by itself. */
 static int compare_entries(const void *left, const void *right)
 {
     const struct table_entry *a = left, *b = right;
-    return COMPARE(b->amount.samples, a->amount.samples)
+    const struct profile_event *event = a->column->event;
+    return COMPARE(profile_event_rank(event), profile_event_rank(b->column->event))
+               ?: (profile_event_is_heap(event) ? 0 : COMPARE(b->amount.samples, a->amount.samples))
                ?: COMPARE(b->amount.weight, a->amount.weight);
 }
 

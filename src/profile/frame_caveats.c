@@ -212,7 +212,10 @@ static void add_unseen(struct judging *judging, const struct findings *findings)
 
 static void add_flat(struct judging *judging, const struct findings *findings)
 {
-    if ((findings->profile->run.flags & RUN_STACKS) == 0)
+    /* A heap always has stacks, so it is no mixture if an event beside it has none. */
+    g_autoptr(GPtrArray) heap_events = profile_heap_events(findings->profile);
+    bool is_all_flat = findings->by_root[STACK_FLAT].weight == judging->total.weight;
+    if ((findings->profile->run.flags & RUN_STACKS) == 0 || (heap_events->len > 0 && is_all_flat))
         return;
     struct caveat caveat = {
         .kind = "mixed-stacks",

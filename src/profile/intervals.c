@@ -58,14 +58,21 @@ void profile_add_intervals(struct profile *profile, struct profile_recording *re
 }
 
 /* A recording that is still growing may have samples past its last interval, which takes them. */
+uint32_t profile_interval_of(const struct profile *profile,
+                             const struct profile_recording *recording, uint64_t time_ns)
+{
+    uint64_t start_ns = profile_interval_at(profile, recording->first_interval)->span.since_ns;
+    uint32_t last = recording->first_interval + recording->interval_count - 1;
+    uint64_t skipped = excess_of(time_ns, start_ns) / profile->interval_ns;
+    return (uint32_t)MIN(recording->first_interval + MIN(skipped, INTERVALS_MAX), last);
+}
+
 uint32_t profile_take_interval(const struct profile *profile,
                                const struct profile_recording *recording,
                                struct session_sample *rest, struct session_sample *part)
 {
-    uint64_t start_ns = profile_interval_at(profile, recording->first_interval)->span.since_ns;
     uint32_t last = recording->first_interval + recording->interval_count - 1;
-    uint64_t skipped = excess_of(rest->time_ns, start_ns) / profile->interval_ns;
-    uint32_t index = (uint32_t)MIN(recording->first_interval + MIN(skipped, INTERVALS_MAX), last);
+    uint32_t index = profile_interval_of(profile, recording, rest->time_ns);
     uint64_t end_ns = profile_interval_at(profile, index)->span.until_ns;
 
     *part = *rest;

@@ -18,6 +18,10 @@ bool profile_plan_intervals(struct profile *profile, uint64_t wanted_ns, uint64_
 void profile_add_intervals(struct profile *profile, struct profile_recording *recording,
                            struct session_window span);
 
+/* Returns the index of the recording's interval that has a time, or is nearest to it. */
+uint32_t profile_interval_of(const struct profile *profile,
+                             const struct profile_recording *recording, uint64_t time_ns);
+
 /* Takes from `rest` the part that lies in the first interval that has any of it. Returns the index
  * of that interval. `rest` is left with a count of 0 if that was all. */
 uint32_t profile_take_interval(const struct profile *profile,

@@ -30,3 +30,6 @@ void judge_frames(struct judging *judging);
 
 /* In language_caveats.c. Adds what the recorder could not read of language runtimes' frames. */
 void judge_languages(struct judging *judging);
+
+/* In heap_caveats.c. Adds what is particular to an event of a heap. */
+void judge_heap(struct judging *judging);

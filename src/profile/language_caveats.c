@@ -13,13 +13,13 @@ struct shortfall {
 };
 
 /* Returns the event's weight in each process, by its index. Free it with g_free(). */
-static double *weigh_processes(const struct judging *judging, const GArray *tallies)
+static double *weigh_processes(const struct profile *profile, const struct profile_event *event,
+                               const GArray *tallies)
 {
-    const struct profile *profile = judging->slice->profile;
     double *weights = g_new0(double, profile->processes->len);
     ARRAY_FOR_EACH (struct profile_tally, tally, tallies) {
         const struct profile_context *context = profile_context(profile, tally);
-        if (context->event == judging->event)
+        if (context->event == event)
             weights[context->thread->process->index] += (double)tally->amount.weight;
     }
     return weights;
@@ -34,12 +34,25 @@ static bool has_missing_frames(const struct profile *profile)
     return false;
 }
 
+/* What is live of a heap is taken to lack as much as all that was allocated does. */
+static const struct profile_event *event_with_evidence(const struct judging *judging)
+{
+    const GPtrArray *events = judging->slice->profile->events;
+    for (unsigned i = 0; profile_event_is_heap(judging->event) && i < events->len; i++) {
+        const struct profile_event *event = events->pdata[i];
+        if (event->recorded.heap_role == HEAP_ROLE_ALLOCATED)
+            return event;
+    }
+    return judging->event;
+}
+
 /* Returns a GArray of shortfall, for the judging's slice. */
 static GArray *sum_shortfalls(const struct judging *judging)
 {
     const struct profile *profile = judging->slice->profile;
-    g_autofree double *whole = weigh_processes(judging, profile->all_tallies);
-    g_autofree double *selected = weigh_processes(judging, judging->slice->tallies);
+    const struct profile_event *evidence = event_with_evidence(judging);
+    g_autofree double *whole = weigh_processes(profile, evidence, profile->all_tallies);
+    g_autofree double *selected = weigh_processes(profile, judging->event, judging->slice->tallies);
     GArray *shortfalls = ARRAY_NEW(struct shortfall);
     g_auto(idmap) numbers = {0};
 
@@ -47,7 +60,7 @@ static GArray *sum_shortfalls(const struct judging *judging)
         const struct profile_recording *recording = profile_recording_at(profile, i);
         double coverage = profile_recording_coverage(recording, judging->event->index);
         ARRAY_FOR_EACH (struct session_missing_frames, missing, recording->missing_frames) {
-            if (missing->event != judging->event->index || selected[missing->process] == 0)
+            if (missing->event != evidence->index || selected[missing->process] == 0)
                 continue;
             struct shortfall first = {.cause = missing->cause, .remedy = missing->remedy};
             uint32_t index =

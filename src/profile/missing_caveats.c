@@ -173,7 +173,8 @@ double judge_missing(struct judging *judging)
     for (enum shortfall_kind kind = 0; kind < SHORTFALL_KINDS; kind++) {
         const struct shortfall *shortfall = &balance.of[kind];
         share += shortfall->share;
-        if (shortfall->recording == NULL)
+        if (shortfall->recording == NULL ||
+            (kind == SHORT_LOST && profile_event_is_heap(judging->event)))
             continue;
         if (shortfall->gap != NULL)
             add_gap(judging, shortfall);

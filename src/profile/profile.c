@@ -9,7 +9,9 @@
 #include "profile/slice.h"
 
 #include <inttypes.h>
+#include <math.h>
 
+const char *const profile_unit_names[SESSION_UNITS] = {"events", "nanoseconds", "bytes"};
 const char *const profile_state_names[] = {"running", "runnable", "blocked", NULL};
 const char *const frame_choice_names[] = {"all", "native", "language", NULL};
 
@@ -316,4 +318,32 @@ struct session_window profile_covered_time(const struct profile *profile)
     return since_ns <= until_ns
                ? (struct session_window){.since_ns = since_ns, .until_ns = until_ns}
                : (struct session_window){.since_ns = 0, .until_ns = 0};
+}
+
+double heap_margin(struct profile_amount amount)
+{
+    return 3 * sqrt((double)amount.variance);
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+    const struct profile_event *a = *(struct profile_event *const *)left;
+    const struct profile_event *b = *(struct profile_event *const *)right;
+    return COMPARE(profile_event_rank(a), profile_event_rank(b));
+}
+
+void profile_rank_events(GPtrArray *events)
+{
+    g_ptr_array_sort(events, compare_ranks);
+}
+
+GPtrArray *profile_heap_events(const struct profile *profile)
+{
+    GPtrArray *events = g_ptr_array_new();
+    for (unsigned i = 0; i < profile->events->len; i++) {
+        if (profile_event_is_heap(profile->events->pdata[i]))
+            g_ptr_array_add(events, profile->events->pdata[i]);
+    }
+    profile_rank_events(events);
+    return events;
 }

@@ -31,8 +31,30 @@ struct profile_event {
 
 static inline bool profile_event_is_time(const struct profile_event *event)
 {
-    return (event->recorded.flags & EVENT_NANOSECONDS) != 0;
+    return event->recorded.unit == UNIT_NANOSECONDS;
 }
+
+static inline bool profile_event_is_heap(const struct profile_event *event)
+{
+    return event->recorded.heap_role != HEAP_ROLE_NONE;
+}
+
+/* Whether it is an amount at one moment, which a longer recording does not make larger. */
+static inline bool profile_event_is_level(const struct profile_event *event)
+{
+    return profile_event_is_heap(event) && event->recorded.heap_role != HEAP_ROLE_ALLOCATED;
+}
+
+/* Reports put events in the order of this: what is live, the peak, what was allocated, the rest. */
+static inline unsigned profile_event_rank(const struct profile_event *event)
+{
+    static const unsigned ranks[SESSION_HEAP_ROLES] = {
+        [HEAP_ROLE_LIVE] = 0, [HEAP_ROLE_PEAK] = 1, [HEAP_ROLE_ALLOCATED] = 2, [HEAP_ROLE_NONE] = 3};
+    return ranks[event->recorded.heap_role];
+}
+
+/* By enum session_unit, in the plural. */
+extern const char *const profile_unit_names[SESSION_UNITS];
 
 /* Whether its rate is set by a count, as in page-faults:100, and not by a frequency. */
 static inline bool profile_event_has_count(const struct profile_event *event)
@@ -124,8 +146,10 @@ extern const char *const profile_state_names[];
 
 struct profile_amount {
     uint64_t samples, weight;
+    double allocations; /* the blocks that the weight of a heap's event stands for; otherwise 0 */
 
-    /* For wall time, what the count of samples does not show of the error in `weight`: */
+    /* For wall time, what the count of samples does not show of the error in `weight`. For a heap,
+     * `variance` is all of it. */
     float variance;    /* of the time that was estimated from looks that were far apart */
     float joint_error; /* the standard error, if all its threads were seen by the same looks */
 };
@@ -432,9 +456,25 @@ static inline void profile_amount_add(struct profile_amount *sum, struct profile
 {
     sum->samples += more.samples;
     sum->weight += more.weight;
+    sum->allocations += more.allocations;
     sum->variance += more.variance;
     sum->joint_error += more.joint_error;
 }
+
+/* Its `allocations`, as a whole number. */
+static inline uint64_t profile_amount_blocks(struct profile_amount amount)
+{
+    return (uint64_t)MIN(amount.allocations + 0.5, 0x1p62);
+}
+
+/* How far sampling may have put off the weight of a heap's event: three standard errors. */
+double heap_margin(struct profile_amount amount);
+
+/* Returns the profile's events that are a heap's, by rank. The array does not own them. */
+GPtrArray *profile_heap_events(const struct profile *profile);
+
+/* Sorts an array of profile_event by rank, and otherwise leaves its order. */
+void profile_rank_events(GPtrArray *events);
 
 static inline double profile_percent(uint64_t part, uint64_t whole)
 {

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "profile/arcs.h"
 #include "profile/binaries.h"
+#include "profile/caveats.h"
 #include "profile/difference.h"
 #include "profile/frame_choice.h"
 #include "profile/joint_error.h"
@@ -59,7 +60,9 @@ static bool read_and_name(struct profile *profile, const struct profile_query *q
         profile_derive_arcs(profile, profile->all_tallies);
 
     profile_select(profile, query->selection, query->own_images_only);
-    if (profile_slice_is_empty(&profile->selected) && profile->loaded_samples > 0) {
+    bool wants_absent_heap = profile->selects_events && profile_lacks_allocations(profile);
+    if (profile_slice_is_empty(&profile->selected) && profile->loaded_samples > 0 &&
+        !wants_absent_heap) {
         g_autofree char *reasons = profile_selection_explain(query->selection, profile);
         return fail(error, ERROR_NOT_FOUND,
                     "no sample files found: profile specification too strict ?%s", reasons);

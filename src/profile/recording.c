@@ -15,6 +15,7 @@ void profile_recording_init(struct profile_recording *recording, const struct se
     recording->gaps = ARRAY_NEW(struct session_gap);
     recording->advice = ARRAY_NEW(struct session_advice);
     recording->missing_frames = ARRAY_NEW(struct session_missing_frames);
+    recording->heap.gaps = ARRAY_NEW(struct session_heap_gap);
 }
 
 void profile_recording_free(struct profile_recording *recording)
@@ -23,6 +24,8 @@ void profile_recording_free(struct profile_recording *recording)
     g_array_unref(recording->gaps);
     g_array_unref(recording->advice);
     g_array_unref(recording->missing_frames);
+    g_array_unref(recording->heap.gaps);
+    heap_curve_clear(&recording->heap.curve);
     g_free(recording);
 }
 
@@ -73,6 +76,18 @@ void profile_recording_add_missing_frames(struct profile_recording *recording,
         last->weight += more->weight;
     else
         g_array_append_vals(all, more, 1);
+}
+
+void profile_recording_add_heap_gap(struct profile_recording *recording,
+                                    const struct session_heap_gap *gap)
+{
+    struct heap_summary *heap = &recording->heap;
+    if (gap->kind != HEAP_GAP_LOST)
+        g_array_append_vals(heap->gaps, gap, 1);
+    else if (gap->bytes == 0)
+        heap->is_damaged = true;
+    else
+        heap->lost_bytes += MIN(gap->bytes, UINT64_C(1) << 52);
 }
 
 const struct session_usage *profile_recording_usage(const struct profile_recording *recording,

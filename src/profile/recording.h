@@ -1,7 +1,21 @@
 /* One of the recordings that a profile sums, with the evidence by which it is judged. */
 #pragma once
 
+#include "profile/heap_curve.h"
 #include "session/reader.h"
+
+/* What a recording's allocations show beside its events' amounts, before any selection. */
+struct heap_summary {
+    /* In its window: */
+    uint64_t peak_ns;
+    uint64_t unknown_bytes;  /* see RELEASE_UNKNOWN */
+    struct heap_curve curve; /* of the processes that are running */
+
+    /* In all of it: */
+    uint64_t lost_bytes;
+    bool is_damaged; /* an unknown amount was lost too */
+    GArray *gaps;    /* of session_heap_gap, of the other kinds */
+};
 
 struct profile_recording {
     uint32_t index;
@@ -24,6 +38,8 @@ struct profile_recording {
 
     /* Of session_missing_frames in the window, whose `event` and `process` are indexes. */
     GArray *missing_frames;
+
+    struct heap_summary heap;
 };
 
 /* For the builder. The recording borrows the texts of `run`. */
@@ -39,6 +55,10 @@ void profile_recording_add_left_out(struct profile_recording *recording, struct 
 /* Adds such a record, to the last if that is alike. Its texts are from profile_keep(). */
 void profile_recording_add_missing_frames(struct profile_recording *recording,
                                           const struct session_missing_frames *more);
+
+/* Adds such a record. Its text is from profile_keep(). */
+void profile_recording_add_heap_gap(struct profile_recording *recording,
+                                    const struct session_heap_gap *gap);
 
 /* Returns the sum for the event with this index, or NULL if the recording did not sample that. */
 const struct session_usage *profile_recording_usage(const struct profile_recording *recording,

@@ -44,7 +44,11 @@ profile_slice profile_slice_of_tallies(const struct profile *profile,
 static bool passes(const struct profile *profile, const struct profile_tally *tally,
                    struct slice_filter filter)
 {
-    uint32_t pid = profile_context(profile, tally)->thread->process->pid;
+    const struct profile_context *context = profile_context(profile, tally);
+    uint32_t pid = context->thread->process->pid;
+    if ((profile_event_is_heap(context->event) ? filter.drops_heap : filter.keeps_only_heap) ||
+        (filter.event != NULL && context->event != filter.event))
+        return false;
     if ((filter.drops_idle && pid == 0) || (filter.pid != 0 && pid != filter.pid))
         return false;
     return filter.function == NULL ||
@@ -58,10 +62,15 @@ profile_slice profile_slice_narrow(const profile_slice *slice, struct slice_filt
         if (passes(slice->profile, tally, filter))
             g_array_append_vals(kept, tally, 1);
     }
+    GArray *arcs = ARRAY_NEW(struct profile_arc);
+    ARRAY_FOR_EACH (const struct profile_arc, arc, slice->arcs) {
+        if (profile_context_at(slice->profile, arc->context)->event == filter.event)
+            g_array_append_vals(arcs, arc, 1);
+    }
     return (profile_slice){
         .profile = slice->profile,
         .tallies = kept,
-        .arcs = ARRAY_NEW(struct profile_arc),
+        .arcs = arcs,
         .hidden_lines = share(slice->hidden_lines),
     };
 }
@@ -184,12 +193,23 @@ GPtrArray *profile_sampled_events(const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;
     GPtrArray *events = g_ptr_array_new();
-    g_autofree struct profile_amount *sums = profile_sum_by_event(profile_slice_basis(slice));
+    g_autofree bool *is_sampled = g_new0(bool, profile->events->len);
+    SLICE_FOR_EACH (tally, profile_slice_basis(slice)) {
+        const struct profile_event *event = profile_context(profile, tally)->event;
+        is_sampled[event->index] |= tally->amount.samples > 0 || profile_event_is_heap(event);
+    }
     for (unsigned i = 0; i < profile->events->len; i++) {
-        if (sums[i].samples > 0)
+        if (is_sampled[i])
             g_ptr_array_add(events, profile->events->pdata[i]);
     }
+    profile_rank_events(events);
     return events;
+}
+
+bool profile_slice_has_heap(const profile_slice *slice)
+{
+    g_autoptr(GPtrArray) events = profile_sampled_events(slice);
+    return events->len > 0 && profile_event_is_heap(events->pdata[0]);
 }
 
 const struct profile_tally **profile_tallies_by_serial(const profile_slice *slice)

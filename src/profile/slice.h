@@ -21,11 +21,13 @@ profile_slice profile_slice_of_tallies(const struct profile *profile,
 /* A zeroed filter keeps every tally. */
 struct slice_filter {
     bool drops_idle;                         /* the samples of CPUs that had nothing to do */
+    bool drops_heap, keeps_only_heap;        /* by the kind of event */
+    const struct profile_event *event;       /* the only one to keep; or NULL */
     uint32_t pid;                            /* of the only process to keep; or 0 */
     const struct profile_function *function; /* the only one whose own samples to keep; or NULL */
 };
 
-/* The tallies of `slice` that pass `filter`, and no arcs. */
+/* The tallies of `slice` that pass `filter`. It has arcs only if that names an event. */
 profile_slice profile_slice_narrow(const profile_slice *slice, struct slice_filter filter);
 
 /* Also accepts a zeroed slice. */
@@ -67,8 +69,12 @@ static inline const profile_slice *profile_slice_basis(const profile_slice *slic
     return profile->is_compared && profile_selects_paths(profile) ? &profile->before_paths : slice;
 }
 
-/* Returns the events that have samples in the slice's basis. The array does not own them. */
+/* Returns the events that have samples in the slice's basis, by rank. A heap of which nothing is
+ * live counts too. The array does not own them. */
 GPtrArray *profile_sampled_events(const profile_slice *slice);
+
+/* Whether any of those is a heap's. */
+bool profile_slice_has_heap(const profile_slice *slice);
 
 /* The application with the most samples, or NULL if there are none. */
 const struct profile_image *profile_busiest_application(const profile_slice *slice);

@@ -382,6 +382,10 @@ static void add_tally(struct summation *summation)
     const struct table_request *request = &table->request;
     struct profile_amount amount = summation->tally->amount;
 
+    /* Such a tally only says that the event's total is 0. */
+    if (amount.samples == 0 && profile_event_is_heap(column_at(&table->columns, summation->column)->event))
+        return;
+
     struct row *row = own_row(summation);
     if (row != NULL) {
         add_amount(summation, row, false);

@@ -33,9 +33,12 @@ struct change profile_total_change(const struct comparison_terms *terms,
 }
 
 /* A count of samples is taken to be Poisson: its variance is the count, times a weight squared. A
- * thousand threads that wait side by side are no better known than one, so theirs is larger. */
+ * thousand threads that wait side by side are no better known than one, so theirs is larger. A
+ * heap's samples each bring their own. */
 static double variance_of(struct profile_amount amount)
 {
+    if (amount.allocations > 0)
+        return amount.variance;
     double counted = (double)amount.weight * (double)amount.weight / (double)MAX(amount.samples, 1);
     return MAX(counted, (double)amount.joint_error * amount.joint_error) + amount.variance;
 }
@@ -46,11 +49,14 @@ static const struct margin_rule *rule_for(const struct comparison_terms *terms,
     return change.is_total ? &terms->for_total : &terms->for_rows;
 }
 
-/* The noise of a side's weight for each unit. Runs that agree to the sample do so by luck. */
+/* The noise of a side's weight for each unit. Runs that agree to the sample do so by luck,
+ * though those of a heap may agree to the byte. */
 static struct run_noise noise_of_side(const struct comparison_side *side, struct run_noise noise)
 {
     double scale = pow(side->runs / side->units, 2);
-    double sample_weight = (double)side->total.weight / (double)MAX(side->total.samples, 1);
+    double sample_weight = side->total.allocations > 0
+                               ? 1
+                               : (double)side->total.weight / (double)MAX(side->total.samples, 1);
     return (struct run_noise){
         .spread = (float)(MAX(noise.spread, pow(sample_weight, 2)) * scale),
         .drift = (float)(noise.drift * scale),
@@ -112,12 +118,13 @@ struct verdict verdict_on(const struct comparison_terms *terms, struct change ch
 
 const char *verdict_name(enum verdict_kind kind, const struct profile_event *event)
 {
-    bool is_time = profile_event_is_time(event);
+    static const char *const more[SESSION_UNITS] = {"more", "slower", "more"};
+    static const char *const less[SESSION_UNITS] = {"fewer", "faster", "less"};
     switch (kind) {
     case VERDICT_MORE:
-        return is_time ? "slower" : "more";
+        return more[event->recorded.unit];
     case VERDICT_LESS:
-        return is_time ? "faster" : "fewer";
+        return less[event->recorded.unit];
     case VERDICT_UNKNOWN:
         return "unknown";
     default:

@@ -8,7 +8,7 @@ static void set_periods(struct profile *profile)
     g_autofree struct profile_amount *sums = profile_sum_by_event(&whole);
     for (unsigned i = 0; i < profile->events->len; i++) {
         struct profile_event *event = profile->events->pdata[i];
-        if ((event->recorded.flags & EVENT_TIMER_MODE) == 0)
+        if ((event->recorded.flags & EVENT_TIMER_MODE) == 0 && !profile_event_is_heap(event))
             event->period = event->recorded.period ?: sums[i].weight / MAX(sums[i].samples, 1);
     }
 }

@@ -36,7 +36,7 @@ struct command {
     termination *stopping; /* from command_stop() until command_wait() returns; or NULL */
 };
 
-G_GNUC_NORETURN static void wait_and_exec(const command *self, int channel)
+G_GNUC_NORETURN static void wait_and_exec(const command *self, char *const *environment, int channel)
 {
     char go;
     if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
@@ -46,7 +46,7 @@ G_GNUC_NORETURN static void wait_and_exec(const command *self, int channel)
             close(self->signals->fd);
             exit(self->call.run(self->call.context));
         }
-        execvp(self->argv[0], self->argv);
+        execvpe(self->argv[0], self->argv, environment ?: environ);
         int cause = errno;
         send(channel, &cause, sizeof cause, MSG_NOSIGNAL);
         _exit(cause == ENOENT ? COMMAND_NOT_FOUND : COMMAND_NOT_RUNNABLE);
@@ -73,7 +73,7 @@ static void summon_witness(command *self)
                              NULL, NULL, &self->witness, &self->witness_input, NULL, NULL, NULL);
 }
 
-static command *fork_held(char *const *argv, struct command_call call,
+static command *fork_held(char *const *argv, char *const *environment, struct command_call call,
                           const struct signals *signals, GError **error)
 {
     int ends[2];
@@ -95,7 +95,7 @@ static command *fork_held(char *const *argv, struct command_call call,
     self->pid = fork();
     if (self->pid == 0) {
         close(self->channel);
-        wait_and_exec(self, childs_end);
+        wait_and_exec(self, environment, childs_end);
     }
     if (self->pid < 0) {
         fail_errno(error, "cannot start %s", argv[0]);
@@ -107,16 +107,16 @@ static command *fork_held(char *const *argv, struct command_call call,
     return self;
 }
 
-command *command_new(char *const *argv, const struct signals *signals, GError **error)
+command *command_new(char *const *argv, char *const *environment, const struct signals *signals, GError **error)
 {
-    return fork_held(argv, (struct command_call){0}, signals, error);
+    return fork_held(argv, environment, (struct command_call){0}, signals, error);
 }
 
 command *command_new_call(struct command_call call, const struct signals *signals, GError **error)
 {
     static char *const name[] = {"a child process", NULL};
     fflush(NULL);
-    return fork_held(name, call, signals, error);
+    return fork_held(name, NULL, call, signals, error);
 }
 
 void command_free(command *self)

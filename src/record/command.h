@@ -22,8 +22,10 @@ struct command_end {
 
 typedef struct command command;
 
-/* Call it before changing any limit or starting any thread. `argv` and `signals` are borrowed. */
-command *command_new(char *const *argv, const struct signals *signals, GError **error);
+/* Call it before changing any limit or starting any thread. `argv` and `signals` are
+ * borrowed. `environment` is NULL for our own. */
+command *command_new(char *const *argv, char *const *environment, const struct signals *signals,
+                     GError **error);
 
 /* A function of our own, which returns the status to exit with. */
 struct command_call {

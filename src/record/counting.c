@@ -182,7 +182,7 @@ counting *counting_new(const struct counting_options *options, GError **error)
     self->survivors = ARRAY_NEW(uint32_t);
     if (!signals_capture(&self->signals, options->command != NULL, error) ||
         (options->command != NULL &&
-         (self->command = command_new(options->command, &self->signals, error)) == NULL))
+         (self->command = command_new(options->command, NULL, &self->signals, error)) == NULL))
         return NULL;
     event_raise_limits();
 

@@ -1,9 +1,11 @@
-uses = ['base', 'jit', 'unwind', 'runtime', 'event', 'session', 'load', 'track', 'emit', 'pipeline', 'driver']
+uses = ['base', 'jit', 'unwind', 'runtime', 'event', 'session', 'load', 'track', 'emit', 'pipeline', 'driver',
+        'heap']
 needs = [math, threads]
 names = ['attrs', 'backup_samples', 'buffer_sizes', 'cgroup', 'cgroup_members', 'clock', 'command',
          'command_lines', 'counting', 'cpu_accounts', 'descendants', 'detachments',
-         'duplicate_filter', 'event_layout', 'hotplug', 'last_exits', 'late_readers', 'method',
-         'offcpu_accounts', 'offcpu_look', 'offcpu_sampler', 'offcpu_stack', 'outcome',
+         'duplicate_filter', 'event_layout', 'heap_source', 'heap_tasks', 'hotplug', 'last_exits',
+         'late_readers', 'method', 'offcpu_accounts', 'offcpu_look', 'offcpu_sampler',
+         'offcpu_stack', 'outcome',
          'proc_probe', 'process_attach', 'process_choice', 'process_list', 'process_origin',
          'process_reader', 'process_set', 'procfs', 'recorder', 'ring', 'ring_merge', 'ring_set',
          'run_header', 'sampler', 'sequence_thread', 'signals', 'sleepers', 'stack_extension',

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "event/machine.h"
 #include "event/plan.h"
+#include "event/refusal.h"
 #include "event/trial.h"
 #include "record/event_layout.h"
 
@@ -119,9 +120,24 @@ static bool can_filter(const struct method *method, const struct recorder_option
     return is_wanted && !session_target_is_wide(options->target) && trial_of_whole_cpus();
 }
 
+/* A heap needs no perf events, so it is recorded alone unless some were asked for by name. */
+static bool must_do_without_events(struct method *method, const struct recorder_options *options)
+{
+    if (!options->heap || options->events->len > 0 || event_opens(event_attr_dummy()))
+        return false;
+    g_autoptr(GError) refusal = NULL;
+    event_fail_to_open("cpu-clock", EVENT_SCOPE_SELF, &refusal);
+    g_ptr_array_add(method->notices,
+                    g_strdup_printf("recording only the heap (%s)", refusal->message));
+    method->events = ARRAY_NEW(struct event_spec);
+    return true;
+}
+
 bool method_choose(struct method *method, const struct recorder_options *options, GError **error)
 {
     *method = (struct method){.notices = g_ptr_array_new_with_free_func(g_free)};
+    if (must_do_without_events(method, options))
+        return true;
     if (!choose_events(method, options, error) || !choose_stacks(method, options, error))
         return false;
     method->filters = can_filter(method, options);

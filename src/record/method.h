@@ -4,7 +4,7 @@
 #include "record/recorder.h"
 
 struct method {
-    GArray *events;           /* of event_spec */
+    GArray *events;           /* of event_spec; empty if only the heap can be sampled */
     enum stack_method stacks; /* never STACKS_AUTO */
     driver *driver;           /* for STACKS_DRIVER */
     char *no_driver;          /* why there is none, if one would have been taken */

@@ -224,16 +224,20 @@ static void visit_unknown_process(proc_probe *self, uint32_t pid, uint64_t time_
         visit(self, pid, time_ns);
 }
 
+static void prepare_for_stack(proc_probe *self, const struct task_event *event, bool is_in_user_code)
+{
+    const struct known_process *process = find_process(self, event->pid);
+    if (process == NULL || (!process->has_mappings && is_in_user_code &&
+                            event->time_ns >= process->visited_ns + RETRY_NS))
+        visit_unknown_process(self, event->pid, event->time_ns);
+    pass_memory(self, event);
+}
+
 static void prepare_for_sample(proc_probe *self, const struct task_event *event)
 {
     if (event->pid == 0 || event->pid == UINT32_MAX)
         return;
-
-    const struct known_process *process = find_process(self, event->pid);
-    if (process == NULL || (!process->has_mappings && event->sample.mode == MODE_USER &&
-                            event->time_ns >= process->visited_ns + RETRY_NS))
-        visit_unknown_process(self, event->pid, event->time_ns);
-    pass_memory(self, event);
+    prepare_for_stack(self, event, event->sample.mode == MODE_USER);
     seek_cgroup(self, event);
 }
 
@@ -264,6 +268,9 @@ void proc_probe_take(proc_probe *self, struct task_event *event)
     switch (event->type) {
     case TASK_SAMPLE:
         prepare_for_sample(self, event);
+        break;
+    case TASK_ALLOCATION:
+        prepare_for_stack(self, event, true);
         break;
     case TASK_MAP:
         /* Process 0 is outside our pid namespace, where no sample can be tied to a mapping. */

@@ -5,6 +5,7 @@
 #include "base/priority.h"
 #include "event/machine.h"
 #include "event/plan.h"
+#include "heap/preload.h"
 #include "record/outcome.h"
 #include "record/run_header.h"
 #include "record/sequence_thread.h"
@@ -24,6 +25,7 @@ struct recorder {
     struct signals signals;
     command *command;       /* or NULL */
     process_set *processes; /* of a TARGET_PROCESS; or NULL */
+    heap_listener *heap;    /* or NULL */
 
     struct method method;
     struct segment_header *header;
@@ -48,6 +50,7 @@ void recorder_free(recorder *self)
         return;
     outcome_free(self->outcome);
     sequence_thread_free(self->sequencing);
+    heap_listener_free(self->heap);
     command_free(self->command);
     sampler_free(self->sampler);
     pipeline_free(self->pipeline);
@@ -137,6 +140,7 @@ static bool attach(recorder *self, GError **error)
         .pipeline = self->pipeline,
         .command = self->command,
         .processes = self->processes,
+        .heap = self->heap,
     };
     self->sequencing = sequence_thread_new(&parts, error);
     if (self->sequencing == NULL)
@@ -159,6 +163,20 @@ static bool attach(recorder *self, GError **error)
     }
 }
 
+static bool hold_command(recorder *self, GError **error)
+{
+    g_auto(GStrv) environment = NULL;
+    if (self->options->heap) {
+        g_autofree char *library = heap_preload_find(error);
+        bool has_events = event_opens(event_attr_dummy());
+        if (library == NULL || (self->heap = heap_listener_new(!has_events, error)) == NULL)
+            return false;
+        environment = heap_preload_environment(library, heap_listener_key(self->heap));
+    }
+    self->command = command_new(self->options->command, environment, &self->signals, error);
+    return self->command != NULL;
+}
+
 recorder *recorder_new(const struct recorder_options *options, GError **error)
 {
     g_autoptr(recorder) self = g_new0(recorder, 1);
@@ -168,8 +186,7 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     bool has_command = options->command != NULL;
     if (!signals_capture(&self->signals, has_command, error))
         return NULL;
-    if (has_command &&
-        (self->command = command_new(options->command, &self->signals, error)) == NULL)
+    if (has_command && !hold_command(self, error))
         return NULL;
 
     event_raise_limits();
@@ -313,6 +330,7 @@ bool recorder_run(recorder *self, struct recorder_summary *summary, GError **err
     outcome_close(self->outcome, record_clock_now(self->clock),
                   !summary->reached_duration && target_has_ended(self));
     struct sequence_thread_result result = sequence_thread_stop(self->sequencing);
+    g_clear_pointer(&self->heap, heap_listener_free);
     if (summary->reached_duration && self->command != NULL)
         command_stop(self->command);
 

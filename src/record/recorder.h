@@ -32,6 +32,7 @@ struct recorder_options {
     uint64_t frequency_hz;
     enum stack_method stacks;
     bool wall;            /* sample waiting threads too */
+    bool heap;            /* sample the allocations of a TARGET_COMMAND too */
     bool no_runtimes;     /* do not read the frames of language runtimes */
     bool is_unhurried;    /* wake as seldom as can be, at some cost to short-lived processes */
     bool is_frugal;       /* keep little in memory, for a recording that never ends */

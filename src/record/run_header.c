@@ -39,15 +39,35 @@ static struct session_event describe_event(const struct event_spec *spec)
         .period = spec->period,
         .frequency_hz = spec->frequency_hz,
         .flags = (spec->kernel ? EVENT_KERNEL : 0) | (spec->user ? EVENT_USER : 0) |
-                 ((spec->kind.traits & TRAIT_CLOCK) != 0 ? EVENT_NANOSECONDS : 0) |
                  (spec->role == ROLE_READ ? EVENT_READ : 0) |
                  (spec->is_auxiliary ? EVENT_AUXILIARY : 0),
+        .unit = (spec->kind.traits & TRAIT_CLOCK) != 0 ? UNIT_NANOSECONDS : UNIT_EVENTS,
     };
+}
+
+static void add_heap_events(GArray *events)
+{
+    static const char *const texts[SESSION_HEAP_ROLES][2] = {
+        [HEAP_ROLE_ALLOCATED] = {"heap-allocated", "Bytes allocated"},
+        [HEAP_ROLE_LIVE] = {"heap-live", "Bytes allocated and not freed"},
+        [HEAP_ROLE_PEAK] = {"heap-peak", "Bytes that were live when the most were"},
+    };
+    for (unsigned role = HEAP_ROLE_ALLOCATED; role < SESSION_HEAP_ROLES; role++) {
+        struct session_event event = {
+            .name = texts[role][0],
+            .description = texts[role][1],
+            .unit_mask_description = "No unit mask",
+            .flags = EVENT_USER,
+            .unit = UNIT_BYTES,
+            .heap_role = role,
+        };
+        g_array_append_val(events, event);
+    }
 }
 
 static uint64_t describe_method(const struct recorder_options *options, const struct method *method)
 {
-    return (method->stacks != STACKS_NONE ? RUN_STACKS : 0) |
+    return (method->stacks != STACKS_NONE || options->heap ? RUN_STACKS : 0) |
            (options->wall ? RUN_WALL | RUN_NUMBERS_WAITS : 0) |
            (method->takes_wakeups ? RUN_WAKEUPS : 0) | (options->is_in_series ? RUN_IN_SERIES : 0) |
            (options->separate_threads ? RUN_SEPARATE_THREADS : 0) |
@@ -70,12 +90,16 @@ struct segment_header *run_header_new(const struct recorder_options *options,
     self->cpu_signature = cpu_signature_read();
     self->target_name = name_target(options, pids);
     self->unwinder = method_describe_stacks(method, copy_size);
+    if (self->unwinder == NULL && options->heap)
+        self->unwinder = g_strdup("call frame information, on a copy that each allocation takes");
 
     self->events = ARRAY_NEW(struct session_event);
     ARRAY_FOR_EACH (struct event_spec, spec, method->events) {
         struct session_event event = describe_event(spec);
         g_array_append_val(self->events, event);
     }
+    if (options->heap)
+        add_heap_events(self->events);
 
     struct session_run run = {
         .writer = "Opsis " OPSIS_VERSION,

@@ -370,7 +370,7 @@ sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, 
     self->clock = options->clock;
     self->layout = event_layout_choose(options);
     self->opened = ARRAY_NEW(struct open_event);
-    self->cpus = machine_cpus("present", error);
+    self->cpus = options->events->len > 0 ? machine_cpus("present", error) : ARRAY_NEW(int);
     if (self->cpus == NULL)
         return NULL;
 
@@ -379,6 +379,10 @@ sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, 
     if (self->layout.backed_event != 0)
         self->backups = backup_samples_new(self->cpus->len, self->layout.backed_period_ns);
     self->translator = make_translator(self, options);
+    if (self->cpus->len == 0) {
+        self->rings = ring_set_new(self->cpus, 0, false, error);
+        return g_steal_pointer(&self);
+    }
 
     bool has_switch_stacks =
         options->switches != NULL && g_array_index(options->events, struct event_spec, 0).kernel;

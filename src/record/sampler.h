@@ -8,7 +8,8 @@
 #include "track/task_event.h"
 
 struct sampler_options {
-    /* Of event_spec, from event_plan_sampling(). Samples number them from 1. */
+    /* Of event_spec, from event_plan_sampling(). Samples number them from 1. With none, the
+     * sampler has no CPUs and opens nothing. */
     const GArray *events;
     enum stack_method stacks;
     const driver *driver;              /* for STACKS_DRIVER */

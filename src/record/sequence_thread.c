@@ -7,6 +7,7 @@
 #include "event/machine.h"
 #include "record/command_lines.h"
 #include "record/detachments.h"
+#include "record/heap_source.h"
 #include "record/hotplug.h"
 #include "record/late_readers.h"
 #include "record/sleepers.h"
@@ -50,6 +51,7 @@ struct posted_gap {
 struct sequence_thread {
     struct sequence_thread_parts parts;
     wall_source *wall;            /* or NULL */
+    heap_source *heap;            /* or NULL */
     command_lines *command_lines; /* or NULL */
     detachments *detachments;     /* or NULL */
     late_readers *readers;        /* or NULL */
@@ -102,6 +104,8 @@ static void pass_on(void *context, struct task_event *event)
         process_set_observe(self->parts.processes, event);
     if (self->detachments != NULL)
         detachments_observe(self->detachments, event);
+    if (self->heap != NULL)
+        heap_source_observe(self->heap, event);
     if (self->parts.tables != NULL)
         driver_tables_observe(self->parts.tables, event);
     if (!is_started)
@@ -124,6 +128,53 @@ static void take(void *context, struct task_event *event)
 {
     sequence_thread *self = context;
     proc_probe_take(self->probe, event);
+}
+
+static void take_after_heap(void *context, struct task_event *event)
+{
+    sequence_thread *self = context;
+    heap_source_deliver(self->heap, event->time_ns);
+    take(self, event);
+}
+
+/* Passes on all that the rings and the heap have, up to `now_ns` or with `is_last` to the end.
+ * Returns when the heap is next to be looked at. */
+static uint64_t drain(sequence_thread *self, uint64_t now_ns, bool is_last)
+{
+    uint64_t until_ns = is_last ? UINT64_MAX : now_ns;
+    if (self->heap == NULL) {
+        sampler_drain(self->parts.sampler, until_ns, take, self);
+        return UINT64_MAX;
+    }
+    heap_source_collect(self->heap, now_ns, is_last);
+    sampler_drain(self->parts.sampler, until_ns, take_after_heap, self);
+    return heap_source_end_turn(self->heap, now_ns, is_last);
+}
+
+/* Returns a GArray of pollfd: `own`, and then those of the sources. */
+static GArray *list_poll_fds(const sequence_thread *self, const struct pollfd *own, unsigned count)
+{
+    GArray *fds = g_array_append_vals(ARRAY_NEW(struct pollfd), own, count);
+    sampler_add_poll_fds(self->parts.sampler, fds);
+    if (self->heap != NULL)
+        g_array_append_vals(
+            fds, &(struct pollfd){.fd = heap_source_fd(self->heap), .events = POLLIN}, 1);
+    return fds;
+}
+
+static heap_source *make_heap_source(const sequence_thread *self)
+{
+    const struct sequence_thread_parts *parts = &self->parts;
+    struct heap_source_parts heap = {
+        .listener = parts->heap,
+        .method = parts->method,
+        .clock = parts->clock,
+        .pipeline = parts->pipeline,
+        .probe = self->probe,
+        .command_pid = (uint32_t)command_pid(parts->command),
+        .command_name = parts->options->command[0],
+    };
+    return heap_source_new(&heap);
 }
 
 sequence_thread *sequence_thread_new(const struct sequence_thread_parts *parts, GError **error)
@@ -158,6 +209,8 @@ sequence_thread *sequence_thread_new(const struct sequence_thread_parts *parts, 
         self->readers = late_readers_new(parts->sampler, parts->clock);
     self->result.threads = target == TARGET_COMMAND;
     self->probe = proc_probe_new(parts->sampler, parts->pipeline, parts->clock, pass_on, self);
+    if (parts->heap != NULL)
+        self->heap = make_heap_source(self);
 
     struct wall_source_parts wall = {
         .options = parts->options,
@@ -179,6 +232,7 @@ void sequence_thread_free(sequence_thread *self)
     sequence_thread_stop(self);
     late_readers_free(self->readers);
     wall_source_free(self->wall);
+    heap_source_free(self->heap);
     command_lines_free(self->command_lines);
     detachments_free(self->detachments);
     g_free(self->result.detached);
@@ -293,8 +347,9 @@ static uint64_t take_turn(sequence_thread *self, bool was_woken)
     uint64_t ticket = __atomic_load_n(&self->requested_ticket, __ATOMIC_ACQUIRE);
     look_at_threads(self, false);
     uint64_t now_ns = record_clock_now(self->parts.clock);
-    sampler_drain(self->parts.sampler, now_ns, take, self);
+    uint64_t heap_ns = drain(self, now_ns, false);
     uint64_t pass_ns = self->wall != NULL ? wall_source_account(self->wall, now_ns) : UINT64_MAX;
+    pass_ns = MIN(pass_ns, heap_ns);
     if (self->command_lines != NULL) {
         uint64_t reading_ns = command_lines_read_due(self->command_lines, now_ns);
         pass_ns = MIN(pass_ns, reading_ns);
@@ -318,7 +373,8 @@ static void take_last_events(sequence_thread *self)
     look_at_threads(self, true);
     result->end_ns = record_clock_now(self->parts.clock);
     result->totals = sampler_stop(self->parts.sampler);
-    sampler_drain(self->parts.sampler, UINT64_MAX, take, self);
+    drain(self, result->end_ns, true);
+    g_clear_pointer(&self->heap, heap_source_free);
     sampler_drain_last_loss(self->parts.sampler, result->totals.lost, result->end_ns, take, self);
     if (self->wall != NULL)
         wall_source_account(self->wall, result->end_ns);
@@ -349,8 +405,7 @@ static void *run(void *data)
         [REQUEST_POLL] = {.fd = self->request_fd, .events = POLLIN},
         [HOTPLUG_POLL] = {.fd = self->hotplug_fd, .events = POLLIN},
     };
-    g_autoptr(GArray) fds = g_array_append_vals(ARRAY_NEW(struct pollfd), own, G_N_ELEMENTS(own));
-    sampler_add_poll_fds(self->parts.sampler, fds);
+    g_autoptr(GArray) fds = list_poll_fds(self, own, G_N_ELEMENTS(own));
     struct pollfd *polls = (void *)fds->data;
 
     for (bool was_woken = true; !__atomic_load_n(&self->must_stop, __ATOMIC_ACQUIRE);) {
@@ -376,17 +431,16 @@ void sequence_thread_follow_tasks(sequence_thread *self, int wake_fd, uint64_t u
         uint64_t reading_ns = command_lines_read_due(self->command_lines, now_ns);
         until_ns = MIN(until_ns, reading_ns);
     }
-    if (sampler_needs_polling(self->parts.sampler))
+    if (sampler_needs_polling(self->parts.sampler) || self->heap != NULL)
         until_ns = MIN(until_ns, now_ns + POLL_INTERVAL_NS);
 
     struct pollfd own = {.fd = wake_fd, .events = POLLIN};
-    g_autoptr(GArray) fds = g_array_append_val(ARRAY_NEW(struct pollfd), own);
-    sampler_add_poll_fds(self->parts.sampler, fds);
+    g_autoptr(GArray) fds = list_poll_fds(self, &own, 1);
     if (record_clock_poll(self->parts.clock, (void *)fds->data, fds->len, until_ns))
         g_usleep(GATHERING_US);
 
     now_ns = record_clock_now(self->parts.clock);
-    sampler_drain(self->parts.sampler, now_ns, take, self);
+    drain(self, now_ns, false);
     pipeline_offer(self->parts.pipeline);
     tidy_if_due(self, now_ns);
 }
@@ -429,6 +483,8 @@ void sequence_thread_start(sequence_thread *self, uint64_t now_ns)
         wall_source_start(self->wall, found, now_ns);
     for (unsigned i = 0; method_follows_switches(self->parts.method) && i < found->len; i++)
         sleepers_describe(g_array_index(found, uint32_t, i), now_ns, take, self);
+    if (self->heap != NULL)
+        heap_source_start(self->heap, now_ns);
     usage_meter_start(&self->usage, now_ns);
     self->flush_ns = now_ns + FLUSH_INTERVAL_NS;
     self->tidy_ns = now_ns + TIDY_INTERVAL_NS;

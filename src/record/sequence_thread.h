@@ -1,13 +1,14 @@
 /* The thread that empties the rings, merges them with the other live sources, and runs the
  * sequencer.
  *
- *   rings, off-CPU sampler -> proc probe -> driver tables, command lines -> pipeline
+ *   rings, off-CPU sampler, heap -> proc probe -> driver tables, command lines -> pipeline
  *
  * It never waits for a file of a program, for the session or for a later stage. It does wait for
  * /proc; see proc_probe.h. */
 #pragma once
 
 #include "driver/tables.h"
+#include "heap/listener.h"
 #include "pipeline/pipeline.h"
 #include "record/method.h"
 #include "record/proc_probe.h"
@@ -21,6 +22,7 @@ struct sequence_thread_parts {
     sampler *sampler;
     driver_tables *tables; /* or NULL */
     pipeline *pipeline;
+    heap_listener *heap; /* or NULL */
 
     /* Each of these is shown each event, or is NULL. */
     command *command;

@@ -10,15 +10,21 @@ static GPtrArray *add_columns(grid *cells, const profile_table *table, const GAr
 
     ARRAY_FOR_EACH (struct column, column, table->columns.all) {
         const struct session_event *event = &column->event->recorded;
-        const char *unit = profile_event_is_time(column->event) ? "time" : "events";
+        const char *unit =
+            profile_event_is_time(column->event) ? "time" : profile_unit_names[event->unit];
+        bool is_heap = profile_event_is_heap(column->event);
         view_add_title(cells, titles, TEXT_FIXED, request->inclusive ? "total" : "share");
         if (column->whole.samples > 0)
             view_add_title(cells, titles, TEXT_FIXED, "of whole");
         if (request->inclusive)
             view_add_title(cells, titles, TEXT_FIXED, "self");
-        if (!view_shows_states(table, column))
+        if (!view_shows_states(table, column) && !is_heap)
             view_add_title(cells, titles, TEXT_FIXED, "samples");
         view_add_title(cells, titles, TEXT_FIXED, table->columns.events_vary ? event->name : unit);
+        if (is_heap) {
+            view_add_title(cells, titles, TEXT_FIXED, "margin");
+            view_add_title(cells, titles, TEXT_FIXED, "blocks");
+        }
         for (unsigned state = 0; view_shows_states(table, column) && state < SESSION_STATES;
              state++)
             view_add_title(cells, titles, TEXT_FIXED, profile_state_names[state]);
@@ -46,9 +52,13 @@ static void add_amounts(grid *cells, const profile_table *table, const struct ro
         if (table->request.inclusive)
             grid_add(cells, COLOUR_NONE, "%.2f%%",
                      profile_percent(row->cells[i].self.weight, column->total.weight));
-        if (!view_shows_states(table, column))
+        if (!view_shows_states(table, column) && !profile_event_is_heap(column->event))
             grid_add(cells, COLOUR_NONE, "%" PRIu64, amount.samples);
         grid_add(cells, COLOUR_NONE, "%s", view_weight(column->event, (double)amount.weight).text);
+        if (profile_event_is_heap(column->event)) {
+            grid_add(cells, COLOUR_DIM, "%s", amount.samples > 0 ? view_heap_margin(amount).text : "");
+            grid_add(cells, COLOUR_NONE, "%s", view_allocations(amount).text);
+        }
         for (unsigned state = 0; view_shows_states(table, column) && state < SESSION_STATES;
              state++) {
             amount = profile_table_amount(table, row, profile_table_state_column(table, i, state));
@@ -80,12 +90,13 @@ static void write_total_ratios(const struct view *view, const profile_table *tab
     }
 }
 
-void render_breakdown(const struct view *view, const profile_table *table)
+void render_breakdown_rows(const struct view *view, const profile_table *table, unsigned count_max)
 {
     g_autoptr(grid) cells = grid_new(view->terminal);
     g_autoptr(GArray) ratios = profile_table_ratios(table);
     g_autoptr(GPtrArray) titles = add_columns(cells, table, ratios);
     g_autoptr(GPtrArray) rows = profile_table_filter(table, table->rows, NULL, view->threshold);
+    g_ptr_array_set_size(rows, (int)MIN(rows->len, count_max));
     bool has_main_costs = false;
     for (unsigned i = 0; i < rows->len; i++)
         has_main_costs |= profile_table_main_cost(table, rows->pdata[i]) != NULL;
@@ -101,9 +112,14 @@ void render_breakdown(const struct view *view, const profile_table *table)
         if (has_main_costs)
             grid_add(cells, COLOUR_DIM, "%s", profile_table_main_cost(table, row) ?: "");
     }
+    grid_write(cells, view->out);
+}
 
+void render_breakdown(const struct view *view, const profile_table *table)
+{
+    g_autoptr(GArray) ratios = profile_table_ratios(table);
     view_write_heading(view, table);
     if (!view->no_header)
         write_total_ratios(view, table, ratios);
-    grid_write(cells, view->out);
+    render_breakdown_rows(view, table, UINT_MAX);
 }

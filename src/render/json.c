@@ -29,6 +29,14 @@ static json_t *texts(const GPtrArray *list)
     return array;
 }
 
+static void set_heap_amount(json_t *object, const char *prefix, struct profile_amount amount)
+{
+    json_object_update_new(object, json_pack("{s+:o, s+:o}", prefix, "allocations",
+                                             number(profile_amount_blocks(amount)), prefix,
+                                             "sampling_margin",
+                                             number((uint64_t)MIN(heap_margin(amount), 0x1p62))));
+}
+
 static json_t *events(const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;
@@ -40,13 +48,17 @@ static json_t *events(const profile_slice *slice)
         uint64_t flags = event->recorded.flags;
         json_t *object = append_object(array);
         set(object, "name", text(event->recorded.name));
-        set(object, "unit", text(profile_event_is_time(event) ? "nanoseconds" : "events"));
+        set(object, "unit", text(profile_unit_names[event->recorded.unit]));
         set(object, "period", number(event->period));
         set(object, "kernel", json_boolean(flags & EVENT_KERNEL));
         set(object, "user", json_boolean(flags & EVENT_USER));
         set(object, "percent_counted", json_real(event->coverage * 100));
         set(object, "samples", number(sums[i].samples));
         set(object, "weight", number(sums[i].weight));
+        if (profile_event_is_heap(event))
+            set_heap_amount(object, "", sums[i]);
+        if (event->recorded.heap_role == HEAP_ROLE_PEAK && profile->recordings->len == 1)
+            set(object, "time_ns", number(profile_recording_at(profile, 0)->heap.peak_ns));
         if (profile_selects_paths(profile)) {
             struct profile_amount whole = profile_total_before_paths(profile, event);
             set(object, "whole_samples", number(whole.samples));
@@ -198,9 +210,11 @@ static void set_ratios(json_t *object, const profile_table *table, const GArray 
     set(object, "ratios", array);
 }
 
-static void set_amount(json_t *object, const char *prefix, struct profile_amount amount,
-                       struct profile_amount total)
+static void set_amount(json_t *object, const char *prefix, const struct column *column,
+                       struct profile_amount amount, struct profile_amount total)
 {
+    if (profile_event_is_heap(column->event))
+        set_heap_amount(object, prefix, amount);
     json_object_update_new(object, json_pack("{s+:o, s+:o, s+:f}", prefix, "samples",
                                              number(amount.samples), prefix, "weight",
                                              number(amount.weight), prefix, "percent",
@@ -209,7 +223,7 @@ static void set_amount(json_t *object, const char *prefix, struct profile_amount
 
 void json_set_amount(json_t *object, const struct column *column, struct profile_amount amount)
 {
-    set_amount(object, "", amount, column->total);
+    set_amount(object, "", column, amount, column->total);
     if (column->whole.samples > 0)
         set(object, "percent_of_whole",
             json_real(profile_percent(amount.weight, column->whole.weight)));
@@ -241,7 +255,7 @@ static void set_parts(json_t *object, const char *key, const GPtrArray *parts,
         if (row->cells[entry->cell].self.samples > 0 && !row_is_self(row)) {
             json_t *part = append_object(array);
             set_identity(part, style, row);
-            set_amount(part, "", row->cells[entry->cell].self, entry->column->total);
+            set_amount(part, "", entry->column, row->cells[entry->cell].self, entry->column->total);
         }
     }
     set(object, key, array);
@@ -258,6 +272,8 @@ static void set_hot_spot(json_t *object, const profile_table *table,
         json_t *item = append_object(source);
         set(item, "line", number(line));
         set(item, "samples", number(row != NULL ? row->cells[entry->cell].self.samples : 0));
+        if (profile_event_is_heap(entry->column->event))
+            set(item, "weight", number(row != NULL ? row->cells[entry->cell].self.weight : 0));
         set(item, "text",
             spot->text != NULL ? text(spot->text->lines->pdata[line - 1]) : json_null());
     }
@@ -283,12 +299,12 @@ static void set_row(json_t *object, const profile_table *table, const struct tab
         set(object, "callee", text(profile_function_name(callee)));
     json_set_amount(object, column, cell->self);
     if (table->request.inclusive)
-        set_amount(object, "inclusive_", cell->inclusive, column->total);
+        set_amount(object, "inclusive_", column, cell->inclusive, column->total);
     if (table->request.inclusive && column->whole.samples > 0)
         set(object, "inclusive_percent_of_whole",
             json_real(profile_percent(cell->inclusive.weight, column->whole.weight)));
     if (table->base != NULL) {
-        set_amount(object, "base_", cell->base, column->base_total);
+        set_amount(object, "base_", column, cell->base, column->base_total);
         set_change(object, column, profile_table_verdict(table, row, entry->cell));
     }
 

@@ -1,13 +1,14 @@
 uses = ['base', 'event', 'profile', 'annotate']
 needs = []
 names = ['annotated', 'branch_list', 'breakdown', 'classic', 'comparison', 'counts', 'event_list',
-         'gate_report', 'gmon', 'grid', 'image_summary', 'json', 'longest_list', 'memory_json',
+         'gate_report', 'gmon', 'grid', 'heap_summary', 'image_summary', 'json', 'longest_list', 'memory_json',
          'memory_report', 'snippets', 'stack_list', 'stats', 'symbol_list', 'time_list',
          'topdown_list', 'topdown_parts', 'view', 'waker_list', 'xml', 'xml_preamble', 'xml_writer']
 
 commands += {
-  'opannotate': ['default_directory', 'judgement', 'reader'],
+  'opannotate': ['default_directory', 'heap_lead', 'judgement', 'reader'],
   'opgprof': ['default_directory', 'judgement', 'reader'],
   'ophelp': [],
-  'opreport': ['default_directory', 'special_views', 'judgement', 'reader', 'report_options'],
+  'opreport': ['default_directory', 'heap_lead', 'special_views', 'judgement', 'reader',
+               'report_options'],
 }

@@ -17,13 +17,20 @@ static void write_title(const struct view *view, const profile_table *table,
                         const struct hot_spot *spot)
 {
     g_autoptr(grid) cells = grid_new(view->terminal);
+    const struct profile_event *event = column_at(&table->columns, 0)->event;
     grid_add_column(cells, TEXT_FIXED);
+    if (profile_event_is_heap(event))
+        grid_add_column(cells, TEXT_FIXED);
     grid_add_column(cells, TEXT_PATH);
     grid_add_column(cells, TEXT_NAME);
 
     ARRAY_FOR_EACH (const struct hot_function, function, spot->functions) {
         grid_add(cells, COLOUR_BOLD, "%.1f%%",
                  profile_table_percent(table, function->total, 0, NULL));
+        struct profile_amount amount = function->total->cells[0].self;
+        if (profile_event_is_heap(event))
+            grid_add(cells, COLOUR_BOLD, "%s in %s", view_weight(event, (double)amount.weight).text,
+                     view_blocks(amount).text);
         add_range(view, cells, function);
         grid_add(cells, COLOUR_BOLD, "%s", profile_place_name(function->total->place));
     }
@@ -44,7 +51,11 @@ static void write_lines(const struct view *view, const profile_table *table,
             continue;
         for (unsigned i = 0; i < profile_table_width(table); i++) {
             double percent = row != NULL ? profile_table_percent(table, row, i, NULL) : 0;
-            if (percent > 0)
+            const struct profile_event *event = column_at(&table->columns, i)->event;
+            if (percent > 0 && profile_event_is_heap(event))
+                grid_add(cells, colour_of_share(percent), "%9s",
+                         view_weight(event, (double)row->cells[i].self.weight).text);
+            else if (percent > 0)
                 grid_add(cells, colour_of_share(percent), "%8.1f%%", percent);
             else
                 grid_add(cells, COLOUR_NONE, "%s", "");

@@ -11,6 +11,12 @@ static void write_title(const struct view *view, const profile_table *table, con
         const struct profile_event *event = column_at(&table->columns, i)->event;
         struct profile_amount amount = row->cells[i].self;
         g_string_append_printf(title, "  %.2f%%", profile_table_percent(table, row, i, NULL));
+        if (profile_event_is_heap(event)) {
+            g_string_append_printf(title, ", %s in %s of %s",
+                                   view_weight(event, (double)amount.weight).text,
+                                   view_blocks(amount).text, event->recorded.name);
+            continue;
+        }
         if (!view_shows_states(table, column_at(&table->columns, i))) {
             g_string_append_printf(title, ", %" PRIu64 " samples, %s of %s", amount.samples,
                                    view_weight(event, (double)amount.weight).text,

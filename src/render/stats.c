@@ -1,6 +1,7 @@
 #include "render/stats.h"
 
 #include "base/terminal.h"
+#include "base/text.h"
 #include "base/timespan.h"
 #include "profile/caveats.h"
 #include "profile/path_filter.h"
@@ -67,8 +68,13 @@ static void write_samples(FILE *out, const profile_slice *slice)
         const char *modes = (flags & EVENT_USER) == 0     ? "kernel"
                             : (flags & EVENT_KERNEL) == 0 ? "user"
                                                           : "user and kernel";
-        line(out, i == 0 ? "Samples:" : "", "%" PRIu64 " of %s:%" PRIu64 ", in %s code",
-             sums[i].samples, event->recorded.name, event->period, modes);
+        const char *label = i == 0 ? "Samples:" : "";
+        if (profile_event_is_heap(event))
+            line(out, label, "%" PRIu64 " of %s, standing for %s", sums[i].samples,
+                 event->recorded.name, text_bytes((double)sums[i].weight).text);
+        else
+            line(out, label, "%" PRIu64 " of %s:%" PRIu64 ", in %s code", sums[i].samples,
+                 event->recorded.name, event->period, modes);
         g_autofree char *selection = profile_describe_selection(profile, event);
         if (selection != NULL)
             line(out, "", "%s", selection);

@@ -52,7 +52,10 @@ static void add_row(grid *cells, const profile_table *table, const struct time_r
     double load = time_row_load(row);
     g_autofree char *bar =
         g_strnfill(highest_load > 0 ? (size_t)(load / highest_load * BAR_WIDTH + 0.5) : 0, '#');
-    grid_add(cells, COLOUR_BOLD, "%.*f", profile_event_is_time(event) ? 2 : 0, load);
+    if (profile_event_is_time(event))
+        grid_add(cells, COLOUR_BOLD, "%.2f", load);
+    else
+        grid_add(cells, COLOUR_BOLD, "%s", view_weight(event, load).text);
     grid_add(cells, COLOUR_YELLOW, "%-*s", BAR_WIDTH, bar);
     if (row->hottest.function != NULL)
         grid_add(cells, COLOUR_NONE, "%.0f%%", percent_of_hottest(row));

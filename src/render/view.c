@@ -12,10 +12,36 @@
 struct amount_text view_weight(const struct profile_event *event, double weight)
 {
     struct amount_text out;
-    if (!profile_event_is_time(event))
-        g_snprintf(out.text, sizeof out.text, "%.0f", weight);
-    else
+    if (event->recorded.unit == UNIT_NANOSECONDS)
         g_snprintf(out.text, sizeof out.text, "%.3f s", weight / 1e9);
+    else if (event->recorded.unit == UNIT_BYTES)
+        g_strlcpy(out.text, text_bytes(weight).text, sizeof out.text);
+    else
+        g_snprintf(out.text, sizeof out.text, "%.0f", weight);
+    return out;
+}
+
+struct amount_text view_allocations(struct profile_amount amount)
+{
+    struct amount_text out;
+    g_strlcpy(out.text, text_grouped(profile_amount_blocks(amount)).text, sizeof out.text);
+    return out;
+}
+
+struct amount_text view_blocks(struct profile_amount amount)
+{
+    struct amount_text out;
+    g_snprintf(out.text, sizeof out.text, "%s block%s", view_allocations(amount).text,
+               profile_amount_blocks(amount) == 1 ? "" : "s");
+    return out;
+}
+
+struct amount_text view_heap_margin(struct profile_amount amount)
+{
+    struct amount_text out = {"exact"};
+    double percent = heap_margin(amount) / (double)MAX(amount.weight, 1) * 100;
+    if (percent > 0)
+        g_snprintf(out.text, sizeof out.text, "+/-%.0f%%", ceil(percent));
     return out;
 }
 
@@ -105,10 +131,15 @@ void view_write_heading(const struct view *view, const profile_table *table)
     ARRAY_FOR_EACH (struct column, column, table->columns.all) {
         const struct profile_event *event = column->event;
         g_autoptr(GString) line = g_string_new(NULL);
-        g_string_printf(line, "%s: %" PRIu64 " samples, standing for %s%s", event->recorded.name,
-                        column->total.samples,
-                        view_weight(event, (double)column->total.weight).text,
-                        profile_event_is_time(event) ? "" : " events");
+        struct amount_text weight = view_weight(event, (double)column->total.weight);
+        if (profile_event_is_heap(event))
+            g_string_printf(line, "%s: %s in %s (%s, from %" PRIu64 " samples)",
+                            event->recorded.name, weight.text, view_blocks(column->total).text,
+                            view_heap_margin(column->total).text, column->total.samples);
+        else
+            g_string_printf(line, "%s: %" PRIu64 " samples, standing for %s%s",
+                            event->recorded.name, column->total.samples, weight.text,
+                            event->recorded.unit == UNIT_EVENTS ? " events" : "");
         if (view_shows_states(table, column))
             view_append_states(line, event, column->by_state);
         terminal_write_wrapped(view->out, view->terminal, 0, line->str);

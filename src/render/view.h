@@ -16,8 +16,13 @@ struct amount_text {
     char text[32];
 };
 
-/* A weight of `event`: a time with its unit, or a count. */
+/* A weight of `event`: a time or a size with its unit, or a count. */
 struct amount_text view_weight(const struct profile_event *event, double weight);
+
+/* For an amount of a heap's event: "200,000", "200,000 blocks", and "+/-4%" or "exact". */
+struct amount_text view_allocations(struct profile_amount amount);
+struct amount_text view_blocks(struct profile_amount amount);
+struct amount_text view_heap_margin(struct profile_amount amount);
 
 /* The length of one wait or run, with its unit. */
 struct amount_text view_length(uint64_t length_ns);

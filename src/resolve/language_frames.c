@@ -316,7 +316,8 @@ static enum runtime_lack name(language_frames *self, struct runtime_sample *samp
 {
     struct task_notes notes = find_notes(self, sample);
     *capture = notes.capture;
-    if (notes.capture == CAPTURE_NONE || was_walked_unaware(self, sample))
+    if (notes.capture == CAPTURE_NONE || notes.capture == CAPTURE_MISSED ||
+        was_walked_unaware(self, sample))
         return LACKS_CAPTURE;
     if (notes.capture == CAPTURE_FAILED)
         return LACKS_FIT;

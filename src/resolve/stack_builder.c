@@ -728,6 +728,20 @@ static enum session_stack_root add_frames(stack_builder *builder, const struct t
     return wants_callers ? add_user_part(builder, sample) : STACK_FLAT;
 }
 
+/* Takes off the innermost frames that are in the same image as the first, unless that is all. */
+static struct frame_list without_agent(struct frame_list list)
+{
+    size_t count = 0;
+    while (count < list.count && list.frames[count].place == FRAME_IN_IMAGE &&
+           list.frames[count].image == list.frames[0].image)
+        count++;
+    if (count < list.count) {
+        list.frames += count;
+        list.count -= count;
+    }
+    return list;
+}
+
 struct resolved_stack stack_builder_build(stack_builder *builder, const struct sampled_stack *stack)
 {
     builder->stack = stack;
@@ -741,6 +755,10 @@ struct resolved_stack stack_builder_build(stack_builder *builder, const struct s
     struct resolved_stack merged =
         language_frames_merge(builder->languages, native, builder->kernel_count,
                               builder->natives + builder->kernel_count);
+    if (stack->sample != NULL && stack->sample->starts_in_agent) {
+        merged.all = without_agent(merged.all);
+        return merged;
+    }
     return builder->has_join ? stack_splice_apply(&builder->splice, merged, builder->spliced)
                              : merged;
 }

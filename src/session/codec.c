@@ -6,7 +6,7 @@
 enum field_kind { FIELD_END, FIELD_NUMBER, FIELD_TEXT, FIELD_BYTES, FIELD_FRAMES };
 
 /* Values that move little from one timed record to the next are stored as differences. */
-enum delta_base { ABSOLUTE, FROM_SAMPLE_TIME, FROM_SAMPLE_STACK };
+enum delta_base { ABSOLUTE, FROM_SAMPLE_TIME, FROM_SAMPLE_STACK, FROM_HEAP_TIME, FROM_BLOCK };
 
 struct field {
     enum field_kind kind;
@@ -33,7 +33,8 @@ static const struct field schema[SESSION_TYPES][15] = {
                      TEXT(run.cpu_signature)},
     [SESSION_EVENT] = {TEXT(event.name), TEXT(event.description), NUMBER(event.unit_mask),
                        TEXT(event.unit_mask_description), NUMBER(event.period),
-                       NUMBER(event.frequency_hz), NUMBER(event.flags)},
+                       NUMBER(event.frequency_hz), NUMBER(event.flags), NUMBER(event.unit),
+                       NUMBER(event.heap_role)},
     [SESSION_IMAGE] = {NUMBER(image.kind), TEXT(image.path), TEXT(image.build_id),
                        NUMBER(image.size), NUMBER(image.mtime_ns), NUMBER(image.checksum),
                        NUMBER(image.flags), NUMBER(image.code_checksum),
@@ -101,6 +102,17 @@ static const struct field schema[SESSION_TYPES][15] = {
     [SESSION_WAKEUP] = {NUMBER(wakeup.wait_number), REFERS(wakeup.stack, SESSION_STACK),
                         NUMBER(wakeup.pid), NUMBER(wakeup.tid), TEXT(wakeup.comm),
                         NUMBER(wakeup.flags), NUMBER(wakeup.duration_ns), NUMBER(wakeup.time_ns)},
+    [SESSION_ALLOCATION] = {REFERS(allocation.event, SESSION_EVENT),
+                            REFERS(allocation.thread, SESSION_THREAD),
+                            REFERS(allocation.stack, SESSION_STACK),
+                            FIELD(FIELD_NUMBER, allocation.block, .delta = FROM_BLOCK),
+                            NUMBER(allocation.size), NUMBER(allocation.count),
+                            NUMBER(allocation.spread_ns),
+                            FIELD(FIELD_NUMBER, allocation.time_ns, .delta = FROM_HEAP_TIME)},
+    [SESSION_RELEASE] = {FIELD(FIELD_NUMBER, release.block, .delta = FROM_BLOCK),
+                         NUMBER(release.kind), NUMBER(release.remaining),
+                         FIELD(FIELD_NUMBER, release.time_ns, .delta = FROM_HEAP_TIME)},
+    [SESSION_HEAP_GAP] = {NUMBER(heap_gap.kind), NUMBER(heap_gap.bytes), TEXT(heap_gap.program)},
 };
 /* clang-format on */
 
@@ -159,8 +171,34 @@ static void encode_field(session_codec *codec, const struct field *field,
     }
 }
 
+/* The first release had no field for an event's unit, and knew time by a flag. */
+static struct session_event event_on_disk(struct session_event event)
+{
+    event.flags |= event.unit == UNIT_NANOSECONDS ? EVENT_NANOSECONDS : 0;
+    return event;
+}
+
+/* A unit or a role from a later release counts as none. */
+static struct session_event event_from_disk(struct session_event event)
+{
+    if ((event.flags & EVENT_NANOSECONDS) != 0)
+        event.unit = UNIT_NANOSECONDS;
+    event.flags &= ~(uint64_t)EVENT_NANOSECONDS;
+    event.unit = event.unit < SESSION_UNITS ? event.unit : UNIT_EVENTS;
+    if (event.heap_role >= SESSION_HEAP_ROLES || event.unit != UNIT_BYTES)
+        event.heap_role = HEAP_ROLE_NONE;
+    return event;
+}
+
 void session_encode(session_codec *codec, const struct session_record *record, GString *out)
 {
+    struct session_record stored;
+    if (record->type == SESSION_EVENT) {
+        stored =
+            (struct session_record){.type = SESSION_EVENT, .event = event_on_disk(record->event)};
+        record = &stored;
+    }
+
     GString *body = codec->body = g_string_truncate(codec->body ?: g_string_new(NULL), 0);
     for (const struct field *field = schema[record->type]; field->kind != FIELD_END; field++)
         encode_field(codec, field, record, body);
@@ -264,6 +302,8 @@ bool session_decode(session_codec *codec, struct cursor *bytes, struct session_r
         return fail(error, ERROR_MALFORMED, "a record of type %" G_GUINT64_FORMAT " is malformed",
                     type);
 
+    if (record->type == SESSION_EVENT)
+        record->event = event_from_disk(record->event);
     if (record->type == 0 || session_type_is_timed(record->type))
         return true;
     codec->counts[type] += type == SESSION_STACK ? (uint32_t)record->stack.count : 1;

@@ -7,7 +7,7 @@
 /* The state of one segment's stream. A zeroed one is ready, and must be cleared after use. */
 typedef struct {
     uint32_t counts[SESSION_TYPES]; /* of records; but of stacks for SESSION_STACK */
-    uint64_t previous[3];           /* bases of the fields that are stored as differences */
+    uint64_t previous[5];           /* bases of the fields that are stored as differences */
     GString *body;                  /* of the record last encoded */
     GArray *frames;                 /* of the stack last decoded */
     GArray *depths;                 /* of every stack decoded */
@@ -21,6 +21,7 @@ static inline bool session_type_is_timed(enum session_type type)
 {
     return type == SESSION_SAMPLE || type == SESSION_LOSS || type == SESSION_USAGE ||
            type == SESSION_LEFT_OUT || type == SESSION_MISSING_FRAMES || type == SESSION_WAKEUP ||
+           type == SESSION_ALLOCATION || type == SESSION_RELEASE ||
            session_type_is_detail(type);
 }
 

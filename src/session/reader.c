@@ -69,6 +69,21 @@ static bool clip_missing_frames(struct session_missing_frames *missing,
     return true;
 }
 
+/* For a timed record that has no rule of its own below. */
+static uint64_t *time_of(struct session_record *record)
+{
+    switch (record->type) {
+    case SESSION_SAMPLE:
+        return &record->sample.time_ns;
+    case SESSION_ALLOCATION:
+        return &record->allocation.time_ns;
+    case SESSION_RELEASE:
+        return &record->release.time_ns;
+    default:
+        return &record->loss.time_ns;
+    }
+}
+
 /* Brings the record's time, if it has one, to Unix time, and says whether it is wanted. */
 static bool place_in_time(const struct reader *reader, struct session_record *record,
                           uint64_t anchor_ns)
@@ -92,8 +107,7 @@ static bool place_in_time(const struct reader *reader, struct session_record *re
         return clip_missing_frames(&record->missing, reader->window);
     }
 
-    uint64_t *time_ns =
-        record->type == SESSION_SAMPLE ? &record->sample.time_ns : &record->loss.time_ns;
+    uint64_t *time_ns = time_of(record);
     if (*time_ns == 0)
         return session_window_is_all(reader->window);
     *time_ns += anchor_ns;

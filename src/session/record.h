@@ -48,6 +48,9 @@ enum session_type {
     SESSION_BRANCH,
     SESSION_ACCESS,
     SESSION_WAKEUP,
+    SESSION_ALLOCATION,
+    SESSION_RELEASE,
+    SESSION_HEAP_GAP,
     SESSION_TYPES
 };
 
@@ -95,10 +98,23 @@ struct session_run {
 enum session_event_flags {
     EVENT_KERNEL = 1 << 0, /* which modes were sampled */
     EVENT_USER = 1 << 1,
-    EVENT_NANOSECONDS = 1 << 2, /* weights are time, not occurrences */
+    EVENT_NANOSECONDS = 1 << 2, /* only on disk, where it is how UNIT_NANOSECONDS is written */
     EVENT_TIMER_MODE = 1 << 3,  /* OProfile's timer interrupt, which has no period */
     EVENT_READ = 1 << 4,      /* each weight is its count since the last sample of another event */
     EVENT_AUXILIARY = 1 << 5, /* it was recorded only to be set against others */
+};
+
+/* What an event's weights measure. */
+enum session_unit { UNIT_EVENTS, UNIT_NANOSECONDS, UNIT_BYTES, SESSION_UNITS };
+
+/* The three events of a heap have no samples. A reader works them out from allocations and
+ * releases. */
+enum session_heap_role {
+    HEAP_ROLE_NONE,
+    HEAP_ROLE_ALLOCATED,
+    HEAP_ROLE_LIVE,
+    HEAP_ROLE_PEAK,
+    SESSION_HEAP_ROLES
 };
 
 struct session_event {
@@ -108,6 +124,8 @@ struct session_event {
     uint64_t period;       /* weight per sample, or 0 if the kernel varied it... */
     uint64_t frequency_hz; /* ...to aim at this rate */
     uint64_t flags;
+    uint64_t unit;      /* enum session_unit */
+    uint64_t heap_role; /* enum session_heap_role */
 };
 
 enum session_image_kind {
@@ -349,6 +367,57 @@ static inline bool session_type_is_detail(enum session_type type)
     return type == SESSION_BRANCH || type == SESSION_ACCESS;
 }
 
+/* The `count` of a sampled block that stands only for itself. */
+#define SESSION_ONE_BLOCK 1024
+
+/* A sampled block of memory, or an anonymous mapping. */
+struct session_allocation {
+    uint64_t event; /* the one of HEAP_ROLE_ALLOCATED */
+    uint64_t thread, stack;
+    uint64_t block; /* a number that is unique in the recording, and not 0 */
+    uint64_t size;
+    uint64_t count;     /* how many such blocks it stands for, times SESSION_ONE_BLOCK */
+    uint64_t spread_ns; /* about how long it took to allocate that many */
+    uint64_t time_ns;
+};
+
+/* The bytes that `count` stands for, in blocks of `size`. */
+static inline uint64_t session_heap_bytes(uint64_t size, uint64_t count)
+{
+    return (uint64_t)MIN((double)size * (double)count / SESSION_ONE_BLOCK + 0.5, 0x1p52);
+}
+
+enum session_release_kind {
+    RELEASE_FREED,   /* by the program, or by an exec */
+    RELEASE_LEFT,    /* its process exited without freeing it */
+    RELEASE_UNKNOWN, /* it may have been freed, and that could not be told */
+};
+
+/* The end of a block. It follows the block's allocation, unless that was lost. */
+struct session_release {
+    uint64_t block, kind;
+    uint64_t remaining; /* the size that a mapping still has, if only a part of it went */
+    uint64_t time_ns;
+};
+
+enum session_heap_gap_kind {
+    HEAP_GAP_LOST,          /* samples that stood for `bytes` found no room */
+    HEAP_GAP_NOT_LOADED,    /* the program did not load the library, for no known reason */
+    HEAP_GAP_STATIC,        /* it is linked statically */
+    HEAP_GAP_PRIVILEGED,    /* it is setuid or setgid, or has capabilities */
+    HEAP_GAP_OWN_ALLOCATOR, /* it has an allocator linked in */
+    HEAP_GAP_GO,
+    HEAP_GAP_JVM,
+    HEAP_GAP_RUNTIME, /* it runs another language that has a heap of its own */
+    SESSION_HEAP_GAP_KINDS
+};
+
+/* Allocations that the recording did not see. */
+struct session_heap_gap {
+    uint64_t kind, bytes;
+    const char *program; /* the name of the first process that it was found in */
+};
+
 /* How often two frames were adjacent, from a source that kept no whole stacks. */
 struct session_arc {
     uint64_t event, caller, callee, count;
@@ -502,6 +571,9 @@ struct session_record {
         struct session_branch branch;
         struct session_access access;
         struct session_wakeup wakeup;
+        struct session_allocation allocation;
+        struct session_release release;
+        struct session_heap_gap heap_gap;
     };
 };
 

@@ -194,7 +194,7 @@ static void put(void *context, const struct session_record *record)
 
     int part = part_for(record->type);
     session_encode(&writer->codec, record, writer->parts[part]);
-    writer->bears_on_others |= record->type == SESSION_COVERAGE;
+    writer->bears_on_others |= record->type == SESSION_COVERAGE || record->type == SESSION_HEAP_GAP;
     if (record->type == SESSION_SAMPLE)
         widen_span(writer, record->sample.time_ns, record->sample.duration_ns);
     else if (record->type == SESSION_LOSS)
@@ -207,6 +207,10 @@ static void put(void *context, const struct session_record *record)
         widen_span(writer, record->missing.time_ns, record->missing.duration_ns);
     else if (record->type == SESSION_WAKEUP)
         widen_span(writer, record->wakeup.time_ns, record->wakeup.duration_ns);
+    else if (record->type == SESSION_ALLOCATION)
+        widen_span(writer, record->allocation.time_ns, 0);
+    else if (record->type == SESSION_RELEASE)
+        widen_span(writer, record->release.time_ns, 0);
 }
 
 struct session_sink session_writer_sink(session_writer *writer)

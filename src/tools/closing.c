@@ -52,14 +52,37 @@ static void say_time(const struct profile *profile)
 {
     const struct profile_recording *recording = profile_main_recording(&profile->selected);
     struct time_account time = account_all_runs(profile);
+    g_autoptr(GPtrArray) heap_events = profile_heap_events(profile);
+    if (heap_events->len == profile->events->len) {
+        tool_say("Profiling done. %" PRIu64 " samples; %.2f s wall.", profile->loaded_samples,
+                 ns_to_seconds(profile->totals.wall_ns));
+        return;
+    }
     tool_say("Profiling done. %" PRIu64 " samples; %.2f s wall, %.2f s CPU%s, %.2f s unsampled%s.",
              profile->loaded_samples, ns_to_seconds(profile->totals.wall_ns),
              ns_to_seconds(profile->totals.cpu_ns),
              recording->run.target == TARGET_SYSTEM ? " (idle included)" : "",
              ns_to_seconds(time.off_cpu_ns + time.unsampled_cpu_ns),
              name_unsampled_time(time, profile->totals.wall_ns));
-    if (profile_was_mostly_waiting(profile, recording))
+    if (heap_events->len == 0 && profile_was_mostly_waiting(profile, recording))
         tool_say("To see what it waited for, record with --wall.");
+}
+
+static void say_heap(const struct profile *profile)
+{
+    static const char *const words[SESSION_HEAP_ROLES] = {[HEAP_ROLE_ALLOCATED] = "allocated",
+                                                          [HEAP_ROLE_LIVE] = "live at the end",
+                                                          [HEAP_ROLE_PEAK] = "at the peak"};
+    g_autoptr(GPtrArray) events = profile_heap_events(profile);
+    g_autofree struct profile_amount *sums = profile_sum_by_event(&profile->selected);
+    g_autoptr(GString) line = g_string_new("Heap:");
+    for (unsigned i = 0; i < events->len; i++) {
+        const struct profile_event *event = events->pdata[i];
+        g_string_append_printf(line, "%s %s %s", i > 0 ? "," : "",
+                               text_bytes((double)sums[event->index].weight).text,
+                               words[event->recorded.heap_role]);
+    }
+    tool_say("%s.", line->str);
 }
 
 static void say_spread(const struct profile *profile)
@@ -70,7 +93,7 @@ static void say_spread(const struct profile *profile)
     const struct profile_event *event = events->pdata[0];
     g_autoptr(GArray) runs = profile_series(&profile->selected, event, false);
     g_autofree uint64_t *weights = profile_weights_by_recording(&profile->selected, event);
-    if (runs->len > 0)
+    if (runs->len > 0 && profile_sum_of_event(&profile->selected, event).weight > 0)
         tool_say("That is the sum of %u runs, of %.2f s each. Their %s has a standard deviation of "
                  "%.1f%%.",
                  runs->len, ns_to_seconds(profile->totals.wall_ns) / runs->len,
@@ -81,7 +104,7 @@ static void say_spread(const struct profile *profile)
 
 static const char *usual_view(const struct recorder_options *options)
 {
-    if (options->wall)
+    if (options->wall || options->heap)
         return "--lines";
     return options->stacks != STACKS_NONE ? "-l --inclusive" : "-l";
 }
@@ -91,7 +114,7 @@ static void say_next_step(const struct recorder_options *options, const char *vi
 {
     const char *directory = options->session_directory;
     bool is_default = g_str_equal(directory, SESSION_DEFAULT_DIRECTORY);
-    bool has_stacks = options->stacks != STACKS_NONE;
+    bool has_stacks = options->stacks != STACKS_NONE || options->heap;
     g_autofree char *word = text_shell_word(directory);
 
     tool_say("%s opreport %s%s%s%s",
@@ -118,6 +141,8 @@ void closing_say(const struct recorder_options *options, const struct recorder_s
         say_states(profile);
     else
         say_time(profile);
+    if (options->heap)
+        say_heap(profile);
     say_spread(profile);
     judgement_print(&profile->selected, NULL);
     say_next_step(options, view, profile->loaded_samples > 0);

@@ -7,8 +7,10 @@
 #include "profile/order.h"
 #include "profile/quality.h"
 #include "render/annotated.h"
+#include "render/heap_summary.h"
 #include "render/json.h"
 #include "render/snippets.h"
+#include "tools/heap_lead.h"
 #include "tools/reader.h"
 #include "tools/tool.h"
 
@@ -249,6 +251,20 @@ static bool show_hot_spots(const struct settings *s, profile_table *table, GErro
                 "no source line has enough samples to show; see opreport --lines");
 }
 
+/* Each of a heap's events has hot spots of its own. One that has none is no failure. */
+static void show_heap_hot_spots(const struct settings *s, const profile_slice *slice)
+{
+    render_heap_totals(&(struct view){.out = stdout, .terminal = terminal_of(stdout)}, slice);
+    g_autoptr(GPtrArray) events = profile_sampled_events(slice);
+    for (unsigned i = 0; i < events->len; i++) {
+        g_auto(profile_slice) part =
+            profile_slice_narrow(slice, (struct slice_filter){.event = events->pdata[i]});
+        g_autoptr(profile_table) table = profile_table_new(&part, &s->rows.request);
+        putchar('\n');
+        show_hot_spots(s, table, NULL);
+    }
+}
+
 static bool annotate(struct settings *s, char **words, GError **error)
 {
     struct table_request *request = &s->rows.request;
@@ -263,6 +279,11 @@ static bool annotate(struct settings *s, char **words, GError **error)
     g_autoptr(profile_t) profile = reader_open(&s->reader, words, error);
     if (profile == NULL)
         return false;
+    if (s->hot && !s->json && heap_lead_is_due(&profile->selected)) {
+        show_heap_hot_spots(s, &profile->selected);
+        return tool_close_output(stdout, NULL, error);
+    }
+
     g_auto(profile_slice) slice = s->hot || s->assembly
                                       ? profile_slice_copy(&profile->selected)
                                       : profile_slice_in_language(&profile->selected);

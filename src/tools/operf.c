@@ -30,6 +30,8 @@ static char **parse_options(struct settings *s, int argc, char **argv)
     const struct option_spec table[] = {
         {"callgraph", 'g', NULL, "record whole stacks", .flag = &s->callgraph},
         {"wall", 0, NULL, "sample waiting threads too; implies -g", .flag = &r->wall},
+        {"heap", 0, NULL, "sample allocations too: who allocates, who leaks, who made the peak",
+         .flag = &r->heap},
         {"no-runtimes", 0, NULL, "do not read Python, Java or JavaScript frames",
          .flag = &r->no_runtimes},
         {"events", 'e', "EVENTS", "sample these, each name[:count[:mask[:kernel[:user]]]]",
@@ -99,7 +101,11 @@ static bool choose_target(struct settings *s, char **words, GError **error)
                 : s->system_wide    ? TARGET_SYSTEM
                 : r->cgroup != NULL ? TARGET_CGROUP
                                     : TARGET_COMMAND;
-    return true;
+    return !r->heap || r->target == TARGET_COMMAND ||
+           fail(error, ERROR_USAGE,
+                "--heap cannot see the allocations of a process that is already running, since it "
+                "needs a library loaded at the start; restart the program as 'operf --heap "
+                "COMMAND', and report on it while it runs");
 }
 
 static bool choose_stacks(struct settings *s, GError **error)
@@ -138,10 +144,10 @@ static bool choose_runs(struct settings *s, GError **error)
 static bool add_presets(const struct settings *s, GArray *events, GError **error)
 {
     const struct recorder_options *r = &s->recorder;
-    if (s->topdown + s->branches + s->memory + r->wall > 1)
+    if (s->topdown + s->branches + s->memory + r->wall + r->heap > 1)
         return fail(error, ERROR_USAGE,
-                    "give only one of --topdown, --branches, --memory and --wall; each needs a "
-                    "recording of its own");
+                    "give only one of --topdown, --branches, --memory, --wall and --heap; each "
+                    "needs a recording of its own");
     if (s->topdown && events->len > 0)
         return fail(error, ERROR_USAGE, "--topdown chooses its own events; leave out --events");
 

@@ -104,6 +104,15 @@ static const struct profile_event *choose_event(const profile_slice *slice)
     const struct profile *profile = slice->profile;
     g_autoptr(GPtrArray) events = profile_sampled_events(slice);
     const struct profile_event *chosen = (events->len > 0 ? events : profile->events)->pdata[0];
+    if (profile_event_is_heap(chosen) && events->len > 1) {
+        g_autoptr(GString) others = g_string_new(NULL);
+        for (unsigned i = 1; i < events->len; i++)
+            g_string_append_printf(others, " event:%s",
+                                   ((struct profile_event *)events->pdata[i])->recorded.name);
+        tool_say("warning: writing %s only; for another event, add one of%s", chosen->recorded.name,
+                 others->str);
+        return chosen;
+    }
     for (unsigned i = 1; i < events->len; i++) {
         const struct profile_event *event = events->pdata[i];
         tool_say("warning: writing %s:%" PRIu64 " only; for the next event, add 'event:%s "
@@ -122,6 +131,23 @@ static void warn_of_uneven_weights(const profile_slice *slice, const struct prof
             "warning: folded stacks count samples, and these differ in weight, so %.0f%% of "
             "%s is misplaced; write svg or pprof, or record with a fixed count (-e NAME:COUNT)",
             percent, event->recorded.name);
+}
+
+/* A service files a whole pprof profile under one kind, so there a heap goes without other events.
+ * `event` is the only one that the format has room for, or NULL. */
+static profile_slice choose_slice(const struct settings *s, const profile_slice *all,
+                                  const struct profile_event *event)
+{
+    if (!profile_slice_has_heap(all))
+        return profile_slice_copy(all);
+    struct slice_filter filter = {
+        .keeps_only_heap = s->format == FORMAT_PPROF && !all->profile->selects_events,
+        .event = event,
+    };
+    profile_slice slice = profile_slice_narrow(all, filter);
+    if (filter.keeps_only_heap && slice.tallies->len < all->tallies->len)
+        tool_say("warning: writing the heap only; for another event, name it with event:");
+    return slice;
 }
 
 static void write_pprof(FILE *out, const profile_slice *slice)
@@ -166,13 +192,14 @@ static bool export(struct settings *s, char **words, GError **error)
     if (profile == NULL)
         return false;
 
-    const profile_slice *slice = &profile->selected;
     bool is_rich = s->format == FORMAT_PPROF || s->format == FORMAT_CALLGRIND;
-    const struct profile_event *event = is_rich ? NULL : choose_event(slice);
+    const struct profile_event *event = is_rich ? NULL : choose_event(&profile->selected);
+    g_auto(profile_slice) written = choose_slice(s, &profile->selected, event);
+    const profile_slice *slice = &written;
     if (s->format == FORMAT_PERF_SCRIPT && !perf_script_check(slice, event, error))
         return false;
-    reader_prefer_stacks(profile);
-    if (s->format == FORMAT_FOLDED)
+    reader_prefer_stacks(slice);
+    if (s->format == FORMAT_FOLDED && !profile_event_is_heap(event))
         warn_of_uneven_weights(slice, event);
 
     if (s->inlined || is_rich) {

@@ -13,6 +13,7 @@
 #include "render/stats.h"
 #include "render/symbol_list.h"
 #include "render/xml.h"
+#include "tools/heap_lead.h"
 #include "tools/judgement.h"
 #include "tools/report_options.h"
 #include "tools/special_views.h"
@@ -46,7 +47,7 @@ static void choose_layout(struct report_options *s, const profile_slice *slice)
 {
     /* --inclusive is laid out like --symbols for scripts, and made to fit for people; so is a list
      * that has ratios. OProfile's layouts have no room for waiting, which is first of all a matter
-     * of threads. */
+     * of threads, or for bytes. */
     const struct profile *profile = slice->profile;
     struct table_request *request = &s->rows.request;
     bool needs_classic = s->style.lines || s->style.addresses || s->style.accumulated ||
@@ -55,8 +56,13 @@ static void choose_layout(struct report_options *s, const profile_slice *slice)
     bool may_change_layout = s->view == VIEW_SYMBOLS && !needs_classic;
     bool is_for_people = may_change_layout && terminal_is_at(s->output) &&
                          (request->inclusive || (!has_own_columns && has_ratios(slice)));
-    if (is_for_people || (may_change_layout && profile_has_states(profile)))
+    bool has_heap = profile_slice_has_heap(slice);
+    if (is_for_people || (may_change_layout && (profile_has_states(profile) || has_heap)))
         s->view = VIEW_BREAKDOWN;
+    if (s->view == VIEW_SUMMARY && has_heap && !s->json && !s->stats) {
+        s->view = VIEW_BREAKDOWN;
+        request->level = LEVEL_LINE;
+    }
     if (s->view == VIEW_SUMMARY && profile_has_states(profile) && !s->json && !s->stats) {
         s->view = VIEW_BREAKDOWN;
         request->level = LEVEL_GROUP;
@@ -85,6 +91,7 @@ typedef struct {
     const struct profile *profile;
     profile_slice slice;
     const struct profile_function **namesakes; /* for its table; or NULL */
+    bool leads_with_heap;
 } report_input;
 
 static void report_input_clear(report_input *input)
@@ -106,7 +113,7 @@ static GArray *judge(const struct report_options *s, const report_input *later,
                      const report_input *earlier)
 {
     if (earlier->profile == NULL)
-        return profile_judge(&later->slice, NULL);
+        return profile_judge(&later->profile->selected, NULL);
     if (s->diff != NULL || s->json)
         return profile_judge(&later->slice, &earlier->slice);
     return profile_judge_shares(&later->slice, &earlier->slice);
@@ -144,6 +151,24 @@ static bool open_both(const struct report_options *s, report_input *earlier, rep
             profile_merge_paired_functions(&earlier->slice, &later->slice, inclusive);
     }
     return true;
+}
+
+/* A heap's lead serves for the views that only rank, and those go on with the other events. The
+ * views that show more have room for one event, which is then the heap's first. */
+static void set_aside_heap(const struct report_options *s, report_input *input)
+{
+    bool shows_more = s->view == VIEW_STACKS || s->style.call_graph || s->rows.request.details;
+    input->leads_with_heap = s->earlier_words == NULL && !s->json && s->view != VIEW_XML &&
+                             !(s->stats && s->view == VIEW_SUMMARY) &&
+                             heap_lead_is_due(&input->slice);
+    if (!input->leads_with_heap || s->rows.request.by == BY_TIME)
+        return;
+
+    g_autoptr(GPtrArray) events = profile_sampled_events(&input->slice);
+    g_auto(profile_slice) all = input->slice;
+    input->slice = profile_slice_narrow(
+        &all, (struct slice_filter){.drops_heap = !shows_more,
+                                    .event = shows_more ? events->pdata[0] : NULL});
 }
 
 static profile_table *make_table(const struct report_options *s, const report_input *input,
@@ -243,7 +268,7 @@ static void write_gates(FILE *out, const struct report_options *s, const profile
 }
 
 /* `caveats` are needed only for --stats. */
-static bool write_report(const struct report_options *s, const profile_table *table,
+static bool write_report(const struct report_options *s, const report_input *input, const profile_table *table,
                          const special_view *special, const GArray *caveats, const char *title,
                          GError **error)
 {
@@ -257,6 +282,11 @@ static bool write_report(const struct report_options *s, const profile_table *ta
 
     bool has_text = !s->json && !profile_slice_is_empty(profile_slice_basis(&table->slice)) &&
                     !(s->stats && s->view == VIEW_SUMMARY);
+    if (input->leads_with_heap) {
+        struct view view = view_on(out, s);
+        heap_lead_write(&view, &input->profile->selected, s->rows.request);
+        fputs(has_text ? "\n" : "", out);
+    }
     if (has_text)
         write_text(out, s, table, special, title);
     if (s->json) {
@@ -270,8 +300,8 @@ static bool write_report(const struct report_options *s, const profile_table *ta
         style.own_fields = own_fields;
         render_json(out, table, &style);
     } else if (s->stats) {
-        fputs(has_text ? "\n" : "", out);
-        render_stats(out, &table->slice, caveats);
+        fputs(has_text || input->leads_with_heap ? "\n" : "", out);
+        render_stats(out, input->leads_with_heap ? &input->profile->selected : &table->slice, caveats);
     }
     if (special->gates != NULL)
         write_gates(out, s, table, special->gates);
@@ -292,6 +322,7 @@ static bool report(struct report_options *s, const char *title, bool *has_regres
     bool is_comparison = s->earlier_words != NULL;
     if (!(is_comparison ? open_both(s, &earlier, &later, error) : open_one(s, &later, error)))
         return false;
+    set_aside_heap(s, &later);
     choose_layout(s, &later.slice);
     g_autoptr(profile_table) table = make_table(s, &later, error);
     if (table == NULL || (is_comparison && !compare(s, table, &earlier, error)))
@@ -311,7 +342,7 @@ static bool report(struct report_options *s, const char *title, bool *has_regres
         return false;
     *has_regressed = special.gates != NULL && gates_have_failed(special.gates);
     g_autoptr(GArray) caveats = s->stats ? judge(s, &later, &earlier) : NULL;
-    return write_report(s, table, &special, caveats, title, error);
+    return write_report(s, &later, table, &special, caveats, title, error);
 }
 
 int main(int argc, char **argv)

@@ -379,17 +379,37 @@ GStrv reader_diff_words(const char *spec, char *const *later, GError **error)
     return g_strv_builder_end(words);
 }
 
+/* A heap always has stacks, and the events beside it only with -g. */
+static void warn_of_flat_events(const profile_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    g_autoptr(GPtrArray) heap_events = profile_heap_events(profile);
+    if (heap_events->len == 0)
+        return;
+    SLICE_FOR_EACH (tally, slice) {
+        if (profile_stack_parent(profile, tally->stack) != STACK_FLAT)
+            continue;
+        profile_warn(profile, "%s has no stacks, so its callers do not appear; for them, record with operf --heap -g",
+                     profile_context(profile, tally)->event->recorded.name);
+        return;
+    }
+}
+
 bool reader_require_stacks(const profile_slice *slice, const char *option, GError **error)
 {
     const struct profile *profile = slice->profile;
+    warn_of_flat_events(slice);
     return (profile->run.flags & RUN_STACKS) != 0 ||
            fail(error, ERROR_USAGE,
                 "%s needs whole stacks, and this session has none; record with operf -g%s", option,
                 slice->arcs->len > 0 ? ", or see its arcs with --callgraph" : "");
 }
 
-bool reader_prefer_stacks(const struct profile *profile)
+bool reader_prefer_stacks(const profile_slice *slice)
 {
+    const struct profile *profile = slice->profile;
+    warn_of_flat_events(slice);
+    reader_print_warnings(profile);
     bool has_stacks = (profile->run.flags & RUN_STACKS) != 0;
     if (!has_stacks)
         tool_say("warning: this session has no stacks, so no callers appear; record with operf -g");

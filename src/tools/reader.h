@@ -64,7 +64,7 @@ GStrv reader_diff_words(const char *spec, char *const *later, GError **error);
 bool reader_require_stacks(const profile_slice *slice, const char *option, GError **error);
 
 /* For a view that can do without stacks: says so if there are none. Returns whether there are. */
-bool reader_prefer_stacks(const struct profile *profile);
+bool reader_prefer_stacks(const profile_slice *slice);
 
 /* Parses the argument of --frames, which is NULL if the option was not given. */
 bool reader_parse_frames(const char *text, enum frame_choice *choice, GError **error);

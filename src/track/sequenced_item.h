@@ -7,6 +7,9 @@
 enum item_kind {
     ITEM_SAMPLE,      /* `sample`, of `thread`, at `stack` */
     ITEM_WAKEUP,      /* `wakeup`, by the thread `text`, at `stack` */
+    ITEM_ALLOCATION,  /* `allocation`, by `thread`, at `stack` */
+    ITEM_RELEASE,
+    ITEM_HEAP_GAP,    /* `heap_gap`, whose program is `text` */
     ITEM_PROGRAM,     /* the process of `stack` has its application, and any command line `text` */
     ITEM_STACK,       /* `stack` may have samples later, and is to be resolved now */
     ITEM_PROCESS_END, /* no more items will be about `process` */
@@ -27,6 +30,9 @@ struct sequenced_item {
     union {
         struct session_sample sample; /* without the numbers of its thread and its stack */
         struct session_wakeup wakeup; /* without its stack's number, and its waker's name */
+        struct session_allocation allocation; /* like a sample */
+        struct session_release release;
+        struct session_heap_gap heap_gap;
         struct session_loss loss;
         struct session_usage usage;
         struct session_gap gap;

@@ -252,6 +252,27 @@ static void take_sample(sequencer *self, const struct task_event *event)
     sampled_stack_unref(stack);
 }
 
+/* The heap. */
+
+/* The process itself says which thread it was, so one that is not known to be its own is not made
+ * up. */
+static void take_allocation(sequencer *self, const struct task_event *event)
+{
+    bool is_known = task_table_has_thread(self->tasks, event->pid, event->tid);
+    struct thread *thread = task_table_thread(self->tasks, event->pid,
+                                              is_known ? event->tid : event->pid, event->time_ns);
+    thread->process->is_starting = false;
+    struct sequenced_item item = {
+        .kind = ITEM_ALLOCATION,
+        .brings_stack = true,
+        .stack = take_stack(self, thread, event->allocated.stack, event->time_ns),
+        .thread = snapshot_of(self, thread),
+        .allocation = event->allocated.block,
+    };
+    item.allocation.time_ns = event->time_ns;
+    put(self, item);
+}
+
 /* Waits. */
 
 /* Passes on the thread's held wake-up, if that ended a wait which has earned a sample. */
@@ -563,6 +584,17 @@ void sequencer_take(sequencer *self, const struct task_event *event)
     switch (event->type) {
     case TASK_SAMPLE:
         take_sample(self, event);
+        break;
+    case TASK_ALLOCATION:
+        take_allocation(self, event);
+        break;
+    case TASK_RELEASE:
+        put(self, (struct sequenced_item){.kind = ITEM_RELEASE, .release = event->release});
+        break;
+    case TASK_HEAP_GAP:
+        put(self, (struct sequenced_item){.kind = ITEM_HEAP_GAP,
+                                          .heap_gap = event->heap_gap,
+                                          .text = g_strdup(event->heap_gap.program)});
         break;
     case TASK_TICK:
     case TASK_END:

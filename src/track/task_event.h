@@ -39,6 +39,10 @@ enum task_event_type {
     TASK_TICK,      /* all earlier events have been passed on */
     TASK_END,       /* likewise, and the recording ends here */
 
+    TASK_ALLOCATION, /* a sampled block, at the stack `allocated.stack` */
+    TASK_RELEASE,
+    TASK_HEAP_GAP,
+
     TASK_DEFERRED_CHAIN, /* only in a perf.data, and only until import/deferred_chains.h */
 
     TASK_MISS, /* the driver could not finish a stack */
@@ -77,6 +81,7 @@ enum capture {
     CAPTURE_EXACT,  /* while the thread was in the sample's native frames */
     CAPTURE_LATE,   /* after it had moved on, but while it stood still */
     CAPTURE_FAILED, /* in part, or not at all */
+    CAPTURE_MISSED, /* not at all, and the thread is known to have moved on */
 };
 
 /* What a runtime's walker noted. */
@@ -139,6 +144,9 @@ struct task_sample {
     bool is_precise;
     bool may_be_precise;   /* it is not said to be, but by a source that may not know to say so */
     bool chain_hides_skid; /* the kernel put the event's address at the start of the later chain */
+
+    /* The thread took its own registers, in a library of ours whose frames are not to be shown. */
+    bool starts_in_agent;
 
     /* The kernel's call chain, with its PERF_CONTEXT_* markers. */
     const uint64_t *chain;
@@ -216,6 +224,12 @@ struct task_event {
             uint64_t key, length_ns;
         } wait;
         struct task_waker waker;
+        struct {
+            struct session_allocation block; /* without its thread, its stack and its time */
+            const struct task_sample *stack;
+        } allocated;
+        struct session_release release;
+        struct session_heap_gap heap_gap;
         struct scheduler_sums sums;
         struct {
             uint32_t pid, tid;

@@ -130,6 +130,12 @@ struct thread *task_table_thread(task_table *table, uint32_t pid, uint32_t tid, 
     return new_thread(table, process ?: new_process(table, pid, 0, time_ns), tid, comm);
 }
 
+bool task_table_has_thread(const task_table *table, uint32_t pid, uint32_t tid)
+{
+    const struct thread *thread = g_hash_table_lookup(table->threads, key(tid));
+    return thread != NULL && thread->process == task_table_process(table, pid);
+}
+
 struct process *task_table_process(const task_table *table, uint32_t pid)
 {
     return g_hash_table_lookup(table->processes, key(pid));

@@ -47,6 +47,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(task_table, task_table_free)
  * returned here, it is valid until the table is next changed. */
 struct thread *task_table_thread(task_table *table, uint32_t pid, uint32_t tid, uint64_t time_ns);
 
+/* Whether the newest process with that `pid` has the thread. */
+bool task_table_has_thread(const task_table *table, uint32_t pid, uint32_t tid);
+
 /* Returns the newest process with that id, or NULL. */
 struct process *task_table_process(const task_table *table, uint32_t pid);
 

@@ -76,7 +76,7 @@ static uint64_t poisson(GRand *chance, double mean)
 static void put_definitions(struct session_sink sink)
 {
     SESSION_PUT(sink, SESSION_EVENT,
-                .event = {.name = "clock", .period = NS_PER_MS, .flags = EVENT_NANOSECONDS});
+                .event = {.name = "clock", .period = NS_PER_MS, .unit = UNIT_NANOSECONDS});
     SESSION_PUT(sink, SESSION_PROCESS, .process = {.pid = 1});
     SESSION_PUT(sink, SESSION_THREAD, .thread = {.process = 1, .tid = 1});
     SESSION_PUT(sink, SESSION_IMAGE, .image = {.kind = IMAGE_FILE, .path = "/program"});

@@ -52,7 +52,8 @@ static inline void put_definitions(struct session_sink sink, const struct record
     SESSION_PUT(sink, SESSION_EVENT,
                 .event = {.name = "clock",
                           .period = MS(1),
-                          .flags = EVENT_NANOSECONDS | EVENT_USER |
+                          .unit = UNIT_NANOSECONDS,
+.flags = EVENT_USER |
                                    (row->is_user_only ? 0 : EVENT_KERNEL)});
     if (row->other_period != 0)
         SESSION_PUT(sink, SESSION_EVENT,

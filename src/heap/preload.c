@@ -1,0 +1,51 @@
+#include "heap/preload.h"
+
+#include "base/error.h"
+#include "heap/abi.h"
+#include "heap/library_directory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define VARIABLE "LD_PRELOAD"
+
+/* The loader splits the variable at the first two, and expands the third. */
+#define UNSPELLABLE " :$"
+
+char *heap_preload_find(GError **error)
+{
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *own = g_path_get_dirname(program ?: "/");
+    g_autofree char *built = g_build_filename(own, "../agent", HEAP_LIBRARY_NAME, NULL);
+    g_autofree char *moved =
+        g_build_filename(own, "..", OPSIS_LIBDIR, "oprofile", HEAP_LIBRARY_NAME, NULL);
+    g_autofree char *installed =
+        g_build_filename(OPSIS_PREFIX, OPSIS_LIBDIR, "oprofile", HEAP_LIBRARY_NAME, NULL);
+
+    g_autofree char *path = realpath(built, NULL) ?: realpath(moved, NULL) ?: realpath(installed, NULL);
+    if (path == NULL)
+        fail(error, ERROR_NOT_FOUND, "--heap needs %s, which is missing; install Opsis again",
+             installed);
+    else if (strpbrk(path, UNSPELLABLE) != NULL)
+        fail(error, ERROR_UNSUPPORTED,
+             "--heap needs %s, and " VARIABLE " cannot name a path with a space, a colon or a "
+             "dollar sign; install Opsis in one without",
+             path);
+    else
+        return g_steal_pointer(&path);
+    return NULL;
+}
+
+GStrv heap_preload_environment(const char *library, uint64_t key)
+{
+    const char *name = strrchr(library, '/');
+    g_autoptr(GString) value = g_string_new_len(library, name - library);
+    for (unsigned bit = HEAP_KEY_BITS; bit-- > 0;)
+        g_string_append(value, (key >> bit & 1) != 0 ? "/." : "/");
+    g_string_append(value, name);
+
+    const char *others = g_getenv(VARIABLE) ?: "";
+    if (*others != '\0')
+        g_string_append_printf(value, ":%s", others);
+    return g_environ_setenv(g_get_environ(), VARIABLE, value->str, TRUE);
+}

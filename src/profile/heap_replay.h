@@ -1,0 +1,18 @@
+/* Works out the three events of a heap, from one recording's allocations and releases in the order
+ * of time. A window of time needs nothing more: a block from before it is never heard of, and a
+ * release from after it never comes. */
+#pragma once
+
+#include "profile/heap_block.h"
+
+typedef struct heap_replay heap_replay;
+
+/* `summary` is borrowed, and is complete after the finish. */
+heap_replay *heap_replay_new(struct heap_summary *summary, heap_block_counter count, void *context);
+
+/* The caller counts the block as allocated. */
+void heap_replay_allocate(heap_replay *self, uint64_t number, const struct heap_block *block);
+void heap_replay_release(heap_replay *self, const struct session_release *release);
+
+/* Counts what is live, and what was at the peak; and frees `self`. */
+void heap_replay_finish(heap_replay *self);

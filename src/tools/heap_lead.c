@@ -1,0 +1,32 @@
+#include "tools/heap_lead.h"
+
+#include "profile/order.h"
+#include "render/heap_summary.h"
+
+bool heap_lead_is_due(const profile_slice *slice)
+{
+    return !slice->profile->selects_events && profile_slice_has_heap(slice);
+}
+
+void heap_lead_write(const struct view *view, const profile_slice *slice,
+                     struct table_request request)
+{
+    if (request.level == LEVEL_IMAGE || request.level == LEVEL_STACK)
+        request.level = LEVEL_LINE;
+    if (request.by == BY_TIME)
+        request = (struct table_request){.level = LEVEL_LINE};
+    request.merging = MERGE_ALL_BUT_EVENTS;
+    request.details = false;
+    struct row_order order = {0};
+    row_order_parse(&order, "", NULL);
+
+    render_heap_totals(view, slice);
+    g_autoptr(GPtrArray) events = profile_heap_events(slice->profile);
+    for (unsigned i = 0; i < events->len; i++) {
+        g_auto(profile_slice) part =
+            profile_slice_narrow(slice, (struct slice_filter){.event = events->pdata[i]});
+        g_autoptr(profile_table) table = profile_table_new(&part, &request);
+        row_order_apply(&order, table);
+        render_heap_top(view, table);
+    }
+}
