@@ -83,6 +83,7 @@ def commands(request, scratch):
     for path in (ROOT / "build" / request.param / "src").glob("o*"):
         if path.is_file():
             shutil.copy(path, directory)
+    shutil.copy(ROOT / "build" / request.param / "agent/libopheap.so", directory)
     return directory
 
 

@@ -88,17 +88,18 @@ static long connect_to_recorder(void)
     return -1;
 }
 
-/* Returns a descriptor, or -1. A file that passed the process's limit would raise a signal. */
+/* Returns a descriptor, or -1. A file that passed the process's limit would raise a signal. The C
+ * library's names for these calls are not all in musl, which may be what has loaded us. */
 static long make_file(void)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < HEAP_FILE_SIZE)
+    struct rlimit64 limit;
+    if (syscall(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) != 0 || limit.rlim_cur < HEAP_FILE_SIZE)
         return -1;
     long fd = syscall(SYS_memfd_create, "opsis-heap", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         return -1;
-    if (ftruncate((int)fd, HEAP_FILE_SIZE) == 0 &&
-        fcntl((int)fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+    if (syscall(SYS_ftruncate, fd, (long)HEAP_FILE_SIZE) == 0 &&
+        syscall(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
         return fd;
     close_fd(fd);
     return -1;

@@ -6,6 +6,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+enum { PAGE_SIZE_MIN = 4096 };
+
 /* Copies as much of the `size` bytes at `address` as can be read, and returns how many that was. A
  * thread's ID serves even when the main thread has exited. */
 static inline size_t own_memory_copy(uint32_t tid, void *buffer, uint64_t address, size_t size)

@@ -8,19 +8,17 @@
 /* As many threads can capture at once. They seldom do, since most hold the interpreter's lock. */
 enum { WORKSPACES = 8 };
 
-/* Frames lie side by side, and so do the objects of one module. A piece never spans two pages. */
-enum { PIECE_SIZE = 1024, PIECES = 16 };
+enum { READ_PAGES = 2048 };
 
 struct workspace {
     bool is_taken;
     uint32_t note_count, reads;
     struct walk_state state;
-    uint64_t piece_addresses[PIECES]; /* of what has been read for this capture; or 0 */
-    uint8_t pieces[PIECES][PIECE_SIZE];
     struct runtime_note notes[RUNTIME_NOTES_MAX];
 };
 
 static struct workspace workspaces[WORKSPACES];
+static uint64_t read_pages[READ_PAGES];
 static THREAD_LOCAL uint64_t thread_hint;
 
 /* A forked child keeps its parent's copy, and so need not wait for its own. */
@@ -40,35 +38,37 @@ bool python_is_known(void)
     return __atomic_load_n(&has_layout, __ATOMIC_ACQUIRE);
 }
 
-/* Returns the piece that starts at `address`, or NULL if that cannot be read. */
-static const uint8_t *find_piece(struct workspace *workspace, uint64_t address)
+/* Returns where a page is noted once it has been read. */
+static uint64_t *note_of_page(uint64_t page)
 {
-    unsigned slot = (unsigned)(address / PIECE_SIZE % PIECES);
-    if (address == 0)
-        return NULL;
-    if (workspace->piece_addresses[slot] != address) {
-        workspace->reads++;
-        uint32_t tid = (uint32_t)workspace->state.tid;
-        if (own_memory_copy(tid, workspace->pieces[slot], address, PIECE_SIZE) != PIECE_SIZE)
-            return NULL;
-        workspace->piece_addresses[slot] = address;
-    }
-    return workspace->pieces[slot];
+    return &read_pages[page % READ_PAGES];
 }
 
+static bool was_read(uint64_t page)
+{
+    return page != 0 && __atomic_load_n(note_of_page(page), __ATOMIC_RELAXED) == page;
+}
+
+/* Other threads' states may be freed at any time, so the search for this thread's reads through the
+ * kernel. Its own frames, and all that they refer to, stay while it is here. Even so, each page of
+ * those is first read through the kernel, so that a pointer that makes no sense is no crash. */
 bool walker_read(struct walker *walker, __u64 address, void *buffer, __u32 size)
 {
-    for (uint8_t *out = buffer; size > 0;) {
-        uint32_t skipped = address % PIECE_SIZE;
-        uint32_t part = size < PIECE_SIZE - skipped ? size : PIECE_SIZE - skipped;
-        const uint8_t *piece = find_piece(walker->host, address - skipped);
-        if (piece == NULL)
-            return false;
-        memcpy(out, piece + skipped, part);
-        out += part;
-        address += part;
-        size -= part;
+    struct workspace *workspace = walker->host;
+    uint64_t phase = walker->at->variables[CPYTHON_PHASE];
+    bool is_lasting = phase == CPYTHON_BEGINNING || phase == CPYTHON_ENTERING_CFRAME ||
+                      phase == CPYTHON_IN_FRAMES;
+    uint64_t first = address / PAGE_SIZE_MIN, last = (address + size - 1) / PAGE_SIZE_MIN;
+    if (is_lasting && was_read(first) && was_read(last)) {
+        memcpy(buffer, (const void *)(uintptr_t)address, size);
+        return true;
     }
+
+    workspace->reads++;
+    if (own_memory_copy((uint32_t)walker->at->tid, buffer, address, size) != size)
+        return false;
+    __atomic_store_n(note_of_page(first), first, __ATOMIC_RELAXED);
+    __atomic_store_n(note_of_page(last), last, __ATOMIC_RELAXED);
     return true;
 }
 
@@ -118,7 +118,6 @@ struct python_frames python_capture(const struct heap_header *header, uint32_t t
 
     struct walk_state *state = &workspace->state;
     workspace->note_count = workspace->reads = 0;
-    memset(workspace->piece_addresses, 0, sizeof workspace->piece_addresses);
     memset(state, 0, offsetof(struct walk_state, buffer));
     state->tid = tid;
     state->sp = state->first_sp = (uintptr_t)__builtin_frame_address(0);

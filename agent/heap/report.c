@@ -15,7 +15,7 @@ enum { TRACKED_PER_DOUBLING = 8192, DOUBLINGS_MAX = 30 };
 
 /* Past half of a buffer, each byte counts as this much debt. A recorder that has fallen behind then
  * gets fewer samples, and seldom loses any. */
-enum { DEBT_PER_UNREAD_BYTE = 1024 };
+enum { DEBT_PER_UNREAD_BYTE = 8192 };
 
 static bool has_allocations, has_mappings;
 static THREAD_LOCAL volatile unsigned open_releases;
@@ -58,28 +58,45 @@ static inline __attribute__((always_inline)) uint64_t take_registers(uint64_t *r
 #endif
 }
 
-/* Returns how much there is above `sp`, or 0 if that is unknown or too much. The kernel's random
- * bytes lie above the main thread's frames, and any other thread's own variables above its frames.
- */
-static uint32_t measure_stack(uint64_t sp)
+/* The part of a stack that is to be copied. */
+struct stack_extent {
+    uint64_t sp;
+    uint32_t size;
+    enum { STACK_OF_MAIN_THREAD, STACK_OF_THREAD, STACK_UNKNOWN } kind;
+};
+
+/* The kernel's random bytes lie above the main thread's frames, and any other thread's own
+ * variables above its frames. */
+static struct stack_extent measure_stack(uint64_t sp)
 {
-    uint64_t to_variables = (uintptr_t)sampling_countdowns - sp;
     uint64_t to_random_bytes = getauxval(AT_RANDOM) - sp;
-    uint64_t size = to_variables < to_random_bytes ? to_variables : to_random_bytes;
-    return size < HEAP_STACK_MAX ? (uint32_t)size & ~7U : 0;
+    uint64_t to_variables = (uintptr_t)sampling_countdowns - sp;
+    if (to_random_bytes < HEAP_STACK_MAX)
+        return (struct stack_extent){
+            .sp = sp, .size = (uint32_t)to_random_bytes & ~7U, .kind = STACK_OF_MAIN_THREAD};
+    if (to_variables < HEAP_STACK_MAX)
+        return (struct stack_extent){
+            .sp = sp, .size = (uint32_t)to_variables & ~7U, .kind = STACK_OF_THREAD};
+    return (struct stack_extent){
+        .sp = sp, .size = sp != 0 ? UNKNOWN_STACK_SIZE : 0, .kind = STACK_UNKNOWN};
 }
 
-/* A sandbox may refuse the system call. The rest of the page is safe to read in any case. */
-static uint32_t copy_stack(uint32_t tid, void *copy, uint64_t sp, uint32_t size)
+/* Nothing else is mapped so near to the main stack. What seems to be another thread's may be a
+ * fiber's just below it, with a hole between. If a sandbox refuses the system call, the rest of the
+ * page is still safe to read. */
+static uint32_t copy_stack(uint32_t tid, void *copy, struct stack_extent stack)
 {
-    enum { PAGE_SIZE_MIN = 4096 };
-    uint32_t copied = size > 0 ? (uint32_t)own_memory_copy(tid, copy, sp, size) : 0;
-    if (copied > 0 || size == 0)
-        return copied;
-    uint32_t in_page = PAGE_SIZE_MIN - (uint32_t)(sp % PAGE_SIZE_MIN);
-    copied = size < in_page ? size : in_page;
-    memcpy(copy, (const void *)(uintptr_t)sp, copied);
-    return copied;
+    uint32_t size = stack.size;
+    if (stack.kind != STACK_OF_MAIN_THREAD && size > 0) {
+        uint32_t copied = (uint32_t)own_memory_copy(tid, copy, stack.sp, size);
+        if (copied > 0)
+            return copied;
+        uint32_t in_page = PAGE_SIZE_MIN - (uint32_t)(stack.sp % PAGE_SIZE_MIN);
+        size = size < in_page ? size : in_page;
+    }
+    if (size > 0)
+        memcpy(copy, (const void *)(uintptr_t)stack.sp, size);
+    return size;
 }
 
 /* Allocations. */
@@ -91,32 +108,32 @@ static __attribute__((noinline)) void send_sample(struct heap_header *header,
     sample->tid = own_tid();
     struct python_frames frames = python_capture(header, sample->tid);
     uint32_t notes_size = frames.note_count * (uint32_t)sizeof *frames.notes;
-    uint64_t sp = take_registers(sample->registers);
-    uint32_t known_size = sp != 0 ? measure_stack(sp) : 0;
-    uint32_t stack_size = sp != 0 ? known_size ?: UNKNOWN_STACK_SIZE : 0;
+    struct stack_extent stack = measure_stack(take_registers(sample->registers));
 
     struct reservation reservation = channel_reserve(
-        header, (uint32_t)sizeof *sample + notes_size + stack_size, HEAP_BUFFER_SHARED);
+        header, (uint32_t)sizeof *sample + notes_size + stack.size, HEAP_BUFFER_SHARED);
     struct heap_allocation *out = (struct heap_allocation *)reservation.record;
     if (out != NULL) {
         char *notes = (char *)(out + 1);
         if (notes_size > 0)
             memcpy(notes, frames.notes, notes_size);
-        sample->capture = (uint16_t)frames.capture;
+        sample->capture = (uint8_t)frames.capture;
         sample->note_count = (uint16_t)frames.note_count;
-        sample->stack_limit = known_size != 0 ? HEAP_STACK_MAX : UNKNOWN_STACK_SIZE;
-        sample->stack_size = copy_stack(sample->tid, notes + notes_size, sp, stack_size);
+        sample->stack_limit = stack.kind == STACK_UNKNOWN ? UNKNOWN_STACK_SIZE : HEAP_STACK_MAX;
+        sample->stack_size = copy_stack(sample->tid, notes + notes_size, stack);
         memcpy(&out->address, &sample->address, sizeof *out - sizeof out->record);
 
         enum heap_record_type type = sample->record.type;
         if (type == HEAP_BLOCK && !tracked_add((void *)(uintptr_t)sample->address))
             type = HEAP_UNTRACKED_BLOCK;
-        channel_complete(reservation, type, sample->record.time_ns);
+
+        /* The time that sampling took is no part of the block's life. */
+        channel_complete(reservation, type, channel_now_ns());
     } else {
         __atomic_add_fetch(&header->lost_bytes, sample->weight ?: sample->size, __ATOMIC_RELAXED);
     }
     python_release(frames);
-    sampling_charge(heap_debt_of(stack_size, frames.reads), sample->record.time_ns);
+    sampling_charge(heap_debt_of(stack.size, frames.reads), sample->record.time_ns);
 }
 
 static struct pressure find_pressure(const struct heap_header *header)
@@ -159,6 +176,7 @@ static void sample_allocation(enum heap_record_type type, void *address, size_t 
         .weight = draw.weight,
         .spread_ns = draw.spread_ns,
         .caller = (uintptr_t)caller,
+        .stratum = (uint8_t)sampling_stratum(size, caller),
     };
     send_sample(header, &sample);
 }

@@ -8,11 +8,12 @@
 
 #define WINDOW_MAX (UINT32_C(1) << 30)
 
-/* At this debt, a window has one byte for each recent sample of its stratum. That number grows with
- * the sixth power of the debt. */
+/* Up to the first of these debts every allocation is sampled. At the second more, a window's length
+ * is the square root of the recent bytes of its stratum. It grows with the cube of that excess. */
+#define FREE_DEBT UINT64_C(400000000)
 #define UNIT_DEBT UINT64_C(400000000)
 
-/* The counts of recent samples are halved after each so many samples. */
+/* Each stratum's recent bytes are halved after each so many samples. */
 enum { SAMPLES_PER_HALVING = 4096 };
 
 /* A stratum's pace is measured over this many samples. */
@@ -28,10 +29,12 @@ struct window {
 };
 
 struct history {
-    uint32_t recent_samples, all_samples;
+    uint64_t recent_bytes;
+    uint32_t all_samples;
     uint64_t times_ns[PACED_SAMPLES]; /* of the last ones */
 };
 
+uint32_t sampling_multiplier;
 THREAD_LOCAL uint32_t sampling_countdowns[STRATA];
 static THREAD_LOCAL struct window windows[STRATA];
 static THREAD_LOCAL volatile bool is_paused;
@@ -54,17 +57,6 @@ void sampling_resume(struct pause pause)
     errno = pause.saved_errno;
 }
 
-void sampling_start(uint64_t seed, uint64_t now_ns)
-{
-    random_state = seed;
-    memset(sampling_countdowns, 0, sizeof sampling_countdowns);
-    memset(windows, 0, sizeof windows);
-    for (unsigned stratum = 0; stratum < STRATA; stratum++) {
-        for (unsigned i = 0; i < PACED_SAMPLES; i++)
-            histories[stratum].times_ns[i] = histories[stratum].times_ns[i] ?: now_ns;
-    }
-}
-
 /* This is SplitMix64. */
 static uint32_t random_below(uint32_t limit)
 {
@@ -72,6 +64,18 @@ static uint32_t random_below(uint32_t limit)
     bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
     return (uint32_t)((bits ^ bits >> 31) % limit);
+}
+
+void sampling_start(uint64_t seed, uint64_t now_ns)
+{
+    random_state = seed;
+    sampling_multiplier = sampling_multiplier ?: random_below(UINT32_MAX) | 1;
+    memset(sampling_countdowns, 0, sizeof sampling_countdowns);
+    memset(windows, 0, sizeof windows);
+    for (unsigned stratum = 0; stratum < STRATA; stratum++) {
+        for (unsigned i = 0; i < PACED_SAMPLES; i++)
+            histories[stratum].times_ns[i] = histories[stratum].times_ns[i] ?: now_ns;
+    }
 }
 
 static uint64_t debt_at(uint64_t now_ns)
@@ -85,16 +89,25 @@ void sampling_charge(uint64_t debt, uint64_t now_ns)
     STORE(paid_off_ns, now_ns + debt_at(now_ns) + debt);
 }
 
+/* It is within a quarter. */
+static uint64_t rough_square_root(uint64_t number)
+{
+    unsigned half_bits = (unsigned)(63 - __builtin_clzll(number | 1)) / 2;
+    return ((number >> half_bits) + (UINT64_C(1) << half_bits)) / 2;
+}
+
 static uint32_t choose_length(unsigned stratum, uint64_t debt, uint32_t least)
 {
-    enum { FRACTION_BITS = 4, POWER = 6, UNITS_MAX = 31 << FRACTION_BITS };
-    uint64_t units = debt / (UNIT_DEBT >> FRACTION_BITS);
+    enum { FRACTION_BITS = 6, UNITS_MAX = 1000 << FRACTION_BITS };
+    uint64_t units = debt > FREE_DEBT ? (debt - FREE_DEBT) / (UNIT_DEBT >> FRACTION_BITS) : 0;
     if (units > UNITS_MAX)
         return WINDOW_MAX;
 
-    uint64_t cube = units * units * units;
-    uint64_t samples = LOAD(histories[stratum].recent_samples) + 1;
-    uint64_t length = (cube * cube >> 8) * samples >> (POWER * FRACTION_BITS - 8);
+    uint64_t root = rough_square_root(LOAD(histories[stratum].recent_bytes)) + 1;
+    uint64_t length;
+    if (__builtin_mul_overflow(units * units * units, root, &length))
+        return WINDOW_MAX;
+    length >>= 3 * FRACTION_BITS;
     length = length > least ? length : least;
     return length < WINDOW_MAX ? (uint32_t)length : WINDOW_MAX;
 }
@@ -128,13 +141,13 @@ static uint64_t advance(unsigned stratum, uint32_t cost, uint32_t length)
 }
 
 /* Returns the mean time between the stratum's last samples. */
-static uint64_t add_to_history(unsigned stratum, uint64_t now_ns)
+static uint64_t add_to_history(unsigned stratum, uint64_t bytes, uint64_t now_ns)
 {
     struct history *history = &histories[stratum];
-    ADD(history->recent_samples, 1);
+    ADD(history->recent_bytes, bytes);
     if (ADD(sample_count, 1) % SAMPLES_PER_HALVING == 0) {
         for (unsigned i = 0; i < STRATA; i++)
-            STORE(histories[i].recent_samples, LOAD(histories[i].recent_samples) / 2);
+            STORE(histories[i].recent_bytes, LOAD(histories[i].recent_bytes) / 2);
     }
 
     uint64_t *oldest_ns = &history->times_ns[ADD(history->all_samples, 1) % PACED_SAMPLES];
@@ -157,8 +170,10 @@ struct draw sampling_draw(size_t size, const void *caller, uint64_t now_ns,
     bool is_exact = cost >= windows[stratum].length;
 
     struct draw draw = {.weight = is_exact ? cost : advance(stratum, (uint32_t)cost, length)};
+
+    /* A block that is far larger than a window is no reason for longer ones. */
     if (draw.weight != 0)
-        draw.spread_ns = add_to_history(stratum, now_ns);
+        draw.spread_ns = add_to_history(stratum, is_exact ? length : draw.weight, now_ns);
     return draw;
 }
 

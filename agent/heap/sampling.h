@@ -7,8 +7,8 @@
  * window is always sampled, and stands for itself.
  *
  * Each sample adds to a debt that time pays off, and windows lengthen steeply with that debt. They
- * also lengthen with their own stratum's samples, so that a small leak is not drowned by a busy
- * loop elsewhere. */
+ * also lengthen with the square root of their own stratum's bytes, so that a small leak is not
+ * drowned by a busy loop elsewhere. */
 #pragma once
 
 #include "heap/abi.h"
@@ -19,10 +19,13 @@ enum { STRATUM_BITS = 6, STRATA = 1 << STRATUM_BITS };
 /* Counts down to the next byte that is chosen, or that starts a window. It is 0 in a new thread. */
 extern HIDDEN THREAD_LOCAL uint32_t sampling_countdowns[STRATA];
 
+/* It is random, so two callers that share a stratum in one run seldom do in the next. */
+extern HIDDEN uint32_t sampling_multiplier;
+
 static inline unsigned sampling_stratum(size_t size, const void *caller)
 {
-    uint32_t key = (uint32_t)(uintptr_t)caller + (uint32_t)__builtin_clzl(size | 31) * 0x10001;
-    return key * 0x9e3779b1 >> (32 - STRATUM_BITS);
+    uint32_t key = (uint32_t)(uintptr_t)caller + (uint32_t)__builtin_clzl(size | 31);
+    return key * sampling_multiplier >> (32 - STRATUM_BITS);
 }
 
 /* Counts an allocation, and returns true; or leaves that to sampling_draw(). This is all that most

@@ -4,7 +4,7 @@
 
 #include "next.h"
 
-enum { TRACKED_FILTER_BITS = 18 };
+enum { TRACKED_FILTER_BITS = 17 };
 
 /* How many tracked addresses have each hash. Neighbours have neighbouring hashes, so a program that
  * frees in order reads this in order. */
@@ -12,7 +12,7 @@ extern HIDDEN uint8_t tracked_filter[1 << TRACKED_FILTER_BITS];
 
 static inline uint8_t *tracked_filter_entry(const void *block)
 {
-    uintptr_t number = (uintptr_t)block >> 4;
+    uintptr_t number = (uintptr_t)block >> 6;
     return &tracked_filter[(number ^ number >> TRACKED_FILTER_BITS) % sizeof tracked_filter];
 }
 

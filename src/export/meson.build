@@ -15,12 +15,11 @@ generated = [
 assets = {
   'page_body': ['page.html'],
   'page_style': ['frame.css', 'views.css'],
-  'page_script': ['dom.js', 'format.js', 'names.js', 'profile.js', 'state.js', 'sums.js',
+  'page_script': ['dom.js', 'names.js', 'profile.js', 'format.js', 'state.js', 'sums.js',
                   'functions.js', 'search.js', 'flame_tree.js', 'lanes.js', 'trust.js',
                   'palette.js', 'app.js', 'tooltip.js', 'phrases.js', 'highlight.js', 'controls.js',
-                  'live_bytes.js', 'timeline_view.js',
-                  'flame_view.js', 'functions_view.js', 'source_view.js',
-                  'details_view.js', 'summary_view.js', 'main.js'],
+                  'live_bytes.js', 'timeline_view.js', 'flame_view.js', 'functions_view.js',
+                  'source_view.js', 'details_view.js', 'summary_view.js', 'main.js'],
   'svg_script': ['svg_zoom.js'],
 }
 embed = find_program('../../scripts/embed')

@@ -149,7 +149,9 @@ struct heap_allocation {
     uint64_t caller;    /* a return address */
     uint32_t tid;
     uint32_t stack_size, stack_limit;
-    uint16_t note_count, capture;
+    uint16_t note_count;
+    uint8_t capture; /* enum heap_capture */
+    uint8_t stratum;
     uint64_t registers[HEAP_REGISTERS_MAX];
 };
 
@@ -157,5 +159,5 @@ struct heap_allocation {
  * takes about a hundredth as long as this. `reads` are of a runtime's memory. */
 static inline uint64_t heap_debt_of(uint64_t stack_size, uint64_t reads)
 {
-    return 250000 + stack_size * 64 + reads * 50000;
+    return 600000 + stack_size * 250 + reads * 150000;
 }

@@ -46,6 +46,7 @@ struct heap_feed {
     GArray *entries;    /* of entry, by time */
     unsigned delivered; /* of those */
     struct member *delivering;
+    size_t collected_size; /* of the records of this turn */
 
     /* A process's times are believed only within these: that of the turn before, and the latest. */
     uint64_t earliest_ns, latest_ns;
@@ -124,11 +125,12 @@ static void add_record(void *context, struct heap_record *record)
 {
     struct member *member = context;
     heap_feed *self = member->feed;
+    self->collected_size += record->record_size;
     if (record->type < HEAP_FREE) {
         const struct heap_allocation *allocation = (const struct heap_allocation *)record;
         self->paid_off_ns =
             MAX(self->paid_off_ns, self->earliest_ns) +
-            heap_debt_of(allocation->stack_size, allocation->note_count) / self->sampler_count;
+            heap_debt_of(allocation->stack_size, 0) / self->sampler_count;
     }
     add_entry(member, (struct entry){.kind = ENTRY_RECORD, .record = record}, record->time_ns);
 }
@@ -224,12 +226,12 @@ static int compare_entries(const void *left, const void *right)
     return COMPARE(a->time_ns, b->time_ns);
 }
 
-bool heap_feed_collect(heap_feed *self, uint64_t now_ns, bool is_last)
+size_t heap_feed_collect(heap_feed *self, uint64_t now_ns, bool is_last)
 {
     g_array_remove_range(self->entries, 0, self->delivered);
     self->delivered = 0;
     self->latest_ns = MAX(self->latest_ns, now_ns);
-    unsigned count = self->entries->len;
+    self->collected_size = 0;
 
     /* A process may have made an exec and exited too, and then only its hello tells of the exec. */
     admit_all(self);
@@ -251,7 +253,7 @@ bool heap_feed_collect(heap_feed *self, uint64_t now_ns, bool is_last)
     /* The sort is stable, so each process's entries keep their order. */
     g_array_sort(self->entries, compare_entries);
     self->earliest_ns = now_ns;
-    return self->entries->len > count;
+    return self->collected_size;
 }
 
 /* Delivering. */

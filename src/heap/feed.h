@@ -45,8 +45,8 @@ heap_feed *heap_feed_new(const struct heap_feed_options *options);
 void heap_feed_free(heap_feed *self);
 
 /* Begins a turn. `now_ns` must have been read from the clock beforehand; see ring_merge_drain().
- * Returns whether there was anything new. */
-bool heap_feed_collect(heap_feed *self, uint64_t now_ns, bool is_last);
+ * Returns how many bytes of records were new. */
+size_t heap_feed_collect(heap_feed *self, uint64_t now_ns, bool is_last);
 
 /* Passes on what has been collected, up to and including `until_ns`. */
 void heap_feed_deliver(heap_feed *self, uint64_t until_ns);

@@ -243,6 +243,7 @@ static void take_allocation(live_blocks *self, const struct heap_allocation *rec
         .size = record->size,
         .count = count,
         .spread_ns = record->spread_ns,
+        .stratum = record->stratum,
     };
     struct task_event event = {
         .type = TASK_ALLOCATION,

@@ -407,15 +407,17 @@ static void add_sample(profile_builder *builder, const struct session_sample *re
     }
 }
 
-/* Adds `amount` to the tally of a block, and returns its serial; or PROFILE_NO_ID. */
-static uint32_t count_for_role(profile_builder *builder, enum session_heap_role role,
-                               const struct heap_block *block, struct profile_amount amount)
+/* This is the builder's heap_counter. */
+static void count_block(void *data, enum session_heap_role role, const struct heap_block *block,
+                        struct profile_amount amount)
 {
+    profile_builder *builder = data;
     struct profile *profile = builder->profile;
     struct profile_context context = {
         .event = builder->heap_events[role], .thread = block->thread, .cpu = PROFILE_NO_ID};
+    builder->last_serial = PROFILE_NO_ID;
     if (context.event == NULL)
-        return PROFILE_NO_ID;
+        return;
     if (profile->intervals != NULL)
         context.interval = profile_interval_of(profile, builder->recording, block->time_ns);
 
@@ -426,37 +428,34 @@ static uint32_t count_for_role(profile_builder *builder, enum session_heap_role 
     };
     struct profile_tally *tally = find_tally(builder, &blank);
     profile->serial_count += tally->serial == profile->serial_count;
+    builder->last_serial = tally->serial;
     profile_amount_add(&tally->amount, amount);
     struct profile_moment moment = {
         .time_ns = block->time_ns, .amount = amount, .serial = tally->serial};
     if (profile->moments != NULL && amount.samples > 0)
         g_array_append_val(profile->moments, moment);
-    return tally->serial;
-}
-
-static void count_block(void *builder, enum session_heap_role role, const struct heap_block *block)
-{
-    count_for_role(builder, role, block, heap_block_amount(block));
 }
 
 static void add_allocation(profile_builder *builder, const struct session_allocation *record)
 {
     struct heap_block block = {
+        .number = record->block,
         .thread = builder->threads->pdata[record->thread],
         .stack = g_array_index(builder->stack_indexes, uint32_t, record->stack),
+        .stratum = (uint32_t)record->stratum,
         .size = record->size,
         .count = MIN(record->count, UINT64_C(1) << 52),
         .spread_ns = record->spread_ns,
         .time_ns = record->time_ns,
     };
     if (builder->heap == NULL) {
-        builder->heap = heap_replay_new(&builder->recording->heap, count_block, builder);
+        builder->heap = heap_replay_new(&builder->recording->heap,
+                                        (struct heap_counter){.count = count_block, .context = builder});
         builder->first_block = block;
     }
-    heap_replay_allocate(builder->heap, record->block, &block);
+    heap_replay_allocate(builder->heap, block);
     builder->profile->loaded_samples++;
-    note_origin(builder->profile,
-                count_for_role(builder, HEAP_ROLE_ALLOCATED, &block, heap_block_amount(&block)));
+    note_origin(builder->profile, builder->last_serial);
 }
 
 static void add_release(profile_builder *builder, const struct session_release *record)
@@ -470,7 +469,7 @@ static void finish_heap(profile_builder *builder)
 {
     if (builder->heap != NULL) {
         heap_replay_finish(g_steal_pointer(&builder->heap));
-        count_for_role(builder, HEAP_ROLE_LIVE, &builder->first_block, (struct profile_amount){0});
+        count_block(builder, HEAP_ROLE_LIVE, &builder->first_block, (struct profile_amount){0});
     }
     memset(builder->heap_events, 0, sizeof builder->heap_events);
 }

@@ -388,6 +388,20 @@ GArray *profile_judge_shares(const profile_slice *slice, const profile_slice *ea
     return caveats;
 }
 
+/* A heap's events share their stacks, so what those lack takes one line, for the worst of them. */
+static bool is_outweighed(const GArray *caveats, const struct caveat *caveat)
+{
+    if (!profile_event_is_heap(caveat->event) || caveat->class < CAVEAT_STACKS)
+        return false;
+    ARRAY_FOR_EACH (const struct caveat, other, caveats) {
+        if (profile_event_is_heap(other->event) && other->event != caveat->event &&
+            other->remedy == caveat->remedy && other->cause != caveat->cause &&
+            other->percent > caveat->percent)
+            return true;
+    }
+    return false;
+}
+
 GArray *caveats_to_lines(const profile_slice *slice, const GArray *caveats)
 {
     g_autoptr(GPtrArray) events = events_to_judge(slice);
@@ -403,7 +417,7 @@ GArray *caveats_to_lines(const profile_slice *slice, const GArray *caveats)
             g_string_append_printf(names, "%s%s", count++ > 0 ? " and " : "for ",
                                    other->event->recorded.name);
         }
-        if (first != caveat)
+        if (first != caveat || is_outweighed(caveats, caveat))
             continue;
 
         bool needs_event =

@@ -1,12 +1,17 @@
-/* A sampled block of memory, as a report knows it. */
+/* A sampled block of memory as a report knows it, and what it adds to an amount. */
 #pragma once
 
 #include "profile/profile.h"
 
 struct heap_block {
+    uint64_t number;
     const struct profile_thread *thread;
-    uint32_t stack;
+    uint32_t stack, stratum;
     uint64_t size, count, spread_ns, time_ns; /* see session_allocation */
+
+    /* The number of the sample before it in its thread and stratum, if that has the same stack;
+     * otherwise 0. */
+    uint64_t follows;
 };
 
 static inline uint64_t heap_block_bytes(const struct heap_block *block)
@@ -14,19 +19,17 @@ static inline uint64_t heap_block_bytes(const struct heap_block *block)
     return session_heap_bytes(block->size, block->count);
 }
 
-/* The variance is that of a block that was sampled without regard to its neighbours. The library's
- * windows only lower it. */
-static inline struct profile_amount heap_block_amount(const struct heap_block *block)
-{
-    double count = (double)block->count / SESSION_ONE_BLOCK, size = (double)block->size;
-    return (struct profile_amount){
-        .samples = 1,
-        .weight = heap_block_bytes(block),
-        .allocations = count,
-        .variance = (float)MIN(size * size * count * MAX(count - 1, 0), 0x1p104),
-    };
-}
+/* `followed` is the block that it `follows`, if that is part of the same amount; or NULL. */
+struct profile_amount heap_block_amount(const struct heap_block *block,
+                                        const struct heap_block *followed);
 
-/* Takes a block that counts for one of the heap's events. */
-typedef void (*heap_block_counter)(void *context, enum session_heap_role role,
-                                   const struct heap_block *block);
+/* Where the blocks of the heap's events go. */
+struct heap_counter {
+    void (*count)(void *context, enum session_heap_role role, const struct heap_block *block,
+                  struct profile_amount amount);
+    void *context;
+};
+
+/* Counts a GArray of heap_block for one event. */
+void heap_blocks_count(const GArray *blocks, enum session_heap_role role,
+                       struct heap_counter counter);

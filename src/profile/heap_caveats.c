@@ -11,7 +11,7 @@ static const struct {
     const char *kind, *cause, *remedy;
 } blind_spots[SESSION_HEAP_GAP_KINDS] = {
     [HEAP_GAP_NOT_LOADED] = {"heap-not-loaded",
-                             "did not load the heap's library, so its allocations are not seen",
+                             "did not load operf's library, so its allocations are not seen",
                              "keep LD_PRELOAD in its environment, and install Opsis where its user "
                              "can read it"},
     [HEAP_GAP_STATIC] = {"heap-static", "is statically linked, so its allocations are not seen",

@@ -1,14 +1,26 @@
 #include "profile/heap_peak.h"
 
+#include "base/array.h"
+#include "base/idmap.h"
 #include "base/timespan.h"
 
 /* A change is applied this long after it was made, when it is known whether its block was freed
  * soon. No block is taken to be spread over more. */
 #define DELAY_NS NS_PER_SECOND
 
+/* A block counts for at most this many times as much as the last of its stack. */
+enum { GROWTH_MAX = 4 };
+
+/* Of one stack. */
+struct last_freed {
+    uint64_t number; /* of its newest block */
+    uint64_t count;  /* that it counted for by its own life; or UINT64_MAX until it is freed */
+};
+
 struct heap_peak_entry {
     struct heap_block block;
     uint64_t added_ns;
+    uint64_t count_max; /* if it is freed soon */
     uint64_t order; /* in which it was applied, from 1; 0 until then */
     GList link;     /* in `live` or `since_peak`, from then on */
 };
@@ -23,6 +35,8 @@ struct heap_peak {
     struct heap_summary *summary;
     GQueue changes; /* that are yet to be applied, the oldest first */
     uint64_t latest_ns;
+    idmap stacks;  /* a stack -> 1 + an index of... */
+    GArray *freed; /* ...its last_freed */
 
     /* As of the changes that have been applied: */
     GQueue live;
@@ -34,7 +48,7 @@ struct heap_peak {
 heap_peak *heap_peak_new(struct heap_summary *summary)
 {
     heap_peak *self = g_new(heap_peak, 1);
-    *self = (heap_peak){.summary = summary};
+    *self = (heap_peak){.summary = summary, .freed = ARRAY_NEW(struct last_freed)};
     return self;
 }
 
@@ -85,43 +99,71 @@ static void add_change(heap_peak *self, struct change change)
         apply_oldest(self);
 }
 
+static struct last_freed *last_of(heap_peak *self, uint32_t stack)
+{
+    uint32_t index = idmap_intern(&self->stacks, stack, 0, self->freed,
+                                  &(struct last_freed){.count = UINT64_MAX});
+    return &g_array_index(self->freed, struct last_freed, index);
+}
+
 heap_peak_entry *heap_peak_add(heap_peak *self, const struct heap_block *block, uint64_t time_ns)
 {
+    struct last_freed *last = last_of(self, block->stack);
     heap_peak_entry *entry = g_new(heap_peak_entry, 1);
-    *entry = (heap_peak_entry){.block = *block, .added_ns = time_ns, .link.data = entry};
+    *entry = (heap_peak_entry){
+        .block = *block,
+        .added_ns = time_ns,
+        .count_max = last->count != UINT64_MAX ? last->count * GROWTH_MAX : UINT64_MAX,
+        .link.data = entry,
+    };
+    *last = (struct last_freed){.number = block->number, .count = UINT64_MAX};
     add_change(self, (struct change){.entry = entry, .time_ns = time_ns});
     return entry;
 }
 
+/* Returns the part of the block's `count` that was live together with it, by its own life. */
+static uint64_t count_together(const heap_peak_entry *entry, uint64_t freed_ns)
+{
+    const struct heap_block *block = &entry->block;
+    uint64_t life_ns = excess_of(freed_ns, entry->added_ns);
+    uint64_t spread_ns = MIN(block->spread_ns, DELAY_NS);
+    if (life_ns >= spread_ns)
+        return block->count;
+    uint64_t together = (uint64_t)((double)block->count * (double)life_ns / (double)spread_ns);
+    return MIN(block->count, MAX(together, SESSION_ONE_BLOCK));
+}
+
 void heap_peak_remove(heap_peak *self, heap_peak_entry *entry, uint64_t time_ns, bool was_freed)
 {
-    struct heap_block *block = &entry->block;
-    uint64_t life_ns = excess_of(time_ns, entry->added_ns);
-    uint64_t spread_ns = MIN(block->spread_ns, DELAY_NS);
-    if (was_freed && entry->order == 0 && life_ns < spread_ns) {
-        double together = (double)block->count * (double)life_ns / (double)spread_ns;
-        block->count = MIN(block->count, MAX((uint64_t)together, SESSION_ONE_BLOCK));
+    if (was_freed && entry->order == 0) {
+        uint64_t together = count_together(entry, time_ns);
+        struct last_freed *last = last_of(self, entry->block.stack);
+        if (last->number == entry->block.number)
+            last->count = together;
+        entry->block.count = MIN(together, entry->count_max);
     }
     add_change(self, (struct change){.entry = entry, .time_ns = time_ns, .is_removal = true});
 }
 
-static void count_entries(const heap_peak *self, const GQueue *entries, heap_block_counter count,
-                          void *context)
+static void take_blocks_of_peak(const heap_peak *self, GQueue *entries, GArray *blocks)
 {
     for (const GList *link = entries->head; link != NULL; link = link->next) {
         const heap_peak_entry *entry = link->data;
         if (entry->order <= self->peak_order)
-            count(context, HEAP_ROLE_PEAK, &entry->block);
+            g_array_append_val(blocks, entry->block);
     }
+    free_entries(entries);
 }
 
-void heap_peak_finish(heap_peak *self, heap_block_counter count, void *context)
+GArray *heap_peak_finish(heap_peak *self)
 {
     while (self->changes.length > 0)
         apply_oldest(self);
-    count_entries(self, &self->live, count, context);
-    count_entries(self, &self->since_peak, count, context);
-    free_entries(&self->live);
-    free_entries(&self->since_peak);
+    GArray *blocks = ARRAY_NEW(struct heap_block);
+    take_blocks_of_peak(self, &self->live, blocks);
+    take_blocks_of_peak(self, &self->since_peak, blocks);
+    idmap_clear(&self->stacks);
+    g_array_unref(self->freed);
     g_free(self);
+    return blocks;
 }

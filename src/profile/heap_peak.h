@@ -4,7 +4,8 @@
  * One sample may stand for a thousand blocks that were allocated and freed one after another, and
  * never lived together. To count it in full while it lives would invent a peak. So a block that
  * was freed sooner than its `spread_ns` counts for that part of its weight, and at least for
- * itself. */
+ * itself. Its thread may have been held up meanwhile. So if the last block of its stack was gone
+ * before it came, it counts for little more than that one did. */
 #pragma once
 
 #include "profile/heap_block.h"
@@ -21,5 +22,5 @@ heap_peak_entry *heap_peak_add(heap_peak *self, const struct heap_block *block, 
 /* `was_freed` is false if the block only ended with its process. */
 void heap_peak_remove(heap_peak *self, heap_peak_entry *entry, uint64_t time_ns, bool was_freed);
 
-/* Passes on the blocks of the peak, and frees `self`. */
-void heap_peak_finish(heap_peak *self, heap_block_counter count, void *context);
+/* Returns the blocks of the peak as a GArray of heap_block, and frees `self`. */
+GArray *heap_peak_finish(heap_peak *self);

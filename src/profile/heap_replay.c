@@ -1,48 +1,72 @@
 #include "profile/heap_replay.h"
 
+#include "base/array.h"
+#include "base/idmap.h"
 #include "profile/heap_peak.h"
 
 struct live_block {
-    uint64_t number;
-    struct heap_block block;
+    struct heap_block block; /* its number comes first, and is the key */
     heap_peak_entry *entry;
     GList link;
 };
 
 struct heap_replay {
     struct heap_summary *summary;
-    heap_block_counter count;
-    void *context;
+    struct heap_counter counter;
     GHashTable *by_number; /* a set of live_block */
     GQueue in_order;       /* the same */
+    GArray *left;          /* of heap_block: what the process that is exiting has not freed */
     heap_peak *peak;
+
+    idmap strata; /* a thread and a stratum -> 1 + an index of... */
+    GArray *last; /* ...the last heap_block of each */
 };
 
-heap_replay *heap_replay_new(struct heap_summary *summary, heap_block_counter count, void *context)
+heap_replay *heap_replay_new(struct heap_summary *summary, struct heap_counter counter)
 {
     heap_replay *self = g_new(heap_replay, 1);
     *self = (heap_replay){
         .summary = summary,
-        .count = count,
-        .context = context,
+        .counter = counter,
         .by_number = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+        .left = ARRAY_NEW(struct heap_block),
         .peak = heap_peak_new(summary),
+        .last = ARRAY_NEW(struct heap_block),
     };
     return self;
 }
 
-void heap_replay_allocate(heap_replay *self, uint64_t number, const struct heap_block *block)
+static void count_left(heap_replay *self)
 {
-    heap_replay_release(self, &(struct session_release){
-                                  .block = number,
-                                  .kind = RELEASE_UNKNOWN,
-                                  .time_ns = block->time_ns,
-                              });
+    if (self->left->len > 0)
+        heap_blocks_count(self->left, HEAP_ROLE_LIVE, self->counter);
+    g_array_set_size(self->left, 0);
+}
+
+static void count_as_allocated(heap_replay *self, struct heap_block *block)
+{
+    uint32_t index = idmap_intern(&self->strata, block->thread->index, block->stratum, self->last,
+                                  &(struct heap_block){0});
+    struct heap_block *last = &g_array_index(self->last, struct heap_block, index);
+    block->follows = last->stack == block->stack ? last->number : 0;
+    self->counter.count(self->counter.context, HEAP_ROLE_ALLOCATED, block,
+                        heap_block_amount(block, block->follows != 0 ? last : NULL));
+    *last = *block;
+}
+
+void heap_replay_allocate(heap_replay *self, struct heap_block block)
+{
+    /* Only a damaged session uses a number twice. */
+    heap_replay_release(self, &(struct session_release){.block = block.number,
+                                                        .kind = RELEASE_UNKNOWN,
+                                                        .time_ns = block.time_ns});
+    count_left(self);
+    count_as_allocated(self, &block);
+
     struct live_block *live = g_new(struct live_block, 1);
     *live = (struct live_block){
-        .number = number,
-        .block = *block,
-        .entry = heap_peak_add(self->peak, block, block->time_ns),
+        .block = block,
+        .entry = heap_peak_add(self->peak, &block, block.time_ns),
         .link.data = live,
     };
     g_hash_table_add(self->by_number, live);
@@ -62,7 +86,7 @@ void heap_replay_release(heap_replay *self, const struct session_release *releas
     }
 
     if (release->kind == RELEASE_LEFT)
-        self->count(self->context, HEAP_ROLE_LIVE, &live->block);
+        g_array_append_val(self->left, live->block);
     else if (release->kind != RELEASE_FREED)
         self->summary->unknown_bytes += heap_block_bytes(&live->block);
     g_queue_unlink(&self->in_order, &live->link);
@@ -72,8 +96,14 @@ void heap_replay_release(heap_replay *self, const struct session_release *releas
 void heap_replay_finish(heap_replay *self)
 {
     for (const GList *link = self->in_order.head; link != NULL; link = link->next)
-        self->count(self->context, HEAP_ROLE_LIVE, &((struct live_block *)link->data)->block);
-    heap_peak_finish(self->peak, self->count, self->context);
+        g_array_append_val(self->left, ((struct live_block *)link->data)->block);
     g_hash_table_unref(self->by_number);
+    count_left(self);
+    g_array_unref(self->left);
+
+    g_autoptr(GArray) at_peak = heap_peak_finish(self->peak);
+    heap_blocks_count(at_peak, HEAP_ROLE_PEAK, self->counter);
+    idmap_clear(&self->strata);
+    g_array_unref(self->last);
     g_free(self);
 }

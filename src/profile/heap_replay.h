@@ -8,10 +8,10 @@
 typedef struct heap_replay heap_replay;
 
 /* `summary` is borrowed, and is complete after the finish. */
-heap_replay *heap_replay_new(struct heap_summary *summary, heap_block_counter count, void *context);
+heap_replay *heap_replay_new(struct heap_summary *summary, struct heap_counter counter);
 
-/* The caller counts the block as allocated. */
-void heap_replay_allocate(heap_replay *self, uint64_t number, const struct heap_block *block);
+/* Counts the block as allocated, before it returns. Its `follows` is filled in here. */
+void heap_replay_allocate(heap_replay *self, struct heap_block block);
 void heap_replay_release(heap_replay *self, const struct session_release *release);
 
 /* Counts what is live, and what was at the peak; and frees `self`. */

@@ -10,5 +10,5 @@ names = ['accesses', 'address_counts', 'arcs', 'balance', 'binaries', 'branches'
          'preemption', 'profile', 'quality', 'query', 'ratios', 'recorded_build', 'recorded_text',
          'recording', 'row_list', 'run_advice', 'run_noise', 'selection', 'series', 'session_paths',
          'slice', 'source_pairing', 'stack_paths', 'summary', 'summing', 'table', 'time_rows',
-         'heap_caveats', 'heap_curve', 'heap_peak', 'heap_replay',
+         'heap_block', 'heap_caveats', 'heap_curve', 'heap_peak', 'heap_replay',
          'timed_samples', 'topdown', 'verdict', 'waits', 'wake_sources', 'wakers', 'weights']

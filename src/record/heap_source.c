@@ -4,12 +4,14 @@
 #include "heap/feed.h"
 #include "record/heap_tasks.h"
 
-/* The processes are looked at this often: while one waits for an answer; for a while after any has
- * had something to say; and otherwise. */
-#define WAITING_INTERVAL_NS NS_PER_MS
+/* The processes are looked at this often: while one waits for an answer, or they write so much that
+ * the buffers would take fresh pages; for a while after any has written; and otherwise. */
+#define URGENT_INTERVAL_NS NS_PER_MS
 #define BUSY_INTERVAL_NS (10 * NS_PER_MS)
 #define BUSY_LINGERS_NS NS_PER_SECOND
 #define IDLE_INTERVAL_NS (40 * NS_PER_MS)
+
+enum { URGENT_SIZE = 64 << 10 };
 
 #define REPORT_INTERVAL_NS (250 * NS_PER_MS)
 
@@ -21,7 +23,7 @@ struct heap_source {
     uint64_t start_ns; /* UINT64_MAX until then */
     uint64_t now_ns;   /* of this turn */
     uint64_t busy_until_ns, report_ns;
-    bool is_any_waiting;
+    bool is_urgent;
 };
 
 static void pass_on(void *context, struct task_event *event)
@@ -32,7 +34,8 @@ static void pass_on(void *context, struct task_event *event)
 
 static void start_process(void *context, struct heap_process *process, uint64_t time_ns)
 {
-    const heap_source *self = context;
+    heap_source *self = context;
+    self->is_urgent = true;
     if (self->tasks != NULL)
         heap_tasks_start(self->tasks, process, time_ns);
     heap_blind_spots_note_loaded(self->blind_spots, process->pid, process->has_own_malloc);
@@ -41,7 +44,8 @@ static void start_process(void *context, struct heap_process *process, uint64_t 
 static void end_process(void *context, struct heap_process *process, uint64_t time_ns)
 {
     const heap_source *self = context;
-    heap_blind_spots_note_loaded(self->blind_spots, process->pid, process->has_own_malloc);
+    if (process->has_own_malloc && !process->has_made_exec)
+        heap_blind_spots_note_loaded(self->blind_spots, process->pid, true);
     if (self->tasks != NULL)
         heap_tasks_end(self->tasks, process, time_ns);
 }
@@ -107,7 +111,9 @@ void heap_source_start(heap_source *self, uint64_t now_ns)
 void heap_source_collect(heap_source *self, uint64_t now_ns, bool is_last)
 {
     self->now_ns = now_ns;
-    if (heap_feed_collect(self->feed, now_ns, is_last))
+    size_t size = heap_feed_collect(self->feed, now_ns, is_last);
+    self->is_urgent = size >= URGENT_SIZE;
+    if (size > 0)
         self->busy_until_ns = now_ns + BUSY_LINGERS_NS;
 }
 
@@ -146,13 +152,14 @@ static void serve(void *context, struct heap_process *process)
 
     if (is_served)
         heap_channel_answer(process->channel, process->asked);
-    self->is_any_waiting |= process->is_waiting && !is_served;
+    self->is_urgent |= process->is_waiting && !is_served;
 }
 
 uint64_t heap_source_end_turn(heap_source *self, uint64_t now_ns, bool is_last)
 {
     heap_feed_deliver(self->feed, is_last ? UINT64_MAX : now_ns);
-    self->is_any_waiting = false;
+    if (self->is_urgent)
+        pipeline_offer(self->parts.pipeline);
     bool has_passed_over = heap_feed_visit(self->feed, serve, self);
 
     /* Without perf's records, nothing else tells that a program which never loaded has ended. */
@@ -166,8 +173,8 @@ uint64_t heap_source_end_turn(heap_source *self, uint64_t now_ns, bool is_last)
         self->report_ns = now_ns + REPORT_INTERVAL_NS;
     }
 
-    if (self->is_any_waiting || has_passed_over)
-        return now_ns + WAITING_INTERVAL_NS;
+    if (self->is_urgent || has_passed_over)
+        return now_ns + URGENT_INTERVAL_NS;
     return now_ns + (now_ns < self->busy_until_ns ? BUSY_INTERVAL_NS : IDLE_INTERVAL_NS);
 }
 

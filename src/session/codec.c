@@ -107,7 +107,7 @@ static const struct field schema[SESSION_TYPES][15] = {
                             REFERS(allocation.stack, SESSION_STACK),
                             FIELD(FIELD_NUMBER, allocation.block, .delta = FROM_BLOCK),
                             NUMBER(allocation.size), NUMBER(allocation.count),
-                            NUMBER(allocation.spread_ns),
+                            NUMBER(allocation.spread_ns), NUMBER(allocation.stratum),
                             FIELD(FIELD_NUMBER, allocation.time_ns, .delta = FROM_HEAP_TIME)},
     [SESSION_RELEASE] = {FIELD(FIELD_NUMBER, release.block, .delta = FROM_BLOCK),
                          NUMBER(release.kind), NUMBER(release.remaining),

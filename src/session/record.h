@@ -378,6 +378,7 @@ struct session_allocation {
     uint64_t size;
     uint64_t count;     /* how many such blocks it stands for, times SESSION_ONE_BLOCK */
     uint64_t spread_ns; /* about how long it took to allocate that many */
+    uint64_t stratum;   /* within a thread, the samples of one stratum are evenly spaced in bytes */
     uint64_t time_ns;
 };
 

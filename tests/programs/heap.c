@@ -1,5 +1,4 @@
 /* Allocates known amounts, each in a function of its own. The first argument chooses a scenario. */
-#define _GNU_SOURCE
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
