@@ -10,6 +10,7 @@ import collector
 import daemon
 import gate
 import growth
+import heap
 import load
 import overhead
 import replay
@@ -28,6 +29,7 @@ PARTS = {
     "growth": growth.measure,
     "viewer": viewer.measure,
     "runtimes": runtimes.measure,
+    "heap": heap.measure,
     "daemon": daemon.measure,
     "daemon-memory": daemon.under_large_programs,
 }

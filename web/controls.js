@@ -2,7 +2,14 @@
 
 import { VIEWS } from "./app.js";
 import { byId, element, fill, span, swatch } from "./dom.js";
-import { formatMoment, formatNumber, formatPercent, formatTime, formatWeight, plural } from "./format.js";
+import {
+  formatMoment,
+  formatNumber,
+  formatPercent,
+  formatTime,
+  formatWeight,
+  plural,
+} from "./format.js";
 import { GREW, kindColour, KINDS, SHRANK } from "./palette.js";
 import { beforeAndAfter, changeTag } from "./phrases.js";
 import { activitiesOf, KIND, ROLE } from "./profile.js";

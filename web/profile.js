@@ -182,7 +182,19 @@ function readEntries(column, { entryCount, contexts, events }, { host }, labels)
   }
   /** @type {(i: number) => number} */
   const weightOf = (i) => (oddWeight[i] > 0 ? oddWeight[i] - 1 : samples[i] * periods[context[i]]);
-  return { node, context, spot, slice, moreSlices, samples, kind, weightOf, error, jointError, blocks };
+  return {
+    node,
+    context,
+    spot,
+    slice,
+    moreSlices,
+    samples,
+    kind,
+    weightOf,
+    error,
+    jointError,
+    blocks,
+  };
 }
 
 /**

@@ -28,7 +28,7 @@ static struct __attribute__((aligned(64 << 10))) {
 /* A child keeps these. */
 static uint64_t key; /* 0 if there is none */
 static struct heap_header *last_header;
-static pid_t pid;    /* of the process that last tried to connect; 0 after an exec */
+static pid_t pid; /* of the process that last tried to connect; 0 after an exec */
 
 uint64_t channel_now_ns(void)
 {
@@ -93,7 +93,8 @@ static long connect_to_recorder(void)
 static long make_file(void)
 {
     struct rlimit64 limit;
-    if (syscall(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) != 0 || limit.rlim_cur < HEAP_FILE_SIZE)
+    if (syscall(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) != 0 ||
+        limit.rlim_cur < HEAP_FILE_SIZE)
         return -1;
     long fd = syscall(SYS_memfd_create, "opsis-heap", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)

@@ -18,17 +18,17 @@ static void *find(void **found, const char *name, const void *caller)
 
 /* A program that finds one of these by a weak reference may have no allocator that defines it. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define HOOK_FREE(name, parameters, arguments)                     \
-    EXPORTED void name parameters;                                 \
-    void name parameters                                           \
-    {                                                              \
-        static void *found;                                        \
+#define HOOK_FREE(name, parameters, arguments)                      \
+    EXPORTED void name parameters;                                  \
+    void name parameters                                            \
+    {                                                               \
+        static void *found;                                         \
         void(*original) parameters = find(&found, #name, CALLER()); \
-        report_free(block);                                        \
-        if (original != NULL)                                      \
-            original arguments;                                    \
-        else                                                       \
-            free(block);                                           \
+        report_free(block);                                         \
+        if (original != NULL)                                       \
+            original arguments;                                     \
+        else                                                        \
+            free(block);                                            \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 

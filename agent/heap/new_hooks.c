@@ -31,13 +31,17 @@ struct original {
     enum provider provider;
 };
 
+/* Only the C++ library has this. It is NULL unless that was loaded with the program. */
+#define STANDARD_FUNCTION "_ZSt15get_new_handlerv"
+extern void standard_function(void) __asm__(STANDARD_FUNCTION) __attribute__((weak));
+
 static enum provider classify(const void *function)
 {
     if (function == NULL)
         return PROVIDER_NONE;
     if (next_is_in_allocator(function))
         return PROVIDER_ALLOCATOR;
-    bool is_standard = next_are_in_one_library(function, next_symbol("_ZSt15get_new_handlerv"));
+    bool is_standard = next_are_in_one_library(function, next_symbol(STANDARD_FUNCTION));
     return is_standard && malloc_hooks_are_used() ? PROVIDER_STANDARD : PROVIDER_OTHER;
 }
 
@@ -73,62 +77,75 @@ static void *find_for_failure(const struct original *original, const void *calle
     return function;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+
+/* The search takes the loader's lock, so it is made at the start if it will succeed. One that fails
+ * would call the program's own allocator, which may not be ready. */
+#define DEFINE_ORIGINAL(hook, mangled)                          \
+    static struct original hook##_original = {.name = mangled}; \
+    static __attribute__((constructor)) void hook##_find(void)  \
+    {                                                           \
+        if (standard_function != NULL)                          \
+            provider_of(&hook##_original);                      \
+    }
+
 /* The standard library's plain operator is malloc() until that fails. To make that call here tells
  * its callers apart, for their strata. The other forms call the plain one, which the program may
  * have replaced. */
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define HOOK_NEW(hook, mangled, is_plain, alignment, parameters, arguments)       \
-    EXPORTED void *hook parameters __asm__(mangled);                              \
-    void *hook parameters                                                         \
-    {                                                                             \
-        static struct original original = {.name = mangled};                      \
-        enum provider provider = provider_of(&original);                          \
-        void *(*function)parameters = original.function;                          \
-        if (provider == PROVIDER_STANDARD && (is_plain))                          \
-            return malloc_hooks_allocate(size ?: 1, CALLER()) ?: function arguments; \
-        if (provider == PROVIDER_NONE)                                            \
-            return allocate_aligned(size, alignment)                              \
-                       ?: ((void *(*)parameters)find_for_failure(&original, CALLER()))arguments; \
-        if (provider != PROVIDER_ALLOCATOR || sampling_skips(size, CALLER()))     \
-            return function arguments;                                            \
-        return report_block(function arguments, size, CALLER());                  \
+#define HOOK_NEW(hook, mangled, is_plain, alignment, parameters, arguments)                     \
+    DEFINE_ORIGINAL(hook, mangled)                                                              \
+    EXPORTED void *hook parameters __asm__(mangled);                                            \
+    void *hook parameters                                                                       \
+    {                                                                                           \
+        struct original *original = &hook##_original;                                           \
+        enum provider provider = provider_of(original);                                         \
+        void *(*function)parameters = original->function;                                       \
+        if (provider == PROVIDER_STANDARD && (is_plain))                                        \
+            return malloc_hooks_allocate(size ?: 1, CALLER()) ?: function arguments;            \
+        if (provider == PROVIDER_NONE)                                                          \
+            return allocate_aligned(size, alignment)                                            \
+                       ?: ((void *(*)parameters)find_for_failure(original, CALLER()))arguments; \
+        if (provider != PROVIDER_ALLOCATOR || sampling_skips(size, CALLER()))                   \
+            return function arguments;                                                          \
+        return report_block(function arguments, size, CALLER());                                \
     }
 
-#define HOOK_DELETE(hook, mangled, parameters, arguments)    \
-    EXPORTED void hook parameters __asm__(mangled);          \
-    void hook parameters                                     \
-    {                                                        \
-        static struct original original = {.name = mangled}; \
-        enum provider provider = provider_of(&original);     \
-        if (provider == PROVIDER_ALLOCATOR)                  \
-            report_free(block);                              \
-        if (provider == PROVIDER_NONE)                       \
-            free(block);                                     \
-        else                                                 \
-            ((void(*) parameters)original.function) arguments; \
+#define HOOK_DELETE(hook, mangled, parameters, arguments)       \
+    DEFINE_ORIGINAL(hook, mangled)                              \
+    EXPORTED void hook parameters __asm__(mangled);             \
+    void hook parameters                                        \
+    {                                                           \
+        struct original *original = &hook##_original;           \
+        enum provider provider = provider_of(original);         \
+        if (provider == PROVIDER_ALLOCATOR)                     \
+            report_free(block);                                 \
+        if (provider == PROVIDER_NONE)                          \
+            free(block);                                        \
+        else                                                    \
+            ((void(*) parameters)original->function) arguments; \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* `kind` is "w" or "l" for one object, and "a" for an array. */
-#define HOOK_NEWS(hook, kind, is_plain)                                                           \
-    HOOK_NEW(hook, "_Zn" kind SIZE, is_plain, 1, (size_t size), (size))                           \
-    HOOK_NEW(hook##_nothrow, "_Zn" kind SIZE NOTHROW, false, 1, (size_t size, const void *tag),   \
-             (size, tag))                                                                         \
-    HOOK_NEW(hook##_aligned, "_Zn" kind SIZE ALIGNED, false, alignment,                           \
-             (size_t size, size_t alignment), (size, alignment))                                  \
-    HOOK_NEW(hook##_aligned_nothrow, "_Zn" kind SIZE ALIGNED NOTHROW, false, alignment,           \
+#define HOOK_NEWS(hook, kind, is_plain)                                                         \
+    HOOK_NEW(hook, "_Zn" kind SIZE, is_plain, 1, (size_t size), (size))                         \
+    HOOK_NEW(hook##_nothrow, "_Zn" kind SIZE NOTHROW, false, 1, (size_t size, const void *tag), \
+             (size, tag))                                                                       \
+    HOOK_NEW(hook##_aligned, "_Zn" kind SIZE ALIGNED, false, alignment,                         \
+             (size_t size, size_t alignment), (size, alignment))                                \
+    HOOK_NEW(hook##_aligned_nothrow, "_Zn" kind SIZE ALIGNED NOTHROW, false, alignment,         \
              (size_t size, size_t alignment, const void *tag), (size, alignment, tag))
 
-#define HOOK_DELETES(hook, kind)                                                                  \
-    HOOK_DELETE(hook, "_Zd" kind "Pv", (void *block), (block))                                    \
-    HOOK_DELETE(hook##_sized, "_Zd" kind "Pv" SIZE, (void *block, size_t size), (block, size))    \
-    HOOK_DELETE(hook##_nothrow, "_Zd" kind "Pv" NOTHROW, (void *block, const void *tag),          \
-                (block, tag))                                                                     \
-    HOOK_DELETE(hook##_aligned, "_Zd" kind "Pv" ALIGNED, (void *block, size_t alignment),         \
-                (block, alignment))                                                               \
-    HOOK_DELETE(hook##_sized_aligned, "_Zd" kind "Pv" SIZE ALIGNED,                               \
-                (void *block, size_t size, size_t alignment), (block, size, alignment))           \
-    HOOK_DELETE(hook##_aligned_nothrow, "_Zd" kind "Pv" ALIGNED NOTHROW,                          \
+#define HOOK_DELETES(hook, kind)                                                               \
+    HOOK_DELETE(hook, "_Zd" kind "Pv", (void *block), (block))                                 \
+    HOOK_DELETE(hook##_sized, "_Zd" kind "Pv" SIZE, (void *block, size_t size), (block, size)) \
+    HOOK_DELETE(hook##_nothrow, "_Zd" kind "Pv" NOTHROW, (void *block, const void *tag),       \
+                (block, tag))                                                                  \
+    HOOK_DELETE(hook##_aligned, "_Zd" kind "Pv" ALIGNED, (void *block, size_t alignment),      \
+                (block, alignment))                                                            \
+    HOOK_DELETE(hook##_sized_aligned, "_Zd" kind "Pv" SIZE ALIGNED,                            \
+                (void *block, size_t size, size_t alignment), (block, size, alignment))        \
+    HOOK_DELETE(hook##_aligned_nothrow, "_Zd" kind "Pv" ALIGNED NOTHROW,                       \
                 (void *block, size_t alignment, const void *tag), (block, alignment, tag))
 
 HOOK_NEWS(new_object, "w", true)

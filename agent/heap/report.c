@@ -198,8 +198,9 @@ static struct reservation reserve_release(enum heap_record_type type, const void
     if (header == NULL)
         return (struct reservation){.record = NULL};
 
-    struct reservation reservation = channel_reserve(
-        header, sizeof(struct heap_release), type == HEAP_FREE ? HEAP_BUFFER_SIZE : HEAP_BUFFER_SHARED);
+    struct reservation reservation =
+        channel_reserve(header, sizeof(struct heap_release),
+                        type == HEAP_FREE ? HEAP_BUFFER_SIZE : HEAP_BUFFER_SHARED);
     struct heap_release *out = (struct heap_release *)reservation.record;
     if (out == NULL) {
         __atomic_add_fetch(type == HEAP_FREE ? &header->lost_frees : &header->lost_unmaps, 1,

@@ -43,7 +43,8 @@ static void put_selected(void *context, const struct session_record *original)
     struct session_sink out = session_writer_sink(filter->writer);
     struct session_window window = filter->origin->window;
     struct session_record record = *original;
-    bool has_serial = record.type == SESSION_SAMPLE || record.type == SESSION_ARC || record.type == SESSION_ALLOCATION;
+    bool has_serial = record.type == SESSION_SAMPLE || record.type == SESSION_ARC ||
+                      record.type == SESSION_ALLOCATION;
     if (has_serial)
         filter->is_last_selected = next_is_selected(filter);
     if ((has_serial || session_type_is_detail(record.type)) && !filter->is_last_selected)
@@ -69,22 +70,29 @@ static void put_selected(void *context, const struct session_record *original)
         SESSION_PUT(out, SESSION_TOTALS, .totals = {.is_stopped = 1});
 }
 
-/* An allocation has the serial of its tally as allocated, and the heap's other events are worked
- * out from it. So it is kept for any of them that has its thread and its stack. */
+/* Returns the key under which allocations are kept or left out together. */
+static uint64_t heap_key_of(const struct profile *profile, const struct profile_tally *tally)
+{
+    const struct profile_thread *thread = profile_context(profile, tally)->thread;
+    if (!profile->selects_events)
+        return idmap_pair(thread->index, tally->stack);
+    return profile->selects_ids ? thread->process->index : 0;
+}
+
+/* All the events of a heap are worked out from its allocations. If only those that are live were
+ * kept, the copy would give a false peak. So to choose one of its events keeps all three. */
 static bool *find_selected_serials(const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;
     bool *is_selected = profile_selected_serials(slice);
-    g_auto(idmap) sites = {0};
+    g_auto(idmap) kept = {0};
     SLICE_FOR_EACH (tally, slice) {
-        const struct profile_context *context = profile_context(profile, tally);
-        if (profile_event_is_heap(context->event))
-            idmap_add(&sites, tally->stack, context->thread->index);
+        if (profile_event_is_heap(profile_context(profile, tally)->event))
+            idmap_add(&kept, heap_key_of(profile, tally), 0);
     }
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies) {
-        const struct profile_context *context = profile_context(profile, tally);
-        if (profile_event_is_heap(context->event))
-            is_selected[tally->serial] |= idmap_get(&sites, tally->stack, context->thread->index) != 0;
+        if (profile_event_is_heap(profile_context(profile, tally)->event))
+            is_selected[tally->serial] = idmap_get(&kept, heap_key_of(profile, tally), 0) != 0;
     }
     return is_selected;
 }

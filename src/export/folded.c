@@ -32,7 +32,8 @@ void export_folded(FILE *out, const profile_slice *slice, const struct profile_e
     for (; node != CALL_TREE_ROOT; node = next_node(&tree, node, line)) {
         g_string_append(g_string_append_c(line, ';'), text_of(&tree, node));
         const struct call_amounts *amounts = call_tree_amounts(&tree.calls, node);
-        uint64_t count = profile_event_is_heap(event) ? amounts->self_weight : amounts->self_samples;
+        uint64_t count =
+            profile_event_is_heap(event) ? amounts->self_weight : amounts->self_samples;
         if (count > 0)
             fprintf(out, "%s %" PRIu64 "\n", line->str + 1, count);
     }

@@ -251,9 +251,9 @@ static uint64_t error_to_write(const struct collector *collector, struct profile
 
 static void write_entries(const struct collector *collector, page_data *data)
 {
-    static const char *const names[] = {"nodeSteps", "context",    "spot",
-                                        "slice",     "moreSlices", "samples",
-                                        "oddWeight", "error",      "jointError", "blocks"};
+    static const char *const names[] = {"nodeSteps",  "context", "spot",      "slice",
+                                        "moreSlices", "samples", "oddWeight", "error",
+                                        "jointError", "blocks"};
     const GArray *entries = collector->entries;
     g_autofree uint64_t *column = g_new(uint64_t, entries->len);
 

@@ -2,7 +2,8 @@
  *
  * An event gives two sample types: "samples", and then "cpu" or "wall" in nanoseconds, or else the
  * event's name with "_" for all but letters and digits. Events after the first are NAME_samples
- * and NAME. A heap's are inuse_, peak_ and alloc_, each with "objects" and "space". A cut stack has the outermost frame [truncated]. All text is printable UTF-8. */
+ * and NAME. A heap's are inuse_, peak_ and alloc_, each with "objects" and "space". A cut stack has
+ * the outermost frame [truncated]. All text is printable UTF-8. */
 #pragma once
 
 #include "profile/slice.h"

@@ -93,16 +93,16 @@ static char *describe_amount(const struct profile_event *event, struct profile_a
     return g_strdup_printf("%" PRIu64 " samples", amount.samples);
 }
 
-static void write_box(FILE *out, const struct profile_event *event, const struct box *box, unsigned y, uint64_t whole)
+static void write_box(FILE *out, const struct profile_event *event, const struct box *box,
+                      unsigned y, uint64_t whole)
 {
     const struct flame_node *node = box->node;
     const char *name = node->label != NULL ? node->label->name : "all";
     bool is_inlined = node->label != NULL && node->label->is_inlined;
 
     g_autofree char *amount = describe_amount(event, box->amounts->total);
-    write_markup(out, "<g><title>%s%s (%s, %.2f%%)</title>", name,
-                 is_inlined ? " [inlined]" : "", amount,
-                 profile_percent(box->amounts->total.weight, whole));
+    write_markup(out, "<g><title>%s%s (%s, %.2f%%)</title>", name, is_inlined ? " [inlined]" : "",
+                 amount, profile_percent(box->amounts->total.weight, whole));
     fprintf(out, "<rect x=\"%.3f\" y=\"%u\" width=\"%.3f\" height=\"%d\" rx=\"2\"", box->x, y,
             box->width, ROW - 1);
     write_fill(out, colour_of(box),
@@ -136,7 +136,8 @@ static void write_heading(FILE *out, const profile_slice *slice, const struct pr
     g_autofree char *event_name = terminal_fit(event->recorded.name, TEXT_MIDDLE, 60);
     write_markup(out, "<text x=\"%d\" y=\"26\" class=\"heading\">%s</text>\n", MARGIN, title);
     g_autofree char *amount = describe_amount(event, whole);
-    write_markup(out, "<text x=\"%d\" y=\"46\" class=\"note\">%s of %s", MARGIN, amount, event_name);
+    write_markup(out, "<text x=\"%d\" y=\"46\" class=\"note\">%s of %s", MARGIN, amount,
+                 event_name);
     if (profile->losses[LOSS_SAMPLES] > 0)
         fprintf(out, "; %" PRIu64 " more were lost", profile->losses[LOSS_SAMPLES]);
     g_autofree char *selection = profile_describe_selection(profile, event);

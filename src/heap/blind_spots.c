@@ -17,12 +17,13 @@ struct file_reading {
     struct heap_program program;
 };
 
-/* One exec. */
+/* A process, from its fork or exec to its next exec or its exit. */
 struct run {
+    uint32_t pid;
     char name[PROCFS_COMM_MAX + 1];
     uint64_t start_ns;
     struct file_reading *file; /* NULL until the program is mapped */
-    bool is_expected, has_loaded, is_detached, has_ended;
+    bool is_fork, is_expected, has_loaded, is_detached, has_ended;
     bool is_judged;
 };
 
@@ -119,6 +120,12 @@ static void end_run(heap_blind_spots *self, uint32_t pid)
     struct run *run = run_of(self, pid);
     if (run == NULL)
         return;
+
+    /* A child of vfork() says nothing before its exec, and has nothing to say. */
+    if (run->is_fork) {
+        g_hash_table_remove(self->running, GUINT_TO_POINTER(pid));
+        return;
+    }
     run->has_ended = true;
     g_hash_table_steal(self->running, GUINT_TO_POINTER(pid));
     g_ptr_array_add(self->ended, run);
@@ -134,6 +141,7 @@ static struct run *begin_run(heap_blind_spots *self, uint32_t pid, const char *n
 
     struct run *run = g_new0(struct run, 1);
     g_strlcpy(run->name, name, sizeof run->name);
+    run->pid = pid;
     run->start_ns = time_ns;
     g_hash_table_insert(self->running, GUINT_TO_POINTER(pid), run);
     return run;
@@ -161,12 +169,22 @@ static void observe_mapping(heap_blind_spots *self, struct run *run, const char 
         tell(self, runtime->id == RUNTIME_HOTSPOT ? HEAP_GAP_JVM : HEAP_GAP_RUNTIME, run);
 }
 
+/* A child has the library, but may be in a sandbox from which it cannot reach us. */
+static void observe_fork(heap_blind_spots *self, const struct task_event *event)
+{
+    const struct run *parent = run_of(self, event->parent.pid);
+    if (event->pid != event->parent.pid && parent != NULL && parent->has_loaded)
+        begin_run(self, event->pid, parent->name, event->time_ns)->is_fork = true;
+}
+
 void heap_blind_spots_observe(heap_blind_spots *self, const struct task_event *event)
 {
     struct run *run = run_of(self, event->pid);
     if (event->type == TASK_EXEC)
         begin_run(self, event->pid, event->text, event->time_ns);
-    else if (run != NULL && (event->type == TASK_MAP || event->type == TASK_FOUND))
+    else if (event->type == TASK_FORK)
+        observe_fork(self, event);
+    else if (run != NULL && !run->is_fork && (event->type == TASK_MAP || event->type == TASK_FOUND))
         observe_mapping(self, run, event->text);
     else if (run != NULL && event->type == TASK_DETACHED)
         run->is_detached = true;
@@ -176,7 +194,12 @@ void heap_blind_spots_observe(heap_blind_spots *self, const struct task_event *e
 
 void heap_blind_spots_note_loaded(heap_blind_spots *self, uint32_t pid, bool has_own_malloc)
 {
+    /* The kernel may have told of its exit already. */
     struct run *run = run_of(self, pid);
+    for (unsigned i = self->ended->len; run == NULL && i-- > 0;) {
+        if (((struct run *)self->ended->pdata[i])->pid == pid)
+            run = self->ended->pdata[i];
+    }
     if (run == NULL)
         return;
     run->has_loaded = true;
@@ -203,7 +226,8 @@ static void judge(heap_blind_spots *self, struct run *run, uint64_t now_ns, bool
         return;
     run->is_judged = true;
 
-    /* The kernel's events leave a process at an exec that changes privilege, as if it had exited. */
+    /* The kernel's events leave a process at an exec that changes privilege, as if it had exited.
+     */
     bool is_privileged =
         program.is_privileged || run->is_detached || (run->file == NULL && run->has_ended);
     if (program.is_go)

@@ -146,8 +146,8 @@ static bool swap_buffers(heap_channel *self)
     uint64_t empty = (uint64_t)self->swaps << 32;
     if (LOAD(self->header->position) == empty)
         return false;
-    uint64_t position = __atomic_exchange_n(&self->header->position,
-                                            empty + (UINT64_C(1) << 32), __ATOMIC_ACQ_REL);
+    uint64_t position =
+        __atomic_exchange_n(&self->header->position, empty + (UINT64_C(1) << 32), __ATOMIC_ACQ_REL);
     self->is_damaged = position - empty > HEAP_BUFFER_SIZE;
     self->swaps++;
     self->offset = 0;

@@ -27,10 +27,10 @@ typedef void (*heap_record_handler)(void *context, struct heap_record *record);
 
 /* What a reading found, beside records. */
 struct heap_reading {
-    uint64_t lost_bytes;       /* see heap_header; since the last reading */
-    bool has_lost_unmaps;      /* likewise */
-    bool has_lost_frees;       /* or any record, of no known type */
-    bool is_damaged;           /* the memory made no sense, and no more will be read */
+    uint64_t lost_bytes;  /* see heap_header; since the last reading */
+    bool has_lost_unmaps; /* likewise */
+    bool has_lost_frees;  /* or any record, of no known type */
+    bool is_damaged;      /* the memory made no sense, and no more will be read */
     bool has_own_malloc;
     uint64_t exit_ns;
     uint32_t asked; /* for heap_channel_answer(), once these records have been dealt with */

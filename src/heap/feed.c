@@ -128,9 +128,8 @@ static void add_record(void *context, struct heap_record *record)
     self->collected_size += record->record_size;
     if (record->type < HEAP_FREE) {
         const struct heap_allocation *allocation = (const struct heap_allocation *)record;
-        self->paid_off_ns =
-            MAX(self->paid_off_ns, self->earliest_ns) +
-            heap_debt_of(allocation->stack_size, 0) / self->sampler_count;
+        self->paid_off_ns = MAX(self->paid_off_ns, self->earliest_ns) +
+                            heap_debt_of(allocation->stack_size, 0) / self->sampler_count;
     }
     add_entry(member, (struct entry){.kind = ENTRY_RECORD, .record = record}, record->time_ns);
 }

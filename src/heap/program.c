@@ -20,7 +20,7 @@ static bool is_static(elf_file *file, const char *path)
 /* CPython has had a mimalloc inside it since 3.13, and does not use it unless told to. */
 static bool defines_allocator(elf_file *file)
 {
-    static const char *const names[] = {"je_malloc", "_rjem_malloc", "tc_malloc",
+    static const char *const names[] = {"je_malloc", "_rjem_malloc",      "tc_malloc",
                                         "mi_malloc", "mi_malloc_aligned", NULL};
     GElf_Shdr strings;
     struct elf_symbols table;
@@ -43,8 +43,9 @@ struct heap_program heap_program_read(const char *path)
 {
     struct stat status;
     struct heap_program program = {
-        .is_privileged = (stat(path, &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID)) != 0) ||
-                         getxattr(path, "security.capability", NULL, 0) > 0,
+        .is_privileged =
+            (stat(path, &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID)) != 0) ||
+            getxattr(path, "security.capability", NULL, 0) > 0,
     };
     g_autoptr(elf_file) file = elf_file_open(path, NULL);
     if (file == NULL)

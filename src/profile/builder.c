@@ -449,8 +449,9 @@ static void add_allocation(profile_builder *builder, const struct session_alloca
         .time_ns = record->time_ns,
     };
     if (builder->heap == NULL) {
-        builder->heap = heap_replay_new(&builder->recording->heap,
-                                        (struct heap_counter){.count = count_block, .context = builder});
+        builder->heap =
+            heap_replay_new(&builder->recording->heap,
+                            (struct heap_counter){.count = count_block, .context = builder});
         builder->first_block = block;
     }
     heap_replay_allocate(builder->heap, block);

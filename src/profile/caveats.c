@@ -420,8 +420,8 @@ GArray *caveats_to_lines(const profile_slice *slice, const GArray *caveats)
         if (first != caveat || is_outweighed(caveats, caveat))
             continue;
 
-        bool needs_event =
-            count < events->len && caveat->class != CAVEAT_ROUGH && caveat->class != CAVEAT_FLAW && caveat->class != CAVEAT_HEAP;
+        bool needs_event = count < events->len && caveat->class != CAVEAT_ROUGH &&
+                           caveat->class != CAVEAT_FLAW && caveat->class != CAVEAT_HEAP;
         g_string_append_printf(names, ": %s", caveat->cause);
         struct caveat_line line = {
             .caveat = caveat,

@@ -44,7 +44,8 @@ static int compare_events(const struct profile_event *a, const struct profile_ev
 {
     if (a == b)
         return 0;
-    return (merges_masks ? 0 : COMPARE(a->recorded.unit_mask, b->recorded.unit_mask))
+    return COMPARE(profile_event_rank(a), profile_event_rank(b))
+               ?: (merges_masks ? 0 : COMPARE(a->recorded.unit_mask, b->recorded.unit_mask))
                ?: strcmp(a->recorded.name, b->recorded.name)
                ?: compare_as_text(a->period, b->period)
                ?: COMPARE(a->recorded.flags, b->recorded.flags);

@@ -1,5 +1,7 @@
 #include "profile/entries.h"
 
+#include "profile/difference.h"
+
 static bool cell_reaches(const profile_table *table, const struct row *row, unsigned column,
                          double percent)
 {
@@ -58,6 +60,23 @@ GArray *profile_table_entries(const profile_table *table, const GPtrArray *rows,
     return entries;
 }
 
+struct ranking {
+    const profile_table *table;
+    unsigned column;
+};
+
+static double size_of_change(const struct ranking *ranking, const struct row *row)
+{
+    struct verdict verdict = profile_table_verdict(ranking->table, row, ranking->column);
+    return ABS(verdict.after - verdict.before);
+}
+
+static int compare_changes(const void *left, const void *right, void *ranking)
+{
+    const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
+    return COMPARE(size_of_change(ranking, b), size_of_change(ranking, a));
+}
+
 GPtrArray *profile_table_rows_of_column(const profile_table *table, unsigned column, double percent)
 {
     GPtrArray *kept = g_ptr_array_new();
@@ -65,5 +84,11 @@ GPtrArray *profile_table_rows_of_column(const profile_table *table, unsigned col
         if (cell_reaches(table, table->rows->pdata[i], column, percent))
             g_ptr_array_add(kept, table->rows->pdata[i]);
     }
+
+    /* The table is in the order of its first column, and what leaks says nothing of the others. */
+    bool follows_heap = column > 0 && profile_event_is_heap(column_at(&table->columns, 0)->event);
+    if (table->base != NULL && follows_heap)
+        g_ptr_array_sort_with_data(kept, compare_changes,
+                                   &(struct ranking){.table = table, .column = column});
     return kept;
 }

@@ -11,9 +11,10 @@ static const struct {
     const char *kind, *cause, *remedy;
 } blind_spots[SESSION_HEAP_GAP_KINDS] = {
     [HEAP_GAP_NOT_LOADED] = {"heap-not-loaded",
-                             "did not load operf's library, so its allocations are not seen",
-                             "keep LD_PRELOAD in its environment, and install Opsis where its user "
-                             "can read it"},
+                             "did not load operf's library, or could not reach operf, so its "
+                             "allocations are not seen",
+                             "keep LD_PRELOAD in its environment, let its user read the library, "
+                             "and run operf inside any sandbox"},
     [HEAP_GAP_STATIC] = {"heap-static", "is statically linked, so its allocations are not seen",
                          "link it dynamically, or record with -g -e page-faults"},
     [HEAP_GAP_PRIVILEGED] = {"heap-setuid",
@@ -53,7 +54,8 @@ static void judge_blind_spot(struct judging *judging, const bool *is_drawn_on, u
         return;
 
     unsigned others = g_hash_table_size(programs) - 1;
-    g_autofree char *more = g_strdup_printf(" (like %u other program%s)", others, others == 1 ? "" : "s");
+    g_autofree char *more =
+        g_strdup_printf(" (like %u other program%s)", others, others == 1 ? "" : "s");
     struct caveat caveat = {
         .kind = blind_spots[kind].kind,
         .class = CAVEAT_HEAP,
@@ -80,9 +82,10 @@ static void judge_losses(struct judging *judging, const bool *is_drawn_on)
     uint64_t seen = judging->total.weight;
     if (sum.is_damaged) {
         caveat.remedy = "look for a stray write in the program, and record again";
-        judging_add(judging, caveat,
-                    "a process wrote over the memory that it shared with the recorder, so its later "
-                    "allocations are not seen");
+        judging_add(
+            judging, caveat,
+            "a process wrote over the memory that it shared with the recorder, so its later "
+            "allocations are not seen");
     }
     caveat.percent = profile_percent(sum.lost_bytes, sum.lost_bytes + seen);
     caveat.remedy = "record on a less busy machine, or as root, whose recorder has priority";

@@ -21,8 +21,8 @@ struct heap_peak_entry {
     struct heap_block block;
     uint64_t added_ns;
     uint64_t count_max; /* if it is freed soon */
-    uint64_t order; /* in which it was applied, from 1; 0 until then */
-    GList link;     /* in `live` or `since_peak`, from then on */
+    uint64_t order;     /* in which it was applied, from 1; 0 until then */
+    GList link;         /* in `live` or `since_peak`, from then on */
 };
 
 struct change {

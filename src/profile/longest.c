@@ -293,8 +293,8 @@ bool longest_list_make(longest_list *list, const profile_table *table, uint64_t 
     const struct profile_event *event = choose_event(slice);
     if (event == NULL)
         return fail(error, ERROR_USAGE,
-                    "--longest needs samples that come at a steady rate, and these have a count of "
-                    "events; record the timer, or cycles without a count");
+                    "--longest needs samples that come at a steady rate, and these come with a "
+                    "count of events or bytes; record the timer, or cycles without a count");
     add_runs(list, table, event, count);
     return true;
 }

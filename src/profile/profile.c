@@ -337,6 +337,16 @@ void profile_rank_events(GPtrArray *events)
     g_ptr_array_sort(events, compare_ranks);
 }
 
+bool profile_live_exceeds_peak(const struct profile *profile, const struct profile_amount *sums)
+{
+    uint64_t bytes[SESSION_HEAP_ROLES] = {0};
+    for (unsigned i = 0; i < profile->events->len; i++) {
+        const struct profile_event *event = profile->events->pdata[i];
+        bytes[event->recorded.heap_role] += sums[event->index].weight;
+    }
+    return bytes[HEAP_ROLE_LIVE] > bytes[HEAP_ROLE_PEAK];
+}
+
 GPtrArray *profile_heap_events(const struct profile *profile)
 {
     GPtrArray *events = g_ptr_array_new();

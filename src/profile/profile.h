@@ -48,8 +48,10 @@ static inline bool profile_event_is_level(const struct profile_event *event)
 /* Reports put events in the order of this: what is live, the peak, what was allocated, the rest. */
 static inline unsigned profile_event_rank(const struct profile_event *event)
 {
-    static const unsigned ranks[SESSION_HEAP_ROLES] = {
-        [HEAP_ROLE_LIVE] = 0, [HEAP_ROLE_PEAK] = 1, [HEAP_ROLE_ALLOCATED] = 2, [HEAP_ROLE_NONE] = 3};
+    static const unsigned ranks[SESSION_HEAP_ROLES] = {[HEAP_ROLE_LIVE] = 0,
+                                                       [HEAP_ROLE_PEAK] = 1,
+                                                       [HEAP_ROLE_ALLOCATED] = 2,
+                                                       [HEAP_ROLE_NONE] = 3};
     return ranks[event->recorded.heap_role];
 }
 
@@ -472,6 +474,11 @@ double heap_margin(struct profile_amount amount);
 
 /* Returns the profile's events that are a heap's, by rank. The array does not own them. */
 GPtrArray *profile_heap_events(const struct profile *profile);
+
+/* `sums` is by event. Only processes that exited can make it so, and the reader is to be told. */
+bool profile_live_exceeds_peak(const struct profile *profile, const struct profile_amount *sums);
+#define HEAP_EXITED_PROCESSES_NOTE \
+    "Live includes what processes had not freed when they exited; the peak is of running ones."
 
 /* Sorts an array of profile_event by rank, and otherwise leaves its order. */
 void profile_rank_events(GPtrArray *events);

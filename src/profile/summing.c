@@ -383,7 +383,8 @@ static void add_tally(struct summation *summation)
     struct profile_amount amount = summation->tally->amount;
 
     /* Such a tally only says that the event's total is 0. */
-    if (amount.samples == 0 && profile_event_is_heap(column_at(&table->columns, summation->column)->event))
+    if (amount.samples == 0 &&
+        profile_event_is_heap(column_at(&table->columns, summation->column)->event))
         return;
 
     struct row *row = own_row(summation);

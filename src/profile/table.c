@@ -51,14 +51,6 @@ struct row *profile_table_sum(const profile_table *table, const GPtrArray *rows)
     return sum;
 }
 
-uint64_t rows_sum_samples(struct row *const *rows, size_t count, unsigned column)
-{
-    uint64_t samples = 0;
-    for (size_t i = 0; i < count; i++)
-        samples += rows[i]->cells[column].self.samples;
-    return samples;
-}
-
 const struct profile_place *row_place(const struct row *row)
 {
     if (row->place != NULL)

@@ -98,9 +98,6 @@ void profile_table_add_row(const profile_table *table, struct row *sum, const st
 /* Returns a new row that is the sum of `rows`. */
 struct row *profile_table_sum(const profile_table *table, const GPtrArray *rows);
 
-/* The own samples of `count` rows in one column. */
-uint64_t rows_sum_samples(struct row *const *rows, size_t count, unsigned column);
-
 /* The name to show for a row that has a function. */
 static inline const char *row_name(const struct row *row)
 {

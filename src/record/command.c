@@ -36,7 +36,8 @@ struct command {
     termination *stopping; /* from command_stop() until command_wait() returns; or NULL */
 };
 
-G_GNUC_NORETURN static void wait_and_exec(const command *self, char *const *environment, int channel)
+G_GNUC_NORETURN static void wait_and_exec(const command *self, char *const *environment,
+                                          int channel)
 {
     char go;
     if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
@@ -107,7 +108,8 @@ static command *fork_held(char *const *argv, char *const *environment, struct co
     return self;
 }
 
-command *command_new(char *const *argv, char *const *environment, const struct signals *signals, GError **error)
+command *command_new(char *const *argv, char *const *environment, const struct signals *signals,
+                     GError **error)
 {
     return fork_held(argv, environment, (struct command_call){0}, signals, error);
 }

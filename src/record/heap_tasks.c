@@ -122,7 +122,8 @@ void heap_tasks_add_thread(heap_tasks *self, const struct heap_process *process,
                            uint64_t time_ns)
 {
     const struct known_process *known = find_process(self, process->pid);
-    if (find_process(self, tid) != NULL || g_hash_table_contains(known->threads, GUINT_TO_POINTER(tid)))
+    if (find_process(self, tid) != NULL ||
+        g_hash_table_contains(known->threads, GUINT_TO_POINTER(tid)))
         return;
     if (g_hash_table_size(known->threads) >= THREADS_MAX)
         end_threads(self, process->pid, time_ns);

@@ -224,7 +224,8 @@ static void visit_unknown_process(proc_probe *self, uint32_t pid, uint64_t time_
         visit(self, pid, time_ns);
 }
 
-static void prepare_for_stack(proc_probe *self, const struct task_event *event, bool is_in_user_code)
+static void prepare_for_stack(proc_probe *self, const struct task_event *event,
+                              bool is_in_user_code)
 {
     const struct known_process *process = find_process(self, event->pid);
     if (process == NULL || (!process->has_mappings && is_in_user_code &&

@@ -37,7 +37,8 @@ void render_run_block(FILE *out, const profile_table *table, const struct annota
 static void write_counts(FILE *out, const profile_table *table, const struct row *row)
 {
     for (unsigned i = 0; i < profile_table_width(table); i++)
-        fprintf(out, "%6" PRIu64 " %s", row->cells[i].self.samples,
+        fprintf(out, "%6" PRIu64 " %s",
+                classic_count(column_at(&table->columns, i), row->cells[i].self),
                 classic_percent(profile_table_percent(table, row, i, NULL)).text);
 }
 

@@ -56,7 +56,8 @@ static void add_amounts(grid *cells, const profile_table *table, const struct ro
             grid_add(cells, COLOUR_NONE, "%" PRIu64, amount.samples);
         grid_add(cells, COLOUR_NONE, "%s", view_weight(column->event, (double)amount.weight).text);
         if (profile_event_is_heap(column->event)) {
-            grid_add(cells, COLOUR_DIM, "%s", amount.samples > 0 ? view_heap_margin(amount).text : "");
+            grid_add(cells, COLOUR_DIM, "%s",
+                     amount.samples > 0 ? view_heap_margin(amount).text : "");
             grid_add(cells, COLOUR_NONE, "%s", view_allocations(amount).text);
         }
         for (unsigned state = 0; view_shows_states(table, column) && state < SESSION_STATES;

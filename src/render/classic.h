@@ -21,6 +21,17 @@ struct percent_text {
     char text[24];
 };
 
+/* What a column of counts holds: samples, or bytes for a heap, whose samples differ in weight. */
+static inline uint64_t classic_count(const struct column *column, struct profile_amount amount)
+{
+    return profile_event_is_heap(column->event) ? amount.weight : amount.samples;
+}
+
+static inline const char *classic_count_name(const struct column *column)
+{
+    return profile_event_is_heap(column->event) ? "bytes" : "samples";
+}
+
 /* A percentage in seven characters. */
 struct percent_text classic_percent(double percent);
 

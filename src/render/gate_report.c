@@ -105,14 +105,16 @@ static char *describe_noise(const struct comparison_terms *terms, const struct g
 
 void render_gate_report(const struct view *view, const profile_table *table, const GArray *gates)
 {
+    g_autofree char *last_noise = NULL;
     ARRAY_FOR_EACH (const struct gate, gate, gates) {
         write_decision(view, table, gate);
         if (gate->responsible->len > 0)
             write_responsible(view, table, gate);
-        g_autofree char *noise =
-            describe_noise(&column_at(&table->columns, gate->column)->terms, gate);
-        if (noise != NULL)
+        char *noise = describe_noise(&column_at(&table->columns, gate->column)->terms, gate);
+        if (noise != NULL && g_strcmp0(noise, last_noise) != 0)
             terminal_write_wrapped(view->out, view->terminal, 0, noise);
+        g_free(last_noise);
+        last_noise = noise;
     }
 }
 

@@ -46,6 +46,8 @@ void render_heap_totals(const struct view *view, const profile_slice *slice)
         grid_add(cells, COLOUR_DIM, "%s", sum.samples > 0 ? meaning : "");
     }
     grid_write(cells, view->out);
+    if (profile_live_exceeds_peak(slice->profile, sums))
+        terminal_write_wrapped(view->out, view->terminal, 0, HEAP_EXITED_PROCESSES_NOTE);
 }
 
 void render_heap_top(const struct view *view, const profile_table *table)
@@ -53,9 +55,9 @@ void render_heap_top(const struct view *view, const profile_table *table)
     if (table->rows->len == 0)
         return;
     const struct profile_event *event = column_at(&table->columns, 0)->event;
-    g_autofree char *title = g_strdup_printf(
-        "Top of %s%s", event->recorded.name,
-        table->rows->len > TOP_ROWS ? " (for all, select it with event:)" : "");
+    g_autofree char *title =
+        g_strdup_printf("Top of %s%s", event->recorded.name,
+                        table->rows->len > TOP_ROWS ? " (for all, select it with event:)" : "");
     view_write_title(view, title);
     render_breakdown_rows(view, table, TOP_ROWS);
 }

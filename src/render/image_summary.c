@@ -35,12 +35,12 @@ static void write_labels(FILE *out, const char *indent, const column_set *column
         fprintf(out, "%*s|", LABEL_WIDTH, label);
     }
 
-    static const char *const lines[] = {"  samples|      %|", "------------------"};
-    for (size_t line = 0; line < G_N_ELEMENTS(lines); line++) {
-        fprintf(out, "\n%s", indent);
-        for (unsigned i = 0; i < columns->all->len; i++)
-            fputs(lines[line], out);
-    }
+    fprintf(out, "\n%s", indent);
+    ARRAY_FOR_EACH (struct column, column, columns->all)
+        fprintf(out, "%9s|      %%|", classic_count_name(column));
+    fprintf(out, "\n%s", indent);
+    for (unsigned i = 0; i < columns->all->len; i++)
+        fputs("------------------", out);
     fputc('\n', out);
 }
 
@@ -49,7 +49,8 @@ static void write_row(FILE *out, const profile_table *table, const struct classi
                       const struct row *row, const struct row *whole)
 {
     for (unsigned i = 0; i < table->columns.all->len; i++) {
-        fprintf(out, "%9" PRIu64 " %s ", row->cells[i].self.samples,
+        fprintf(out, "%9" PRIu64 " %s ",
+                classic_count(column_at(&table->columns, i), row->cells[i].self),
                 classic_percent(profile_table_percent(table, row, i, whole)).text);
     }
     classic_line(out, classic_path(style, row->image->recorded.path));

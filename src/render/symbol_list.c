@@ -15,7 +15,7 @@
 enum {
     VMA_WIDTH = 9,
     SAMPLES_WIDTH = 9,
-    WIDE_SAMPLES_WIDTH = 14,
+    WIDE_SAMPLES_WIDTH = 14, /* also of bytes */
     PERCENT_WIDTH = 9,
     WIDE_PERCENT_WIDTH = 11,
     DIFF_WIDTH = 10,
@@ -56,6 +56,11 @@ static void field(struct listing *listing, int width, const char *text)
     listing->pending_spaces = MAX(width - (int)length, 1);
 }
 
+static int count_width(const struct column *column)
+{
+    return profile_event_is_heap(column->event) ? WIDE_SAMPLES_WIDTH : SAMPLES_WIDTH;
+}
+
 static void count_field(struct listing *listing, int width, uint64_t count)
 {
     char text[24];
@@ -93,14 +98,15 @@ static void write_headings(struct listing *listing)
     if (style->addresses)
         field(listing, VMA_WIDTH, "vma");
     for (unsigned i = 0; i < profile_table_width(table); i++) {
-        field(listing, SAMPLES_WIDTH, "samples");
+        const struct column *column = column_at(&table->columns, i);
+        field(listing, count_width(column), classic_count_name(column));
         if (style->accumulated)
-            field(listing, WIDE_SAMPLES_WIDTH, "cum. samples");
+            formatted_field(listing, WIDE_SAMPLES_WIDTH, "cum. %s", classic_count_name(column));
         field(listing, PERCENT_WIDTH, "%");
         if (style->accumulated)
             field(listing, WIDE_PERCENT_WIDTH, "cum. %");
         if (table->request.inclusive) {
-            field(listing, WIDE_SAMPLES_WIDTH, "incl. samples");
+            formatted_field(listing, WIDE_SAMPLES_WIDTH, "incl. %s", classic_count_name(column));
             field(listing, PERCENT_WIDTH, "incl. %");
         }
         if (table->base != NULL)
@@ -126,10 +132,11 @@ static void write_share(struct listing *listing, int width, struct profile_amoun
     field(listing, width, known->text.text);
 }
 
-static void write_gone_cell(struct listing *listing, const struct cell *cell)
+static void write_gone_cell(struct listing *listing, const struct row *row, unsigned index)
 {
+    const struct column *column = column_at(&listing->table->columns, index);
     bool is_accumulated = listing->style->accumulated;
-    count_field(listing, SAMPLES_WIDTH, cell->base.samples);
+    count_field(listing, count_width(column), classic_count(column, row->cells[index].base));
     if (is_accumulated)
         field(listing, WIDE_SAMPLES_WIDTH, GONE);
     field(listing, PERCENT_WIDTH, GONE);
@@ -138,22 +145,23 @@ static void write_gone_cell(struct listing *listing, const struct cell *cell)
     field(listing, DIFF_WIDTH, GONE);
 }
 
-static void write_cell(struct listing *listing, const struct row *row, unsigned column,
+static void write_cell(struct listing *listing, const struct row *row, unsigned index,
                        struct profile_amount running, struct profile_amount total)
 {
-    const struct cell *cell = &row->cells[column];
-    count_field(listing, SAMPLES_WIDTH, cell->self.samples);
+    const struct column *column = column_at(&listing->table->columns, index);
+    const struct cell *cell = &row->cells[index];
+    count_field(listing, count_width(column), classic_count(column, cell->self));
     if (listing->style->accumulated)
-        count_field(listing, WIDE_SAMPLES_WIDTH, running.samples);
+        count_field(listing, WIDE_SAMPLES_WIDTH, classic_count(column, running));
     write_share(listing, PERCENT_WIDTH, cell->self, total);
     if (listing->style->accumulated)
         write_share(listing, WIDE_PERCENT_WIDTH, running, total);
     if (listing->table->request.inclusive) {
-        count_field(listing, WIDE_SAMPLES_WIDTH, cell->inclusive.samples);
+        count_field(listing, WIDE_SAMPLES_WIDTH, classic_count(column, cell->inclusive));
         write_share(listing, PERCENT_WIDTH, cell->inclusive, total);
     }
     if (listing->table->base != NULL) {
-        double change = row_change_of_share(listing->table, row, column);
+        double change = row_change_of_share(listing->table, row, index);
         bool is_new = row_is_new(listing->table, row) || isinf(change);
         field(listing, DIFF_WIDTH, is_new ? NEW : classic_signed_percent(change).text);
     }
@@ -189,7 +197,7 @@ static void write_row(struct listing *listing, const row_list *list, unsigned in
 
     for (unsigned i = 0; i < profile_table_width(table); i++) {
         if (row_is_gone(table, row))
-            write_gone_cell(listing, &row->cells[i]);
+            write_gone_cell(listing, row, i);
         else
             write_cell(listing, row, i, row_list_running_total(list, index, i),
                        whole != NULL ? whole->cells[i].self : column_at(&table->columns, i)->total);

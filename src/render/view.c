@@ -135,7 +135,8 @@ void view_write_heading(const struct view *view, const profile_table *table)
         if (profile_event_is_heap(event))
             g_string_printf(line, "%s: %s in %s (%s, from %" PRIu64 " sample%s)",
                             event->recorded.name, weight.text, view_blocks(column->total).text,
-                            view_heap_margin(column->total).text, column->total.samples, column->total.samples == 1 ? "" : "s");
+                            view_heap_margin(column->total).text, column->total.samples,
+                            column->total.samples == 1 ? "" : "s");
         else
             g_string_printf(line, "%s: %" PRIu64 " samples, standing for %s%s",
                             event->recorded.name, column->total.samples, weight.text,

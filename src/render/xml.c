@@ -61,22 +61,29 @@ static struct symbol_entry *start_symbol(struct report *report, const struct row
     return symbol;
 }
 
-static void write_count(struct report *report, unsigned column, uint64_t samples, bool needs_class)
+static uint64_t count_of(const struct report *report, const struct row *row, unsigned column)
+{
+    return classic_count(column_at(&report->table->columns, column), row->cells[column].self);
+}
+
+static void write_count(struct report *report, unsigned column, uint64_t count, bool needs_class)
 {
     xml_start(&report->xml, "count");
     if (needs_class || report->classes[column][0] != '\0')
         xml_attribute(&report->xml, "class", "%s", report->classes[column]);
     xml_enter(&report->xml);
-    fprintf(report->xml.out, "%" PRIu64, samples);
+    fprintf(report->xml.out, "%" PRIu64, count);
     xml_close(&report->xml, "count");
 }
 
 static void write_counts(struct report *report, struct span rows)
 {
     for (unsigned column = report->first; column < report->end; column++) {
-        uint64_t samples = rows_sum_samples(rows.first, (size_t)(rows.end - rows.first), column);
-        if (samples > 0)
-            write_count(report, column, samples, false);
+        uint64_t count = 0;
+        for (struct row *const *row = rows.first; row < rows.end; row++)
+            count += count_of(report, *row, column);
+        if (count > 0)
+            write_count(report, column, count, false);
     }
 }
 
@@ -327,7 +334,7 @@ static void write_details(struct report *report, const struct symbol_entry *symb
             write_place(report, row_place(detail->row),
                         profile_function_place(symbol->function)->file);
         xml_enter(xml);
-        write_count(report, detail->column, detail->row->cells[detail->column].self.samples, true);
+        write_count(report, detail->column, count_of(report, detail->row, detail->column), true);
         xml_close(xml, "detaildata");
     }
     xml_close(xml, "symboldetails");

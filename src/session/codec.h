@@ -21,8 +21,7 @@ static inline bool session_type_is_timed(enum session_type type)
 {
     return type == SESSION_SAMPLE || type == SESSION_LOSS || type == SESSION_USAGE ||
            type == SESSION_LEFT_OUT || type == SESSION_MISSING_FRAMES || type == SESSION_WAKEUP ||
-           type == SESSION_ALLOCATION || type == SESSION_RELEASE ||
-           session_type_is_detail(type);
+           type == SESSION_ALLOCATION || type == SESSION_RELEASE || session_type_is_detail(type);
 }
 
 /* Must be called at the start of each block of timed records. */

@@ -83,6 +83,8 @@ static void say_heap(const struct profile *profile)
                                words[event->recorded.heap_role]);
     }
     tool_say("%s.", line->str);
+    if (profile_live_exceeds_peak(profile, sums))
+        tool_say("%s", HEAP_EXITED_PROCESSES_NOTE);
 }
 
 static void say_spread(const struct profile *profile)

@@ -58,6 +58,9 @@ static bool convert(struct settings *s, char **words, GError **error)
         return fail(error, ERROR_USAGE,
                     "specify exactly one binary to process and give an event: or count: "
                     "specification if necessary");
+    if (profile_event_is_heap(column_at(&table->columns, 0)->event))
+        return fail(error, ERROR_USAGE,
+                    "gprof's format cannot hold bytes; use opreport --callgraph, or opexport");
 
     binary *code = profile_image_binary(image);
     if (code == NULL)

@@ -268,9 +268,9 @@ static void write_gates(FILE *out, const struct report_options *s, const profile
 }
 
 /* `caveats` are needed only for --stats. */
-static bool write_report(const struct report_options *s, const report_input *input, const profile_table *table,
-                         const special_view *special, const GArray *caveats, const char *title,
-                         GError **error)
+static bool write_report(const struct report_options *s, const report_input *input,
+                         const profile_table *table, const special_view *special,
+                         const GArray *caveats, const char *title, GError **error)
 {
     reader_print_warnings(table->profile);
     if (s->view <= VIEW_SYMBOLS && !s->json && !s->style.no_header && table->base == NULL)
@@ -301,7 +301,8 @@ static bool write_report(const struct report_options *s, const report_input *inp
         render_json(out, table, &style);
     } else if (s->stats) {
         fputs(has_text || input->leads_with_heap ? "\n" : "", out);
-        render_stats(out, input->leads_with_heap ? &input->profile->selected : &table->slice, caveats);
+        render_stats(out, input->leads_with_heap ? &input->profile->selected : &table->slice,
+                     caveats);
     }
     if (special->gates != NULL)
         write_gates(out, s, table, special->gates);

@@ -64,7 +64,8 @@ static GString *make_page(const struct settings *s, char **words, GError **error
     if (!open_profiles(s, words, &pair, error))
         return NULL;
     const struct profile *profile = pair.later, *base = pair.earlier;
-    if (reader_prefer_stacks(&profile->selected) && base != NULL && (base->run.flags & RUN_STACKS) == 0)
+    if (reader_prefer_stacks(&profile->selected) && base != NULL &&
+        (base->run.flags & RUN_STACKS) == 0)
         profile_warn(profile,
                      "the earlier profile has no stacks, so only the changes in functions' "
                      "own samples mean anything; record it with operf -g");

@@ -389,8 +389,10 @@ static void warn_of_flat_events(const profile_slice *slice)
     SLICE_FOR_EACH (tally, slice) {
         if (profile_stack_parent(profile, tally->stack) != STACK_FLAT)
             continue;
-        profile_warn(profile, "%s has no stacks, so its callers do not appear; for them, record with operf --heap -g",
-                     profile_context(profile, tally)->event->recorded.name);
+        profile_warn(
+            profile,
+            "%s has no stacks, so its callers do not appear; for them, record with operf --heap -g",
+            profile_context(profile, tally)->event->recorded.name);
         return;
     }
 }

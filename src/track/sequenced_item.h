@@ -5,9 +5,9 @@
 #include "track/sampled_stack.h"
 
 enum item_kind {
-    ITEM_SAMPLE,      /* `sample`, of `thread`, at `stack` */
-    ITEM_WAKEUP,      /* `wakeup`, by the thread `text`, at `stack` */
-    ITEM_ALLOCATION,  /* `allocation`, by `thread`, at `stack` */
+    ITEM_SAMPLE,     /* `sample`, of `thread`, at `stack` */
+    ITEM_WAKEUP,     /* `wakeup`, by the thread `text`, at `stack` */
+    ITEM_ALLOCATION, /* `allocation`, by `thread`, at `stack` */
     ITEM_RELEASE,
     ITEM_HEAP_GAP,    /* `heap_gap`, whose program is `text` */
     ITEM_PROGRAM,     /* the process of `stack` has its application, and any command line `text` */
@@ -28,8 +28,8 @@ struct sequenced_item {
     struct thread_snapshot *thread;
     char *text;
     union {
-        struct session_sample sample; /* without the numbers of its thread and its stack */
-        struct session_wakeup wakeup; /* without its stack's number, and its waker's name */
+        struct session_sample sample;         /* without the numbers of its thread and its stack */
+        struct session_wakeup wakeup;         /* without its stack's number, and its waker's name */
         struct session_allocation allocation; /* like a sample */
         struct session_release release;
         struct session_heap_gap heap_gap;

@@ -62,6 +62,7 @@ static void copy_record(void *context, const struct session_record *record)
 
     if (record->type == SESSION_SAMPLE && record->sample.state < SESSION_STATES)
         copy->samples += record->sample.count;
+    copy->samples += record->type == SESSION_ALLOCATION;
 }
 
 void fuzz_session(struct cursor input)

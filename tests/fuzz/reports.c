@@ -160,7 +160,7 @@ static void write_waits(FILE *out, const profile_slice *slice)
     }
 }
 
-/* Every sample is in one interval. */
+/* Every sample is in one interval, but that of a heap may count for three events. */
 static void write_times(FILE *out, const profile_slice *slice)
 {
     g_autoptr(profile_table) table = profile_table_new(
@@ -170,7 +170,9 @@ static void write_times(FILE *out, const profile_slice *slice)
     uint64_t samples = 0;
     ARRAY_FOR_EACH (struct time_row, row, list.rows)
         samples += row->amount.samples;
-    g_assert_cmpuint(samples, ==, slice->profile->loaded_samples);
+    g_autoptr(GPtrArray) heap_events = profile_heap_events(slice->profile);
+    if (heap_events->len == 0)
+        g_assert_cmpuint(samples, ==, slice->profile->loaded_samples);
     render_time_list(&(struct view){.out = out, .terminal.width = 80}, table, &list);
     json_decref(time_list_to_json(table, &list));
 }

@@ -116,6 +116,20 @@ static void test_shell_words_survive_a_shell(void)
     }
 }
 
+static void test_bytes_have_three_digits(void)
+{
+    static const struct {
+        double bytes;
+        const char *text;
+    } cases[] = {{0, "0 B"},        {999, "999 B"},          {999.5, "1.00 kB"},
+                 {9996, "10.0 kB"}, {99960, "100 kB"},       {999600, "1.00 MB"},
+                 {-0.4, "0 B"},     {-40123456, "-40.1 MB"}, {5e18, "5000 PB"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        struct number_text written = text_bytes(cases[i].bytes);
+        g_assert_cmpstr(written.text, ==, cases[i].text);
+    }
+}
+
 static void test_fitted_text_fits(void)
 {
     static const char *const pieces[] = {
@@ -208,6 +222,7 @@ int main(int argc, char **argv)
     g_test_add_func("/prefix-tree/model", test_prefix_tree_numbers_each_child_once);
     g_test_add_func("/text/printable", test_printable_text);
     g_test_add_func("/text/shell", test_shell_words_survive_a_shell);
+    g_test_add_func("/text/bytes", test_bytes_have_three_digits);
     g_test_add_func("/text/fitted", test_fitted_text_fits);
     g_test_add_func("/text/clones", test_only_a_compilers_suffixes_are_clones);
     g_test_add_func("/text/lists", test_lists);

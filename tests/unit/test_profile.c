@@ -107,8 +107,10 @@ static void test_narrowing(const void *data)
     g_autoptr(profile_table) table =
         profile_table_new(&slice, &(struct table_request){.level = LEVEL_FUNCTION});
     profile_slice_clear(&slice);
-    g_assert_cmpuint(rows_sum_samples((void *)table->rows->pdata, table->rows->len, 0), ==,
-                     row->samples);
+    uint64_t in_rows = 0;
+    for (unsigned i = 0; i < table->rows->len; i++)
+        in_rows += ((const struct row *)table->rows->pdata[i])->cells[0].self.samples;
+    g_assert_cmpuint(in_rows, ==, row->samples);
     g_assert_cmpuint(profile_slice_total(&table->slice).samples, ==, row->samples);
     g_assert_cmpuint(profile_slice_total(&profile->selected).samples, ==, 31);
 }

@@ -107,6 +107,67 @@ static void test_round_trip(void)
     g_unlink(path);
 }
 
+static void collect_heap(void *records, const struct session_record *record)
+{
+    if (record->type == SESSION_ALLOCATION || record->type == SESSION_RELEASE)
+        g_array_append_vals(records, record, 1);
+}
+
+static struct session_record any_heap_record(GRand *chance)
+{
+    uint64_t block = any_number(chance) / 4 + 1, time_ns = any_number(chance) / 4 + 1;
+    if (g_rand_boolean(chance))
+        return (struct session_record){SESSION_RELEASE, .release = {.block = block,
+                                                                    .kind = below(chance, 3),
+                                                                    .remaining = any_number(chance),
+                                                                    .time_ns = time_ns}};
+    return (struct session_record){
+        SESSION_ALLOCATION, .allocation = {.event = 1,
+                                           .thread = 1,
+                                           .stack = SESSION_STACK_ROOTS + below(chance, STACKS),
+                                           .block = block,
+                                           .size = any_number(chance),
+                                           .count = any_number(chance),
+                                           .spread_ns = any_number(chance),
+                                           .stratum = below(chance, 64),
+                                           .time_ns = time_ns}};
+}
+
+/* Samples come between them, and must not disturb their differences. */
+static void test_round_trip_of_a_heap(void)
+{
+    g_autofree char *path = scratch_file();
+    g_autoptr(GRand) chance = g_rand_new_with_seed(SEED);
+    g_autoptr(GArray) written = ARRAY_NEW(struct session_record);
+    g_autoptr(GArray) read = ARRAY_NEW(struct session_record);
+    g_autoptr(session_writer) writer = session_writer_new(open(path, O_WRONLY), path, NULL);
+    struct session_sink sink = session_writer_sink(writer);
+
+    put_definitions(sink);
+    while (written->len < 5000) {
+        struct session_record record = any_heap_record(chance);
+        sink.put(sink.context, &record);
+        SESSION_PUT(sink, SESSION_SAMPLE, .sample = any_sample(chance));
+        if (g_array_append_val(written, record)->len % 700 == 0)
+            g_assert_true(session_writer_flush(writer, NULL));
+    }
+    g_assert_true(session_writer_finish(writer, NULL));
+
+    struct segment_outcome outcome;
+    g_assert_true(session_read_segment(path, SESSION_ALL_TIME,
+                                       (struct session_sink){.put = collect_heap, .context = read},
+                                       &outcome, NULL));
+    g_assert_cmpuint(read->len, ==, written->len);
+    for (unsigned i = 0; i < read->len; i++) {
+        const struct session_record *got = &g_array_index(read, struct session_record, i);
+        const struct session_record *put = &g_array_index(written, struct session_record, i);
+        size_t size = put->type == SESSION_RELEASE ? sizeof put->release : sizeof put->allocation;
+        g_assert_cmpint(got->type, ==, put->type);
+        g_assert_cmpmem(&got->allocation, size, &put->allocation, size);
+    }
+    g_unlink(path);
+}
+
 static struct session_sample sum_in_window(const char *path, uint64_t since_ns, uint64_t until_ns)
 {
     g_autoptr(GArray) read = ARRAY_NEW(struct session_sample);
@@ -230,6 +291,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/session/round-trip", test_round_trip);
+    g_test_add_func("/session/heap", test_round_trip_of_a_heap);
     g_test_add_func("/session/window", test_windows_share_out_a_wait);
     g_test_add_func("/session/damage", test_damage_at_every_byte);
     g_test_add_func("/session/mutated", test_mutated_records_never_dangle);

@@ -53,8 +53,7 @@ static inline void put_definitions(struct session_sink sink, const struct record
                 .event = {.name = "clock",
                           .period = MS(1),
                           .unit = UNIT_NANOSECONDS,
-.flags = EVENT_USER |
-                                   (row->is_user_only ? 0 : EVENT_KERNEL)});
+                          .flags = EVENT_USER | (row->is_user_only ? 0 : EVENT_KERNEL)});
     if (row->other_period != 0)
         SESSION_PUT(sink, SESSION_EVENT,
                     .event = {.name = "other",
