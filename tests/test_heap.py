@@ -10,7 +10,17 @@ from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, ROOT, is_whole, line_of, needs_root, needs_user_events, wait_until
+from harness import (
+    NOBODY,
+    ROOT,
+    SANITIZER_STATUS,
+    is_whole,
+    line_of,
+    needs_root,
+    needs_user_events,
+    wait_until,
+    x86_only,
+)
 from heap_reports import (
     EVENTS,
     MB,
@@ -319,6 +329,22 @@ def test_allocator_that_is_linked_in(opsis, operf, build):
 def test_allocator_that_is_linked_in_under_other_names(opsis, build):
     recorded = opsis.record("--heap", build("heap_host.c", "-DOWN_MALLOC", "-Dmalloc=je_malloc"))
     assert_one_line(opsis, recorded, "heap-own-allocator", "has an allocator linked in")
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "thread", "leak"])
+def test_program_with_a_sanitizer_runs_as_usual(opsis, build, sanitizer):
+    program = build("heap.c", "-lm", f"-fsanitize={sanitizer}")
+    command = "setarch", "--addr-no-randomize", program, "threads"
+    plain = opsis.run(*command, status=(0, 23, SANITIZER_STATUS))
+    recorded = opsis.record("--heap", *command, status=plain.returncode)
+    assert ("detected memory leaks" in recorded.stderr) == (sanitizer != "thread")
+    assert_one_line(opsis, recorded, "heap-sanitizer", "without -fsanitize")
+
+
+@x86_only
+def test_program_of_32_bits(opsis, build):
+    recorded = opsis.record("--heap", build("split.c", "-m32"), 0.01)
+    assert_one_line(opsis, recorded, "heap-word-size", "another word size")
 
 
 def test_go(opsis, operf):

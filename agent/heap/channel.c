@@ -1,6 +1,7 @@
 #include "channel.h"
 
 #include "sampling.h"
+#include "sanitizer.h"
 #include "tracked.h"
 
 #include <dlfcn.h>
@@ -143,6 +144,8 @@ static struct heap_header *share_memory(long connection, struct heap_hello hello
 
 static struct heap_header *start(void)
 {
+    if (sanitizer_is_present())
+        return NULL;
     pid_t parent = pid;
     pid = getpid();
     if (parent == 0 && madvise(&own, sizeof own, MADV_WIPEONFORK) == 0 && tracked_prepare())

@@ -1,6 +1,7 @@
 #include "next.h"
 
 #include "sampling.h"
+#include "sanitizer.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -109,7 +110,8 @@ bool next_find(void)
     next.munmap = next_symbol("munmap");
     next.mremap = next_symbol("mremap");
 
-    if (!next_are_in_one_library(next.malloc, next_symbol("__libc_start_main")))
+    if (!sanitizer_is_present() &&
+        !next_are_in_one_library(next.malloc, next_symbol("__libc_start_main")))
         allocator = segment_of(next.malloc);
     state = FOUND;
     return true;

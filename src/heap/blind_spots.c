@@ -234,6 +234,10 @@ static void judge(heap_blind_spots *self, struct run *run, uint64_t now_ns, bool
         tell(self, HEAP_GAP_GO, run);
     else if (program.is_static)
         tell(self, HEAP_GAP_STATIC, run);
+    else if (program.has_other_word_size)
+        tell(self, HEAP_GAP_WORD_SIZE, run);
+    else if (!run->has_loaded && program.has_sanitizer)
+        tell(self, HEAP_GAP_SANITIZER, run);
     else if (!run->has_loaded)
         tell(self, is_privileged ? HEAP_GAP_PRIVILEGED : HEAP_GAP_NOT_LOADED, run);
     else if (program.has_allocator)

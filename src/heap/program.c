@@ -39,6 +39,23 @@ static bool defines_allocator(elf_file *file)
     return has_allocator;
 }
 
+static bool has_sanitizer(elf_file *file)
+{
+    static const char *const names[] = {"__asan_init", "__hwasan_init", "__lsan_init",
+                                        "__msan_init", "__tsan_init",   NULL};
+    struct elf_symbols table;
+    if (!elf_symbols_open(file, elf_file_find(file, ".dynsym"), &table))
+        return false;
+
+    GElf_Sym symbol;
+    const char *name;
+    for (size_t i = 0; (name = elf_symbols_get(&table, i, &symbol)) != NULL; i++) {
+        if (name[0] == '_' && g_strv_contains(names, name))
+            return true;
+    }
+    return false;
+}
+
 struct heap_program heap_program_read(const char *path)
 {
     struct stat status;
@@ -52,6 +69,9 @@ struct heap_program heap_program_read(const char *path)
         return program;
     program.is_static = is_static(file, path);
     program.is_go = elf_file_find(file, ".go.buildinfo") != NULL;
+    program.has_sanitizer = has_sanitizer(file);
+    program.has_other_word_size = elf_file_facts(file)->header.e_ident[EI_CLASS] !=
+                                  (sizeof(void *) == 8 ? ELFCLASS64 : ELFCLASS32);
     program.has_allocator = !program.is_static && defines_allocator(file);
     return program;
 }

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "profile/judging.h"
 
+#include <math.h>
+
 /* A total with a wider margin is called rough. */
 enum { ROUGH_PERCENT = 25 };
 
@@ -34,6 +36,12 @@ static const struct {
                           "runs a language whose objects are in a heap of its own, which is not "
                           "seen",
                           "for those, use the runtime's heap profiler, such as node --heap-prof"},
+    [HEAP_GAP_SANITIZER] = {"heap-sanitizer",
+                            "is built with a sanitizer, so its allocations are not seen",
+                            "build it without -fsanitize"},
+    [HEAP_GAP_WORD_SIZE] = {"heap-word-size",
+                            "has another word size than operf, so its allocations are not seen",
+                            "use builds of both that have the same word size"},
 };
 
 /* The programs that share a cause share a line. */
@@ -112,12 +120,13 @@ static void judge_margin(struct judging *judging)
         .kind = "few-samples",
         .class = CAVEAT_ROUGH,
         .percent = 100,
-        .remedy = "it is a small part of all that was allocated; let it grow for longer, or give "
-                  "the program less other work",
+        .remedy = judging->event->recorded.heap_role == HEAP_ROLE_LIVE
+                      ? "let it grow for longer, or give the program less other work"
+                      : "record a longer run, or several with --repeat",
     };
     if (percent >= ROUGH_PERCENT)
         judging_add(judging, caveat, "%s is known only to within %.0f%%",
-                    judging->event->recorded.name, percent);
+                    judging->event->recorded.name, ceil(percent));
 }
 
 void judge_heap(struct judging *judging)

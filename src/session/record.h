@@ -410,6 +410,8 @@ enum session_heap_gap_kind {
     HEAP_GAP_GO,
     HEAP_GAP_JVM,
     HEAP_GAP_RUNTIME, /* it runs another language that has a heap of its own */
+    HEAP_GAP_SANITIZER,
+    HEAP_GAP_WORD_SIZE, /* it has 32 bits and the library 64, or the other way round */
     SESSION_HEAP_GAP_KINDS
 };
 
