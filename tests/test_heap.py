@@ -201,6 +201,13 @@ def test_fork_exec_and_children(opsis, operf, heap):
     assert bytes_by_site(opsis, "heap-peak") == {"in_parent": 11 * MB, "in_child": 30 * MB}
 
 
+@pytest.mark.one_build
+def test_none_of_many_brief_processes_is_missed(opsis, operf, heap):
+    opsis.run(*operf, "sh", "-c", 'for i in $(seq 1000); do "$0" execed; done', heap)
+    assert left_by(opsis, ["after_exec"]) == {"after_exec": 1000 * 5 * MB}
+    assert heap_caveats(opsis) == {}
+
+
 def test_server_that_is_still_running(opsis, operf, heap):
     def await_live(expected):
         def is_written():
@@ -233,6 +240,22 @@ def test_duration_ends_it_before_the_program_frees_anything(opsis, heap):
 
 
 @pytest.mark.one_build
+def test_workers_that_have_exited_hold_nothing_of_a_running_server(opsis, heap):
+    script = '"$0" family; exec "$0" server'
+    recorder = start_on_cue(opsis, "operf", "--heap", "sh", "-c", script, heap)
+    wait_until(lambda: "first_phase" in opsis.run("opreport", status=(0, 1)).stdout)
+    assert left_by(opsis, ["in_child", "first_phase"]) == {"in_child": 0, "first_phase": 20 * MB}
+    assert "had exited left 76.0 MB" in opsis.run("opreport").stdout
+    moment = f"@{time.time():.3f}"
+    time.sleep(0.01)
+
+    cue(recorder)
+    cue(recorder)
+    finish(recorder)
+    assert left_by(opsis, ["in_child", "first_phase"]) == {"in_child": 60 * MB, "first_phase": 0}
+    assert bytes_by_site(opsis, "heap-live", "--until", moment) == {"first_phase": 20 * MB}
+
+
 def test_python_lines(opsis, operf):
     opsis.run(*operf, "/usr/bin/python3", PROGRAMS / "heap.py")
     rows = rows_of(opsis, "heap-peak", "--lines")[:2]
@@ -370,7 +393,7 @@ def test_running_process_is_refused(opsis):
 
 
 def by_heaptrack(opsis, command, env):
-    """Returns, for each of our events but the last, its bytes by innermost function."""
+    """Returns, by innermost function, the live and peak bytes and the calls; and bytes by size."""
     opsis.run("heaptrack", "-o", "tracked", *command, env=env)
     (path,) = opsis.directory.glob("tracked.*")
     found = {}
@@ -382,14 +405,19 @@ def by_heaptrack(opsis, command, env):
             stack, amount = line.rsplit(" ", 1)
             innermost = stack.rstrip(";").rsplit(";", 1)[-1]
             found[event][innermost.split(" (")[0]] += int(amount)
+
+    opsis.run("heaptrack_print", "-f", path, "-H", "sizes", stdout=subprocess.DEVNULL)
+    pairs = (line.split() for line in (opsis.directory / "sizes").read_text().splitlines())
+    found["heap-allocated"] = Counter({size: int(size) * int(count) for size, count in pairs})
     return found
 
 
 PARSING = "import argparse, ast, inspect; s = inspect.getsource(argparse); "
-PARSING += "trees = [ast.parse(s) for _ in range(5)]"
+PARSING += "kept = [ast.parse(s) for _ in range(5)], [argparse.Namespace() for _ in range(999999)]"
 COMPARED = {
     "known": (["heap", "leak"], "spike"),
-    "python": (["/usr/bin/python3", "-c", PARSING], None),
+    "python": (["/usr/bin/python3", "-c", PARSING], "PyType_GenericAlloc"),
+    "perl": (["perl", "-e", 'my %h; $h{$_} = "x" x 100 for 1..300000'], "Perl_safesysmalloc"),
     "sqlite": (["sqlite3", ":memory:", f".read {PROGRAMS / 'heap.sql'}"], None),
 }
 
@@ -407,8 +435,13 @@ def test_agrees_with_heaptrack(opsis, heap, name):
     # heaptrack has the C library free its own buffers at the exit.
     assert_within_margin(ours["heap-live"], theirs["heap-live"].total(), slack=200_000)
     assert_within_margin(ours["heap-peak"], theirs["heap-peak"].total(), slack=200_000)
-    assert ours["heap-peak"]["weight"] == pytest.approx(theirs["heap-peak"].total(), rel=0.3)
-    assert ours["heap-allocated"]["allocations"] == pytest.approx(theirs["calls"].total(), rel=0.1)
+    assert ours["heap-peak"]["sampling_margin"] < ours["heap-peak"]["weight"]
+    assert_within_margin(ours["heap-allocated"], theirs["heap-allocated"].total())
+
+    # The count of blocks has a standard deviation of up to 6% here, since small ones weigh most.
+    assert ours["heap-allocated"]["allocations"] == pytest.approx(theirs["calls"].total(), rel=0.35)
     if top is not None:
         assert theirs["heap-peak"].most_common(1)[0][0] == top
-        assert rows_of(opsis, "heap-peak", "-l")[0]["symbol"] == top
+        row = rows_of(opsis, "heap-peak", "-l", "--frames", "native")[0]
+        assert row["symbol"] == top
+        assert_within_margin(row, theirs["heap-peak"][top])

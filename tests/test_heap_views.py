@@ -99,6 +99,8 @@ def test_gate(recorded, base, event, status):
 def test_nothing_live_is_an_answer(recorded):
     assert text_of(recorded, "session:none").split()[:3] == ["heap-live", "0", "B"]
     assert bytes_by_site(recorded, "heap-live", "session:none").total() == 0
+    (caveat,) = recorded.report("session:none", "event:heap-live")["caveats"]
+    assert "heap-live may lack any site that has less" in caveat["cause"]
 
 
 def test_folded(recorded, leaked):
@@ -146,7 +148,7 @@ def test_page(recorded, leaked):
 def test_more_live_than_at_the_peak_is_explained(opsis):
     assert bytes_by_site(opsis, "heap-live", FAMILY)["in_child"] == 60 * MB
     assert bytes_by_site(opsis, "heap-peak", FAMILY)["in_child"] == 30 * MB
-    assert "when they exited" in text_of(opsis, FAMILY)
+    assert "when it exited" in text_of(opsis, FAMILY)
 
 
 def test_repeated_runs_are_summed(opsis, build):

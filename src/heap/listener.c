@@ -113,6 +113,11 @@ static bool hear(heap_listener *self, int connection, struct heap_arrival *arriv
 {
     struct heap_hello *hello = &arrival->hello;
     ssize_t size = recv(connection, hello, sizeof *hello, MSG_PEEK);
+
+    /* The kernel reports an end, if the peer sends and closes just after it has found no message.
+     */
+    if (size == 0)
+        size = recv(connection, hello, sizeof *hello, MSG_PEEK);
     if (size < 0 && errno == EAGAIN) {
         if (g_queue_find(&self->silent, GINT_TO_POINTER(connection)) == NULL) {
             g_queue_push_tail(&self->silent, GINT_TO_POINTER(connection));

@@ -465,11 +465,21 @@ static void add_release(profile_builder *builder, const struct session_release *
         heap_replay_release(builder->heap, record);
 }
 
+/* A signal may have stopped the command, or --duration only its recording. */
+static bool is_running_at_end(const profile_builder *builder)
+{
+    const struct profile_recording *recording = builder->recording;
+    return recording->window.until_ns < recording->span.until_ns ||
+           recording->totals.wall_ns == 0 ||
+           (recording->totals.is_stopped != 0 && heap_replay_has_running_blocks(builder->heap));
+}
+
 /* That nothing is live is an answer, so the event gets a tally even then, which has no samples. */
 static void finish_heap(profile_builder *builder)
 {
     if (builder->heap != NULL) {
-        heap_replay_finish(g_steal_pointer(&builder->heap));
+        bool is_running = is_running_at_end(builder);
+        heap_replay_finish(g_steal_pointer(&builder->heap), is_running);
         count_block(builder, HEAP_ROLE_LIVE, &builder->first_block, (struct profile_amount){0});
     }
     memset(builder->heap_events, 0, sizeof builder->heap_events);

@@ -112,8 +112,16 @@ static void judge_losses(struct judging *judging, const bool *is_drawn_on)
                 text_bytes((double)sum.unknown_bytes).text);
 }
 
-static void judge_margin(struct judging *judging)
+/* A margin is worked out from the samples, so it cannot allow for a site that has none. */
+static void judge_margin(struct judging *judging, const bool *is_drawn_on)
 {
+    const struct profile *profile = judging->slice->profile;
+    uint64_t interval = 0;
+    for (unsigned i = 0; i < profile->recordings->len; i++) {
+        if (is_drawn_on[i])
+            interval = MAX(interval, profile_recording_at(profile, i)->heap.interval_bytes);
+    }
+
     struct profile_amount total = judging->total;
     double percent = heap_margin(total) / (double)MAX(total.weight, 1) * 100;
     struct caveat caveat = {
@@ -127,6 +135,10 @@ static void judge_margin(struct judging *judging)
     if (percent >= ROUGH_PERCENT)
         judging_add(judging, caveat, "%s is known only to within %.0f%%",
                     judging->event->recorded.name, ceil(percent));
+    else if (interval > total.weight)
+        judging_add(judging, caveat,
+                    "a sample stands for about %s, so %s may lack any site that has less",
+                    text_bytes((double)interval).text, judging->event->recorded.name);
 }
 
 void judge_heap(struct judging *judging)
@@ -135,5 +147,5 @@ void judge_heap(struct judging *judging)
     for (uint64_t kind = HEAP_GAP_LOST + 1; kind < SESSION_HEAP_GAP_KINDS; kind++)
         judge_blind_spot(judging, is_drawn_on, kind);
     judge_losses(judging, is_drawn_on);
-    judge_margin(judging);
+    judge_margin(judging, is_drawn_on);
 }

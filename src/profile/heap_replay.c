@@ -15,8 +15,9 @@ struct heap_replay {
     struct heap_counter counter;
     GHashTable *by_number; /* a set of live_block */
     GQueue in_order;       /* the same */
-    GArray *left;          /* of heap_block: what the process that is exiting has not freed */
+    GArray *left;          /* of heap_block: what processes had not freed when they exited */
     heap_peak *peak;
+    double bytes, weighted_intervals; /* of all blocks; each interval is weighted by its bytes */
 
     idmap strata; /* a thread and a stratum -> 1 + an index of... */
     GArray *last; /* ...the last heap_block of each */
@@ -36,13 +37,6 @@ heap_replay *heap_replay_new(struct heap_summary *summary, struct heap_counter c
     return self;
 }
 
-static void count_left(heap_replay *self)
-{
-    if (self->left->len > 0)
-        heap_blocks_count(self->left, HEAP_ROLE_LIVE, self->counter);
-    g_array_set_size(self->left, 0);
-}
-
 static void count_as_allocated(heap_replay *self, struct heap_block *block)
 {
     uint32_t index = idmap_intern(&self->strata, block->thread->index, block->stratum, self->last,
@@ -52,6 +46,10 @@ static void count_as_allocated(heap_replay *self, struct heap_block *block)
     self->counter.count(self->counter.context, HEAP_ROLE_ALLOCATED, block,
                         heap_block_amount(block, block->follows != 0 ? last : NULL));
     *last = *block;
+
+    double bytes = (double)heap_block_bytes(block);
+    self->bytes += bytes;
+    self->weighted_intervals += bytes * MAX(bytes - (double)block->size, 0);
 }
 
 void heap_replay_allocate(heap_replay *self, struct heap_block block)
@@ -60,7 +58,6 @@ void heap_replay_allocate(heap_replay *self, struct heap_block block)
     heap_replay_release(self, &(struct session_release){.block = block.number,
                                                         .kind = RELEASE_UNKNOWN,
                                                         .time_ns = block.time_ns});
-    count_left(self);
     count_as_allocated(self, &block);
 
     struct live_block *live = g_new(struct live_block, 1);
@@ -93,12 +90,23 @@ void heap_replay_release(heap_replay *self, const struct session_release *releas
     g_hash_table_remove(self->by_number, live);
 }
 
-void heap_replay_finish(heap_replay *self)
+bool heap_replay_has_running_blocks(const heap_replay *self)
 {
+    return self->in_order.length > 0;
+}
+
+void heap_replay_finish(heap_replay *self, bool is_running)
+{
+    self->summary->interval_bytes = (uint64_t)(self->weighted_intervals / MAX(self->bytes, 1));
+    if (is_running) {
+        ARRAY_FOR_EACH (const struct heap_block, block, self->left)
+            self->summary->exited_bytes += heap_block_bytes(block);
+        g_array_set_size(self->left, 0);
+    }
     for (const GList *link = self->in_order.head; link != NULL; link = link->next)
         g_array_append_val(self->left, ((struct live_block *)link->data)->block);
     g_hash_table_unref(self->by_number);
-    count_left(self);
+    heap_blocks_count(self->left, HEAP_ROLE_LIVE, self->counter);
     g_array_unref(self->left);
 
     g_autoptr(GArray) at_peak = heap_peak_finish(self->peak);

@@ -337,14 +337,25 @@ void profile_rank_events(GPtrArray *events)
     g_ptr_array_sort(events, compare_ranks);
 }
 
-bool profile_live_exceeds_peak(const struct profile *profile, const struct profile_amount *sums)
+char *profile_explain_exited_blocks(const struct profile *profile,
+                                    const struct profile_amount *sums)
 {
     uint64_t bytes[SESSION_HEAP_ROLES] = {0};
     for (unsigned i = 0; i < profile->events->len; i++) {
         const struct profile_event *event = profile->events->pdata[i];
         bytes[event->recorded.heap_role] += sums[event->index].weight;
     }
-    return bytes[HEAP_ROLE_LIVE] > bytes[HEAP_ROLE_PEAK];
+    if (bytes[HEAP_ROLE_LIVE] > bytes[HEAP_ROLE_PEAK])
+        return g_strdup("Live includes what each process had not freed when it exited; for one "
+                        "moment's, report with --until.");
+
+    uint64_t exited = 0;
+    for (unsigned i = 0; i < profile->recordings->len; i++)
+        exited += profile_recording_at(profile, i)->heap.exited_bytes;
+    if (exited <= bytes[HEAP_ROLE_LIVE] / 100)
+        return NULL;
+    return g_strdup_printf("Live is of running processes; those that had exited left %s unfreed.",
+                           text_bytes((double)exited).text);
 }
 
 GPtrArray *profile_heap_events(const struct profile *profile)

@@ -475,10 +475,10 @@ double heap_margin(struct profile_amount amount);
 /* Returns the profile's events that are a heap's, by rank. The array does not own them. */
 GPtrArray *profile_heap_events(const struct profile *profile);
 
-/* `sums` is by event. Only processes that exited can make it so, and the reader is to be told. */
-bool profile_live_exceeds_peak(const struct profile *profile, const struct profile_amount *sums);
-#define HEAP_EXITED_PROCESSES_NOTE \
-    "Live includes what processes had not freed when they exited; the peak is of running ones."
+/* Returns a sentence on what became of the blocks of processes that exited, or NULL if that makes
+ * little difference. `sums` is by event. */
+char *profile_explain_exited_blocks(const struct profile *profile,
+                                    const struct profile_amount *sums);
 
 /* Sorts an array of profile_event by rank, and otherwise leaves its order. */
 void profile_rank_events(GPtrArray *events);

@@ -9,6 +9,8 @@ struct heap_summary {
     /* In its window: */
     uint64_t peak_ns;
     uint64_t unknown_bytes;  /* see RELEASE_UNKNOWN */
+    uint64_t exited_bytes;   /* that processes left, and that do not count as live */
+    uint64_t interval_bytes; /* between samples, on average over all the bytes */
     struct heap_curve curve; /* of the processes that are running */
 
     /* In all of it: */

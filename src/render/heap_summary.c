@@ -46,8 +46,9 @@ void render_heap_totals(const struct view *view, const profile_slice *slice)
         grid_add(cells, COLOUR_DIM, "%s", sum.samples > 0 ? meaning : "");
     }
     grid_write(cells, view->out);
-    if (profile_live_exceeds_peak(slice->profile, sums))
-        terminal_write_wrapped(view->out, view->terminal, 0, HEAP_EXITED_PROCESSES_NOTE);
+    g_autofree char *note = profile_explain_exited_blocks(slice->profile, sums);
+    if (note != NULL)
+        terminal_write_wrapped(view->out, view->terminal, 0, note);
 }
 
 void render_heap_top(const struct view *view, const profile_table *table)

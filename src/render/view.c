@@ -38,10 +38,9 @@ struct amount_text view_blocks(struct profile_amount amount)
 
 struct amount_text view_heap_margin(struct profile_amount amount)
 {
-    struct amount_text out = {"exact"};
+    struct amount_text out;
     double percent = heap_margin(amount) / (double)MAX(amount.weight, 1) * 100;
-    if (percent > 0)
-        g_snprintf(out.text, sizeof out.text, "+/-%.0f%%", ceil(percent));
+    g_snprintf(out.text, sizeof out.text, "+/-%.0f%%", ceil(percent));
     return out;
 }
 

@@ -19,7 +19,7 @@ struct amount_text {
 /* A weight of `event`: a time or a size with its unit, or a count. */
 struct amount_text view_weight(const struct profile_event *event, double weight);
 
-/* For an amount of a heap's event: "200,000", "200,000 blocks", and "+/-4%" or "exact". */
+/* For an amount of a heap's event: "200,000", "200,000 blocks", and "+/-4%". */
 struct amount_text view_allocations(struct profile_amount amount);
 struct amount_text view_blocks(struct profile_amount amount);
 struct amount_text view_heap_margin(struct profile_amount amount);

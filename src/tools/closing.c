@@ -83,8 +83,9 @@ static void say_heap(const struct profile *profile)
                                words[event->recorded.heap_role]);
     }
     tool_say("%s.", line->str);
-    if (profile_live_exceeds_peak(profile, sums))
-        tool_say("%s", HEAP_EXITED_PROCESSES_NOTE);
+    g_autofree char *note = profile_explain_exited_blocks(profile, sums);
+    if (note != NULL)
+        tool_say("%s", note);
 }
 
 static void say_spread(const struct profile *profile)

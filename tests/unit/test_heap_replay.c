@@ -100,8 +100,14 @@ static void test_exact_blocks_against_a_model(void)
                                                  .spread_ns = any_number(chance),
                                                  .time_ns = time_ns});
         }
-        heap_replay_finish(replay);
+        bool is_running = round % 2 == 0;
+        heap_replay_finish(replay, is_running);
 
+        uint64_t *expected = model.amounts.bytes[HEAP_ROLE_LIVE];
+        uint64_t exited_bytes = sum_of(expected) - sum_of(model.running);
+        g_assert_cmpuint(summary.exited_bytes, ==, is_running ? exited_bytes : 0);
+        if (is_running)
+            memcpy(expected, model.running, sizeof model.running);
         g_assert_cmpmem(&amounts, sizeof amounts, &model.amounts, sizeof model.amounts);
         g_assert_cmpuint(summary.peak_ns, ==, model.peak_ns);
         g_assert_cmpuint(summary.unknown_bytes, ==, model.unknown_bytes);
@@ -138,8 +144,9 @@ static struct amounts replay_steady_samples(uint64_t life_ns, unsigned stack_cou
     while (++freed <= SAMPLES)
         heap_replay_release(replay, &(struct session_release){
                                         .block = freed, .time_ns = freed * APART_NS + life_ns});
-    heap_replay_finish(replay);
+    heap_replay_finish(replay, false);
     heap_curve_clear(&summary.curve);
+    g_assert_cmpuint(summary.interval_bytes, ==, 99900);
     g_assert_cmpuint(sum_of(amounts.bytes[HEAP_ROLE_ALLOCATED]), ==, 10000000);
     g_assert_cmpuint(sum_of(amounts.bytes[HEAP_ROLE_LIVE]), ==, 0);
     return amounts;
