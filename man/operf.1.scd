@@ -32,7 +32,8 @@ own period, so one that runs for less than that gets no sample. Those events als
 end early in an exit, and at the exec of a setuid program. *--cgroup* and
 *--system-wide* have no such bias.
 
-A command keeps its streams, environment, limits, signal mask and process group.
+A command keeps its streams, limits, signal mask and process group, and its
+environment but for the LD_PRELOAD of *--heap*.
 Ctrl-C, and signals sent to *operf*, reach it once, and recording goes on until
 it has ended. If it inherited SIGINT as ignored, as a script's background job
 does, a SIGINT to *operf* is passed on as SIGTERM. Without a command, SIGINT,
@@ -73,6 +74,10 @@ Options end at the first word that is not one.
 *--wall*
 	Sample threads whether they are running, waiting for a CPU or blocked, all at
 	one rate; implies *-g*. See *WAITING*.
+
+*--heap*
+	Sample the allocations of a command and its children too, with whole stacks. See
+	*HEAPS*.
 
 *--no-runtimes*
 	Record native frames only, and do not read a runtime's structures from its
@@ -238,6 +243,17 @@ after a wake-up counts as blocked if the thread exits within about 10 ms of it.
 A user who may not sample the kernel gets each thread's waiting time, with the
 stacks of waits that last for over about 10 ms. The rest are marked as truncated.
 
+# HEAPS
+
+*--heap* adds the events heap-live, heap-peak and heap-allocated, in bytes. It preloads
+a library into the command, which samples the C and C++ allocation functions and anonymous
+mappings. So it cannot attach to a process that is already running, but *opreport* can be
+run while the command is. Without *-g*, only the allocations have stacks.
+
+It needs no privilege. Where perf events are not allowed and *-e* is not given, the heap
+is recorded alone. It cannot be combined with *--wall*, *--topdown*, *--branches* or
+*--memory*. _share/doc/opsis/docs/heap.md_ says what is seen, and how far to trust it.
+
 # LANGUAGES
 
 The functions of CPython, HotSpot and Node are read from the process's memory, with
@@ -264,7 +280,7 @@ and later ones are counted as lost. *operf* cannot exit until it answers.
 Root may do everything. For other users the sysctl kernel.perf_event_paranoid
 decides: 2 allows user code in their own processes, 1 adds the kernel, and 0
 adds *--system-wide* and *--cgroup*. Debian's kernels start at 3, which allows
-nothing.
+nothing but *--heap*.
 
 With CAP_SYS_NICE, as root has, *operf* runs at nice -20, so that it keeps up on a
 busy machine. Without it, samples may be lost there, and are counted. A command
@@ -290,6 +306,7 @@ operf -g --pid 1234 --duration 30s
 operf -g --name postgres --duration 30s && opreport --by process
 operf -g --system-wide make -j8
 operf --wall ./slow-job && opreport --lines
+operf --heap ./server && opreport --lines event:heap-live
 operf -g --repeat 10 ./job && opreport --diff previous --fail-above 5
 operf --memory ./server --once && opreport --memory
 operf -e page-faults:1,cpu-clock:250000 ./server --once

@@ -31,7 +31,7 @@ are as in *opreport*(1).
 
 Every format has the totals of *opreport*(1), and gives a cut stack the outermost
 frame [truncated]. pprof and callgrind hold all the events. The others have room
-for one, so the first in the list of *operf -e* is written; choose another with
+for one, so the first in the list of *operf -e* is written, or heap-live; choose another with
 *event:*_name_.
 
 ## folded
@@ -44,7 +44,8 @@ have no extension. Each line is
 Kernel frames end in \_[k], language and JIT frames in \_[j], and frames
 that are inlined into native code or a jitdump's in \_[i]. A
 semicolon in a name becomes a colon. The format has no weights, so a warning says
-when samples differ in weight enough to change the picture.
+when samples differ in weight enough to change the picture. For a heap, the
+number is bytes.
 
 ## pprof
 
@@ -53,6 +54,10 @@ written to a terminal. It has lines, inlined frames, and the labels comm, pid, t
 and cgroup, and for wall time state. An event gives the sample type "samples",
 and another for its weight: "cpu", "wall", or the likes of "page_faults". Later
 events give _name_\_samples and _name_.
+
+A heap gives alloc_objects, alloc_space, inuse_objects and inuse_space, as Go's own
+profiles do, and peak_objects and peak_space. Its CPU event is written only if it is
+chosen with *event:*.
 
 ## svg
 

@@ -18,7 +18,7 @@ and archives of OProfile 0.9.7 to 1.5 are read as they are.
 A function without a symbol is _image_+0x_start_, where _start_ is the address
 that *objdump*(1) shows. A PLT stub is _name_@plt. Code that neither a symbol
 nor the unwind tables describe is [unknown]. Percentages are by weight: time,
-or events.
+events or bytes.
 
 If selected samples lack names, their binary is opened to look for them. So a
 report may wait for a file system that has stopped answering, unless its selection
@@ -292,6 +292,25 @@ that is the thread that released it. Other rows are:
 
 A waker that was not being recorded has its name and process ID, but no user stack.
 
+# HEAPS
+
+A session from *operf --heap* has three events in bytes:
+
+*heap-live*
+	Blocks that had not been freed at the end, or at *--until*. Those of processes that
+	exited count only once the command has ended.
+
+*heap-peak*
+	Blocks that were live when the running processes together had the most.
+
+*heap-allocated*
+	All blocks.
+
+Without *event:*, a report leads with the three totals and the top of each. With *--since*,
+they have only the blocks that were allocated from then on. Lists give bytes, blocks and a
+margin of three standard errors, and OProfile's layouts have bytes in place of samples. The verdicts
+of *--diff* are _more_ and _less_. _share/doc/opsis/docs/heap.md_ has examples and limits.
+
 # OPTIONS
 
 *-t*, *--threshold* _percent_
@@ -448,7 +467,7 @@ Each of *caveats*, which is empty if the profile is sound
 	*kind*, *event*, *percent*, *cause*, *remedy*
 
 Each of *events*
-	*name*, *unit*, *period*, *kernel*, *user*, *percent_counted*, *samples*, *weight*
+	*name*, *unit* (_events_, _nanoseconds_ or _bytes_), *period*, *kernel*, *user*, *percent_counted*, *samples*, *weight*
 
 With *--focus* or *--ignore*
 	*selection*, with the lists *focus* and *ignore*, and *percent_of*, which is
@@ -457,7 +476,7 @@ With *--focus* or *--ignore*
 	*inclusive_percent_of_whole*.
 
 Every row
-	*event*, *image* (a full path), *samples*, *weight* (nanoseconds or events),
+	*event*, *image* (a full path), *samples*, *weight* (in the event's unit),
 	*percent*
 
 With *-l*
@@ -502,6 +521,11 @@ With *--fail-above*
 
 With *operf --wall*
 	*state*. There is a row for each, and its *percent* is of the time in all states.
+
+With *operf --heap*
+	*allocations*, and *sampling_margin* in bytes, in each row and event of the heap, and
+	likewise after *inclusive\_* and *base\_*. The event heap-peak has its *time_ns*, if there is one
+	recording.
 
 With *-d* or *-c*
 	*details*, or *callers* and *callees*: lists of rows

@@ -57,7 +57,8 @@ Press ? in the page for its keys.
 	name of a lane, and the flame graph, the functions and the source show only that.
 	A range is exact to 1 ms, or in a recording of over 10 s to between a
 	4,000th and a 10,000th of its length. Each lane is scaled to its own peak,
-	or for time to one busy thread if that is more.
+	or for time to one busy thread if that is more. A heap has a curve of live bytes
+	above the lanes, which show when the chosen bytes were allocated.
 
 *Flame graph*
 	Callers are above, and the widest callee comes first. Click a frame to zoom.
