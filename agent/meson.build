@@ -26,7 +26,8 @@ endforeach
 shared_library('opheap', heap, kwargs: in_any_program, gnu_symbol_visibility: 'hidden',
                c_args: ['-O2', '-fno-builtin', '-fno-strict-aliasing', '-fno-stack-protector',
                         '-U_FORTIFY_SOURCE', '-fexceptions', '-fasynchronous-unwind-tables'],
-               link_args: '-Wl,-z,now', install: true, install_dir: agent_directory)
+               link_args: ['-Wl,-z,now', '-static-libgcc'],
+               install: true, install_dir: agent_directory)
 
 javac = find_program('javac', required: get_option('jdk'))
 if javac.found()

@@ -13,7 +13,8 @@ PAIR = "ns"
 
 def measure_python(bench: Bench, title: str, job: Sequence[Word], most: float | None) -> None:
     """The CPU time is that of the program and its recorder together."""
-    commands = [[*recorder, *job] for recorder in [[], ["operf"], *RECORDERS.values()]]
+    recorders: list[list[str]] = [[], ["operf"], *RECORDERS.values()]
+    commands = [[*recorder, *job] for recorder in recorders]
     for command in commands:
         run(command)
     (allocated,) = [e for e in report()["events"] if e["name"] == "heap-allocated"]

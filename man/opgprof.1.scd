@@ -13,7 +13,7 @@ opgprof - write the profile of one binary for gprof
 Writes a gmon.out for *gprof*(1). Exactly one binary and one event must be
 selected; threads and CPUs are summed. What gprof calls calls are the stacks in
 which two functions were neighbours. gprof knows only machine code, so the default
-of *--frames* is *native*.
+of *--frames* is *native*. The events of a heap are refused.
 
 # OPTIONS
 

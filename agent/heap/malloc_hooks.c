@@ -111,7 +111,8 @@ EXPORTED void *valloc(size_t size)
 EXPORTED void *pvalloc(size_t size)
 {
     static void *(*next_pvalloc)(size_t size);
-    next_pvalloc = next_pvalloc ?: next_symbol("pvalloc");
+    if (next_pvalloc == NULL)
+        next_pvalloc = next_symbol("pvalloc");
     void *block = next_find() && next_pvalloc != NULL ? next_pvalloc(size) : NULL;
     return sampling_skips(size, CALLER()) ? block : report_block(block, size, CALLER());
 }

@@ -94,7 +94,7 @@ static uint32_t copy_stack(uint32_t tid, void *copy, struct stack_extent stack)
         uint32_t in_page = PAGE_SIZE_MIN - (uint32_t)(stack.sp % PAGE_SIZE_MIN);
         size = size < in_page ? size : in_page;
     }
-    if (size > 0)
+    if (stack.sp != 0)
         memcpy(copy, (const void *)(uintptr_t)stack.sp, size);
     return size;
 }

@@ -17,7 +17,7 @@ static void double_steps(struct heap_curve *curve)
 
 void heap_curve_set(struct heap_curve *curve, uint64_t time_ns, uint64_t bytes)
 {
-    if (curve->highs == NULL)
+    if (curve->step_ns == 0)
         *curve = (struct heap_curve){
             .start_ns = time_ns, .step_ns = FIRST_STEP_NS, .highs = ARRAY_NEW(uint64_t)};
     uint64_t elapsed_ns = excess_of(time_ns, curve->start_ns);
@@ -46,4 +46,5 @@ uint64_t heap_curve_highest(const struct heap_curve *curve, uint64_t since_ns, u
 void heap_curve_clear(struct heap_curve *curve)
 {
     g_clear_pointer(&curve->highs, g_array_unref);
+    *curve = (struct heap_curve){0};
 }

@@ -159,6 +159,8 @@ def make_root(machine, kernel, root, programs, script):
     shutil.copy(machine.files / "sysroot/bin/busybox", root / "bin")
     for tool in *TOOLS, *machine.more_tools:
         output_of("llvm-strip", "-g", machine.commands / tool, "-o", root / "bin" / tool)
+    (root / "agent").mkdir()
+    shutil.copy(machine.commands / "../agent/libopheap.so", root / "agent")
 
     compiler = ["clang", f"--target={machine.triplet}", f"--sysroot={machine.sysroot}"]
     usual = "-fuse-ld=lld -O2 -g -fomit-frame-pointer -pthread -D_GNU_SOURCE".split()

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 import driver_steps
+import heap_steps
 from guest import ARM64, boot
 from harness import has_run, is_whole, share
 
@@ -15,7 +16,11 @@ COPY_SCRIPT = "".join(
 
 
 def boot_signing(scratch, series, script):
-    programs = {**driver_steps.PROGRAMS, "brief": ["stacks.c", "-DSECONDS=0.2"]}
+    programs = {
+        **driver_steps.PROGRAMS,
+        **heap_steps.PROGRAMS,
+        "brief": ["stacks.c", "-DSECONDS=0.2"],
+    }
     signed = {name: [*words, "-mbranch-protection=pac-ret"] for name, words in programs.items()}
     return boot(
         scratch, ARM64, series, "-accel tcg -cpu max,pauth-impdef=on,sve=off", signed, script
@@ -24,7 +29,7 @@ def boot_signing(scratch, series, script):
 
 @pytest.fixture(scope="module")
 def steps(scratch):
-    return boot_signing(scratch, "6.1", COPY_SCRIPT + driver_steps.SCRIPT)
+    return boot_signing(scratch, "6.1", COPY_SCRIPT + heap_steps.SCRIPT + driver_steps.SCRIPT)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -34,6 +39,10 @@ def test_copy(steps, shape):
     inside = Counter({stack: n for stack, n in stacks.items() if places & set(stack)})
     assert sum(inside.values()) > 10
     assert share(inside, lambda stack: is_whole(stack) and has_run(stack, "main", shape)) > 0.9
+
+
+def test_heap(steps):
+    heap_steps.check(steps, has_stacks=True)
 
 
 def test_driver(steps):

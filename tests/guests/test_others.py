@@ -7,15 +7,17 @@ import json
 
 import pytest
 
+import heap_steps
 from guest import ARMHF, PPC64, boot
 from harness import has_run, is_whole, share
 
-PROGRAMS = {"split": ["split.c"], "stacks": ["stacks.c"]}
+PROGRAMS = {"split": ["split.c"], "stacks": ["stacks.c"], **heap_steps.PROGRAMS}
 SCRIPT = """
 step flat operf split 0.6; here_too
 step stacks operf -g -F 300 stacks recursive; here_too
 step counts ocount --json -e cycles,page-faults split 0.01
 """
+SCRIPT += heap_steps.SCRIPT
 
 # A command that needs each optional feature, its status, and what it must say without it.
 WITHOUT = {
@@ -54,6 +56,11 @@ def test_records_and_reports_alike_there_and_here(request, guest):
     assert share(symbols, "sixty") == pytest.approx(0.6, abs=0.15)
     steps["flat"].assert_reported_alike()
     steps["stacks"].succeeded().assert_reported_alike()
+
+
+@pytest.mark.parametrize("guest", ["power", "arm"])
+def test_heap_has_callers_but_no_stacks(request, guest):
+    heap_steps.check(request.getfixturevalue(guest), has_stacks=False)
 
 
 def test_power_has_whole_stacks_and_counts_cycles(power):

@@ -15,7 +15,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define SITE __attribute__((noinline))
+#else
 #define SITE __attribute__((noipa))
+#endif
 #define MB ((size_t)1000 * 1000)
 #define PAGES(count) ((size_t)(count) << 16)
 

@@ -11,9 +11,8 @@
 /* A place in a program that allocates blocks of one size, once in so many rounds. */
 struct site {
     size_t size;
-    unsigned rounds_apart;
+    unsigned rounds_apart, samples;
     double bytes, estimate;
-    unsigned samples;
 };
 
 static uint64_t now_ns = NS_PER_SECOND;
