@@ -172,6 +172,13 @@ def test_musl(opsis, build):
     assert_within_margin(row_of(opsis, "heap-allocated", "churn"), 4000 * MB)
 
 
+def test_stack_that_is_too_deep_keeps_its_site(opsis, heap):
+    opsis.record("--heap", heap, "deep")
+    assert opsis.stacks("event:heap-live") == {("heap", "[truncated]", "on_a_deep_stack"): MB}
+    (caveat,) = opsis.report("event:heap-live")["caveats"]
+    assert caveat["kind"] == "truncated" and "512 KiB" in caveat["remedy"]
+
+
 def test_anonymous_mappings(opsis, heap):
     opsis.record("--heap", heap, "mappings")
     expected = {"map_whole": 10, "map_and_trim": 20, "map_and_grow": 40}

@@ -157,6 +157,13 @@ struct advice profile_advice_on_cut(const struct profile_recording *recording, u
 
     bool is_for_copy = root == STACK_CUT_COPY_FULL || root == STACK_CUT_NOT_RESIDENT ||
                        root == STACK_CUT_OTHER_STACK || root == STACK_CUT_RED_ZONE;
+    if (is_for_copy && recording->heap.curve.highs != NULL)
+        return (struct advice){
+            .key = advice[root].key,
+            .cause = advice[root].cause,
+            .remedy = "none for an allocation, which copies at most 512 KiB of the stack in use; "
+                      "for other samples, record as root",
+        };
     if (is_for_copy && recording->used_driver)
         return (struct advice){
             .key = advice[root].key,

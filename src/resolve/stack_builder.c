@@ -728,17 +728,18 @@ static enum session_stack_root add_frames(stack_builder *builder, const struct t
     return wants_callers ? add_user_part(builder, sample) : STACK_FLAT;
 }
 
-/* Takes off the innermost frames that are in the same image as the first, unless that is all. */
+/* Takes off the innermost frames that are in the same image as the first. If that is all, their
+ * caller is unknown. */
 static struct frame_list without_agent(struct frame_list list)
 {
+    static const struct code_frame unknown = {.place = FRAME_IN_UNKNOWN};
     size_t count = 0;
     while (count < list.count && list.frames[count].place == FRAME_IN_IMAGE &&
            list.frames[count].image == list.frames[0].image)
         count++;
-    if (count < list.count) {
-        list.frames += count;
-        list.count -= count;
-    }
+    bool has_caller = count < list.count;
+    list.frames = has_caller ? list.frames + count : &unknown;
+    list.count = has_caller ? list.count - count : 1;
     return list;
 }
 

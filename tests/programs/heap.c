@@ -78,6 +78,13 @@ static void run_leak(void)
     }
 }
 
+SITE static void on_a_deep_stack(void)
+{
+    char room[600000];
+    use(room);
+    use(malloc(MB));
+}
+
 static void run_brief_blocks(void)
 {
     churn(1000000, 100000);
@@ -368,11 +375,11 @@ int main(int count, char **words)
         const char *name;
         void (*run)(void);
     } scenarios[] = {
-        {"leak", run_leak},         {"brief", run_brief_blocks}, {"functions", run_functions},
-        {"mappings", run_mappings}, {"threads", run_threads},    {"family", run_family},
-        {"execed", after_exec},     {"server", run_server},      {"flood", run_flood},
-        {"survivor", run_survivor}, {"signals", run_signals},    {"observer", run_observer},
-        {"vandal", run_vandal},
+        {"leak", run_leak},           {"brief", run_brief_blocks}, {"deep", on_a_deep_stack},
+        {"functions", run_functions}, {"mappings", run_mappings},  {"threads", run_threads},
+        {"family", run_family},       {"execed", after_exec},      {"server", run_server},
+        {"flood", run_flood},         {"survivor", run_survivor},  {"signals", run_signals},
+        {"observer", run_observer},   {"vandal", run_vandal},
     };
     arguments = words + 2;
     for (size_t i = 0; count > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
