@@ -176,7 +176,7 @@ static void sample_allocation(enum heap_record_type type, void *address, size_t 
         .weight = draw.weight,
         .spread_ns = draw.spread_ns,
         .caller = (uintptr_t)caller,
-        .stratum = (uint8_t)sampling_stratum(size, caller),
+        .stratum = draw.stratum,
     };
     send_sample(header, &sample);
 }

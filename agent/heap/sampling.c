@@ -35,6 +35,7 @@ struct history {
 };
 
 uint32_t sampling_multiplier;
+uint32_t sampling_busiest_keys[HASHES] __attribute__((aligned(64)));
 THREAD_LOCAL uint32_t sampling_countdowns[STRATA];
 static THREAD_LOCAL struct window windows[STRATA];
 static THREAD_LOCAL volatile bool is_paused;
@@ -156,11 +157,27 @@ static uint64_t add_to_history(unsigned stratum, uint64_t bytes, uint64_t now_ns
     return now_ns > since_ns ? (now_ns - since_ns) / PACED_SAMPLES : 0;
 }
 
+/* When the stratum of a hash's other keys has outgrown that of its busiest, `key` is likely to be
+ * the cause, and takes that place. Call it only for a block at which a window ends: a choice that
+ * depended on the chosen byte would bias the weights. */
+static void consider_as_busiest(unsigned stratum, uint32_t key)
+{
+    if (stratum % 2 != 0)
+        return;
+    uint64_t busiest_bytes = LOAD(histories[stratum + 1].recent_bytes);
+    if (LOAD(histories[stratum].recent_bytes) > 2 * busiest_bytes) {
+        STORE(sampling_busiest_keys[stratum / 2], key);
+        STORE(histories[stratum].recent_bytes, busiest_bytes);
+    }
+}
+
 struct draw sampling_draw(size_t size, const void *caller, uint64_t now_ns,
                           struct pressure pressure)
 {
     unsigned stratum = sampling_stratum(size, caller);
     uint64_t cost = (uint64_t)size + HEAP_BLOCK_OVERHEAD;
+    if (cost >= (uint64_t)sampling_countdowns[stratum] + windows[stratum].to_next)
+        consider_as_busiest(stratum, sampling_key(size, caller));
     uint32_t length =
         choose_length(stratum, debt_at(now_ns) + pressure.debt, pressure.window_min ?: 1);
 
@@ -169,7 +186,8 @@ struct draw sampling_draw(size_t size, const void *caller, uint64_t now_ns,
         open_window(stratum, length);
     bool is_exact = cost >= windows[stratum].length;
 
-    struct draw draw = {.weight = is_exact ? cost : advance(stratum, (uint32_t)cost, length)};
+    struct draw draw = {.weight = is_exact ? cost : advance(stratum, (uint32_t)cost, length),
+                        .stratum = (uint8_t)stratum};
 
     /* A block that is far larger than a window is no reason for longer ones. */
     if (draw.weight != 0)

@@ -1,10 +1,11 @@
 /* Decides which allocations are sampled, and what each stands for.
  *
- * Allocations are sorted into strata, by a hash of their caller and their size's magnitude. In each
- * thread, the bytes of a stratum are divided into windows, and one byte of each window is chosen at
- * random. The block that has that byte stands for the whole window. So every weight is unbiased,
- * and a stratum's total is wrong by no more than its last window. A block that is as large as a
- * window is always sampled, and stands for itself.
+ * An allocation's key is made of its caller and its size's magnitude. The keys that have one hash
+ * have two strata: one for the busiest of them, and one for the rest. In each thread, the bytes of
+ * a stratum are divided into windows, and one byte of each window is chosen at random. The block
+ * that has that byte stands for the whole window. So every weight is unbiased, and a stratum's
+ * total is wrong by no more than its last window. A block that is as large as a window is always
+ * sampled, and stands for itself.
  *
  * Each sample adds to a debt that time pays off, and windows lengthen steeply with that debt. They
  * also lengthen with the square root of their own stratum's bytes, so that a small leak is not
@@ -14,7 +15,7 @@
 #include "heap/abi.h"
 #include "next.h"
 
-enum { STRATUM_BITS = 6, STRATA = 1 << STRATUM_BITS };
+enum { HASH_BITS = 6, HASHES = 1 << HASH_BITS, STRATA = 2 * HASHES };
 
 /* Counts down to the next byte that is chosen, or that starts a window. It is 0 in a new thread. */
 extern HIDDEN THREAD_LOCAL uint32_t sampling_countdowns[STRATA];
@@ -22,10 +23,19 @@ extern HIDDEN THREAD_LOCAL uint32_t sampling_countdowns[STRATA];
 /* It is random, so two callers that share a stratum in one run seldom do in the next. */
 extern HIDDEN uint32_t sampling_multiplier;
 
+extern HIDDEN uint32_t sampling_busiest_keys[HASHES];
+
+static inline uint32_t sampling_key(size_t size, const void *caller)
+{
+    return (uint32_t)(uintptr_t)caller + (uint32_t)__builtin_clzl(size | 31);
+}
+
+/* It is odd for a busiest key. */
 static inline unsigned sampling_stratum(size_t size, const void *caller)
 {
-    uint32_t key = (uint32_t)(uintptr_t)caller + (uint32_t)__builtin_clzl(size | 31);
-    return key * sampling_multiplier >> (32 - STRATUM_BITS);
+    uint32_t key = sampling_key(size, caller);
+    unsigned hash = key * sampling_multiplier >> (32 - HASH_BITS);
+    return 2 * hash + (__atomic_load_n(&sampling_busiest_keys[hash], __ATOMIC_RELAXED) == key);
 }
 
 /* Counts an allocation, and returns true; or leaves that to sampling_draw(). This is all that most
@@ -44,6 +54,7 @@ static inline bool sampling_skips(size_t size, const void *caller)
 struct draw {
     uint64_t weight; /* 0 if it is not sampled */
     uint64_t spread_ns;
+    uint8_t stratum;
 };
 
 /* What lengthens the windows, beside the process's own debt. */

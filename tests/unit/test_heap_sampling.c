@@ -39,15 +39,13 @@ static void allocate(struct site *site, uintptr_t caller, struct pressure pressu
         (double)draw.weight * (double)site->size / (double)(site->size + HEAP_BLOCK_OVERHEAD);
 }
 
-/* With a `caller_step` of 0, sites of one magnitude share a stratum, as they do behind a wrapper.
- */
 static void run(struct site *sites, size_t count, unsigned rounds, uint64_t round_ns,
-                unsigned caller_step, struct pressure pressure)
+                struct pressure pressure)
 {
     for (unsigned round = 0; round < rounds; round++, now_ns += round_ns) {
         for (size_t i = 0; i < count; i++) {
             if (round % sites[i].rounds_apart == 0)
-                allocate(&sites[i], 0x401000 + i * caller_step, pressure);
+                allocate(&sites[i], 0x401000 + i * 40, pressure);
         }
     }
 }
@@ -58,16 +56,16 @@ static void test_small_program_is_exact(void)
                            {.size = 300, .rounds_apart = 1},
                            {.size = 5 << 20, .rounds_apart = 10}};
     start_process(SEED);
-    run(sites, G_N_ELEMENTS(sites), 150, 100, 40, (struct pressure){0});
+    run(sites, G_N_ELEMENTS(sites), 150, 100, (struct pressure){0});
     for (size_t i = 0; i < G_N_ELEMENTS(sites); i++)
         g_assert_cmpfloat_with_epsilon(sites[i].estimate, sites[i].bytes, 0.01);
 }
 
 /* The sites repeat in step, which a fixed interval would lock on to. Each is sampled only a few
  * times in a run, so that any bias is large. */
-static void test_weights_are_unbiased(const void *caller_step)
+static void test_weights_are_unbiased(const void *has_one_hash)
 {
-    enum { RUNS = 3000, SITES = 5 };
+    enum { RUNS = 30000, SITES = 5 };
     double sums[SITES] = {0}, squares[SITES] = {0};
     for (unsigned seed = 0; seed < RUNS; seed++) {
         struct site sites[SITES] = {{.size = 1, .rounds_apart = 1},
@@ -76,8 +74,8 @@ static void test_weights_are_unbiased(const void *caller_step)
                                     {.size = 3000, .rounds_apart = 64},
                                     {.size = 4080, .rounds_apart = 16}};
         start_process(seed);
-        run(sites, SITES, 512, 100, GPOINTER_TO_UINT(caller_step),
-            (struct pressure){.debt = NS_PER_SECOND, .window_min = 4096});
+        sampling_multiplier = has_one_hash != NULL ? 1 : sampling_multiplier;
+        run(sites, SITES, 512, 100, (struct pressure){.debt = NS_PER_SECOND, .window_min = 4096});
         for (size_t i = 0; i < SITES; i++) {
             double error = sites[i].estimate / sites[i].bytes - 1;
             sums[i] += error;
@@ -92,12 +90,13 @@ static void test_weights_are_unbiased(const void *caller_step)
     }
 }
 
-static void test_busy_program_is_cheap_and_shows_its_leak(void)
+static void test_busy_program_is_cheap_and_shows_its_leak(const void *has_one_hash)
 {
     enum { ROUNDS = 2000000, ROUND_NS = 2000 };
     struct site sites[] = {{.size = 20000, .rounds_apart = 1}, {.size = 200, .rounds_apart = 20}};
     start_process(SEED);
-    run(sites, G_N_ELEMENTS(sites), ROUNDS, ROUND_NS, 40, (struct pressure){0});
+    sampling_multiplier = has_one_hash != NULL ? 1 : sampling_multiplier;
+    run(sites, G_N_ELEMENTS(sites), ROUNDS, ROUND_NS, (struct pressure){0});
 
     /* The debt that a program may run up at first is a few seconds. */
     uint64_t debt = (sites[0].samples + sites[1].samples) * heap_debt_of(2000, 0);
@@ -113,7 +112,7 @@ static void test_huge_block_stands_for_itself(void)
 {
     struct site site = {.size = (size_t)3 << 30, .rounds_apart = 1};
     start_process(SEED);
-    run(&site, 1, 5, 100, 0, (struct pressure){.debt = 1000 * NS_PER_SECOND});
+    run(&site, 1, 5, 100, (struct pressure){.debt = 1000 * NS_PER_SECOND});
     g_assert_cmpuint(site.samples, ==, 5);
     g_assert_cmpfloat_with_epsilon(site.estimate, site.bytes, 1);
 }
@@ -186,10 +185,12 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_assert_true(tracked_prepare());
     g_test_add_func("/sampling/small-program", test_small_program_is_exact);
-    g_test_add_data_func("/sampling/unbiased/own-strata", GUINT_TO_POINTER(40),
-                         test_weights_are_unbiased);
-    g_test_add_data_func("/sampling/unbiased/shared-strata", NULL, test_weights_are_unbiased);
-    g_test_add_func("/sampling/busy-program", test_busy_program_is_cheap_and_shows_its_leak);
+    g_test_add_data_func("/sampling/unbiased/own-hashes", NULL, test_weights_are_unbiased);
+    g_test_add_data_func("/sampling/unbiased/one-hash", "", test_weights_are_unbiased);
+    g_test_add_data_func("/sampling/busy-program/one-hash", "",
+                         test_busy_program_is_cheap_and_shows_its_leak);
+    g_test_add_data_func("/sampling/busy-program/own-hashes", NULL,
+                         test_busy_program_is_cheap_and_shows_its_leak);
     g_test_add_func("/sampling/huge-block", test_huge_block_stands_for_itself);
     g_test_add_func("/tracked/model", test_tracked_set_against_a_model);
     g_test_add_func("/tracked/child", test_child_has_a_set_of_its_own);
