@@ -18,6 +18,7 @@ struct counter {
     struct count_row taken; /* so far */
     GArray *parts;          /* of counter_part */
     bool is_of_some_cores;
+    bool is_started_early;
 };
 
 struct counter_set {
@@ -78,6 +79,10 @@ static bool open_counter(counter_set *set, unsigned first, struct event_scope sc
     struct counter *counter = &g_array_index(set->counters, struct counter, set->counters->len - 1);
     const struct event_spec *spec = counter->taken.spec;
 
+    /* A child that is being forked while its parent's counter is enabled can get a copy that stays
+     * disabled. So such a counter runs from the first, and its early count is discarded. */
+    counter->is_started_early = flags == COUNTER_INHERIT;
+
     for (unsigned i = 0; i < spec->kind.code_count && spec->obstacle == NULL; i++) {
         const struct event_code *code = &spec->kind.codes[i];
         if (cpu >= 0 && !event_code_is_on(code, cpu))
@@ -85,7 +90,7 @@ static bool open_counter(counter_set *set, unsigned first, struct event_scope sc
         int leader_fd = find_leader(set, first, spec, code);
         struct perf_event_attr attr = event_attr_for(spec, code);
         attr.inherit = (flags & COUNTER_INHERIT) != 0;
-        attr.disabled = leader_fd < 0;
+        attr.disabled = leader_fd < 0 && !counter->is_started_early;
         attr.enable_on_exec = leader_fd < 0 && (flags & COUNTER_ON_EXEC) != 0;
         attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 
@@ -135,14 +140,6 @@ void counter_set_remove_last(counter_set *set, unsigned units)
     g_array_set_size(set->counters, set->counters->len - units * set->specs->len);
 }
 
-void counter_set_start(counter_set *set)
-{
-    ARRAY_FOR_EACH (struct counter, counter, set->counters) {
-        ARRAY_FOR_EACH (struct counter_part, part, counter->parts)
-            ioctl(part->fd, PERF_EVENT_IOC_ENABLE, 0);
-    }
-}
-
 /* While a thread is on one type of core, its counters for the others are enabled but not running.
  * The units of a shared PMU all run at once. */
 static struct count take_count(struct counter *counter)
@@ -170,6 +167,18 @@ static struct count take_count(struct counter *counter)
         .enabled_ns = now.enabled_ns - before.enabled_ns,
         .running_ns = now.running_ns - before.running_ns,
     };
+}
+
+void counter_set_start(counter_set *set)
+{
+    ARRAY_FOR_EACH (struct counter, counter, set->counters) {
+        if (counter->is_started_early) {
+            take_count(counter);
+            continue;
+        }
+        ARRAY_FOR_EACH (struct counter_part, part, counter->parts)
+            ioctl(part->fd, PERF_EVENT_IOC_ENABLE, 0);
+    }
 }
 
 GArray *counter_set_take(counter_set *set, bool is_separate)
