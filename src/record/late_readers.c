@@ -146,7 +146,8 @@ static void pin(int cpu)
 static bool report_done(struct reader *reader, uint64_t done_ns)
 {
     g_mutex_lock(&reader->lock);
-    reader->tid = reader->tid ?: gettid();
+    if (reader->tid == 0) /* once set, it is read without the lock */
+        reader->tid = gettid();
     reader->handle = pthread_self();
     reader->done_ns = done_ns;
     bool goes_on = !reader->must_stop;
