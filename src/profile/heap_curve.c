@@ -17,9 +17,11 @@ static void double_steps(struct heap_curve *curve)
 
 void heap_curve_set(struct heap_curve *curve, uint64_t time_ns, uint64_t bytes)
 {
-    if (curve->step_ns == 0)
-        *curve = (struct heap_curve){
-            .start_ns = time_ns, .step_ns = FIRST_STEP_NS, .highs = ARRAY_NEW(uint64_t)};
+    if (curve->highs == NULL) {
+        curve->start_ns = time_ns;
+        curve->step_ns = FIRST_STEP_NS;
+        curve->highs = ARRAY_NEW(uint64_t);
+    }
     uint64_t elapsed_ns = excess_of(time_ns, curve->start_ns);
     while (elapsed_ns / curve->step_ns >= HEAP_CURVE_STEPS_MAX)
         double_steps(curve);
