@@ -262,3 +262,12 @@ def test_ocount_tells_of_a_program_that_was_detached(opsis, build, mode):
     stderr = opsis.run("ocount", "-e", "page-faults", "sh", "-c", script, **NOBODY).stderr
     shares = re.findall(r"([\d.]+)% of the CPU time was not counted.*\(guarded\)", stderr)
     assert list(map(float, shares)) == ([] if mode == 0o755 else [pytest.approx(75, abs=10)])
+
+
+@needs_user_events
+def test_event_that_missed_its_enabling_is_enabled_again(opsis, build):
+    library = build("missed_enable.c", "-shared", "-fPIC")
+    preload = {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    target = opsis.start("sh", "-c", f"read line; exec {build('split.c')} 1", **NOBODY)
+    finish(opsis.start_recording("--pid", target.pid, env=preload, **NOBODY), target)
+    assert opsis.symbols()["sixty"] == pytest.approx(600, rel=0.2)

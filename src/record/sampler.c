@@ -20,6 +20,11 @@
 /* The timers of whole CPUs are started over a period, or over this long if that is less. */
 #define SPREAD_NS_MAX NS_PER_MS
 
+/* Inherited events are enabled again this long after the start, and then each time that their age
+ * has doubled, until it has passed the maximum. */
+#define ENABLE_AGAIN_NS_MIN (10 * NS_PER_MS)
+#define ENABLE_AGAIN_NS_MAX NS_PER_SECOND
+
 struct open_event {
     int fd;
     int own_leader_fd; /* see event_open_own_leader(); or -1 */
@@ -55,6 +60,8 @@ struct sampler {
     size_t stack_copy_size;
     struct event_scope wide_scope; /* with a descriptor of our own, unless it is SCOPE_THREAD */
     bool is_started;
+    uint64_t start_ns;
+    uint64_t enable_again_ns;     /* when that is next due; or UINT64_MAX */
     struct sampler_totals totals; /* of the events that are closed */
 };
 
@@ -368,6 +375,7 @@ sampler *sampler_new(const struct sampler_options *options, GPtrArray *notices, 
     self->driver = options->driver;
     self->decoder = perf_decoder_new();
     self->clock = options->clock;
+    self->enable_again_ns = UINT64_MAX;
     self->layout = event_layout_choose(options);
     self->opened = ARRAY_NEW(struct open_event);
     self->cpus = options->events->len > 0 ? machine_cpus("present", error) : ARRAY_NEW(int);
@@ -490,6 +498,26 @@ void sampler_start(sampler *self)
         else
             event->running_at_start_ns = read_values(event).running_ns;
     }
+    self->start_ns = record_clock_now(self->clock);
+    if (self->wide_scope.kind == SCOPE_THREAD)
+        self->enable_again_ns = self->start_ns + ENABLE_AGAIN_NS_MIN;
+}
+
+/* A fork reads whether its parent's event is enabled before it lists the child's copy. So a copy
+ * that was being made during sampler_start() can be left disabled, and pass that on to others. */
+static void enable_inherited_again(sampler *self, uint64_t now_ns)
+{
+    ARRAY_FOR_EACH (struct open_event, event, self->opened) {
+        if (event->is_inherited && is_sampling(event->declared))
+            ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+    }
+    uint64_t age_ns = now_ns - self->start_ns;
+    self->enable_again_ns = age_ns < ENABLE_AGAIN_NS_MAX ? now_ns + age_ns : UINT64_MAX;
+}
+
+uint64_t sampler_due_ns(const sampler *self)
+{
+    return self->enable_again_ns;
 }
 
 static void add_cpu_time(const sampler *self, struct sampler_totals *totals, unsigned cpu_index,
@@ -692,6 +720,8 @@ void sampler_drain(sampler *self, uint64_t until_ns, task_event_handler handle, 
     }
     if (!is_last && !self->totals.has_left_driver && translator_has_many_drops(self->translator))
         leave_driver(self);
+    if (!is_last && until_ns >= self->enable_again_ns)
+        enable_inherited_again(self, until_ns);
     self->drained_ns = until_ns;
 }
 

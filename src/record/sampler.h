@@ -82,6 +82,9 @@ bool sampler_attach(sampler *self, struct event_scope scope, enum attach_mode mo
 /* Starts the events that are sampled, on every scope that is attached now or later. */
 void sampler_start(sampler *self);
 
+/* When sampler_drain() has work to do even if the rings are empty; or UINT64_MAX. */
+uint64_t sampler_due_ns(const sampler *self);
+
 /* The totals so far. It reads each event's descriptor, and may interrupt the CPU that has it. */
 struct sampler_totals sampler_read(const sampler *self);
 

@@ -361,8 +361,9 @@ static uint64_t take_turn(sequence_thread *self, bool was_woken)
         pipeline_offer(self->parts.pipeline);
         self->offer_ns = now_ns + OFFER_INTERVAL_NS;
     }
-    uint64_t poll_ns =
-        sampler_needs_polling(self->parts.sampler) ? now_ns + POLL_INTERVAL_NS : UINT64_MAX;
+    uint64_t poll_ns = sampler_due_ns(self->parts.sampler);
+    if (sampler_needs_polling(self->parts.sampler))
+        poll_ns = MIN(poll_ns, now_ns + POLL_INTERVAL_NS);
     uint64_t naming_ns = serve_runtimes(self, now_ns);
     return MIN(MIN(pass_ns, poll_ns), MIN(naming_ns, self->flush_ns));
 }
