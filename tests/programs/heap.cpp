@@ -3,7 +3,13 @@
 #include <cstdio>
 #include <new>
 
+#ifdef __clang__
+#define SITE extern "C" __attribute__((noinline))
+#else
 #define SITE extern "C" __attribute__((noipa))
+#endif
+
+static void *volatile last_used;
 
 template <std::size_t size> struct Plain {
     char bytes[size];
@@ -15,7 +21,8 @@ template <std::size_t size> struct alignas(128) Aligned {
 
 template <class Type> static inline Type *use(Type *block)
 {
-    __asm__ volatile("" : "+r"(block) : : "memory");
+    last_used = block;
+    block = static_cast<Type *>(last_used);
     if (reinterpret_cast<std::uintptr_t>(block) % alignof(Type) != 0)
         std::puts("misaligned");
     return block;
@@ -65,7 +72,7 @@ SITE int run()
     all_deleted();
 
     volatile std::size_t too_much = SIZE_MAX / 4;
-    if (new (std::nothrow) char[too_much] == nullptr)
+    if (use(new (std::nothrow) char[too_much]) == nullptr)
         std::puts("null");
 #ifndef WITHOUT_EXCEPTION
     try {
