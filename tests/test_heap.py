@@ -262,6 +262,17 @@ def test_workers_that_have_exited_hold_nothing_of_a_running_server(opsis, heap):
     assert left_by(opsis, ["in_child", "first_phase"]) == {"in_child": 60 * MB, "first_phase": 0}
     assert bytes_by_site(opsis, "heap-live", "--until", moment) == {"first_phase": 20 * MB}
 
+    opsis.run("oparchive", "--until", moment, "-o", "copy")
+    assert bytes_by_site(opsis, "heap-live", "archive:copy") == {"first_phase": 20 * MB}
+
+
+@pytest.mark.one_build
+def test_command_that_outlasts_the_duration_is_running_though_it_holds_nothing(opsis, heap):
+    script = '"$0" family; exec "$0" idle'
+    opsis.record("--heap", "--duration", "3s", "sh", "-c", script, heap)
+    assert totals(opsis)["heap-live"]["weight"] == 0
+    assert "had exited left 76.0 MB" in opsis.run("opreport").stdout
+
 
 def test_python_lines(opsis, operf):
     opsis.run(*operf, "/usr/bin/python3", PROGRAMS / "heap.py")

@@ -34,6 +34,7 @@ struct session_totals archive_clip_totals(const struct profile *profile,
                                           struct session_totals totals)
 {
     totals.is_stopped = 1;
+    totals.is_running = profile_recording_ends_while_running(recording);
     if (totals.wall_ns == 0)
         return totals;
 

@@ -1,6 +1,7 @@
 #include "export/page_heap.h"
 
 #include "base/json_values.h"
+#include "profile/heap_totals.h"
 
 enum { POINTS = 400 };
 

@@ -4,7 +4,7 @@
 #include "profile/arcs.h"
 #include "profile/early_lines.h"
 #include "profile/frame_merging.h"
-#include "profile/heap_replay.h"
+#include "profile/heap_builder.h"
 #include "profile/intervals.h"
 #include "profile/weights.h"
 
@@ -14,23 +14,19 @@ struct profile_builder {
     struct profile *profile;
     GHashTable
         *identities; /* a text that identifies a run, event, image, process or thread -> it */
-    idmap frames, thread_intervals, contexts, tallies, arcs, branches; /* -> 1 + index */
-    GArray *first_tallies; /* likewise, for each stack */
+    idmap frames, arcs, branches; /* -> 1 + index */
+    tally_table *tallies;
     struct profile_thread *no_thread;
     bool is_settled;
     struct segment_plan plan;
     early_lines *early; /* or NULL */
+    heap_builder *heap; /* of the segment's recording */
 
     /* The segment's numbers, translated: */
     struct profile_recording *recording;
     GPtrArray *events, *images, *processes, *threads;
     GArray *frame_indexes, *stack_indexes;
     idmap provisional; /* the indexes of frames that may be moved */
-
-    /* Of the recording at hand, once it has had an allocation: */
-    heap_replay *heap;
-    const struct profile_event *heap_events[SESSION_HEAP_ROLES];
-    struct heap_block first_block;
 
     /* Of the last sample, for its details: */
     uint32_t last_serial; /* or PROFILE_NO_ID */
@@ -80,14 +76,14 @@ static struct profile_recording *find_recording(profile_builder *builder, struct
     return recording;
 }
 
-static void finish_heap(profile_builder *builder);
-
 static void begin_segment(profile_builder *builder, const struct session_run *run)
 {
     struct profile *profile = builder->profile;
     struct profile_recording *recording = find_recording(builder, *run);
-    if (recording != builder->recording)
-        finish_heap(builder);
+    if (recording != builder->recording) {
+        g_clear_pointer(&builder->heap, heap_builder_finish);
+        builder->heap = heap_builder_new(profile, recording, builder->tallies);
+    }
     builder->recording = recording;
     if (profile->segment_count++ == 0)
         profile->run = builder->recording->run;
@@ -126,7 +122,7 @@ static void add_event(profile_builder *builder, struct session_event record)
                     record.frequency_hz, record.unit_mask, record.flags, (unsigned)record.unit,
                     (unsigned)record.heap_role, record.name);
     event->recorded = record;
-    builder->heap_events[record.heap_role] = event;
+    heap_builder_add_event(builder->heap, event);
     g_ptr_array_add(builder->events, event);
     profile_recording_add_event(builder->recording, event->index);
 }
@@ -285,38 +281,24 @@ static void add_stacks(profile_builder *builder, const struct session_stack *rec
     }
 }
 
-static uint32_t intern_context(profile_builder *builder, struct profile_context context)
+static struct profile_context context_of(const profile_builder *builder,
+                                         const struct session_sample *sample, uint32_t interval)
 {
-    uint32_t owner = context.thread->index;
-    if (builder->profile->intervals != NULL) {
-        uint32_t *number = idmap_slot(&builder->thread_intervals, owner, context.interval);
-        owner = *number = *number ?: (uint32_t)builder->thread_intervals.used;
-    }
-    return idmap_intern(&builder->contexts, idmap_pair(owner, context.cpu),
-                        context.event->index * SESSION_STATES + context.state,
-                        builder->profile->contexts, &context);
-}
-
-static uint32_t context_index(profile_builder *builder, const struct session_sample *sample,
-                              uint32_t interval)
-{
-    struct profile_context context = {
+    return (struct profile_context){
         .event = builder->events->pdata[sample->event],
         .thread = builder->threads->pdata[sample->thread],
         .cpu = (uint32_t)sample->cpu_plus_one - 1,
         .state = (enum session_state)sample->state,
         .interval = interval,
     };
-    return intern_context(builder, context);
 }
 
-static void note_origin(struct profile *profile, uint32_t serial)
+static void note_origin(const struct profile *profile, uint32_t serial)
 {
     GArray *origins = profile->origins;
     if (origins != NULL)
         g_array_append_val(g_array_index(origins, struct profile_origin, origins->len - 1).serials,
                            serial);
-    profile->serial_count += serial == profile->serial_count;
 }
 
 static void note_native_stack(profile_builder *builder, uint32_t serial, uint64_t number)
@@ -332,56 +314,30 @@ static void note_native_stack(profile_builder *builder, uint32_t serial, uint64_
         g_array_index(origins, struct profile_origin, origins->len - 1).native_stacks, native);
 }
 
-/* Most stacks are seen in one context only, and so need no place in the hash table. */
-static struct profile_tally *find_tally(profile_builder *builder, const struct profile_tally *blank)
-{
-    GArray *tallies = builder->profile->all_tallies;
-    if (blank->stack >= builder->first_tallies->len)
-        g_array_set_size(builder->first_tallies, builder->profile->stacks.nodes->len);
-    uint32_t *first = &g_array_index(builder->first_tallies, uint32_t, blank->stack);
-    if (*first == 0)
-        *first = g_array_append_vals(tallies, blank, 1)->len;
-
-    uint32_t index = *first - 1;
-    if (g_array_index(tallies, struct profile_tally, index).context != blank->context)
-        index = idmap_intern(&builder->tallies, blank->stack, blank->context, tallies, blank);
-    return &g_array_index(tallies, struct profile_tally, index);
-}
-
 static void count_sample(profile_builder *builder, const struct session_sample *record,
                          uint32_t interval)
 {
     struct profile *profile = builder->profile;
     bool takes_native =
         profile->frame_choice == FRAMES_NATIVE && record->native_stack >= SESSION_STACK_ROOTS;
-    struct profile_tally blank = {
-        .context = context_index(builder, record, interval),
-        .stack = g_array_index(builder->stack_indexes, uint32_t,
-                               takes_native ? record->native_stack : record->stack),
-        .serial = profile->serial_count,
-    };
-    struct profile_tally *tally = find_tally(builder, &blank);
-    struct profile_amount amount = {
-        .samples = record->count,
-        .weight = record->weight,
-        .variance = (float)record->error * (float)record->error,
-    };
-    profile_amount_add(&tally->amount, amount);
-    profile->loaded_samples += record->count;
-    builder->recording->samples += record->count;
-    builder->last_serial = tally->serial;
-    builder->last_weight = record->weight;
-    note_origin(profile, tally->serial);
-    note_native_stack(builder, tally->serial, record->native_stack);
-
+    uint32_t stack = g_array_index(builder->stack_indexes, uint32_t,
+                                   takes_native ? record->native_stack : record->stack);
     struct profile_moment moment = {
         .time_ns = record->time_ns,
         .duration_ns = record->duration_ns,
-        .amount = amount,
-        .serial = tally->serial,
+        .amount = {.samples = record->count,
+                   .weight = record->weight,
+                   .variance = (float)record->error * (float)record->error},
     };
-    if (profile->moments != NULL)
-        g_array_append_val(profile->moments, moment);
+    moment.serial =
+        tally_table_add(builder->tallies, context_of(builder, record, interval), stack, moment);
+    profile->loaded_samples += record->count;
+    builder->recording->samples += record->count;
+    builder->last_serial = moment.serial;
+    builder->last_weight = record->weight;
+    note_origin(profile, moment.serial);
+    note_native_stack(builder, moment.serial, record->native_stack);
+
     if (profile->wait_parts != NULL && record->state != STATE_RUNNING) {
         struct profile_wait_part part = {
             .moment = moment, .wait_number = record->wait_number, .wait_ns = record->wait_ns};
@@ -407,82 +363,13 @@ static void add_sample(profile_builder *builder, const struct session_sample *re
     }
 }
 
-/* This is the builder's heap_counter. */
-static void count_block(void *data, enum session_heap_role role, const struct heap_block *block,
-                        struct profile_amount amount)
-{
-    profile_builder *builder = data;
-    struct profile *profile = builder->profile;
-    struct profile_context context = {
-        .event = builder->heap_events[role], .thread = block->thread, .cpu = PROFILE_NO_ID};
-    builder->last_serial = PROFILE_NO_ID;
-    if (context.event == NULL)
-        return;
-    if (profile->intervals != NULL)
-        context.interval = profile_interval_of(profile, builder->recording, block->time_ns);
-
-    struct profile_tally blank = {
-        .context = intern_context(builder, context),
-        .stack = block->stack,
-        .serial = profile->serial_count,
-    };
-    struct profile_tally *tally = find_tally(builder, &blank);
-    profile->serial_count += tally->serial == profile->serial_count;
-    builder->last_serial = tally->serial;
-    profile_amount_add(&tally->amount, amount);
-    struct profile_moment moment = {
-        .time_ns = block->time_ns, .amount = amount, .serial = tally->serial};
-    if (profile->moments != NULL && amount.samples > 0)
-        g_array_append_val(profile->moments, moment);
-}
-
 static void add_allocation(profile_builder *builder, const struct session_allocation *record)
 {
-    struct heap_block block = {
-        .number = record->block,
-        .thread = builder->threads->pdata[record->thread],
-        .stack = g_array_index(builder->stack_indexes, uint32_t, record->stack),
-        .stratum = (uint32_t)record->stratum,
-        .size = record->size,
-        .count = MIN(record->count, UINT64_C(1) << 52),
-        .spread_ns = record->spread_ns,
-        .time_ns = record->time_ns,
-    };
-    if (builder->heap == NULL) {
-        builder->heap =
-            heap_replay_new(&builder->recording->heap,
-                            (struct heap_counter){.count = count_block, .context = builder});
-        builder->first_block = block;
-    }
-    heap_replay_allocate(builder->heap, block);
+    const struct profile_thread *thread = builder->threads->pdata[record->thread];
+    uint32_t stack = g_array_index(builder->stack_indexes, uint32_t, record->stack);
+    note_origin(builder->profile, heap_builder_allocate(builder->heap, record, thread, stack));
     builder->profile->loaded_samples++;
-    note_origin(builder->profile, builder->last_serial);
-}
-
-static void add_release(profile_builder *builder, const struct session_release *record)
-{
-    if (builder->heap != NULL)
-        heap_replay_release(builder->heap, record);
-}
-
-/* A signal may have stopped the command, or --duration only its recording. */
-static bool is_running_at_end(const profile_builder *builder)
-{
-    const struct profile_recording *recording = builder->recording;
-    return recording->window.until_ns < recording->span.until_ns ||
-           recording->totals.wall_ns == 0 ||
-           (recording->totals.is_stopped != 0 && heap_replay_has_running_blocks(builder->heap));
-}
-
-/* That nothing is live is an answer, so the event gets a tally even then, which has no samples. */
-static void finish_heap(profile_builder *builder)
-{
-    if (builder->heap != NULL) {
-        bool is_running = is_running_at_end(builder);
-        heap_replay_finish(g_steal_pointer(&builder->heap), is_running);
-        count_block(builder, HEAP_ROLE_LIVE, &builder->first_block, (struct profile_amount){0});
-    }
-    memset(builder->heap_events, 0, sizeof builder->heap_events);
+    builder->last_serial = PROFILE_NO_ID;
 }
 
 static void add_wakeup(profile_builder *builder, const struct session_wakeup *record)
@@ -535,14 +422,16 @@ static void add_arc(profile_builder *builder, const struct session_arc *record)
     struct session_sample like = {
         .event = record->event, .thread = record->thread, .cpu_plus_one = record->cpu_plus_one};
     struct profile_arc arc = {
-        .context = context_index(builder, &like, 0),
+        .context = tally_table_context(builder->tallies, context_of(builder, &like, 0)),
         .caller = g_array_index(builder->frame_indexes, uint32_t, record->caller),
         .callee = g_array_index(builder->frame_indexes, uint32_t, record->callee),
         .serial = builder->profile->serial_count,
         .amount = {.samples = record->count,
                    .weight = record->count * MAX(event->recorded.period, 1)},
     };
-    note_origin(builder->profile, profile_count_arc(builder->profile, &builder->arcs, arc));
+    uint32_t serial = profile_count_arc(builder->profile, &builder->arcs, arc);
+    builder->profile->serial_count += serial == arc.serial;
+    note_origin(builder->profile, serial);
 }
 
 void profile_builder_read_lines_early(profile_builder *builder)
@@ -693,7 +582,7 @@ static void put(void *context, const struct session_record *record)
         add_allocation(builder, &record->allocation);
         break;
     case SESSION_RELEASE:
-        add_release(builder, &record->release);
+        heap_builder_release(builder->heap, &record->release);
         break;
     case SESSION_PLACEMENT:
         place_frame(builder, &record->placement);
@@ -722,7 +611,7 @@ profile_builder *profile_builder_new(struct profile *profile)
     builder->images = g_ptr_array_new();
     builder->processes = g_ptr_array_new();
     builder->threads = g_ptr_array_new();
-    builder->first_tallies = ARRAY_NEW(uint32_t);
+    builder->tallies = tally_table_new(profile);
     builder->frame_indexes = ARRAY_NEW(uint32_t);
     builder->stack_indexes = ARRAY_NEW(uint32_t);
 
@@ -749,7 +638,7 @@ void profile_builder_settle(profile_builder *builder)
         symtab_seal(image->symbols);
         generated_code_seal(image->generated);
     }
-    finish_heap(builder);
+    g_clear_pointer(&builder->heap, heap_builder_finish);
     merge_provisional_frames(builder);
     builder->is_settled = true;
 }
@@ -764,16 +653,13 @@ void profile_builder_finish(profile_builder *builder)
     g_hash_table_unref(builder->identities);
     idmap_clear(&builder->frames);
     idmap_clear(&builder->provisional);
-    idmap_clear(&builder->thread_intervals);
-    idmap_clear(&builder->contexts);
-    idmap_clear(&builder->tallies);
+    tally_table_free(builder->tallies);
     idmap_clear(&builder->branches);
     idmap_clear(&builder->arcs);
     g_ptr_array_unref(builder->events);
     g_ptr_array_unref(builder->images);
     g_ptr_array_unref(builder->processes);
     g_ptr_array_unref(builder->threads);
-    g_array_unref(builder->first_tallies);
     g_array_unref(builder->frame_indexes);
     g_array_unref(builder->stack_indexes);
     g_free(builder);

@@ -3,6 +3,7 @@
 #include "base/timespan.h"
 #include "profile/balance.h"
 #include "profile/difference.h"
+#include "profile/heap_totals.h"
 #include "profile/judging.h"
 #include "profile/path_filter.h"
 #include "profile/quality.h"

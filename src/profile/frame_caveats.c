@@ -3,6 +3,7 @@
  * runtime, that takes the place of the general remedy. */
 #include "base/idmap.h"
 #include "profile/binaries.h"
+#include "profile/heap_totals.h"
 #include "profile/judging.h"
 #include "profile/quality.h"
 

@@ -1,6 +1,7 @@
 /* The caveats of a heap's events: the programs that were not seen, the samples and frees that were
  * lost, and a total that rests on few samples. */
 #include "base/text.h"
+#include "profile/heap_totals.h"
 #include "profile/judging.h"
 
 #include <math.h>

@@ -90,11 +90,6 @@ void heap_replay_release(heap_replay *self, const struct session_release *releas
     g_hash_table_remove(self->by_number, live);
 }
 
-bool heap_replay_has_running_blocks(const heap_replay *self)
-{
-    return self->in_order.length > 0;
-}
-
 void heap_replay_finish(heap_replay *self, bool is_running)
 {
     self->summary->interval_bytes = (uint64_t)(self->weighted_intervals / MAX(self->bytes, 1));

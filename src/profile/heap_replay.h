@@ -14,9 +14,6 @@ heap_replay *heap_replay_new(struct heap_summary *summary, struct heap_counter c
 void heap_replay_allocate(heap_replay *self, struct heap_block block);
 void heap_replay_release(heap_replay *self, const struct session_release *release);
 
-/* Whether any block has been neither freed, nor left by a process that exited. */
-bool heap_replay_has_running_blocks(const heap_replay *self);
-
 /* Counts what is live, and what was at the peak; and frees `self`. If the command `is_running`, the
  * blocks of processes that have exited are not live. Once it has ended, they are its leaks. */
 void heap_replay_finish(heap_replay *self, bool is_running);

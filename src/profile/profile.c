@@ -9,7 +9,6 @@
 #include "profile/slice.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 const char *const profile_unit_names[SESSION_UNITS] = {"events", "nanoseconds", "bytes"};
 const char *const profile_state_names[] = {"running", "runnable", "blocked", NULL};
@@ -320,11 +319,6 @@ struct session_window profile_covered_time(const struct profile *profile)
                : (struct session_window){.since_ns = 0, .until_ns = 0};
 }
 
-double heap_margin(struct profile_amount amount)
-{
-    return 3 * sqrt((double)amount.variance);
-}
-
 static int compare_ranks(const void *left, const void *right)
 {
     const struct profile_event *a = *(struct profile_event *const *)left;
@@ -335,36 +329,4 @@ static int compare_ranks(const void *left, const void *right)
 void profile_rank_events(GPtrArray *events)
 {
     g_ptr_array_sort(events, compare_ranks);
-}
-
-char *profile_explain_exited_blocks(const struct profile *profile,
-                                    const struct profile_amount *sums)
-{
-    uint64_t bytes[SESSION_HEAP_ROLES] = {0};
-    for (unsigned i = 0; i < profile->events->len; i++) {
-        const struct profile_event *event = profile->events->pdata[i];
-        bytes[event->recorded.heap_role] += sums[event->index].weight;
-    }
-    if (bytes[HEAP_ROLE_LIVE] > bytes[HEAP_ROLE_PEAK])
-        return g_strdup("Live includes what each process had not freed when it exited; for one "
-                        "moment's, report with --until.");
-
-    uint64_t exited = 0;
-    for (unsigned i = 0; i < profile->recordings->len; i++)
-        exited += profile_recording_at(profile, i)->heap.exited_bytes;
-    if (exited <= bytes[HEAP_ROLE_LIVE] / 100)
-        return NULL;
-    return g_strdup_printf("Live is of running processes; those that had exited left %s unfreed.",
-                           text_bytes((double)exited).text);
-}
-
-GPtrArray *profile_heap_events(const struct profile *profile)
-{
-    GPtrArray *events = g_ptr_array_new();
-    for (unsigned i = 0; i < profile->events->len; i++) {
-        if (profile_event_is_heap(profile->events->pdata[i]))
-            g_ptr_array_add(events, profile->events->pdata[i]);
-    }
-    profile_rank_events(events);
-    return events;
 }

@@ -469,17 +469,6 @@ static inline uint64_t profile_amount_blocks(struct profile_amount amount)
     return (uint64_t)MIN(amount.allocations + 0.5, 0x1p62);
 }
 
-/* How far sampling may have put off the weight of a heap's event: three standard errors. */
-double heap_margin(struct profile_amount amount);
-
-/* Returns the profile's events that are a heap's, by rank. The array does not own them. */
-GPtrArray *profile_heap_events(const struct profile *profile);
-
-/* Returns a sentence on what became of the blocks of processes that exited, or NULL if that makes
- * little difference. `sums` is by event. */
-char *profile_explain_exited_blocks(const struct profile *profile,
-                                    const struct profile_amount *sums);
-
 /* Sorts an array of profile_event by rank, and otherwise leaves its order. */
 void profile_rank_events(GPtrArray *events);
 

@@ -84,6 +84,14 @@ profile_recording_selected_time(const struct profile_recording *recording)
     return session_window_intersect(recording->span, recording->window);
 }
 
+/* Whether its target was still running at the end of the part that lies in its window. */
+static inline bool profile_recording_ends_while_running(const struct profile_recording *recording)
+{
+    bool has_finished = recording->totals.wall_ns != 0;
+    return !has_finished || recording->totals.is_running != 0 ||
+           recording->window.until_ns < recording->span.until_ns;
+}
+
 /* Whether its events were on whole CPUs or a cgroup, and not on chosen processes. */
 static inline bool profile_recording_is_wide(const struct profile_recording *recording)
 {

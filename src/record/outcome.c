@@ -154,6 +154,7 @@ static struct session_totals make_totals(const outcome *self,
         .wall_ns = result->end_ns - self->start_ns,
         .watched_ns = MAX(result->totals.cpu_ns, 1),
         .is_stopped = end == NULL || end->was_asked_to_stop,
+        .is_running = !has_target_ended(self),
     };
     if (self->accounts != NULL)
         totals.active_ns = cpu_accounts_active_ns(self->accounts);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/timespan.h"
+#include "profile/heap_totals.h"
 #include "render/breakdown.h"
 
 enum { TOP_ROWS = 5 };

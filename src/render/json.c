@@ -6,6 +6,7 @@
 #include "profile/caveats.h"
 #include "profile/difference.h"
 #include "profile/entries.h"
+#include "profile/heap_totals.h"
 #include "profile/intervals.h"
 #include "profile/path_filter.h"
 #include "profile/quality.h"

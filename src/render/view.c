@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/timespan.h"
+#include "profile/heap_totals.h"
 #include "profile/intervals.h"
 #include "profile/path_filter.h"
 #include "profile/quality.h"

@@ -68,7 +68,7 @@ static const struct field schema[SESSION_TYPES][15] = {
     [SESSION_TOTALS] = {NUMBER(totals.wall_ns), NUMBER(totals.cpu_ns), NUMBER(totals.watched_ns),
                         NUMBER(totals.scheduled_ns), NUMBER(totals.system_ns),
                         NUMBER(totals.active_ns), NUMBER(totals.tasks), NUMBER(totals.is_stopped),
-                        NUMBER(totals.exit_status)},
+                        NUMBER(totals.exit_status), NUMBER(totals.is_running)},
     [SESSION_END] = {NUMBER(end.is_continued)},
     [SESSION_COVERAGE] = {REFERS(coverage.event, SESSION_EVENT), NUMBER(coverage.running_ns),
                           NUMBER(coverage.enabled_ns)},

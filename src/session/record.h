@@ -457,6 +457,7 @@ struct session_totals {
     uint64_t tasks;        /* its threads, if each had events of its own */
     uint64_t is_stopped;   /* the recording did not last for just as long as a command took */
     uint64_t exit_status;  /* of a command that ended during the recording, as a shell has it */
+    uint64_t is_running;   /* its target had not ended; this is 0 in older sessions */
 };
 
 /* The balance of one event over `duration_ns` from `time_ns`. */

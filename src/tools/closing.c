@@ -4,6 +4,7 @@
 #include "base/timespan.h"
 #include "profile/balance.h"
 #include "profile/caveats.h"
+#include "profile/heap_totals.h"
 #include "profile/series.h"
 #include "tools/judgement.h"
 #include "tools/tool.h"

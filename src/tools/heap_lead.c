@@ -1,5 +1,6 @@
 #include "tools/heap_lead.h"
 
+#include "profile/heap_totals.h"
 #include "profile/order.h"
 #include "render/heap_summary.h"
 

@@ -7,6 +7,7 @@
 #include "import/oprofile_session.h"
 #include "profile/binaries.h"
 #include "profile/caveats.h"
+#include "profile/heap_totals.h"
 #include "profile/quality.h"
 #include "profile/session_paths.h"
 #include "tools/default_directory.h"

@@ -10,6 +10,7 @@
 #include "import/oprofile_session.h"
 #include "profile/call_graph.h"
 #include "profile/caveats.h"
+#include "profile/heap_totals.h"
 #include "profile/order.h"
 #include "profile/quality.h"
 #include "profile/query.h"

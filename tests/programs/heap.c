@@ -305,7 +305,8 @@ static void allocate_in_handler(int signal)
 
 static void run_signals(void)
 {
-    signal(SIGALRM, allocate_in_handler);
+    sigaction(SIGALRM,
+              &(struct sigaction){.sa_handler = allocate_in_handler, .sa_flags = SA_RESTART}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
     for (int i = 0; i < 100000 && !is_child; i++)
         munmap(map(PAGES(1 + i % 64), PROT_READ), PAGES(1 + i % 64));
@@ -327,6 +328,7 @@ static void run_observer(void)
     int changed = 0, misaligned = 0;
     for (size_t size = 0; size < 20000; size++) {
         errno = EDOM;
+        /* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): a size of 0 is tried too */
         void *block = use(malloc(size)), *aligned = use(memalign(512, size));
         misaligned += (uintptr_t)block % 16 != 0 || (uintptr_t)aligned % 512 != 0;
         free(use(realloc(block, size + 50)));
@@ -362,11 +364,18 @@ static void run_vandal(void)
         if (strstr(line, "opsis-heap") != NULL)
             shared = (uint64_t *)strtoul(line, NULL, 16);
     }
-    srandom((unsigned)atoi(arguments[0]));
+    if (shared == NULL)
+        abort();
+    srandom((unsigned)strtoul(arguments[0], NULL, 10));
     for (int i = 0; i < 64; i++)
         shared[i] = (uint64_t)random() << 33 ^ (uint64_t)random();
     usleep(100000);
     _exit(0);
+}
+
+static void run_idle(void)
+{
+    pause();
 }
 
 int main(int count, char **words)
@@ -379,7 +388,7 @@ int main(int count, char **words)
         {"functions", run_functions}, {"mappings", run_mappings},  {"threads", run_threads},
         {"family", run_family},       {"execed", after_exec},      {"server", run_server},
         {"flood", run_flood},         {"survivor", run_survivor},  {"signals", run_signals},
-        {"observer", run_observer},   {"vandal", run_vandal},
+        {"observer", run_observer},   {"vandal", run_vandal},      {"idle", run_idle},
     };
     arguments = words + 2;
     for (size_t i = 0; count > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {

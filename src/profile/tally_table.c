@@ -1,0 +1,74 @@
+#include "profile/tally_table.h"
+
+#include "base/array.h"
+#include "base/idmap.h"
+
+struct tally_table {
+    struct profile *profile;
+    idmap thread_intervals, contexts, tallies; /* -> 1 + index */
+    GArray *first_tallies;                     /* likewise, for each stack */
+};
+
+tally_table *tally_table_new(struct profile *profile)
+{
+    tally_table *self = g_new(tally_table, 1);
+    *self = (tally_table){.profile = profile, .first_tallies = ARRAY_NEW(uint32_t)};
+    return self;
+}
+
+void tally_table_free(tally_table *self)
+{
+    idmap_clear(&self->thread_intervals);
+    idmap_clear(&self->contexts);
+    idmap_clear(&self->tallies);
+    g_array_unref(self->first_tallies);
+    g_free(self);
+}
+
+uint32_t tally_table_context(tally_table *self, struct profile_context context)
+{
+    uint32_t owner = context.thread->index;
+    if (self->profile->intervals != NULL) {
+        uint32_t *number = idmap_slot(&self->thread_intervals, owner, context.interval);
+        owner = *number = *number ?: (uint32_t)self->thread_intervals.used;
+    }
+    return idmap_intern(&self->contexts, idmap_pair(owner, context.cpu),
+                        context.event->index * SESSION_STATES + context.state,
+                        self->profile->contexts, &context);
+}
+
+/* Most stacks are seen in one context only, and so need no place in the hash table. */
+static struct profile_tally *find_tally(tally_table *self, const struct profile_tally *blank)
+{
+    GArray *tallies = self->profile->all_tallies;
+    if (blank->stack >= self->first_tallies->len)
+        g_array_set_size(self->first_tallies, self->profile->stacks.nodes->len);
+    uint32_t *first = &g_array_index(self->first_tallies, uint32_t, blank->stack);
+    if (*first == 0)
+        *first = g_array_append_vals(tallies, blank, 1)->len;
+
+    uint32_t index = *first - 1;
+    if (g_array_index(tallies, struct profile_tally, index).context != blank->context)
+        index = idmap_intern(&self->tallies, blank->stack, blank->context, tallies, blank);
+    return &g_array_index(tallies, struct profile_tally, index);
+}
+
+uint32_t tally_table_add(tally_table *self, struct profile_context context, uint32_t stack,
+                         struct profile_moment moment)
+{
+    struct profile *profile = self->profile;
+    struct profile_tally blank = {
+        .context = tally_table_context(self, context),
+        .stack = stack,
+        .serial = profile->serial_count,
+    };
+    struct profile_tally *tally = find_tally(self, &blank);
+    profile->serial_count += tally->serial == blank.serial;
+    profile_amount_add(&tally->amount, moment.amount);
+
+    moment.serial = tally->serial;
+    bool is_empty = moment.amount.samples == 0 && moment.amount.weight == 0;
+    if (profile->moments != NULL && !is_empty)
+        g_array_append_val(profile->moments, moment);
+    return tally->serial;
+}
