@@ -114,13 +114,15 @@ def test_compiled_methods_are_named_without_stacks(opsis, jvm):
 
 
 def has_false_call(stack):
-    """By the rule in Calls.java. Methods of the JDK may lie between two of its own."""
-    names = [name.rpartition(".")[2] for name in methods_in(stack) if name.startswith("Calls")]
+    """By the rule in Calls.java. Methods of the JDK may lie between two of its own. A method that
+    was freed before it was named is marked as unknown, and may be any caller."""
+    own = [name for name in methods_in(stack) if name.startswith(("Calls", "[unknown]"))]
+    names = [name.rpartition(".")[2] for name in own]
     callers = {"a": "applyAsInt", "applyAsInt": "work"}
     return any(
         caller != callers.get(callee, callee.rpartition("_")[0])
         for caller, callee in pairwise(["", *names] if is_whole(stack) else names)
-        if callee in callers or callee.startswith("a_")
+        if caller != "[unknown]" and (callee in callers or callee.startswith("a_"))
     )
 
 
