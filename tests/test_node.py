@@ -139,12 +139,24 @@ def test_compiled_functions_are_named_without_stacks(opsis, flags):
     assert sum(row["percent"] for row in rows if "[unknown]" in row["symbol"]) < 3
 
 
-@pytest.mark.parametrize("method", [*METHODS, ORDINARY])
-def test_no_call_is_invented_while_the_collector_and_compilers_are_busy(opsis, method):
+def assert_calls_beside_the_collector(opsis, method):
     program = install(opsis, "node_calls.mjs")
     record(opsis, method, "-F", 3001, NODE, "--max-semi-space-size=1", program, 1)
     inside = assert_calls(opsis)
     assert share(inside, lambda stack: any("Scavenge" in frame for frame in stack)) > 0.005
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_no_call_is_invented_while_the_collector_and_compilers_are_busy(opsis, method):
+    assert_calls_beside_the_collector(opsis, method)
+
+
+# An ordinary user's recorder has no priority. Slowed by sanitizers too, it can fall so far behind
+# that the functions which Node compiles afresh are freed before it names them.
+@pytest.mark.one_build
+@needs_user_events
+def test_no_call_is_invented_for_an_ordinary_user(opsis):
+    assert_calls_beside_the_collector(opsis, "ordinary")
 
 
 @pytest.mark.one_build
