@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IS_ROOT, ROOT, Opsis
+from harness import IS_ROOT, ROOT, Opsis, stolen_seconds
 
 
 class RecordingCheck:
@@ -115,6 +115,13 @@ def opsis(commands, scratch):
     with Opsis(commands, directory) as tools:
         yield tools
     shutil.rmtree(directory)
+
+
+@pytest.fixture
+def stolen():
+    """stolen() returns the seconds that a host has taken from the CPUs during this test."""
+    before = stolen_seconds()
+    return lambda: stolen_seconds() - before
 
 
 @pytest.fixture

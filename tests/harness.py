@@ -159,3 +159,9 @@ def wait_until(condition):
 
 def cpu_seconds_of(pid):
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+def stolen_seconds():
+    """The time that a host has taken from all virtual CPUs, as far as it tells."""
+    with open("/proc/stat") as accounts:
+        return int(accounts.readline().split()[8]) / os.sysconf("SC_CLK_TCK")

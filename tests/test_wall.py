@@ -42,14 +42,18 @@ def assert_computed(opsis, truth, seconds):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_each_part_gets_the_time_that_it_took(opsis, build, method):
+def test_each_part_gets_the_time_that_it_took(opsis, build, method, stolen):
     truth = true_times(opsis.record("--wall", "--unwind", method, build("waits.c"), "mixed"))
     assert_computed(opsis, truth["compute"], 0.3)
-    assert seconds_in(opsis, "long_sleep") == pytest.approx(truth["long_sleep"]["wall"], rel=0.03)
+    # While a host has stopped the recorder's CPU, nobody looks at the waits.
+    unwatched = stolen()
+    long_sleep, short_sleeps = truth["long_sleep"]["wall"], truth["short_sleeps"]["wall"]
+    assert abs(seconds_in(opsis, "long_sleep") - long_sleep) < 0.03 * long_sleep + unwatched
     # Switches time each wait. The driver only looks now and then, and errs towards too little.
     least = {"copy": 0.95, "driver": 0.85}[method]
-    assert least < seconds_in(opsis, "short_sleeps") / truth["short_sleeps"]["wall"] < 1.05
-    assert share(opsis.stacks(), is_whole) > 0.98
+    seen = seconds_in(opsis, "short_sleeps")
+    assert least * short_sleeps - unwatched < seen < 1.05 * short_sleeps, opsis.stacks()
+    assert share(opsis.stacks(), is_whole) > 0.98 - unwatched / truth["mixed"]["wall"]
     # Even code that only computes can wait for a page.
     assert share(opsis.stacks("state:blocked"), lambda stack: "compute" in stack) < 0.05
 

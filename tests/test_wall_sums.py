@@ -70,11 +70,11 @@ def test_kernel_time_of_an_ordinary_user_is_unseen(opsis, build):
 
 @pytest.mark.one_build
 @pytest.mark.parametrize("method", METHODS)
-def test_threads_that_live_for_less_than_a_period(opsis, build, method):
+def test_threads_that_live_for_less_than_a_period(opsis, build, method, stolen):
     _, ran, _ = record(opsis, method, build("lives.c"), "brief")["measured"]
     seconds = seconds_by_state(opsis, "comm:measured")
-    # Their own clocks miss their births and exits. Each sleeps for 0.3 ms.
-    assert 0.9 * ran < seconds["running"] < 1.5 * ran
+    # Their own clocks miss their births and exits, and stolen time. Each sleeps for 0.3 ms.
+    assert 0.9 * ran < seconds["running"] < 1.5 * ran + stolen()
     assert seconds["blocked"] + seconds["runnable"] > 0.9 * 0.3
 
 

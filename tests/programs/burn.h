@@ -28,18 +28,22 @@ static inline int64_t thread_ns(void)
 }
 
 /* Returns the CPU time since `*before`, and moves that on. When a host stops a virtual CPU, the
- * thread's clock jumps and no sample is taken, so no step counts for more than 5 ms. */
-static inline __attribute__((always_inline)) int64_t step_ns(int64_t *before)
+ * thread's clock jumps and no sample is taken. A busy host does that for some milliseconds, many
+ * times a second. So no step counts for much more than the `*shortest`, or for more than 5 ms. */
+static inline __attribute__((always_inline)) int64_t step_ns(int64_t *before, int64_t *shortest)
 {
     int64_t step = thread_ns() - *before;
     *before += step;
-    return step < 5000000 ? step : 5000000;
+    if (step < *shortest)
+        *shortest = step;
+    int64_t most = *shortest < 2000000 ? 2 * *shortest + 1000000 : 5000000;
+    return step < most ? step : most;
 }
 
 /* Repeats a short statement for that much CPU time, however busy the machine is. */
-#define FOR_SECONDS(seconds)                                                        \
-    for (int64_t left = (int64_t)(1e9 * (seconds)), before = thread_ns(); left > 0; \
-         left -= step_ns(&before))
+#define FOR_SECONDS(seconds)                                                                    \
+    for (int64_t left = (int64_t)(1e9 * (seconds)), before = thread_ns(), shortest = INT64_MAX; \
+         left > 0; left -= step_ns(&before, &shortest))
 
 /* Uses that much CPU time in the calling function. */
 static inline __attribute__((always_inline)) void burn(double seconds)
