@@ -1,5 +1,6 @@
 """operf --heap, on programs whose allocations are known, and on real ones beside heaptrack."""
 
+import os
 import re
 import shutil
 import signal
@@ -351,6 +352,22 @@ def test_static_child(opsis, build):
 def test_child_without_the_variable(opsis, heap):
     recorded = opsis.record("--heap", "env", "-i", heap, "functions")
     assert_one_line(opsis, recorded, "heap-not-loaded", "keep LD_PRELOAD")
+
+
+@pytest.mark.one_build
+@pytest.mark.parametrize("script", ["read line", "while :; do :; done"], ids=["idle", "busy"])
+def test_running_child_without_the_variable(opsis, script):
+    start_on_cue(opsis, "operf", "--heap", "env", "-i", "/bin/sh", "-c", f"echo ready; {script}")
+    wait_until(lambda: "sh did not load" in opsis.run("opreport", status=(0, 1)).stderr)
+
+
+def test_program_that_is_held_up_as_it_starts_gets_no_caveat(opsis, heap):
+    recorder = start_on_cue(opsis, "operf", "--heap", heap, "functions", "held")
+    time.sleep(2.6)  # the recorder gives a program 2 s to load the library
+    os.killpg(recorder.pid, signal.SIGCONT)
+    finish(recorder)
+    assert heap_caveats(opsis) == {}
+    assert bytes_by_site(opsis, "heap-live")["by_malloc"] == C_BLOCKS["by_malloc"]
 
 
 @needs_root

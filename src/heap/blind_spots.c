@@ -6,7 +6,7 @@
 #include "heap/program.h"
 #include "runtime/runtime.h"
 
-/* A program that has run for this long without loading the library is not going to. */
+/* A program that gets to run loads the library within this time. */
 #define LOADING_NS (2 * NS_PER_SECOND)
 
 enum { GAPS_MAX = 64, FILES_MAX = 4096 };
@@ -209,6 +209,27 @@ void heap_blind_spots_note_loaded(heap_blind_spots *self, uint32_t pid, bool has
 
 /* Judging. */
 
+/* Whether it has done more than wait for a CPU or a disk, or be stopped. */
+static bool has_got_to_run(uint32_t pid)
+{
+    struct procfs_stat stat;
+    if (procfs_stat(pid, &stat) && stat.state == 'S')
+        return true;
+    clockid_t cpu_clock;
+    struct timespec used;
+    return clock_getcpuclockid((pid_t)pid, &cpu_clock) == 0 &&
+           clock_gettime(cpu_clock, &used) == 0 && timespec_to_ns(used) >= LOADING_NS;
+}
+
+/* Whether it is known if the program loads the library in this recording. */
+static bool is_loading_over(const struct run *run, uint64_t now_ns, bool is_last)
+{
+    if (run->has_ended || (run->has_loaded && run->file != NULL))
+        return true;
+    return now_ns >= run->start_ns + LOADING_NS &&
+           (is_last || run->has_loaded || has_got_to_run(run->pid));
+}
+
 static void judge(heap_blind_spots *self, struct run *run, uint64_t now_ns, bool is_last)
 {
     if (run->is_judged)
@@ -221,8 +242,7 @@ static void judge(heap_blind_spots *self, struct run *run, uint64_t now_ns, bool
     else if (run->file != NULL && !is_last)
         return;
 
-    bool has_had_time = run->has_ended || now_ns >= run->start_ns + LOADING_NS;
-    if (!has_had_time && !program.is_static && !(run->has_loaded && run->file != NULL))
+    if (!program.is_static && !is_loading_over(run, now_ns, is_last))
         return;
     run->is_judged = true;
 

@@ -13,7 +13,7 @@ def check(steps, has_stacks):
     family = steps["heap-family"].succeeded()
     sites = bytes_by_site(family, "heap-live")
     assert sites == {"in_parent": 11 * MB, "in_child": 60 * MB, "after_exec": 5 * MB}
-    assert heap_caveats(family) == {}
+    assert heap_caveats(family) == {}, heap_caveats(family)
     assert {"main" in stack for stack in family.stacks("event:heap-live")} == {has_stacks}
 
     pages = {"map_whole": 10, "map_and_trim": 20, "map_and_grow": 40}

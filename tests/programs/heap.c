@@ -373,6 +373,15 @@ static void run_vandal(void)
     _exit(0);
 }
 
+/* With "held" as its last argument, it stops before any library's constructor has run. */
+static void hold(int count, char **words)
+{
+    if (strcmp(words[count - 1], "held") == 0 && write(STDOUT_FILENO, "ready\n", 6) == 6)
+        raise(SIGSTOP);
+}
+static
+    __attribute__((section(".preinit_array"), used)) void (*const first_step)(int, char **) = hold;
+
 static void run_idle(void)
 {
     pause();
