@@ -278,7 +278,8 @@ def test_topdown_by_function(opsis, build, mock_pmu, machine, kernel, user):
     assert_first_level(rows["contend"], WAITING, 0.1)
     assert rows["contend"]["bottleneck"] in ("back_end", "memory")
 
-    lines = {row["line"]: row for row in opsis.report("--topdown", "--lines")["rows"]}
+    by_line = opsis.report("--topdown", "--lines")["rows"]
+    lines = {row["line"]: row for row in by_line if (row["file"] or "").endswith("stalls.c")}
     assert lines[line_of("// contend", "stalls.c")].get("percent_blended", 0) == 0
     assert_first_level(lines[line_of("// contend", "stalls.c")], WAITING, 0.1)
 
