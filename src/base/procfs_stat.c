@@ -75,3 +75,12 @@ bool procfs_process_stat(uint32_t pid, struct procfs_stat *stat)
     g_autofree char *text = file_read_text("/proc/%u/stat", pid);
     return text != NULL && procfs_parse_stat(text, stat);
 }
+
+uint64_t procfs_cpu_ns(uint32_t pid)
+{
+    clockid_t clock;
+    struct timespec used;
+    if (clock_getcpuclockid((pid_t)pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
+        return 0;
+    return timespec_to_ns(used);
+}

@@ -1,4 +1,4 @@
-/* What /proc/ID/stat says of a process or a thread. */
+/* What /proc/ID/stat says of a process or a thread, and a process's exact CPU time. */
 #pragma once
 
 #include <stdbool.h>
@@ -32,5 +32,9 @@ bool procfs_stat(uint32_t id, struct procfs_stat *stat);
 /* Likewise, but `system_ns` is that of all the threads. */
 bool procfs_process_stat(uint32_t pid, struct procfs_stat *stat);
 
-/* The unit in which that file gives times. */
+/* The CPU time of all of a process's threads, by its clock, which anyone may read. It is 0 once the
+ * process has been waited for. */
+uint64_t procfs_cpu_ns(uint32_t pid);
+
+/* The unit in which /proc/ID/stat gives times. */
 uint64_t procfs_tick_ns(void);

@@ -213,12 +213,7 @@ void heap_blind_spots_note_loaded(heap_blind_spots *self, uint32_t pid, bool has
 static bool has_got_to_run(uint32_t pid)
 {
     struct procfs_stat stat;
-    if (procfs_stat(pid, &stat) && stat.state == 'S')
-        return true;
-    clockid_t cpu_clock;
-    struct timespec used;
-    return clock_getcpuclockid((pid_t)pid, &cpu_clock) == 0 &&
-           clock_gettime(cpu_clock, &used) == 0 && timespec_to_ns(used) >= LOADING_NS;
+    return (procfs_stat(pid, &stat) && stat.state == 'S') || procfs_cpu_ns(pid) >= LOADING_NS;
 }
 
 /* Whether it is known if the program loads the library in this recording. */

@@ -3,7 +3,6 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "base/timespan.h"
 
 #include <fcntl.h>
 #include <sys/sysmacros.h>
@@ -42,15 +41,6 @@ bool procfs_status(uint32_t tid, const char *field, unsigned base, uint64_t *val
     if (line != NULL)
         *value = g_ascii_strtoull(line + strlen(label), NULL, base);
     return line != NULL;
-}
-
-uint64_t procfs_cpu_ns(uint32_t pid)
-{
-    clockid_t clock;
-    struct timespec used;
-    if (clock_getcpuclockid((pid_t)pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
-        return 0;
-    return timespec_to_ns(used);
 }
 
 bool procfs_is_running(uint32_t tid, bool is_process)

@@ -11,10 +11,6 @@ GArray *procfs_threads(uint32_t pid);
 /* Reads a number from /proc/TID/status, such as "Tgid" in base 10 or "ShdPnd" in base 16. */
 bool procfs_status(uint32_t tid, const char *field, unsigned base, uint64_t *value);
 
-/* The CPU time of all of a process's threads, by its clock, which anyone may read. It is 0 once the
- * process has been waited for. */
-uint64_t procfs_cpu_ns(uint32_t pid);
-
 /* Whether a thread, or with `is_process` any thread of its process, has yet to exit. */
 bool procfs_is_running(uint32_t tid, bool is_process);
 
