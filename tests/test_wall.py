@@ -44,9 +44,9 @@ def assert_computed(opsis, truth, seconds):
 @pytest.mark.parametrize("method", METHODS)
 def test_each_part_gets_the_time_that_it_took(opsis, build, method, stolen):
     truth = true_times(opsis.record("--wall", "--unwind", method, build("waits.c"), "mixed"))
+    # While a host has stopped the recorder's CPU, the driver takes no looks. Switches still come.
+    unwatched = stolen() if method == "driver" else 0
     assert_computed(opsis, truth["compute"], 0.3)
-    # While a host has stopped the recorder's CPU, nobody looks at the waits.
-    unwatched = stolen()
     long_sleep, short_sleeps = truth["long_sleep"]["wall"], truth["short_sleeps"]["wall"]
     assert abs(seconds_in(opsis, "long_sleep") - long_sleep) < 0.03 * long_sleep + unwatched
     # Switches time each wait. The driver only looks now and then, and errs towards too little.
