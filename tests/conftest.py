@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IS_ROOT, ROOT, Opsis, stolen_seconds
+from harness import IS_ROOT, ROOT, Opsis, preloading, stolen_seconds
 
 
 class RecordingCheck:
@@ -127,8 +127,7 @@ def stolen():
 @pytest.fixture
 def sharing(build):
     """The environment for a recorder whose hardware events have a counter half of the time."""
-    library = build("shared_counter.c", "-shared", "-fPIC")
-    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    return preloading(build("shared_counter.c", "-shared", "-fPIC"))
 
 
 @pytest.fixture

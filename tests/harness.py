@@ -117,6 +117,12 @@ class Opsis:
         return counts
 
 
+def preloading(library):
+    """The environment that puts a library ahead of a command's own, its sanitizer's included."""
+    options = f"verify_asan_link_order=0:exitcode={SANITIZER_STATUS}"
+    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": options}
+
+
 def share(counts, wanted):
     """The part of all samples that the key `wanted` has, or the keys that pass it if a test."""
     passes = wanted if callable(wanted) else lambda key: key == wanted

@@ -16,7 +16,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import ROOT, SANITIZER_STATUS
+from harness import ROOT, preloading
 from mock_machines import ARM_EVENTS, COMPUTING, GENERIC, MACHINES, WAITING, Driver
 
 NEWEST_KERNEL = (7, 3)
@@ -57,10 +57,9 @@ class MockPmu:
         self.kernel = kernel
         self.machine = MACHINES[name](COMPUTING)
         self.environment = {
-            "LD_PRELOAD": str(library),
+            **preloading(library),
             "MOCK_PMU": str(directory),
             "LIBPFM_FORCE_PMU": self.machine.libpfm,
-            "ASAN_OPTIONS": f"verify_asan_link_order=0:exitcode={SANITIZER_STATUS}",
         }
 
         events = list(event_rows(name, rates or {}))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, needs_root, needs_user_events, share
+from harness import NOBODY, needs_root, needs_user_events, preloading, share
 
 GETPPID = "syscalls:sys_enter_getppid"
 CALLS = 10  # by each worker of family.c
@@ -266,8 +266,7 @@ def test_ocount_tells_of_a_program_that_was_detached(opsis, build, mode):
 
 @needs_user_events
 def test_event_that_missed_its_enabling_is_enabled_again(opsis, build):
-    library = build("missed_enable.c", "-shared", "-fPIC")
-    preload = {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    preload = preloading(build("missed_enable.c", "-shared", "-fPIC"))
     target = opsis.start("sh", "-c", f"read line; exec {build('split.c')} 1", **NOBODY)
     finish(opsis.start_recording("--pid", target.pid, env=preload, **NOBODY), target)
     assert opsis.symbols()["sixty"] == pytest.approx(600, rel=0.2)
