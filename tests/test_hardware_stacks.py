@@ -1,6 +1,7 @@
 """Stacks of precise samples, from the CPU's record of calls, and from deferred call chains."""
 
 import platform
+import shutil
 import subprocess
 
 import pytest
@@ -68,9 +69,14 @@ def test_the_checks_cut_no_ordinary_stack(opsis, steps, shape):
 def test_samples_that_prove_to_be_precise_are_treated_so(opsis, steps):
     truth = import_steps(opsis, steps, "copy", 0, precise=0)
     marked = import_steps(opsis, steps, "copy-without-chain", 10, precise=2)
-    unmarked = import_steps(opsis, steps, "copy-without-chain", 10, precise=0)
     assert marked != truth
-    assert sum(one != other for one, other in zip(marked, unmarked)) < 0.05 * SAMPLES
+
+    # The proof is in the first samples, however the threads of an import happen to run.
+    for _ in range(5):
+        unmarked = import_steps(opsis, steps, "copy-without-chain", 10, precise=0)
+        assert unmarked[SAMPLES // 6 :] == marked[SAMPLES // 6 :]
+        assert sum(one != other for one, other in zip(marked, unmarked)) < 0.05 * SAMPLES
+        shutil.rmtree(opsis.directory / "copy-without-chain-10-0")
 
 
 @needs_x86_64

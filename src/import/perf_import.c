@@ -36,6 +36,19 @@ static bool do_chains_hide_skid(const struct perf_facts *facts)
     return facts->release != NULL && strverscmp(facts->release, is_amd ? "5.18" : "4.18") < 0;
 }
 
+/* Whether the file has copies of stacks that may be of precise samples, and are not marked so. A
+ * resolver finds that out from the samples that it has seen, so one resolver must see them all. */
+static bool has_copies_of_unknown_precision(const struct perf_facts *facts)
+{
+    ARRAY_FOR_EACH (struct perf_source, source, facts->sources) {
+        uint64_t stacks =
+            source->attr.sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CALLCHAIN);
+        if (stacks == PERF_SAMPLE_STACK_USER && source->attr.precise_ip == 0)
+            return true;
+    }
+    return false;
+}
+
 static void complete_mapping(struct importer *self, struct task_event *event)
 {
     struct task_mapping *mapping = &event->mapping;
@@ -268,6 +281,7 @@ bool perf_import_run(struct perf_import *import, perf_file *file, session_store 
     };
     struct segment_header header = {.run = describe_run(facts), .events = events};
     struct pipeline_options options = {
+        .is_serial = has_copies_of_unknown_precision(facts),
         .output = {.store = store,
                    .header = &header,
                    .anchor_ns = self.dates.first_anchor_ns,

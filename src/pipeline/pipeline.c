@@ -116,6 +116,7 @@ static void start_stages(pipeline *self, const struct pipeline_options *options)
                      .memory_max = allowance->resolver_memory,
                      .clock_offset_ns = options->clock_offset_ns,
                      .listener = options->listener},
+        .is_serial = options->is_serial,
         .threads_max = cores_usable(),
         .lag_max_us = allowance->lag_max_us,
     };

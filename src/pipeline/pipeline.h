@@ -18,6 +18,9 @@ struct pipeline_options {
      */
     bool is_live;
 
+    /* Have one resolver take all the stacks, in order. It is for a source that is not live. */
+    bool is_serial;
+
     bool is_frugal;          /* keep little in memory, at some cost in time */
     uint64_t wait_period_ns; /* see sequencer_options */
 

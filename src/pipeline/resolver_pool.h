@@ -2,7 +2,10 @@
  *
  * Those wait only briefly for the loader. A stack whose file is slow to answer is held back, and
  * its batch goes on without it. One more thread, with full patience, takes the stacks that are
- * held. */
+ * held.
+ *
+ * So which resolver gets a stack depends on timing. A serial pool has one that gets them all, in
+ * order, and that waits for each file. */
 #pragma once
 
 #include "pipeline/backlog.h"
@@ -10,6 +13,7 @@
 
 struct resolver_pool_options {
     struct resolver_options resolver;
+    bool is_serial;
     unsigned threads_max;
     int64_t lag_max_us; /* another thread is put to work when a batch has waited this long */
 };
