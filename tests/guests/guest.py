@@ -65,6 +65,9 @@ exec switch_root /disk /lib/systemd/systemd --unit=script.service
 
 # The runtimes' C library may be a later one than the commands were linked to, so all use theirs.
 # In a step, `start COMMAND...` leaves that running as $target, once it has printed something.
+#
+# `record_target TICKS OPERF...` runs that recorder until $target has used so many ticks of CPU
+# time. A --duration would not do: under emulation, reading the runtime's files can take all of it.
 WITH_RUNTIMES = """
 mkdir -p /runtimes /usr /lib/{triplet}
 mount -t ext4 -o ro /dev/vdb /runtimes
@@ -77,6 +80,15 @@ export PATH=/bin:/usr/bin
 start() {{
     "$@" & target=$!
     until [ -s stdout ] || ! kill -0 $target; do sleep 0.5; done
+}}
+ticks_used() {{ awk '{{ print $14 + $15 }}' /proc/$target/stat; }}
+record_target() {{
+    ticks=$1; shift
+    "$@" & recorder=$!
+    until grep -q started stderr || ! kill -0 $recorder; do sleep 0.5; done
+    end=$(($(ticks_used) + ticks))
+    while kill -0 $recorder && [ "$(ticks_used)" -lt $end ]; do sleep 0.5; done
+    kill -TERM $recorder; wait $recorder
 }}
 """
 

@@ -57,13 +57,12 @@ def test_cpu_that_returns_is_sampled_again(steps):
 
 def test_backup_timer_on_a_cpu_that_returns(steps):
     stacks = steps["maps"].succeeded().stacks()
-    in_bpf, outside = (
-        sum(count for stack, count in stacks.items() if function in stack)
-        for function in ("look_up", "clear")
-    )
-    assert outside > 10
-    true_ratio = float(steps["maps"].text("stdout").split()[0])
-    assert in_bpf / outside == pytest.approx(true_ratio, rel=0.3)
+    counts = map(int, steps["maps"].text("stdout").split())
+    for function, ticks in zip(("look_up", "clear"), counts):
+        samples = sum(count for stack, count in stacks.items() if function in stack)
+        assert ticks > 30
+        # The program counts two ticks in one system call as one. Two timers would double the count.
+        assert 0.8 * ticks < samples < 1.5 * ticks, function
 
 
 def test_setuid_program_is_named(steps):

@@ -18,8 +18,8 @@ step command nobody PATH=$PATH operf -g $rate {python} 1.5
 try() {{
     language=$1; shift
     step $language-target start su nobody -c "PATH=$PATH exec $* 1000"
-    step $language-driver operf --unwind driver $rate --pid $target --duration 2s
-    step $language-refused nobody operf -g $rate --pid $target --duration 1s
+    step $language-driver record_target 100 operf --unwind driver $rate --pid $target
+    step $language-refused record_target 50 su nobody -c "exec operf -g $rate --pid $target"
     kill $target
 }}
 try python {python}

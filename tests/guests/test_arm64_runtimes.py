@@ -16,7 +16,7 @@ from harness import finished_in_kernel, is_whole, share
 SCRIPT = """
 step target start {command} 1000
 for method in driver copy; do
-    step $method operf --unwind $method -e cpu-clock -F 97 --pid $target --duration 3s
+    step $method record_target 150 operf --unwind $method -e cpu-clock -F 97 --pid $target
 done
 """
 

@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -85,7 +86,16 @@ DISTINCT void clear(void)
     fclose(device);
 }
 
-/* Prints the ratio of the two times. It is 1, unless an emulator makes their steps very long. */
+static volatile sig_atomic_t ticks;
+
+static void count_tick(int signal_number)
+{
+    (void)signal_number;
+    ticks++;
+}
+
+/* Prints how often a timer of 100 Hz interrupted each of the two functions. When a host stops a
+ * virtual CPU, every timer there misses ticks, while the thread's clock goes on. */
 static void maps(void)
 {
     union bpf_attr array = {
@@ -93,11 +103,13 @@ static void maps(void)
     int map = (int)syscall(SYS_bpf, BPF_MAP_CREATE, &array, sizeof array);
     if (map < 0)
         abort();
-    int64_t start_ns = thread_ns();
+    signal(SIGALRM, count_tick);
+    const struct timeval period = {.tv_usec = 10000};
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_interval = period, .it_value = period}, NULL);
     look_up(map);
-    int64_t middle_ns = thread_ns();
+    int in_look_up = ticks;
     clear();
-    printf("%f\n", (double)(middle_ns - start_ns) / (double)(thread_ns() - middle_ns));
+    printf("%d %d\n", in_look_up, ticks - in_look_up);
 }
 
 /* Runs a program as the process `id`, which must be free. */
