@@ -116,8 +116,8 @@ static void start_stages(pipeline *self, const struct pipeline_options *options)
                      .memory_max = allowance->resolver_memory,
                      .clock_offset_ns = options->clock_offset_ns,
                      .listener = options->listener},
-        .is_serial = options->is_serial,
-        .threads_max = cores_usable(),
+        .patience = options->is_serial ? PATIENCE_FULL : PATIENCE_BRIEF,
+        .threads_max = options->is_serial ? 1 : cores_usable(),
         .lag_max_us = allowance->lag_max_us,
     };
     struct sequencer_options sequencing = {

@@ -145,7 +145,7 @@ static void *work(void *data);
 /* With the lock. At the limit on threads, those that there are must do. */
 static void start_extra_worker(resolver_pool *self)
 {
-    struct worker *worker = new_worker(self, PATIENCE_BRIEF);
+    struct worker *worker = new_worker(self, self->options.patience);
     worker->thread = g_thread_try_new("opsis-resolve", work, worker, NULL);
     if (worker->thread != NULL) {
         self->busy_count++;
@@ -159,8 +159,7 @@ static void start_extra_worker(resolver_pool *self)
 static void call_worker_if_needed(resolver_pool *self)
 {
     const struct batch *oldest = g_queue_peek_head(&self->batches);
-    unsigned threads_max = self->options.is_serial ? 1 : self->options.threads_max;
-    if (oldest == NULL || self->busy_count >= threads_max ||
+    if (oldest == NULL || self->busy_count >= self->options.threads_max ||
         (self->busy_count > 0 &&
          g_get_monotonic_time() < oldest->added_us + self->options.lag_max_us))
         return;
@@ -215,7 +214,7 @@ static void *work(void *data)
 resolver_pool *resolver_pool_new(const struct resolver_pool_options *options, backlog *output)
 {
     resolver_pool *self = g_new(resolver_pool, 1);
-    struct worker *first = new_worker(self, options->is_serial ? PATIENCE_FULL : PATIENCE_BRIEF);
+    struct worker *first = new_worker(self, options->patience);
     *self = (resolver_pool){
         .options = *options,
         .output = output,

@@ -1,11 +1,11 @@
 /* The threads of the second stage: as many as the load needs, each with a resolver of its own.
  *
- * Those wait only briefly for the loader. A stack whose file is slow to answer is held back, and
- * its batch goes on without it. One more thread, with full patience, takes the stacks that are
+ * If they have brief patience with the loader, a stack whose file is slow to answer is held back,
+ * and its batch goes on without it. One more thread, with full patience, takes the stacks that are
  * held.
  *
- * So which resolver gets a stack depends on timing. A serial pool has one that gets them all, in
- * order, and that waits for each file. */
+ * So which resolver gets a stack depends on timing, unless there is one thread, with full patience.
+ */
 #pragma once
 
 #include "pipeline/backlog.h"
@@ -13,7 +13,7 @@
 
 struct resolver_pool_options {
     struct resolver_options resolver;
-    bool is_serial;
+    enum patience patience; /* of the threads that take batches */
     unsigned threads_max;
     int64_t lag_max_us; /* another thread is put to work when a batch has waited this long */
 };
