@@ -25,6 +25,7 @@ load disk 2>/dev/null
 """
 
 # `step NAME COMMAND...` runs it in a directory of its own, and keeps its output and status there.
+# In a step, `COMMAND & await TEXT` waits until that has written TEXT to stderr, or has ended.
 RUN_SCRIPT = """
 step() {
     mkdir -m 777 /out/$1; cd /out/$1; shift
@@ -32,7 +33,7 @@ step() {
 }
 nobody() { su nobody -c "$*"; }
 set_sysctl() { echo $2 >/proc/sys/kernel/$1; }
-await() { until grep -qs "$1" stderr; do sleep 0.1; done; }
+await() { until grep -qs "$1" stderr || ! kill -0 $!; do sleep 0.1; done; }
 here_too() { opreport -l "$@" >report; opexport --format folded "$@" >folded; } 2>/dev/null
 . /script
 tar cf /dev/vda -C /out . && sync && echo FINISHED
@@ -85,7 +86,7 @@ ticks_used() {{ awk '{{ print $14 + $15 }}' /proc/$target/stat; }}
 record_target() {{
     ticks=$1; shift
     "$@" & recorder=$!
-    until grep -q started stderr || ! kill -0 $recorder; do sleep 0.5; done
+    await started
     end=$(($(ticks_used) + ticks))
     while kill -0 $recorder && [ "$(ticks_used)" -lt $end ]; do sleep 0.5; done
     kill -TERM $recorder; wait $recorder
