@@ -1,28 +1,25 @@
-// Lets browser.py drive a page in Chromium. Each line of input names a method of Playwright's Page
-// and its arguments; each line of output has its result, and what the page has done wrong so far.
+// browser.js chrome|firefox PROGRAM lets browser.py drive a page. Each line of input names a method of
+// Puppeteer's Page and its arguments; each line of output has its result, what the page has done
+// wrong since the line before, and what it has requested since it was last left.
 
 import { createInterface } from "node:readline";
-import { chromium } from "playwright-core";
+import puppeteer from "puppeteer-core";
 
-const browser = await chromium.launch({ executablePath: process.argv[2] });
-let page, faults, requests;
-
-async function open(options) {
-  await page?.close();
-  page = await browser.newPage({ viewport: { width: 1400, height: 900 }, ...options });
-  page.setDefaultTimeout(15000);
-  [faults, requests] = [[], []];
-  page.on("pageerror", (error) => faults.push(error.stack));
-  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-  page.on("request", (request) => requests.push(request.url()));
-  page.on("dialog", (dialog) => dialog.accept(options.answer));
-}
+const [kind, executablePath] = process.argv.slice(2);
+const args = kind === "chrome" ? ["--no-sandbox"] : []; // which root cannot do without
+const browser = await puppeteer.launch({ browser: kind, executablePath, args, timeout: 120000 });
+const [page] = await browser.pages();
+const faults = [];
+let requests = [];
+page.on("pageerror", (error) => faults.push(`${error}\n${error.stack}`));
+page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+page.on("request", (request) => requests.push(request.url()));
 
 async function call(path, args) {
-  if (path[0] === "open") return open(...args);
+  if (path[0] === "goto") requests = [];
   const owner = path.slice(0, -1).reduce((object, name) => object[name], page);
   const result = await owner[path.at(-1)](...args);
-  return /^(goto|goBack|goForward|reload|screenshot|waitFor)/.test(path[0]) ? null : result;
+  return path[0] === "evaluate" ? result : null;
 }
 
 for await (const line of createInterface({ input: process.stdin })) {

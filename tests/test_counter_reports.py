@@ -10,49 +10,21 @@ import pytest
 
 from harness import ROOT, x86_only
 from perf_writer import FEATURE_RELEASE, KERNEL, MMAP, Event, PerfData, counted, padded, words
+from scripted_counters import BASE, BRANCH_MISSES, BRANCHES, CYCLES, INSTRUCTIONS, MISPREDICTED, PID
+from scripted_counters import PREDICTED, WRONG_PATH, Program, read_group, take_in, with_branches
 from terminal import on_terminal
 
 pytestmark = x86_only
 
-BASE, PID = 0x400000, 100
-CYCLES, INSTRUCTIONS, BRANCHES, BRANCH_MISSES = ((0, number) for number in (0, 1, 4, 5))
-ANY_BRANCH = 1 << 3
-MISPREDICTED, PREDICTED, WRONG_PATH = 1, 2, 1 << 24
 
 LOAD, STORE, NO_ACCESS = 2, 4, 1
 L1, L3, RAM = ((level | 2) << 5 for level in (0x08, 0x40, 0x80))
 MODIFIED = 0x10 << 19
 
 
-class Program:
-    """split.c, mapped whole. Its attributes are the addresses of its functions."""
-
-    def __init__(self, path):
-        self.path = path
-        listing = subprocess.run(["nm", path], capture_output=True, text=True, check=True).stdout
-        for address, name in re.findall(r"^(\w+) [tT] (\w+)$", listing, re.M):
-            setattr(self, name, BASE + int(address, 16))
-
-    def recording(self, *events, **options):
-        data = PerfData(*events, **options)
-        data.name(PID, PID, "split")
-        data.map(PID, BASE, self.path.stat().st_size, 0, self.path)
-        return data
-
-    def line_at(self, address):
-        command = ["addr2line", "-i", "-e", self.path, hex(address - BASE)]
-        outermost = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()[-1]
-        return int(re.search(r":(\d+)", outermost)[1])
-
-
 @pytest.fixture
 def program(build):
     return Program(build("split.c", "-pie"))
-
-
-def take_in(opsis, data):
-    data.save(opsis.directory / "perf.data")
-    opsis.run("opimport", "perf.data")
 
 
 def perf_script(opsis, fields):
@@ -110,24 +82,6 @@ def test_events_of_different_recordings_have_no_ratio(opsis, build, sharing):
 
 
 # Top-down.
-
-METRICS = "retiring", "bad-spec", "fe-bound", "be-bound"
-
-
-def read_group(program, script, *others, **options):
-    """`script` has the address of each sample, and the slots of each metric since the last."""
-    slots = Event("slots", "read", code=(4, 0x400), period=0)
-    cycles = Event("cycles", "read", code=CYCLES)
-    metrics = [
-        Event(f"topdown-{name}", "read", code=(4, 0x8000 + (i << 8)), period=0)
-        for i, name in enumerate(METRICS)
-    ]
-    data = program.recording(slots, cycles, *metrics, *others, **options)
-    totals = Counter()
-    for address, parts in script:
-        totals.update({slots: sum(parts), cycles: 1234, **dict(zip(metrics, parts))})
-        data.sample(cycles, address, read=totals)
-    return data
 
 
 def test_topdown_from_counts_that_were_read(opsis, program):
@@ -198,14 +152,6 @@ def test_topdown_from_samples_goes_by_the_recorded_cpu(opsis, program):
 
 
 # Branches.
-
-
-def with_branches(program, samples):
-    event = Event("cycles", "branches", branch_filters=ANY_BRANCH)
-    data = program.recording(event)
-    for tid, branches in samples:
-        data.sample(event, program.main, tid=tid, branches=branches)
-    return data
 
 
 def branch_counts(opsis, *options):

@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from browser import chromium
-from harness import ROOT, Opsis, line_of, needs_root
+from browser import open_browser
+from harness import ROOT, Opsis, line_of, needs_root, wait_until
 
 SVG = "{http://www.w3.org/2000/svg}"
 HOSTILE = "# 1 <b>;]]>\udcff\n"
@@ -33,12 +33,6 @@ def recorded(commands, scratch, build):
             opsis.record("-g", "-e", events, *words)
             shutil.copytree(opsis.session, opsis.session.with_name(name))
         yield opsis
-
-
-@pytest.fixture(scope="module")
-def page():
-    with chromium() as driver:
-        yield driver
 
 
 def export(opsis, name, *words):
@@ -155,24 +149,6 @@ def test_svg_keeps_names_as_text(recorded):
     assert "# 1 <b>;]]>\\xff\\x0a" in {name for name, *_ in frames}
 
 
-@pytest.mark.one_build
-def test_svg_zooms_and_searches(recorded, page):
-    path = export(recorded, "flame.svg")
-    page.open({"answer": "untouched"})
-    page.goto(path.as_uri())
-
-    page.click("#search")
-    share = float(re.search(r"([\d.]+)%", page.textContent("#search"))[1])
-    expected = inclusive(recorded)["untouched()"] / recorded.report()["samples"]
-    assert share == pytest.approx(100 * expected, abs=0.1)
-
-    full_width = page.box("g rect")["width"]
-    assert page.box(".match rect")["width"] < full_width * 0.6
-    page.click(".match")
-    assert page.box(".match rect")["width"] == pytest.approx(full_width, abs=1)
-    assert page.requested() == [path.as_uri()]
-
-
 def perf_samples(path):
     """Returns (comm, time, symbols from the innermost) for each."""
     samples = []
@@ -205,17 +181,17 @@ def test_a_long_wait_is_spelt_out_and_labelled(opsis):
 
 
 @pytest.mark.one_build
-def test_speedscope_reads_perf_script(recorded, page):
+def test_speedscope_reads_perf_script(recorded):
     path = export(recorded, "search.linux-perf.txt")
-    page.open({})
-    page.goto((ROOT / "node_modules/speedscope/dist/release/index.html").as_uri())
-    page.setInputFiles("input[type=file]", str(path))
-    page.waitForSelector("text=Left Heavy")
-    page.keyboard.press("3")
-    page.waitForSelector("text=untouched()")
+    with open_browser("chromium") as page:
+        page.goto((ROOT / "node_modules/speedscope/dist/release/index.html").as_uri())
+        page.choose_file("input[type=file]", path)
+        wait_until(lambda: page.texts("div", "Left Heavy"))
+        page.press("3")
+        wait_until(lambda: page.texts("tr", "untouched()"))
+        (row,) = [text for text in page.texts("tr") if text.endswith("untouched()")]
 
     # It weighs a sample by the time to its neighbours, which a busy machine stretches.
-    (row,) = [text for text in page.texts("tr") if text.endswith("untouched()")]
     expected = inclusive(recorded)["untouched()"] / recorded.report()["samples"]
     assert float(re.search(r"\(([\d.]+)%\)", row)[1]) == pytest.approx(100 * expected, abs=20)
 

@@ -8,7 +8,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from browser import chromium
 from harness import ROOT, Opsis, line_of
 from heap_reports import EVENTS, MB, bytes_by_site, row_of, totals
 
@@ -130,19 +129,6 @@ def test_archive(recorded):
     recorded.run("oparchive", "-o", "kept", "event:heap-live")
     for event in EVENTS:
         assert bytes_by_site(recorded, event, "archive:kept") == bytes_by_site(recorded, event)
-
-
-def test_page(recorded, leaked):
-    recorded.run("opview", "-o", "heap.html")
-    with chromium() as page:
-        page.open({})
-        page.goto((recorded.directory / "heap.html").as_uri())
-        page.waitForSelector("body[data-ready]")
-        (highest,) = page.texts("#live-bytes .figure")
-        peak = totals(recorded)["heap-peak"]["weight"]
-        assert megabytes(highest) == pytest.approx(peak, rel=0.005)
-        page.click("#functions-tab")
-        assert megabytes(page.texts("td.self-weight")[0]) == pytest.approx(leaked, rel=0.002)
 
 
 def test_more_live_than_at_the_peak_is_explained(opsis):

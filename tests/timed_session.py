@@ -23,14 +23,19 @@ def frames_of(path):
 class TimedSession(Session):
     """One recording at 1,000 Hz. Times are milliseconds from its start."""
 
-    def __init__(self, length, flags=0, start=0, target=COMMAND, is_stopped=False, status=0):
+    def __init__(
+        self, length, flags=0, start=0, target=COMMAND, is_stopped=False, status=0, cpu=0, sampled=0
+    ):
+        """`cpu` is the time that the kernel says was used, and `sampled` the part that had samples."""
         super().__init__(native("/app", ""))
         run = f"run {start}".encode(), *[b""] * 5, 0, 1, target, b"app", STACKS | BY_ROOT | flags
         self.definitions[0] = record(segments.RUN, *run)
-        self.define(TOTALS, length * MS, 0, 1, 0, 0, 0, 0, is_stopped, status)
+        self.define(TOTALS, length * MS, cpu * MS, cpu * MS or 1, 0, 0, 0, 0, is_stopped, status)
         self.start_ns, self.end_ns = START_NS + start * MS, START_NS + (start + length) * MS
         self.threads, self.stacks, self.last_stack, self.last_time = {(1, "app"): 1}, {}, 0, 0
-        self.timed = [record(USAGE, 1, *[0] * 7, length * MS, self.start_ns)]
+        self.timed = [
+            record(USAGE, 1, cpu * MS, cpu * MS, sampled * MS, *[0] * 4, length * MS, self.start_ns)
+        ]
 
     def thread(self, tid, comm):
         if (tid, comm) not in self.threads:

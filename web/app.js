@@ -1,39 +1,79 @@
 // Holds the state, derives from it what the views share, and has them draw it.
 
+import { byId, guardFocus } from "./dom.js";
+import { Filter, filterKey, NS_PER_MS } from "./filter.js";
+import { labelAt } from "./label_keys.js";
 import { findLanes } from "./lanes.js";
 import { Palette } from "./palette.js";
-import { activitiesOf, ROLE } from "./profile.js";
-import { findMatches } from "./search.js";
+import { activitiesOf, eventTitle, framesOf, isHeap, ROLE } from "./profile.js";
+import { Search } from "./search.js";
 import { readState, writeState } from "./state.js";
-import { filterKey, Sums } from "./sums.js";
+import { Sums } from "./sums.js";
+/** @import { ProfileEvent } from "./head.js" */
 /** @import { Lane } from "./lanes.js" */
-/** @import { Profile } from "./profile.js" */
+/** @import { Label, Profile } from "./profile.js" */
 /** @import { Matches } from "./search.js" */
 /** @import { State } from "./state.js" */
 
-export const VIEWS = ["flame", "functions", "source", "summary"];
+const HEAT_MAP_LEAST_NS = 3e9;
 
 /**
- * A URL may come from another page, or from a slip of the hand.
+ * Each view, and whether it has anything to show.
+ * @type {Record<string, (profile: Profile, event: ProfileEvent) => boolean>}
+ */
+export const VIEWS = {
+  flame: () => true,
+  functions: () => true,
+  source: () => true,
+  chart: ({ sliceCount }, event) => sliceCount > 0 && !isHeap(event),
+  "heat-map": ({ sliceCount, sliceNs }) => sliceCount * sliceNs >= HEAT_MAP_LEAST_NS,
+  waits: ({ waits }, event) => !!waits && event.isWall,
+  hardware: ({ topdown, branches }) => topdown.length > 0 || !!branches,
+  summary: () => true,
+};
+
+/**
+ * Stacks with mixed frames lack a runtime's internals, so a path through one of those needs all.
+ * @type {(profile: Profile, state: State) => string}
+ */
+function fitFrames(profile, { frames, focus, ignore }) {
+  const offered = framesOf(profile);
+  if (offered.length === 1) return "mixed"; // which is the default, and the same as any other
+  const names = [...focus, ...ignore];
+  const wanted = offered.includes(frames) ? frames : "mixed";
+  const needsInternals =
+    names.length > 0 &&
+    profile.labels.some(({ name, isInternal }) => isInternal && names.includes(name));
+  return wanted === "mixed" && (needsInternals || !offered.includes(wanted)) ? "all" : wanted;
+}
+
+/**
+ * A URL may come from the page of another recording, or from a slip of the hand.
  * @type {(app: App, state: State) => State}
  */
 function fitToProfile({ profile, lanes }, state) {
-  const event = state.event < profile.events.length ? state.event : 0;
+  const titles = profile.events.map((event) => eventTitle(profile, event));
+  const event = Math.max(titles.indexOf(state.event), 0);
+  const isOffered =
+    Object.hasOwn(VIEWS, state.view) && VIEWS[state.view](profile, profile.events[event]);
+  const to = Math.min(state.to, (profile.sliceCount * profile.sliceNs) / NS_PER_MS);
+  const selected = labelAt(profile, state.selected);
   return {
     ...state,
-    view: VIEWS.includes(state.view) ? state.view : VIEWS[0],
-    event,
-    to: Math.min(state.to, profile.sliceCount),
-    lane: !profile.base && lanes.has(state.lane) ? state.lane : "",
+    view: isOffered ? state.view : "flame",
+    event: titles.length > 1 && titles.includes(state.event) ? state.event : "",
+    ...(to > state.from ? { to } : { from: 0, to: 0 }),
+    lane: !profile.base && lanes.byKey.has(state.lane) ? state.lane : "",
     activity: activitiesOf(profile, event).includes(state.activity) ? state.activity : "",
-    selected: profile.labels[state.selected]?.role === ROLE.function ? state.selected : -1,
+    frames: fitFrames(profile, state),
+    selected: selected && selected.role !== ROLE.group ? state.selected : "",
     before: state.before && !!profile.base,
   };
 }
 
 export class App {
   #darkScheme = matchMedia("(prefers-color-scheme: dark)");
-  #searchKey = "";
+  #gesture = "";
 
   /** @param {Profile} profile */
   constructor(profile) {
@@ -41,47 +81,97 @@ export class App {
     this.lanes = findLanes(profile);
     /** @type {State} */
     this.state = fitToProfile(this, readState());
-    this.sums = new Sums(profile, this.state, this.laneAt(this.state.lane));
+    this.sums = new Sums(new Filter(profile, this.state, this.lane));
     this.palette = new Palette(false);
+    this.search = new Search(profile, "", () => {});
     /** @type {Matches | null} */
     this.matches = null;
+    /** @type {Label | null} the frame under the pointer, or where the arrow keys have led */
+    this.pointed = null;
     /** @type {{ draw(): void }[]} */
     this.views = [];
 
-    addEventListener("popstate", () => this.show(readState()));
+    writeState(this.state, false);
+    addEventListener("popstate", (event) => this.#onNavigation(event));
     addEventListener("resize", () => this.show(this.state));
     this.#darkScheme.addEventListener("change", () => this.show(this.state));
   }
 
-  /** @param {string} key */
-  laneAt(key) {
-    return /** @type {Lane} */ (this.lanes.get(key));
+  get lane() {
+    return /** @type {Lane} */ (this.lanes.byKey.get(this.state.lane));
+  }
+
+  get selected() {
+    return labelAt(this.profile, this.state.selected);
   }
 
   /**
+   * Back undoes each change by itself, except that it undoes all those of a gesture at once.
    * @param {Partial<State>} changes
-   * @param {boolean} isNewStep whether Back undoes it by itself
+   * @param {string} gesture names one that goes on until any other change, or endGesture()
    */
-  change(changes, isNewStep = true) {
+  change(changes, gesture = "") {
+    const isNewStep = gesture === "" || gesture !== this.#gesture;
     this.show({ ...this.state, ...changes });
-    writeState(this.state, isNewStep);
+    if (writeState(this.state, isNewStep)) this.#gesture = gesture;
+  }
+
+  endGesture() {
+    this.#gesture = "";
+  }
+
+  /**
+   * The theme is in the address, but is no step of the history.
+   * @param {string} theme
+   */
+  setTheme(theme) {
+    this.show({ ...this.state, theme });
+    writeState(this.state, false);
+  }
+
+  /**
+   * Keeps only the stacks that have a frame with this label's name, or only those that do not.
+   * @type {(how: "focus" | "ignore", label: Label) => void}
+   */
+  selectPaths(how, { name }) {
+    const others = this.state.ignore.filter((ignored) => ignored !== name);
+    const focus = this.state.focus.filter((focused) => focused !== name);
+    if (how === "focus") this.change({ focus: [name], ignore: others, zoom: "" });
+    else this.change({ focus, ignore: [...others, name], zoom: "", selected: "" });
+  }
+
+  /** @param {PopStateEvent} event has no state if the user typed the address */
+  #onNavigation(event) {
+    const wanted = readState();
+    const theme = (event.state === null && wanted.theme) || this.state.theme;
+    this.endGesture();
+    this.show({ ...wanted, theme });
+    writeState(this.state, false);
+  }
+
+  /** The part of the view that takes the keys. */
+  get keyTarget() {
+    const view = byId(this.state.view);
+    return /** @type {HTMLElement} */ (view.querySelector('[tabindex="0"]') ?? view);
   }
 
   /** @param {State} wanted */
   show(wanted) {
     const state = (this.state = fitToProfile(this, wanted));
     if (filterKey(state) !== this.sums.key)
-      this.sums = new Sums(this.profile, state, this.laneAt(state.lane));
-
-    const hasInlined = state.inlined && state.view === "flame";
-    const searchKey = [this.sums.key, hasInlined, state.search].join();
-    if (searchKey !== this.#searchKey)
-      this.matches = state.search ? findMatches(this.sums, state.search, hasInlined) : null;
-    this.#searchKey = searchKey;
+      this.sums = new Sums(new Filter(this.profile, state, this.lane));
+    if (state.search !== this.search.text) {
+      this.search.cancel();
+      this.search = new Search(this.profile, state.search, () => this.show(this.state));
+    }
+    this.matches = this.search.matchesIn(this.sums, state.inlined);
 
     const isDark = state.theme ? state.theme === "dark" : this.#darkScheme.matches;
     if (isDark !== this.palette.isDark) this.palette = new Palette(isDark);
     document.documentElement.dataset.theme = isDark ? "dark" : "light";
+
+    const restoreFocus = guardFocus();
     for (const view of this.views) view.draw();
+    restoreFocus(this.keyTarget);
   }
 }

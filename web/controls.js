@@ -1,195 +1,123 @@
-// All that surrounds the views: the header, the tabs and switches, the legend, and the keys.
+// The tabs, the switches, and a chip for each filter.
 
 import { VIEWS } from "./app.js";
-import { byId, element, fill, span, swatch } from "./dom.js";
-import {
-  formatMoment,
-  formatNumber,
-  formatPercent,
-  formatTime,
-  formatWeight,
-  plural,
-} from "./format.js";
-import { GREW, kindColour, KINDS, SHRANK } from "./palette.js";
-import { beforeAndAfter, changeTag } from "./phrases.js";
-import { activitiesOf, KIND, ROLE } from "./profile.js";
+import { byId, element, fill, span } from "./dom.js";
+import { prepareFrameMenu } from "./frame_menu.js";
+import { laneTitle } from "./lanes.js";
+import { formatClock, formatRange } from "./moments.js";
+import { shortenCompiled } from "./names.js";
+import { activitiesOf, eventTitle, framesOf, ROLE } from "./profile.js";
 /** @import { App } from "./app.js" */
 /** @import { State } from "./state.js" */
 
-const SWITCHES = /** @type {const} */ (["inverted", "inlined", "internals", "collapsed", "before"]);
+const SWITCHES = /** @type {const} */ (["inverted", "inlined", "collapsed", "before"]);
+
+/** In the order of their buttons. */
+const FRAMES_EXPLAINED = {
+  mixed: "The language's frames among the native ones, without the runtime's own (V)",
+  language: "Only the language's frames (V)",
+  native: "Only native frames (V)",
+  all: "Every frame, with the runtime's internals (V)",
+};
 
 export class Controls {
-  #search = /** @type {HTMLInputElement} */ (byId("search"));
   #event = /** @type {HTMLSelectElement} */ (byId("event"));
-  #help = /** @type {HTMLDialogElement} */ (byId("help"));
 
   /** @param {App} app */
   constructor(app) {
+    const { profile } = app;
     this.app = app;
-    this.#drawHeader();
-    for (const view of VIEWS) byId(`${view}-tab`).onclick = () => app.change({ view });
+    for (const view of Object.keys(VIEWS)) byId(`${view}-tab`).onclick = () => app.change({ view });
     byId("trust").onclick = () => app.change({ view: "summary" });
     for (const name of SWITCHES)
       byId(name).onclick = () => {
         const zoom = name === "before" ? app.state.zoom : "";
         app.change({ [name]: !app.state[name], zoom });
       };
-    byId("theme").onclick = () =>
-      app.change({ theme: app.palette.isDark ? "light" : "dark" }, false);
-    byId("show-help").onclick = () => this.#help.showModal();
+    byId("theme").onclick = () => app.setTheme(app.palette.isDark ? "light" : "dark");
+    byId("show-help").onclick = () => /** @type {HTMLDialogElement} */ (byId("help")).showModal();
+    prepareFrameMenu();
 
-    this.#event.onchange = () => app.change({ event: this.#event.selectedIndex });
-    this.#search.oninput = () => app.change({ search: this.#search.value }, !app.state.search);
-    addEventListener("keydown", (event) => this.#onKey(event));
-  }
-
-  #drawHeader() {
-    const { base, caveats, contexts, events, labels, recording } = this.app.profile;
-    const earlier = base && (base.target === recording.target ? "an earlier run" : base.target);
-    fill(byId("target"), recording.target, earlier && span("quiet", ` compared with ${earlier}`));
-    byId("target").title = recording.target;
-    const facts = [
-      recording.wallNs && formatTime(recording.wallNs),
-      plural(recording.samples, "sample"),
-    ];
-    fill(byId("facts"), facts.filter(Boolean).join(" · "));
-
-    const isShared = (/** @type {string} */ name) =>
-      events.filter((e) => e.name === name).length > 1;
-    const names = events.map(({ name, period }) => (isShared(name) ? `${name}:${period}` : name));
+    const titles = profile.events.map((event) => eventTitle(profile, event));
     fill(
       this.#event,
-      names.map((name) => element("option", {}, name)),
+      titles.map((title) => element("option", { value: title }, title)),
     );
-    this.#event.disabled = events.length === 1;
-
-    const recordings = base ? [recording, base] : [recording];
-    const warnings = recordings.flatMap((each) => each.warnings);
-    const concerns = [
-      caveats.length > 0 && plural(caveats.length, "caveat"),
-      warnings.length > 0 && plural(warnings.length, "warning"),
-    ].filter(Boolean);
-    byId("trust").className = concerns.length > 0 ? "worrying" : "sound";
-    fill(byId("trust"), concerns.join(", ") || "Sound profile");
-
-    byId("no-stacks").hidden = recording.hasStacks;
-    byId("inlined").hidden = !labels.some(({ role }) => role === ROLE.inlined);
-    byId("runtime").hidden = contexts.every(({ internals }) => internals === undefined);
-    byId("collapsed").hidden = !recording.hasStacks;
-    byId("before").hidden = !base;
-    document.body.classList.toggle("compared", !!base);
+    this.#event.disabled = titles.length === 1;
+    this.#event.onchange = () => app.change({ event: this.#event.value });
+    byId("inlined").hidden = !profile.labels.some(({ role }) => role === ROLE.inlined);
+    byId("before").hidden = !profile.base;
   }
 
   draw() {
-    const { matches, state, sums } = this.app;
+    const { profile, state, sums } = this.app;
     document.body.dataset.view = state.view;
-    for (const view of VIEWS) {
+    for (const [view, isOffered] of Object.entries(VIEWS)) {
       byId(`${view}-tab`).setAttribute("aria-selected", String(view === state.view));
+      byId(`${view}-tab`).hidden = !isOffered(profile, sums.event);
       byId(view).hidden = view !== state.view;
     }
     for (const name of SWITCHES) byId(name).setAttribute("aria-pressed", String(state[name]));
+    byId("collapsed").hidden = !sums.event.quality.hasStacks;
+    this.#event.selectedIndex = sums.filter.event;
 
-    this.#event.selectedIndex = state.event;
-    if (this.#search.value !== state.search) this.#search.value = state.search;
-    const share = matches && formatPercent(matches.amount.weight, sums.whole.weight);
-    fill(byId("matched"), share && `${share} matched`);
-    this.#drawActivities();
-    this.#drawFilters();
-    this.#drawLegend();
+    const activities = activitiesOf(profile, sums.filter.event);
+    const offered = framesOf(profile);
+    const frames = Object.entries(FRAMES_EXPLAINED).filter(([name]) => offered.includes(name));
+    this.#drawChoice(
+      "activity",
+      (activities.length > 1 ? ["", ...activities] : []).map((activity) => [activity, ""]),
+    );
+    this.#drawChoice("frames", frames);
+    this.#drawChips();
   }
 
-  #drawActivities() {
-    const { profile, state } = this.app;
-    const activities = activitiesOf(profile, state.event);
-    const buttons = ["", ...activities].map((activity) => {
-      const click = () => this.app.change({ activity });
-      const attributes = {
-        "data-key": activity || "all",
-        "aria-pressed": activity === state.activity,
-      };
-      return element("button", { ...attributes, click }, activity || "all");
+  /** @type {(field: "activity" | "frames", choices: [value: string, title: string][]) => void} */
+  #drawChoice(field, choices) {
+    const { app } = this;
+    const buttons = choices.map(([value, title]) => {
+      const click = () =>
+        app.change({ [field]: value, zoom: field === "frames" ? "" : app.state.zoom });
+      const attributes = { "data-key": value || "all", "aria-pressed": value === app.state[field] };
+      return element("button", { ...attributes, title: title || false, click }, value || "all");
     });
-    fill(byId("activity"), buttons);
-    byId("activity").hidden = activities.length < 2;
+    fill(byId(field), buttons);
+    byId(field).hidden = choices.length < 2;
   }
 
-  #drawFilters() {
-    const { profile, state, sums } = this.app;
-    /** @type {(text: string, changes: Partial<State>) => HTMLElement} */
-    const chip = (text, changes) =>
-      element(
-        "button",
-        { class: "chip", title: "Clear", click: () => this.app.change(changes) },
-        text,
+  #drawChips() {
+    const { lane, profile, state, sums } = this.app;
+    const { from, hasRange, to } = sums.filter;
+    /** @type {(text: string, title: string, changes: Partial<State>) => HTMLElement} */
+    const chip = (text, title, changes) => {
+      const click = () => this.app.change(changes);
+      const attributes = {
+        class: "chip",
+        "data-key": text,
+        title: `${title}\nClick to clear`,
+        click,
+      };
+      return element("button", attributes, span("name", text));
+    };
+    /** @type {(how: "focus" | "ignore", verb: string) => HTMLElement[]} */
+    const pathChips = (how, verb) =>
+      state[how].map((name) =>
+        chip(`${verb} ${shortenCompiled(name)}`, `${verb} ${name}`, {
+          [how]: state[how].filter((other) => other !== name),
+        }),
       );
-    /** @type {(slice: number) => string} */
-    const at = (slice) => formatMoment(slice * profile.sliceNs, profile.sliceNs);
-    const lane = this.app.laneAt(state.lane);
+
     fill(
       byId("filters"),
-      state.to > state.from && chip(`${at(state.from)} – ${at(state.to)}`, { from: 0, to: 0 }),
-      state.lane && chip(`${lane.name} ${lane.note}`, { lane: "" }),
-      state.view === "flame" && state.zoom && chip("Zoomed", { zoom: "" }),
+      hasRange &&
+        chip(formatRange(profile, from, to), formatRange(profile, from, to, formatClock), {
+          from: 0,
+          to: 0,
+        }),
+      state.lane && chip(laneTitle(lane), lane.command || laneTitle(lane), { lane: "" }),
+      pathChips("focus", "Only"),
+      pathChips("ignore", "Not"),
+      state.view === "flame" && state.zoom && chip("Zoomed", "Zoomed to one frame", { zoom: "" }),
     );
-
-    const { event, whole } = sums;
-    fill(
-      byId("shown"),
-      profile.base
-        ? [changeTag(whole, sums), ` · ${beforeAndAfter(whole, sums)}`]
-        : `${formatNumber(whole, event)} · ${formatWeight(whole.weight, event)}`,
-    );
-  }
-
-  #drawLegend() {
-    const { palette, profile, sums } = this.app;
-    /** @type {(colour: string, name: string, figure?: string) => HTMLElement} */
-    const key = (colour, name, figure) =>
-      span("key", swatch("dot", colour), name, span("figure", figure));
-    const changes = [
-      key(GREW, "More"),
-      key(SHRANK, "Less"),
-      key(palette.plain.fill, "Within error"),
-    ];
-    const kinds = KINDS.map(({ name }, kind) => {
-      const weight = sums.kindWeights[kind];
-      if (kind === KIND.waiting && !sums.event.isWall) name = "Idle";
-      return weight > 0 && key(kindColour(kind), name, formatPercent(weight, sums.whole.weight));
-    });
-    fill(byId("legend"), profile.base ? changes : kinds);
-  }
-
-  /** Undoes one thing, the most passing first. */
-  #escape() {
-    const { state } = this.app;
-    if (state.search) this.app.change({ search: "" });
-    else if (state.zoom || state.selected >= 0) this.app.change({ zoom: "", selected: -1 });
-    else this.app.change({ from: 0, to: 0, lane: "", activity: "" });
-  }
-
-  /** @param {KeyboardEvent} event */
-  #onKey(event) {
-    const { profile, state } = this.app;
-    if (event.altKey || event.ctrlKey || event.metaKey || this.#help.open) return;
-    if (event.target === this.#search) {
-      if (event.key === "Escape" && state.search) this.#escape();
-      if (event.key === "Escape" || event.key === "Enter") byId(state.view).focus();
-      return;
-    }
-    if (event.target instanceof HTMLSelectElement) return;
-
-    const key = event.key.toLowerCase();
-    const button = document.querySelector(`[aria-keyshortcuts="${CSS.escape(key)}"]`);
-    if (key === "escape") this.#escape();
-    else if (key === "e") this.app.change({ event: (state.event + 1) % profile.events.length });
-    else if (button === this.#search) this.#search.select();
-    else if (button instanceof HTMLElement && button.offsetParent) button.click();
-    else return;
-
-    event.preventDefault();
-    if (this.app.state.view !== state.view) {
-      const view = byId(this.app.state.view);
-      /** @type {HTMLElement} */ (view.querySelector('[tabindex="0"]') ?? view).focus();
-    }
   }
 }

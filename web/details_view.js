@@ -1,13 +1,25 @@
 // The side panel: the selected function with its callers and callees, or else the hottest functions.
 
+import { distinguish } from "./distinctions.js";
 import { byId, div, element, fill, span, swatch } from "./dom.js";
-import { formatCount, formatMargin, formatNumber, formatPercent, formatWeight } from "./format.js";
-import { describeFunction, sampledFunctions } from "./functions.js";
+import { Filter } from "./filter.js";
+import {
+  formatCount,
+  formatFigure,
+  formatMargin,
+  formatNumber,
+  formatPercent,
+  formatWeight,
+} from "./format.js";
+import { frameActions } from "./frame_menu.js";
+import { describeArcs, describeFunction, sampledFunctions, totalOf } from "./functions.js";
+import { keyOf } from "./label_keys.js";
 import { changeColour, kindColour } from "./palette.js";
 import { beforeAndAfter, changeTag, nameTag } from "./phrases.js";
-import { ROLE, shortName } from "./profile.js";
-import { changeOf } from "./sums.js";
+import { eventTitle, isHeap, KIND, ROLE, shortName, TRUNCATED } from "./profile.js";
+import { changeOf, Sums } from "./sums.js";
 /** @import { App } from "./app.js" */
+/** @import { Child } from "./dom.js" */
 /** @import { Label } from "./profile.js" */
 /** @import { Amount, Share } from "./sums.js" */
 
@@ -23,13 +35,12 @@ export class DetailsView {
   }
 
   draw() {
-    const { profile, state, sums } = this.app;
+    const { selected, state, sums } = this.app;
     const key = [sums.key, state.selected, state.view === "source"].join();
     if (state.view === "summary" || key === this.#key) return;
     this.#key = key;
 
-    const label = profile.labels[state.selected];
-    fill(byId("details"), label ? this.#function(label) : this.#hottest());
+    fill(byId("details"), selected ? this.#function(selected) : this.#hottest());
     byId("details").scrollTop = 0;
   }
 
@@ -42,22 +53,34 @@ export class DetailsView {
   #list(id, title, shares, none, limit = NEIGHBOURS_AT_FIRST) {
     const { profile, sums } = this.app;
     shares.sort((a, b) => this.#sizeOf(b.amount) - this.#sizeOf(a.amount));
-    const rows = shares.slice(0, limit).map(({ label, amount }) => {
-      const colour = profile.base ? changeColour(amount) : kindColour(label.kind);
-      const click = () => this.app.change({ selected: label.id });
+    const listed = shares.slice(0, limit);
+    const distinctions = distinguish(listed.map(({ label }) => label));
+    const rows = listed.map(({ label, amount }) => {
+      const isCompared = profile.base && !label.isUncompared;
+      const colour = isCompared
+        ? changeColour(amount)
+        : kindColour(profile.base ? KIND.other : label.kind);
+      const click = () => this.app.change({ selected: keyOf(label) });
       return element(
         "button",
-        { class: "share", "data-key": id, disabled: label.role !== ROLE.function, click },
+        { class: "share", "data-key": id, disabled: label.role === ROLE.group, click },
         swatch("bar", colour, this.#sizeOf(amount) / this.#sizeOf(shares[0].amount) || 0),
-        nameTag(label),
+        nameTag(label, distinctions.get(label)),
         profile.base
-          ? changeTag(amount, sums)
-          : span("figure", formatPercent(amount.weight, sums.whole.weight)),
+          ? changeTag(amount, sums, label)
+          : [
+              span("weight", formatFigure(amount.weight, sums.event)),
+              span("figure", formatPercent(amount.weight, sums.whole.weight)),
+            ],
       );
     });
 
     const rest = shares.length - rows.length;
-    const click = () => byId(id).replaceWith(this.#list(id, title, shares, none, limit * 8));
+    const click = () => {
+      const longer = this.#list(id, title, shares, none, limit * 8);
+      byId(id).replaceWith(longer);
+      longer.querySelectorAll("button")[limit].focus();
+    };
     return element(
       "section",
       { id },
@@ -75,8 +98,8 @@ export class DetailsView {
     return [this.#list("hottest", title, shares, "No samples pass the filters.", HOTTEST_AT_FIRST)];
   }
 
-  /** @type {(title: string, amount: Amount) => HTMLElement} */
-  #card(title, amount) {
+  /** @type {(title: string, amount: Amount, label: Label) => HTMLElement} */
+  #card(title, amount, label) {
     const { profile, sums } = this.app;
     const { event, whole } = sums;
     const heading = element("h3", {}, title);
@@ -84,8 +107,8 @@ export class DetailsView {
       return div(
         "card",
         heading,
-        div("big", changeTag(amount, sums)),
-        beforeAndAfter(amount, sums),
+        div("big", changeTag(amount, sums, label)),
+        beforeAndAfter(amount, sums, label),
       );
 
     const margin = span("margin", formatMargin(amount, whole, event));
@@ -97,12 +120,59 @@ export class DetailsView {
     );
   }
 
+  /**
+   * A function's total in each of a heap's events.
+   * @param {Label} label
+   */
+  #heapFigures(label) {
+    const { lane, profile, state } = this.app;
+    const rows = profile.events.filter(isHeap).map((event) => {
+      const sums = new Sums(
+        new Filter(profile, { ...state, event: eventTitle(profile, event) }, lane),
+      );
+      const total = totalOf(sums, label.id);
+      const figure = span("figure", formatWeight(total.weight, event));
+      return div(
+        "share",
+        span("name", event.name),
+        span("weight", formatNumber(total, event)),
+        figure,
+      );
+    });
+    return element("section", { id: "heap-figures" }, element("h3", {}, "Heap, total"), rows);
+  }
+
+  /** @type {(label: Label, row: ReturnType<typeof describeFunction>) => Child[]} */
+  #neighbours(label, row) {
+    const { profile, sums } = this.app;
+    const { hasStacks } = sums.event.quality;
+    const isInlined = label.role === ROLE.inlined;
+    const hasArcs = !hasStacks && !isInlined && profile.arcs.length > 0;
+    const { callers, callees } = hasArcs ? describeArcs(sums, label.id) : row;
+    const functions = callers.filter(
+      ({ label: { role, name } }) => role !== ROLE.group || name === TRUNCATED,
+    );
+    const hasCalls = hasStacks || hasArcs;
+    return [
+      !hasCalls && div("quiet", "For its callers and callees, record with operf -g."),
+      (hasCalls || isInlined) &&
+        this.#list(
+          "callers",
+          isInlined ? "Inlined into" : "Callers",
+          functions,
+          "None was sampled.",
+        ),
+      hasCalls && this.#list("callees", "Callees", callees, "None was sampled."),
+      row.inlined.length > 0 && this.#list("inlined-calls", "Inlined into it", row.inlined, ""),
+    ];
+  }
+
   /** @param {Label} label */
   #function(label) {
     const { app } = this;
-    const { hasStacks } = app.profile.recording;
+    const { event } = app.sums;
     const row = describeFunction(app.sums, label.id);
-    const close = () => app.change({ selected: -1 });
+    const close = () => app.change({ selected: "" });
     const heading = [
       div(
         "heading",
@@ -110,25 +180,25 @@ export class DetailsView {
         element("button", { class: "icon", "aria-label": "Deselect", click: close }, "×"),
       ),
       shortName(label) !== label.name && div("signature", label.name),
-      div("path", label.image),
+      label.image && div("path", label.image),
+      label.origin && div("path", label.origin),
     ];
-    if (row.total.samples + row.total.baseSamples === 0)
+    if (row.total.samples + row.total.baseSamples === 0 && app.profile.arcs.length === 0)
       return [...heading, div("quiet", "None of its samples pass the filters.")];
 
-    const hasListing = app.profile.listings.some((listing) => listing.label === label.id);
-    const click = () => app.change({ view: "source" });
-    const callers = row.callers.filter(
-      (caller) => caller.label.role !== ROLE.group || caller.label.name === "[truncated]",
-    );
+    const inlined = row.inlined.length > 0 ? " Self includes what was inlined into it." : "";
+    const { hasStacks } = event.quality;
     return [
       ...heading,
-      div("cards", this.#card("Self", row.self), hasStacks && this.#card("Total", row.total)),
-      hasListing &&
-        app.state.view !== "source" &&
-        element("button", { class: "action", click }, "Source and assembly"),
-      !hasStacks && div("quiet", "For its callers and callees, record with operf -g."),
-      hasStacks && this.#list("callers", "Callers", callers, "It is the outermost frame."),
-      hasStacks && this.#list("callees", "Callees", row.callees, "None was sampled."),
+      div(
+        "cards",
+        this.#card("Self", row.self, label),
+        hasStacks && this.#card("Total", row.total, label),
+      ),
+      div("note", `${hasStacks ? "Summed over all its callers." : ""}${inlined}`),
+      div("actions", frameActions(app, label)),
+      isHeap(event) && !app.profile.base && this.#heapFigures(label),
+      ...this.#neighbours(label, row),
     ];
   }
 }

@@ -65,3 +65,37 @@ export function surface(canvas, width, height) {
   context.scale(devicePixelRatio, devicePixelRatio);
   return context;
 }
+
+/**
+ * Call it before a change to the page, and what it returns after. If the change removed or hid what
+ * had the focus, that passes to the nearest part around it that takes it, or else to `fallback`.
+ * @returns {(fallback: HTMLElement) => void}
+ */
+export function guardFocus() {
+  const focused = document.activeElement;
+  const around = focused?.parentElement?.closest("[tabindex]");
+  /** @type {(part: Element | null | undefined) => part is HTMLElement} */
+  const isShown = (part) => part instanceof HTMLElement && part.getClientRects().length > 0;
+  return (fallback) => {
+    const now = document.activeElement;
+    if (focused === document.body || (now !== document.body && isShown(now))) return;
+    (isShown(around) ? around : fallback).focus({ preventScroll: true });
+  };
+}
+
+/**
+ * Follows a drag that starts with `press` on `target`, until the button is let go.
+ * @param {HTMLElement} target
+ * @param {PointerEvent} press
+ * @param {{ move(event: PointerEvent): void, drop(event: PointerEvent): void, end(): void }} on
+ */
+export function followDrag(target, press, on) {
+  if (press.button !== 0) return;
+  target.setPointerCapture(press.pointerId);
+  target.onpointermove = on.move;
+  target.onpointerup = on.drop;
+  target.onlostpointercapture = () => {
+    target.onpointermove = target.onpointerup = null;
+    on.end();
+  };
+}

@@ -1,7 +1,9 @@
 // The boxes of a flame graph. A call tree can have millions of nodes and a screen shows thousands,
 // so a box finds its children only when they are first wanted.
 
-import { ROLE } from "./profile.js";
+import { keyOf } from "./label_keys.js";
+import { withoutClones } from "./names.js";
+import { ROLE, shortName } from "./profile.js";
 import { changeOf, noAmount } from "./sums.js";
 /** @import { Label } from "./profile.js" */
 /** @import { State } from "./state.js" */
@@ -23,10 +25,33 @@ import { changeOf, noAmount } from "./sums.js";
  * @typedef {(node: number, source: number) => void} Visitor
  */
 
+/**
+ * Whether two frames are of one function of the source. An inlined C++ function that is static or
+ * local has no name but its last part.
+ * @type {(a: Label, b: Label) => boolean}
+ */
+function areOneFunction(a, b) {
+  if (a === b) return true;
+  if (a.role === ROLE.group || b.role === ROLE.group) return false;
+  if (a.role === ROLE.function && b.role === ROLE.function)
+    return (
+      a.image === b.image && a.name !== b.name && withoutClones(a.name) === withoutClones(b.name)
+    );
+
+  const [inlined, other] = a.role === ROLE.inlined ? [a, b] : [b, a];
+  return (
+    inlined.name === withoutClones(other.name) ||
+    withoutClones(shortName(other)).split("::").at(-1) === inlined.name
+  );
+}
+
 export class FlameTree {
+  /** @type {Map<number, boolean>} for each pair of labels that has been asked about */
+  #isRecursion = new Map();
+
   /**
    * @param {Sums} sums
-   * @param {State} state
+   * @param {Pick<State, "inverted" | "inlined" | "collapsed" | "before">} shape
    */
   constructor(sums, { inverted, inlined, collapsed, before }) {
     this.sums = sums;
@@ -46,22 +71,48 @@ export class FlameTree {
     return { label, parent, depth, amount, size, nodes, sources, children: null };
   }
 
+  /** @type {(caller: number, callee: number) => boolean} */
+  #recurses(caller, callee) {
+    const { labels } = this.sums.profile;
+    const pair = caller * labels.length + callee;
+    const answer = this.#isRecursion.get(pair) ?? areOneFunction(labels[caller], labels[callee]);
+    this.#isRecursion.set(pair, answer);
+    return answer;
+  }
+
+  /**
+   * Stacks that went through an inlined frame in only one of two profiles would not be paired.
+   * @param {number} node
+   */
+  #isUncompared(node) {
+    const { labels, nodes } = this.sums.profile;
+    return labels[nodes.label[node]].isUncompared;
+  }
+
   /** @param {number} node */
   #isHidden(node) {
     const { label, host, parent } = this.sums.profile.nodes;
-    const shown = this.hasInlined ? label : host;
-    if (label[node] !== shown[node]) return true;
-    return this.isCollapsed && node !== 0 && label[node] === shown[parent[node]];
+    const shown = this.hasInlined && !this.#isUncompared(parent[node]) ? label : host;
+    if (label[node] !== host[node] && (!this.hasInlined || this.#isUncompared(node))) return true;
+    return this.isCollapsed && node !== 0 && this.#recurses(shown[parent[node]], label[node]);
   }
 
-  /** @type {(box: Box, visit: Visitor) => void} */
+  /**
+   * An inlined frame that is not compared is shown with only the samples of its own code, and what
+   * it calls hangs from the function that holds it.
+   * @type {(box: Box, visit: Visitor) => void}
+   */
   #visitCallees(box, visit) {
-    const { end } = this.sums.profile.nodes;
+    const { end, parent } = this.sums.profile.nodes;
     for (const caller of box.nodes) {
       for (let node = caller + 1; node < end[caller]; ) {
-        const isHidden = this.#isHidden(node);
-        if (!isHidden && this.sums.hasAny(node, end[node])) visit(node, node);
-        node = isHidden ? node + 1 : end[node];
+        const isUncompared = this.hasInlined && this.#isUncompared(node);
+        const passesThrough = !box.label.isUncompared && this.#isHidden(node);
+        const isShown = isUncompared
+          ? parent[node] === caller
+          : !box.label.isUncompared && !passesThrough;
+        if (isShown && this.sums.hasAny(node, end[node])) visit(node, node);
+        node = passesThrough ? node + 1 : end[node];
       }
     }
   }
@@ -78,21 +129,59 @@ export class FlameTree {
     else this.sums.forEachSampled((node) => visitShown(node, node));
   }
 
+  /**
+   * Adds the samples in the code of a node's frame, with what was inlined into that.
+   * @type {(amount: Amount, node: number) => void}
+   */
+  #addOwnCode(amount, node) {
+    const { end, host, label } = this.sums.profile.nodes;
+    this.sums.addSelf(amount, node);
+    for (let inner = node + 1; inner < end[node]; ) {
+      const isInlined = label[inner] !== host[inner];
+      if (isInlined) this.sums.addSelf(amount, inner);
+      inner = isInlined ? inner + 1 : end[inner];
+    }
+  }
+
   /** @param {number[]} sources */
   #sum(sources) {
     const amount = noAmount();
     for (const source of sources) {
       if (this.isInverted) this.sums.addSelf(amount, source);
+      else if (this.#isUncompared(source)) this.#addOwnCode(amount, source);
       else this.sums.addTotal(amount, source);
     }
     return amount;
+  }
+
+  /**
+   * The samples of a box that are in none of the boxes below it, and those that are in no function
+   * that it called, which may be more. The tree must not be inverted.
+   * @param {Box} box
+   */
+  selfOf(box) {
+    const [bare, withInlined] = [{ ...box.amount }, { ...box.amount }];
+    /** @type {(whole: Amount, part: Amount) => void} */
+    const subtract = (whole, part) => {
+      whole.samples -= part.samples;
+      whole.blocks -= part.blocks;
+      whole.weight -= part.weight;
+    };
+    const pending = [...this.childrenOf(box)];
+    for (const { amount } of pending) subtract(bare, amount);
+    for (let child; (child = pending.pop()); ) {
+      if (child.label.role !== ROLE.inlined) subtract(withInlined, child.amount);
+      else for (const inner of this.childrenOf(child)) pending.push(inner);
+    }
+    return { bare, withInlined };
   }
 
   /** What the colours of a comparison are scaled to. */
   largestChange() {
     let largest = 0;
     for (let node = 0; node < this.sums.profile.nodeCount; node++)
-      largest = Math.max(largest, Math.abs(changeOf(this.sums.addTotal(noAmount(), node))));
+      if (!this.#isUncompared(node))
+        largest = Math.max(largest, Math.abs(changeOf(this.sums.addTotal(noAmount(), node))));
     return largest;
   }
 
@@ -131,8 +220,8 @@ export class FlameTree {
    */
   find(path) {
     let box = this.root;
-    for (const id of path.split(".")) {
-      const child = this.childrenOf(box).find(({ label }) => String(label.id) === id);
+    for (const key of path ? path.split(".") : []) {
+      const child = this.childrenOf(box).find(({ label }) => keyOf(label) === key);
       if (!child) break;
       box = child;
     }
@@ -140,19 +229,24 @@ export class FlameTree {
   }
 
   /**
-   * The function whose machine code a box is, or -1 if it is none or several.
-   * @param {Box} box
+   * The labels of the boxes that lead down to a node, without the root's.
+   * @param {number} node
    */
-  functionOf(box) {
-    const { host } = this.sums.profile.nodes;
-    const id = host[box.nodes[0]];
-    return box.label.role !== ROLE.group && box.nodes.every((node) => host[node] === id) ? id : -1;
+  labelsTo(node) {
+    const { labels, nodes } = this.sums.profile;
+    const path = [];
+    for (let at = node; at !== 0; at = nodes.parent[at])
+      if (!this.#isHidden(at)) path.push(labels[nodes.label[at]]);
+    return path.reverse();
   }
 }
 
-/** @param {Box} box */
+/**
+ * @typedef {{ label: Label, parent: Frame | null }} Frame
+ * @param {Frame} box
+ */
 export function pathOf(box) {
-  const ids = [];
-  for (let at = box; at.parent; at = at.parent) ids.push(at.label.id);
-  return ids.reverse().join(".");
+  const keys = [];
+  for (let at = box; at.parent; at = at.parent) keys.push(keyOf(at.label));
+  return keys.reverse().join(".");
 }

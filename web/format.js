@@ -1,7 +1,7 @@
 // Numbers, as people read them.
 
 import { isHeap, isTime } from "./profile.js";
-/** @import { ProfileEvent } from "./profile.js" */
+/** @import { ProfileEvent } from "./head.js" */
 
 const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
@@ -35,18 +35,6 @@ export function formatTime(ns) {
   ]);
 }
 
-/**
- * A moment since the start, exact to `stepNs`. From ten minutes on, it is as on a clock.
- * @type {(ns: number, stepNs: number) => string}
- */
-export function formatMoment(ns, stepNs) {
-  const digits = Math.max(0, 9 - Math.floor(Math.log10(stepNs)));
-  if (ns < 600e9 && stepNs < 60e9) return `${(ns / 1e9).toFixed(digits)} s`;
-  const minutes = String(Math.floor(ns / 60e9) % 60).padStart(2, "0");
-  const seconds = ((ns % 60e9) / 1e9).toFixed(digits).replace(/^\d\b/, "0$&");
-  return `${Math.floor(ns / 3600e9)}:${minutes}:${seconds}`;
-}
-
 /** @param {number} bytes */
 export function formatBytes(bytes) {
   if (bytes < 999.5) return `${formatCount(bytes)} B`;
@@ -65,8 +53,20 @@ export function formatBytes(bytes) {
 export const formatNumber = ({ samples, blocks }, event) =>
   isHeap(event) ? plural(blocks, "block") : plural(samples, "sample");
 
-/** @type {(weight: number, event: ProfileEvent) => string} */
-export function formatWeight(weight, event) {
+const COUNTED =
+  /(?:^|[^a-z])(faults|cycles|instructions|switches|migrations|misses|branches)(?:$|[/:])/i;
+
+/**
+ * What an event that is neither time nor bytes counts, in the plural.
+ * @type {(event: ProfileEvent) => string}
+ */
+export const nounOf = ({ name }) => COUNTED.exec(name)?.[1].toLowerCase() ?? "events";
+
+/**
+ * A weight, without the noun of what was counted.
+ * @type {(weight: number, event: ProfileEvent) => string}
+ */
+export function formatFigure(weight, event) {
   if (isTime(event)) return formatTime(weight);
   if (isHeap(event)) return formatBytes(weight);
   if (weight < 1e6) return formatCount(weight);
@@ -75,6 +75,14 @@ export function formatWeight(weight, event) {
     [1e9, " G"],
     [1e6, " M"],
   ]);
+}
+
+/** @type {(weight: number, event: ProfileEvent) => string} */
+export function formatWeight(weight, event) {
+  if (event.unit !== "events") return formatFigure(weight, event);
+  const noun = nounOf(event);
+  const agreeing = weight === 1 ? noun.replace(/(?<=ch|ss)es$|s$/, "") : noun;
+  return `${formatFigure(weight, event)} ${agreeing}`;
 }
 
 /** @type {(change: number, event: ProfileEvent) => string} */

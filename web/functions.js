@@ -1,5 +1,6 @@
 // Amounts by function, whatever called it. As in opreport, a function's own samples include those of
 // what was inlined into it, and a sample counts once however often recursion repeats a frame.
+// An inlined function has amounts too, which are a part of those of the functions that hold it.
 
 import { ROLE } from "./profile.js";
 import { noAmount } from "./sums.js";
@@ -35,17 +36,33 @@ const sharesOf = ({ profile }, amounts) =>
 const knownSelves = new WeakMap();
 
 /** @param {Sums} sums */
+function sumSelves(sums) {
+  const { label, host, parent } = sums.profile.nodes;
+  const selves = sums.profile.labels.map(noAmount);
+  const lastCounted = new Int32Array(selves.length); // the node that each label last counted
+  sums.forEachSampled((node) => {
+    sums.addSelf(selves[host[node]], node);
+    for (let at = node; label[at] !== host[at]; at = parent[at]) {
+      if (lastCounted[label[at]] !== node) sums.addSelf(selves[label[at]], node);
+      lastCounted[label[at]] = node;
+    }
+  });
+  return selves;
+}
+
+/** @param {Sums} sums */
 function selvesOf(sums) {
-  const { labels, nodes } = sums.profile;
-  const selves = knownSelves.get(sums) ?? labels.map(noAmount);
-  if (!knownSelves.has(sums))
-    sums.forEachSampled((node) => sums.addSelf(selves[nodes.host[node]], node));
+  const selves = knownSelves.get(sums) ?? sumSelves(sums);
   knownSelves.set(sums, selves);
   return selves;
 }
 
-/** @type {(sums: Sums) => Share[]} */
-export const sampledFunctions = (sums) => sharesOf(sums, selvesOf(sums));
+/**
+ * The functions with machine code of their own, by the samples in that.
+ * @type {(sums: Sums) => Share[]}
+ */
+export const sampledFunctions = (sums) =>
+  sharesOf(sums, selvesOf(sums)).filter(({ label }) => label.role === ROLE.function);
 
 /** @type {(sums: Sums) => FunctionRow[]} */
 export function allFunctions(sums) {
@@ -58,30 +75,74 @@ export function allFunctions(sums) {
 
   const selves = selvesOf(sums);
   return sharesOf(sums, totals.amounts)
-    .filter((share) => share.label.role === ROLE.function)
+    .filter((share) => share.label.role !== ROLE.group)
     .map((share) => ({ label: share.label, self: selves[share.label.id], total: share.amount }));
 }
 
-/** @type {(sums: Sums, id: number) => { self: Amount, total: Amount, callers: Share[], callees: Share[] }} */
+/** @type {(sums: Sums, nodes: number[], labelOf: (node: number) => number) => Share[]} */
+function sumNodes(sums, nodes, labelOf) {
+  const totals = new Totals(sums);
+  for (const node of Int32Array.from(nodes).sort()) totals.add(labelOf(node), node);
+  return sharesOf(sums, totals.amounts);
+}
+
+/**
+ * The nodes that have a label, in preorder.
+ * @type {(sums: Sums, id: number) => number[]}
+ */
+export function nodesOf({ profile: { nodes } }, id) {
+  const found = [];
+  for (let node = -1; (node = nodes.label.indexOf(id, node + 1)) >= 0; ) found.push(node);
+  return found;
+}
+
+/** @type {(sums: Sums, id: number) => Amount} */
+export const totalOf = (sums, id) =>
+  sumNodes(sums, nodesOf(sums, id), () => id)[0]?.amount ?? noAmount();
+
+/**
+ * The callers of an inlined function are the functions that hold it.
+ * @param {Sums} sums
+ * @param {number} id
+ */
 export function describeFunction(sums, id) {
   const { label, host, parent, end } = sums.profile.nodes;
-  const [own, callers, callees] = [new Totals(sums), new Totals(sums), new Totals(sums)];
-  const called = [];
-  for (let node = label.indexOf(id); node >= 0; node = label.indexOf(id, node + 1)) {
-    own.add(id, node);
-    callers.add(host[parent[node]], node);
+  const own = nodesOf(sums, id);
+  /** @type {number[][]} */
+  const [called, inlined] = [[], []];
+  for (const node of own) {
     for (let inner = node + 1; inner < end[node]; ) {
       const isInlined = label[inner] !== host[inner];
       if (!isInlined) called.push(inner);
+      else if (parent[inner] === node) inlined.push(inner);
       inner = isInlined ? inner + 1 : end[inner];
     }
   }
-  for (const node of Int32Array.from(called).sort()) callees.add(label[node], node);
 
   return {
     self: selvesOf(sums)[id],
-    total: own.amounts[id],
-    callers: sharesOf(sums, callers.amounts),
-    callees: sharesOf(sums, callees.amounts),
+    total: totalOf(sums, id),
+    callers: sumNodes(sums, own, (node) => host[parent[node]]),
+    callees: sumNodes(sums, called, (node) => label[node]),
+    inlined: sumNodes(sums, inlined, (node) => label[node]),
   };
+}
+
+/**
+ * The callers and callees of a function in OProfile's call graph, which has arcs but no stacks.
+ * @param {Sums} sums
+ * @param {number} id
+ */
+export function describeArcs(sums, id) {
+  const { arcs, labels } = sums.profile;
+  const [callers, callees] = [labels.map(noAmount), labels.map(noAmount)];
+  for (const { caller, callee, context, samples, weight } of arcs) {
+    if (!sums.filter.passesContext(context)) continue;
+    const sides = [callee === id && callers[caller], caller === id && callees[callee]];
+    for (const amount of sides.filter((side) => side !== false)) {
+      amount.samples += samples;
+      amount.weight += weight;
+    }
+  }
+  return { callers: sharesOf(sums, callers), callees: sharesOf(sums, callees) };
 }

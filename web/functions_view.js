@@ -1,12 +1,21 @@
 // The table of functions.
 
+import { distinguish } from "./distinctions.js";
 import { byId, element, fill, span, swatch } from "./dom.js";
-import { formatCount, formatMargin, formatPercent, formatWeight, plural } from "./format.js";
+import {
+  formatCount,
+  formatFigure,
+  formatMargin,
+  formatPercent,
+  nounOf,
+  plural,
+} from "./format.js";
 import { allFunctions } from "./functions.js";
+import { keyOf } from "./label_keys.js";
 import { baseName } from "./names.js";
 import { kindColour } from "./palette.js";
 import { beforeAndAfter, changeTag, imageTag, nameTag } from "./phrases.js";
-import { isHeap, shortName } from "./profile.js";
+import { isHeap, ROLE, shortName } from "./profile.js";
 import { changeOf } from "./sums.js";
 /** @import { App } from "./app.js" */
 /** @import { Child } from "./dom.js" */
@@ -20,7 +29,7 @@ const ROWS_AT_A_TIME = 150;
  * @property {string} key
  * @property {string} title
  * @property {(row: FunctionRow) => number | string} rank
- * @property {(row: FunctionRow) => Child | Child[]} cell
+ * @property {(row: FunctionRow, distinction?: string) => Child | Child[]} cell
  */
 
 /** @type {(part: "self" | "total", title: string, sums: Sums) => Column[]} */
@@ -31,14 +40,14 @@ function amountColumns(part, title, sums) {
       {
         key: part,
         title: `${title} change`,
-        rank: (row) => Math.abs(changeOf(row[part])),
-        cell: (row) => changeTag(row[part], sums),
+        rank: (row) => (row.label.isUncompared ? 0 : Math.abs(changeOf(row[part]))),
+        cell: (row) => changeTag(row[part], sums, row.label),
       },
       {
         key: `${part}-weight`,
         title: "Before → after",
         rank: (row) => row[part].weight,
-        cell: (row) => beforeAndAfter(row[part], sums),
+        cell: (row) => beforeAndAfter(row[part], sums, row.label),
       },
     ];
 
@@ -56,9 +65,9 @@ function amountColumns(part, title, sums) {
     },
     {
       key: `${part}-weight`,
-      title: { events: "Events", nanoseconds: "Time", bytes: "Bytes" }[event.unit],
+      title: { events: nounOf(event), nanoseconds: "Time", bytes: "Bytes" }[event.unit],
       rank: (row) => row[part].weight,
-      cell: (row) => formatWeight(row[part].weight, event),
+      cell: (row) => formatFigure(row[part].weight, event),
     },
     {
       key: `${part}-samples`,
@@ -75,7 +84,7 @@ const tableColumns = (sums) => [
     key: "function",
     title: "Function",
     rank: ({ label }) => shortName(label).toLowerCase(),
-    cell: ({ label }) => nameTag(label),
+    cell: ({ label }, distinction) => nameTag(label, distinction),
   },
   {
     key: "image",
@@ -84,7 +93,7 @@ const tableColumns = (sums) => [
     cell: ({ label }) => imageTag(label),
   },
   ...amountColumns("self", "Self", sums),
-  ...(sums.profile.recording.hasStacks ? amountColumns("total", "Total", sums) : []),
+  ...(sums.event.quality.hasStacks ? amountColumns("total", "Total", sums) : []),
 ];
 
 export class FunctionsView {
@@ -102,9 +111,9 @@ export class FunctionsView {
   }
 
   draw() {
-    const { state, sums } = this.app;
+    const { matches, state, sums } = this.app;
     if (state.view !== "functions") return;
-    const key = [sums.key, state.sort, state.ascending, state.search].join();
+    const key = [sums.key, state.sort, state.ascending, state.inlined, matches?.key].join();
     if (key !== this.#key) {
       this.#key = key;
       this.#limit = ROWS_AT_A_TIME;
@@ -116,9 +125,7 @@ export class FunctionsView {
 
   #markSelected() {
     const rows = [...this.#table.querySelectorAll("tbody tr")];
-    const selected = rows.find(
-      (row) => row.getAttribute("data-key") === `${this.app.state.selected}`,
-    );
+    const selected = rows.find((row) => row.getAttribute("data-key") === this.app.state.selected);
     for (const row of rows) {
       row.setAttribute("aria-selected", String(row === selected));
       row.setAttribute("tabindex", row === (selected ?? rows[0]) ? "0" : "-1");
@@ -142,20 +149,27 @@ export class FunctionsView {
     const sign = state.ascending ? 1 : -1;
     if (this.#rowsKey !== sums.key) [this.#rowsKey, this.#rows] = [sums.key, allFunctions(sums)];
     const ranked = this.#rows
+      .filter(({ label }) => state.inlined || label.role !== ROLE.inlined)
       .filter(({ label }) => !matches || matches.labels[label.id])
       .map((row) => ({ row, rank: sorted.rank(row) }))
       .sort(
         (a, b) =>
           sign * (Number(a.rank > b.rank) - Number(a.rank < b.rank)) ||
-          b.row.total.weight - a.row.total.weight,
+          b.row.total.weight - a.row.total.weight ||
+          a.row.label.role - b.row.label.role,
       );
 
-    const rows = ranked.slice(0, this.#limit).map(({ row }) => {
-      const selected = row.label.id;
+    const listed = ranked.slice(0, this.#limit).map(({ row }) => row);
+    const distinctions = distinguish(listed.map(({ label }) => label));
+    const rows = listed.map((row) => {
+      const selected = keyOf(row.label);
       const click = () => this.app.change({ selected });
       const dblclick = () => this.app.change({ selected, view: "source" });
-      const cells = columns.map(({ key, cell }) => element("td", { class: key }, cell(row)));
-      return element("tr", { "data-key": selected, click, dblclick }, cells);
+      const cells = columns.map(({ key, cell }) =>
+        element("td", { class: key }, cell(row, distinctions.get(row.label))),
+      );
+      const attributes = { "data-key": selected, class: row.label.role === ROLE.inlined && "part" };
+      return element("tr", { ...attributes, click, dblclick }, cells);
     });
     const headings = columns.map((column) => this.#heading(column, column === sorted));
     fill(
@@ -169,6 +183,7 @@ export class FunctionsView {
       this.#limit *= 4;
       this.#drawTable();
       this.#markSelected();
+      /** @type {HTMLElement} */ (this.#table.querySelectorAll("tbody tr")[rows.length]).focus();
     };
     fill(
       byId("functions-end"),
@@ -181,14 +196,13 @@ export class FunctionsView {
   #onKey(event) {
     const row = event.target;
     if (!(row instanceof HTMLTableRowElement)) return;
-    if (event.key === "Enter")
-      this.app.change({ selected: Number(row.dataset.key), view: "source" });
+    if (event.key === "Enter") this.app.change({ selected: row.dataset.key, view: "source" });
     if (event.key !== "ArrowUp" && event.key !== "ArrowDown") return;
 
     event.preventDefault();
     const next = event.key === "ArrowUp" ? row.previousElementSibling : row.nextElementSibling;
     if (!(next instanceof HTMLElement)) return;
-    this.app.change({ selected: Number(next.dataset.key) }, false);
+    this.app.change({ selected: next.dataset.key }, "moving among rows");
     next.focus();
   }
 }

@@ -1,113 +1,105 @@
-// The lanes of the timeline, and how busy each was over time.
+// The lanes of the timeline: which threads each has, and what it is called.
 
-import { countsWhen, isWaiting, KIND } from "./profile.js";
+import { groupBy } from "./distinctions.js";
+import { digest } from "./label_keys.js";
+import { baseName } from "./names.js";
+/** @import { Process } from "./head.js" */
 /** @import { Profile } from "./profile.js" */
-/** @import { State } from "./state.js" */
 
-export const KIND_COUNT = Object.keys(KIND).length;
+const TELLING_WORDS_MAX = 4;
 
 /**
  * @typedef {object} Lane Everything, the processes with one name, a process or a thread.
- * @property {string} key
+ * @property {string} key for the page's address. It has an ID only where the names are not enough,
+ *   so in another recording it is the same thread's, or nobody's.
  * @property {string} name
  * @property {string} note its pid or tid, or how many processes it has
+ * @property {string} telling the words of its command line that others of its name do not have
+ * @property {string} command all of that line, for a process
  * @property {number[]} threads
  * @property {Lane[]} parts
  */
 
 /**
- * Returns every lane by its key, and the outermost also by "".
+ * For each of some command lines, its rarest words, without their directories.
+ * @param {string[]} commands
+ */
+function tellingWords(commands) {
+  const lines = commands.map((command) => [...new Set(command.split(" ").filter(Boolean))]);
+  const uses = groupBy(lines.flat(), (word) => word);
+  /** @type {(word: string) => number} */
+  const usesOf = (word) => uses.get(word)?.length ?? 0;
+
+  // A compiler's temporary files have names of their own too, which tell nothing.
+  const isTemporary = (/** @type {string} */ word) => /^\/tmp\/cc\w{6}\./.test(word);
+  return lines.map((line) => {
+    const words = line.filter((word) => usesOf(word) < lines.length);
+    const rank = (/** @type {string} */ word) => (isTemporary(word) ? lines.length : usesOf(word));
+    const rarest = [...words].sort((a, b) => rank(a) - rank(b));
+    const kept = rarest.filter((word) => rank(word) === rank(rarest[0]));
+    return kept.slice(0, TELLING_WORDS_MAX).map(baseName).join(" ");
+  });
+}
+
+/**
+ * Returns every lane by its key, with the outermost also by "", and the innermost of each thread.
  * @param {Profile} profile
  */
 export function findLanes({ processes, threads }) {
   /** @type {Map<string, Lane>} */
-  const lanes = new Map();
-  /** @type {(outer: Lane | null, key: string, name: string, id?: number | null) => Lane} */
-  const laneIn = (outer, key, name, id) => {
-    const lane = lanes.get(key) ?? { key, name, note: String(id ?? ""), threads: [], parts: [] };
-    if (!lanes.has(key)) outer?.parts.push(lane);
-    lanes.set(key, lane);
+  const byKey = new Map();
+  /** @type {Lane[]} */
+  const ofThread = [];
+  const threadsOf = groupBy([...threads.keys()], (index) => String(threads[index].process));
+
+  /** @type {(key: string, name: string, parts: Lane[], more?: Partial<Lane>) => Lane} */
+  function add(key, name, parts, more) {
+    while (byKey.has(key)) key += "+";
+    const inner = parts.flatMap((part) => part.threads);
+    const lane = { key, name, note: "", telling: "", command: "", threads: inner, parts, ...more };
+    byKey.set(key, lane);
     return lane;
-  };
-
-  const all = laneIn(null, "", "All");
-  threads.forEach((thread, index) => {
-    const { name, pid } = processes[thread.process];
-    const program = laneIn(all, `all-${name}`, name);
-    const process = laneIn(program, `process-${thread.process}`, name, pid);
-    const own = laneIn(process, `thread-${index}`, thread.name || name, thread.tid);
-    for (const lane of [all, program, process, own]) lane.threads.push(index);
-    program.note = `×${program.parts.length}`;
-  });
-
-  // A lane with one part would say nothing new, so a process stands for both.
-  for (const [key, { parts }] of lanes)
-    if (key.startsWith("process-") && parts.length === 1) parts.pop();
-  all.parts = all.parts.map((program) => (program.parts.length === 1 ? program.parts[0] : program));
-  if (all.parts.length === 1) Object.assign(all, all.parts[0], { key: "" });
-  return lanes;
-}
-
-/**
- * Returns how to weigh a lane for one event, and how to list its parts that have any, busiest first.
- * @param {Profile} profile
- * @param {number} event
- */
-export function weighLanes({ contexts, entries, entryCount, threads }, event) {
-  const byContext = new Float64Array(contexts.length);
-  for (let i = 0; i < entryCount; i++) byContext[entries.context[i]] += entries.weightOf(i);
-  const [whole, running] = [new Float64Array(threads.length), new Float64Array(threads.length)];
-  contexts.forEach((context, i) => {
-    if (context.event !== event || !countsWhen(context, true)) return;
-    whole[context.thread] += byContext[i];
-    if (!isWaiting(context)) running[context.thread] += byContext[i];
-  });
-
-  /** @type {(lane: Lane, weights?: Float64Array) => number} */
-  const weightOf = (lane, weights = whole) => lane.threads.reduce((sum, i) => sum + weights[i], 0);
-
-  // By wall time all threads weigh much the same, so it is their work that ranks them.
-  /** @type {(lane: Lane) => Lane[]} */
-  const partsOf = ({ parts }) =>
-    parts
-      .filter((part) => weightOf(part) > 0)
-      .sort((a, b) => weightOf(b, running) - weightOf(a, running));
-  return { weightOf, partsOf };
-}
-
-/**
- * Returns, for each lane, its weight in each bin by kind, at `bin * KIND_COUNT + kind`. A lane must
- * come after the one that it is part of.
- * @type {(profile: Profile, state: State, lanes: Lane[], binSlices: number) => Float64Array[]}
- */
-export function binLanes(profile, { event, activity, internals }, lanes, binSlices) {
-  const { contexts, entries, entryCount } = profile;
-  const binCount = Math.ceil(profile.sliceCount / binSlices);
-  const bins = lanes.map(() => new Float64Array(binCount * KIND_COUNT));
-  const innermost = new Int32Array(profile.threads.length);
-  lanes.forEach(({ threads }, index) => threads.forEach((thread) => (innermost[thread] = index)));
-  const laneOf = Int32Array.from(contexts, (c) =>
-    c.event === event && (!activity || c.activity === activity) && countsWhen(c, internals)
-      ? innermost[c.thread]
-      : -1,
-  );
-
-  for (let i = 0; i < entryCount; i++) {
-    if (laneOf[entries.context[i]] < 0) continue;
-    const own = bins[laneOf[entries.context[i]]];
-    const length = entries.moreSlices[i] + 1;
-
-    for (let slice = entries.slice[i], end = slice + length; slice < end; ) {
-      const bin = Math.floor(slice / binSlices);
-      const next = Math.min((bin + 1) * binSlices, end);
-      own[bin * KIND_COUNT + entries.kind[i]] += (entries.weightOf(i) * (next - slice)) / length;
-      slice = next;
-    }
   }
 
-  for (let index = lanes.length - 1; index > 0; index--) {
-    const outer = bins[lanes.findIndex(({ parts }) => parts.includes(lanes[index]))];
-    bins[index].forEach((weight, i) => (outer[i] += weight));
+  /** @type {(key: string, process: Process, own: number[], telling: string) => Lane} */
+  function addProcess(key, { name, pid, command }, own, telling) {
+    const namesakes = groupBy(own, (index) => threads[index].name);
+    const parts = own.map((index) => {
+      const { name: comm, tid } = threads[index];
+      const id = namesakes.get(comm)?.length === 1 ? "" : `:${tid === pid ? "main" : tid}`;
+      const more = { note: String(tid ?? ""), threads: [index] };
+      return (ofThread[index] = add(`${key}/${comm}${id}`, comm || name, [], more));
+    });
+
+    // A lane with one part would say nothing new, so a process stands for its only thread.
+    const more = { note: String(pid ?? ""), telling, command, threads: own };
+    const lane = add(key, name, parts.length > 1 ? parts : [], more);
+    if (parts.length === 1) ofThread[own[0]] = lane;
+    return lane;
   }
-  return bins;
+
+  /** @type {(name: string, members: number[]) => Lane} */
+  function addProgram(name, members) {
+    const commands = members.map((index) => processes[index].command);
+    const [alike, telling] = [groupBy(commands, (command) => command), tellingWords(commands)];
+    const parts = members.map((index, i) => {
+      const { command, pid } = processes[index];
+      const id = alike.get(command)?.length === 1 ? digest(command) : pid;
+      const key = members.length === 1 ? `/${name}` : `/${name}:${id}`;
+      return addProcess(key, processes[index], threadsOf.get(String(index)) ?? [], telling[i]);
+    });
+    return parts.length === 1
+      ? parts[0]
+      : add(`*${name}`, name, parts, { note: `×${parts.length}` });
+  }
+
+  const byName = groupBy([...processes.keys()], (index) => processes[index].name);
+  const programs = [...byName].map(([name, members]) => addProgram(name, members));
+  if (programs.length === 1) add("", programs[0].name, [], { ...programs[0], key: "" });
+  else add("", "All", programs);
+  return { byKey, ofThread };
 }
+
+/** @type {(lane: Lane) => string} */
+export const laneTitle = ({ name, note, telling }) =>
+  [name, telling, note].filter(Boolean).join(" ");

@@ -4,25 +4,39 @@
 export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 
 /**
+ * Splits a C++ name into what is outside all brackets, and each outermost pair with its contents.
+ * @param {string} name
+ */
+export function splitBrackets(name) {
+  let depth = 0;
+  let outside = "";
+  /** @type {string[]} */
+  const brackets = [];
+  const named = name.replace(/\(anonymous namespace\)::|\[abi:\w+\]/g, "");
+  for (const [token] of named.matchAll(/\boperator(\(\)|[-<=>]+)|->|\w+|[^]/g)) {
+    if ((token === "<" || token === "(") && depth++ === 0) brackets.push("");
+    if (depth > 0) brackets[brackets.length - 1] += token;
+    else outside += token;
+    if (token === ">" || token === ")") depth--;
+  }
+  return { outside, brackets, isBalanced: depth === 0 };
+}
+
+/**
  * A C++ name without its return type, template arguments and parameters. Others stay as they are.
  * @param {string} name
  */
 export function shortenCompiled(name) {
   if (name.startsWith("<") || !/::|[)>]( const)?( \[clone [^\]]*\])*$/.test(name)) return name;
 
-  let depth = 0;
-  let short = "";
-  const named = name.replace(/\(anonymous namespace\)::|\[abi:\w+\]/g, "");
-  for (const [token] of named.matchAll(/\boperator(\(\)|[-<=>]+)|->|\w+|[^]/g)) {
-    if (token === "<" || token === "(") depth++;
-    else if (token === ">" || token === ")") depth--;
-    else if (depth === 0) short += token;
-  }
-  short = short.replace(/ +\[clone ([^\]]*)\]/g, "$1").replace(/( const\b| &+)+(?=$|::|\.)/g, "");
-  short = short.trimEnd();
+  const { outside, isBalanced } = splitBrackets(name);
+  const short = outside
+    .replace(/ +\[clone ([^\]]*)\]/g, "$1")
+    .replace(/( const\b| &+)+(?=$|::|\.)/g, "")
+    .trimEnd();
   const operator = short.search(/\boperator\b/);
   const start = short.lastIndexOf(" ", operator < 0 ? short.length : operator) + 1;
-  return depth === 0 && start < short.length ? short.slice(start) : name;
+  return isBalanced && start < short.length ? short.slice(start) : name;
 }
 
 /**
@@ -39,6 +53,33 @@ export function shortenGenerated(name) {
  * @type {(name: string) => string[]}
  */
 export function splitScopes(name) {
-  if (/^[\w$]+(\.[a-zA-Z_$<][\w$>]*){2,}$/.test(name)) return name.split(/(?<=\.)/);
+  if (/^[\w$]+(\.[a-zA-Z_$<][\w$>]*){2,}(:\d+)?$/.test(name)) return name.split(/(?<=\.)/);
   return /^\w+::(?!.*[ <])/.test(name) && !name.startsWith("py::") ? name.split(/(?<=::)/) : [name];
+}
+
+/**
+ * A name without what a compiler adds for a clone or a part of the function.
+ * @type {(name: string) => string}
+ */
+export const withoutClones = (name) =>
+  name.replace(/ \[clone \..*|\.(cold|(isra|constprop|part|lto_priv|llvm)\.\d+)(\..*)?$/, "");
+
+/**
+ * Drops the outer scopes of a short name, and then its end, until it is no wider than `room`.
+ * @type {(name: string, room: number, widthOf: (text: string) => number) => string}
+ */
+export function fitName(name, room, widthOf) {
+  const parts = splitScopes(name);
+  while (parts.length > 1 && widthOf(parts.join("")) > room) parts.shift();
+
+  // No character is narrower than three pixels, so a huge name need not be measured.
+  const text = parts.join("");
+  let length = Math.min(text.length, Math.ceil(room / 3));
+  while (length === text.length || length > 1) {
+    const fitted = length === text.length ? text : `${text.slice(0, length)}…`;
+    const width = widthOf(fitted);
+    if (width <= room) return fitted;
+    length = Math.min(length - 1, Math.floor((length * room) / width));
+  }
+  return "";
 }

@@ -22,8 +22,14 @@ const hsl = (hue, saturation, lightness, alpha = 1) =>
   `hsl(${hue} ${saturation}% ${lightness}% / ${alpha})`;
 
 export const WAITING_MARK = hsl(254, 70, 56);
+export const MATCH_MARK = hsl(292, 80, 62);
 export const GREW = hsl(6, 86, 62);
 export const SHRANK = hsl(208, 86, 58);
+
+/** For the parts of the first level of a top-down analysis, in their order. */
+export const TOPDOWN_COLOURS = [148, 347, 42, 208, 220].map((hue) =>
+  hsl(hue, hue === 220 ? 14 : 70, 56),
+);
 
 /** @type {(kind: number) => string} */
 export const kindColour = (kind) =>
@@ -68,6 +74,15 @@ export class Palette {
       shift * 4;
     const fill = hsl(hue + shift * spread, saturation * (this.isDark ? 0.9 : 1), lightness);
     return { fill, ink: this.ink };
+  }
+
+  /**
+   * For a cell of the heat map, whose `part` of the hottest is from 0 to 1.
+   * @type {(part: number, isMatch: boolean) => string}
+   */
+  ofHeat(part, isMatch) {
+    const hue = isMatch ? 292 : this.isDark ? 350 + 55 * part : 44 - 46 * part;
+    return hsl(hue, isMatch ? 62 : 92, this.isDark ? 18 + 46 * part : 93 - 47 * part);
   }
 
   /** @type {(amount: Amount, largest: number) => Paint} */

@@ -1,6 +1,7 @@
 // Reads the profile that opview embedded. src/export/page_data.h describes the encoding.
 
 import { shortenCompiled, shortenGenerated } from "./names.js";
+/** @import { Head, ProfileEvent } from "./head.js" */
 
 /** Whose code a frame is, as in src/profile/dictionary.h. Waiting is a state, but has a colour. */
 export const KIND = {
@@ -17,90 +18,26 @@ export const KIND = {
 /** A group is the root, a process, an image or the mark of a cut stack. */
 export const ROLE = { function: 0, inlined: 1, group: 2 };
 
+/** As in src/export/page_labels.c. */
+const TRAIT = { internal: 1, uncompared: 2 };
+
+/** The kinds of frame that stacks can be shown with, in the order of stack_variant in profile.h. */
+export const FRAMES = ["all", "mixed", "language", "native"];
+
+/** The name of the group that stands for the missing callers of a cut stack. */
+export const TRUNCATED = "[truncated]";
+
 /**
  * @typedef {object} Label What a node of the call tree is called.
  * @property {number} id
  * @property {string} name
  * @property {string} image
+ * @property {string} origin where it starts, if another function of its image has its name; or ""
  * @property {number} kind
  * @property {number} role
+ * @property {boolean} isInternal whether it is one of a runtime's internals
+ * @property {boolean} isUncompared it is inlined, and the earlier build has no lines to tell where
  * @property {string} [short] use shortName()
- *
- * @typedef {object} ProfileEvent
- * @property {string} name
- * @property {number} period
- * @property {"events" | "nanoseconds" | "bytes"} unit of its weights
- * @property {boolean} isWall whether threads that wait are sampled too
- * @property {boolean} hasKernel
- * @property {boolean} hasUser
- * @property {Terms} [terms] in a comparison
- *
- * @typedef {object} Terms See src/profile/verdict.h. Weights are for the later profile's length.
- * @property {number} baseScale brings a weight of the earlier profile to that length
- * @property {number} missing the weight that the later profile may lack
- * @property {number} baseMissing
- * @property {number} noise the part by which the noise between runs could change the total
- *
- * @typedef {{ cause: string, remedy: string, count: number }} Finding
- *
- * @typedef {object} Recording
- * @property {string} target
- * @property {number} runs
- * @property {string} host
- * @property {string} kernel
- * @property {string} architecture
- * @property {string} cpu
- * @property {number} cpuCount
- * @property {string} writer
- * @property {string} start
- * @property {number} wallNs
- * @property {number} cpuNs
- * @property {string[]} notes
- * @property {string[]} warnings
- * @property {string[]} worries the ids of the checks that its own caveats are about
- * @property {number} samples that were selected
- * @property {number} loaded samples, selected or not
- * @property {number} lost
- * @property {Finding[]} losses
- * @property {boolean} hasStacks
- * @property {string} unwinder
- * @property {number} whole samples whose stack is whole
- * @property {number} unseen samples that stand for time that nothing observed
- * @property {Finding[]} cuts
- * @property {number} unnamed samples
- * @property {Finding[]} nameless images
- *
- * @typedef {object} Listing A line is known by its index among those of all the files, or as -1.
- * @property {number} label
- * @property {{ path: string, lines: [number: number, text: string][] }[]} files
- * @property {[address: string, text: string, line: number, followsGap: boolean][]} instructions
- * @property {string} noSource why some is missing, or ""
- * @property {string} noAssembly
- *
- * @typedef {object} Context
- * @property {number} event
- * @property {number} thread
- * @property {string} activity
- * @property {boolean} isBase
- * @property {boolean} [internals] if set, its samples are in the profile twice: once in a context
- *   whose stacks have a runtime's internals, and once in a context whose stacks do not
- *
- * @typedef {object} Head
- * @property {Recording} recording
- * @property {Recording | null} base the earlier one of a comparison
- * @property {{ kind: string, cause: string, remedy: string }[]} caveats of both
- * @property {ProfileEvent[]} events
- * @property {{ pid: number | null, name: string }[]} processes
- * @property {{ process: number, tid: number | null, name: string }[]} threads
- * @property {Context[]} contexts
- * @property {number} sliceNs
- * @property {number} sliceCount 0 if there are no times
- * @property {number[]} liveBytes of a heap, at even steps over the slices; or none
- * @property {Listing[]} listings
- * @property {[listing: number, instruction: number, line: number][]} spots
- * @property {Record<string, [offset: number, length: number, width: 1 | 2 | 4 | 8]>} columns
- * @property {number} nodeCount
- * @property {number} entryCount
  *
  * @typedef {Head & { labels: Label[], nodes: Nodes, entries: Entries, firstEntry: Int32Array }} Profile
  * @typedef {ReturnType<typeof readNodes>} Nodes
@@ -119,9 +56,18 @@ export const isTime = ({ unit }) => unit === "nanoseconds";
 /** @type {(event: ProfileEvent) => boolean} */
 export const isHeap = ({ unit }) => unit === "bytes";
 
-/** @type {(context: Context, showsInternals: boolean) => boolean} */
-export const countsWhen = ({ internals }, showsInternals) =>
-  internals === undefined || internals === showsInternals;
+/**
+ * Those of FRAMES that show the profile in a way of their own.
+ * @type {(profile: Head) => string[]}
+ */
+export const framesOf = ({ contexts }) =>
+  FRAMES.filter(
+    (_, i) => i === 0 || contexts.some(({ variants }) => variants & (1 << i) && !(variants & 1)),
+  );
+
+/** @type {(profile: Head, event: ProfileEvent) => string} */
+export const eventTitle = ({ events }, { name, period }) =>
+  events.filter((other) => other.name === name).length > 1 ? `${name}:${period}` : name;
 
 /** @type {(profile: Head, event: number) => string[]} */
 export const activitiesOf = ({ contexts }, event) =>
@@ -139,37 +85,49 @@ const COLUMN_TYPES = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array, 8: Float64
  */
 function readNodes(column, labels) {
   const [levels, ranks, novelties] = ["levels", "ranks", "novelties"].map(column);
+  const [stepLabel, stepSpot] = ["stepLabel", "stepSpot"].map(column);
   const count = levels.length;
-  const Labels = labels.length <= 2 ** 16 ? Uint16Array : Int32Array;
-  const [label, host] = [new Labels(count), new Labels(count)];
+  const Numbers = Math.max(labels.length, stepLabel.length) <= 2 ** 16 ? Uint16Array : Int32Array;
+  const [step, label, host] = [new Numbers(count), new Numbers(count), new Numbers(count)];
   const [parent, end] = [new Int32Array(count), new Int32Array(count)];
   const isInlined = Uint8Array.from(labels, ({ role }) => Number(role === ROLE.inlined));
-  const callees = labels.map(() => /** @type {number[]} */ ([]));
+  const nextSteps = Array.from(stepLabel, () => /** @type {number[]} */ ([]));
 
   for (let node = 1, novelty = 0; node < count; node++) {
     let above = node - 1;
     for (let level = levels[node]; level > 0; level--, above = parent[above]) end[above] = node;
     parent[node] = above;
 
-    const known = callees[label[above]];
-    label[node] = known[(ranks[node] || known.push(novelties[novelty++])) - 1];
+    const known = nextSteps[step[above]];
+    step[node] = known[(ranks[node] || known.push(novelties[novelty++])) - 1];
+    label[node] = stepLabel[step[node]];
     host[node] = isInlined[label[node]] ? host[above] : label[node];
   }
   for (let node = count - 1; end[0] === 0; node = parent[node]) end[node] = count;
-  return { parent, label, host, end };
+
+  /**
+   * Where in a listing a node's frame is, counted from 1; or 0.
+   * @param {number} node
+   */
+  function spotOf(node) {
+    while (label[node] !== host[node]) node = parent[node];
+    return stepSpot[step[node]];
+  }
+  return { parent, label, host, end, spotOf };
 }
 
 /**
- * An entry is some samples with one node, context and spot, in a run of time slices. Its `kind`
- * gives its colour.
+ * An entry is some samples with one node and context, in a run of time slices. Its `kind` gives its
+ * colour, and src/export/page_samples.h explains the rest.
  * @param {Columns} column
  * @param {Head} head
  * @param {Nodes} nodes
  * @param {Label[]} labels
  */
 function readEntries(column, { entryCount, contexts, events }, { host }, labels) {
-  const names = ["nodeSteps", "context", "spot", "slice", "moreSlices", "samples", "oddWeight"];
-  const [steps, context, spot, slice, moreSlices, samples, oddWeight] = names.map(column);
+  const [steps, context, chargedSpot] = ["nodeSteps", "context", "chargedSpot"].map(column);
+  const [slice, moreSlices] = ["slice", "moreSlices"].map(column);
+  const [samples, oddWeight] = ["samples", "oddWeight"].map(column);
   const [error, jointError, blocks] = ["error", "jointError", "blocks"].map(column);
   const periods = Float64Array.from(contexts, ({ event }) => events[event].period);
   const waits = Uint8Array.from(contexts, (each) => Number(isWaiting(each)));
@@ -185,7 +143,7 @@ function readEntries(column, { entryCount, contexts, events }, { host }, labels)
   return {
     node,
     context,
-    spot,
+    chargedSpot,
     slice,
     moreSlices,
     samples,
@@ -231,11 +189,19 @@ async function unpack(base64) {
 export async function readProfile(base64) {
   const bytes = await unpack(base64);
   const headSize = bytes.indexOf("\n".charCodeAt(0));
-  /** @type {Head & { images: string[], labels: [string, number, number, number][] }} */
+  /** @typedef {[string, number, number, number, number, string]} LabelFields */
+  /** @type {Head & { images: string[], labels: LabelFields[] }} */
   const head = JSON.parse(new TextDecoder().decode(bytes.subarray(0, headSize)));
-  const labels = head.labels.map(([name, image, kind, role], id) => {
-    return { id, name, image: head.images[image], kind, role };
-  });
+  const labels = head.labels.map(([name, image, kind, role, traits, origin], id) => ({
+    id,
+    name,
+    image: head.images[image],
+    origin,
+    kind,
+    role,
+    isInternal: (traits & TRAIT.internal) !== 0,
+    isUncompared: (traits & TRAIT.uncompared) !== 0,
+  }));
 
   /** @type {Columns} */
   const column = (name) => {

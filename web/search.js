@@ -1,40 +1,83 @@
 // What a search matches, and how much of the profile that is.
 
-import { ROLE } from "./profile.js";
+import { forEachMarked, markEntries } from "./filter.js";
+import { isExpression, matchExpression, textMatcher } from "./matching.js";
+import { ROLE, shortName, TRUNCATED } from "./profile.js";
 import { noAmount } from "./sums.js";
+/** @import { Label, Profile } from "./profile.js" */
 /** @import { Amount, Sums } from "./sums.js" */
 
-/** @typedef {{ labels: Uint8Array, amount: Amount }} Matches */
+/**
+ * @typedef {object} Matches
+ * @property {string} key is the same for the same labels
+ * @property {Uint8Array} labels
+ * @property {Uint8Array} entries those with a match anywhere on their stack
+ * @property {Amount} amount of those of them that pass the filters
+ */
 
 /**
- * Text matches anywhere in a name, whatever its case. Between slashes it is a regular expression.
- * @type {(search: string) => (name: string) => boolean}
+ * A process or an image is not on the stack, and would match all that is under it.
+ * @type {(label: Label, hasInlined: boolean) => boolean}
  */
-function matcherFor(search) {
-  if (/^\/.+\/$/.test(search)) {
-    try {
-      const pattern = new RegExp(search.slice(1, -1), "i");
-      return (name) => pattern.test(name);
-    } catch {
-      // It is no expression, so it is text.
+const isSearched = ({ name, role }, hasInlined) =>
+  role === ROLE.function || (role === ROLE.inlined ? hasInlined : name === TRUNCATED);
+
+/** The search for one text. That for a regular expression takes a while, and may fail. */
+export class Search {
+  #cancelled = new AbortController();
+  /** @type {Uint8Array | null} by label */
+  #found = null;
+  /** @type {{ sums: Sums, matches: Matches } | null} */
+  #latest = null;
+  problem = "";
+
+  /**
+   * @param {Profile} profile
+   * @param {string} text
+   * @param {() => void} onLateResult
+   */
+  constructor({ labels }, text, onLateResult) {
+    this.text = text;
+    if (isExpression(text)) {
+      const { signal } = this.#cancelled;
+      matchExpression(text, labels.map(shortName), signal)
+        .then(
+          (found) => (this.#found = found),
+          (error) => (this.problem = error.message),
+        )
+        .then(() => signal.aborted || onLateResult());
+    } else if (text) {
+      const matches = textMatcher(text);
+      this.#found = Uint8Array.from(labels, (label) =>
+        Number(matches(label.name, () => shortName(label))),
+      );
     }
   }
-  const wanted = search.toLowerCase();
-  return (name) => name.toLowerCase().includes(wanted);
-}
 
-/**
- * The amount is that of the samples with a match anywhere on their stack, each counted once.
- * @type {(sums: Sums, search: string, hasInlined: boolean) => Matches}
- */
-export function findMatches(sums, search, hasInlined) {
-  const matches = matcherFor(search);
-  const labels = Uint8Array.from(sums.profile.labels, ({ id, name, role }) =>
-    Number(id > 0 && (hasInlined || role !== ROLE.inlined) && matches(name)),
-  );
-  const { label, end } = sums.profile.nodes;
-  const amount = noAmount();
-  for (let node = 1; node < end.length; node = labels[label[node]] ? end[node] : node + 1)
-    if (labels[label[node]]) sums.addTotal(amount, node);
-  return { labels, amount };
+  get isPending() {
+    return this.text !== "" && !this.#found && !this.problem;
+  }
+
+  cancel() {
+    this.#cancelled.abort();
+  }
+
+  /** @type {(sums: Sums, hasInlined: boolean) => Matches | null} */
+  matchesIn(sums, hasInlined) {
+    const found = this.#found;
+    const key = [hasInlined, this.text].join();
+    if (!found) return null;
+    if (this.#latest?.sums === sums && this.#latest.matches.key === key)
+      return this.#latest.matches;
+
+    const { profile } = sums;
+    const labels = found.map(
+      (isFound, id) => isFound & Number(isSearched(profile.labels[id], hasInlined)),
+    );
+    const entries = markEntries(profile, labels, new Uint8Array(profile.entryCount), 1);
+    const amount = noAmount();
+    forEachMarked(profile, labels, (node) => sums.addTotal(amount, node));
+    this.#latest = { sums, matches: { key, labels, entries, amount } };
+    return this.#latest.matches;
+  }
 }

@@ -1,45 +1,69 @@
 // Source beside assembly, with the heat of each line and instruction.
 
+import { distinguish } from "./distinctions.js";
 import { byId, div, element, fill, span } from "./dom.js";
 import { formatPercent } from "./format.js";
+import { describeFunction } from "./functions.js";
 import { highlightAssembly, highlightSource } from "./highlight.js";
-import { shortName } from "./profile.js";
+import { keyOf } from "./label_keys.js";
+import { ListingWeights } from "./line_heat.js";
+import { ROLE, shortName } from "./profile.js";
 /** @import { App } from "./app.js" */
-/** @import { Listing } from "./profile.js" */
+/** @import { Listing } from "./head.js" */
+/** @import { Heat } from "./line_heat.js" */
 
-/** @typedef {{ weights: number[], whole: number }} Heat */
+/** @typedef {{ heat: Heat, whole: number }} Weights */
 
-/** @type {(heat: Heat, index: number, line: number, place: string, code: (Node | string)[]) => HTMLElement} */
-function codeRow({ weights, whole }, index, line, place, code) {
-  const weight = weights[index] ?? 0;
+/** In the colour of a row, the calls of the user's own functions count less than its own time. */
+const CALLS_COUNT_FOR = 0.25;
+
+const NO_LISTING =
+  "This page holds the code of only the hottest functions, and of those of their callers that " +
+  "have source lines. Choose one above, or see any other with opannotate.";
+
+/** @type {(weights: Weights, index: number, line: number, place: string, code: (Node | string)[]) => HTMLElement} */
+function codeRow({ heat, whole }, index, line, place, code) {
+  const [self, total] = [heat.self[index] ?? 0, heat.total[index] ?? 0];
+  const weight = self + CALLS_COUNT_FOR * (total - self);
   return element(
     "div",
     { class: "code-row", "data-line": line, "data-weight": weight },
-    span("heat", weight > 0 && formatPercent(weight, whole)),
+    span("heat", self > 0 && formatPercent(self, whole)),
+    span(`heat-total ${total > self ? "" : "quiet"}`, total > 0 && formatPercent(total, whole)),
     span("place", place),
     element("code", {}, code),
   );
 }
 
-/** @type {(listing: Listing, heat: Heat) => HTMLElement[]} */
-function sourceRows({ files }, heat) {
+/** @param {string} title */
+function paneHeading(title) {
+  const [self, total] = [span("heat-title", "Self+lib"), span("heat-title", "Total")];
+  self.title =
+    "Samples here, and in the libraries that were called from here, as in opreport --lines";
+  total.title = "Samples here, and in all that was called from here";
+  return div("file", self, total, span("", title));
+}
+
+/** @type {(listing: Listing, weights: Weights) => HTMLElement[]} */
+function sourceRows({ files }, weights) {
   let index = -1;
   return files.flatMap(({ path, lines }) => [
-    div("file", path),
+    paneHeading(path),
     ...lines.flatMap(([number, text], i) => {
-      const row = codeRow(heat, ++index, index, String(number), highlightSource(text));
+      const row = codeRow(weights, ++index, index, String(number), highlightSource(text));
       return i > 0 && number > lines[i - 1][0] + 1 ? [div("gap"), row] : [row];
     }),
   ]);
 }
 
-/** @type {(listing: Listing, name: string, heat: Heat) => HTMLElement[]} */
-function assemblyRows({ instructions }, name, heat) {
-  return instructions.flatMap(([address, text, line, followsGap], index) => {
+/** @type {(listing: Listing, name: string, weights: Weights) => HTMLElement[]} */
+function assemblyRows({ instructions }, name, weights) {
+  const rows = instructions.flatMap(([address, text, line, followsGap], index) => {
     const brief = text.replace(/@@\w+/, "").replace(`<${name}+`, "<+");
-    const row = codeRow(heat, index, line, address, highlightAssembly(brief));
+    const row = codeRow(weights, index, line, address, highlightAssembly(brief));
     return followsGap ? [div("gap"), row] : [row];
   });
+  return rows.length > 0 ? [paneHeading("Assembly"), ...rows] : [];
 }
 
 /** @type {(pane: HTMLElement, row: Element | undefined) => void} */
@@ -73,7 +97,7 @@ export class SourceView {
   /** @param {App} app */
   constructor(app) {
     this.app = app;
-    this.#chooser.onchange = () => app.change({ selected: Number(this.#chooser.value) });
+    this.#chooser.onchange = () => app.change({ selected: this.#chooser.value });
     this.#panes.forEach((pane, index) => {
       const other = this.#panes[1 - index];
       pane.addEventListener("mouseover", (event) => this.#link(event));
@@ -105,48 +129,73 @@ export class SourceView {
     if (state.view !== "source" || key === this.#key) return;
     this.#key = key;
 
-    const ranked = profile.listings.map((listing) => {
-      /** @type {number[][]} */
-      const [lines, instructions] = [[], []];
-      return { listing, weight: 0, lines, instructions };
-    });
-    profile.spots.forEach(([listing, instruction, line], index) => {
-      const [item, weight] = [ranked[listing], sums.spotWeights[index + 1]];
-      item.weight += weight;
-      if (line >= 0) item.lines[line] = (item.lines[line] ?? 0) + weight;
-      if (instruction >= 0)
-        item.instructions[instruction] = (item.instructions[instruction] ?? 0) + weight;
-    });
-    ranked.sort((a, b) => b.weight - a.weight);
-
-    const shown =
-      state.selected >= 0
-        ? ranked.find(({ listing }) => listing.label === state.selected)
-        : (ranked.find(({ listing }) => !listing.noSource || !listing.noAssembly) ?? ranked[0]);
-    const whole = sums.whole.weight;
-    const options = ranked.map(({ listing: { label }, weight }) => {
-      const name = shortName(profile.labels[label]).slice(0, 100);
-      return element("option", { value: label }, `${formatPercent(weight, whole)} · ${name}`);
-    });
-    fill(this.#chooser, !shown && element("option", { value: -1 }, "Choose a function"), options);
-    this.#chooser.value = String(shown?.listing.label ?? -1);
-
-    if (!shown) {
-      const absence =
-        "This page holds the code of only the functions with the most samples of their own. " +
-        "Choose one above, or see any other with opannotate.";
-      drawPane(this.#panes[0], [], absence);
+    const weights = new ListingWeights(sums);
+    const ranked = [...profile.listings.keys()].sort(
+      (a, b) => weights.charged[b] - weights.charged[a] || weights.self[b] - weights.self[a],
+    );
+    const shown = this.#choose(ranked, weights);
+    this.#offer(ranked, weights, shown);
+    if (shown === undefined) {
+      for (const pane of this.#panes) pane.classList.remove("narrow");
+      drawPane(this.#panes[0], [], NO_LISTING);
       return drawPane(this.#panes[1], [], "");
     }
-    const { listing } = shown;
-    const lines = sourceRows(listing, { weights: shown.lines, whole });
+
+    const listing = profile.listings[shown];
+    const { noAssembly, noSource } = listing;
+    const whole = sums.whole.weight;
+    const heat = weights.heatOf(shown);
     const { name } = profile.labels[listing.label];
-    const instructions = assemblyRows(listing, name, { weights: shown.instructions, whole });
-    drawPane(this.#panes[0], lines, listing.noSource && `No source: ${listing.noSource}`);
-    drawPane(
-      this.#panes[1],
-      instructions,
-      listing.noAssembly && `No assembly: ${listing.noAssembly}`,
+    const lines = sourceRows(listing, { heat: heat.lines, whole });
+    const instructions = assemblyRows(listing, name, { heat: heat.instructions, whole });
+    this.#panes[0].classList.toggle("narrow", lines.length === 0 && instructions.length > 0);
+    this.#panes[1].classList.toggle("narrow", instructions.length === 0 && lines.length > 0);
+    drawPane(this.#panes[0], lines, noSource && `No source: ${noSource}`);
+    drawPane(this.#panes[1], instructions, noAssembly && `No assembly: ${noAssembly}`);
+  }
+
+  /**
+   * Returns the listing of the selected function, or of the one that holds most of it if it is
+   * inlined. With none selected, it is the hottest that has something to show.
+   * @type {(ranked: number[], weights: ListingWeights) => number | undefined}
+   */
+  #choose(ranked, weights) {
+    const { profile, selected, sums } = this.app;
+    const { listings } = profile;
+    /** @type {(id: number) => number | undefined} */
+    const listingOf = (id) => ranked.find((index) => listings[index].label === id);
+    if (selected?.role === ROLE.function) return listingOf(selected.id);
+    if (selected) {
+      const { callers } = describeFunction(sums, selected.id);
+      callers.sort((a, b) => b.amount.weight - a.amount.weight);
+      return callers.map(({ label }) => listingOf(label.id)).find((index) => index !== undefined);
+    }
+
+    // Source that has little of the profile is not worth passing over hot assembly for.
+    const notable = ranked.filter(
+      (index) => weights.charged[index] >= weights.charged[ranked[0]] / 4,
     );
+    const hasText = (/** @type {number} */ index) =>
+      listings[index].files.some(({ lines }) => lines.some(([, text]) => text !== ""));
+    return (
+      notable.find(hasText) ?? ranked.find((index) => !listings[index].noAssembly) ?? ranked[0]
+    );
+  }
+
+  /** @type {(ranked: number[], weights: ListingWeights, shown: number | undefined) => void} */
+  #offer(ranked, weights, shown) {
+    const { profile, sums } = this.app;
+    const labelOf = (/** @type {number} */ index) => profile.labels[profile.listings[index].label];
+    const distinctions = distinguish([...new Set(ranked.map(labelOf))]);
+    const options = [...ranked]
+      .sort((a, b) => weights.self[b] - weights.self[a])
+      .map((index) => {
+        const label = labelOf(index);
+        const name = `${shortName(label)} ${distinctions.get(label)}`.slice(0, 100).trim();
+        const text = `${formatPercent(weights.self[index], sums.whole.weight)} · ${name}`;
+        return element("option", { value: keyOf(label), selected: index === shown }, text);
+      });
+    const none = shown === undefined && element("option", { value: "" }, "Choose a function");
+    fill(this.#chooser, none, options);
   }
 }

@@ -1,22 +1,23 @@
 // What was recorded, and how far to trust it. The filters do not apply here.
 
 import { byId, div, element, fill } from "./dom.js";
-import { formatCount, formatTime, formatWeight, plural } from "./format.js";
-import { isHeap, isTime } from "./profile.js";
+import { formatCount, formatNumber, formatTime, formatWeight, plural } from "./format.js";
+import { eventTitle, isHeap } from "./profile.js";
 import { checksOf } from "./trust.js";
-/** @import { Profile, ProfileEvent, Recording } from "./profile.js" */
+/** @import { App } from "./app.js" */
+/** @import { Head, ProfileEvent, Quality, Recording } from "./head.js" */
 /** @import { Check } from "./trust.js" */
 
 /** @param {ProfileEvent} event */
 function describeEvent(event) {
   if (isHeap(event)) return `${event.name}, sampled by bytes`;
   const modes = !event.hasUser ? "kernel" : event.hasKernel ? "user and kernel" : "user";
-  const rate = `${formatWeight(event.period, event)}${isTime(event) ? "" : " events"}`;
+  const rate = formatWeight(event.period, event);
   return `${event.name}${event.period ? `, sampled every ${rate}` : ""}, in ${modes} code`;
 }
 
-/** @type {(recording: Recording, events: ProfileEvent[]) => HTMLElement} */
-function factList(recording, events) {
+/** @type {(recording: Recording, event: ProfileEvent | null, quality?: Quality) => HTMLElement} */
+function factList(recording, event, quality) {
   const { architecture, cpu, cpuCount, cpuNs, host, kernel, runs, wallNs } = recording;
   const facts = [
     ["Target", recording.target + (runs > 1 ? `, and ${plural(runs - 1, "more recording")}` : "")],
@@ -25,9 +26,9 @@ function factList(recording, events) {
       "Duration",
       wallNs && formatTime(wallNs) + (cpuNs ? `, using ${formatTime(cpuNs)} of CPU time` : ""),
     ],
-    ...events.map((event) => ["Event", describeEvent(event)]),
-    ["Samples", formatCount(recording.samples)],
-    ["Stacks from", recording.hasStacks && recording.unwinder],
+    ["Event", event && describeEvent(event)],
+    ["Samples", formatCount(quality?.samples ?? 0)],
+    ["Stacks from", quality?.hasStacks && recording.unwinder],
     ["Machine", [host, kernel && `Linux ${kernel}`, architecture].filter(Boolean).join(", ")],
     ["Processor", [cpu, cpuCount && plural(cpuCount, "CPU")].filter(Boolean).join(", ")],
     ["Recorded by", recording.writer],
@@ -43,7 +44,7 @@ function factList(recording, events) {
 /** @type {(what: string, remedy: string) => HTMLElement} */
 const adviceItem = (what, remedy) => element("li", {}, what, div("quiet", `Remedy: ${remedy}`));
 
-/** @param {Profile["caveats"]} caveats */
+/** @param {ProfileEvent["caveats"]} caveats */
 function caveatPanel(caveats) {
   if (caveats.length === 0) return div("panel check caveats sound", div("big", "No caveats"));
   const items = caveats.map(({ cause, remedy }) => adviceItem(cause, remedy));
@@ -54,8 +55,8 @@ function caveatPanel(caveats) {
   );
 }
 
-/** @type {(check: Check, recording: Recording) => HTMLElement} */
-function checkPanel({ id, title, figure, verdict, advice }, { worries }) {
+/** @type {(check: Check, worries: string[]) => HTMLElement} */
+function checkPanel({ id, title, figure, verdict, advice }, worries) {
   const isWorrying = worries.includes(id);
   const items = advice.map(({ what, remedy }) => adviceItem(what, remedy));
   return div(
@@ -67,22 +68,64 @@ function checkPanel({ id, title, figure, verdict, advice }, { worries }) {
   );
 }
 
-/** @param {Profile} profile */
-export function drawSummary({ recording, base, caveats, events }) {
-  /** @type {(title: string, described: Recording, itsEvents: ProfileEvent[]) => HTMLElement[]} */
-  const describe = (title, described, itsEvents) => [
-    element("h2", {}, title),
-    factList(described, itsEvents),
-    div(
-      "checks",
-      checksOf(described).map((check) => checkPanel(check, described)),
-    ),
-  ];
-  fill(
-    byId("summary"),
-    element("h2", {}, "How far to trust it"),
-    caveatPanel(caveats),
-    describe("The recording", recording, events),
-    base && describe("The earlier recording", base, []),
+/** @type {(app: App, event: ProfileEvent) => HTMLElement} */
+function eventCard(app, event) {
+  const title = eventTitle(app.profile, event);
+  const attributes = {
+    class: "panel",
+    "data-key": title,
+    "aria-pressed": event === app.sums.event,
+    click: () => app.change({ event: title }),
+  };
+  const caveats = event.caveats.length > 0 ? ` · ${plural(event.caveats.length, "caveat")}` : "";
+  return element(
+    "button",
+    attributes,
+    element("h3", {}, title),
+    div("big", formatWeight(event.weight, event)),
+    div("quiet", formatNumber(event, event), caveats),
   );
+}
+
+/** @type {(head: Head, recording: Recording, quality?: Quality) => HTMLElement} */
+const checkPanels = (head, recording, quality) =>
+  div(
+    "checks",
+    checksOf(head, recording, quality).map((check) => checkPanel(check, quality?.worries ?? [])),
+  );
+
+export class SummaryView {
+  /** @param {App} app */
+  constructor(app) {
+    this.app = app;
+  }
+
+  draw() {
+    const { app } = this;
+    const { profile } = app;
+    if (app.state.view !== "summary") return;
+    const { base, events, recording } = profile;
+    const { event } = app.sums;
+    const hasSeveral = events.length > 1;
+    fill(
+      byId("summary"),
+      hasSeveral && [
+        element("h2", {}, "Events"),
+        div(
+          "events",
+          events.map((each) => eventCard(app, each)),
+        ),
+      ],
+      element("h2", {}, `How far to trust ${hasSeveral ? eventTitle(profile, event) : "it"}`),
+      caveatPanel(event.caveats),
+      element("h2", {}, "The recording"),
+      factList(recording, event, event.quality),
+      checkPanels(profile, recording, event.quality),
+      base && [
+        element("h2", {}, "The earlier recording"),
+        factList(base, null, event.baseQuality),
+        checkPanels(profile, base, event.baseQuality),
+      ],
+    );
+  }
 }

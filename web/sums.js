@@ -4,10 +4,9 @@
 // With running sums over the entries, any node's amount is one subtraction, and a change of filter
 // never touches the tree, which is several times larger.
 
-import { countsWhen, isHeap, isWaiting, KIND } from "./profile.js";
-/** @import { Lane } from "./lanes.js" */
-/** @import { Label, Profile } from "./profile.js" */
-/** @import { State } from "./state.js" */
+import { isHeap, isWaiting, KIND } from "./profile.js";
+/** @import { Filter } from "./filter.js" */
+/** @import { Label } from "./profile.js" */
 
 /**
  * `waiting` is the part of the weight that was spent off the CPU. The base is the earlier profile
@@ -53,33 +52,14 @@ export function isWithinError(amount) {
   return Math.abs(change) <= chance + missing;
 }
 
-/** @type {(state: State) => string} */
-export const filterKey = (state) =>
-  [state.event, state.from, state.to, state.lane, state.activity, state.internals].join();
-
-/** @type {(profile: Profile, state: State, lane: Lane) => boolean[]} */
-function chooseContexts({ contexts }, state, lane) {
-  const threads = new Set(lane.threads);
-  return contexts.map(
-    (context) =>
-      context.event === state.event &&
-      (context.isBase || threads.has(context.thread)) &&
-      (!state.activity || context.activity === state.activity) &&
-      countsWhen(context, state.internals),
-  );
-}
-
 export class Sums {
-  /**
-   * @param {Profile} profile
-   * @param {State} state
-   * @param {Lane} lane the one that the state names
-   */
-  constructor(profile, state, lane) {
+  /** @param {Filter} filter */
+  constructor(filter) {
+    const { profile } = filter;
     this.profile = profile;
-    this.key = filterKey(state);
-    this.event = profile.events[state.event];
-    this.spotWeights = new Float64Array(profile.spots.length + 1);
+    this.filter = filter;
+    this.key = filter.key;
+    this.event = profile.events[filter.event];
     this.kindWeights = new Float64Array(Object.keys(KIND).length);
 
     /** @type {(isNeeded: unknown) => Float64Array} */
@@ -96,34 +76,21 @@ export class Sums {
       jointError: column(profile.base),
       baseJointError: column(profile.base),
     };
-    this.#addEntries(state, chooseContexts(profile, state, lane));
+    this.#addEntries();
     for (const sums of Object.values(this.running))
       for (let i = 1; i < sums.length; i++) sums[i] += sums[i - 1];
     this.whole = this.addTotal(noAmount(), 0);
   }
 
-  /** @type {(state: State, isChosen: boolean[]) => void} */
-  #addEntries(state, isChosen) {
+  #addEntries() {
     const { contexts, entries, entryCount } = this.profile;
-    const { running, spotWeights, kindWeights } = this;
+    const { filter, running, kindWeights } = this;
     const baseScale = this.event.terms?.baseScale ?? 1;
-    const [from, to] = state.to > state.from ? [state.from, state.to] : [0, 2 ** 16];
 
     for (let i = 0; i < entryCount; i++) {
-      const first = entries.slice[i];
-      const length = entries.moreSlices[i] + 1;
-      if (!isChosen[entries.context[i]] || first >= to || first + length <= from) continue;
-
-      // A long sleep is one entry, of which a range takes its part.
-      let samples = entries.samples[i];
-      let weight = entries.weightOf(i);
-      if (first < from || first + length > to) {
-        const upTo = Math.round((samples * Math.min(to - first, length)) / length);
-        const taken = upTo - Math.round((samples * Math.max(from - first, 0)) / length);
-        weight = Math.round((weight * taken) / samples);
-        samples = taken;
-      }
-
+      if (!filter.passesAtAnyTime(i) || !filter.touchesRange(i)) continue;
+      const samples = filter.samplesInRange(i);
+      const weight = filter.weightInRange(i);
       const { isBase } = contexts[entries.context[i]];
       (isBase ? running.baseSamples : running.samples)[i + 1] = samples;
       (isBase ? running.baseWeight : running.weight)[i + 1] = weight;
@@ -134,7 +101,6 @@ export class Sums {
       if (isBase) continue;
       if (running.blocks.length > 0) running.blocks[i + 1] = entries.blocks[i];
       if (entries.kind[i] === KIND.waiting) running.waiting[i + 1] = weight;
-      spotWeights[entries.spot[i]] += weight;
       kindWeights[entries.kind[i]] += weight;
     }
   }
@@ -176,6 +142,14 @@ export class Sums {
       amount.noise = terms.noise;
     }
     return amount;
+  }
+
+  /**
+   * The weight of one entry that passes the filters.
+   * @param {number} entry
+   */
+  weightOf(entry) {
+    return this.running.weight[entry + 1] - this.running.weight[entry];
   }
 
   /** @type {(amount: Amount, node: number) => Amount} */

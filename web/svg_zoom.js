@@ -1,5 +1,8 @@
 // Zoom and search for the flame graph that opexport writes as SVG.
 
+import { isExpression, matchExpression, textMatcher } from "./matching.js";
+import { fitName, shortenCompiled, shortenGenerated } from "./names.js";
+
 const PADDING = 4;
 const CHARACTER_WIDTH = 6.7;
 const SLACK = 0.005; // for the rounding of coordinates
@@ -10,7 +13,9 @@ const boxes = [...document.querySelectorAll("g")].map((group) => {
     group,
     rect,
     text,
-    name: (title.textContent ?? "").replace(/ \([^(]*$/, ""),
+    name: (title.textContent ?? "").replace(/( \[inlined\])? \([^(]*$/, ""),
+    isFunction: !group.classList.contains("thread"),
+    isGenerated: group.classList.contains("generated"),
     label: text.textContent,
     x: Number(rect.getAttribute("x")),
     y: Number(rect.getAttribute("y")),
@@ -28,11 +33,16 @@ const holds = (outer, inner) =>
   outer.x <= inner.x + SLACK &&
   outer.x + outer.width >= inner.x + inner.width - SLACK;
 
-/** @type {(name: string, width: number) => string} */
-function fit(name, width) {
-  const room = Math.floor((width - 2 * PADDING) / CHARACTER_WIDTH);
-  if (room < 4) return "";
-  return name.length <= room ? name : `${name.slice(0, room - 1)}…`;
+/** @type {(box: Box) => string} */
+const shownName = ({ name, isGenerated }) =>
+  (isGenerated ? shortenGenerated : shortenCompiled)(name);
+
+/** @type {(box: Box, width: number) => string} */
+function fit(box, width) {
+  /** @type {(text: string) => number} */
+  const widthOf = (text) => text.length * CHARACTER_WIDTH;
+  const room = width - 2 * PADDING;
+  return widthOf(box.name) <= room ? box.name : fitName(shownName(box), room, widthOf);
 }
 
 /** @param {Box} focus */
@@ -47,26 +57,50 @@ function zoomTo(focus) {
     box.rect.setAttribute("x", String(x));
     box.rect.setAttribute("width", String(width));
     box.text.setAttribute("x", String(x + PADDING));
-    box.text.textContent = focus === root ? box.label : fit(box.name, width);
+    box.text.textContent = focus === root ? box.label : fit(box, width);
   }
 }
 
 /** @param {string} wanted */
-function search(wanted) {
-  const matches = boxes.filter(({ group, name }) =>
-    group.classList.toggle("match", wanted !== "" && name.toLowerCase().includes(wanted)),
-  );
+async function findMatches(wanted) {
+  const functions = wanted === "" ? [] : boxes.filter(({ isFunction }) => isFunction);
+  if (isExpression(wanted)) {
+    const isMatch = await matchExpression(wanted, functions.map(shownName));
+    return functions.filter((_, index) => isMatch[index]);
+  }
+  const matches = textMatcher(wanted);
+  return functions.filter((box) => matches(box.name, () => shownName(box)));
+}
+
+/** @param {Box[]} matches */
+function shareOf(matches) {
   let covered = 0;
   let end = 0;
   for (const { x, width } of matches.sort((a, b) => a.x - b.x)) {
     covered += Math.max(0, x + width - Math.max(x, end));
     end = Math.max(end, x + width);
   }
-  const share = ((100 * covered) / root.width).toFixed(1);
-  searchLink.textContent = wanted === "" ? "Search" : `“${wanted}”: ${share}% in the frames drawn`;
+  return `${((100 * covered) / root.width).toFixed(1)}%`;
+}
+
+/** @param {string} wanted */
+function search(wanted) {
+  for (const { group } of boxes) group.classList.remove("match");
+  searchLink.textContent = "…";
+  findMatches(wanted).then(
+    (matches) => {
+      for (const { group } of matches) group.classList.add("match");
+      searchLink.textContent = wanted
+        ? `“${wanted}”: ${shareOf(matches)} in the frames drawn`
+        : "Search";
+    },
+    (error) => (searchLink.textContent = error.message),
+  );
 }
 
 for (const box of boxes) box.group.addEventListener("click", () => zoomTo(box));
-searchLink.addEventListener("click", () => search((prompt("Search for") ?? "").toLowerCase()));
+searchLink.addEventListener("click", () =>
+  search(prompt("Search for text, or a /regular expression/") ?? ""),
+);
 addEventListener("keydown", (event) => event.key === "Escape" && zoomTo(root));
 search("");

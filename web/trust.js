@@ -1,7 +1,7 @@
 // What a recording lost, cut and left unnamed, however little. The caveats say what matters.
 
 import { formatCount, formatPercent, plural } from "./format.js";
-/** @import { Finding, Recording } from "./profile.js" */
+/** @import { Finding, Head, Quality, Recording } from "./head.js" */
 
 /**
  * @typedef {object} Check
@@ -18,22 +18,23 @@ const adviceOn = (findings, describe) =>
     .sort((a, b) => b.count - a.count)
     .map((finding) => ({ what: describe(finding), remedy: finding.remedy }));
 
-/** @type {(recording: Recording) => Check} */
-function checkSamples({ loaded, lost, losses }) {
+/** @type {(recording: Recording, eventCount: number) => Check} */
+function checkSamples({ loaded, lost, losses }, eventCount) {
   const advice = adviceOn(losses, ({ count, cause }) => `${formatCount(count)} ${cause}`);
   return {
     id: "losses",
-    title: "Samples kept",
+    title: eventCount > 1 ? "Samples kept, of all events" : "Samples kept",
     figure: formatPercent(loaded, loaded + lost),
     verdict: lost > 0 ? `${plural(lost, "sample")} lost` : "None was lost",
     advice,
   };
 }
 
-/** @type {(recording: Recording) => Check} */
-function checkStacks({ hasStacks, cuts, samples, unseen, whole }) {
+/** @type {(quality: Quality, hasArcs: boolean) => Check} */
+function checkStacks({ hasStacks, cuts, samples, unseen, whole }, hasArcs) {
   const cut = cuts.reduce((sum, { count }) => sum + count, 0);
-  const none = { what: "Callers were not recorded", remedy: "record with operf -g" };
+  const what = hasArcs ? "OProfile kept only who called whom" : "Callers were not recorded";
+  const none = { what, remedy: "record with operf -g" };
   return {
     id: "stacks",
     title: "Whole stacks",
@@ -45,7 +46,7 @@ function checkStacks({ hasStacks, cuts, samples, unseen, whole }) {
   };
 }
 
-/** @type {(recording: Recording) => Check} */
+/** @type {(quality: Quality) => Check} */
 function checkNames({ nameless, unnamed, samples }) {
   return {
     id: "names",
@@ -59,6 +60,8 @@ function checkNames({ nameless, unnamed, samples }) {
   };
 }
 
-/** @type {(recording: Recording) => Check[]} */
-export const checksOf = (recording) =>
-  [checkSamples, checkStacks, checkNames].map((check) => check(recording));
+/** @type {(head: Head, recording: Recording, quality: Quality | undefined) => Check[]} */
+export const checksOf = ({ arcs, events }, recording, quality) => [
+  checkSamples(recording, events.length),
+  ...(quality?.samples ? [checkStacks(quality, arcs.length > 0), checkNames(quality)] : []),
+];

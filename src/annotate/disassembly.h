@@ -1,6 +1,7 @@
 /* The output of objdump(1) for some functions, with the samples of each instruction. */
 #pragma once
 
+#include "annotate/objdump.h"
 #include "annotate/source_text.h"
 #include "profile/table.h"
 
@@ -11,13 +12,6 @@ struct listing_line {
     const char *instruction; /* if this is one, the part of `text` after its address; else NULL */
     uint64_t elf_address;    /* of the instruction */
 };
-
-/* Returns the `size` bytes of a function, from its file; or NULL if they are not at hand, or are
- * over 16 MiB. Free them with g_free(). */
-uint8_t *profile_function_bytes(const struct profile_function *function);
-
-/* Returns why the code of `image` is not at hand, or NULL if it is. */
-const char *profile_disassembly_obstacle(const struct profile_image *image);
 
 /* Disassembles `functions`, rows with details, all of one image whose code is at hand. They are
  * listed in their order; but over 50 are listed by address, so that objdump can run just once.

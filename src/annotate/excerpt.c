@@ -1,33 +1,34 @@
 #include "annotate/excerpt.h"
 
-#include "annotate/disassembly.h"
+#include "annotate/assembly.h"
+#include "annotate/hot_code.h"
 #include "profile/binaries.h"
 
 enum {
-    EXCERPTS_MAX = 30,
-    FUNCTION_SIZE_MAX = 1 << 20,
     WHOLE_FUNCTION_MAX = 1500, /* instructions; of a longer one, only those near samples */
     INSTRUCTION_CONTEXT = 8,
     LINE_CONTEXT = 4,
     LINE_LENGTH_MAX = 1000, /* characters */
 };
-#define HOT_PERCENT 0.1
 
 #define LEFT_OUT "opview --no-source left it out"
 
-struct instruction {
-    uint64_t elf_address;
-    const char *text;
-    const struct profile_place *place;
-    bool is_sampled, is_kept, follows_gap;
+/* A source file, which is read once for all the excerpts of an image. */
+struct known_source {
+    source_text *text; /* or NULL, and then: */
+    GError *error;
+};
+
+struct sources {
+    const struct source_search *search; /* or NULL */
+    idmap numbers;                      /* file and image -> 1 + index */
+    GArray *known;                      /* of known_source */
 };
 
 /* The making of one excerpt. */
 struct draft {
-    const profile_table *table;
-    const struct source_search *search; /* or NULL */
-    const struct row *row;
-    GArray *instructions;
+    struct sources *sources;
+    const struct hot_code *code;
     GPtrArray *places;  /* whose lines are to be shown */
     idmap line_numbers; /* file and line -> 1 + index among those shown */
     struct excerpt excerpt;
@@ -42,75 +43,47 @@ static const struct profile_place *line_to_show(const struct profile_place *plac
 
 static const struct profile_place *line_at(const struct draft *draft, uint64_t elf_address)
 {
-    return line_to_show(
-        profile_slice_place_at(&draft->table->slice, draft->row->function, elf_address));
+    return line_to_show(profile_place_at(draft->code->function, elf_address));
 }
 
-static const struct profile_place *line_of(const struct draft *draft,
-                                           const struct profile_frame *frame)
+/* Goes out from one line of a frame to the line that inlined it. Returns NULL at the end. */
+static const struct profile_place *next_line(const struct profile_place *line)
 {
-    return line_to_show(profile_slice_place(&draft->table->slice, frame));
+    return line->caller != NULL ? line_to_show(line->caller) : NULL;
 }
 
-static const struct profile_frame *sampled_frame(const struct draft *draft, unsigned index)
-{
-    return ((const struct row *)draft->row->details->pdata[index])->frame;
-}
+/* Declares `line`, and points it at each of the lines that a frame's samples count for. */
+#define FRAME_FOR_EACH_LINE(line, frame)                                                      \
+    for (const struct profile_place *line = line_to_show(profile_frame_place(frame)); (line); \
+         (line) = next_line(line))
 
-static void keep_the_relevant(GArray *instructions)
+static void add_instructions(struct draft *draft, const struct assembly *assembly)
 {
-    struct instruction *all = (void *)instructions->data;
-    for (unsigned i = 0; i < instructions->len; i++) {
-        all[i].is_kept |= instructions->len <= WHOLE_FUNCTION_MAX;
-        for (unsigned near = i - MIN(i, INSTRUCTION_CONTEXT);
-             all[i].is_sampled && near < MIN(i + INSTRUCTION_CONTEXT + 1, instructions->len);
-             near++)
-            all[near].is_kept = true;
+    const GArray *all = assembly->instructions;
+    const GPtrArray *frames = draft->code->frames;
+    g_autofree bool *is_near_sample = g_new0(bool, all->len);
+    for (unsigned i = 0; i < frames->len; i++) {
+        size_t after =
+            ARRAY_COUNT_AT_MOST(all, struct instruction, profile_frame_address(frames->pdata[i]));
+        for (size_t near = after - MIN(after, INSTRUCTION_CONTEXT + 1);
+             near < MIN(after + INSTRUCTION_CONTEXT, all->len); near++)
+            is_near_sample[near] = true;
     }
 
-    unsigned kept = 0;
     bool is_in_gap = false;
-    ARRAY_FOR_EACH (struct instruction, instruction, instructions) {
-        instruction->follows_gap = is_in_gap;
-        is_in_gap = !instruction->is_kept;
-        if (instruction->is_kept)
-            all[kept++] = *instruction;
-    }
-    g_array_set_size(instructions, kept);
-}
-
-/* Returns why it could not, or NULL. */
-static char *disassemble(struct draft *draft)
-{
-    const struct profile *profile = draft->table->profile;
-    const struct profile_function *function = draft->row->function;
-    if (draft->search == NULL)
-        return g_strdup(LEFT_OUT);
-    if (profile_disassembly_obstacle(function->image) != NULL)
-        return g_strdup(profile_disassembly_obstacle(function->image));
-    if (function->size > FUNCTION_SIZE_MAX)
-        return g_strdup("the function is over 1 MiB long; see it with opannotate --assembly");
-
-    g_autoptr(GPtrArray) rows = g_ptr_array_new();
-    g_ptr_array_add(rows, (void *)draft->row);
-    char *arguments[] = {profile->demangling != DEMANGLE_NONE ? "--demangle" : NULL, NULL};
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GArray) lines = profile_disassemble(draft->table, rows, arguments, NULL, &error);
-    if (lines == NULL)
-        return g_strdup(error->message);
-
-    ARRAY_FOR_EACH (const struct listing_line, line, lines) {
-        if (line->instruction == NULL)
+    for (unsigned i = 0; i < all->len; i++) {
+        const struct instruction *instruction = &g_array_index(all, struct instruction, i);
+        bool follows_gap = is_in_gap;
+        is_in_gap = all->len > WHOLE_FUNCTION_MAX && !is_near_sample[i];
+        if (is_in_gap)
             continue;
-        struct instruction instruction = {
-            .elf_address = line->elf_address,
-            .text = profile_keep(profile, line->instruction),
-            .is_sampled = line->samples != NULL,
+        struct excerpt_instruction shown = {
+            .elf_address = instruction->elf_address,
+            .text = assembly_text(assembly, instruction),
+            .follows_gap = follows_gap,
         };
-        g_array_append_val(draft->instructions, instruction);
+        g_array_append_val(draft->excerpt.instructions, shown);
     }
-    keep_the_relevant(draft->instructions);
-    return draft->instructions->len == 0 ? g_strdup("objdump listed no instructions") : NULL;
 }
 
 static void add_place(struct draft *draft, const struct profile_place *place)
@@ -129,13 +102,13 @@ static int compare_places(const void *left, const void *right, void *first_file)
 /* The function's own file comes first. */
 static void gather_places(struct draft *draft)
 {
-    add_place(draft, line_at(draft, draft->row->function->elf_address));
-    ARRAY_FOR_EACH (struct instruction, instruction, draft->instructions) {
-        instruction->place = line_at(draft, instruction->elf_address);
-        add_place(draft, instruction->place);
+    add_place(draft, line_at(draft, draft->code->function->elf_address));
+    ARRAY_FOR_EACH (struct excerpt_instruction, instruction, draft->excerpt.instructions)
+        add_place(draft, line_at(draft, instruction->elf_address));
+    for (unsigned i = 0; i < draft->code->frames->len; i++) {
+        FRAME_FOR_EACH_LINE (line, draft->code->frames->pdata[i])
+            add_place(draft, line);
     }
-    for (unsigned i = 0; i < draft->row->details->len; i++)
-        add_place(draft, line_of(draft, sampled_frame(draft, i)));
 
     if (draft->places->len > 0) {
         const struct profile_place *first = draft->places->pdata[0];
@@ -143,14 +116,31 @@ static void gather_places(struct draft *draft)
     }
 }
 
-static source_text *read_source(struct draft *draft, const struct profile_place *last)
+static const source_text *read_source(struct draft *draft, const struct profile_place *last)
 {
-    g_autoptr(GError) error = NULL;
-    source_text *source =
-        draft->search != NULL ? source_text_read(draft->search, last, &error) : NULL;
-    if (source == NULL && draft->excerpt.no_source == NULL)
-        draft->excerpt.no_source = g_strdup(error != NULL ? error->message : LEFT_OUT);
-    return source;
+    struct sources *sources = draft->sources;
+    uint32_t index =
+        idmap_intern(&sources->numbers, last->file->normalized->index, last->function->image->index,
+                     sources->known, &(struct known_source){0});
+    struct known_source *source = &g_array_index(sources->known, struct known_source, index);
+
+    /* A file that lacks a line is read again, to be refused. */
+    if (source->text != NULL && last->line > source->text->lines->len)
+        g_clear_pointer(&source->text, source_text_free);
+    if (sources->search != NULL && source->text == NULL && source->error == NULL)
+        source->text = source_text_read(sources->search, last, &source->error);
+
+    if (source->text == NULL && draft->excerpt.no_source == NULL)
+        draft->excerpt.no_source =
+            g_strdup(source->error != NULL ? source->error->message : LEFT_OUT);
+    return source->text;
+}
+
+static void clear_source(void *data)
+{
+    struct known_source *source = data;
+    source_text_free(source->text);
+    g_clear_error(&source->error);
 }
 
 /* A minified script may be all on one line. */
@@ -166,7 +156,7 @@ static char *shortened(const char *line)
 static void add_file(struct draft *draft, struct profile_place *const *places, unsigned count)
 {
     const struct profile_source_file *file = places[0]->file->normalized;
-    g_autoptr(source_text) source = read_source(draft, places[count - 1]);
+    const source_text *source = read_source(draft, places[count - 1]);
     uint64_t context = source != NULL ? LINE_CONTEXT : 0;
     uint64_t length = source != NULL ? source->lines->len : 0;
 
@@ -186,15 +176,12 @@ static void add_file(struct draft *draft, struct profile_place *const *places, u
     g_array_append_val(draft->excerpt.files, shown);
 }
 
-static const char *explain_lack_of_lines(const profile_slice *slice,
-                                         const struct profile_image *image)
+static const char *explain_lack_of_lines(const struct profile_image *image)
 {
     if (image->recorded.kind == IMAGE_JIT)
         return "the runtime that generated this code gave no lines for it";
     if (profile_image_is_source(image))
         return "its runtime gave no lines for it";
-    if (profile_slice_hides_lines(slice, image))
-        return "only one of the two builds has lines; build both with -g";
     if (profile_image_description(image) == NULL)
         return profile_image_absence(image);
     if (profile_image_debug_obstacle(image) != NULL)
@@ -215,8 +202,7 @@ static void add_files(struct draft *draft)
     }
 
     if (draft->places->len == 0)
-        draft->excerpt.no_source =
-            g_strdup(explain_lack_of_lines(&draft->table->slice, draft->row->image));
+        draft->excerpt.no_source = g_strdup(explain_lack_of_lines(draft->code->function->image));
 }
 
 /* Returns the index of `place` among the lines of all the files, or -1 if it is NULL. */
@@ -227,55 +213,43 @@ static int line_index(struct draft *draft, const struct profile_place *place)
     return (int)*idmap_slot(&draft->line_numbers, place->file->normalized->index, place->line) - 1;
 }
 
-static void add_instructions(struct draft *draft)
+static void add_address(struct draft *draft, const struct profile_frame *frame)
 {
-    ARRAY_FOR_EACH (const struct instruction, instruction, draft->instructions) {
-        struct excerpt_instruction shown = {
-            .elf_address = instruction->elf_address,
-            .text = instruction->text,
-            .line = line_index(draft, instruction->place),
-            .follows_gap = instruction->follows_gap,
-        };
-        g_array_append_val(draft->excerpt.instructions, shown);
+    size_t before = ARRAY_COUNT_AT_MOST(draft->excerpt.instructions, struct excerpt_instruction,
+                                        profile_frame_address(frame));
+    struct excerpt_address address = {
+        .frame = frame, .instruction = (int)before - 1, .lines = ARRAY_NEW(int)};
+    FRAME_FOR_EACH_LINE (line, frame) {
+        int index = line_index(draft, line);
+        g_array_append_val(address.lines, index);
     }
+    g_array_append_val(draft->excerpt.addresses, address);
 }
 
-static void add_addresses(struct draft *draft)
+/* `assembly` is NULL if it is to be left out. */
+static struct excerpt make_excerpt(struct sources *sources, const struct hot_code *code,
+                                   const struct assembly *assembly)
 {
-    for (unsigned i = 0; i < draft->row->details->len; i++) {
-        const struct profile_frame *frame = sampled_frame(draft, i);
-        uint64_t elf_address = profile_frame_address(frame);
-        size_t before = ARRAY_COUNT_AT_MOST(draft->instructions, struct instruction, elf_address);
-        struct excerpt_address address = {
-            .frame = frame,
-            .instruction = (int)before - 1,
-            .line = line_index(draft, line_of(draft, frame)),
-        };
-        g_array_append_val(draft->excerpt.addresses, address);
-    }
-}
-
-static struct excerpt make_excerpt(const profile_table *table, const struct row *row,
-                                   const struct source_search *search)
-{
-    g_autoptr(GArray) instructions = ARRAY_NEW(struct instruction);
     g_autoptr(GPtrArray) places = g_ptr_array_new();
     struct draft draft = {
-        .table = table,
-        .search = search,
-        .row = row,
-        .instructions = instructions,
+        .sources = sources,
+        .code = code,
         .places = places,
-        .excerpt.function = row->function,
+        .excerpt.function = code->function,
         .excerpt.files = ARRAY_NEW(struct excerpt_file),
         .excerpt.instructions = ARRAY_NEW(struct excerpt_instruction),
         .excerpt.addresses = ARRAY_NEW(struct excerpt_address),
+        .excerpt.no_assembly = g_strdup(assembly != NULL ? assembly->absence : LEFT_OUT),
     };
-    draft.excerpt.no_assembly = disassemble(&draft);
+    if (assembly != NULL)
+        add_instructions(&draft, assembly);
     gather_places(&draft);
     add_files(&draft);
-    add_instructions(&draft);
-    add_addresses(&draft);
+
+    ARRAY_FOR_EACH (struct excerpt_instruction, instruction, draft.excerpt.instructions)
+        instruction->line = line_index(&draft, line_at(&draft, instruction->elf_address));
+    for (unsigned i = 0; i < code->frames->len; i++)
+        add_address(&draft, code->frames->pdata[i]);
     idmap_clear(&draft.line_numbers);
     return draft.excerpt;
 }
@@ -288,6 +262,10 @@ static void clear_excerpt(void *data)
             g_free(line->text);
         g_array_unref(file->lines);
     }
+    ARRAY_FOR_EACH (struct excerpt_instruction, instruction, excerpt->instructions)
+        g_free(instruction->text);
+    ARRAY_FOR_EACH (struct excerpt_address, address, excerpt->addresses)
+        g_array_unref(address->lines);
     g_array_unref(excerpt->files);
     g_array_unref(excerpt->instructions);
     g_array_unref(excerpt->addresses);
@@ -295,46 +273,23 @@ static void clear_excerpt(void *data)
     g_free(excerpt->no_assembly);
 }
 
-static double largest_share(const profile_table *table, const struct row *row)
-{
-    double share = 0;
-    for (unsigned i = 0; i < profile_table_width(table); i++)
-        share = MAX(share, profile_table_percent(table, row, i, NULL));
-    return share;
-}
-
-static int compare_shares(const void *left, const void *right, void *table)
-{
-    return COMPARE(largest_share(table, *(void *const *)right),
-                   largest_share(table, *(void *const *)left));
-}
-
 GArray *excerpts_of_hottest(const profile_slice *slice, const struct source_search *search)
 {
-    struct table_request request = {
-        .level = LEVEL_FUNCTION,
-        .merging = MERGE_ALL_BUT_EVENTS,
-        .details = true,
-    };
-    g_autoptr(profile_table) table = profile_table_new(slice, &request);
-    g_autoptr(GPtrArray) rows = profile_table_filter(table, table->rows, NULL, HOT_PERCENT);
-    g_ptr_array_sort_with_data(rows, compare_shares, table);
+    g_autoptr(GArray) hot = profile_find_hot_code(slice);
+    g_autoptr(GArray) assemblies = search != NULL ? assemblies_of(hot) : NULL;
 
-    /* A function whose code is not at hand is listed for the sake of the reason, and costs nothing,
-     * so it does not take the place of one whose code is. */
+    g_autoptr(GArray) known = ARRAY_NEW(struct known_source);
+    g_array_set_clear_func(known, clear_source);
+    struct sources sources = {.search = search, .known = known};
+
     GArray *excerpts = ARRAY_NEW(struct excerpt);
     g_array_set_clear_func(excerpts, clear_excerpt);
-    unsigned native_room = EXCERPTS_MAX, source_room = EXCERPTS_MAX;
-    for (unsigned i = 0; i < rows->len; i++) {
-        const struct row *row = rows->pdata[i];
-        bool is_source = profile_image_is_source(row->image);
-        unsigned *room = is_source ? &source_room : &native_room;
-        if (*room == 0 || !profile_function_has_extent(row->function) || row->details == NULL)
-            continue;
-        struct excerpt excerpt = make_excerpt(table, row, search);
+    for (unsigned i = 0; i < hot->len; i++) {
+        struct excerpt excerpt =
+            make_excerpt(&sources, &g_array_index(hot, struct hot_code, i),
+                         search != NULL ? &g_array_index(assemblies, struct assembly, i) : NULL);
         g_array_append_val(excerpts, excerpt);
-        if (is_source || profile_disassembly_obstacle(row->image) == NULL)
-            (*room)--;
     }
+    idmap_clear(&sources.numbers);
     return excerpts;
 }

@@ -18,24 +18,25 @@ struct excerpt_file {
 
 struct excerpt_instruction {
     uint64_t elf_address;
-    const char *text; /* printable */
+    char *text;       /* printable */
     int line;         /* its index among the lines of all the files, or -1 */
     bool follows_gap; /* instructions were left out just before it */
 };
 
 struct excerpt_address {
     const struct profile_frame *frame;
-    int instruction, line; /* indexes, or -1 */
+    int instruction; /* its index, or -1 */
+    GArray *lines;   /* of int: the index of its line, and then of those that inlined that */
 };
 
 struct excerpt {
     const struct profile_function *function;
     GArray *files;        /* of excerpt_file; the function's own comes first */
     GArray *instructions; /* of excerpt_instruction; of a long function, only those near samples */
-    GArray *addresses;    /* of excerpt_address, for each that has samples */
+    GArray *addresses;    /* of excerpt_address, for each that is in some stack */
     char *no_source, *no_assembly; /* why that is missing, with the remedy; or NULL */
 };
 
-/* Returns a GArray of excerpt, the hottest first. If `search` is NULL, they have no source text and
- * no instructions. */
+/* Returns a GArray of excerpt, for the functions that hot_code.h chooses. If `search` is NULL, they
+ * have no source text and no instructions. */
 GArray *excerpts_of_hottest(const profile_slice *slice, const struct source_search *search);

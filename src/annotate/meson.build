@@ -1,4 +1,4 @@
 uses = ['base', 'image', 'jit', 'profile']
 needs = []
-names = ['annotation', 'disassembly', 'excerpt', 'hot_spots', 'script_fit', 'source_fit',
-         'source_text']
+names = ['annotation', 'assembly', 'disassembly', 'excerpt', 'hot_code', 'hot_spots', 'objdump',
+         'script_fit', 'source_fit', 'source_text']

@@ -3,29 +3,71 @@
 #include "base/terminal.h"
 #include "export/assets.h"
 #include "export/page_code.h"
-#include "export/page_data.h"
 #include "export/page_facts.h"
+#include "export/page_hardware.h"
+#include "export/page_heap.h"
 #include "export/page_samples.h"
+#include "export/page_waits.h"
 #include "profile/binaries.h"
 #include "profile/difference.h"
 
-/* The browser is told to refuse every request. Tools that drive a browser need eval. */
+/* The browser is told to refuse every request. Tools that drive a browser need eval, and the search
+ * runs regular expressions in a worker. */
 #define POLICY                                                                                  \
     "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; " \
-    "img-src data:"
+    "img-src data:; worker-src blob:"
+
+void page_adapt_query(struct profile_query *query)
+{
+    query->wants_moments = true;
+    query->wants_details = true;
+    query->wants_waits = true;
+    query->wants_stack_variants = true;
+}
+
+static json_t *describe_words(char *const *words)
+{
+    json_t *array = json_array();
+    for (; words != NULL && *words != NULL; words++)
+        json_array_append_new(array, printable(*words));
+    return array;
+}
 
 static char *encode(const struct page_request *request, GError **error)
 {
-    g_auto(page_data) data = page_data_make();
-    g_autoptr(page_tree) tree = page_tree_new(request->slice, request->base);
-    page_tree_write(tree, &data);
-    g_autofree uint32_t *spots = page_code_write(request, tree, data.head);
-    if (!page_samples_write(request, tree, spots, &data, error))
+    const profile_slice *slice = request->slice, *base = request->base;
+    g_auto(page_events) events = {0};
+    if (!page_events_find(&events, request, error))
         return NULL;
-    profile_warn_of_debug_files(request->slice->profile);
-    set(data.head, "recording", page_facts(request->slice));
-    set(data.head, "base", request->base != NULL ? page_facts(request->base) : json_null());
-    set(data.head, "caveats", page_caveats(request->slice, request->base));
+
+    g_auto(page_data) data = page_data_make();
+    g_autoptr(page_labels) labels = page_labels_new(slice, base);
+    g_autoptr(page_threads) threads = page_threads_new(slice->profile, data.head);
+    g_autofree uint32_t *spots = page_code_write(request, labels, data.head);
+    g_autoptr(page_tree) tree = page_tree_new(request, labels, spots);
+    struct page_parts parts = {
+        .request = request,
+        .events = events,
+        .time = page_time_choose(request),
+        .labels = labels,
+        .threads = threads,
+        .spots = spots,
+        .tree = tree,
+    };
+    page_tree_write(tree, &data);
+    page_samples_write(&parts, &data);
+    set(data.head, "waits", page_waits(&parts));
+    set(data.head, "topdown", base == NULL ? page_topdown(slice, labels) : json_array());
+    set(data.head, "branches", base == NULL ? page_branches(slice, labels) : json_null());
+    page_labels_write(labels, data.head);
+
+    page_time_write(&parts.time, slice->profile, data.head);
+    set(data.head, "liveBytes", page_heap_curve(slice->profile, page_time_span(&parts.time)));
+    set(data.head, "events", page_events_describe(&events, request));
+    set(data.head, "words", describe_words(request->selecting_words));
+    profile_warn_of_debug_files(slice->profile);
+    set(data.head, "recording", page_facts(slice));
+    set(data.head, "base", base != NULL ? page_facts(base) : json_null());
     return page_data_encode(&data);
 }
 
@@ -55,9 +97,11 @@ GString *export_page(const struct page_request *request, GError **error)
                     "<meta http-equiv=\"Content-Security-Policy\" content=\"" POLICY "\">\n"
                     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
                     "<meta name=\"generator\" content=\"Opsis " OPSIS_VERSION "\">\n"
-                    "<title>%s \u00b7 Opsis</title>\n<style>\n%s</style>\n%s"
+                    "<title>%s \u00b7 Opsis</title>\n<script>\n%s</script>\n"
+                    "<style>\n%s</style>\n%s"
                     "<div id=\"profile\" hidden>%s</div>\n"
                     "<script type=\"module\">\n%s</script>\n</html>\n",
-                    title, asset_page_style, asset_page_body, data, asset_page_script);
+                    title, asset_page_guard, asset_page_style, asset_page_body, data,
+                    asset_page_script);
     return page;
 }

@@ -30,61 +30,52 @@ static json_t *instructions_of(const struct excerpt *excerpt)
     return array;
 }
 
-/* Returns the samples of `slice` once for each frame that the page may show as their innermost. */
-static profile_slice with_every_leaf(const profile_slice *slice)
+static json_t *describe_spot(size_t listing, const struct excerpt_address *address)
 {
-    const struct profile *profile = slice->profile;
-    profile_slice all = profile_slice_narrow(slice, (struct slice_filter){0});
-    SLICE_FOR_EACH (tally, slice) {
-        struct profile_tally other = *tally;
-        other.stack = tally->stack_without_internals;
-        if (other.stack != 0 &&
-            profile_stack_frame(profile, other.stack) != profile_stack_frame(profile, tally->stack))
-            g_array_append_val((GArray *)all.tallies, other);
-    }
-    return all;
+    json_t *lines = json_array();
+    ARRAY_FOR_EACH (const int, line, address->lines)
+        json_array_append_new(lines, json_integer(*line));
+    return json_pack("[o,i,o]", number(listing), address->instruction, lines);
 }
 
-/* An excerpt has one frame for each line of a source, which stands for all the ways it was run. */
-static void share_spots_of_lines(const struct profile *profile, uint32_t *spot_of_frame)
+/* A line of a source has a frame for each of the ways in which it was run, and they share a spot.
+ */
+static uint32_t spot_key(const struct profile_frame *frame)
 {
-    g_auto(idmap) spots = {0};
-    ARRAY_FOR_EACH (const struct profile_frame, frame, profile->frames) {
-        uint32_t spot = spot_of_frame[profile_frame_index(frame)];
-        if (spot != 0 && profile_image_is_source(frame->image))
-            *idmap_slot(&spots, profile_frame_place(frame)->index, 0) = spot;
-    }
-    ARRAY_FOR_EACH (const struct profile_frame, frame, profile->frames) {
-        if (profile_image_is_source(frame->image))
-            spot_of_frame[profile_frame_index(frame)] =
-                idmap_get(&spots, profile_frame_place(frame)->index, 0);
-    }
+    return profile_image_is_source(frame->image) ? profile_frame_place(frame)->index
+                                                 : profile_frame_index(frame);
 }
 
-uint32_t *page_code_write(const struct page_request *request, const page_tree *tree, json_t *head)
+uint32_t *page_code_write(const struct page_request *request, page_labels *labels, json_t *head)
 {
-    g_auto(profile_slice) leaves = with_every_leaf(request->slice);
+    /* A comparison may hide the lines of an image, but a listing is of the later profile alone. */
+    const struct profile *profile = request->slice->profile;
     g_autoptr(GArray) excerpts =
-        excerpts_of_hottest(&leaves, request->has_code ? &request->search : NULL);
-    uint32_t *spot_of_frame = g_new0(uint32_t, request->slice->profile->frames->len);
+        excerpts_of_hottest(&profile->selected, request->has_code ? &request->search : NULL);
+    uint32_t *spot_of_frame = g_new0(uint32_t, profile->frames->len);
     json_t *listings = json_array(), *spots = json_array();
+    g_auto(idmap) spot_numbers = {0};
 
     ARRAY_FOR_EACH (const struct excerpt, excerpt, excerpts) {
-        int index = (int)json_array_size(listings);
+        size_t index = json_array_size(listings);
+        const struct profile_frame *frame =
+            g_array_index(excerpt->addresses, struct excerpt_address, 0).frame;
         json_t *object = append_object(listings);
-        set(object, "label", number(page_tree_label_of(tree, excerpt->function)));
+        set(object, "label", number(page_labels_function(labels, frame)));
         set(object, "files", files_of(excerpt));
         set(object, "instructions", instructions_of(excerpt));
         set(object, "noSource", printable(excerpt->no_source ?: ""));
         set(object, "noAssembly", printable(excerpt->no_assembly ?: ""));
 
         ARRAY_FOR_EACH (const struct excerpt_address, address, excerpt->addresses) {
-            json_array_append_new(spots,
-                                  json_pack("[i,i,i]", index, address->instruction, address->line));
-            spot_of_frame[profile_frame_index(address->frame)] = (uint32_t)json_array_size(spots);
+            uint32_t *spot = idmap_slot(&spot_numbers, index, spot_key(address->frame));
+            if (*spot == 0) {
+                json_array_append_new(spots, describe_spot(index, address));
+                *spot = (uint32_t)json_array_size(spots);
+            }
+            spot_of_frame[profile_frame_index(address->frame)] = *spot;
         }
     }
-    share_spots_of_lines(request->slice->profile, spot_of_frame);
     set(head, "listings", listings);
     set(head, "spots", spots);
     return spot_of_frame;

@@ -2,11 +2,12 @@
  *
  * A column is an array of the narrowest little-endian type that holds all its values: unsigned, of
  * 1, 2 or 4 bytes, or else double. The head's "columns" has [offset, length, width] for each name.
- * web/profile.js is the reader, and declares the types of all the rest of the head. */
+ * web/profile.js is the reader, and web/head.js declares the types of all the rest of the head. */
 #pragma once
 
 #include "base/json_values.h"
 #include "base/text.h"
+#include "profile/profile.h"
 
 typedef struct {
     json_t *head;
@@ -27,4 +28,10 @@ static inline json_t *printable(const char *bytes)
 {
     g_autofree char *shown = text_printable(bytes);
     return json_string(shown);
+}
+
+/* For a number that may be PROFILE_NO_ID. */
+static inline json_t *id_or_null(uint32_t id)
+{
+    return id != PROFILE_NO_ID ? number(id) : json_null();
 }

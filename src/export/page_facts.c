@@ -2,6 +2,7 @@
 
 #include "export/page_data.h"
 #include "profile/caveats.h"
+#include "profile/heap_totals.h"
 #include "profile/path_filter.h"
 #include "profile/quality.h"
 
@@ -31,7 +32,6 @@ static void set_losses(json_t *facts, const profile_slice *slice)
 
 static void set_stacks(json_t *facts, const profile_slice *slice)
 {
-    const struct profile *profile = slice->profile;
     const struct profile_recording *recording = profile_main_recording(slice);
     stack_counts counts = profile_count_stacks(slice);
     json_t *cuts = json_array();
@@ -44,8 +44,7 @@ static void set_stacks(json_t *facts, const profile_slice *slice)
     set(facts, "samples", number(counts.samples));
     set(facts, "whole", number(counts.whole));
     set(facts, "unseen", number(counts.unseen));
-    set(facts, "hasStacks", json_boolean(profile->run.flags & RUN_STACKS));
-    set(facts, "unwinder", printable(profile->run.unwinder));
+    set(facts, "hasStacks", json_boolean(counts.with_stacks > 0));
 }
 
 static void set_names(json_t *facts, const profile_slice *slice)
@@ -77,6 +76,13 @@ static json_t *list_notes(const profile_slice *slice)
         g_autofree char *selection = profile_describe_selection(slice->profile, events->pdata[i]);
         json_array_append_new(notes, printable(selection));
     }
+
+    if (profile_slice_has_heap(slice)) {
+        g_autofree struct profile_amount *sums = profile_sum_by_event(slice);
+        g_autofree char *exited = profile_explain_exited_blocks(slice->profile, sums);
+        if (exited != NULL)
+            json_array_append_new(notes, printable(exited));
+    }
     return notes;
 }
 
@@ -92,30 +98,26 @@ static const char *check_of(const struct caveat *caveat)
     return NULL;
 }
 
-static json_t *worrying_checks(const profile_slice *slice)
+static json_t *worrying_checks(const GArray *caveats, const struct profile_event *event)
 {
-    g_autoptr(GArray) caveats = profile_judge(slice, NULL);
     json_t *array = json_array();
-    ARRAY_FOR_EACH (struct caveat, caveat, caveats) {
+    ARRAY_FOR_EACH (const struct caveat, caveat, caveats) {
         const char *check = check_of(caveat);
-        if (check != NULL)
+        if (caveat->event == event && check != NULL)
             json_array_append_new(array, text(check));
     }
     return array;
 }
 
-json_t *page_caveats(const profile_slice *slice, const profile_slice *base)
+json_t *page_quality(const profile_slice *slice, const struct profile_event *event,
+                     const GArray *caveats)
 {
-    g_autoptr(GArray) caveats = profile_judge(slice, base);
-    g_autoptr(GArray) lines = caveats_to_lines(slice, caveats);
-    json_t *array = json_array();
-    ARRAY_FOR_EACH (struct caveat_line, line, lines) {
-        json_t *object = append_object(array);
-        set(object, "kind", text(line->caveat->kind));
-        set(object, "cause", printable(line->cause));
-        set(object, "remedy", printable(line->caveat->remedy));
-    }
-    return array;
+    g_auto(profile_slice) own = profile_slice_narrow(slice, (struct slice_filter){.event = event});
+    json_t *quality = json_object();
+    set(quality, "worries", worrying_checks(caveats, event));
+    set_stacks(quality, &own);
+    set_names(quality, &own);
+    return quality;
 }
 
 json_t *page_facts(const profile_slice *slice)
@@ -146,9 +148,7 @@ json_t *page_facts(const profile_slice *slice)
         number(is_whole && run->target != TARGET_SYSTEM ? profile->totals.cpu_ns : 0));
     set(facts, "notes", list_notes(slice));
     set(facts, "warnings", lines_of(profile_warnings(profile)));
-    set(facts, "worries", worrying_checks(slice));
+    set(facts, "unwinder", printable(run->unwinder));
     set_losses(facts, slice);
-    set_stacks(facts, slice);
-    set_names(facts, slice);
     return facts;
 }

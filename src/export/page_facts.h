@@ -5,8 +5,9 @@
 
 #include <jansson.h>
 
-/* Returns what web/profile.js calls a Recording. */
+/* Returns what web/head.js calls a Recording. */
 json_t *page_facts(const profile_slice *slice);
 
-/* Returns the caveats, as profile_judge() finds them. `base` may be NULL. */
-json_t *page_caveats(const profile_slice *slice, const profile_slice *base);
+/* Returns what it calls the Quality of one event. `caveats` are those of `slice` by itself. */
+json_t *page_quality(const profile_slice *slice, const struct profile_event *event,
+                     const GArray *caveats);

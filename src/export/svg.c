@@ -93,6 +93,14 @@ static char *describe_amount(const struct profile_event *event, struct profile_a
     return g_strdup_printf("%" PRIu64 " samples", amount.samples);
 }
 
+/* Tells the script that a box is the root or a thread, or how its name is to be shortened. */
+static const char *class_of(const struct box *box)
+{
+    if (box->depth <= 1)
+        return " class=\"thread\"";
+    return box->node->label->kind == CODE_JIT ? " class=\"generated\"" : "";
+}
+
 static void write_box(FILE *out, const struct profile_event *event, const struct box *box,
                       unsigned y, uint64_t whole)
 {
@@ -101,7 +109,8 @@ static void write_box(FILE *out, const struct profile_event *event, const struct
     bool is_inlined = node->label != NULL && node->label->is_inlined;
 
     g_autofree char *amount = describe_amount(event, box->amounts->total);
-    write_markup(out, "<g><title>%s%s (%s, %.2f%%)</title>", name, is_inlined ? " [inlined]" : "",
+    fprintf(out, "<g%s>", class_of(box));
+    write_markup(out, "<title>%s%s (%s, %.2f%%)</title>", name, is_inlined ? " [inlined]" : "",
                  amount, profile_percent(box->amounts->total.weight, whole));
     fprintf(out, "<rect x=\"%.3f\" y=\"%u\" width=\"%.3f\" height=\"%d\" rx=\"2\"", box->x, y,
             box->width, ROW - 1);
@@ -109,7 +118,9 @@ static void write_box(FILE *out, const struct profile_event *event, const struct
                (is_inlined || colour_of(box) == CODE_OTHER ? 82 : 68) + g_str_hash(name) % 9);
 
     double room = (box->width - 2 * PADDING) / CHARACTER_WIDTH;
-    g_autofree char *label = room >= 4 ? terminal_fit(name, TEXT_NAME, (unsigned)room) : NULL;
+    bool has_room = room >= MIN(4, terminal_columns(name));
+    g_autofree char *label =
+        has_room && room >= 1 ? terminal_fit(name, TEXT_NAME, (unsigned)room) : NULL;
     write_markup(out, "<text x=\"%.1f\" y=\"%u\">%s</text></g>\n", box->x + PADDING, y + ROW - 6,
                  label ?: "");
 }

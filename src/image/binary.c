@@ -216,12 +216,22 @@ void binary_load_names(binary *self)
     symbol_index_load_names(symbols(self));
 }
 
-/* Finds a stub whose target has a name. A resolver's name stands for the target that it chooses. */
-static bool find_stub(binary *self, uint64_t elf_address, struct plt_stub *stub)
+static plt *stubs(binary *self)
 {
     if (self->stubs == NULL)
         self->stubs = plt_new(self->file);
-    if (!plt_lookup(self->stubs, elf_address, stub))
+    return self->stubs;
+}
+
+const char *binary_import_in_slot(binary *self, uint64_t elf_address)
+{
+    return plt_import_in_slot(stubs(self), elf_address);
+}
+
+/* Finds a stub whose target has a name. A resolver's name stands for the target that it chooses. */
+static bool find_stub(binary *self, uint64_t elf_address, struct plt_stub *stub)
+{
+    if (!plt_lookup(stubs(self), elf_address, stub))
         return false;
 
     struct symbol resolver;

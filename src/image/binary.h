@@ -68,6 +68,9 @@ bool binary_function_at(binary *self, uint64_t elf_address, struct symbol *funct
 /* Whether that is a PLT stub. */
 bool binary_is_stub(binary *self, uint64_t elf_address);
 
+/* See plt_import_in_slot(). */
+const char *binary_import_in_slot(binary *self, uint64_t elf_address);
+
 /* Like binary_function_at(), by file offset, which the function's start then also is. */
 bool binary_function_at_offset(binary *self, uint64_t file_offset, struct symbol *function);
 

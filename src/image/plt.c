@@ -154,6 +154,18 @@ static const struct slot *slot_at(plt *self, uint64_t elf_address, size_t tables
     return NULL;
 }
 
+/* Returns the name of the symbol that a slot without a resolver stands for, or NULL. */
+static const char *import_of(plt *self, const struct slot *slot)
+{
+    /* In both classes of file, a symbol begins with the offset of its name. */
+    uint64_t symbol_offset = slot->target * elf_symbol_size(self->imports.word_size);
+    uint64_t name_offset = elf_range_uint(&self->imports, symbol_offset, 4);
+    if (name_offset == 0 ||
+        !elf_range_string(&self->import_names, name_offset, SYMBOL_NAME_MAX, self->target_name))
+        return NULL;
+    return self->target_name->len > 0 ? self->target_name->str : NULL;
+}
+
 /* Fills in the target of a stub that jumps through the slot at `slot_address`. */
 static bool find_target(plt *self, uint64_t slot_address, struct plt_stub *stub)
 {
@@ -163,19 +175,9 @@ static bool find_target(plt *self, uint64_t slot_address, struct plt_stub *stub)
         slot_at(self, slot_address, is_surely_stub ? ALL_TABLES : STUB_TABLES);
     if (slot == NULL)
         return false;
-    stub->target = NULL;
+    stub->target = slot->has_resolver ? NULL : import_of(self, slot);
     stub->resolver = slot->has_resolver ? slot->target : 0;
-    if (slot->has_resolver)
-        return true;
-
-    /* In both classes of file, a symbol begins with the offset of its name. */
-    uint64_t symbol_offset = slot->target * elf_symbol_size(self->imports.word_size);
-    uint64_t name_offset = elf_range_uint(&self->imports, symbol_offset, 4);
-    if (name_offset == 0 ||
-        !elf_range_string(&self->import_names, name_offset, SYMBOL_NAME_MAX, self->target_name))
-        return false;
-    stub->target = self->target_name->str;
-    return self->target_name->len > 0;
+    return slot->has_resolver || stub->target != NULL;
 }
 
 /* sh_entsize is often unset. A short stub is a jump and two bytes of padding. */
@@ -302,4 +304,12 @@ bool plt_lookup(plt *self, uint64_t elf_address, struct plt_stub *stub)
     uint64_t offset = elf_address - stubs.elf_address;
     return self->machine == EM_AARCH64 ? find_arm64_stub(self, &stubs, offset, stub)
                                        : find_x86_stub(self, &stubs, offset, stub);
+}
+
+const char *plt_import_in_slot(plt *self, uint64_t elf_address)
+{
+    if (self->target_name == NULL)
+        find_tables(self);
+    const struct slot *slot = slot_at(self, elf_address, ALL_TABLES);
+    return slot != NULL && !slot->has_resolver ? import_of(self, slot) : NULL;
 }

@@ -26,5 +26,9 @@ void plt_free(plt *self);
 /* Finds the stub that holds `elf_address`. */
 bool plt_lookup(plt *self, uint64_t elf_address, struct plt_stub *stub);
 
+/* Returns the symbol that the loader puts into the global offset table at `elf_address`, or NULL.
+ * The name is valid until the next lookup. */
+const char *plt_import_in_slot(plt *self, uint64_t elf_address);
+
 /* Roughly how many bytes it holds. */
 size_t plt_memory(const plt *self);

@@ -301,15 +301,12 @@ static void note_origin(const struct profile *profile, uint32_t serial)
                            serial);
 }
 
-static void note_native_stack(profile_builder *builder, uint32_t serial, uint64_t number)
+static void note_native_stack(const struct profile *profile, uint32_t serial, uint32_t stack)
 {
-    GArray *origins = builder->profile->origins;
-    if (origins == NULL || number < SESSION_STACK_ROOTS)
+    GArray *origins = profile->origins;
+    if (origins == NULL || stack == 0)
         return;
-    struct profile_native_stack native = {
-        .serial = serial,
-        .stack = g_array_index(builder->stack_indexes, uint32_t, number),
-    };
+    struct profile_native_stack native = {.serial = serial, .stack = stack};
     g_array_append_val(
         g_array_index(origins, struct profile_origin, origins->len - 1).native_stacks, native);
 }
@@ -318,10 +315,13 @@ static void count_sample(profile_builder *builder, const struct session_sample *
                          uint32_t interval)
 {
     struct profile *profile = builder->profile;
-    bool takes_native =
-        profile->frame_choice == FRAMES_NATIVE && record->native_stack >= SESSION_STACK_ROOTS;
-    uint32_t stack = g_array_index(builder->stack_indexes, uint32_t,
-                                   takes_native ? record->native_stack : record->stack);
+    uint32_t stack = g_array_index(builder->stack_indexes, uint32_t, record->stack);
+    uint32_t native_stack =
+        record->native_stack >= SESSION_STACK_ROOTS
+            ? g_array_index(builder->stack_indexes, uint32_t, record->native_stack)
+            : 0;
+    if (profile->frame_choice == FRAMES_NATIVE && native_stack != 0)
+        stack = native_stack;
     struct profile_moment moment = {
         .time_ns = record->time_ns,
         .duration_ns = record->duration_ns,
@@ -329,14 +329,14 @@ static void count_sample(profile_builder *builder, const struct session_sample *
                    .weight = record->weight,
                    .variance = (float)record->error * (float)record->error},
     };
-    moment.serial =
-        tally_table_add(builder->tallies, context_of(builder, record, interval), stack, moment);
+    moment.serial = tally_table_add(builder->tallies, context_of(builder, record, interval), stack,
+                                    profile->keeps_other_choices ? native_stack : 0, moment);
     profile->loaded_samples += record->count;
     builder->recording->samples += record->count;
     builder->last_serial = moment.serial;
     builder->last_weight = record->weight;
     note_origin(profile, moment.serial);
-    note_native_stack(builder, moment.serial, record->native_stack);
+    note_native_stack(profile, moment.serial, native_stack);
 
     if (profile->wait_parts != NULL && record->state != STATE_RUNNING) {
         struct profile_wait_part part = {

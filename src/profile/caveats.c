@@ -251,8 +251,7 @@ static int compare_caveats(const void *left, const void *right)
                ?: COMPARE(b->percent, a->percent) ?: strcmp(a->remedy, b->remedy);
 }
 
-/* An event without samples is judged too, unless the selection is why it has none. */
-static GPtrArray *events_to_judge(const profile_slice *slice)
+GPtrArray *profile_judged_events(const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;
     GPtrArray *events = profile_sampled_events(slice);
@@ -279,7 +278,7 @@ static GArray *judge_alone(const profile_slice *slice)
 {
     GArray *caveats = ARRAY_NEW(struct caveat);
     g_autofree struct profile_amount *sums = profile_sum_by_event(slice);
-    g_autoptr(GPtrArray) events = events_to_judge(slice);
+    g_autoptr(GPtrArray) events = profile_judged_events(slice);
     for (unsigned i = 0; i < events->len; i++) {
         const struct profile_event *event = events->pdata[i];
         struct judging judging = {
@@ -405,7 +404,7 @@ static bool is_outweighed(const GArray *caveats, const struct caveat *caveat)
 
 GArray *caveats_to_lines(const profile_slice *slice, const GArray *caveats)
 {
-    g_autoptr(GPtrArray) events = events_to_judge(slice);
+    g_autoptr(GPtrArray) events = profile_judged_events(slice);
     GArray *lines = ARRAY_NEW(struct caveat_line);
     ARRAY_FOR_EACH (const struct caveat, caveat, caveats) {
         const struct caveat *first = NULL;

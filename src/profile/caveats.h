@@ -27,6 +27,10 @@ struct caveat {
     const char *remedy; /* another */
 };
 
+/* Returns the events of profile_sampled_events(), and then those that were recorded and have no
+ * samples, unless the selection is why. The array does not own them. */
+GPtrArray *profile_judged_events(const profile_slice *slice);
+
 /* Returns a GArray of caveat, by event, then by class, and then the largest first. It is empty if
  * the slice is sound. If it is compared with an `earlier` one, the caveats of that and of the
  * comparison follow, under the slice's own events. Otherwise `earlier` is NULL. */

@@ -124,6 +124,7 @@ static const struct dictionary_location *add_location(dictionary *self,
         g_malloc(sizeof *location + line_count * sizeof(struct dictionary_line));
     *location = (struct dictionary_location){
         .number = self->locations->len,
+        .frame = frame,
         .function = frame->function,
         .elf_address = self->detail == DETAIL_FUNCTIONS ? frame->function->elf_address
                                                         : profile_frame_address(frame),

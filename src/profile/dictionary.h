@@ -47,6 +47,7 @@ struct dictionary_line {
 
 struct dictionary_location {
     uint32_t number;
+    const struct profile_frame *frame;       /* one of those that it stands for */
     const struct profile_function *function; /* whose machine code it is */
     uint64_t elf_address;
     enum code_kind kind;

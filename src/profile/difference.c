@@ -38,8 +38,7 @@ static bool fit_exactly(const column_set *a, const column_set *b)
     return fits;
 }
 
-/* Weights are absolute, so events that were sampled at different rates can be compared. */
-static bool count_the_same(const struct profile_event *a, const struct profile_event *b)
+bool profile_events_count_the_same(const struct profile_event *a, const struct profile_event *b)
 {
     return g_str_equal(a->recorded.name, b->recorded.name) &&
            a->recorded.unit_mask == b->recorded.unit_mask;
@@ -50,7 +49,7 @@ static unsigned column_like(const column_set *columns, const struct profile_even
     unsigned best = PROFILE_NO_ID;
     for (unsigned i = 0; i < columns->all->len; i++) {
         const struct profile_event *other = column_at(columns, i)->event;
-        if (count_the_same(other, event) &&
+        if (profile_events_count_the_same(other, event) &&
             (best == PROFILE_NO_ID || other->recorded.flags == event->recorded.flags))
             best = i;
     }
@@ -82,7 +81,7 @@ GPtrArray *profile_pair_events(const profile_slice *later, const profile_slice *
     for (unsigned i = 0; i < events->len; i++) {
         struct profile_event *match = NULL;
         for (unsigned j = 0; j < candidates->len && match == NULL; j++) {
-            if (count_the_same(events->pdata[i], candidates->pdata[j]))
+            if (profile_events_count_the_same(events->pdata[i], candidates->pdata[j]))
                 match = g_ptr_array_steal_index(candidates, j);
         }
         if (!check_pair(later->profile, events->pdata[i], match, error))

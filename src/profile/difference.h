@@ -23,6 +23,10 @@ const struct profile_function **profile_merge_paired_functions(const profile_sli
                                                                const profile_slice *other,
                                                                bool is_inclusive);
 
+/* Whether events of two profiles can be compared. Weights are absolute, so their rates may differ.
+ */
+bool profile_events_count_the_same(const struct profile_event *a, const struct profile_event *b);
+
 /* Returns, for each of the events of `later` that have samples, the same event of `earlier`. Fails
  * if that lacks one. The array does not own them. */
 GPtrArray *profile_pair_events(const profile_slice *later, const profile_slice *earlier,

@@ -22,6 +22,7 @@ struct group {
 
 struct chooser {
     struct profile *profile;
+    enum frame_choice choice;
     uint8_t *traits; /* by stack */
 
     /* What became of each stack that ends a group, as a part of one without or with HAS_LANGUAGE.
@@ -158,9 +159,9 @@ static void add_label(struct chooser *chooser, uint32_t stack)
 static void list_shown_frames(struct chooser *chooser, struct group group, bool has_language)
 {
     const struct profile *profile = chooser->profile;
-    bool wants_language = profile->frame_choice == FRAMES_LANGUAGE;
+    bool wants_language = chooser->choice == FRAMES_LANGUAGE;
     struct shown shown = {.native = group.native >= SESSION_STACK_ROOTS, .sources = false};
-    if (profile->frame_choice != FRAMES_NATIVE)
+    if (chooser->choice != FRAMES_NATIVE)
         shown = choose_parts(chooser, group, has_language);
 
     g_array_set_size(chooser->labels, 0);
@@ -239,7 +240,7 @@ static uint32_t stand_in_for(struct chooser *chooser, uint32_t stack, uint32_t r
 
 static uint32_t choose(struct chooser *chooser, uint32_t stack)
 {
-    bool wants_language = chooser->profile->frame_choice == FRAMES_LANGUAGE;
+    bool wants_language = chooser->choice == FRAMES_LANGUAGE;
     if (!wants_language && (chooser->traits[stack] & HAS_SOURCE) == 0)
         return stack;
     uint32_t chosen = rewrite(chooser, stack);
@@ -255,30 +256,54 @@ static uint32_t *start_rewriting(const struct profile *profile)
     return rewritten;
 }
 
-/* The new stacks join the old in one tree, where most of them already are. */
-void profile_choose_frames(struct profile *profile)
+static struct chooser chooser_make(struct profile *profile, enum frame_choice choice)
 {
-    bool wants_language = profile->frame_choice == FRAMES_LANGUAGE;
-    if (!wants_language && !profile->has_sources)
-        return;
-
-    g_autofree uint8_t *traits = find_traits(profile);
-    g_autofree uint32_t *without_language = start_rewriting(profile);
-    g_autofree uint32_t *with_language = start_rewriting(profile);
-    g_autoptr(GArray) groups = ARRAY_NEW(struct group);
-    g_autoptr(GArray) labels = ARRAY_NEW(uint32_t);
-    g_autoptr(GArray) places = ARRAY_NEW(struct source_place);
-    struct chooser chooser = {
+    return (struct chooser){
         .profile = profile,
-        .traits = traits,
-        .rewritten = {without_language, with_language},
-        .groups = groups,
-        .labels = labels,
-        .places = places,
+        .choice = choice,
+        .traits = find_traits(profile),
+        .rewritten = {start_rewriting(profile), start_rewriting(profile)},
+        .groups = ARRAY_NEW(struct group),
+        .labels = ARRAY_NEW(uint32_t),
+        .places = ARRAY_NEW(struct source_place),
         .native_placeholder = PROFILE_NO_ID,
         .kernel_placeholder = PROFILE_NO_ID,
     };
+}
 
+static void chooser_clear(struct chooser *chooser)
+{
+    g_free(chooser->traits);
+    g_free(chooser->rewritten[0]);
+    g_free(chooser->rewritten[1]);
+    g_array_unref(chooser->groups);
+    g_array_unref(chooser->labels);
+    g_array_unref(chooser->places);
+}
+
+typedef struct chooser chooser_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(chooser_t, chooser_clear)
+
+/* Call it while the tallies still have the stacks that were recorded. */
+static void keep_other_choices(struct profile *profile)
+{
+    g_auto(chooser_t) language = chooser_make(profile, FRAMES_LANGUAGE);
+    g_auto(chooser_t) native = chooser_make(profile, FRAMES_NATIVE);
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies) {
+        tally->language_stack = choose(&language, tally->stack);
+        tally->native_stack = choose(&native, profile_tally_stack(tally, VARIANT_NATIVE));
+    }
+}
+
+/* The new stacks join the old in one tree, where most of them already are. */
+void profile_choose_frames(struct profile *profile)
+{
+    if (profile->frame_choice != FRAMES_LANGUAGE && !profile->has_sources)
+        return;
+    if (profile->keeps_other_choices)
+        keep_other_choices(profile);
+
+    g_auto(chooser_t) chooser = chooser_make(profile, profile->frame_choice);
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies)
         tally->stack = choose(&chooser, tally->stack);
     for (unsigned i = 0; profile->wakeups != NULL && i < profile->wakeups->len; i++) {

@@ -13,7 +13,8 @@
 
 /* Gives each tally the stack that the profile's `frame_choice` asks for. A stack keeps its root,
  * and has at least one frame; a flat one has just one. It is a step of profile_open(), after
- * profile_builder_settle() and before arcs are derived. It does the same for each waker. */
+ * profile_builder_settle() and before arcs are derived. It does the same for each waker,
+ * and if the profile `keeps_other_choices`, gives each tally those too. */
 void profile_choose_frames(struct profile *profile);
 
 /* Sets `stack_without_internals` in the selected tallies. It is a step of profile_open(), once

@@ -27,8 +27,10 @@ void profile_merge_equal_frames(struct profile *profile)
                                                 new_frames[node.label]);
     }
 
-    ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies)
+    ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies) {
         tally->stack = new_stacks[tally->stack];
+        tally->native_stack = new_stacks[tally->native_stack];
+    }
     ARRAY_FOR_EACH (struct profile_arc, arc, profile->all_arcs) {
         arc->caller = new_frames[arc->caller];
         arc->callee = new_frames[arc->callee];

@@ -43,7 +43,7 @@ static void count_block(void *data, enum session_heap_role role, const struct he
     if (self->profile->intervals != NULL)
         context.interval = profile_interval_of(self->profile, self->recording, block->time_ns);
     struct profile_moment moment = {.time_ns = block->time_ns, .amount = amount};
-    self->last_serial = tally_table_add(self->tallies, context, block->stack, moment);
+    self->last_serial = tally_table_add(self->tallies, context, block->stack, 0, moment);
 }
 
 uint32_t heap_builder_allocate(heap_builder *self, const struct session_allocation *record,

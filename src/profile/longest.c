@@ -6,7 +6,6 @@
 #include "base/timespan.h"
 #include "profile/balance.h"
 #include "profile/stack_paths.h"
-#include "profile/waits.h"
 
 /* Where some of the samples are missing anyway, gaps are allowed up to the length that they would
  * leave only this often. */
@@ -31,9 +30,10 @@ static void keep_longest(GArray *stretches, uint64_t count)
     g_array_set_size(stretches, (unsigned)MIN(stretches->len, count));
 }
 
-static void add_waits(longest_list *list, const profile_slice *slice)
+longest_list longest_list_of_waits(const profile_slice *slice, uint64_t count)
 {
     const struct profile *profile = slice->profile;
+    longest_list list = {.stretches = ARRAY_NEW(struct stretch), .idle = idle_threads_find(slice)};
     g_autoptr(GArray) waits = profile_waits(slice);
     ARRAY_FOR_EACH (struct profile_wait, wait, waits) {
         struct stretch stretch = {
@@ -42,10 +42,13 @@ static void add_waits(longest_list *list, const profile_slice *slice)
             .samples = wait->amount.samples,
             .stack = wait->tally->stack,
             .stack_samples = wait->amount.samples,
+            .wait = *wait,
         };
-        if (wait->number != 0 && !idle_threads_have(&list->idle, profile, wait->tally))
-            g_array_append_val(list->stretches, stretch);
+        if (wait->number != 0 && !idle_threads_have(&list.idle, profile, wait->tally))
+            g_array_append_val(list.stretches, stretch);
     }
+    keep_longest(list.stretches, count);
+    return list;
 }
 
 /* Runs. */
@@ -61,21 +64,13 @@ struct spacing {
     uint64_t gap_ns;    /* the most that may come between two of one run */
 };
 
-static uint64_t period_ns_of(const struct profile_event *event)
-{
-    if (profile_event_is_time(event))
-        return event->period;
-    bool has_rate = event->recorded.frequency_hz != 0 && (event->recorded.flags & EVENT_READ) == 0;
-    return has_rate ? NS_PER_SECOND / event->recorded.frequency_hz : 0;
-}
-
 static const struct profile_event *choose_event(const profile_slice *slice)
 {
     g_autoptr(GPtrArray) events = profile_sampled_events(slice);
     const struct profile_event *chosen = NULL;
     for (unsigned i = 0; i < events->len; i++) {
         const struct profile_event *event = events->pdata[i];
-        if (period_ns_of(event) == 0)
+        if (profile_event_spacing_ns(event) == 0)
             continue;
         if (chosen == NULL || (profile_event_is_time(event) && !profile_event_is_time(chosen)))
             chosen = event;
@@ -96,7 +91,7 @@ static struct spacing spacing_of(const profile_slice *slice, const struct profil
         missed++;
     }
 
-    uint64_t period_ns = period_ns_of(event);
+    uint64_t period_ns = profile_event_spacing_ns(event);
     return (struct spacing){.period_ns = period_ns,
                             .gap_ns = (missed + 1) * period_ns + period_ns / 2};
 }
@@ -275,17 +270,15 @@ bool longest_list_make(longest_list *list, const profile_table *table, uint64_t 
                        GError **error)
 {
     const profile_slice *slice = &table->slice;
-    bool lists_waits = has_waiting(slice) || profile_slice_is_empty(slice);
-    *list = (longest_list){
-        .stretches = ARRAY_NEW(struct stretch),
-        .idle = lists_waits ? idle_threads_find(slice) : idle_threads_none(table->profile),
-    };
-    if (lists_waits) {
-        add_waits(list, slice);
-        keep_longest(list->stretches, count);
+    if (has_waiting(slice) || profile_slice_is_empty(slice)) {
+        *list = longest_list_of_waits(slice, count);
         return true;
     }
 
+    *list = (longest_list){
+        .stretches = ARRAY_NEW(struct stretch),
+        .idle = idle_threads_none(table->profile),
+    };
     if (table->profile->span.since_ns == 0)
         return fail(error, ERROR_USAGE,
                     "--longest needs the times of samples, and this session has none; record with "

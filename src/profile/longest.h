@@ -3,6 +3,7 @@
 
 #include "profile/idle_threads.h"
 #include "profile/table.h"
+#include "profile/waits.h"
 
 /* One wait or one run. */
 struct stretch {
@@ -15,6 +16,8 @@ struct stretch {
     uint32_t stack;
     uint64_t stack_samples;
     uint32_t first_sample; /* private to longest.c */
+
+    struct profile_wait wait; /* zeroed for a run */
 };
 
 static inline uint64_t stretch_length_ns(const struct stretch *stretch)
@@ -36,6 +39,9 @@ typedef struct {
  * must be cleared either way. */
 bool longest_list_make(longest_list *list, const profile_table *table, uint64_t count,
                        GError **error);
+
+/* The same for waits alone. The list borrows from `slice`. */
+longest_list longest_list_of_waits(const profile_slice *slice, uint64_t count);
 
 /* Also accepts a zeroed one. */
 void longest_list_clear(longest_list *list);

@@ -31,19 +31,27 @@ static uint32_t interrupted_stack(const struct profile *profile, uint32_t stack)
     return stack;
 }
 
+/* `trimmed` has what became of each stack so far, or 0. */
+static void trim(const struct profile *profile, uint32_t *trimmed, uint32_t *stack)
+{
+    if (trimmed[*stack] == 0) {
+        uint32_t interrupted = interrupted_stack(profile, *stack);
+        trimmed[*stack] = interrupted >= SESSION_STACK_ROOTS ? interrupted : *stack;
+    }
+    *stack = trimmed[*stack];
+}
+
 void profile_trim_preemptions(struct profile *profile)
 {
     if (!profile_has_states(profile))
         return;
 
-    g_autofree uint32_t *trimmed = g_new0(uint32_t, profile->stacks.nodes->len); /* 0 if unknown */
+    g_autofree uint32_t *trimmed = g_new0(uint32_t, profile->stacks.nodes->len);
     ARRAY_FOR_EACH (struct profile_tally, tally, profile->all_tallies) {
         if (profile_context(profile, tally)->state != STATE_RUNNABLE)
             continue;
-        if (trimmed[tally->stack] == 0) {
-            uint32_t stack = interrupted_stack(profile, tally->stack);
-            trimmed[tally->stack] = stack >= SESSION_STACK_ROOTS ? stack : tally->stack;
-        }
-        tally->stack = trimmed[tally->stack];
+        trim(profile, trimmed, &tally->stack);
+        if (tally->native_stack != 0)
+            trim(profile, trimmed, &tally->native_stack);
     }
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/prefix_tree.h"
+#include "base/timespan.h"
 #include "image/binary.h"
 #include "image/finder.h"
 #include "image/simplifier.h"
@@ -37,6 +38,15 @@ static inline bool profile_event_is_time(const struct profile_event *event)
 static inline bool profile_event_is_heap(const struct profile_event *event)
 {
     return event->recorded.heap_role != HEAP_ROLE_NONE;
+}
+
+/* The time between two samples of a thread that runs, or 0 if they come at no steady rate. */
+static inline uint64_t profile_event_spacing_ns(const struct profile_event *event)
+{
+    if (profile_event_is_time(event))
+        return event->period;
+    bool has_rate = event->recorded.frequency_hz != 0 && (event->recorded.flags & EVENT_READ) == 0;
+    return has_rate ? NS_PER_SECOND / event->recorded.frequency_hz : 0;
 }
 
 /* Whether it is an amount at one moment, which a longer recording does not make larger. */
@@ -156,15 +166,35 @@ struct profile_amount {
     float joint_error; /* the standard error, if all its threads were seen by the same looks */
 };
 
+/* The ways in which a viewer can show one stack. */
+enum stack_variant {
+    VARIANT_AS_CHOSEN,         /* by the profile's `frame_choice` */
+    VARIANT_WITHOUT_INTERNALS, /* likewise, less a runtime's internals beside language frames */
+    VARIANT_LANGUAGE,          /* as FRAMES_LANGUAGE would have it */
+    VARIANT_NATIVE,            /* as FRAMES_NATIVE would */
+    STACK_VARIANTS
+};
+
 struct profile_tally {
     uint32_t context, stack;
     struct profile_amount amount;
     uint32_t serial; /* among tallies and arcs, all together */
 
-    /* `stack` less its internal functions, if it has some beside language frames, and the query
-     * asked for this; otherwise 0. */
-    uint32_t stack_without_internals;
+    /* Each is 0 where `stack` serves; use profile_tally_stack(). */
+    uint32_t stack_without_internals, language_stack, native_stack;
 };
+
+/* Every variant is its `stack`, unless the query asked for variants. */
+static inline uint32_t profile_tally_stack(const struct profile_tally *tally,
+                                           enum stack_variant variant)
+{
+    const uint32_t stacks[STACK_VARIANTS] = {
+        [VARIANT_WITHOUT_INTERNALS] = tally->stack_without_internals,
+        [VARIANT_LANGUAGE] = tally->language_stack,
+        [VARIANT_NATIVE] = tally->native_stack,
+    };
+    return stacks[variant] ?: tally->stack;
+}
 
 /* One sample record: when a part of a tally's amount was taken. */
 struct profile_moment {
@@ -314,6 +344,7 @@ struct profile {
     profile_progress progress;
     enum demangling demangling;
     enum frame_choice frame_choice;
+    bool keeps_other_choices; /* tallies get their `language_stack` and `native_stack` */
 
     struct profile_cache *cache;  /* private to the files of this folder */
     struct warning_log *warnings; /* private to profile.c */

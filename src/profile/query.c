@@ -31,6 +31,7 @@ static struct profile *new_profile_for(const struct profile_query *query)
     struct profile *profile = profile_new();
     profile->demangling = query->demangling;
     profile->frame_choice = query->frame_choice;
+    profile->keeps_other_choices = query->wants_stack_variants && query->frame_choice == FRAMES_ALL;
     profile->progress = query->progress ?: profile->progress;
     profile->window = query->window;
     profile->skipped_ns = query->since_offset_ns;
@@ -97,7 +98,7 @@ static bool finish(struct profile *profile, const struct profile_query *query,
         return false;
     if (query->paths != NULL && query->wants_arcs)
         derive_selected_arcs(profile, query);
-    if (query->wants_stacks_without_internals)
+    if (query->wants_stack_variants)
         profile_hide_internals(profile);
     warn_of_oprofile_images(profile);
     return true;

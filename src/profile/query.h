@@ -38,7 +38,7 @@ struct profile_query {
     bool wants_waits;   /* with their wake-ups */
     bool wants_intervals;
     uint64_t interval_ns; /* their length; or 0 to have one chosen */
-    bool wants_stacks_without_internals;
+    bool wants_stack_variants;
     bool may_download;                /* from debuginfod, for the images that matter */
     bool recorded_names_only;         /* open no file to name what the session does not */
     bool keeps_preemptions;           /* in the stacks of runnable threads; see preemption.h */

@@ -1,5 +1,5 @@
 /* Fills a table: decides which rows each tally counts for. */
-#include "profile/language_blame.h"
+#include "profile/line_charge.h"
 #include "profile/line_reading.h"
 #include "profile/path_filter.h"
 #include "profile/stack_paths.h"
@@ -29,9 +29,7 @@ struct summation {
     enum session_state state;
     const struct profile_image *application;
     const struct group *group;
-    uint32_t call; /* if it is charged to a line for a library call, the stack of that; else 0 */
-    bool has_own_line;           /* or, in code without lines, a function of the user's */
-    struct language_blame blame; /* if it was charged by that; else zeroed */
+    struct line_charge charge; /* at any level but LEVEL_LINE, it is to its own stack */
 };
 
 /* OProfile wants mangled names. The name as shown is accepted too. */
@@ -140,71 +138,13 @@ static struct row *line_row(struct summation *summation, const struct profile_pl
     return row_for(summation, function, place, *item);
 }
 
-static bool is_library(const struct summation *summation, uint32_t stack)
-{
-    return profile_frame_is_library(&summation->table->slice,
-                                    profile_stack_frame(summation->profile, stack));
-}
-
-/* For a call that code without lines made: returns the stack of the nearest function in that image
- * that has a name. If none has, as in a program that exports nothing, returns `caller` itself. */
-static uint32_t nearest_named(const struct summation *summation, uint32_t caller)
-{
-    const struct profile_image *image = profile_stack_frame(summation->profile, caller)->image;
-    STACK_FOR_EACH (stack, summation->profile, caller) {
-        const struct profile_frame *frame = profile_stack_frame(summation->profile, stack);
-        if (frame->image != image)
-            break;
-        if (frame->function->mangled[0] != '\0')
-            return stack;
-    }
-    return caller;
-}
-
-/* Whether a library call counts for the code without lines that made it. A wait always does. Work
- * does unless the library has a line for it, which says more than a function's name. */
-static bool is_charged_to_caller(const struct summation *summation, uint32_t caller,
-                                 const struct profile_place *leaf)
-{
-    const struct profile_function *function =
-        profile_stack_frame(summation->profile, caller)->function;
-    bool is_known = function->size != 0 || function->image->recorded.kind == IMAGE_FILE;
-    return is_known && (summation->state != STATE_RUNNING || leaf->file == NULL);
-}
-
-/* A template from a system header is the user's doing whether or not it was inlined, and so is a
- * call to a library. The stack leads to the user's line, if there is one. */
 static const struct profile_place *charged_place(struct summation *summation)
 {
-    const struct profile_place *leaf =
-        profile_table_place(summation->table, summation->tally->stack);
-    if (summation->table->request.innermost)
-        return leaf;
-
-    struct language_blame *blame = &summation->blame;
-    if (profile_blame_language(&summation->table->slice, summation->tally->stack, blame)) {
-        summation->call = blame->native_call ?: blame->library_call;
-        return profile_table_place(summation->table, blame->line);
-    }
-
-    uint32_t call = 0;
-    STACK_FOR_EACH (stack, summation->profile, summation->tally->stack) {
-        if (is_library(summation, stack)) {
-            call = stack;
-            continue;
-        }
-        const struct profile_place *place = profile_table_place(summation->table, stack);
-        if (place->file == NULL && (call == 0 || !is_charged_to_caller(summation, stack, leaf)))
-            break;
-        if (place->file == NULL)
-            place = profile_table_place(summation->table, nearest_named(summation, stack));
-        if (place->file == NULL || !place->file->is_system) {
-            summation->call = call;
-            summation->has_own_line = true;
-            return place;
-        }
-    }
-    return leaf;
+    const profile_table *table = summation->table;
+    if (!table->request.innermost)
+        summation->charge =
+            profile_charge_line(&table->slice, summation->tally->stack, summation->state);
+    return profile_table_place(table, summation->charge.line);
 }
 
 /* A line can be part of several functions, and its row goes by the one where it costs the most. */
@@ -285,7 +225,7 @@ static uint32_t call_key(struct summation *summation, const struct row *detail)
 
 static void add_detail(struct summation *summation, struct row *row)
 {
-    uint32_t stack = summation->call ?: summation->tally->stack;
+    uint32_t stack = summation->charge.call ?: summation->tally->stack;
     const struct profile_frame *frame = profile_stack_frame(summation->profile, stack);
     struct row pattern = {
         .application = summation->application,
@@ -293,8 +233,8 @@ static void add_detail(struct summation *summation, struct row *row)
         .function = frame->function,
         .frame = frame,
         .stack = stack,
-        .native_call = function_at(summation, summation->blame.native_call),
-        .library_call = function_at(summation, summation->blame.library_call),
+        .native_call = function_at(summation, summation->charge.blame.native_call),
+        .library_call = function_at(summation, summation->charge.blame.library_call),
     };
     uint32_t key;
     switch (summation->table->request.level) {
@@ -307,7 +247,7 @@ static void add_detail(struct summation *summation, struct row *row)
                                                     : profile_frame_index(frame);
         break;
     case LEVEL_LINE:
-        key = summation->call != 0
+        key = summation->charge.call != 0
                   ? call_key(summation, &pattern)
                   : profile_slice_place(&summation->table->slice, frame)->index * 2;
         break;
@@ -341,7 +281,7 @@ static void count_language_sites(struct summation *summation, uint32_t stack)
     for (const struct profile_place *at = profile_table_place(summation->table, stack); at;
          at = at->caller) {
         enum code_owner owner = profile_place_owner(at);
-        if (owner != OWNER_NOBODY && owner <= summation->blame.owner)
+        if (owner != OWNER_NOBODY && owner <= summation->charge.blame.owner)
             count_inclusively(summation, line_row(summation, at));
     }
 }
@@ -350,7 +290,9 @@ static void count_language_sites(struct summation *summation, uint32_t stack)
  * libraries if there is one of the user's to show. */
 static void count_call_sites(struct summation *summation, uint32_t stack)
 {
-    if (summation->has_own_line && is_library(summation, stack))
+    if (summation->charge.is_own &&
+        profile_frame_is_library(&summation->table->slice,
+                                 profile_stack_frame(summation->profile, stack)))
         return;
     for (const struct profile_place *at = profile_table_place(summation->table, stack); at;
          at = at->caller) {
@@ -407,7 +349,7 @@ static void add_tally(struct summation *summation)
 
     count_inclusively(summation, row);
     STACK_FOR_EACH (stack, summation->profile, summation->tally->stack) {
-        if (summation->blame.line != 0)
+        if (summation->charge.blame.line != 0)
             count_language_sites(summation, stack);
         else if (request->level == LEVEL_LINE)
             count_call_sites(summation, stack);
@@ -480,9 +422,7 @@ profile_table *profile_table_new(const profile_slice *slice, const struct table_
     SLICE_FOR_EACH (tally, slice) {
         summation.tally = tally;
         summation.tally_number++;
-        summation.call = 0;
-        summation.has_own_line = false;
-        summation.blame = (struct language_blame){0};
+        summation.charge = (struct line_charge){.line = tally->stack};
         summation.state = profile_context(profile, tally)->state;
         summation.recording =
             profile_context_recording(profile, profile_context(profile, tally))->index;

@@ -48,18 +48,21 @@ static struct profile_tally *find_tally(tally_table *self, const struct profile_
         *first = g_array_append_vals(tallies, blank, 1)->len;
 
     uint32_t index = *first - 1;
-    if (g_array_index(tallies, struct profile_tally, index).context != blank->context)
-        index = idmap_intern(&self->tallies, blank->stack, blank->context, tallies, blank);
+    const struct profile_tally *known = &g_array_index(tallies, struct profile_tally, index);
+    if (known->context != blank->context || known->native_stack != blank->native_stack)
+        index = idmap_intern(&self->tallies, idmap_pair(blank->native_stack, blank->stack),
+                             blank->context, tallies, blank);
     return &g_array_index(tallies, struct profile_tally, index);
 }
 
 uint32_t tally_table_add(tally_table *self, struct profile_context context, uint32_t stack,
-                         struct profile_moment moment)
+                         uint32_t native_stack, struct profile_moment moment)
 {
     struct profile *profile = self->profile;
     struct profile_tally blank = {
         .context = tally_table_context(self, context),
         .stack = stack,
+        .native_stack = native_stack,
         .serial = profile->serial_count,
     };
     struct profile_tally *tally = find_tally(self, &blank);

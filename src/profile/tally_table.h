@@ -13,6 +13,7 @@ void tally_table_free(tally_table *self);
 uint32_t tally_table_context(tally_table *self, struct profile_context context);
 
 /* Adds the amount of `moment` to the tally of `stack` in `context`, and returns the tally's serial.
- * If the profile keeps moments and the amount is not 0, `moment` is kept, with that serial. */
+ * If the profile keeps moments and the amount is not 0, `moment` is kept, with that serial.
+ * Tallies are also told apart by their `native_stack`, which may be 0. */
 uint32_t tally_table_add(tally_table *self, struct profile_context context, uint32_t stack,
-                         struct profile_moment moment);
+                         uint32_t native_stack, struct profile_moment moment);

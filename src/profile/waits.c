@@ -131,3 +131,20 @@ struct session_window profile_wait_in_window(const struct profile *profile,
     return session_window_intersect(wait->span,
                                     profile_context_recording(profile, context)->window);
 }
+
+/* A wait that the window cuts has its wake-up all the same, if it had one. */
+enum wake_source profile_wait_wake_source(const struct profile *profile,
+                                          const struct profile_wait *wait)
+{
+    /* The last look at a thread may come this many periods before the end of its recording. */
+    enum { LAST_LOOK_PERIODS = 4 };
+
+    if (wait->wakeup != NULL)
+        return wait->wakeup->source;
+    const struct profile_context *context = profile_context(profile, wait->tally);
+    const struct profile_recording *recording = profile_context_recording(profile, context);
+    uint64_t end_ns = profile_recording_selected_time(recording).until_ns;
+    bool lasts_to_end = wait->span.until_ns + LAST_LOOK_PERIODS * context->event->period >= end_ns;
+    bool has_wakeups = (recording->run.flags & RUN_WAKEUPS) != 0;
+    return has_wakeups && wait->number != 0 && lasts_to_end ? WAKE_NEVER : WAKE_NOT_SEEN;
+}

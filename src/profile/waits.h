@@ -19,3 +19,7 @@ GArray *profile_waits(const profile_slice *slice);
 /* The part of a wait that is in the window of its recording. */
 struct session_window profile_wait_in_window(const struct profile *profile,
                                              const struct profile_wait *wait);
+
+/* What ended a wait in which the thread was blocked. */
+enum wake_source profile_wait_wake_source(const struct profile *profile,
+                                          const struct profile_wait *wait);

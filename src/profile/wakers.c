@@ -6,27 +6,12 @@
 #include "profile/waits.h"
 #include "profile/wake_sources.h"
 
-/* The last look at a thread may come this many periods before the end of its recording. */
-enum { LAST_LOOK_PERIODS = 4 };
-
 struct summing {
     const struct profile *profile;
     waker_list *list;
     stack_paths paths;
     idmap wakers, rows; /* -> a number; -> 1 + an index */
 };
-
-/* A wait that the window cuts has its wake-up all the same, if it had one. */
-static enum wake_source source_of_unwoken(const struct profile *profile,
-                                          const struct profile_wait *wait)
-{
-    const struct profile_context *context = profile_context(profile, wait->tally);
-    const struct profile_recording *recording = profile_context_recording(profile, context);
-    uint64_t end_ns = profile_recording_selected_time(recording).until_ns;
-    bool lasts_to_end = wait->span.until_ns + LAST_LOOK_PERIODS * context->event->period >= end_ns;
-    bool has_wakeups = (recording->run.flags & RUN_WAKEUPS) != 0;
-    return has_wakeups && wait->number != 0 && lasts_to_end ? WAKE_NEVER : WAKE_NOT_SEEN;
-}
 
 /* Returns a number that is the same for wakers that share a row. The kernel has many paths from one
  * kind of interrupt, and they say no more than its kind does. */
@@ -47,7 +32,7 @@ static void add_wait(struct summing *summing, const struct profile_wait *wait)
     struct waker_row blank = {
         .tally = wait->tally,
         .wakeup = wakeup,
-        .source = wakeup != NULL ? wakeup->source : source_of_unwoken(summing->profile, wait),
+        .source = profile_wait_wake_source(summing->profile, wait),
     };
     uint32_t waker = number_waker(summing, &blank);
     uint32_t index =
@@ -93,7 +78,7 @@ static int compare_rows(const void *left, const void *right)
     return COMPARE(b->amount.weight, a->amount.weight);
 }
 
-static bool check_recorded(const struct profile *profile, GError **error)
+bool profile_check_wakeups(const struct profile *profile, GError **error)
 {
     if (!profile_has_states(profile))
         return fail(error, ERROR_NOT_FOUND,
@@ -117,7 +102,7 @@ bool waker_list_make(waker_list *list, const profile_table *table, GError **erro
     const struct profile *profile = table->profile;
     *list =
         (waker_list){.rows = ARRAY_NEW(struct waker_row), .idle = idle_threads_find(&table->slice)};
-    if (!check_recorded(profile, error))
+    if (!profile_check_wakeups(profile, error))
         return false;
 
     struct summing summing = {.profile = profile, .list = list, .paths = stack_paths_make(table)};

@@ -23,8 +23,11 @@ typedef struct {
     struct profile_amount blocked, blocked_idle; /* in all; and of that, in no row but `idle` */
 } waker_list;
 
-/* The profile must have its `wait_parts` and `wakeups`. Fails, with how to get them, if wake-ups
- * were not recorded. `list` must be cleared either way. */
+/* Fails, with how to get them, if wake-ups were not recorded. */
+bool profile_check_wakeups(const struct profile *profile, GError **error);
+
+/* The profile must have its `wait_parts` and `wakeups`. Fails as profile_check_wakeups()
+ * does. `list` must be cleared either way. */
 bool waker_list_make(waker_list *list, const profile_table *table, GError **error);
 
 /* Also accepts a zeroed one. */

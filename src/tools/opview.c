@@ -26,8 +26,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {0},
     };
     reader_options_init(&s->reader, "samples directory.");
-    s->reader.query.wants_moments = true;
-    s->reader.query.wants_stacks_without_internals = true;
+    page_adapt_query(&s->reader.query);
     source_options_init(&s->sources, true);
     struct option_syntax syntax = {
         .usage = "[OPTION]... [PROFILE SPECIFICATION]...",
@@ -70,10 +69,12 @@ static GString *make_page(const struct settings *s, char **words, GError **error
                      "the earlier profile has no stacks, so only the changes in functions' "
                      "own samples mean anything; record it with operf -g");
 
+    g_auto(GStrv) selecting_words = reader_selecting_words(&s->reader, s->diff, words);
     struct page_request request = {.slice = &profile->selected,
                                    .base = base != NULL ? &base->selected : NULL,
                                    .has_code = !s->no_source,
-                                   .search = s->sources.search};
+                                   .search = s->sources.search,
+                                   .selecting_words = selecting_words};
     GString *page = export_page(&request, error);
     reader_print_warnings(profile);
     return page;

@@ -27,7 +27,6 @@ void reader_options_init(struct reader_options *options, const char *notice)
         .query.progress = progress_report,
         .query.may_download = true,
         .query.importer = {.exists = oprofile_session_exists, .read = oprofile_session_read},
-        .demangle = "normal",
         .notice = notice,
         .table =
             {
@@ -175,7 +174,7 @@ static bool prepare(prepared_query *prepared, const struct reader_options *optio
     struct profile_query *query = &prepared->query;
     const profile_selection *selection = &prepared->selection;
     *query = options->query;
-    int style = options_choose("demangling style", options->demangle, styles, error);
+    int style = options_choose("demangling style", options->demangle ?: "normal", styles, error);
     if (style < 0 || !reader_parse_frames(options->frames, &query->frame_choice, error) ||
         !choose_end(&window.since, selection, TAG_SINCE, error) ||
         !choose_end(&window.until, selection, TAG_UNTIL, error) ||
@@ -380,6 +379,36 @@ GStrv reader_diff_words(const char *spec, char *const *later, GError **error)
     return g_strv_builder_end(words);
 }
 
+static void add_option(GStrvBuilder *all, const char *name, const char *value)
+{
+    g_autofree char *word = g_strconcat("--", name, value != NULL ? "=" : NULL, value, NULL);
+    g_strv_builder_add(all, word);
+}
+
+static void add_given_options(GStrvBuilder *all, const struct option_spec *table)
+{
+    for (const struct option_spec *spec = table; spec->name != NULL; spec++) {
+        if (spec->flag != NULL && *spec->flag)
+            add_option(all, spec->name, NULL);
+        if (spec->text != NULL && *spec->text != NULL)
+            add_option(all, spec->name, *spec->text);
+        for (unsigned i = 0; spec->texts != NULL && i < spec->texts->len; i++)
+            add_option(all, spec->name, spec->texts->pdata[i]);
+    }
+}
+
+GStrv reader_selecting_words(const struct reader_options *options, const char *diff,
+                             char *const *words)
+{
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    add_given_options(all, options->table);
+    add_given_options(all, options->naming_table);
+    if (diff != NULL)
+        add_option(all, "diff", diff);
+    g_strv_builder_addv(all, (const char **)words);
+    return g_strv_builder_end(all);
+}
+
 /* A heap always has stacks, and the events beside it only with -g. */
 static void warn_of_flat_events(const profile_slice *slice)
 {
@@ -414,7 +443,10 @@ bool reader_prefer_stacks(const profile_slice *slice)
     warn_of_flat_events(slice);
     reader_print_warnings(profile);
     bool has_stacks = (profile->run.flags & RUN_STACKS) != 0;
-    if (!has_stacks)
+    if (!has_stacks && slice->arcs->len > 0)
+        tool_say("warning: this session has OProfile's call graph, which gives each function's "
+                 "callers but no whole stacks; for those, record with operf -g");
+    else if (!has_stacks)
         tool_say("warning: this session has no stacks, so no callers appear; record with operf -g");
     return has_stacks;
 }

@@ -60,6 +60,11 @@ void reader_print_warnings(const struct profile *profile);
  * of the `later` one, unless its own say otherwise. */
 GStrv reader_diff_words(const char *spec, char *const *later, GError **error);
 
+/* Returns the words that would make another reader select the same: the options that were given,
+ * each as --NAME=VALUE, and then `words`. `diff` is the value of --diff, or NULL. */
+GStrv reader_selecting_words(const struct reader_options *options, const char *diff,
+                             char *const *words);
+
 /* For a view that depends on stacks: fails if there are none. */
 bool reader_require_stacks(const profile_slice *slice, const char *option, GError **error);
 

@@ -246,6 +246,8 @@ uint64_t fuzz_report(uint8_t choice)
         .wants_intervals = format == TIMES,
         .importer = {.exists = oprofile_session_exists, .read = oprofile_session_read},
     };
+    if (format == PAGE)
+        page_adapt_query(&query);
     g_autoptr(GError) error = NULL;
     g_autoptr(profile_t) profile = profile_open(&query, &error);
     if (profile == NULL && format == TIMES) {

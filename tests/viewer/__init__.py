@@ -1,0 +1,1 @@
+"""Clicks through the page that opview writes, in Chromium and in Firefox."""

@@ -1,0 +1,63 @@
+// Matches a search against names, for the page and for the SVG.
+
+const TIME_ALLOWED_MS = 2000;
+
+/** @type {(search: string) => boolean} */
+export const isExpression = (search) => /^\/.+\/$/.test(search);
+
+/**
+ * Text matches anywhere in a name as it is shown, whatever its case. Text with a bracket may have
+ * been copied from a report, so it also matches the whole name.
+ * @type {(search: string) => (name: string, shorten: () => string) => boolean}
+ */
+export function textMatcher(search) {
+  const wanted = search.toLowerCase();
+  const words = wanted.split(/\W+/);
+  const hasBracket = /[(<]/.test(wanted);
+  return (name, shorten) => {
+    const whole = name.toLowerCase();
+    if (hasBracket && whole.includes(wanted)) return true;
+
+    // To shorten a name takes far longer than to find that it lacks a word.
+    return words.every((word) => whole.includes(word)) && shorten().toLowerCase().includes(wanted);
+  };
+}
+
+const WORKER_SCRIPT = `onmessage = ({ data: { pattern, names } }) => {
+  postMessage(null);
+  postMessage(Uint8Array.from(names, (name) => pattern.test(name)));
+}`;
+
+/**
+ * Marks the names that a /regular expression/ matches. It fails, with a message for the user, if
+ * that is not valid or takes too long. Only a worker can be stopped in the middle of a match.
+ * @type {(search: string, names: string[], signal?: AbortSignal) => Promise<Uint8Array>}
+ */
+export async function matchExpression(search, names, signal) {
+  let pattern;
+  try {
+    pattern = new RegExp(search.slice(1, -1), "i");
+  } catch (error) {
+    const cause = String(error).split(": ").at(-1)?.toLowerCase();
+    throw new Error(`Not a valid regular expression: ${cause}`, { cause: error });
+  }
+
+  const script = URL.createObjectURL(new Blob([WORKER_SCRIPT], { type: "text/javascript" }));
+  const worker = new Worker(script);
+  try {
+    return await new Promise((resolve, reject) => {
+      const remedy = "put no repetition inside another, as in (\\w+)*";
+      const giveUp = () => reject(new Error(`That takes too long to match; ${remedy}`));
+      signal?.addEventListener("abort", giveUp);
+      worker.onerror = (event) => {
+        event.preventDefault();
+        giveUp();
+      };
+      worker.onmessage = ({ data }) => (data ? resolve(data) : setTimeout(giveUp, TIME_ALLOWED_MS));
+      worker.postMessage({ pattern, names });
+    });
+  } finally {
+    worker.terminate();
+    URL.revokeObjectURL(script);
+  }
+}
