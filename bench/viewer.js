@@ -1,18 +1,19 @@
 // viewer.js CHROMIUM PAGE: loads and uses the page once, and prints the times in ms as JSON.
 
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import puppeteer from "puppeteer-core";
 
 const [executablePath, path] = process.argv.slice(2);
-const browser = await chromium.launch({ executablePath });
-const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+const browser = await puppeteer.launch({ executablePath, args: ["--no-sandbox"] });
+const page = await browser.newPage();
+await page.setViewport({ width: 1440, height: 900 });
 
 // A user's browser is already running, with its fonts and its painter loaded.
 await page.goto(import.meta.url);
 await page.screenshot();
 
 // A task that is queued from an animation frame runs once that frame has been painted.
-await page.addInitScript(() => {
+await page.evaluateOnNewDocument(() => {
   /** @type {(start: number) => void} */
   const measureFrom = (start) =>
     void requestAnimationFrame(() => setTimeout(() => performance.measure("painted", { start })));
@@ -30,14 +31,20 @@ async function time(action) {
 }
 
 /** @type {(selector: string, x: number, y: number) => Promise<void>} */
-const pointAt = (selector, x, y) => page.hover(selector, { position: { x, y } });
+async function pointAt(selector, x, y) {
+  const { left, top } = await page.$eval(selector, (node) => node.getBoundingClientRect().toJSON());
+  await page.mouse.move(left + x, top + y);
+}
 
-/** Going down the left edge, each click is on the widest frame that is some rows further in. */
-async function zoom() {
-  await pointAt("#flame", 20, 180);
-  const before = page.url();
+/**
+ * Going down the left edge, each click is on the widest frame that is some rows further in.
+ * @param {number} step
+ */
+async function zoom(step) {
+  await pointAt("#flame", 20, 66 + 114 * step);
+  const before = await page.evaluate(() => location.href);
   const taken = await time(() => page.mouse.down().then(() => page.mouse.up()));
-  if (page.url() === before) throw new Error("the click did not zoom");
+  if ((await page.evaluate(() => location.href)) === before) throw new Error("it did not zoom");
   return taken;
 }
 
@@ -49,10 +56,12 @@ async function chooseRange() {
 }
 
 const drawn = await time(() => page.goto(pathToFileURL(path).href));
-const zooms = [await zoom(), await zoom(), await zoom()];
+const zooms = [await zoom(1), await zoom(2), await zoom(3)];
 await page.keyboard.press("Escape");
 const inverted = await time(() => page.click("#inverted"));
 await page.click("#inverted");
 const range = await chooseRange();
-console.log(JSON.stringify({ drawn, zoom: Math.max(...zooms), inverted, range }));
+const chart = await time(() => page.click("#chart-tab"));
+const heatMap = await time(() => page.click("#heat-map-tab"));
+console.log(JSON.stringify({ drawn, zoom: Math.max(...zooms), inverted, range, chart, heatMap }));
 await browser.close();

@@ -1,9 +1,20 @@
-"""opview's page for a million samples of a compiler, whose stacks are deep and varied."""
+"""opview's page for a million samples of a compiler, whose stacks are deep and varied; and
+what opview costs for a short run of a program whose libraries are large."""
 
 import json
 import shutil
 
-from measure import COMPILE, HERE, Bench, Figures, megabytes_in, output_of, report, run
+from measure import (
+    COMPILE,
+    HERE,
+    RUST_COMPILE,
+    Bench,
+    Figures,
+    megabytes_in,
+    output_of,
+    report,
+    run,
+)
 
 SAMPLES = 1_000_000
 HZ = 25_000
@@ -14,6 +25,8 @@ TIMES = [
     ("zoom", "slowest of three zooms, ms", 100),
     ("inverted", "inverting, ms", None),
     ("range", "choosing a range, ms", None),
+    ("chart", "the chart in time order, ms", None),
+    ("heatMap", "the heat map, ms", None),
 ]
 
 
@@ -31,7 +44,17 @@ def use_page() -> Figures:
     return dict(json.loads(output_of(["node", HERE / "viewer.js", browser, "page.html"])))
 
 
+def measure_short_run(bench: Bench) -> None:
+    run(["operf", "-g", "--session-dir=short", *RUST_COMPILE])
+    opview = ["opview", "--session-dir=short", "-o", "short.html"]
+    bench.begin(f"opview for {report('--session-dir=short')['samples']:,} samples of rustc")
+    whole, bare = bench.take_turns(lambda: run(opview), lambda: run([*opview, "--no-source"]))
+    bench.show("CPU, s", whole["CPU, s"], most=0.5)
+    bench.show("CPU, against --no-source", whole["CPU, s"], bare["CPU, s"])
+
+
 def measure(bench: Bench) -> None:
+    measure_short_run(bench)
     run([HERE.parent / "scripts/node-modules"])
     record()
     bench.begin(f"opview's page for {report()['samples']:,} samples")

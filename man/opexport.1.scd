@@ -62,7 +62,7 @@ chosen with *event:*.
 ## svg
 
 A flame graph, from .svg. In a browser, a click zooms, Esc zooms out, and Search
-marks frames. Frames under a tenth of a pixel wide are not drawn, but count in
+marks the functions that match some text or a /regular expression/. Frames under a tenth of a pixel wide are not drawn, but count in
 their callers. For more, see *opview*(1).
 
 ## callgrind

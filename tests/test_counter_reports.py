@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from harness import ROOT, x86_only
-from perf_writer import FEATURE_RELEASE, KERNEL, MMAP, Event, PerfData, counted, padded, words
+from perf_writer import FEATURE_RELEASE, KERNEL, MMAP, Event, counted, padded, words
 from scripted_counters import BASE, BRANCH_MISSES, BRANCHES, CYCLES, INSTRUCTIONS, MISPREDICTED, PID
 from scripted_counters import PREDICTED, WRONG_PATH, Program, read_group, take_in, with_branches
 from terminal import on_terminal

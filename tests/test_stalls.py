@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import re
 import signal
 import subprocess
 import threading
@@ -181,7 +182,13 @@ def assert_all_was_kept(opsis, process, seconds):
     kept = sum(
         n for stack, n in stacks.items() if is_whole(stack) and has_run(stack, "main", "cued")
     )
-    assert kept == pytest.approx(HZ * seconds, rel=0.03)
+    assert kept >= 0.97 * HZ * seconds
+
+    # The thread's own clock is no upper bound: beside other load, perf too gets up to 3% more
+    # samples than that has. A sample that was written twice would have one time twice.
+    script = opsis.run("opexport", "--format=perf-script", f"tgid:{process.pid}").stdout
+    times = re.findall(r" ([\d.]+): +\d+ \S+:$", script, re.M)
+    assert len(set(times)) == len(times) >= kept
 
 
 @pytest.mark.parametrize("method", METHODS)

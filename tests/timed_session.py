@@ -26,7 +26,7 @@ class TimedSession(Session):
     def __init__(
         self, length, flags=0, start=0, target=COMMAND, is_stopped=False, status=0, cpu=0, sampled=0
     ):
-        """`cpu` is the time that the kernel says was used, and `sampled` the part that had samples."""
+        """`cpu` is the time that the kernel says was used, of which `sampled` had samples."""
         super().__init__(native("/app", ""))
         run = f"run {start}".encode(), *[b""] * 5, 0, 1, target, b"app", STACKS | BY_ROOT | flags
         self.definitions[0] = record(segments.RUN, *run)

@@ -9,6 +9,7 @@ import { activitiesOf, eventTitle, framesOf, isHeap, ROLE } from "./profile.js";
 import { Search } from "./search.js";
 import { readState, writeState } from "./state.js";
 import { Sums } from "./sums.js";
+import { hideTooltip } from "./tooltip.js";
 /** @import { ProfileEvent } from "./head.js" */
 /** @import { Lane } from "./lanes.js" */
 /** @import { Label, Profile } from "./profile.js" */
@@ -170,6 +171,7 @@ export class App {
     if (isDark !== this.palette.isDark) this.palette = new Palette(isDark);
     document.documentElement.dataset.theme = isDark ? "dark" : "light";
 
+    hideTooltip();
     const restoreFocus = guardFocus();
     for (const view of this.views) view.draw();
     restoreFocus(this.keyTarget);

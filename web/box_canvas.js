@@ -42,6 +42,12 @@ const ROWS_AHEAD = 30; // laid out below those in view
  * @property {() => Box | null} first where the arrow keys start
  */
 
+/**
+ * A font may draw 0x1 as 0×1, and Firefox's canvas cannot be told not to. A hair space prevents it.
+ * @type {(text: string) => string}
+ */
+const withPlainHex = (text) => text.replace(/(?<=\dx)(?=\d)/g, "\u200a");
+
 /** @template {{ label: Label, parent: Box | null, depth: number }} Box */
 export class BoxCanvas {
   #canvas;
@@ -102,7 +108,6 @@ export class BoxCanvas {
     if (top !== this.scroller.scrollTop) this.scroller.scrollTop = top;
     top = this.scroller.scrollTop;
     context.font = `500 11.5px ${getComputedStyle(this.#canvas).fontFamily}`;
-    context.textRendering = "optimizeSpeed"; // no ligatures, which would turn 0x1 into 0×1
     context.textBaseline = "middle";
     for (let depth = Math.floor(top / ROW_HEIGHT); depth < bottomRow; depth++) {
       for (const placed of this.#rows[depth] ?? [])
@@ -142,7 +147,7 @@ export class BoxCanvas {
     /** @type {(text: string) => number} */
     const widthOf = (text) => context.measureText(text).width;
     const inset = Math.min(TEXT_INSET, width / 5);
-    const name = fitName(shortName(box.label), drawn - inset - 2, widthOf);
+    const name = withPlainHex(fitName(shortName(box.label), drawn - inset - 2, widthOf));
     context.fillStyle = ink;
     context.fillText(name, x + inset, y + ROW_HEIGHT / 2);
     if (look.figure && width > 150) {

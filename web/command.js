@@ -62,15 +62,15 @@ function laneWords({ processes, threads }, chosen) {
       : [`${tag}:${[...new Set(values)].map((value) => String(value).replaceAll(",", "\\,"))}`];
 
   const own = new Set(inside.map(({ process }) => process));
-  const pids = [...own].map((process) => processes[process].pid);
+  const pids = new Set([...own].map((process) => processes[process].pid));
   const isPartOfProcess = outside.some(({ process }) => own.has(process));
   const sharesId = outside.some(
-    ({ process }) => !own.has(process) && pids.includes(processes[process].pid),
+    ({ process }) => !own.has(process) && pids.has(processes[process].pid),
   );
   const programs = [...own].map((process) => processes[process].program);
   const tids = inside.map(({ tid }) => tid);
   return [
-    ...(isPartOfProcess ? listed("tid", tids) : listed("pid", pids)),
+    ...(isPartOfProcess ? listed("tid", tids) : listed("pid", [...pids])),
     ...(sharesId ? listed("image", programs) : []),
   ];
 }

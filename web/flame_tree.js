@@ -80,10 +80,7 @@ export class FlameTree {
     return answer;
   }
 
-  /**
-   * Stacks that went through an inlined frame in only one of two profiles would not be paired.
-   * @param {number} node
-   */
+  /** @param {number} node */
   #isUncompared(node) {
     const { labels, nodes } = this.sums.profile;
     return labels[nodes.label[node]].isUncompared;
@@ -97,22 +94,30 @@ export class FlameTree {
     return this.isCollapsed && node !== 0 && this.#recurses(shown[parent[node]], label[node]);
   }
 
-  /**
-   * An inlined frame that is not compared is shown with only the samples of its own code, and what
-   * it calls hangs from the function that holds it.
-   * @type {(box: Box, visit: Visitor) => void}
-   */
+  /** @type {(box: Box, visit: Visitor) => void} */
   #visitCallees(box, visit) {
-    const { end, parent } = this.sums.profile.nodes;
+    const { end } = this.sums.profile.nodes;
     for (const caller of box.nodes) {
       for (let node = caller + 1; node < end[caller]; ) {
-        const isUncompared = this.hasInlined && this.#isUncompared(node);
-        const passesThrough = !box.label.isUncompared && this.#isHidden(node);
-        const isShown = isUncompared
-          ? parent[node] === caller
-          : !box.label.isUncompared && !passesThrough;
-        if (isShown && this.sums.hasAny(node, end[node])) visit(node, node);
-        node = passesThrough ? node + 1 : end[node];
+        const isHidden = this.#isHidden(node);
+        if (!isHidden && this.sums.hasAny(node, end[node])) visit(node, node);
+        node = isHidden ? node + 1 : end[node];
+      }
+    }
+  }
+
+  /**
+   * An inlined frame that is not compared is shown with only the samples of its own code. What it
+   * calls hangs from the function that holds it, as it does in the earlier profile.
+   * @type {(box: Box, visit: Visitor) => void}
+   */
+  #visitUncompared(box, visit) {
+    const { end, label } = this.sums.profile.nodes;
+    for (const caller of box.nodes) {
+      for (let node = caller + 1; node < end[caller]; ) {
+        const isFolded = this.isCollapsed && this.#recurses(box.label.id, label[node]);
+        if (!isFolded && this.#isUncompared(node)) visit(node, node);
+        node = isFolded && this.#isUncompared(node) ? node + 1 : end[node];
       }
     }
   }
@@ -203,7 +208,9 @@ export class FlameTree {
       groups[this.groupOfLabel[id]].sources.push(source);
     };
     if (this.isInverted) this.#visitCallers(box, visit);
-    else this.#visitCallees(box, visit);
+    else if (!box.label.isUncompared) this.#visitCallees(box, visit);
+    if (!this.isInverted && this.hasInlined && this.sums.profile.base)
+      this.#visitUncompared(box, visit);
 
     return (box.children = groups
       .map(({ id, nodes, sources }) => {

@@ -54,7 +54,7 @@ export const formatNumber = ({ samples, blocks }, event) =>
   isHeap(event) ? plural(blocks, "block") : plural(samples, "sample");
 
 const COUNTED =
-  /(?:^|[^a-z])(faults|cycles|instructions|switches|migrations|misses|branches)(?:$|[/:])/i;
+  /(?:^|[^a-z])(faults|cycles|instructions|switches|migrations|misses|branches|slots)(?:$|[/:])/i;
 
 /**
  * What an event that is neither time nor bytes counts, in the plural.

@@ -3,6 +3,7 @@
 import { byId, element, fill } from "./dom.js";
 import { selectsPaths } from "./filter.js";
 import { keyOf } from "./label_keys.js";
+import { nameTag } from "./phrases.js";
 import { ROLE } from "./profile.js";
 /** @import { App } from "./app.js" */
 /** @import { Label } from "./profile.js" */
@@ -34,7 +35,7 @@ export function showFrameMenu(app, label, event) {
   if (label.role === ROLE.group) return false;
   event.preventDefault();
   const menu = /** @type {HTMLDialogElement} */ (byId("frame-menu"));
-  fill(menu, frameActions(app, label));
+  fill(menu, nameTag(label), frameActions(app, label));
   menu.showModal();
   const left = Math.min(event.clientX, innerWidth - menu.offsetWidth);
   const top = Math.min(event.clientY, innerHeight - menu.offsetHeight);

@@ -4,6 +4,7 @@ import { distinguish } from "./distinctions.js";
 import { byId, div, element, fill, span, swatch } from "./dom.js";
 import { formatCount, formatPercent } from "./format.js";
 import { keyOf } from "./label_keys.js";
+import { baseName } from "./names.js";
 import { TOPDOWN_COLOURS } from "./palette.js";
 import { nameTag } from "./phrases.js";
 /** @import { App } from "./app.js" */
@@ -69,9 +70,9 @@ export class HardwareView {
     this.#isDrawn = true;
     fill(
       byId("hardware"),
+      div("note", "These figures are of the whole profile: the filters do not apply here."),
       topdown.flatMap((each) => this.#topdown(each)),
       branches && this.#branches(branches),
-      div("note", "These figures are of the whole profile: the filters do not apply here."),
     );
   }
 
@@ -120,8 +121,10 @@ export class HardwareView {
   /** @param {Branches} branches */
   #branches({ missPercent, rows, taken }) {
     /** @type {(end: BranchEnd) => HTMLElement} */
-    const endTag = ({ label, line, address }) =>
-      nameTag(this.app.profile.labels[label], `${line} 0x${address}`);
+    const endTag = (end) => {
+      const label = this.app.profile.labels[end.label];
+      return nameTag(label, `${end.line || baseName(label.image)} 0x${end.address}`);
+    };
     const body = rows.map((row) =>
       this.#row(
         row.from.label,

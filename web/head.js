@@ -51,6 +51,7 @@
  * @property {number} seconds
  * @property {number} nanoseconds
  * @property {number} zoneSeconds how far opview's time zone was ahead of UTC then
+ * @property {boolean} isFromPerf whose file may have had no time of day but its own date
  * @property {number | null} offsetNs how far that is into the recording, if there is only one
  * @property {number} lengthNs of the time that was selected
  */

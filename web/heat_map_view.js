@@ -83,17 +83,19 @@ export class HeatMapView {
   }
 
   #layOut() {
-    const { matches, profile, sums } = this.app;
+    const { matches, palette, profile, sums } = this.app;
     const { binSlices, rows, unit } = this.#grid;
     const cellNs = binSlices * profile.sliceNs;
     const running =
       sums.kindWeights[KIND.waiting] > 0 && !this.#countsWaiting ? " of running time" : "";
     const what = matches ? " of what the search matches" : running;
+    const colours = [0, 0.5, 1].map((part) => palette.ofHeat(part, !!matches));
     fill(
       byId("heat-note"),
-      `Each column is one ${unit}, in cells of ${formatTime(cellNs)}. ` +
-        `The hottest has ${formatWeight(Math.round(this.#hottest), sums.event)}${what}. ` +
-        "Drag over cells to choose their time.",
+      `Each column is one ${unit}, in cells of ${formatTime(cellNs)}. Drag over cells to choose ` +
+        "their time. Colours go from 0",
+      element("i", { class: "scale", style: `background:linear-gradient(90deg,${colours})` }),
+      `to ${formatWeight(Math.round(this.#hottest), sums.event)}${what}.`,
     );
 
     const columns = Math.ceil(this.#cells.length / rows);
@@ -106,7 +108,7 @@ export class HeatMapView {
     const slices = columns * rows * binSlices;
     fill(byId("heat-axis"), axisTicks(profile, 0, slices, width * columns, rows * cellNs));
 
-    const step = rows % 5 === 0 && rows % 3 !== 0 ? rows / 5 : rows / (rows % 3 === 0 ? 6 : 4);
+    const step = rows / (rows % 3 === 0 ? 6 : 5);
     const marks = Array.from({ length: rows / step }, (_, i) => {
       const style = `top:${this.#canvas.offsetTop + i * step * this.#size.height}px`;
       return element("span", { style }, `+${formatTime(i * step * cellNs)}`);

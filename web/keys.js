@@ -19,6 +19,18 @@ function undoOne(app) {
 /** @type {(choices: string[], chosen: string) => string} */
 const nextOf = (choices, chosen) => choices[(choices.indexOf(chosen) + 1) % choices.length];
 
+/** @param {App} app */
+function nextFrames(app) {
+  const offered = framesOf(app.profile);
+  if (offered.length > 1) app.change({ frames: nextOf(offered, app.state.frames), zoom: "" });
+}
+
+/** @param {App} app */
+function nextEvent(app) {
+  const titles = app.profile.events.map((event) => eventTitle(app.profile, event));
+  app.change({ event: nextOf(titles, titles[app.sums.filter.event]) });
+}
+
 /** @type {(app: App, how: "focus" | "ignore") => void} */
 function selectPathsOfFrame(app, how) {
   const label = app.pointed ?? app.selected;
@@ -30,14 +42,8 @@ const KEY_ACTIONS = new Map([
   ["escape", undoOne],
   ["f", (app) => selectPathsOfFrame(app, "focus")],
   ["x", (app) => selectPathsOfFrame(app, "ignore")],
-  ["v", (app) => app.change({ frames: nextOf(framesOf(app.profile), app.state.frames), zoom: "" })],
-  [
-    "e",
-    (app) => {
-      const titles = app.profile.events.map((event) => eventTitle(app.profile, event));
-      app.change({ event: nextOf(titles, titles[app.sums.filter.event]) });
-    },
-  ],
+  ["v", nextFrames],
+  ["e", nextEvent],
 ]);
 
 /** @type {(app: App, event: KeyboardEvent) => void} */

@@ -8,6 +8,9 @@ import { baseName } from "./names.js";
 
 const TELLING_WORDS_MAX = 4;
 
+/** What a compiler writes has a name of its own too, but its source says more. */
+const BUILD_PRODUCT = /\.(d|o|s|lo|Tpo|res)$/;
+
 /**
  * @typedef {object} Lane Everything, the processes with one name, a process or a thread.
  * @property {string} key for the page's address. It has an ID only where the names are not enough,
@@ -30,11 +33,10 @@ function tellingWords(commands) {
   /** @type {(word: string) => number} */
   const usesOf = (word) => uses.get(word)?.length ?? 0;
 
-  // A compiler's temporary files have names of their own too, which tell nothing.
-  const isTemporary = (/** @type {string} */ word) => /^\/tmp\/cc\w{6}\./.test(word);
   return lines.map((line) => {
     const words = line.filter((word) => usesOf(word) < lines.length);
-    const rank = (/** @type {string} */ word) => (isTemporary(word) ? lines.length : usesOf(word));
+    const rank = (/** @type {string} */ word) =>
+      BUILD_PRODUCT.test(word) ? lines.length : usesOf(word);
     const rarest = [...words].sort((a, b) => rank(a) - rank(b));
     const kept = rarest.filter((word) => rank(word) === rank(rarest[0]));
     return kept.slice(0, TELLING_WORDS_MAX).map(baseName).join(" ");

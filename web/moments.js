@@ -50,7 +50,8 @@ export function formatDay(head) {
   const { zoneSeconds } = head.clock;
   const ahead = new Date(Math.abs(zoneSeconds) * 1e3).toISOString().slice(11, 16);
   const zone = zoneSeconds === 0 ? "UTC" : `UTC${zoneSeconds > 0 ? "+" : "−"}${ahead}`;
-  return `${localTime(head, 0).split("T")[0]}, ${zone}`;
+  const doubt = head.clock.isFromPerf ? ", perhaps by the file's date" : "";
+  return `${localTime(head, 0).split("T")[0]}, ${zone}${doubt}`;
 }
 
 /**

@@ -81,8 +81,9 @@ export class Palette {
    * @type {(part: number, isMatch: boolean) => string}
    */
   ofHeat(part, isMatch) {
-    const hue = isMatch ? 292 : this.isDark ? 350 + 55 * part : 44 - 46 * part;
-    return hsl(hue, isMatch ? 62 : 92, this.isDark ? 18 + 46 * part : 93 - 47 * part);
+    const hue = isMatch ? 292 : this.isDark ? 18 + 22 * part : 44 - 46 * part;
+    const saturation = (isMatch ? 62 : 92) * (this.isDark ? 0.4 + 0.6 * part : 1);
+    return hsl(hue, saturation, this.isDark ? 17 + 47 * part : 93 - 47 * part);
   }
 
   /** @type {(amount: Amount, largest: number) => Paint} */

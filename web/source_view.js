@@ -196,6 +196,6 @@ export class SourceView {
         return element("option", { value: keyOf(label), selected: index === shown }, text);
       });
     const none = shown === undefined && element("option", { value: "" }, "Choose a function");
-    fill(this.#chooser, none, options);
+    fill(this.#chooser, none, element("optgroup", { label: "By Self+lib" }, options));
   }
 }

@@ -14,8 +14,7 @@ const boxes = [...document.querySelectorAll("g")].map((group) => {
     rect,
     text,
     name: (title.textContent ?? "").replace(/( \[inlined\])? \([^(]*$/, ""),
-    isFunction: !group.classList.contains("thread"),
-    isGenerated: group.classList.contains("generated"),
+    kind: group.getAttribute("class"), // see class_of() in src/export/svg.c
     label: text.textContent,
     x: Number(rect.getAttribute("x")),
     y: Number(rect.getAttribute("y")),
@@ -33,9 +32,11 @@ const holds = (outer, inner) =>
   outer.x <= inner.x + SLACK &&
   outer.x + outer.width >= inner.x + inner.width - SLACK;
 
-/** @type {(box: Box) => string} */
-const shownName = ({ name, isGenerated }) =>
-  (isGenerated ? shortenGenerated : shortenCompiled)(name);
+/** @param {Box} box */
+function shownName({ name, kind }) {
+  if (kind === "generated") return shortenGenerated(name);
+  return kind === null ? shortenCompiled(name) : name;
+}
 
 /** @type {(box: Box, width: number) => string} */
 function fit(box, width) {
@@ -63,7 +64,7 @@ function zoomTo(focus) {
 
 /** @param {string} wanted */
 async function findMatches(wanted) {
-  const functions = wanted === "" ? [] : boxes.filter(({ isFunction }) => isFunction);
+  const functions = wanted === "" ? [] : boxes.filter(({ kind }) => kind !== "thread");
   if (isExpression(wanted)) {
     const isMatch = await matchExpression(wanted, functions.map(shownName));
     return functions.filter((_, index) => isMatch[index]);

@@ -83,6 +83,7 @@ void page_time_write(const struct page_time *time, const struct profile *profile
     set(clock, "seconds", number(seconds));
     set(clock, "nanoseconds", number(time->span.since_ns % NS_PER_SECOND));
     set(clock, "zoneSeconds", json_integer(g_date_time_get_utc_offset(start) / G_TIME_SPAN_SECOND));
+    set(clock, "isFromPerf", json_boolean(profile_recording_at(profile, 0)->is_from_perf));
     set(clock, "offsetNs", describe_offset(time, profile));
     set(clock, "lengthNs", number(time->span.until_ns - time->span.since_ns));
     set(head, "clock", clock);

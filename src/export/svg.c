@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-/* In pixels. web/svg_zoom.js fits labels by the same rule. */
+/* In pixels. web/svg_zoom.js has the same padding and width of a character. */
 enum { WIDTH = 1200, MARGIN = 12, TOP = 64, BOTTOM = 40, ROW = 18, PADDING = 4 };
 #define GRAPH_WIDTH (WIDTH - 2.0 * MARGIN)
 #define CHARACTER_WIDTH 6.7
@@ -93,12 +93,15 @@ static char *describe_amount(const struct profile_event *event, struct profile_a
     return g_strdup_printf("%" PRIu64 " samples", amount.samples);
 }
 
-/* Tells the script that a box is the root or a thread, or how its name is to be shortened. */
+/* Tells the script what a box is, unless it is compiled code. The root counts as a thread. */
 static const char *class_of(const struct box *box)
 {
     if (box->depth <= 1)
         return " class=\"thread\"";
-    return box->node->label->kind == CODE_JIT ? " class=\"generated\"" : "";
+    enum code_kind kind = box->node->label->kind;
+    if (kind == CODE_LANGUAGE || kind == CODE_LANGUAGE_LIBRARY)
+        return " class=\"language\"";
+    return kind == CODE_JIT ? " class=\"generated\"" : "";
 }
 
 static void write_box(FILE *out, const struct profile_event *event, const struct box *box,

@@ -108,8 +108,8 @@ static bool view(const struct settings *s, char **words, GError **error)
 
     g_autofree char *size = g_format_size(page->len);
     if (path != NULL)
-        tool_say("Wrote %s (%s).%s", path, size,
-                 s->no_source ? "" : " It holds any hot source code; --no-source leaves that out.");
+        tool_say("Wrote %s (%s). It holds the recorded command lines%s.", path, size,
+                 s->no_source ? "" : ", and any hot source code; --no-source leaves the code out");
     if (s->output == NULL)
         open_browser(path);
     return true;
