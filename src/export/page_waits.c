@@ -24,10 +24,11 @@ static json_t *describe_waker(page_labels *labels, const struct profile *profile
 {
     const struct profile_wakeup *wakeup = wait->wakeup;
     enum wake_source source = profile_wait_wake_source(profile, wait);
-    bool has_stack = source == WAKE_BY_THREAD || source == WAKE_BY_INTERRUPT;
+    bool is_thread = wakeup != NULL && source == WAKE_BY_THREAD;
+    bool has_stack = is_thread || (wakeup != NULL && source == WAKE_BY_INTERRUPT);
     json_t *object = json_object();
-    set(object, "name", printable(wake_source_label(source) ?: wakeup->comm));
-    set(object, "tid", id_or_null(source == WAKE_BY_THREAD ? wakeup->tid : PROFILE_NO_ID));
+    set(object, "name", printable(is_thread ? wakeup->comm : wake_source_label(source)));
+    set(object, "tid", id_or_null(is_thread ? wakeup->tid : PROFILE_NO_ID));
     set(object, "stack", describe_stack(labels, profile, has_stack ? wakeup->stack : STACK_WHOLE));
     return object;
 }

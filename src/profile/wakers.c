@@ -18,7 +18,7 @@ struct summing {
 static uint32_t number_waker(struct summing *summing, const struct waker_row *row)
 {
     const struct profile_wakeup *wakeup = row->wakeup;
-    if (row->source != WAKE_BY_THREAD && row->source != WAKE_BY_INTERRUPT)
+    if (wakeup == NULL || (row->source != WAKE_BY_THREAD && row->source != WAKE_BY_INTERRUPT))
         return row->source;
     uint32_t *number = idmap_slot(&summing->wakers, GPOINTER_TO_SIZE(waker_row_name(row)),
                                   stack_paths_number(&summing->paths, wakeup->stack));
