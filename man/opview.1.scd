@@ -78,7 +78,7 @@ These filters apply to every view but Hardware and Summary.
 
 *Focus* and *Ignore*
 	Keep only the samples that have a function on their stack, or leave those out, as
-	*--focus* and *--ignore* do. Right-click a frame, or use the side panel.
+	*--focus* and *--ignore* do, and so all functions of that name. Right-click a frame, or use the side panel.
 
 *Mixed*, *Language*, *Native* and *All*
 	The frames that stacks have, where there is Python, Java or JavaScript. The last three
@@ -93,8 +93,8 @@ These filters apply to every view but Hardware and Summary.
 	where it cannot.
 
 *Search* takes text or a /regular expression/, whatever the case. It matches the names of
-functions as they are shown, without template arguments and parameters; text with a bracket
-also matches the whole name. It gives the share of samples with a match on their stack, and
+functions as they are shown, without template arguments and parameters; text that has those
+is also matched against the whole name. It gives the share of samples with a match on their stack, and
 marks them on the timeline. An expression that takes over 2 s is refused.
 
 ## Views
@@ -115,7 +115,7 @@ marks them on the timeline. An expression that takes over 2 s is refused.
 
 *Source*
 	Self+lib is the figure of *opreport --lines*: the samples of a line, and of the libraries
-	that it called. Total has all that it called. Code that was inlined from a system header is
+	that it called. A line that several functions share has its part in each. Total has all that it called. Code that was inlined from a system header is
 	charged to the line that uses it.
 
 	Down to 0.1%, the page has the 30 functions with the most samples of their own, 30 more by
@@ -139,7 +139,7 @@ marks them on the timeline. An expression that takes over 2 s is refused.
 
 *Waits*
 	Under *operf --wall*, the longest single waits, as in *opreport --longest*, each with what
-	woke it. Click one for both stacks. The page holds up to 100 of each thread and 2,000 in all.
+	woke it. A wait that reaches into the range is shown whole. Click one for both stacks. The page holds up to 100 of each thread and 2,000 in all.
 
 *Hardware*
 	The first 100 rows of *opreport --topdown* and *--branches*, if the session has those.

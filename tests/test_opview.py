@@ -48,6 +48,7 @@ NAMES = {
     "(anonymous namespace)::Pool::operator()(int)": "Pool::operator()",
     "operator new(unsigned long)": "operator new",
     "render[abi:cxx11](int)": "render",
+    "alloc::slice::<impl [T]>::sort::<u8>": "alloc::slice::sort",
     "main.(*Server).Serve": "main.(*Server).Serve",
     "<Vec<T> as core::ops::Drop>::drop": "<Vec<T> as core::ops::Drop>::drop",
     "libc.so.6+0x2724a": "libc.so.6+0x2724a",

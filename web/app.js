@@ -2,6 +2,7 @@
 
 import { byId, guardFocus } from "./dom.js";
 import { Filter, filterKey, NS_PER_MS } from "./filter.js";
+import { FlameTree } from "./flame_tree.js";
 import { labelAt } from "./label_keys.js";
 import { findLanes } from "./lanes.js";
 import { Palette } from "./palette.js";
@@ -35,17 +36,21 @@ export const VIEWS = {
 
 /**
  * Stacks with mixed frames lack a runtime's internals, so a path through one of those needs all.
- * @type {(profile: Profile, state: State) => string}
+ * @type {(profile: Profile, state: State) => string[]}
  */
-function fitFrames(profile, { frames, focus, ignore }) {
-  const offered = framesOf(profile);
-  if (offered.length === 1) return "mixed"; // which is the default, and the same as any other
+export function usableFrames(profile, { focus, ignore }) {
   const names = [...focus, ...ignore];
-  const wanted = offered.includes(frames) ? frames : "mixed";
   const needsInternals =
     names.length > 0 &&
     profile.labels.some(({ name, isInternal }) => isInternal && names.includes(name));
-  return wanted === "mixed" && (needsInternals || !offered.includes(wanted)) ? "all" : wanted;
+  return framesOf(profile).filter((frames) => frames !== "mixed" || !needsInternals);
+}
+
+/** @type {(profile: Profile, state: State) => string} */
+function fitFrames(profile, state) {
+  if (framesOf(profile).length === 1) return "mixed"; // the default, and the same as any other
+  const usable = usableFrames(profile, state);
+  return [state.frames, "mixed"].find((frames) => usable.includes(frames)) ?? "all";
 }
 
 /**
@@ -75,6 +80,8 @@ function fitToProfile({ profile, lanes }, state) {
 export class App {
   #darkScheme = matchMedia("(prefers-color-scheme: dark)");
   #gesture = "";
+  /** @type {{ key: string, tree: FlameTree } | null} */
+  #flame = null;
 
   /** @param {Profile} profile */
   constructor(profile) {
@@ -100,6 +107,20 @@ export class App {
 
   get lane() {
     return /** @type {Lane} */ (this.lanes.byKey.get(this.state.lane));
+  }
+
+  /** The tree of the flame graph, which keeps the boxes that it has worked out. */
+  get flameTree() {
+    const { state, sums } = this;
+    const key = [sums.key, state.inverted, state.inlined, state.collapsed, state.before].join();
+    if (this.#flame?.key !== key) this.#flame = { key, tree: new FlameTree(sums, state) };
+    return this.#flame.tree;
+  }
+
+  /** The box that the flame graph is zoomed to, if it is being shown. */
+  get zoomed() {
+    const box = this.state.view === "flame" && this.flameTree.find(this.state.zoom);
+    return box && box.parent ? box : null;
   }
 
   get selected() {

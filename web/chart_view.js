@@ -34,11 +34,11 @@ export class ChartView {
     this.#chooser.onchange = () => app.change({ lane: this.#chooser.value });
     this.#boxes = new BoxCanvas(app, byId("chart-boxes"), {
       layOut: () => this.#rows,
-      lookOf: ({ waiting, first, end }) => ({ waiting: waiting / (end - first) }),
+      // A line under a part of a box would seem to say when it waited.
+      lookOf: ({ waiting, first, end }) => ({ waiting: Number(waiting === end - first) }),
       describe: (box) => this.#describe(box),
       announce: (box) => `${box.label.name}: ${formatRange(app.profile, ...this.#slicesOf(box))}`,
-      activate: (box) =>
-        app.change({ ...rangeOf(app.profile, ...this.#slicesOf(box)), selected: keyOf(box.label) }),
+      activate: (box) => this.#narrowTo(box),
       first: () => this.#rows[0]?.[0].box ?? null,
     });
   }
@@ -46,7 +46,10 @@ export class ChartView {
   draw() {
     const { state, sums } = this.app;
     this.#boxes.forget();
-    if (state.view !== "chart") return;
+    if (state.view !== "chart") {
+      [this.#chart, this.#key] = [null, ""];
+      return;
+    }
     const width = byId("chart-canvas").clientWidth;
     const key = [sums.key, state.inlined, state.collapsed, width].join();
     if (key !== this.#key) this.#build(this.#chooseThread(), width);
@@ -54,12 +57,16 @@ export class ChartView {
     this.#boxes.paint();
   }
 
-  /** Offers the threads, and returns the busiest of the chosen lane, if it has any. */
+  /**
+   * Offers the threads, and returns the one to show: the same as before if the chosen lane has that,
+   * and otherwise its busiest.
+   */
   #chooseThread() {
     const { lanes, sums } = this.app;
     const weights = laneWeightsOf(sums.filter);
     const ranked = weights.rank(lanes.ofThread);
-    const shown = ranked.find(({ threads }) => sums.filter.threads.has(threads[0]));
+    const inLane = ranked.filter(({ threads }) => sums.filter.threads.has(threads[0]));
+    const shown = inLane.find(({ threads }) => threads[0] === this.#chart?.thread) ?? inLane.at(0);
     const options = ranked
       .filter((lane, rank) => rank < THREADS_OFFERED || lane === shown)
       .map((lane) => {
@@ -92,12 +99,24 @@ export class ChartView {
       byId("chart-note"),
       `One stack stands for each ${formatTime(stepNs)}. A box may be several calls${gaps}. ` +
         "Click one to see its time more closely.",
+      sums.filter.threads.size > 1 && " Shares and the side panel are of all the chosen threads.",
     );
   }
 
   /** @param {ChartBox} box */
   #slicesOf(box) {
     return /** @type {Chart} */ (this.#chart).slicesOf(box);
+  }
+
+  /** @param {ChartBox} box */
+  #narrowTo(box) {
+    const { lanes, profile, state, sums } = this.app;
+    const { thread } = /** @type {Chart} */ (this.#chart);
+    this.app.change({
+      ...rangeOf(profile, ...this.#slicesOf(box)),
+      lane: sums.filter.threads.size > 1 ? lanes.ofThread[thread].key : state.lane,
+      selected: keyOf(box.label),
+    });
   }
 
   /** @param {ChartBox} box */

@@ -1,6 +1,5 @@
 // The opreport command that selects what the page shows.
 
-import { FlameTree } from "./flame_tree.js";
 import { selectsPaths } from "./filter.js";
 import { activitiesOf, framesOf, isHeap, shortName } from "./profile.js";
 /** @import { App } from "./app.js" */
@@ -96,13 +95,22 @@ function kindWords({ profile, state, sums }) {
 }
 
 /**
+ * The frame that says most of a zoom: its innermost. An inverted graph has that at the top.
+ * @param {App} app
+ */
+function zoomedLabel({ state, zoomed }) {
+  let box = zoomed;
+  while (state.inverted && box?.parent?.parent) box = box.parent;
+  return box?.label;
+}
+
+/**
  * Returns the command, and a sentence for each way in which it selects otherwise than the page.
  * @param {App} app
  */
 export function commandFor(app) {
   const { profile, state, sums } = app;
-  const isZoomed = state.view === "flame" && state.zoom !== "";
-  const zoomed = isZoomed ? new FlameTree(sums, state).find(state.zoom).label : null;
+  const zoomed = zoomedLabel(app);
   const followsZoom = !!zoomed && selectsPaths(zoomed) && state.focus.length === 0;
   const focus = followsZoom ? [zoomed.name] : state.focus;
 
@@ -122,7 +130,7 @@ export function commandFor(app) {
 
   const hasIdle = activitiesOf(profile, sums.filter.event).includes("idle");
   const differences = [
-    followsZoom && `It takes ${shortName(zoomed)} under any caller, and not only the zoomed path.`,
+    followsZoom && `It takes every stack with ${shortName(zoomed)}, and not only the zoomed path.`,
     zoomed && !followsZoom && "It does not follow the zoom.",
     replaced.length > 0 &&
       `It lacks ${replaced.map(shellWord).join(" ")}, which the page was made with.`,
@@ -130,6 +138,12 @@ export function commandFor(app) {
       sums.filter.hasRange &&
       "It finds what was live, and the peak, within the range. The page has those of the whole " +
         "recording, and shows the part of them that was allocated in the range.",
+    state.search && "It does not follow the search.",
+    state.view === "waits" && sums.filter.hasRange && "It cuts waits at the ends of the range.",
+    state.view === "waits" && state.activity === "running" && "It lists the longest runs.",
+    state.view === "chart" &&
+      sums.filter.threads.size > 1 &&
+      "It is of all the chosen threads, and not only the chart's.",
     hasIdle && state.activity === "running" && "It counts idle CPUs as running.",
     state.frames === "mixed" &&
       framesOf(profile).length > 1 &&

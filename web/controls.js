@@ -1,13 +1,14 @@
 // The tabs, the switches, and a chip for each filter.
 
-import { VIEWS } from "./app.js";
+import { usableFrames, VIEWS } from "./app.js";
 import { byId, element, fill, span } from "./dom.js";
 import { prepareFrameMenu } from "./frame_menu.js";
 import { laneTitle } from "./lanes.js";
 import { formatClock, formatRange } from "./moments.js";
 import { shortenCompiled } from "./names.js";
-import { activitiesOf, eventTitle, framesOf, ROLE } from "./profile.js";
+import { activitiesOf, eventTitle, framesOf, ROLE, shortName } from "./profile.js";
 /** @import { App } from "./app.js" */
+/** @import { Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
 
 const SWITCHES = /** @type {const} */ (["inverted", "inlined", "collapsed", "before"]);
@@ -19,6 +20,15 @@ const FRAMES_EXPLAINED = {
   native: "Only native frames (V)",
   all: "Every frame, with the runtime's internals (V)",
 };
+
+/**
+ * Whether several functions have a name. Paths are chosen by name, as --focus and --ignore do.
+ * @type {(profile: Profile, name: string) => boolean}
+ */
+function isShared({ labels }, name) {
+  const roles = labels.filter((label) => label.name === name).map(({ role }) => role);
+  return new Set(roles).size < roles.length;
+}
 
 export class Controls {
   #event = /** @type {HTMLSelectElement} */ (byId("event"));
@@ -69,6 +79,11 @@ export class Controls {
       (activities.length > 1 ? ["", ...activities] : []).map((activity) => [activity, ""]),
     );
     this.#drawChoice("frames", frames);
+    const mixed = byId("frames").querySelector('[data-key="mixed"]');
+    if (mixed instanceof HTMLButtonElement && !usableFrames(profile, state).includes("mixed")) {
+      mixed.disabled = true;
+      mixed.title = "Mixed frames lack a function that is focused on or ignored";
+    }
     this.#drawChips();
   }
 
@@ -101,11 +116,12 @@ export class Controls {
     };
     /** @type {(how: "focus" | "ignore", verb: string) => HTMLElement[]} */
     const pathChips = (how, verb) =>
-      state[how].map((name) =>
-        chip(`${verb} ${shortenCompiled(name)}`, `${verb} ${name}`, {
+      state[how].map((name) => {
+        const words = isShared(profile, name) ? `${verb} any` : verb;
+        return chip(`${words} ${shortenCompiled(name)}`, `${words} ${name}`, {
           [how]: state[how].filter((other) => other !== name),
-        }),
-      );
+        });
+      });
 
     fill(
       byId("filters"),
@@ -117,7 +133,10 @@ export class Controls {
       state.lane && chip(laneTitle(lane), lane.command || laneTitle(lane), { lane: "" }),
       pathChips("focus", "Only"),
       pathChips("ignore", "Not"),
-      state.view === "flame" && state.zoom && chip("Zoomed", "Zoomed to one frame", { zoom: "" }),
     );
+
+    // The filters may have left only a caller of the frame that was zoomed to.
+    const label = this.app.zoomed?.label;
+    fill(byId("zoomed"), label && chip(`Zoomed to ${shortName(label)}`, label.name, { zoom: "" }));
   }
 }

@@ -6,7 +6,7 @@ import { shortName } from "./profile.js";
 /** @import { Label } from "./profile.js" */
 
 const SHARED_START_MAX = 16; // characters
-const ADDRESS = / ?at 0x\w+$/; // with which an origin ends
+const ADDRESS = / ?(at 0x\w+( #\d+)?|#\d+)$/; // or a number, with which an origin may end
 
 /**
  * Sorts items into lists by a text that is given for each.

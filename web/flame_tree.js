@@ -33,16 +33,15 @@ import { changeOf, noAmount } from "./sums.js";
 function areOneFunction(a, b) {
   if (a === b) return true;
   if (a.role === ROLE.group || b.role === ROLE.group) return false;
-  if (a.role === ROLE.function && b.role === ROLE.function)
+  if (a.role === b.role)
     return (
       a.image === b.image && a.name !== b.name && withoutClones(a.name) === withoutClones(b.name)
     );
 
   const [inlined, other] = a.role === ROLE.inlined ? [a, b] : [b, a];
-  return (
-    inlined.name === withoutClones(other.name) ||
-    withoutClones(shortName(other)).split("::").at(-1) === inlined.name
-  );
+  if (inlined.name === withoutClones(other.name)) return true;
+  const lastPart = withoutClones(shortName(other)).split("::").at(-1);
+  return a.definition !== 0 && a.definition === b.definition && lastPart === inlined.name;
 }
 
 export class FlameTree {

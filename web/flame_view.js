@@ -2,7 +2,7 @@
 
 import { BoxCanvas, ROW_HEIGHT } from "./box_canvas.js";
 import { byId, div } from "./dom.js";
-import { FlameTree, pathOf } from "./flame_tree.js";
+import { pathOf } from "./flame_tree.js";
 import { formatChange, formatPercent, plural } from "./format.js";
 import { keyOf } from "./label_keys.js";
 import { amountLine, frameHeading } from "./phrases.js";
@@ -10,21 +10,21 @@ import { ROLE } from "./profile.js";
 import { changeOf } from "./sums.js";
 /** @import { App } from "./app.js" */
 /** @import { Look, Placed } from "./box_canvas.js" */
-/** @import { Box } from "./flame_tree.js" */
+/** @import { Box, FlameTree } from "./flame_tree.js" */
 
 const NARROWEST_BOX = 1;
 const CALLERS_KEPT_IN_VIEW = 3;
 
 export class FlameView {
   #scroller = byId("flame");
-  #treeKey = "";
   /** @type {BoxCanvas<Box>} */
   #boxes;
 
   /** @param {App} app */
   constructor(app) {
     this.app = app;
-    this.tree = new FlameTree(app.sums, app.state);
+    /** @type {FlameTree | null} the one that `largestChange` is of */
+    this.scaledTree = null;
     this.focus = this.tree.root;
     this.largestChange = 0;
     this.#boxes = new BoxCanvas(app, this.#scroller, {
@@ -40,17 +40,17 @@ export class FlameView {
     });
   }
 
+  get tree() {
+    return this.app.flameTree;
+  }
+
   draw() {
     const { state, sums } = this.app;
     this.#boxes.forget();
     if (state.view !== "flame") return;
 
-    const key = [sums.key, state.inverted, state.inlined, state.collapsed, state.before].join();
-    if (key !== this.#treeKey) {
-      this.#treeKey = key;
-      this.tree = new FlameTree(sums, state);
-      this.largestChange = sums.profile.base ? this.tree.largestChange() : 0;
-    }
+    if (sums.profile.base && this.scaledTree !== this.tree)
+      [this.scaledTree, this.largestChange] = [this.tree, this.tree.largestChange()];
 
     // A box that was clicked is in view, so it stays under the pointer.
     const focus = this.tree.find(state.zoom);

@@ -51,7 +51,7 @@ export function formatBytes(bytes) {
  * @type {(amount: { samples: number, blocks: number }, event: ProfileEvent) => string}
  */
 export const formatNumber = ({ samples, blocks }, event) =>
-  isHeap(event) ? plural(blocks, "block") : plural(samples, "sample");
+  isHeap(event) ? plural(Math.round(blocks), "block") : plural(samples, "sample");
 
 const COUNTED =
   /(?:^|[^a-z])(faults|cycles|instructions|switches|migrations|misses|branches|slots)(?:$|[/:])/i;

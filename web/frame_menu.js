@@ -14,10 +14,10 @@ export function frameActions(app, label) {
   const action = (text, title, click) =>
     element("button", { class: "action", "data-key": text, title, click }, text);
   const paths = [
-    action("Focus", "Keep only the samples with this function on their stack (F)", () =>
+    action("Focus", "Keep only the samples with a function of this name on their stack (F)", () =>
       app.selectPaths("focus", label),
     ),
-    action("Ignore", "Leave out the samples with this function on their stack (X)", () =>
+    action("Ignore", "Leave out the samples with a function of this name on their stack (X)", () =>
       app.selectPaths("ignore", label),
     ),
   ];

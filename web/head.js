@@ -114,7 +114,7 @@
  * @typedef {object} Waits
  * @property {Wait[]} longest the longest first
  * @property {number} leftOutNs the length of the longest that is not among them, or 0
- * @property {number} idleThreads how many never ran, and are left out
+ * @property {number[]} idleThreads those that never ran
  * @property {string} noWakers why wake-ups were not recorded, or ""
  *
  * @typedef {object} Wait

@@ -1,8 +1,9 @@
 // The keys that work anywhere in the page. Most press the button that has them as its shortcut.
 
+import { usableFrames } from "./app.js";
 import { byId } from "./dom.js";
 import { selectsPaths } from "./filter.js";
-import { eventTitle, framesOf } from "./profile.js";
+import { eventTitle } from "./profile.js";
 /** @import { App } from "./app.js" */
 
 /**
@@ -21,7 +22,7 @@ const nextOf = (choices, chosen) => choices[(choices.indexOf(chosen) + 1) % choi
 
 /** @param {App} app */
 function nextFrames(app) {
-  const offered = framesOf(app.profile);
+  const offered = usableFrames(app.profile, app.state);
   if (offered.length > 1) app.change({ frames: nextOf(offered, app.state.frames), zoom: "" });
 }
 

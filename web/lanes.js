@@ -24,7 +24,8 @@ const BUILD_PRODUCT = /\.(d|o|s|lo|Tpo|res)$/;
  */
 
 /**
- * For each of some command lines, its rarest words, without their directories.
+ * For each of some command lines, its rarest words. A path keeps only as many directories as tell
+ * it from the others.
  * @param {string[]} commands
  */
 function tellingWords(commands) {
@@ -33,13 +34,22 @@ function tellingWords(commands) {
   /** @type {(word: string) => number} */
   const usesOf = (word) => uses.get(word)?.length ?? 0;
 
+  const namesakes = groupBy([...uses.keys()], baseName);
+  /** @type {(word: string) => string} */
+  const shorten = (word) => {
+    const parts = word.split("/");
+    const others = (namesakes.get(baseName(word)) ?? []).filter((other) => other !== word);
+    const ends = parts.map((_, count) => parts.slice(-count - 1).join("/"));
+    return ends.find((end) => !others.some((other) => other.endsWith(`/${end}`))) ?? word;
+  };
+
   return lines.map((line) => {
     const words = line.filter((word) => usesOf(word) < lines.length);
     const rank = (/** @type {string} */ word) =>
       BUILD_PRODUCT.test(word) ? lines.length : usesOf(word);
     const rarest = [...words].sort((a, b) => rank(a) - rank(b));
     const kept = rarest.filter((word) => rank(word) === rank(rarest[0]));
-    return kept.slice(0, TELLING_WORDS_MAX).map(baseName).join(" ");
+    return kept.slice(0, TELLING_WORDS_MAX).map(shorten).join(" ");
   });
 }
 

@@ -1,25 +1,30 @@
 // Matches a search against names, for the page and for the SVG.
 
+import { splitBrackets } from "./names.js";
+
 const TIME_ALLOWED_MS = 2000;
 
 /** @type {(search: string) => boolean} */
-export const isExpression = (search) => /^\/.+\/$/.test(search);
+export const isExpression = (search) => /^\/.+\/i?$/.test(search.trim());
 
 /**
- * Text matches anywhere in a name as it is shown, whatever its case. Text with a bracket may have
- * been copied from a report, so it also matches the whole name.
+ * Text matches anywhere in a name as it is shown, whatever its case. Template arguments and
+ * parameters, which may have been copied from a row or a report, must be in the whole name.
  * @type {(search: string) => (name: string, shorten: () => string) => boolean}
  */
 export function textMatcher(search) {
-  const wanted = search.toLowerCase();
-  const words = wanted.split(/\W+/);
-  const hasBracket = /[(<]/.test(wanted);
+  const wanted = search.trim().toLowerCase();
+  const { outside, brackets } = splitBrackets(wanted);
+  const bare = brackets.length > 0 ? outside.replace(/ const$/, "").trim() : wanted;
+  const pieces = brackets.flatMap((pair) => pair.split(/\.\.\.|…/));
+  const words = bare.split(/\W+/);
   return (name, shorten) => {
     const whole = name.toLowerCase();
-    if (hasBracket && whole.includes(wanted)) return true;
+    if (brackets.length > 0 && whole.includes(wanted)) return true;
 
     // To shorten a name takes far longer than to find that it lacks a word.
-    return words.every((word) => whole.includes(word)) && shorten().toLowerCase().includes(wanted);
+    const hasAll = [...words, ...pieces].every((part) => whole.includes(part));
+    return hasAll && shorten().toLowerCase().includes(bare);
   };
 }
 
@@ -36,7 +41,7 @@ const WORKER_SCRIPT = `onmessage = ({ data: { pattern, names } }) => {
 export async function matchExpression(search, names, signal) {
   let pattern;
   try {
-    pattern = new RegExp(search.slice(1, -1), "i");
+    pattern = new RegExp(search.slice(search.indexOf("/") + 1, search.lastIndexOf("/")), "i");
   } catch (error) {
     const cause = String(error).split(": ").at(-1)?.toLowerCase();
     throw new Error(`Not a valid regular expression: ${cause}`, { cause: error });

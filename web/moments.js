@@ -83,7 +83,9 @@ export function axisTicks(head, from, to, width, leastStepNs = head.sliceNs) {
   let ns = Math.ceil((startNs + offsetNs) / stepNs) * stepNs - offsetNs;
   for (; ns < startNs + lengthNs * (1 - 110 / width); ns += stepNs) {
     const style = `left:${(width * (ns - startNs)) / lengthNs}px`;
-    const clock = span("clock", formatClock(head, ns, stepNs));
+
+    // A round offset is no round time of day, so that keeps its fraction.
+    const clock = span("clock", formatClock(head, ns, stepNs < 60e9 ? 1e6 : 1e9));
     ticks.push(element("span", { class: "tick", style }, formatMoment(head, ns, stepNs), clock));
   }
   return ticks;

@@ -33,6 +33,8 @@ export function shortenCompiled(name) {
   const short = outside
     .replace(/ +\[clone ([^\]]*)\]/g, "$1")
     .replace(/( const\b| &+)+(?=$|::|\.)/g, "")
+    .replace(/(::){2,}/g, "::") // Rust writes :: before its brackets
+    .replace(/^::|::$/g, "")
     .trimEnd();
   const operator = short.search(/\boperator\b/);
   const start = short.lastIndexOf(" ", operator < 0 ? short.length : operator) + 1;

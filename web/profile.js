@@ -32,7 +32,8 @@ export const TRUNCATED = "[truncated]";
  * @property {number} id
  * @property {string} name
  * @property {string} image
- * @property {string} origin where it starts, if another function of its image has its name; or ""
+ * @property {string} origin where it is from, if another label would look the same; or ""
+ * @property {number} definition is the same for those that are defined at one line; 0 if unknown
  * @property {number} kind
  * @property {number} role
  * @property {boolean} isInternal whether it is one of a runtime's internals
@@ -189,14 +190,15 @@ async function unpack(base64) {
 export async function readProfile(base64) {
   const bytes = await unpack(base64);
   const headSize = bytes.indexOf("\n".charCodeAt(0));
-  /** @typedef {[string, number, number, number, number, string]} LabelFields */
+  /** @typedef {[string, number, number, number, number, string, number]} LabelFields */
   /** @type {Head & { images: string[], labels: LabelFields[] }} */
   const head = JSON.parse(new TextDecoder().decode(bytes.subarray(0, headSize)));
-  const labels = head.labels.map(([name, image, kind, role, traits, origin], id) => ({
+  const labels = head.labels.map(([name, image, kind, role, traits, origin, definition], id) => ({
     id,
     name,
     image: head.images[image],
     origin,
+    definition,
     kind,
     role,
     isInternal: (traits & TRAIT.internal) !== 0,
@@ -213,9 +215,12 @@ export async function readProfile(base64) {
   return { ...head, labels, nodes, entries, firstEntry: indexEntries(entries, head.nodeCount) };
 }
 
+/** @type {(label: Label) => boolean} */
+export const isLanguage = ({ kind }) => kind === KIND.language || kind === KIND.languageLibrary;
+
 /** @param {Label} label */
 export function shortName(label) {
-  if (label.kind === KIND.language || label.kind === KIND.languageLibrary) return label.name;
+  if (isLanguage(label)) return label.name;
   const shorten = label.kind === KIND.jit ? shortenGenerated : shortenCompiled;
   return (label.short ??= label.role === ROLE.group ? label.name : shorten(label.name));
 }

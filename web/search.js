@@ -2,7 +2,7 @@
 
 import { forEachMarked, markEntries } from "./filter.js";
 import { isExpression, matchExpression, textMatcher } from "./matching.js";
-import { ROLE, shortName, TRUNCATED } from "./profile.js";
+import { framesOf, ROLE, shortName, TRUNCATED } from "./profile.js";
 import { noAmount } from "./sums.js";
 /** @import { Label, Profile } from "./profile.js" */
 /** @import { Amount, Sums } from "./sums.js" */
@@ -11,6 +11,7 @@ import { noAmount } from "./sums.js";
  * @typedef {object} Matches
  * @property {string} key is the same for the same labels
  * @property {Uint8Array} labels
+ * @property {Label[]} unseen those that match, but are inlined or internal and not being shown
  * @property {Uint8Array} entries those with a match anywhere on their stack
  * @property {Amount} amount of those of them that pass the filters
  */
@@ -46,7 +47,7 @@ export class Search {
           (error) => (this.problem = error.message),
         )
         .then(() => signal.aborted || onLateResult());
-    } else if (text) {
+    } else if (text.trim()) {
       const matches = textMatcher(text);
       this.#found = Uint8Array.from(labels, (label) =>
         Number(matches(label.name, () => shortName(label))),
@@ -55,7 +56,7 @@ export class Search {
   }
 
   get isPending() {
-    return this.text !== "" && !this.#found && !this.problem;
+    return this.text.trim() !== "" && !this.#found && !this.problem;
   }
 
   cancel() {
@@ -77,7 +78,13 @@ export class Search {
     const entries = markEntries(profile, labels, new Uint8Array(profile.entryCount), 1);
     const amount = noAmount();
     forEachMarked(profile, labels, (node) => sums.addTotal(amount, node));
-    this.#latest = { sums, matches: { key, labels, entries, amount } };
+    const hidesInternals =
+      sums.filter.state.frames === "mixed" && framesOf(profile).includes("mixed");
+    const unseen = profile.labels.filter(
+      ({ id, isInternal, role }) =>
+        found[id] && ((role === ROLE.inlined && !hasInlined) || (isInternal && hidesInternals)),
+    );
+    this.#latest = { sums, matches: { key, labels, unseen, entries, amount } };
     return this.#latest.matches;
   }
 }

@@ -7,7 +7,8 @@ import { describeFunction } from "./functions.js";
 import { highlightAssembly, highlightSource } from "./highlight.js";
 import { keyOf } from "./label_keys.js";
 import { ListingWeights } from "./line_heat.js";
-import { ROLE, shortName } from "./profile.js";
+import { baseName } from "./names.js";
+import { isLanguage, ROLE, shortName } from "./profile.js";
 /** @import { App } from "./app.js" */
 /** @import { Listing } from "./head.js" */
 /** @import { Heat } from "./line_heat.js" */
@@ -16,6 +17,9 @@ import { ROLE, shortName } from "./profile.js";
 
 /** In the colour of a row, the calls of the user's own functions count less than its own time. */
 const CALLS_COUNT_FOR = 0.25;
+
+const FIRST_LINE_NOTE =
+  "A function's first line also has the samples for which its runtime gave no line.";
 
 const NO_LISTING =
   "This page holds the code of only the hottest functions, and of those of their callers that " +
@@ -93,11 +97,16 @@ export class SourceView {
   #panes = [byId("source-lines"), byId("instructions")];
   #chooser = /** @type {HTMLSelectElement} */ (byId("listing"));
   #key = "";
+  #preferred = -1; // several listings may have one label, as the builds of one function do
 
   /** @param {App} app */
   constructor(app) {
     this.app = app;
-    this.#chooser.onchange = () => app.change({ selected: this.#chooser.value });
+    this.#chooser.onchange = () => {
+      const { labels, listings } = app.profile;
+      this.#preferred = Number(this.#chooser.value);
+      app.change({ selected: keyOf(labels[listings[this.#preferred].label]) });
+    };
     this.#panes.forEach((pane, index) => {
       const other = this.#panes[1 - index];
       pane.addEventListener("mouseover", (event) => this.#link(event));
@@ -124,7 +133,7 @@ export class SourceView {
 
   draw() {
     const { profile, state, sums } = this.app;
-    const key = [sums.key, state.selected].join();
+    const key = [sums.key, state.selected, this.#preferred].join();
     if (state.view !== "source") this.#key = ""; // a hidden pane forgets where it was scrolled to
     if (state.view !== "source" || key === this.#key) return;
     this.#key = key;
@@ -145,9 +154,10 @@ export class SourceView {
     const { noAssembly, noSource } = listing;
     const whole = sums.whole.weight;
     const heat = weights.heatOf(shown);
-    const { name } = profile.labels[listing.label];
+    const label = profile.labels[listing.label];
     const lines = sourceRows(listing, { heat: heat.lines, whole });
-    const instructions = assemblyRows(listing, name, { heat: heat.instructions, whole });
+    if (isLanguage(label) && lines.length > 0) lines.push(div("footnote", FIRST_LINE_NOTE));
+    const instructions = assemblyRows(listing, label.name, { heat: heat.instructions, whole });
     this.#panes[0].classList.toggle("narrow", lines.length === 0 && instructions.length > 0);
     this.#panes[1].classList.toggle("narrow", instructions.length === 0 && lines.length > 0);
     drawPane(this.#panes[0], lines, noSource && `No source: ${noSource}`);
@@ -163,7 +173,8 @@ export class SourceView {
     const { profile, selected, sums } = this.app;
     const { listings } = profile;
     /** @type {(id: number) => number | undefined} */
-    const listingOf = (id) => ranked.find((index) => listings[index].label === id);
+    const listingOf = (id) =>
+      [this.#preferred, ...ranked].find((index) => listings[index]?.label === id);
     if (selected?.role === ROLE.function) return listingOf(selected.id);
     if (selected) {
       const { callers } = describeFunction(sums, selected.id);
@@ -191,11 +202,15 @@ export class SourceView {
       .sort((a, b) => weights.self[b] - weights.self[a])
       .map((index) => {
         const label = labelOf(index);
-        const name = `${shortName(label)} ${distinctions.get(label)}`.slice(0, 100).trim();
+        const hasTwin = ranked.some((other) => other !== index && labelOf(other) === label);
+        const file = hasTwin ? baseName(profile.listings[index].files[0]?.path ?? "") : "";
+        const name = `${shortName(label)} ${distinctions.get(label)} ${file}`.slice(0, 100).trim();
         const text = `${formatPercent(weights.self[index], sums.whole.weight)} · ${name}`;
-        return element("option", { value: keyOf(label), selected: index === shown }, text);
+        return element("option", { value: index, selected: index === shown }, text);
       });
-    const none = shown === undefined && element("option", { value: "" }, "Choose a function");
+    const none =
+      shown === undefined &&
+      element("option", { disabled: true, selected: true }, "Choose a function");
     fill(this.#chooser, none, element("optgroup", { label: "By Self+lib" }, options));
   }
 }

@@ -1,12 +1,12 @@
 // What the page says around the views of the chosen event: the header, a notice, and the legend.
 
-import { byId, element, fill, span, swatch } from "./dom.js";
+import { byId, fill, span, swatch } from "./dom.js";
 import { formatNumber, formatPercent, formatTime, formatWeight, plural } from "./format.js";
+import { noticeFor } from "./notice.js";
 import { GREW, kindColour, KINDS, SHRANK } from "./palette.js";
 import { beforeAndAfter, changeTag } from "./phrases.js";
 import { isHeap, KIND } from "./profile.js";
 /** @import { App } from "./app.js" */
-/** @import { Child } from "./dom.js" */
 
 export class StatusView {
   #key = "";
@@ -18,9 +18,12 @@ export class StatusView {
     const earlier = base && (base.target === recording.target ? "an earlier run" : base.target);
     const isOneById = !base && processes.length === 1 && /^process \d+$/.test(recording.target);
     const command = isOneById && span("quiet", ` ${processes[0].command}`);
+    const more =
+      recording.runs > 1 && span("quiet", ` and ${plural(recording.runs - 1, "more recording")}`);
     fill(
       byId("target"),
       recording.target,
+      more,
       command,
       earlier && span("quiet", ` compared with ${earlier}`),
     );
@@ -29,13 +32,13 @@ export class StatusView {
   }
 
   draw() {
-    const { palette, sums } = this.app;
-    const key = [sums.key, palette.isDark].join();
+    const { matches, palette, sums } = this.app;
+    const key = [sums.key, matches?.key, palette.isDark].join();
     if (key === this.#key) return;
     this.#key = key;
     this.#drawFacts();
     this.#drawTrust();
-    fill(byId("notice"), this.#notice());
+    fill(byId("notice"), noticeFor(this.app));
     this.#drawFooter();
   }
 
@@ -67,36 +70,6 @@ export class StatusView {
       byId("trust"),
       concerns.join(", ") || (isAllSound ? "Sound profile" : "Sound for this event"),
     );
-  }
-
-  /** @returns {Child[]} */
-  #notice() {
-    const { arcs, labels } = this.app.profile;
-    const { event, whole } = this.app.sums;
-    const code = (/** @type {string} */ text) => element("code", {}, text);
-    if (event.samples === 0 && whole.baseSamples === 0)
-      return [`There are no samples of ${event.name}.`];
-    if (whole.samples + whole.baseSamples === 0) return ["No samples pass the filters."];
-    if (!event.quality.hasStacks && arcs.length > 0)
-      return [
-        "This session has OProfile's call graph, which keeps who called whom but not whole stacks. " +
-          "So functions are grouped by process and image. Select one for its callers and callees.",
-      ];
-    if (!event.quality.hasStacks && event.samples > 0)
-      return [
-        `The samples of ${event.name} have no stacks, so functions are grouped by process and image. `,
-        "To see who calls them, record with ",
-        code("operf -g"),
-        ".",
-      ];
-    if (labels.some(({ isUncompared }) => isUncompared))
-      return [
-        "Inlined functions are shown as they are now, and not compared, as the earlier build is " +
-          "gone or has no lines. To keep a build, run ",
-        code("oparchive"),
-        " before replacing it.",
-      ];
-    return [];
   }
 
   #drawFooter() {

@@ -8,6 +8,8 @@ import { isHeap, isWaiting, KIND } from "./profile.js";
 /** @import { Filter } from "./filter.js" */
 /** @import { Label } from "./profile.js" */
 
+const BLOCK_PARTS = 1024; // see src/export/page_samples.h
+
 /**
  * `waiting` is the part of the weight that was spent off the CPU. The base is the earlier profile
  * of a comparison. `variance`, which is of both, and the joint errors are as in profile.h. Any
@@ -99,7 +101,7 @@ export class Sums {
       if (this.profile.base)
         (isBase ? running.baseJointError : running.jointError)[i + 1] = entries.jointError[i];
       if (isBase) continue;
-      if (running.blocks.length > 0) running.blocks[i + 1] = entries.blocks[i];
+      if (running.blocks.length > 0) running.blocks[i + 1] = entries.blocks[i] / BLOCK_PARTS;
       if (entries.kind[i] === KIND.waiting) running.waiting[i + 1] = weight;
       kindWeights[entries.kind[i]] += weight;
     }

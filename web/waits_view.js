@@ -56,7 +56,12 @@ export class WaitsView {
     if (state.view !== "waits" || !waits || key === this.#key) return;
     this.#key = key;
 
-    const chosen = waits.longest.filter((wait) => this.#passes(wait)).slice(0, WAITS_SHOWN);
+    // As in opreport, threads that never ran are left out, unless they are all that was chosen.
+    const idle = new Set(waits.idleThreads.filter((thread) => sums.filter.threads.has(thread)));
+    if (idle.size === sums.filter.threads.size) idle.clear();
+    const chosen = waits.longest
+      .filter((wait) => !idle.has(wait.thread) && this.#passes(wait))
+      .slice(0, WAITS_SHOWN);
     const titles = ["Length", "State", "Start", "Thread", "Waiting in", "Woken by"];
     fill(
       byId("waits"),
@@ -65,7 +70,7 @@ export class WaitsView {
         titles.map((title) => span("", title)),
       ),
       chosen.map((wait) => this.#row(wait, chosen[0].lengthNs)),
-      this.#notes(waits, chosen).map((note) => div("note", note)),
+      this.#notes(waits, chosen, idle.size).map((note) => div("note", note)),
     );
   }
 
@@ -84,8 +89,8 @@ export class WaitsView {
     );
   }
 
-  /** @type {(waits: Waits, chosen: Wait[]) => string[]} */
-  #notes({ idleThreads, leftOutNs, noWakers }, chosen) {
+  /** @type {(waits: Waits, chosen: Wait[], idleCount: number) => string[]} */
+  #notes({ leftOutNs, noWakers }, chosen, idleCount) {
     const mayLackSome =
       leftOutNs > (chosen.length < WAITS_SHOWN ? 0 : chosen[WAITS_SHOWN - 1].lengthNs);
     return [
@@ -93,7 +98,8 @@ export class WaitsView {
       mayLackSome &&
         `The page holds only the longest waits of each thread, so some of up to ` +
           `${formatTime(leftOutNs)} may be missing here. The command line lists them all.`,
-      idleThreads > 0 && `Left out: ${plural(idleThreads, "thread")} that never ran.`,
+      idleCount > 0 &&
+        `Left out: ${plural(idleCount, "thread")} that never ran. Choose such a thread's lane to see its wait.`,
       noWakers && `Wakers were not recorded: ${noWakers}.`,
     ]
       .filter((note) => typeof note === "string" && note !== "")
@@ -120,6 +126,7 @@ export class WaitsView {
     const stack = this.#stackOf(wait);
     const wakerStack = waker?.stack.map((id) => profile.labels[id]) ?? [];
     const [where, ...callers] = tellingFrames(stack);
+    const call = stack[stack.lastIndexOf(where) + 1];
     const summary = element(
       "summary",
       { class: "wait" },
@@ -133,6 +140,7 @@ export class WaitsView {
       span("thread name", laneTitle(lanes.ofThread[thread])),
       span(
         "where name",
+        call && span("quiet", `${shortName(call)} ← `),
         where && span("strong", shortName(where)),
         callers.length > 0 && span("quiet", ` ← ${chainOf(callers)}`),
       ),

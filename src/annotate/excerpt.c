@@ -52,10 +52,10 @@ static const struct profile_place *next_line(const struct profile_place *line)
     return line->caller != NULL ? line_to_show(line->caller) : NULL;
 }
 
-/* Declares `line`, and points it at each of the lines that a frame's samples count for. */
-#define FRAME_FOR_EACH_LINE(line, frame)                                                      \
-    for (const struct profile_place *line = line_to_show(profile_frame_place(frame)); (line); \
-         (line) = next_line(line))
+static const struct profile_place *first_line(const struct profile_frame *frame)
+{
+    return line_to_show(profile_frame_place(frame));
+}
 
 static void add_instructions(struct draft *draft, const struct assembly *assembly)
 {
@@ -106,7 +106,8 @@ static void gather_places(struct draft *draft)
     ARRAY_FOR_EACH (struct excerpt_instruction, instruction, draft->excerpt.instructions)
         add_place(draft, line_at(draft, instruction->elf_address));
     for (unsigned i = 0; i < draft->code->frames->len; i++) {
-        FRAME_FOR_EACH_LINE (line, draft->code->frames->pdata[i])
+        const struct profile_frame *frame = draft->code->frames->pdata[i];
+        for (const struct profile_place *line = first_line(frame); line; line = next_line(line))
             add_place(draft, line);
     }
 
@@ -219,7 +220,7 @@ static void add_address(struct draft *draft, const struct profile_frame *frame)
                                         profile_frame_address(frame));
     struct excerpt_address address = {
         .frame = frame, .instruction = (int)before - 1, .lines = ARRAY_NEW(int)};
-    FRAME_FOR_EACH_LINE (line, frame) {
+    for (const struct profile_place *line = first_line(frame); line; line = next_line(line)) {
         int index = line_index(draft, line);
         g_array_append_val(address.lines, index);
     }

@@ -21,10 +21,11 @@ assets = {
                   'line_heat.js', 'matching.js', 'search.js', 'flame_tree.js', 'chart.js',
                   'lanes.js', 'lane_sums.js', 'trust.js', 'palette.js', 'app.js', 'command.js',
                   'tooltip.js', 'phrases.js', 'highlight.js', 'frame_menu.js', 'box_canvas.js',
-                  'keys.js', 'controls.js', 'search_box.js', 'command_dialog.js', 'status_view.js',
-                  'live_bytes.js', 'timeline_view.js', 'flame_view.js', 'functions_view.js',
-                  'source_view.js', 'chart_view.js', 'heat_map_view.js', 'waits_view.js',
-                  'hardware_view.js', 'details_view.js', 'summary_view.js', 'main.js'],
+                  'keys.js', 'controls.js', 'search_box.js', 'command_dialog.js', 'notice.js',
+                  'status_view.js', 'live_bytes.js', 'timeline_view.js', 'flame_view.js',
+                  'functions_view.js', 'source_view.js', 'chart_view.js', 'heat_map_view.js',
+                  'waits_view.js', 'hardware_view.js', 'details_view.js', 'summary_view.js',
+                  'main.js'],
   'svg_script': ['names.js', 'matching.js', 'svg_zoom.js'],
 }
 embed = find_program('../../scripts/embed')

@@ -1,5 +1,6 @@
 #include "export/page_facts.h"
 
+#include "base/excess.h"
 #include "export/page_data.h"
 #include "profile/caveats.h"
 #include "profile/heap_totals.h"
@@ -120,6 +121,18 @@ json_t *page_quality(const profile_slice *slice, const struct profile_event *eve
     return quality;
 }
 
+/* The time between two recordings does not count. */
+static uint64_t selected_length_ns(const struct profile *profile)
+{
+    uint64_t length_ns = 0;
+    for (unsigned i = 0; i < profile->recordings->len; i++) {
+        struct session_window part =
+            profile_recording_selected_time(profile_recording_at(profile, i));
+        length_ns += excess_of(part.until_ns, part.since_ns);
+    }
+    return length_ns;
+}
+
 json_t *page_facts(const profile_slice *slice)
 {
     const struct profile *profile = slice->profile;
@@ -142,8 +155,7 @@ json_t *page_facts(const profile_slice *slice)
     set(facts, "cpuCount", number(run->cpu_count));
     set(facts, "writer", printable(run->writer));
     set(facts, "start", printable(start ?: ""));
-    set(facts, "wallNs",
-        number(is_whole ? profile->totals.wall_ns : time.until_ns - time.since_ns));
+    set(facts, "wallNs", number(is_whole ? profile->totals.wall_ns : selected_length_ns(profile)));
     set(facts, "cpuNs",
         number(is_whole && run->target != TARGET_SYSTEM ? profile->totals.cpu_ns : 0));
     set(facts, "notes", list_notes(slice));

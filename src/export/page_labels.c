@@ -17,6 +17,7 @@ struct label {
     enum role role;
     unsigned traits;
     const struct profile_function *function; /* for ROLE_FUNCTION; else NULL */
+    const struct profile_place *place;       /* one of its lines; or NULL */
 };
 
 /* One of the two profiles. */
@@ -25,7 +26,7 @@ struct side {
     dictionary *names;
     struct function_identity *identities; /* only in a comparison */
     uint32_t *function_labels;            /* 0 until known */
-    idmap inlined_labels;                 /* dictionary_function, kind and traits -> label */
+    idmap inlined_labels;                 /* place -> label */
 };
 
 struct page_labels {
@@ -122,6 +123,7 @@ uint32_t page_labels_function(page_labels *labels, const struct profile_frame *f
         .role = ROLE_FUNCTION,
         .traits = traits_of(function),
         .function = function,
+        .place = dictionary_outermost_line(location)->place,
     };
     if (side->identities != NULL) {
         const struct function_identity *identity = &side->identities[function->index];
@@ -133,53 +135,68 @@ uint32_t page_labels_function(page_labels *labels, const struct profile_frame *f
     return *known;
 }
 
+/* A name without a scope, as those of static functions and lambdas are, says too little. The two
+ * builds of a comparison may have a function at different lines. */
+static char *identify_inlined(const page_labels *labels, const struct dictionary_line *line)
+{
+    const char *name = line->function->name;
+    struct source_definition definition = line->place->definition;
+    bool is_comparison = labels->sides[1].slice != NULL;
+    if (strstr(name, "::") != NULL)
+        return g_strdup(name);
+    return g_strdup_printf("%s %u %u", name, definition.file, is_comparison ? 0 : definition.line);
+}
+
 uint32_t page_labels_inlined(page_labels *labels, const struct dictionary_location *location,
-                             unsigned line)
+                             unsigned index)
 {
     const struct profile_image *image = location->function->image;
-    const struct dictionary_function *function = location->lines[line].function;
+    const struct dictionary_line *line = &location->lines[index];
     struct side *side = &labels->sides[is_base(labels, image->profile)];
-    unsigned traits = traits_of(location->function) |
-                      (profile_slice_hides_lines(side->slice, image) ? TRAIT_UNCOMPARED : 0);
+    uint32_t *known = idmap_slot(&side->inlined_labels, line->place->index, 0);
+    if (*known != 0)
+        return *known;
 
-    uint32_t *known =
-        idmap_slot(&side->inlined_labels, idmap_pair(function->number, traits), location->kind);
-    if (*known == 0) {
-        struct label label = {
-            .name = function->name,
-            .image = "",
-            .kind = location->kind,
-            .role = ROLE_INLINED,
-            .traits = traits,
-        };
-        char *key = g_strdup_printf("inlined %d %u %s", location->kind, traits, function->mangled);
-        *known = intern(labels, key, label);
-    }
+    struct label label = {
+        .name = line->function->name,
+        .image = "",
+        .kind = location->kind,
+        .role = ROLE_INLINED,
+        .traits = traits_of(location->function) |
+                  (profile_slice_hides_lines(side->slice, image) ? TRAIT_UNCOMPARED : 0),
+        .place = line->place,
+    };
+    g_autofree char *identity = identify_inlined(labels, line);
+    *known = intern(labels, g_strdup_printf("inlined %d %u %s", label.kind, label.traits, identity),
+                    label);
     return *known;
 }
 
-/* Returns, for each label, whether another function of its image has its name, as static ones may.
- * Equal names and paths are equal pointers. */
-static bool *find_shared_names(const GArray *all)
+/* Takes `key`, and returns how often it has been counted, this time included. */
+static unsigned count_key(GHashTable *counts, char *key)
 {
-    bool *is_shared = g_new0(bool, all->len);
-    g_auto(idmap) firsts = {0};
-    for (uint32_t i = 1; i < all->len; i++) {
-        const struct label *label = &g_array_index(all, struct label, i);
-        if (label->function == NULL)
-            continue;
-        uint32_t *first = idmap_slot(&firsts, GPOINTER_TO_SIZE(label->name),
-                                     label->function->image->namesake->index);
-        if (*first != 0)
-            is_shared[*first] = is_shared[i] = true;
-        *first = *first ?: i;
-    }
-    return is_shared;
+    unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, key)) + 1;
+    g_hash_table_replace(counts, key, GUINT_TO_POINTER(count));
+    return count;
+}
+
+/* All that the page would know of a label without its origin. */
+static char *appearance_of(const struct label *label)
+{
+    return g_strdup_printf("%d %d %u %s %s", label->role, label->kind, label->traits, label->image,
+                           label->name);
 }
 
 /* Even the lines are the same where a static function is in a header. */
-static char *describe_origin(const struct profile_function *function)
+static char *describe_origin(const struct label *label)
 {
+    if (label->function == NULL) {
+        uint32_t declared = label->place->definition.line;
+        bool is_known = declared != 0 && declared < DEFINITION_UNLINED;
+        return g_strdup_printf("%s:%u", label->place->file->normalized->path,
+                               is_known ? declared : label->place->line);
+    }
+    const struct profile_function *function = label->function;
     const struct profile_place *place = profile_place_outermost(profile_function_place(function));
     if (place->file == NULL)
         return g_strdup_printf("at 0x%" PRIx64, function->elf_address);
@@ -187,11 +204,44 @@ static char *describe_origin(const struct profile_function *function)
                            function->elf_address);
 }
 
+/* Returns a text for each label: where it is from, if another would look the same; else "". */
+static GPtrArray *find_origins(const GArray *all)
+{
+    g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    ARRAY_FOR_EACH (const struct label, label, all)
+        count_key(counts, appearance_of(label));
+
+    GPtrArray *origins = g_ptr_array_new_with_free_func(g_free);
+    ARRAY_FOR_EACH (const struct label, label, all) {
+        g_autofree char *appearance = appearance_of(label);
+        if (label->role == ROLE_GROUP ||
+            GPOINTER_TO_UINT(g_hash_table_lookup(counts, appearance)) == 1) {
+            g_ptr_array_add(origins, g_strdup(""));
+            continue;
+        }
+        g_autofree char *origin = describe_origin(label);
+        unsigned ordinal = count_key(counts, g_strconcat("from ", origin, " ", appearance, NULL));
+        g_ptr_array_add(origins, ordinal == 1 ? g_steal_pointer(&origin)
+                                              : g_strdup_printf("%s #%u", origin, ordinal));
+    }
+    return origins;
+}
+
+/* Returns a number that labels share if they are defined in one place; or 0 if that is unknown. */
+static uint32_t number_definition(idmap *numbers, const struct profile_place *place)
+{
+    if (place == NULL || place->definition.line == 0)
+        return 0;
+    uint32_t *known = idmap_slot(numbers, place->definition.file, place->definition.line);
+    *known = *known ?: (uint32_t)numbers->used;
+    return *known;
+}
+
 void page_labels_write(const page_labels *labels, json_t *head)
 {
     json_t *described = json_array(), *images = json_array();
-    g_auto(idmap) image_numbers = {0};
-    g_autofree bool *is_shared = find_shared_names(labels->all);
+    g_auto(idmap) image_numbers = {0}, definitions = {0};
+    g_autoptr(GPtrArray) origins = find_origins(labels->all);
     for (unsigned i = 0; i < labels->all->len; i++) {
         const struct label *label = &g_array_index(labels->all, struct label, i);
         uint32_t *image = idmap_slot(&image_numbers, GPOINTER_TO_SIZE(label->image), 0);
@@ -199,10 +249,10 @@ void page_labels_write(const page_labels *labels, json_t *head)
             json_array_append_new(images, printable(label->image));
             *image = (uint32_t)json_array_size(images);
         }
-        g_autofree char *origin = is_shared[i] ? describe_origin(label->function) : NULL;
-        json_array_append_new(described, json_pack("[o,i,i,i,i,o]", printable(label->name),
+        json_array_append_new(described, json_pack("[o,i,i,i,i,o,i]", printable(label->name),
                                                    *image - 1, label->kind, label->role,
-                                                   label->traits, printable(origin ?: "")));
+                                                   label->traits, printable(origins->pdata[i]),
+                                                   number_definition(&definitions, label->place)));
     }
     set(head, "labels", described);
     set(head, "images", images);

@@ -25,7 +25,7 @@ uint32_t page_labels_function(page_labels *labels, const struct profile_frame *f
 
 /* For one of the first `inlined_count` lines of a location. */
 uint32_t page_labels_inlined(page_labels *labels, const struct dictionary_location *location,
-                             unsigned line);
+                             unsigned index);
 
 /* Sets "labels" and "images". No label may be asked for after this. */
 void page_labels_write(const page_labels *labels, json_t *head);

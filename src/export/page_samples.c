@@ -18,7 +18,7 @@ struct collector {
     GArray *entries;
 };
 
-enum { ALL_VARIANTS = (1 << STACK_VARIANTS) - 1 };
+enum { ALL_VARIANTS = (1 << STACK_VARIANTS) - 1, BLOCK_PARTS = 1024 };
 
 /* `variants` has a bit for each stack_variant under which the context's entries count. */
 static uint32_t context_number(struct collector *collector, const struct profile_context *context,
@@ -195,7 +195,7 @@ static void write_entries(const struct collector *collector, page_data *data)
                 amount.weight == amount.samples * entry->period ? 0 : amount.weight + 1,
                 error_to_write(collector, amount, sqrtf(amount.variance)),
                 error_to_write(collector, amount, amount.joint_error),
-                profile_amount_blocks(amount),
+                (uint64_t)MIN(amount.allocations * BLOCK_PARTS + 0.5, 0x1p52),
             };
             column[length++] = values[field];
         }

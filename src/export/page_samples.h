@@ -14,5 +14,6 @@
  *   moreSlices   that it is spread over;
  *   samples
  *   oddWeight    1 more than its weight, or 0 if that is its samples times the event's period;
- *   error, jointError, blocks  see struct profile_amount. */
+ *   error, jointError  see struct profile_amount;
+ *   blocks       its `allocations`, in 1024ths, since their fractions add up. */
 void page_samples_write(const struct page_parts *parts, page_data *data);

@@ -51,13 +51,24 @@ static json_t *describe_wait(const struct page_parts *parts, const struct stretc
     return object;
 }
 
+static json_t *describe_idle_threads(const struct page_parts *parts)
+{
+    g_auto(idle_threads) idle = idle_threads_find(parts->request->slice);
+    json_t *array = json_array();
+    for (unsigned i = 0; i < idle.threads->len; i++)
+        json_array_append_new(array,
+                              number(page_threads_find(parts->threads, idle.threads->pdata[i])));
+    return array;
+}
+
 json_t *page_waits(const struct page_parts *parts)
 {
     const profile_slice *slice = parts->request->slice;
     if (!profile_has_states(slice->profile) || parts->time.slice_count == 0)
         return json_null();
 
-    g_auto(longest_list) list = longest_list_of_waits(slice, UINT64_MAX);
+    g_auto(longest_list) list =
+        longest_list_of_waits(slice, idle_threads_none(slice->profile), UINT64_MAX);
     json_t *longest = json_array();
     g_auto(idmap) counts = {0};
     uint64_t left_out_ns = 0;
@@ -78,7 +89,7 @@ json_t *page_waits(const struct page_parts *parts)
     json_t *object = json_object();
     set(object, "longest", longest);
     set(object, "leftOutNs", number(left_out_ns));
-    set(object, "idleThreads", number(list.idle.threads->len));
+    set(object, "idleThreads", describe_idle_threads(parts));
     set(object, "noWakers", printable(no_wakers != NULL ? no_wakers->message : ""));
     return object;
 }

@@ -96,7 +96,7 @@ static char *describe_amount(const struct profile_event *event, struct profile_a
 /* Tells the script what a box is, unless it is compiled code. The root counts as a thread. */
 static const char *class_of(const struct box *box)
 {
-    if (box->depth <= 1)
+    if (box->node->label == NULL || box->depth == 1)
         return " class=\"thread\"";
     enum code_kind kind = box->node->label->kind;
     if (kind == CODE_LANGUAGE || kind == CODE_LANGUAGE_LIBRARY)

@@ -1,5 +1,6 @@
 #include "image/line_table.h"
 
+#include "base/text.h"
 #include "image/dwarf_file.h"
 #include "image/line_program.h"
 #include "image/symtab.h"
@@ -386,6 +387,35 @@ static struct source_place call_site(line_table *table, struct unit *unit, Dwarf
     };
 }
 
+/* The number of a file is of no use if it is inherited from another unit. */
+static const char *declaring_file(const line_table *table, struct unit *unit, Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    if (dwarf_formudata(dwarf_file_inherited(table->source, die, DW_AT_decl_file, &attribute),
+                        &number) != 0 ||
+        attribute.cu != die->cu)
+        return NULL;
+    return line_program_path(unit->program, number);
+}
+
+static struct source_definition definition_of(const line_table *table, struct unit *unit,
+                                              Dwarf_Die *die)
+{
+    const char *path = declaring_file(table, unit, die);
+    struct source_definition definition = {.file = path ? g_str_hash(text_base_name(path)) : 0};
+
+    /* All the copies of a lambda inherit their name from one place in memory. */
+    Dwarf_Attribute attribute;
+    Dwarf_Word line;
+    if (dwarf_formudata(dwarf_file_inherited(table->source, die, DW_AT_decl_line, &attribute),
+                        &line) == 0)
+        definition.line = (uint32_t)line;
+    else if (dwarf_file_inherited(table->source, die, DW_AT_name, &attribute) != NULL)
+        definition.line = DEFINITION_UNLINED | (uint32_t)(uintptr_t)attribute.valp;
+    return definition;
+}
+
 static bool has_line_at(const struct unit *unit, uint64_t elf_address)
 {
     uint32_t file, line;
@@ -430,10 +460,13 @@ void line_table_lookup(line_table *table, uint64_t elf_address, GArray *places)
         struct inlined_call *call =
             &g_array_index(function->calls, struct inlined_call, number - 1);
         place.inlined = name_of(table, &call->die);
+        place.definition = definition_of(table, unit, &call->die);
         g_array_append_val(places, place);
         place = call_site(table, unit, &call->die);
         number = call->caller;
     }
+    if (function != NULL)
+        place.definition = definition_of(table, unit, &function->die);
     g_array_append_val(places, place);
 }
 
@@ -456,18 +489,6 @@ static void mark_rows(line_table *table, struct unit *unit, const char *file, GA
         if (row->file < file_count && is_wanted[row->file])
             g_array_append_val(marks, mark);
     }
-}
-
-/* The number of a file is of no use if it is inherited from another unit. */
-static const char *declaring_file(const line_table *table, struct unit *unit, Dwarf_Die *die)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word number;
-    if (dwarf_formudata(dwarf_file_inherited(table->source, die, DW_AT_decl_file, &attribute),
-                        &number) != 0 ||
-        attribute.cu != die->cu)
-        return NULL;
-    return line_program_path(unit->program, number);
 }
 
 static void mark_functions(line_table *table, struct unit *unit, const char *file, GArray *marks)

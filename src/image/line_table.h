@@ -8,11 +8,21 @@
 #include "image/debug_file.h"
 #include "image/go_table.h"
 
+/* Tells a function from others of its name, as static functions and lambdas need. Each field is 0
+ * if it is not known. */
+struct source_definition {
+    uint32_t file; /* a hash of the name of the file that declares it, without the directory */
+    uint32_t line; /* of the declaration; a lambda has none, and gets DEFINITION_UNLINED or more */
+};
+
+#define DEFINITION_UNLINED (UINT32_C(1) << 31)
+
 /* Strings live as long as the table. */
 struct source_place {
     const char *file;
     uint32_t line;       /* 0 for code that belongs to no one line */
     const char *inlined; /* the function that holds the line, perhaps mangled, if it was inlined */
+    struct source_definition definition; /* of that function, inlined or not */
 };
 
 typedef struct line_table line_table;

@@ -30,10 +30,10 @@ static void keep_longest(GArray *stretches, uint64_t count)
     g_array_set_size(stretches, (unsigned)MIN(stretches->len, count));
 }
 
-longest_list longest_list_of_waits(const profile_slice *slice, uint64_t count)
+longest_list longest_list_of_waits(const profile_slice *slice, idle_threads idle, uint64_t count)
 {
     const struct profile *profile = slice->profile;
-    longest_list list = {.stretches = ARRAY_NEW(struct stretch), .idle = idle_threads_find(slice)};
+    longest_list list = {.stretches = ARRAY_NEW(struct stretch), .idle = idle};
     g_autoptr(GArray) waits = profile_waits(slice);
     ARRAY_FOR_EACH (struct profile_wait, wait, waits) {
         struct stretch stretch = {
@@ -271,7 +271,7 @@ bool longest_list_make(longest_list *list, const profile_table *table, uint64_t 
 {
     const profile_slice *slice = &table->slice;
     if (has_waiting(slice) || profile_slice_is_empty(slice)) {
-        *list = longest_list_of_waits(slice, count);
+        *list = longest_list_of_waits(slice, idle_threads_find(slice), count);
         return true;
     }
 

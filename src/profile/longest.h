@@ -40,8 +40,8 @@ typedef struct {
 bool longest_list_make(longest_list *list, const profile_table *table, uint64_t count,
                        GError **error);
 
-/* The same for waits alone. The list borrows from `slice`. */
-longest_list longest_list_of_waits(const profile_slice *slice, uint64_t count);
+/* The same for waits alone. The list takes over `idle`, and borrows from `slice`. */
+longest_list longest_list_of_waits(const profile_slice *slice, idle_threads idle, uint64_t count);
 
 /* Also accepts a zeroed one. */
 void longest_list_clear(longest_list *list);

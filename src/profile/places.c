@@ -162,6 +162,7 @@ const struct profile_place *profile_place_at(const struct profile_function *func
                                           .function = function,
                                           .inlined = inlined,
                                           .caller = place,
+                                          .definition = found->definition,
                                           .elf_address = elf_address,
                                       });
     }

@@ -20,8 +20,9 @@ struct profile_place {
     uint32_t line;
     const struct profile_function *function; /* whose machine code it is */
     const char *inlined; /* the mangled name of the function that holds the line... */
-    const struct profile_place *caller; /* ...and where that was inlined; or both NULL */
-    uint64_t elf_address;               /* one of those that it stands for */
+    const struct profile_place *caller;  /* ...and where that was inlined; or both NULL */
+    struct source_definition definition; /* of the function that holds the line */
+    uint64_t elf_address;                /* one of those that it stands for */
 };
 
 /* The innermost place of a frame. Never NULL. */

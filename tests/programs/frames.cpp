@@ -1,5 +1,6 @@
 // Frames that are easy to confuse: a template's method, overloads, two static functions of one name
-// (it is compiled twice, once with -DSECOND_UNIT), recursion, and a call that hides in a library.
+// (it is compiled twice, once with -DSECOND_UNIT), inlined functions of one name, recursion,
+// and a call that hides in a library.
 #include "burn.h"
 
 #include <cstring>
@@ -38,6 +39,31 @@ DISTINCT void add(bool)
     burn(0.03);
 }
 
+namespace
+{
+struct Parser {
+    static inline __attribute__((always_inline)) void run()
+    {
+        burn(0.04);
+    }
+};
+
+struct Writer {
+    static inline __attribute__((always_inline)) void run()
+    {
+        burn(0.02);
+    }
+};
+} // namespace
+
+struct Job {
+    DISTINCT static void run()
+    {
+        Parser::run();
+        Writer::run();
+    }
+};
+
 // NOLINTNEXTLINE(misc-no-recursion): the compiler inlines it into itself
 long fib(int n)
 {
@@ -63,6 +89,7 @@ DISTINCT int main(int argc, char **)
     add(true);
     helper();
     second_unit();
+    Job::run();
 
     volatile int depth = 24 + argc;
     volatile long result = 0;

@@ -137,11 +137,13 @@ def test_the_focus_survives_a_chip_and_a_row(recorded, page):
 def test_a_narrow_window_has_room_for_names_and_chips(recorded, page, width):
     page.resize(width, 768)
     show(recorded, page, "session:threads")
-    top = page.box("main")["y"]
     page.click(".choose", "second")
     drag(page, 0.1, 0.9)
+    top = page.box("main")["y"]
     click_at(page, 2)
     assert len(page.texts(".chip")) == 3 and page.box("main")["y"] == top
+    assert page.box("nav")["height"] < 50
+    assert all(page.each(".chip .name", "node.scrollWidth <= node.clientWidth"))
     assert page.box("#finder")["right"] <= width
     for chip in page.texts(".chip"):
         page.hover(".chip", chip)

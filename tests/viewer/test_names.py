@@ -7,7 +7,7 @@ import pytest
 from harness import wait_until
 from timed_session import TimedSession
 
-from .actions import ROW_HEIGHT, colours_in, number, rows_of, search, show, table
+from .actions import ROW_HEIGHT, colours_in, names_at, number, rows_of, search, show, table
 
 pytestmark = pytest.mark.one_build
 
@@ -19,6 +19,10 @@ SEARCHES = {
     "geo::Grid::smooth": 50,
     "alloc": 10,
     "Grid<double>::smooth(std::vector": 50,
+    "Grid::smooth <double>": 50,
+    "smooth <float>": 0,
+    "malloc ": 10,
+    "/MALLOC/i": 10,
     "app": 30,
     "APP": 30,
     "/^(main|malloc)$/": 100,
@@ -100,6 +104,24 @@ def test_functions_with_one_short_name_are_told_apart(recorded, page):
     page.click("#callees .more")
     callees = page.texts("#callees .name")
     assert len(set(callees)) == len(callees) and "add(bool)" in callees
+
+
+def test_inlined_functions_with_one_bare_name_stay_apart(recorded, page):
+    show(recorded, page, "session:frames", "--focus=^Job::run")
+    page.click("#collapsed")
+    assert names_at(page).count("run") == 1
+
+    page.click("#functions-tab")
+    rows = page.texts("tr.part td.function", "run")
+    assert len(set(rows)) == len(rows) == 2
+    for row, share in zip(rows, page.texts("tr.part:has(.name[title=run]) .self .strong")):
+        page.click("tr.part td.function", row)
+        assert page.text(".card .big").startswith(share)
+
+
+def test_a_search_says_when_it_matches_frames_that_are_hidden(recorded, page):
+    show(recorded, page, "session:search", at="inlined=false")
+    assert search(page, "contains") == 0 and "inlined" in page.text("#notice")
 
 
 def test_a_name_of_one_letter_is_drawn(opsis, page):

@@ -126,10 +126,11 @@ def test_a_lane_filters_by_thread(recorded, page):
 
 
 def test_processes_with_one_name_share_a_lane_and_are_told_by_their_commands(opsis, build, page):
-    opsis.record("sh", "-c", f"for time in 0.02 0.08 0.04; do {build('split.c')} $time; done")
+    jobs = {"src/a/main.c": 0.02, "src/b/main.c": 0.08, "src/b/other.c": 0.04}
+    opsis.record("sh", "-c", ";".join(f"{build('split.c')} {jobs[job]} {job}" for job in jobs))
     show(opsis, page)
-    assert [text.strip() for text in page.texts(".lane .telling")] == ["0.08", "0.04", "0.02"]
-    assert page.each(".choose", "node.title", "0.08")[0].endswith(f"{build('split.c')} 0.08")
+    assert page.texts(".lane .telling") == [" 0.08 b/main.c", " 0.04 other.c", " 0.02 a/main.c"]
+    assert page.each(".choose", "node.title", "0.08")[0].endswith("split 0.08 src/b/main.c")
 
     page.click(".choose", "split×3")
     assert table(page) == opsis.symbols("image:*/split") == run_command_line(opsis, page)
@@ -187,6 +188,9 @@ def test_language_and_native_frames_can_be_switched(opsis, page):
     # Mixed frames lack this one, so they could not show the path through it.
     show(opsis, page, at="focus=add")
     assert page.text("#frames [aria-pressed=true]") == "all" and table(page) == {"add": 60}
+    page.press("v")
+    assert page.text("#frames [aria-pressed=true]") == "language"
+    assert "language frames do not include" in page.text("#notice")
     show(opsis, page, "--frames=native")
     assert not page.is_visible("#frames")
 
@@ -271,6 +275,9 @@ def test_a_heap_has_its_curve_and_all_three_figures(opsis, build, page):
     peak = totals(opsis)["heap-peak"]["weight"] / 1e6
     assert number(page.text("#live-bytes .figure")) == pytest.approx(peak, rel=0.005)
     assert number(page.text("#facts").split("·")[2]) == pytest.approx(peak, rel=0.005)
+
+    blocks = sum(row["allocations"] for row in opsis.report("-l", "event:heap-live")["rows"])
+    assert number(page.text("#shown")) == pytest.approx(blocks, abs=2)
 
     page.click("#hottest button", "leak")
     for event in "heap-live", "heap-allocated":

@@ -24,10 +24,10 @@ def test_the_timeline_starts_with_the_recording_and_has_clock_times(opsis, page)
     quarters = [has_paint(page, ".lane canvas", x=x / 4 + 0.01, width=0.23) for x in range(4)]
     assert quarters == [False, False, True, False]
     assert page.text("#day") == "2027-01-15, UTC+05:30"
-    assert {"0 s13:30:00", "2 s13:30:02"} <= set(page.texts("#axis .tick"))
+    assert {"0 s13:30:00.000", "2 s13:30:02.000"} <= set(page.texts("#axis .tick"))
 
     show(opsis, page, "--since=+1500ms")
-    assert "2.0 s13:30:02.0" in page.texts("#axis .tick")
+    assert "2.0 s13:30:02.000" in page.texts("#axis .tick")
     assert table(page) == {"burst": 1000} == run_command_line(opsis, page)
 
 
@@ -69,7 +69,8 @@ def test_a_range_of_time_filters_every_view(recorded, page):
 def test_the_command_line_for_several_recordings_has_unix_times(opsis, page):
     TimedSession(100).run(0, 100, "first").write(opsis.session)
     TimedSession(100, start=500).run(0, 100, "second").write(opsis.session, 2)
-    show(opsis, page, at="from=70&to=540")
+    show(opsis, page, "--until=@1800000009", at="from=70&to=540")
+    assert page.text("#facts").startswith("200 ms")
     assert "--since=@1800000000.07" in shlex.split(command_line(page))
     assert table(page) == {"first": 30, "second": 40} == run_command_line(opsis, page)
 
@@ -110,6 +111,9 @@ def test_search_marks_its_matches_on_the_timeline(opsis, page):
 def test_the_chart_has_one_threads_stacks_in_time_order(opsis, page):
     session = TimedSession(1000).run(0, 200, "main;read").run(200, 500, "main;work;sort")
     session.run(700, 1000, "main;read").run(0, 100, "helper", tid=2, comm="second")
+    session.run(200, 500, "helper", tid=2, comm="second").run(
+        200, 500, "helper", tid=2, comm="second"
+    )
     session.write(opsis.session)
     show(opsis, page, at="view=chart")
     assert frames_at(page, 0.1, CHART) == [("main", 500), ("read", 200)]
@@ -117,13 +121,14 @@ def test_the_chart_has_one_threads_stacks_in_time_order(opsis, page):
     assert frames_at(page, 0.6, CHART) == []
     assert frames_at(page, 0.9, CHART) == [("main", 300), ("read", 300)]
 
+    # The other thread is the busier in this box's time.
     click_at(page, 1, 0.3, CHART)
     assert page.text(".chip") == "0.200 s – 0.500 s" and page.text("#details h2") == "work"
     assert names_at(page, 0.01, CHART) == names_at(page, 0.99, CHART) == ["main", "work", "sort"]
 
     page.go(-1)
     page.select("#thread", page.each("#thread option", "node.value", "second")[0])
-    assert frames_at(page, 0.05, CHART) == [("helper", 100)] and not frames_at(page, 0.3, CHART)
+    assert frames_at(page, 0.05, CHART) == [("helper", 100)] and not frames_at(page, 0.8, CHART)
 
 
 def test_a_box_of_the_chart_counts_only_the_samples_that_it_has(opsis, page):
@@ -170,7 +175,11 @@ def test_the_longest_waits_and_their_wakers(opsis, page):
     assert [number(text) for text in page.texts("summary .length")] == [
         row["duration_ns"] / 1e6 for row in longest
     ]
-    assert page.texts("summary .where") == ["fetch ← main", "lock ← main", "compute ← main"]
+    assert page.texts("summary .where") == [
+        "pipe_read ← fetch ← main",
+        "futex_wait ← lock ← main",
+        "compute ← main",
+    ]
     assert page.texts("summary .waker") == ["[not seen]", "holder 9 in unlock ← worker", ""]
 
     page.click("summary", "holder")
@@ -179,10 +188,20 @@ def test_the_longest_waits_and_their_wakers(opsis, page):
     page.click("details[open] .action")
     assert page.text(".chip") == "0.100 s – 0.400 s"
     page.click("#waits-tab")
-    assert page.texts("summary .where") == ["lock ← main"]
+    assert page.texts("summary .where") == ["futex_wait ← lock ← main"]
 
     visit(page, page.url().split("#")[0] + "#view=waits&ignore=fetch&activity=blocked")
-    assert page.texts("summary .where") == ["lock ← main"]
+    assert page.texts("summary .where") == ["futex_wait ← lock ← main"]
+
+
+def test_the_wait_of_a_thread_that_never_ran_is_shown_in_its_own_lane(opsis, page):
+    session = TimedSession(1000, WALL | NUMBERS_WAITS).run(0, 900, "work")
+    session.wait(900, 1000, "work;k:pipe_read", 1)
+    session.wait(0, 1000, "poll;k:do_poll", 2, tid=2, comm="spare").write(opsis.session)
+    show(opsis, page, at="view=waits")
+    assert page.texts("summary .length") == ["100 ms"] and "never ran" in page.text("#waits .note")
+    page.click(".choose", "spare")
+    assert page.texts("summary .length") == ["1.00 s"]
 
 
 @needs_root
