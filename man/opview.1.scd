@@ -71,8 +71,9 @@ These filters apply to every view but Hardware and Summary.
 	the range.
 
 	A range is exact to 1 ms in a recording of up to 16 minutes, and otherwise to a 400,000th
-	of its length. With over two million samples, or half a million if there are language
-	frames, those limits are one minute and a 24,000th. Each lane is scaled to its own peak,
+	of its length. With over 500,000 samples, or a quarter of that if there are language frames,
+	it is exact to 5 ms or a 24,000th; *--since* and *--until* give a finer page of a part.
+	Each lane is scaled to its own peak,
 	or for time to one busy thread if that is more. A heap has a curve of live bytes
 	above the lanes, which show when the chosen bytes were allocated.
 

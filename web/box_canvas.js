@@ -25,6 +25,7 @@ const ROWS_AHEAD = 30; // laid out below those in view
 /**
  * @typedef {object} Look
  * @property {number} waiting the part of it that was spent waiting
+ * @property {number} [underlined] the part of it to mark as that, if not the same
  * @property {Paint} [paint] in place of the label's own
  * @property {boolean} [isFaded]
  * @property {() => string} [figure] for its right end, if there is room
@@ -125,6 +126,7 @@ export class BoxCanvas {
 
   /** @type {(context: CanvasRenderingContext2D, placed: Placed<Box>, y: number) => void} */
   #paintBox(context, { box, x, width }, y) {
+    /** @type {Look} */
     const look = box ? this.source.lookOf(box) : { waiting: 0 };
 
     // The user's own frames keep their colour, so that they stand out above a wait.
@@ -132,15 +134,16 @@ export class BoxCanvas {
     const isWait = (kind === KIND.library || kind === KIND.kernel) && look.waiting > 0.5;
     const { fill, ink } = box ? this.#paintOf(box.label, look, isWait) : this.app.palette.muted;
     const drawn = width - Math.min(1, width / 4);
-    context.globalAlpha = look.isFaded ? 0.55 : 1;
+    context.globalAlpha = look.isFaded ? 0.45 : 1;
     context.fillStyle = fill;
     if (width < 8) return context.fillRect(x, y, drawn, ROW_HEIGHT - 1);
     context.beginPath();
     context.roundRect(x, y, drawn, ROW_HEIGHT - 1, 3);
     context.fill();
-    if (look.waiting > 0 && !isWait) {
+    const underlined = look.underlined ?? look.waiting;
+    if (underlined > 0 && !isWait) {
       context.fillStyle = WAITING_MARK;
-      context.fillRect(x + 1, y + ROW_HEIGHT - 3, (drawn - 2) * look.waiting, 2);
+      context.fillRect(x + 1, y + ROW_HEIGHT - 3, (drawn - 2) * underlined, 2);
     }
     if (!box || width < NARROWEST_NAMED) return;
 
@@ -148,12 +151,13 @@ export class BoxCanvas {
     const widthOf = (text) => context.measureText(text).width;
     const inset = Math.min(TEXT_INSET, width / 5);
     const name = withPlainHex(fitName(shortName(box.label), drawn - inset - 2, widthOf));
-    context.fillStyle = ink;
+    context.globalAlpha = 1;
+    context.fillStyle = look.isFaded ? this.app.palette.plain.ink : ink;
     context.fillText(name, x + inset, y + ROW_HEIGHT / 2);
     if (look.figure && width > 150) {
       const figure = look.figure();
       const start = drawn - TEXT_INSET - widthOf(figure);
-      context.globalAlpha *= 0.62;
+      context.globalAlpha = 0.62;
       if (start > widthOf(name) + 4 * TEXT_INSET)
         context.fillText(figure, x + start, y + ROW_HEIGHT / 2);
     }

@@ -3,7 +3,7 @@
 
 import { spreadOverBins } from "./filter.js";
 import { pathOf } from "./flame_tree.js";
-import { KIND } from "./profile.js";
+import { isTime, KIND } from "./profile.js";
 import { noAmount } from "./sums.js";
 /** @import { FlameTree } from "./flame_tree.js" */
 /** @import { Label } from "./profile.js" */
@@ -15,7 +15,8 @@ import { noAmount } from "./sums.js";
  * @property {number} depth 0 for the outermost frame; the process and the root are not drawn
  * @property {number} first its first column
  * @property {number} end the column after its last
- * @property {number} waiting how many of its columns show a wait
+ * @property {number} filled how many of its columns have a stack
+ * @property {number} waiting how many of those show a wait
  */
 
 const NO_ENTRY = -1;
@@ -61,7 +62,7 @@ export class Chart {
    * in the middle of a column's weight is under any call that has most of that weight.
    */
   #chooseEntries() {
-    const { filter, profile } = this.tree.sums;
+    const { event, filter, profile } = this.tree.sums;
     const bins = { from: filter.from, to: filter.to, binSlices: this.binSlices };
     const own = [];
     for (let i = 0; i < profile.entryCount; i++) if (this.#isOwn(i)) own.push(i);
@@ -69,6 +70,10 @@ export class Chart {
     const toMiddle = new Float64Array(Math.ceil((bins.to - bins.from) / bins.binSlices));
     for (const i of own)
       spreadOverBins(profile, i, bins, (bin, weight) => (toMiddle[bin] += weight / 2));
+
+    // Time that nothing observed may be spread so thinly that it is next to none of a column.
+    const least = isTime(event) ? event.period / 4 : 0;
+    toMiddle.forEach((half, bin) => (toMiddle[bin] = 2 * half < least ? 0 : half));
 
     const columns = new Int32Array(toMiddle.length).fill(NO_ENTRY);
     /** @type {(bin: number, weight: number, i: number) => void} */
@@ -84,7 +89,15 @@ export class Chart {
   #addBoxes(columns) {
     const { entries, labels } = this.tree.sums.profile;
     /** @type {ChartBox} */
-    const root = { label: labels[0], parent: null, depth: -2, first: 0, end: 0, waiting: 0 };
+    const root = {
+      label: labels[0],
+      parent: null,
+      depth: -2,
+      first: 0,
+      end: 0,
+      filled: 0,
+      waiting: 0,
+    };
     /** @type {ChartBox[]} those of the last column that had any */
     let open = [];
     columns.forEach((i, column) => {
@@ -97,9 +110,10 @@ export class Chart {
         const goesOn = open[level]?.label === label && open[level].parent === parent;
         const box = goesOn
           ? open[level]
-          : { label, parent, depth, first: column, end: 0, waiting: 0 };
+          : { label, parent, depth, first: column, end: 0, filled: 0, waiting: 0 };
         if (!goesOn && depth >= 0) (this.rows[depth] ??= []).push(box);
         box.end = column + 1;
+        box.filled++;
         box.waiting += Number(entries.kind[i] === KIND.waiting);
         return (parent = box);
       });

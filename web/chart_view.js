@@ -35,7 +35,10 @@ export class ChartView {
     this.#boxes = new BoxCanvas(app, byId("chart-boxes"), {
       layOut: () => this.#rows,
       // A line under a part of a box would seem to say when it waited.
-      lookOf: ({ waiting, first, end }) => ({ waiting: Number(waiting === end - first) }),
+      lookOf: ({ filled, waiting }) => ({
+        waiting: waiting / filled,
+        underlined: Number(waiting === filled),
+      }),
       describe: (box) => this.#describe(box),
       announce: (box) => `${box.label.name}: ${formatRange(app.profile, ...this.#slicesOf(box))}`,
       activate: (box) => this.#narrowTo(box),
@@ -63,7 +66,7 @@ export class ChartView {
    */
   #chooseThread() {
     const { lanes, sums } = this.app;
-    const weights = laneWeightsOf(sums.filter);
+    const weights = laneWeightsOf(sums);
     const ranked = weights.rank(lanes.ofThread);
     const inLane = ranked.filter(({ threads }) => sums.filter.threads.has(threads[0]));
     const shown = inLane.find(({ threads }) => threads[0] === this.#chart?.thread) ?? inLane.at(0);

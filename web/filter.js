@@ -130,7 +130,6 @@ export class Filter {
   samplesInRange(i, from = this.from, to = this.to) {
     const { slice, moreSlices, samples } = this.entries;
     const [first, length] = [slice[i], moreSlices[i] + 1];
-    if (length === 1) return samples[i];
     const upTo = Math.round((samples[i] * Math.min(to - first, length)) / length);
     return upTo - Math.round((samples[i] * Math.max(from - first, 0)) / length);
   }
@@ -138,7 +137,7 @@ export class Filter {
   /** @param {number} i likewise */
   weightInRange(i, from = this.from, to = this.to) {
     const { moreSlices, samples, weightOf } = this.entries;
-    if (moreSlices[i] === 0) return weightOf(i);
+    if (moreSlices[i] === 0) return weightOf(i); // which may have no samples
     return Math.round((weightOf(i) * this.samplesInRange(i, from, to)) / samples[i]);
   }
 }

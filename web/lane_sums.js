@@ -5,22 +5,25 @@ import { isWaiting, KIND } from "./profile.js";
 /** @import { Filter } from "./filter.js" */
 /** @import { Lane } from "./lanes.js" */
 /** @import { Matches } from "./search.js" */
+/** @import { Sums } from "./sums.js" */
 
 /** A bin has a layer for each KIND, and this one for what the search matches. */
 export const MATCH_LAYER = Object.keys(KIND).length;
 export const LAYERS = MATCH_LAYER + 1;
 
-export class LaneWeights {
-  /** @param {Filter} filter */
-  constructor(filter) {
-    const { contexts, entries, entryCount, threads } = filter.profile;
-    const [always, chosen] = [new Float64Array(contexts.length), new Float64Array(contexts.length)];
-    for (let i = 0; i < entryCount; i++) {
-      if (!filter.passesInAnyLane(i)) continue;
-      always[entries.context[i]] += entries.weightOf(i);
-      if (filter.touchesRange(i)) chosen[entries.context[i]] += filter.weightInRange(i);
-    }
+/** @param {Filter} filter */
+function weighContextsAtAnyTime(filter) {
+  const { contexts, entries, entryCount } = filter.profile;
+  const weights = new Float64Array(contexts.length);
+  for (let i = 0; i < entryCount; i++)
+    if (filter.passesInAnyLane(i)) weights[entries.context[i]] += entries.weightOf(i);
+  return weights;
+}
 
+export class LaneWeights {
+  /** @param {Sums} sums */
+  constructor({ contextWeights: chosen, filter, profile: { contexts, threads } }) {
+    const always = filter.hasRange ? weighContextsAtAnyTime(filter) : chosen;
     this.atAnyTime = new Float64Array(threads.length);
     this.inRange = new Float64Array(threads.length);
     this.runningInRange = new Float64Array(threads.length);
@@ -51,13 +54,13 @@ export class LaneWeights {
   }
 }
 
-/** @type {WeakMap<Filter, LaneWeights>} */
+/** @type {WeakMap<Sums, LaneWeights>} */
 const knownLaneWeights = new WeakMap();
 
-/** @param {Filter} filter */
-export function laneWeightsOf(filter) {
-  const weights = knownLaneWeights.get(filter) ?? new LaneWeights(filter);
-  knownLaneWeights.set(filter, weights);
+/** @param {Sums} sums */
+export function laneWeightsOf(sums) {
+  const weights = knownLaneWeights.get(sums) ?? new LaneWeights(sums);
+  knownLaneWeights.set(sums, weights);
   return weights;
 }
 

@@ -62,6 +62,8 @@ export class Sums {
     this.filter = filter;
     this.key = filter.key;
     this.event = profile.events[filter.event];
+    /** Unlike all the rest, these are of every lane. */
+    this.contextWeights = new Float64Array(profile.contexts.length);
     this.kindWeights = new Float64Array(Object.keys(KIND).length);
 
     /** @type {(isNeeded: unknown) => Float64Array} */
@@ -86,14 +88,20 @@ export class Sums {
 
   #addEntries() {
     const { contexts, entries, entryCount } = this.profile;
-    const { filter, running, kindWeights } = this;
+    const { contextWeights, filter, running, kindWeights } = this;
+    const { isInLane } = filter;
     const baseScale = this.event.terms?.baseScale ?? 1;
 
     for (let i = 0; i < entryCount; i++) {
-      if (!filter.passesAtAnyTime(i) || !filter.touchesRange(i)) continue;
-      const samples = filter.samplesInRange(i);
-      const weight = filter.weightInRange(i);
-      const { isBase } = contexts[entries.context[i]];
+      if (!filter.passesInAnyLane(i) || !filter.touchesRange(i)) continue;
+      const context = entries.context[i];
+      const isWhole = entries.moreSlices[i] === 0;
+      const samples = isWhole ? entries.samples[i] : filter.samplesInRange(i);
+      const weight = isWhole ? entries.weightOf(i) : filter.weightInRange(i);
+      contextWeights[context] += weight;
+      if (isInLane[context] === 0) continue;
+
+      const { isBase } = contexts[context];
       (isBase ? running.baseSamples : running.samples)[i + 1] = samples;
       (isBase ? running.baseWeight : running.weight)[i + 1] = weight;
       if (running.variance.length > 0)

@@ -69,7 +69,7 @@ export class TimelineView {
   #rowsFor(lane, depth, isOpenAtFirst) {
     const { app } = this;
     const { filter } = app.sums;
-    const weights = laneWeightsOf(filter);
+    const weights = laneWeightsOf(app.sums);
     const parts = weights.rank(lane.parts);
     const count = this.#opened.get(lane) ?? (isOpenAtFirst ? LANES_AT_FIRST : 0);
     /** @type {(wanted: number) => () => void} */

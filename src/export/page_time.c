@@ -3,8 +3,12 @@
 #include "base/excess.h"
 
 /* Short slices keep the order of a thread's samples. Where there are very many samples, longer
- * slices keep the page small, as more samples are merged. */
-enum { MANY_MOMENTS = 2000000, SLICES_FOR_FEW = 1000000, SLICES_FOR_MANY = 60000 };
+ * slices keep the page small and quick to load, as more samples are merged. */
+enum { MANY_MOMENTS = 500000 };
+static const struct slicing {
+    uint64_t shortest_ns, count_max;
+} for_few_moments = {.shortest_ns = NS_PER_MS, .count_max = 1000000},
+  for_many_moments = {.shortest_ns = 5 * NS_PER_MS, .count_max = 60000};
 
 /* The last instant of a record. One that ends with a slice has no part in the next. */
 static uint64_t last_instant_of(const struct profile_moment *moment)
@@ -17,9 +21,10 @@ static uint64_t choose_slice_ns(const struct profile *profile, uint64_t length_n
 {
     uint64_t moments =
         (uint64_t)profile->moments->len * (profile->has_sources ? STACK_VARIANTS : 1);
-    uint64_t slices_max = moments < MANY_MOMENTS ? SLICES_FOR_FEW : SLICES_FOR_MANY;
+    struct slicing limits = moments < MANY_MOMENTS ? for_few_moments : for_many_moments;
     uint64_t slice_ns = NS_PER_MS;
-    for (unsigned step = 0; length_ns / slice_ns >= slices_max; step++)
+    for (unsigned step = 0;
+         slice_ns < limits.shortest_ns || length_ns / slice_ns >= limits.count_max; step++)
         slice_ns = step % 3 == 1 ? slice_ns / 2 * 5 : slice_ns * 2;
     return slice_ns;
 }
