@@ -20,7 +20,7 @@ OPTIONS_armhf = $(call cross,armhf)
 # The tests use Debian's Node, unless OPSIS_NODE names another.
 WITH_NODE = $(if $(OPSIS_NODE),env OPSIS_NODE='$(OPSIS_NODE)',scripts/with-runtime OPSIS_NODE build/node node)
 
-.PHONY: all deps demo test test-guests test-runtimes test-threads fuzz lint format bench install uninstall deb dist clean
+.PHONY: all compile-both deps demo test test-programs test-guests test-runtimes test-threads fuzz lint format bench install uninstall deb dist clean
 .PRECIOUS: build/%/build.ninja build/guests/%/ready
 
 all: compile-release
@@ -89,12 +89,18 @@ demo:
 	cd build/demo && '$(BIN)/opreport' --symbols --threshold 0.5
 	cd build/demo && '$(BIN)/opview'
 
+# Ninja uses every core by itself, so only the downloads run beside it.
+compile-both:
+	$(MAKE) -j1 compile-release compile-sanitize
+
+test-programs: build/python/python build/node/node
+	scripts/node-modules
+
 test:
 	@scripts/deps build demo test
-	$(MAKE) compile-release compile-sanitize build/python/python build/node/node
+	$(MAKE) -j2 compile-both test-programs
 	meson test -C build/release --print-errorlogs
 	meson test -C build/sanitize --print-errorlogs
-	scripts/node-modules
 	scripts/as-root $(WITH_NODE) $(PYTHON) -m pytest -n 2
 
 # A guest looks for the service in the usual prefix, which `make install` may have changed.

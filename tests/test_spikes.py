@@ -239,7 +239,8 @@ def test_the_stall_of_a_real_program(opsis, build, method):
     start, length = printed(run)["stall"]
     report = opsis.report("--longest", 2, "state:blocked")
     stall, other = report["rows"]
-    assert "stall" in names(stall["stack"]) and other["duration_ns"] < 0.2e9
+    assert "stall" in names(stall["stack"]), report["caveats"]
+    assert other["duration_ns"] < 0.2e9
     assert 0.88e9 < stall["duration_ns"] < length + 0.01e9
     assert stall["time_ns"] == pytest.approx(start, abs=0.02e9)
     assert [thread["comm"] for thread in report["never_ran"]["threads"]] == ["sleeper"] * 5

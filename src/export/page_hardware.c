@@ -73,6 +73,7 @@ static json_t *describe_topdown(const struct profile *profile, const struct topd
 
 json_t *page_topdown(const profile_slice *slice, page_labels *labels)
 {
+    /* The analysis needs several events, and most profiles are spared its table. */
     json_t *array = json_array();
     if (slice->profile->events->len == 1)
         return array;
