@@ -129,7 +129,11 @@ def test_processes_with_one_name_share_a_lane_and_are_told_by_their_commands(ops
     jobs = {"src/a/main.c": 0.02, "src/b/main.c": 0.08, "src/b/other.c": 0.04}
     opsis.record("sh", "-c", ";".join(f"{build('split.c')} {jobs[job]} {job}" for job in jobs))
     show(opsis, page)
-    assert page.texts(".lane .telling") == [" 0.08 b/main.c", " 0.04 other.c", " 0.02 a/main.c"]
+
+    # The shell's children have lanes too, if they were sampled before they ran the program.
+    names = page.texts(".lane .name")
+    telling = [name.removeprefix("split") for name in names if name.startswith("split ")]
+    assert telling == [" 0.08 b/main.c", " 0.04 other.c", " 0.02 a/main.c"]
     assert page.each(".choose", "node.title", "0.08")[0].endswith("split 0.08 src/b/main.c")
 
     page.click(".choose", "split×3")
