@@ -6,7 +6,7 @@ import { FlameTree } from "./flame_tree.js";
 import { labelAt } from "./label_keys.js";
 import { findLanes } from "./lanes.js";
 import { Palette } from "./palette.js";
-import { activitiesOf, eventTitle, framesOf, isHeap, ROLE } from "./profile.js";
+import { activitiesOf, eventIndex, eventTitles, framesOf, isHeap, ROLE } from "./profile.js";
 import { Search } from "./search.js";
 import { readState, writeState } from "./state.js";
 import { Sums } from "./sums.js";
@@ -58,8 +58,8 @@ function fitFrames(profile, state) {
  * @type {(app: App, state: State) => State}
  */
 function fitToProfile({ profile, lanes }, state) {
-  const titles = profile.events.map((event) => eventTitle(profile, event));
-  const event = Math.max(titles.indexOf(state.event), 0);
+  const titles = eventTitles(profile);
+  const event = eventIndex(profile, state.event);
   const isOffered =
     Object.hasOwn(VIEWS, state.view) && VIEWS[state.view](profile, profile.events[event]);
   const to = Math.min(state.to, (profile.sliceCount * profile.sliceNs) / NS_PER_MS);

@@ -135,13 +135,12 @@ export class Chart {
    */
   amountOf(box) {
     const { filter, profile } = this.tree.sums;
-    const { entries, firstEntry, nodes } = profile;
+    const { firstEntry, nodes } = profile;
     const [from, to] = this.slicesOf(box);
     const amount = noAmount();
     for (const node of this.tree.find(pathOf(box)).nodes) {
       for (let i = firstEntry[node]; i < firstEntry[nodes.end[node]]; i++) {
-        const first = entries.slice[i];
-        if (first >= to || first + entries.moreSlices[i] < from || !this.#isOwn(i)) continue;
+        if (!filter.touchesRange(i, from, to) || !this.#isOwn(i)) continue;
         amount.samples += filter.samplesInRange(i, from, to);
         amount.weight += filter.weightInRange(i, from, to);
       }

@@ -6,7 +6,7 @@ import { prepareFrameMenu } from "./frame_menu.js";
 import { laneTitle } from "./lanes.js";
 import { formatClock, formatRange } from "./moments.js";
 import { shortenCompiled } from "./names.js";
-import { activitiesOf, eventTitle, framesOf, ROLE, shortName } from "./profile.js";
+import { activitiesOf, eventTitles, framesOf, ROLE, shortName } from "./profile.js";
 /** @import { App } from "./app.js" */
 /** @import { Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
@@ -48,7 +48,7 @@ export class Controls {
     byId("show-help").onclick = () => /** @type {HTMLDialogElement} */ (byId("help")).showModal();
     prepareFrameMenu();
 
-    const titles = profile.events.map((event) => eventTitle(profile, event));
+    const titles = eventTitles(profile);
     fill(
       this.#event,
       titles.map((title) => element("option", { value: title }, title)),

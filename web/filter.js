@@ -1,6 +1,6 @@
 // Which entries the user has chosen: by event, activity, kind of frames, path, thread and time.
 
-import { eventTitle, FRAMES, ROLE } from "./profile.js";
+import { eventIndex, FRAMES, ROLE } from "./profile.js";
 /** @import { Lane } from "./lanes.js" */
 /** @import { Label, Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
@@ -56,11 +56,8 @@ export const rangeOf = ({ sliceNs }, from, to) => ({
 });
 
 /** @type {(state: State) => string} */
-const keyOfKinds = ({ event, activity, frames, focus, ignore }) =>
-  JSON.stringify([event, activity, frames, focus, ignore]);
-
-/** @type {(state: State) => string} */
-export const filterKey = (state) => [keyOfKinds(state), state.from, state.to, state.lane].join();
+export const filterKey = ({ event, activity, frames, focus, ignore, from, to, lane }) =>
+  JSON.stringify([event, activity, frames, focus, ignore, from, to, lane]);
 
 export class Filter {
   /**
@@ -69,15 +66,12 @@ export class Filter {
    * @param {Lane} lane the one that the state names
    */
   constructor(profile, state, lane) {
-    const { contexts, events, sliceCount, sliceNs } = profile;
+    const { contexts, sliceCount, sliceNs } = profile;
     this.profile = profile;
     this.entries = profile.entries;
     this.state = state;
     this.key = filterKey(state);
-    this.event = Math.max(
-      events.findIndex((event) => eventTitle(profile, event) === state.event),
-      0,
-    );
+    this.event = eventIndex(profile, state.event);
     this.variant = Math.max(FRAMES.indexOf(state.frames), 0);
 
     /** The range is the slices from `from` up to `to`. Without one, that is all of them. */
@@ -118,9 +112,9 @@ export class Filter {
   }
 
   /** @param {number} i an entry */
-  touchesRange(i) {
+  touchesRange(i, from = this.from, to = this.to) {
     const { slice, moreSlices } = this.entries;
-    return slice[i] < this.to && slice[i] + moreSlices[i] >= this.from;
+    return slice[i] < to && slice[i] + moreSlices[i] >= from;
   }
 
   /**

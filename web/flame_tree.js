@@ -47,6 +47,8 @@ function areOneFunction(a, b) {
 export class FlameTree {
   /** @type {Map<number, boolean>} for each pair of labels that has been asked about */
   #isRecursion = new Map();
+  /** @type {number | undefined} */
+  #largestChange;
 
   /**
    * @param {Sums} sums
@@ -181,7 +183,11 @@ export class FlameTree {
   }
 
   /** What the colours of a comparison are scaled to. */
-  largestChange() {
+  get largestChange() {
+    return (this.#largestChange ??= this.#findLargestChange());
+  }
+
+  #findLargestChange() {
     let largest = 0;
     for (let node = 0; node < this.sums.profile.nodeCount; node++)
       if (!this.#isUncompared(node))

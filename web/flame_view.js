@@ -10,7 +10,7 @@ import { ROLE } from "./profile.js";
 import { changeOf } from "./sums.js";
 /** @import { App } from "./app.js" */
 /** @import { Look, Placed } from "./box_canvas.js" */
-/** @import { Box, FlameTree } from "./flame_tree.js" */
+/** @import { Box } from "./flame_tree.js" */
 
 const NARROWEST_BOX = 1;
 const CALLERS_KEPT_IN_VIEW = 3;
@@ -23,10 +23,7 @@ export class FlameView {
   /** @param {App} app */
   constructor(app) {
     this.app = app;
-    /** @type {FlameTree | null} the one that `largestChange` is of */
-    this.scaledTree = null;
     this.focus = this.tree.root;
-    this.largestChange = 0;
     this.#boxes = new BoxCanvas(app, this.#scroller, {
       layOut: (width, depthMax) => this.#layOut(width, depthMax),
       lookOf: (box) => this.#lookOf(box),
@@ -45,12 +42,9 @@ export class FlameView {
   }
 
   draw() {
-    const { state, sums } = this.app;
+    const { state } = this.app;
     this.#boxes.forget();
     if (state.view !== "flame") return;
-
-    if (sums.profile.base && this.scaledTree !== this.tree)
-      [this.scaledTree, this.largestChange] = [this.tree, this.tree.largestChange()];
 
     // A box that was clicked is in view, so it stays under the pointer.
     const focus = this.tree.find(state.zoom);
@@ -99,7 +93,12 @@ export class FlameView {
     if (label.isUncompared)
       return { isFaded, figure: () => "not compared", waiting: 0, paint: palette.muted };
     const figure = () => formatChange(changeOf(amount), sums.event);
-    return { isFaded, figure, waiting: 0, paint: palette.ofChange(amount, this.largestChange) };
+    return {
+      isFaded,
+      figure,
+      waiting: 0,
+      paint: palette.ofChange(amount, this.tree.largestChange),
+    };
   }
 
   /** @param {Box} box */

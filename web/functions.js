@@ -96,9 +96,9 @@ export function nodesOf({ profile: { nodes } }, id) {
   return found;
 }
 
-/** @type {(sums: Sums, id: number) => Amount} */
-export const totalOf = (sums, id) =>
-  sumNodes(sums, nodesOf(sums, id), () => id)[0]?.amount ?? noAmount();
+/** @type {(sums: Sums, id: number, nodes?: number[]) => Amount} */
+export const totalOf = (sums, id, nodes = nodesOf(sums, id)) =>
+  sumNodes(sums, nodes, () => id)[0]?.amount ?? noAmount();
 
 /**
  * The callers of an inlined function are the functions that hold it.
@@ -121,7 +121,7 @@ export function describeFunction(sums, id) {
 
   return {
     self: selvesOf(sums)[id],
-    total: totalOf(sums, id),
+    total: totalOf(sums, id, own),
     callers: sumNodes(sums, own, (node) => host[parent[node]]),
     callees: sumNodes(sums, called, (node) => label[node]),
     inlined: sumNodes(sums, inlined, (node) => label[node]),

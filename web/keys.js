@@ -3,7 +3,7 @@
 import { usableFrames } from "./app.js";
 import { byId } from "./dom.js";
 import { selectsPaths } from "./filter.js";
-import { eventTitle } from "./profile.js";
+import { eventTitles } from "./profile.js";
 /** @import { App } from "./app.js" */
 
 /**
@@ -28,7 +28,7 @@ function nextFrames(app) {
 
 /** @param {App} app */
 function nextEvent(app) {
-  const titles = app.profile.events.map((event) => eventTitle(app.profile, event));
+  const titles = eventTitles(app.profile);
   app.change({ event: nextOf(titles, titles[app.sums.filter.event]) });
 }
 

@@ -20,7 +20,7 @@ function weighContextsAtAnyTime(filter) {
   return weights;
 }
 
-export class LaneWeights {
+class LaneWeights {
   /** @param {Sums} sums */
   constructor({ contextWeights: chosen, filter, profile: { contexts, threads } }) {
     const always = filter.hasRange ? weighContextsAtAnyTime(filter) : chosen;

@@ -70,6 +70,15 @@ export const framesOf = ({ contexts }) =>
 export const eventTitle = ({ events }, { name, period }) =>
   events.filter((other) => other.name === name).length > 1 ? `${name}:${period}` : name;
 
+/** @type {(profile: Head) => string[]} */
+export const eventTitles = (profile) => profile.events.map((event) => eventTitle(profile, event));
+
+/**
+ * The event that has a title; or else the first.
+ * @type {(profile: Head, title: string) => number}
+ */
+export const eventIndex = (profile, title) => Math.max(eventTitles(profile).indexOf(title), 0);
+
 /** @type {(profile: Head, event: number) => string[]} */
 export const activitiesOf = ({ contexts }, event) =>
   ACTIVITIES.filter((wanted) => contexts.some((c) => c.event === event && c.activity === wanted));

@@ -97,7 +97,7 @@ export class WaitsView {
       chosen.length === 0 && "No single wait passes the filters.",
       mayLackSome &&
         `The page holds only the longest waits of each thread, so some of up to ` +
-          `${formatTime(leftOutNs)} may be missing here. The command line lists them all.`,
+          `${formatTime(leftOutNs)} may be missing here. opreport --longest has them all.`,
       idleCount > 0 &&
         `Left out: ${plural(idleCount, "thread")} that never ran. Choose such a thread's lane to see its wait.`,
       noWakers && `Wakers were not recorded: ${noWakers}.`,

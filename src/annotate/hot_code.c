@@ -24,15 +24,6 @@ static struct candidate *candidate_at(struct candidate *all, const struct profil
     return &all[profile_stack_frame(profile, stack)->function->index];
 }
 
-static bool repeats_earlier_variant(const struct profile_tally *tally, enum stack_variant variant)
-{
-    for (enum stack_variant earlier = 0; earlier < variant; earlier++) {
-        if (profile_tally_stack(tally, earlier) == profile_tally_stack(tally, variant))
-            return true;
-    }
-    return false;
-}
-
 /* Adds to the first two measures, and to `by_stack` the percentage that ends in each stack. */
 static void weigh_samples(const profile_slice *slice, struct candidate *all, float *by_stack)
 {
@@ -43,7 +34,7 @@ static void weigh_samples(const profile_slice *slice, struct candidate *all, flo
         double percent =
             profile_percent(tally->amount.weight, totals[context->event->index].weight);
         for (enum stack_variant variant = 0; variant < STACK_VARIANTS; variant++) {
-            if (repeats_earlier_variant(tally, variant))
+            if (profile_tally_repeats_variant(tally, variant))
                 continue;
             uint32_t stack = profile_tally_stack(tally, variant);
             uint32_t charged = profile_charge_line(slice, stack, context->state).line;

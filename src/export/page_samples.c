@@ -61,17 +61,6 @@ static struct entry entry_of(const struct collector *collector, const struct pro
     return entry;
 }
 
-/* Returns a bit for each variant that gives the tally the same stack as `variant` does. */
-static unsigned variants_like(const struct profile_tally *tally, enum stack_variant variant)
-{
-    unsigned variants = 0;
-    for (enum stack_variant other = 0; other < STACK_VARIANTS; other++) {
-        if (profile_tally_stack(tally, other) == profile_tally_stack(tally, variant))
-            variants |= 1U << other;
-    }
-    return variants;
-}
-
 /* Returns 0 if the samples are charged to their own innermost frame. */
 static uint32_t charged_spot_of(const struct collector *collector,
                                 const struct profile_tally *tally, enum stack_variant variant)
@@ -104,11 +93,10 @@ static void add_moments(struct collector *collector, const profile_slice *slice,
             continue;
 
         struct entry entry = entry_of(collector, moment, tally, event);
-        for (unsigned rest = ALL_VARIANTS; rest != 0;) {
-            enum stack_variant variant = (enum stack_variant)g_bit_nth_lsf(rest, -1);
-            unsigned variants = variants_like(tally, variant);
-            rest &= ~variants;
-
+        for (enum stack_variant variant = 0; variant < STACK_VARIANTS; variant++) {
+            if (profile_tally_repeats_variant(tally, variant))
+                continue;
+            unsigned variants = profile_tally_variants_like(tally, variant);
             uint32_t *known = &contexts[(size_t)tally->context << STACK_VARIANTS | variants];
             if (*known == 0)
                 *known = context_number(collector, context, event, variants, is_base) + 1;

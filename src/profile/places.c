@@ -187,15 +187,6 @@ const struct profile_place *profile_slice_place(const profile_slice *slice,
                                                           : profile_frame_place(frame);
 }
 
-const struct profile_place *profile_slice_place_at(const profile_slice *slice,
-                                                   const struct profile_function *function,
-                                                   uint64_t elf_address)
-{
-    return profile_slice_hides_lines(slice, function->image)
-               ? place_without_line(function)
-               : profile_place_at(function, elf_address);
-}
-
 uint32_t profile_place_count(const struct profile *profile)
 {
     return profile->cache->places != NULL ? g_hash_table_size(profile->cache->places) : 0;

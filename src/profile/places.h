@@ -43,11 +43,6 @@ const struct profile_place *profile_function_place(const struct profile_function
 const struct profile_place *profile_place_at(const struct profile_function *function,
                                              uint64_t elf_address);
 
-/* The same as a view of `slice` is to show it. */
-const struct profile_place *profile_slice_place_at(const profile_slice *slice,
-                                                   const struct profile_function *function,
-                                                   uint64_t elf_address);
-
 /* How many places there are so far. Every `index` is below it. */
 uint32_t profile_place_count(const struct profile *profile);
 

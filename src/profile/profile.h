@@ -196,6 +196,25 @@ static inline uint32_t profile_tally_stack(const struct profile_tally *tally,
     return stacks[variant] ?: tally->stack;
 }
 
+/* Returns a bit for each variant that gives the tally the same stack as `variant` does. */
+static inline unsigned profile_tally_variants_like(const struct profile_tally *tally,
+                                                   enum stack_variant variant)
+{
+    unsigned variants = 0;
+    for (enum stack_variant other = 0; other < STACK_VARIANTS; other++) {
+        if (profile_tally_stack(tally, other) == profile_tally_stack(tally, variant))
+            variants |= 1U << other;
+    }
+    return variants;
+}
+
+/* Whether an earlier variant gives it the same stack. */
+static inline bool profile_tally_repeats_variant(const struct profile_tally *tally,
+                                                 enum stack_variant variant)
+{
+    return (profile_tally_variants_like(tally, variant) & ((1U << variant) - 1)) != 0;
+}
+
 /* One sample record: when a part of a tally's amount was taken. */
 struct profile_moment {
     uint64_t time_ns, duration_ns; /* Unix time, or 0 if unknown */
