@@ -55,7 +55,7 @@ static bool was_read(uint64_t page)
 bool walker_read(struct walker *walker, __u64 address, void *buffer, __u32 size)
 {
     struct workspace *workspace = walker->host;
-    uint64_t phase = walker->at->variables[CPYTHON_PHASE];
+    uint64_t phase = walker->at->variables[WALKER_PHASE];
     bool is_lasting = phase == CPYTHON_BEGINNING || phase == CPYTHON_ENTERING_CFRAME ||
                       phase == CPYTHON_IN_FRAMES;
     uint64_t first = address / PAGE_SIZE_MIN, last = (address + size - 1) / PAGE_SIZE_MIN;

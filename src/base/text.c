@@ -69,6 +69,13 @@ const char *text_skip_mark(const char *text)
     return g_str_has_prefix(text, mark) ? text + strlen(mark) : text;
 }
 
+bool text_has_any(const char *text, const char *const *parts)
+{
+    while (*parts != NULL && strstr(text, *parts) == NULL)
+        parts++;
+    return *parts != NULL;
+}
+
 char *text_join(const char *separator, const GPtrArray *texts)
 {
     GString *whole = g_string_new(NULL);

@@ -24,6 +24,9 @@ const char *text_base_name(const char *path);
 /* Returns `text` after the byte order mark that some editors put first, in place. */
 const char *text_skip_mark(const char *text);
 
+/* Whether any of `parts`, which end with NULL, is in `text`. */
+bool text_has_any(const char *text, const char *const *parts);
+
 /* Like g_strjoinv(), for an array that has no NULL at its end. */
 char *text_join(const char *separator, const GPtrArray *texts);
 

@@ -122,7 +122,7 @@ struct driver_arena {
     __u64 may_hurry;       /* whether to send DRIVER_RECORD_HURRY */
     struct driver_symbol symbol;
 
-    /* The driver's own. `seen` has a part of the hash of each key of walker_hurry_if_new(). */
+    /* The driver's own. `seen` has a part of the hash of each key that a walker has met. */
     struct driver_hint hints[DRIVER_HINTS];
     __u32 seen[DRIVER_SEEN];
 

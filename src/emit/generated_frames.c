@@ -254,7 +254,8 @@ static struct session_advice choose_advice(const generated_frames *self)
         .pid = self->pid, .flags = ADVICE_NAMES, .start_ns = self->start_ns};
     if (self->is_read)
         return advice;
-    if (!self->has_files && !self->has_problem && self->runtime != NULL) {
+    if (!self->has_files && !self->has_problem && self->runtime != NULL &&
+        self->runtime->advice != NULL) {
         advice.samples = self->dependent_samples;
         advice.remedy = self->runtime->advice;
         advice.flags |= self->runtime->stack_advice != NULL ? ADVICE_STACKS : 0;

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/prefix_tree.h"
 #include "load/image_file.h"
+#include "runtime/runtime.h"
 
 /* About 60 MB of tables, and well below what a reader accepts. */
 enum { SEGMENT_DEFINITIONS = SESSION_RECORDS_MAX / 8, SEGMENT_TEXT_BYTES = 64 << 20 };
@@ -95,14 +96,15 @@ size_t record_interner_memory(const record_interner *self)
 
 static void define_image(struct segment *segment, const struct code_image *image, uint32_t number)
 {
+    bool is_extension = image->kind == IMAGE_FILE && runtime_is_in_package(image->path);
     struct session_image record = {
         .kind = image->kind,
         .path = image->path,
         .build_id = image->build_id.hex,
         .mtime_ns = image->program_start_ns,
         .checksum = image->tag,
-        .flags = (image->runtime_exports != NULL ? IMAGE_IS_RUNTIME : 0) |
-                 (image->is_library ? IMAGE_IS_LIBRARY : 0) |
+        .flags = (image->runtime_exports != NULL ? IMAGE_IS_RUNTIME : 0) | image->source_flags |
+                 (is_extension ? IMAGE_IS_PACKAGE : 0) |
                  (image->is_unchecked ? IMAGE_IS_UNCHECKED : 0),
         .member_offset = image->member_offset,
         .container_length = image->container_length,

@@ -11,7 +11,7 @@ struct source_file {
 struct source_files {
     record_interner *interner;
     GArray *files; /* of source_file */
-    idmap numbers; /* the address of a path, and is_library -> 1 + index */
+    idmap numbers; /* the address of a path, and flags -> 1 + index */
     idmap named;   /* the start of a function, and the number of its image */
 };
 
@@ -47,13 +47,13 @@ void source_files_free(source_files *self)
 const struct code_image *source_files_image(source_files *self,
                                             const struct runtime_function *function)
 {
-    uint32_t *number = idmap_slot(&self->numbers, (uintptr_t)function->file, function->is_library);
+    uint32_t *number = idmap_slot(&self->numbers, (uintptr_t)function->file, function->flags);
     if (*number == 0) {
         struct source_file file = {
             .path = g_ref_string_acquire((char *)function->file),
             .image = code_image_new(IMAGE_SOURCE, function->file),
         };
-        file.image->is_library = function->is_library;
+        file.image->source_flags = function->flags;
         file.image->program_start_ns = function->program_start_ns;
         *number = g_array_append_val(self->files, file)->len;
     }

@@ -35,7 +35,7 @@ struct code_image {
     const struct unwind_arch *arch; /* NULL unless it is that, and can be unwound */
 
     struct runtime_exports *runtime_exports; /* if it is the heart of a runtime; or NULL */
-    bool is_library;                         /* see IMAGE_IS_LIBRARY */
+    uint32_t source_flags;                   /* see `flags` of struct runtime_function */
     uint64_t program_start_ns;               /* of an IMAGE_SOURCE; see session_image */
 };
 

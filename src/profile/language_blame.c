@@ -118,8 +118,7 @@ bool profile_blame_language(const profile_slice *slice, uint32_t stack,
     STACK_FOR_EACH (at, profile, stack) {
         const struct profile_frame *frame = profile_stack_frame(profile, at);
         enum code_owner owner = owner_of_frame(slice, frame);
-        bool is_users_file =
-            owner == OWNER_USER && !source_is_evaluated(frame->image->recorded.path);
+        bool is_users_file = owner == OWNER_USER && !source_is_evaluated(frame->image);
         if (owner < blame->owner || is_users_file)
             *blame =
                 (struct language_blame){.line = at, .owner = owner, .library_call = last_language};

@@ -40,7 +40,7 @@ static bool *find_images_with_functions(const struct profile *profile)
     bool *has_functions = g_new0(bool, profile->images->len);
     for (unsigned i = 0; i < profile->functions->len; i++) {
         const struct profile_function *function = profile->functions->pdata[i];
-        if (strchr("<(", function->mangled[0]) == NULL)
+        if (strchr("<({", function->mangled[0]) == NULL)
             has_functions[function->image->index] = true;
     }
     return has_functions;
@@ -62,7 +62,7 @@ static enum code_owner owner_of_binary(const struct profile_image *image, const 
     const char *path = image->recorded.path;
     if (image->recorded.kind != IMAGE_FILE || (image->recorded.flags & IMAGE_IS_RUNTIME) != 0)
         return OWNER_RUNTIME;
-    if (is_in_package(path))
+    if ((image->recorded.flags & IMAGE_IS_PACKAGE) != 0 || is_in_package(path))
         return OWNER_PACKAGE;
 
     bool is_installed = image->is_system_library || strstr(path, "/lib-dynload/") != NULL;
@@ -71,18 +71,21 @@ static enum code_owner owner_of_binary(const struct profile_image *image, const 
     return is_installed ? OWNER_RUNTIME : OWNER_USER;
 }
 
-bool source_is_evaluated(const char *path)
+bool source_is_evaluated(const struct profile_image *image)
 {
-    return g_str_equal(path, "<string>") || g_str_equal(path, "<anonymous>");
+    const char *path = image->recorded.path;
+    return (image->recorded.flags & IMAGE_IS_EVALUATED) != 0 || g_str_equal(path, "<string>") ||
+           g_str_equal(path, "<anonymous>");
 }
 
 /* Whether it is text that a package has compiled and named, as Jinja does with "<template>". Code
  * that the user has typed has such a name too. */
-static bool is_generated(const char *path)
+static bool is_generated(const struct profile_image *image)
 {
+    const char *path = image->recorded.path;
     static const char *const typed[] = {"<stdin>", "<console>", "<python-input-",
                                         "<ipython-input-"};
-    bool may_be_typed = source_is_evaluated(path);
+    bool may_be_typed = source_is_evaluated(image);
     for (size_t i = 0; i < G_N_ELEMENTS(typed); i++)
         may_be_typed |= g_str_has_prefix(path, typed[i]);
     return path[0] == '<' && !may_be_typed;
@@ -90,9 +93,11 @@ static bool is_generated(const char *path)
 
 static enum code_owner owner_of_source(const struct profile_image *image, bool has_functions)
 {
+    if ((image->recorded.flags & IMAGE_IS_PACKAGE) != 0)
+        return OWNER_PACKAGE;
     if ((image->recorded.flags & IMAGE_IS_LIBRARY) != 0)
         return owner_of_library_source(image->recorded.path);
-    if (is_generated(image->recorded.path))
+    if (is_generated(image))
         return OWNER_PACKAGE;
     return is_launcher(image, has_functions) ? OWNER_RUNTIME : OWNER_USER;
 }

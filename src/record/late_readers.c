@@ -36,6 +36,7 @@ struct reader {
     /* Only its own thread uses these. */
     runtime_memory *memory;
     struct walker_host *host;
+    struct walker_keys *seen;
     struct ring_lookout lookout;
     uint64_t woken_ns;
 
@@ -90,7 +91,10 @@ static struct task_notes capture(struct reader *reader, runtime_process *languag
     uint64_t sp = task_sample_sp(sample, unwind_arch_native());
     runtime_memory_begin(reader->memory, runtime_process_attachment(language)->source,
                          reader->woken_ns);
+    struct unwind_registers registers = task_sample_registers(sample, unwind_arch_native());
     walker_host_begin(reader->host, reader->memory);
+    reader->host->registers = &registers;
+    reader->host->seen = reader->seen;
     bool is_complete = runtime_process_capture(language, reader->host, event->tid, sp);
 
     size_t unchanged_size =
@@ -171,6 +175,7 @@ static void *run(void *data)
             pin(reader->cpu);
         reader->memory = reader->memory ?: runtime_memory_new();
         reader->host = reader->host ?: g_new(struct walker_host, 1);
+        reader->seen = reader->seen ?: g_new0(struct walker_keys, 1);
         reader->woken_ns = clock_now_ns(CLOCK_MONOTONIC);
         done_ns = reader->woken_ns - self->clock.namespace_offset_ns;
         sampler_look_ahead(self->source, reader->cpu_index, &reader->lookout, read_for_sample,
@@ -207,6 +212,7 @@ static void stop_reader(void *data)
     }
     runtime_memory_free(reader->memory);
     g_free(reader->host);
+    g_free(reader->seen);
     ring_lookout_clear(&reader->lookout);
     g_queue_clear_full(&reader->captures, g_free);
     g_cond_clear(&reader->changed);

@@ -183,6 +183,7 @@ static struct task_notes capture_now(language_frames *self, uint64_t sp, size_t 
         return (struct task_notes){.capture = CAPTURE_NONE};
 
     runtime_memory_begin(self->memory, self->attachment->source, clock_now_ns(CLOCK_MONOTONIC));
+    walker_host_begin(&self->host, self->memory);
     bool is_complete = runtime_process_capture(self->process, &self->host, self->stack->tid, sp);
     if (!is_stack_unchanged(self, sp, frames_size))
         return (struct task_notes){.capture = CAPTURE_NONE};
@@ -339,8 +340,12 @@ static enum runtime_lack find_obstacle(const language_frames *self, const struct
                                        struct frame_list native)
 {
     enum runtime_lack refusal = runtime_process_refusal(self->process);
-    if (native.root == STACK_FLAT && runtime->reader->capture != NULL && refusal != LACKS_SUPPORT)
+    bool captures = runtime->reader->capture != NULL;
+    if (captures && native.root == STACK_FLAT && refusal != LACKS_SUPPORT)
         return LACKS_CALLERS;
+    if (captures && self->stack->sample->starts_in_agent &&
+        !runtime->reader->is_captured_by_heap_agent)
+        return LACKS_AGENT;
     if (self->attachment != NULL || !may_have_frames(runtime, refusal == LACKS_NOTHING, native))
         return LACKS_NOTHING;
     return refusal != LACKS_NOTHING ? refusal : LACKS_START;

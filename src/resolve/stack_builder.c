@@ -275,22 +275,6 @@ static enum unwind_crossing cross(const struct unwind_request *request,
     return language_frames_cross(builder->languages, request, crossed);
 }
 
-static struct unwind_registers registers_of(const struct unwind_arch *arch,
-                                            const struct task_sample *sample)
-{
-    struct unwind_registers registers = {0};
-    const uint64_t *value = sample->registers;
-    for (uint64_t rest = sample->register_mask; rest != 0; rest &= rest - 1, value++) {
-        int bit = __builtin_ctzll(rest);
-        if ((arch->perf_register_mask >> bit & 1) != 0)
-            registers_set(&registers,
-                          arch->perf_register_columns != NULL ? arch->perf_register_columns[bit]
-                                                              : (unsigned)bit,
-                          arch->word_size == 4 ? (uint32_t)*value : *value);
-    }
-    return registers;
-}
-
 static enum session_stack_root root_for(enum unwind_end end, const struct task_sample *sample,
                                         bool has_chain)
 {
@@ -465,7 +449,7 @@ static enum session_stack_root unwind(stack_builder *builder, const struct task_
 {
     struct unwind_request request = {
         .arch = builder->sample_arch,
-        .registers = registers_of(builder->sample_arch, sample),
+        .registers = task_sample_registers(sample, builder->sample_arch),
         .stack = sample->stack,
         .stack_size = sample->stack_size,
         .chain = chain.length > 0 ? chain.addresses + 1 : NULL, /* the first is no caller */

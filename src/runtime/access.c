@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Before Linux 6.14, a thread that has exited can be opened, and then has nothing to read. */
@@ -133,4 +134,37 @@ uint32_t access_inner_tid(uint32_t pid, uint32_t tid)
     for (rest += strlen("\nNSpid:"); *rest == '\t'; levels++)
         innermost = g_ascii_strtoull(rest + 1, &rest, 10);
     return levels > 1 ? (uint32_t)innermost : 0;
+}
+
+/* On arm64 the thread pointer is at the end of glibc's thread, whose size changes with the version.
+ * It points to the vector of thread-local blocks, and the first of those comes just after it. */
+static uint64_t find_arm64_thread_pointer(runtime_memory *memory, uint64_t thread)
+{
+    enum { THREAD_SIZE_MIN = 0x600, THREAD_SIZE_MAX = 0xa00, STEP = 16, GAP_MAX = 4096 };
+    for (uint64_t at = thread + THREAD_SIZE_MIN; at < thread + THREAD_SIZE_MAX; at += STEP) {
+        uint64_t vector = runtime_memory_word(memory, at);
+        uint64_t first_block = vector != 0 ? runtime_memory_word(memory, vector + STEP) : 0;
+        if (first_block > at && first_block - at <= GAP_MAX)
+            return at;
+    }
+    return 0;
+}
+
+/* Only a tracer may ask for a thread's registers. But glibc gives the kernel the head of each
+ * thread's list of robust mutexes, which is at a fixed place in its structure for that thread. */
+struct thread_storage access_thread_storage(runtime_memory *memory, uint32_t tid)
+{
+    enum { LIST_AFTER_ID = 0x10, X86_ID = 0x2d0, ARM64_ID = 0xd0 };
+    uintptr_t list = 0;
+    size_t size;
+    if (syscall(SYS_get_robust_list, tid, &list, &size) != 0 || list == 0)
+        return (struct thread_storage){.thread_pointer = 0};
+
+    struct thread_storage storage = {.tid_address = list - LIST_AFTER_ID};
+    if (WALKER_IS_ARM64)
+        storage.thread_pointer = find_arm64_thread_pointer(memory, storage.tid_address - ARM64_ID);
+    else if (runtime_memory_word(memory, storage.tid_address - X86_ID) ==
+             storage.tid_address - X86_ID)
+        storage.thread_pointer = storage.tid_address - X86_ID;
+    return storage;
 }

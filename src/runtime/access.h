@@ -1,5 +1,5 @@
-/* What reading a runtime needs of /proc. None of it stops or traces the process, though the kernel
- * asks for the same rights as if it did. */
+/* What reading a runtime needs of the kernel. None of it stops or traces the process, though the
+ * kernel asks for the same rights as if it did. */
 #pragma once
 
 #include "runtime/process.h"
@@ -17,3 +17,12 @@ uint64_t access_program_start(uint32_t pid);
 
 /* Returns a thread's ID in its own pid namespace; or 0 if that is ours, or the thread is gone. */
 uint32_t access_inner_tid(uint32_t pid, uint32_t tid);
+
+/* Those members of struct walk_state. */
+struct thread_storage {
+    uint64_t thread_pointer, tid_address;
+};
+
+/* Finds them for a thread of the process that `memory` reads. Both are 0 if the thread is still
+ * starting or is gone, or its C library is not glibc. */
+struct thread_storage access_thread_storage(runtime_memory *memory, uint32_t tid);

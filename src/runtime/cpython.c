@@ -8,8 +8,8 @@
 #include "base/array.h"
 #include "base/cursor.h"
 #include "base/error.h"
-#include "base/idmap.h"
-#include "runtime/runtime.h"
+#include "runtime/known_code.h"
+#include "runtime/native_function.h"
 
 #include <stddef.h>
 
@@ -19,44 +19,22 @@ enum { MINOR_OLDEST = 9, MINOR_NEWEST = 14 };
 #define MODULE_NAME "<module>" /* it takes just one word */
 #define LOOP_SYMBOL "_PyEval_EvalFrameDefault"
 
-/* What is kept of code objects is forgotten past either of these. */
-enum { CODES_MAX = 1 << 16, LINE_ROWS_MAX = 1 << 19 };
-
 /* A code object with a larger table gets no lines. */
 enum { LINE_TABLE_SIZE_MAX = 1 << 20 };
-
-struct code_range {
-    uint64_t start, end;
-};
-
-/* The line of the bytecode from `offset` up to that of the next row; 0 if it has none. */
-struct line_row {
-    uint64_t offset;
-    uint32_t line;
-};
-
-struct known_code {
-    const struct runtime_function *function;
-    bool is_internal; /* the interpreter made it for its own use, and no traceback shows it */
-    uint32_t first_row, row_count;
-};
 
 struct cpython {
     struct cpython_layout layout;
     unsigned minor;
     uint32_t string_state, string_kind_bit, string_wide_text, bytes_text;
     uint64_t bytes_type_name;
-    struct code_range loop, cold_loop;
-    struct code_range prologue; /* a start of the loop that each native call runs only once */
+    struct native_function loop;
 
     /* The last stack that could tell had native calls of the loop whose frames were set aside, as
      * they are in a greenlet. */
     bool hides_frames;
 
     runtime_functions *functions;
-    idmap code_numbers; /* fingerprint -> 1 + an index of `codes` */
-    GArray *codes;      /* of known_code */
-    GArray *line_rows;  /* of line_row */
+    known_codes *codes; /* by fingerprint */
 };
 
 _Static_assert(sizeof(struct cpython_layout) <= RUNTIME_LAYOUT_SIZE, "the layout must fit");
@@ -242,96 +220,6 @@ static bool is_relocated(runtime_memory *memory, uint64_t address, const char *n
            read_pointer_to(memory, address + 40, name) != 0;
 }
 
-/* The parts of the loop. On x86-64, GCC moves a function's rare paths to a cold part, away from the
- * rest, and no export tells where. The loop's conditional jumps do. */
-
-enum { LOOP_SIZE_MAX = 1 << 20, COLD_REACH = 32 << 10, LAST_BLOCK_SIZE_MAX = 512 };
-enum { X86_PROLOGUE_SIZE_MAX = 256, ARM64_PROLOGUE_SIZE = 64 };
-
-static bool range_has(struct code_range range, uint64_t address)
-{
-    return address >= range.start && address < range.end;
-}
-
-struct jump {
-    uint64_t target, end;
-    bool is_conditional;
-};
-
-/* Returns all that look like x86's long jumps in `range`, by their targets. A few may be parts of
- * other instructions. */
-static GArray *list_jumps(runtime_memory *memory, struct code_range range)
-{
-    GArray *jumps = ARRAY_NEW(struct jump);
-    size_t size = (size_t)MIN(range.end - range.start, LOOP_SIZE_MAX);
-    g_autofree uint8_t *code = g_malloc(size);
-    if (!runtime_memory_read(memory, range.start, code, size))
-        return jumps;
-
-    for (size_t i = 1; i + 5 <= size; i++) {
-        bool is_conditional = code[i - 1] == 0x0f && code[i] >> 4 == 8;
-        if (!is_conditional && code[i] != 0xe9)
-            continue;
-        struct cursor distance = cursor_over(&code[i + 1], 4);
-        struct jump jump = {.end = range.start + i + 5, .is_conditional = is_conditional};
-        jump.target = jump.end + (uint64_t)cursor_int(&distance, 4);
-        g_array_append_val(jumps, jump);
-    }
-    array_sort_by_first_word(jumps);
-    return jumps;
-}
-
-static struct code_range find_cold_part(runtime_memory *memory, struct code_range loop,
-                                        const GArray *jumps)
-{
-    g_autoptr(GArray) exits = ARRAY_NEW(uint64_t);
-    ARRAY_FOR_EACH (struct jump, jump, jumps) {
-        if (jump->is_conditional && !range_has(loop, jump->target))
-            g_array_append_val(exits, jump->target);
-    }
-    if (exits->len == 0)
-        return (struct code_range){.start = 0, .end = 0};
-
-    /* Nearly all lead to the cold part, so the middle one does. */
-    uint64_t middle = g_array_index(exits, uint64_t, exits->len / 2);
-    struct code_range near = {.start = middle - COLD_REACH, .end = middle + COLD_REACH};
-    struct code_range cold = {.start = middle, .end = middle};
-    ARRAY_FOR_EACH (uint64_t, target, exits) {
-        if (range_has(near, *target)) {
-            cold.start = MIN(cold.start, *target);
-            cold.end = MAX(cold.end, *target);
-        }
-    }
-
-    /* It ends with its last jump back. With none, the exits were no instructions. */
-    struct code_range searched = {.start = cold.start, .end = cold.end + LAST_BLOCK_SIZE_MAX};
-    g_autoptr(GArray) returns = list_jumps(memory, searched);
-    cold.end = cold.start;
-    ARRAY_FOR_EACH (struct jump, jump, returns) {
-        if (jump->target != loop.start && range_has(loop, jump->target) &&
-            !range_has(loop, jump->end))
-            cold.end = MAX(cold.end, jump->end);
-    }
-    return cold;
-}
-
-static void find_loop_parts(struct cpython *self, runtime_memory *memory)
-{
-    self->prologue.start = self->loop.start;
-    if (WALKER_IS_ARM64) {
-        self->prologue.end = self->loop.start + ARM64_PROLOGUE_SIZE;
-        return;
-    }
-
-    g_autoptr(GArray) jumps = list_jumps(memory, self->loop);
-    self->cold_loop = find_cold_part(memory, self->loop, jumps);
-    self->prologue.end = self->loop.start + X86_PROLOGUE_SIZE_MAX;
-    ARRAY_FOR_EACH (struct jump, jump, jumps) {
-        if (jump->target != self->loop.start && range_has(self->prologue, jump->target))
-            self->prologue.end = jump->target;
-    }
-}
-
 /* Attaching. */
 
 static void *attach(const struct runtime_target *target, runtime_memory *memory, void *layout,
@@ -339,8 +227,8 @@ static void *attach(const struct runtime_target *target, runtime_memory *memory,
 {
     uint64_t code_type = runtime_target_address(target, "PyCode_Type");
     uint64_t bytes_type = runtime_target_address(target, "PyBytes_Type");
-    const struct runtime_export *loop = runtime_exports_find(target->exports, LOOP_SYMBOL);
-    bool has_exports = code_type != 0 && bytes_type != 0 && loop != NULL;
+    struct code_range loop = code_range_of_export(target, LOOP_SYMBOL);
+    bool has_exports = code_type != 0 && bytes_type != 0 && loop.start != 0;
     if (has_exports &&
         (!is_relocated(memory, code_type, "code") || !is_relocated(memory, bytes_type, "bytes")))
         return NULL;
@@ -359,12 +247,9 @@ static void *attach(const struct runtime_target *target, runtime_memory *memory,
         return NULL;
     }
 
-    self->loop.start = target->bias + loop->elf_address;
-    self->loop.end = self->loop.start + loop->size;
-    find_loop_parts(self, memory);
+    self->loop = native_function_read(memory, loop);
     self->functions = target->functions;
-    self->codes = ARRAY_NEW(struct known_code);
-    self->line_rows = ARRAY_NEW(struct line_row);
+    self->codes = known_codes_new();
     memcpy(layout, &self->layout, sizeof self->layout);
     return g_steal_pointer(&self);
 }
@@ -372,17 +257,14 @@ static void *attach(const struct runtime_target *target, runtime_memory *memory,
 static void free_state(void *state)
 {
     struct cpython *self = state;
-    idmap_clear(&self->code_numbers);
-    g_array_unref(self->codes);
-    g_array_unref(self->line_rows);
+    known_codes_free(self->codes);
     g_free(self);
 }
 
 static size_t cache_size(const void *state)
 {
     const struct cpython *self = state;
-    return idmap_memory(&self->code_numbers) + self->codes->len * sizeof(struct known_code) +
-           self->line_rows->len * sizeof(struct line_row);
+    return known_codes_size(self->codes);
 }
 
 /* Strings. */
@@ -458,22 +340,15 @@ static bool is_library(const struct cpython *self, const char *path)
 /* Lines. Each decoder adds the rows of a table, from `line`, which is the code's first. They are
  * described in Objects/lnotab_notes.txt, and from 3.11 in Objects/locations.md. */
 
-static void add_row(GArray *rows, uint64_t offset, int64_t line)
-{
-    struct line_row row = {.offset = offset, .line = line > 0 && line <= INT32_MAX ? line : 0};
-    if (rows->len == 0 || g_array_index(rows, struct line_row, rows->len - 1).line != row.line)
-        g_array_append_val(rows, row);
-}
-
 /* 3.9: pairs of how far on the next line starts, and how its number differs. */
 static void decode_lnotab(struct cursor *table, int64_t line, GArray *rows)
 {
     uint64_t offset = 0;
-    add_row(rows, offset, line);
+    line_rows_add(rows, offset, line);
     while (cursor_left(table) > 0) {
         offset += cursor_u8(table);
         line += cursor_int(table, 1);
-        add_row(rows, offset, line);
+        line_rows_add(rows, offset, line);
     }
 }
 
@@ -487,10 +362,10 @@ static void decode_line_ranges(struct cursor *table, int64_t line, GArray *rows)
         int64_t change = cursor_int(table, 1);
         if (change != NO_LINE)
             line += change;
-        add_row(rows, offset, change != NO_LINE ? line : 0);
+        line_rows_add(rows, offset, change != NO_LINE ? line : 0);
         offset += size;
     }
-    add_row(rows, offset, 0);
+    line_rows_add(rows, offset, 0);
 }
 
 /* It has six bits in each byte, and its sign in the lowest. */
@@ -522,10 +397,10 @@ static uint64_t decode_locations(struct cursor *table, int64_t line, GArray *row
             line += take_signed_varint(table);
         else if (form > SAME_LINE && form != NO_LOCATION)
             line += form - SAME_LINE;
-        add_row(rows, offset, form != NO_LOCATION ? line : 0);
+        line_rows_add(rows, offset, form != NO_LOCATION ? line : 0);
         offset += (uint64_t)instruction_count * 2;
     }
-    add_row(rows, offset, 0);
+    line_rows_add(rows, offset, 0);
     return offset;
 }
 
@@ -534,7 +409,7 @@ static GArray *read_lines(const struct cpython *self, runtime_memory *memory, co
 {
     const struct cpython_layout *layout = &self->layout;
     GArray *rows = ARRAY_NEW(struct line_row);
-    uint64_t object = cpython_word(code, layout->code_lines);
+    uint64_t object = record_word(code, layout->code_lines);
     uint64_t type = runtime_memory_word(memory, object + layout->object_type);
     uint64_t size = runtime_memory_word(memory, object + layout->object_size);
     if (runtime_memory_word(memory, type + layout->type_name) != self->bytes_type_name ||
@@ -545,7 +420,7 @@ static GArray *read_lines(const struct cpython *self, runtime_memory *memory, co
         return rows;
 
     struct cursor table = cursor_over(bytes, (size_t)size);
-    int64_t first_line = cpython_int(code, layout->code_first_line);
+    int64_t first_line = record_int(code, layout->code_first_line);
     bool fits = true;
     if (self->minor == 9)
         decode_lnotab(&table, first_line, rows);
@@ -553,39 +428,29 @@ static GArray *read_lines(const struct cpython *self, runtime_memory *memory, co
         decode_line_ranges(&table, first_line, rows);
     else
         fits = decode_locations(&table, first_line, rows) / 2 ==
-               cpython_word(code, layout->object_size);
+               record_word(code, layout->object_size);
     if (!fits || table.failed || rows->len > LINE_ROWS_MAX)
         g_array_set_size(rows, 0);
     return rows;
 }
 
-static uint32_t find_line(const struct cpython *self, const struct known_code *code,
-                          int32_t position)
+static uint32_t find_line(const struct cpython *self, struct known_code code, int32_t position)
 {
     if (position < 0)
-        return position >= -2 ? code->function->first_line : 0;
-    if (code->row_count == 0)
-        return 0;
+        return position >= -2 ? code.function->first_line : 0;
 
     /* 3.10 counts instructions, which take two bytes. */
     uint64_t offset = (uint64_t)position * (self->minor == 10 ? 2 : 1);
-    const struct line_row *rows = &g_array_index(self->line_rows, struct line_row, code->first_row);
-    size_t count = count_at_most(rows, code->row_count, sizeof *rows, offset);
 
     /* What sets up a frame's cells or makes its generator comes first, and has no line. */
-    if (count == 1 && rows[0].line == 0)
-        return code->function->first_line;
-    return rows[count - 1].line;
+    bool is_in_first_row =
+        code.row_count == 1 || (code.row_count > 1 && offset < code.rows[1].offset);
+    if (is_in_first_row && code.rows[0].line == 0)
+        return code.function->first_line;
+    return known_code_line(code, offset);
 }
 
 /* Code objects. */
-
-static void forget_codes(struct cpython *self)
-{
-    idmap_clear(&self->code_numbers);
-    g_array_set_size(self->codes, 0);
-    g_array_set_size(self->line_rows, 0);
-}
 
 /* Returns the function that has the strings at these addresses, or NULL if they are not those of
  * `fingerprint`. */
@@ -617,53 +482,41 @@ static const struct runtime_function *read_function(const struct cpython *self,
         .name = name,
         .file = *file != '\0' ? file : UNKNOWN_FILE,
         .first_line = first_line,
-        .is_library = is_library(self, file),
+        .flags = is_library(self, file) ? IMAGE_IS_LIBRARY : 0,
     };
     return runtime_functions_get(self->functions, &wanted);
 }
 
-/* Adds the code of a note to what is known, if it is still there. */
-static bool learn_code(struct cpython *self, runtime_memory *memory,
-                       const struct runtime_note *note)
+/* Returns the code of a note, whose function is NULL if it is gone. */
+static struct known_code find_code(struct cpython *self, runtime_memory *memory,
+                                   const struct runtime_note *note)
 {
     const struct cpython_layout *layout = &self->layout;
-    __u64 code[CPYTHON_RECORD_WORDS] = {0};
+    struct known_code known = known_codes_find(self->codes, note->detail);
+    if (known.function != NULL)
+        return known;
+
+    __u64 code[RECORD_WORDS] = {0};
     if (!runtime_memory_read(memory, note->object, code, CPYTHON_CODE_SIZE) ||
         cpython_fingerprint(layout, note->object, code, (uint32_t)note->detail) != note->detail)
-        return false;
-
-    const struct runtime_function *function = read_function(
-        self, memory, cpython_word(code, layout->code_name), cpython_word(code, layout->code_file),
-        cpython_int(code, layout->code_first_line), note->detail);
-    if (function == NULL)
-        return false;
-
-    /* From 3.13, a frame of this code checks what an __init__ method has returned. */
-    bool is_internal =
-        g_str_equal(function->name, "__init__") && g_str_equal(function->file, "__init__");
+        return known;
+    known.function = read_function(self, memory, record_word(code, layout->code_name),
+                                   record_word(code, layout->code_file),
+                                   record_int(code, layout->code_first_line), note->detail);
+    if (known.function == NULL)
+        return known;
 
     g_autoptr(GArray) rows = read_lines(self, memory, code);
-    if (self->codes->len == CODES_MAX || self->line_rows->len + rows->len > LINE_ROWS_MAX)
-        forget_codes(self);
-    struct known_code known = {
-        .function = function,
-        .is_internal = is_internal,
-        .first_row = self->line_rows->len,
-        .row_count = rows->len,
-    };
-    g_array_append_vals(self->line_rows, rows->data, rows->len);
-    idmap_intern(&self->code_numbers, note->detail, 0, self->codes, &known);
-    return true;
+    known.rows = (const void *)rows->data;
+    known.row_count = rows->len;
+    return known_codes_add(self->codes, note->detail, known);
 }
 
-/* Returns NULL if it is gone. The result lasts until the next call. */
-static const struct known_code *find_code(struct cpython *self, runtime_memory *memory,
-                                          const struct runtime_note *note)
+/* From 3.13, a frame of this code checks what an __init__ method has returned. No traceback shows
+ * it. */
+static bool is_internal(const struct runtime_function *function)
 {
-    uint32_t number = idmap_get(&self->code_numbers, note->detail, 0);
-    if (number == 0 && learn_code(self, memory, note))
-        number = self->codes->len;
-    return number != 0 ? &g_array_index(self->codes, struct known_code, number - 1) : NULL;
+    return g_str_equal(function->file, "__init__") && g_str_equal(function->name, "__init__");
 }
 
 /* Placing frames. */
@@ -675,17 +528,11 @@ struct placing {
     GArray *frames;
 };
 
-static bool is_loop(const struct cpython *self, const struct runtime_native *native)
-{
-    uint64_t address = native->runtime_address - native->is_return;
-    return range_has(self->loop, address) || range_has(self->cold_loop, address);
-}
-
 /* Returns the first native frame of the loop from index `first` on, or RUNTIME_NO_NATIVE. */
 static uint32_t find_loop(const struct placing *placing, size_t first)
 {
     for (size_t i = first; i < placing->sample->native_count; i++) {
-        if (is_loop(placing->self, &placing->sample->natives[i]))
+        if (native_function_has(&placing->self->loop, &placing->sample->natives[i]))
             return (uint32_t)i;
     }
     return RUNTIME_NO_NATIVE;
@@ -700,7 +547,7 @@ static bool is_in_prologue(const struct placing *placing)
 {
     const struct runtime_sample *sample = placing->sample;
     return sample->native_count > 0 &&
-           range_has(placing->self->prologue, sample->natives[0].runtime_address);
+           code_range_has(placing->self->loop.prologue, sample->natives[0].runtime_address);
 }
 
 static bool is_frame(const struct runtime_note *note)
@@ -717,13 +564,13 @@ static bool is_end(const struct runtime_note *note)
 static void add_frame(const struct placing *placing, size_t index, uint32_t native)
 {
     const struct runtime_note *note = &placing->sample->notes[index], *next = note + 1;
-    const struct known_code *code = find_code(placing->self, placing->memory, note);
-    if (code != NULL && code->is_internal)
+    struct known_code code = find_code(placing->self, placing->memory, note);
+    if (code.function != NULL && is_internal(code.function))
         return;
 
     struct runtime_frame frame = {.execution = EXECUTION_INTERPRETED, .native = native};
-    if (code != NULL) {
-        frame.function = code->function;
+    if (code.function != NULL) {
+        frame.function = code.function;
         frame.line = find_line(placing->self, code, (int32_t)note->position);
     } else if (index + 1 < placing->sample->note_count && next->kind == CPYTHON_NOTE_NAMES) {
         frame.function = read_function(placing->self, placing->memory, next->object, next->detail,
@@ -886,6 +733,7 @@ static const struct runtime_reader reader = {
     .cache_size = cache_size,
     .supported = "use CPython 3.9 to 3.14",
     .capture = capture,
+    .is_captured_by_heap_agent = true,
     .name = name,
 };
 

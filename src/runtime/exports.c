@@ -90,6 +90,11 @@ static struct runtime_exports *list_exports(elf_file *file, const struct runtime
                                                               .elf_address = symbol.st_value,
                                                               .size = symbol.st_size});
     }
+
+    GElf_Phdr table;
+    if (elf_file_program_header(file, PT_GNU_EH_FRAME, &table))
+        runtime_exports_add(self, (struct runtime_export){.name = UNWIND_TABLE_EXPORT,
+                                                          .elf_address = table.p_vaddr});
     return self;
 }
 

@@ -4,6 +4,9 @@
 
 #include "image/elf_file.h"
 
+/* Where the file's .eh_frame_hdr is, if it has one, is listed as if it were exported. */
+#define UNWIND_TABLE_EXPORT "__GNU_EH_FRAME_HDR"
+
 struct runtime_export {
     const char *name;
     uint64_t elf_address, size;

@@ -32,7 +32,7 @@ static guint hash_function(const void *data)
 static gboolean functions_equal(const void *left, const void *right)
 {
     const struct runtime_function *a = left, *b = right;
-    return a->first_line == b->first_line && a->is_library == b->is_library &&
+    return a->first_line == b->first_line && a->flags == b->flags &&
            g_str_equal(a->name, b->name) && g_str_equal(a->file, b->file);
 }
 

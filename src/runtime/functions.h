@@ -13,7 +13,7 @@ struct runtime_function {
     const char *name;    /* as it is to be shown */
     const char *file;    /* its source; an interned GRefString, so equal paths are equal pointers */
     uint32_t first_line; /* or 0 */
-    bool is_library;     /* it came with the runtime, or with a package that was installed for it */
+    uint32_t flags;      /* those of enum session_image_flags that say whose the source is */
     uint64_t start;      /* its offset in a session's image of the file; see session/record.h */
     uint64_t program_start_ns; /* that of its table */
 };

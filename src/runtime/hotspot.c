@@ -685,8 +685,10 @@ static const struct runtime_function *read_function(const struct jvm *jvm, runti
     bool is_library = is_generated || is_of_jdk(jvm, memory, identity->holder, class_name);
     g_autofree char *file = source_path(jvm, memory, identity, class_name);
     g_autofree char *name = g_strconcat(g_strdelimit(class_name, "/", '.'), ".", method_name, NULL);
-    struct runtime_function wanted = {
-        .name = name, .file = file, .first_line = first_line, .is_library = is_library};
+    struct runtime_function wanted = {.name = name,
+                                      .file = file,
+                                      .first_line = first_line,
+                                      .flags = is_library ? IMAGE_IS_LIBRARY : 0};
     return runtime_functions_get(jvm->functions, &wanted);
 }
 
@@ -1084,7 +1086,7 @@ static bool add_compiled(struct jvm *jvm, runtime_memory *memory, const struct r
 
 static void add_stub_named(const struct jvm *jvm, const char *name, GArray *frames)
 {
-    struct runtime_function wanted = {.name = name, .file = STUB_FILE, .is_library = true};
+    struct runtime_function wanted = {.name = name, .file = STUB_FILE, .flags = IMAGE_IS_LIBRARY};
     add_frame(frames, runtime_functions_get(jvm->functions, &wanted), 0, EXECUTION_STUB);
 }
 

@@ -59,6 +59,11 @@ uint64_t runtime_memory_time_ns(const runtime_memory *self)
     return self->time_ns;
 }
 
+uint64_t runtime_memory_source_id(const runtime_memory *self)
+{
+    return self->source.id;
+}
+
 uint64_t runtime_memory_work_ns(const runtime_memory *self)
 {
     return self->work_ns;

@@ -59,5 +59,6 @@ bool runtime_memory_string(runtime_memory *self, uint64_t address, size_t length
 uint64_t runtime_memory_work_ns(const runtime_memory *self);
 enum { RUNTIME_WORK_MAX_NS = 300000000 };
 
-/* The time of the sample at hand. */
+/* The time of the sample at hand, and the `id` of its source. */
 uint64_t runtime_memory_time_ns(const runtime_memory *self);
+uint64_t runtime_memory_source_id(const runtime_memory *self);

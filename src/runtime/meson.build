@@ -1,4 +1,6 @@
 uses = ['base', 'image', 'jit', 'unwind', 'session']
 needs = []
-names = ['access', 'allowance', 'beam', 'coreclr', 'cpython', 'exports', 'functions', 'hotspot',
-         'memory', 'process', 'runtime', 'v8', 'walker']
+names = ['access', 'accessor', 'allowance', 'beam', 'coreclr', 'cpython', 'exports', 'functions',
+         'hotspot', 'instruction_arm64', 'instruction_x86', 'known_code', 'memory',
+         'native_function', 'notes', 'perl', 'php', 'process', 'ruby', 'runs', 'runtime', 'v8',
+         'walker']

@@ -21,6 +21,7 @@ enum phase { PHASE_SEARCHING, PHASE_STARTING, PHASE_ATTACHED, PHASE_REFUSED };
 
 struct known_thread {
     uint32_t inner_tid; /* in the process's own pid namespace */
+    struct thread_storage storage;
     uint64_t checked_ns;
     uint64_t hint; /* see walk_state */
 };
@@ -150,8 +151,9 @@ static struct found_runtime *new_found(const struct runtime_exports *exports, ui
     };
     found->attachment.target = &found->target;
 
-    struct runtime_function stand_in = {
-        .name = "[unknown]", .file = exports->runtime->reader->unknown_file, .is_library = true};
+    struct runtime_function stand_in = {.name = "[unknown]",
+                                        .file = exports->runtime->reader->unknown_file,
+                                        .flags = IMAGE_IS_LIBRARY};
     found->unknown = runtime_functions_get(found->target.functions, &stand_in);
     stand_in.name = "[missing frames]";
     found->gap = runtime_functions_get(found->target.functions, &stand_in);
@@ -287,6 +289,8 @@ struct runtime_excuse runtime_process_explain(const runtime_process *self, enum 
                          "record for longer; if that does not help, use a standard build"},
         [LACKS_CALLERS] = {"they are read only with stacks",
                            "record with -g, or give the daemon --callgraph=1"},
+        [LACKS_AGENT] = {"--heap reads only Python's",
+                         "look at the native frames, or use the language's own heap profiler"},
         [LACKS_CAPTURE] = {"the thread had moved on before they could be read, as it has in a "
                            "process's first milliseconds",
                            "record for longer, and as root, whose driver reads them at the sample"},
@@ -318,7 +322,8 @@ struct runtime_excuse runtime_process_explain(const runtime_process *self, enum 
 
 /* Capturing and naming. */
 
-static struct known_thread recall_thread(runtime_process *self, uint32_t tid, uint64_t time_ns)
+static struct known_thread recall_thread(runtime_process *self, runtime_memory *memory,
+                                         uint32_t tid)
 {
     struct found_runtime *found = self->found;
     g_mutex_lock(&found->threads_lock);
@@ -326,12 +331,16 @@ static struct known_thread recall_thread(runtime_process *self, uint32_t tid, ui
     struct known_thread thread = kept != NULL ? *kept : (struct known_thread){0};
     g_mutex_unlock(&found->threads_lock);
 
-    if (!found->has_own_pids) {
-        thread.inner_tid = tid;
-    } else if (thread.inner_tid == 0 || time_ns > thread.checked_ns + THREAD_TRUST_NS) {
-        thread.inner_tid = access_inner_tid(self->pid, tid);
+    uint64_t time_ns = runtime_memory_time_ns(memory);
+    bool is_stale = thread.inner_tid == 0 || time_ns > thread.checked_ns + THREAD_TRUST_NS;
+    if (is_stale) {
+        thread.inner_tid = found->has_own_pids ? access_inner_tid(self->pid, tid) : tid;
         thread.checked_ns = time_ns;
     }
+    bool needs_storage =
+        found->attachment.runtime->reader->has_thread_locals && found->memory_fd >= 0;
+    if (needs_storage && (is_stale || thread.storage.thread_pointer == 0))
+        thread.storage = access_thread_storage(memory, tid);
     return thread;
 }
 
@@ -349,11 +358,13 @@ bool runtime_process_capture(runtime_process *self, struct walker_host *host, ui
                              uint64_t sp)
 {
     const struct runtime_attachment *attachment = &self->found->attachment;
-    struct known_thread thread = recall_thread(self, tid, runtime_memory_time_ns(host->memory));
+    struct known_thread thread = recall_thread(self, host->memory, tid);
     if (thread.inner_tid == 0)
         return false;
 
     host->state.tid = thread.inner_tid;
+    host->state.thread_pointer = host->state.thread_pointer ?: thread.storage.thread_pointer;
+    host->state.tid_address = host->state.tid_address ?: thread.storage.tid_address;
     host->state.sp = host->state.first_sp = sp;
     host->state.thread_hint = thread.hint;
     bool is_complete =

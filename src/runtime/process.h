@@ -18,6 +18,7 @@ enum runtime_lack {
     LACKS_SUPPORT,   /* the runtime is not understood */
     LACKS_START,     /* the runtime does not look as if it had started */
     LACKS_CALLERS,   /* the frames are on the heap, and stacks were not asked for */
+    LACKS_AGENT,     /* they are on the heap, and the library of --heap cannot read them */
     LACKS_CAPTURE,   /* nothing read them before the thread had moved on */
     LACKS_FIT,       /* what was read made no sense */
     LACKS_NAME,      /* a function was freed or moved before it was named */
@@ -103,7 +104,8 @@ void runtime_excuse_clear(struct runtime_excuse *excuse);
 /* The rest needs an attachment, and a `memory` that has begun with its source. */
 
 /* Has `host`, which has just begun, note the frames that the thread has on the heap now. `sp` is
- * its stack pointer. Returns whether that is all of them. */
+ * its stack pointer. The caller may have given the host registers, keys and the thread's storage.
+ * Returns whether that is all of the frames. */
 bool runtime_process_capture(runtime_process *self, struct walker_host *host, uint32_t tid,
                              uint64_t sp);
 

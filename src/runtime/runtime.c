@@ -7,7 +7,8 @@
 static const struct runtime *const runtimes[RUNTIMES] = {
     [RUNTIME_V8] = &runtime_v8,           [RUNTIME_HOTSPOT] = &runtime_hotspot,
     [RUNTIME_CPYTHON] = &runtime_cpython, [RUNTIME_CORECLR] = &runtime_coreclr,
-    [RUNTIME_BEAM] = &runtime_beam,
+    [RUNTIME_BEAM] = &runtime_beam,       [RUNTIME_RUBY] = &runtime_ruby,
+    [RUNTIME_PHP] = &runtime_php,         [RUNTIME_PERL] = &runtime_perl,
 };
 
 const struct runtime *runtime_by_id(enum runtime_id id)
@@ -26,6 +27,16 @@ const struct runtime *runtime_detect(const char *path)
         }
     }
     return NULL;
+}
+
+bool runtime_is_in_package(const char *path)
+{
+    for (enum runtime_id id = RUNTIME_NONE + 1; id < RUNTIMES; id++) {
+        if (runtimes[id]->package_folders != NULL &&
+            text_has_any(path, runtimes[id]->package_folders))
+            return true;
+    }
+    return false;
 }
 
 uint64_t runtime_target_address(const struct runtime_target *target, const char *name)

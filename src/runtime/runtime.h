@@ -81,10 +81,13 @@ struct runtime_reader {
     /* Which versions are understood, as a remedy: "use CPython 3.9 to 3.14". */
     const char *supported;
 
-    /* The walker's functions: either the first two or the last. */
+    /* The walker's functions: the first two if it steps, and the last if it captures. */
     bool (*owns)(const void *layout, uint64_t address, bool is_in_file);
     enum walker_step (*step)(struct walker *walker, const void *layout);
     enum walker_turn (*capture)(struct walker *walker, const void *layout);
+
+    bool has_thread_locals;         /* its capture reads some */
+    bool is_captured_by_heap_agent; /* agent/heap has its walker too */
 
     /* Appends the sample's frames to `frames`, a GArray of runtime_frame, innermost first, so that
      * `native` never falls. Once there are more than SESSION_DEPTH_MAX, it goes on to no further
@@ -100,6 +103,10 @@ struct runtime {
 
     const struct runtime_reader *reader; /* or NULL */
 
+    /* A file whose path has one of these in it is of a package that was installed for the runtime,
+     * whether it is a source or a native extension. It ends with NULL, or is NULL. */
+    const char *const *package_folders;
+
     /* The rest is for when its frames are not read, and it has to be asked to name its code. */
 
     /* Shell patterns for the base name of the program or library that is the heart of it. */
@@ -108,16 +115,19 @@ struct runtime {
     bool has_built_in_code; /* that file holds code from its own compiler, which has no rules */
     const struct unwind_runtime *frames; /* for the code that it generates; or NULL */
 
-    const char *advice;       /* how to ask it for names, as a clause */
+    const char *advice;       /* how to ask it for names, as a clause; or NULL */
     const char *stack_advice; /* the part of that which keeps stacks from being cut; or NULL */
     bool only_interprets;     /* it generates no code until asked, so all its samples lack names */
 };
 
 extern const struct runtime runtime_v8, runtime_hotspot, runtime_cpython, runtime_coreclr,
-    runtime_beam;
+    runtime_beam, runtime_ruby, runtime_php, runtime_perl;
 
 /* `id` is not RUNTIME_NONE. */
 const struct runtime *runtime_by_id(enum runtime_id id);
 
 /* Returns the runtime whose heart is the file at `path`, or NULL. It goes by the name alone. */
 const struct runtime *runtime_detect(const char *path);
+
+/* Whether `path` is in one of the `package_folders` of any runtime. */
+bool runtime_is_in_package(const char *path);

@@ -660,7 +660,7 @@ static uint64_t bytecode_of(struct v8 *self, uint64_t shared)
 
 static const struct runtime_function *engine_function(struct v8 *self, const char *name)
 {
-    struct runtime_function wanted = {.name = name, .file = ENGINE_FILE, .is_library = true};
+    struct runtime_function wanted = {.name = name, .file = ENGINE_FILE, .flags = IMAGE_IS_LIBRARY};
     return runtime_functions_get(self->functions, &wanted);
 }
 
@@ -695,7 +695,9 @@ static const struct runtime_function *read_script_function(struct v8 *self, uint
         .name = name[0] != '\0' ? name : "(anonymous)",
         .file = file,
         .first_line = line_at(*lines, scope.position),
-        .is_library = g_str_has_prefix(file, "node:") || strstr(file, "/node_modules/") != NULL,
+        .flags = g_str_has_prefix(file, "node:") || strstr(file, "/node_modules/") != NULL
+                     ? IMAGE_IS_LIBRARY
+                     : 0,
     };
     return runtime_functions_get(self->functions, &wanted);
 }

@@ -1,5 +1,7 @@
 #include "runtime/walker.h"
 
+#include "runtime/bpf/reading.h"
+
 bool walker_read(struct walker *walker, __u64 address, void *buffer, __u32 size)
 {
     const struct walker_host *host = walker->host;
@@ -31,8 +33,8 @@ bool walker_register(struct walker *walker, unsigned number, __u64 *value)
 {
     const struct walker_host *host = walker->host;
     uint64_t sampled;
-    if (host->request == NULL || walker->at->frame != 0 ||
-        !registers_get(&host->request->registers, number, &sampled))
+    if (host->registers == NULL || walker->at->frame != 0 ||
+        !registers_get(host->registers, number, &sampled))
         return false;
     *value = sampled;
     return true;
@@ -46,6 +48,31 @@ struct runtime_note *walker_add_note(struct walker *walker)
     struct runtime_note *note = &host->notes[host->note_count++];
     *note = (struct runtime_note){.frame = (__u16)walker->at->frame};
     return note;
+}
+
+bool walker_add_text(struct walker *walker, __u64 address, __u64 size)
+{
+    struct walker_host *host = walker->host;
+    size_t count = host->note_count;
+    if (count >= RUNTIME_NOTES_WITH_TEXT_MAX || size > RUNTIME_NOTED_TEXT_MAX ||
+        !walker_read(walker, address, &host->notes[count + 1], (__u32)size))
+        return false;
+    host->notes[count] = (struct runtime_note){.kind = RUNTIME_NOTE_TEXT, .position = (__u32)size};
+    host->note_count = count + 1 + RUNTIME_NOTES_FOR_BYTES((size_t)size);
+    return true;
+}
+
+bool walker_is_new(struct walker *walker, __u64 key)
+{
+    const struct walker_host *host = walker->host;
+    if (host->seen == NULL)
+        return true;
+    uint64_t hash = hash_mix(runtime_memory_source_id(host->memory), key);
+    uint32_t *seen = &host->seen->tags[hash % G_N_ELEMENTS(host->seen->tags)];
+    uint32_t tag = (uint32_t)(hash >> 32);
+    bool is_new = *seen != tag;
+    *seen = tag;
+    return is_new;
 }
 
 /* The recorder is awake. */
@@ -63,10 +90,18 @@ __u64 walker_strip_signature(struct walker *walker, __u64 return_address)
 void walker_host_begin(struct walker_host *host, runtime_memory *memory)
 {
     host->memory = memory;
+    host->registers = NULL;
+    host->seen = NULL;
     host->request = NULL;
     host->stack = NULL;
     host->note_count = 0;
     memset(&host->state, 0, offsetof(struct walk_state, buffer));
+}
+
+struct walker walker_host_open(struct walker_host *host, runtime_memory *memory)
+{
+    walker_host_begin(host, memory);
+    return (struct walker){.at = &host->state, .host = host};
 }
 
 /* Returns 0 if it is unknown. */
@@ -86,6 +121,7 @@ enum unwind_crossing walker_host_step(struct walker_host *host, const struct run
     const struct unwind_arch *arch = request->arch;
     struct unwind_registers *registers = crossed->registers;
     struct walk_state *at = &host->state;
+    host->registers = &request->registers;
     host->request = request;
     host->stack = crossed->memory;
     at->pc = crossed->frame->runtime_address;

@@ -3,10 +3,18 @@
 
 #include "runtime/runtime.h"
 
+/* What walker_is_new() remembers from one capture to the next. It starts as zeros. */
+struct walker_keys {
+    uint32_t tags[1 << 14];
+};
+
 /* One walk, or one capture. It is large, so its owner keeps it for the next. */
 struct walker_host {
     runtime_memory *memory;
     struct walk_state state;
+
+    const struct unwind_registers *registers; /* the sample's; or NULL */
+    struct walker_keys *seen;                 /* if NULL, every key is new */
 
     /* Of a step. In a capture both are NULL, and the stack is read like any other memory. */
     const struct unwind_request *request;
@@ -16,8 +24,11 @@ struct walker_host {
     struct runtime_note notes[RUNTIME_NOTES_MAX];
 };
 
-/* Forgets the last walk, and its notes. */
+/* Forgets the last walk and its notes, and leaves the host with no registers and no keys. */
 void walker_host_begin(struct walker_host *host, runtime_memory *memory);
+
+/* Likewise, and returns a walker, with which a reader can call its walker's functions itself. */
+struct walker walker_host_open(struct walker_host *host, runtime_memory *memory);
 
 /* Has `reader` cross a frame that it owns. See `cross` of struct unwind_request. */
 enum unwind_crossing walker_host_step(struct walker_host *host, const struct runtime_reader *reader,

@@ -147,6 +147,11 @@ enum session_image_flags {
     IMAGE_IS_RUNTIME = 1 << 1, /* the file is the heart of a runtime whose frames are read */
     IMAGE_IS_LIBRARY = 1 << 2, /* the source came with its runtime, or with an installed package */
     IMAGE_IS_UNCHECKED = 1 << 3, /* its names are from a file that may not be the one that ran */
+
+    /* It is of an installed package. Without this flag, its path may still show that it is. */
+    IMAGE_IS_PACKAGE = 1 << 4,
+
+    IMAGE_IS_EVALUATED = 1 << 5, /* the source is a string that the program ran, and no file */
 };
 
 /* How the native frame outside a frame of an IMAGE_SOURCE runs it. */

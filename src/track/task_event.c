@@ -33,6 +33,22 @@ uint64_t task_sample_sp(const struct task_sample *sample, const struct unwind_ar
     return 0;
 }
 
+struct unwind_registers task_sample_registers(const struct task_sample *sample,
+                                              const struct unwind_arch *arch)
+{
+    struct unwind_registers registers = {0};
+    const uint64_t *value = sample->registers;
+    for (uint64_t rest = sample->register_mask; rest != 0; rest &= rest - 1, value++) {
+        int bit = __builtin_ctzll(rest);
+        if ((arch->perf_register_mask >> bit & 1) != 0)
+            registers_set(&registers,
+                          arch->perf_register_columns != NULL ? arch->perf_register_columns[bit]
+                                                              : (unsigned)bit,
+                          arch->word_size == 4 ? (uint32_t)*value : *value);
+    }
+    return registers;
+}
+
 bool task_sample_is_deferred(const struct task_sample *sample)
 {
     const uint64_t marker = (uint64_t)-640; /* PERF_CONTEXT_USER_DEFERRED, from Linux 6.19 */

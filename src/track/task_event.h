@@ -6,6 +6,7 @@
 #include "runtime/bpf/abi.h"
 #include "session/record.h"
 #include "unwind/arch.h"
+#include "unwind/state.h"
 
 #include <linux/perf_event.h>
 #include <string.h>
@@ -250,6 +251,10 @@ struct file_claim task_event_claim(const struct task_event *event);
 
 /* Returns the user's stack pointer among a sample's registers, or 0 if it has none. */
 uint64_t task_sample_sp(const struct task_sample *sample, const struct unwind_arch *arch);
+
+/* Returns the user's registers of a sample that has them. */
+struct unwind_registers task_sample_registers(const struct task_sample *sample,
+                                              const struct unwind_arch *arch);
 
 /* Whether the sample's chain ends with a cookie that stands for the user's part. */
 bool task_sample_is_deferred(const struct task_sample *sample);

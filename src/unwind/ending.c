@@ -21,12 +21,15 @@ static bool cannot_be_code(uint64_t runtime_address)
 }
 
 /* Whether any of the frames was crossed by a frame pointer that no rule vouches for, or is in code
- * that may have changed. A walk that goes astray after that says nothing of the rules. */
+ * that may have changed. A walk that goes astray after that says nothing of the rules. With
+ * `trusts_runtime`, the frames that a runtime owns are taken to have been crossed rightly. */
 static bool has_doubtful_frame(const struct unwind_request *request,
-                               const struct unwind_frame *frames, size_t count)
+                               const struct unwind_frame *frames, size_t count, bool trusts_runtime)
 {
     for (size_t i = 0; i < count; i++) {
         struct unwind_code code = unwind_frame_code(request, &frames[i]);
+        if (code.is_owned && trusts_runtime)
+            continue;
         if (code.table == NULL || code.is_generated ||
             (unwind_table_lookup(code.table, code.elf_address, frames[i].is_return) == NULL &&
              unwind_table_infer(code.table, code.elf_address, frames[i].is_return) == NULL))
@@ -107,6 +110,7 @@ struct unwind_ending unwind_check_ending(const struct unwind_request *request,
 
     bool has_no_caller = ending.end == UNWIND_UNKNOWN_CODE && cannot_be_code(ending.stray_address);
     size_t false_return = find_false_return(request, frames, ending.count);
+    bool is_at_marked_top = has_no_caller && false_return == ending.count;
     if (false_return < ending.count) {
         ending.count = false_return;
         ending.end = ending.end == UNWIND_NO_FRAME_POINTER ? ending.end : UNWIND_BAD_RULE;
@@ -116,7 +120,7 @@ struct unwind_ending unwind_check_ending(const struct unwind_request *request,
     /* The step that went astray may be any, if the walk has shown that one did. */
     if (!has_no_caller && ending.end != UNWIND_BAD_RULE && ending.end != UNWIND_UNKNOWN_CODE)
         return judge_rules(request, frames, ending.count - 1, ending, false);
-    if (!has_doubtful_frame(request, frames, ending.count))
+    if (!has_doubtful_frame(request, frames, ending.count, is_at_marked_top))
         return judge_rules(request, frames, 0, ending, has_no_caller);
     ending.end = ending.end == UNWIND_BAD_RULE ? UNWIND_NO_RULE : ending.end;
     return ending;

@@ -69,16 +69,21 @@ static void read_operands(struct cursor *code, unsigned rex, struct x86_instruct
         return;
     }
 
-    bool has_index = false;
+    struct x86_address *address = &instruction->address;
+    instruction->has_address = true;
+    address->is_from_next = mode == 0 && base == X86_BP;
     if (base == X86_SP) {
         uint8_t sib = cursor_u8(code);
-        has_index = (sib >> 3 & 7) != X86_SP || (rex & REX_X) != 0;
+        unsigned index = (sib >> 3 & 7) + ((rex & REX_X) != 0 ? 8 : 0);
+        address->index = index != X86_SP ? index : X86_NO_REGISTER;
+        address->scale = 1U << (sib >> 6);
         base = sib & 7;
     }
     bool has_base = mode != 0 || base != X86_BP;
     instruction->displacement = read_signed(code, mode == 1 ? 1 : (mode == 2 || !has_base ? 4 : 0));
-    if (has_base && !has_index)
-        instruction->base = base + high;
+    address->base = has_base ? base + high : X86_NO_REGISTER;
+    if (address->index == X86_NO_REGISTER)
+        instruction->base = address->base;
 }
 
 static unsigned immediate_size(char form, const struct x86_instruction *instruction, bool is_narrow)
@@ -107,10 +112,11 @@ static unsigned immediate_size(char form, const struct x86_instruction *instruct
 bool x86_decode(struct cursor code, struct x86_instruction *instruction)
 {
     size_t available = cursor_left(&code);
-    bool is_narrow = false;
+    bool is_narrow = false, is_in_fs = false;
     uint8_t first = cursor_u8(&code), rex = 0;
     for (; one_byte_forms[first] == 'p' || first >> 4 == 4; first = cursor_u8(&code)) {
         is_narrow |= first == 0x66;
+        is_in_fs |= first == 0x64;
         rex = first >> 4 == 4 ? first : 0;
     }
 
@@ -119,6 +125,7 @@ bool x86_decode(struct cursor code, struct x86_instruction *instruction)
         .reg = (first & 7) + ((rex & REX_B) != 0 ? 8 : 0),
         .rm = X86_NO_REGISTER,
         .base = X86_NO_REGISTER,
+        .address = {.index = X86_NO_REGISTER, .scale = 1, .is_in_fs = is_in_fs},
     };
     char form = read_opcode(&code, first, &instruction->opcode);
     if (g_ascii_isupper(form))

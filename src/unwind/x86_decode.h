@@ -14,6 +14,14 @@ enum { X86_TWO_BYTE = 0x100, X86_VECTOR = 0x200 };
 /* The opcode of calls, jumps and pushes whose operand is in a register or in memory. */
 enum { X86_GROUP_5 = 0xff };
 
+/* An operand in memory is at the instruction's `displacement` plus these. */
+struct x86_address {
+    unsigned base, index; /* either may be X86_NO_REGISTER */
+    unsigned scale;       /* of the index */
+    bool is_from_next;    /* the address of the next instruction is added */
+    bool is_in_fs;        /* the thread pointer is added */
+};
+
 struct x86_instruction {
     unsigned size, opcode;
     bool is_wide;  /* its operands have 64 bits */
@@ -21,6 +29,8 @@ struct x86_instruction {
     unsigned rm;   /* the other operand if it is a register; else X86_NO_REGISTER */
     unsigned base; /* if that is memory at just a register and `displacement`; likewise */
     int64_t displacement, immediate;
+    bool has_address;
+    struct x86_address address;
 };
 
 /* Decodes the instruction at the start of `code`. False if it is invalid or incomplete. */

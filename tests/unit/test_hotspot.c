@@ -597,7 +597,7 @@ static void test_naming(const void *data)
     g_assert_cmpstr(function->name, ==, row->name);
     g_assert_cmpstr(function->file, ==, row->file);
     g_assert_cmpuint(function->first_line, ==, row->line);
-    g_assert_cmpint(function->is_library, ==, row->is_library);
+    g_assert_cmpint(function->flags, ==, row->is_library ? IMAGE_IS_LIBRARY : 0);
 }
 
 static void test_scopes(const void *version)

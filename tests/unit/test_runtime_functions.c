@@ -12,7 +12,7 @@ static const struct runtime_function *get(runtime_functions *table, const char *
         .name = borrowed_name,
         .file = borrowed_file,
         .first_line = first_line,
-        .is_library = is_library,
+        .flags = is_library ? IMAGE_IS_LIBRARY : 0,
     };
     return runtime_functions_get(table, &wanted);
 }

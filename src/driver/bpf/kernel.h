@@ -76,6 +76,7 @@ struct task_struct {
     struct signal_struct *signal;
     struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
+    int *clear_child_tid;
     struct css_set *cgroups;
     unsigned long nvcsw, nivcsw;
     __u64 start_time, self_exec_id;

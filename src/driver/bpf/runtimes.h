@@ -45,19 +45,45 @@ WALKER_SERVICE struct runtime_note *walker_add_note(struct walker *walker)
     return note;
 }
 
-/* CPUs may race here, which at worst wakes the collector once too often or too seldom. */
-WALKER_SERVICE void walker_hurry_if_new(struct walker *walker, __u64 key)
+WALKER_SERVICE bool walker_add_text(struct walker *walker, __u64 address, __u64 size)
 {
     struct scratch *s = walker->host;
+    __u64 count = s->report.note_count;
+    WALKER_OPAQUE(count);
+    WALKER_OPAQUE(size);
+    if (count >= RUNTIME_NOTES_WITH_TEXT_MAX || size > RUNTIME_NOTED_TEXT_MAX ||
+        !walker_read(walker, address, &s->notes[count + 1], (__u32)size))
+        return false;
+    s->notes[count] = (struct runtime_note){.kind = RUNTIME_NOTE_TEXT, .position = (__u32)size};
+    s->report.note_count = (__u32)(count + 1 + RUNTIME_NOTES_FOR_BYTES(size));
+    return true;
+}
+
+/* Returns 0 if the key has been seen, and remembers it. CPUs may race here, which at worst takes a
+ * key for new once too often or too seldom. */
+static __always_inline __u32 novelty_of(const struct scratch *s, __u64 key)
+{
     struct driver_arena *arena = find_arena();
     if (arena == NULL)
-        return;
+        return 0;
     __u64 hash = (key + ((__u64)s->report.key.tgid << 40)) * 0x9e3779b97f4a7c15ULL;
     __u64 index = hash >> 49;
     WALKER_OPAQUE(index);
     __u32 *seen = &arena->seen[index % DRIVER_SEEN], tag = (__u32)(hash >> 16);
-    s->novelty |= *seen ^ tag;
+    __u32 novelty = *seen ^ tag;
     *seen = tag;
+    return novelty;
+}
+
+WALKER_SERVICE bool walker_is_new(struct walker *walker, __u64 key)
+{
+    return novelty_of(walker->host, key) != 0;
+}
+
+WALKER_SERVICE void walker_hurry_if_new(struct walker *walker, __u64 key)
+{
+    struct scratch *s = walker->host;
+    s->novelty |= novelty_of(s, key);
 }
 
 WALKER_SERVICE __u64 walker_strip_signature(struct walker *walker __attribute__((unused)),
@@ -150,6 +176,7 @@ static __always_inline void begin_runtime(struct scratch *s, struct task_struct 
     __builtin_memset(s->at.variables, 0, sizeof s->at.variables);
     s->at.frame = 0;
     s->at.thread_pointer = THREAD_POINTER(task);
+    s->at.tid_address = (__u64)task->clear_child_tid;
     s->at.tid = task_id_at(task, task->thread_pid->level);
     s->report.flags |= DRIVER_KNEW_RUNTIME;
 }
@@ -168,6 +195,8 @@ static __always_inline void capture_frames(struct walk *walk, struct driver_aren
     /* A capture is given the sampled stack pointer, and the one that the walk reached is kept. */
     __u64 reached_sp = s->at.sp;
     s->at.sp = s->at.first_sp;
+    s->at.frame = 0;
+    __builtin_memset(s->at.variables, 0, sizeof s->at.variables);
     bpf_loop(WALKER_TURNS_MAX, is_other ? turn_elsewhere : turn_here, walk, 0);
     s->at.sp = reached_sp;
     *hint = (struct driver_hint){.tid = index, .value = s->at.thread_hint};

@@ -12,6 +12,9 @@ enum runtime_id {
     RUNTIME_CPYTHON,
     RUNTIME_CORECLR,
     RUNTIME_BEAM,
+    RUNTIME_RUBY,
+    RUNTIME_PHP,
+    RUNTIME_PERL,
     RUNTIMES
 };
 
@@ -29,6 +32,17 @@ struct runtime_note {
     __u16 kind;
 };
 
+/* A note of this kind is followed by `position` bytes of text, which fill as many notes as they
+ * need. */
+#define RUNTIME_NOTE_TEXT 0xffff
+#define RUNTIME_NOTES_FOR_BYTES(size) \
+    (((size) + sizeof(struct runtime_note) - 1) / sizeof(struct runtime_note))
+
+/* The longest text that is noted; and how many notes there may be with it, which leaves room for
+ * the frames. */
+#define RUNTIME_NOTED_TEXT_MAX 1024
+#define RUNTIME_NOTES_WITH_TEXT_MAX 640
+
 /* Where things are in one process. Each runtime has its own structure, of at most this size. */
 #define RUNTIME_LAYOUT_SIZE 384
 struct runtime_layout {
@@ -37,6 +51,7 @@ struct runtime_layout {
 };
 
 #define WALKER_BUFFER_SIZE 512
+#define WALKER_WORDS 8
 
 /* The state of one walk. The driver keeps it in a map, where the verifier does not follow it. */
 struct walk_state {
@@ -47,17 +62,23 @@ struct walk_state {
     __u64 frame;    /* its index; the innermost is 0 */
 
     /* The thread. */
-    __u64 tid;            /* in its own pid namespace */
-    __u64 first_sp;       /* its stack pointer */
-    __u64 thread_pointer; /* 0 if that is unknown, as it is outside the driver */
+    __u64 tid;      /* in its own pid namespace */
+    __u64 first_sp; /* its stack pointer */
+
+    /* The base of its thread-local storage, and where glibc keeps its ID. Either may be 0, for
+     * unknown. Outside the driver, both are known only in a capture, and only with glibc. */
+    __u64 thread_pointer, tid_address;
 
     /* A capture's to keep from one sample of the thread to the next. It starts as 0, and may be
      * forgotten or be left from an earlier thread, so it is only a hint. */
     __u64 thread_hint;
 
-    /* The walker's own. `variables` are 0 at the start of a walk, and `buffer` is for reads. */
+    /* The walker's own. `variables` are 0 at the start of a walk or a capture, and `buffer` is for
+     * reads. */
     __u64 variables[16];
     __u64 buffer[WALKER_BUFFER_SIZE / 8];
+
+    __u64 words[WALKER_WORDS]; /* for small reads, which last only until the next */
 };
 
 /* What became of a step across a frame of generated code. */

@@ -11,7 +11,7 @@
  * The source is in Include/internal, Python/ceval.c and Python/pystate.c. */
 #pragma once
 
-#include "walker.h"
+#include "reading.h"
 
 enum cpython_runs {
     CPYTHON_RUNS_OF_ONE,     /* 3.9 and 3.10: each frame has a native call of its own */
@@ -93,26 +93,23 @@ enum cpython_note_kind {
 #define CPYTHON_GLIBC_TID (WALKER_IS_ARM64 ? 0xd0 : 0x2d0)
 #define CPYTHON_MUSL_TID (WALKER_IS_ARM64 ? 0x20 : 0x30)
 
-/* The parts of the walk's buffer, as indexes of words. */
+/* The parts of the walk's buffer that follow its record, as indexes of words. */
 enum {
-    CPYTHON_RECORD_WORDS = 32, /* it starts with the structure that was read last */
-    CPYTHON_WORD = 24,         /* for cpython_read_word() */
     CPYTHON_PAIR = 25,
     CPYTHON_TAIL = 27,
 
     /* Pairs of a code object that this capture has met, and its fingerprint. */
-    CPYTHON_MEMOS = CPYTHON_RECORD_WORDS,
+    CPYTHON_MEMOS = RECORD_WORDS,
     CPYTHON_MEMO_BITS = 4,
 };
 
-_Static_assert(CPYTHON_THREAD_SIZE <= CPYTHON_WORD * 8, "the largest record must fit");
+_Static_assert(CPYTHON_THREAD_SIZE <= CPYTHON_PAIR * 8, "the largest record must fit");
 _Static_assert(CPYTHON_MEMOS + (2 << CPYTHON_MEMO_BITS) <= WALKER_BUFFER_SIZE / 8,
                "the memos must fit");
 
 /* The indexes of the walk's variables. */
 enum {
-    CPYTHON_PHASE,
-    CPYTHON_INTERPRETER,
+    CPYTHON_INTERPRETER = WALKER_OWN_VARIABLES,
     CPYTHON_MAIN_INTERPRETER,
     CPYTHON_THREAD, /* the state that the search looks at next */
 
@@ -131,13 +128,7 @@ enum {
 
     CPYTHON_LAST_FILE, /* the name of the last code's file, and its digest */
     CPYTHON_LAST_FILE_DIGEST,
-
-    CPYTHON_FAULTS, /* how many words could not be read */
 };
-
-/* In the driver a read that fails takes a page fault, with interrupts off, so few are put up with.
- */
-#define CPYTHON_FAULTS_MAX 256
 
 enum cpython_phase {
     CPYTHON_BEGINNING,
@@ -152,30 +143,6 @@ enum cpython_phase {
  * addresses, before a sample is named. So what is shown of it is hashed at the sample, and again
  * from the bytes that are read to name it. */
 
-WALKER_FUNCTION __u64 cpython_mix(__u64 hash, __u64 word)
-{
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-    return hash ^ hash >> 32;
-}
-
-/* These three get a member of a structure that was read into CPYTHON_RECORD_WORDS words. */
-WALKER_FUNCTION __u64 cpython_word(const __u64 *record, __u64 offset)
-{
-    __u64 index = offset / 8;
-    WALKER_OPAQUE(index);
-    return record[index % CPYTHON_RECORD_WORDS];
-}
-
-WALKER_FUNCTION __u32 cpython_int(const __u64 *record, __u64 offset)
-{
-    return (__u32)(cpython_word(record, offset) >> offset % 8 * 8);
-}
-
-WALKER_FUNCTION __u8 cpython_byte(const __u64 *record, __u64 offset)
-{
-    return (__u8)cpython_int(record, offset);
-}
-
 /* Returns the offset in a string object of its tail. That is the end of the text if it is ASCII,
  * and some earlier part if not. */
 WALKER_FUNCTION __u64 cpython_tail_offset(const struct cpython_layout *layout, __u64 length)
@@ -189,7 +156,7 @@ WALKER_FUNCTION __u64 cpython_string_digest(__u64 length, const __u64 *tail)
     __u64 hash = length;
     for (int i = CPYTHON_TAIL_WORDS - 1; i >= 0 && length > 0; i--) {
         __u64 size = length < 8 ? length : 8;
-        hash = cpython_mix(hash, tail[i] >> (64 - 8 * size));
+        hash = hash_mix(hash, tail[i] >> (64 - 8 * size));
         length -= size;
     }
     return hash;
@@ -197,36 +164,26 @@ WALKER_FUNCTION __u64 cpython_string_digest(__u64 length, const __u64 *tail)
 
 WALKER_FUNCTION __u32 cpython_names_digest(__u64 name_digest, __u64 file_digest, __u32 first_line)
 {
-    return (__u32)cpython_mix(cpython_mix(name_digest, first_line), file_digest);
+    return (__u32)hash_mix(hash_mix(name_digest, first_line), file_digest);
 }
 
 /* Its low half is cpython_names_digest(), and it is never 0. */
 WALKER_FUNCTION __u64 cpython_fingerprint(const struct cpython_layout *layout, __u64 address,
                                           const __u64 *code, __u32 names_digest)
 {
-    __u64 hash = cpython_mix(address, cpython_word(code, layout->object_size));
-    hash = cpython_mix(hash, cpython_word(code, layout->code_lines));
-    hash = cpython_mix(hash, cpython_word(code, layout->code_file));
+    __u64 hash = hash_mix(address, record_word(code, layout->object_size));
+    hash = hash_mix(hash, record_word(code, layout->code_lines));
+    hash = hash_mix(hash, record_word(code, layout->code_file));
     return (hash | 1) << 32 | names_digest;
 }
 
 /* Reading code. */
 
 /* Yields 0 on failure. */
-WALKER_FUNCTION __u64 cpython_read_word(struct walker *walker, __u64 address)
-{
-    __u64 *word = &walker->at->buffer[CPYTHON_WORD];
-    if (walker_read(walker, address, word, sizeof *word))
-        return *word;
-    walker->at->variables[CPYTHON_FAULTS]++;
-    return 0;
-}
-
-/* Yields 0 on failure. */
 WALKER_FUNCTION __u64 cpython_read_digest(struct walker *walker,
                                           const struct cpython_layout *layout, __u64 string)
 {
-    __u64 length = cpython_read_word(walker, string + layout->string_length);
+    __u64 length = walker_read_word(walker, string + layout->string_length);
     __u64 *tail = &walker->at->buffer[CPYTHON_TAIL];
     if (!walker_read(walker, string + cpython_tail_offset(layout, length), tail,
                      CPYTHON_TAIL_WORDS * sizeof *tail))
@@ -239,7 +196,7 @@ WALKER_FUNCTION bool cpython_is_code_type(struct walker *walker,
                                           const struct cpython_layout *layout, __u64 type)
 {
     return type == layout->code_type ||
-           cpython_read_word(walker, type + layout->type_name) == layout->code_type_name;
+           walker_read_word(walker, type + layout->type_name) == layout->code_type_name;
 }
 
 /* Notes the names of the code object in the buffer, if there is room. */
@@ -250,9 +207,9 @@ WALKER_FUNCTION void cpython_note_names(struct walker *walker, const struct cpyt
     if (!note)
         return;
     note->kind = CPYTHON_NOTE_NAMES;
-    note->object = cpython_word(code, layout->code_name);
-    note->detail = cpython_word(code, layout->code_file);
-    note->position = cpython_int(code, layout->code_first_line);
+    note->object = record_word(code, layout->code_name);
+    note->detail = record_word(code, layout->code_file);
+    note->position = record_int(code, layout->code_first_line);
 }
 
 /* Returns the fingerprint of the code object at `address`, or 0 if there is none there. Its frame
@@ -261,27 +218,27 @@ WALKER_FUNCTION __u64 cpython_read_fingerprint(struct walker *walker,
                                                const struct cpython_layout *layout, __u64 address)
 {
     __u64 *variables = walker->at->variables, *code = walker->at->buffer;
-    __u64 slot = cpython_mix(0, address) >> (64 - CPYTHON_MEMO_BITS);
+    __u64 slot = hash_mix(0, address) >> (64 - CPYTHON_MEMO_BITS);
     WALKER_OPAQUE(slot);
     __u64 *memo = &walker->at->buffer[CPYTHON_MEMOS + slot % (1 << CPYTHON_MEMO_BITS) * 2];
     if (memo[0] == address)
         return memo[1];
 
     if (!walker_read(walker, address, code, CPYTHON_CODE_SIZE) ||
-        !cpython_is_code_type(walker, layout, cpython_word(code, layout->object_type)))
+        !cpython_is_code_type(walker, layout, record_word(code, layout->object_type)))
         return 0;
 
-    __u64 file = cpython_word(code, layout->code_file);
+    __u64 file = record_word(code, layout->code_file);
     if (file != variables[CPYTHON_LAST_FILE]) {
         variables[CPYTHON_LAST_FILE] = file;
         variables[CPYTHON_LAST_FILE_DIGEST] = cpython_read_digest(walker, layout, file);
     }
-    __u64 name_digest = cpython_read_digest(walker, layout, cpython_word(code, layout->code_name));
+    __u64 name_digest = cpython_read_digest(walker, layout, record_word(code, layout->code_name));
     __u32 names_digest = cpython_names_digest(name_digest, variables[CPYTHON_LAST_FILE_DIGEST],
-                                              cpython_int(code, layout->code_first_line));
+                                              record_int(code, layout->code_first_line));
     memo[0] = address;
     memo[1] = cpython_fingerprint(layout, address, code, names_digest);
-    if (!(cpython_int(code, layout->code_flags) & CPYTHON_IS_FUNCTION))
+    if (!(record_int(code, layout->code_flags) & CPYTHON_IS_FUNCTION))
         cpython_note_names(walker, layout);
     walker_hurry_if_new(walker, memo[1]);
     return memo[1];
@@ -292,31 +249,14 @@ WALKER_FUNCTION __u64 cpython_read_fingerprint(struct walker *walker,
 WALKER_FUNCTION __u64 cpython_find_bytecode(struct walker *walker,
                                             const struct cpython_layout *layout, __u64 code)
 {
-    __u64 copy = cpython_int(walker->at->buffer, layout->frame_bytecode_copy);
+    __u64 copy = record_int(walker->at->buffer, layout->frame_bytecode_copy);
     if (layout->frame_bytecode_copy == 0 || copy == 0)
         return code + layout->code_bytecode;
-    __u64 copies = cpython_read_word(walker, code + layout->code_bytecode_copies);
-    return cpython_read_word(walker, copies + (1 + copy) * sizeof(__u64));
+    __u64 copies = walker_read_word(walker, code + layout->code_bytecode_copies);
+    return walker_read_word(walker, copies + (1 + copy) * sizeof(__u64));
 }
 
 /* Walking frames. */
-
-WALKER_FUNCTION enum walker_turn cpython_go_to(struct walker *walker, enum cpython_phase phase)
-{
-    walker->at->variables[CPYTHON_PHASE] = phase;
-    return WALKER_GO_ON;
-}
-
-WALKER_FUNCTION bool cpython_note_end(struct walker *walker, enum cpython_note_kind kind,
-                                      __u64 stack_address)
-{
-    struct runtime_note *note = walker_add_note(walker);
-    if (!note)
-        return false;
-    note->kind = kind;
-    note->object = stack_address;
-    return true;
-}
 
 /* Notes the frame that has been reached, and moves to its caller. Returns false if it is no frame.
  */
@@ -328,22 +268,22 @@ WALKER_FUNCTION bool cpython_note_frame(struct walker *walker, const struct cpyt
     if (!walker_read(walker, address, frame,
                      is_object ? CPYTHON_FRAME_OBJECT_SIZE : CPYTHON_FRAME_SIZE))
         return false;
-    variables[CPYTHON_FRAME] = cpython_word(frame, layout->frame_previous);
+    variables[CPYTHON_FRAME] = record_word(frame, layout->frame_previous);
 
-    __u8 owner = cpython_byte(frame, layout->frame_owner);
+    __u8 owner = record_byte(frame, layout->frame_owner);
     if (layout->frame_owner != 0 && owner >= CPYTHON_OWNER_ENTRY)
         return owner <= CPYTHON_OWNER_MAX &&
                (layout->runs == CPYTHON_RUNS_BY_CFRAME ||
-                cpython_note_end(walker, CPYTHON_NOTE_END_OF_RUN, address));
+                walker_note_object(walker, CPYTHON_NOTE_END_OF_RUN, address));
 
     struct runtime_note *note = walker_add_note(walker);
     if (!note)
         return false;
-    note->object = cpython_word(frame, layout->frame_code) & ~(__u64)CPYTHON_TAG_MASK;
-    note->position = cpython_int(frame, layout->frame_position);
+    note->object = record_word(frame, layout->frame_code) & ~(__u64)CPYTHON_TAG_MASK;
+    note->position = record_int(frame, layout->frame_position);
     if (!is_object)
         note->position -= (__u32)cpython_find_bytecode(walker, layout, note->object);
-    else if (cpython_int(frame, layout->frame_in_loop) != layout->in_loop_value)
+    else if (record_int(frame, layout->frame_in_loop) != layout->in_loop_value)
         note->kind = CPYTHON_NOTE_IDLE_FRAME;
     note->detail = cpython_read_fingerprint(walker, layout, note->object);
     return note->detail != 0;
@@ -356,14 +296,14 @@ WALKER_FUNCTION enum walker_turn cpython_enter_cframe(struct walker *walker,
 {
     __u64 *variables = walker->at->variables;
     __u64 cframe = variables[CPYTHON_OUTER_CFRAME];
-    __u64 outer = cpython_read_word(walker, cframe + layout->cframe_previous);
+    __u64 outer = walker_read_word(walker, cframe + layout->cframe_previous);
     variables[CPYTHON_CFRAME] = cframe;
     variables[CPYTHON_FRAME] = variables[CPYTHON_OUTER_FRAME];
     variables[CPYTHON_OUTER_CFRAME] = outer;
     if (!walker_read(walker, outer + layout->cframe_frame, &variables[CPYTHON_OUTER_FRAME],
                      sizeof *variables))
         return WALKER_FAILED;
-    return cpython_go_to(walker, CPYTHON_IN_FRAMES);
+    return walker_go_to(walker, CPYTHON_IN_FRAMES);
 }
 
 WALKER_FUNCTION enum walker_turn cpython_take_frame(struct walker *walker,
@@ -374,17 +314,17 @@ WALKER_FUNCTION enum walker_turn cpython_take_frame(struct walker *walker,
     if (!is_at_end && cpython_note_frame(walker, layout))
         return WALKER_GO_ON;
     if (layout->runs != CPYTHON_RUNS_BY_CFRAME)
-        return is_at_end ? cpython_go_to(walker, CPYTHON_LEAVING_INTERPRETER) : WALKER_FAILED;
+        return is_at_end ? walker_go_to(walker, CPYTHON_LEAVING_INTERPRETER) : WALKER_FAILED;
 
     /* The loop gives the thread its _PyCFrame before it has filled that in. */
     enum cpython_note_kind kind =
         is_at_end ? CPYTHON_NOTE_END_OF_RUN : CPYTHON_NOTE_END_OF_TORN_RUN;
     if ((!is_at_end && variables[CPYTHON_HAS_ENDED_RUN]) ||
-        !cpython_note_end(walker, kind, variables[CPYTHON_CFRAME]))
+        !walker_note_object(walker, kind, variables[CPYTHON_CFRAME]))
         return WALKER_FAILED;
     variables[CPYTHON_HAS_ENDED_RUN] = true;
-    return cpython_go_to(walker, variables[CPYTHON_OUTER_FRAME] != 0 ? CPYTHON_ENTERING_CFRAME
-                                                                     : CPYTHON_LEAVING_INTERPRETER);
+    return walker_go_to(walker, variables[CPYTHON_OUTER_FRAME] != 0 ? CPYTHON_ENTERING_CFRAME
+                                                                    : CPYTHON_LEAVING_INTERPRETER);
 }
 
 /* Finding the thread's state. The hint is its address in the main interpreter. An odd hint says
@@ -403,16 +343,16 @@ WALKER_FUNCTION bool cpython_is_own_state(struct walker *walker,
 {
     const __u64 *state = walker->at->buffer;
     if (layout->thread_tid != 0) {
-        if (cpython_word(state, layout->thread_tid) == walker->at->tid)
+        if (record_word(state, layout->thread_tid) == walker->at->tid)
             return true;
 
         /* A forked child may still have its parent's id, in the state that is then the oldest. */
-        if (cpython_word(state, layout->thread_next) != 0)
+        if (record_word(state, layout->thread_next) != 0)
             return false;
     }
-    __u64 pthread = cpython_word(state, layout->thread_pthread);
-    return (__u32)cpython_read_word(walker, pthread + CPYTHON_GLIBC_TID) == walker->at->tid ||
-           (__u32)cpython_read_word(walker, pthread + CPYTHON_MUSL_TID) == walker->at->tid;
+    __u64 pthread = record_word(state, layout->thread_pthread);
+    return (__u32)walker_read_word(walker, pthread + CPYTHON_GLIBC_TID) == walker->at->tid ||
+           (__u32)walker_read_word(walker, pthread + CPYTHON_MUSL_TID) == walker->at->tid;
 }
 
 /* Starts on the frames of the state in the buffer. */
@@ -420,14 +360,14 @@ WALKER_FUNCTION enum walker_turn cpython_enter_frames(struct walker *walker,
                                                       const struct cpython_layout *layout)
 {
     __u64 *variables = walker->at->variables;
-    __u64 top = cpython_word(walker->at->buffer, layout->thread_top);
+    __u64 top = record_word(walker->at->buffer, layout->thread_top);
     if (layout->runs != CPYTHON_RUNS_BY_CFRAME) {
         variables[CPYTHON_FRAME] = top;
-        return cpython_go_to(walker, CPYTHON_IN_FRAMES);
+        return walker_go_to(walker, CPYTHON_IN_FRAMES);
     }
     variables[CPYTHON_OUTER_CFRAME] = top;
-    variables[CPYTHON_OUTER_FRAME] = cpython_read_word(walker, top + layout->cframe_frame);
-    return cpython_go_to(walker, CPYTHON_ENTERING_CFRAME);
+    variables[CPYTHON_OUTER_FRAME] = walker_read_word(walker, top + layout->cframe_frame);
+    return walker_go_to(walker, CPYTHON_ENTERING_CFRAME);
 }
 
 WALKER_FUNCTION enum walker_turn cpython_begin_search(struct walker *walker,
@@ -435,10 +375,10 @@ WALKER_FUNCTION enum walker_turn cpython_begin_search(struct walker *walker,
 {
     __u64 *variables = walker->at->variables;
     variables[CPYTHON_THREAD] =
-        cpython_read_word(walker, variables[CPYTHON_INTERPRETER] + layout->interpreter_threads);
+        walker_read_word(walker, variables[CPYTHON_INTERPRETER] + layout->interpreter_threads);
     variables[CPYTHON_ABSENCE] = 0;
     variables[CPYTHON_HAS_SEEN_IDLE] = false;
-    return cpython_go_to(walker, CPYTHON_SEARCHING);
+    return walker_go_to(walker, CPYTHON_SEARCHING);
 }
 
 /* Looks at one state: the hint, or the next of the list. One without frames is passed over, since
@@ -448,36 +388,35 @@ WALKER_FUNCTION enum walker_turn cpython_try_state(struct walker *walker,
 {
     __u64 *variables = walker->at->variables, *state = walker->at->buffer;
     __u64 address = variables[CPYTHON_THREAD];
-    bool is_read =
-        walker_read(walker, address, state, CPYTHON_THREAD_SIZE) &&
-        cpython_word(state, layout->thread_interpreter) == variables[CPYTHON_INTERPRETER];
-    __u64 top = cpython_word(state, layout->thread_top);
+    bool is_read = walker_read(walker, address, state, CPYTHON_THREAD_SIZE) &&
+                   record_word(state, layout->thread_interpreter) == variables[CPYTHON_INTERPRETER];
+    __u64 top = record_word(state, layout->thread_top);
     bool is_idle = top == 0 || top == address + layout->thread_root_cframe;
     if (is_read && !is_idle && cpython_is_own_state(walker, layout)) {
         if (cpython_is_in_main_interpreter(walker))
             walker->at->thread_hint = address;
         return cpython_enter_frames(walker, layout);
     }
-    if (variables[CPYTHON_PHASE] == CPYTHON_TRYING_HINT)
+    if (variables[WALKER_PHASE] == CPYTHON_TRYING_HINT)
         return cpython_begin_search(walker, layout);
     if (!is_read)
-        return address == 0 ? cpython_go_to(walker, CPYTHON_LEAVING_INTERPRETER) : WALKER_FAILED;
+        return address == 0 ? walker_go_to(walker, CPYTHON_LEAVING_INTERPRETER) : WALKER_FAILED;
 
     if (variables[CPYTHON_ABSENCE] == 0) {
-        __u64 first = cpython_mix(address, cpython_word(state, layout->thread_pthread));
-        variables[CPYTHON_ABSENCE] = cpython_mix(first, walker->at->tid) | 1;
+        __u64 first = hash_mix(address, record_word(state, layout->thread_pthread));
+        variables[CPYTHON_ABSENCE] = hash_mix(first, walker->at->tid) | 1;
         if (variables[CPYTHON_ABSENCE] == walker->at->thread_hint)
             return WALKER_COMPLETE;
     }
     variables[CPYTHON_HAS_SEEN_IDLE] |= is_idle;
-    variables[CPYTHON_THREAD] = cpython_word(state, layout->thread_next);
+    variables[CPYTHON_THREAD] = record_word(state, layout->thread_next);
     if (variables[CPYTHON_THREAD] != 0)
         return WALKER_GO_ON;
 
     /* An idle state may be this thread's, and get frames with no change to the list. */
     if (cpython_is_in_main_interpreter(walker) && !variables[CPYTHON_HAS_SEEN_IDLE])
         walker->at->thread_hint = variables[CPYTHON_ABSENCE];
-    return cpython_go_to(walker, CPYTHON_LEAVING_INTERPRETER);
+    return walker_go_to(walker, CPYTHON_LEAVING_INTERPRETER);
 }
 
 WALKER_FUNCTION enum walker_turn
@@ -490,7 +429,7 @@ cpython_enter_interpreter(struct walker *walker, const struct cpython_layout *la
     if (!cpython_is_in_main_interpreter(walker) || hint == 0 || hint % 2 != 0)
         return cpython_begin_search(walker, layout);
     variables[CPYTHON_THREAD] = hint;
-    return cpython_go_to(walker, CPYTHON_TRYING_HINT);
+    return walker_go_to(walker, CPYTHON_TRYING_HINT);
 }
 
 WALKER_FUNCTION enum walker_turn cpython_begin(struct walker *walker,
@@ -509,9 +448,9 @@ WALKER_FUNCTION enum walker_turn cpython_capture(struct walker *walker,
                                                  const struct cpython_layout *layout)
 {
     const __u64 *variables = walker->at->variables;
-    if (variables[CPYTHON_FAULTS] > CPYTHON_FAULTS_MAX)
+    if (variables[WALKER_FAULTS] > WALKER_FAULTS_MAX)
         return WALKER_FAILED;
-    switch (variables[CPYTHON_PHASE]) {
+    switch (variables[WALKER_PHASE]) {
     case CPYTHON_BEGINNING:
         return cpython_begin(walker, layout);
     case CPYTHON_TRYING_HINT:
@@ -525,6 +464,6 @@ WALKER_FUNCTION enum walker_turn cpython_capture(struct walker *walker,
         if (cpython_is_in_main_interpreter(walker))
             return WALKER_COMPLETE;
         __u64 link = variables[CPYTHON_INTERPRETER] + layout->interpreter_next;
-        return cpython_enter_interpreter(walker, layout, cpython_read_word(walker, link));
+        return cpython_enter_interpreter(walker, layout, walker_read_word(walker, link));
     }
 }

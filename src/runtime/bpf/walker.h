@@ -14,7 +14,8 @@
  *
  *   enum walker_turn NAME_capture(struct walker *, const struct NAME_layout *)
  *       For frames that are on the heap. It is called until it says that it is done, and does a
- *       little each time, such as one frame.
+ *       little each time, such as one frame. reading.h has what such walkers share. If the
+ *       runtime has steps as well, those make no notes.
  *
  * So that the verifier of Linux 6.1 accepts it, and quickly, a walker has only short loops of a
  * fixed length, keeps its variables and what it reads in its walk_state, and masks each index that
@@ -65,12 +66,20 @@ WALKER_SERVICE bool walker_read_stable(struct walker *walker, __u64 address, voi
 WALKER_SERVICE bool walker_read_stack(struct walker *walker, __u64 address, __u64 *word);
 
 /* Gets a register as it was at the sample, by its DWARF number, which must be a constant. It fails
- * in any frame but the innermost, and may fail in that. */
+ * in a step across any frame but the innermost, and may fail anywhere. */
 WALKER_SERVICE bool walker_register(struct walker *walker, unsigned number, __u64 *value);
 
 /* Returns a new note to fill in, which has its `frame` and is otherwise zero; or NULL if there are
  * too many. */
 WALKER_SERVICE struct runtime_note *walker_add_note(struct walker *walker);
+
+/* Adds a copy of a text to the notes of a capture, so that it can be had even if it is freed before
+ * the sample is named. It does nothing and fails if the text is long, or there are many notes. */
+WALKER_SERVICE bool walker_add_text(struct walker *walker, __u64 address, __u64 size);
+
+/* Whether `key` has not been asked about lately for this process. A text need only be noted then.
+ * The sample that has it may be lost, so the reader must still be able to do without. */
+WALKER_SERVICE bool walker_is_new(struct walker *walker, __u64 key);
 
 /* Says that an object is about to be noted which may soon be freed. Unless the driver has seen the
  * same `key` lately, it wakes the recorder, so that the sample is named within a few milliseconds.

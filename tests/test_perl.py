@@ -1,0 +1,45 @@
+"""Perl's frames, with no flag. OPSIS_PERL names the executable, by default Debian's."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from interpreters import InterpreterTests, assert_calls, both_users, functions_in, record
+
+
+class TestPerl(InterpreterTests):
+    EXECUTABLE = Path(os.environ.get("OPSIS_PERL", "/usr/bin/perl")).resolve()
+    OPTIONS = []
+    PROGRAM = "perl_work.pl"
+    REPEATED = ["{}", "repeat"]
+    ROOTS = {"(main)"}
+    CALLEES = {
+        "(main)": {"calls"},
+        "calls": {"repeat"},
+        "repeat": {"mixture", "now"},
+        "mixture": {"descend", "catcher", "matcher", "new", "add", "DESTROY", "leaf"},
+        "descend": {"descend", "compare", "leaf"},
+        "compare": {"leaf"},
+        "catcher": {"thrower", "leaf"},
+        "thrower": {"leaf"},
+        "matcher": {"leaf"},
+        "new": {"leaf"},
+        "add": {"catcher"},
+        "DESTROY": {"leaf"},
+    }
+
+    def is_runner(self, frame):
+        return frame in ("Perl_runops_standard", "perl_run")
+
+    @both_users
+    def test_threads(self, opsis, command, way):
+        settings = subprocess.run([self.EXECUTABLE, "-V:useithreads"], capture_output=True).stdout
+        if b"define" not in settings:
+            pytest.skip("this build has no threads")
+        record(opsis, way, *command, "threads", 0.3)
+        for name in "major", "minor":
+            stacks = assert_calls(opsis.stacks(), "repeat", name)
+            whole = [stack for stack in stacks if not stack[1].endswith("_[j]")]
+            assert whole and all(functions_in(stack) == ["repeat", name] for stack in whole)
