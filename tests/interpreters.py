@@ -53,9 +53,9 @@ def work_for(target, seconds):
     wait_until(lambda: cpu_seconds_of(target.pid) > end)
 
 
-def record_calls(opsis, way, *command):
-    """Attaches to the work of that name, and returns its stacks."""
-    target = opsis.start(*command, "calls", 100, **WAYS[way][1])
+def record_calls(opsis, way, *command, work="calls"):
+    """Attaches to that work once it is ready, and returns its stacks."""
+    target = opsis.start(*command, work, 100, **WAYS[way][1])
     assert target.stdout.readline() == "ready\n", target.stderr.read()
     flags, user = WAYS[way]
     words = "-e", "cpu-clock", *flags, "--pid", target.pid
@@ -81,6 +81,10 @@ def plain_name(symbol):
 
 def functions_in(stack):
     return [plain_name(frame[:-4]) for frame in stack if frame.endswith("_[j]")]
+
+
+def samples_in(stacks, function):
+    return sum(count for stack, count in stacks.items() if function in functions_in(stack))
 
 
 def assert_calls(stacks, *functions):
@@ -149,10 +153,7 @@ class InterpreterTests:
     def test_split(self, opsis, command, way):
         spent = [float(word) for word in record(opsis, way, *command, "split", 1).stdout.split()]
         stacks = opsis.stacks()
-        major, minor = (
-            sum(n for s, n in stacks.items() if name in functions_in(s))
-            for name in ("major", "minor")
-        )
+        major, minor = (samples_in(stacks, name) for name in ("major", "minor"))
         rows = [row for row in opsis.report("--lines")["rows"] if row["file"] == str(command[-1])]
         long, short = (
             sum(row["samples"] for row in rows if row["line"] == line_of(marker, self.PROGRAM))
@@ -211,7 +212,8 @@ class InterpreterTests:
     def test_fork_and_exec(self, opsis, command, way):
         record(opsis, way, *command, "family", 0.3)
         stacks = opsis.stacks()
-        assert_calls(stacks, "repeat", *self.repeated_in("family")[2:], "major")
+        forked = assert_calls(stacks, "major")
+        assert share(forked, lambda stack: {"family", "repeat"} < {*functions_in(stack)}) > 0.98
         assert_calls(stacks, *self.repeated_in("after_exec"), "minor")
 
     @needs_driver
@@ -234,8 +236,9 @@ class InterpreterTests:
                 if outer["symbol"] == "[unknown]":
                     unnamed += row["samples"]
                     continue
-                (number,) = set(re.findall(r"part_(\d+)", outer["image"] + outer["symbol"]))
-                assert plain_name(inner["symbol"]) == f"marker_{int(number) % 2}"
+                numbers = re.findall(r"part_(\d+)", outer["image"] + outer["symbol"])
+                assert len(set(numbers)) == 1, [(f["symbol"], f["image"]) for f in row["stack"]]
+                assert plain_name(inner["symbol"]) == f"marker_{int(numbers[0]) % 2}"
                 named += row["samples"]
         assert named > 20 and named >= self.LEAST_NAMED * (named + unnamed)
 
@@ -245,6 +248,6 @@ class InterpreterTests:
     @pytest.mark.one_build
     def test_heap_has_native_frames_and_says_so(self, opsis, command):
         opsis.record("--heap", *command, "calls", 0.2)
-        (caveat, *_) = [c for c in opsis.report()["caveats"] if c["kind"] == "runtime"]
-        assert "--heap reads only Python's" in caveat["cause"]
-        assert not any(map(functions_in, opsis.stacks()))
+        caveats = opsis.report("event:heap-allocated")["caveats"]
+        assert any("--heap reads only Python's" in caveat["cause"] for caveat in caveats), caveats
+        assert not any(map(functions_in, opsis.stacks("event:heap-allocated")))

@@ -38,6 +38,9 @@ PROGRAMS = {
     "python": Program("python3", "nested.py", "{}/nested.py", has_lines=True),
     "java": Program("java", "Nested.java", JAVA_FLAGS + " -cp {} Nested", has_lines=True),
     "node": Program("node", "nested.js", "--no-turbo-inlining {}/nested.js", has_lines=False),
+    "ruby": Program("ruby", "nested.rb", "--disable-gems {}/nested.rb", has_lines=True),
+    "php": Program("php", "nested.php", "-n {}/nested.php", has_lines=True),
+    "perl": Program("perl", "nested.pl", "{}/nested.pl", has_lines=True),
 }
 
 
@@ -51,8 +54,8 @@ def install(folder):
 
 
 def function_of(name):
-    """Both "long Nested.inner(int)" and "inner" give "inner"."""
-    return re.split(r"[. ]", name.partition("(")[0].strip())[-1]
+    """Both "long Nested.inner(int)" and "main::inner" give "inner"."""
+    return re.split(r"[. :#]", name.partition("(")[0].strip())[-1]
 
 
 def functions_in(stack):

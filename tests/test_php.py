@@ -1,14 +1,29 @@
-"""PHP's frames, with no flag. OPSIS_PHP names the executable, by default Debian's, and
-OPSIS_PHP_FPM that of its FastCGI server."""
+"""PHP's frames, with no flag. OPSIS_PHP names the executable, by default Debian's."""
 
 import os
+import subprocess
+from collections import Counter
 from pathlib import Path
 
-from interpreters import InterpreterTests
+import pytest
+
+from harness import is_whole, needs_driver, share
+from interpreters import WAYS, InterpreterTests, assert_calls, both_users, functions_in, record
+from web_server import await_server, free_port, record_requests, under_own_name
+
+PHP = Path(os.environ.get("OPSIS_PHP", "/usr/bin/php")).resolve()
+
+
+def opcache_options():
+    """From 8.5 it is built in. Another release's is beside the executable's folder."""
+    version = [PHP, "-n", "-r", "echo basename(PHP_EXTENSION_DIR);"]
+    folder = subprocess.run(version, check=True, capture_output=True, text=True).stdout
+    found = PHP.parent.parent.glob(f"lib/php/**/{folder}/opcache.so")
+    return [word for path in found for word in ("-d", f"zend_extension={path}")]
 
 
 class TestPhp(InterpreterTests):
-    EXECUTABLE = Path(os.environ.get("OPSIS_PHP", "/usr/bin/php")).resolve()
+    EXECUTABLE = PHP
     OPTIONS = ["-n"]
     PROGRAM = "php_work.php"
     REPEATED = ["{}", "repeat"]
@@ -43,3 +58,93 @@ class TestPhp(InterpreterTests):
     def is_like(self, found, expected):
         """The innermost, fgets, was not in the backtrace."""
         return found[1:] == expected
+
+    @needs_driver
+    def test_jit(self, opsis, command):
+        """Its code has no unwind rules, but the frames on the heap are read all the same."""
+        settings = "enable_cli=1", "jit=tracing", "jit_buffer_size=16M"
+        options = [*opcache_options(), *(f"-dopcache.{setting}" for setting in settings)]
+        record(opsis, "driver", *command[:-1], *options, command[-1], "after_exec", 0.3)
+        assert any("anon" in image for image in opsis.count_by("image", "--frames", "native"))
+        assert_calls(opsis.stacks(), "after_exec", "repeat", "minor")
+
+
+# The pages are alike but for their letter, so each request puts its functions where the last had
+# its own.
+PAGE = """<?php
+class Page_{0} {{
+    static function render_{0}() {{
+        for ($i = 0; $i < 400000; $i++);
+    }}
+}}
+function handle_{0}() {{
+    Page_{0}::render_{0}();
+}}
+handle_{0}();
+echo 'done';
+"""
+
+POOL = """
+error_log = /dev/null
+[pool]
+listen = {0}/fpm.socket
+pm = static
+pm.max_children = 2
+pm.max_requests = 100
+"""
+
+NGINX = """
+daemon off;
+master_process off;
+pid nginx.pid;
+events {{}}
+http {{
+    access_log off;
+    client_body_temp_path .; fastcgi_temp_path .; proxy_temp_path .; scgi_temp_path .;
+    uwsgi_temp_path .;
+    server {{
+        listen 127.0.0.1:{1};
+        location / {{
+            fastcgi_pass unix:{0}/fpm.socket;
+            fastcgi_param REQUEST_METHOD GET;
+            fastcgi_param SCRIPT_FILENAME {0}$uri;
+        }}
+    }}
+}}
+"""
+
+
+@both_users
+@pytest.mark.parametrize("has_opcache", [False, True], ids=["plain", "opcache"])
+def test_fpm_behind_nginx(opsis, way, has_opcache):
+    fpm = PHP.parent.parent / "sbin" / PHP.name.replace("php", "php-fpm")
+    if "OPSIS_PHP" in os.environ and not fpm.exists():
+        pytest.skip("this build has no php-fpm")
+    folder, port, (flags, user) = opsis.directory, free_port(), WAYS[way]
+    for letter in "abcd":
+        (folder / f"{letter}.php").write_text(PAGE.format(letter))
+    (folder / "pool.conf").write_text("[global]" + POOL.format(folder))
+    (folder / "nginx.conf").write_text(NGINX.format(folder, port))
+
+    server = under_own_name(opsis, fpm)
+    options = [*opcache_options(), "-dopcache.file_update_protection=0"]
+    options += [f"-dopcache.enable={int(has_opcache)}", f"-dopcache.lockfile_path={folder}"]
+    opsis.start(server, "-n", *options, "-R", "-F", "-y", folder / "pool.conf", **user)
+    opsis.start("/usr/sbin/nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr", **user)
+    await_server(port, "/a.php")
+    pages = [f"/{letter}.php" for letter in "abcd"]
+    record_requests(opsis, server.name, port, pages, 600, *flags, **user)
+
+    stacks = opsis.stacks()
+    running = Counter({s: n for s, n in stacks.items() if "execute_ex" in s})
+    assert share(stacks, is_whole) > 0.99
+    assert share(running, lambda stack: len(functions_in(stack)) == 3) > 0.85
+    pages_seen = Counter()
+    for row in opsis.report("--stacks", 10000, "--frames", "language")["rows"]:
+        frames = [(frame["symbol"], Path(frame["image"]).name) for frame in row["stack"]]
+        if len(frames) == 3:
+            page = frames[-1][1]
+            names = [f"Page_{page[0]}::render_{page[0]}", f"handle_{page[0]}", "{main}"]
+            assert frames == [(name, page) for name in names]
+            pages_seen[page] += row["samples"]
+    assert len(pages_seen) == 4 and min(pages_seen.values()) > 0.15 * pages_seen.total()

@@ -1,44 +1,19 @@
 """CPython's frames, with no flag. OPSIS_PYTHON names the executable, by default Debian's."""
 
-import math
 import os
 import re
-import shutil
-import signal
 import subprocess
-import time
 from collections import Counter
 from itertools import dropwhile
 from pathlib import Path
 
 import pytest
 
-from harness import (
-    NOBODY,
-    ROOT,
-    cpu_seconds_of,
-    is_whole,
-    line_of,
-    needs_driver,
-    needs_root,
-    needs_user_events,
-    share,
-    wait_until,
-)
+from harness import ROOT, is_whole, line_of, needs_driver, needs_root, share, wait_until
+from interpreters import DRIVER, WAYS, both_users, every_way, readable_copy, record, record_calls
 
 PYTHON = Path(os.environ.get("OPSIS_PYTHON", "/usr/bin/python3")).resolve()
 LOOP = "_PyEval_EvalFrameDefault"
-
-# Each way to record: operf's options, and who runs it.
-WAYS = {
-    "driver": (["--unwind", "driver"], {}),
-    "copy": (["--unwind", "copy"], {}),
-    "user": (["-g"], NOBODY),
-}
-DRIVER = pytest.param("driver", marks=needs_driver)
-USER = pytest.param("user", marks=needs_user_events)
-every_way = pytest.mark.parametrize("way", [DRIVER, pytest.param("copy", marks=needs_root), USER])
-both_users = pytest.mark.parametrize("way", [DRIVER, USER])
 
 CALLEES = {
     "<module>": {"calls"},
@@ -70,15 +45,7 @@ def minor():
 
 @pytest.fixture(scope="module")
 def work(scratch):
-    """A copy of python_work.py that any user can read, at a path that is not ASCII."""
-    folder = scratch / "été-夏"
-    folder.mkdir(exist_ok=True)
-    return Path(shutil.copy(ROOT / "tests/programs/python_work.py", folder))
-
-
-def record(opsis, way, *words, **options):
-    flags, user = WAYS[way]
-    return opsis.record("-e", "cpu-clock", *flags, *words, **user, **options)
+    return readable_copy(scratch, "python_work.py")
 
 
 def plain_name(symbol):
@@ -147,30 +114,6 @@ def assert_call_graph(stacks, minor):
     assert share(stacks, lambda stack: "calls" in known_functions(stack)) > 0.99
     seen = {function for stack in stacks for function in functions_in(stack)}
     assert seen >= {"key", "numbers", "catcher", "child", "__init__"}
-
-
-def work_for(target, seconds):
-    end = cpu_seconds_of(target.pid) + seconds
-    wait_until(lambda: cpu_seconds_of(target.pid) > end)
-
-
-def record_calls(opsis, way, *command):
-    """Attaches to the work of that name, and returns its stacks."""
-    target = opsis.start(*command, "calls", 100, **WAYS[way][1])
-    assert target.stdout.readline() == "ready\n"
-    flags, user = WAYS[way]
-    words = "-e", "cpu-clock", *flags, "--pid", target.pid
-
-    # The first samples come before the runtime has been found.
-    recorder = opsis.start_recording(*words, **user)
-    work_for(target, 0.2)
-    since = math.ceil(time.time())
-    wait_until(lambda: time.time() > since)
-    work_for(target, 1)
-    recorder.send_signal(signal.SIGINT)
-    assert recorder.wait() == 0
-    target.terminate()
-    return opsis.stacks("--since", f"@{since}")
 
 
 @every_way

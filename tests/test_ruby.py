@@ -6,15 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import finished_in_kernel, line_of, needs_driver
+from harness import finished_in_kernel, is_whole, needs_driver, share
 from interpreters import (
+    WAYS,
     InterpreterTests,
     assert_calls,
     both_users,
     functions_in,
     record,
     record_calls,
+    samples_in,
 )
+from web_server import await_server, free_port, record_requests, under_own_name
 
 
 class TestRuby(InterpreterTests):
@@ -71,16 +74,10 @@ class TestRuby(InterpreterTests):
 
     @both_users
     def test_split_with_yjit(self, opsis, with_yjit, way):
-        """YJIT's code does not say which line it is at, and none is made up."""
         words = *with_yjit[:2], "--yjit-call-threshold=1", *with_yjit[2:]
         spent = [float(word) for word in record(opsis, way, *words, "split", 1).stdout.split()]
         stacks = opsis.stacks()
-        major, minor = (
-            assert_calls(stacks, "repeat", "block in split", name).total()
-            if name == "major"
-            else sum(n for s, n in stacks.items() if name in functions_in(s))
-            for name in ("major", "minor")
-        )
+        major, minor = (samples_in(stacks, name) for name in ("major", "minor"))
         assert major / (major + minor) == pytest.approx(spent[0] / sum(spent[:2]), abs=0.03)
 
     @both_users
@@ -93,12 +90,42 @@ class TestRuby(InterpreterTests):
     @needs_driver
     def test_waiting_for_the_lock(self, opsis, command):
         record(opsis, "driver", "--wall", *command, "threads", 0.5)
-        rows = opsis.report("--lines", "--inclusive", "state:sleeping")["rows"]
-        line = line_of("end", self.PROGRAM)
-        assert line in {row["line"] for row in rows}
+        stacks = opsis.stacks("state:blocked")
+        for name in "major", "minor":
+            assert_calls(stacks, "repeat", "block (2 levels) in threads", name)
 
     @needs_driver
     def test_while_the_collector_moves_objects(self, opsis, command):
-        record(opsis, "driver", *command, "compacting", 1)
-        stacks = opsis.stacks()
+        stacks = record_calls(opsis, "driver", *command, work="compacting")
         self.assert_call_graph(stacks)
+        assert share(stacks, lambda stack: "compact" in functions_in(stack)) > 0.02
+
+
+RACK_APPLICATION = """
+def render = (1..3000).map { |number| number.to_s }.sort.size
+run(lambda do |_request|
+  render
+  [200, {}, ["done"]]
+end)
+"""
+
+
+@both_users
+@pytest.mark.skipif("OPSIS_RUBY" in os.environ, reason="Puma is installed for Debian's Ruby alone")
+def test_rack_server(opsis, way):
+    port, (flags, user) = free_port(), WAYS[way]
+    (opsis.directory / "config.ru").write_text(RACK_APPLICATION)
+    server = under_own_name(opsis, TestRuby.EXECUTABLE)
+    options = "--workers", 2, "--threads", "2:2", "--bind", f"tcp://127.0.0.1:{port}", "--silent"
+    opsis.start(server, "/usr/bin/puma", *options, "--environment", "production", **user)
+    await_server(port, "/")
+    record_requests(opsis, server.name, port, ["/"], 500, *flags, **user)
+
+    stacks = opsis.stacks()
+    assert share(stacks, is_whole) > 0.99
+    inside = assert_calls(stacks, "render")
+    assert share(inside, lambda stack: "handle_request" in functions_in(stack)) > 0.99
+
+    # Puma is a package, so the application's own line is blamed.
+    (top, *_) = opsis.report("--lines")["rows"]
+    assert (Path(top["file"]).name, top["line"]) == ("config.ru", 2)

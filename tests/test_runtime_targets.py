@@ -27,6 +27,9 @@ EXECUTABLES = {
     "python": os.environ.get("OPSIS_PYTHON", "/usr/bin/python3"),
     "java": os.environ.get("OPSIS_JAVA", shutil.which("java")),
     "node": os.environ.get("OPSIS_NODE", shutil.which("node")),
+    "ruby": os.environ.get("OPSIS_RUBY", "/usr/bin/ruby"),
+    "php": os.environ.get("OPSIS_PHP", "/usr/bin/php"),
+    "perl": os.environ.get("OPSIS_PERL", "/usr/bin/perl"),
 }
 RATE = "-e", "cpu-clock", "-F", 997
 SECONDS = 0.3
@@ -244,7 +247,7 @@ def test_process_whose_main_thread_has_exited(opsis, scripts, method):
 
 @pytest.mark.one_build
 @pytest.mark.parametrize("method", METHODS)
-def test_no_runtimes(opsis, scripts, method):
+def test_no_runtimes(opsis, scripts, languages, method):
     pids = start_all(opsis, scripts)
     record_running(opsis, pids, "--no-runtimes", "--unwind", method, pid_option(pids))
     for pid in pids.values():

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* A reader may have to wait for the end of a time slice. A ring holds several times this much. */
@@ -38,7 +39,6 @@ struct reader {
     struct walker_host *host;
     struct walker_keys *seen;
     struct ring_lookout lookout;
-    uint64_t woken_ns;
 
     GMutex lock;
     GCond changed;
@@ -83,19 +83,44 @@ static bool is_waiting_for_reader(const struct reader *reader, uint32_t tid)
            sched_getcpu() == reader->cpu;
 }
 
-/* The thread may be moved to another CPU meanwhile, so it is checked after the frames are read. */
+/* Returns a number that changes whenever the reader has lost its CPU. */
+static long count_own_switches(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+static void begin_capture(struct reader *reader, const struct unwind_registers *registers,
+                          struct walker_keys *seen)
+{
+    walker_host_begin(reader->host, reader->memory);
+    reader->host->registers = registers;
+    reader->host->seen = seen;
+}
+
+/* The thread may be moved to another CPU meanwhile, or get this one back. So that is checked after
+ * the frames are read, and they are then read again as those of a thread that is running. */
 static struct task_notes capture(struct reader *reader, runtime_process *language,
                                  const struct task_event *event)
 {
     const struct task_sample *sample = &event->sample;
-    uint64_t sp = task_sample_sp(sample, unwind_arch_native());
-    runtime_memory_begin(reader->memory, runtime_process_attachment(language)->source,
-                         reader->woken_ns);
     struct unwind_registers registers = task_sample_registers(sample, unwind_arch_native());
-    walker_host_begin(reader->host, reader->memory);
-    reader->host->registers = &registers;
-    reader->host->seen = reader->seen;
+    uint64_t sp = task_sample_sp(sample, unwind_arch_native());
+    long switches = count_own_switches();
+    runtime_memory_begin(reader->memory, runtime_process_attachment(language)->source,
+                         clock_now_ns(CLOCK_MONOTONIC));
+    begin_capture(reader, &registers, reader->seen);
     bool is_complete = runtime_process_capture(language, reader->host, event->tid, sp);
+
+    bool is_displaced = !sampler_is_of_switch(sample) &&
+                        is_waiting_for_reader(reader, event->tid) &&
+                        count_own_switches() == switches;
+    if (!is_displaced && !sampler_is_of_switch(sample)) {
+        begin_capture(reader, &registers, NULL);
+        if (!runtime_process_capture_twice(language, reader->host, event->tid, sp, &is_complete))
+            return (struct task_notes){.list = reader->host->notes, .capture = CAPTURE_NONE};
+    }
 
     size_t unchanged_size =
         runtime_stack_unchanged_size(reader->memory, sp, sample->stack, sample->stack_size);
@@ -107,8 +132,7 @@ static struct task_notes capture(struct reader *reader, runtime_process *languag
     };
     if (unchanged_size == sample->stack_size)
         notes.capture = is_complete ? CAPTURE_EXACT : CAPTURE_FAILED;
-    else if (is_complete && !sampler_is_of_switch(sample) &&
-             is_waiting_for_reader(reader, event->tid))
+    else if (is_complete && is_displaced)
         notes.capture = CAPTURE_LATE;
     return notes;
 }
@@ -176,8 +200,7 @@ static void *run(void *data)
         reader->memory = reader->memory ?: runtime_memory_new();
         reader->host = reader->host ?: g_new(struct walker_host, 1);
         reader->seen = reader->seen ?: g_new0(struct walker_keys, 1);
-        reader->woken_ns = clock_now_ns(CLOCK_MONOTONIC);
-        done_ns = reader->woken_ns - self->clock.namespace_offset_ns;
+        done_ns = clock_now_ns(CLOCK_MONOTONIC) - self->clock.namespace_offset_ns;
         sampler_look_ahead(self->source, reader->cpu_index, &reader->lookout, read_for_sample,
                            reader);
     }

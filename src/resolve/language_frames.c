@@ -3,6 +3,9 @@
 #include "base/array.h"
 #include "base/timespan.h"
 
+/* How much of a thread's outermost frames is read, and how much of that is of the large one. */
+enum { THREAD_START_SIZE = 2048, SAVED_REGISTERS_SIZE = 512 };
+
 struct language_frames {
     code_cache *cache;
     uint64_t clock_offset_ns;
@@ -16,6 +19,7 @@ struct language_frames {
     const struct runtime_attachment *attachment; /* or NULL */
     struct walker_host host;
     bool has_forgotten_steps;
+    uint8_t thread_start[THREAD_START_SIZE];
 };
 
 language_frames *language_frames_new(code_cache *cache, uint64_t clock_offset_ns)
@@ -142,6 +146,23 @@ enum unwind_crossing language_frames_cross(language_frames *self,
                             self->attachment->layout.words, request, crossed);
 }
 
+bool language_frames_read_thread_start(language_frames *self, struct mapped_code code, uint64_t sp,
+                                       uint64_t cfa, struct unwind_memory *memory)
+{
+    const struct runtime_attachment *attachment = self->attachment;
+    uint64_t least_size = attachment != NULL ? attachment->runtime->reader->thread_frame_min : 0;
+    uint64_t start = cfa - SAVED_REGISTERS_SIZE;
+    if (least_size == 0 || code.image == NULL ||
+        code.image->runtime_exports != attachment->target->exports || cfa < sp + least_size ||
+        !runtime_memory_read_stable(self->memory, start, self->thread_start, THREAD_START_SIZE))
+        return false;
+    memory->runtime_address = start;
+    memory->bytes = self->thread_start;
+    memory->size = THREAD_START_SIZE;
+    memory->missed = MISSED_NOTHING;
+    return true;
+}
+
 /* Finding the notes. */
 
 /* Notes of frames that were later taken back are left out. */
@@ -184,8 +205,10 @@ static struct task_notes capture_now(language_frames *self, uint64_t sp, size_t 
 
     runtime_memory_begin(self->memory, self->attachment->source, clock_now_ns(CLOCK_MONOTONIC));
     walker_host_begin(&self->host, self->memory);
-    bool is_complete = runtime_process_capture(self->process, &self->host, self->stack->tid, sp);
-    if (!is_stack_unchanged(self, sp, frames_size))
+    bool is_complete;
+    if (!runtime_process_capture_twice(self->process, &self->host, self->stack->tid, sp,
+                                       &is_complete) ||
+        !is_stack_unchanged(self, sp, frames_size))
         return (struct task_notes){.capture = CAPTURE_NONE};
     return (struct task_notes){
         .list = self->host.notes,

@@ -1,6 +1,6 @@
 /* Adds a language runtime's frames to the native frames of a sample. Each resolver has its own.
  *
- * For each sample, call language_frames_begin(), unwind the stack with the help of the next two
+ * For each sample, call language_frames_begin(), unwind the stack with the help of the next
  * functions, and call language_frames_merge(). */
 #pragma once
 
@@ -35,6 +35,11 @@ bool language_frames_owns(const language_frames *self, struct mapped_code code,
 enum unwind_crossing language_frames_cross(language_frames *self,
                                            const struct unwind_request *request,
                                            struct unwind_crossed *crossed);
+
+/* See that of struct unwind_request. The frame is in `code`, and starts at `sp`. What `memory` is
+ * set to lasts until the next sample. */
+bool language_frames_read_thread_start(language_frames *self, struct mapped_code code, uint64_t sp,
+                                       uint64_t cfa, struct unwind_memory *memory);
 
 /* `native` has the sample's native frames. Those from index `first_user` on are the user's, and
  * `natives` has one for each of these. The result is valid until the next sample. */

@@ -173,6 +173,7 @@ static void push_user(stack_builder *builder, const struct unwind_frame *walked)
         .sp = walked->sp,
         .is_return = is_return,
         .is_owned = language_frames_owns(builder->languages, code, runtime_address - is_return),
+        .is_generated = code.image == NULL,
     };
     builder->frames[builder->count++] = place_walked(builder, walked);
 }
@@ -273,6 +274,14 @@ static enum unwind_crossing cross(const struct unwind_request *request,
 {
     stack_builder *builder = request->context;
     return language_frames_cross(builder->languages, request, crossed);
+}
+
+static bool read_thread_start(void *context, const struct unwind_frame *frame, uint64_t cfa,
+                              struct unwind_memory *memory)
+{
+    stack_builder *builder = context;
+    return language_frames_read_thread_start(
+        builder->languages, enter_region(builder, frame->region)->code, frame->sp, cfa, memory);
 }
 
 static enum session_stack_root root_for(enum unwind_end end, const struct task_sample *sample,
@@ -459,6 +468,7 @@ static enum session_stack_root unwind(stack_builder *builder, const struct task_
         .next_table = next_table,
         .infer = infer,
         .cross = cross,
+        .read_thread_start = read_thread_start,
         .context = builder,
     };
     if (may_be_mixed(sample, &request, chain))

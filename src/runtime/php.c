@@ -18,9 +18,14 @@ enum { VERSION_NEWEST = 805 };
 #define TOP_LEVEL_NAME "{main}"
 #define LOOP_SYMBOL "execute_ex"
 
+/* The functions that call the loop. */
+static const char *const caller_names[] = {"zend_execute", "zend_call_function",
+                                           "zend_generator_resume"};
+
 struct php {
     struct php_layout layout;
     struct native_function loop;
+    struct code_range callers[G_N_ELEMENTS(caller_names)];
     runtime_functions *functions;
     known_codes *codes; /* by key */
 };
@@ -86,6 +91,8 @@ static void *attach(const struct runtime_target *target, runtime_memory *memory,
         .functions = target->functions,
         .codes = known_codes_new(),
     };
+    for (size_t i = 0; i < G_N_ELEMENTS(caller_names); i++)
+        self->callers[i] = code_range_of_export(target, caller_names[i]);
     return self;
 }
 
@@ -209,6 +216,18 @@ static const struct runtime_function *find_function(struct php *self, runtime_me
 
 /* Frames. */
 
+/* The loop jumps to what the JIT has compiled, which then has the loop's frame and its caller. */
+static bool is_runner(const struct php *self, const struct runtime_sample *sample, size_t index)
+{
+    const struct runtime_native *native = &sample->natives[index];
+    if (!native->is_generated)
+        return native_function_has(&self->loop, native);
+    bool has_caller_of_loop = index + 1 == sample->native_count;
+    for (size_t i = 0; i < G_N_ELEMENTS(self->callers) && !has_caller_of_loop; i++)
+        has_caller_of_loop = code_range_has(self->callers[i], native[1].runtime_address);
+    return has_caller_of_loop;
+}
+
 /* Adds the frames up to the end of the fiber or of the notes. */
 static void add_frames(struct php *self, runtime_memory *memory, struct note_cursor *notes,
                        frame_runs *runs)
@@ -238,7 +257,7 @@ static bool name(void *state, runtime_memory *memory, const struct runtime_sampl
     struct note_cursor notes = notes_of(sample);
     g_auto(frame_runs) runs = runs_begin(frames);
     for (size_t i = 0; i < sample->native_count; i++) {
-        if (native_function_has(&self->loop, &sample->natives[i]))
+        if (is_runner(self, sample, i))
             runs_add_runner(&runs, i);
     }
     add_frames(self, memory, &notes, &runs);

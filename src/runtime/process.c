@@ -374,6 +374,36 @@ bool runtime_process_capture(runtime_process *self, struct walker_host *host, ui
     return is_complete;
 }
 
+/* The innermost frame may have moved on within its function, which changes a part of one note. */
+static bool have_same_frames(const struct runtime_note *a, const struct runtime_note *b,
+                             size_t count)
+{
+    size_t moved_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (a[i].kind != b[i].kind || a[i].object != b[i].object)
+            return false;
+        moved_count += memcmp(&a[i], &b[i], sizeof *a) != 0;
+    }
+    return moved_count <= 1;
+}
+
+bool runtime_process_capture_twice(runtime_process *self, struct walker_host *host, uint32_t tid,
+                                   uint64_t sp, bool *is_complete)
+{
+    const struct unwind_registers *registers = host->registers;
+    runtime_memory_renew(host->memory);
+    bool was_complete = runtime_process_capture(self, host, tid, sp);
+    size_t count = host->note_count;
+    g_autofree struct runtime_note *first = g_memdup2(host->notes, count * sizeof *first);
+
+    walker_host_begin(host, host->memory);
+    host->registers = registers;
+    runtime_memory_renew(host->memory);
+    *is_complete = runtime_process_capture(self, host, tid, sp);
+    return *is_complete == was_complete && host->note_count == count &&
+           have_same_frames(first, host->notes, count);
+}
+
 size_t runtime_stack_unchanged_size(runtime_memory *memory, uint64_t sp, const uint8_t *copy,
                                     size_t size)
 {

@@ -109,6 +109,14 @@ void runtime_excuse_clear(struct runtime_excuse *excuse);
 bool runtime_process_capture(runtime_process *self, struct walker_host *host, uint32_t tid,
                              uint64_t sp);
 
+/* For a thread that may be running, and so may change its frames while they are read: an
+ * interpreter can make calls with no change to its native stack. Has `host`, which has just begun
+ * and has no keys, capture twice, and sets `is_complete`. Returns whether both captures have the
+ * same frames.
+ */
+bool runtime_process_capture_twice(runtime_process *self, struct walker_host *host, uint32_t tid,
+                                   uint64_t sp, bool *is_complete);
+
 /* Returns how many of the `size` bytes that were copied from `sp` the thread's stack still holds,
  * from the first on. If those cover all its frames, it is in the same native calls, and frames that
  * were just captured belong with the copy. Fewer prove nothing, since a thread that returns leaves

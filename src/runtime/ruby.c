@@ -511,6 +511,7 @@ static const struct runtime_reader reader = {
     .owns = owns,
     .step = step,
     .capture = capture,
+    .thread_frame_min = 128 << 10, /* before 3.3, the stack of control frames is inside it */
     .has_thread_locals = true,
     .name = name,
 };

@@ -32,7 +32,8 @@ struct runtime_native {
     uint64_t runtime_address;
     uint64_t sp; /* its stack pointer; 0 if that is unknown */
     bool is_return;
-    bool is_owned; /* by the walker */
+    bool is_owned;     /* by the walker */
+    bool is_generated; /* it is in no file */
 };
 
 struct runtime_sample {
@@ -85,6 +86,11 @@ struct runtime_reader {
     bool (*owns)(const void *layout, uint64_t address, bool is_in_file);
     enum walker_step (*step)(struct walker *walker, const void *layout);
     enum walker_turn (*capture)(struct walker *walker, const void *layout);
+
+    /* If not 0, a frame of the runtime's own code that has at least so many bytes is the one in
+     * which it starts a thread. No copy of the stack reaches past that, but what is there never
+     * changes, and so can be read later. */
+    size_t thread_frame_min;
 
     bool has_thread_locals;         /* its capture reads some */
     bool is_captured_by_heap_agent; /* agent/heap has its walker too */

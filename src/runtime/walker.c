@@ -54,11 +54,16 @@ bool walker_add_text(struct walker *walker, __u64 address, __u64 size)
 {
     struct walker_host *host = walker->host;
     size_t count = host->note_count;
-    if (count >= RUNTIME_NOTES_WITH_TEXT_MAX || size > RUNTIME_NOTED_TEXT_MAX ||
-        !walker_read(walker, address, &host->notes[count + 1], (__u32)size))
+    if (count >= RUNTIME_NOTES_WITH_TEXT_MAX || size > RUNTIME_NOTED_TEXT_MAX)
+        return false;
+
+    /* Captures are compared, so the text's last note must have nothing left from an earlier one. */
+    size_t last = count + RUNTIME_NOTES_FOR_BYTES((size_t)size);
+    host->notes[last] = (struct runtime_note){0};
+    if (!walker_read(walker, address, &host->notes[count + 1], (__u32)size))
         return false;
     host->notes[count] = (struct runtime_note){.kind = RUNTIME_NOTE_TEXT, .position = (__u32)size};
-    host->note_count = count + 1 + RUNTIME_NOTES_FOR_BYTES((size_t)size);
+    host->note_count = last + 1;
     return true;
 }
 

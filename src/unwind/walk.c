@@ -246,6 +246,16 @@ static bool is_in_copy(const struct walk *walk, uint64_t runtime_address)
     return runtime_address - walk->memory.runtime_address < walk->memory.size;
 }
 
+static bool move_to_thread_start(struct walk *walk)
+{
+    const struct unwind_request *request = walk->request;
+    uint64_t cfa;
+    return walk->memory.missed == MISSED_BEYOND && request->read_thread_start != NULL &&
+           recover_cfa(walk, &cfa) &&
+           request->read_thread_start(request->context, &walk->frames[walk->count - 1], cfa,
+                                      &walk->memory);
+}
+
 static bool step_by_rule(struct walk *walk)
 {
     const struct unwind_arch *arch = walk->arch;
@@ -255,7 +265,7 @@ static bool step_by_rule(struct walk *walk)
     restore_frame_pointer(walk);
     walk->memory.missed = MISSED_NOTHING;
     walk->is_sp_rough = false;
-    if (!recover_caller(walk))
+    if (!recover_caller(walk) && !(move_to_thread_start(walk) && recover_caller(walk)))
         return stop(walk, explain_failure(walk));
 
     /* Only a frame that was stopped at an arbitrary instruction can be without stack of its own. */

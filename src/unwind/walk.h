@@ -104,6 +104,11 @@ struct unwind_request {
     /* Has a runtime that knows its own frames cross one. May be NULL if no code is owned. */
     enum unwind_crossing (*cross)(const struct unwind_request *request,
                                   struct unwind_crossed *crossed);
+
+    /* For a frame that ends at `cfa`, beyond the copy. If the rest of the stack is known to stay as
+     * it is while the thread lives, sets `memory` to that. May be NULL. */
+    bool (*read_thread_start)(void *context, const struct unwind_frame *frame, uint64_t cfa,
+                              struct unwind_memory *memory);
     void *context;
 };
 

@@ -32,10 +32,10 @@ sub split {
     my @spent = (0) x 4;
     my $stop = now() + shift;
     while (now() < $stop) {
-        my ($long, $short, @times) = (30_000, 10_000, now());
-        major();
+        my ($long, $short, @times) = (1_500_000, 500_000, now());
+        major(1_500_000);
         push @times, now();
-        minor();
+        minor(500_000);
         push @times, now();
         for my $is_long (1, 0) {
             if ($is_long) {

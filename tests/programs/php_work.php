@@ -35,13 +35,13 @@ function split($seconds)
     $spent = [0, 0, 0, 0];
     for ($stop = now() + $seconds; now() < $stop;) {
         $times = [now()];
-        major();
+        major(15000000);
         $times[] = now();
-        minor();
+        minor(5000000);
         $times[] = now();
-        for ($i = 0; $i < 300000; $i++); // long line
+        for ($i = 0; $i < 15000000; $i++); // long line
         $times[] = now();
-        for ($i = 0; $i < 100000; $i++); // short line
+        for ($i = 0; $i < 5000000; $i++); // short line
         $times[] = now();
         foreach ($spent as $i => $_) {
             $spent[$i] += $times[$i + 1] - $times[$i];

@@ -21,12 +21,12 @@ end
 def split(seconds)
   spent = [0, 0, 0, 0]
   repeat(seconds) do
-    long = 30_000
-    short = 10_000
+    long = 1_500_000
+    short = 500_000
     times = [now]
-    major
+    major(3_000_000)
     times << now
-    minor
+    minor(1_000_000)
     times << now
     long = long.pred while long > 0 # long line
     times << now
@@ -166,6 +166,7 @@ end
 
 def compacting(seconds)
   fiber = Fiber.new { producer }
+  puts "ready"
   repeat(seconds) do
     2000.times { mixture(fiber) }
     GC.compact

@@ -1,0 +1,47 @@
+"""Starts web servers on loopback for a test, and puts a load on them."""
+
+import itertools
+import secrets
+import socket
+import urllib.request
+
+from harness import wait_until
+
+
+def under_own_name(opsis, executable):
+    """Returns a link by which a process gets a name that no other test's has."""
+    link = opsis.directory / f"web-{secrets.token_hex(4)}"
+    link.symlink_to(executable)
+    return link
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def get(port, path):
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    return without_proxy.open(f"http://127.0.0.1:{port}{path}", timeout=60).read().decode()
+
+
+def await_server(port, path):
+    def answers():
+        try:
+            return bool(get(port, path))
+        except OSError:
+            return False
+
+    wait_until(answers)
+
+
+def record_requests(opsis, name, port, paths, count, *words, **options):
+    """Records the processes of that name while they serve `count` requests, for each path in turn.
+    Returns what the recorder printed."""
+    recorder = opsis.start_recording("-e", "cpu-clock", *words, "--name", name, **options)
+    for path in itertools.islice(itertools.cycle(paths), count):
+        assert get(port, path) == "done"
+    recorder.terminate()
+    messages = recorder.stderr.read()
+    assert recorder.wait(60) == 0, messages
+    return messages
