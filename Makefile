@@ -39,7 +39,7 @@ build/guests/amd64/ready: scripts/guest-files
 build/guests/%/systemd.img:
 	scripts/guest-systemd $* $@
 
-build/guests/%/runtimes.img:
+build/guests/%/runtimes.img: scripts/guest-runtimes
 	scripts/guest-runtimes $* $@
 
 $(CROSS:%=build/%/build.ninja): build/%/build.ninja: | build/guests/%/ready

@@ -11,6 +11,8 @@ import pytest
 
 from harness import IS_ROOT, ROOT, Opsis, preloading, stolen_seconds
 
+pytest.register_assert_rewrite("interpreters")
+
 
 class RecordingCheck:
     """Fails a run that skipped its way to a pass, without one recording."""

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,8 @@ class InterpreterTests:
     ROOTS: set
     CALLEES: dict
 
+    LEAST_NAMED = 0.98  # the share of short-lived code that must have its name
+
     @pytest.fixture(scope="class")
     def work(self, scratch):
         return readable_copy(scratch, self.PROGRAM)
@@ -132,7 +135,8 @@ class InterpreterTests:
         pairs = zip(stack, stack[1:])
         return all(a.endswith("_[j]") or self.is_runner(a) for a, b in pairs if b.endswith("_[j]"))
 
-    def assert_call_graph(self, stacks):
+    def assert_call_graph(self, stacks, way="driver"):
+        """Without the driver, a thread that moves to another CPU outruns the reading of it."""
         known = set(self.CALLEES).union(*self.CALLEES.values())
 
         def is_true(stack):
@@ -145,7 +149,8 @@ class InterpreterTests:
         assert stacks.total() > 300
         assert share(stacks, is_whole) > 0.99
         assert share(stacks, is_true) > 0.995, [functions_in(s) for s in stacks if not is_true(s)]
-        assert share(stacks, lambda stack: bool(self.ROOTS & {*functions_in(stack)})) > 0.99
+        has_frames = share(stacks, lambda stack: bool(self.ROOTS & {*functions_in(stack)}))
+        assert has_frames > (0.99 if way == "driver" else 0.9)
         assert share(stacks, lambda stack: "[unknown]" in functions_in(stack)) < 0.005
         assert {name for stack in stacks for name in functions_in(stack)} >= {"descend", "thrower"}
 
@@ -168,23 +173,29 @@ class InterpreterTests:
     @both_users
     def test_call_graph(self, opsis, command, way):
         stacks = record_calls(opsis, way, *command)
-        self.assert_call_graph(stacks)
+        self.assert_call_graph(stacks, way)
 
         # Without the driver, a busy machine makes some captures too late to be joined.
         assert share(stacks, self.is_in_place) > (0.99 if way == "driver" else 0.5)
 
     @needs_driver
     def test_stripped_and_renamed(self, opsis, command):
-        """The runtime is in the executable, or in a library that is then loaded from a copy."""
+        """The runtime is in the executable, or in a library that it needs."""
         needed = subprocess.run(["ldd", self.EXECUTABLE], capture_output=True, text=True).stdout
-        libraries = re.findall(r"=> (\S*/lib(?:ruby|perl)\S*)", needed)
-        original = Path(libraries[0] if libraries else self.EXECUTABLE)
-        copy = opsis.directory / "server"
+        libraries = re.findall(r"(lib(?:ruby|perl)\S*) => (\S+)", needed)
+        (opsis.directory / "bin").mkdir()
+        copy = executable = opsis.directory / "bin/server"
+        original = libraries[0][1] if libraries else self.EXECUTABLE
         subprocess.run(["objcopy", "-S", "-R", ".note.gnu.build-id", original, copy], check=True)
-        search = f"LD_LIBRARY_PATH={self.EXECUTABLE.parent.parent}/lib"
-        words = [f"LD_PRELOAD={copy}", self.EXECUTABLE] if libraries else [copy]
-        search = [] if "/usr/" in str(self.EXECUTABLE) else [search]
-        self.assert_call_graph(record_calls(opsis, "driver", "env", *search, *words, *command[1:]))
+        if libraries:
+            executable = shutil.copy(self.EXECUTABLE, opsis.directory / "bin/host")
+            replacing = "--replace-needed", libraries[0][0], copy
+            subprocess.run(["patchelf", *replacing, executable], check=True)
+
+        # conda-forge's builds look for their libraries and modules beside themselves.
+        (opsis.directory / "lib").symlink_to(self.EXECUTABLE.parent.parent / "lib")
+        stacks = record_calls(opsis, "driver", executable, *command[1:])
+        self.assert_call_graph(stacks)
         assert str(copy) in opsis.count_by("image")
 
     def is_like(self, found, expected):
@@ -194,7 +205,7 @@ class InterpreterTests:
     @both_users
     def test_parked(self, opsis, command, way):
         target = opsis.start(*command, "parked", 0, **WAYS[way][1])
-        text = "".join(iter(target.stdout.readline, "ready\n"))
+        text = "".join(takewhile("ready\n".__ne__, target.stdout))
         expected = [[tuple(f.split("\t")) for f in t.splitlines()] for t in text.split("\n\n")[:-1]]
         record(opsis, way, "--wall", "--pid", target.pid, "--duration", "0.7s")
         found = [
@@ -204,7 +215,7 @@ class InterpreterTests:
             ]
             for row in opsis.report("--stacks", 100, "--frames", "language")["rows"]
         ]
-        assert expected
+        assert expected, target.stderr.read()
         for frames in expected:
             assert any(self.is_like(stack, frames) for stack in found), (frames, found)
 
@@ -241,13 +252,3 @@ class InterpreterTests:
                 assert plain_name(inner["symbol"]) == f"marker_{int(numbers[0]) % 2}"
                 named += row["samples"]
         assert named > 20 and named >= self.LEAST_NAMED * (named + unnamed)
-
-    LEAST_NAMED = 0.98  # the share of such parts that must have their names
-
-    @needs_root
-    @pytest.mark.one_build
-    def test_heap_has_native_frames_and_says_so(self, opsis, command):
-        opsis.record("--heap", *command, "calls", 0.2)
-        caveats = opsis.report("event:heap-allocated")["caveats"]
-        assert any("--heap reads only Python's" in caveat["cause"] for caveat in caveats), caveats
-        assert not any(map(functions_in, opsis.stacks("event:heap-allocated")))

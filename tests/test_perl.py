@@ -8,10 +8,19 @@ import pytest
 
 from interpreters import InterpreterTests, assert_calls, both_users, functions_in, record
 
+PERL = Path(os.environ.get("OPSIS_PERL", "/usr/bin/perl")).resolve()
+
+# That of another release of Debian would look for its modules where this machine has its own.
+MODULES = [
+    path
+    for pattern in ("lib/*/perl-base", "lib/*/perl/5.??", "share/perl/5.??")
+    for path in PERL.parent.parent.glob(pattern)
+]
+
 
 class TestPerl(InterpreterTests):
-    EXECUTABLE = Path(os.environ.get("OPSIS_PERL", "/usr/bin/perl")).resolve()
-    OPTIONS = []
+    EXECUTABLE = PERL
+    OPTIONS = [f"-I{path}" for path in MODULES]
     PROGRAM = "perl_work.pl"
     REPEATED = ["{}", "repeat"]
     ROOTS = {"(main)"}
@@ -35,7 +44,9 @@ class TestPerl(InterpreterTests):
 
     @both_users
     def test_threads(self, opsis, command, way):
-        settings = subprocess.run([self.EXECUTABLE, "-V:useithreads"], capture_output=True).stdout
+        settings = subprocess.run(
+            [PERL, *self.OPTIONS, "-V:useithreads"], capture_output=True
+        ).stdout
         if b"define" not in settings:
             pytest.skip("this build has no threads")
         record(opsis, way, *command, "threads", 0.3)

@@ -14,10 +14,13 @@ from web_server import await_server, free_port, record_requests, under_own_name
 PHP = Path(os.environ.get("OPSIS_PHP", "/usr/bin/php")).resolve()
 
 
+def php_says(*words):
+    return subprocess.run([PHP, "-n", *words], check=True, capture_output=True, text=True).stdout
+
+
 def opcache_options():
     """From 8.5 it is built in. Another release's is beside the executable's folder."""
-    version = [PHP, "-n", "-r", "echo basename(PHP_EXTENSION_DIR);"]
-    folder = subprocess.run(version, check=True, capture_output=True, text=True).stdout
+    folder = php_says("-r", "echo basename(PHP_EXTENSION_DIR);")
     found = PHP.parent.parent.glob(f"lib/php/**/{folder}/opcache.so")
     return [word for path in found for word in ("-d", f"zend_extension={path}")]
 
@@ -59,11 +62,19 @@ class TestPhp(InterpreterTests):
         """The innermost, fgets, was not in the backtrace."""
         return found[1:] == expected
 
+    @both_users
+    def test_fork_and_exec(self, opsis, command, way):
+        if "pcntl" not in php_says("-m"):
+            pytest.skip("this build cannot fork")
+        super().test_fork_and_exec(opsis, command, way)
+
     @needs_driver
     def test_jit(self, opsis, command):
         """Its code has no unwind rules, but the frames on the heap are read all the same."""
         settings = "enable_cli=1", "jit=tracing", "jit_buffer_size=16M"
         options = [*opcache_options(), *(f"-dopcache.{setting}" for setting in settings)]
+        if php_says(*options, "-r", "echo opcache_get_status()['jit']['on'] ?? 0;") != "1":
+            pytest.skip("this build has no JIT")
         record(opsis, "driver", *command[:-1], *options, command[-1], "after_exec", 0.3)
         assert any("anon" in image for image in opsis.count_by("image", "--frames", "native"))
         assert_calls(opsis.stacks(), "after_exec", "repeat", "minor")

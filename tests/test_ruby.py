@@ -68,7 +68,7 @@ class TestRuby(InterpreterTests):
 
     @both_users
     def test_call_graph_with_yjit(self, opsis, with_yjit, way):
-        self.assert_call_graph(record_calls(opsis, way, *with_yjit))
+        self.assert_call_graph(record_calls(opsis, way, *with_yjit), way)
         assert any("anon" in image for image in opsis.count_by("image", "--frames", "native"))
         assert way != "driver" or finished_in_kernel(opsis) > 0.8
 

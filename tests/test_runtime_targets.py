@@ -41,6 +41,12 @@ def scripts(scratch):
     return nested_calls.install(scratch / "nested")
 
 
+@pytest.fixture(params=[("python", "java", "node"), ("ruby", "php", "perl")], ids="-".join)
+def languages(request):
+    """Those that run at once. More would keep the recorder from its CPU for much of a short test."""
+    return request.param
+
+
 def command_of(language, folder, seconds):
     return [*PROGRAMS[language].command(folder, EXECUTABLES[language]), seconds]
 
@@ -53,8 +59,8 @@ def start_warm(opsis, commands, **options):
     return {language: child.pid for language, child in children.items()}
 
 
-def start_all(opsis, scripts, **options):
-    commands = {language: command_of(language, scripts, UNTIL_KILLED) for language in PROGRAMS}
+def start_all(opsis, scripts, languages, **options):
+    commands = {language: command_of(language, scripts, UNTIL_KILLED) for language in languages}
     return start_warm(opsis, commands, **options)
 
 
@@ -91,18 +97,18 @@ def assert_all_frames(opsis, pids, *words):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_running_processes(opsis, scripts, method):
-    pids = start_all(opsis, scripts)
+def test_running_processes(opsis, scripts, languages, method):
+    pids = start_all(opsis, scripts, languages)
     record_running(opsis, pids, "--unwind", method, pid_option(pids))
     assert_all_frames(opsis, pids)
 
 
 @needs_user_events
-def test_running_processes_of_an_ordinary_user(opsis, scripts):
+def test_running_processes_of_an_ordinary_user(opsis, scripts, languages):
     scope = Path("/proc/sys/kernel/yama/ptrace_scope")
     if scope.exists() and int(scope.read_text()) > 0:
         pytest.skip("Yama forbids reading a process that the recorder did not start")
-    pids = start_all(opsis, scripts, **NOBODY)
+    pids = start_all(opsis, scripts, languages, **NOBODY)
     record_running(opsis, pids, "-g", pid_option(pids), **NOBODY)
     assert_all_frames(opsis, pids)
 
@@ -132,17 +138,17 @@ def test_recording_that_ends_before_its_runtimes_are_found(opsis, scripts):
 
 @needs_root
 @pytest.mark.one_build
-def test_whole_system(opsis, scripts):
-    pids = start_all(opsis, scripts)
+def test_whole_system(opsis, scripts, languages):
+    pids = start_all(opsis, scripts, languages)
     record_running(opsis, pids, "-g", "--system-wide")
     assert_all_frames(opsis, pids)
 
 
 @needs_root
 @pytest.mark.one_build
-def test_daemon(opsis, scripts):
+def test_daemon(opsis, scripts, languages):
     daemon = start_daemon(opsis, "-g", "-F", 997)
-    pids = start_all(opsis, scripts)
+    pids = start_all(opsis, scripts, languages)
     let_run(pids)
     shut_down(daemon)
     for language, pid in pids.items():
@@ -186,11 +192,11 @@ def in_container(language, scripts):
 @needs_root
 @pytest.mark.one_build
 @pytest.mark.parametrize("method", METHODS)
-def test_containers(opsis, scripts, method):
+def test_containers(opsis, scripts, languages, method):
     if subprocess.run(["unshare", "-pfm", "true"]).returncode != 0:
         pytest.skip("needs the privilege to make namespaces")
     (opsis.directory / "root").mkdir()
-    parents = start_warm(opsis, {name: in_container(name, scripts) for name in PROGRAMS})
+    parents = start_warm(opsis, {name: in_container(name, scripts) for name in languages})
     pids = {
         language: int(Path(f"/proc/{parent}/task/{parent}/children").read_text())
         for language, parent in parents.items()
@@ -248,12 +254,21 @@ def test_process_whose_main_thread_has_exited(opsis, scripts, method):
 @pytest.mark.one_build
 @pytest.mark.parametrize("method", METHODS)
 def test_no_runtimes(opsis, scripts, languages, method):
-    pids = start_all(opsis, scripts)
+    pids = start_all(opsis, scripts, languages)
     record_running(opsis, pids, "--no-runtimes", "--unwind", method, pid_option(pids))
     for pid in pids.values():
         stacks = opsis.stacks(f"tgid:{pid}")
         assert stacks.total() > 20
         assert not any(map(functions_in, stacks))
+
+
+@pytest.mark.one_build
+@pytest.mark.parametrize("language", ["ruby", "php", "perl"])
+def test_heap_has_native_frames_and_says_so(opsis, scripts, language):
+    opsis.record("--heap", *command_of(language, scripts, 0.05))
+    caveats = opsis.report("event:heap-allocated")["caveats"]
+    assert any("--heap reads only Python's" in caveat["cause"] for caveat in caveats), caveats
+    assert not any(map(functions_in, opsis.stacks("event:heap-allocated")))
 
 
 # The child is closed to the recorder from its start. Its parent may have been opened before.

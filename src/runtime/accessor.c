@@ -160,7 +160,8 @@ static void follow_call(struct tracer *self, struct path *path, uint64_t target,
 }
 
 /* Goes on until the path ends or meets another, and adds the branches that it has not taken to
- * `others`. Returns the function's result, if it got that far. */
+ * `others`. What follows a call is left for later too: if the call never returns, that belongs to
+ * some branch. Returns the function's result, if it got that far. */
 static struct value follow_path(struct tracer *self, struct path path, GArray *others,
                                 unsigned depth)
 {
@@ -171,15 +172,18 @@ static struct value follow_path(struct tracer *self, struct path path, GArray *o
         if (instruction.flow == FLOW_RETURN)
             return path.registers[self->set->result];
         execute(self, &path, &instruction);
-        if (instruction.flow == FLOW_CALL)
-            follow_call(self, &path, instruction.target, depth);
-        if (instruction.flow == FLOW_BRANCH) {
+        path.address += instruction.size;
+        if (instruction.flow == FLOW_JUMP) {
+            path.address = instruction.target;
+        } else if (instruction.flow == FLOW_BRANCH) {
             struct path other = path;
             other.address = instruction.target;
             g_array_append_val(others, other);
+        } else if (instruction.flow == FLOW_CALL) {
+            follow_call(self, &path, instruction.target, depth);
+            g_array_append_val(others, path);
+            break;
         }
-        path.address =
-            instruction.flow == FLOW_JUMP ? instruction.target : path.address + instruction.size;
     }
     return unknown;
 }

@@ -32,7 +32,7 @@ struct access {
 enum { ACCESSES_MAX = 64 };
 
 struct accessor {
-    struct access accesses[ACCESSES_MAX]; /* those on the path that takes no branch come first */
+    struct access accesses[ACCESSES_MAX]; /* those before any branch is taken come first */
     size_t count;
     uint32_t module;
     uint64_t result; /* what it returns, if that is a constant; otherwise 0 */

@@ -139,15 +139,19 @@ static bool learn_layout(const struct runtime_target *target, runtime_memory *me
 static void *attach(const struct runtime_target *target, runtime_memory *memory, void *layout,
                     GError **error)
 {
+    /* The table of ops cannot be read until the file has been loaded and relocated. */
+    uint64_t eval_function = find_eval_function(target, memory);
+    if (eval_function == 0)
+        return NULL;
+
     uint64_t version_address = runtime_target_address(target, "PL_version");
     unsigned version = (unsigned)runtime_memory_uint(memory, version_address, 1);
     if (version < VERSION_OLDEST) {
         fail(error, ERROR_UNSUPPORTED, "Perl before 5.%u is not supported", VERSION_OLDEST);
         return NULL;
     }
-    uint64_t eval_function = find_eval_function(target, memory);
-    if (eval_function == 0 || !learn_layout(target, memory, version, layout)) {
-        if (runtime_memory_word(memory, runtime_target_address(target, "PL_curinterp")) != 0)
+    if (!learn_layout(target, memory, version, layout)) {
+        if (runtime_target_has_pointer(target, memory, "PL_curinterp"))
             fail(error, ERROR_UNSUPPORTED, "the code of this build of Perl 5.%u is not understood",
                  version);
         return NULL;

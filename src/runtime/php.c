@@ -79,7 +79,7 @@ static void *attach(const struct runtime_target *target, runtime_memory *memory,
     if (!check_version(target, memory, error))
         return NULL;
     if (!learn_layout(target, memory, layout)) {
-        if (runtime_memory_word(memory, runtime_target_address(target, "zend_ce_fiber")) != 0)
+        if (runtime_target_has_pointer(target, memory, "zend_ce_fiber"))
             fail(error, ERROR_UNSUPPORTED, "the code of this build of PHP is not understood");
         return NULL;
     }
@@ -281,13 +281,11 @@ static enum walker_turn capture(struct walker *walker, const void *layout)
 }
 
 static const char *const symbol_prefixes[] = {
-    "executor_globals",
-    LOOP_SYMBOL,
-    "zend_is_executing",
-    "zend_get_executed_filename_ex",
-    "zend_ce_fiber",
-    "php_version_id",
-    NULL,
+    "executor_globals",      LOOP_SYMBOL,
+    "zend_is_executing",     "zend_get_executed_filename_ex",
+    "zend_ce_fiber",         "php_version_id",
+    "zend_execute",          "zend_call_function",
+    "zend_generator_resume", NULL,
 };
 
 static const struct runtime_reader reader = {

@@ -104,8 +104,8 @@ static bool learn_classes(struct ruby *self, const struct runtime_target *target
     return self->class_name != 0 && self->class_attached != 0;
 }
 
-/* Which of the variables that rb_id2str() reads is the table can be told only once Ruby has filled
- * that. */
+/* Which of the variables that rb_id2str() reads is the table is told by what it holds, when a name
+ * is needed. */
 static bool learn_id_tables(struct ruby *self, const struct runtime_target *target,
                             runtime_memory *memory)
 {
@@ -175,12 +175,12 @@ static void *attach(const struct runtime_target *target, runtime_memory *memory,
                     GError **error)
 {
     g_autofree struct ruby *self = g_new0(struct ruby, 1);
-    if (!read_version(self, target, memory, error))
+    if (!runtime_target_has_pointer(target, memory, "rb_cBasicObject") ||
+        !read_version(self, target, memory, error))
         return NULL;
     if (!learn_layout(self, target, memory)) {
-        if (runtime_memory_word(memory, runtime_target_address(target, "rb_cISeq")) != 0)
-            fail(error, ERROR_UNSUPPORTED, "the code of this build of Ruby 3.%u is not understood",
-                 self->minor);
+        fail(error, ERROR_UNSUPPORTED, "the code of this build of Ruby 3.%u is not understood",
+             self->minor);
         return NULL;
     }
     self->functions = target->functions;
@@ -352,31 +352,52 @@ static uint32_t flags_of(const char *path)
     return g_str_has_prefix(path, "(eval") ? IMAGE_IS_EVALUATED : 0;
 }
 
-/* A block's label ends with that of its method, as in "block (2 levels) in each". */
-static char *read_label(const struct naming *naming, const __u64 *body, uint64_t owner)
+/* Returns the body of the sequence that a member of `body` points to, or 0. */
+static uint64_t read_related_body(const struct naming *naming, uint64_t body, uint64_t after_lines)
 {
-    uint64_t at = naming->self->layout.body_label;
-    g_autofree char *label = read_string(naming, record_word(body, at));
-    g_autofree char *method =
-        read_string(naming, record_word(body, at - RUBY_METHOD_LABEL_BEFORE_LABEL));
-    g_autofree char *prefix = read_prefix(naming, owner);
-    if (label == NULL || *label == '\0' || method == NULL || prefix == NULL)
-        return NULL;
-    if (!g_str_has_suffix(label, method))
-        return g_steal_pointer(&label);
-    return g_strdup_printf("%.*s%s%s", (int)(strlen(label) - strlen(method)), label, prefix,
-                           method);
+    uint64_t member = body + naming->self->layout.body_lines + after_lines;
+    uint64_t sequence = runtime_memory_word(naming->memory, member);
+    return sequence != 0 ? runtime_memory_word(naming->memory, sequence + RUBY_SEQUENCE_BODY) : 0;
 }
 
-static const struct runtime_function *read_function(const struct naming *naming, const __u64 *body,
-                                                    uint64_t owner)
+static char *read_label_at(const struct naming *naming, uint64_t body, uint64_t before_label)
+{
+    uint64_t member = body + naming->self->layout.body_label - before_label;
+    return read_string(naming, runtime_memory_word(naming->memory, member));
+}
+
+/* From 3.4, a backtrace gives evaluated code the label of the code around it, and a method's name
+ * its owner. A block's label ends with that name, as in "block (2 levels) in each". */
+static char *read_qualified_label(const struct naming *naming, uint64_t body, uint64_t owner)
+{
+    enum { EVALUATED = 6, DEPTH_MAX = 16, PARENT_AFTER_LINES = 48, METHOD_AFTER_LINES = 56 };
+    for (int i = 0; i < DEPTH_MAX && runtime_memory_uint(naming->memory, body, 4) == EVALUATED; i++)
+        body = read_related_body(naming, body, PARENT_AFTER_LINES) ?: body;
+
+    g_autofree char *label = read_label_at(naming, body, 0);
+    g_autofree char *ending = read_label_at(naming, body, RUBY_METHOD_LABEL_BEFORE_LABEL);
+    g_autofree char *method =
+        read_label_at(naming, read_related_body(naming, body, METHOD_AFTER_LINES), 0);
+    g_autofree char *prefix = read_prefix(naming, owner);
+    if (label == NULL || ending == NULL || method == NULL || prefix == NULL)
+        return NULL;
+    if (!g_str_has_suffix(label, ending))
+        return g_steal_pointer(&label);
+    label[strlen(label) - strlen(ending)] = '\0';
+    return g_strconcat(label, prefix, method, NULL);
+}
+
+/* `body` is the record of that at `address`. */
+static const struct runtime_function *read_function(const struct naming *naming, uint64_t address,
+                                                    const __u64 *body, uint64_t owner)
 {
     const struct ruby *self = naming->self;
     uint64_t at = self->layout.body_label;
     uint64_t path = ruby_find_path(naming->walker, record_word(body, at - RUBY_PATH_BEFORE_LABEL));
     g_autofree char *file = read_string(naming, path);
-    g_autofree char *name = read_label(naming, body, owner);
-    if (file == NULL || name == NULL)
+    g_autofree char *name = self->layout.has_owners ? read_qualified_label(naming, address, owner)
+                                                    : read_label_at(naming, address, 0);
+    if (file == NULL || name == NULL || *name == '\0')
         return NULL;
 
     int32_t line = (int32_t)record_int(body, at + RUBY_FIRST_LINE_AFTER_LABEL);
@@ -402,7 +423,7 @@ static struct known_code find_bytecode(const struct naming *naming, const struct
         return known;
 
     const __u64 *body = naming->walker->at->buffer;
-    known.function = read_function(naming, body, owner);
+    known.function = read_function(naming, note->object, body, owner);
     if (known.function == NULL)
         return known;
     g_autoptr(GArray) rows = read_lines(naming, body);
@@ -496,8 +517,11 @@ static enum walker_turn capture(struct walker *walker, const void *layout)
 }
 
 static const char *const symbol_prefixes[] = {
-    "ruby_api_version", "ruby_patchlevel", "rb_block_given_p",         "rb_iseq_", "rb_vm_exec",
-    "rb_id2str",        "rb_mod_name",     "rb_class_attached_object", "rb_cISeq", NULL,
+    "ruby_api_version", "ruby_patchlevel",
+    "rb_block_given_p", "rb_iseq_",
+    "rb_vm_exec",       "rb_id2str",
+    "rb_mod_name",      "rb_class_attached_object",
+    "rb_cBasicObject",  NULL,
 };
 
 static const struct runtime_reader reader = {

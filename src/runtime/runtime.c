@@ -44,3 +44,11 @@ uint64_t runtime_target_address(const struct runtime_target *target, const char 
     const struct runtime_export *symbol = runtime_exports_find(target->exports, name);
     return symbol != NULL ? symbol->elf_address + target->bias : 0;
 }
+
+bool runtime_target_has_pointer(const struct runtime_target *target, runtime_memory *memory,
+                                const char *name)
+{
+    uint8_t byte;
+    uint64_t pointer = runtime_memory_word(memory, runtime_target_address(target, name));
+    return pointer != 0 && runtime_memory_read(memory, pointer, &byte, 1);
+}

@@ -27,6 +27,12 @@ struct runtime_target {
 /* Returns where an exported symbol is in the process, or 0 if there is none of that name. */
 uint64_t runtime_target_address(const struct runtime_target *target, const char *name);
 
+/* Whether an exported variable points to something. If the runtime sets it as it starts, its file
+ * has then been loaded and relocated. Until then, any part of that may be missing or out of place.
+ */
+bool runtime_target_has_pointer(const struct runtime_target *target, runtime_memory *memory,
+                                const char *name);
+
 /* A native frame of the sample that is being named. */
 struct runtime_native {
     uint64_t runtime_address;

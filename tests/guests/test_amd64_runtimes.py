@@ -25,6 +25,9 @@ try() {{
 try python {python}
 try java {java}
 try node {node}
+try ruby {ruby}
+try php {php}
+try perl {perl}
 """
 
 

@@ -1,4 +1,4 @@
-"""The frames of Debian's own Python, Java and Node on arm64. Each has a boot of its own.
+"""The frames of Debian's own runtimes on arm64. Those that are slow have a boot of their own.
 
 To run one:
 
@@ -14,10 +14,11 @@ from harness import finished_in_kernel, is_whole, share
 
 # Starting a runtime is the slow part, so one process is recorded twice.
 SCRIPT = """
-step target start {command} 1000
+step {name}-target start {command} 1000
 for method in driver copy; do
-    step $method record_target 150 operf --unwind $method -e cpu-clock -F 97 --pid $target
+    step {name}-$method record_target 150 operf --unwind $method -e cpu-clock -F 97 --pid $target
 done
+kill $target
 """
 
 
@@ -26,14 +27,19 @@ def scripts(scratch):
     return nested_calls.install(scratch / "arm64-scripts")
 
 
-@pytest.mark.parametrize("language", nested_calls.PROGRAMS)
-def test_frames(scratch, scripts, language):
-    program = nested_calls.PROGRAMS[language]
-    script = SCRIPT.format(command=" ".join(program.command("/scripts")))
+@pytest.mark.parametrize("languages", ["python", "java", "node", "ruby php perl"])
+def test_frames(scratch, scripts, languages):
+    programs = {name: nested_calls.PROGRAMS[name] for name in languages.split()}
+    script = "".join(
+        SCRIPT.format(name=name, command=" ".join(program.command("/scripts")))
+        for name, program in programs.items()
+    )
     steps = boot(scratch, ARM64, "6.1", "-accel tcg -cpu cortex-a57", {}, script, scripts)
-    assert steps["target"].text("stdout") == "ready\n", steps["target"].text("stderr")
-    for method in "driver", "copy":
-        print(f"By {method}:", steps[method].text("stderr"))  # for the report of a failure
-        stacks = nested_calls.assert_frames(steps[method].succeeded(), program)
-        assert share(stacks, is_whole) > 0.8, stacks.most_common(5)
-    assert finished_in_kernel(steps["driver"]) > 0.4
+    for name, program in programs.items():
+        target = steps[f"{name}-target"]
+        assert target.text("stdout") == "ready\n", target.text("stderr")
+        for step in steps[f"{name}-driver"], steps[f"{name}-copy"]:
+            print(f"{name}:", step.text("stderr"))  # for the report of a failure
+            stacks = nested_calls.assert_frames(step.succeeded(), program)
+            assert share(stacks, is_whole) > 0.8, stacks.most_common(5)
+        assert finished_in_kernel(steps[f"{name}-driver"]) > 0.4

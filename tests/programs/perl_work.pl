@@ -150,7 +150,7 @@ sub family {
         exit;
     }
     wait;
-    exec $^X, $0, 'after_exec', $seconds;
+    exec $^X, (map {"-I$_"} @INC), $0, 'after_exec', $seconds;
 }
 
 sub after_exec { repeat(shift, \&minor) }

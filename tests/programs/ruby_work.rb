@@ -101,7 +101,7 @@ def through_blocks(queue)
 end
 
 def through_eval(queue)
-  eval("\n\npark(queue)", binding, "template.erb", 10)
+  eval("\n\n[1].each { park(queue) }", binding, "template.erb", 10)
 end
 
 def through_fiber(queue)
