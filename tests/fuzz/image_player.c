@@ -1,6 +1,7 @@
 #include "image_player.h"
 
 #include "base/timespan.h"
+#include "runtime/notes.h"
 
 #include <errno.h>
 
@@ -110,6 +111,7 @@ static bool add_native(struct image_player *self, const struct image_native *nat
         .runtime_address = native->address,
         .sp = native->sp,
         .is_return = is_return,
+        .is_generated = self->image->files->len > 0 && !is_in_file(self->image, blamed),
         .is_owned = runtime_attachment_owns(runtime_process_attachment(self->process), blamed,
                                             is_in_file(self->image, blamed)),
     };
@@ -192,17 +194,31 @@ static void step_through(struct image_player *self)
     }
 }
 
+void image_begin_capture(struct walker_host *host, const struct image_thread *thread)
+{
+    walker_host_begin(host, host->memory);
+    host->registers = &thread->registers;
+    host->state.thread_pointer = thread->thread_pointer;
+    host->state.tid_address = thread->tid_address;
+}
+
 bool image_player_walk(struct image_player *self)
 {
     begin_reading(self);
     walker_host_begin(&self->host, self->memory);
     g_array_set_size(self->walked, 0);
-    if (!runtime_attachment_captures(runtime_process_attachment(self->process))) {
+    const struct runtime_reader *reader = self->exports->runtime->reader;
+    if (reader->step != NULL) {
         step_through(self);
-        return true;
+    } else {
+        ARRAY_FOR_EACH (struct image_native, native, self->natives)
+            add_native(self, native);
     }
-    ARRAY_FOR_EACH (struct image_native, native, self->natives)
-        add_native(self, native);
+    if (reader->capture == NULL)
+        return true;
+
+    g_assert_cmpuint(self->host.note_count, ==, 0);
+    image_begin_capture(&self->host, &self->thread);
     return runtime_process_capture(self->process, &self->host, (uint32_t)self->thread.tid,
                                    g_array_index(self->natives, struct image_native, 0).sp);
 }
@@ -234,6 +250,16 @@ static void check_frames(const GArray *frames, const struct runtime_sample *samp
     }
 }
 
+/* Returns how many notes are left. */
+static size_t drop_texts(struct runtime_note *list, size_t count)
+{
+    struct note_cursor notes = {.next = list, .left = count};
+    size_t kept = 0;
+    for (const struct runtime_note *note; (note = notes_take(&notes)) != NULL;)
+        list[kept++] = *note;
+    return kept;
+}
+
 void image_player_name(struct image_player *self, enum image_view view)
 {
     bool captures = runtime_attachment_captures(runtime_process_attachment(self->process));
@@ -259,12 +285,21 @@ void image_player_name(struct image_player *self, enum image_view view)
         g_memdup2(self->host.notes, sample.note_count * sizeof *notes);
     for (size_t i = 0; view == VIEW_NO_NOTES && i < sample.native_count; i++)
         natives[i].sp = 0;
+    if (captures && view == VIEW_NO_NOTES)
+        sample.note_count = drop_texts(notes, sample.note_count);
     sample.natives = natives;
     sample.notes = notes;
 
     begin_reading(self);
     runtime_process_name(self->process, self->memory, &sample, self->frames);
     check_frames(self->frames, &sample);
+}
+
+void image_player_describe(const struct image_player *self, GString *text)
+{
+    ARRAY_FOR_EACH (struct runtime_frame, frame, self->frames)
+        g_string_append_printf(text, "%s:%u ", frame->function->name, frame->line);
+    g_string_append_c(text, '\n');
 }
 
 char *image_describe(const struct memory_image *image)
@@ -276,9 +311,7 @@ char *image_describe(const struct memory_image *image)
         g_array_set_size(player->frames, 0);
         if (image_player_walk(player))
             image_player_name(player, VIEW_WHOLE);
-        ARRAY_FOR_EACH (struct runtime_frame, frame, player->frames)
-            g_string_append_printf(text, "%s:%u ", frame->function->name, frame->line);
-        g_string_append_c(text, '\n');
+        image_player_describe(player, text);
     }
     image_player_free(player);
     return g_string_free(text, FALSE);

@@ -29,7 +29,7 @@ struct image_player {
 enum image_view {
     VIEW_WHOLE,
     VIEW_CUT,      /* the inner half of the stack */
-    VIEW_NO_NOTES, /* as if the kernel had followed frame pointers */
+    VIEW_NO_NOTES, /* as if the kernel had followed frame pointers; or a capture had no texts */
     VIEW_FLAT,     /* the innermost address; or for a capture, no native frame */
 };
 
@@ -42,11 +42,17 @@ void image_player_load(struct image_player *self, const struct image_sample *sam
 /* Tries only once. Returns whether the runtime is attached. */
 bool image_player_attach(struct image_player *self);
 
+/* Begins `host` again, with what a capture may need of `thread`. */
+void image_begin_capture(struct walker_host *host, const struct image_thread *thread);
+
 /* Returns whether there is anything to name. */
 bool image_player_walk(struct image_player *self);
 
 /* Leaves the frames of the last walk in `frames`. */
 void image_player_name(struct image_player *self, enum image_view view);
+
+/* Appends a line with those frames. */
+void image_player_describe(const struct image_player *self, GString *text);
 
 /* Plays each sample as it is, and returns a line of frames for each; or "" if it cannot attach. */
 char *image_describe(const struct memory_image *image);

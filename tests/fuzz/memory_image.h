@@ -31,6 +31,7 @@ struct image_native {
 
 struct image_thread {
     uint64_t tid, stack_size;
+    uint64_t thread_pointer, tid_address;
     struct unwind_registers registers; /* but for those that its innermost frame has */
 };
 

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/timespan.h"
 #include "record/procfs.h"
+#include "runtime/access.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -362,9 +363,14 @@ static bool add_sample(struct saver *self, uint32_t tid)
         runtime_memory_begin(self->memory, new_source(self), 0);
         walker_host_begin(&self->host, self->memory);
         unwind_sample(self, sample);
-        if (runtime_attachment_captures(runtime_process_attachment(self->process)))
+        if (runtime_attachment_captures(runtime_process_attachment(self->process))) {
+            struct thread_storage storage = access_thread_storage(self->memory, tid);
+            sample->thread.thread_pointer = storage.thread_pointer;
+            sample->thread.tid_address = storage.tid_address;
+            image_begin_capture(&self->host, &sample->thread);
             runtime_process_capture(self->process, &self->host, tid,
                                     g_array_index(sample->natives, struct image_native, 0).sp);
+        }
         has_frames = name_sample(self, sample);
         recording = NULL;
     }

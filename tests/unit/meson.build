@@ -2,14 +2,14 @@ if meson.is_cross_build()
   subdir_done()
 endif
 
-foreach name : ['arena', 'base', 'binary', 'caveats', 'cpu_accounts', 'cpython', 'daemon',
-                'data_source', 'deferred_chains', 'dropped_code', 'elf_forms', 'event', 'export',
-                'gate', 'group_counts', 'heap_channel', 'heap_replay', 'hotspot', 'image', 'import',
-                'inference', 'jit_dump', 'jit_elf', 'jit_log', 'lines', 'loader',
+foreach name : ['accessor', 'arena', 'base', 'binary', 'caveats', 'cpu_accounts', 'cpython',
+                'daemon', 'data_source', 'deferred_chains', 'dropped_code', 'elf_forms', 'event',
+                'export', 'gate', 'group_counts', 'heap_channel', 'heap_replay', 'hotspot', 'image',
+                'import', 'inference', 'jit_dump', 'jit_elf', 'jit_log', 'lines', 'loader',
                 'missing_frames', 'process_choice', 'profile', 'retention', 'ring_lookout',
                 'rules', 'runtime_exports', 'runtime_functions', 'runtime_memory',
-                'runtime_process', 'session', 'stack_extension', 'timeline', 'times', 'topdown',
-                'track', 'twins', 'unwind', 'v8', 'verdicts']
+                'runtime_notes', 'runtime_process', 'session', 'stack_extension', 'timeline',
+                'times', 'topdown', 'track', 'twins', 'unwind', 'v8', 'verdicts']
   program = executable('test_' + name, 'test_' + name + '.c',
                        dependencies: all_layers, build_by_default: false)
   test(name, program, protocol: 'tap', timeout: 300)
@@ -19,6 +19,14 @@ program = executable('test_heap_sampling', 'test_heap_sampling.c', '../../agent/
                      '../../agent/heap/tracked.c', include_directories: '../../agent/heap',
                      dependencies: all_layers, build_by_default: false)
 test('heap_sampling', program, protocol: 'tap', timeout: 300)
+
+images = []
+foreach name : ['image_player', 'made_up_perl', 'made_up_php', 'made_up_ruby', 'memory_image']
+  images += '../fuzz/' + name + '.c'
+endforeach
+program = executable('test_interpreters', 'test_interpreters.c', images,
+                     dependencies: all_layers, build_by_default: false)
+test('interpreters', program, protocol: 'tap', timeout: 300)
 
 if has_driver
   program = executable('test_btf_subset', 'test_btf_subset.c',

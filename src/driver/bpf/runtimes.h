@@ -45,14 +45,22 @@ WALKER_SERVICE struct runtime_note *walker_add_note(struct walker *walker)
     return note;
 }
 
+/* The verifier of Linux 6.1 forgets the bounds of a register that is saved on the stack before it
+ * is compared, but not those of one that is masked. */
 WALKER_SERVICE bool walker_add_text(struct walker *walker, __u64 address, __u64 size)
 {
+    enum { COUNT_MASK = 1023, SIZE_MASK = 2047 };
+    _Static_assert(RUNTIME_NOTES_WITH_TEXT_MAX <= COUNT_MASK && RUNTIME_NOTED_TEXT_MAX <= SIZE_MASK,
+                   "the masks must change nothing");
     struct scratch *s = walker->host;
     __u64 count = s->report.note_count;
+    if (count >= RUNTIME_NOTES_WITH_TEXT_MAX || size > RUNTIME_NOTED_TEXT_MAX)
+        return false;
     WALKER_OPAQUE(count);
     WALKER_OPAQUE(size);
-    if (count >= RUNTIME_NOTES_WITH_TEXT_MAX || size > RUNTIME_NOTED_TEXT_MAX ||
-        !walker_read(walker, address, &s->notes[count + 1], (__u32)size))
+    count &= COUNT_MASK;
+    size &= SIZE_MASK;
+    if (!walker_read(walker, address, &s->notes[count + 1], (__u32)size))
         return false;
     s->notes[count] = (struct runtime_note){.kind = RUNTIME_NOTE_TEXT, .position = (__u32)size};
     s->report.note_count = (__u32)(count + 1 + RUNTIME_NOTES_FOR_BYTES(size));

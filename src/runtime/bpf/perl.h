@@ -294,6 +294,7 @@ WALKER_FUNCTION void perl_note_texts(struct walker *walker, const struct perl_la
     note->position = (__u32)frame->line;
     perl_find_texts(walker, layout);
     note->detail = perl_read_first_line(walker, layout);
+    WALKER_NOT_UNROLLED
     for (int i = 0; i < PERL_TEXTS; i++) {
         if (!walker_add_text(walker, frame->texts[i].address, frame->texts[i].size))
             return;

@@ -79,6 +79,7 @@ enum php_note_kind {
 enum { PHP_NAME, PHP_CLASS, PHP_FILE, PHP_STRINGS };
 
 struct php_string {
+    __u64 wanted; /* the object that is to be read next */
     __u64 object;
     struct walker_text text;
     __u64 hash;   /* PHP's own, or 0 if it has not needed that */
@@ -118,8 +119,9 @@ WALKER_FUNCTION void php_forget_strings(struct walker *walker)
 }
 
 /* A frame's class and file are often those of the one before, and are then not read again. */
-WALKER_FUNCTION void php_read_string(struct walker *walker, __u64 object, struct php_string *string)
+WALKER_FUNCTION void php_read_string(struct walker *walker, struct php_string *string)
 {
+    __u64 object = string->wanted;
     if (string->object == object)
         return;
     *string = (struct php_string){.object = object, .digest = object == 0};
@@ -155,11 +157,14 @@ WALKER_FUNCTION bool php_read_function(struct walker *walker, const struct php_l
     function->last_line = lines >> 32;
 
     __u64 class = record_word(record, PHP_FUNCTION_CLASS);
-    php_read_string(walker, class != 0 ? walker_read_word(walker, class + PHP_CLASS_NAME) : 0,
-                    &function->strings[PHP_CLASS]);
-    php_read_string(walker, record_word(record, PHP_FUNCTION_NAME), &function->strings[PHP_NAME]);
-    php_read_string(walker, is_internal ? 0 : record_word(record, layout->function_file),
-                    &function->strings[PHP_FILE]);
+    function->strings[PHP_CLASS].wanted =
+        class != 0 ? walker_read_word(walker, class + PHP_CLASS_NAME) : 0;
+    function->strings[PHP_NAME].wanted = record_word(record, PHP_FUNCTION_NAME);
+    function->strings[PHP_FILE].wanted =
+        is_internal ? 0 : record_word(record, layout->function_file);
+    WALKER_NOT_UNROLLED
+    for (int i = 0; i < PHP_STRINGS; i++)
+        php_read_string(walker, &function->strings[i]);
 
     /* A class whose name is not resident is not the same as none. */
     if (class != 0 && function->strings[PHP_CLASS].object == 0)
@@ -179,6 +184,7 @@ WALKER_FUNCTION __u64 php_key_of_place(const struct php_function *function, __u6
 WALKER_FUNCTION __u64 php_key(const struct php_function *function, __u64 address)
 {
     __u64 hash = function->first_line, are_all_read = 1;
+    WALKER_NOT_UNROLLED
     for (int i = 0; i < PHP_STRINGS; i++) {
         hash = hash_mix(hash, function->strings[i].digest);
         are_all_read &= function->strings[i].digest;
@@ -193,6 +199,7 @@ WALKER_FUNCTION void php_note_texts(struct walker *walker, const struct php_func
         return;
     note->kind = PHP_NOTE_TEXTS;
     note->position = (__u32)function->first_line;
+    WALKER_NOT_UNROLLED
     for (int i = 0; i < PHP_STRINGS; i++) {
         if (!walker_add_text(walker, function->strings[i].text.address,
                              function->strings[i].text.size))

@@ -89,6 +89,7 @@ WALKER_FUNCTION __u64 walker_digest_text(struct walker *walker, struct walker_te
         return 0;
 
     __u64 hash = text.size;
+    WALKER_NOT_UNROLLED
     for (int i = 0; i < WALKER_WORDS; i++)
         hash = hash_mix(hash, words[i]);
     return hash | 1;

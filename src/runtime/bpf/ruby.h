@@ -387,6 +387,7 @@ WALKER_FUNCTION enum walker_step ruby_step(struct walker *walker, const struct r
 {
     struct walk_state *at = walker->at;
     __u64 slot = WALKER_IS_ARM64 ? at->fp + sizeof slot : at->sp, caller = 0;
+    WALKER_NOT_UNROLLED
     for (int i = 0; i < (WALKER_IS_ARM64 ? 1 : RUBY_YJIT_FRAME_WORDS_MAX); i++) {
         if (!walker_read_stack(walker, slot, &caller))
             return WALKER_UNSURE;

@@ -43,6 +43,13 @@
 #define WALKER_SERVICE
 #endif
 
+/* Goes before a loop. Each instruction of the driver's adds to the time that it takes to load. */
+#ifdef __bpf__
+#define WALKER_NOT_UNROLLED _Pragma("nounroll")
+#else
+#define WALKER_NOT_UNROLLED
+#endif
+
 struct walker {
     struct walk_state *at;
 
