@@ -11,6 +11,7 @@ import daemon
 import gate
 import growth
 import heap
+import interpreters
 import load
 import overhead
 import replay
@@ -28,12 +29,16 @@ PARTS = {
     "gate": gate.measure,
     "growth": growth.measure,
     "viewer": viewer.measure,
+    "python": interpreters.measure_python,
+    "ruby": interpreters.measure_ruby,
+    "php": interpreters.measure_php,
+    "perl": interpreters.measure_perl,
     "runtimes": runtimes.measure,
     "heap": heap.measure,
     "daemon": daemon.measure,
     "daemon-memory": daemon.under_large_programs,
 }
-NEED_ROOT = "overhead", "load", "replay", "runtimes", "daemon", "daemon-memory"
+NEED_ROOT = "overhead load replay python ruby php perl runtimes daemon daemon-memory".split()
 
 
 def main() -> None:

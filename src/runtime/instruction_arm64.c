@@ -86,7 +86,8 @@ static bool describe_sum(uint32_t word, uint64_t address, struct instruction *ou
         out->scale = UINT64_C(1) << bits(word, 10, bits(word, 21, 1) ? 3 : 6);
     } else if ((word & 0x7fe0ffe0) == 0x2a0003e0) { /* mov */
         out->base = register_at(word, 16);
-    } else if ((word & 0x7f800000) == 0x52800000) { /* movz */
+    } else if ((word & 0x5f800000) == 0x52800000) { /* movz, and the movk that fills in its zeros */
+        out->base = bits(word, 29, 1) ? register_at(word, 0) : INSTRUCTION_NO_REGISTER;
         out->displacement = (uint64_t)bits(word, 5, 16) << 16 * bits(word, 21, 2);
     } else if ((word & 0x7f408000) == 0x1b000000) { /* madd, smaddl, umaddl */
         out->base = register_at(word, 10);

@@ -76,6 +76,10 @@ static const struct row {
     {.path = "/arm64/local-exec",
      .code = "41d03bd52104409121400091200000f9c0035fd6",
      .expected = "thread+4112:8 static 4112"},
+    /* movz x2,#1,lsl #16; movk x2,#16; mrs x3,tpidr_el0; str x0,[x3,x2]; ret */
+    {.path = "/arm64/local-exec-by-moves",
+     .code = "2200a0d2020280f243d03bd5606822f8c0035fd6",
+     .expected = "thread+65552:8 static 65552"},
     /* mov data(%rip),%rax; mov %fs:(%rax),%rax; ret */
     {.path = "/x86/initial-exec",
      .code = "488b05f90f000064488b00c3",
