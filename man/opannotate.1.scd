@@ -26,7 +26,7 @@ opannotate - show source or assembly with the samples of each line
 
 *-s*, *--source*
 	Show every file that has samples, whole. A sample in inlined code stays on the
-	line that it came from, in whichever header. A line of Python, Java or JavaScript also
+	line that it came from, in whichever header. A line of a language such as Python also
 	has the samples of the native code that ran for it, unless that has lines of yours.
 
 *-a*, *--assembly*

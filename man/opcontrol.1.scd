@@ -76,8 +76,8 @@ A _time_ is a length, as under TIMES in *opreport*(1).
 	Record stacks, unless _depth_ is 0, the default. They are whole at any other.
 
 *--runtimes* 0|1, *--no-runtimes* (RUNTIMES)
-	Whether to read the frames of Python, Java and JavaScript, as *operf*(1) does.
-	The default is 1. Python's are read only with stacks.
+	Whether to read the frames of languages such as Python, as *operf*(1) does.
+	The default is 1. Those of Python, Ruby, PHP and Perl are read only with stacks.
 
 *-p*, *--separate* _list_ (SEPARATE_LIB, ...\_KERNEL, ...\_THREAD, ...\_CPU)
 	Of *none*, *lib*, *library*, *kernel*, *thread*, *cpu* and *all*. With *thread*

@@ -256,9 +256,9 @@ is recorded alone. It cannot be combined with *--wall*, *--topdown*, *--branches
 
 # LANGUAGES
 
-The functions of CPython, HotSpot and Node are read from the process's memory, with
-no flag and no restart, and stand among the native frames that run them. Python's
-need *-g*. Compiled Java and JavaScript are named without it too. The process is
+The functions of CPython, HotSpot, Node, Ruby, PHP and Perl are read from the process's
+memory, with no flag and no restart, and stand among the native frames that run them.
+Compiled Java and JavaScript are named even without *-g*; the rest need it. The process is
 never stopped or traced, but an ordinary user needs the rights of a debugger: the
 process must be dumpable, and Yama may require that *operf* started it. Frames that
 cannot be read get a caveat. _share/doc/opsis/docs/languages.md_ has the versions.

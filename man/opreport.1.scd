@@ -199,8 +199,8 @@ outcome is also written to stderr. _share/doc/opsis/docs/caveats.md_ has the met
 
 # LANGUAGE FRAMES
 
-The image of a Python, Java or JavaScript function is its source file, and its lines
-are in the session. It has no address, so *--details* lists its lines. Where a runtime
+The image of a function of Python, Java, JavaScript, Ruby, PHP or Perl is its source file,
+and its lines are in the session. It has no address, so *--details* lists its lines. Where a runtime
 gives no line, the function's first stands in. Functions of one name in one file, such as
 lambdas and overloads, are shown as _name_:_first-line_.
 
@@ -214,7 +214,8 @@ spends much of its time in its own native functions. So use *--lines*, *--inclus
 *--lines* charges a sample to the innermost line of yours, in the language or in native
 code that it called. It passes over the runtime, its library, installed packages and their
 extension modules, even if they have debug information. It passes over source that they
-generated too, such as <template>, and over <string> if a file of yours called that.
+generated too, such as <template>, and over a string that was evaluated, if a file of yours
+called that.
 A stack with no line of yours is
 charged to the innermost line of a package, or else of the runtime's library. A script that
 only starts a package, such as /usr/bin/pip, does not count as yours: it has no extension, is

@@ -82,7 +82,7 @@ These filters apply to every view but Hardware and Summary.
 	*--focus* and *--ignore* do, and so all functions of that name. Right-click a frame, or use the side panel.
 
 *Mixed*, *Language*, *Native* and *All*
-	The frames that stacks have, where there is Python, Java or JavaScript. The last three
+	The frames that stacks have, where there is a language such as Python. The last three
 	are as with *--frames*. Mixed is All without the native frames of the runtime's own file
 	and its stubs, whose samples then count for the frame outside.
 

@@ -65,7 +65,7 @@ static const struct description {
     {.key = "XEN_RANGE", .fallback = "", .traits = OBSOLETE, .option = "xen-range"},
     {"FREQUENCY", "99", 0, 'F', "frequency", "HZ", "rate for events without a count (default: 99)"},
     {"RUNTIMES", "1", 0, 0, "runtimes", "0|1",
-     "read Python, Java and JavaScript frames (default: 1)"},
+     "read the frames of languages such as Python (default: 1)"},
     {"MAX_SIZE", "1G", 0, 0, "max-size", "SIZE", "keep at most so much data (default: 1G)"},
     {"MAX_AGE", "7d", 0, 0, "max-age", "TIME", "keep data for so long (default: 7d)"},
     {"ROTATE", "5m", 0, 0, "rotate", "TIME", "start a new segment so often (default: 5m)"},

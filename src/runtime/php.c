@@ -228,6 +228,13 @@ static bool is_runner(const struct php *self, const struct runtime_sample *sampl
     return has_caller_of_loop;
 }
 
+/* Moves the last frame to `index`. */
+static void move_inwards(GArray *frames, unsigned index)
+{
+    struct runtime_frame last = g_array_index(frames, struct runtime_frame, frames->len - 1);
+    g_array_insert_val(g_array_set_size(frames, frames->len - 1), index, last);
+}
+
 /* Adds the frames up to the end of the fiber or of the notes. */
 static void add_frames(struct php *self, runtime_memory *memory, struct note_cursor *notes,
                        frame_runs *runs)
@@ -237,16 +244,12 @@ static void add_frames(struct php *self, runtime_memory *memory, struct note_cur
     while ((note = notes_take(notes)) != NULL && note->kind != PHP_NOTE_END_OF_FIBER) {
         if (note->kind == PHP_NOTE_END_OF_RUN)
             runs_end_run(runs);
-        if (note->kind != PHP_NOTE_FRAME && note->kind != PHP_NOTE_DELEGATOR)
-            continue;
-        runs_add_frame(runs, find_function(self, memory, note, notes), note->position);
-        if (note->kind == PHP_NOTE_FRAME) {
+        if (note->kind == PHP_NOTE_FRAME || note->kind == PHP_NOTE_DELEGATOR)
+            runs_add_frame(runs, find_function(self, memory, note, notes), note->position);
+        if (note->kind == PHP_NOTE_DELEGATOR)
+            move_inwards(runs->frames, first_delegator);
+        else if (note->kind != PHP_NOTE_TEXTS)
             first_delegator = runs->frames->len;
-            continue;
-        }
-        unsigned last = runs->frames->len - 1;
-        struct runtime_frame inner = g_array_index(runs->frames, struct runtime_frame, last);
-        g_array_insert_val(g_array_remove_index(runs->frames, last), first_delegator, inner);
     }
 }
 

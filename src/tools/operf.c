@@ -32,7 +32,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {"wall", 0, NULL, "sample waiting threads too; implies -g", .flag = &r->wall},
         {"heap", 0, NULL, "sample allocations too: who allocates, who leaks, who made the peak",
          .flag = &r->heap},
-        {"no-runtimes", 0, NULL, "do not read Python, Java or JavaScript frames",
+        {"no-runtimes", 0, NULL, "do not read the frames of languages such as Python",
          .flag = &r->no_runtimes},
         {"events", 'e', "EVENTS", "sample these, each name[:count[:mask[:kernel[:user]]]]",
          .texts = s->events},

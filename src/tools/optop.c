@@ -41,7 +41,7 @@ static char **parse_options(struct settings *s, int argc, char **argv)
         {"frequency", 'F', "HZ", "rate for an event without a count (default: 997)",
          .text = &s->frequency},
         {"vmlinux", 'k', "FILE", "the running kernel, uncompressed", .text = &r->vmlinux},
-        {"no-runtimes", 0, NULL, "do not read Python, Java or JavaScript frames",
+        {"no-runtimes", 0, NULL, "do not read the frames of languages such as Python",
          .flag = &r->no_runtimes},
         READER_OPTIONS_PATHS(s->focus, s->ignore),
         READER_OPTION_FRAMES(&s->frames),

@@ -29,7 +29,7 @@ enum {
     MADE_UP_PHP_NAME = MADE_UP_HEAP + 0x1100 + 24, /* the characters of its name */
 };
 void make_up_php(struct memory_image *image);
-#define MADE_UP_PHP_FRAMES "items:12 Shop::all:22 array_map:0 {main}:32 \n"
+#define MADE_UP_PHP_FRAMES "items:12 some:42 Shop::all:22 array_map:0 {main}:32 \n"
 
 enum {
     MADE_UP_PERL_VERSION = MADE_UP_DATA,

@@ -7,6 +7,7 @@ enum {
     FIBER_CLASS = MADE_UP_DATA + 0x800,
     OUTER_GENERATOR = MADE_UP_HEAP + 0x400,
     INNER_GENERATOR = MADE_UP_HEAP + 0x600,
+    MIDDLE_GENERATOR = MADE_UP_HEAP + 0x800,
     PLACEHOLDER = OUTER_GENERATOR + 184,
     TOP = 1 << 17,
     GENERATOR = 1 << 24,
@@ -70,7 +71,7 @@ static void put_frame(struct image_layer *memory, size_t index, const struct fra
     image_put_word(memory, frame_at(index) + 48, frame->previous);
 }
 
-/* One generator yields from the other. */
+/* Each of the three generators yields from the next. */
 void make_up_php(struct memory_image *image)
 {
     make_up_file(image);
@@ -87,14 +88,17 @@ void make_up_php(struct memory_image *image)
          .first_line = 20,
          .flags = TOP | GENERATOR,
          .generator = OUTER_GENERATOR},
-        {.name = "array_map", .previous = frame_at(3)},
+        {.name = "some", .first_line = 40, .flags = TOP | GENERATOR, .generator = MIDDLE_GENERATOR},
+        {.name = "array_map", .previous = frame_at(4)},
         {.first_line = 30, .flags = TOP},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(frames); i++)
         put_frame(memory, i, &frames[i]);
     image_put_word(memory, GLOBALS + 488, frame_at(0));
     image_put_word(memory, OUTER_GENERATOR + 56, frame_at(1));
-    image_put_word(memory, OUTER_GENERATOR + 152, INNER_GENERATOR);
+    image_put_word(memory, OUTER_GENERATOR + 152, MIDDLE_GENERATOR);
+    image_put_word(memory, MIDDLE_GENERATOR + 56, frame_at(2));
+    image_put_word(memory, MIDDLE_GENERATOR + 152, INNER_GENERATOR);
     image_put_word(memory, PLACEHOLDER + 32, OUTER_GENERATOR);
-    image_put_word(memory, PLACEHOLDER + 48, frame_at(2));
+    image_put_word(memory, PLACEHOLDER + 48, frame_at(3));
 }
