@@ -219,7 +219,7 @@ called that.
 A stack with no line of yours is
 charged to the innermost line of a package, or else of the runtime's library. A script that
 only starts a package, such as /usr/bin/pip, does not count as yours: it has no extension, is
-in a directory named bin or sbin, and has no sampled function. The last column names the native
+in a directory named bin, sbin or exe, and has no sampled function. The last column names the native
 function that does most of a line's work, or else the library function that the line calls.
 
 Code that a perf map or a jitdump also named appears once. The jitdump's frame is kept if the code

@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from harness import line_of, needs_driver, share
 from interpreters import InterpreterTests, assert_calls, both_users, functions_in, record
 
 PERL = Path(os.environ.get("OPSIS_PERL", "/usr/bin/perl")).resolve()
@@ -41,6 +43,17 @@ class TestPerl(InterpreterTests):
 
     def is_runner(self, frame):
         return frame in ("Perl_runops_standard", "perl_run")
+
+    @needs_driver
+    def test_condition_of_a_loop_has_its_own_line(self, opsis, command):
+        record(opsis, "driver", *command, "conditions", 1)
+        lines = Counter()
+        for row in opsis.report("--lines", "--inclusive")["rows"]:
+            if row["symbol"] == "main::conditions":
+                lines[row["line"]] += row["inclusive_samples"]
+        for marker in "# own condition", "# calling condition":
+            assert share(lines, line_of(marker, self.PROGRAM)) > 0.1, lines
+        assert sum(count for _, count in lines.most_common(2)) > 0.95 * lines.total(), lines
 
     @both_users
     def test_threads(self, opsis, command, way):

@@ -44,7 +44,7 @@ class TestRuby(InterpreterTests):
     }
 
     # The collector frees a part within milliseconds, and sometimes before it has been read.
-    LEAST_NAMED = 0.1
+    LEAST_NAMED = 0.3
 
     def is_runner(self, frame):
         """Debian's build has no name for the loop. YJIT's own frame is not shown."""
@@ -79,6 +79,12 @@ class TestRuby(InterpreterTests):
         stacks = opsis.stacks()
         major, minor = (samples_in(stacks, name) for name in ("major", "minor"))
         assert major / (major + minor) == pytest.approx(spent[0] / sum(spent[:2]), abs=0.03)
+
+    @needs_driver
+    def test_relative_path_is_made_absolute(self, opsis, command):
+        relative = os.path.relpath(command[-1], opsis.directory)
+        record(opsis, "driver", *command[:-1], relative, "after_exec", 0.1)
+        assert opsis.report("--lines")["rows"][0]["file"] == str(command[-1])
 
     @both_users
     def test_threads(self, opsis, command, way):

@@ -271,6 +271,16 @@ def test_heap_has_native_frames_and_says_so(opsis, scripts, language):
     assert not any(map(functions_in, opsis.stacks("event:heap-allocated")))
 
 
+@pytest.mark.one_build
+@needs_root
+def test_start_of_a_process_is_not_said_to_lack_frames(opsis):
+    """Nearly all of its time goes in the dynamic linker, and in starting and ending PHP."""
+    opsis.record(
+        *RATE, "-g", "sh", "-c", f"for i in 1 2 3 4 5 6; do {EXECUTABLES['php']} -r ''; done"
+    )
+    assert sum(c["percent"] for c in opsis.report()["caveats"] if "moved on" in c["cause"]) < 10
+
+
 # The child is closed to the recorder from its start. Its parent may have been opened before.
 NOT_DUMPABLE = f"""
 import ctypes, os, nested

@@ -30,7 +30,8 @@ static bool is_launcher(const struct profile_image *image, bool has_functions)
     const char *path = image->recorded.path;
     g_autofree char *directory = g_path_get_dirname(path);
     return !has_functions && strchr(text_base_name(path), '.') == NULL &&
-           (g_str_has_suffix(directory, "/bin") || g_str_has_suffix(directory, "/sbin"));
+           (g_str_has_suffix(directory, "/bin") || g_str_has_suffix(directory, "/sbin") ||
+            g_str_has_suffix(directory, "/exe"));
 }
 
 /* Returns, for each image, whether it has a function besides its top level, whose name is in
@@ -93,13 +94,13 @@ static bool is_generated(const struct profile_image *image)
 
 static enum code_owner owner_of_source(const struct profile_image *image, bool has_functions)
 {
+    if (is_launcher(image, has_functions))
+        return OWNER_RUNTIME;
     if ((image->recorded.flags & IMAGE_IS_PACKAGE) != 0)
         return OWNER_PACKAGE;
     if ((image->recorded.flags & IMAGE_IS_LIBRARY) != 0)
         return owner_of_library_source(image->recorded.path);
-    if (is_generated(image))
-        return OWNER_PACKAGE;
-    return is_launcher(image, has_functions) ? OWNER_RUNTIME : OWNER_USER;
+    return is_generated(image) ? OWNER_PACKAGE : OWNER_USER;
 }
 
 void profile_find_owners(struct profile *profile)

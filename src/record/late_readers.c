@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -39,6 +40,7 @@ struct reader {
     struct walker_host *host;
     struct walker_keys *seen;
     struct ring_lookout lookout;
+    bool should_hurry;
 
     GMutex lock;
     GCond changed;
@@ -53,6 +55,7 @@ struct reader {
 struct late_readers {
     sampler *source;
     struct record_clock clock;
+    int hurry_fd;
     GPtrArray *readers; /* by the number of the CPU, with gaps; NULL until they are needed */
     bool are_woken;
     struct read_capture *joined; /* or NULL */
@@ -112,6 +115,7 @@ static struct task_notes capture(struct reader *reader, runtime_process *languag
                          clock_now_ns(CLOCK_MONOTONIC));
     begin_capture(reader, &registers, reader->seen);
     bool is_complete = runtime_process_capture(language, reader->host, event->tid, sp);
+    reader->should_hurry |= reader->host->should_hurry;
 
     bool is_displaced = !sampler_is_of_switch(sample) &&
                         is_waiting_for_reader(reader, event->tid) &&
@@ -194,6 +198,10 @@ static void *run(void *data)
     pthread_sigmask(SIG_BLOCK, &wake_up, NULL);
 
     for (uint64_t done_ns = 0; report_done(reader, done_ns);) {
+        if (reader->should_hurry && self->hurry_fd >= 0)
+            eventfd_write(self->hurry_fd, 1);
+        reader->should_hurry = false;
+
         sigwaitinfo(&wake_up, NULL);
         if (sched_getcpu() != reader->cpu || reader->memory == NULL)
             pin(reader->cpu);
@@ -277,12 +285,13 @@ static void free_wanted(void *data)
     g_free(data);
 }
 
-late_readers *late_readers_new(sampler *source, struct record_clock clock)
+late_readers *late_readers_new(sampler *source, struct record_clock clock, int hurry_fd)
 {
     late_readers *self = g_new(late_readers, 1);
     *self = (late_readers){
         .source = source,
         .clock = clock,
+        .hurry_fd = hurry_fd,
         .processes = g_hash_table_new_full(NULL, NULL, NULL, free_wanted),
     };
     return self;

@@ -15,8 +15,9 @@
 
 typedef struct late_readers late_readers;
 
-/* `source` is borrowed. */
-late_readers *late_readers_new(sampler *source, struct record_clock clock);
+/* `source` is borrowed. So is `hurry_fd`, an eventfd or -1, which is written to when a sample has
+ * code that is new and should be named soon. */
+late_readers *late_readers_new(sampler *source, struct record_clock clock, int hurry_fd);
 
 /* Accepts NULL. */
 void late_readers_free(late_readers *self);

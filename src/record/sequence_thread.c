@@ -206,7 +206,8 @@ sequence_thread *sequence_thread_new(const struct sequence_thread_parts *parts, 
     if (target == TARGET_COMMAND || target == TARGET_PROCESS)
         self->detachments = detachments_new();
     if (parts->method->driver == NULL && parts->method->stacks != STACKS_NONE)
-        self->readers = late_readers_new(parts->sampler, parts->clock);
+        self->readers = late_readers_new(parts->sampler, parts->clock,
+                                         parts->options->is_unhurried ? -1 : request_fd);
     self->result.threads = target == TARGET_COMMAND;
     self->probe = proc_probe_new(parts->sampler, parts->pipeline, parts->clock, pass_on, self);
     if (parts->heap != NULL)

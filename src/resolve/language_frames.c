@@ -309,14 +309,15 @@ static struct task_notes find_notes(language_frames *self, const struct runtime_
 static bool may_have_frames(const struct runtime *runtime, bool is_starting,
                             struct frame_list native)
 {
-    if (runtime->reader->capture != NULL)
+    bool captures = runtime->reader->capture != NULL;
+    if (captures && (!is_starting || native.root != STACK_WHOLE))
         return true;
     for (size_t i = 0; i < native.count; i++) {
         const struct code_frame *frame = &native.frames[i];
         bool is_in_runtime =
             frame->place == FRAME_IN_IMAGE && frame->image->runtime_exports != NULL;
         if (frame->place == FRAME_IN_ANONYMOUS ||
-            (is_in_runtime && runtime->has_built_in_code && !is_starting))
+            (is_in_runtime && (captures || (runtime->has_built_in_code && !is_starting))))
             return true;
     }
     return false;
@@ -340,8 +341,11 @@ static enum runtime_lack name(language_frames *self, struct runtime_sample *samp
 {
     struct task_notes notes = find_notes(self, sample);
     *capture = notes.capture;
-    if (notes.capture == CAPTURE_NONE || notes.capture == CAPTURE_MISSED ||
-        was_walked_unaware(self, sample))
+    bool is_missing = notes.capture == CAPTURE_NONE || notes.capture == CAPTURE_MISSED;
+    if ((is_missing || notes.capture == CAPTURE_FAILED) && sample->is_whole &&
+        !runtime_process_has_runner(self->process, sample))
+        return LACKS_NOTHING;
+    if (is_missing || was_walked_unaware(self, sample))
         return LACKS_CAPTURE;
     if (notes.capture == CAPTURE_FAILED)
         return LACKS_FIT;

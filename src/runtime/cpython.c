@@ -714,6 +714,12 @@ static bool name(void *state, runtime_memory *memory, const struct runtime_sampl
                                                             : place_by_address(&placing);
 }
 
+static bool has_runner(const void *state, const struct runtime_sample *sample)
+{
+    return find_loop(&(struct placing){.self = (void *)state, .sample = sample}, 0) !=
+           RUNTIME_NO_NATIVE;
+}
+
 static enum walker_turn capture(struct walker *walker, const void *layout)
 {
     return cpython_capture(walker, layout);
@@ -734,6 +740,7 @@ static const struct runtime_reader reader = {
     .supported = "use CPython 3.9 to 3.14",
     .capture = capture,
     .is_captured_by_heap_agent = true,
+    .has_runner = has_runner,
     .name = name,
 };
 

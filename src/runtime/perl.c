@@ -325,9 +325,10 @@ static const struct runtime_function *get_function(const struct naming *naming,
     return name != NULL ? runtime_functions_get(naming->self->functions, &wanted) : NULL;
 }
 
-/* Lines. Where a block needs no scope of its own, as in `if (...) { f() }`, the op of its statement
- * is never run, so the current statement stays the `if`. That op is still in the tree, though, and
- * caller() looks for it there. */
+/* Lines. The current statement is the last that was begun, which is not always the one that the
+ * running op is in. Where a block needs no scope of its own, as in `if (...) { f() }`, the op of
+ * its statement is never run, so the current one stays the `if`. And a loop's condition is run
+ * after the last statement of its body. So the op's statement is looked for in the tree of ops. */
 
 struct op_search {
     const struct naming *naming;
@@ -346,6 +347,22 @@ static unsigned type_of(runtime_memory *memory, uint64_t op)
     return runtime_memory_uint(memory, op + PERL_OP_TYPE, 2) & PERL_OP_TYPE_MASK;
 }
 
+/* Whether it is a statement's op that the compiler has taken out of the order of running. */
+static bool is_unrun_statement(const struct naming *naming, uint64_t op)
+{
+    enum { NULL_OP = 0 };
+    return type_of(naming->memory, op) == NULL_OP &&
+           runtime_memory_word(naming->memory, op + PERL_OP_FORMER_TYPE) ==
+               naming->self->layout.statement_ops[0];
+}
+
+static bool is_statement(const struct naming *naming, uint64_t op)
+{
+    unsigned type = type_of(naming->memory, op);
+    const __u16 *statement_ops = naming->self->layout.statement_ops;
+    return type == statement_ops[0] || type == statement_ops[1] || is_unrun_statement(naming, op);
+}
+
 static bool is_op_of_frame(const struct naming *naming, uint64_t op)
 {
     if (naming->frame->kind == PERL_NOTE_INNERMOST_FRAME)
@@ -359,7 +376,7 @@ static bool is_op_of_frame(const struct naming *naming, uint64_t op)
 /* NOLINTNEXTLINE(misc-no-recursion): `ops_left` bounds it */
 static uint64_t search_ops(struct op_search *search, uint64_t op, uint64_t statement)
 {
-    enum { NULL_OP = 0, HAS_CHILDREN = 4 };
+    enum { HAS_CHILDREN = 4 };
     const struct naming *naming = search->naming;
     runtime_memory *memory = naming->memory;
     if (is_op_of_frame(naming, op))
@@ -371,27 +388,74 @@ static uint64_t search_ops(struct op_search *search, uint64_t op, uint64_t state
     for (uint64_t child = runtime_memory_word(memory, op + PERL_OP_FIRST_CHILD);
          child != 0 && found == 0 && search->ops_left > 0; child = sibling_of(memory, child)) {
         search->ops_left--;
-        if (type_of(memory, child) == NULL_OP &&
-            runtime_memory_word(memory, child + PERL_OP_FORMER_TYPE) ==
-                naming->self->layout.statement_ops[0])
+        if (is_unrun_statement(naming, child))
             statement = child;
         found = search_ops(search, child, statement);
     }
     return found;
 }
 
+/* An op's last sibling points to their parent. Returns 0 for a root, or once the search is over. */
+static uint64_t parent_of(struct op_search *search, uint64_t op)
+{
+    runtime_memory *memory = search->naming->memory;
+    for (; search->ops_left > 0; search->ops_left--) {
+        uint64_t sibling = sibling_of(memory, op);
+        if (sibling == 0) {
+            search->ops_left--;
+            return runtime_memory_word(memory, op + PERL_OP_SIBLING);
+        }
+        op = sibling;
+    }
+    return 0;
+}
+
+/* Returns the last statement among the children of `parent` that come before `op`, or 0. */
+static uint64_t statement_before(struct op_search *search, uint64_t parent, uint64_t op)
+{
+    runtime_memory *memory = search->naming->memory;
+    uint64_t found = 0;
+    for (uint64_t child = runtime_memory_word(memory, parent + PERL_OP_FIRST_CHILD);
+         child != 0 && child != op && search->ops_left > 0; child = sibling_of(memory, child)) {
+        search->ops_left--;
+        found = is_statement(search->naming, child) ? child : found;
+    }
+    return search->ops_left > 0 ? found : 0;
+}
+
+static bool is_inside(struct op_search *search, uint64_t op, uint64_t tree)
+{
+    while (op != 0 && op != tree)
+        op = parent_of(search, op);
+    return op == tree;
+}
+
+/* If the frame's op is in a statement that has the current one inside it, as that of a loop has its
+ * body, returns that. Otherwise returns 0. */
+static uint64_t search_outwards(struct op_search *search)
+{
+    const struct runtime_note *frame = search->naming->frame;
+    for (uint64_t op = frame->detail, parent; (parent = parent_of(search, op)) != 0; op = parent) {
+        uint64_t statement = statement_before(search, parent, op);
+        if (statement != 0)
+            return is_inside(search, frame->object, op) ? statement : 0;
+    }
+    return 0;
+}
+
 /* Returns the line of the frame's op, or 0 if its statement is gone. */
 static uint32_t read_line_of_op(const struct naming *naming)
 {
-    enum { OPS_MAX = 1024 };
+    enum { TREE_OPS_MAX = 1024, OUTWARD_OPS_MAX = 8192 };
     struct walker_host host;
     struct walker walker = walker_host_open(&host, naming->memory);
     if (!read_statement(naming, &walker))
         return 0;
     uint64_t statement = naming->frame->object, tree = sibling_of(naming->memory, statement);
-    struct op_search search = {.naming = naming, .ops_left = OPS_MAX};
-    if (tree != 0)
-        statement = search_ops(&search, tree, statement) ?: statement;
+    struct op_search inwards = {.naming = naming, .ops_left = TREE_OPS_MAX};
+    struct op_search outwards = {.naming = naming, .ops_left = OUTWARD_OPS_MAX};
+    uint64_t inner = tree != 0 ? search_ops(&inwards, tree, statement) : 0;
+    statement = inner ?: search_outwards(&outwards) ?: statement;
     return (uint32_t)runtime_memory_uint(naming->memory, statement + PERL_STATEMENT_LINE, 4);
 }
 
@@ -485,6 +549,13 @@ static bool add_runners(const struct perl *self, const struct runtime_sample *sa
     return runs_program;
 }
 
+static bool has_runner(const void *state, const struct runtime_sample *sample)
+{
+    g_auto(frame_runs) runs = runs_begin(NULL);
+    add_runners(state, sample, &runs);
+    return runs.runners->len > 0;
+}
+
 static bool name(void *state, runtime_memory *memory, const struct runtime_sample *sample,
                  GArray *frames)
 {
@@ -529,6 +600,7 @@ static const struct runtime_reader reader = {
     .supported = "use a standard build of Perl 5.32 or later",
     .capture = capture,
     .has_thread_locals = true,
+    .has_runner = has_runner,
     .name = name,
 };
 

@@ -253,17 +253,34 @@ static void add_frames(struct php *self, runtime_memory *memory, struct note_cur
     }
 }
 
+static void add_runners(const struct php *self, const struct runtime_sample *sample,
+                        frame_runs *runs)
+{
+    for (size_t i = 0; i < sample->native_count; i++) {
+        if (is_runner(self, sample, i))
+            runs_add_runner(runs, i);
+    }
+}
+
+static bool has_runner(const void *state, const struct runtime_sample *sample)
+{
+    g_auto(frame_runs) runs = runs_begin(NULL);
+    add_runners(state, sample, &runs);
+    return runs.runners->len > 0;
+}
+
 static bool name(void *state, runtime_memory *memory, const struct runtime_sample *sample,
                  GArray *frames)
 {
     struct php *self = state;
     struct note_cursor notes = notes_of(sample);
     g_auto(frame_runs) runs = runs_begin(frames);
-    for (size_t i = 0; i < sample->native_count; i++) {
-        if (is_runner(self, sample, i))
-            runs_add_runner(&runs, i);
-    }
+    add_runners(self, sample, &runs);
     add_frames(self, memory, &notes, &runs);
+
+    /* The JIT's code saves its instruction only when it calls something. */
+    if (frames->len > 0 && sample->native_count > 0 && sample->natives[0].is_generated)
+        g_array_index(frames, struct runtime_frame, 0).line = 0;
     bool fits = runs_place(&runs, sample);
 
     /* What resumed a fiber is shown in the fiber's outermost native frame. These are named even if
@@ -300,6 +317,7 @@ static const struct runtime_reader reader = {
     .cache_size = cache_size,
     .supported = "use PHP 8.1 to 8.5, in a build that is not thread-safe",
     .capture = capture,
+    .has_runner = has_runner,
     .name = name,
 };
 

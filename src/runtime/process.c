@@ -422,6 +422,12 @@ size_t runtime_stack_unchanged_size(runtime_memory *memory, uint64_t sp, const u
     return size;
 }
 
+bool runtime_process_has_runner(const runtime_process *self, const struct runtime_sample *sample)
+{
+    const struct runtime_reader *reader = self->found->attachment.runtime->reader;
+    return reader->has_runner == NULL || reader->has_runner(self->found->state, sample);
+}
+
 /* With the lock. Returns LACKS_NOTHING if `frames` are to be used. */
 static enum runtime_lack name_within_allowance(runtime_process *self, runtime_memory *memory,
                                                const struct runtime_sample *sample, GArray *frames)

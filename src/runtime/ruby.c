@@ -387,14 +387,22 @@ static char *read_qualified_label(const struct naming *naming, uint64_t body, ui
     return g_strconcat(label, prefix, method, NULL);
 }
 
+/* Where the path is relative, as that of the program may be, the real one is more use. */
+static char *read_path(const struct naming *naming, uint64_t path_or_pair)
+{
+    g_autofree char *path = read_string(naming, ruby_find_path(naming->walker, path_or_pair));
+    g_autofree char *real = read_string(naming, read_element(naming, path_or_pair, 1));
+    bool takes_real = path != NULL && *path != '/' && real != NULL && *real == '/';
+    return takes_real ? g_steal_pointer(&real) : g_steal_pointer(&path);
+}
+
 /* `body` is the record of that at `address`. */
 static const struct runtime_function *read_function(const struct naming *naming, uint64_t address,
                                                     const __u64 *body, uint64_t owner)
 {
     const struct ruby *self = naming->self;
     uint64_t at = self->layout.body_label;
-    uint64_t path = ruby_find_path(naming->walker, record_word(body, at - RUBY_PATH_BEFORE_LABEL));
-    g_autofree char *file = read_string(naming, path);
+    g_autofree char *file = read_path(naming, record_word(body, at - RUBY_PATH_BEFORE_LABEL));
     g_autofree char *name = self->layout.has_owners ? read_qualified_label(naming, address, owner)
                                                     : read_label_at(naming, address, 0);
     if (file == NULL || name == NULL || *name == '\0')
@@ -458,15 +466,22 @@ static const struct runtime_function *find_c_function(const struct naming *namin
 static void add_runners(const struct ruby *self, const struct runtime_sample *sample,
                         frame_runs *runs)
 {
-    bool has_runner = false;
+    bool is_run_placed = false;
     for (size_t i = 0; i < sample->native_count; i++) {
         const struct runtime_native *native = &sample->natives[i];
         bool ends_run = native_function_has(&self->run, native);
         bool may_run = ends_run || native->is_owned || native_function_has(&self->loop, native);
-        if (may_run && !has_runner)
+        if (may_run && !is_run_placed)
             runs_add_runner(runs, i);
-        has_runner = (has_runner || may_run) && !ends_run;
+        is_run_placed = (is_run_placed || may_run) && !ends_run;
     }
+}
+
+static bool has_runner(const void *state, const struct runtime_sample *sample)
+{
+    g_auto(frame_runs) runs = runs_begin(NULL);
+    add_runners(state, sample, &runs);
+    return runs.runners->len > 0;
 }
 
 static bool name(void *state, runtime_memory *memory, const struct runtime_sample *sample,
@@ -537,6 +552,7 @@ static const struct runtime_reader reader = {
     .capture = capture,
     .thread_frame_min = 128 << 10, /* before 3.3, the stack of control frames is inside it */
     .has_thread_locals = true,
+    .has_runner = has_runner,
     .name = name,
 };
 

@@ -101,6 +101,10 @@ struct runtime_reader {
     bool has_thread_locals;         /* its capture reads some */
     bool is_captured_by_heap_agent; /* agent/heap has its walker too */
 
+    /* Whether one of the sample's native frames runs any of the language's. It may be called at the
+     * same time as `name`. If it is NULL, any stack is taken to have such a frame. */
+    bool (*has_runner)(const void *state, const struct runtime_sample *sample);
+
     /* Appends the sample's frames to `frames`, a GArray of runtime_frame, innermost first, so that
      * `native` never falls. Once there are more than SESSION_DEPTH_MAX, it goes on to no further
      * native frame. Returns false, whatever it has appended, if the notes do not fit the

@@ -80,9 +80,10 @@ bool walker_is_new(struct walker *walker, __u64 key)
     return is_new;
 }
 
-/* The recorder is awake. */
-void walker_hurry_if_new(G_GNUC_UNUSED struct walker *walker, G_GNUC_UNUSED __u64 key)
+void walker_hurry_if_new(struct walker *walker, __u64 key)
 {
+    struct walker_host *host = walker->host;
+    host->should_hurry |= walker_is_new(walker, key);
 }
 
 __u64 walker_strip_signature(struct walker *walker, __u64 return_address)
@@ -97,6 +98,7 @@ void walker_host_begin(struct walker_host *host, runtime_memory *memory)
     host->memory = memory;
     host->registers = NULL;
     host->seen = NULL;
+    host->should_hurry = false;
     host->request = NULL;
     host->stack = NULL;
     host->note_count = 0;

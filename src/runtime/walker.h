@@ -16,6 +16,8 @@ struct walker_host {
     const struct unwind_registers *registers; /* the sample's; or NULL */
     struct walker_keys *seen;                 /* if NULL, every key is new */
 
+    bool should_hurry; /* see walker_hurry_if_new() */
+
     /* Of a step. In a capture both are NULL, and the stack is read like any other memory. */
     const struct unwind_request *request;
     struct unwind_memory *stack;

@@ -24,9 +24,11 @@ void make_up_ruby(struct memory_image *image);
 #define MADE_UP_RUBY_FRAMES "block in Shop#total:12 Array#each:0 Shop#total:11 \n"
 
 enum {
-    MADE_UP_PHP_FRAME = MADE_UP_HEAP,              /* the innermost */
-    MADE_UP_PHP_FUNCTION = MADE_UP_HEAP + 0x1000,  /* the innermost frame's */
-    MADE_UP_PHP_NAME = MADE_UP_HEAP + 0x1100 + 24, /* the characters of its name */
+    MADE_UP_PHP_FRAME = MADE_UP_HEAP,                     /* the innermost */
+    MADE_UP_PHP_CURRENT = MADE_UP_DATA + 488,             /* the pointer to that */
+    MADE_UP_PHP_PLACEHOLDER = MADE_UP_HEAP + 0x400 + 184, /* its caller */
+    MADE_UP_PHP_FUNCTION = MADE_UP_HEAP + 0x1000,         /* the innermost frame's */
+    MADE_UP_PHP_NAME = MADE_UP_HEAP + 0x1100 + 24,        /* the characters of its name */
 };
 void make_up_php(struct memory_image *image);
 #define MADE_UP_PHP_FRAMES "items:12 some:42 Shop::all:22 array_map:0 {main}:32 \n"

@@ -8,7 +8,6 @@ enum {
     OUTER_GENERATOR = MADE_UP_HEAP + 0x400,
     INNER_GENERATOR = MADE_UP_HEAP + 0x600,
     MIDDLE_GENERATOR = MADE_UP_HEAP + 0x800,
-    PLACEHOLDER = OUTER_GENERATOR + 184,
     TOP = 1 << 17,
     GENERATOR = 1 << 24,
 };
@@ -82,7 +81,7 @@ void make_up_php(struct memory_image *image)
          .first_line = 10,
          .flags = TOP | GENERATOR,
          .generator = INNER_GENERATOR,
-         .previous = PLACEHOLDER},
+         .previous = MADE_UP_PHP_PLACEHOLDER},
         {.class = "Shop",
          .name = "all",
          .first_line = 20,
@@ -94,11 +93,11 @@ void make_up_php(struct memory_image *image)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(frames); i++)
         put_frame(memory, i, &frames[i]);
-    image_put_word(memory, GLOBALS + 488, frame_at(0));
+    image_put_word(memory, MADE_UP_PHP_CURRENT, frame_at(0));
     image_put_word(memory, OUTER_GENERATOR + 56, frame_at(1));
     image_put_word(memory, OUTER_GENERATOR + 152, MIDDLE_GENERATOR);
     image_put_word(memory, MIDDLE_GENERATOR + 56, frame_at(2));
     image_put_word(memory, MIDDLE_GENERATOR + 152, INNER_GENERATOR);
-    image_put_word(memory, PLACEHOLDER + 32, OUTER_GENERATOR);
-    image_put_word(memory, PLACEHOLDER + 48, frame_at(3));
+    image_put_word(memory, MADE_UP_PHP_PLACEHOLDER + 32, OUTER_GENERATOR);
+    image_put_word(memory, MADE_UP_PHP_PLACEHOLDER + 48, frame_at(3));
 }

@@ -50,6 +50,25 @@ sub split {
     print "@spent\n";
 }
 
+sub is_wanted { minor(2000) || $_[0] }
+
+# Nearly all the time goes in the conditions, each of which is run after the body's last statement.
+sub conditions {
+    my ($turns, $text) = (shift() * 2000, 'a' x 100_000);
+    for my $round (1, 2) {
+        my $left = $turns;
+        while (($text =~ tr/b//) < $left) {    # own condition
+            my $step = 1;
+            $left -= $step;
+        }
+        $left = $turns;
+        while (is_wanted($left)) {    # calling condition
+            my $step = 1;
+            $left -= $step;
+        }
+    }
+}
+
 sub leaf    { $_[0] + 1 }
 sub compare { leaf($a) <=> $b }
 

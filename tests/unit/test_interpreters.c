@@ -59,9 +59,10 @@ static const struct row {
     {"/php/replaced", &php, "[unknown]:0 some:42 Shop::all:22 array_map:0 {main}:32 \n",
      BEFORE_NAMING_WITHOUT_TEXTS, .address = MADE_UP_PHP_FUNCTION + 8,
      .value = MADE_UP_PHP_FUNCTION + 0x500, .size = 8},
-    {"/php/delegator-that-ends-a-run", &php,
-     "items:12 Shop::all:22 some:42 array_map:0 {main}:32 \n",
+    {"/php/delegator-without-its-flag", &php, MADE_UP_PHP_FRAMES,
      .address = MADE_UP_PHP_FRAME + 0x80 + 40, .value = 1 << 17, .size = 4},
+    {"/php/generator-is-closing", &php, "some:42 Shop::all:22 array_map:0 {main}:32 \n",
+     .address = MADE_UP_PHP_CURRENT, .value = MADE_UP_PHP_PLACEHOLDER, .size = 8},
     {"/php/unlinked-generator", &php, "\n", .address = MADE_UP_PHP_FRAME + 48, .size = 8},
 
     {"/perl/as-made", &perl, .expected = MADE_UP_PERL_FRAMES},

@@ -304,8 +304,9 @@ WALKER_FUNCTION enum walker_turn php_take_frame(struct walker *walker,
         variables[PHP_LAST_GENERATOR] = generator;
 
     /* A backtrace puts the generators that do not run in the chain, in place of the placeholder. */
-    bool is_delegating = generator != 0 && variables[PHP_HAS_NOTED_FRAME] &&
-                         walker_read_word(walker, generator + PHP_GENERATOR_DELEGATE) != 0;
+    bool is_delegating =
+        delegator != 0 || (generator != 0 && variables[PHP_HAS_NOTED_FRAME] &&
+                           walker_read_word(walker, generator + PHP_GENERATOR_DELEGATE) != 0);
     __u64 instruction = record_word(record, PHP_FRAME_INSTRUCTION);
     if (!php_read_function(walker, layout, address))
         return WALKER_FAILED;

@@ -88,8 +88,8 @@ WALKER_SERVICE bool walker_add_text(struct walker *walker, __u64 address, __u64 
  * The sample that has it may be lost, so the reader must still be able to do without. */
 WALKER_SERVICE bool walker_is_new(struct walker *walker, __u64 key);
 
-/* Says that an object is about to be noted which may soon be freed. Unless the driver has seen the
- * same `key` lately, it wakes the recorder, so that the sample is named within a few milliseconds.
+/* Says that an object is about to be noted which may soon be freed. Unless the same `key` has been
+ * seen lately, it wakes the recorder, so that the sample is named within a few milliseconds.
  */
 WALKER_SERVICE void walker_hurry_if_new(struct walker *walker, __u64 key);
 
