@@ -309,15 +309,14 @@ static struct task_notes find_notes(language_frames *self, const struct runtime_
 static bool may_have_frames(const struct runtime *runtime, bool is_starting,
                             struct frame_list native)
 {
-    bool captures = runtime->reader->capture != NULL;
-    if (captures && (!is_starting || native.root != STACK_WHOLE))
+    if (runtime->reader->capture != NULL)
         return true;
     for (size_t i = 0; i < native.count; i++) {
         const struct code_frame *frame = &native.frames[i];
         bool is_in_runtime =
             frame->place == FRAME_IN_IMAGE && frame->image->runtime_exports != NULL;
         if (frame->place == FRAME_IN_ANONYMOUS ||
-            (is_in_runtime && (captures || (runtime->has_built_in_code && !is_starting))))
+            (is_in_runtime && runtime->has_built_in_code && !is_starting))
             return true;
     }
     return false;

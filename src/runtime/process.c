@@ -312,6 +312,13 @@ struct runtime_excuse runtime_process_explain(const runtime_process *self, enum 
             .remedy = g_strdup("record as root, or with a lower rate on a less busy machine"),
         };
 
+    if (lack == LACKS_START && phase_of(self) == PHASE_ATTACHED)
+        return (struct runtime_excuse){
+            .cause =
+                g_strdup_printf("%s frames are missing: the runtime was still starting", language),
+            .remedy = g_strdup("record for longer"),
+        };
+
     bool is_refusal = lack == LACKS_ACCESS || lack == LACKS_SUPPORT;
     return (struct runtime_excuse){
         .cause = g_strdup_printf("%s frames are missing: %s", language,

@@ -61,7 +61,8 @@ static void check_exports(const struct runtime_exports *exports, binary *whole)
     static const char *const wanted[] = {"_PyRuntime", "Py_GetVersion"};
     g_assert_nonnull(exports);
     g_assert_true(exports->runtime == &runtime_cpython);
-    g_assert_cmpuint(exports->symbols->len, ==, G_N_ELEMENTS(wanted));
+    g_assert_cmpuint(exports->symbols->len, ==, G_N_ELEMENTS(wanted) + 1);
+    g_assert_nonnull(runtime_exports_find(exports, UNWIND_TABLE_EXPORT));
 
     struct runtime_target target = {.exports = exports, .bias = 0x7000};
     for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++) {

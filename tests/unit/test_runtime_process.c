@@ -277,6 +277,24 @@ static void test_every_capture_ends(struct fixture *fixture, G_GNUC_UNUSED const
     g_assert_cmpuint(host->note_count, ==, RUNTIME_NOTES_MAX);
 }
 
+/* No two of the toy's notes are alike, so only a thread that has just one has stayed in its frames.
+ */
+static void test_two_captures_must_agree(struct fixture *fixture, G_GNUC_UNUSED const void *data)
+{
+    g_autofree struct walker_host *host = g_new(struct walker_host, 1);
+    bool is_complete = false;
+    find(fixture, IS_READY);
+    g_assert_true(attach_at(fixture, 0));
+    walker_host_begin(host, fixture->memory);
+    g_assert_true(runtime_process_capture_twice(fixture->process, host, 1, 0x7000, &is_complete));
+    g_assert_true(is_complete);
+    g_assert_cmpuint(host->note_count, ==, 1);
+
+    walker_host_begin(host, fixture->memory);
+    g_assert_false(
+        runtime_process_capture_twice(fixture->process, host, 0xf00, 0x7000, &is_complete));
+}
+
 /* Returns whether the sample got its frame. */
 static bool name_at(const struct fixture *fixture, uint64_t ms)
 {
@@ -349,6 +367,7 @@ int main(int argc, char **argv)
     add("/process/pid-is-reused", test_pid_that_is_reused);
     add("/process/capture/hints", test_each_thread_has_a_hint);
     add("/process/capture/ends", test_every_capture_ends);
+    add("/process/capture/twice", test_two_captures_must_agree);
     add("/process/allowance/endless", test_endless_naming_is_cut_off);
     add("/process/allowance/slow", test_slow_naming_gets_a_share);
     add("/process/allowance/memory", test_memory_is_shared);
