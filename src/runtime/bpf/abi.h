@@ -52,6 +52,7 @@ struct runtime_layout {
 
 #define WALKER_BUFFER_SIZE 512
 #define WALKER_WORDS 8
+#define WALKER_CACHE_SIZE 5120
 
 /* The state of one walk. The driver keeps it in a map, where the verifier does not follow it. */
 struct walk_state {
@@ -78,7 +79,8 @@ struct walk_state {
     __u64 variables[16];
     __u64 buffer[WALKER_BUFFER_SIZE / 8];
 
-    __u64 words[WALKER_WORDS]; /* for small reads, which last only until the next */
+    __u64 words[WALKER_WORDS];          /* for small reads, which last only until the next */
+    __u64 cache[WALKER_CACHE_SIZE / 8]; /* for what a walker need not read twice; it clears it */
 };
 
 /* What became of a step across a frame of generated code. */

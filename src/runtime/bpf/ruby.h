@@ -10,6 +10,8 @@
 
 #include "thread_local.h"
 
+#include <stddef.h>
+
 struct ruby_layout {
     struct thread_local_variable context;
     __u64 code_start, code_end; /* of Ruby's own file */
@@ -107,22 +109,47 @@ enum ruby_note_kind {
     RUBY_NOTE_END_OF_RUN,
 };
 
+/* Stacks of hundreds of frames are usual, and a read costs the driver more than all else that a
+ * frame does. So the fiber's stack is read in windows, and each method once. */
+
+#define RUBY_WINDOW_WORDS 128
+#define RUBY_MEMO_BITS 6
+
+struct ruby_window {
+    __u64 address, size;
+    __u64 words[RUBY_WINDOW_WORDS + RUBY_FRAME_READ_SIZE / 8];
+};
+
+struct ruby_memo {
+    __u64 object; /* an instruction sequence, or what an environment has for its method */
+    union {
+        struct {
+            __u64 body, bytecode, size, fingerprint;
+        };
+        struct {
+            __u64 owner, id;
+        };
+    };
+};
+
+struct ruby_cache {
+    struct ruby_window frames, environments;
+    struct ruby_memo memos[1 << RUBY_MEMO_BITS];
+};
+
+_Static_assert(sizeof(struct ruby_cache) <= WALKER_CACHE_SIZE, "the cache must fit");
+
 /* The indexes of the walk's variables. */
 enum {
-    RUBY_NEXT_FRAME = WALKER_OWN_VARIABLES,
+    RUBY_STACK = WALKER_OWN_VARIABLES,
     RUBY_STACK_END,
+    RUBY_NEXT_FRAME,
     RUBY_HAS_NOTED_FRAME,
 
     /* Of the frame at hand: */
     RUBY_FRAME_FLAGS,
     RUBY_ENVIRONMENT, /* the one that the search for its method has reached */
 
-    /* What was read last, and need not be read again: */
-    RUBY_LAST_SEQUENCE,
-    RUBY_LAST_BODY,
-    RUBY_LAST_BYTECODE,
-    RUBY_LAST_SIZE,
-    RUBY_LAST_FINGERPRINT,
     RUBY_LAST_PATH,
     RUBY_LAST_PATH_DIGEST,
     RUBY_LAST_OWNER,
@@ -194,51 +221,133 @@ WALKER_FUNCTION __u64 ruby_fingerprint(struct walker *walker, const struct ruby_
     return hash_mix(hash, record_word(record, layout->body_lines)) | 1;
 }
 
-/* Capturing. */
+/* Reading the fiber's stack. Its frames go down from its end, and its environments up from its
+ * start.
+ */
 
-WALKER_FUNCTION bool ruby_read_environment(struct walker *walker, __u64 environment)
+WALKER_FUNCTION struct ruby_cache *ruby_cache(struct walker *walker)
 {
-    return walker_read_record(walker, environment - RUBY_ENVIRONMENT_FLAGS, RUBY_ENVIRONMENT_SIZE);
+    return (struct ruby_cache *)walker->at->cache;
 }
 
-/* Reads the method of the environment that is the record into the walk's `words`. Once a method has
- * used $~ or $_, those stand in its place, and point to it. */
-WALKER_FUNCTION bool ruby_read_method(struct walker *walker)
+WALKER_FUNCTION bool ruby_window_has(const struct ruby_window *window, __u64 address, __u64 size)
 {
-    __u64 flags =
-        ruby_read_object(walker, record_word(walker->at->buffer, RUBY_ENVIRONMENT_METHOD));
+    __u64 offset = address - window->address;
+    return offset < window->size && size <= window->size - offset;
+}
+
+/* Reads as many of the `size` bytes at `address` as it has room for. */
+WALKER_FUNCTION bool ruby_move_window(struct walker *walker, struct ruby_window *window,
+                                      __u64 address, __u64 size)
+{
+    WALKER_OPAQUE(size);
+    if (size > RUBY_WINDOW_WORDS * sizeof(__u64))
+        size = RUBY_WINDOW_WORDS * sizeof(__u64);
+    window->address = address;
+    window->size = size;
+    if (walker_read_counted(walker, address, window->words, (__u32)size))
+        return true;
+    window->size = 0;
+    return false;
+}
+
+WALKER_FUNCTION const __u64 *ruby_in_window(const struct ruby_window *window, __u64 address)
+{
+    __u64 index = (address - window->address) / sizeof(__u64);
+    WALKER_OPAQUE(index);
+    return &window->words[index % RUBY_WINDOW_WORDS];
+}
+
+/* Returns the words of the next frame, or NULL. */
+WALKER_FUNCTION const __u64 *ruby_read_frame(struct walker *walker)
+{
+    const __u64 *variables = walker->at->variables;
+    struct ruby_window *window = &ruby_cache(walker)->frames;
+    __u64 frame = variables[RUBY_NEXT_FRAME];
+    if (!ruby_window_has(window, frame, RUBY_FRAME_READ_SIZE) &&
+        !ruby_move_window(walker, window, frame, variables[RUBY_STACK_END] - frame))
+        return NULL;
+    return ruby_in_window(window, frame);
+}
+
+/* Reads an environment as the record. One that a Proc has kept is on the heap. */
+WALKER_FUNCTION bool ruby_read_environment(struct walker *walker, __u64 environment)
+{
+    const __u64 *variables = walker->at->variables;
+    struct ruby_window *window = &ruby_cache(walker)->environments;
+    __u64 start = environment - RUBY_ENVIRONMENT_FLAGS, end = start + RUBY_ENVIRONMENT_SIZE;
+    if (start < variables[RUBY_STACK] || start >= variables[RUBY_STACK_END])
+        return walker_read_record(walker, start, RUBY_ENVIRONMENT_SIZE);
+
+    __u64 size = end - variables[RUBY_STACK];
+    size = size < RUBY_WINDOW_WORDS * sizeof(__u64) ? size : RUBY_WINDOW_WORDS * sizeof(__u64);
+    if (!ruby_window_has(window, start, RUBY_ENVIRONMENT_SIZE) &&
+        !ruby_move_window(walker, window, end - size, size))
+        return false;
+    const __u64 *words = ruby_in_window(window, start);
+    for (int i = 0; i < RUBY_ENVIRONMENT_SIZE / 8; i++)
+        walker->at->buffer[i] = words[i];
+    return true;
+}
+
+/* Capturing. */
+
+WALKER_FUNCTION struct ruby_memo *ruby_memo_for(struct walker *walker, __u64 object)
+{
+    __u64 slot = hash_mix(0, object) >> (64 - RUBY_MEMO_BITS);
+    WALKER_OPAQUE(slot);
+    return &ruby_cache(walker)->memos[slot % (1 << RUBY_MEMO_BITS)];
+}
+
+/* Returns the method of the environment that is the record, or NULL. Once a method has used $~ or
+ * $_, those stand in its place, and point to it. */
+WALKER_FUNCTION const struct ruby_memo *ruby_read_method(struct walker *walker)
+{
+    const __u64 *method = walker->at->words;
+    __u64 object = record_word(walker->at->buffer, RUBY_ENVIRONMENT_METHOD);
+    struct ruby_memo *memo = ruby_memo_for(walker, object);
+    if (object != 0 && memo->object == object)
+        return memo;
+
+    __u64 flags = ruby_read_object(walker, object);
     if ((flags & RUBY_INTERNAL_TYPE_MASK) == RUBY_SPECIAL_VARIABLES)
-        flags = ruby_read_object(walker, walker->at->words[RUBY_SPECIAL_VARIABLES_METHOD / 8]);
-    return (flags & RUBY_INTERNAL_TYPE_MASK) == RUBY_METHOD;
+        flags = ruby_read_object(walker, method[RUBY_SPECIAL_VARIABLES_METHOD / 8]);
+    if ((flags & RUBY_INTERNAL_TYPE_MASK) != RUBY_METHOD)
+        return NULL;
+    memo->object = object;
+    memo->owner = method[RUBY_METHOD_OWNER / 8];
+    memo->id = walker_read_word(walker, method[RUBY_METHOD_DEFINITION / 8] + RUBY_DEFINITION_ID);
+    return memo;
 }
 
 WALKER_FUNCTION bool ruby_note_c_function(struct walker *walker, const struct ruby_layout *layout)
 {
-    const __u64 *method = walker->at->words;
-    struct runtime_note *note;
-    if (!ruby_read_method(walker) || !(note = walker_add_note(walker)))
+    const struct ruby_memo *method = ruby_read_method(walker);
+    if (!method)
+        return false;
+    struct runtime_note *note = walker_add_note(walker);
+    if (!note)
         return false;
     note->kind = RUBY_NOTE_C_FUNCTION;
-    note->object = layout->has_owners ? method[RUBY_METHOD_OWNER / 8] : 0;
-    note->detail =
-        walker_read_word(walker, method[RUBY_METHOD_DEFINITION / 8] + RUBY_DEFINITION_ID);
+    note->object = layout->has_owners ? method->owner : 0;
+    note->detail = method->id;
     return true;
 }
 
 WALKER_FUNCTION bool ruby_note_bytecode(struct walker *walker, const struct ruby_layout *layout,
                                         __u64 sequence, __u64 pc)
 {
-    __u64 *variables = walker->at->variables;
-    if (sequence != variables[RUBY_LAST_SEQUENCE]) {
+    struct ruby_memo *memo = ruby_memo_for(walker, sequence);
+    if (memo->object != sequence) {
         __u64 body = walker_read_word(walker, sequence + RUBY_SEQUENCE_BODY);
         if (!walker_read_record(walker, body, RUBY_BODY_READ_SIZE))
             return false;
-        variables[RUBY_LAST_SEQUENCE] = sequence;
-        variables[RUBY_LAST_BODY] = body;
-        variables[RUBY_LAST_BYTECODE] = record_word(walker->at->buffer, RUBY_BODY_BYTECODE);
-        variables[RUBY_LAST_SIZE] = record_int(walker->at->buffer, RUBY_BODY_SIZE_IN_WORDS);
-        variables[RUBY_LAST_FINGERPRINT] = ruby_fingerprint(walker, layout, body);
-        walker_hurry_if_new(walker, variables[RUBY_LAST_FINGERPRINT]);
+        memo->object = sequence;
+        memo->body = body;
+        memo->bytecode = record_word(walker->at->buffer, RUBY_BODY_BYTECODE);
+        memo->size = record_int(walker->at->buffer, RUBY_BODY_SIZE_IN_WORDS);
+        memo->fingerprint = ruby_fingerprint(walker, layout, body);
+        walker_hurry_if_new(walker, memo->fingerprint);
     }
 
     struct runtime_note *note = walker_add_note(walker);
@@ -246,11 +355,11 @@ WALKER_FUNCTION bool ruby_note_bytecode(struct walker *walker, const struct ruby
         return false;
 
     /* YJIT leaves a new frame whatever pc an earlier one had, until it first calls something. */
-    __u64 position = (pc - variables[RUBY_LAST_BYTECODE]) / sizeof(__u64);
+    __u64 position = (pc - memo->bytecode) / sizeof(__u64);
     note->kind = RUBY_NOTE_BYTECODE;
-    note->object = variables[RUBY_LAST_BODY];
-    note->detail = variables[RUBY_LAST_FINGERPRINT];
-    note->position = position <= variables[RUBY_LAST_SIZE] ? (__u32)position : RUBY_NO_POSITION;
+    note->object = memo->body;
+    note->detail = memo->fingerprint;
+    note->position = position <= memo->size ? (__u32)position : RUBY_NO_POSITION;
     return true;
 }
 
@@ -275,8 +384,10 @@ WALKER_FUNCTION enum walker_turn ruby_find_owner(struct walker *walker)
         return WALKER_GO_ON;
     }
 
-    if ((flags & RUBY_KIND_MASK) == RUBY_IN_METHOD && ruby_read_method(walker))
-        owner = walker->at->words[RUBY_METHOD_OWNER / 8];
+    if ((flags & RUBY_KIND_MASK) == RUBY_IN_METHOD) {
+        const struct ruby_memo *method = ruby_read_method(walker);
+        owner = method ? method->owner : 0;
+    }
     if (owner != variables[RUBY_LAST_OWNER] && !walker_note_object(walker, RUBY_NOTE_OWNER, owner))
         return WALKER_FAILED;
     variables[RUBY_LAST_OWNER] = owner;
@@ -290,12 +401,12 @@ WALKER_FUNCTION enum walker_turn ruby_take_frame(struct walker *walker,
     const __u64 *record = walker->at->buffer;
     if (variables[RUBY_NEXT_FRAME] == variables[RUBY_STACK_END])
         return WALKER_COMPLETE;
-    if (!walker_read_record(walker, variables[RUBY_NEXT_FRAME], RUBY_FRAME_READ_SIZE))
+    const __u64 *frame = ruby_read_frame(walker);
+    if (!frame)
         return WALKER_FAILED;
     variables[RUBY_NEXT_FRAME] += layout->frame_size;
-    __u64 pc = record_word(record, RUBY_FRAME_PC);
-    __u64 sequence = record_word(record, RUBY_FRAME_SEQUENCE);
-    variables[RUBY_ENVIRONMENT] = record_word(record, RUBY_FRAME_ENVIRONMENT);
+    __u64 pc = frame[RUBY_FRAME_PC / 8], sequence = frame[RUBY_FRAME_SEQUENCE / 8];
+    variables[RUBY_ENVIRONMENT] = frame[RUBY_FRAME_ENVIRONMENT / 8];
 
     /* The innermost frame may be half made, and is then left out. */
     enum walker_turn if_unreadable = variables[RUBY_HAS_NOTED_FRAME] ? WALKER_FAILED : WALKER_GO_ON;
@@ -314,7 +425,6 @@ WALKER_FUNCTION enum walker_turn ruby_take_frame(struct walker *walker,
                               : ruby_leave_bytecode(walker);
 }
 
-/* The frames are at the end of the context's stack, with the innermost first. */
 WALKER_FUNCTION enum walker_turn ruby_begin(struct walker *walker, const struct ruby_layout *layout)
 {
     __u64 *variables = walker->at->variables, context = 0;
@@ -334,7 +444,14 @@ WALKER_FUNCTION enum walker_turn ruby_begin(struct walker *walker, const struct 
     if (frame < stack || frame > end || (end - frame) % layout->frame_size != 0)
         return WALKER_FAILED;
     variables[RUBY_NEXT_FRAME] = frame;
+    variables[RUBY_STACK] = stack;
     variables[RUBY_STACK_END] = end;
+
+    struct ruby_cache *cache = ruby_cache(walker);
+    cache->frames.size = cache->environments.size = 0;
+    WALKER_NOT_UNROLLED
+    for (int i = 0; i < 1 << RUBY_MEMO_BITS; i++)
+        cache->memos[i].object = 0;
     return walker_go_to(walker, RUBY_IN_FRAMES);
 }
 
