@@ -10,7 +10,8 @@ OPTIONS_sanitize = -Doptimization=1 -Db_sanitize=address,undefined -Dc_args=-fno
 OPTIONS_lint = -Ddebug=false -Dwerror=true -Dlayer_check=true
 
 # Other machines get the least that Opsis can be built with, and arm64 also what its guest tests.
-CROSS = arm64 ppc64el armhf
+PORTS = ppc64el armhf
+CROSS = arm64 $(PORTS)
 MINIMAL = -Dauto_features=disabled -Dwerror=true -Doptimization=1 -Ddebug=false
 cross = $(MINIMAL) $(addprefix --cross-file=,build/guests/$1/sysroot.ini cross/$1.ini cross/clang.ini)
 OPTIONS_arm64 = $(call cross,arm64) -Dlibpfm=enabled -Dlibbpf=enabled
@@ -20,7 +21,7 @@ OPTIONS_armhf = $(call cross,armhf)
 # The tests use Debian's Node, unless OPSIS_NODE names another.
 WITH_NODE = $(if $(OPSIS_NODE),env OPSIS_NODE='$(OPSIS_NODE)',scripts/with-runtime OPSIS_NODE build/node node)
 
-.PHONY: all compile-both deps demo test test-programs test-guests test-runtimes test-threads fuzz lint format bench install uninstall deb dist clean
+.PHONY: all compile-both deps demo test test-programs test-guests test-ports test-runtimes test-threads fuzz lint format bench install uninstall deb dist clean
 .PRECIOUS: build/%/build.ninja build/guests/%/ready
 
 all: compile-release
@@ -50,6 +51,9 @@ build/python/python:
 
 build/node/node:
 	scripts/debian-node $(@D)
+
+build/servers/ready:
+	scripts/web-servers $(@D)
 
 deps:
 	@scripts/deps build
@@ -93,7 +97,7 @@ demo:
 compile-both:
 	$(MAKE) -j1 compile-release compile-sanitize
 
-test-programs: build/python/python build/node/node
+test-programs: build/python/python build/node/node build/servers/ready
 	scripts/node-modules
 
 test:
@@ -108,15 +112,21 @@ test-guests:
 	@scripts/deps build guests
 	$(MAKE) build/release/build.ninja
 	meson configure build/release --prefix /usr/local
-	$(MAKE) -j2 all $(CROSS:%=compile-%) build/guests/amd64/ready \
+	$(MAKE) -j2 all compile-arm64 build/guests/amd64/ready \
 		build/guests/amd64/runtimes.img build/guests/arm64/runtimes.img \
 		build/guests/amd64/systemd.img
-	$(PYTHON) -m pytest -n 2 --dist loadfile --build release tests/guests
+	$(PYTHON) -m pytest -n 2 --dist loadfile --build release tests/guests \
+		--ignore tests/guests/test_others.py
+
+test-ports:
+	@scripts/deps build guests
+	$(MAKE) -j2 all $(PORTS:%=compile-%)
+	$(PYTHON) -m pytest --build release tests/guests/test_others.py
 
 # RUNTIMES chooses some, as in RUNTIMES='python3.14t java*'.
 test-runtimes:
 	@scripts/deps build demo test
-	$(MAKE) all
+	$(MAKE) all build/servers/ready
 	scripts/test-runtimes $(RUNTIMES:%='%')
 
 test-threads:

@@ -31,6 +31,11 @@ WAYS = {
     "copy": (["--unwind", "copy"], {}),
     "user": (["-g"], NOBODY),
 }
+
+# The share of samples whose frames must have been read. Without the driver, a thread that the
+# scheduler moves to another CPU runs on before that is done, as one or two in a hundred may.
+LEAST_READ = {"driver": 0.99, "copy": 0.95, "user": 0.95}
+
 DRIVER = pytest.param("driver", marks=needs_driver)
 USER = pytest.param("user", marks=needs_user_events)
 every_way = pytest.mark.parametrize("way", [DRIVER, pytest.param("copy", marks=needs_root), USER])
@@ -136,7 +141,6 @@ class InterpreterTests:
         return all(a.endswith("_[j]") or self.is_runner(a) for a, b in pairs if b.endswith("_[j]"))
 
     def assert_call_graph(self, stacks, way="driver"):
-        """Without the driver, a thread that moves to another CPU outruns the reading of it."""
         known = set(self.CALLEES).union(*self.CALLEES.values())
 
         def is_true(stack):
@@ -150,7 +154,7 @@ class InterpreterTests:
         assert share(stacks, is_whole) > 0.99
         assert share(stacks, is_true) > 0.995, [functions_in(s) for s in stacks if not is_true(s)]
         has_frames = share(stacks, lambda stack: bool(self.ROOTS & {*functions_in(stack)}))
-        assert has_frames > (0.99 if way == "driver" else 0.9)
+        assert has_frames > LEAST_READ[way]
         assert share(stacks, lambda stack: "[unknown]" in functions_in(stack)) < 0.005
         assert {name for stack in stacks for name in functions_in(stack)} >= {"descend", "thrower"}
 

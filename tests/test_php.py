@@ -9,7 +9,7 @@ import pytest
 
 from harness import is_whole, needs_driver, share
 from interpreters import WAYS, InterpreterTests, assert_calls, both_users, functions_in, record
-from web_server import await_server, free_port, record_requests, under_own_name
+from web_server import SERVERS, await_server, free_port, record_requests, under_own_name
 
 PHP = Path(os.environ.get("OPSIS_PHP", "/usr/bin/php")).resolve()
 
@@ -128,7 +128,8 @@ http {{
 @both_users
 @pytest.mark.parametrize("has_opcache", [False, True], ids=["plain", "opcache"])
 def test_fpm_behind_nginx(opsis, way, has_opcache):
-    fpm = PHP.parent.parent / "sbin" / PHP.name.replace("php", "php-fpm")
+    fpm = PHP.parent.parent / "sbin" if "OPSIS_PHP" in os.environ else SERVERS
+    fpm /= PHP.name.replace("php", "php-fpm")
     if "OPSIS_PHP" in os.environ and not fpm.exists():
         pytest.skip("this build has no php-fpm")
     folder, port, (flags, user) = opsis.directory, free_port(), WAYS[way]
@@ -141,7 +142,8 @@ def test_fpm_behind_nginx(opsis, way, has_opcache):
     options = [*opcache_options(), "-dopcache.file_update_protection=0"]
     options += [f"-dopcache.enable={int(has_opcache)}", f"-dopcache.lockfile_path={folder}"]
     opsis.start(server, "-n", *options, "-R", "-F", "-y", folder / "pool.conf", **user)
-    opsis.start("/usr/sbin/nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr", **user)
+    nginx = under_own_name(opsis, SERVERS / "nginx")
+    opsis.start(nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr", **user)
     await_server(port, "/a.php")
     pages = [f"/{letter}.php" for letter in "abcd"]
     record_requests(opsis, server.name, port, pages, 600, *flags, **user)
@@ -149,13 +151,18 @@ def test_fpm_behind_nginx(opsis, way, has_opcache):
     stacks = opsis.stacks()
     running = Counter({s: n for s, n in stacks.items() if "execute_ex" in s})
     assert share(stacks, is_whole) > 0.99
-    assert share(running, lambda stack: len(functions_in(stack)) == 3) > 0.85
-    pages_seen = Counter()
+    assert share(running, lambda stack: bool(functions_in(stack))) > 0.9
+    pages_seen, unnamed = Counter(), 0
     for row in opsis.report("--stacks", 10000, "--frames", "language")["rows"]:
         frames = [(frame["symbol"], Path(frame["image"]).name) for frame in row["stack"]]
-        if len(frames) == 3:
+        if any(name == "[unknown]" for name, _ in frames):
+            unnamed += row["samples"]
+        elif len(frames) == 3:
             page = frames[-1][1]
             names = [f"Page_{page[0]}::render_{page[0]}", f"handle_{page[0]}", "{main}"]
             assert frames == [(name, page) for name in names]
             pages_seen[page] += row["samples"]
     assert len(pages_seen) == 4 and min(pages_seen.values()) > 0.15 * pages_seen.total()
+
+    # A new worker's first samples, which have the names, may come before it can be read.
+    assert unnamed < 0.05 * pages_seen.total()

@@ -2,17 +2,19 @@
 
 import itertools
 import secrets
+import shutil
 import socket
 import urllib.request
+from pathlib import Path
 
-from harness import wait_until
+from harness import ROOT, wait_until
+
+SERVERS = ROOT / "build/servers/usr/sbin"
 
 
 def under_own_name(opsis, executable):
-    """Returns a link by which a process gets a name that no other test's has."""
-    link = opsis.directory / f"web-{secrets.token_hex(4)}"
-    link.symlink_to(executable)
-    return link
+    """Returns a copy that any user can run, and whose name no other test's process has."""
+    return Path(shutil.copy(executable, opsis.directory / f"web-{secrets.token_hex(4)}"))
 
 
 def free_port():

@@ -117,10 +117,9 @@ static struct task_notes capture(struct reader *reader, runtime_process *languag
     bool is_complete = runtime_process_capture(language, reader->host, event->tid, sp);
     reader->should_hurry |= reader->host->should_hurry;
 
-    bool is_displaced = !sampler_is_of_switch(sample) &&
-                        is_waiting_for_reader(reader, event->tid) &&
-                        count_own_switches() == switches;
-    if (!is_displaced && !sampler_is_of_switch(sample)) {
+    bool is_of_switch = sampler_is_of_switch(sample);
+    bool is_displaced = !is_of_switch && is_waiting_for_reader(reader, event->tid);
+    if (!is_of_switch && (!is_displaced || count_own_switches() != switches)) {
         begin_capture(reader, &registers, NULL);
         if (!runtime_process_capture_twice(language, reader->host, event->tid, sp, &is_complete))
             return (struct task_notes){.list = reader->host->notes, .capture = CAPTURE_NONE};
