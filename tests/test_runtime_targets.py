@@ -43,7 +43,7 @@ def scripts(scratch):
 
 @pytest.fixture(params=[("python", "java", "node"), ("ruby", "php", "perl")], ids="-".join)
 def languages(request):
-    """Those that run at once. More would keep the recorder from its CPU for much of a short test."""
+    """Those that run at once. More would keep the recorder from a CPU for much of a test."""
     return request.param
 
 
