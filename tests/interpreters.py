@@ -140,7 +140,7 @@ class InterpreterTests:
         pairs = zip(stack, stack[1:])
         return all(a.endswith("_[j]") or self.is_runner(a) for a, b in pairs if b.endswith("_[j]"))
 
-    def assert_call_graph(self, stacks, way="driver"):
+    def assert_call_graph(self, stacks, least_read=LEAST_READ["driver"]):
         known = set(self.CALLEES).union(*self.CALLEES.values())
 
         def is_true(stack):
@@ -154,7 +154,7 @@ class InterpreterTests:
         assert share(stacks, is_whole) > 0.99
         assert share(stacks, is_true) > 0.995, [functions_in(s) for s in stacks if not is_true(s)]
         has_frames = share(stacks, lambda stack: bool(self.ROOTS & {*functions_in(stack)}))
-        assert has_frames > LEAST_READ[way]
+        assert has_frames > least_read
         assert share(stacks, lambda stack: "[unknown]" in functions_in(stack)) < 0.005
         assert {name for stack in stacks for name in functions_in(stack)} >= {"descend", "thrower"}
 
@@ -177,7 +177,7 @@ class InterpreterTests:
     @both_users
     def test_call_graph(self, opsis, command, way):
         stacks = record_calls(opsis, way, *command)
-        self.assert_call_graph(stacks, way)
+        self.assert_call_graph(stacks, LEAST_READ[way])
 
         # Without the driver, a busy machine makes some captures too late to be joined.
         assert share(stacks, self.is_in_place) > (0.99 if way == "driver" else 0.5)

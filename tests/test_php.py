@@ -20,7 +20,7 @@ def php_says(*words):
 
 def opcache_options():
     """From 8.5 it is built in. Another release's is beside the executable's folder."""
-    folder = php_says("-r", "echo basename(PHP_EXTENSION_DIR);")
+    folder = Path(php_says("-r", "echo ini_get('extension_dir');")).name
     found = PHP.parent.parent.glob(f"lib/php/**/{folder}/opcache.so")
     return [word for path in found for word in ("-d", f"zend_extension={path}")]
 
@@ -146,14 +146,14 @@ def test_fpm_behind_nginx(opsis, way, has_opcache):
     opsis.start(nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr", **user)
     await_server(port, "/a.php")
     pages = [f"/{letter}.php" for letter in "abcd"]
-    record_requests(opsis, server.name, port, pages, 600, *flags, **user)
+    warm = record_requests(opsis, server.name, port, pages, 600, *flags, **user)
 
-    stacks = opsis.stacks()
+    stacks = opsis.stacks(*warm)
     running = Counter({s: n for s, n in stacks.items() if "execute_ex" in s})
     assert share(stacks, is_whole) > 0.99
     assert share(running, lambda stack: bool(functions_in(stack))) > 0.9
     pages_seen, unnamed = Counter(), 0
-    for row in opsis.report("--stacks", 10000, "--frames", "language")["rows"]:
+    for row in opsis.report("--stacks", 10000, "--frames", "language", *warm)["rows"]:
         frames = [(frame["symbol"], Path(frame["image"]).name) for frame in row["stack"]]
         if any(name == "[unknown]" for name, _ in frames):
             unnamed += row["samples"]

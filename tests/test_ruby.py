@@ -8,6 +8,7 @@ import pytest
 
 from harness import finished_in_kernel, is_whole, needs_driver, share
 from interpreters import (
+    LEAST_READ,
     WAYS,
     InterpreterTests,
     assert_calls,
@@ -68,7 +69,7 @@ class TestRuby(InterpreterTests):
 
     @both_users
     def test_call_graph_with_yjit(self, opsis, with_yjit, way):
-        self.assert_call_graph(record_calls(opsis, way, *with_yjit), way)
+        self.assert_call_graph(record_calls(opsis, way, *with_yjit), LEAST_READ[way])
         assert any("anon" in image for image in opsis.count_by("image", "--frames", "native"))
         assert way != "driver" or finished_in_kernel(opsis) > 0.8
 
@@ -102,8 +103,9 @@ class TestRuby(InterpreterTests):
 
     @needs_driver
     def test_while_the_collector_moves_objects(self, opsis, command):
+        """It locks the pages that it has emptied, so some of its own samples have no frames."""
         stacks = record_calls(opsis, "driver", *command, work="compacting")
-        self.assert_call_graph(stacks)
+        self.assert_call_graph(stacks, least_read=0.9)
         assert share(stacks, lambda stack: "compact" in functions_in(stack)) > 0.02
 
 
@@ -125,9 +127,9 @@ def test_rack_server(opsis, way):
     options = "--workers", 2, "--threads", "2:2", "--bind", f"tcp://127.0.0.1:{port}", "--silent"
     opsis.start(server, "/usr/bin/puma", *options, "--environment", "production", **user)
     await_server(port, "/")
-    record_requests(opsis, server.name, port, ["/"], 500, *flags, **user)
+    warm = record_requests(opsis, server.name, port, ["/"], 500, *flags, **user)
 
-    stacks = opsis.stacks()
+    stacks = opsis.stacks(*warm)
     assert share(stacks, is_whole) > 0.99
     inside = assert_calls(stacks, "render")
     assert share(inside, lambda stack: "handle_request" in functions_in(stack)) > 0.99

@@ -4,6 +4,7 @@ import itertools
 import secrets
 import shutil
 import socket
+import time
 import urllib.request
 from pathlib import Path
 
@@ -39,11 +40,17 @@ def await_server(port, path):
 
 def record_requests(opsis, name, port, paths, count, *words, **options):
     """Records the processes of that name while they serve `count` requests, for each path in turn.
-    Returns what the recorder printed."""
+    Returns the options that leave out some before those, while the runtime was being found."""
+
+    def request(times):
+        for path in itertools.islice(itertools.cycle(paths), times):
+            assert get(port, path) == "done"
+
     recorder = opsis.start_recording("-e", "cpu-clock", *words, "--name", name, **options)
-    for path in itertools.islice(itertools.cycle(paths), count):
-        assert get(port, path) == "done"
+    request(count // 3)
+    since = time.time()
+    request(count)
     recorder.terminate()
     messages = recorder.stderr.read()
     assert recorder.wait(60) == 0, messages
-    return messages
+    return "--since", f"@{since:.3f}"
