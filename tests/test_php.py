@@ -20,7 +20,7 @@ def php_says(*words):
 
 def opcache_options():
     """From 8.5 it is built in. Another release's is beside the executable's folder."""
-    folder = Path(php_says("-r", "echo ini_get('extension_dir');")).name
+    folder = Path(php_says("-r", "echo ini_get('extension_dir');").rstrip("\0")).name
     found = PHP.parent.parent.glob(f"lib/php/**/{folder}/opcache.so")
     return [word for path in found for word in ("-d", f"zend_extension={path}")]
 

@@ -29,6 +29,7 @@ sub minor {
 
 # The statements of the two lines are never run, since their blocks need no scope.
 sub split {
+    repeat(0.2, \&now);    # while the recorder finds the runtime
     my @spent = (0) x 4;
     my $stop = now() + shift;
     while (now() < $stop) {

@@ -32,6 +32,7 @@ function minor($count = 100000)
 // Neither of the two lines calls anything, so only the interpreter's register tells them apart.
 function split($seconds)
 {
+    repeat(0.2, 'now'); // while the recorder finds the runtime
     $spent = [0, 0, 0, 0];
     for ($stop = now() + $seconds; now() < $stop;) {
         $times = [now()];

@@ -19,6 +19,7 @@ def minor(count = 10_000)
 end
 
 def split(seconds)
+  repeat(0.2) { now } # while the recorder finds the runtime
   spent = [0, 0, 0, 0]
   repeat(seconds) do
     long = 1_500_000
