@@ -190,7 +190,7 @@ class InterpreterTests:
         (opsis.directory / "bin").mkdir()
         copy = executable = opsis.directory / "bin/server"
         original = libraries[0][1] if libraries else self.EXECUTABLE
-        subprocess.run(["objcopy", "-S", "-R", ".note.gnu.build-id", original, copy], check=True)
+        subprocess.run(["objcopy", "--strip-all", original, copy], check=True)
         if libraries:
             executable = shutil.copy(self.EXECUTABLE, opsis.directory / "bin/host")
             replacing = "--replace-needed", libraries[0][0], copy

@@ -71,7 +71,7 @@ class TestPhp(InterpreterTests):
     @needs_driver
     def test_jit(self, opsis, command):
         """Its code has no unwind rules, but the frames on the heap are read all the same."""
-        settings = "enable_cli=1", "jit=tracing", "jit_buffer_size=16M"
+        settings = "enable_cli=1", "jit=tracing", "jit_buffer_size=16M", "file_update_protection=0"
         options = [*opcache_options(), *(f"-dopcache.{setting}" for setting in settings)]
         if php_says(*options, "-r", "echo opcache_get_status()['jit']['on'] ?? 0;") != "1":
             pytest.skip("this build has no JIT")
@@ -151,7 +151,12 @@ def test_fpm_behind_nginx(opsis, way, has_opcache):
     stacks = opsis.stacks(*warm)
     running = Counter({s: n for s, n in stacks.items() if "execute_ex" in s})
     assert share(stacks, is_whole) > 0.99
-    assert share(running, lambda stack: bool(functions_in(stack))) > 0.9
+
+    # Without the driver, so short a request may be over before it is read. A caveat must say so.
+    lacking = share(running, lambda stack: not functions_in(stack))
+    excused = [c["percent"] for c in opsis.report(*warm)["caveats"] if "missing" in c["cause"]]
+    assert lacking < (0.1 if way == "driver" else 0.4)
+    assert 100 * lacking * running.total() / stacks.total() < sum(excused) + 3
     pages_seen, unnamed = Counter(), 0
     for row in opsis.report("--stacks", 10000, "--frames", "language", *warm)["rows"]:
         frames = [(frame["symbol"], Path(frame["image"]).name) for frame in row["stack"]]

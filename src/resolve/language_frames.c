@@ -352,13 +352,18 @@ static enum runtime_lack name(language_frames *self, struct runtime_sample *samp
     sample->notes = notes.list;
     sample->note_count = notes.count;
     enum runtime_lack lack = runtime_process_name(self->process, self->memory, sample, self->named);
-    if (lack != LACKS_FIT || notes.capture != CAPTURE_LATE)
+    if (notes.capture != CAPTURE_LATE)
         return lack;
 
     /* With no native frames, there is nothing for the notes to disagree with. */
-    sample->native_count = 0;
-    sample->is_whole = false;
-    return runtime_process_name(self->process, self->memory, sample, self->named);
+    struct runtime_sample alone = {.notes = notes.list, .note_count = notes.count};
+    if (lack == LACKS_FIT)
+        lack = runtime_process_name(self->process, self->memory, &alone, self->named);
+
+    /* The thread may have left all its frames by then, as it does at the end of a request. */
+    bool has_left = lack == LACKS_NOTHING && self->named->len == 0 &&
+                    runtime_process_has_runner(self->process, sample);
+    return has_left ? LACKS_CAPTURE : lack;
 }
 
 /* Says why a sample cannot be given frames, if it would have any. */
