@@ -32,11 +32,12 @@ def seconds_in(opsis, function, *words):
     return sum(n for stack, n in opsis.stacks(*words).items() if function in stack) / HZ
 
 
-def assert_computed(opsis, truth, seconds):
+def assert_computed(opsis, truth, seconds, stolen):
     """For `seconds` of compute(). If a host stops the virtual CPU, the thread's clock runs on and
-    no sample is taken, so the truth is between the time asked for and the time measured."""
+    no sample is taken, so the truth is between the time asked for and the time measured. What
+    the host reports as stolen is left out of that clock, though the timer goes on sampling."""
     running = seconds_in(opsis, "compute", "state:running")
-    assert 0.95 * seconds < running < 1.03 * truth["running"]
+    assert 0.95 * seconds < running < 1.03 * truth["running"] + stolen()
     runnable = seconds_in(opsis, "compute", "state:runnable")
     assert runnable == pytest.approx(truth["runnable"], rel=0.05, abs=0.03)
 
@@ -46,7 +47,7 @@ def test_each_part_gets_the_time_that_it_took(opsis, build, method, stolen):
     truth = true_times(opsis.record("--wall", "--unwind", method, build("waits.c"), "mixed"))
     # While a host has stopped the recorder's CPU, the driver takes no looks. Switches still come.
     unwatched = stolen() if method == "driver" else 0
-    assert_computed(opsis, truth["compute"], 0.3)
+    assert_computed(opsis, truth["compute"], 0.3, stolen)
     long_sleep, short_sleeps = truth["long_sleep"]["wall"], truth["short_sleeps"]["wall"]
     assert abs(seconds_in(opsis, "long_sleep") - long_sleep) < 0.03 * long_sleep + unwatched
     # Switches time each wait. The driver only looks now and then, and errs towards too little.
@@ -67,10 +68,10 @@ def test_naps_on_the_cpu_of_the_recorder(opsis, build, method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_waiting_for_a_cpu(opsis, build, method):
+def test_waiting_for_a_cpu(opsis, build, method, stolen):
     truth = true_times(opsis.record("--wall", "--unwind", method, build("waits.c"), "crowded"))
     assert truth["compute"]["runnable"] > 0.4
-    assert_computed(opsis, truth["compute"], 0.6)
+    assert_computed(opsis, truth["compute"], 0.6, stolen)
 
 
 @pytest.mark.parametrize("method", METHODS)
