@@ -528,11 +528,17 @@ struct placing {
     GArray *frames;
 };
 
+static bool may_run_frames(const void *state, const struct runtime_sample *sample, size_t index)
+{
+    const struct cpython *self = state;
+    return native_function_has(&self->loop, &sample->natives[index]);
+}
+
 /* Returns the first native frame of the loop from index `first` on, or RUNTIME_NO_NATIVE. */
 static uint32_t find_loop(const struct placing *placing, size_t first)
 {
     for (size_t i = first; i < placing->sample->native_count; i++) {
-        if (native_function_has(&placing->self->loop, &placing->sample->natives[i]))
+        if (may_run_frames(placing->self, placing->sample, i))
             return (uint32_t)i;
     }
     return RUNTIME_NO_NATIVE;
@@ -714,12 +720,6 @@ static bool name(void *state, runtime_memory *memory, const struct runtime_sampl
                                                             : place_by_address(&placing);
 }
 
-static bool has_runner(const void *state, const struct runtime_sample *sample)
-{
-    return find_loop(&(struct placing){.self = (void *)state, .sample = sample}, 0) !=
-           RUNTIME_NO_NATIVE;
-}
-
 static enum walker_turn capture(struct walker *walker, const void *layout)
 {
     return cpython_capture(walker, layout);
@@ -740,7 +740,7 @@ static const struct runtime_reader reader = {
     .supported = "use CPython 3.9 to 3.14",
     .capture = capture,
     .is_captured_by_heap_agent = true,
-    .has_runner = has_runner,
+    .may_run_frames = may_run_frames,
     .name = name,
 };
 

@@ -528,6 +528,15 @@ static bool is_catcher(const struct perl *self, const struct runtime_native *nat
     return false;
 }
 
+static bool may_run_frames(const void *state, const struct runtime_sample *sample, size_t index)
+{
+    for (unsigned landmark = 0; landmark < LANDMARKS; landmark++) {
+        if (is_in(state, landmark, &sample->natives[index]))
+            return true;
+    }
+    return false;
+}
+
 /* The parser counts as the runner of a program that it is compiling, and perl_run() as that of one
  * whose loop an exception has left. Returns whether the thread may be running the program: a
  * further thread is not, nor is one that runs END blocks, nor a server that only calls subs. */
@@ -538,22 +547,14 @@ static bool add_runners(const struct perl *self, const struct runtime_sample *sa
     for (size_t i = 0; i < sample->native_count; i++) {
         const struct runtime_native *native = &sample->natives[i];
         runs_program |= is_in(self, PARSER, native) || is_in(self, PROGRAM_RUNNER, native);
-        bool is_between_loops = is_in(self, PROGRAM_RUNNER, native) && runs->runners->len == 0;
-        if (!is_in(self, STANDARD_LOOP, native) && !is_in(self, DEBUG_LOOP, native) &&
-            !is_in(self, PARSER, native) && !is_between_loops)
+        bool has_called_loop = is_in(self, PROGRAM_RUNNER, native) && runs->runners->len > 0;
+        if (!may_run_frames(self, sample, i) || has_called_loop)
             continue;
         if (!is_taken_over)
             runs_add_runner(runs, i);
         is_taken_over = i + 1 < sample->native_count && is_catcher(self, native + 1);
     }
     return runs_program;
-}
-
-static bool has_runner(const void *state, const struct runtime_sample *sample)
-{
-    g_auto(frame_runs) runs = runs_begin(NULL);
-    add_runners(state, sample, &runs);
-    return runs.runners->len > 0;
 }
 
 static bool name(void *state, runtime_memory *memory, const struct runtime_sample *sample,
@@ -600,7 +601,7 @@ static const struct runtime_reader reader = {
     .supported = "use a standard build of Perl 5.32 or later",
     .capture = capture,
     .has_thread_locals = true,
-    .has_runner = has_runner,
+    .may_run_frames = may_run_frames,
     .name = name,
 };
 

@@ -136,8 +136,7 @@ static bool take_description(struct note_cursor *notes, description *noted)
     return noted->texts[PHP_STRINGS - 1] != NULL;
 }
 
-/* Whether a string's hash is that of its text. A freed one can keep the first and lose the second.
- */
+/* Whether a string's hash is that of its text. A freed string can keep its hash alone. */
 static bool has_hash(const GString *text, uint64_t hash)
 {
     uint64_t computed = 5381;
@@ -217,8 +216,9 @@ static const struct runtime_function *find_function(struct php *self, runtime_me
 /* Frames. */
 
 /* The loop jumps to what the JIT has compiled, which then has the loop's frame and its caller. */
-static bool is_runner(const struct php *self, const struct runtime_sample *sample, size_t index)
+static bool may_run_frames(const void *state, const struct runtime_sample *sample, size_t index)
 {
+    const struct php *self = state;
     const struct runtime_native *native = &sample->natives[index];
     if (!native->is_generated)
         return native_function_has(&self->loop, native);
@@ -257,16 +257,9 @@ static void add_runners(const struct php *self, const struct runtime_sample *sam
                         frame_runs *runs)
 {
     for (size_t i = 0; i < sample->native_count; i++) {
-        if (is_runner(self, sample, i))
+        if (may_run_frames(self, sample, i))
             runs_add_runner(runs, i);
     }
-}
-
-static bool has_runner(const void *state, const struct runtime_sample *sample)
-{
-    g_auto(frame_runs) runs = runs_begin(NULL);
-    add_runners(state, sample, &runs);
-    return runs.runners->len > 0;
 }
 
 static bool name(void *state, runtime_memory *memory, const struct runtime_sample *sample,
@@ -317,7 +310,7 @@ static const struct runtime_reader reader = {
     .cache_size = cache_size,
     .supported = "use PHP 8.1 to 8.5, in a build that is not thread-safe",
     .capture = capture,
-    .has_runner = has_runner,
+    .may_run_frames = may_run_frames,
     .name = name,
 };
 

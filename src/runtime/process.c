@@ -432,7 +432,13 @@ size_t runtime_stack_unchanged_size(runtime_memory *memory, uint64_t sp, const u
 bool runtime_process_has_runner(const runtime_process *self, const struct runtime_sample *sample)
 {
     const struct runtime_reader *reader = self->found->attachment.runtime->reader;
-    return reader->has_runner == NULL || reader->has_runner(self->found->state, sample);
+    if (reader->may_run_frames == NULL)
+        return true;
+    for (size_t i = 0; i < sample->native_count; i++) {
+        if (reader->may_run_frames(self->found->state, sample, i))
+            return true;
+    }
+    return false;
 }
 
 /* With the lock. Returns LACKS_NOTHING if `frames` are to be used. */

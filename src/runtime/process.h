@@ -124,7 +124,7 @@ bool runtime_process_capture_twice(runtime_process *self, struct walker_host *ho
 size_t runtime_stack_unchanged_size(runtime_memory *memory, uint64_t sp, const uint8_t *copy,
                                     size_t size);
 
-/* See `has_runner` of struct runtime_reader. */
+/* Whether any of the sample's native frames may run frames of the language. */
 bool runtime_process_has_runner(const runtime_process *self, const struct runtime_sample *sample);
 
 /* See `name` of struct runtime_reader. No frame is left without a function: one that cannot be

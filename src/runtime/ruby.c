@@ -462,26 +462,26 @@ static const struct runtime_function *find_c_function(const struct naming *namin
 
 /* Frames. */
 
+static bool may_run_frames(const void *state, const struct runtime_sample *sample, size_t index)
+{
+    const struct ruby *self = state;
+    const struct runtime_native *native = &sample->natives[index];
+    return native->is_owned || native_function_has(&self->loop, native) ||
+           native_function_has(&self->run, native);
+}
+
 /* A run's runner is the innermost of YJIT's code, the loop and vm_exec() that it has. */
 static void add_runners(const struct ruby *self, const struct runtime_sample *sample,
                         frame_runs *runs)
 {
     bool is_run_placed = false;
     for (size_t i = 0; i < sample->native_count; i++) {
-        const struct runtime_native *native = &sample->natives[i];
-        bool ends_run = native_function_has(&self->run, native);
-        bool may_run = ends_run || native->is_owned || native_function_has(&self->loop, native);
+        bool may_run = may_run_frames(self, sample, i);
+        bool ends_run = native_function_has(&self->run, &sample->natives[i]);
         if (may_run && !is_run_placed)
             runs_add_runner(runs, i);
         is_run_placed = (is_run_placed || may_run) && !ends_run;
     }
-}
-
-static bool has_runner(const void *state, const struct runtime_sample *sample)
-{
-    g_auto(frame_runs) runs = runs_begin(NULL);
-    add_runners(state, sample, &runs);
-    return runs.runners->len > 0;
 }
 
 static bool name(void *state, runtime_memory *memory, const struct runtime_sample *sample,
@@ -552,7 +552,7 @@ static const struct runtime_reader reader = {
     .capture = capture,
     .thread_frame_min = 128 << 10, /* before 3.3, the stack of control frames is inside it */
     .has_thread_locals = true,
-    .has_runner = has_runner,
+    .may_run_frames = may_run_frames,
     .name = name,
 };
 

@@ -13,8 +13,7 @@ typedef struct {
     uint32_t count;  /* of the runs that have ended */
 } frame_runs;
 
-/* `frames` must be empty, and may be NULL if only runners are wanted. Add runners, frames and ends
- * from the innermost outwards. */
+/* `frames` must be empty. Add runners, frames and ends from the innermost outwards. */
 frame_runs runs_begin(GArray *frames);
 void runs_clear(frame_runs *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(frame_runs, runs_clear)

@@ -101,9 +101,9 @@ struct runtime_reader {
     bool has_thread_locals;         /* its capture reads some */
     bool is_captured_by_heap_agent; /* agent/heap has its walker too */
 
-    /* Whether one of the sample's native frames runs any of the language's. It may be called at the
-     * same time as `name`. If it is NULL, any stack is taken to have such a frame. */
-    bool (*has_runner)(const void *state, const struct runtime_sample *sample);
+    /* Whether the sample's native frame of that index is of a kind that runs the language's frames.
+     * It may be called at the same time as `name`. If it is NULL, every stack may have those. */
+    bool (*may_run_frames)(const void *state, const struct runtime_sample *sample, size_t index);
 
     /* Appends the sample's frames to `frames`, a GArray of runtime_frame, innermost first, so that
      * `native` never falls. Once there are more than SESSION_DEPTH_MAX, it goes on to no further

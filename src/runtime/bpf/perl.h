@@ -148,8 +148,7 @@ enum {
     PERL_NEXT_STACK,
     PERL_CONTEXTS,
     PERL_INDEX_PLUS_ONE,   /* of the next context; 0 if the stack has no more */
-    PERL_IS_IN_SORT_BLOCK, /* the stack is a sort's, whose comparison has not been seen to be a sub
-                            */
+    PERL_IS_IN_SORT_BLOCK, /* the stack is a sort's, whose comparison is not known to be a sub */
 
     PERL_NOTED_CODE, /* the last key */
     PERL_NOTED_STATEMENT,

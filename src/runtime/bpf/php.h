@@ -12,8 +12,7 @@
 struct php_layout {
     __u64 current_frame; /* the address of that pointer in executor_globals */
     __u64 loop;          /* the address of execute_ex() */
-    __u64
-        function_file; /* the offset of a function's file, which its first and last lines follow */
+    __u64 function_file; /* the offset of a function's file; its first and last lines follow */
 };
 
 /* The offsets that are the same in every version. */

@@ -221,9 +221,7 @@ WALKER_FUNCTION __u64 ruby_fingerprint(struct walker *walker, const struct ruby_
     return hash_mix(hash, record_word(record, layout->body_lines)) | 1;
 }
 
-/* Reading the fiber's stack. Its frames go down from its end, and its environments up from its
- * start.
- */
+/* Reading the fiber's stack. Frames go down from its end, and environments up from its start. */
 
 WALKER_FUNCTION struct ruby_cache *ruby_cache(struct walker *walker)
 {
