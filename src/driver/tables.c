@@ -213,6 +213,17 @@ static GArray *list_mappings(const address_space *space,
     return listed;
 }
 
+/* A look at a waiting thread is passed on after the events that came during it. So the snapshot of
+ * its miss can have mappings that are newer than the miss. */
+static uint64_t time_of_snapshot(const address_space *space, uint64_t missed_ns)
+{
+    uint64_t newest_ns = missed_ns;
+    for (const struct mapping *mapping = address_space_next(space, 0); mapping != NULL;
+         mapping = address_space_next(space, mapping->end))
+        newest_ns = MAX(newest_ns, mapping->since_ns);
+    return newest_ns;
+}
+
 /* The mappings of processes that are gone stay in the arena, until it has room for no more. */
 static bool add_mappings(driver_tables *self, const GArray *mappings, struct driver_process *added)
 {
@@ -236,10 +247,11 @@ static void give_mappings(driver_tables *self, const struct process_state *proce
 
     uint64_t stale_ns = UINT64_MAX;
     g_autoptr(GArray) mappings = list_mappings(process->space, attachment, time_ns, &stale_ns);
+    uint64_t as_of_ns = time_of_snapshot(process->space, time_ns);
 
     g_mutex_lock(&self->lock);
     struct process_entry *entry = entry_in_need(self, process->pid, miss, time_ns);
-    struct driver_process added = {.as_of_ns = time_ns, .serial = ++self->serial};
+    struct driver_process added = {.as_of_ns = as_of_ns, .serial = ++self->serial};
     bool is_out_of_date = attachment != runtime_process_attachment(process->language);
     if (entry != NULL && !is_out_of_date && add_mappings(self, mappings, &added)) {
         entry->is_given = true;

@@ -28,6 +28,12 @@ program = executable('test_interpreters', 'test_interpreters.c', images,
                      dependencies: all_layers, build_by_default: false)
 test('interpreters', program, protocol: 'tap', timeout: 300)
 
+# This test stands in for the driver.
+program = executable('test_driver_tables', 'test_driver_tables.c',
+                     link_args: ['-Wl,--wrap=driver_arena', '-Wl,--wrap=driver_set_process'],
+                     dependencies: all_layers, build_by_default: false)
+test('driver_tables', program, protocol: 'tap')
+
 if has_driver
   program = executable('test_btf_subset', 'test_btf_subset.c',
                        dependencies: [all_layers, bpf], build_by_default: false)

@@ -12,11 +12,6 @@
 
 #define WHOLE_STACK "0x1304 pc=0x1304 copy=0x1409,0,0x1005"
 
-/* The linker sends the product's calls of NAME to wrapped_NAME, and real_NAME is the original. */
-#define WRAP(name)                                         \
-    __typeof__(name) real_##name __asm__("__real_" #name); \
-    __typeof__(name) wrapped_##name __asm__("__wrap_" #name)
-
 WRAP(backlog_new);
 WRAP(elf_file_open);
 WRAP(segment_rotator_put);

@@ -48,3 +48,9 @@ static inline void remove_tree(const char *path)
     g_assert_true(
         g_spawn_sync(NULL, words, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, NULL, NULL));
 }
+
+/* With --wrap=NAME, the linker sends the product's calls of NAME to wrapped_NAME, and real_NAME is
+ * the original. */
+#define WRAP(name)                                         \
+    __typeof__(name) real_##name __asm__("__real_" #name); \
+    __typeof__(name) wrapped_##name __asm__("__wrap_" #name)
