@@ -68,6 +68,21 @@ void bpf_code_set(bpf_code *self, uint64_t runtime_address, uint64_t size, const
     g_array_insert_val(self->functions, first, function);
 }
 
+/* Returns the distance to the next function that starts above the address. */
+static uint64_t room_above(const bpf_code *self, uint64_t runtime_address)
+{
+    size_t next = ARRAY_COUNT_AT_MOST(self->functions, struct function, runtime_address);
+    if (next == self->functions->len)
+        return UINT64_MAX;
+    return g_array_index(self->functions, struct function, next).runtime_address - runtime_address;
+}
+
+void bpf_code_add_current(bpf_code *self, uint64_t runtime_address, uint64_t size, const char *name)
+{
+    if (find(self, runtime_address) == NULL && size <= room_above(self, runtime_address))
+        bpf_code_set(self, runtime_address, size, name);
+}
+
 void bpf_code_read_kallsyms(bpf_code *self, const char *text)
 {
     static const char tag[] = "\t[bpf]\n";
@@ -79,13 +94,8 @@ void bpf_code_read_kallsyms(bpf_code *self, const char *text)
         if (address == 0 || end - type <= 3 || (known != NULL && known->runtime_address == address))
             continue;
 
-        size_t next = ARRAY_COUNT_AT_MOST(self->functions, struct function, address);
-        uint64_t room =
-            next < self->functions->len
-                ? g_array_index(self->functions, struct function, next).runtime_address - address
-                : UINT64_MAX;
         g_autofree char *name = g_strndup(type + 3, (size_t)(end - type - 3));
-        bpf_code_set(self, address, MIN(room, ASSUMED_SIZE_MAX), name);
+        bpf_code_set(self, address, MIN(room_above(self, address), ASSUMED_SIZE_MAX), name);
     }
 }
 

@@ -13,6 +13,11 @@ void bpf_code_free(bpf_code *self);
  */
 void bpf_code_set(bpf_code *self, uint64_t runtime_address, uint64_t size, const char *name);
 
+/* Takes a function that is in the kernel now, which may be well after the last event. If it
+ * overlaps one that is known, it came later than that event, and is ignored. */
+void bpf_code_add_current(bpf_code *self, uint64_t runtime_address, uint64_t size,
+                          const char *name);
+
 /* Takes the functions in the text of /proc/kallsyms, where bpf_code_set() has said nothing. */
 void bpf_code_read_kallsyms(bpf_code *self, const char *text);
 

@@ -303,7 +303,7 @@ static void learn_name(kernel_map *map, const struct placed_image *part, uint64_
 
     uint64_t offset = answer.runtime_address - (part != NULL ? part->runtime_address : 0);
     if (g_str_equal(answer.module, "bpf"))
-        bpf_code_set(map->bpf, answer.runtime_address, answer.size, answer.name);
+        bpf_code_add_current(map->bpf, answer.runtime_address, answer.size, answer.name);
     else if (part != NULL && offset < part->size &&
              g_str_equal(answer.module, part->image->kind == IMAGE_MODULE ? part->image->path : ""))
         symtab_insert(part->symbols, (struct symbol){.start = offset,

@@ -172,12 +172,38 @@ static void test_bpf_code_has_the_last_name_given(void)
     bpf_code_free(code);
 }
 
+static const char *bpf_name_at(bpf_code *code, uint64_t runtime_address)
+{
+    struct kernel_place place;
+    if (!bpf_code_locate(code, runtime_address, &place))
+        return NULL;
+    return symtab_lookup(place.symbols, place.offset)->name;
+}
+
+static void test_later_bpf_code_replaces_nothing(void)
+{
+    bpf_code *code = bpf_code_new();
+    bpf_code_set(code, 0x1000, 0x800, "recorded");
+    bpf_code_add_current(code, 0xf00, 0x101, "over_its_start");
+    bpf_code_add_current(code, 0x17ff, 0x100, "over_its_end");
+    bpf_code_add_current(code, 0xe00, 0x200, "below");
+    bpf_code_add_current(code, 0x1800, 0x10, "above");
+
+    g_assert_cmpstr(bpf_name_at(code, 0xfff), ==, "below");
+    g_assert_cmpstr(bpf_name_at(code, 0x1000), ==, "recorded");
+    g_assert_cmpstr(bpf_name_at(code, 0x17ff), ==, "recorded");
+    g_assert_cmpstr(bpf_name_at(code, 0x1800), ==, "above");
+    g_assert_null(bpf_name_at(code, 0x1810));
+    bpf_code_free(code);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/address-space/model", test_address_space_agrees_with_an_array);
     g_test_add_func("/decoder/mutated", test_decoded_samples_point_inside_their_record);
     g_test_add_func("/bpf-code/last-name", test_bpf_code_has_the_last_name_given);
+    g_test_add_func("/bpf-code/later", test_later_bpf_code_replaces_nothing);
     for (size_t i = 0; i < G_N_ELEMENTS(flagged_mappings); i++)
         g_test_add_data_func(flagged_mappings[i].path, &flagged_mappings[i], test_flagged_mapping);
     return g_test_run();
