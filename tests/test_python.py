@@ -10,16 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, is_whole, line_of, needs_driver, needs_root, share, wait_until
-from interpreters import (
-    DRIVER,
-    LEAST_READ,
-    WAYS,
-    both_users,
-    every_way,
-    readable_copy,
-    record,
-    record_calls,
-)
+from interpreters import DRIVER, WAYS, both_users, every_way, readable_copy, record, record_calls
 
 PYTHON = Path(os.environ.get("OPSIS_PYTHON", "/usr/bin/python3")).resolve()
 LOOP = "_PyEval_EvalFrameDefault"
@@ -101,7 +92,7 @@ def test_split(opsis, work, way):
     assert long / (long + short) == pytest.approx(spent[2] / sum(spent[2:]), abs=0.03)
 
 
-def assert_call_graph(stacks, minor, way="driver"):
+def assert_call_graph(stacks, minor):
     def known_functions(stack):
         """3.9 loses a generator's callers while an exception is thrown through it."""
         functions = functions_in(stack)
@@ -120,7 +111,7 @@ def assert_call_graph(stacks, minor, way="driver"):
     assert stacks.total() > 300
     assert share(stacks, is_whole) > 0.99
     assert share(stacks, is_true) > 0.995, [functions_in(s) for s in stacks if not is_true(s)]
-    assert share(stacks, lambda stack: "calls" in known_functions(stack)) > LEAST_READ[way]
+    assert share(stacks, lambda stack: "calls" in known_functions(stack)) > 0.99
     seen = {function for stack in stacks for function in functions_in(stack)}
     assert seen >= {"key", "numbers", "catcher", "child", "__init__"}
 
@@ -128,7 +119,7 @@ def assert_call_graph(stacks, minor, way="driver"):
 @every_way
 def test_call_graph(opsis, work, way, minor):
     stacks = record_calls(opsis, way, PYTHON, work)
-    assert_call_graph(stacks, minor, way)
+    assert_call_graph(stacks, minor)
 
     # Without the driver, a busy machine makes some captures too late to be joined.
     assert share(stacks, is_in_place) > (0.99 if way == "driver" else 0.5)
