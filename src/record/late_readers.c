@@ -120,6 +120,7 @@ static struct task_notes capture(struct reader *reader, runtime_process *languag
     bool is_of_switch = sampler_is_of_switch(sample);
     bool is_displaced = !is_of_switch && is_waiting_for_reader(reader, event->tid);
     if (!is_of_switch && (!is_displaced || count_own_switches() != switches)) {
+        walker_keys_discard(reader->seen);
         begin_capture(reader, &registers, NULL);
         if (!runtime_process_capture_twice(language, reader->host, event->tid, sp, &is_complete))
             return (struct task_notes){.list = reader->host->notes, .capture = CAPTURE_NONE};
@@ -148,6 +149,8 @@ static void read_for_sample(void *context, struct task_event *event)
         return;
     struct task_notes notes = capture(reader, language, event);
     runtime_process_unref(language);
+    if (notes.capture == CAPTURE_NONE || notes.capture == CAPTURE_FAILED)
+        walker_keys_discard(reader->seen);
 
     size_t notes_size = notes.count * sizeof(struct runtime_note);
     struct read_capture *read = g_malloc(sizeof *read + notes_size);

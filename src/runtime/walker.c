@@ -67,23 +67,28 @@ bool walker_add_text(struct walker *walker, __u64 address, __u64 size)
     return true;
 }
 
-bool walker_is_new(struct walker *walker, __u64 key)
+/* Returns whether the key is new in that period, and remembers it. */
+static bool meet_key(const struct walker_host *host, uint64_t key, uint32_t period)
 {
-    const struct walker_host *host = walker->host;
-    if (host->seen == NULL)
-        return true;
     uint64_t hash = hash_mix(runtime_memory_source_id(host->memory), key);
     uint32_t *seen = &host->seen->tags[hash % G_N_ELEMENTS(host->seen->tags)];
-    uint32_t tag = (uint32_t)(hash >> 32);
+    uint32_t tag = (uint32_t)(hash >> 32) + period;
     bool is_new = *seen != tag;
     *seen = tag;
     return is_new;
 }
 
+bool walker_is_new(struct walker *walker, __u64 key)
+{
+    const struct walker_host *host = walker->host;
+    uint32_t period = RUNTIME_TEXT_PERIOD(runtime_memory_time_ns(host->memory));
+    return host->seen == NULL || meet_key(host, key, period + host->seen->discard_count);
+}
+
 void walker_hurry_if_new(struct walker *walker, __u64 key)
 {
     struct walker_host *host = walker->host;
-    host->should_hurry |= walker_is_new(walker, key);
+    host->should_hurry |= host->seen == NULL || meet_key(host, key, 0);
 }
 
 __u64 walker_strip_signature(struct walker *walker, __u64 return_address)

@@ -6,7 +6,14 @@
 /* What walker_is_new() remembers from one capture to the next. It starts as zeros. */
 struct walker_keys {
     uint32_t tags[1 << 14];
+    uint32_t discard_count;
 };
+
+/* Says that a capture will not be named, so that the texts which it had are noted again. */
+static inline void walker_keys_discard(struct walker_keys *keys)
+{
+    keys->discard_count++;
+}
 
 /* One walk, or one capture. It is large, so its owner keeps it for the next. */
 struct walker_host {

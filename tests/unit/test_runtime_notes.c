@@ -1,5 +1,6 @@
 /* What the readers share for making frames of notes: texts, runs, and the table of known code. */
 #include "base/array.h"
+#include "base/timespan.h"
 #include "made_up_target.h"
 #include "runtime/known_code.h"
 #include "runtime/notes.h"
@@ -103,6 +104,36 @@ static void test_keys_are_new_once_for_each_process(void)
     made_up_close(&target);
 }
 
+static void assert_is_new_once(struct walker *walker, uint64_t key)
+{
+    g_assert_true(walker_is_new(walker, key));
+    g_assert_false(walker_is_new(walker, key));
+}
+
+static void test_lost_texts_are_noted_again(void)
+{
+    enum { TEXT_KEY = 0x100, HURRY_KEY = 0x200 };
+    struct made_up_target target = made_up_open(&runtime_php, "/php", NULL, 0, 0);
+    g_autofree struct walker_keys *seen = g_new0(struct walker_keys, 1);
+    struct walker_host host;
+    struct walker walker = walker_host_open(&host, target.memory);
+    host.seen = seen;
+
+    for (uint64_t round = 0; round < 4; round++) {
+        runtime_memory_begin(target.memory, (struct memory_source){.id = 1},
+                             round * 300 * NS_PER_MS);
+        assert_is_new_once(&walker, TEXT_KEY);
+        walker_keys_discard(seen);
+        assert_is_new_once(&walker, TEXT_KEY);
+
+        /* An object that stays can be read at any time, so it never needs haste again. */
+        host.should_hurry = false;
+        walker_hurry_if_new(&walker, HURRY_KEY);
+        g_assert_cmpint(host.should_hurry, ==, round == 0);
+    }
+    made_up_close(&target);
+}
+
 /* Whatever has been forgotten, what is found is what was added, and the table stays bounded. */
 static void test_known_codes(void)
 {
@@ -134,6 +165,7 @@ int main(int argc, char **argv)
         g_test_add_data_func(placings[i].path, &placings[i], test_placing);
     g_test_add_func("/texts", test_texts);
     g_test_add_func("/keys", test_keys_are_new_once_for_each_process);
+    g_test_add_func("/lost-texts", test_lost_texts_are_noted_again);
     g_test_add_func("/known-codes", test_known_codes);
     return g_test_run();
 }

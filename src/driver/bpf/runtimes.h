@@ -67,9 +67,9 @@ WALKER_SERVICE bool walker_add_text(struct walker *walker, __u64 address, __u64 
     return true;
 }
 
-/* Returns 0 if the key has been seen, and remembers it. CPUs may race here, which at worst takes a
- * key for new once too often or too seldom. */
-static __always_inline __u32 novelty_of(const struct scratch *s, __u64 key)
+/* Returns 0 if the key has been seen in that period, and remembers it. CPUs may race here, which at
+ * worst takes a key for new once too often or too seldom. */
+static __always_inline __u32 novelty_of(const struct scratch *s, __u64 key, __u32 period)
 {
     struct driver_arena *arena = find_arena();
     if (arena == NULL)
@@ -77,7 +77,7 @@ static __always_inline __u32 novelty_of(const struct scratch *s, __u64 key)
     __u64 hash = (key + ((__u64)s->report.key.tgid << 40)) * 0x9e3779b97f4a7c15ULL;
     __u64 index = hash >> 49;
     WALKER_OPAQUE(index);
-    __u32 *seen = &arena->seen[index % DRIVER_SEEN], tag = (__u32)(hash >> 16);
+    __u32 *seen = &arena->seen[index % DRIVER_SEEN], tag = (__u32)(hash >> 16) + period;
     __u32 novelty = *seen ^ tag;
     *seen = tag;
     return novelty;
@@ -85,13 +85,14 @@ static __always_inline __u32 novelty_of(const struct scratch *s, __u64 key)
 
 WALKER_SERVICE bool walker_is_new(struct walker *walker, __u64 key)
 {
-    return novelty_of(walker->host, key) != 0;
+    const struct scratch *s = walker->host;
+    return novelty_of(s, key, s->text_period) != 0;
 }
 
 WALKER_SERVICE void walker_hurry_if_new(struct walker *walker, __u64 key)
 {
     struct scratch *s = walker->host;
-    s->novelty |= novelty_of(s, key);
+    s->novelty |= novelty_of(s, key, 0);
 }
 
 WALKER_SERVICE __u64 walker_strip_signature(struct walker *walker __attribute__((unused)),
@@ -198,6 +199,7 @@ static __always_inline void capture_frames(struct walk *walk, struct driver_aren
     OPAQUE(index);
     struct driver_hint *hint = &arena->hints[index % DRIVER_HINTS];
     s->at.thread_hint = hint->tid == index ? hint->value : 0;
+    s->text_period = RUNTIME_TEXT_PERIOD(bpf_ktime_get_ns());
     s->report.capture = DRIVER_CAPTURE_FAILED;
 
     /* A capture is given the sampled stack pointer, and the one that the walk reached is kept. */

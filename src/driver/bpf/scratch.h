@@ -40,7 +40,8 @@ struct scratch {
     __u64 window_address, window_size;
 
     struct walk_state at;
-    __u64 novelty; /* not 0 if a walker has met something that should be named soon */
+    __u64 novelty;     /* not 0 if a walker has met something that should be named soon */
+    __u32 text_period; /* that of the capture */
 
     /* The entry of the last process that was found, and the arena's `process_changes` then. */
     struct driver_key process_key;

@@ -43,6 +43,10 @@ struct runtime_note {
 #define RUNTIME_NOTED_TEXT_MAX 1024
 #define RUNTIME_NOTES_WITH_TEXT_MAX 640
 
+/* The sample that has a text may be lost, so the text is noted again in each period of about a
+ * quarter of a second. This numbers those periods. */
+#define RUNTIME_TEXT_PERIOD(time_ns) ((__u32)((time_ns) >> 28))
+
 /* Where things are in one process. Each runtime has its own structure, of at most this size. */
 #define RUNTIME_LAYOUT_SIZE 384
 struct runtime_layout {

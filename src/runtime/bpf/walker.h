@@ -84,8 +84,9 @@ WALKER_SERVICE struct runtime_note *walker_add_note(struct walker *walker);
  * the sample is named. It does nothing and fails if the text is long, or there are many notes. */
 WALKER_SERVICE bool walker_add_text(struct walker *walker, __u64 address, __u64 size);
 
-/* Whether `key` has not been asked about lately for this process. A text need only be noted then.
- * The sample that has it may be lost, so the reader must still be able to do without. */
+/* Whether `key` has not been asked about for this process in this RUNTIME_TEXT_PERIOD. A text need
+ * only be noted then. The sample that has it may be lost, so the reader must be able to do without.
+ */
 WALKER_SERVICE bool walker_is_new(struct walker *walker, __u64 key);
 
 /* Says that an object is about to be noted which may soon be freed. Unless the same `key` has been
