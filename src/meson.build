@@ -10,15 +10,11 @@ threads = dependency('threads')
 #   needs      outside libraries
 #   names      its C files
 #   generated  any further sources
-#
-# and adds to `commands` those that are a front for it, each with the files in tools/ that it needs
-# besides its main.
 layers = {}
 outside_libraries = {} # that a layer needs, itself or for the layers below it
 layer_checks = {}
 layer_archives = []
 all_needs = []
-commands = {}
 foreach name : run_command('../scripts/layers', 'order', check: true).stdout().split()
   generated = []
   subdir(name)
@@ -59,22 +55,28 @@ foreach name : run_command('../scripts/layers', 'order', check: true).stdout().s
   endif
 endforeach
 
-# The linker takes from the layers, and from what commands share, only what a command uses.
+# Each command has its main in tools/NAME.c. The other files there are parts of commands.
+commands = ['ocount', 'opannotate', 'oparchive', 'opcontrol', 'operf', 'opexport', 'opgprof',
+            'ophelp', 'opimport', 'opjitconv', 'opreport', 'oprofiled', 'optop', 'opview']
+parts = ['closing', 'compiler_export', 'control_options', 'count_gaps', 'default_directory',
+         'diff_words', 'heap_overview', 'judgement', 'progress', 'reader', 'repetition',
+         'report_options', 'row_options', 'runner', 'sibling', 'source_options', 'special_views',
+         'target_options', 'tool']
+
+# The linker takes from the layers, and from those parts, only what a command uses.
 all_layers = []
 foreach name, layer : layers
   all_layers += layer
 endforeach
-shared = ['tools/progress.c', 'tools/tool.c']
-foreach name, parts : commands
-  foreach part : parts
-    shared += 'tools' / part + '.c' in shared ? [] : 'tools' / part + '.c'
-  endforeach
+shared = []
+foreach part : parts
+  shared += 'tools' / part + '.c'
 endforeach
 headers = declare_dependency(dependencies: all_layers).partial_dependency(compile_args: true,
                                                                           includes: true)
 tools = static_library('tools', shared, dependencies: headers)
 command_programs = {}
-foreach name, parts : commands
+foreach name : commands
   program = executable(name, 'tools' / name + '.c', link_with: tools, dependencies: all_layers,
                        install: true)
   command_programs += {name: program}

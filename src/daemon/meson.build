@@ -7,8 +7,6 @@ names = ['bare_limits', 'config', 'control', 'lock', 'log', 'push_losses', 'push
          curl.found() ? 'pyroscope_curl' : 'pyroscope_none', 'pyroscope_verdict',
          'retention_thread', 'series', 'service', 'settings']
 
-commands += {'opcontrol': ['control_options', 'sibling'], 'oprofiled': []}
-
 configure_file(input: 'oprofiled.service.in', output: 'oprofiled.service',
                configuration: {'bindir': get_option('prefix') / get_option('bindir')},
                install_dir: 'lib/systemd/system')

@@ -37,9 +37,3 @@ foreach asset, parts : assets
   generated += custom_target(input: inputs, output: asset + '.c', capture: true,
                              command: [embed, 'asset_' + asset, '@INPUT@'])
 endforeach
-
-commands += {
-  'oparchive': ['default_directory', 'judgement', 'reader'],
-  'opexport': ['compiler_export', 'default_directory', 'judgement', 'reader'],
-  'opview': ['default_directory', 'judgement', 'reader'],
-}

@@ -11,6 +11,3 @@ names = ['attrs', 'backup_samples', 'buffer_sizes', 'cgroup', 'cgroup_members', 
          'sampler', 'sequence_thread', 'signals', 'sleepers', 'stack_extension', 'switch_follower',
          'target', 'task_filter', 'task_watch', 'termination', 'thread_account', 'translator',
          'usage_meter', 'wall_source']
-
-commands += {'ocount': ['count_gaps', 'runner', 'target_options'],
-             'operf': ['closing', 'judgement', 'repetition', 'runner', 'target_options']}

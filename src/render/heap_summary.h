@@ -1,4 +1,4 @@
-/* What a report on a heap leads with: its three totals, and the top of each. */
+/* What a report on a heap begins with: its three totals, and the top of each. */
 #pragma once
 
 #include "render/view.h"

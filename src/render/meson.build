@@ -4,11 +4,3 @@ names = ['annotated', 'branch_list', 'breakdown', 'classic', 'comparison', 'coun
          'gate_report', 'gmon', 'grid', 'heap_summary', 'image_summary', 'json', 'longest_list', 'memory_json',
          'memory_report', 'snippets', 'stack_list', 'stats', 'symbol_list', 'time_list',
          'topdown_list', 'topdown_parts', 'view', 'waker_list', 'xml', 'xml_preamble', 'xml_writer']
-
-commands += {
-  'opannotate': ['default_directory', 'heap_lead', 'judgement', 'reader'],
-  'opgprof': ['default_directory', 'judgement', 'reader'],
-  'ophelp': [],
-  'opreport': ['default_directory', 'heap_lead', 'special_views', 'judgement', 'reader',
-               'report_options'],
-}

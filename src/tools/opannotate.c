@@ -10,8 +10,10 @@
 #include "render/heap_summary.h"
 #include "render/json.h"
 #include "render/snippets.h"
-#include "tools/heap_lead.h"
+#include "tools/heap_overview.h"
 #include "tools/reader.h"
+#include "tools/row_options.h"
+#include "tools/source_options.h"
 #include "tools/tool.h"
 
 #include <fnmatch.h>
@@ -279,7 +281,7 @@ static bool annotate(struct settings *s, char **words, GError **error)
     g_autoptr(profile_t) profile = reader_open(&s->reader, words, error);
     if (profile == NULL)
         return false;
-    if (s->hot && !s->json && heap_lead_is_due(&profile->selected)) {
+    if (s->hot && !s->json && heap_overview_is_due(&profile->selected)) {
         show_heap_hot_spots(s, &profile->selected);
         return tool_close_output(stdout, NULL, error);
     }

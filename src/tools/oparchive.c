@@ -3,6 +3,7 @@
 #include "export/archive.h"
 #include "render/classic.h"
 #include "tools/reader.h"
+#include "tools/source_options.h"
 #include "tools/tool.h"
 
 #include <stdlib.h>

@@ -3,6 +3,7 @@
 #include "profile/binaries.h"
 #include "render/gmon.h"
 #include "tools/reader.h"
+#include "tools/row_options.h"
 #include "tools/tool.h"
 
 #include <inttypes.h>
@@ -84,7 +85,7 @@ static uint64_t remove_stubs(GArray *entries, binary *code)
 static bool convert(struct settings *s, char **words, GError **error)
 {
     double threshold;
-    if (!reader_parse_threshold(s->threshold, &threshold, error))
+    if (!row_options_parse_threshold(s->threshold, &threshold, error))
         return false;
     g_autoptr(profile_t) profile = open_profile(s, words, error);
     if (profile == NULL)

@@ -13,7 +13,7 @@
 #include "render/stats.h"
 #include "render/symbol_list.h"
 #include "render/xml.h"
-#include "tools/heap_lead.h"
+#include "tools/heap_overview.h"
 #include "tools/judgement.h"
 #include "tools/report_options.h"
 #include "tools/special_views.h"
@@ -91,7 +91,7 @@ typedef struct {
     const struct profile *profile;
     profile_slice slice;
     const struct profile_function **namesakes; /* for its table; or NULL */
-    bool sets_heap_aside, leads_with_heap;
+    bool sets_heap_aside, has_heap_overview;
 } report_input;
 
 static void report_input_clear(report_input *input)
@@ -160,21 +160,21 @@ static bool has_no_use_for_heap(enum report_view view)
            view == VIEW_LONGEST || view == VIEW_WAKERS;
 }
 
-/* A heap's lead serves for the views that only rank, and those go on with the other events. The
- * views that show more have room for one event, which is then the heap's first. */
+/* For a view that only ranks, the overview covers the heap's events, so the view keeps the other
+ * events. A view that shows more has room for one event, and keeps the heap's first. */
 static void set_aside_heap(const struct report_options *s, report_input *input)
 {
     if (s->earlier_words != NULL || s->json || s->view == VIEW_XML ||
-        (s->stats && s->view == VIEW_SUMMARY) || !heap_lead_is_due(&input->slice))
+        (s->stats && s->view == VIEW_SUMMARY) || !heap_overview_is_due(&input->slice))
         return;
     input->sets_heap_aside = true;
-    input->leads_with_heap = !has_no_use_for_heap(s->view);
+    input->has_heap_overview = !has_no_use_for_heap(s->view);
     if (s->rows.request.by == BY_TIME)
         return;
 
-    /* If there are no other events, a view without the lead keeps the heap's, and refuses them. */
+    /* With no other events, a view without the overview keeps the heap's, and then refuses them. */
     g_autoptr(GPtrArray) events = profile_sampled_events(&input->slice);
-    if (!input->leads_with_heap && profile_event_is_heap(events->pdata[events->len - 1]))
+    if (!input->has_heap_overview && profile_event_is_heap(events->pdata[events->len - 1]))
         return;
 
     bool shows_more = s->view == VIEW_STACKS || s->style.call_graph || s->rows.request.details;
@@ -302,9 +302,9 @@ static bool write_report(const struct report_options *s, const report_input *inp
 
     bool has_text = !s->json && !profile_slice_is_empty(profile_slice_basis(&table->slice)) &&
                     !(s->stats && s->view == VIEW_SUMMARY);
-    if (input->leads_with_heap) {
+    if (input->has_heap_overview) {
         struct view view = view_on(out, s);
-        heap_lead_write(&view, &input->profile->selected, s->rows.request);
+        heap_overview_write(&view, &input->profile->selected, s->rows.request);
         fputs(has_text ? "\n" : "", out);
     }
     if (has_text)
@@ -320,7 +320,7 @@ static bool write_report(const struct report_options *s, const report_input *inp
         style.own_fields = own_fields;
         render_json(out, table, &style);
     } else if (s->stats) {
-        fputs(has_text || input->leads_with_heap ? "\n" : "", out);
+        fputs(has_text || input->has_heap_overview ? "\n" : "", out);
         render_stats(out, input->sets_heap_aside ? &input->profile->selected : &table->slice,
                      caveats);
     }

@@ -1,7 +1,9 @@
 /* opview: writes a profile as one web page, and opens it. */
 #include "export/page.h"
+#include "tools/diff_words.h"
 #include "tools/judgement.h"
 #include "tools/reader.h"
+#include "tools/source_options.h"
 #include "tools/tool.h"
 
 #include <stdlib.h>
@@ -48,7 +50,7 @@ static bool open_profiles(const struct settings *s, char **words, profile_pair *
         return pair->later != NULL;
     }
 
-    g_auto(GStrv) earlier_words = reader_diff_words(s->diff, words, error);
+    g_auto(GStrv) earlier_words = diff_words_parse(s->diff, words, error);
     struct reader_comparison comparison = {
         .later_words = words, .earlier_words = earlier_words, .is_diff = true};
     if (earlier_words == NULL || !reader_open_pair(&s->reader, comparison, pair, error))

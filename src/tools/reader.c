@@ -1,7 +1,6 @@
 #include "tools/reader.h"
 
 #include "base/error.h"
-#include "base/permission.h"
 #include "base/text.h"
 #include "base/timespan.h"
 #include "import/oprofile_session.h"
@@ -291,95 +290,6 @@ bool reader_open_pair(const struct reader_options *options, struct reader_compar
     return false;
 }
 
-/* Whether `word` is meant as a directory. An image that is not here is named by an absolute path.
- */
-static bool names_directory(const char *word)
-{
-    return g_file_test(word, G_FILE_TEST_IS_DIR) ||
-           (strchr(word, '/') != NULL && strchr(word, ':') == NULL && permission_hides(word)) ||
-           (word[0] == '.' && !g_file_test(word, G_FILE_TEST_EXISTS));
-}
-
-/* A directory, or the name of a saved session, is short for session: and that. */
-static char *spell_out(const char *word)
-{
-    if (names_directory(word))
-        return g_strconcat("session:", word[0] == '/' || word[0] == '.' ? "" : "./", word, NULL);
-    return g_strconcat(strpbrk(word, ":/*?[") == NULL ? "session:" : "", word, NULL);
-}
-
-static bool names_session(const char *word)
-{
-    return g_str_has_prefix(word, "session:") || g_str_has_prefix(word, "archive:");
-}
-
-static bool names_time(const char *word)
-{
-    return g_str_has_prefix(word, "since:") || g_str_has_prefix(word, "until:");
-}
-
-/* If `words` begin with the option --NAME, returns it as the tag NAME:, and steps to its last word.
- * Otherwise returns NULL. */
-static char *take_option_as_tag(char *const **words, const char *name)
-{
-    g_autofree char *option = g_strconcat("--", name, NULL);
-    if (!g_str_has_prefix(**words, option))
-        return NULL;
-    const char *rest = **words + strlen(option);
-    if (*rest == '=')
-        return g_strconcat(name, ":", rest + 1, NULL);
-    if (*rest != '\0' || (*words)[1] == NULL)
-        return NULL;
-    *words += 1;
-    return g_strconcat(name, ":", **words, NULL);
-}
-
-/* Returns `words` with each --since and --until written as its tag. */
-static GStrv spell_times_as_tags(char *const *words)
-{
-    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
-    for (; *words != NULL; words++) {
-        g_autofree char *tag =
-            take_option_as_tag(&words, "since") ?: take_option_as_tag(&words, "until");
-        g_strv_builder_add(all, tag ?: *words);
-    }
-    return g_strv_builder_end(all);
-}
-
-GStrv reader_diff_words(const char *spec, char *const *later, GError **error)
-{
-    const char *path = strchr(spec, ':') != NULL ? strchr(spec, ':') + 1 : spec;
-    g_auto(GStrv) given =
-        g_file_test(path, G_FILE_TEST_EXISTS) ? g_strdupv((char *[]){(char *)spec, NULL}) : NULL;
-    if (given == NULL && !g_shell_parse_argv(spec, NULL, &given, NULL)) {
-        fail(error, ERROR_USAGE, "--diff takes a profile specification, such as session:previous");
-        return NULL;
-    }
-
-    g_auto(GStrv) own = spell_times_as_tags(given);
-    unsigned others = 0;
-    for (char **word = own; *word != NULL; word++)
-        others += !names_time(*word);
-    bool has_window = others < g_strv_length(own), is_elsewhere = false;
-    for (char **word = own; *word != NULL; word++) {
-        g_autofree char *short_form = *word;
-        bool may_be_short = others == 1 && !names_time(short_form);
-        *word = may_be_short ? spell_out(short_form) : g_strdup(short_form);
-        is_elsewhere |= g_str_has_prefix(*word, "archive:") ||
-                        g_str_has_prefix(*word, "session:/") ||
-                        (may_be_short && names_directory(short_form));
-    }
-
-    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    for (char *const *word = later; *word != NULL; word++) {
-        if (!(is_elsewhere && names_session(*word)) && !(has_window && names_time(*word)) &&
-            !g_strv_contains((const char *const *)own, *word))
-            g_strv_builder_add(words, *word);
-    }
-    g_strv_builder_addv(words, (const char **)own);
-    return g_strv_builder_end(words);
-}
-
 static void add_option(GStrvBuilder *all, const char *name, const char *value)
 {
     g_autofree char *word = g_strconcat("--", name, value != NULL ? "=" : NULL, value, NULL);
@@ -466,75 +376,4 @@ bool reader_parse_paths(const GPtrArray *focus, const GPtrArray *ignore, path_fi
     bool is_wanted = focus->len + ignore->len > 0;
     *filter = is_wanted ? path_filter_new(focus, ignore, error) : NULL;
     return !is_wanted || *filter != NULL;
-}
-
-bool reader_parse_threshold(const char *text, double *percent, GError **error)
-{
-    char *end;
-    *percent = g_ascii_strtod(text, &end);
-    return (end != text && (*end == '\0' || g_str_equal(end, "%")) && *percent >= 0 &&
-            *percent <= 100) ||
-           fail(error, ERROR_USAGE, "illegal threshold value: %s allowed range: [0-100]", text);
-}
-
-void source_options_init(struct source_options *options, bool has_letters)
-{
-    *options = (struct source_options){
-        .table =
-            {
-                {"search-dirs", has_letters ? 'd' : 0, "DIRS",
-                 "seek sources below these directories first", .text = &options->search_dirs},
-                {"base-dirs", has_letters ? 'b' : 0, "DIRS",
-                 "take these off the sources' paths for that", .text = &options->base_dirs},
-            },
-    };
-}
-
-bool source_options_parse(struct source_options *options, GError **error)
-{
-    options->search.directories = text_split_list(options->search_dirs ?: "");
-    options->search.bases = text_split_list(options->base_dirs ?: "");
-    return options->base_dirs == NULL || options->search_dirs != NULL ||
-           fail(error, ERROR_USAGE,
-                "--base-dirs is useless unless you specify an alternative source location with "
-                "--search-dirs");
-}
-
-void source_options_clear(struct source_options *options)
-{
-    g_strfreev(options->search.directories);
-    g_strfreev(options->search.bases);
-}
-
-void row_options_init(struct row_options *options)
-{
-    *options = (struct row_options){
-        .table =
-            {
-                {"threshold", 't', "PERCENT", "hide what is smaller", .text = &options->threshold},
-                {"merge", 'm', "cpu|tid|tgid|unitmask|lib|all,...", "sum over these",
-                 .text = &options->merge},
-                {"include-symbols", 'i', "LIST", "only these symbols",
-                 .text = &options->include_symbols},
-                {"exclude-symbols", 'e', "LIST", "not these symbols",
-                 .text = &options->exclude_symbols},
-            },
-    };
-}
-
-bool row_options_parse(struct row_options *options, GError **error)
-{
-    struct table_request *request = &options->request;
-    if (options->include_symbols != NULL)
-        request->include_symbols = text_split_list(options->include_symbols);
-    if (options->exclude_symbols != NULL)
-        request->exclude_symbols = text_split_list(options->exclude_symbols);
-    return reader_parse_threshold(options->threshold ?: "0", &options->percent, error) &&
-           merging_parse(options->merge ?: "", &request->merging, error);
-}
-
-void row_options_clear(struct row_options *options)
-{
-    g_strfreev(options->request.include_symbols);
-    g_strfreev(options->request.exclude_symbols);
 }

@@ -1,10 +1,9 @@
 /* What every command that reads a session does alike. */
 #pragma once
 
-#include "annotate/source_text.h"
 #include "base/options.h"
 #include "profile/query.h"
-#include "profile/table.h"
+#include "profile/slice.h"
 
 /* The row of --frames in a table of options. */
 #define READER_OPTION_FRAMES(value)                                                                \
@@ -43,7 +42,7 @@ const struct profile *reader_open(const struct reader_options *options, char *co
 struct reader_comparison {
     char *const *later_words, *const *earlier_words;
 
-    /* The earlier words are from reader_diff_words(). --since and --until are then not that
+    /* The earlier words are from diff_words_parse(). --since and --until are then not that
      * profile's, unless they are +TIME, it is another session, and it has no window of its own. */
     bool is_diff;
 };
@@ -55,10 +54,6 @@ bool reader_open_pair(const struct reader_options *options, struct reader_compar
 
 /* Prints the profile's warnings that have not been printed yet. */
 void reader_print_warnings(const struct profile *profile);
-
-/* Returns the specification of the earlier profile for --diff `spec`. It is narrowed by the words
- * of the `later` one, unless its own say otherwise. */
-GStrv reader_diff_words(const char *spec, char *const *later, GError **error);
 
 /* Returns the words that would make another reader select the same: the options that were given,
  * each as --NAME=VALUE, and then `words`. `diff` is the value of --diff, or NULL. */
@@ -77,30 +72,3 @@ bool reader_parse_frames(const char *text, enum frame_choice *choice, GError **e
 /* Parses the arguments of --focus and --ignore. If there are none, `filter` is set to NULL. */
 bool reader_parse_paths(const GPtrArray *focus, const GPtrArray *ignore, path_filter **filter,
                         GError **error);
-
-/* Parses the argument of --threshold. */
-bool reader_parse_threshold(const char *text, double *percent, GError **error);
-
-/* The options that say where sources are. */
-struct source_options {
-    const char *search_dirs, *base_dirs;
-    struct source_search search; /* its lists are set by source_options_parse() */
-    struct option_spec table[3];
-};
-
-/* With `has_letters`, they are also -d and -b. */
-void source_options_init(struct source_options *options, bool has_letters);
-bool source_options_parse(struct source_options *options, GError **error);
-void source_options_clear(struct source_options *options);
-
-/* The options that choose and merge the rows of a table. */
-struct row_options {
-    const char *threshold, *merge, *include_symbols, *exclude_symbols;
-    double percent;               /* set by row_options_parse()... */
-    struct table_request request; /* ...as are the merging and the lists in this */
-    struct option_spec table[5];
-};
-
-void row_options_init(struct row_options *options);
-bool row_options_parse(struct row_options *options, GError **error);
-void row_options_clear(struct row_options *options);

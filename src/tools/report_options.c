@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/timespan.h"
+#include "tools/diff_words.h"
 #include "tools/tool.h"
 
 #include <stdlib.h>
@@ -236,7 +237,7 @@ bool report_options_parse(struct report_options *s, int argc, char **argv, GErro
     if (!profile_selection_split(s->words, &s->earlier_words, &s->later_words, error) ||
         !parse_values(s, error) || !check_combination(s, error) ||
         (s->diff != NULL &&
-         (s->earlier_words = reader_diff_words(s->diff, s->words, error)) == NULL))
+         (s->earlier_words = diff_words_parse(s->diff, s->words, error)) == NULL))
         return false;
 
     choose_view(s);

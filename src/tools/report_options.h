@@ -4,6 +4,7 @@
 #include "profile/order.h"
 #include "render/classic.h"
 #include "tools/reader.h"
+#include "tools/row_options.h"
 
 enum report_view {
     VIEW_SUMMARY,

@@ -4,5 +4,3 @@ uses = ['base', 'session', 'record', 'profile', 'annotate']
 needs = [curses]
 names = ['batch', 'browser', 'calls', 'code', 'live', 'page',
          curses.found() ? 'screen_curses' : 'screen_none', 'snapshot']
-
-commands += {'optop': ['target_options']}

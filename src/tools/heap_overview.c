@@ -1,16 +1,16 @@
-#include "tools/heap_lead.h"
+#include "tools/heap_overview.h"
 
 #include "profile/heap_totals.h"
 #include "profile/order.h"
 #include "render/heap_summary.h"
 
-bool heap_lead_is_due(const profile_slice *slice)
+bool heap_overview_is_due(const profile_slice *slice)
 {
     return !slice->profile->selects_events && profile_slice_has_heap(slice);
 }
 
-void heap_lead_write(const struct view *view, const profile_slice *slice,
-                     struct table_request request)
+void heap_overview_write(const struct view *view, const profile_slice *slice,
+                         struct table_request request)
 {
     if (request.level == LEVEL_IMAGE || request.level == LEVEL_STACK)
         request.level = LEVEL_LINE;
