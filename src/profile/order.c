@@ -117,3 +117,10 @@ void row_order_apply(const struct row_order *order, profile_table *table)
     g_ptr_array_sort_with_data(table->rows, compare_rows,
                                &(struct sorting){.order = order, .table = table});
 }
+
+void row_order_apply_default(profile_table *table)
+{
+    struct row_order order = {0};
+    row_order_parse(&order, "", NULL);
+    row_order_apply(&order, table);
+}

@@ -30,3 +30,6 @@ bool row_order_parse(struct row_order *order, const char *list, GError **error);
 
 /* Sorts a table. The rows of a group stay together. */
 void row_order_apply(const struct row_order *order, profile_table *table);
+
+/* Sorts a table in the default order, which has the heaviest row first. */
+void row_order_apply_default(profile_table *table);

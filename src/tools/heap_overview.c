@@ -18,8 +18,6 @@ void heap_overview_write(const struct view *view, const profile_slice *slice,
         request = (struct table_request){.level = LEVEL_LINE};
     request.merging = MERGE_ALL_BUT_EVENTS;
     request.details = false;
-    struct row_order order = {0};
-    row_order_parse(&order, "", NULL);
 
     render_heap_totals(view, slice);
     g_autoptr(GPtrArray) events = profile_heap_events(slice->profile);
@@ -27,7 +25,7 @@ void heap_overview_write(const struct view *view, const profile_slice *slice,
         g_auto(profile_slice) part =
             profile_slice_narrow(slice, (struct slice_filter){.event = events->pdata[i]});
         g_autoptr(profile_table) table = profile_table_new(&part, &request);
-        row_order_apply(&order, table);
+        row_order_apply_default(table);
         render_heap_top(view, table);
     }
 }

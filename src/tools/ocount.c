@@ -206,8 +206,12 @@ static int write_counts(const struct settings *s, counting *run, FILE *out)
         .interval_ns = s->interval_ns,
         .unix_ns = clock_now_ns(CLOCK_REALTIME),
     };
-    (s->json ? render_counts_as_json : (s->brief ? render_counts_briefly : render_counts))(out,
-                                                                                           &report);
+    if (s->json)
+        render_counts_as_json(out, &report);
+    else if (s->brief)
+        render_counts_briefly(out, &report);
+    else
+        render_counts(out, &report);
     return fflush(out) == 0 ? 0 : errno;
 }
 

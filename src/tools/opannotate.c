@@ -290,9 +290,13 @@ static bool annotate(struct settings *s, char **words, GError **error)
                                       ? profile_slice_copy(&profile->selected)
                                       : profile_slice_in_language(&profile->selected);
     g_autoptr(profile_table) table = profile_table_new(&slice, request);
-    bool is_done = s->hot ? show_hot_spots(s, table, error)
-                          : (s->assembly ? annotate_assembly(s, table, error)
-                                         : annotate_sources(s, table, error));
+    bool is_done;
+    if (s->hot)
+        is_done = show_hot_spots(s, table, error);
+    else if (s->assembly)
+        is_done = annotate_assembly(s, table, error);
+    else
+        is_done = annotate_sources(s, table, error);
     reader_print_warnings(profile);
     return is_done && tool_close_output(stdout, NULL, error);
 }

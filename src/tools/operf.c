@@ -94,13 +94,7 @@ static bool choose_target(struct settings *s, char **words, GError **error)
                     "long as '%s' runs, put -- before it",
                     words[0]);
 
-    r->command = words[0] != NULL ? words : NULL;
-    r->processes = target->processes;
-    r->cgroup = target->cgroup;
-    r->target = has_processes       ? TARGET_PROCESS
-                : s->system_wide    ? TARGET_SYSTEM
-                : r->cgroup != NULL ? TARGET_CGROUP
-                                    : TARGET_COMMAND;
+    target_options_set_target(target, words, s->system_wide, r);
     return !r->heap || r->target == TARGET_COMMAND ||
            fail(error, ERROR_USAGE,
                 "--heap cannot see the allocations of a process that is already running, since it "

@@ -331,9 +331,7 @@ static bool write_report(const struct report_options *s, const report_input *inp
 
 static void keep_heaviest(profile_table *table, uint64_t count)
 {
-    struct row_order order = {0};
-    row_order_parse(&order, "", NULL);
-    row_order_apply(&order, table);
+    row_order_apply_default(table);
     g_ptr_array_set_size(table->rows, (int)MIN(table->rows->len, count));
 }
 

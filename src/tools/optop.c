@@ -90,15 +90,9 @@ static bool read_options(struct settings *s, char **words, GError **error)
         (s->window != NULL && !timespan_parse(s->window, &timing->window_ns, error)))
         return false;
 
-    r->command = words[0] != NULL ? words : NULL;
-    r->processes = s->target->processes;
-    r->cgroup = s->target->cgroup;
-    r->target = words[0] != NULL    ? TARGET_COMMAND
-                : has_processes     ? TARGET_PROCESS
-                : r->cgroup != NULL ? TARGET_CGROUP
-                                    : TARGET_SYSTEM;
+    target_options_set_target(s->target, words, s->system_wide, r);
 
-    /* What cannot be saved is best known at the start. */
+    /* If the recording could not be saved at the end, say so now. */
     g_autoptr(session_store) store =
         s->directory != NULL ? session_store_open(s->directory, false, error) : NULL;
     return s->directory == NULL || store != NULL;

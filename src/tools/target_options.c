@@ -108,3 +108,20 @@ bool target_options_check(target_options *self, GError **error)
     };
     return self->processes.pids != NULL;
 }
+
+void target_options_set_target(const target_options *self, char **words, bool is_system_wide,
+                               struct recorder_options *options)
+{
+    options->command = words[0] != NULL ? words : NULL;
+    options->processes = self->processes;
+    options->cgroup = self->cgroup;
+
+    if (target_options_have_processes(self))
+        options->target = TARGET_PROCESS;
+    else if (self->cgroup != NULL)
+        options->target = TARGET_CGROUP;
+    else if (options->command != NULL && !is_system_wide)
+        options->target = TARGET_COMMAND;
+    else
+        options->target = TARGET_SYSTEM;
+}

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/options.h"
-#include "record/process_choice.h"
+#include "record/recorder.h"
 
 typedef struct target_options {
     /* For the rows of the command's table: */
@@ -43,6 +43,11 @@ bool target_options_have_processes(const target_options *self);
 /* Parses the values, and refuses those that do not go together. Call it in the tool's own process.
  */
 bool target_options_check(target_options *self, GError **error);
+
+/* Sets what is recorded, once the options have been checked. `words` are the command, if there are
+ * any. If there is no command and no option names a target, the target is the whole system. */
+void target_options_set_target(const target_options *self, char **words, bool is_system_wide,
+                               struct recorder_options *options);
 
 /* Parses the values of `option`, each a list of IDs with commas or white space between them, into
  * one GArray of uint32_t. */
