@@ -3,8 +3,7 @@
 #include "malloc_hooks.h"
 #include "python.h"
 
-/* glibc's pthread_atfork() is this, and to name it would keep the library from loading with musl.
- */
+/* This is what glibc's pthread_atfork() calls. It is weak, since musl lacks it. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
                              void *library) __attribute__((weak, visibility("default")));

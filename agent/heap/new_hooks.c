@@ -127,7 +127,7 @@ static void *find_for_failure(const struct original *original, const void *calle
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* `kind` is "w" or "l" for one object, and "a" for an array. */
-#define HOOK_NEWS(hook, kind, is_plain)                                                         \
+#define HOOK_EVERY_NEW(hook, kind, is_plain)                                                    \
     HOOK_NEW(hook, "_Zn" kind SIZE, is_plain, 1, (size_t size), (size))                         \
     HOOK_NEW(hook##_nothrow, "_Zn" kind SIZE NOTHROW, false, 1, (size_t size, const void *tag), \
              (size, tag))                                                                       \
@@ -136,7 +136,7 @@ static void *find_for_failure(const struct original *original, const void *calle
     HOOK_NEW(hook##_aligned_nothrow, "_Zn" kind SIZE ALIGNED NOTHROW, false, alignment,         \
              (size_t size, size_t alignment, const void *tag), (size, alignment, tag))
 
-#define HOOK_DELETES(hook, kind)                                                               \
+#define HOOK_EVERY_DELETE(hook, kind)                                                          \
     HOOK_DELETE(hook, "_Zd" kind "Pv", (void *block), (block))                                 \
     HOOK_DELETE(hook##_sized, "_Zd" kind "Pv" SIZE, (void *block, size_t size), (block, size)) \
     HOOK_DELETE(hook##_nothrow, "_Zd" kind "Pv" NOTHROW, (void *block, const void *tag),       \
@@ -148,7 +148,7 @@ static void *find_for_failure(const struct original *original, const void *calle
     HOOK_DELETE(hook##_aligned_nothrow, "_Zd" kind "Pv" ALIGNED NOTHROW,                       \
                 (void *block, size_t alignment, const void *tag), (block, alignment, tag))
 
-HOOK_NEWS(new_object, "w", true)
-HOOK_NEWS(new_array, "a", false)
-HOOK_DELETES(delete_object, "l")
-HOOK_DELETES(delete_array, "a")
+HOOK_EVERY_NEW(new_object, "w", true)
+HOOK_EVERY_NEW(new_array, "a", false)
+HOOK_EVERY_DELETE(delete_object, "l")
+HOOK_EVERY_DELETE(delete_array, "a")

@@ -16,9 +16,8 @@
 #define LIKELY(condition) __builtin_expect((condition), 1)
 #define CALLER() __builtin_return_address(0)
 
-/* Only `free` may be called before next_find() has succeeded. Those of mappings are NULL until
- * then.
- */
+/* Only `free` may be called before next_find() has succeeded. Until then, `mmap`, `munmap` and
+ * `mremap` are NULL. */
 extern HIDDEN struct next_functions {
     void *(*malloc)(size_t size);
     void (*free)(void *block);

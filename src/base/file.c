@@ -23,8 +23,8 @@ char *file_path_of(int fd)
     return g_strdup_printf("/proc/self/fd/%d", fd);
 }
 
-/* If `path` has come to lead elsewhere, that file is opened but never read, written or waited for.
- */
+/* Opens `path` if it still leads to the file of `handle`. Any other file that it leads to is
+ * opened, but never read, written or waited for. */
 static int reopen_by_name(int handle, const char *path, int flags)
 {
     if ((flags & O_EXCL) != 0) {

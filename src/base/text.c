@@ -101,7 +101,8 @@ GStrv text_split_list(const char *list)
 
     for (const char *at = list;; at++) {
         if (at[0] == '\\' && at[1] == ',') {
-            g_string_append_c(item, *++at);
+            g_string_append_c(item, ',');
+            at++;
         } else if (*at != ',' && *at != '\0') {
             g_string_append_c(item, *at);
         } else if (item->len > 0) {

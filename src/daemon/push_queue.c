@@ -212,7 +212,7 @@ void push_queue_recount(push_queue *self, struct push_item *item, uint64_t sampl
     write_item(self, item);
 }
 
-void push_queue_settle(push_queue *self, struct push_item *item, uint64_t samples)
+void push_queue_subtract(push_queue *self, struct push_item *item, uint64_t samples)
 {
     samples = MIN(samples, item->samples_left);
     item->samples_left -= samples;

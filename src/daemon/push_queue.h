@@ -47,9 +47,10 @@ uint64_t push_queue_samples(const push_queue *self);
  * cursor has been moved, and so never queues a window twice. */
 void push_queue_add(push_queue *self, const struct push_item *item);
 
-/* Says that an item of which nothing is done with has `samples` after all, which is not 0. */
+/* Corrects the count of an item's samples to `samples`, which is not 0. No part of the item may
+ * have been sent or given up. */
 void push_queue_recount(push_queue *self, struct push_item *item, uint64_t samples);
 
-/* Notes that `samples` of the item are done with, and saves any other change that was made to it.
+/* Notes that `samples` of the item were sent or given up, and saves any other change to the item.
  * Removes and frees an item that has no samples left. */
-void push_queue_settle(push_queue *self, struct push_item *item, uint64_t samples);
+void push_queue_subtract(push_queue *self, struct push_item *item, uint64_t samples);

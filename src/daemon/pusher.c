@@ -37,7 +37,7 @@ struct pusher {
     push_schedule *schedule;
     push_window *window; /* the last that was read; or NULL */
     struct push_losses losses;
-    uint64_t rested_ns; /* monotonic: when the last request has been made up for */
+    uint64_t next_request_ns; /* monotonic: the soonest that keeps to NS_PER_BYTE */
     bool is_outage_logged;
     int outage_cause; /* that of a pyroscope_answer, or CAUSE_SESSION */
 
@@ -56,7 +56,7 @@ static uint64_t read_shared(pusher *self, const uint64_t *field)
     return *field;
 }
 
-static void announce(pusher *self, uint64_t *field, uint64_t value)
+static void write_shared(pusher *self, uint64_t *field, uint64_t value)
 {
     LOCK_FOR_SCOPE(self);
     *field = value;
@@ -114,7 +114,7 @@ static void give_up_item(pusher *self, struct push_item *item, const char *reaso
     struct push_loss loss = {
         .samples = item->samples_left, .window = item->window, .reason = reason};
     push_losses_add(&self->losses, loss);
-    push_queue_settle(self->queue, item, loss.samples);
+    push_queue_subtract(self->queue, item, loss.samples);
     add_to_total(self, &self->missed, loss.samples);
 }
 
@@ -214,7 +214,7 @@ static void handle_offer(pusher *self)
     if (offered_ns == self->handled_offer_ns)
         return;
     count_until(self, offered_ns);
-    announce(self, &self->handled_offer_ns, offered_ns);
+    write_shared(self, &self->handled_offer_ns, offered_ns);
 }
 
 /* Sending: from the queue to the server. */
@@ -258,7 +258,7 @@ static void finish_part(pusher *self, struct push_item *item, const push_part *p
 {
     item->tallies_done += part->tallies;
     item->parts_done++;
-    push_queue_settle(self->queue, item, part->samples);
+    push_queue_subtract(self->queue, item, part->samples);
     add_to_total(self, total, part->samples);
 }
 
@@ -269,14 +269,14 @@ static void send_part(pusher *self, struct push_item *item, const push_part *par
         pyroscope_send(self->server, part->series_name, item->window, part->profile);
     uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
     push_schedule_note(self->schedule, item->series_key, &answer, now_ns);
-    self->rested_ns = now_ns + part->plain_size * NS_PER_BYTE;
+    self->next_request_ns = now_ns + part->plain_size * NS_PER_BYTE;
 
     if (answer.verdict == PYROSCOPE_ACCEPTED) {
         finish_part(self, item, part, &self->accepted);
         note_success(self);
     } else if (answer.verdict == PYROSCOPE_TOO_LARGE && part->tallies > 1) {
         item->part_tallies_max = part->tallies / 2;
-        push_queue_settle(self->queue, item, 0);
+        push_queue_subtract(self->queue, item, 0);
     } else if (answer.verdict == PYROSCOPE_TOO_LARGE || answer.verdict == PYROSCOPE_REFUSED) {
         push_losses_add(&self->losses, (struct push_loss){.samples = part->samples,
                                                           .window = item->window,
@@ -350,10 +350,10 @@ static void *run(void *context)
         uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC), due_ns;
         struct push_item *item =
             push_schedule_next(self->schedule, push_queue_items(self->queue), now_ns, &due_ns);
-        if (item != NULL && (now_ns >= self->rested_ns || must_end)) {
+        if (item != NULL && (now_ns >= self->next_request_ns || must_end)) {
             send_next_part(self, item);
         } else if (item != NULL) {
-            wait_until(self, self->rested_ns);
+            wait_until(self, self->next_request_ns);
         } else if (must_end) {
             break;
         } else {
@@ -425,7 +425,7 @@ void pusher_free(pusher *self)
 {
     if (self == NULL)
         return;
-    announce(self, &self->deadline_ns, clock_now_ns(CLOCK_MONOTONIC) + SHUTDOWN_GRACE_NS);
+    write_shared(self, &self->deadline_ns, clock_now_ns(CLOCK_MONOTONIC) + SHUTDOWN_GRACE_NS);
     g_clear_pointer(&self->thread, g_thread_join);
     pyroscope_free(self->server);
     push_window_free(self->window);
@@ -439,7 +439,7 @@ void pusher_free(pusher *self)
 
 void pusher_offer(pusher *self, uint64_t until_unix_ns)
 {
-    announce(self, &self->offered_ns, whole_milliseconds(until_unix_ns));
+    write_shared(self, &self->offered_ns, whole_milliseconds(until_unix_ns));
 }
 
 void pusher_await_count(pusher *self)

@@ -18,13 +18,13 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#define CHECK_INTERVAL_NS (60 * NS_PER_SECOND)
+#define SYNC_INTERVAL_NS (60 * NS_PER_SECOND)
 #define STATISTICS_INTERVAL_NS (600 * NS_PER_SECOND)
 
 /* How long to wait for the samples so far to be written. A status can do with older counts, and
  * opcontrol waits a minute for a dump. */
 #define STATUS_PATIENCE_NS NS_PER_SECOND
-#define CHECK_PATIENCE_NS (5 * NS_PER_SECOND)
+#define SYNC_PATIENCE_NS (5 * NS_PER_SECOND)
 #define DUMP_PATIENCE_NS (50 * NS_PER_SECOND)
 
 struct service {
@@ -41,9 +41,9 @@ struct service {
     recorder *recording; /* NULL while paused */
     GString *notices;
     struct recording_counts past, current; /* of the recordings that have ended; of this one */
-    GError *failure;                       /* why nothing could be written at the last check */
-    bool is_behind; /* the last check gave up waiting for the samples to be written */
-    uint64_t checked_ns, reported_ns;
+    GError *failure; /* why nothing could be written at the last sync_session() */
+    bool is_behind;  /* the last sync_session() gave up waiting for the samples to be written */
+    uint64_t synced_ns, reported_ns;
 
     struct control_request deferred; /* until the recording has ended */
     bool is_ending;
@@ -71,7 +71,7 @@ static void log_statistics(service *self)
 }
 
 /* Makes all earlier samples readable, and tells the pusher so. */
-static bool check(service *self, uint64_t patience_ns, GError **error)
+static bool sync_session(service *self, uint64_t patience_ns, GError **error)
 {
     uint64_t now_unix_ns = clock_now_ns(CLOCK_REALTIME);
     g_autoptr(GError) before = g_steal_pointer(&self->failure);
@@ -79,7 +79,7 @@ static bool check(service *self, uint64_t patience_ns, GError **error)
                       !recorder_sync(self->recording, patience_ns, &self->current, &self->failure);
     if (self->pusher != NULL && !self->is_behind)
         pusher_offer(self->pusher, now_unix_ns);
-    self->checked_ns = clock_now_ns(CLOCK_MONOTONIC);
+    self->synced_ns = clock_now_ns(CLOCK_MONOTONIC);
 
     if (self->failure != NULL && before == NULL)
         daemon_log_event(self->log, "samples are being lost: %s", self->failure->message);
@@ -97,10 +97,10 @@ static bool check(service *self, uint64_t patience_ns, GError **error)
 }
 
 /* The pusher is offered samples well before their age has them deleted. */
-static uint64_t check_interval_ns(const service *self)
+static uint64_t sync_interval_ns(const service *self)
 {
     if (self->pusher == NULL)
-        return CHECK_INTERVAL_NS;
+        return SYNC_INTERVAL_NS;
     return MIN(self->config->push.interval_ns, self->config->retention.age_ns / 2);
 }
 
@@ -109,8 +109,8 @@ static void do_what_is_due(service *self)
     uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
     bool are_statistics_due =
         now_ns - self->reported_ns >= STATISTICS_INTERVAL_NS && !self->is_behind;
-    if (now_ns - self->checked_ns >= check_interval_ns(self) || are_statistics_due)
-        check(self, CHECK_PATIENCE_NS, NULL);
+    if (now_ns - self->synced_ns >= sync_interval_ns(self) || are_statistics_due)
+        sync_session(self, SYNC_PATIENCE_NS, NULL);
 
     /* The log lies beside the session, and would stall with it. */
     if (are_statistics_due && !self->is_behind)
@@ -145,12 +145,12 @@ static void record(service *self)
     for (size_t i = 0; i < SESSION_LOSS_KINDS; i++)
         self->past.losses[i] += summary.counts.losses[i];
     self->current = (struct recording_counts){0};
-    check(self, CHECK_PATIENCE_NS, NULL);
+    sync_session(self, SYNC_PATIENCE_NS, NULL);
 }
 
-static char *describe(service *self)
+static char *describe_status(service *self)
 {
-    check(self, STATUS_PATIENCE_NS, NULL);
+    sync_session(self, STATUS_PATIENCE_NS, NULL);
     GString *text = g_string_new(self->recording != NULL ? "running\n" : "paused\n");
     g_string_append_printf(text, "Samples: %" PRIu64 " recorded, %" PRIu64 " lost\n",
                            self->past.samples + self->current.samples,
@@ -180,14 +180,14 @@ static void answer(service *self, struct control_request *request, bool was_samp
 
     switch (request->verb) {
     case CONTROL_STATUS:
-        text = describe(self);
+        text = describe_status(self);
         break;
     case CONTROL_START:
         if (start_sampling(self, &error))
             text = g_strdup(self->notices->str);
         break;
     case CONTROL_DUMP:
-        if (check(self, DUMP_PATIENCE_NS, &error))
+        if (sync_session(self, DUMP_PATIENCE_NS, &error))
             mark_dump_complete(self);
         break;
     case CONTROL_STOP:
@@ -291,7 +291,7 @@ void service_run(service *self)
     daemon_log_dated(self->log, "oprofiled stopped ");
 }
 
-static bool watch(service *self, GError **error)
+static bool watch_for_requests(service *self, GError **error)
 {
     static const int handled[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2};
     sigset_t signals;
@@ -344,10 +344,10 @@ service *service_new(daemon_config *config, const struct daemon_log *log, bool i
         .samples_time = has_timer(events),
         .notices = g_string_new(NULL),
     };
-    self->checked_ns = self->reported_ns = clock_now_ns(CLOCK_MONOTONIC);
+    self->synced_ns = self->reported_ns = clock_now_ns(CLOCK_MONOTONIC);
 
     self->control = control_listen(directory, error);
-    if (self->control == NULL || !watch(self, error))
+    if (self->control == NULL || !watch_for_requests(self, error))
         return NULL;
     if (config->push.server.url != NULL &&
         (self->pusher = pusher_new(&config->push, directory, log, error)) == NULL)

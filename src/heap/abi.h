@@ -13,7 +13,7 @@
 #define HEAP_ABI_VERSION 1
 #define HEAP_LIBRARY_NAME "libopheap.so"
 
-/* A recording has a random key, which reaches a process without a variable of its own. It is spelt
+/* A recording has a random key, which needs no environment variable of its own. The key is spelt
  * in LD_PRELOAD, before the library's name: "/." for each 1 and "/" for each 0, highest bit first.
  * Anyone can list the names of sockets, so the socket's has only the key's top 24 bits. */
 #define HEAP_KEY_BITS 64

@@ -31,10 +31,10 @@ struct heap_blind_spots {
     loader *owner;
     task_event_handler handle;
     void *context;
-    GHashTable *running; /* pid -> run */
-    GPtrArray *ended;    /* of run, until they are judged */
-    GHashTable *files;   /* path -> file_reading */
-    GHashTable *told;    /* a set of texts, one for each gap that was passed on */
+    GHashTable *running;  /* pid -> run */
+    GPtrArray *ended;     /* of run, until they are judged */
+    GHashTable *files;    /* path -> file_reading */
+    GHashTable *reported; /* a set of texts, one for each gap that was passed on */
 };
 
 static void free_run(void *data)
@@ -54,7 +54,7 @@ heap_blind_spots *heap_blind_spots_new(loader *owner, task_event_handler handle,
         .running = g_hash_table_new_full(NULL, NULL, NULL, free_run),
         .ended = g_ptr_array_new_with_free_func(free_run),
         .files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, load_job_unref),
-        .told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .reported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     return self;
 }
@@ -66,14 +66,15 @@ void heap_blind_spots_free(heap_blind_spots *self)
     g_hash_table_unref(self->running);
     g_ptr_array_unref(self->ended);
     g_hash_table_unref(self->files);
-    g_hash_table_unref(self->told);
+    g_hash_table_unref(self->reported);
     g_free(self);
 }
 
-static void tell(heap_blind_spots *self, enum session_heap_gap_kind kind, const struct run *run)
+static void report_gap(heap_blind_spots *self, enum session_heap_gap_kind kind,
+                       const struct run *run)
 {
-    if (g_hash_table_size(self->told) >= GAPS_MAX ||
-        !g_hash_table_add(self->told, g_strdup_printf("%u %s", kind, run->name)))
+    if (g_hash_table_size(self->reported) >= GAPS_MAX ||
+        !g_hash_table_add(self->reported, g_strdup_printf("%u %s", kind, run->name)))
         return;
     struct task_event event = {.type = TASK_HEAP_GAP,
                                .heap_gap = {.kind = kind, .program = run->name}};
@@ -121,7 +122,7 @@ static void end_run(heap_blind_spots *self, uint32_t pid)
     if (run == NULL)
         return;
 
-    /* A child of vfork() says nothing before its exec, and has nothing to say. */
+    /* A child of vfork() does not connect before its exec, and that is no gap. */
     if (run->is_fork) {
         g_hash_table_remove(self->running, GUINT_TO_POINTER(pid));
         return;
@@ -166,7 +167,7 @@ static void observe_mapping(heap_blind_spots *self, struct run *run, const char 
         set_file(self, run, path);
     const struct runtime *runtime = runtime_detect(path);
     if (runtime != NULL && runtime->id != RUNTIME_CPYTHON)
-        tell(self, runtime->id == RUNTIME_HOTSPOT ? HEAP_GAP_JVM : HEAP_GAP_RUNTIME, run);
+        report_gap(self, runtime->id == RUNTIME_HOTSPOT ? HEAP_GAP_JVM : HEAP_GAP_RUNTIME, run);
 }
 
 /* A child has the library, but may be in a sandbox from which it cannot reach us. */
@@ -194,7 +195,7 @@ void heap_blind_spots_observe(heap_blind_spots *self, const struct task_event *e
 
 void heap_blind_spots_note_loaded(heap_blind_spots *self, uint32_t pid, bool has_own_malloc)
 {
-    /* The kernel may have told of its exit already. */
+    /* The kernel may have reported its exit already. */
     struct run *run = run_of(self, pid);
     for (unsigned i = self->ended->len; run == NULL && i-- > 0;) {
         if (((struct run *)self->ended->pdata[i])->pid == pid)
@@ -204,7 +205,7 @@ void heap_blind_spots_note_loaded(heap_blind_spots *self, uint32_t pid, bool has
         return;
     run->has_loaded = true;
     if (has_own_malloc)
-        tell(self, HEAP_GAP_OWN_ALLOCATOR, run);
+        report_gap(self, HEAP_GAP_OWN_ALLOCATOR, run);
 }
 
 /* Judging. */
@@ -241,22 +242,21 @@ static void judge(heap_blind_spots *self, struct run *run, uint64_t now_ns, bool
         return;
     run->is_judged = true;
 
-    /* The kernel's events leave a process at an exec that changes privilege, as if it had exited.
-     */
+    /* At an exec that changes privilege, the kernel's events end as if the process had exited. */
     bool is_privileged =
         program.is_privileged || run->is_detached || (run->file == NULL && run->has_ended);
     if (program.is_go)
-        tell(self, HEAP_GAP_GO, run);
+        report_gap(self, HEAP_GAP_GO, run);
     else if (program.is_static)
-        tell(self, HEAP_GAP_STATIC, run);
+        report_gap(self, HEAP_GAP_STATIC, run);
     else if (program.has_other_word_size)
-        tell(self, HEAP_GAP_WORD_SIZE, run);
+        report_gap(self, HEAP_GAP_WORD_SIZE, run);
     else if (!run->has_loaded && program.has_sanitizer)
-        tell(self, HEAP_GAP_SANITIZER, run);
+        report_gap(self, HEAP_GAP_SANITIZER, run);
     else if (!run->has_loaded)
-        tell(self, is_privileged ? HEAP_GAP_PRIVILEGED : HEAP_GAP_NOT_LOADED, run);
+        report_gap(self, is_privileged ? HEAP_GAP_PRIVILEGED : HEAP_GAP_NOT_LOADED, run);
     else if (program.has_allocator)
-        tell(self, HEAP_GAP_OWN_ALLOCATOR, run);
+        report_gap(self, HEAP_GAP_OWN_ALLOCATOR, run);
 }
 
 void heap_blind_spots_report(heap_blind_spots *self, uint64_t now_ns, bool is_last)

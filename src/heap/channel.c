@@ -112,7 +112,7 @@ static bool pass_copy(const struct heap_record *shared, uint32_t size, heap_reco
 
 /* Reads on in the buffer that was swapped out. Returns whether it came to the end of that. A record
  * that has no stamp has no known size, and is passed over by looking for the next stamp. */
-static bool read_records(heap_channel *self, bool passes_over, heap_record_handler handle,
+static bool read_records(heap_channel *self, bool skips_incomplete, heap_record_handler handle,
                          void *context)
 {
     uint32_t swaps = self->swaps - 1;
@@ -122,7 +122,7 @@ static bool read_records(heap_channel *self, bool passes_over, heap_record_handl
         const struct heap_record *shared = (const struct heap_record *)(buffer + self->offset);
         uint64_t stamp = LOAD(shared->stamp);
         bool is_complete = stamp == heap_stamp(swaps, true);
-        if (!is_complete && !passes_over)
+        if (!is_complete && !skips_incomplete)
             return false;
         if (!is_complete && stamp != heap_stamp(swaps, false)) {
             self->offset += sizeof stamp;

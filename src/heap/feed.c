@@ -104,8 +104,7 @@ void heap_feed_free(heap_feed *self)
 
 /* Collecting. */
 
-/* `time_ns` is on the process's clock. An entry never comes before an earlier one of its process.
- */
+/* `time_ns` is on the process's clock. The entries of one process never go back in time. */
 static void add_entry(struct member *member, struct entry entry, uint64_t time_ns)
 {
     heap_feed *self = member->feed;

@@ -14,7 +14,7 @@
 /* Past this many connections that have said nothing, the oldest is closed. */
 enum { SILENT_MAX = 256 };
 
-/* Strangers cannot keep the caller from its other work for more than this many connections. */
+/* Peers without the key can keep the caller from its other work for only this many connections. */
 enum { ATTEMPTS_MAX = 4 * SOMAXCONN };
 
 struct heap_listener {
@@ -34,7 +34,7 @@ static bool bind_to_new_key(heap_listener *self, bool wants_waits)
     return bind(self->socket_fd, (struct sockaddr *)&address, (socklen_t)length) == 0;
 }
 
-static bool watch(const heap_listener *self, int fd)
+static bool add_to_epoll(const heap_listener *self, int fd)
 {
     struct epoll_event wanted = {.events = EPOLLIN, .data.fd = fd};
     return epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fd, &wanted) == 0;
@@ -51,7 +51,7 @@ static bool start_listening(heap_listener *self, bool wants_waits)
     }
     self->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     return self->epoll_fd >= 0 && listen(self->socket_fd, SOMAXCONN) == 0 &&
-           watch(self, self->socket_fd);
+           add_to_epoll(self, self->socket_fd);
 }
 
 heap_listener *heap_listener_new(bool wants_waits, GError **error)
@@ -65,7 +65,7 @@ heap_listener *heap_listener_new(bool wants_waits, GError **error)
     return self;
 }
 
-static void hang_up(heap_listener *self, int fd)
+static void close_connection(heap_listener *self, int fd)
 {
     g_queue_remove(&self->silent, GINT_TO_POINTER(fd));
     epoll_ctl(self->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
@@ -77,7 +77,7 @@ void heap_listener_free(heap_listener *self)
     if (self == NULL)
         return;
     while (self->silent.length > 0)
-        hang_up(self, GPOINTER_TO_INT(g_queue_peek_head(&self->silent)));
+        close_connection(self, GPOINTER_TO_INT(g_queue_peek_head(&self->silent)));
     file_close(&self->socket_fd);
     file_close(&self->epoll_fd);
     g_free(self);
@@ -108,23 +108,24 @@ static int receive_file(int connection)
     return fd;
 }
 
-/* A stranger's descriptor is never received, since even to close one could block. */
-static bool hear(heap_listener *self, int connection, struct heap_arrival *arrival)
+/* Returns whether a process with the key has sent its hello and its file. The descriptor of a peer
+ * without the key is never received, since even to close one could block. */
+static bool read_hello(heap_listener *self, int connection, struct heap_arrival *arrival)
 {
     struct heap_hello *hello = &arrival->hello;
     ssize_t size = recv(connection, hello, sizeof *hello, MSG_PEEK);
 
-    /* The kernel reports an end, if the peer sends and closes just after it has found no message.
-     */
+    /* If the peer sends and closes just after the kernel has found no message, the kernel reports
+     * the end of the connection. The message is then there at a second look. */
     if (size == 0)
         size = recv(connection, hello, sizeof *hello, MSG_PEEK);
     if (size < 0 && errno == EAGAIN) {
         if (g_queue_find(&self->silent, GINT_TO_POINTER(connection)) == NULL) {
             g_queue_push_tail(&self->silent, GINT_TO_POINTER(connection));
-            watch(self, connection);
+            add_to_epoll(self, connection);
         }
         if (self->silent.length > SILENT_MAX)
-            hang_up(self, GPOINTER_TO_INT(g_queue_peek_head(&self->silent)));
+            close_connection(self, GPOINTER_TO_INT(g_queue_peek_head(&self->silent)));
         return false;
     }
 
@@ -135,11 +136,11 @@ static bool hear(heap_listener *self, int connection, struct heap_arrival *arriv
         peer.pid > 0;
     arrival->pid = (uint32_t)peer.pid;
     arrival->fd = is_ours ? receive_file(connection) : -1;
-    hang_up(self, connection);
+    close_connection(self, connection);
     return arrival->fd >= 0;
 }
 
-/* Those that connected earlier are heard first, so a process's hellos keep their order. */
+/* Earlier connections are read first, so a process's hellos keep their order. */
 static int next_connection(const heap_listener *self)
 {
     struct epoll_event ready[2];
@@ -157,7 +158,7 @@ bool heap_listener_next(heap_listener *self, struct heap_arrival *arrival)
         int connection = next_connection(self);
         if (connection < 0)
             return false;
-        if (hear(self, connection, arrival))
+        if (read_hello(self, connection, arrival))
             return true;
     }
     return false;

@@ -1,5 +1,5 @@
-/* The socket on which processes hand over their shared memory. Anyone may connect to it, and only
- * those who know the key are heard. Nothing here blocks. */
+/* The socket on which processes hand over their shared memory. Anyone may connect to it, but a
+ * peer that does not send the key is ignored. Nothing here blocks. */
 #pragma once
 
 #include "heap/abi.h"
@@ -21,8 +21,8 @@ uint64_t heap_listener_key(const heap_listener *self);
 int heap_listener_fd(const heap_listener *self);
 
 struct heap_arrival {
-    uint32_t pid;            /* by the kernel's word, in our pid namespace */
-    struct heap_hello hello; /* by the process's */
+    uint32_t pid;            /* from the kernel, in our pid namespace */
+    struct heap_hello hello; /* from the process, so it is untrusted */
     int fd;                  /* which the caller must close; it may be anything at all */
 };
 

@@ -50,7 +50,7 @@ static bool has_checksum(const elf_file *file, uint32_t wanted)
 /* Two builds can have one build ID and sections of the same sizes, and then only the link's
  * checksum tells their debug files apart. But that reads all of a file, and no longer holds if the
  * file has been compressed or has been through dwz since. */
-static bool belies_link(elf_file *candidate, struct debug_link link)
+static bool fails_link_checksum(elf_file *candidate, struct debug_link link)
 {
     return link.name != NULL && elf_file_facts(candidate)->size <= CHECKED_SIZE_MAX &&
            elf_file_find(candidate, ".text") == NULL &&
@@ -64,7 +64,7 @@ bool debug_file_fits(elf_file *candidate, elf_file *file)
 {
     return has_build_id(candidate, elf_file_facts(file)->build_id) &&
            fingerprint_is_same_link(file, candidate) &&
-           !belies_link(candidate, read_debug_link(file));
+           !fails_link_checksum(candidate, read_debug_link(file));
 }
 
 /* Returns no places for an ID that could not be a file's name. */

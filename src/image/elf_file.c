@@ -197,30 +197,30 @@ static void begin(elf_file *file)
     file->elf = file->copy != NULL ? elf_copy_begin(file->copy) : NULL;
 }
 
-/* Widens `*end` to take in a part of the file, if all of that is there. */
-static void take_in(const elf_file *file, uint64_t offset, uint64_t size, uint64_t *end)
+/* Raises `*end` to the end of a part of the file, if all of that part is there. */
+static void extend_to_cover(const elf_file *file, uint64_t offset, uint64_t size, uint64_t *end)
 {
     if (offset <= file->facts.size && size <= file->facts.size - offset)
         *end = MAX(*end, offset + size);
 }
 
-/* Until then, a member's `size` runs to the end of its container. */
+/* Returns the size of a member. Until that is known, its `size` runs to its container's end. */
 static uint64_t measure_member(elf_file *file, const struct elf_header *header)
 {
     uint64_t end = ELF_HEADER_SIZE;
-    take_in(file, header->segments.offset, header->segments.size, &end);
+    extend_to_cover(file, header->segments.offset, header->segments.size, &end);
     ARRAY_FOR_EACH (GElf_Phdr, segment, file->program_headers)
-        take_in(file, segment->p_offset, segment->p_filesz, &end);
+        extend_to_cover(file, segment->p_offset, segment->p_filesz, &end);
 
-    /* If they were cut off, what lies in their place is the next member. */
+    /* If the section headers were cut off, what lies in their place is the next member. */
     file->has_section_table = elf_file_has_sections(file);
     if (!file->has_section_table)
         return end;
-    take_in(file, header->sections.offset, header->sections.size, &end);
+    extend_to_cover(file, header->sections.offset, header->sections.size, &end);
     for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) != NULL;) {
         GElf_Shdr section;
         if (gelf_getshdr(at, &section) != NULL && section.sh_type != SHT_NOBITS)
-            take_in(file, section.sh_offset, section.sh_size, &end);
+            extend_to_cover(file, section.sh_offset, section.sh_size, &end);
     }
     return end;
 }

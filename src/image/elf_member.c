@@ -14,7 +14,7 @@ enum {
     ZIP_SIGNATURE = 0x04034b50,
     ZIP_LENGTHS_OFFSET = 26,
     ZIP_HEADER_SIZE = 30,
-    ZIP_PREFACE_MAX = ZIP_HEADER_SIZE + 2 * UINT16_MAX,
+    ZIP_WHOLE_HEADER_MAX = ZIP_HEADER_SIZE + 2 * UINT16_MAX,
 };
 
 elf_file *elf_member_find(const char *path, uint64_t file_offset, uint64_t size)
@@ -41,11 +41,11 @@ elf_file *elf_member_find(const char *path, uint64_t file_offset, uint64_t size)
     return NULL;
 }
 
-/* Returns the name in the local header that ends where `preface` does, or NULL. */
-static char *name_in_zip(const uint8_t *preface, size_t size)
+/* Returns the name in the local header that ends where `before` does, or NULL. */
+static char *name_in_zip(const uint8_t *before, size_t size)
 {
     for (size_t length = ZIP_HEADER_SIZE; length <= size; length++) {
-        struct cursor header = cursor_over(preface + size - length, length);
+        struct cursor header = cursor_over(before + size - length, length);
         if (cursor_u32(&header) != ZIP_SIGNATURE)
             continue;
         cursor_seek(&header, ZIP_LENGTHS_OFFSET);
@@ -68,10 +68,10 @@ static bool is_plain_path(const char *name)
 char *elf_member_path(const elf_file *member, const char *container)
 {
     uint64_t offset = elf_file_facts(member)->member_offset;
-    size_t size = (size_t)MIN(offset, ZIP_PREFACE_MAX);
-    g_autofree uint8_t *preface = g_malloc(size);
+    size_t size = (size_t)MIN(offset, ZIP_WHOLE_HEADER_MAX);
+    g_autofree uint8_t *before = g_malloc(size);
     g_autofree char *name =
-        elf_file_read_before(member, preface, size) ? name_in_zip(preface, size) : NULL;
+        elf_file_read_before(member, before, size) ? name_in_zip(before, size) : NULL;
     return name != NULL && is_plain_path(name)
                ? g_strconcat(container, "!/", name, NULL)
                : g_strdup_printf("%s!/0x%" PRIx64, container, offset);

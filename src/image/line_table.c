@@ -118,8 +118,8 @@ static bool index_units(line_table *table)
     return has_ranges;
 }
 
-/* Several units may describe the one copy of a function that the linker kept. That is the first's.
- */
+/* Several units may describe the one copy of a function that the linker kept. It belongs to the
+ * first of those units. */
 static void arrange_units(line_table *table)
 {
     array_sort_by_first_word(table->extents);

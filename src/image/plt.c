@@ -262,8 +262,8 @@ static bool find_arm64_stub(plt *self, const struct elf_range *section, uint64_t
     return false;
 }
 
-/* Finds what stands in for a section: on x86, the place of one stub, which is aligned to its size.
- */
+/* For a file without section headers, finds a range that may hold stubs. On x86, the range starts
+ * where a stub at `elf_address` would, since each is aligned to its size. */
 static bool guess_stubs(const plt *self, uint64_t elf_address, struct elf_range *stubs)
 {
     struct elf_range segment;

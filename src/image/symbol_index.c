@@ -392,7 +392,7 @@ static uint32_t agreed_size(symbol_index *index, struct group group)
 }
 
 /* Sorts `entries`, and leaves each group with one size and at most GROUP_MAX members. */
-static void settle_groups(symbol_index *index, GArray *entries)
+static void sort_into_groups(symbol_index *index, GArray *entries)
 {
     array_sort_by_first_word(entries);
     struct entry *all = (void *)entries->data;
@@ -490,7 +490,7 @@ static void add_labels(symbol_index *index, GArray *labels, const cfi_index *cfi
         if (entry.size > 0)
             g_array_append_val(measured, entry);
     }
-    settle_groups(index, measured);
+    sort_into_groups(index, measured);
     merge_entries(index, measured);
 }
 
@@ -509,7 +509,7 @@ symbol_index *symbol_index_new(elf_file *file, elf_file *debug_file, const cfi_i
         !collect_table(index, &found, file, DYNSYM))
         return index;
 
-    settle_groups(index, sized);
+    sort_into_groups(index, sized);
     index->entries = array_steal_exactly(sized, &index->count);
     list_enclosing(index);
     add_labels(index, labels, cfi);

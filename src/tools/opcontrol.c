@@ -64,7 +64,7 @@ static bool save_changes(const struct control_options *r, daemon_settings *next,
 
 /* Loads the settings, changes and saves them as asked, and finds the session directory. Leaves
  * the settings locked. */
-static bool settle(struct controller *c, GError **error)
+static bool prepare_settings(struct controller *c, GError **error)
 {
     const struct control_options *r = c->request;
     g_autoptr(daemon_settings) active =
@@ -109,8 +109,8 @@ static void print_line(const char *label, const char *value)
     printf("%s%s\n", label, printable);
 }
 
-static bool tell(const struct controller *c, enum control_verb verb, const char *argument,
-                 GError **error)
+static bool send_request(const struct controller *c, enum control_verb verb, const char *argument,
+                         GError **error)
 {
     g_autofree char *reply = control_ask(c->directory, verb, argument, error);
     if (reply != NULL && reply[0] != '\0')
@@ -163,7 +163,7 @@ static bool has_ended(const struct controller *c)
 static bool end_daemon(const struct controller *c, GError **error)
 {
     int pid = daemon_lock_holder(c->directory);
-    if (pid < 0 && !tell(c, CONTROL_SHUTDOWN, NULL, error))
+    if (pid < 0 && !send_request(c, CONTROL_SHUTDOWN, NULL, error))
         return false;
     if (pid > 0 && kill(pid, SIGTERM) != 0)
         return fail_errno(error, "cannot stop the daemon, pid %d", pid);
@@ -181,7 +181,7 @@ static bool start(const struct controller *c, GError **error)
     bool was_running = is_running(c->directory);
     if (!start_daemon(c, error))
         return false;
-    if (tell(c, CONTROL_START, NULL, error))
+    if (send_request(c, CONTROL_START, NULL, error))
         return puts("Profiler running.") >= 0;
 
     /* It would keep the settings that it failed with. */
@@ -198,26 +198,26 @@ static bool stop(const struct controller *c, bool ends_daemon, GError **error)
     }
     puts("Stopping profiling.");
     if (!ends_daemon)
-        return tell(c, CONTROL_STOP, NULL, error);
+        return send_request(c, CONTROL_STOP, NULL, error);
     puts("Killing daemon.");
     return end_daemon(c, error);
 }
 
 static bool dump(const struct controller *c, GError **error)
 {
-    if (tell(c, CONTROL_DUMP, NULL, error))
+    if (send_request(c, CONTROL_DUMP, NULL, error))
         return true;
     g_prefix_error(error, "Unable to complete dump of oprofile data: %s",
                    error_is(*error, ERROR_NO_PROCESS) ? "is the oprofile daemon running? " : "");
     return false;
 }
 
-/* Resets it if `name` is NULL. */
-static bool put_session_away(const struct controller *c, const char *name, GError **error)
+/* Saves the current session under `name`, or resets it if that is NULL. */
+static bool save_or_reset_session(const struct controller *c, const char *name, GError **error)
 {
     bool has_daemon = is_running(c->directory), is_done;
     if (has_daemon)
-        is_done = tell(c, name != NULL ? CONTROL_SAVE : CONTROL_RESET, name, error);
+        is_done = send_request(c, name != NULL ? CONTROL_SAVE : CONTROL_RESET, name, error);
     else
         is_done =
             name ? session_save(c->directory, name, error) : session_reset(c->directory, error);
@@ -302,7 +302,7 @@ static bool act(const struct controller *c, enum action action, GError **error)
         return !is_running(c->directory) || stop(c, true, error);
     case RESET:
     case SAVE:
-        return put_session_away(c, c->request->save_name, error);
+        return save_or_reset_session(c, c->request->save_name, error);
     default:
         return true;
     }
@@ -336,7 +336,7 @@ static bool control(struct controller *c, GError **error)
         execlp(program, "ophelp", NULL);
         return fail_errno(error, "cannot run ophelp");
     }
-    if ((action != DUMP && !check_privilege(error)) || !settle(c, error))
+    if ((action != DUMP && !check_privilege(error)) || !prepare_settings(c, error))
         return false;
 
     warn_of_hidden_settings();
@@ -363,7 +363,7 @@ static bool control(struct controller *c, GError **error)
     if (action == SHUTDOWN || action == DEINIT) {
         g_clear_pointer(&c->settings, settings_free);
         g_clear_pointer(&c->limit_notes, g_strfreev);
-        if (!settle(c, error))
+        if (!prepare_settings(c, error))
             return false;
     }
     return (!r->status || print_status(c, error)) && tool_close_output(stdout, NULL, error);

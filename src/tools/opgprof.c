@@ -33,8 +33,8 @@ static char **parse_options(struct settings *s, int argc, char **argv)
     return tool_start("opgprof", syntax, EXIT_FAILURE, argc, argv);
 }
 
-/* A program's name also selects its libraries, which are not wanted; a library's selects only it.
- */
+/* A program's name also selects its libraries, which are not wanted, so they are left out at first.
+ * That would leave nothing of a library that was named, so a failure is tried again with them. */
 static const struct profile *open_profile(struct settings *s, char **words, GError **error)
 {
     s->reader.query.wants_arcs = s->reader.query.own_images_only = true;

@@ -1,5 +1,4 @@
-/* opimport: makes a session of a perf.data or of OProfile's files, or converts one of those files.
- */
+/* opimport: makes a session of a perf.data or of OProfile's files, or converts one sample file. */
 #include "base/error.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -102,7 +101,7 @@ struct tee {
     uint64_t samples;
 };
 
-static void watch(void *context, const struct session_record *record)
+static void count_and_pass_on(void *context, const struct session_record *record)
 {
     struct tee *tee = context;
     tee->samples += record->type == SESSION_SAMPLE ? record->sample.count : 0;
@@ -129,7 +128,8 @@ static bool import_oprofile(const struct settings *s, const char *input, session
         return false;
 
     struct tee tee = {.out = session_writer_sink(writer), .warnings = warnings, .samples = 0};
-    struct import_output output = {.sink = {.put = watch, .context = &tee}, .warnings = warnings};
+    struct import_output output = {.sink = {.put = count_and_pass_on, .context = &tee},
+                                   .warnings = warnings};
     if (!oprofile_session_read(session, finder, s->exact_symbols, &output))
         return fail(error, ERROR_MALFORMED, "no sample file in %s can be read", session);
     *samples = tee.samples;

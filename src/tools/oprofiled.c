@@ -66,7 +66,7 @@ static char *modernise_events(const char *list)
     return modern;
 }
 
-static daemon_settings *settle(const struct arguments *a, GError **error)
+static daemon_settings *load_settings(const struct arguments *a, GError **error)
 {
     g_autoptr(daemon_settings) settings = settings_load(SETTINGS_PENDING, error);
     if (settings == NULL || !settings_apply(settings, &a->options, error))
@@ -127,7 +127,7 @@ static void activate_settings(void)
 
 static bool serve(const struct arguments *a, GError **error)
 {
-    g_autoptr(daemon_settings) settings = settle(a, error);
+    g_autoptr(daemon_settings) settings = load_settings(a, error);
     g_autoptr(daemon_config) config = settings ? daemon_config_new(settings, error) : NULL;
     if (config == NULL || !tool_check_proc(error))
         return false;

@@ -61,7 +61,7 @@ static void remove_session(const char *directory)
     rmdir(directory);
 }
 
-static void tell_parent(int channel, enum mark mark, int status, const char *text)
+static void send_to_parent(int channel, enum mark mark, int status, const char *text)
 {
     struct message message = {.mark = (uint8_t)mark, .status = (uint8_t)status, .text = ""};
     g_strlcpy(message.text, text, sizeof message.text);
@@ -77,8 +77,8 @@ static bool serve(void *context, recorder *recording)
     if (size > 0) {
         g_autoptr(GError) error = NULL;
         recorder_sync(recording, SYNC_PATIENCE_NS, &(struct recording_counts){0}, &error);
-        tell_parent(child->channel, error == NULL ? MARK_DONE : MARK_FAILED, 0,
-                    error == NULL ? "" : error->message);
+        send_to_parent(child->channel, error == NULL ? MARK_DONE : MARK_FAILED, 0,
+                       error == NULL ? "" : error->message);
     }
     if (size > 0 || (size < 0 && errno == EAGAIN))
         return true;
@@ -107,23 +107,23 @@ static void record(struct recorder_options options, const char *directory, int c
     g_autoptr(recorder) recording = recorder_new(&options, &error);
     if (recording == NULL || !recorder_start(recording, &error)) {
         const struct command_end *end = recording != NULL ? recorder_command_end(recording) : NULL;
-        tell_parent(channel, MARK_FAILED, end != NULL && !end->has_run ? end->status : EXIT_FAILURE,
-                    error->message);
+        send_to_parent(channel, MARK_FAILED,
+                       end != NULL && !end->has_run ? end->status : EXIT_FAILURE, error->message);
         return;
     }
 
     g_autofree char *notices = text_join("; ", recorder_notices(recording));
-    tell_parent(channel, MARK_DONE, 0, notices);
+    send_to_parent(channel, MARK_DONE, 0, notices);
 
     bool is_written = recorder_run(recording, &(struct recorder_summary){0}, &error);
     const struct command_end *end = recorder_command_end(recording);
-    tell_parent(channel, MARK_ENDED, end != NULL ? end->status : 0,
-                is_written ? "" : error->message);
+    send_to_parent(channel, MARK_ENDED, end != NULL ? end->status : 0,
+                   is_written ? "" : error->message);
 }
 
 /* In a session of its own, neither it nor the command can touch the terminal or get its signals. */
-G_GNUC_NORETURN static void be_child(const struct recorder_options *options, const char *directory,
-                                     int channel, int output_fd)
+G_GNUC_NORETURN static void run_child(const struct recorder_options *options, const char *directory,
+                                      int channel, int output_fd)
 {
     setsid();
     if (output_fd >= 0) {
@@ -139,7 +139,7 @@ G_GNUC_NORETURN static void be_child(const struct recorder_options *options, con
     _exit(EXIT_SUCCESS);
 }
 
-static bool hear_child(live *self, struct message *message, GError **error)
+static bool receive_from_child(live *self, struct message *message, GError **error)
 {
     if (TEMP_FAILURE_RETRY(recv(self->channel, message, sizeof *message, 0)) != sizeof *message)
         *message = (struct message){
@@ -175,14 +175,14 @@ live *live_start(const struct recorder_options *options, struct live_selection s
         (self->child = fork()) < 0)
         fail_errno(error, "cannot start the recorder");
     else if (self->child == 0 && close(ends[0]) == 0)
-        be_child(options, self->directory, ends[1], output_fd);
+        run_child(options, self->directory, ends[1], output_fd);
     self->channel = ends[0];
     file_close(&ends[1]);
     if (self->child <= 0)
         return NULL;
 
     struct message message;
-    if (!hear_child(self, &message, error)) {
+    if (!receive_from_child(self, &message, error)) {
         *status = message.status;
         return NULL;
     }
@@ -245,7 +245,7 @@ static bool catch_up(live *self, GError **error)
     if (self->has_ended)
         return true;
     send(self->channel, "", 1, MSG_NOSIGNAL);
-    return hear_child(self, &message, error);
+    return receive_from_child(self, &message, error);
 }
 
 int live_status(live *self)
