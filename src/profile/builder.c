@@ -6,16 +6,18 @@
 #include "profile/frame_merging.h"
 #include "profile/heap_builder.h"
 #include "profile/intervals.h"
+#include "profile/origins.h"
+#include "profile/sample_details.h"
 #include "profile/weights.h"
 
 #include <inttypes.h>
 
 struct profile_builder {
     struct profile *profile;
-    GHashTable
-        *identities; /* a text that identifies a run, event, image, process or thread -> it */
-    idmap frames, arcs, branches, ranges; /* -> 1 + index */
+    GHashTable *identities; /* the runs, events, images, processes and threads, each by a text */
+    idmap frames, arcs;     /* -> 1 + index */
     tally_table *tallies;
+    struct sample_details details;
     struct profile_thread *no_thread;
     bool is_settled;
     struct segment_plan plan;
@@ -27,11 +29,6 @@ struct profile_builder {
     GPtrArray *events, *images, *processes, *threads;
     GArray *frame_indexes, *stack_indexes;
     idmap provisional; /* the indexes of frames that may be moved */
-
-    /* Of the last sample, for its details: */
-    uint32_t last_serial; /* or PROFILE_NO_ID */
-    uint64_t last_weight;
-    uint32_t newer_branch; /* the frame that its last branch so far came from; or PROFILE_NO_ID */
 };
 
 /* Returns the object with this identity. A new one has `size` zeroed bytes, of which the first
@@ -294,24 +291,6 @@ static struct profile_context context_of(const profile_builder *builder,
     };
 }
 
-static void note_origin(const struct profile *profile, uint32_t serial)
-{
-    GArray *origins = profile->origins;
-    if (origins != NULL)
-        g_array_append_val(g_array_index(origins, struct profile_origin, origins->len - 1).serials,
-                           serial);
-}
-
-static void note_native_stack(const struct profile *profile, uint32_t serial, uint32_t stack)
-{
-    GArray *origins = profile->origins;
-    if (origins == NULL || stack == 0)
-        return;
-    struct profile_native_stack native = {.serial = serial, .stack = stack};
-    g_array_append_val(
-        g_array_index(origins, struct profile_origin, origins->len - 1).native_stacks, native);
-}
-
 static void count_sample(profile_builder *builder, const struct session_sample *record,
                          uint32_t interval)
 {
@@ -334,11 +313,9 @@ static void count_sample(profile_builder *builder, const struct session_sample *
                                     profile->keeps_other_choices ? native_stack : 0, moment);
     profile->loaded_samples += record->count;
     builder->recording->samples += record->count;
-    builder->last_serial = moment.serial;
-    builder->last_weight = record->weight;
-    builder->newer_branch = PROFILE_NO_ID;
-    note_origin(profile, moment.serial);
-    note_native_stack(profile, moment.serial, native_stack);
+    sample_details_begin(&builder->details, moment.serial, record->weight);
+    origins_note_sample(profile, moment.serial);
+    origins_note_native_stack(profile, moment.serial, native_stack);
 
     if (profile->wait_parts != NULL && record->state != STATE_RUNNING) {
         struct profile_wait_part part = {
@@ -350,11 +327,11 @@ static void count_sample(profile_builder *builder, const struct session_sample *
 static void add_sample(profile_builder *builder, const struct session_sample *record)
 {
     struct profile *profile = builder->profile;
-    builder->last_serial = PROFILE_NO_ID;
+    sample_details_skip(&builder->details);
     if (record->state >= SESSION_STATES) {
         profile_warn(profile, "samples of a kind that this Opsis does not know were left out; "
                               "report with a newer one");
-        note_origin(profile, PROFILE_NO_ID);
+        origins_note_sample(profile, PROFILE_NO_ID);
     } else if (profile->intervals == NULL) {
         count_sample(builder, record, 0);
     } else {
@@ -369,9 +346,10 @@ static void add_allocation(profile_builder *builder, const struct session_alloca
 {
     const struct profile_thread *thread = builder->threads->pdata[record->thread];
     uint32_t stack = g_array_index(builder->stack_indexes, uint32_t, record->stack);
-    note_origin(builder->profile, heap_builder_allocate(builder->heap, record, thread, stack));
+    origins_note_sample(builder->profile,
+                        heap_builder_allocate(builder->heap, record, thread, stack));
     builder->profile->loaded_samples++;
-    builder->last_serial = PROFILE_NO_ID;
+    sample_details_skip(&builder->details);
 }
 
 static void add_wakeup(profile_builder *builder, const struct session_wakeup *record)
@@ -392,44 +370,11 @@ static void add_wakeup(profile_builder *builder, const struct session_wakeup *re
     g_array_append_val(profile->wakeups, wakeup);
 }
 
-static void add_range(profile_builder *builder, uint32_t first, uint32_t last)
-{
-    GArray *ranges = builder->profile->ranges;
-    struct profile_range blank = {.serial = builder->last_serial, .first = first, .last = last};
-    uint32_t index =
-        idmap_intern(&builder->ranges, idmap_pair(first, last), blank.serial, ranges, &blank);
-    g_array_index(ranges, struct profile_range, index).count++;
-}
-
-/* A sample's branches come newest first. */
 static void add_branch(profile_builder *builder, const struct session_branch *record)
 {
-    GArray *branches = builder->profile->branches;
-    if (branches == NULL || builder->last_serial == PROFILE_NO_ID)
-        return;
-    struct profile_branch blank = {
-        .serial = builder->last_serial,
-        .from = g_array_index(builder->frame_indexes, uint32_t, record->from),
-        .to = g_array_index(builder->frame_indexes, uint32_t, record->to),
-    };
-    uint32_t index = idmap_intern(&builder->branches, idmap_pair(blank.from, blank.to),
-                                  blank.serial, branches, &blank);
-    struct profile_branch *branch = &g_array_index(branches, struct profile_branch, index);
-    branch->taken++;
-    branch->predicted += record->prediction == PREDICTION_RIGHT;
-    branch->mispredicted += record->prediction == PREDICTION_WRONG;
-
-    if (builder->profile->ranges != NULL && builder->newer_branch != PROFILE_NO_ID)
-        add_range(builder, blank.to, builder->newer_branch);
-    builder->newer_branch = blank.from;
-}
-
-static void add_access(profile_builder *builder, const struct session_access *record)
-{
-    struct profile_access access = {
-        .serial = builder->last_serial, .weight = builder->last_weight, .access = *record};
-    if (builder->profile->accesses != NULL && access.serial != PROFILE_NO_ID)
-        g_array_append_val(builder->profile->accesses, access);
+    sample_details_add_branch(
+        &builder->details, g_array_index(builder->frame_indexes, uint32_t, record->from),
+        g_array_index(builder->frame_indexes, uint32_t, record->to), record->prediction);
 }
 
 static void add_arc(profile_builder *builder, const struct session_arc *record)
@@ -447,7 +392,7 @@ static void add_arc(profile_builder *builder, const struct session_arc *record)
     };
     uint32_t serial = profile_count_arc(builder->profile, &builder->arcs, arc);
     builder->profile->serial_count += serial == arc.serial;
-    note_origin(builder->profile, serial);
+    origins_note_sample(builder->profile, serial);
 }
 
 void profile_builder_read_lines_early(profile_builder *builder)
@@ -460,30 +405,10 @@ void profile_builder_plan_segment(profile_builder *builder, struct segment_plan 
     builder->plan = plan;
 }
 
-static void clear_origin(void *data)
-{
-    struct profile_origin *origin = data;
-    g_array_unref(origin->serials);
-    g_array_unref(origin->native_stacks);
-}
-
 void profile_builder_begin_origin(profile_builder *builder, const char *session, const char *file,
                                   bool is_segment)
 {
-    struct profile *profile = builder->profile;
-    struct profile_origin origin = {
-        .session = profile_keep(profile, session),
-        .file = profile_keep(profile, file),
-        .is_segment = is_segment,
-        .window = builder->plan.window,
-        .serials = ARRAY_NEW(uint32_t),
-        .native_stacks = ARRAY_NEW(struct profile_native_stack),
-    };
-    if (profile->origins == NULL) {
-        profile->origins = ARRAY_NEW(struct profile_origin);
-        g_array_set_clear_func(profile->origins, clear_origin);
-    }
-    g_array_append_val(profile->origins, origin);
+    origins_begin(builder->profile, session, file, is_segment, builder->plan.window);
 }
 
 static void add_note(profile_builder *builder, const struct session_note *record)
@@ -509,11 +434,10 @@ static void add_evidence(profile_builder *builder, struct session_record record)
 {
     struct profile *profile = builder->profile;
     struct profile_recording *recording = builder->recording;
-    GArray *origins = profile->origins;
     bool is_of_whole_recording = record.type == SESSION_TOTALS || record.type == SESSION_GAP ||
                                  record.type == SESSION_COVERAGE || record.type == SESSION_HEAP_GAP;
-    if (origins != NULL && is_of_whole_recording)
-        g_array_index(origins, struct profile_origin, origins->len - 1).evidence_of = recording;
+    if (is_of_whole_recording)
+        origins_note_evidence(profile, recording);
 
     if (record.type == SESSION_USAGE) {
         profile_recording_add_usage(recording, event_index(builder, record.usage.event),
@@ -588,7 +512,7 @@ static void put(void *context, const struct session_record *record)
     case SESSION_STACK:   add_stacks(builder, &record->stack); break;
     case SESSION_SAMPLE:  add_sample(builder, &record->sample); break;
     case SESSION_BRANCH:  add_branch(builder, &record->branch); break;
-    case SESSION_ACCESS:  add_access(builder, &record->access); break;
+    case SESSION_ACCESS:  sample_details_add_access(&builder->details, &record->access); break;
     case SESSION_WAKEUP:  add_wakeup(builder, &record->wakeup); break;
     case SESSION_ARC:     add_arc(builder, &record->arc); break;
     case SESSION_NOTE:    add_note(builder, &record->note); break;
@@ -621,7 +545,7 @@ profile_builder *profile_builder_new(struct profile *profile)
     profile_builder *builder = g_new0(profile_builder, 1);
     builder->profile = profile;
     builder->plan.window = profile->window;
-    builder->last_serial = PROFILE_NO_ID;
+    sample_details_init(&builder->details, profile);
     builder->identities = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     builder->events = g_ptr_array_new();
     builder->images = g_ptr_array_new();
@@ -670,8 +594,7 @@ void profile_builder_finish(profile_builder *builder)
     idmap_clear(&builder->frames);
     idmap_clear(&builder->provisional);
     tally_table_free(builder->tallies);
-    idmap_clear(&builder->branches);
-    idmap_clear(&builder->ranges);
+    sample_details_clear(&builder->details);
     idmap_clear(&builder->arcs);
     g_ptr_array_unref(builder->events);
     g_ptr_array_unref(builder->images);
