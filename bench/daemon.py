@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import statistics
 import subprocess
 import sys
@@ -11,24 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from measure import COMPILE, HERE, RUST_COMPILE, Bench, megabytes_in, report
+from measure import COMPILE, HERE, RUST_COMPILE, Bench, megabytes_in, report, running
 
 CPUS = os.sysconf("SC_NPROCESSORS_ONLN")
 
 # Long enough for the daemon to notice that processes and images are gone.
 SETTLING_SECONDS = 35
-
-
-@contextmanager
-def running(command: list[str]) -> Iterator["subprocess.Popen[bytes]"]:
-    child = subprocess.Popen(
-        command, start_new_session=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    try:
-        yield child
-    finally:
-        os.killpg(child.pid, signal.SIGTERM)
-        child.wait()
 
 
 @contextmanager

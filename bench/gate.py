@@ -4,15 +4,14 @@ import json
 import os
 import random
 import shutil
-import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from measure import COMPILE, Bench, Figures, run
+from measure import COMPILE, Bench, Figures, run, running
 
 FIRST_RUNS = 10
 LIMIT = "5"
@@ -39,14 +38,10 @@ Recorder = Callable[[list[str], int], None]
 
 @contextmanager
 def on_every_cpu(command: list[str]) -> Iterator[None]:
-    count = os.cpu_count() or 1
-    neighbours = [subprocess.Popen(command, start_new_session=True) for _ in range(count)]
-    try:
+    with ExitStack() as neighbours:
+        for _ in range(os.cpu_count() or 1):
+            neighbours.enter_context(running(command))
         yield
-    finally:
-        for neighbour in neighbours:
-            os.killpg(neighbour.pid, signal.SIGKILL)
-            neighbour.wait()
 
 
 def write_input() -> None:

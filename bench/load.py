@@ -4,6 +4,7 @@ import re
 from functools import partial
 
 from measure import (
+    CLOCK,
     HZ,
     RUST_COMPILE,
     Bench,
@@ -16,7 +17,6 @@ from measure import (
 )
 
 KEPT, LOST, CUT = "samples kept, % of the CPU time", "samples reported lost", "stacks cut, %"
-CLOCK = ["-e", "cpu-clock", "-F", HZ]
 
 
 def percent_kept(samples: int) -> float:

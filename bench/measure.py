@@ -2,12 +2,14 @@
 
 import json
 import os
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ Word = str | Path
 
 HERE = Path(__file__).resolve().parent
 HZ = "997"
+CLOCK = ["-e", "cpu-clock", "-F", HZ]
 COMPILE = ["g++", "-O2", "-c", str(HERE / "templates.cpp")]
 # rustup's wrapper does not work under the benchmarks' HOME, so RUSTC must name the real program.
 RUSTC = os.environ.get("RUSTC", "/usr/bin/rustc")
@@ -48,6 +51,19 @@ def run(command: Sequence[Word]) -> Figures:
             "CPU, s": usage.ru_utime + usage.ru_stime,
             "memory, MB": int(peak.read()) * 1024 / 1e6,
         }
+
+
+@contextmanager
+def running(command: list[str]) -> Iterator["subprocess.Popen[bytes]"]:
+    """Runs a command for as long as the context lasts, and then ends it and all that it started."""
+    child = subprocess.Popen(
+        command, start_new_session=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    try:
+        yield child
+    finally:
+        os.killpg(child.pid, signal.SIGTERM)
+        child.wait()
 
 
 def output_of(command: Sequence[Word]) -> str:

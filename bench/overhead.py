@@ -1,10 +1,22 @@
 """What being profiled costs a program."""
 
 import os
+import time
 from dataclasses import dataclass
 from functools import partial
 
-from measure import HERE, HZ, Bench, Figures, build, megabytes_in, output_of, report, run
+from measure import (
+    CLOCK,
+    HERE,
+    Bench,
+    Figures,
+    build,
+    megabytes_in,
+    output_of,
+    report,
+    run,
+    running,
+)
 
 PERF = ["perf", "record", "--no-bpf-event", "-o", "perf.data"]
 PAUSE, TIME_LOST = "pause, microseconds", "time lost, %"
@@ -21,9 +33,19 @@ class Case:
     target: float | None = None
 
 
-def pause(recorder: list[str], program: str) -> Figures:
-    median, lost = output_of([*recorder, "-e", "cpu-clock", "-F", HZ, program]).split()
+def read_pauses(command: list[str]) -> Figures:
+    median, lost = output_of(command).split()
     return {PAUSE: float(median), TIME_LOST: 100 * float(lost)}
+
+
+def pause(recorder: list[str], program: str) -> Figures:
+    return read_pauses([*recorder, *CLOCK, program])
+
+
+def pause_beside(recorder: list[str]) -> Figures:
+    with running([*recorder, *CLOCK, "sleep", "60"]):
+        time.sleep(0.5)
+        return read_pauses(["./pause"])
 
 
 def cases_with_stacks(frame_bytes: int) -> list[Case]:
@@ -50,6 +72,21 @@ def measure_pauses(bench: Bench) -> None:
         bench.show(TIME_LOST, ours[TIME_LOST], floor[TIME_LOST])
 
 
+def measure_other_programs(bench: Bench) -> None:
+    """As root, a recording of one command samples every CPU, and so interrupts other programs."""
+    recorders = {
+        "without stacks": ["operf"],
+        "by the driver": ["operf", "--unwind", "driver"],
+        "by copy": ["operf", "--unwind", "copy"],
+    }
+    sides = [partial(pause_beside, recorder) for recorder in recorders.values()]
+    alone, *results = bench.take_turns(partial(read_pauses, ["./pause"]), *sides)
+    for title, beside in zip(recorders, results):
+        bench.begin(f"A program beside a recording of another {title}, against no recording")
+        bench.show(PAUSE, beside[PAUSE])
+        bench.show(TIME_LOST, beside[TIME_LOST], alone[TIME_LOST])
+
+
 def ping_pong(recorder: list[str], data: str) -> Figures:
     alone = float(output_of(["./waits", "ping_pong"]).split()[1])
     recorded = float(output_of([*recorder, "./waits", "ping_pong"]).split()[1])
@@ -66,6 +103,7 @@ def measure(bench: Bench) -> None:
     build(HERE / "pause.c")
     build(HERE.parent / "tests/programs/waits.c")
     measure_pauses(bench)
+    measure_other_programs(bench)
 
     every_switch = [*PERF, "-e", "context-switches", "-c", "1", "--call-graph", "dwarf"]
     bench.compare(

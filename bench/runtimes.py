@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from daemon import CPUS, cpu_seconds, daemon, dump, peak_megabytes, running
+from daemon import CPUS, cpu_seconds, daemon, dump, peak_megabytes
 from interpreters import NAMED, UNPARSE, percent_with_frames
-from measure import HERE, HZ, Bench, Figures, output_of, run
+from measure import HERE, HZ, Bench, Figures, output_of, run, running
 
 RECOMPILE = ["java", str(HERE / "Recompile.java"), "-d", "classes", str(HERE / "Recompile.java")]
 TRANSPILE = ["node", str(HERE / "transpile.js")]
