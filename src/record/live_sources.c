@@ -12,8 +12,10 @@
 /* Side-band records that do not wake the thread are looked for this often. */
 #define POLL_INTERVAL_NS (10 * NS_PER_MS)
 
-/* The start of a recording is put off by up to this much for the runtimes of its processes. */
-#define EARLY_ATTACH_PATIENCE_NS (100 * NS_PER_MS)
+/* The start of a recording is put off by up to this much for the runtimes of its processes. They
+ * usually take a few hundredths of a second, but on a loaded machine the loader must wait its turn.
+ */
+#define EARLY_ATTACH_PATIENCE_NS NS_PER_SECOND
 enum { EARLY_ATTACH_POLL_US = 200 };
 
 struct live_sources {
