@@ -9,6 +9,7 @@
 #include "pgo/bolt.h"
 #include "pgo/gcc_afdo.h"
 #include "pgo/llvm_sample.h"
+#include "profile/places.h"
 #include "profile/quality.h"
 #include "tools/compiler_export.h"
 #include "tools/reader.h"
