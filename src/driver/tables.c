@@ -222,11 +222,7 @@ static GArray *list_mappings(const address_space *space,
  * its miss can have mappings that are newer than the miss. */
 static uint64_t time_of_snapshot(const address_space *space, uint64_t missed_ns)
 {
-    uint64_t newest_ns = missed_ns;
-    for (const struct mapping *mapping = address_space_next(space, 0); mapping != NULL;
-         mapping = address_space_next(space, mapping->end))
-        newest_ns = MAX(newest_ns, mapping->since_ns);
-    return newest_ns;
+    return MAX(missed_ns, address_space_latest_ns(space));
 }
 
 /* The mappings of processes that are gone stay in the arena, until it has room for no more. */

@@ -69,15 +69,19 @@ static bool is_open(language_frames *self, const struct mapping *mapping, struct
     return code->image == NULL || !code->image->is_stand_in;
 }
 
+/* A process may map a file between any two samples, so what was searched before is passed over. */
 static void search_for_runtime(language_frames *self, const struct process_state *process)
 {
-    bool are_all_open = true;
-    for (const struct mapping *mapping = address_space_next(process->space, 0); mapping != NULL;
-         mapping = address_space_next(process->space, mapping->end)) {
+    uint32_t searched_before = runtime_process_searched_count(process->language);
+    uint32_t searched_count = process->file_count;
+    for (const struct mapping *mapping =
+             address_space_next_newer(process->space, 0, searched_before);
+         mapping != NULL;
+         mapping = address_space_next_newer(process->space, mapping->end, searched_before)) {
         struct mapped_code code;
         uint64_t bias;
         if (!is_open(self, mapping, &code)) {
-            are_all_open = false;
+            searched_count = MIN(searched_count, mapping->file_number - 1);
         } else if (code.image != NULL && code.image->runtime_exports != NULL &&
                    find_bias(mapping, code, &bias)) {
             runtime_process_found(process->language, code.image->runtime_exports, bias,
@@ -85,8 +89,7 @@ static void search_for_runtime(language_frames *self, const struct process_state
             return;
         }
     }
-    if (are_all_open)
-        runtime_process_found_none(process->language, process->file_count);
+    runtime_process_found_none(process->language, searched_count, process->file_count);
 }
 
 bool language_frames_attach(language_frames *self, const struct process_state *process,

@@ -52,6 +52,7 @@ struct runtime_process {
      * that were set for it never change. */
     enum phase phase;
     uint32_t searched_count;
+    bool was_searched; /* some search covered all the files that it had */
     bool has_ended;
 
     GMutex lock;
@@ -127,15 +128,21 @@ bool runtime_process_has_ended(const runtime_process *self)
 
 /* Finding the runtime. */
 
-bool runtime_process_needs_search(const runtime_process *self, uint32_t file_count)
+uint32_t runtime_process_searched_count(const runtime_process *self)
 {
-    return phase_of(self) == PHASE_SEARCHING &&
-           __atomic_load_n(&self->searched_count, __ATOMIC_RELAXED) < file_count;
+    return __atomic_load_n(&self->searched_count, __ATOMIC_RELAXED);
 }
 
-void runtime_process_found_none(runtime_process *self, uint32_t file_count)
+bool runtime_process_needs_search(const runtime_process *self, uint32_t file_count)
 {
-    __atomic_store_n(&self->searched_count, file_count, __ATOMIC_RELAXED);
+    return phase_of(self) == PHASE_SEARCHING && runtime_process_searched_count(self) < file_count;
+}
+
+void runtime_process_found_none(runtime_process *self, uint32_t searched_count, uint32_t file_count)
+{
+    __atomic_store_n(&self->searched_count, searched_count, __ATOMIC_RELAXED);
+    if (searched_count == file_count)
+        __atomic_store_n(&self->was_searched, true, __ATOMIC_RELAXED);
 }
 
 static struct found_runtime *new_found(const struct runtime_exports *exports, uint64_t bias,
@@ -269,7 +276,9 @@ bool runtime_process_attach(runtime_process *self, runtime_memory *memory, uint6
 
 bool runtime_process_is_pending(const runtime_process *self)
 {
-    return runtime_process_needs_search(self, 1) || phase_of(self) == PHASE_STARTING;
+    if (phase_of(self) == PHASE_SEARCHING)
+        return !__atomic_load_n(&self->was_searched, __ATOMIC_RELAXED);
+    return phase_of(self) == PHASE_STARTING;
 }
 
 const struct runtime_attachment *runtime_process_attachment(const runtime_process *self)

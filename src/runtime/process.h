@@ -68,8 +68,13 @@ bool runtime_process_has_ended(const runtime_process *self);
 /* Whether its files have yet to be searched for a runtime, now that it has mapped `file_count`. */
 bool runtime_process_needs_search(const runtime_process *self, uint32_t file_count);
 
-/* Says that the first `file_count` files that it has mapped hold no runtime. */
-void runtime_process_found_none(runtime_process *self, uint32_t file_count);
+/* Says that the first `searched_count` files that it has mapped, of `file_count`, hold no runtime.
+ * The rest are not open yet. */
+void runtime_process_found_none(runtime_process *self, uint32_t searched_count,
+                                uint32_t file_count);
+
+/* Returns the last such `searched_count`, or 0. */
+uint32_t runtime_process_searched_count(const runtime_process *self);
 
 /* Says that it runs the file at `path`, which has `exports`; see struct runtime_target. Only the
  * first call counts. */
@@ -87,8 +92,8 @@ const struct runtime *runtime_process_runtime(const runtime_process *self);
  * Returns true the one time that this succeeds. */
 bool runtime_process_attach(runtime_process *self, runtime_memory *memory, uint64_t time_ns);
 
-/* Whether it is yet to be searched for the first time, or has a runtime that is yet to be attached.
- */
+/* Whether no search has yet covered all its files, or it has a runtime that is yet to be attached.
+ * The caller may then wait for it. */
 bool runtime_process_is_pending(const runtime_process *self);
 
 /* Returns NULL until it is attached. */

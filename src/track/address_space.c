@@ -9,6 +9,10 @@ struct address_space {
     address_space *left, *right;
     refcount references;
     uint32_t priority; /* at least that of any node below */
+
+    /* The highest `file_number` and `since_ns` of this node and those below it: */
+    uint32_t newest_file;
+    uint64_t latest_ns;
 };
 
 address_space *address_space_ref(address_space *space)
@@ -28,6 +32,26 @@ void address_space_unref(address_space *space)
     g_free(space);
 }
 
+static uint32_t newest_file_of(const address_space *node)
+{
+    return node != NULL ? node->newest_file : 0;
+}
+
+uint64_t address_space_latest_ns(const address_space *space)
+{
+    return space != NULL ? space->latest_ns : 0;
+}
+
+/* Call it whenever a node's children have been set. */
+static void update_maxima(address_space *node)
+{
+    uint32_t file_below = MAX(newest_file_of(node->left), newest_file_of(node->right));
+    uint64_t below_ns =
+        MAX(address_space_latest_ns(node->left), address_space_latest_ns(node->right));
+    node->newest_file = MAX(node->mapping.file_number, file_below);
+    node->latest_ns = MAX(node->mapping.since_ns, below_ns);
+}
+
 /* Takes over `left` and `right`. */
 static address_space *new_node(const struct mapping *mapping, uint32_t priority,
                                address_space *left, address_space *right)
@@ -35,6 +59,7 @@ static address_space *new_node(const struct mapping *mapping, uint32_t priority,
     address_space *node = g_new(address_space, 1);
     *node = (address_space){
         .mapping = *mapping, .left = left, .right = right, .references = 1, .priority = priority};
+    update_maxima(node);
     mapped_file_ref(mapping->file);
     return node;
 }
@@ -78,11 +103,29 @@ static address_space *join(address_space *low, address_space *high)
     if (low->priority >= high->priority) {
         low = make_sole(low);
         low->right = join(low->right, high);
+        update_maxima(low);
         return low;
     }
     high = make_sole(high);
     high->left = join(low, high->left);
+    update_maxima(high);
     return high;
+}
+
+const struct mapping *address_space_next_newer(const address_space *space, uint64_t runtime_address,
+                                               uint32_t file_number)
+{
+    if (newest_file_of(space) <= file_number)
+        return NULL;
+    if (space->mapping.end > runtime_address) {
+        const struct mapping *lower =
+            address_space_next_newer(space->left, runtime_address, file_number);
+        if (lower != NULL)
+            return lower;
+        if (space->mapping.file_number > file_number)
+            return &space->mapping;
+    }
+    return address_space_next_newer(space->right, runtime_address, file_number);
 }
 
 /* NOLINTEND(misc-no-recursion) */

@@ -13,7 +13,8 @@ struct mapping {
     struct mapped_file *file;      /* NULL for anonymous memory */
     const struct runtime *runtime; /* whose main file this is, to go by its name; or NULL */
     uint64_t since_ns;
-    bool is_replacement; /* other code was here before */
+    uint32_t file_number; /* counts the process's mappings of files, from 1; 0 if `file` is NULL */
+    bool is_replacement;  /* other code was here before */
 };
 
 typedef struct address_space address_space;
@@ -31,3 +32,11 @@ const struct mapping *address_space_find(const address_space *space, uint64_t ru
 
 /* Returns the first mapping that ends above `runtime_address`, or NULL. */
 const struct mapping *address_space_next(const address_space *space, uint64_t runtime_address);
+
+/* Likewise, but only among the mappings whose `file_number` is above the one given. It takes no
+ * longer for the other mappings being many. */
+const struct mapping *address_space_next_newer(const address_space *space, uint64_t runtime_address,
+                                               uint32_t file_number);
+
+/* Returns the latest `since_ns` of any mapping, or 0 if there is none. */
+uint64_t address_space_latest_ns(const address_space *space);

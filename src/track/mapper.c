@@ -76,8 +76,11 @@ bool mapper_add(const struct mapper *self, struct process *process, struct mappi
     compare_with_former(address_space_find(state->space, mapping.start)
                             ?: address_space_find(state->space, mapping.end - 1),
                         &mapping);
+    if (mapping.file != NULL) {
+        state->file_count++;
+        mapping.file_number = state->file_count;
+    }
     address_space_map(&state->space, &mapping);
-    state->file_count += mapping.file != NULL;
 
     const struct code_image *claimed = mapping.file != NULL ? mapping.file->stand_in : NULL;
     if (mapping.runtime != NULL)

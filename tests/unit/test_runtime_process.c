@@ -162,7 +162,11 @@ static void test_search(struct fixture *fixture, G_GNUC_UNUSED const void *data)
     runtime_process *process = fixture->process;
     g_assert_false(runtime_process_needs_search(process, 0));
     g_assert_true(runtime_process_needs_search(process, 2));
-    runtime_process_found_none(process, 2);
+    runtime_process_found_none(process, 1, 2);
+    g_assert_true(runtime_process_needs_search(process, 2));
+    g_assert_true(runtime_process_is_pending(process));
+    runtime_process_found_none(process, 2, 2);
+    g_assert_false(runtime_process_is_pending(process));
     g_assert_false(runtime_process_needs_search(process, 2));
     g_assert_true(runtime_process_needs_search(process, 3));
     g_assert_false(attach_at(fixture, 0));

@@ -7,16 +7,22 @@
 
 enum { SPAN = 64 };
 
-/* `model` holds the time of each address's mapping, or 0. */
-static void assert_space(const address_space *space, const uint64_t model[SPAN])
+/* `model` holds the time of each address's mapping, which is also its file's number; or 0. */
+static void assert_space(const address_space *space, const uint64_t model[SPAN],
+                         uint32_t file_number)
 {
-    const struct mapping *next = NULL;
+    const struct mapping *next = NULL, *next_newer = NULL;
+    uint64_t latest_ns = 0;
     for (uint64_t address = SPAN; address-- > 0;) {
         const struct mapping *found = address_space_find(space, address);
         g_assert_cmpuint(found != NULL ? found->since_ns : 0, ==, model[address]);
         next = found != NULL ? found : next;
         g_assert_true(address_space_next(space, address) == next);
+        next_newer = model[address] > file_number ? found : next_newer;
+        g_assert_true(address_space_next_newer(space, address, file_number) == next_newer);
+        latest_ns = MAX(latest_ns, model[address]);
     }
+    g_assert_cmpuint(address_space_latest_ns(space), ==, latest_ns);
 }
 
 /* Snapshots of many ages are kept, and some are given up, so that nodes are shared in every way. */
@@ -27,7 +33,7 @@ static void test_address_space_agrees_with_an_array(void)
     address_space *spaces[SNAPSHOTS] = {0};
     uint64_t models[SNAPSHOTS][SPAN] = {0};
 
-    for (uint64_t round = 1; round < 5000; round++) {
+    for (uint32_t round = 1; round < 5000; round++) {
         unsigned from = below(chance, SNAPSHOTS), to = below(chance, SNAPSHOTS);
         address_space *copy = address_space_ref(spaces[from]);
         address_space_unref(spaces[to]);
@@ -36,13 +42,14 @@ static void test_address_space_agrees_with_an_array(void)
 
         uint64_t start = below(chance, SPAN);
         uint64_t end = start + below(chance, SPAN - start + 1) / (1 + below(chance, 8));
-        address_space_map(&spaces[to],
-                          &(struct mapping){.start = start, .end = end, .since_ns = round});
+        address_space_map(
+            &spaces[to],
+            &(struct mapping){.start = start, .end = end, .since_ns = round, .file_number = round});
         for (uint64_t address = start; address < end; address++)
             models[to][address] = round;
 
         for (unsigned i = 0; i < SNAPSHOTS; i++)
-            assert_space(spaces[i], models[i]);
+            assert_space(spaces[i], models[i], (uint32_t)models[i][below(chance, SPAN)]);
     }
     for (unsigned i = 0; i < SNAPSHOTS; i++)
         address_space_unref(spaces[i]);
