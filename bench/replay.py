@@ -18,6 +18,8 @@ from pathlib import Path
 from measure import COMPILE, Bench, Figures, output_of, report, run
 
 HZ = "20000"
+# A group stays with its threads. Sampling whole CPUs this fast would slow the recorder's own.
+EVENT = "{cpu-clock}"
 FILL_SECONDS = 0.04  # a ring holds 0.2 s of copies, and both compilers may be on one CPU
 NEEDED = 256 * 997
 STAGES = {"opsis-sequence": "sequence", "opsis-resolve": "resolve", "opsis-emit": "emit"}
@@ -63,7 +65,7 @@ def alternate(recorder: int, workload: subprocess.Popen[bytes]) -> dict[str, flo
 def replay(method: str) -> dict[str, float]:
     script = 'kill -STOP $$; "$@" -o a.o & "$@" -o b.o; wait'
     workload = subprocess.Popen(["sh", "-c", script, "sh", *COMPILE], start_new_session=True)
-    options = ["--unwind", method, "-e", "cpu-clock", "-F", HZ, "--pid", str(workload.pid)]
+    options = ["--unwind", method, "-e", EVENT, "-F", HZ, "--pid", str(workload.pid)]
     with subprocess.Popen(
         ["operf", *options], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as recorder:
