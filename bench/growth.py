@@ -20,7 +20,7 @@ def record_and_report(workload: list[str], view: list[str]) -> Figures:
 
 
 def measure_segments(bench: Bench) -> None:
-    """Each of the ten segments is a million samples."""
+    """Each of the ten segments has up to a million samples, if the timer can keep up."""
     run(["operf", "-g", "-e", "cpu-clock", "-F", "50000", "-d", "large", callers(20.4)])
     run(["cp", "-r", "large", "usual"])
     for n in range(2, 11):
