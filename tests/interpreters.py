@@ -24,6 +24,7 @@ from harness import (
     share,
     wait_until,
 )
+from own_clock import Rounds
 
 # Each way to record: operf's options, and who runs it.
 WAYS = {
@@ -160,7 +161,7 @@ class InterpreterTests:
 
     @every_way
     def test_split(self, opsis, command, way):
-        spent = [float(word) for word in record(opsis, way, *command, "split", 1).stdout.split()]
+        rounds = Rounds(record(opsis, way, *command, "split", 1).stdout)
         stacks = opsis.stacks()
         major, minor = (samples_in(stacks, name) for name in ("major", "minor"))
         rows = [row for row in opsis.report("--lines")["rows"] if row["file"] == str(command[-1])]
@@ -168,11 +169,10 @@ class InterpreterTests:
             sum(row["samples"] for row in rows if row["line"] == line_of(marker, self.PROGRAM))
             for marker in (" long line", " short line")
         )
-        assert major / (major + minor) == pytest.approx(spent[0] / sum(spent[:2]), abs=0.03)
-        assert long / (long + short) == pytest.approx(spent[2] / sum(spent[2:]), abs=0.03)
-        assert (long + short) / (major + minor) == pytest.approx(
-            sum(spent[2:]) / sum(spent[:2]), rel=0.15
-        )
+        assert major / (major + minor) == rounds.share([0], [1])
+        assert long / (long + short) == rounds.share([2], [3])
+        in_lines = (long + short) / (long + short + major + minor)
+        assert in_lines == rounds.share([2, 3], [0, 1], margin=0.035)
 
     @both_users
     def test_call_graph(self, opsis, command, way):

@@ -21,6 +21,7 @@ from harness import (
     needs_user_events,
     share,
 )
+from own_clock import Rounds
 
 pytest_plugins = ["runtimes"]
 
@@ -59,7 +60,7 @@ def stacks_with_lines(opsis, *words):
     return counts
 
 
-def assert_split(opsis, expected):
+def assert_split(opsis, rounds):
     """Of the samples that the program measured itself."""
     stacks = stacks_with_lines(opsis)
     leaves, calls = Counter(), Counter()
@@ -71,11 +72,11 @@ def assert_split(opsis, expected):
     measured = sum(n for stack, n in stacks.items() if "Split.measure" in dict(stack))
     assert leaves.total() > 0.9 * measured > 500, stacks.most_common(5)
 
-    for name, part in ("heavy", expected), ("light", 1 - expected):
+    for name, part in ("heavy", rounds.share([0], [1])), ("light", rounds.share([1], [0])):
         leaf = (f"Split.{name}", line_of(f"// {name}", "Split.java"))
         call = line_of(f"// calls {name}", "Split.java")
-        assert share(leaves, leaf) == pytest.approx(part, abs=0.03), leaves
-        assert share(calls, call) == pytest.approx(part, abs=0.03), calls
+        assert share(leaves, leaf) == part, leaves
+        assert share(calls, call) == part, calls
 
 
 @pytest.mark.parametrize("method, user", [DRIVER, USER])
@@ -83,14 +84,14 @@ def test_a_split_by_method_and_line(opsis, jvm, method, user):
     """Both methods are inlined, and the JVM is the child of a shell."""
     command = ["sh", "-c", '"$@"; true', "sh", *jvm, "-Xbatch", "Split", 1]
     result = opsis.record("-g", "-F", 2000, *method, *command, **user)
-    assert_split(opsis, float(result.stdout))
+    assert_split(opsis, Rounds(result.stdout))
     assert "run java with" not in result.stderr
 
 
 @pytest.mark.one_build
 def test_a_split_in_the_interpreter(opsis, jvm):
     result = opsis.record("-g", "-F", 2000, *jvm, "-Xint", "Split", 1)
-    assert_split(opsis, float(result.stdout))
+    assert_split(opsis, Rounds(result.stdout))
 
 
 @pytest.mark.one_build
@@ -98,7 +99,7 @@ def test_each_frame_appears_once_beside_the_agent(opsis, jvm, agents):
     flags = ["-Xbatch", "-XX:+PreserveFramePointer", f"-agentpath:{agents}/libjvmti_oprofile.so"]
     env = {"JITDUMPDIR": opsis.directory, "LD_LIBRARY_PATH": agents}
     result = opsis.record("-g", "-F", 2000, *jvm, *flags, "Split", 1, env=env)
-    assert_split(opsis, float(result.stdout))
+    assert_split(opsis, Rounds(result.stdout))
     stacks = opsis.stacks()
     callers = ["Split.main_[j]", "Split.measure_[j]", "Split.both_[j]"]
     heavy = Counter({s: n for s, n in stacks.items() if s[-1] == "Split.heavy_[j]"})
@@ -106,11 +107,11 @@ def test_each_frame_appears_once_beside_the_agent(opsis, jvm, agents):
 
 
 def test_compiled_methods_are_named_without_stacks(opsis, jvm):
-    expected = float(opsis.record("-F", 2000, *jvm, "-Xbatch", "Split", 1).stdout)
+    rounds = Rounds(opsis.record("-F", 2000, *jvm, "-Xbatch", "Split", 1).stdout)
     symbols = opsis.symbols()
     both = {name: symbols[name] for name in ("Split.heavy", "Split.light")}
     assert sum(both.values()) > 1000, symbols.most_common(5)
-    assert share(both, "Split.heavy") == pytest.approx(expected, abs=0.03)
+    assert share(both, "Split.heavy") == rounds.share([0], [1])
 
 
 def has_false_call(stack):

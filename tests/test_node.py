@@ -24,6 +24,7 @@ from harness import (
     share,
     wait_until,
 )
+from own_clock import Rounds
 
 NODE = os.environ.get("OPSIS_NODE") or shutil.which("node")
 ORDINARY = pytest.param("ordinary", marks=needs_user_events)
@@ -110,7 +111,7 @@ def heavy_share(counts):
 def test_time_is_split_by_function_and_by_line(opsis, method):
     program = install(opsis, "node_split.cjs")
     result = record(opsis, method, "-F", 3001, NODE, program, 0.7, 1000000)
-    expected = pytest.approx(float(result.stdout.split()[0]), abs=0.03)
+    expected = Rounds(result.stdout).share([0], [1])
     assert "run node with" not in result.stderr
 
     stacks = within(opsis.stacks(), "main")

@@ -11,6 +11,7 @@ import pytest
 
 from harness import ROOT, is_whole, line_of, needs_driver, needs_root, share, wait_until
 from interpreters import DRIVER, WAYS, both_users, every_way, readable_copy, record, record_calls
+from own_clock import Rounds
 
 PYTHON = Path(os.environ.get("OPSIS_PYTHON", "/usr/bin/python3")).resolve()
 LOOP = "_PyEval_EvalFrameDefault"
@@ -79,7 +80,7 @@ def is_in_place(stack):
 
 @every_way
 def test_split(opsis, work, way):
-    spent = [float(word) for word in record(opsis, way, PYTHON, work, "split", 1).stdout.split()]
+    rounds = Rounds(record(opsis, way, PYTHON, work, "split", 1).stdout)
     stacks = opsis.stacks()
     major = assert_calls(stacks, "<module>", "split", "major").total()
     minor = assert_calls(stacks, "<module>", "split", "minor").total()
@@ -88,8 +89,8 @@ def test_split(opsis, work, way):
         sum(row["samples"] for row in rows if row["line"] == line_of(marker, work.name))
         for marker in ("# long line", "# short line")
     )
-    assert major / (major + minor) == pytest.approx(spent[0] / sum(spent[:2]), abs=0.03)
-    assert long / (long + short) == pytest.approx(spent[2] / sum(spent[2:]), abs=0.03)
+    assert major / (major + minor) == rounds.share([0], [1])
+    assert long / (long + short) == rounds.share([2], [3])
 
 
 def assert_call_graph(stacks, minor):

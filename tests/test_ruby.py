@@ -18,6 +18,7 @@ from interpreters import (
     record_calls,
     samples_in,
 )
+from own_clock import Rounds
 from web_server import await_server, free_port, record_requests, under_own_name
 
 
@@ -76,10 +77,10 @@ class TestRuby(InterpreterTests):
     @both_users
     def test_split_with_yjit(self, opsis, with_yjit, way):
         words = *with_yjit[:2], "--yjit-call-threshold=1", *with_yjit[2:]
-        spent = [float(word) for word in record(opsis, way, *words, "split", 1).stdout.split()]
+        rounds = Rounds(record(opsis, way, *words, "split", 1).stdout)
         stacks = opsis.stacks()
         major, minor = (samples_in(stacks, name) for name in ("major", "minor"))
-        assert major / (major + minor) == pytest.approx(spent[0] / sum(spent[:2]), abs=0.03)
+        assert major / (major + minor) == rounds.share([0], [1])
 
     @needs_driver
     def test_relative_path_is_made_absolute(self, opsis, command):

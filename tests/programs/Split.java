@@ -1,9 +1,11 @@
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
+import java.util.ArrayList;
+import java.util.List;
 
 /**
- * Divides the CPU seconds that it is given about 75:25 between two methods, and then prints the share
- * that its own clock gave to the first.
+ * Divides the CPU seconds that it is given about 75:25 between two methods, and then prints how long
+ * each took in each round, by its own clock.
  */
 public class Split {
     static long sink;
@@ -26,8 +28,8 @@ public class Split {
         sink = heavy(sink, 3 * turns); // calls heavy
         long middle = clock.getCurrentThreadCpuTime();
         sink = light(sink, turns); // calls light
-        heavyTime += middle - start;
-        lightTime += clock.getCurrentThreadCpuTime() - middle;
+        heavyTime = middle - start;
+        lightTime = clock.getCurrentThreadCpuTime() - middle;
     }
 
     static void warmUp() {
@@ -35,15 +37,20 @@ public class Split {
             both(10);
     }
 
-    static void measure(double seconds, long turns) {
-        heavyTime = lightTime = 0;
-        while (heavyTime + lightTime < seconds * 1e9)
+    static List<long[]> measure(double seconds, long turns) {
+        List<long[]> rounds = new ArrayList<>();
+        for (double left = seconds * 1e9; left > 0; left -= heavyTime + lightTime) {
             both(turns);
+            rounds.add(new long[] {heavyTime, lightTime});
+        }
+        return rounds;
     }
 
     public static void main(String[] arguments) {
         warmUp();
-        measure(Double.parseDouble(arguments[0]), 400000);
-        System.out.println((double) heavyTime / (heavyTime + lightTime));
+        StringBuilder text = new StringBuilder();
+        for (long[] round : measure(Double.parseDouble(arguments[0]), 400000))
+            text.append(round[0]).append(' ').append(round[1]).append('\n');
+        System.out.print(text);
     }
 }

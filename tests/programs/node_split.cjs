@@ -1,5 +1,5 @@
 // Spends three quarters of its time in `heavy` and a quarter in `light`, for some seconds of CPU.
-// Then it prints the share of `heavy` by its own clock.
+// Then it prints how long each took in each round, by its own clock.
 function heavy(turns) {
   let value = 1;
   for (let i = 0; i < turns; i++) value = (Math.imul(value, value) + i) | 0; // heavy
@@ -17,20 +17,22 @@ function cpuSeconds() {
   return (user + system) / 1e6;
 }
 
-let sink = 0;
+// The results are kept, so that no compiler leaves the work out.
+globalThis.sink = 0;
 
 function main(seconds, turns) {
-  let inHeavy = 0;
-  let inLight = 0;
-  while (inHeavy + inLight < seconds) {
+  const rounds = [];
+  for (let left = seconds; left > 0; ) {
     const start = cpuSeconds();
-    sink += heavy(3 * turns);
+    globalThis.sink += heavy(3 * turns);
     const middle = cpuSeconds();
-    sink += light(turns);
-    inHeavy += middle - start;
-    inLight += cpuSeconds() - middle;
+    globalThis.sink += light(turns);
+    const end = cpuSeconds();
+    rounds.push([middle - start, end - middle]);
+    left -= end - start;
   }
-  return inHeavy / (inHeavy + inLight);
+  return rounds;
 }
 
-console.log(main(Number(process.argv[2]), Number(process.argv[3])), sink !== 0);
+const rounds = main(Number(process.argv[2]), Number(process.argv[3]));
+console.log(rounds.map((times) => times.join(" ")).join("\n"));

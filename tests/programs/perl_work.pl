@@ -30,7 +30,6 @@ sub minor {
 # The statements of the two lines are never run, since their blocks need no scope.
 sub split {
     repeat(0.2, \&now);    # while the recorder finds the runtime
-    my @spent = (0) x 4;
     my $stop = now() + shift;
     while (now() < $stop) {
         my ($long, $short, @times) = (1_500_000, 500_000, now());
@@ -46,9 +45,9 @@ sub split {
             }
             push @times, now();
         }
-        $spent[$_] += $times[$_ + 1] - $times[$_] for 0 .. 3;
+        my @spent = map { $times[$_ + 1] - $times[$_] } 0 .. 3;
+        print "@spent\n";
     }
-    print "@spent\n";
 }
 
 sub is_wanted { minor(2000) || $_[0] }

@@ -33,7 +33,6 @@ function minor($count = 100000)
 function split($seconds)
 {
     repeat(0.2, 'now'); // while the recorder finds the runtime
-    $spent = [0, 0, 0, 0];
     for ($stop = now() + $seconds; now() < $stop;) {
         $times = [now()];
         major(15000000);
@@ -44,11 +43,8 @@ function split($seconds)
         $times[] = now();
         for ($i = 0; $i < 5000000; $i++); // short line
         $times[] = now();
-        foreach ($spent as $i => $_) {
-            $spent[$i] += $times[$i + 1] - $times[$i];
-        }
+        echo implode(' ', array_map(fn($i) => $times[$i + 1] - $times[$i], range(0, 3))), "\n";
     }
-    echo implode(' ', $spent), "\n";
 }
 
 function leaf($number)

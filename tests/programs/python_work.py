@@ -29,10 +29,9 @@ def minor():
 
 
 def split(seconds):
-    """Prints how long each part took, by the thread's own clock."""
+    """Prints how long each part took in each round, by the thread's own clock."""
     clock = time.thread_time
-    spent = [0, 0, 0, 0]
-    while sum(spent) < seconds:
+    while seconds > 0:
         times = [clock()]
         major()
         times.append(clock())
@@ -42,9 +41,8 @@ def split(seconds):
         times.append(clock())
         sum(range(200000))  # short line
         times.append(clock())
-        for i in range(4):
-            spent[i] += min(times[i + 1] - times[i], 0.05)  # more was a stall of the machine
-    print(*spent)
+        print(*(end - start for start, end in zip(times, times[1:])))
+        seconds -= min(times[-1] - times[0], 0.1)  # more was a stall of the machine
 
 
 # Brief calls of every kind. test_python.py lists who calls whom.

@@ -20,7 +20,6 @@ end
 
 def split(seconds)
   repeat(0.2) { now } # while the recorder finds the runtime
-  spent = [0, 0, 0, 0]
   repeat(seconds) do
     long = 1_500_000
     short = 500_000
@@ -33,9 +32,8 @@ def split(seconds)
     times << now
     short = short.pred while short > 0 # short line
     times << now
-    4.times { |i| spent[i] += times[i + 1] - times[i] }
+    puts times.each_cons(2).map { |start, stop| stop - start }.join(" ")
   end
-  puts spent.join(" ")
 end
 
 def leaf(number) = number + 1
