@@ -75,7 +75,8 @@ endforeach
 # This test stands in for some functions of the product, to make a file or the output slow.
 if 'recording_script.c' in players
   wraps = []
-  foreach name : ['backlog_new', 'elf_file_open', 'segment_rotator_put', 'stated_block_read']
+  foreach name : ['backlog_new', 'elf_file_open', 'runtime_exports_read', 'runtime_process_found',
+                  'segment_rotator_put', 'stated_block_read']
     wraps += '-Wl,--wrap=' + name
   endforeach
   program = executable('test_pipeline', 'test_pipeline.c', link_with: scripts, link_args: wraps,

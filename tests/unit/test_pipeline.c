@@ -7,6 +7,8 @@
 #include "gate.h"
 #include "pipeline/backlog.h"
 #include "recording_script.h"
+#include "runtime/exports.h"
+#include "runtime/process.h"
 #include "unit.h"
 #include "unwind/stated_block.h"
 
@@ -14,6 +16,8 @@
 
 WRAP(backlog_new);
 WRAP(elf_file_open);
+WRAP(runtime_exports_read);
+WRAP(runtime_process_found);
 WRAP(segment_rotator_put);
 WRAP(stated_block_read);
 
@@ -21,6 +25,8 @@ static size_t backlog_memory; /* if not 0, it replaces the pipeline's choice */
 static struct gate output;
 static struct gate opening, reading; /* of the file "slow", which is never taken for stalled */
 static struct gate stall;            /* of opening the file "stalled" */
+static bool slow_file_has_runtime;
+static int runtimes_found;
 
 #define SLOW_FILE_WAKES_US (10 * G_TIME_SPAN_MILLISECOND)
 
@@ -49,6 +55,22 @@ stated_block *wrapped_stated_block_read(binary *code, uint64_t elf_address)
     if (g_str_has_suffix(elf_file_facts(binary_file(code))->path, "/slow"))
         gate_pass_waking(&reading, SLOW_FILE_WAKES_US);
     return real_stated_block_read(code, elf_address);
+}
+
+struct runtime_exports *wrapped_runtime_exports_read(elf_file *file)
+{
+    static const struct runtime unreadable = {0};
+    bool has_runtime =
+        slow_file_has_runtime && g_str_has_suffix(elf_file_facts(file)->path, "/slow");
+    return has_runtime ? runtime_exports_new(&unreadable) : NULL;
+}
+
+void wrapped_runtime_process_found(G_GNUC_UNUSED runtime_process *self,
+                                   G_GNUC_UNUSED const struct runtime_exports *exports,
+                                   G_GNUC_UNUSED uint64_t bias, const char *path)
+{
+    g_assert_true(g_str_has_suffix(path, "/slow"));
+    g_atomic_int_inc(&runtimes_found);
 }
 
 static recording_player *start_live(size_t memory)
@@ -347,6 +369,32 @@ static void test_held_stacks_come_out_whole(const void *data)
                     "6 5000002/5000002 slow slow whole: slow+0x1308 leaf < slow+0x1005 _start\n");
 }
 
+/* A file that is mapped after the slow one is searched before it. */
+static void test_runtime_is_found_in_a_file_that_opens_late(void)
+{
+    slow_file_has_runtime = true;
+    recording_player *player = start_live(0);
+    recording_player_play(player, "0 read-runtimes\n"
+                                  "1 exec 5000001 a\n"
+                                  "1 map 5000001 a 0x1000\n"
+                                  "2 sample 5000001 0x1304\n");
+    drain(player);
+    gate_close(&opening);
+    recording_player_play(player, "3 map 5000001 slow 0x5000\n"
+                                  "3 map 5000001 a 0x9000\n"
+                                  "4 sample 5000001 0x1204\n");
+    await_samples(player, 2);
+    g_assert_cmpint(g_atomic_int_get(&runtimes_found), ==, 0);
+
+    gate_open(&opening);
+    recording_player_play(player, "5 sample 5000001 0x5304\n");
+    drain(player);
+    recording_player_play(player, "6 sample 5000001 0x1204\n");
+    g_free(finish(player));
+    g_assert_cmpint(g_atomic_int_get(&runtimes_found), >, 0);
+    slow_file_has_runtime = false;
+}
+
 /* If the process's end overtook the held sample, the process would be listed once more. */
 static void test_stalled_file_costs_only_its_stacks(void)
 {
@@ -396,6 +444,8 @@ int main(int argc, char **argv)
                          test_held_stacks_come_out_whole);
     g_test_add_data_func("/slow-file/held-stacks-come-out-whole-once-it-is-read", &reading,
                          test_held_stacks_come_out_whole);
+    g_test_add_func("/slow-file/its-runtime-is-found-once-it-is-open",
+                    test_runtime_is_found_in_a_file_that_opens_late);
     g_test_add_func("/slow-file/a-held-stack-keeps-its-bpf-name",
                     test_held_stack_keeps_its_bpf_name);
     g_test_add_func("/slow-output/every-sample-is-written-or-lost",
