@@ -1,9 +1,11 @@
 """What being profiled costs a program."""
 
 import os
+import sys
 import time
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from measure import (
     CLOCK,
@@ -43,8 +45,13 @@ def pause(recorder: list[str], program: str) -> Figures:
 
 
 def pause_beside(recorder: list[str]) -> Figures:
-    with running([*recorder, *CLOCK, "sleep", "60"]):
-        time.sleep(0.5)
+    started = Path("started")
+    started.unlink(missing_ok=True)
+    with running([*recorder, *CLOCK, "sh", "-c", ": >started; exec sleep 60"]) as child:
+        while not started.exists():
+            if child.poll() is not None:
+                sys.exit(f"{' '.join(recorder)} failed; run it by hand to see why")
+            time.sleep(0.05)
         return read_pauses(["./pause"])
 
 
