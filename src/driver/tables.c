@@ -218,13 +218,6 @@ static GArray *list_mappings(const address_space *space,
     return listed;
 }
 
-/* A look at a waiting thread is passed on after the events that came during it. So the snapshot of
- * its miss can have mappings that are newer than the miss. */
-static uint64_t time_of_snapshot(const address_space *space, uint64_t missed_ns)
-{
-    return MAX(missed_ns, address_space_latest_ns(space));
-}
-
 /* The mappings of processes that are gone stay in the arena, until it has room for no more. */
 static bool add_mappings(driver_tables *self, const GArray *mappings, struct driver_process *added)
 {
@@ -248,7 +241,10 @@ static void give_mappings(driver_tables *self, const struct process_state *proce
 
     uint64_t stale_ns = UINT64_MAX;
     g_autoptr(GArray) mappings = list_mappings(process->space, attachment, time_ns, &stale_ns);
-    uint64_t as_of_ns = time_of_snapshot(process->space, time_ns);
+
+    /* A look at a waiting thread is passed on after the events that came during it. So the mappings
+     * can be newer than its miss. */
+    uint64_t as_of_ns = MAX(time_ns, address_space_latest_ns(process->space));
 
     g_mutex_lock(&self->lock);
     struct process_entry *entry = entry_in_need(self, process->pid, miss, time_ns);

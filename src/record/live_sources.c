@@ -12,9 +12,8 @@
 /* Side-band records that do not wake the thread are looked for this often. */
 #define POLL_INTERVAL_NS (10 * NS_PER_MS)
 
-/* The start of a recording is put off by up to this much for the runtimes of its processes. They
- * usually take a few hundredths of a second, but on a loaded machine the loader must wait its turn.
- */
+/* The start of a recording is put off by up to this much for the runtimes of its processes. It is
+ * generous because, on a loaded machine, the thread that opens their files must wait its turn. */
 #define EARLY_ATTACH_PATIENCE_NS NS_PER_SECOND
 enum { EARLY_ATTACH_POLL_US = 200 };
 

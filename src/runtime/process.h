@@ -69,7 +69,7 @@ bool runtime_process_has_ended(const runtime_process *self);
 bool runtime_process_needs_search(const runtime_process *self, uint32_t file_count);
 
 /* Says that the first `searched_count` files that it has mapped, of `file_count`, hold no runtime.
- * The rest are not open yet. */
+ * Any others are to be searched again, since the first of them was not open yet. */
 void runtime_process_found_none(runtime_process *self, uint32_t searched_count,
                                 uint32_t file_count);
 
