@@ -3,6 +3,7 @@
 #include "base/idmap.h"
 #include "profile/arcs.h"
 #include "profile/early_lines.h"
+#include "profile/evidence.h"
 #include "profile/frame_merging.h"
 #include "profile/heap_builder.h"
 #include "profile/intervals.h"
@@ -423,62 +424,6 @@ static void add_note(profile_builder *builder, const struct session_note *record
         g_ptr_array_add(profile->notes, (char *)text);
 }
 
-static uint32_t event_index(const profile_builder *builder, uint64_t number)
-{
-    const struct profile_event *event = builder->events->pdata[number];
-    return event != NULL ? event->index : PROFILE_NO_ID;
-}
-
-/* Takes the records by which a recording is judged. */
-static void add_evidence(profile_builder *builder, struct session_record record)
-{
-    struct profile *profile = builder->profile;
-    struct profile_recording *recording = builder->recording;
-    bool is_of_whole_recording = record.type == SESSION_TOTALS || record.type == SESSION_GAP ||
-                                 record.type == SESSION_COVERAGE || record.type == SESSION_HEAP_GAP;
-    if (is_of_whole_recording)
-        origins_note_evidence(profile, recording);
-
-    if (record.type == SESSION_USAGE) {
-        profile_recording_add_usage(recording, event_index(builder, record.usage.event),
-                                    &record.usage);
-    } else if (record.type == SESSION_COVERAGE) {
-        profile_recording_add_usage(recording, event_index(builder, record.coverage.event),
-                                    &(struct session_usage){
-                                        .enabled_ns = record.coverage.enabled_ns,
-                                        .running_ns = record.coverage.running_ns,
-                                    });
-    } else if (record.type == SESSION_GAP && record.gap.kind < SESSION_GAP_KINDS) {
-        record.gap.event = event_index(builder, record.gap.event);
-        record.gap.text = profile_keep(profile, record.gap.text);
-        g_array_append_val(recording->gaps, record.gap);
-    } else if (record.type == SESSION_LEFT_OUT && record.gap.kind < SESSION_GAP_KINDS) {
-        record.gap.event = PROFILE_NO_ID;
-        record.gap.text = profile_keep(profile, record.gap.text);
-        profile_recording_add_left_out(recording, record.gap);
-    } else if (record.type == SESSION_MISSING_FRAMES) {
-        const struct profile_process *process = builder->processes->pdata[record.missing.process];
-        record.missing.process = process->index;
-        record.missing.event = event_index(builder, record.missing.event);
-        record.missing.cause = profile_keep(profile, record.missing.cause);
-        record.missing.remedy = profile_keep(profile, record.missing.remedy);
-        profile_recording_add_missing_frames(recording, &record.missing);
-    } else if (record.type == SESSION_HEAP_GAP) {
-        record.heap_gap.program = profile_keep(profile, record.heap_gap.program);
-        profile_recording_add_heap_gap(recording, &record.heap_gap);
-    } else if (record.type == SESSION_ADVICE) {
-        record.advice.remedy = profile_keep(profile, record.advice.remedy);
-        g_array_append_val(recording->advice, record.advice);
-    } else if (record.type == SESSION_LOSS && record.loss.kind < SESSION_LOSS_KINDS) {
-        recording->losses[record.loss.kind] += record.loss.count;
-        profile->losses[record.loss.kind] += record.loss.count;
-    } else if (record.type == SESSION_TOTALS) {
-        recording->totals = record.totals;
-        profile->totals.wall_ns += record.totals.wall_ns;
-        profile->totals.cpu_ns += record.totals.cpu_ns;
-    }
-}
-
 void profile_builder_end_segment(profile_builder *builder, struct session_window span)
 {
     session_window_widen(&builder->profile->span, span);
@@ -531,7 +476,8 @@ static void put(void *context, const struct session_record *record)
         generated_code_add_bytes(generated_code_of(builder, record->code.image), &record->code);
         break;
     default:
-        add_evidence(builder, *record);
+        evidence_add(builder->profile, builder->recording, builder->events, builder->processes,
+                     *record);
     }
 }
 

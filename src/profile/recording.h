@@ -48,20 +48,6 @@ struct profile_recording {
 void profile_recording_init(struct profile_recording *recording, const struct session_run *run);
 void profile_recording_free(struct profile_recording *recording);
 void profile_recording_add_event(struct profile_recording *recording, uint32_t event);
-void profile_recording_add_usage(struct profile_recording *recording, uint32_t event,
-                                 const struct session_usage *more);
-
-/* Adds a SESSION_LEFT_OUT record to the one gap of its kind. Its text is borrowed. */
-void profile_recording_add_left_out(struct profile_recording *recording, struct session_gap more);
-
-/* Adds a record of missing frames, or sums it with the last one if that has the same event, process
- * and cause. Its texts must be from profile_keep(). */
-void profile_recording_add_missing_frames(struct profile_recording *recording,
-                                          const struct session_missing_frames *more);
-
-/* Adds a record of a gap in the heap. Its text must be from profile_keep(). */
-void profile_recording_add_heap_gap(struct profile_recording *recording,
-                                    const struct session_heap_gap *gap);
 
 /* Returns the sum for the event with this index, or NULL if the recording did not sample that. */
 const struct session_usage *profile_recording_usage(const struct profile_recording *recording,
