@@ -15,7 +15,16 @@ page.on("pageerror", (error) => faults.push(`${error}\n${error.stack}`));
 page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
 page.on("request", (request) => requests.push(request.url()));
 
+// Puppeteer also sets the screen's orientation, which Firefox 140 cannot do. The size is still set.
+async function resize(size) {
+  await page.setViewport(size).catch((error) => {
+    if (!error.message.includes("setScreenOrientationOverride")) throw error;
+  });
+  await page.waitForFunction(`innerWidth === ${size.width} && innerHeight === ${size.height}`);
+}
+
 async function call(path, args) {
+  if (path[0] === "setViewport") return resize(...args);
   if (path[0] === "goto") requests = [];
   const owner = path.slice(0, -1).reduce((object, name) => object[name], page);
   const result = await owner[path.at(-1)](...args);
