@@ -63,6 +63,19 @@ def pytest_configure(config):
             signal.signal(number, lambda *_: None)
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item):
+    """A failure that is hard to repeat is reported with what may explain it."""
+    stolen_before = stolen_seconds()
+    outcome = yield
+    opsis = item.funcargs.get("opsis")
+    if outcome.excinfo and opsis and opsis.session.exists():
+        stats, errors = opsis.start("opreport", "--stats").communicate(timeout=120)
+        stolen = stolen_seconds() - stolen_before
+        machine = f"Load {os.getloadavg()[0]:.1f}; the host took {stolen:.2f} s from the CPUs.\n"
+        item.add_report_section("call", "last recording", machine + stats + errors)
+
+
 def pytest_generate_tests(metafunc):
     if "commands" in metafunc.fixturenames:
         is_slow = metafunc.definition.get_closest_marker("one_build")
