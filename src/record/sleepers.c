@@ -23,8 +23,8 @@ static size_t read_stack(uint32_t tid, uint64_t sp, uint8_t stack[PIECES * PIECE
 
 static uint64_t perf_bit_of(const struct unwind_arch *arch, unsigned column)
 {
-    unsigned bit = 0;
-    while ((arch->perf_register_columns != NULL ? arch->perf_register_columns[bit] : bit) != column)
+    unsigned bit = 0, found;
+    while (!unwind_arch_perf_column(arch, bit, &found) || found != column)
         bit++;
     return UINT64_C(1) << bit;
 }

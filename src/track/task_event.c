@@ -18,19 +18,15 @@ struct file_claim task_event_claim(const struct task_event *event)
     };
 }
 
-/* The column, in unwind rules, of the register that has `bit` in perf's mask. */
-static unsigned column_of(const struct unwind_arch *arch, unsigned bit)
-{
-    return arch->perf_register_columns != NULL ? arch->perf_register_columns[bit] : bit;
-}
-
 uint64_t task_sample_sp(const struct task_sample *sample, const struct unwind_arch *arch)
 {
     const uint64_t *value = sample->registers;
     if (value == NULL)
         return 0;
     for (uint64_t rest = sample->register_mask; rest != 0; rest &= rest - 1, value++) {
-        if (column_of(arch, (unsigned)__builtin_ctzll(rest)) == arch->sp_column)
+        unsigned column;
+        if (unwind_arch_perf_column(arch, (unsigned)__builtin_ctzll(rest), &column) &&
+            column == arch->sp_column)
             return *value;
     }
     return 0;
@@ -42,10 +38,9 @@ struct unwind_registers task_sample_registers(const struct task_sample *sample,
     struct unwind_registers registers = {0};
     const uint64_t *value = sample->registers;
     for (uint64_t rest = sample->register_mask; rest != 0; rest &= rest - 1, value++) {
-        unsigned bit = (unsigned)__builtin_ctzll(rest);
-        if ((arch->perf_register_mask >> bit & 1) != 0)
-            registers_set(&registers, column_of(arch, bit),
-                          arch->word_size == 4 ? (uint32_t)*value : *value);
+        unsigned column;
+        if (unwind_arch_perf_column(arch, (unsigned)__builtin_ctzll(rest), &column))
+            registers_set(&registers, column, arch->word_size == 4 ? (uint32_t)*value : *value);
     }
     return registers;
 }

@@ -60,6 +60,17 @@ struct unwind_arch {
 extern const struct unwind_arch unwind_arch_x86_64, unwind_arch_i386, unwind_arch_arm64,
     unwind_arch_power;
 
+/* Whether the register that has `bit` in perf's mask is one that unwinding uses. If so, this also
+ * gives its column. A perf.data may have any other register too. */
+static inline bool unwind_arch_perf_column(const struct unwind_arch *arch, unsigned bit,
+                                           unsigned *column)
+{
+    if ((arch->perf_register_mask >> bit & 1) == 0)
+        return false;
+    *column = arch->perf_register_columns != NULL ? arch->perf_register_columns[bit] : bit;
+    return true;
+}
+
 /* Each returns NULL for an architecture that cannot be unwound. */
 const struct unwind_arch *unwind_arch_native(void);
 const struct unwind_arch *unwind_arch_named(const char *uname_machine);
