@@ -169,6 +169,10 @@ int main(int argc, char **argv)
     /* Otherwise glibc raises this whenever a large block is freed, and keeps the later ones. */
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
 
+    /* glibc's allocator sets itself up at its first use, without a lock. Under another malloc, as
+     * with a sanitizer, that would be when two of the daemon's threads trim it at once. */
+    malloc_trim(0);
+
     g_autoptr(GError) error = NULL;
     return serve(&arguments, &error) ? EXIT_SUCCESS : tool_fail(error, EXIT_FAILURE);
 }
