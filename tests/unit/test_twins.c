@@ -1,40 +1,89 @@
 /* The driver and the unwinder are given the same samples of real programs, and must agree. So must
  * the driver and /proc/kallsyms, on the kernel's names. */
 #include "base/file.h"
+#include "base/timespan.h"
 #include "event/plan.h"
 #include "record/recorder.h"
 #include "session/reader.h"
 #include "unit.h"
 
-enum { CPUS_MAX = 4096 };
+#include <inttypes.h>
+
+enum { CPUS_MAX = 4096, HZ = 2 * EVENT_DEFAULT_HZ };
+
+struct stack {
+    uint64_t root, parent, frame;
+};
 
 struct comparison {
-    GArray *roots;             /* of each stack */
-    uint64_t walked[CPUS_MAX]; /* the stack of a sample from the driver, which has no weight */
+    GArray *stacks, *frames; /* of struct stack and session_frame, by their numbers */
+    struct session_sample walked[CPUS_MAX]; /* the last sample, if it was from the driver */
     unsigned pairs, differences;
 };
+
+static struct stack stack_of(const struct comparison *c, uint64_t number)
+{
+    return g_array_index(c->stacks, struct stack, number);
+}
+
+static void add_stacks(struct comparison *c, const struct session_stack *record)
+{
+    struct stack stack = {.root = stack_of(c, record->parent).root, .parent = record->parent};
+    for (size_t i = 0; i < record->count; i++) {
+        stack.frame = record->frames[i];
+        g_array_append_val(c->stacks, stack);
+        stack.parent = c->stacks->len - 1;
+    }
+}
+
+static void show_sample(const struct comparison *c, const char *source,
+                        const struct session_sample *sample)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    uint64_t number = sample->stack;
+    for (; number >= SESSION_STACK_ROOTS; number = stack_of(c, number).parent) {
+        struct session_frame frame =
+            g_array_index(c->frames, struct session_frame, stack_of(c, number).frame);
+        g_string_append_printf(text, " %" PRIu64 "+%#" PRIx64, frame.image, frame.file_offset);
+    }
+    g_printerr("%s, of thread %" PRIu64 " at %" PRIu64 ", with root %" PRIu64 ":%s\n", source,
+               sample->thread, sample->time_ns, number, text->str);
+}
+
+/* Being next in the session is not enough, since a copy that waits for its file is written late. */
+static bool are_of_one_interrupt(const struct session_sample *a, const struct session_sample *b)
+{
+    return a->thread == b->thread &&
+           MAX(a->time_ns, b->time_ns) - MIN(a->time_ns, b->time_ns) < NS_PER_SECOND / HZ / 2;
+}
+
+/* A sample from the driver has no weight. */
+static void compare_sample(struct comparison *c, const struct session_sample *sample)
+{
+    struct session_sample *walked = &c->walked[sample->cpu_plus_one % CPUS_MAX];
+    if (walked->stack != 0 && sample->weight != 0 && are_of_one_interrupt(walked, sample) &&
+        stack_of(c, sample->stack).root == STACK_WHOLE) {
+        c->pairs++;
+        if (sample->stack != walked->stack) {
+            c->differences++;
+            show_sample(c, "walked", walked);
+            show_sample(c, "copied", sample);
+        }
+    }
+    *walked = sample->weight == 0 ? *sample : (struct session_sample){0};
+}
 
 static void compare(void *context, const struct session_record *record)
 {
     struct comparison *c = context;
-    if (record->type == SESSION_STACK) {
-        uint32_t root = g_array_index(c->roots, uint32_t, record->stack.parent);
-        for (size_t i = 0; i < record->stack.count; i++)
-            g_array_append_val(c->roots, root);
-    }
-    if (record->type == SESSION_LOSS)
+    if (record->type == SESSION_FRAME)
+        g_array_append_val(c->frames, record->frame);
+    else if (record->type == SESSION_STACK)
+        add_stacks(c, &record->stack);
+    else if (record->type == SESSION_LOSS)
         memset(c->walked, 0, sizeof c->walked);
-    if (record->type != SESSION_SAMPLE)
-        return;
-
-    const struct session_sample *sample = &record->sample;
-    uint64_t *walked = &c->walked[sample->cpu_plus_one % CPUS_MAX];
-    if (*walked != 0 && sample->weight != 0 &&
-        g_array_index(c->roots, uint32_t, sample->stack) == STACK_WHOLE) {
-        c->pairs++;
-        c->differences += sample->stack != *walked;
-    }
-    *walked = sample->weight == 0 ? sample->stack : 0;
+    else if (record->type == SESSION_SAMPLE)
+        compare_sample(c, &record->sample);
 }
 
 static bool can_load_driver(void)
@@ -94,7 +143,7 @@ static void test_program(const void *script)
         .command = (char *[]){"sh", "-c", (char *)script, NULL},
         .catalogue = catalogue,
         .events = events,
-        .frequency_hz = 2 * EVENT_DEFAULT_HZ,
+        .frequency_hz = HZ,
         .stacks = STACKS_DRIVER,
         .is_twinned = true,
         .session_directory = directory,
@@ -107,19 +156,22 @@ static void test_program(const void *script)
     g_assert_cmpint(recorder_command_end(recording)->status, ==, 0);
     recorder_free(recording);
 
-    g_autoptr(GArray) roots = ARRAY_NEW(uint32_t);
-    for (uint32_t root = 0; root < SESSION_STACK_ROOTS; root++)
-        g_array_append_val(roots, root);
-    struct comparison c = {.roots = roots};
+    g_autoptr(GArray) stacks = ARRAY_NEW(struct stack);
+    for (uint64_t root = 0; root < SESSION_STACK_ROOTS; root++)
+        g_array_append_val(stacks, ((struct stack){.root = root}));
+    g_autoptr(GArray) frames = g_array_set_size(ARRAY_NEW(struct session_frame), 1);
+    g_autofree struct comparison *c = g_new0(struct comparison, 1);
+    c->stacks = stacks;
+    c->frames = frames;
     g_autofree char *segment = g_build_filename(directory, "samples/current/00000001.opsis", NULL);
     g_assert_true(session_read_segment(segment, SESSION_ALL_TIME,
-                                       (struct session_sink){.put = compare, .context = &c},
+                                       (struct session_sink){.put = compare, .context = c},
                                        &(struct segment_outcome){0}, NULL));
     remove_tree(directory);
 
-    g_test_message("%u pairs", c.pairs);
-    g_assert_cmpuint(c.pairs, >, 200);
-    g_assert_cmpuint(c.differences, ==, 0);
+    g_test_message("%u pairs", c->pairs);
+    g_assert_cmpuint(c->pairs, >, 200);
+    g_assert_cmpuint(c->differences, ==, 0);
 }
 
 int main(int argc, char **argv)
