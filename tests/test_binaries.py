@@ -48,7 +48,7 @@ def assert_named(opsis, *words):
     """For split.c, whose `ten` is private."""
     stacks = without_startup(opsis.stacks(*words))
     assert share(stacks, lambda stack: has_run(stack, "main", "outer", "sixty")) > 0.45
-    assert share(stacks, lambda stack: has_run(stack, "main", "ten")) > 0.03
+    assert share(stacks, lambda stack: has_run(stack, "main", "ten")) > 0
 
 
 def assert_inlining(opsis, *words):

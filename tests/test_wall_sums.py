@@ -4,10 +4,11 @@ import signal
 import time
 from collections import Counter
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, PARANOIA, needs_driver, needs_root
+from harness import NOBODY, PARANOIA, needs_driver, needs_root, wait_until
 
 needs_user = pytest.mark.skipif(
     PARANOIA != 2, reason="an ordinary user needs kernel.perf_event_paranoid=2"
@@ -78,13 +79,21 @@ def test_threads_that_live_for_less_than_a_period(opsis, build, method, stolen):
     assert seconds["blocked"] + seconds["runnable"] > 0.9 * 0.3
 
 
+def times_scheduled(pid):
+    threads = Path(f"/proc/{pid}/task").iterdir()
+    return sum(int((thread / "schedstat").read_text().split()[2]) for thread in threads)
+
+
 @needs_root
 def test_time_of_lost_records_is_unseen(opsis, build):
     target = opsis.start(build("lives.c"), "endless")
     target.stdout.readline()
     recorder = opsis.start_recording("--wall", "--unwind", "copy", "--pid", target.pid)
     recorder.send_signal(signal.SIGSTOP)
-    time.sleep(1.5)
+
+    # On a busy machine, the thread takes longer to fill the ring with its context switches.
+    enough = times_scheduled(target.pid) + 25000
+    wait_until(lambda: times_scheduled(target.pid) > enough)
     recorder.send_signal(signal.SIGCONT)
     time.sleep(0.2)
     stop(recorder)
