@@ -272,7 +272,7 @@ def test_guest_whose_kernel_lists_metrics_in_vain(opsis, build, mock_pmu):
 )
 def test_topdown_by_function(opsis, build, mock_pmu, machine, kernel, user):
     pmu = mock_pmu(machine, kernel=kernel)
-    opsis.record("--topdown", build("stalls.c"), 1, env=pmu.environment, **user)
+    opsis.record("--topdown", build("stalls.c"), 2, env=pmu.environment, **user)
     rows = {row["symbol"]: row for row in opsis.report("--topdown")["rows"]}
     assert_first_level(rows["guess"], COMPUTING, 0.1)
     assert_first_level(rows["contend"], WAITING, 0.1)
