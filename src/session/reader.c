@@ -96,8 +96,9 @@ static bool place_in_time(const struct reader *reader, struct session_record *re
     if (*time_ns == 0)
         return session_window_is_all(reader->window);
     *time_ns += anchor_ns;
-    if (record->type == SESSION_SAMPLE && record->sample.duration_ns > 0 &&
-        !session_window_is_all(reader->window))
+    if (session_window_is_all(reader->window))
+        return true;
+    if (record->type == SESSION_SAMPLE && record->sample.duration_ns > 0)
         return session_sample_clip(&record->sample, reader->window);
     return *time_ns >= reader->window.since_ns && *time_ns < reader->window.until_ns;
 }
@@ -150,8 +151,12 @@ static bool is_wanted(const struct reader *reader, const struct block_header *he
 {
     if (header->kind != BLOCK_TIMED)
         return header->kind == BLOCK_DEFINITIONS;
+
+    /* A damaged perf.data can give times that wrap around, and those samples must still count. */
+    if (session_window_is_all(reader->window))
+        return true;
     if (header->first_ns == 0)
-        return session_window_is_all(reader->window);
+        return false;
 
     struct session_window span = span_of(header);
     return span.until_ns >= reader->window.since_ns && span.since_ns < reader->window.until_ns;
