@@ -24,6 +24,10 @@ import('pkgconfig').generate(
 # It must load into a program of any C library: musl, or a glibc that is older than this machine's.
 # So it is linked without one, and then asks for no version of any function. Before glibc 2.34,
 # dlsym() was in libdl. The loader adds an auxiliary library if it finds it, and otherwise goes on.
+#
+# On 32-bit Arm, a compiler may read the thread pointer by calling __aeabi_read_tp(). glibc has that
+# only in its small static part, so that part is linked in.
+static_part_of_libc = cc.get_supported_link_arguments('-l:libc_nonshared.a')
 heap = []
 foreach name : ['channel', 'free_hooks', 'lifetime', 'malloc_hooks', 'mmap_hooks', 'new_hooks',
                 'next', 'python', 'report', 'sampling', 'tracked']
@@ -34,7 +38,7 @@ heap_library = shared_library(
   c_args: ['-O2', '-fno-builtin', '-fno-strict-aliasing', '-fno-stack-protector',
            '-U_FORTIFY_SOURCE', '-fexceptions', '-fasynchronous-unwind-tables'],
   link_args: ['-Wl,-z,now', '-static-libgcc', '-nolibc', '-Wl,-z,undefs',
-              '-Wl,--auxiliary=libdl.so.2'],
+              '-Wl,--auxiliary=libdl.so.2', static_part_of_libc],
   install: true, install_dir: agent_directory,
 )
 product += heap_library
