@@ -25,7 +25,7 @@ class Rounds:
         return sum(min(time, longest_usual) for time in times)
 
     def share(self, parts, others, margin=0.03):
-        """Equals any share that `parts` may have, of them and `others`. Both list column numbers."""
+        """Equals any share that `parts` may have, of them and `others`. Both list columns."""
 
         def of(own_times, other_times):
             own = sum(own_times[i] for i in parts)
