@@ -40,7 +40,8 @@ public class Split {
     static List<long[]> measure(double seconds, long turns) {
         List<long[]> rounds = new ArrayList<>();
         for (double left = seconds * 1e9; left > 0; left -= heavyTime + lightTime) {
-            both(turns);
+            // Rounds of one length could keep in step with the sampling timer.
+            both(turns + rounds.size() * 7919L % (turns / 4));
             rounds.add(new long[] {heavyTime, lightTime});
         }
         return rounds;
